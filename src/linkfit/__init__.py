@@ -1,0 +1,1 @@
+"""Linear and generalized linear models from R formulas, with R's numbers."""

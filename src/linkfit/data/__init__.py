@@ -1,0 +1,1 @@
+"""Tables of any kind, read into plain columns."""

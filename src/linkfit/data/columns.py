@@ -1,0 +1,105 @@
+"""The three kinds of column that a formula works on."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from linkfit.arrays import Floats, Ints, Mask
+
+Selection = slice | Ints | Mask
+
+
+@dataclass(frozen=True, slots=True)
+class Numbers:
+    """Numbers, with NaN for a missing value. Dates and durations are days.
+
+    Integers keep their type, so that `factor` tells apart identifiers that floats would round together.
+    """
+
+    values: NDArray[Any]
+
+    def floats(self) -> Floats:
+        """The values as doubles, in which all arithmetic is done."""
+        return np.asarray(self.values, dtype=np.float64)
+
+    def missing(self) -> Mask:
+        """Which rows have no value."""
+        return np.asarray(np.isnan(self.values))
+
+    def take(self, rows: Selection) -> "Numbers":
+        """The column on some of its rows."""
+        return type(self)(self.values[rows])
+
+
+@dataclass(frozen=True, slots=True)
+class Flags(Numbers):
+    """True and false as 1 and 0: numbers in arithmetic, and a factor as a term."""
+
+
+@dataclass(frozen=True, slots=True)
+class Factor:
+    """A position in `levels` for each row, or -1 for a missing value.
+
+    Attributes
+    ----------
+    codes, levels
+        The rows, and the distinct labels that they point to.
+    is_text
+        Whether this was plain text, so that nobody has yet said that it is a factor or chosen its order.
+    doubt
+        Why the text may not be meant as a factor. Using it as one without `factor(...)` raises this message.
+    """
+
+    codes: Ints
+    levels: tuple[str, ...]
+    is_text: bool = False
+    doubt: str | None = None
+
+    def missing(self) -> Mask:
+        """Which rows have no value."""
+        return self.codes < 0
+
+    def take(self, rows: Selection) -> "Factor":
+        """The column on some of its rows, with all of its levels."""
+        return Factor(self.codes[rows], self.levels, self.is_text, self.doubt)
+
+    def counts(self) -> Ints:
+        """How many rows have each level."""
+        codes = self.codes
+        return np.bincount(codes if codes.min(initial=0) >= 0 else codes[codes >= 0], minlength=len(self.levels))
+
+    def recoded(self, levels: Sequence[str]) -> "Factor":
+        """The same values among other levels. A value that is not among them becomes missing."""
+        if tuple(levels) == self.levels:
+            return self
+        return replace(self, codes=_positions(self.levels, levels)[self.codes], levels=tuple(levels))
+
+
+Column = Numbers | Factor
+FLAG_LEVELS = ("False", "True")
+
+
+def label(value: object) -> str:
+    """Spell a value as a level, so that 2, 2.0 and "2" are the same one."""
+    if isinstance(value, float | np.floating):
+        return str(int(value)) if value.is_integer() and abs(value) <= 2**53 else f"{value:.15g}"
+    return str(value)
+
+
+def labelled_factor(codes: Ints, values: Iterable[object], *, is_text: bool = False) -> Factor:
+    """Make a factor of codes into values. Values that are spelled alike become one level.
+
+    Text is sorted by code point. Other values keep the order given.
+    """
+    labels = tuple([value if type(value) is str else label(value) for value in values])
+    levels = sorted(set(labels)) if is_text else dict.fromkeys(labels)
+    return Factor(codes, labels, is_text).recoded(tuple(levels))
+
+
+def _positions(labels: Sequence[str], levels: Sequence[str]) -> Ints:
+    """Where each label is among the levels. One more entry sends the missing code, -1, to itself."""
+    place = {level: at for at, level in enumerate(levels)}
+    return np.array([*(place.get(name, -1) for name in labels), -1], dtype=np.int32)
