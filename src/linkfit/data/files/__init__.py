@@ -1,0 +1,7 @@
+"""Files as people save them: delimited text, workbooks, Parquet and Stata."""
+
+from linkfit.data.files.frame import read
+from linkfit.data.files.options import ReadOptions
+from linkfit.data.files.snapshot import open_file
+
+__all__ = ["ReadOptions", "open_file", "read"]

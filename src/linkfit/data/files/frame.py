@@ -1,0 +1,97 @@
+"""A whole file as a pandas frame."""
+
+import os
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+from linkfit.data.columns import Column, Factor, Flags
+from linkfit.data.files.options import ReadOptions
+from linkfit.data.files.snapshot import open_file
+from linkfit.data.files.table import Dates, Durations
+from linkfit.errors import DataWarning, warn
+
+
+def read(
+    path: str | os.PathLike[str],
+    *,
+    sheet: str | int | None = None,
+    sep: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    header_row: int | None = None,
+    date_order: str | None = None,
+    missing: Collection[str] | None = None,
+) -> pd.DataFrame:
+    """Read a file into the frame that a fit would see.
+
+    The options are for what a file cannot tell by itself, and are seldom needed.
+
+    Parameters
+    ----------
+    path
+        A file of delimited text (plain or gzipped), a workbook, or a Parquet or Stata file.
+    sheet
+        A workbook's sheet, by name or by position from 1.
+    sep
+        The character between cells. A space stands for any run of spaces and tabs.
+    decimal : {".", ","}
+        The decimal mark. The other one may set off thousands.
+    encoding
+        The encoding of text that is not in UTF-8, UTF-16 or Windows-1252.
+    header_row
+        The line that holds the column names, from 1.
+    date_order : {"dmy", "mdy", "ymd"}
+        How to read a date such as 01/02/2024.
+    missing
+        The spellings of a missing value, in place of the usual ones. An empty cell is always missing.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Numbers, booleans, datetimes, text, and categoricals for Stata's labelled values.
+
+    Raises
+    ------
+    DataError
+        If the file holds no table, or has a row that does not fit it.
+
+    Warns
+    -----
+    DataWarning
+        For each column left as text because it has a dirty cell or could be read in two ways.
+
+    Examples
+    --------
+    >>> lk.read("trial.csv", date_order="dmy", missing=["NA", "-999"])  # doctest: +SKIP
+    """
+    options = ReadOptions(
+        sheet=sheet,
+        sep=sep,
+        decimal=decimal,
+        encoding=encoding,
+        header_row=header_row,
+        date_order=date_order,
+        missing=missing,
+    )
+    source = open_file(path, options)
+    columns = source.fetch_at(range(len(source.names)))
+    for column in columns:
+        if isinstance(column, Factor) and column.doubt:
+            warn(DataWarning(f"{column.doubt} It is left as text."))
+    return pd.DataFrame(dict(enumerate(map(_series, columns))), copy=False).set_axis(
+        list(source.names), axis=1
+    )
+
+
+def _series(column: Column) -> pd.Series:
+    if isinstance(column, Factor):
+        levels = pd.Categorical.from_codes(column.codes, pd.Index(column.levels, dtype="str"))
+        return pd.Series(levels, dtype="str" if column.is_text else None)
+    if isinstance(column, Dates | Durations):
+        unit = "datetime64[us]" if isinstance(column, Dates) else "timedelta64[us]"
+        return pd.Series(np.round(column.values * 86_400e6).astype(unit))
+    if isinstance(column, Flags):
+        return pd.Series(column.values).astype("boolean" if column.missing().any() else "bool")
+    return pd.Series(column.values)

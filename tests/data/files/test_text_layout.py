@@ -1,0 +1,174 @@
+import csv
+import gzip
+import io
+import tempfile
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from linkfit.data.files import ReadOptions, open_file, read
+from linkfit.errors import DataError, DataWarning
+
+CLEAN = "y,x,site\n1.5,10,Genève\n2.5,20,Le Mans\n4.25,30,Oslo\n"
+TABLE = {"y": [1.5, 2.5, 4.25], "x": [10, 20, 30], "site": ["Genève", "Le Mans", "Oslo"]}
+FORMS = {
+    "clean": CLEAN,
+    "semicolons": CLEAN.replace(",", ";").replace(".", ","),
+    "tabs": CLEAN.replace(",", "\t"),
+    "pipes": CLEAN.replace(",", "|"),
+    "aligned": '   y   x  site\n 1.5  10  Genève \n 2.5  20  "Le Mans"\n4.25  30  Oslo\n',
+    "declared": "sep=;\n" + CLEAN.replace(",", ";"),
+    "spaced": CLEAN.replace(",", " , "),
+    "spaced quotes": 'y, x, site\n1.5, 10, "Genève"\n2.5, 20, "Le Mans"\n4.25, 30, "Oslo"\n',
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "mixed ends": CLEAN.replace("\n", "\r\n", 2),
+    "no last newline": CLEAN.rstrip(),
+    "bom": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "utf-16 big": ("\ufeff" + CLEAN).encode("utf-16-be"),
+    "cp1252": CLEAN.encode("cp1252"),
+    "gzip": gzip.compress(CLEAN.encode("cp1252")),
+    "unseen differences": CLEAN.replace("è", "e\u0300").replace(" ", "\xa0"),
+    "title": "Trial of 2024\n\n" + CLEAN,
+    "padded title": "Trial,,\n,,\n" + CLEAN + ",,\n",
+    "metadata": "Author,Ann\nDate,2024-01-01\n\n" + CLEAN,
+    "comments": "# made by hand, today, twice\n" + CLEAN + "# the end\n",
+    "blank rows": CLEAN.replace("\n", "\n\n  \n,,\n"),
+    "empty last columns": CLEAN.replace("\n", ",,\n"),
+    "separator after data": CLEAN.replace("\n", ",\n").replace("site,", "site"),
+    "separator after header": CLEAN.replace("site", "site,"),
+    "empty middle column": "y,,x,site\n1.5,,10,Genève\n2.5,,20,Le Mans\n4.25,,30,Oslo\n",
+    "write.csv": '"","y","x","site"\n"1",1.5,10,"Genève"\n"2",2.5,20,"Le Mans"\n"3",4.25,30,"Oslo"\n',
+    "write.table": '"y" "x" "site"\n"a" 1.5 10 "Genève"\n"b" 2.5 20 "Le Mans"\n"c" 4.25 30 "Oslo"\n',
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_same_table(saved, form):
+    path = saved(FORMS[form])
+    assert read(path).to_dict("list") == TABLE
+    assert open_file(path, wanted=["Y", "typo"]).names == tuple(TABLE)
+
+
+@pytest.mark.parametrize(
+    ("text", "table"),
+    [
+        ("y\n1,5\n2,5\n", {"y": [1.5, 2.5]}),
+        ("site\nLe Mans\nSan Jose\n", {"site": ["Le Mans", "San Jose"]}),
+        ("name,2023,2024\na,1,2\n", {"name": ["a"], "2023": [1], "2024": [2]}),
+        (",g,h\na,b,c\nd,e,f\n", {"g": ["b", "e"], "h": ["c", "f"]}),
+        ("spray y\n2,4-D 1\n2,4-D 2\n", {"spray": ["2,4-D"] * 2, "y": [1, 2]}),
+        ("y,,x\n1,2,3\n", {"y": [1], "column2": [2], "x": [3]}),
+        ('"body\nmass",x\n1,"a\nb"\n', {"body mass": [1], "x": ["a\nb"]}),
+        ('y,part\n1,5" pipe\n2,tap\n', {"y": [1, 2], "part": ['5" pipe', "tap"]}),
+        ("# of kids,x\n1,a\n2,b\n", {"# of kids": [1, 2], "x": ["a", "b"]}),
+    ],
+)
+def test_awkward_tables(saved, text, table):
+    assert read(saved(text)).to_dict("list") == table
+
+
+def test_wanted_names_or_an_option_find_a_header_under_notes_as_wide_as_the_table(saved):
+    path = saved("Author,Ann\ny,x\n1,2\n3,4\n")
+    assert open_file(path, wanted=["y"]).names == ("y", "x")
+    assert read(path, header_row=2).to_dict("list") == {"y": [1, 3], "x": [2, 4]}
+
+
+def test_given_separator_and_encoding(saved):
+    path = saved("y:město\n1:Plzeň\n".encode("cp1250"))
+    assert read(path, sep=":", encoding="cp1250").to_dict("list") == {"y": [1], "město": ["Plzeň"]}
+    with pytest.raises(DataError, match="not in utf-8"):
+        read(path, encoding="utf-8")
+
+
+@pytest.mark.parametrize("title", ["", "Trial\n\n"])
+@pytest.mark.parametrize(
+    ("line", "problem"),
+    [("5,6", "fewer"), ("5,6,a,b", "more"), ("Source: us", "fewer"), ('5,6,"a', "a quote")],
+)
+def test_a_row_that_does_not_fit_is_named_whichever_columns_are_used(saved, title, line, problem):
+    path = saved(f"{title}{CLEAN}{line}\n7,8,b\n")
+    with pytest.raises(DataError, match=f"(?s)Line {5 + title.count(chr(10))} .*{problem}"):
+        open_file(path).fetch(["y"])
+
+
+def test_a_row_of_totals_is_left_out_with_a_warning(saved):
+    with pytest.warns(DataWarning, match="Left out line 5"):
+        assert read(saved("g,y\na,1\nb,2\n\nTotal,3\n")).to_dict("list") == {"g": ["a", "b"], "y": [1, 2]}
+
+
+def test_rows_that_may_be_data_are_kept(saved):
+    assert len(read(saved("g,y\na,1\nTotal,2\na,3\nTotal,4\n"))) == 4
+    with pytest.warns(DataWarning, match="line 4 .* as data"):
+        assert len(read(saved("g,y\nPoor,1\nGood,2\nAverage,3\n"))) == 3
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("", {}, "is empty"),
+        ("\n,,\n", {}, "is empty"),
+        ("y,x\n", {}, "no rows"),
+        ("1,2\n3,4\n", {}, "no column names"),
+        (CLEAN, {"header_row": 9}, "nothing there"),
+        (CLEAN, {"sheet": 1}, "not a workbook"),
+        (bytes(range(256)), {}, "not text"),
+        (b"y,x\n\0\1\2", {}, "not text"),
+        (gzip.compress(CLEAN.encode())[:-9], {}, "damaged gzip"),
+        (b"PK\x03\x04junk", {}, "as a workbook"),
+        (b"PAR1\x15junk", {}, "as Parquet"),
+        (b"<stata_dta>junk", {}, "as a Stata file"),
+    ],
+)
+def test_files_without_a_table(saved, content, options, message):
+    with pytest.raises(DataError, match=message):
+        read(saved(content), **options)
+
+
+def test_no_temporary_file_outlives_a_read(saved, tmp_path, monkeypatch):
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    with pytest.raises(DataError):
+        read(saved((CLEAN + "1\n").encode("utf-16")))
+    assert not list(scratch.iterdir())
+
+
+PROPERTY = settings(
+    max_examples=60,
+    deadline=None,
+    derandomize=True,
+    database=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
+WORDS = st.text("ab é±µ,;|'\"\t\n#", max_size=6).map("w{}z".format)
+FLOATS = st.floats(allow_nan=False, min_value=-1e15, max_value=1e15)
+
+
+@PROPERTY
+@given(
+    rows=st.lists(st.tuples(FLOATS, WORDS, st.integers(-(2**62), 2**62)), min_size=1, max_size=8),
+    sep=st.sampled_from(",;\t|"),
+    decimal=st.sampled_from(".,"),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    end=st.sampled_from(["\n", "\r\n"]),
+)
+def test_what_a_csv_writer_wrote_is_read_back(saved, rows, sep, decimal, encoding, end):
+    text = io.StringIO()
+    lines = [(repr(y).replace(".", decimal), g, k) for y, g, k in rows]
+    csv.writer(text, delimiter=sep, lineterminator=end).writerows([("y", "g", "k"), *lines])
+    frame = read(saved(text.getvalue().encode(encoding)), decimal=decimal)
+    assert list(frame.itertuples(index=False, name=None)) == rows
+
+
+@pytest.mark.filterwarnings("ignore::linkfit.errors.DataWarning")
+@settings(PROPERTY, max_examples=150)
+@given(text=st.text('ay10.,;" \t\n\r#-', max_size=40), header_row=st.none() | st.integers(1, 3))
+def test_any_text_gives_a_table_or_a_data_error(saved, text, header_row):
+    try:
+        source = open_file(saved(text), ReadOptions(header_row=header_row), ["y"])
+        columns = source.fetch(source.names)
+    except DataError:
+        return
+    assert all(len(column.missing()) == len(source.labels) for column in columns)
