@@ -54,7 +54,7 @@ def warn(warning: LinkfitWarning) -> None:
     """Issue a warning, attributed to the user's own line however deep it arose."""
     frame: FrameType | None = sys._getframe()
     level = 1
-    while frame and (frame.f_code.co_filename.startswith(_PACKAGE) or frame.f_globals["__name__"] == "functools"):
+    while frame and (frame.f_code.co_filename.startswith(_PACKAGE) or frame.f_globals.get("__name__") == "functools"):
         frame, level = frame.f_back, level + 1
     warnings.warn(warning, stacklevel=level)
 

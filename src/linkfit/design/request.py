@@ -1,0 +1,106 @@
+"""What the user asked to fit, and the columns that it names."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from linkfit.data.columns import Column
+from linkfit.data.convert import from_pandas
+from linkfit.data.source import Source, fold_name, match_names
+from linkfit.data.table import Table
+from linkfit.errors import DataError, suggestion
+from linkfit.formula.evaluate import CONSTANTS
+from linkfit.formula.parser import parse_expression, parse_formula
+from linkfit.formula.syntax import Name, Node, Place, names_in
+from linkfit.formula.terms import Formula, expand
+
+ROLES = ("weights", "freq", "subset")
+PerRow = str | Column | None
+"""A column's name, an expression, or a value for each row."""
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """A formula, a snapshot of the data, and the arguments that choose and weigh its rows."""
+
+    formula: str
+    source: Source
+    weights: PerRow = None
+    freq: PerRow = None
+    subset: PerRow = None
+    event: object = None
+
+    def node(self, role: str) -> Node | None:
+        """The expression for `weights`, `freq` or `subset`. An array goes by a name that no formula can spell."""
+        value = getattr(self, role)
+        if value is None:
+            return None
+        if not isinstance(value, str):
+            return Name(array_name(role), Place(role, 0, len(role)))
+        if match_names([value], self.source.names):
+            return Name(value, Place(value, 0, len(value)))
+        return parse_expression(value)
+
+
+def array_name(role: str) -> str:
+    """The name under which an array given for an argument stands among the columns."""
+    return f"{role}="
+
+
+def per_row(role: str, value: object, source: Source) -> PerRow:
+    """Take a snapshot of an argument. A Series goes by its labels, and any other array by position."""
+    if value is None or isinstance(value, str | Column):
+        return value
+    labels = source.labels
+    if not isinstance(value, pd.Series):
+        if np.ndim(value) != 1:  # type: ignore[arg-type]
+            raise DataError(f"{role}= takes a column name, an expression, or one value for each row.")
+        value = pd.Series(value if isinstance(value, list) else np.array(value))
+    elif len(value) == len(labels) and not value.index.equals(labels):
+        if not (value.index.is_unique and labels.is_unique and labels.isin(value.index).all()):
+            raise DataError(f"{role}= is a Series whose labels are not the data's. Pass its .to_numpy() to go by position.")
+        value = value.reindex(labels)
+    if len(value) != len(labels):
+        raise DataError(f"{role}= has {len(value):,} values, and the data {len(labels):,} rows. Give one for each row.")
+    return from_pandas(role, value.copy())
+
+
+def resolve_formula(request: Request) -> Formula:
+    """Expand the formula, with `.` standing for the columns that neither the response nor `freq` reads."""
+    parsed = parse_formula(request.formula)
+    names = request.source.names
+    mentioned = [name for name in parsed.names if name.name != "."]
+    matched = find_columns(mentioned, names)
+    if len(mentioned) == len(parsed.names):
+        return expand(request.formula)
+    taken = [name.name for node in (parsed.left, request.node("freq")) if node for name in names_in(node)]
+    excluded = set(match_names(taken, names).values())
+    spelling = {column: name for name, column in matched.items()}
+    return expand(request.formula, tuple(spelling.get(name, name) for name in names if name not in excluded))
+
+
+def find_columns(wanted: Iterable[Name], names: Sequence[str]) -> dict[str, str]:
+    """Match names to columns, pointing at the first that has none. Constants such as `pi` need none."""
+    wanted = list(wanted)
+    matched = match_names([name.name for name in wanted if name.name not in CONSTANTS or name.name in names], names)
+    for name in wanted:
+        if name.name in matched:
+            continue
+        if name.name in CONSTANTS and not any(fold_name(other) == fold_name(name.name) for other in names):
+            continue
+        if name.name in CONSTANTS:
+            raise name.place.error(f"{name.name!r} could be a constant or a column. Write TRUE, FALSE or the exact name.")
+        raise name.place.error(f"The data has no column {name.name!r}. {suggestion(name.name, names)}")
+    return matched
+
+
+def read_table(source: Source, nodes: Iterable[Node], arrays: Mapping[str, Column]) -> Table:
+    """Decode the columns that some expressions read, under the names that they use."""
+    wanted = [name for node in nodes for name in names_in(node) if name.name not in arrays]
+    matched = find_columns(wanted, source.names)
+    distinct = list(dict.fromkeys(matched.values()))
+    fetched = dict(zip(distinct, source.fetch(distinct), strict=True))
+    labels = source.labels
+    return Table({name: fetched[column] for name, column in matched.items()} | dict(arrays), labels, range(len(labels)))

@@ -1,0 +1,155 @@
+"""Read a response as the numbers that its family describes."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from linkfit.arrays import Floats
+from linkfit.data.columns import Factor, Flags, Numbers, label
+from linkfit.data.source import fold_name
+from linkfit.data.table import Table
+from linkfit.errors import DataError, LinkfitError, listing, suggestion
+from linkfit.families import Family
+from linkfit.formula.encoder import used_levels
+from linkfit.formula.evaluate import check_finite, evaluate, freeze
+from linkfit.formula.syntax import Node, spell, title
+from linkfit.formula.values import Matrix, Value, categorical, describe
+
+_EVIDENT_PAIRS = (
+    ("no", "yes"),
+    ("n", "y"),
+    ("false", "true"),
+    ("failure", "success"),
+    ("negative", "positive"),
+    ("control", "case"),
+    ("absent", "present"),
+    ("0", "1"),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Response:
+    """A frozen response expression.
+
+    Attributes
+    ----------
+    name
+        The expression as written.
+    levels
+        The labels of a categorical response, which is read as its position among them. A binary response has
+        the event last, and only the event if no row had another label.
+    event
+        In words, what a binomial model gives the probability of.
+    """
+
+    expression: Node
+    name: str
+    levels: tuple[str, ...] = ()
+    event: str | None = None
+
+
+def learn_response(node: Node, table: Table, freq: Floats | None, family: Family, event: object) -> Response:
+    """Freeze a response, and for a binomial one settle which outcome is the event."""
+    frozen, name = freeze(node, table, freq), title(node)
+    if family.response != "proportion":
+        if event is not None:
+            raise LinkfitError(f"event= applies to binomial models, not to the {family.name} family. Remove it.")
+        return Response(frozen, name)
+    value = evaluate(frozen, table)
+    if isinstance(value, Matrix):
+        if event is not None:
+            raise LinkfitError("event= does not apply to cbind(), whose first column counts the events. Remove it.")
+        successes = getattr(node, "arguments", [node])[0]
+        return Response(frozen, name, event=f"an outcome counted in {title(successes)}")
+    if not isinstance(value, Factor | Flags) and event is None:
+        return Response(frozen, name, event=f"{name} = 1")
+    factor = categorical(value)
+    used = used_levels(node, factor, table)
+    levels = _binary_levels(node, factor, factor.levels if len(factor.levels) == 2 else used, event)
+    return Response(frozen, name, levels, f"{name} = {levels[-1]}")
+
+
+def _binary_levels(node: Node, factor: Factor, levels: tuple[str, ...], event: object) -> tuple[str, ...]:
+    """The two outcomes, the event last. Spellings that differ only in case or spacing are one outcome."""
+    outcomes = list(levels if len(levels) == 2 else {fold_name(level): level for level in reversed(levels)}.values())
+    folded = [fold_name(level) for level in outcomes]
+    if len(outcomes) > 2:
+        raise DataError(
+            f"A binomial response has two outcomes, but {title(node)} has {listing(map(repr, levels))}. "
+            f'Single one out, as in I({spell(node)} == "{levels[-1]}"), or use lk.multinom.'
+        )
+    pair = next((pair for pair in _EVIDENT_PAIRS if set(folded) <= set(pair)), None)
+    if event is not None:
+        chosen = label(event)
+        if pair == ("false", "true") and chosen in ("0", "1"):
+            chosen = pair[int(chosen)]
+        if fold_name(chosen) not in folded:
+            raise DataError(f"{title(node)} has no outcome {chosen!r} to be the event. {suggestion(chosen, levels)}")
+        chosen = chosen if chosen in outcomes else outcomes[folded.index(fold_name(chosen))]
+    elif not factor.is_text and len(levels) == 2:
+        chosen = levels[1]
+    elif pair and len(set(folded)) == len(folded):
+        chosen = outcomes[folded.index(pair[1])] if pair[1] in folded else pair[1]
+    else:
+        raise DataError(
+            f"{title(node)} is {' or '.join(map(repr, levels))}. Say which is the event, as in event={levels[-1]!r}."
+        )
+    return (*(outcome for outcome in outcomes if outcome != chosen), chosen)
+
+
+def read_response(response: Response, table: Table, family: Family) -> tuple[Floats, Floats | None]:
+    """The response of each row, and its number of trials if `cbind` gives that."""
+    value, node = evaluate(response.expression, table), response.expression
+    if response.levels:
+        return (level_codes(response, value, table) == len(response.levels) - 1).astype(np.float64), None
+    if isinstance(value, Matrix) and family.response == "proportion" and len(value.values) == 2:
+        check_finite(value.values, node, table)
+        if (negative := (value.values < 0).any(axis=0)).any():
+            raise DataError(
+                f"{response.name} has a negative count in row {table.label(int(negative.argmax()))}. "
+                "Its columns are successes and failures: cbind(events, trials - events)."
+            )
+        trials = value.values.sum(axis=0)
+        return value.values[0] / np.where(trials > 0, trials, 1.0), trials
+    if not isinstance(value, Numbers):
+        raise DataError(
+            f"The {family.name} family needs a column of numbers, but {response.name} is {describe(value)}. "
+            "For two outcomes or cbind(successes, failures) use family='binomial', and for more use lk.multinom."
+        )
+    y = value.floats()
+    _check_range(y, response, table, family)
+    return y, None
+
+
+def level_codes(response: Response, value: Value, table: Table) -> Floats:
+    """Each row's position among the levels of a categorical response."""
+    factor = categorical(value)
+    places = {fold_name(level): at for at, level in enumerate(response.levels)}
+    places |= {level: at for at, level in enumerate(response.levels)}
+    codes = np.array([*(places.get(level, places.get(fold_name(level), -1)) for level in factor.levels), -1.0])
+    if (found := codes[factor.codes]).min() < 0:
+        row = int(found.argmin())
+        raise DataError(
+            f"{response.name} is {factor.levels[factor.codes[row]]!r} in row {table.label(row)}, "
+            f"but the model's outcomes are {listing(map(repr, response.levels))}."
+        )
+    return np.asarray(found)
+
+
+def _check_range(y: Floats, response: Response, table: Table, family: Family) -> None:
+    (low, high), least, most = family.means, y.min(), y.max()
+    if not math.isfinite(least + most):
+        check_finite(y, response.expression, table)
+    if (low <= least and most <= high) if family.closed else (low < least and most < high):
+        return
+    row = int(y.argmax() if least > low or (family.closed and least == low) else y.argmin())
+    if family.response == "proportion":
+        need = "lie between 0 and 1. For counts, give the trials: cbind(successes, failures). For two codes, pass event="
+    elif (low, high) != (0, math.inf):
+        need = f"lie between {low:g} and {high:g}"
+    elif family.closed:
+        need = "not be negative. Correct the value, or choose another family"
+    else:
+        need = "be positive, not zero or negative. For amounts that can be zero, use lk.Tweedie(power=1.5)"
+    raise DataError(f"{response.name} is {y[row]:g} in row {table.label(row)}, but a {family.name} response must {need}.")

@@ -1,0 +1,196 @@
+"""Take a valid start to the supremum of the likelihood: inside, at infinity, or on the edge of the valid range."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from linkfit.arrays import Floats, Ints
+from linkfit.engine.firth import evaluate_firth
+from linkfit.engine.glm import Glm
+from linkfit.engine.gram import Gram, factorize
+from linkfit.engine.likelihood import Likelihood, evaluate
+from linkfit.engine.newton import PRECISION, Inverse, Point, Search, Step, Verdict, minimize
+from linkfit.engine.rows import Block, Rows
+from linkfit.engine.separation import Limit, find_limit, settle
+from linkfit.errors import ConvergenceError
+
+# The square of a few rounding errors, relative to the squared size of the fit.
+_ROUNDING = 1e-30
+# Separation is looked for once the curvature along a slow step has fallen this many times since the start.
+_SUSPICION = 20.0
+_STEPS_BEFORE_BARRIER = 15
+_BARRIER_SHRINK, _BARRIER_STAGES = 0.05, 9
+
+
+@dataclass(frozen=True, slots=True)
+class Slope:
+    """A likelihood to climb, on well-conditioned columns.
+
+    Attributes
+    ----------
+    spanning
+        The positions of the coefficients that the model has.
+    metric, noise
+        The curvature at the start, by which to measure steps, and the deviance that rounding alone could cause.
+    price
+        What a curvature costs, in gradients.
+    limit
+        The separation found so far. Its outcomes are marked in `rows`.
+    constant
+        The curvature, if it is the same everywhere.
+    """
+
+    rows: Rows
+    likelihood: Likelihood
+    spanning: Ints
+    metric: Gram
+    noise: float
+    price: float
+    firth: bool = False
+    limit: Limit | None = None
+    constant: Gram | None = None
+
+    @property
+    def free(self) -> Ints:
+        """The positions of the coefficients that the unsettled outcomes determine."""
+        return self.spanning[~np.isin(self.spanning, self.limit.pivots)] if self.limit else self.spanning
+
+    def evaluate(self, coef: Floats, curvature: bool) -> Point:
+        """The objective at some coefficients."""
+        if self.firth and isinstance(self.likelihood, Glm):
+            return evaluate_firth(self.rows, self.likelihood, self.spanning, coef, curvature)
+        if self.constant:
+            return evaluate(self.rows, self.likelihood, coef, False)._replace(gram=self.constant)
+        return evaluate(self.rows, self.likelihood, coef, curvature)
+
+    def unit(self, point: Point) -> float:
+        """About the dispersion, but never so small that rounding would keep the search from ending."""
+        return (1.0 if self.firth else point.value / self.rows.size) + self.noise / PRECISION + 1e-280
+
+    def search(self) -> Search:
+        """The search for the maximum, with no eye on separation."""
+        exact = self.likelihood.exact and not self.firth
+        return Search(self.evaluate, partial(factorize, positions=self.free), self.unit, self.price, exact)
+
+    def length(self, move: Floats) -> float:
+        """The squared length of a move, by the curvature at the start."""
+        return float(np.vdot(move, self.metric.times(move)))
+
+
+@dataclass(frozen=True, slots=True)
+class Summit:
+    """The end of a climb. `on_wall` counts the rows whose mean lies on the edge of its valid range."""
+
+    slope: Slope
+    step: Step
+    steps: int
+    on_wall: int = 0
+
+
+def rounding_noise(likelihood: Likelihood, metric: Gram, coef: Floats) -> float:
+    """The deviance that rounding alone could cause near some coefficients."""
+    return _ROUNDING * (likelihood.energy + float(np.vdot(coef, coef * metric.squares())))
+
+
+def climb(slope: Slope, point: Point, inverse: Inverse) -> Summit:
+    """Find the supremum, or raise."""
+    glm = slope.likelihood
+    if not (isinstance(glm, Glm) and glm.ends.walls):
+        summit, reached = _ascend(slope, point, inverse)
+    else:
+        summit, reached = _ascend(slope, point, inverse, _STEPS_BEFORE_BARRIER)
+        # The weight of a row grows without bound at a wall, and pins it there whether or not it belongs.
+        if not reached or _gaps(summit.slope, glm, summit.step.point.coef, 0.0)[0] < 1e-6:
+            summit, reached = _follow_barrier(slope, glm, point.coef)
+    if not reached:
+        raise ConvergenceError(
+            f"The fit did not converge in {summit.steps} steps, so the likelihood may have no maximum. "
+            "Look for extreme values or groups with no valid mean, or try fewer terms or another link."
+        )
+    return summit
+
+
+def judge(slope: Slope, suspicion: float, most_steps: float, step: Step, small: bool) -> Verdict:
+    """End the search at a maximum, or where it drifts on while the likelihood hardly changes."""
+    length = slope.length(step.direction)
+    if small and (length < 1e-7 * slope.unit(step.point) or length < 1e-16 * slope.length(step.point.coef)):
+        return "done"
+    drifting = step.count > 1 and length > suspicion * step.decrement
+    return "stop" if drifting or step.count > most_steps else "go"
+
+
+def _ascend(slope: Slope, point: Point, inverse: Inverse, most_steps: float = math.inf) -> tuple[Summit, bool]:
+    """Search, taking each separation that shows itself to its limit."""
+    separable = slope.likelihood.separable and not slope.firth
+    suspicion, steps = _SUSPICION if separable else math.inf, 0
+    while True:
+        search = replace(slope.search(), judge=partial(judge, slope, suspicion, most_steps))
+        step, reached = minimize(search, point, inverse)
+        steps += step.count
+        if reached or not separable:
+            return Summit(slope, step, steps), reached
+        point, inverse = step.point, step.inverse
+        limit = find_limit(slope.rows, slope.likelihood, slope.spanning, step)
+        if limit and limit.outcomes > (slope.limit.outcomes if slope.limit else 0):
+            slope = replace(slope, rows=settle(slope.rows, slope.likelihood, limit), limit=limit)
+            point = slope.evaluate(_off_limit(point.coef, limit), True)
+            assert point.gram is not None
+            inverse = factorize(point.gram, slope.free)
+            if not inverse.clearance > 0:
+                return Summit(slope, step, steps), False
+        elif step.count > most_steps or not suspicion * step.decrement < slope.length(step.direction):
+            return Summit(slope, step, steps), False
+        else:
+            suspicion *= 30
+
+
+def _off_limit(coef: Floats, limit: Limit) -> Floats:
+    """Coefficients that fit the unsettled outcomes just the same, and are zero at the limit's pivots."""
+    own = limit.directions.reshape(len(limit.pivots), -1)[np.arange(len(limit.pivots)), limit.pivots]
+    return np.asarray(coef - np.tensordot(coef.ravel()[limit.pivots] / own, limit.directions, 1))
+
+
+def _follow_barrier(slope: Slope, glm: Glm, coef: Floats) -> tuple[Summit, bool]:
+    """Follow the maxima of an ever weaker barrier, which lead to the maximum whether or not it is on a wall."""
+    ahead, gap, steps = coef, math.inf, 0
+    for stage in range(1, _BARRIER_STAGES + 1):
+        summit, reached = _restart(replace(slope, likelihood=replace(glm, inset=_BARRIER_SHRINK**stage), price=1), ahead, coef)
+        slope, steps = replace(summit.slope, likelihood=glm), steps + summit.steps
+        if not reached:
+            return replace(summit, steps=steps), False
+        found = summit.step.point.coef
+        # The path is nearly straight in the strength of the barrier.
+        ahead, coef = found + _BARRIER_SHRINK * (found - coef) * (stage > 1), found
+        before, (gap, near) = gap, _gaps(slope, glm, coef, 1e-6)
+        if gap > 0.9 * before and gap > 1e3 * _BARRIER_SHRINK**stage:
+            summit, reached = _restart(replace(slope, likelihood=replace(glm, inset=1e-300)), coef, coef)
+            coef, steps, near = summit.step.point.coef, steps + summit.steps, 0
+            break
+        if gap < 1e-10:
+            break
+    point = slope.evaluate(coef, True)
+    assert point.gram is not None
+    factor = factorize(point.gram, slope.free)
+    return Summit(slope, Step(point, factor, 0 * coef, 0.0, 0), steps, near), reached and factor.clearance > 0
+
+
+def _restart(slope: Slope, hope: Floats, safe: Floats) -> tuple[Summit, bool]:
+    point = slope.evaluate(hope, True)
+    if not math.isfinite(point.value):
+        point = slope.evaluate(safe, True)
+    assert point.gram is not None
+    return _ascend(slope, point, factorize(point.gram, slope.free))
+
+
+def _gaps(slope: Slope, glm: Glm, coef: Floats, near: float) -> tuple[float, int]:
+    """The least relative gap between a response on a wall and its mean, and how many gaps are about as small."""
+
+    def gaps(block: Block) -> Floats:
+        on = np.isin(block.y, glm.ends.walls)
+        y = block.y[on]
+        return np.abs((glm.link.inverse(block.predictor(coef)[on]) - y) / (glm.centre - y))
+
+    least = min(slope.rows.each(lambda block: float(gaps(block).min(initial=math.inf))))
+    return least, slope.rows.sum(lambda block: int((gaps(block) <= max(near, least)).sum())) if near else 0

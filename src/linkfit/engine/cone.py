@@ -1,0 +1,91 @@
+"""Questions about the cone of directions d with ``normals @ d >= 0``.
+
+They are linear programmes. All reduce to projection onto the cone, which non-negative least squares solves to
+machine precision, where a simplex code would stop at its feasibility tolerance. Rows are of unit length.
+"""
+
+import numpy as np
+from scipy.optimize import nnls
+
+from linkfit.arrays import Floats, Ints, Mask
+
+_ZERO = 1e-9
+
+
+def unit_rows(vectors: Floats) -> Floats:
+    """Rows that are not zero, scaled to unit length."""
+    return np.asarray(vectors / np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None])
+
+
+def distinct_rows(vectors: Floats) -> tuple[Floats, Ints]:
+    """The distinct rows among unit ones, and which of them each row is. One key is far quicker to sort than all."""
+    order = np.argsort(vectors @ np.random.default_rng(0).uniform(1, 2, vectors.shape[1]))
+    ordered = vectors[order]
+    new = np.ones(len(vectors), dtype=bool)
+    new[1:] = np.abs(ordered[1:] - ordered[:-1]).max(axis=1, initial=0) > 1e-13
+    which = np.empty(len(vectors), dtype=np.intp)
+    which[order] = np.cumsum(new) - 1
+    return ordered[new], which
+
+
+def _project(normals: Floats, target: Floats) -> tuple[Floats, Ints]:
+    """The point of the cone nearest to a target of length up to 1, and the normals that hold it there.
+
+    Few normals matter, so only those that the last answer broke most are brought in.
+    """
+    batch = 100 + 4 * len(target)
+    point, working, amounts = target, np.empty(0, dtype=np.intp), np.empty(0)
+    while np.linalg.norm(point) > _ZERO:
+        margins = normals @ point
+        margins[working] = 0.0
+        broken = np.flatnonzero(margins < -1e-4 * _ZERO)
+        if not broken.size:
+            return point, working[amounts > 0]
+        if broken.size > batch:
+            broken = broken[np.argpartition(margins[broken], batch)[:batch]]
+        working = np.concatenate([working, broken])
+        amounts = nnls(normals[working].T, -target, maxiter=50 * len(working))[0]
+        point = target + amounts @ normals[working]
+    return np.zeros_like(target), working[amounts > 0]
+
+
+def strict_rows(normals: Floats) -> Mask:
+    """The normals at which some direction of the cone is positive."""
+    strict = np.zeros(len(normals), dtype=bool)
+    while not strict.all():
+        # Enough of the directions already found outweighs any other, so their rows no longer constrain.
+        rest = normals[~strict]
+        total = rest.sum(axis=0)
+        found = rest @ _project(rest, total / max(float(np.linalg.norm(total)), 1.0))[0] > _ZERO
+        if not found.any():
+            break
+        strict[~strict] = found
+    return strict
+
+
+def signs(normals: Floats, forms: Floats) -> Floats:
+    """The sign of each linear form all through the cone's interior: 0 for a zero form, and NaN if it changes."""
+    result = np.zeros(len(forms))
+    if (moving := forms.any(axis=1)).any():
+        units = unit_rows(forms[moving])
+        positive, negative = _never_negative(normals, np.concatenate([units, -units])).reshape(2, -1)
+        result[moving] = np.where(positive, 1.0, np.where(negative, -1.0, np.nan))
+    return result
+
+
+def _never_negative(normals: Floats, forms: Floats) -> Mask:
+    """By Farkas' lemma, each projection gives a certificate one way or the other, which settles many forms."""
+    distinct, which = distinct_rows(np.concatenate([normals, forms, -normals]))
+    answer, known = np.zeros((2, len(distinct)), dtype=bool)
+    answer[which[: len(normals)]] = known[which[: len(normals)]] = known[which[-len(normals) :]] = True
+    while (pending := np.flatnonzero(~known)).size:
+        witness, support = _project(normals, -distinct[pending[0]])
+        if witness.any():
+            settled = distinct[pending] @ witness < -_ZERO * np.linalg.norm(witness)
+        else:
+            amounts = distinct[pending] @ np.linalg.pinv(normals[support])
+            misses = np.abs(amounts @ normals[support] - distinct[pending]).max(axis=1)
+            settled = (amounts.min(axis=1) > -_ZERO) & (misses < _ZERO)
+        settled[0] = True
+        known[pending[settled]], answer[pending[settled]] = True, not witness.any()
+    return np.asarray(answer[which[len(normals) : -len(normals)]])

@@ -1,0 +1,146 @@
+"""Symmetric matrices with a leading diagonal block, and their Cholesky factors.
+
+The columns of one factor never share a row, so their block of X'WX is diagonal. Storing and eliminating it as such
+makes a factor cost time and memory in proportion to its levels, not to their square or cube.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dpotrs, dtrtri
+
+from linkfit.arrays import Floats, Ints
+
+
+@dataclass(frozen=True, slots=True)
+class Gram:
+    """A symmetric matrix: `diagonal` is its leading block, which may be empty, and `table` all later columns."""
+
+    diagonal: Floats
+    table: Floats
+
+    def __add__(self, other: "Gram") -> "Gram":
+        return Gram(self.diagonal + other.diagonal, self.table + other.table)
+
+    def __mul__(self, factor: float) -> "Gram":
+        return Gram(self.diagonal * factor, self.table * factor)
+
+    def squares(self) -> Floats:
+        """The whole diagonal."""
+        rest = self.table[len(self.diagonal) :].diagonal()
+        return np.concatenate([self.diagonal, rest]) if len(self.diagonal) else rest
+
+    def times(self, vectors: Floats) -> Floats:
+        """The product with a vector, or with each row of a matrix."""
+        lead = len(self.diagonal)
+        first = vectors[..., :lead] * self.diagonal + vectors[..., lead:] @ self.table[:lead].T
+        return np.concatenate([first, vectors @ self.table], axis=-1)
+
+    def to_array(self) -> Floats:
+        """The matrix in full."""
+        lead = len(self.diagonal)
+        return np.hstack([np.vstack([np.diag(self.diagonal), self.table[:lead].T]), self.table]) if lead else self.table
+
+
+def square(root: Floats, extra: Floats, lead: int) -> Gram:
+    """``root.T @ root + np.diag(extra)``, with only the diagonal of its first `lead` rows and columns."""
+    return Gram(np.square(root[:, :lead]).sum(axis=0) + extra[:lead], root.T @ root[:, lead:])
+
+
+@dataclass(frozen=True, slots=True)
+class Reduced:
+    """A Gram matrix on some of its positions, with the diagonal block eliminated.
+
+    Attributes
+    ----------
+    size, block
+        The order of the whole matrix, and of its diagonal block.
+    lead, rest
+        The chosen positions inside the diagonal block, and after it.
+    diagonal, ratios
+        The diagonal at `lead`, and the regression of each column of `rest` on the columns of `lead`.
+    schur, squares
+        The Gram matrix of the residuals of those regressions, and the diagonal at `rest` before them.
+    """
+
+    size: int
+    block: int
+    lead: Ints
+    rest: Ints
+    diagonal: Floats
+    ratios: Floats
+    schur: Floats
+    squares: Floats
+
+
+def reduce(gram: Gram, positions: Ints) -> Reduced:
+    """Choose positions of a Gram matrix, and eliminate those in its diagonal block."""
+    size, block = len(gram.table), len(gram.diagonal)
+    if not block:
+        corner = gram.table.take(positions, 0).take(positions, 1)
+        return Reduced(size, 0, positions[:0], positions, gram.diagonal, corner[:0], corner, corner.diagonal())
+    lead, rest = positions[positions < block], positions[positions >= block]
+    columns = gram.table.take(rest - block, 1)
+    corner, side, diagonal = columns[rest], columns[lead], gram.diagonal[lead]
+    ratios = side / diagonal[:, None]
+    return Reduced(size, block, lead, rest, diagonal, ratios, corner - side.T @ ratios, corner.diagonal())
+
+
+def cholesky(matrix: Floats, squares: Floats) -> tuple[Floats, float]:
+    """The lower factor, and the least share of its `squares` that any column keeps after the earlier ones.
+
+    The share is 0 or NaN if the matrix is not positive definite.
+    """
+    if not len(matrix):
+        return matrix, 1.0
+    lower, failed = dpotrf(matrix, lower=True)
+    return lower, 0.0 if failed else float((np.square(lower.diagonal()) / squares).min())
+
+
+@dataclass(frozen=True, slots=True)
+class Factor:
+    """The inverse of a Gram matrix on chosen positions, taken as zero elsewhere.
+
+    `clearance` is the least squared sine of the angle between a column and the earlier ones.
+    """
+
+    reduced: Reduced
+    lower: Floats
+    clearance: float
+
+    def solve(self, right: Floats) -> Floats:
+        """Multiply by the inverse. `right` is one vector in any shape, or a matrix of them in rows."""
+        parts = self.reduced
+        flat = right.reshape(-1, parts.size).T if right.size != parts.size else right.ravel()
+        out, known = np.zeros(flat.shape), flat[parts.rest]
+        if parts.block:
+            known -= parts.ratios.T @ flat[parts.lead]
+        if len(known):
+            out[parts.rest] = known = dpotrs(self.lower, known, lower=True)[0]
+        if parts.block:
+            out[parts.lead] = (flat[parts.lead].T / parts.diagonal).T - parts.ratios @ known
+        return out.T.reshape(right.shape)
+
+    def root(self) -> tuple[Floats, Floats]:
+        """The inverse as ``root.T @ root + np.diag(extra)``."""
+        parts = self.reduced
+        root, extra = np.zeros((len(parts.rest), parts.size)), np.zeros(parts.size)
+        inverse = dtrtri(self.lower, lower=True)[0] if len(root) else self.lower
+        root[:, parts.rest] = inverse
+        if parts.block:
+            root[:, parts.lead], extra[parts.lead] = -inverse @ parts.ratios.T, 1 / parts.diagonal
+        return root, extra
+
+    def inverse(self) -> Gram:
+        """The entries of the inverse that a row's quadratic form can touch."""
+        return square(*self.root(), self.reduced.block)
+
+    def log_determinant(self) -> float:
+        """The log determinant of the matrix on the chosen positions."""
+        return float(2 * np.log(self.lower.diagonal()).sum() + np.log(self.reduced.diagonal).sum())
+
+
+def factorize(gram: Gram, positions: Ints) -> Factor:
+    """Factorize a Gram matrix on some of its positions. Check `clearance` before using the result."""
+    parts = reduce(gram, positions)
+    return Factor(parts, *cholesky(parts.schur, parts.squares))

@@ -1,0 +1,149 @@
+"""Decide exactly whether the likelihood rises without end along some direction.
+
+The outcomes that run toward a limit are the suspects. The other rows leave few directions free, usually none, and a
+linear programme on just those finds which suspects really are separated. A healthy fit pays one sweep at most.
+"""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from scipy.linalg import null_space
+
+from linkfit.arrays import Floats, Ints, Mask
+from linkfit.engine.basis import Basis
+from linkfit.engine.gram import Gram
+from linkfit.engine.likelihood import Likelihood
+from linkfit.engine.matrix import Matrix
+from linkfit.engine.newton import Step
+from linkfit.engine.rank import echelon, find_suspects
+from linkfit.engine.rows import Block, Rows
+
+_NULL = 1e-7
+_ROUNDING = 1e-10
+
+
+@dataclass(frozen=True, slots=True)
+class Limit:
+    """The ways in which the working coefficients can run to infinity.
+
+    Attributes
+    ----------
+    directions, pivots
+        A basis of the moves that change only settled outcomes, and for each a position that it alone moves.
+    normals
+        The combinations ``d`` of them that reach the supremum are those with ``normals @ d > 0``.
+    outcomes
+        How many outcomes are settled.
+    """
+
+    directions: Floats
+    pivots: Ints
+    normals: Floats
+    outcomes: int
+
+    def signs(self, moves: Floats, sizes: Floats) -> Floats:
+        """Where linear forms go, given their value on each direction: 0, 1, -1, or NaN if that is open."""
+        from linkfit.engine.cone import signs
+
+        forms = without_rounding(moves, sizes).reshape(len(self.directions), -1).T
+        return signs(self.normals, forms).reshape(moves.shape[1:])
+
+    def coefficient_signs(self, basis: Basis) -> Floats:
+        """Where each of the model's coefficients goes."""
+        return self.signs(basis.to_model(self.directions), basis.sizes(self.directions))
+
+    def row_signs(self, x: Matrix) -> Floats:
+        """Where the linear predictor of each working row goes."""
+        signs = np.zeros((*self.directions.shape[1:-1], len(x)))
+        probe = _probe(self.directions)
+        moving = np.flatnonzero(np.atleast_2d(without_rounding(x.times(probe), x.sizes(probe))).any(axis=0))
+        part = x.take(moving)
+        signs[..., moving] = self.signs(part.times(self.directions), part.sizes(self.directions))
+        return signs
+
+
+def without_rounding(values: Floats, sizes: Floats) -> Floats:
+    """Sums, made zero where they are nothing beside the size of their terms."""
+    return np.where(np.abs(values) > _ROUNDING * sizes, values, 0.0)
+
+
+def find_limit(rows: Rows, likelihood: Likelihood, free: Ints, step: Step) -> Limit | None:
+    """Find the separation that a step of the search points to, if there is any."""
+    pivots, directions = _loose_directions(rows, likelihood, free, step)
+    if not len(pivots):
+        return None
+    from linkfit.engine import cone
+
+    margins = np.concatenate(list(rows.each(partial(_constraints, likelihood, directions))))
+    if not len(margins):
+        return None
+    # The median, so that one far-out row cannot make all the others look alike.
+    scale = np.array([np.median(np.abs(column[column != 0])) if column.any() else 1.0 for column in margins.T])
+    normals, which = cone.distinct_rows(cone.unit_rows(margins / scale))
+    strict = cone.strict_rows(normals)
+    if not strict.any():
+        return None
+    directions = (directions.T / scale).T
+    if not strict.all():
+        held = null_space(np.linalg.qr(normals[~strict], mode="r"), rcond=1e-9).T
+        if not len(held):
+            return None
+        places, mix = echelon(held)
+        mix[np.abs(mix) < 1e-13] = 0.0
+        pivots, directions = pivots[places], _combine(mix, directions)
+        normals = _combine(normals[strict], mix.T)
+        normals = cone.unit_rows(normals[normals.any(axis=1)])
+    return Limit(directions, pivots, normals, int(strict[which].sum()))
+
+
+def settle(rows: Rows, likelihood: Likelihood, limit: Limit) -> Rows:
+    """Mark the outcomes that the limit's directions move."""
+    return rows.map(partial(_settled, likelihood, _probe(limit.directions)))
+
+
+def _settled(likelihood: Likelihood, probe: Floats, block: Block) -> Block:
+    settled = _moves(likelihood, block, probe)[0] != 0
+    return replace(block, settled=settled if settled.any() else None)
+
+
+def _combine(mix: Floats, vectors: Floats) -> Floats:
+    return without_rounding(np.tensordot(mix, vectors, 1), np.tensordot(np.abs(mix), np.abs(vectors), 1))
+
+
+def _loose_directions(rows: Rows, likelihood: Likelihood, free: Ints, step: Step) -> tuple[Ints, Floats]:
+    """The directions that move no outcome but the suspects, or nearly none."""
+    coef = step.point.coef
+
+    def holding(block: Block) -> Gram:
+        suspects = likelihood.receding(block, block.predictor(coef), block.x.times(step.direction))
+        suspects = suspects if block.settled is None else suspects | block.settled
+        return likelihood.information(block.x, likelihood.holding(block, suspects))
+
+    gram = rows.sum(holding)
+    lengths = np.sqrt(gram.squares())
+    empty, filled = free[lengths[free] == 0], free[lengths[free] > 0]
+    suspects, residuals, _ = find_suspects(gram, filled, _NULL)
+    parts = np.abs(residuals) * lengths
+    residuals[parts < _ROUNDING * parts.max(axis=1, keepdims=True, initial=0)] = 0.0
+    directions = np.concatenate([empty[:, None] == np.arange(coef.size), residuals])
+    return np.concatenate([empty, filled[suspects]]), directions.reshape(-1, *coef.shape)
+
+
+def _probe(directions: Floats) -> Floats:
+    """One direction that moves whatever any of them does."""
+    return np.tensordot(np.random.default_rng(0).uniform(1, 2, len(directions)), directions, 1)
+
+
+def _moves(likelihood: Likelihood, block: Block, direction: Floats) -> tuple[Floats, Mask]:
+    margins, limited = likelihood.margins(block, block.x.times(direction))
+    return without_rounding(margins, np.atleast_2d(block.x.sizes(direction)).sum(axis=0)), limited
+
+
+def _constraints(likelihood: Likelihood, directions: Floats, block: Block) -> Floats:
+    """A row for each outcome that the directions move. One that has no limit must stay put, so it gets both signs."""
+    block = block.take(np.atleast_2d(_moves(likelihood, block, _probe(directions))[0]).any(axis=0))
+    moves = [_moves(likelihood, block, direction) for direction in directions]
+    margins, limited = np.array([margin.ravel() for margin, _ in moves]).T, moves[0][1].ravel()
+    moving = margins.any(axis=1)
+    return np.concatenate([margins[moving], -margins[moving & ~limited]])

@@ -1,0 +1,229 @@
+"""The families that come with linkfit. To add one, give it an entry in `FAMILIES`."""
+
+import math
+from dataclasses import replace
+from functools import partial
+from numbers import Real
+
+import numpy as np
+from scipy.special import betaln, gammaln, xlog1py, xlogy
+
+from linkfit.arrays import Floats
+from linkfit.errors import LinkfitError, check_choice
+from linkfit.families.family import Family
+
+_POSITIVE = (0.0, math.inf)
+_WHOLE = 1e-7
+
+
+def is_whole(values: Floats, tolerance: float = _WHOLE) -> bool:
+    """Whether all values are integers, but for rounding."""
+    return bool(np.abs(values - np.rint(values)).max() <= tolerance)
+
+
+def _log_ratio(gap: Floats, mu: Floats) -> Floats:
+    """log(y / mu) from y - mu: exact near a perfect fit, and finite at y = 0, where y multiplies it."""
+    ratio = gap / mu
+    return np.log1p(np.maximum(ratio, 2**-53 - 1, out=ratio), out=ratio)
+
+
+def _gaussian_deviance(y: Floats, mu: Floats) -> Floats:
+    return np.square(y - mu)
+
+
+def _gaussian_density(y: Floats, mu: Floats, weights: Floats, dispersion: float) -> Floats:
+    return -0.5 * (weights * _gaussian_deviance(y, mu) / dispersion + np.log(math.tau * dispersion / weights))
+
+
+def _binomial_variance(mu: Floats) -> Floats:
+    return mu * (1 - mu)
+
+
+def _binomial_deviance(y: Floats, mu: Floats) -> Floats:
+    return 2 * (y * _log_ratio(y - mu, mu) + (1 - y) * _log_ratio(mu - y, 1 - mu))
+
+
+def _binomial_density(y: Floats, mu: Floats, weights: Floats, dispersion: float) -> Floats:
+    events, rest = weights * y, weights * (1 - y)
+    if not is_whole(y):
+        events, rest = np.rint(events), np.rint(weights) - np.rint(events)
+    ways = gammaln(events + rest + 1) - gammaln(events + 1) - gammaln(rest + 1)
+    return np.asarray(ways + xlogy(events, mu) + xlog1py(rest, -mu))
+
+
+def _poisson_deviance(y: Floats, mu: Floats) -> Floats:
+    gap = y - mu
+    terms = _log_ratio(gap, mu)
+    terms *= y
+    terms -= gap
+    terms *= 2
+    return terms
+
+
+def _poisson_density(y: Floats, mu: Floats, weights: Floats, dispersion: float) -> Floats:
+    return np.asarray(weights * (xlogy(y, mu) - mu - gammaln(y + 1)))
+
+
+def _gamma_deviance(y: Floats, mu: Floats) -> Floats:
+    ratio = y / mu
+    return 2 * ((ratio - 1) - np.log(ratio))
+
+
+def _gamma_density(y: Floats, mu: Floats, weights: Floats, dispersion: float) -> Floats:
+    shape = weights / dispersion
+    # Stirling's series, where the terms of the plain formula would cancel.
+    peak = np.where(shape > 1e4, np.log(shape / math.tau) / 2 - 1 / (12 * shape), xlogy(shape, shape) - shape - gammaln(shape))
+    return np.asarray(peak - np.log(y) - shape * _gamma_deviance(y, mu) / 2)
+
+
+def _inverse_gaussian_deviance(y: Floats, mu: Floats) -> Floats:
+    return np.square((y - mu) / mu) / y
+
+
+def _inverse_gaussian_density(y: Floats, mu: Floats, weights: Floats, dispersion: float) -> Floats:
+    spread = dispersion / weights
+    return -0.5 * (_inverse_gaussian_deviance(y, mu) / spread + np.log(math.tau * spread) + 3 * np.log(y))
+
+
+def _power_variance(power: float, mu: Floats) -> Floats:
+    return mu**power
+
+
+def _tweedie_deviance(power: float, y: Floats, mu: Floats) -> Floats:
+    a, b = 1 - power, 2 - power
+    return 2 * (y**b / (a * b) + mu**a * (mu / b - y / a))
+
+
+def _negbin_variance(theta: float, mu: Floats) -> Floats:
+    return mu * (1 + mu / theta)
+
+
+def _negbin_deviance(theta: float, y: Floats, mu: Floats) -> Floats:
+    gap = y - mu
+    return 2 * (y * _log_ratio(gap, mu) - (y + theta) * np.log1p(gap / (mu + theta)))
+
+
+def _negbin_density(theta: float, y: Floats, mu: Floats, weights: Floats, dispersion: float) -> Floats:
+    ways = -betaln(y + 1, theta) - np.log(y + theta)
+    return np.asarray(weights * (ways + xlogy(y, mu / (mu + theta)) - theta * np.log1p(mu / theta)))
+
+
+GAUSSIAN = Family("gaussian", "identity", np.ones_like, _gaussian_deviance, _gaussian_density, canonical="identity")
+BINOMIAL = Family(
+    "binomial",
+    "logit",
+    _binomial_variance,
+    _binomial_deviance,
+    _binomial_density,
+    means=(0.0, 1.0),
+    closed=True,
+    dispersion=1.0,
+    canonical="logit",
+    response="proportion",
+)
+POISSON = Family(
+    "poisson",
+    "log",
+    np.asarray,
+    _poisson_deviance,
+    _poisson_density,
+    means=_POSITIVE,
+    closed=True,
+    dispersion=1.0,
+    canonical="log",
+    response="count",
+)
+GAMMA = Family("gamma", "inverse", np.square, _gamma_deviance, _gamma_density, _POSITIVE, canonical="inverse")
+INVERSE_GAUSSIAN = Family(
+    "inverse_gaussian",
+    "inverse_squared",
+    partial(_power_variance, 3),
+    _inverse_gaussian_deviance,
+    _inverse_gaussian_density,
+    _POSITIVE,
+    canonical="inverse_squared",
+)
+
+
+def quasi(family: Family) -> Family:
+    """The family with the same mean and variance function, but an estimated dispersion and so no likelihood."""
+    return replace(_plain(family), name=f"quasi{family.name}", log_density=None, dispersion=None)
+
+
+def _plain(family: Family) -> Family:
+    return Family(**{name: getattr(family, name) for name in Family.__dataclass_fields__})
+
+
+class NegativeBinomial(Family):
+    """Counts with variance ``mu + mu**2 / theta``. The default link is the log.
+
+    Parameters
+    ----------
+    theta : float, optional
+        The shape, taken as known. By default it is estimated by maximum likelihood.
+    """
+
+    theta: float | None
+
+    def __init__(self, theta: float | None = None) -> None:
+        if theta is not None and not (isinstance(theta, Real) and theta > 0):
+            raise LinkfitError(f"theta must be a positive number, not {theta!r}. Leave it out to have it estimated.")
+        # The Poisson is both the limit of a large theta and the start of the search for one.
+        parts = POISSON
+        if theta is not None and math.isfinite(theta):
+            variance, deviance, density = (partial(f, theta) for f in (_negbin_variance, _negbin_deviance, _negbin_density))
+            parts = replace(POISSON, variance=variance, deviance=deviance, log_density=density, canonical=None)
+        vars(self).update(vars(parts), name="negbin", theta=None if theta is None else float(theta))
+
+    def __repr__(self) -> str:
+        return f"NegativeBinomial(theta={self.theta})"
+
+
+class Tweedie(Family):
+    """Responses with variance proportional to ``mu**power``. The default link is the log.
+
+    Parameters
+    ----------
+    power : float
+        Between 1 and 2 for amounts that are often exactly zero, such as insurance claims. The powers 0, 1, 2
+        and 3 give the variances of the Gaussian, Poisson, gamma and inverse Gaussian families.
+    """
+
+    power: float
+
+    def __init__(self, power: float) -> None:
+        if not (isinstance(power, Real) and (power == 0 or 1 <= power < math.inf)):
+            raise LinkfitError(f"No Tweedie distribution has power {power!r}. Use 0, or a number from 1 up.")
+        general = Family("", "log", partial(_power_variance, power), partial(_tweedie_deviance, power), means=_POSITIVE)
+        parts = {0.0: GAUSSIAN, 1.0: POISSON, 2.0: GAMMA}.get(power, general)
+        own = {"log_density": None, "dispersion": None, "response": "continuous", "closed": 1 <= power < 2}
+        vars(self).update(vars(parts), name="tweedie", link="log", power=float(power), **own)
+
+    def __repr__(self) -> str:
+        return f"Tweedie(power={self.power})"
+
+
+FAMILIES = {
+    family.name: family
+    for family in (
+        GAUSSIAN,
+        BINOMIAL,
+        POISSON,
+        NegativeBinomial(),
+        GAMMA,
+        INVERSE_GAUSSIAN,
+        quasi(BINOMIAL),
+        quasi(POISSON),
+    )
+}
+
+
+def get_family(family: str | Family) -> Family:
+    """Look a family up by its name here or in R."""
+    if isinstance(family, Family):
+        return family
+    name = str(family).lower().replace(".", "_")
+    if name == "tweedie":
+        raise LinkfitError("The Tweedie family needs its power, as in lk.Tweedie(power=1.5).")
+    check_choice("family", name, list(FAMILIES))
+    return FAMILIES[name]

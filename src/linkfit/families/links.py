@@ -1,0 +1,177 @@
+"""Link functions. To add one, give it an entry in `LINKS`."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from linkfit.arrays import Floats
+from linkfit.errors import check_choice
+
+Curve = Callable[[Floats], Floats]
+
+
+class Tails(NamedTuple):
+    """A probability and its complement, as logs, and the sizes of the slopes of those logs.
+
+    Unlike the probability itself, these keep their digits however far out the linear predictor is.
+    """
+
+    log_event: Floats
+    log_rest: Floats
+    event_slope: Floats
+    rest_slope: Floats
+
+
+@dataclass(frozen=True)
+class Link:
+    """A monotone map from the mean to the linear predictor.
+
+    Parameters
+    ----------
+    name : str
+        What summaries call it.
+    link, inverse : callable
+        From an array of means to the linear predictor, and back.
+    derivative : callable
+        The derivative of `inverse`, as a function of the linear predictor.
+    means : (float, float), optional
+        The range of the means that the link accepts.
+    tails : callable, optional
+        An accurate `Tails` of the linear predictor, for binomial models. By default it comes from `inverse`.
+
+    Examples
+    --------
+    >>> loglog = lk.Link(
+    ...     "loglog",
+    ...     link=lambda mu: -np.log(-np.log(mu)),
+    ...     inverse=lambda eta: np.exp(-np.exp(-eta)),
+    ...     derivative=lambda eta: np.exp(-eta - np.exp(-eta)),
+    ...     means=(0, 1),
+    ... )
+    """
+
+    name: str
+    link: Curve = field(repr=False)
+    inverse: Curve = field(repr=False)
+    derivative: Curve = field(repr=False)
+    means: tuple[float, float] = field(default=(-math.inf, math.inf), repr=False)
+    tails: Callable[[Floats], Tails] | None = field(default=None, repr=False)
+
+    def tails_at(self, eta: Floats) -> Tails:
+        """The tails of the probability at a linear predictor."""
+        if self.tails:
+            return self.tails(eta)
+        # Stay clear of 0 and 1, which rounding reaches long before the linear predictor is infinite.
+        mu, slope = np.clip(self.inverse(eta), 1e-300, 1 - 2**-53), self.derivative(eta)
+        return Tails(np.log(mu), np.log1p(-mu), slope / mu, slope / (1 - mu))
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return (get_link, (self.name,)) if LINKS.get(self.name) is self else super().__reduce_ex__(protocol)
+
+
+def _logit_tails(eta: Floats) -> Tails:
+    below = np.minimum(eta, 0.0)
+    above = below - eta
+    shared = np.log1p(np.exp(below + above))
+    below -= shared
+    above -= shared
+    return Tails(below, above, np.exp(above), np.exp(below))
+
+
+def _probit_tails(eta: Floats) -> Tails:
+    # The smaller tail, relative to the density, is the one costly function that all four parts need.
+    ratio = special.erfcx(np.abs(eta) / math.sqrt(2)) / 2
+    log_density = -0.5 * eta * eta
+    density = np.exp(log_density)
+    small = ratio * density
+    log_small, log_large = np.log(ratio) + log_density, np.log1p(-small)
+    steep, gentle = 1 / (_ROOT_TAU * ratio), density / (_ROOT_TAU * (1 - small))
+    low = eta < 0
+    return Tails(
+        np.where(low, log_small, log_large),
+        np.where(low, log_large, log_small),
+        np.where(low, steep, gentle),
+        np.where(low, gentle, steep),
+    )
+
+
+def _cloglog_tails(eta: Floats) -> Tails:
+    held = np.clip(eta, -600.0, 600.0)
+    hazard = np.exp(held)
+    mu = -np.expm1(-hazard)
+    return Tails(np.log(mu) + np.minimum(eta - held, 0.0), -hazard, np.exp(held - hazard) / mu, hazard)
+
+
+def _cauchit_tails(eta: Floats) -> Tails:
+    event, rest, density = np.arctan2(1.0, -eta), np.arctan2(1.0, eta), 1 / (1 + eta * eta)
+    return Tails(np.log(event / np.pi), np.log(rest / np.pi), density / event, density / rest)
+
+
+def _log_tails(eta: Floats) -> Tails:
+    rest = -np.expm1(eta)
+    return Tails(eta, np.log(rest), np.ones_like(eta), np.exp(eta) / rest)
+
+
+def _cauchit(mu: Floats) -> Floats:
+    return np.asarray(np.sign(mu - 0.5) / np.tan(np.pi * np.minimum(mu, 1 - mu)))
+
+
+_ROOT_TAU = math.sqrt(math.tau)
+_POSITIVE, _UNIT = (0.0, math.inf), (0.0, 1.0)
+
+LINKS = {
+    link.name: link
+    for link in (
+        Link("identity", lambda mu: mu, lambda eta: eta, np.ones_like),
+        Link("log", np.log, np.exp, np.exp, _POSITIVE, _log_tails),
+        Link(
+            "logit",
+            lambda mu: np.log(mu / (1 - mu)),
+            special.expit,
+            lambda eta: special.expit(eta) * special.expit(-eta),
+            _UNIT,
+            _logit_tails,
+        ),
+        Link(
+            "probit", special.ndtri, special.ndtr, lambda eta: np.exp(-eta * eta / 2) / _ROOT_TAU, _UNIT, _probit_tails
+        ),
+        Link(
+            "cloglog",
+            lambda mu: np.log(-np.log1p(-mu)),
+            lambda eta: -np.expm1(-np.exp(eta)),
+            lambda eta: np.exp(eta - np.exp(eta)),
+            _UNIT,
+            _cloglog_tails,
+        ),
+        Link(
+            "cauchit",
+            _cauchit,
+            lambda eta: np.arctan2(1.0, -eta) / np.pi,
+            lambda eta: 1 / (np.pi * (1 + eta * eta)),
+            _UNIT,
+            _cauchit_tails,
+        ),
+        Link("inverse", lambda mu: 1 / mu, lambda eta: 1 / eta, lambda eta: -1 / (eta * eta)),
+        Link("sqrt", np.sqrt, np.square, lambda eta: 2 * eta, _POSITIVE),
+        Link(
+            "inverse_squared",
+            lambda mu: 1 / (mu * mu),
+            lambda eta: 1 / np.sqrt(eta),
+            lambda eta: -0.5 / (eta * np.sqrt(eta)),
+            _POSITIVE,
+        ),
+    )
+}
+
+
+def get_link(link: str | Link) -> Link:
+    """Look a link up by its name here or in R."""
+    if isinstance(link, Link):
+        return link
+    name = "inverse_squared" if link == "1/mu^2" else str(link).lower()
+    check_choice("link", name, list(LINKS))
+    return LINKS[name]

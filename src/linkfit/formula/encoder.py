@@ -1,0 +1,218 @@
+"""The encoder: all that a formula has learned, and the columns of the model matrix that follow from it."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations, product
+from typing import Any
+
+
+from linkfit.arrays import Floats
+from linkfit.data.columns import Factor, Flags, Numbers
+from linkfit.data.table import Table
+from linkfit.errors import DataError
+from linkfit.formula import factors
+from linkfit.formula.contrasts import CONTRASTS
+from linkfit.formula.evaluate import describe_row, evaluate, freeze
+from linkfit.formula.parser import parse_expression
+from linkfit.formula.syntax import Call, Name, Node, children, names_in, spell, title
+from linkfit.formula.terms import Formula, expand
+from linkfit.formula.values import Matrix, categorical, describe
+
+INTERCEPT = "(Intercept)"
+MOST_LEVELS = 200_000
+
+
+@dataclass(frozen=True, slots=True)
+class Variable:
+    """One expression of a formula, frozen.
+
+    Attributes
+    ----------
+    expression
+        The expression, with what it learned as constants.
+    name
+        The stem of its coefficients' names: `rank` for `factor(rank)`.
+    levels, contrast
+        A factor's levels, the reference first, and the name of its coding. Numbers have no levels.
+    columns
+        The names of a numeric variable's columns, of which a spline has several.
+    """
+
+    expression: Node
+    name: str
+    levels: tuple[str, ...] = ()
+    contrast: str = "treatment"
+    columns: tuple[str, ...] = ()
+
+    def column_names(self, *, full: bool) -> Sequence[str]:
+        """The names of its columns in a term that codes it in full, or by contrasts."""
+        if not self.levels:
+            return self.columns
+        return [f"{self.name}[{part}]" for part in (self.levels if full else CONTRASTS[self.contrast].names(self.levels))]
+
+
+@dataclass(frozen=True, slots=True)
+class CodedTerm:
+    """A term's variables, whether each has a column for every level, and where its columns are."""
+
+    variables: tuple[int, ...]
+    full: tuple[bool, ...]
+    columns: range
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """Says how any row becomes a row of the model matrix. It holds no data, and converts to and from JSON."""
+
+    formula: Formula
+    variables: tuple[Variable, ...]
+    offsets: tuple[Node, ...]
+
+    @cached_property
+    def terms(self) -> tuple[CodedTerm, ...]:
+        """The formula's terms, coded by R's rule.
+
+        A factor gets contrasts if the rest of its term lies within an earlier term, and otherwise a column for
+        every level. Without an intercept, the first factor gets every level too.
+        """
+        coded = []
+        holders: list[set[int]] = [set() for _ in self.variables]
+        start, spanned = int(self.formula.intercept), self.formula.intercept
+        for number, term in enumerate(self.formula.terms):
+            full, width = [], 1
+            for at in term:
+                variable = self.variables[at]
+                if variable.levels:
+                    rest = [holders[other] for other in term if other != at]
+                    full.append(not spanned or (bool(rest) and not set.intersection(*rest)))
+                    width *= len(variable.levels) - (not full[-1])
+                    spanned = True
+                else:
+                    full.append(False)
+                    width *= len(variable.columns)
+            for at in term:
+                holders[at].add(number)
+            coded.append(CodedTerm(term, tuple(full), range(start, start + width)))
+            start += width
+        return tuple(coded)
+
+    @cached_property
+    def width(self) -> int:
+        """The number of columns in the model matrix."""
+        return self.terms[-1].columns.stop if self.terms else int(self.formula.intercept)
+
+    @cached_property
+    def column_names(self) -> tuple[str, ...]:
+        """The name of each coefficient. Within a term, the first variable changes fastest."""
+        names = [INTERCEPT] if self.formula.intercept else []
+        for term in self.terms:
+            parts = [self.variables[at].column_names(full=full) for at, full in zip(term.variables, term.full, strict=True)]
+            names += parts[0] if len(parts) == 1 else (":".join(cell[::-1]) for cell in product(*parts[::-1]))
+        if len(set(names)) < len(names):
+            seen: Counter[str] = Counter()
+            names = [seen.update([name]) or (name if seen[name] == 1 else f"{name}.{seen[name]}") for name in names]
+        return tuple(names)
+
+    @cached_property
+    def inputs(self) -> tuple[str, ...]:
+        """The columns of data that encoding a row reads."""
+        nodes = [variable.expression for variable in self.variables] + list(self.offsets)
+        return tuple(dict.fromkeys(name.name for node in nodes for name in names_in(node)))
+
+    def to_json(self) -> dict[str, Any]:
+        """The encoder as plain values."""
+        return {
+            "formula": str(self.formula),
+            "variables": {
+                spell(written): {
+                    "expression": spell(frozen.expression),
+                    "name": frozen.name,
+                    "levels": list(frozen.levels),
+                    "contrast": frozen.contrast,
+                    "columns": list(frozen.columns),
+                }
+                for written, frozen in zip(self.formula.variables, self.variables, strict=True)
+            },
+            "terms": [list(term) for term in self.formula.terms],
+            "offsets": [spell(offset) for offset in self.offsets],
+        }
+
+    @classmethod
+    def from_json(cls, saved: Mapping[str, Any]) -> "Encoder":
+        """Rebuild an encoder from `to_json`'s values."""
+        outline = expand(saved["formula"])
+        written = tuple(map(parse_expression, saved["variables"]))
+        terms = tuple(map(tuple, saved["terms"]))
+        variables = tuple(
+            Variable(parse_expression(v["expression"]), v["name"], tuple(v["levels"]), v["contrast"], tuple(v["columns"]))
+            for v in saved["variables"].values()
+        )
+        formula = Formula(outline.response, written, terms, outline.offsets, outline.intercept)
+        return cls(formula, variables, tuple(map(parse_expression, saved["offsets"])))
+
+
+def learn_encoder(formula: Formula, table: Table, freq: Floats | None = None) -> Encoder:
+    """Learn a formula's transforms and levels from the rows to be fitted."""
+    variables = tuple([_learn_variable(node, table, freq) for node in formula.variables])
+    return Encoder(formula, variables, tuple([freeze(offset, table, freq) for offset in formula.offsets]))
+
+
+def _learn_variable(written: Node, table: Table, freq: Floats | None) -> Variable:
+    if isinstance(written, Name) and type(table.columns.get(written.name)) is Numbers:
+        return Variable(written, written.name, columns=(written.name,))
+    node = freeze(written, table, freq)
+    # One row shows what kind of value this is. Only a factor needs them all.
+    sample, name = evaluate(node, table.part(0, 1)), title(written)
+    if isinstance(sample, Flags):
+        return Variable(node, name, categorical(sample).levels)
+    if isinstance(sample, Numbers):
+        return Variable(node, name, columns=(name,))
+    if isinstance(sample, Matrix):
+        return Variable(node, name, columns=_matrix_names(written, len(sample.values)))
+    if not isinstance(sample, Factor):
+        raise written.place.error(f"{name} is {describe(sample)}, the same for every row, so it cannot be a term.")
+    levels = used_levels(written, categorical(evaluate(node, table)), table)
+    if len(levels) < 2:
+        raise DataError(f"{name} has only one level, {levels[0]!r}, in the rows used. Remove it from the formula.")
+    return Variable(node, _stem(written), levels, _contrast(node, table))
+
+
+def used_levels(written: Node, factor: Factor, table: Table) -> tuple[str, ...]:
+    """The levels that some row has. Every row must have one."""
+    if factor.codes.min() < 0:
+        raise DataError(
+            f"{title(written)} has no level for {describe_row(written, table, int(factor.codes.argmin()))}. "
+            "Extend the levels or breaks, or leave such rows out with subset=."
+        )
+    levels = tuple([level for level, n in zip(factor.levels, factor.counts().tolist(), strict=True) if n])
+    if len(levels) > MOST_LEVELS or (len(levels) > 1_000 and len(levels) > 0.9 * len(table)):
+        raise DataError(
+            f"{title(written)} has {len(levels):,} levels in {len(table):,} rows, so it looks like an identifier. "
+            f"Remove it or group its levels. A factor may have up to {MOST_LEVELS:,} levels, if most are repeated."
+        )
+    return levels
+
+
+def _stem(node: Node) -> str:
+    """A factor is named after what it was made from."""
+    if isinstance(node, Call) and node.function in factors.FUNCTIONS:
+        return _stem(dict(node.keywords).get("x") or node.arguments[0])
+    return title(node)
+
+
+def _contrast(node: Node, table: Table) -> str:
+    if not isinstance(node, Call) or node.function not in ("C", "factor", "as.factor", "relevel", "infreq", "I", "("):
+        return "treatment"
+    inner = dict(node.keywords).get("x") or node.arguments[0]
+    chosen = [part for part in children(node) if part is not inner] if node.function == "C" else []
+    return str(evaluate(chosen[0], table)).removeprefix("contr.") if chosen else _contrast(inner, table)
+
+
+def _matrix_names(node: Node, width: int) -> tuple[str, ...]:
+    if isinstance(node, Call) and node.function in ("FO", "TWI", "PQ"):
+        names = [title(argument) for argument in node.arguments]
+        pairs = [f"{a}:{b}" for a, b in combinations(names, 2)]
+        return tuple({"FO": names, "TWI": pairs, "PQ": [f"{name}^2" for name in names]}[node.function])
+    return tuple(f"{title(node)}[{k}]" for k in range(1, width + 1)) if width > 1 else (title(node),)

@@ -1,0 +1,194 @@
+"""Expand a formula's operators into a list of terms, in R's order."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+from linkfit.formula.parser import parse_formula
+from linkfit.formula.syntax import Call, Chain, Constant, Name, Node, names_in, spell, title
+
+MOST_TERMS = 10_000
+_MOST_PRODUCTS = 100 * MOST_TERMS
+_TERM_OPERATORS = {"+", "-", "*", "/", ":", "^", "%in%"}
+
+Term = tuple[int, ...]
+"""The positions of a term's variables, ascending."""
+
+
+@dataclass(frozen=True)
+class Formula:
+    """A formula with its operators and its dot expanded.
+
+    Attributes
+    ----------
+    response
+        The left side, if there is one.
+    variables
+        The distinct expressions that terms are made of, in order of first mention.
+    terms
+        Main effects first, then two-way interactions, and so on.
+    offsets
+        The expressions inside `offset(...)`.
+    """
+
+    response: Node | None
+    variables: tuple[Node, ...]
+    terms: tuple[Term, ...]
+    offsets: tuple[Node, ...]
+    intercept: bool
+
+    @cached_property
+    def term_labels(self) -> tuple[str, ...]:
+        """The name of each term."""
+        return tuple(":".join(title(self.variables[at]) for at in term) for term in self.terms)
+
+    @cached_property
+    def predictor_names(self) -> tuple[str, ...]:
+        """The columns that the right side reads."""
+        nodes = self.variables + self.offsets
+        return tuple(dict.fromkeys(name.name for node in nodes for name in names_in(node)))
+
+    def __str__(self) -> str:
+        parts = [] if self.intercept else ["0"]
+        parts += (":".join(spell(self.variables[at]) for at in term) for term in self.terms)
+        parts += (f"offset({spell(offset)})" for offset in self.offsets)
+        return f"{spell(self.response) if self.response else ''} ~ {' + '.join(parts) or '1'}".lstrip()
+
+
+@lru_cache(maxsize=256)
+def expand(text: str, dot: tuple[str, ...] = ()) -> Formula:
+    """Expand a formula. `dot` holds the columns that `.` stands for."""
+    parsed = parse_formula(text)
+    algebra = _Algebra(dot)
+    found = sorted(algebra.terms(parsed.right), key=len)
+    nodes = list(algebra.variables.values())
+    offsets: list[Node] = []
+    terms = []
+    for term in found:
+        for _, node in (nodes[at] for at in term):
+            _check_role(node, parsed.left, alone=len(term) == 1)
+        node = nodes[min(term)][1]
+        if isinstance(node, Call) and node.function == "offset":
+            offsets += node.arguments
+        else:
+            terms.append(sorted(term))
+    used = {at: rank for rank, at in enumerate(sorted({at for term in terms for at in term}))}
+    variables = tuple(nodes[at][1] for at in used)
+    renumbered = tuple(tuple(used[at] for at in term) for term in terms)
+    return Formula(parsed.left, variables, renumbered, tuple(offsets), algebra.intercept)
+
+
+def _check_role(node: Node, response: Node | None, *, alone: bool) -> None:
+    if node == response:
+        raise node.place.error(f"The response {title(node)!r} cannot also be a predictor. Remove it from the right side.")
+    if isinstance(node, Call) and node.function == "offset":
+        if not alone:
+            raise node.place.error("An offset cannot be part of an interaction. Add it on its own with '+'.")
+        if len(node.arguments) != 1 or node.keywords:
+            raise node.place.error("offset() takes one expression, as in offset(log(exposure)).")
+    if not names_in(node):
+        raise node.place.error(f"{spell(node)} reads no column, so it cannot be a term. Remove it.")
+
+
+_Terms = dict[frozenset[int], None]
+"""An ordered set of terms."""
+
+
+class _Algebra:
+    """Wilkinson and Rogers' operators on ordered sets of terms."""
+
+    def __init__(self, dot: tuple[str, ...]) -> None:
+        self.variables: dict[str, tuple[int, Node]] = {}
+        self.intercept = True
+        self._dot = dot
+
+    def terms(self, node: Node, *, adding: bool = True) -> _Terms:
+        match node:
+            case Name("."):
+                if not self._dot:
+                    raise node.place.error("'.' stands for the other columns, and there are none. Name the predictors.")
+                return self._main_effects(Name(name, node.place) for name in self._dot)
+            case Constant(value):
+                if value not in (0, 1):
+                    raise _not_a_term(node)
+                self.intercept = bool(value) == adding
+                return {}
+            case Call("(", (Chain(operators) as inner,)) if operators[0] not in {*_TERM_OPERATORS, "|"}:
+                return self._main_effects([inner])
+            case Call("(" | "+", (inner,)):
+                return self.terms(inner, adding=adding)
+            case Call("-", (inner,)):
+                self.terms(inner, adding=not adding)
+                return {}
+            case Call("SO", arguments, keywords):
+                parts = ("FO", "TWI", "PQ") if len(arguments) > 1 else ("FO", "PQ")
+                return self._main_effects(Call(part, arguments, keywords, node.place) for part in parts)
+            case Chain():
+                return self._chain(node, adding)
+        return self._main_effects([node])
+
+    def _main_effects(self, nodes: Iterable[Node]) -> _Terms:
+        variables = self.variables
+        return {frozenset([variables.setdefault(spell(node), (len(variables), node))[0]]): None for node in nodes}
+
+    def _chain(self, node: Chain, adding: bool) -> _Terms:
+        if "|" in node.operators:
+            raise node.place.error("Random effects are not supported. For a logical 'or', write I(a | b).")
+        if not _TERM_OPERATORS.issuperset(node.operators):
+            raise node.place.error("Outside a call, operators combine terms. Put a calculation inside I(...).")
+        left = self.terms(node.operands[0], adding=adding)
+        for operator, operand in zip(node.operators, node.operands[1:], strict=True):
+            if operator == "+":
+                left |= self.terms(operand, adding=adding)
+            elif operator == "-":
+                for term in self.terms(operand, adding=not adding):
+                    left.pop(term, None)
+            elif operator == "^":
+                left = _power(left, operand, node)
+            else:
+                left = _interact(operator, left, self.terms(operand, adding=adding), node)
+            _check_count(len(left), MOST_TERMS, node)
+        return left
+
+
+def _interact(operator: str, left: _Terms, right: _Terms, node: Node) -> _Terms:
+    if not left or not right:
+        raise node.place.error(f"'{operator}' needs a term on each side. Put a calculation inside I(...).")
+    if operator == "%in%":
+        return _products(left, {frozenset().union(*right): None}, node)
+    if operator == "/":
+        return left | _products({frozenset().union(*left): None}, right, node)
+    products = _products(left, right, node)
+    return products if operator == ":" else left | right | products
+
+
+def _power(base: _Terms, exponent: Node, node: Node) -> _Terms:
+    if len(base) < 2:
+        raise node.place.error(f"'^' crosses terms, so on one variable it does nothing. Write I({spell(node)}) for a power.")
+    order = exponent.value if isinstance(exponent, Constant) else None
+    if not isinstance(order, float) or not order.is_integer() or order < 1:
+        raise exponent.place.error("The order of interactions must be a whole number from 1 up, as in (a + b + c)^2.")
+    terms = base
+    for _ in range(min(int(order), len(base)) - 1):
+        terms = _products(base, terms, node)
+    return terms
+
+
+def _products(left: _Terms, right: _Terms, node: Node) -> _Terms:
+    _check_count(len(left) * len(right), _MOST_PRODUCTS, node)
+    products: _Terms = {}
+    for one in left:
+        products |= {one | other: None for other in right}
+        _check_count(len(products), MOST_TERMS, node)
+    return products
+
+
+def _check_count(count: int, most: int, node: Node) -> None:
+    if count > most:
+        raise node.place.error(f"This expands to more than the limit of {MOST_TERMS:,} terms. Use fewer interactions.")
+
+
+def _not_a_term(node: Constant) -> Exception:
+    if isinstance(node.value, str):
+        return node.place.error(f"A string is not a term. To name a column, use backticks: `{node.value}`.")
+    return node.place.error("The only numbers that are terms are 0 and 1. Put a calculation inside I(...).")

@@ -1,0 +1,1 @@
+"""Everything that is computed from a solution: errors, tests, intervals and predictions."""

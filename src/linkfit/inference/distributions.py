@@ -1,0 +1,33 @@
+"""Tail areas and quantiles. An infinite df stands for a known dispersion."""
+
+import math
+
+import numpy as np
+from scipy import special
+
+from linkfit.arrays import Floats
+from linkfit.errors import LinkfitError
+
+
+def two_sided(statistic: Floats, df: float) -> Floats:
+    """The p-values of t statistics, taken from the tail so that small ones keep their digits."""
+    tail = -np.abs(statistic)
+    return np.asarray(2 * (special.ndtr(tail) if math.isinf(df) else special.stdtr(df, tail)))
+
+
+def critical(level: float, df: float) -> float:
+    """The half-width of an interval, in standard errors."""
+    if not (isinstance(level, float | np.floating) and 0 < level < 1):
+        raise LinkfitError(f"level must be between 0 and 1, such as 0.95, not {level!r}.")
+    tail = (1 - level) / 2
+    return -float(special.ndtri(tail) if math.isinf(df) else special.stdtrit(df, tail))
+
+
+def chi_square_tail(statistic: float, df: float) -> float:
+    """The upper tail of the chi-square distribution, or NaN without degrees of freedom."""
+    return float(special.chdtrc(df, max(statistic, 0.0))) if df > 0 else math.nan
+
+
+def f_tail(statistic: float, df: float, df_residual: float) -> float:
+    """The upper tail of the F distribution, or NaN without degrees of freedom."""
+    return float(special.fdtrc(df, df_residual, max(statistic, 0.0))) if df > 0 and df_residual > 0 else math.nan

@@ -1,0 +1,40 @@
+"""What a fit says of each row of a block."""
+
+import numpy as np
+
+from linkfit.arrays import Floats
+from linkfit.engine.glm import Glm
+from linkfit.engine.rows import Block
+
+RESIDUALS = ("deviance", "pearson", "response", "working")
+
+
+def predictor(glm: Glm, coef: Floats, block: Block) -> Floats:
+    """The linear predictor, which is infinite in separated rows."""
+    eta = block.predictor(coef)
+    return eta if block.settled is None else np.where(block.settled, glm.sides(block.y) * np.inf, eta)
+
+
+def fitted(glm: Glm, coef: Floats, block: Block) -> Floats:
+    """The fitted mean."""
+    return glm.link.inverse(predictor(glm, coef, block))
+
+
+def working_weights(glm: Glm, coef: Floats, block: Block) -> Floats:
+    """The diagonal of W in X'WX."""
+    weight = glm.terms(block, block.predictor(coef))[2]
+    return np.ones(len(block.y)) if weight is None else weight
+
+
+def residuals(glm: Glm, coef: Floats, kind: str, block: Block) -> Floats:
+    """The residuals of one of the kinds in `RESIDUALS`."""
+    eta = predictor(glm, coef, block)
+    mu = glm.link.inverse(eta)
+    gap = block.y - mu
+    if kind == "response":
+        return gap
+    if kind == "working":
+        _, score, weight = glm.row_terms(block.y, eta)
+        return np.where(np.isfinite(eta), score / weight, np.nan)
+    squares = glm.row_terms(block.y, eta)[0] if kind == "deviance" else gap * gap / glm.family.variance(mu)
+    return np.where(gap == 0, 0.0, np.copysign(np.sqrt(np.maximum(squares, 0.0) * block.prior()), gap))

@@ -1,0 +1,1 @@
+"""What users hold. Each method labels the result of one function in a lower layer."""

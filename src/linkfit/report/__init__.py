@@ -1,0 +1,1 @@
+"""Text and pictures. These take frames and plain records, and compute no statistics."""
