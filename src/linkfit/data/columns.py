@@ -85,7 +85,7 @@ FLAG_LEVELS = ("False", "True")
 def label(value: object) -> str:
     """Spell a value as a level, so that 2, 2.0 and "2" are the same one."""
     if isinstance(value, float | np.floating):
-        return str(int(value)) if value.is_integer() and abs(value) <= 2**53 else f"{value:.15g}"
+        return str(int(value)) if value.is_integer() and abs(float(value)) <= 2**53 else f"{value:.15g}"
     return str(value)
 
 

@@ -30,7 +30,7 @@ def from_pandas(name: str, series: "pd.Series[Any]") -> Column:
     if dtype.kind == "m":
         return from_numpy(name, pd.to_timedelta(series).to_numpy("timedelta64[us]"))
     if isinstance(dtype, pd.ArrowDtype) and hasattr(dtype.pyarrow_dtype, "index_type"):
-        return from_pandas(name, series.array.__arrow_array__().to_pandas())  # type: ignore[attr-defined]
+        return from_pandas(name, series.array.__arrow_array__().to_pandas())
     if isinstance(dtype, pd.PeriodDtype):
         return from_pandas(name, series.dt.to_timestamp())
     return _from_objects(name, series)

@@ -53,7 +53,9 @@ class ArrowSource:
 
 def dict_source(columns: Mapping[Any, Any]) -> PandasSource:
     """Copy a dict of arrays. A single value stands for every row."""
-    filled = {name: values.tolist() if np.ma.isMaskedArray(values) else values for name, values in columns.items()}
+    filled = {
+        name: values.tolist() if isinstance(values, np.ma.MaskedArray) else values for name, values in columns.items()
+    }
     lengths = {name: len(values) for name, values in filled.items() if pd.api.types.is_list_like(values)}
     if len(set(lengths.values())) > 1:
         short, long = min(lengths, key=lengths.__getitem__), max(lengths, key=lengths.__getitem__)

@@ -36,7 +36,12 @@ _ENTRIES = {
     "housing": _Entry(
         "Counts of Copenhagen householders by satisfaction, influence, type of home and contact",
         "Madsen (1976), Scandinavian Journal of Statistics 3, 97-106; R package MASS",
-        {"Sat": _GRADES, "Infl": _GRADES, "Type": ["Tower", "Apartment", "Atrium", "Terrace"], "Cont": ["Low", "High"]},
+        {
+            "Sat": _GRADES,
+            "Infl": _GRADES,
+            "Type": ["Tower", "Apartment", "Atrium", "Terrace"],
+            "Cont": ["Low", "High"],
+        },
     ),
     "Insurance": _Entry(
         "Car insurance claims and policy holders by district, engine size and age",
@@ -84,7 +89,9 @@ def load(name: str) -> pd.DataFrame:
     check_choice("example", name, list(_ENTRIES))
     entry = _ENTRIES[name]
     with (resources.files(__name__) / f"{name}.csv").open("rb") as file:
-        frame = pd.read_csv(file, dtype={column: pd.CategoricalDtype(levels) for column, levels in entry.levels.items()})
+        frame = pd.read_csv(
+            file, dtype={column: pd.CategoricalDtype(levels) for column, levels in entry.levels.items()}
+        )
     frame.attrs["source"] = entry.source
     return frame
 

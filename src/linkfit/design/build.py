@@ -75,12 +75,21 @@ def build_design(request: Request, family: Family) -> Design:
     response = learn_response(formula.response, sample.table, sample.freq, family, request.event)
     y, trials = read_response(response, sample.table, family)
     if trials is not None:
-        sample, y, trials = sample.where(trials > 0, "no row has any trials"), y[trials > 0], trials[trials > 0]
+        sample, y, trials = (
+            sample.where(trials > 0, "no row has any trials"),
+            y[trials > 0],
+            trials[trials > 0],
+        )
     return assemble(request, formula, sample, response, y, trials)
 
 
 def assemble(
-    request: Request, formula: Formula, sample: Sample, response: Response, y: Floats, trials: Floats | None = None
+    request: Request,
+    formula: Formula,
+    sample: Sample,
+    response: Response,
+    y: Floats,
+    trials: Floats | None = None,
 ) -> Design:
     """Encode chosen rows whose response has been read."""
     encoder = learn_encoder(formula, sample.table, sample.freq)
@@ -98,7 +107,10 @@ def assemble(
     low, high = (lows[0], highs[0]) if len(parts) == 1 else (np.min(lows, axis=0), np.max(highs, axis=0))
     moments = Moments(*map(sum, zip(*sums, strict=True)))
     _check_sizes(layout, response, moments, np.maximum(high, -low))
-    rows, basis = Rows(parts, len(y)), Basis(layout.positions, layout.width, layout.coded if formula.intercept else None)
+    rows, basis = (
+        Rows(parts, len(y)),
+        Basis(layout.positions, layout.width, layout.coded if formula.intercept else None),
+    )
     if formula.intercept and (origin := exact_origin(low[1:], high[1:])).any():
         basis = replace(basis, origin=np.concatenate([np.zeros(layout.coded + 1), origin]))
         rows = rows.map(partial(_centred, origin))

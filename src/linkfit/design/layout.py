@@ -22,7 +22,7 @@ _MOST_GRAM_CELLS = 100_000_000
 # Up to this many cells, dummy columns are quicker than starting Numba.
 _DENSE_CELLS = 500_000
 _LEAST_LEAD = 40
-_BLOCK_ROWS, _BLOCK_CELLS = 32_768, 1_000_000
+_BLOCK_ROWS, _BLOCK_CELLS = 65_536, 1_500_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,14 +58,21 @@ class Layout:
         """Cut rows into equal blocks: small enough for the cache, yet with more work than their summary has cells."""
         size = min(_BLOCK_ROWS, max(_BLOCK_CELLS // max(self.dense, 1), 4 * self.dense))
         if self.coded:
-            size = max(size, min(self.width * (self.width - self.lead) // 8, 8 * _BLOCK_CELLS // (self.dense + self.slots)))
+            size = max(
+                size,
+                min(self.width * (self.width - self.lead) // 8, 8 * _BLOCK_CELLS // (self.dense + self.slots)),
+            )
         count = -(-rows // size)
+        # An odd block would leave a core idle.
+        count += count > 1 and count % 2
         return [(rows * at // count, rows * (at + 1) // count) for at in range(count)]
 
 
 def choose_layout(encoder: Encoder, rows: int) -> Layout:
     """Keep factors as codes, unless the design is small."""
-    codable = [term for term in encoder.terms if _cells(encoder, term) > 1] if rows * encoder.width > _DENSE_CELLS else []
+    codable = (
+        [term for term in encoder.terms if _cells(encoder, term) > 1] if rows * encoder.width > _DENSE_CELLS else []
+    )
     if rows * sum(len(term.columns) for term in codable) <= _DENSE_CELLS and encoder.width <= MOST_COLUMNS:
         codable = []
     codable.sort(key=lambda term: -_cells(encoder, term))
@@ -96,7 +103,9 @@ def _size(term: CodedTerm) -> int:
 
 def _widths(encoder: Encoder, term: CodedTerm) -> list[int]:
     variables = (encoder.variables[at] for at in term.variables)
-    return [len(v.levels) - (not full) if v.levels else len(v.columns) for v, full in zip(variables, term.full, strict=True)]
+    return [
+        len(v.levels) - (not full) if v.levels else len(v.columns) for v, full in zip(variables, term.full, strict=True)
+    ]
 
 
 def _cells(encoder: Encoder, term: CodedTerm) -> int:
@@ -123,12 +132,18 @@ def encode(layout: Layout, table: Table) -> Matrix:
     dense, start = np.empty((layout.dense, rows)), int(encoder.formula.intercept)
     dense[:start] = 1.0
     for term in layout.dense_terms:
-        parts = [_columns(encoder.variables[at], full, read[at]) for at, full in zip(term.variables, term.full, strict=True)]
+        parts = [
+            _columns(encoder.variables[at], full, read[at]) for at, full in zip(term.variables, term.full, strict=True)
+        ]
         dense[start : (start := start + len(term.columns))] = _product(parts)
-    codes, scaled = np.empty((layout.slots, rows), dtype=np.uint32), {}
+    codes = np.empty((layout.slots, rows), dtype=np.uint32)
+    scaled: dict[int, Floats] = {}
     slot = start = 0
     for term in layout.coded_terms:
-        cells, numeric = _cell_codes(encoder, term, read), [read[at] for at in term.variables if read[at].ndim == 2]
+        cells, numeric = (
+            _cell_codes(encoder, term, read),
+            [read[at] for at in term.variables if read[at].ndim == 2],
+        )
         for multiplier in _product(numeric) if numeric else [None]:
             np.add(cells, start, out=codes[slot], dtype=np.int32, casting="unsafe")
             scaled |= {} if multiplier is None else {slot: multiplier}
@@ -183,7 +198,7 @@ def _cell_codes(encoder: Encoder, term: CodedTerm, read: Mapping[int, np.ndarray
     factors = [(at, full) for at, full in zip(term.variables, term.full, strict=True) if encoder.variables[at].levels]
     if len(factors) == 1 and not factors[0][1]:
         return read[factors[0][0]]
-    cells, present, stride = np.int32(1), np.True_, 1
+    cells, present, stride = np.ones(1, dtype=np.int32), np.ones(1, dtype=bool), 1
     for at, full in factors:
         index = read[at].astype(np.int32) - (not full)
         cells, present = cells + stride * index, present & (index >= 0)

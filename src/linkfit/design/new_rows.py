@@ -56,6 +56,8 @@ def warn_of_extrapolation(ranges: Mapping[str, tuple[float, float]], table: Tabl
             margin = _MARGIN * (high - low)
             if (outside := (column.values < low - margin) | (column.values > high + margin)).any():
                 row = int(np.argmax(outside))
-                findings.append(f"{name} is {column.values[row]:g} in row {table.label(row)} (fitted: {low:g} to {high:g})")
+                findings.append(
+                    f"{name} is {column.values[row]:g} in row {table.label(row)} (fitted: {low:g} to {high:g})"
+                )
     if findings:
         warn(ExtrapolationWarning(f"Far outside the range of the data, so treat with care: {listing(findings, 4)}."))

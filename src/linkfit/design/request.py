@@ -60,7 +60,9 @@ def per_row(role: str, value: object, source: Source) -> PerRow:
         value = pd.Series(value if isinstance(value, list) else np.array(value))
     elif len(value) == len(labels) and not value.index.equals(labels):
         if not (value.index.is_unique and labels.is_unique and labels.isin(value.index).all()):
-            raise DataError(f"{role}= is a Series whose labels are not the data's. Pass its .to_numpy() to go by position.")
+            raise DataError(
+                f"{role}= is a Series whose labels are not the data's. Pass its .to_numpy() to go by position."
+            )
         value = value.reindex(labels)
     if len(value) != len(labels):
         raise DataError(f"{role}= has {len(value):,} values, and the data {len(labels):,} rows. Give one for each row.")
@@ -91,7 +93,9 @@ def find_columns(wanted: Iterable[Name], names: Sequence[str]) -> dict[str, str]
         if name.name in CONSTANTS and not any(fold_name(other) == fold_name(name.name) for other in names):
             continue
         if name.name in CONSTANTS:
-            raise name.place.error(f"{name.name!r} could be a constant or a column. Write TRUE, FALSE or the exact name.")
+            raise name.place.error(
+                f"{name.name!r} could be a constant or a column. Write TRUE, FALSE or the exact name."
+            )
         raise name.place.error(f"The data has no column {name.name!r}. {suggestion(name.name, names)}")
     return matched
 

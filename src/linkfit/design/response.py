@@ -145,11 +145,15 @@ def _check_range(y: Floats, response: Response, table: Table, family: Family) ->
         return
     row = int(y.argmax() if least > low or (family.closed and least == low) else y.argmin())
     if family.response == "proportion":
-        need = "lie between 0 and 1. For counts, give the trials: cbind(successes, failures). For two codes, pass event="
+        need = (
+            "lie between 0 and 1. For counts, give the trials: cbind(successes, failures). For two codes, pass event="
+        )
     elif (low, high) != (0, math.inf):
         need = f"lie between {low:g} and {high:g}"
     elif family.closed:
         need = "not be negative. Correct the value, or choose another family"
     else:
         need = "be positive, not zero or negative. For amounts that can be zero, use lk.Tweedie(power=1.5)"
-    raise DataError(f"{response.name} is {y[row]:g} in row {table.label(row)}, but a {family.name} response must {need}.")
+    raise DataError(
+        f"{response.name} is {y[row]:g} in row {table.label(row)}, but a {family.name} response must {need}."
+    )

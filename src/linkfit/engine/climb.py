@@ -117,8 +117,8 @@ def judge(slope: Slope, suspicion: float, most_steps: float, step: Step, small: 
     length = slope.length(step.direction)
     if small and (length < 1e-7 * slope.unit(step.point) or length < 1e-16 * slope.length(step.point.coef)):
         return "done"
-    drifting = step.count > 1 and length > suspicion * step.decrement
-    return "stop" if drifting or step.count > most_steps else "go"
+    drifting = step.number > 1 and length > suspicion * step.decrement
+    return "stop" if drifting or step.number > most_steps else "go"
 
 
 def _ascend(slope: Slope, point: Point, inverse: Inverse, most_steps: float = math.inf) -> tuple[Summit, bool]:
@@ -128,7 +128,7 @@ def _ascend(slope: Slope, point: Point, inverse: Inverse, most_steps: float = ma
     while True:
         search = replace(slope.search(), judge=partial(judge, slope, suspicion, most_steps))
         step, reached = minimize(search, point, inverse)
-        steps += step.count
+        steps += step.number
         if reached or not separable:
             return Summit(slope, step, steps), reached
         point, inverse = step.point, step.inverse
@@ -140,7 +140,7 @@ def _ascend(slope: Slope, point: Point, inverse: Inverse, most_steps: float = ma
             inverse = factorize(point.gram, slope.free)
             if not inverse.clearance > 0:
                 return Summit(slope, step, steps), False
-        elif step.count > most_steps or not suspicion * step.decrement < slope.length(step.direction):
+        elif step.number > most_steps or not suspicion * step.decrement < slope.length(step.direction):
             return Summit(slope, step, steps), False
         else:
             suspicion *= 30
@@ -156,7 +156,9 @@ def _follow_barrier(slope: Slope, glm: Glm, coef: Floats) -> tuple[Summit, bool]
     """Follow the maxima of an ever weaker barrier, which lead to the maximum whether or not it is on a wall."""
     ahead, gap, steps = coef, math.inf, 0
     for stage in range(1, _BARRIER_STAGES + 1):
-        summit, reached = _restart(replace(slope, likelihood=replace(glm, inset=_BARRIER_SHRINK**stage), price=1), ahead, coef)
+        summit, reached = _restart(
+            replace(slope, likelihood=replace(glm, inset=_BARRIER_SHRINK**stage), price=1), ahead, coef
+        )
         slope, steps = replace(summit.slope, likelihood=glm), steps + summit.steps
         if not reached:
             return replace(summit, steps=steps), False

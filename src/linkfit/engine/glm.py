@@ -54,10 +54,17 @@ def _ends(means: tuple[float, float], closed: bool, link: Link) -> Ends:
     with np.errstate(all="ignore"):
         etas = link.link(np.array(ends, dtype=np.float64)).tolist()
     if not (etas[0] < etas[1] or etas[0] > etas[1]):
-        raise LinkfitError(f"The link {link.name!r} is not defined on all means from {ends[0]} to {ends[1]}. Set its means=.")
+        raise LinkfitError(
+            f"The link {link.name!r} is not defined on all means from {ends[0]} to {ends[1]}. Set its means=."
+        )
     reached = [(y, eta) for y, eta in zip(ends, etas, strict=True) if math.isfinite(y) and (closed or y not in means)]
     walls = tuple(y for y, eta in reached if math.isfinite(eta))
-    return Ends(min(etas), max(etas), walls, tuple((y, math.copysign(1, eta)) for y, eta in reached if math.isinf(eta)))
+    return Ends(
+        min(etas),
+        max(etas),
+        walls,
+        tuple((y, math.copysign(1, eta)) for y, eta in reached if math.isinf(eta)),
+    )
 
 
 @dataclass(frozen=True)
@@ -85,7 +92,10 @@ class Glm:
     def centre(self) -> float:
         """The mean response, or where that is not a valid mean, one of the responses' size."""
         weight, first, second = self.moments
-        low, high = max(self.family.means[0], self.link.means[0]), min(self.family.means[1], self.link.means[1])
+        low, high = (
+            max(self.family.means[0], self.link.means[0]),
+            min(self.family.means[1], self.link.means[1]),
+        )
         choices = (first / weight, math.sqrt(second / weight), 0.5, low / 2 + high / 2, low + 1, high - 1)
         return next(mean for mean in choices if low < mean < high and mean)
 
@@ -194,7 +204,7 @@ class Glm:
         y, sides = block.y, self.sides(block.y)
         _, score, weight = self.row_terms(y, eta)
         distant = np.abs(self.link.inverse(eta) - y) > 1e-6 * np.abs(self.centre - y)
-        return (sides != 0) & ~(distant & (sides * move * weight < 0.2 * np.abs(score)))
+        return np.asarray((sides != 0) & ~(distant & (sides * move * weight < 0.2 * np.abs(score))))
 
     def holding(self, block: Block, released: Mask) -> Floats:
         """Unit weights on the rows that are not released."""

@@ -52,6 +52,8 @@ def evaluate(rows: Rows, likelihood: Likelihood, coef: Floats, curvature: bool) 
     return Point(coef, *rows.sum(partial(_summarize, likelihood, coef, curvature)))
 
 
-def _summarize(likelihood: Likelihood, coef: Floats, curvature: bool, block: Block) -> tuple[float, Floats, Gram | None]:
+def _summarize(
+    likelihood: Likelihood, coef: Floats, curvature: bool, block: Block
+) -> tuple[float, Floats, Gram | None]:
     deviance, score, weight = likelihood.terms(block, block.predictor(coef))
     return deviance, block.x.back(score), likelihood.information(block.x, weight) if curvature else None

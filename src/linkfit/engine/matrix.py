@@ -12,6 +12,8 @@ from linkfit.engine.gram import Gram
 _NONE = np.empty(0)
 # A weighted copy of this many values stays in a core's own cache while BLAS reads it.
 _CACHED_VALUES = 60_000
+# Up to this width a general product is quicker than the symmetric one.
+_FEW_COLUMNS = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +38,7 @@ class Matrix:
     lead: int = 0
 
     def __len__(self) -> int:
-        return self.dense.shape[1]
+        return int(self.dense.shape[1])
 
     @property
     def width(self) -> int:
@@ -45,18 +47,18 @@ class Matrix:
 
     def times(self, coef: Floats) -> Floats:
         """X coef, for a vector or for each row of a matrix."""
+        out: Floats = np.dot(coef[..., self.coded :], self.dense)
         if not self.coded:
-            return np.dot(coef, self.dense)
+            return out
         from linkfit.engine.kernels import gather
 
-        out = np.dot(coef[..., self.coded :], self.dense)
         for vector, row in zip(_vectors(coef), _vectors(out), strict=True):
             gather(self.codes, self.values, vector, row)
         return out
 
     def back(self, score: Floats) -> Floats:
         """X' score, for a vector or for each row of a matrix."""
-        dense = np.dot(score, self.dense.T)
+        dense: Floats = np.dot(score, self.dense.T)
         if not self.coded:
             return dense
         from linkfit.engine.kernels import scatter
@@ -75,7 +77,14 @@ class Matrix:
         from linkfit.engine.kernels import cross
 
         squares, table = np.zeros(self.coded), np.zeros((self.width, self.width - self.lead))
-        cross(self.codes, self.values, self.dense, np.ones(len(self)) if weight is None else weight, squares, table)
+        cross(
+            self.codes,
+            self.values,
+            self.dense,
+            np.ones(len(self)) if weight is None else weight,
+            squares,
+            table,
+        )
         rest = table[self.lead :]
         rest += rest.T
         narrow = np.arange(self.coded - self.lead)
@@ -85,7 +94,9 @@ class Matrix:
 
     def _dense_gram(self, weight: Floats | None) -> Floats:
         if weight is None:
-            return np.dot(self.dense, self.dense.T)
+            return self.dense @ self.dense.T
+        if len(self.dense) <= _FEW_COLUMNS:
+            return (self.dense * weight) @ self.dense.T
         root, total = np.sqrt(weight), 0.0
         step = max(_CACHED_VALUES // max(len(self.dense), 1), 4 * len(self.dense))
         for start in range(0, len(root), step):
@@ -94,7 +105,7 @@ class Matrix:
         return np.asarray(total)
 
     def quadratic(self, form: Gram) -> Floats:
-        """x'Vx for each row x."""
+        """X'Vx for each row x."""
         corner = form.table[self.coded :, self.coded - len(form.diagonal) :]
         out: Floats = np.einsum("ij,ij->j", corner @ self.dense, self.dense)
         if self.coded:

@@ -48,7 +48,7 @@ class Step(NamedTuple):
     inverse: Inverse
     direction: Floats
     decrement: float
-    count: int
+    number: int
 
 
 Verdict = Literal["go", "done", "stop"]
@@ -150,10 +150,10 @@ def _wants_curvature(search: Search, point: Point, excess: float, rate: float) -
         return True
     if not rate:
         return False
-    if excess * rate < 10:
+    if excess * rate * search.price < 3:
         return search.certify
     remaining = math.log(excess) / -math.log(rate) if rate < 1 else math.inf
-    return point.gram is None and remaining > search.price + 4
+    return remaining > search.price + 4 and (point.gram is None or search.exact)
 
 
 def _line_search(search: Search, step: Step, fresh: bool, *, trusted: bool) -> Point | None:

@@ -78,7 +78,9 @@ def find_span(rows: Rows, basis: Basis, columns: Ints, gram: Gram, weigh: Weigh)
     return span
 
 
-def _condition(rows: Rows, basis: Basis, columns: Ints, gram: Gram, weigh: Weigh, threshold: float) -> tuple[Span, Floats]:
+def _condition(
+    rows: Rows, basis: Basis, columns: Ints, gram: Gram, weigh: Weigh, threshold: float
+) -> tuple[Span, Floats]:
     """Drop or replace suspects until none is left. Also return the relations found among the stored columns."""
     free, noise = basis.positions[columns], _noise(gram, basis)
     least = ALIASED**2 * _centred_squares(gram, basis)[basis.positions]

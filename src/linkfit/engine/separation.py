@@ -107,8 +107,12 @@ def _settled(likelihood: Likelihood, probe: Floats, block: Block) -> Block:
     return replace(block, settled=settled if settled.any() else None)
 
 
+def _mixed(mix: Floats, vectors: Floats) -> Floats:
+    return np.asarray(np.tensordot(mix, vectors, 1))
+
+
 def _combine(mix: Floats, vectors: Floats) -> Floats:
-    return without_rounding(np.tensordot(mix, vectors, 1), np.tensordot(np.abs(mix), np.abs(vectors), 1))
+    return without_rounding(_mixed(mix, vectors), _mixed(np.abs(mix), np.abs(vectors)))
 
 
 def _loose_directions(rows: Rows, likelihood: Likelihood, free: Ints, step: Step) -> tuple[Ints, Floats]:
@@ -132,7 +136,7 @@ def _loose_directions(rows: Rows, likelihood: Likelihood, free: Ints, step: Step
 
 def _probe(directions: Floats) -> Floats:
     """One direction that moves whatever any of them does."""
-    return np.tensordot(np.random.default_rng(0).uniform(1, 2, len(directions)), directions, 1)
+    return _mixed(np.random.default_rng(0).uniform(1, 2, len(directions)), directions)
 
 
 def _moves(likelihood: Likelihood, block: Block, direction: Floats) -> tuple[Floats, Mask]:
@@ -142,7 +146,7 @@ def _moves(likelihood: Likelihood, block: Block, direction: Floats) -> tuple[Flo
 
 def _constraints(likelihood: Likelihood, directions: Floats, block: Block) -> Floats:
     """A row for each outcome that the directions move. One that has no limit must stay put, so it gets both signs."""
-    block = block.take(np.atleast_2d(_moves(likelihood, block, _probe(directions))[0]).any(axis=0))
+    block = block.take(np.flatnonzero(np.atleast_2d(_moves(likelihood, block, _probe(directions))[0]).any(axis=0)))
     moves = [_moves(likelihood, block, direction) for direction in directions]
     margins, limited = np.array([margin.ravel() for margin, _ in moves]).T, moves[0][1].ravel()
     moving = margins.any(axis=1)

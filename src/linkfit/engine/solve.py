@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +22,7 @@ from linkfit.errors import ConvergenceError
 
 _SAMPLE_STRIDE = 8
 _SAMPLE_ROWS_PER_COLUMN = 25
+_LEAST_SAMPLED_LEVEL = 100
 _CLEAR = 1e-4
 
 
@@ -156,7 +157,12 @@ def _level_start(span: Span, slope: Slope) -> Point:
     level = span.factor.solve(span.rows.sum(lambda block: block.x.back(_filled(glm.opening(block)[0], block.x))))
     offsets = np.array(list(span.rows.each(lambda b: (0, 0) if b.offset is None else (b.offset.min(), b.offset.max()))))
     centre, (low, high) = float(glm.link.link(np.array([glm.centre]))[0]), (offsets.min(), offsets.max())
-    for height in (centre - offsets.mean(), centre - high, centre - low, (glm.ends.low + glm.ends.high - low - high) / 2):
+    for height in (
+        centre - offsets.mean(),
+        centre - high,
+        centre - low,
+        (glm.ends.low + glm.ends.high - low - high) / 2,
+    ):
         point = slope.evaluate(level * height, True)
         if math.isfinite(point.value):
             return point
@@ -189,7 +195,7 @@ def _fit_sample(problem: Problem) -> Guess | None:
     sample = rows.sample(stride)
     gram, right = _regress(sample, likelihood)
     span = clear_span(sample, problem.basis, problem.columns, gram, _CLEAR)
-    if span is None:
+    if span is None or _has_rare_levels(sample, span):
         return None
     slope = _slope(replace(problem, firth=False), span, coef := span.factor.solve(right))
     point = slope.evaluate(coef, False)
@@ -203,6 +209,15 @@ def _fit_sample(problem: Problem) -> Guess | None:
     if not reached or step.point.gram is None:
         return None
     return Guess(step.point.coef + step.direction, step.point.gram * (rows.size / sample.size))
+
+
+def _has_rare_levels(sample: Rows, span: Span) -> bool:
+    """Whether some level has so little weight that the sample would mislead more than a cold start."""
+    squares = span.gram.squares()
+    coded = squares[span.free[span.free < sample.shape.coded]]
+    return bool(
+        coded.min(initial=np.inf) < _LEAST_SAMPLED_LEVEL * squares[sample.shape.coded :][:1].sum() / sample.size
+    )
 
 
 def _read_off(problem: Problem, span: Span, summit: Summit) -> Solution:

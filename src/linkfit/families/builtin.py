@@ -24,7 +24,8 @@ def is_whole(values: Floats, tolerance: float = _WHOLE) -> bool:
 def _log_ratio(gap: Floats, mu: Floats) -> Floats:
     """log(y / mu) from y - mu: exact near a perfect fit, and finite at y = 0, where y multiplies it."""
     ratio = gap / mu
-    return np.log1p(np.maximum(ratio, 2**-53 - 1, out=ratio), out=ratio)
+    np.log1p(np.maximum(ratio, 2**-53 - 1, out=ratio), out=ratio)
+    return ratio
 
 
 def _gaussian_deviance(y: Floats, mu: Floats) -> Floats:
@@ -32,7 +33,8 @@ def _gaussian_deviance(y: Floats, mu: Floats) -> Floats:
 
 
 def _gaussian_density(y: Floats, mu: Floats, weights: Floats, dispersion: float) -> Floats:
-    return -0.5 * (weights * _gaussian_deviance(y, mu) / dispersion + np.log(math.tau * dispersion / weights))
+    spread = dispersion / weights
+    return np.asarray(_gaussian_deviance(y, mu) / spread + np.log(math.tau * spread)) / -2
 
 
 def _binomial_variance(mu: Floats) -> Floats:
@@ -66,23 +68,27 @@ def _poisson_density(y: Floats, mu: Floats, weights: Floats, dispersion: float) 
 
 def _gamma_deviance(y: Floats, mu: Floats) -> Floats:
     ratio = y / mu
-    return 2 * ((ratio - 1) - np.log(ratio))
+    return np.asarray(2 * ((ratio - 1) - np.log(ratio)))
 
 
 def _gamma_density(y: Floats, mu: Floats, weights: Floats, dispersion: float) -> Floats:
     shape = weights / dispersion
     # Stirling's series, where the terms of the plain formula would cancel.
-    peak = np.where(shape > 1e4, np.log(shape / math.tau) / 2 - 1 / (12 * shape), xlogy(shape, shape) - shape - gammaln(shape))
+    peak = np.where(
+        shape > 1e4,
+        np.log(shape / math.tau) / 2 - 1 / (12 * shape),
+        xlogy(shape, shape) - shape - gammaln(shape),
+    )
     return np.asarray(peak - np.log(y) - shape * _gamma_deviance(y, mu) / 2)
 
 
 def _inverse_gaussian_deviance(y: Floats, mu: Floats) -> Floats:
-    return np.square((y - mu) / mu) / y
+    return np.asarray(np.square((y - mu) / mu) / y)
 
 
 def _inverse_gaussian_density(y: Floats, mu: Floats, weights: Floats, dispersion: float) -> Floats:
     spread = dispersion / weights
-    return -0.5 * (_inverse_gaussian_deviance(y, mu) / spread + np.log(math.tau * spread) + 3 * np.log(y))
+    return np.asarray(_inverse_gaussian_deviance(y, mu) / spread + np.log(math.tau * spread) + 3 * np.log(y)) / -2
 
 
 def _power_variance(power: float, mu: Floats) -> Floats:
@@ -100,7 +106,7 @@ def _negbin_variance(theta: float, mu: Floats) -> Floats:
 
 def _negbin_deviance(theta: float, y: Floats, mu: Floats) -> Floats:
     gap = y - mu
-    return 2 * (y * _log_ratio(gap, mu) - (y + theta) * np.log1p(gap / (mu + theta)))
+    return np.asarray(2 * (y * _log_ratio(gap, mu) - (y + theta) * np.log1p(gap / (mu + theta))))
 
 
 def _negbin_density(theta: float, y: Floats, mu: Floats, weights: Floats, dispersion: float) -> Floats:
@@ -171,7 +177,9 @@ class NegativeBinomial(Family):
         # The Poisson is both the limit of a large theta and the start of the search for one.
         parts = POISSON
         if theta is not None and math.isfinite(theta):
-            variance, deviance, density = (partial(f, theta) for f in (_negbin_variance, _negbin_deviance, _negbin_density))
+            variance, deviance, density = (
+                partial(f, theta) for f in (_negbin_variance, _negbin_deviance, _negbin_density)
+            )
             parts = replace(POISSON, variance=variance, deviance=deviance, log_density=density, canonical=None)
         vars(self).update(vars(parts), name="negbin", theta=None if theta is None else float(theta))
 

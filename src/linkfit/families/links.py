@@ -137,7 +137,12 @@ LINKS = {
             _logit_tails,
         ),
         Link(
-            "probit", special.ndtri, special.ndtr, lambda eta: np.exp(-eta * eta / 2) / _ROOT_TAU, _UNIT, _probit_tails
+            "probit",
+            special.ndtri,
+            special.ndtr,
+            lambda eta: np.exp(-eta * eta / 2) / _ROOT_TAU,
+            _UNIT,
+            _probit_tails,
         ),
         Link(
             "cloglog",

@@ -7,7 +7,6 @@ from functools import cached_property
 from itertools import combinations, product
 from typing import Any
 
-
 from linkfit.arrays import Floats
 from linkfit.data.columns import Factor, Flags, Numbers
 from linkfit.data.table import Table
@@ -50,7 +49,9 @@ class Variable:
         """The names of its columns in a term that codes it in full, or by contrasts."""
         if not self.levels:
             return self.columns
-        return [f"{self.name}[{part}]" for part in (self.levels if full else CONTRASTS[self.contrast].names(self.levels))]
+        return [
+            f"{self.name}[{part}]" for part in (self.levels if full else CONTRASTS[self.contrast].names(self.levels))
+        ]
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,7 +109,9 @@ class Encoder:
         """The name of each coefficient. Within a term, the first variable changes fastest."""
         names = [INTERCEPT] if self.formula.intercept else []
         for term in self.terms:
-            parts = [self.variables[at].column_names(full=full) for at, full in zip(term.variables, term.full, strict=True)]
+            parts = [
+                self.variables[at].column_names(full=full) for at, full in zip(term.variables, term.full, strict=True)
+            ]
             names += parts[0] if len(parts) == 1 else (":".join(cell[::-1]) for cell in product(*parts[::-1]))
         if len(set(names)) < len(names):
             seen: Counter[str] = Counter()
@@ -146,7 +149,13 @@ class Encoder:
         written = tuple(map(parse_expression, saved["variables"]))
         terms = tuple(map(tuple, saved["terms"]))
         variables = tuple(
-            Variable(parse_expression(v["expression"]), v["name"], tuple(v["levels"]), v["contrast"], tuple(v["columns"]))
+            Variable(
+                parse_expression(v["expression"]),
+                v["name"],
+                tuple(v["levels"]),
+                v["contrast"],
+                tuple(v["columns"]),
+            )
             for v in saved["variables"].values()
         )
         formula = Formula(outline.response, written, terms, outline.offsets, outline.intercept)
@@ -203,7 +212,15 @@ def _stem(node: Node) -> str:
 
 
 def _contrast(node: Node, table: Table) -> str:
-    if not isinstance(node, Call) or node.function not in ("C", "factor", "as.factor", "relevel", "infreq", "I", "("):
+    if not isinstance(node, Call) or node.function not in (
+        "C",
+        "factor",
+        "as.factor",
+        "relevel",
+        "infreq",
+        "I",
+        "(",
+    ):
         return "treatment"
     inner = dict(node.keywords).get("x") or node.arguments[0]
     chosen = [part for part in children(node) if part is not inner] if node.function == "C" else []

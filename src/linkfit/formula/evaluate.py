@@ -1,9 +1,9 @@
 """Evaluate an expression on a table, and freeze what it learns from the rows."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -12,11 +12,13 @@ from linkfit.data.columns import Factor
 from linkfit.data.table import Table
 from linkfit.errors import DataError, suggestion
 from linkfit.formula import arithmetic, factors, learned
-from linkfit.formula.syntax import Call, Chain, Constant, Name, Node, children, names_in, title
+from linkfit.formula.syntax import Call, Chain, Constant, Name, Node, Scalar, children, names_in, title
 from linkfit.formula.values import Function, Misuse, Value
 
+T = TypeVar("T")
+
 FUNCTIONS: dict[str, Function] = arithmetic.FUNCTIONS | learned.FUNCTIONS | factors.FUNCTIONS
-CONSTANTS = {
+CONSTANTS: dict[str, Scalar] = {
     "pi": math.pi,
     "T": True,
     "F": False,
@@ -44,7 +46,7 @@ def evaluate(node: Node, table: Table) -> Value:
 def freeze(node: Node, table: Table, freq: Floats | None = None) -> Node:
     """Rewrite an expression with all that it learns from these rows as constants, at any depth."""
     if isinstance(node, Name):
-        return node if node.name in table.columns else Constant(CONSTANTS[node.name], node.place)  # type: ignore[arg-type]
+        return node if node.name in table.columns else Constant(CONSTANTS[node.name], node.place)
     if isinstance(node, Constant):
         return node
     if isinstance(node, Chain):
@@ -150,7 +152,7 @@ def _role(call: Call) -> str:
     return f"{call.function}()" if call.function[0].isalpha() else f"'{call.function}'"
 
 
-def _guarded(node: Node, role: str, action: Any, /, *arguments: Any, **named: Any) -> Any:
+def _guarded(node: Node, role: str, action: Callable[..., T], /, *arguments: Any, **named: Any) -> T:
     try:
         with np.errstate(all="ignore"):
             return action(*arguments, **named)

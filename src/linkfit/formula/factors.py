@@ -25,7 +25,11 @@ Vector = tuple[Scalar, ...]
 
 
 def _learn_factor(
-    freq: Floats | None, x: Factor, levels: Vector | None = None, labels: Vector | None = None, ordered: bool = False
+    freq: Floats | None,
+    x: Factor,
+    levels: Vector | None = None,
+    labels: Vector | None = None,
+    ordered: bool = False,
 ) -> dict[str, Literal]:
     if labels is None:
         return {} if levels is None else {"levels": levels}
@@ -119,7 +123,13 @@ FUNCTIONS = {
     "infreq": Function(_infreq, {**_X, "first": vector}, _learn_infreq),
     "cut": Function(
         _cut,
-        {"x": numeric_column, "breaks": numeric_vector, "labels": vector, "right": switch, "include.lowest": switch},
+        {
+            "x": numeric_column,
+            "breaks": numeric_vector,
+            "labels": vector,
+            "right": switch,
+            "include.lowest": switch,
+        },
         _learn_cut,
     ),
     "C": Function(_with_contrast, {**_X, "contrast": scalar}),

@@ -9,7 +9,16 @@ from scipy.linalg import qr
 from linkfit.arrays import Floats
 from linkfit.data.columns import Numbers
 from linkfit.formula.syntax import Literal, Scalar
-from linkfit.formula.values import Function, Matrix, Misuse, count, numeric_column, numeric_vector, scalar, switch
+from linkfit.formula.values import (
+    Function,
+    Matrix,
+    Misuse,
+    count,
+    numeric_column,
+    numeric_vector,
+    scalar,
+    switch,
+)
 
 Constants = dict[str, Literal]
 
@@ -108,7 +117,11 @@ def _place_knots(
 
 
 def _learn_ns(
-    freq: Floats | None, x: Floats, df: int = 1, knots: Floats | None = None, boundary_knots: Floats | None = None
+    freq: Floats | None,
+    x: Floats,
+    df: int = 1,
+    knots: Floats | None = None,
+    boundary_knots: Floats | None = None,
 ) -> Constants:
     return _place_knots(freq, x, df - 1, knots, boundary_knots)
 

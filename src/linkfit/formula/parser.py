@@ -42,7 +42,9 @@ class Parsed:
 def parse_formula(text: object) -> Parsed:
     """Parse ``response ~ terms`` or ``~ terms``."""
     if not isinstance(text, str):
-        raise FormulaError(f"A formula is text, such as 'y ~ x + z', not a {type(text).__name__}. It comes before the data.")
+        raise FormulaError(
+            f"A formula is text, such as 'y ~ x + z', not a {type(text).__name__}. It comes before the data."
+        )
     return _parse_formula(text)
 
 

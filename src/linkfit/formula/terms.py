@@ -80,7 +80,9 @@ def expand(text: str, dot: tuple[str, ...] = ()) -> Formula:
 
 def _check_role(node: Node, response: Node | None, *, alone: bool) -> None:
     if node == response:
-        raise node.place.error(f"The response {title(node)!r} cannot also be a predictor. Remove it from the right side.")
+        raise node.place.error(
+            f"The response {title(node)!r} cannot also be a predictor. Remove it from the right side."
+        )
     if isinstance(node, Call) and node.function == "offset":
         if not alone:
             raise node.place.error("An offset cannot be part of an interaction. Add it on its own with '+'.")
@@ -164,7 +166,9 @@ def _interact(operator: str, left: _Terms, right: _Terms, node: Node) -> _Terms:
 
 def _power(base: _Terms, exponent: Node, node: Node) -> _Terms:
     if len(base) < 2:
-        raise node.place.error(f"'^' crosses terms, so on one variable it does nothing. Write I({spell(node)}) for a power.")
+        raise node.place.error(
+            f"'^' crosses terms, so on one variable it does nothing. Write I({spell(node)}) for a power."
+        )
     order = exponent.value if isinstance(exponent, Constant) else None
     if not isinstance(order, float) or not order.is_integer() or order < 1:
         raise exponent.place.error("The order of interactions must be a whole number from 1 up, as in (a + b + c)^2.")

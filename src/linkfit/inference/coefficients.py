@@ -17,7 +17,10 @@ def coefficient_index(estimate: Estimate) -> pd.Index:
 
 def vcov(estimate: Estimate) -> Floats:
     """The covariance of the model's coefficients, with NaN for those that have no finite estimate."""
-    matrix, undefined = estimate.covariance.matrix(estimate.solution.basis), np.isnan(estimate.std_errors).ravel()
+    matrix, undefined = (
+        estimate.covariance.matrix(estimate.solution.basis),
+        np.isnan(estimate.std_errors).ravel(),
+    )
     matrix[undefined] = matrix[:, undefined] = np.nan
     return matrix
 

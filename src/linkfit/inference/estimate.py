@@ -108,7 +108,9 @@ class Estimate:
             return replace(block, x=Matrix(x.dense[:count].copy(), x.codes[:0], x.values[:0]))
 
         columns = np.arange(count)
-        problem = Problem(self.design.rows.map(stripped), Basis(columns, count), columns, self.solution.slope.likelihood)
+        problem = Problem(
+            self.design.rows.map(stripped), Basis(columns, count), columns, self.solution.slope.likelihood
+        )
         try:
             return solve(problem).deviance
         except ConvergenceError:

@@ -4,7 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from linkfit.errors import AliasWarning, BoundaryWarning, DataWarning, LinkfitWarning, SeparationWarning, listing
+from linkfit.errors import (
+    AliasWarning,
+    BoundaryWarning,
+    DataWarning,
+    LinkfitWarning,
+    SeparationWarning,
+    listing,
+)
 from linkfit.inference.estimate import Estimate
 
 

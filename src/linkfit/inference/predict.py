@@ -39,7 +39,9 @@ def predict(estimate: Estimate, data: object, unseen: str) -> Prediction:
     if not len(table):
         return Prediction(table, np.empty(0))
     parts = [table.part(*cut) for cut in design.layout.cuts(len(table))]
-    eta, guessed = (np.concatenate(part, axis=-1) for part in zip(*ordered_map(partial(_predict, estimate), parts), strict=True))
+    eta, guessed = (
+        np.concatenate(part, axis=-1) for part in zip(*ordered_map(partial(_predict, estimate), parts), strict=True)
+    )
     warn_of_extrapolation(design.ranges, table)
     if guessed.any():
         warn(

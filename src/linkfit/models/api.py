@@ -110,7 +110,11 @@ def make_request(
 ) -> Request:
     """Take snapshots of a fit's arguments."""
     source = open_data(data, [name.name for name in parse_formula(formula).names if name.name != "."])
-    arguments = per_row("weights", weights, source), per_row("freq", freq, source), per_row("subset", subset, source)
+    arguments = (
+        per_row("weights", weights, source),
+        per_row("freq", freq, source),
+        per_row("subset", subset, source),
+    )
     return Request(formula, source, *arguments, event)
 
 

@@ -116,7 +116,7 @@ class Fit:
     @property
     def theta_se(self) -> float | None:
         """The standard error of theta, if that was estimated."""
-        return self._estimate.theta and self._estimate.theta.std_error
+        return self._estimate.theta.std_error if self._estimate.theta else None
 
     @property
     def nobs(self) -> int:

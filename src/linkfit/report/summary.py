@@ -56,7 +56,10 @@ class Summary:
             ["", *table.index],
             ["Estimate", *both[: len(table)]],
             ["Std. Error", *both[len(table) :]],
-            [f"{self.statistic} value", *(f"{z:.3f}" if abs(z) < 1e6 else number(z, 3) for z in table["statistic"])],
+            [
+                f"{self.statistic} value",
+                *(f"{z:.3f}" if abs(z) < 1e6 else number(z, 3) for z in table["statistic"]),
+            ],
             [f"Pr(>|{self.statistic}|)", *map(numbers.p_value, table["p_value"])],
             ["", *marks],
         ]

@@ -75,9 +75,7 @@ def test_times_are_in_utc(column):
     assert column(cells).values.tolist() == [1.5] * 3
 
 
-@pytest.mark.parametrize(
-    ("order", "date"), [("dmy", "2003-02-01"), ("mdy", "2003-01-02"), ("ymd", "2001-02-03")]
-)
+@pytest.mark.parametrize(("order", "date"), [("dmy", "2003-02-01"), ("mdy", "2003-01-02"), ("ymd", "2001-02-03")])
 def test_date_order(saved, order, date):
     assert read(saved("d\n01/02/03\n"), date_order=order)["d"][0] == pd.Timestamp(date)
 

@@ -105,7 +105,7 @@ def interpret(
 
 
 def _dirty(kind: str, suspects: Mask) -> _Doubt:
-    return _Doubt(kind, suspects, ". Correct it, leave it empty, or list it in missing=.")
+    return _Doubt(kind, suspects, ". Correct it, leave it empty, or pass it in missing= to lk.read.")
 
 
 def _flags(tally: _Tally) -> Flags | None:
@@ -126,7 +126,7 @@ def _numbers(tally: _Tally, marks: Marks) -> Numbers | _Doubt | None:
         verdicts = set(tally.by_shape(marks.assumed, object)[marked])
         mark = verdicts.pop() if len(verdicts) == 1 else None
     if mark is None:
-        advice = ", where the mark may be a decimal or set off thousands. Pass decimal='.' or decimal=','."
+        advice = ", where the mark may be a decimal or set off thousands. Pass decimal='.' or ',' to lk.read."
         return _Doubt("numbers", marked, advice)
     return Numbers(narrowed(parse_numbers(list(tally.spellings), mark)))
 
@@ -140,7 +140,7 @@ def _dates(tally: _Tally, order: str | None) -> Dates | _Doubt | None:
         return _dirty("dates", min(map(np.isnan, readings), key=tally.counts.dot))
     differing = np.ptp(complete, axis=0) > 0
     if differing.any():
-        advice = ", which can be read in more than one order. Pass date_order='dmy', 'mdy' or 'ymd'."
+        advice = ", which can be read in more than one order. Pass date_order='dmy', 'mdy' or 'ymd' to lk.read."
         return _Doubt("dates", differing, advice)
     return Dates(complete[0])
 

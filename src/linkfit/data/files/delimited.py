@@ -102,9 +102,7 @@ class Delimited:
                 db.execute(f"CREATE TEMP TABLE cells AS SELECT {', '.join([odd, *cells])} FROM {reader}")
         except duckdb.Error as error:
             reason = str(error).splitlines()[0]
-            raise DataError(
-                f"Cannot read {self.path.name}: check its quotes and separators. {reason}"
-            ) from None
+            raise DataError(f"Cannot read {self.path.name}: check its quotes and separators. {reason}") from None
         ((count,),) = db.execute("SELECT count(*) FROM cells").fetchall()
         self._refuse_misfits(db)
         odd_rows = db.execute("SELECT rowid, trim(odd) FROM cells WHERE odd IS NOT NULL").fetchall()
@@ -122,7 +120,7 @@ class Delimited:
             }.get(fault, "a quote out of place, or is too long. Correct it")
             line += 0 if self.dialect.is_plain else self.dialect.skip
             raise DataError(
-                f"Line {line} of {self.path.name} ({text[:60]!r}) has {problem}, or pass sep= or header_row= "
+                f"Line {line} of {self.path.name} ({text[:60]!r}) has {problem}, or pass sep= or header_row= to lk.read "
                 f"if {self.dialect.sep!r} is not the separator or line {self.dialect.skip} not the header."
             )
 

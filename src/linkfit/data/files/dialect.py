@@ -147,7 +147,7 @@ def _decoded(raw: bytes, encoding: str | None, path: Path) -> tuple[str, str]:
         try:
             return encoding, raw.decode(encoding)
         except UnicodeError as error:
-            raise DataError(f"{path.name} is not in {encoding} ({error}). Pass another encoding=.") from None
+            raise DataError(f"{path.name} is not in {encoding} ({error}). Pass another encoding= to lk.read.") from None
     from charset_normalizer import from_bytes
 
     # Tables are not prose, so no reading is ruled out as too untidy, and the strictest one that works wins.
@@ -170,7 +170,7 @@ def _head(text: str, lines: int, path: Path) -> str:
 def _not_text(path: Path) -> DataError:
     return DataError(
         f"{path.name} is not text in UTF-8, UTF-16 or Windows-1252, nor a workbook, Parquet or Stata file. "
-        "Save it as one of these, or pass encoding=."
+        "Save it as one of these, or pass encoding= to lk.read."
     )
 
 

@@ -80,9 +80,7 @@ def read(
     for column in columns:
         if isinstance(column, Factor) and column.doubt:
             warn(DataWarning(f"{column.doubt} It is left as text."))
-    return pd.DataFrame(dict(enumerate(map(_series, columns))), copy=False).set_axis(
-        list(source.names), axis=1
-    )
+    return pd.DataFrame(dict(enumerate(map(_series, columns))), copy=False).set_axis(list(source.names), axis=1)
 
 
 def _series(column: Column) -> pd.Series:

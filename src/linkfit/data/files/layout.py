@@ -105,7 +105,7 @@ def require_names(row: Row, place: str) -> None:
     """Refuse to take a row of numbers for the header."""
     if not count_words(row):
         raise DataError(
-            f"Found no column names: {place} holds only numbers. Add a header, or pass header_row=."
+            f"Found no column names: {place} holds only numbers. Add a header, or pass header_row= to lk.read."
         )
 
 

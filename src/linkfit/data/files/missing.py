@@ -47,7 +47,7 @@ class Missing:
             warn(
                 DataWarning(
                     f"'NA' in column {name!r} is read as missing, but it looks like the codes beside it, "
-                    f"such as {min(others)!r}. Pass missing=[] to keep it, or missing=['NA'] to confirm."
+                    f"such as {min(others)!r}. Pass missing='' to lk.read to keep it, or missing='NA' to confirm."
                 )
             )
         return _ANYWHERE

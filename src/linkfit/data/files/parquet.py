@@ -81,27 +81,21 @@ class Parquet:
 
     def load(self, columns: Sequence[int]) -> tuple[int, list[Column]]:
         """Count the rows and decode some columns, in one pass."""
-        selected = ", ".join(
-            ["true AS present", *(f"{self.fields[at].decoding()[1]} AS c{at}" for at in columns)]
-        )
+        selected = ", ".join(["true AS present", *(f"{self.fields[at].decoding()[1]} AS c{at}" for at in columns)])
         with _reading(self.path) as db:
             found = db.execute(f"SELECT {selected} FROM {_reader_sql(self.path)}").fetchnumpy()
         return len(found["present"]), [self._column(self.fields[at], found[f"c{at}"]) for at in columns]
 
     def _column(self, field: Field, values: Any) -> Column:
         if kind := field.decoding()[0]:
-            return kind(
-                values.astype(float).filled(np.nan) if np.ma.is_masked(values) else np.asarray(values)
-            )
+            return kind(values.astype(float).filled(np.nan) if np.ma.is_masked(values) else np.asarray(values))
         text = text_column(*distinct(values), self.missing)
         if field.noted == "ordered":
             advice = f"Give it with factor({field.name}, levels=), or pass the result of pandas.read_parquet."
             warn(DataWarning(f"The order of the levels of {field.name!r} is not read from Parquet. {advice}"))
         if field.stored in _TEXT:
             return text
-        return replace(
-            text, doubt=f"Column {field.name!r} holds {field.stored}, not single values. Unnest it."
-        )
+        return replace(text, doubt=f"Column {field.name!r} holds {field.stored}, not single values. Unnest it.")
 
 
 def _noted(column: dict[str, Any]) -> str:

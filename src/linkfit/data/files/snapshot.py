@@ -104,9 +104,7 @@ def open_file(
             raise DataError(f"{file} is a directory. Give the path of a file in it.")
         if not file.exists():
             beside = sorted(each.name for each in file.parent.glob(f"*{file.suffix}"))
-            raise DataError(
-                f"There is no file {file}. {suggestion(file.name, beside) if beside else ''}".strip()
-            )
+            raise DataError(f"There is no file {file}. {suggestion(file.name, beside) if beside else ''}".strip())
         if not file.is_file():
             raise DataError(f"{file} is a pipe or a device, which can be read only once. Save it to a file.")
     return FileSource(file, options, wanted)

@@ -53,7 +53,7 @@ class Stata:
                 warn(
                     DataWarning(
                         f"Only some values of {name!r} have labels ({listing(map(repr, labels))}), "
-                        "so it is read as numbers. If some are codes for no answer, list them in missing=."
+                        "so it is read as numbers. If some are codes for no answer, pass them in missing= to lk.read."
                     )
                 )
         values = stored.to_numpy()
@@ -71,6 +71,4 @@ def _reading(path: Path) -> Iterator[Any]:  # pandas-stubs lacks StataReader.rea
             yield reader
     except (ValueError, struct.error, LookupError) as error:
         reason = " ".join(str(error).split())
-        raise DataError(
-            f"Cannot read {path.name} as a Stata file. Save it again, or as CSV. {reason}"
-        ) from None
+        raise DataError(f"Cannot read {path.name} as a Stata file. Save it again, or as CSV. {reason}") from None

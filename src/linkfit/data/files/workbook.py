@@ -104,7 +104,9 @@ def _read_sheet(path: Path, options: ReadOptions, wanted: Collection[str]) -> tu
     if rivals:
         others = listing(map(repr, rivals))
         warn(
-            DataWarning(f"Read sheet {first!r} of {path.name}, which also has {others}. Choose with sheet=.")
+            DataWarning(
+                f"Read sheet {first!r} of {path.name}, which also has {others}. To choose, pass sheet= to lk.read."
+            )
         )
     return first, sheets[first]
 
@@ -121,10 +123,10 @@ def _sheet_names(book: "CalamineWorkbook", sheet: str | int | None, path: Path) 
     if sheet is None:
         shown = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
         return [each.name for each in book.sheets_metadata if (each.typ, each.visible) == shown]
-    if isinstance(sheet, int) and sheet <= len(names):
-        return [names[sheet - 1]]
     if sheet in names:
         return [str(sheet)]
+    if str(sheet).isdecimal() and 1 <= int(sheet) <= len(names):
+        return [names[int(sheet) - 1]]
     raise DataError(f"{path.name} has no sheet {sheet!r}. {suggestion(sheet, names)}")
 
 
