@@ -58,7 +58,7 @@ def select_sample(request: Request, nodes: Sequence[Node], labels: Sequence[Node
     complete, incomplete = complete_rows(table, [name for name in names if name in table.columns])
     if not len(complete):
         raise DataError(
-            f"No rows are left to fit: each lacks a value of {listing(incomplete)}. Remove the emptiest from the formula."
+            f"No rows are left to fit: each lacks a value of {listing(incomplete)}. Leave the emptiest column out."
         )
     incomplete += (f"({title(subset)})",) if subset and unknown else ()
     weights, freq = (_amounts(role, roles.get(role), complete) for role in ("weights", "freq"))

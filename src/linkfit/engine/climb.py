@@ -21,7 +21,7 @@ _ROUNDING = 1e-30
 # Separation is looked for once the curvature along a slow step has fallen this many times since the start.
 _SUSPICION = 20.0
 _STEPS_BEFORE_BARRIER = 15
-_BARRIER_SHRINK, _BARRIER_STAGES = 0.05, 9
+_BARRIER_SHRINK, _BARRIER_STAGES = 0.05, 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,12 +67,13 @@ class Slope:
 
     def unit(self, point: Point) -> float:
         """About the dispersion, but never so small that rounding would keep the search from ending."""
-        return (1.0 if self.firth else point.value / self.rows.size) + self.noise / PRECISION + 1e-280
+        return (1.0 if self.firth else abs(point.value) / self.rows.size) + self.noise / PRECISION + 1e-280
 
     def search(self) -> Search:
         """The search for the maximum, with no eye on separation."""
         exact = self.likelihood.exact and not self.firth
-        return Search(self.evaluate, partial(factorize, positions=self.free), self.unit, self.price, exact)
+        invert = partial(factorize, positions=self.free)
+        return Search(self.evaluate, invert, self.unit, self.price, exact, self.noise / PRECISION * 1e3)
 
     def length(self, move: Floats) -> float:
         """The squared length of a move, by the curvature at the start."""
@@ -102,7 +103,7 @@ def climb(slope: Slope, point: Point, inverse: Inverse) -> Summit:
     else:
         summit, reached = _ascend(slope, point, inverse, _STEPS_BEFORE_BARRIER)
         # The weight of a row grows without bound at a wall, and pins it there whether or not it belongs.
-        if not reached or _gaps(summit.slope, glm, summit.step.point.coef, 0.0)[0] < 1e-6:
+        if not reached or _least_gap(summit.slope, glm, summit.step.point.coef) < 1e-6:
             summit, reached = _follow_barrier(slope, glm, point.coef)
     if not reached:
         raise ConvergenceError(
@@ -154,31 +155,37 @@ def _off_limit(coef: Floats, limit: Limit) -> Floats:
 
 def _follow_barrier(slope: Slope, glm: Glm, coef: Floats) -> tuple[Summit, bool]:
     """Follow the maxima of an ever weaker barrier, which lead to the maximum whether or not it is on a wall."""
+    strength = 0.1 * min(slope.evaluate(coef, False).value / glm.moments.weight + 1e-3, 1.0)
     ahead, gap, steps = coef, math.inf, 0
-    for stage in range(1, _BARRIER_STAGES + 1):
-        summit, reached = _restart(
-            replace(slope, likelihood=replace(glm, inset=_BARRIER_SHRINK**stage), price=1), ahead, coef
-        )
-        slope, steps = replace(summit.slope, likelihood=glm), steps + summit.steps
+    for stage in range(_BARRIER_STAGES):
+        summit, reached = _restart(slope, replace(glm, barrier=strength), ahead, coef)
+        steps += summit.steps
         if not reached:
-            return replace(summit, steps=steps), False
-        found = summit.step.point.coef
-        # The path is nearly straight in the strength of the barrier.
-        ahead, coef = found + _BARRIER_SHRINK * (found - coef) * (stage > 1), found
-        before, (gap, near) = gap, _gaps(slope, glm, coef, 1e-6)
-        if gap > 0.9 * before and gap > 1e3 * _BARRIER_SHRINK**stage:
-            summit, reached = _restart(replace(slope, likelihood=replace(glm, inset=1e-300)), coef, coef)
-            coef, steps, near = summit.step.point.coef, steps + summit.steps, 0
             break
+        slope, found = replace(summit.slope, likelihood=glm), summit.step.point.coef
+        # The path is nearly straight in the strength of the barrier.
+        ahead, coef = found + _BARRIER_SHRINK * (found - coef) * (stage > 0), found
+        before, gap, strength = gap, _least_gap(slope, glm, coef), strength * _BARRIER_SHRINK
+        if gap > 0.9 * before and gap > 1e3 * strength:
+            summit, reached = _restart(slope, replace(glm, barrier=0.0), coef, coef)
+            if reached:
+                coef, steps, gap = summit.step.point.coef + summit.step.direction, steps + summit.steps, math.inf
+                break
         if gap < 1e-10:
             break
     point = slope.evaluate(coef, True)
     assert point.gram is not None
     factor = factorize(point.gram, slope.free)
-    return Summit(slope, Step(point, factor, 0 * coef, 0.0, 0), steps, near), reached and factor.clearance > 0
+    near = max(1e-4, gap) if math.isfinite(gap) else -1.0
+    on_wall = slope.rows.sum(lambda block: int((glm.gaps(block.y, block.predictor(coef))[0] <= near).sum()))
+    # Very near a wall the curvature can become singular in rounding, when the last maximum is as good as exact.
+    return Summit(slope, Step(point, factor, 0 * coef, 0.0, 0), steps, on_wall), factor.clearance > 0 and (
+        reached or gap < 1e-6
+    )
 
 
-def _restart(slope: Slope, hope: Floats, safe: Floats) -> tuple[Summit, bool]:
+def _restart(slope: Slope, barred: Glm, hope: Floats, safe: Floats) -> tuple[Summit, bool]:
+    slope = replace(slope, likelihood=barred, price=1)
     point = slope.evaluate(hope, True)
     if not math.isfinite(point.value):
         point = slope.evaluate(safe, True)
@@ -186,13 +193,8 @@ def _restart(slope: Slope, hope: Floats, safe: Floats) -> tuple[Summit, bool]:
     return _ascend(slope, point, factorize(point.gram, slope.free))
 
 
-def _gaps(slope: Slope, glm: Glm, coef: Floats, near: float) -> tuple[float, int]:
-    """The least relative gap between a response on a wall and its mean, and how many gaps are about as small."""
+def _least_gap(slope: Slope, glm: Glm, coef: Floats) -> float:
+    def least(block: Block) -> float:
+        return float(np.fmin.reduce(glm.gaps(block.y, block.predictor(coef))[0], initial=math.inf))
 
-    def gaps(block: Block) -> Floats:
-        on = np.isin(block.y, glm.ends.walls)
-        y = block.y[on]
-        return np.abs((glm.link.inverse(block.predictor(coef)[on]) - y) / (glm.centre - y))
-
-    least = min(slope.rows.each(lambda block: float(gaps(block).min(initial=math.inf))))
-    return least, slope.rows.sum(lambda block: int((gaps(block) <= max(near, least)).sum())) if near else 0
+    return min(slope.rows.each(least))

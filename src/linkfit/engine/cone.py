@@ -5,7 +5,7 @@ machine precision, where a simplex code would stop at its feasibility tolerance.
 """
 
 import numpy as np
-from scipy.optimize import nnls
+from scipy.optimize import lsq_linear
 
 from linkfit.arrays import Floats, Ints, Mask
 
@@ -44,7 +44,8 @@ def _project(normals: Floats, target: Floats) -> tuple[Floats, Ints]:
         if broken.size > batch:
             broken = broken[np.argpartition(margins[broken], batch)[:batch]]
         working = np.concatenate([working, broken])
-        amounts = nnls(normals[working].T, -target, maxiter=50 * len(working))[0]
+        # Not scipy's nnls, which stops short of the optimum when normals depend on each other.
+        amounts = lsq_linear(normals[working].T, -target, (0, np.inf), "bvls", 1e-14, max_iter=50 * len(working)).x
         point = target + amounts @ normals[working]
     return np.zeros_like(target), working[amounts > 0]
 

@@ -35,14 +35,14 @@ class Ends(NamedTuple):
     low, high
         The valid linear predictors lie between these.
     walls
-        The responses that a finite linear predictor fits exactly, at the edge of the valid range.
+        The responses at the edge of the valid range that a finite linear predictor fits, each with that predictor.
     limits
         The responses that only an infinite one fits, each with its sign.
     """
 
     low: float
     high: float
-    walls: tuple[float, ...]
+    walls: tuple[tuple[float, float], ...]
     limits: tuple[tuple[float, float], ...]
 
 
@@ -58,7 +58,7 @@ def _ends(means: tuple[float, float], closed: bool, link: Link) -> Ends:
             f"The link {link.name!r} is not defined on all means from {ends[0]} to {ends[1]}. Set its means=."
         )
     reached = [(y, eta) for y, eta in zip(ends, etas, strict=True) if math.isfinite(y) and (closed or y not in means)]
-    walls = tuple(y for y, eta in reached if math.isfinite(eta))
+    walls = tuple((y, eta) for y, eta in reached if math.isfinite(eta))
     return Ends(
         min(etas),
         max(etas),
@@ -73,15 +73,15 @@ class Glm:
 
     Attributes
     ----------
-    inset
-        The share of the way to the mean response by which responses on a wall are moved. That puts a logarithmic
-        barrier on the wall. Weights are then the observed curvature, which alone describes the barrier.
+    barrier
+        The strength of a logarithmic barrier that keeps rows off the walls. If there is one, even of strength
+        zero, the weights are the observed curvature, as the expected one is infinite at a wall.
     """
 
     family: Family
     link: Link
     moments: Moments
-    inset: float = 0.0
+    barrier: float | None = None
 
     @cached_property
     def ends(self) -> Ends:
@@ -107,7 +107,7 @@ class Glm:
     @property
     def exact(self) -> bool:
         """Whether the weights are the true curvature."""
-        return self.link.name == self.family.canonical or self.inset > 0
+        return self.link.name == self.family.canonical or self.barrier is not None
 
     @property
     def separable(self) -> bool:
@@ -153,17 +153,32 @@ class Glm:
             residuals = block.y - eta
             score = block.weighted(residuals)
             return float(score @ residuals), score, block.weights
-        y = block.y
-        if self.inset:
-            y = np.where(np.isin(y, self.ends.walls), y + self.inset * (self.centre - y), y)
-        deviance, score, weight = self.row_terms(y, eta)
-        if self.inset:
-            weight = np.maximum(-self.slopes(y, eta)[0], 1e-3 * self.inset * np.minimum(weight, 1.0))
+        deviance, score, weight = (self.row_terms if self.barrier is None else self._barred_terms)(block.y, eta)
         if self.ends.low > -math.inf or self.ends.high < math.inf:
             deviance[(eta <= self.ends.low) | (eta >= self.ends.high)] = np.nan
         if block.settled is not None:
             deviance, score, weight = (np.where(block.settled, 0.0, part) for part in (deviance, score, weight))
         return block.total(deviance), block.weighted(score), block.weighted(weight)
+
+    def gaps(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
+        """How far each row is from its wall, as a share of the way from there to the centre, and that way.
+
+        A row whose response is on no wall has NaN.
+        """
+        wall = np.select([y == response for response, _ in self.ends.walls], [at for _, at in self.ends.walls], np.nan)
+        way = self.link.link(np.array([self.centre])) - wall
+        return (eta - wall) / way, way
+
+    def _barred_terms(self, y: Floats, eta: Floats) -> tuple[Floats, Floats, Floats]:
+        deviance, score, expected = self.row_terms(y, eta)
+        gap, way = self.gaps(y, eta)
+        on, strength = ~np.isnan(gap), self.barrier or 0.0
+        # The curvature of such a row is smooth up to its wall, so take it where differences keep their digits.
+        observed = -self.slopes(y, np.where(on & (gap < 1e-4), eta + 1e-4 * way, eta))[0]
+        weight = np.maximum(observed, 1e-4 * np.where(on, 1 / np.square(way), expected))
+        push = np.where(on, strength / (gap * way), 0.0)
+        extra = np.where(on, push / (gap * way), 0.0)
+        return deviance - np.where(on, 2 * strength * np.log(gap), 0.0), score + push, weight + extra
 
     def slopes(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
         """The derivatives of the score and of the weight, by differences, so that no link need supply its own."""
@@ -181,7 +196,7 @@ class Glm:
         if self.linear:
             return block.weights, block.weighted(block.y if block.offset is None else block.y - block.offset)
         y = block.y
-        if self.family.closed or not self.family.means[0] == 0:
+        if self.family.closed or self.family.means[0] != 0:
             y = (y + self.centre) / 2
         eta = self.link.link(y)
         if not self.ends.low < eta.min() <= eta.max() < self.ends.high:

@@ -71,6 +71,8 @@ class Search:
         What a curvature costs, in gradients.
     exact
         Whether the curvature is the true one, so that a fresh one leaves nothing to learn from earlier steps.
+    blur
+        A change in the objective that may be mere rounding, however near zero the objective is.
     precision
         The decrement that is small enough, in units.
     certify
@@ -84,6 +86,7 @@ class Search:
     unit: Callable[[Point], float]
     price: float
     exact: bool
+    blur: float
     precision: float = PRECISION
     certify: bool = True
     judge: Callable[[Step, bool], Verdict] = lambda step, small: "done" if small else "go"
@@ -165,8 +168,8 @@ def _line_search(search: Search, step: Step, fresh: bool, *, trusted: bool) -> P
         if math.isfinite(gain):
             slope = float(np.vdot(trial.score, step.direction))
             # Near the end the gain drowns in the rounding of the value, but the slope still shows an overshoot.
-            hidden = abs(gain) + step.decrement < 1e-6 * abs(start.value)
-            enough = slope > -0.9 * step.decrement if hidden else gain > 1e-3 * length * step.decrement
+            hidden = abs(gain) + step.decrement < 1e-6 * abs(start.value) + search.blur
+            enough = slope > -0.9 * step.decrement if hidden else gain > 0.1 * length * step.decrement
             if (enough or trusted) and math.isfinite(slope):
                 return trial
         length /= 2

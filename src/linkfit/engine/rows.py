@@ -95,7 +95,8 @@ class Rows:
     def sum(self, function: Callable[[Block], T]) -> T:
         """The sum of a summary of each block. Tuples are added member by member."""
         if len(self.parts) == 1:
-            return _apply(function, self.parts[0])
+            with np.errstate(all="ignore"):
+                return _apply(function, self.parts[0])
         return reduce(_add, self.each(function))
 
     def join(self, function: Callable[[Block], Any]) -> Any:

@@ -1,8 +1,10 @@
 """Fit a likelihood to rows: find a start, judge the rank, climb, and read off the estimates."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -146,30 +148,29 @@ def _cold_start(problem: Problem) -> tuple[Span, Slope, Point]:
         right = span.rows.sum(lambda block: block.x.back(likelihood.opening(block)[1]))
     coef = span.factor.solve(right)
     slope = _slope(problem, span, coef)
-    point = slope.evaluate(coef, slope.price < 4)
-    return span, slope, point if math.isfinite(point.value) else _level_start(span, slope)
-
-
-def _level_start(span: Span, slope: Slope) -> Point:
-    """A start at which all rows have about the mean response, for when the first regression is not valid."""
-    glm = slope.likelihood
-    assert isinstance(glm, Glm)
-    level = span.factor.solve(span.rows.sum(lambda block: block.x.back(_filled(glm.opening(block)[0], block.x))))
-    offsets = np.array(list(span.rows.each(lambda b: (0, 0) if b.offset is None else (b.offset.min(), b.offset.max()))))
-    centre, (low, high) = float(glm.link.link(np.array([glm.centre]))[0]), (offsets.min(), offsets.max())
-    for height in (
-        centre - offsets.mean(),
-        centre - high,
-        centre - low,
-        (glm.ends.low + glm.ends.high - low - high) / 2,
-    ):
-        point = slope.evaluate(level * height, True)
-        if math.isfinite(point.value):
-            return point
+    # The regression can end right at a wall, from where no search gets away.
+    walled = isinstance(likelihood, Glm) and likelihood.ends.walls
+    starts = (_level_starts(span, likelihood), [coef])
+    for start in chain(*(starts if walled else starts[::-1])):
+        if math.isfinite((point := slope.evaluate(start, slope.price < 4)).value):
+            return span, slope, point
     raise ConvergenceError(
-        f"Found no coefficients that give every row a valid mean under the {glm.link.name} link. "
+        "Found no coefficients that give every row a valid mean under this link. "
         "Add an intercept, check the offset, or use another link."
     )
+
+
+def _level_starts(span: Span, glm: Likelihood) -> Iterator[Floats]:
+    """Coefficients that give all rows about the mean response, as far as the offset allows."""
+    if not isinstance(glm, Glm):
+        return
+    rows = span.rows
+    level = span.factor.solve(rows.sum(lambda block: block.x.back(_filled(glm.opening(block)[0], block.x))))
+    offsets = np.array(list(rows.each(lambda b: (0, 0) if b.offset is None else (b.offset.min(), b.offset.max()))))
+    centre, low, high = float(glm.link.link(np.array([glm.centre]))[0]), offsets.min(), offsets.max()
+    middle = (glm.ends.low + glm.ends.high - low - high) / 2
+    for height in (centre - offsets.mean(), centre - high, centre - low, middle):
+        yield level * height
 
 
 def _filled(weight: Floats | None, x: Matrix) -> Floats:

@@ -29,12 +29,12 @@ def _log_ratio(gap: Floats, mu: Floats) -> Floats:
 
 
 def _gaussian_deviance(y: Floats, mu: Floats) -> Floats:
-    return np.square(y - mu)
+    return np.asarray(np.square(y - mu))
 
 
 def _gaussian_density(y: Floats, mu: Floats, weights: Floats, dispersion: float) -> Floats:
     spread = dispersion / weights
-    return np.asarray(_gaussian_deviance(y, mu) / spread + np.log(math.tau * spread)) / -2
+    return np.asarray(-(_gaussian_deviance(y, mu) / spread + np.log(math.tau * spread)) / 2)
 
 
 def _binomial_variance(mu: Floats) -> Floats:
@@ -88,7 +88,7 @@ def _inverse_gaussian_deviance(y: Floats, mu: Floats) -> Floats:
 
 def _inverse_gaussian_density(y: Floats, mu: Floats, weights: Floats, dispersion: float) -> Floats:
     spread = dispersion / weights
-    return np.asarray(_inverse_gaussian_deviance(y, mu) / spread + np.log(math.tau * spread) + 3 * np.log(y)) / -2
+    return np.asarray(-(_inverse_gaussian_deviance(y, mu) / spread + np.log(math.tau * spread) + 3 * np.log(y)) / 2)
 
 
 def _power_variance(power: float, mu: Floats) -> Floats:
