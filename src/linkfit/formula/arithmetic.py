@@ -114,6 +114,12 @@ def _ifelse(test: Floats, yes: Value, no: Value) -> Value:
     return Factor(np.where(np.isnan(test), -1, codes), levels)
 
 
+def _is_missing(x: Value) -> Flags:
+    if not isinstance(x, Numbers | Factor):
+        raise Misuse("needs a column")
+    return Flags(x.missing())
+
+
 def _concatenate(*parts: tuple[float | bool | str, ...]) -> Value:
     return tuple(item for part in parts for item in part)
 
@@ -156,6 +162,7 @@ FUNCTIONS = {
     "log": Function(_log, {"x": numeric, "base": numeric}),
     **{name: _elementwise(getattr(np, name)) for name in ("log2", "log10", "log1p", "exp", "sqrt", "abs")},
     **{name: _elementwise(getattr(np, name)) for name in ("sin", "cos", "floor", "round")},
+    "is.na": Function(_is_missing, {"x": anything}),
     "as.numeric": _elementwise(np.positive),
     "pmin": _folding(np.minimum),
     "pmax": _folding(np.maximum),

@@ -13,11 +13,11 @@ from linkfit.data.table import Table
 from linkfit.errors import DataError
 from linkfit.formula import factors
 from linkfit.formula.contrasts import CONTRASTS
-from linkfit.formula.evaluate import describe_row, evaluate, freeze
+from linkfit.formula.evaluate import check_finite, describe_row, evaluate, freeze
 from linkfit.formula.parser import parse_expression
 from linkfit.formula.syntax import Call, Name, Node, children, names_in, spell, title
 from linkfit.formula.terms import Formula, expand
-from linkfit.formula.values import Matrix, categorical, describe
+from linkfit.formula.values import Matrix, categorical, describe, numeric
 
 INTERCEPT = "(Intercept)"
 MOST_LEVELS = 200_000
@@ -175,6 +175,9 @@ def _learn_variable(written: Node, table: Table, freq: Floats | None) -> Variabl
     # One row shows what kind of value this is. Only a factor needs them all.
     sample, name = evaluate(node, table.part(0, 1)), title(written)
     if isinstance(sample, Flags):
+        if not isinstance(node, Name):
+            # A comparison with an undefined value is neither true nor false.
+            check_finite(numeric(evaluate(node, table)), written, table)
         return Variable(node, name, categorical(sample).levels)
     if isinstance(sample, Numbers):
         return Variable(node, name, columns=(name,))

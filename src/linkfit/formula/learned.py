@@ -100,8 +100,10 @@ def _place_knots(
     freq: Floats | None, x: Floats, inner: int, knots: Floats | None, boundary: Floats | None
 ) -> Constants:
     ends = np.array([x.min(), x.max()]) if boundary is None else np.sort(boundary)
-    inside = (x >= ends[0]) & (x <= ends[-1])
-    if len(ends) != 2 or not np.isfinite(ends).all() or ends[0] == ends[1] or not inside.any():
+    if len(ends) != 2:
+        raise Misuse("needs two boundary knots, as in Boundary.knots = c(0, 10)")
+    inside = (x >= ends[0]) & (x <= ends[1])
+    if not np.isfinite(ends).all() or ends[0] == ends[1] or not inside.any():
         raise Misuse("needs a column that varies, between two finite boundary knots")
     if knots is None:
         knots = _quantiles(None if freq is None else freq[inside], x[inside], np.arange(1, inner + 1) / (inner + 1))
