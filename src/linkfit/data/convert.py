@@ -23,7 +23,9 @@ def from_pandas(name: str, series: "pd.Series[Any]") -> Column:
     if dtype.kind in "iu" and not series.hasnans:
         return Numbers(series.to_numpy(f"{dtype.kind}8"))
     if dtype.kind in "biuf":
-        values = series.to_numpy(np.float64, na_value=np.nan)
+        # Single precision stays so, for `factor` to spell its 0.1 as "0.1".
+        single = dtype.kind == "f" and getattr(dtype, "itemsize", 8) == 4
+        values = series.to_numpy(np.float32 if single else np.float64, na_value=np.nan)
         return Flags(values) if dtype.kind == "b" else Numbers(values)
     if dtype.kind == "M":
         return from_numpy(name, pd.to_datetime(series, utc=True).to_numpy("datetime64[us]"))
@@ -38,6 +40,8 @@ def from_pandas(name: str, series: "pd.Series[Any]") -> Column:
 
 def from_numpy(name: str, values: NDArray[Any]) -> Column:
     """Convert a one-dimensional array, sharing its memory where that is possible."""
+    if values.ndim != 1:
+        raise _nested(name)
     match values.dtype.kind:
         case "i" | "u" | "f":
             return Numbers(values)
@@ -54,18 +58,25 @@ def from_numpy(name: str, values: NDArray[Any]) -> Column:
     raise DataError(f"Column {name!r} has type {values.dtype}. Convert it to numbers, text, booleans or dates.")
 
 
+def _nested(name: str) -> DataError:
+    return DataError(f"Column {name!r} holds lists or the like. Give it one value in each row.")
+
+
 def _from_objects(name: str, values: "NDArray[Any] | pd.Series[Any]") -> Column:
     """Judge Python objects by their distinct values, so that no loop runs over the rows."""
     try:
         codes, distinct = pd.factorize(values)
     except (TypeError, NotImplementedError):
-        raise DataError(f"Column {name!r} holds lists or the like. Give it one value in each row.") from None
+        raise _nested(name) from None
     objects = np.asarray(distinct, dtype=object)
     match pd.api.types.infer_dtype(objects):
         case "boolean":
             return Flags(np.append(objects.astype(np.float64), np.nan)[codes])
         case "integer" | "floating" | "mixed-integer-float" | "decimal" | "empty":
-            numbers = objects.astype(np.float64)
+            try:
+                numbers = objects.astype(np.float64)
+            except OverflowError:
+                raise DataError(f"Column {name!r} has an integer beyond the range of floats. Rescale it.") from None
         case "date" | "datetime" | "datetime64":
             numbers = (pd.to_datetime(objects, utc=True).to_numpy("datetime64[us]") - np.datetime64(0, "D")) / _DAY
         case "timedelta" | "timedelta64":

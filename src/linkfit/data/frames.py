@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -63,6 +64,12 @@ def dict_source(columns: Mapping[Any, Any]) -> PandasSource:
             f"Column {short!r} has {lengths[short]:,} values and {long!r} has {lengths[long]:,}. "
             "Give every column the same length."
         )
+    indexes = {name: values.index for name, values in filled.items() if isinstance(values, pd.Series)}
+    for (name, index), (other, labels) in pairwise(indexes.items()):
+        if not index.equals(labels) and not index.isin(labels).all():
+            raise DataError(
+                f"The Series {name!r} and {other!r} have different labels. Pass their .to_numpy() to go by position."
+            )
     try:
         return PandasSource(pd.DataFrame(filled, index=None if lengths else pd.RangeIndex(1), copy=True))
     except (ValueError, TypeError) as error:
@@ -73,7 +80,10 @@ def arrow_source(table: object) -> ArrowSource | None:
     """Wrap a table that narwhals knows, or return None."""
     import narwhals as nw
 
-    frame = nw.from_native(table, eager_only=True, pass_through=True)
+    try:
+        frame = nw.from_native(table, eager_only=True, pass_through=True)
+    except nw.exceptions.DuplicateError as error:
+        raise DataError(f"The table has columns of the same name. Rename all but one of them. {error}") from None
     return ArrowSource(frame.clone()) if isinstance(frame, nw.DataFrame) else None
 
 
@@ -87,11 +97,11 @@ def _from_narwhals(name: str, series: "nw.Series[Any]") -> Column:
         return Numbers(series.cast(nw.Float64).to_numpy())
     if dtype not in (nw.String, nw.Categorical, nw.Enum):
         return from_numpy(name, series.to_numpy())
+    if dtype == nw.Categorical and series.implementation.is_pyarrow():
+        return from_pandas(name, series.to_native().to_pandas())
     text = series.cast(nw.String)
     # The order of a polars Categorical is an accident of the process, unlike an Enum's or an Arrow dictionary's.
-    ordered = dtype == nw.Enum or (dtype == nw.Categorical and series.implementation.is_pyarrow())
-    levels = (series.cat.get_categories().cast(nw.String) if ordered else text.unique()).drop_nulls().to_list()
-    levels = list(dict.fromkeys(levels)) if ordered else sorted(levels)
+    levels = list(dtype.categories) if isinstance(dtype, nw.Enum) else sorted(text.unique().drop_nulls().to_list())
     if not levels:
         return Numbers(np.full(len(series), np.nan))
     codes = text.replace_strict(levels, list(range(len(levels))), default=-1, return_dtype=nw.Int32)
