@@ -131,3 +131,11 @@ def test_firth_maximizes_the_penalized_likelihood(simulate, storage, seed, link,
 
     slopes = [(penalized(fit.coef.values + h) - penalized(fit.coef.values - h)) / 2e-5 for h in 1e-5 * np.eye(6)]
     assert_allclose(slopes, 0, atol=1e-6)
+
+
+def test_complete_separation_of_many_rows_by_a_hair():
+    x = np.random.default_rng(11).normal(size=(50_000, 3))
+    data = pd.DataFrame(x, columns=list("abc")).assign(y=x[:, 0] + x[:, 1] > 0.3)
+    with pytest.warns(lk.SeparationWarning, match="50,000 rows"):
+        fit = lk.glm("y ~ .", data, "binomial")
+    assert fit.coef.tolist()[:3] == [-np.inf, np.inf, np.inf]

@@ -55,7 +55,7 @@ def per_row(role: str, value: object, source: Source) -> PerRow:
         return value
     labels = source.labels
     if not isinstance(value, pd.Series):
-        if np.ndim(value) != 1:  # type: ignore[arg-type]
+        if np.asarray(value, dtype=object if isinstance(value, list) else None).ndim != 1:
             raise DataError(f"{role}= takes a column name, an expression, or one value for each row.")
         value = pd.Series(value if isinstance(value, list) else np.array(value))
     elif len(value) == len(labels) and not value.index.equals(labels):

@@ -63,7 +63,8 @@ def learn_response(node: Node, table: Table, freq: Floats | None, family: Family
         successes = getattr(node, "arguments", [node])[0]
         return Response(frozen, name, event=f"an outcome counted in {title(successes)}")
     if not isinstance(value, Factor | Flags) and event is None:
-        return Response(frozen, name, event=f"{name} = 1")
+        binary = not isinstance(value, Numbers) or (value.values == np.rint(value.values)).all()
+        return Response(frozen, name, event=f"{name} = 1" if binary else f"the outcome whose share is {name}")
     factor = categorical(value)
     used = used_levels(node, factor, table)
     levels = _binary_levels(node, factor, factor.levels if len(factor.levels) == 2 else used, event)
@@ -112,6 +113,8 @@ def read_response(response: Response, table: Table, family: Family) -> tuple[Flo
             )
         trials = value.values.sum(axis=0)
         return value.values[0] / np.where(trials > 0, trials, 1.0), trials
+    if isinstance(value, Matrix) and family.response == "proportion":
+        raise DataError(f"{response.name} has {len(value.values)} columns. Give two: cbind(successes, failures).")
     if not isinstance(value, Numbers):
         raise DataError(
             f"The {family.name} family needs a column of numbers, but {response.name} is {describe(value)}. "

@@ -133,18 +133,30 @@ def _ascend(slope: Slope, point: Point, inverse: Inverse, most_steps: float = ma
         if reached or not separable:
             return Summit(slope, step, steps), reached
         point, inverse = step.point, step.inverse
-        limit = find_limit(slope.rows, slope.likelihood, slope.spanning, step)
-        if limit and limit.outcomes > (slope.limit.outcomes if slope.limit else 0):
-            slope = replace(slope, rows=settle(slope.rows, slope.likelihood, limit), limit=limit)
-            point = slope.evaluate(_off_limit(point.coef, limit), True)
-            assert point.gram is not None
-            inverse = factorize(point.gram, slope.free)
+        if taken := _take_limit(slope, step):
+            slope, point, inverse = taken
             if not inverse.clearance > 0:
                 return Summit(slope, step, steps), False
         elif step.number > most_steps or not suspicion * step.decrement < slope.length(step.direction):
             return Summit(slope, step, steps), False
         else:
             suspicion *= 30
+
+
+def _take_limit(slope: Slope, step: Step) -> tuple[Slope, Point, Inverse] | None:
+    """Set aside the outcomes that a step shows to be separated, if it shows any more than are known."""
+    taken = None
+    while limit := find_limit(slope.rows, slope.likelihood, slope.spanning, step):
+        if slope.limit and len(limit.pivots) <= len(slope.limit.pivots):
+            break
+        slope = replace(slope, rows=settle(slope.rows, slope.likelihood, limit), limit=limit)
+        point = slope.evaluate(_off_limit(step.point.coef, limit), True)
+        assert point.gram is not None
+        taken = slope, point, factorize(point.gram, slope.free)
+        # If rows that were no suspects have gone too, more directions may now be free.
+        if taken[2].clearance > 1e-7:
+            break
+    return taken
 
 
 def _off_limit(coef: Floats, limit: Limit) -> Floats:

@@ -18,7 +18,9 @@ from linkfit.engine.matrix import Matrix
 from linkfit.engine.newton import Step
 from linkfit.engine.rank import echelon, find_suspects
 from linkfit.engine.rows import Block, Rows
+from linkfit.errors import DataError
 
+_MOST_CELLS = 50_000_000
 _NULL = 1e-7
 _ROUNDING = 1e-10
 
@@ -33,14 +35,11 @@ class Limit:
         A basis of the moves that change only settled outcomes, and for each a position that it alone moves.
     normals
         The combinations ``d`` of them that reach the supremum are those with ``normals @ d > 0``.
-    outcomes
-        How many outcomes are settled.
     """
 
     directions: Floats
     pivots: Ints
     normals: Floats
-    outcomes: int
 
     def signs(self, moves: Floats, sizes: Floats) -> Floats:
         """Where linear forms go, given their value on each direction: 0, 1, -1, or NaN if that is open."""
@@ -75,12 +74,12 @@ def find_limit(rows: Rows, likelihood: Likelihood, free: Ints, step: Step) -> Li
         return None
     from linkfit.engine import cone
 
-    margins = np.concatenate(list(rows.each(partial(_constraints, likelihood, directions))))
+    margins = _constraints(rows, likelihood, directions)
     if not len(margins):
         return None
     # The median, so that one far-out row cannot make all the others look alike.
     scale = np.array([np.median(np.abs(column[column != 0])) if column.any() else 1.0 for column in margins.T])
-    normals, which = cone.distinct_rows(cone.unit_rows(margins / scale))
+    normals, _ = cone.distinct_rows(cone.unit_rows(margins / scale))
     strict = cone.strict_rows(normals)
     if not strict.any():
         return None
@@ -94,12 +93,17 @@ def find_limit(rows: Rows, likelihood: Likelihood, free: Ints, step: Step) -> Li
         pivots, directions = pivots[places], _combine(mix, directions)
         normals = _combine(normals[strict], mix.T)
         normals = cone.unit_rows(normals[normals.any(axis=1)])
-    return Limit(directions, pivots, normals, int(strict[which].sum()))
+    return Limit(directions, pivots, normals)
 
 
 def settle(rows: Rows, likelihood: Likelihood, limit: Limit) -> Rows:
     """Mark the outcomes that the limit's directions move."""
     return rows.map(partial(_settled, likelihood, _probe(limit.directions)))
+
+
+def count_settled(rows: Rows) -> int:
+    """The number of rows with a settled outcome."""
+    return rows.sum(lambda block: 0 if block.settled is None else int(np.atleast_2d(block.settled).any(axis=0).sum()))
 
 
 def _settled(likelihood: Likelihood, probe: Floats, block: Block) -> Block:
@@ -127,6 +131,11 @@ def _loose_directions(rows: Rows, likelihood: Likelihood, free: Ints, step: Step
     gram = rows.sum(holding)
     lengths = np.sqrt(gram.squares())
     empty, filled = free[lengths[free] == 0], free[lengths[free] > 0]
+    if len(empty) * coef.size > _MOST_CELLS:
+        raise DataError(
+            f"About {len(empty):,} levels have only zeros or only events, and so no finite estimate. For a model of "
+            f"this width the limit is {_MOST_CELLS // coef.size:,}. Merge the rare levels."
+        )
     suspects, residuals, _ = find_suspects(gram, filled, _NULL)
     parts = np.abs(residuals) * lengths
     residuals[parts < _ROUNDING * parts.max(axis=1, keepdims=True, initial=0)] = 0.0
@@ -141,13 +150,28 @@ def _probe(directions: Floats) -> Floats:
 
 def _moves(likelihood: Likelihood, block: Block, direction: Floats) -> tuple[Floats, Mask]:
     margins, limited = likelihood.margins(block, block.x.times(direction))
-    return without_rounding(margins, np.atleast_2d(block.x.sizes(direction)).sum(axis=0)), limited
+    sizes = block.x.sizes(direction)
+    return without_rounding(margins, sizes if limited.ndim == 1 else sizes.sum(axis=-2, keepdims=True)), limited
 
 
-def _constraints(likelihood: Likelihood, directions: Floats, block: Block) -> Floats:
-    """A row for each outcome that the directions move. One that has no limit must stay put, so it gets both signs."""
-    block = block.take(np.flatnonzero(np.atleast_2d(_moves(likelihood, block, _probe(directions))[0]).any(axis=0)))
-    moves = [_moves(likelihood, block, direction) for direction in directions]
-    margins, limited = np.array([margin.ravel() for margin, _ in moves]).T, moves[0][1].ravel()
-    moving = margins.any(axis=1)
-    return np.concatenate([margins[moving], -margins[moving & ~limited]])
+def _constraints(rows: Rows, likelihood: Likelihood, directions: Floats) -> Floats:
+    """A row for each distinct outcome that the directions move. One with no limit must stay, so it has both signs."""
+    keys, blocks = zip(*rows.each(partial(_moving_rows, likelihood, _probe(directions))), strict=True)
+    first = np.zeros(sum(map(len, keys)), dtype=bool)
+    first[np.unique(np.concatenate(keys), return_index=True)[1]] = True
+    found = [np.empty((0, len(directions)))]
+    for block, chosen in zip(blocks, np.split(first, np.cumsum([*map(len, keys)])), strict=False):
+        if chosen.any():
+            margins, limited = _moves(likelihood, block.take(chosen), directions)
+            margins = margins.reshape(len(directions), -1).T
+            moving = margins.any(axis=1)
+            found += [margins[moving], -margins[moving & ~limited.ravel()]]
+    return np.concatenate(found)
+
+
+def _moving_rows(likelihood: Likelihood, probe: Floats, block: Block) -> tuple[Floats, Block]:
+    """The rows that a random direction moves, each with a key that only rows of equal constraints share."""
+    margins, limited = map(np.atleast_2d, _moves(likelihood, block, probe))
+    moving = np.flatnonzero(margins.any(axis=0))
+    mix = np.random.default_rng(0).uniform(1, 2, len(margins))
+    return mix @ (margins[:, moving] * np.where(limited[:, moving], 1.0, np.pi)), block.take(moving)

@@ -153,11 +153,7 @@ INVERSE_GAUSSIAN = Family(
 
 def quasi(family: Family) -> Family:
     """The family with the same mean and variance function, but an estimated dispersion and so no likelihood."""
-    return replace(_plain(family), name=f"quasi{family.name}", log_density=None, dispersion=None)
-
-
-def _plain(family: Family) -> Family:
-    return Family(**{name: getattr(family, name) for name in Family.__dataclass_fields__})
+    return replace(family, name=f"quasi{family.name}", log_density=None, dispersion=None)
 
 
 class NegativeBinomial(Family):
@@ -226,10 +222,12 @@ FAMILIES = {
 }
 
 
-def get_family(family: str | Family) -> Family:
+def get_family(family: object) -> Family:
     """Look a family up by its name here or in R."""
     if isinstance(family, Family):
         return family
+    if isinstance(family, type):
+        raise LinkfitError(f"Pass a family, not its class: write {family.__name__}(...), with the brackets.")
     name = str(family).lower().replace(".", "_")
     if name == "tweedie":
         raise LinkfitError("The Tweedie family needs its power, as in lk.Tweedie(power=1.5).")

@@ -196,7 +196,7 @@ def used_levels(written: Node, factor: Factor, table: Table) -> tuple[str, ...]:
     if factor.codes.min() < 0:
         raise DataError(
             f"{title(written)} has no level for {describe_row(written, table, int(factor.codes.argmin()))}. "
-            "Extend the levels or breaks, or leave such rows out with subset=."
+            "Extend the levels or breaks, or leave such rows out."
         )
     levels = tuple([level for level, n in zip(factor.levels, factor.counts().tolist(), strict=True) if n])
     if len(levels) > MOST_LEVELS or (len(levels) > 1_000 and len(levels) > 0.9 * len(table)):

@@ -79,7 +79,7 @@ def check_finite(values: Floats, node: Node, table: Table) -> None:
     kind = "undefined" if np.isnan(values[..., row]).any() else "infinite"
     raise DataError(
         f"{title(node)} is {kind} in {describe_row(node, table, row)}. Correct the value, "
-        f"{'' if isinstance(node, Name) else 'change the transform, '}or leave the row out with subset=."
+        f"{'' if isinstance(node, Name) else 'change the transform, '}or leave the row out."
     )
 
 

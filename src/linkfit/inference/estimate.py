@@ -128,19 +128,19 @@ class Estimate:
             return 1, not is_whole(block.y * (block.prior() if block.trials is None else block.trials), tolerance)
 
         responses, totals = self.rows.sum(fractions)
-        return "responses" if not responses else None if totals else "totals"
+        return (
+            "responses" if not responses else None if totals or isinstance(self.family, NegativeBinomial) else "totals"
+        )
 
     @cached_property
     def saturated_loglik(self) -> float:
         """The log-likelihood of a perfect fit, at the dispersion that `loglik` uses."""
         family, density = self.glm.family, self.glm.family.log_density
-        counts = family.response == "count"
+        counts = family.response == "count" and not isinstance(family, NegativeBinomial)
         if density is None or (counts and not self.counted):
             return math.nan
-        # A rate is the count that its exposure makes of it. A fixed theta then scales with the exposure.
+        # A Poisson rate has the likelihood of the count that its exposure makes of it.
         exposed = counts and self.counted == "totals"
-        if exposed and isinstance(family, NegativeBinomial):
-            return math.nan
 
         def total(block: Block) -> float:
             y, weights, repeats = block.y, block.prior(), 1.0
@@ -178,12 +178,23 @@ def fit_glm(request: Request, family: Family, link: Link, firth: bool = False) -
     """Build a request's design and fit it."""
     design = build_design(request, family)
     glm = Glm(family, link, design.moments)
+    if not isinstance(firth, bool | np.bool_):
+        raise LinkfitError(f"firth must be True or False, not {firth!r}.")
     if firth and (family.name not in ("binomial", "poisson") or glm.ends.walls):
         raise LinkfitError(
             f"firth=True applies to binomial models with the logit, probit, cloglog or cauchit link and to Poisson "
             f"models with the log link, not to the {family.name} family with the {link.name} link."
         )
     problem = Problem(design.rows, design.basis, np.arange(design.encoder.width), glm, firth)
-    if isinstance(family, NegativeBinomial) and family.theta is None:
-        return Estimate(design, family, *solve_with_theta(problem))
-    return Estimate(design, family, solve(problem))
+    try:
+        if isinstance(family, NegativeBinomial) and family.theta is None:
+            return Estimate(design, family, *solve_with_theta(problem))
+        return Estimate(design, family, solve(problem))
+    except ConvergenceError:
+        (low, high), mean = link.means, design.moments.first / design.moments.weight
+        if low <= mean <= high:
+            raise
+        raise ConvergenceError(
+            f"The fit did not converge: the {link.name} link gives means from {low:g} to {high:g}, "
+            f"but {design.response.name} averages {mean:g}. Choose another link."
+        ) from None

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from linkfit.engine.separation import count_settled
 from linkfit.errors import (
     AliasWarning,
     BoundaryWarning,
@@ -55,7 +56,6 @@ def _aliasing(estimate: Estimate) -> AliasWarning:
 
 def _separation(estimate: Estimate) -> SeparationWarning:
     solution, names = estimate.solution, estimate.design.encoder.column_names
-    assert solution.slope.limit
     values = solution.estimates
     limits = [
         f"{names[at]} ({'sign open' if np.isnan(values[at]) else f'{values[at]:+}'})"
@@ -64,7 +64,7 @@ def _separation(estimate: Estimate) -> SeparationWarning:
     kind = "binomial" if estimate.family.response == "proportion" else "poisson"
     remedy = "firth=True" if estimate.family.name == kind else f"family='{kind}' with firth=True"
     return SeparationWarning(
-        f"Separation: {_rows(solution.slope.limit.outcomes)} predicted perfectly, so there is no finite estimate of "
+        f"Separation: {_rows(count_settled(estimate.rows))} predicted perfectly, so there is no finite estimate of "
         f"{listing(limits, 20)}. Any other coefficients are at their limits. "
         f"For finite estimates, merge rare levels or use {remedy}."
     )
@@ -86,7 +86,7 @@ def _fractional_counts(estimate: Estimate) -> DataWarning:
     if estimate.family.response == "proportion":
         advice = "Give the number of trials as weights=, or use family='quasibinomial'"
     else:
-        advice = "For a rate, give the exposure as weights=. Otherwise use family='quasipoisson'"
+        advice = "For a rate, model the count with offset(log(exposure)). Otherwise use family='quasipoisson'"
     return DataWarning(
         f"{estimate.design.response.name} gives non-integer counts, but the standard errors of the "
         f"{estimate.family.name} family hold only for whole numbers. {advice}."

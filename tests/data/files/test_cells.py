@@ -128,6 +128,6 @@ def test_text(column, cells, levels):
 
 
 def test_na_among_codes_is_not_lost_in_silence(column):
-    with pytest.warns(DataWarning, match=r"missing=\[\]"):
+    with pytest.warns(DataWarning, match="missing=''"):
         assert column(["EU", "NA", "APAC"]).levels == ("APAC", "EU")
     assert column(["EU", "NA", "APAC"], missing=[]).levels == ("APAC", "EU", "NA")

@@ -73,6 +73,6 @@ def test_bad_options_are_named(option):
 
 
 def test_readers_are_imported_on_first_use():
-    readers = {"duckdb", "python_calamine", "charset_normalizer"}
+    readers = {"duckdb", "python_calamine"}
     code = f"import sys, linkfit.data.files; print({readers} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -120,8 +120,8 @@ class Delimited:
             }.get(fault, "a quote out of place, or is too long. Correct it")
             line += 0 if self.dialect.is_plain else self.dialect.skip
             raise DataError(
-                f"Line {line} of {self.path.name} ({text[:60]!r}) has {problem}, or pass sep= or header_row= to lk.read "
-                f"if {self.dialect.sep!r} is not the separator or line {self.dialect.skip} not the header."
+                f"Line {line} of {self.path.name} ({text[:60]!r}) has {problem}, or pass sep= or header_row= "
+                f"to lk.read if {self.dialect.sep!r} is not the separator or line {self.dialect.skip} not the header."
             )
 
     def _plain_numbers(self, db: "DuckDBPyConnection", field: int, rows: Ints) -> Numbers | None:
