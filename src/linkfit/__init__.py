@@ -15,8 +15,11 @@ from linkfit.errors import (
     SeparationWarning,
 )
 from linkfit.families import Family, Link, NegativeBinomial, Tweedie
-from linkfit.models.api import glm, lm
+from linkfit.inference.result import TestResult
+from linkfit.models.api import anova, glm, lm, loglin, multinom
 from linkfit.models.fit import Fit, LinearFit
+from linkfit.models.loglin import LoglinearFit
+from linkfit.models.multinom import MultinomialFit
 from linkfit.settings import options
 
 __all__ = [
@@ -33,12 +36,18 @@ __all__ = [
     "Link",
     "LinkfitError",
     "LinkfitWarning",
+    "LoglinearFit",
+    "MultinomialFit",
     "NegativeBinomial",
     "SeparationWarning",
+    "TestResult",
     "Tweedie",
+    "anova",
     "datasets",
     "glm",
     "lm",
+    "loglin",
+    "multinom",
     "options",
     "read",
 ]

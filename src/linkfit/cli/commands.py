@@ -5,6 +5,7 @@ from dataclasses import asdict
 from cyclopts import App, Parameter
 
 from linkfit.cli.arguments import ALL_ROWS, WORK_IT_OUT, FileOptions, RowOptions, load
+from linkfit.cli.output import SUMMARY, Output, deliver
 from linkfit.errors import LinkfitError
 from linkfit.families import Family, NegativeBinomial, Tweedie
 from linkfit.models import api
@@ -18,7 +19,15 @@ app = App(
 
 
 @app.command
-def lm(data: str, formula: str, /, *, rows: RowOptions = ALL_ROWS, file: FileOptions = WORK_IT_OUT) -> None:
+def lm(
+    data: str,
+    formula: str,
+    /,
+    *,
+    output: Output = SUMMARY,
+    rows: RowOptions = ALL_ROWS,
+    file: FileOptions = WORK_IT_OUT,
+) -> None:
     """Fit a linear model.
 
     Example: linkfit lm example:stackloss "stack.loss ~ ."
@@ -30,7 +39,7 @@ def lm(data: str, formula: str, /, *, rows: RowOptions = ALL_ROWS, file: FileOpt
     formula
         An R formula, in quotes.
     """
-    print(api.lm(formula, load(data, formula, file), **asdict(rows)))
+    deliver(api.lm(formula, load(data, formula, file), **asdict(rows)), output)
 
 
 @app.command
@@ -45,6 +54,7 @@ def glm(
     firth: bool = False,
     theta: float | None = None,
     power: float | None = None,
+    output: Output = SUMMARY,
     rows: RowOptions = ALL_ROWS,
     file: FileOptions = WORK_IT_OUT,
 ) -> None:
@@ -72,7 +82,61 @@ def glm(
         The variance power of the tweedie family.
     """
     chosen = _family(family, theta, power)
-    print(api.glm(formula, load(data, formula, file), chosen, link=link, event=event, firth=firth, **asdict(rows)))
+    fit = api.glm(formula, load(data, formula, file), chosen, link=link, event=event, firth=firth, **asdict(rows))
+    deliver(fit, output)
+
+
+@app.command
+def multinom(
+    data: str,
+    formula: str,
+    /,
+    *,
+    baseline: str | None = None,
+    output: Output = SUMMARY,
+    rows: RowOptions = ALL_ROWS,
+    file: FileOptions = WORK_IT_OUT,
+) -> None:
+    """Fit a multinomial logistic model.
+
+    Example: linkfit multinom example:housing "Sat ~ Infl + Cont" --freq Freq
+
+    Parameters
+    ----------
+    data
+        A file, or example:NAME for a bundled example.
+    formula
+        An R formula, in quotes.
+    baseline
+        The outcome with which the others are compared.
+    """
+    deliver(api.multinom(formula, load(data, formula, file), baseline=baseline, **asdict(rows)), output)
+
+
+@app.command
+def loglin(
+    data: str,
+    formula: str,
+    /,
+    *,
+    output: Output = SUMMARY,
+    rows: RowOptions = ALL_ROWS,
+    file: FileOptions = WORK_IT_OUT,
+) -> None:
+    """Fit a log-linear model to a contingency table.
+
+    Example: linkfit loglin example:HairEyeColor "~ Hair*Eye + Sex" --freq Freq
+
+    Parameters
+    ----------
+    data
+        A file, or example:NAME for a bundled example.
+    formula
+        A one-sided R formula, in quotes.
+    """
+    if rows.weights:
+        raise LinkfitError("A table of counts has no weights. Name the column of counts with --freq.")
+    deliver(api.loglin(formula, load(data, formula, file), freq=rows.freq, subset=rows.subset), output)
 
 
 def _family(name: str, theta: float | None, power: float | None) -> str | Family:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from linkfit.arrays import Ints, Mask
+from linkfit.arrays import Floats, Ints, Mask
 from linkfit.data.columns import Column, Factor
 
 
@@ -56,6 +56,12 @@ class Table:
         rows = self.rows
         kept = np.flatnonzero(keep) + rows.start if isinstance(rows, range) else rows[keep]
         return Table(self.columns, self.source_labels, kept)
+
+    def spread(self, values: Floats) -> Floats:
+        """Values for the rows in view, placed among all rows with NaN for the others."""
+        out, rows = np.full((*values.shape[:-1], len(self.source_labels)), np.nan), self.rows
+        out[..., slice(rows.start, rows.stop) if isinstance(rows, range) else rows] = values
+        return out
 
     def has_missing(self, name: str) -> bool:
         """Whether a column lacks a value in any row, in view or not. It makes no mask, so it is quick."""

@@ -22,7 +22,6 @@ from linkfit.errors import DataError, FormulaError
 from linkfit.families import Family
 from linkfit.formula.encoder import Encoder, learn_encoder
 from linkfit.formula.evaluate import unconfirmed_names
-from linkfit.formula.terms import Formula
 
 _SPARE_BYTES = 64_000_000
 
@@ -68,7 +67,7 @@ def build_design(request: Request, family: Family) -> Design:
     if formula.response is None:
         raise FormulaError(f"The formula needs a response before '~', as in 'y {request.formula.strip()}'.")
     nodes = [*formula.variables, *formula.offsets]
-    if family.response == "proportion" and request.event is not None:
+    if family.response == "nominal" or (family.response == "proportion" and request.event is not None):
         sample = select_sample(request, nodes, [formula.response])
     else:
         sample = select_sample(request, [formula.response, *nodes])
@@ -80,22 +79,24 @@ def build_design(request: Request, family: Family) -> Design:
             y[trials > 0],
             trials[trials > 0],
         )
-    return assemble(request, formula, sample, response, y, trials)
-
-
-def assemble(
-    request: Request,
-    formula: Formula,
-    sample: Sample,
-    response: Response,
-    y: Floats,
-    trials: Floats | None = None,
-) -> Design:
-    """Encode chosen rows whose response has been read."""
     encoder = learn_encoder(formula, sample.table, sample.freq)
     for variable in encoder.variables:
         if variable.levels:
             warn_of_lookalikes(variable.name, variable.levels)
+    return _assemble(request, encoder, sample, response, y, trials)
+
+
+def with_encoder(design: Design, encoder: Encoder) -> Design:
+    """The same rows, coded otherwise."""
+    blocks = design.rows.join(lambda block: np.array([block.y] if block.trials is None else [block.y, block.trials]))
+    return _assemble(design.request, encoder, design.sample, design.response, *blocks)
+
+
+def _assemble(
+    request: Request, encoder: Encoder, sample: Sample, response: Response, y: Floats, trials: Floats | None = None
+) -> Design:
+    """Encode chosen rows whose response has been read."""
+    formula = encoder.formula
     layout = choose_layout(encoder, len(y))
     weights = None
     for factor in (sample.weights, sample.freq, trials):

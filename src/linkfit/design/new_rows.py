@@ -1,33 +1,40 @@
 """Check rows that a fitted encoder has not seen, before they are encoded."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
 from linkfit.data.columns import Factor, Numbers
 from linkfit.data.open import open_data
+from linkfit.data.source import Source, match_names
 from linkfit.data.table import Table
 from linkfit.design.layout import as_factor
 from linkfit.design.request import read_table
 from linkfit.design.sample import check_text, complete_rows
-from linkfit.errors import DataError, ExtrapolationWarning, FormulaError, listing, suggestion, warn
+from linkfit.errors import DataError, ExtrapolationWarning, listing, suggestion, warn
 from linkfit.formula.encoder import Encoder, Variable
 from linkfit.formula.evaluate import describe_row, evaluate
-from linkfit.formula.syntax import Node, names_in
 
 _MARGIN = 0.25
 
 
-def read_new_rows(encoder: Encoder, data: object, unseen: str, others: Sequence[Node] = ()) -> Table:
+def open_new(encoder: Encoder, data: object) -> Source:
+    """Take a snapshot of new data, which must have the columns that the model reads."""
+    source = open_data(data, encoder.inputs)
+    if absent := [name for name in encoder.inputs if name not in match_names(encoder.inputs, source.names)]:
+        raise DataError(f"The new rows have no column {absent[0]!r}. {suggestion(absent[0], source.names)}")
+    return source
+
+
+def read_new_rows(encoder: Encoder, source: Source, unseen: str) -> Table:
     """The rows of new data that can be encoded: complete, and with known levels if `unseen` is "missing"."""
-    nodes = [*(variable.expression for variable in encoder.variables), *encoder.offsets, *others]
-    source = open_data(data, {name.name for node in nodes for name in names_in(node)})
-    try:
-        table = read_table(source, nodes, {})
-    except FormulaError as error:
-        raise DataError(f"The new rows lack a column that the model needs. {error}") from None
-    check_text(table, [*(v.expression for v in encoder.variables if not v.levels), *encoder.offsets])
-    table, _ = complete_rows(table, list(table.columns))
+    table = read_table(source, encoder.expressions, {})
+    check_text(table, encoder.numeric_expressions)
+    return known_rows(encoder, complete_rows(table, list(table.columns))[0], unseen)
+
+
+def known_rows(encoder: Encoder, table: Table, unseen: str) -> Table:
+    """Refuse complete rows that have a level unknown to the encoder, or leave them out if `unseen` is "missing"."""
     for variable in encoder.variables:
         if variable.levels and len(table):
             factor = as_factor(variable, evaluate(variable.expression, table))
@@ -45,7 +52,7 @@ def _unseen(variable: Variable, factor: Factor, table: Table, row: int) -> DataE
     else:
         level = factor.levels[code]
         problem = f"The fit has no level {level!r} of {variable.name} ({where}). {suggestion(level, variable.levels)}"
-    return DataError(f"{problem} To get NaN for such rows, pass unseen='missing'.")
+    return DataError(f"{problem} To predict NaN for such rows, pass unseen='missing'.")
 
 
 def warn_of_extrapolation(ranges: Mapping[str, tuple[float, float]], table: Table) -> None:

@@ -23,7 +23,15 @@ PerRow = str | Column | None
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    """A formula, a snapshot of the data, and the arguments that choose and weigh its rows."""
+    """A formula, a snapshot of the data, and the arguments that choose and weigh its rows.
+
+    Attributes
+    ----------
+    event
+        The event of a binomial response, or the baseline of a nominal one.
+    complete
+        Further columns in which a row must have a value, so that it is fitted to the same rows as larger models.
+    """
 
     formula: str
     source: Source
@@ -31,17 +39,20 @@ class Request:
     freq: PerRow = None
     subset: PerRow = None
     event: object = None
+    complete: tuple[str, ...] = ()
 
     def node(self, role: str) -> Node | None:
-        """The expression for `weights`, `freq` or `subset`. An array goes by a name that no formula can spell."""
-        value = getattr(self, role)
-        if value is None:
-            return None
-        if not isinstance(value, str):
-            return Name(array_name(role), Place(role, 0, len(role)))
-        if match_names([value], self.source.names):
-            return Name(value, Place(value, 0, len(value)))
-        return parse_expression(value)
+        """The expression for `weights`, `freq` or `subset`."""
+        return argument_node(role, getattr(self, role), self.source)
+
+
+def argument_node(role: str, value: PerRow, source: Source) -> Node | None:
+    """The expression that an argument stands for. An array goes by a name that no column has."""
+    if value is None:
+        return None
+    if not isinstance(value, str):
+        return Name(array_name(role), Place(role, 0, len(role)))
+    return Name(value, Place(value, 0, len(value))) if match_names([value], source.names) else parse_expression(value)
 
 
 def array_name(role: str) -> str:

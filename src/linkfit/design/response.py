@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from linkfit.arrays import Floats
-from linkfit.data.columns import Factor, Flags, Numbers, label
+from linkfit.data.columns import Column, Factor, Flags, Numbers, label
 from linkfit.data.source import fold_name
 from linkfit.data.table import Table
+from linkfit.data.text import warn_of_lookalikes
 from linkfit.errors import DataError, LinkfitError, listing, suggestion
 from linkfit.families import Family
 from linkfit.formula.encoder import used_levels
@@ -16,6 +17,7 @@ from linkfit.formula.evaluate import check_finite, evaluate, freeze
 from linkfit.formula.syntax import Node, spell, title
 from linkfit.formula.values import Matrix, Value, categorical, describe
 
+MOST_OUTCOMES = 100
 _EVIDENT_PAIRS = (
     ("no", "yes"),
     ("n", "y"),
@@ -37,8 +39,8 @@ class Response:
     name
         The expression as written.
     levels
-        The labels of a categorical response, which is read as its position among them. A binary response has
-        the event last, and only the event if no row had another label.
+        The labels of a categorical response, which is read as its position among them. A nominal response has
+        the baseline first. A binary one has the event last, and only the event if no row had another label.
     event
         In words, what a binomial model gives the probability of.
     """
@@ -52,6 +54,8 @@ class Response:
 def learn_response(node: Node, table: Table, freq: Floats | None, family: Family, event: object) -> Response:
     """Freeze a response, and for a binomial one settle which outcome is the event."""
     frozen, name = freeze(node, table, freq), title(node)
+    if family.response == "nominal":
+        return Response(frozen, name, _nominal_levels(node, evaluate(frozen, table), table, event))
     if family.response != "proportion":
         if event is not None:
             raise LinkfitError(f"event= applies to binomial models, not to the {family.name} family. Remove it.")
@@ -69,6 +73,26 @@ def learn_response(node: Node, table: Table, freq: Floats | None, family: Family
     used = used_levels(node, factor, table)
     levels = _binary_levels(node, factor, factor.levels if len(factor.levels) == 2 else used, event)
     return Response(frozen, name, levels, f"{name} = {levels[-1]}")
+
+
+def _nominal_levels(node: Node, value: Value, table: Table, baseline: object) -> tuple[str, ...]:
+    """The outcomes, the baseline first."""
+    name = title(node)
+    if not isinstance(value, Column):
+        raise DataError(
+            f"A multinomial response is one column of labels, but {name} is {describe(value)}. Give counts as freq=."
+        )
+    levels = used_levels(node, categorical(value), table)
+    if not 2 <= len(levels) <= MOST_OUTCOMES:
+        raise DataError(
+            f"{name} has {len(levels):,} distinct value{'s' * (len(levels) > 1)} in the rows used, and a multinomial "
+            f"response needs from 2 to {MOST_OUTCOMES}. For a measurement, use lk.lm or lk.glm."
+        )
+    warn_of_lookalikes(name, levels)
+    first = levels[0] if baseline is None else label(baseline)
+    if first not in levels:
+        raise DataError(f"{name} has no outcome {first!r} to be the baseline. {suggestion(first, levels)}")
+    return (first, *(level for level in levels if level != first))
 
 
 def _binary_levels(node: Node, factor: Factor, levels: tuple[str, ...], event: object) -> tuple[str, ...]:
@@ -103,7 +127,8 @@ def read_response(response: Response, table: Table, family: Family) -> tuple[Flo
     """The response of each row, and its number of trials if `cbind` gives that."""
     value, node = evaluate(response.expression, table), response.expression
     if response.levels:
-        return (level_codes(response, value, table) == len(response.levels) - 1).astype(np.float64), None
+        codes = level_codes(response, value, table)
+        return codes if family.response == "nominal" else (codes == len(response.levels) - 1).astype(np.float64), None
     if isinstance(value, Matrix) and family.response == "proportion" and len(value.values) == 2:
         check_finite(value.values, node, table)
         if (negative := (value.values < 0).any(axis=0)).any():

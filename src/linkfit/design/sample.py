@@ -13,7 +13,7 @@ from linkfit.design.request import ROLES, Request, array_name, read_table
 from linkfit.engine.threads import ordered_map
 from linkfit.errors import DataError, listing
 from linkfit.formula.evaluate import check_finite, evaluate, freeze, unconfirmed_names
-from linkfit.formula.syntax import Node, names_in, title
+from linkfit.formula.syntax import Name, Node, Place, names_in, title
 from linkfit.formula.values import describe
 
 _THREADED_CELLS = 2_000_000
@@ -44,6 +44,7 @@ class Sample:
 
 def select_sample(request: Request, nodes: Sequence[Node], labels: Sequence[Node] = ()) -> Sample:
     """Read what some expressions need and choose the rows. `labels` are expressions that may well be text."""
+    labels = [*labels, *(Name(name, Place(name, 0, len(name))) for name in request.complete)]
     roles = {role: node for role in ROLES if (node := request.node(role))}
     arrays = {array_name(role): value for role in roles if not isinstance(value := getattr(request, role), str)}
     table = read_table(request.source, [*labels, *nodes, *roles.values()], arrays)

@@ -20,6 +20,7 @@ from linkfit.errors import ConvergenceError
 _ROUNDING = 1e-30
 # Separation is looked for once the curvature along a slow step has fallen this many times since the start.
 _SUSPICION = 20.0
+_ROUGH = 1e-9
 _STEPS_BEFORE_BARRIER = 15
 _BARRIER_SHRINK, _BARRIER_STAGES = 0.05, 10
 
@@ -36,10 +37,14 @@ class Slope:
         The curvature at the start, by which to measure steps, and the deviance that rounding alone could cause.
     price
         What a curvature costs, in gradients.
+    firth
+        For Firth's penalty, the positions whose information it is of.
     limit
         The separation found so far. Its outcomes are marked in `rows`.
     constant
         The curvature, if it is the same everywhere.
+    rough
+        Whether only the height of the maximum is wanted.
     """
 
     rows: Rows
@@ -48,9 +53,10 @@ class Slope:
     metric: Gram
     noise: float
     price: float
-    firth: bool = False
+    firth: Ints | None = None
     limit: Limit | None = None
     constant: Gram | None = None
+    rough: bool = False
 
     @property
     def free(self) -> Ints:
@@ -59,21 +65,22 @@ class Slope:
 
     def evaluate(self, coef: Floats, curvature: bool) -> Point:
         """The objective at some coefficients."""
-        if self.firth and isinstance(self.likelihood, Glm):
-            return evaluate_firth(self.rows, self.likelihood, self.spanning, coef, curvature)
+        if self.firth is not None and isinstance(self.likelihood, Glm):
+            return evaluate_firth(self.rows, self.likelihood, self.firth, coef)
         if self.constant:
             return evaluate(self.rows, self.likelihood, coef, False)._replace(gram=self.constant)
         return evaluate(self.rows, self.likelihood, coef, curvature)
 
     def unit(self, point: Point) -> float:
         """About the dispersion, but never so small that rounding would keep the search from ending."""
-        return (1.0 if self.firth else abs(point.value) / self.rows.size) + self.noise / PRECISION + 1e-280
+        return (abs(point.value) / self.rows.size if self.firth is None else 1.0) + self.noise / PRECISION + 1e-280
 
     def search(self) -> Search:
         """The search for the maximum, with no eye on separation."""
-        exact = self.likelihood.exact and not self.firth
+        exact = self.likelihood.exact and self.firth is None
         invert = partial(factorize, positions=self.free)
-        return Search(self.evaluate, invert, self.unit, self.price, exact, self.noise / PRECISION * 1e3)
+        blur, precision = self.noise / PRECISION * 1e3, _ROUGH if self.rough else PRECISION
+        return Search(self.evaluate, invert, self.unit, self.price, exact, blur, precision, not self.rough)
 
     def length(self, move: Floats) -> float:
         """The squared length of a move, by the curvature at the start."""
@@ -92,7 +99,9 @@ class Summit:
 
 def rounding_noise(likelihood: Likelihood, metric: Gram, coef: Floats) -> float:
     """The deviance that rounding alone could cause near some coefficients."""
-    return _ROUNDING * (likelihood.energy + float(np.vdot(coef, coef * metric.squares())))
+    return _ROUNDING * (
+        likelihood.energy + float(np.sum(np.square(coef).reshape(-1, len(metric.table) or 1) * metric.squares()))
+    )
 
 
 def climb(slope: Slope, point: Point, inverse: Inverse) -> Summit:
@@ -124,7 +133,7 @@ def judge(slope: Slope, suspicion: float, most_steps: float, step: Step, small: 
 
 def _ascend(slope: Slope, point: Point, inverse: Inverse, most_steps: float = math.inf) -> tuple[Summit, bool]:
     """Search, taking each separation that shows itself to its limit."""
-    separable = slope.likelihood.separable and not slope.firth
+    separable = slope.likelihood.separable and slope.firth is None
     suspicion, steps = _SUSPICION if separable else math.inf, 0
     while True:
         search = replace(slope.search(), judge=partial(judge, slope, suspicion, most_steps))
@@ -197,7 +206,7 @@ def _follow_barrier(slope: Slope, glm: Glm, coef: Floats) -> tuple[Summit, bool]
 
 
 def _restart(slope: Slope, barred: Glm, hope: Floats, safe: Floats) -> tuple[Summit, bool]:
-    slope = replace(slope, likelihood=barred, price=1)
+    slope = replace(slope, likelihood=barred, price=1, rough=False)
     point = slope.evaluate(hope, True)
     if not math.isfinite(point.value):
         point = slope.evaluate(safe, True)

@@ -10,7 +10,7 @@ from linkfit.engine.newton import Point
 from linkfit.engine.rows import Block, Rows
 
 
-def evaluate_firth(rows: Rows, glm: Glm, free: Ints, coef: Floats, curvature: bool) -> Point:
+def evaluate_firth(rows: Rows, glm: Glm, free: Ints, coef: Floats) -> Point:
     """The deviance less the log determinant of the information on `free`. The curvature always comes with it."""
     point = evaluate(rows, glm, coef, True)
     assert point.gram is not None

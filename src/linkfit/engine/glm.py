@@ -194,7 +194,7 @@ class Glm:
     def opening(self, block: Block) -> tuple[Floats | None, Floats]:
         """The first step of iteratively reweighted least squares, from means close to the responses."""
         if self.linear:
-            return block.weights, block.weighted(block.y if block.offset is None else block.y - block.offset)
+            return block.weights, block.weighted(block.y - block.known())
         y = block.y
         if self.family.closed or self.family.means[0] != 0:
             y = (y + self.centre) / 2
@@ -202,7 +202,7 @@ class Glm:
         if not self.ends.low < eta.min() <= eta.max() < self.ends.high:
             eta = np.where((self.ends.low < eta) & (eta < self.ends.high), eta, self.link.link(np.array([self.centre])))
         _, score, weight = self.row_terms(block.y, eta)
-        score += weight * (eta if block.offset is None else eta - block.offset)
+        score += weight * (eta - block.known())
         return block.weighted(weight), block.weighted(score)
 
     def sides(self, y: Floats) -> Floats:

@@ -31,8 +31,12 @@ class Gram:
         return np.concatenate([self.diagonal, rest]) if len(self.diagonal) else rest
 
     def times(self, vectors: Floats) -> Floats:
-        """The product with a vector, or with each row of a matrix."""
+        """The product with one vector in any shape, or with each row of a matrix."""
         lead = len(self.diagonal)
+        if not lead:
+            return (vectors.reshape(-1, len(self.table) or 1) @ self.table if vectors.size else vectors).reshape(
+                vectors.shape
+            )
         first = vectors[..., :lead] * self.diagonal + vectors[..., lead:] @ self.table[:lead].T
         return np.concatenate([first, vectors @ self.table], axis=-1)
 
@@ -143,4 +147,5 @@ class Factor:
 def factorize(gram: Gram, positions: Ints) -> Factor:
     """Factorize a Gram matrix on some of its positions. Check `clearance` before using the result."""
     parts = reduce(gram, positions)
-    return Factor(parts, *cholesky(parts.schur, parts.squares))
+    lower, clearance = cholesky(parts.schur, parts.squares)
+    return Factor(parts, lower, clearance if not parts.block or parts.diagonal.all() else 0.0)

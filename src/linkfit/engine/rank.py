@@ -55,11 +55,11 @@ class Span:
 
 def clear_span(rows: Rows, basis: Basis, columns: Ints, gram: Gram, threshold: float) -> Span | None:
     """The columns as they are, if none is a suspect."""
-    free = basis.positions[columns]
+    positions = basis.positions[columns]
+    free = basis.each_output(positions, len(gram.table))
     factor = factorize(gram, free)
-    if factor.clearance > threshold and (basis.origin is None or (gram.squares() > _noise(gram, basis))[free].all()):
-        return Span(rows, basis, columns, free, gram, factor)
-    return None
+    varied = basis.origin is None or (gram.squares()[positions] > _noise(gram, basis)[positions]).all()
+    return Span(rows, basis, columns, free, gram, factor) if factor.clearance > threshold and varied else None
 
 
 def find_span(rows: Rows, basis: Basis, columns: Ints, gram: Gram, weigh: Weigh) -> Span:
@@ -123,7 +123,7 @@ def _units(positions: Ints, width: int) -> Floats:
 
 def _noise(gram: Gram, basis: Basis) -> Floats:
     """The squared length of the rounding error in each column's own values."""
-    squares = gram.squares()
+    squares = gram.squares()[: basis.stored]
     if basis.origin is not None:
         squares = squares + np.square(basis.origin) * squares[basis.intercept]
     return _ROUNDING**2 * squares

@@ -48,6 +48,10 @@ class Block:
             eta += self.offset
         return eta
 
+    def known(self) -> Floats | float:
+        """The offset."""
+        return 0.0 if self.offset is None else self.offset
+
     def weighted(self, values: Floats) -> Floats:
         """Values times the weights."""
         return values if self.weights is None else values * self.weights

@@ -52,13 +52,15 @@ class Limit:
         """Where each of the model's coefficients goes."""
         return self.signs(basis.to_model(self.directions), basis.sizes(self.directions))
 
-    def row_signs(self, x: Matrix) -> Floats:
-        """Where the linear predictor of each working row goes."""
-        signs = np.zeros((*self.directions.shape[1:-1], len(x)))
-        probe = _probe(self.directions)
+    def row_signs(self, x: Matrix, mix: Floats | None = None) -> Floats:
+        """Where the linear predictor of each working row goes, or some combinations of its several predictors."""
+        directions = self.directions
+        if mix is not None:
+            directions = without_rounding(mix @ directions, np.abs(mix) @ np.abs(directions))
+        signs, probe = np.zeros((*directions.shape[1:-1], len(x))), _probe(directions)
         moving = np.flatnonzero(np.atleast_2d(without_rounding(x.times(probe), x.sizes(probe))).any(axis=0))
         part = x.take(moving)
-        signs[..., moving] = self.signs(part.times(self.directions), part.sizes(self.directions))
+        signs[..., moving] = self.signs(part.times(directions), part.sizes(directions))
         return signs
 
 

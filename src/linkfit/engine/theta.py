@@ -11,8 +11,9 @@ from scipy.special import digamma, zeta
 
 from linkfit.arrays import Floats
 from linkfit.engine.glm import Glm
+from linkfit.engine.problem import Problem
 from linkfit.engine.rows import Block, Rows
-from linkfit.engine.solve import Problem, Solution, solve
+from linkfit.engine.solve import Solution, solve
 from linkfit.errors import ConvergenceError
 from linkfit.families import NegativeBinomial
 

@@ -1,12 +1,13 @@
 """The families that come with linkfit. To add one, give it an entry in `FAMILIES`."""
 
 import math
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import partial
 from numbers import Real
+from typing import Any
 
 import numpy as np
-from scipy.special import betaln, gammaln, xlog1py, xlogy
+from scipy.special import betainc, betaln, gammainc, gammaincc, gammaln, log_ndtr, ndtr, xlog1py, xlogy
 
 from linkfit.arrays import Floats
 from linkfit.errors import LinkfitError, check_choice
@@ -37,6 +38,14 @@ def _gaussian_density(y: Floats, mu: Floats, weights: Floats, dispersion: float)
     return np.asarray(-(_gaussian_deviance(y, mu) / spread + np.log(math.tau * spread)) / 2)
 
 
+def _gaussian_cdf(y: Floats, mu: Floats, weights: Floats, dispersion: float) -> Floats:
+    return np.asarray(ndtr((y - mu) * np.sqrt(weights / dispersion)))
+
+
+def _whole_part(totals: Floats) -> Floats:
+    return np.asarray(np.floor(totals + 1e-3))
+
+
 def _binomial_variance(mu: Floats) -> Floats:
     return mu * (1 - mu)
 
@@ -53,6 +62,11 @@ def _binomial_density(y: Floats, mu: Floats, weights: Floats, dispersion: float)
     return np.asarray(ways + xlogy(events, mu) + xlog1py(rest, -mu))
 
 
+def _binomial_cdf(y: Floats, mu: Floats, weights: Floats, dispersion: float) -> Floats:
+    events = _whole_part(y * weights)
+    return np.select([events < 0, events >= weights], [0.0, 1.0], betainc(weights - events, events + 1, 1 - mu))
+
+
 def _poisson_deviance(y: Floats, mu: Floats) -> Floats:
     gap = y - mu
     terms = _log_ratio(gap, mu)
@@ -64,6 +78,11 @@ def _poisson_deviance(y: Floats, mu: Floats) -> Floats:
 
 def _poisson_density(y: Floats, mu: Floats, weights: Floats, dispersion: float) -> Floats:
     return np.asarray(weights * (xlogy(y, mu) - mu - gammaln(y + 1)))
+
+
+def _poisson_cdf(y: Floats, mu: Floats, weights: Floats, dispersion: float) -> Floats:
+    count = _whole_part(y * weights)
+    return np.where(count < 0, 0.0, gammaincc(count + 1, mu * weights))
 
 
 def _gamma_deviance(y: Floats, mu: Floats) -> Floats:
@@ -82,6 +101,11 @@ def _gamma_density(y: Floats, mu: Floats, weights: Floats, dispersion: float) ->
     return np.asarray(peak - np.log(y) - shape * _gamma_deviance(y, mu) / 2)
 
 
+def _gamma_cdf(y: Floats, mu: Floats, weights: Floats, dispersion: float) -> Floats:
+    shape = weights / dispersion
+    return np.asarray(gammainc(shape, shape * y / mu))
+
+
 def _inverse_gaussian_deviance(y: Floats, mu: Floats) -> Floats:
     return np.asarray(np.square((y - mu) / mu) / y)
 
@@ -91,6 +115,12 @@ def _inverse_gaussian_density(y: Floats, mu: Floats, weights: Floats, dispersion
     return np.asarray(-(_inverse_gaussian_deviance(y, mu) / spread + np.log(math.tau * spread) + 3 * np.log(y)) / 2)
 
 
+def _inverse_gaussian_cdf(y: Floats, mu: Floats, weights: Floats, dispersion: float) -> Floats:
+    shape = weights / dispersion
+    root = np.sqrt(shape / y)
+    return np.asarray(ndtr(root * (y / mu - 1)) + np.exp(2 * shape / mu + log_ndtr(-root * (y / mu + 1))))
+
+
 def _power_variance(power: float, mu: Floats) -> Floats:
     return mu**power
 
@@ -98,6 +128,18 @@ def _power_variance(power: float, mu: Floats) -> Floats:
 def _tweedie_deviance(power: float, y: Floats, mu: Floats) -> Floats:
     a, b = 1 - power, 2 - power
     return 2 * (y**b / (a * b) + mu**a * (mu / b - y / a))
+
+
+def _tweedie_cdf(power: float, y: Floats, mu: Floats, weights: Floats, dispersion: float) -> Floats:
+    """For a power between 1 and 2 the response is the sum of a Poisson number of gamma amounts."""
+    spread, shape = dispersion / weights, (2 - power) / (power - 1)
+    rate, scaled = mu ** (2 - power) / (spread * (2 - power)), y / (spread * (power - 1) * mu ** (power - 1))
+    reach = 7 * np.sqrt(rate) + 6
+    first, total = np.maximum(np.floor(rate - reach), 1.0), np.exp(-rate)
+    for later in range(int(np.nanmax(rate + reach - first, initial=0)) + 1):
+        count = first + later
+        total = total + np.exp(xlogy(count, rate) - rate - gammaln(count + 1)) * gammainc(count * shape, scaled)
+    return np.where(y < 0, 0.0, total)
 
 
 def _negbin_variance(theta: float, mu: Floats) -> Floats:
@@ -114,7 +156,14 @@ def _negbin_density(theta: float, y: Floats, mu: Floats, weights: Floats, disper
     return np.asarray(weights * (ways + xlogy(y, mu / (mu + theta)) - theta * np.log1p(mu / theta)))
 
 
-GAUSSIAN = Family("gaussian", "identity", np.ones_like, _gaussian_deviance, _gaussian_density, canonical="identity")
+def _negbin_cdf(theta: float, y: Floats, mu: Floats, weights: Floats, dispersion: float) -> Floats:
+    count, shape = _whole_part(y * weights), theta * weights
+    return np.where(count < 0, 0.0, betainc(shape, count + 1, theta / (theta + mu)))
+
+
+GAUSSIAN = Family(
+    "gaussian", "identity", np.ones_like, _gaussian_deviance, _gaussian_density, cdf=_gaussian_cdf, canonical="identity"
+)
 BINOMIAL = Family(
     "binomial",
     "logit",
@@ -124,6 +173,7 @@ BINOMIAL = Family(
     means=(0.0, 1.0),
     closed=True,
     dispersion=1.0,
+    cdf=_binomial_cdf,
     canonical="logit",
     response="proportion",
 )
@@ -136,10 +186,13 @@ POISSON = Family(
     means=_POSITIVE,
     closed=True,
     dispersion=1.0,
+    cdf=_poisson_cdf,
     canonical="log",
     response="count",
 )
-GAMMA = Family("gamma", "inverse", np.square, _gamma_deviance, _gamma_density, _POSITIVE, canonical="inverse")
+GAMMA = Family(
+    "gamma", "inverse", np.square, _gamma_deviance, _gamma_density, _POSITIVE, cdf=_gamma_cdf, canonical="inverse"
+)
 INVERSE_GAUSSIAN = Family(
     "inverse_gaussian",
     "inverse_squared",
@@ -147,13 +200,23 @@ INVERSE_GAUSSIAN = Family(
     _inverse_gaussian_deviance,
     _inverse_gaussian_density,
     _POSITIVE,
+    cdf=_inverse_gaussian_cdf,
     canonical="inverse_squared",
 )
+MULTINOMIAL = replace(BINOMIAL, name="multinomial", cdf=None, response="nominal")
+"""The family of `multinom`. Its outcomes' probabilities are not independent, so it has a likelihood of its own."""
 
 
-def quasi(family: Family) -> Family:
-    """The family with the same mean and variance function, but an estimated dispersion and so no likelihood."""
-    return replace(family, name=f"quasi{family.name}", log_density=None, dispersion=None)
+def quasi(family: Family, dispersion: float | None = None) -> Family:
+    """The family with the same variance function but another dispersion: the one given, or else an estimated one.
+
+    A discrete distribution has only one dispersion, so what is left of it is a quasi-likelihood.
+    """
+    plain = Family(**{part.name: getattr(family, part.name) for part in fields(Family)})
+    if family.response == "continuous" or family.dispersion is None:
+        return family if dispersion == family.dispersion else replace(plain, dispersion=dispersion)
+    name = f"quasi{family.name.removeprefix('quasi')}"
+    return replace(plain, name=name, log_density=None, cdf=None, dispersion=dispersion)
 
 
 class NegativeBinomial(Family):
@@ -173,10 +236,9 @@ class NegativeBinomial(Family):
         # The Poisson is both the limit of a large theta and the start of the search for one.
         parts = POISSON
         if theta is not None and math.isfinite(theta):
-            variance, deviance, density = (
-                partial(f, theta) for f in (_negbin_variance, _negbin_deviance, _negbin_density)
-            )
-            parts = replace(POISSON, variance=variance, deviance=deviance, log_density=density, canonical=None)
+            own: dict[str, Any] = {"variance": _negbin_variance, "deviance": _negbin_deviance}
+            own |= {"log_density": _negbin_density, "cdf": _negbin_cdf}
+            parts = replace(POISSON, canonical=None, **{name: partial(part, theta) for name, part in own.items()})
         vars(self).update(vars(parts), name="negbin", theta=None if theta is None else float(theta))
 
     def __repr__(self) -> str:
@@ -199,7 +261,8 @@ class Tweedie(Family):
         if not (isinstance(power, Real) and (power == 0 or 1 <= power < math.inf)):
             raise LinkfitError(f"No Tweedie distribution has power {power!r}. Use 0, or a number from 1 up.")
         general = Family("", "log", partial(_power_variance, power), partial(_tweedie_deviance, power), means=_POSITIVE)
-        parts = {0.0: GAUSSIAN, 1.0: POISSON, 2.0: GAMMA}.get(power, general)
+        general = replace(general, cdf=partial(_tweedie_cdf, power) if power < 2 else None)
+        parts = {0.0: GAUSSIAN, 1.0: quasi(POISSON), 2.0: GAMMA, 3.0: INVERSE_GAUSSIAN}.get(power, general)
         own = {"log_density": None, "dispersion": None, "response": "continuous", "closed": 1 <= power < 2}
         vars(self).update(vars(parts), name="tweedie", link="log", power=float(power), **own)
 

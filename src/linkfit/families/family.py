@@ -33,6 +33,8 @@ class Family:
         Whether a response may equal a finite end of `means`, as a count may be 0.
     dispersion : float, optional
         The dispersion, if it is known. Otherwise it is estimated from the Pearson residuals.
+    cdf : callable, optional
+        ``cdf(y, mu, weights, dispersion)``, for prediction intervals and quantile residuals.
     canonical : str, optional
         The name of the link under which the observed information equals the expected.
     response : {"continuous", "count", "proportion"}, optional
@@ -59,5 +61,6 @@ class Family:
     means: tuple[float, float] = field(default=(-math.inf, math.inf), repr=False)
     closed: bool = field(default=False, repr=False)
     dispersion: float | None = field(default=None, repr=False)
+    cdf: Density | None = field(default=None, repr=False)
     canonical: str | None = field(default=None, repr=False)
-    response: Literal["continuous", "count", "proportion"] = field(default="continuous", repr=False)
+    response: Literal["continuous", "count", "proportion", "nominal"] = field(default="continuous", repr=False)

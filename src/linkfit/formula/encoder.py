@@ -118,11 +118,20 @@ class Encoder:
             names = [seen.update([name]) or (name if seen[name] == 1 else f"{name}.{seen[name]}") for name in names]
         return tuple(names)
 
+    @property
+    def expressions(self) -> list[Node]:
+        """The frozen variables and offsets."""
+        return [*(variable.expression for variable in self.variables), *self.offsets]
+
+    @property
+    def numeric_expressions(self) -> list[Node]:
+        """Those of them that are not factors."""
+        return [*(variable.expression for variable in self.variables if not variable.levels), *self.offsets]
+
     @cached_property
     def inputs(self) -> tuple[str, ...]:
         """The columns of data that encoding a row reads."""
-        nodes = [variable.expression for variable in self.variables] + list(self.offsets)
-        return tuple(dict.fromkeys(name.name for node in nodes for name in names_in(node)))
+        return tuple(dict.fromkeys(name.name for node in self.expressions for name in names_in(node)))
 
     def to_json(self) -> dict[str, Any]:
         """The encoder as plain values."""
@@ -188,7 +197,7 @@ def _learn_variable(written: Node, table: Table, freq: Floats | None) -> Variabl
     levels = used_levels(written, categorical(evaluate(node, table)), table)
     if len(levels) < 2:
         raise DataError(f"{name} has only one level, {levels[0]!r}, in the rows used. Remove it from the formula.")
-    return Variable(node, _stem(written), levels, _contrast(node, table))
+    return Variable(node, stem(written), levels, _contrast(node, table))
 
 
 def used_levels(written: Node, factor: Factor, table: Table) -> tuple[str, ...]:
@@ -207,10 +216,10 @@ def used_levels(written: Node, factor: Factor, table: Table) -> tuple[str, ...]:
     return levels
 
 
-def _stem(node: Node) -> str:
+def stem(node: Node) -> str:
     """A factor is named after what it was made from."""
     if isinstance(node, Call) and node.function in factors.FUNCTIONS:
-        return _stem(dict(node.keywords).get("x") or node.arguments[0])
+        return stem(dict(node.keywords).get("x") or node.arguments[0])
     return title(node)
 
 

@@ -36,7 +36,7 @@ def _sd(freq: Floats | None, x: Floats) -> float:
     return _spread(freq, x - _mean(freq, x))
 
 
-def _quantiles(freq: Floats | None, x: Floats, shares: Floats) -> Floats:
+def quantiles(freq: Floats | None, x: Floats, shares: Floats) -> Floats:
     """R's default quantiles, which interpolate between order statistics."""
     if freq is None:
         return np.asarray(np.quantile(x, shares))
@@ -106,7 +106,7 @@ def _place_knots(
     if not np.isfinite(ends).all() or ends[0] == ends[1] or not inside.any():
         raise Misuse("needs a column that varies, between two finite boundary knots")
     if knots is None:
-        knots = _quantiles(None if freq is None else freq[inside], x[inside], np.arange(1, inner + 1) / (inner + 1))
+        knots = quantiles(None if freq is None else freq[inside], x[inside], np.arange(1, inner + 1) / (inner + 1))
         # Ties can put a quantile on a boundary. R moves it an eighth of the way to the next knot.
         between = knots[(knots > ends[0]) & (knots < ends[1])]
         if knots.size and (knots[0] == ends[1] or knots[-1] == ends[0]):
@@ -174,7 +174,7 @@ _KNOTS = {**_X, "df": count, "knots": numeric_vector}
 FUNCTIONS = {
     "mean": Function(_unreachable, _X, _mean),
     "sd": Function(_unreachable, _X, _sd),
-    "median": Function(_unreachable, _X, lambda freq, x: float(_quantiles(freq, x, np.array([0.5]))[0])),
+    "median": Function(_unreachable, _X, lambda freq, x: float(quantiles(freq, x, np.array([0.5]))[0])),
     "scale": Function(_scale, {**_X, "center": scalar, "scale": scalar}, _learn_scale),
     "poly": Function(_poly, {**_X, "degree": count, "raw": switch, "recurrence": numeric_vector}, _learn_poly),
     "ns": Function(_ns, {**_KNOTS, "Boundary.knots": numeric_vector}, _learn_ns),

@@ -5,14 +5,32 @@ import math
 import numpy as np
 import pandas as pd
 
-from linkfit.arrays import Floats
+from linkfit.arrays import Floats, Mask
 from linkfit.inference.distributions import f_tail, two_sided
 from linkfit.inference.estimate import Estimate
 
 
 def coefficient_index(estimate: Estimate) -> pd.Index:
-    """The coefficients' names."""
-    return pd.Index(estimate.design.encoder.column_names, dtype="str")
+    """The coefficients' names. Those of a multinomial model are pairs of an outcome and a column."""
+    names = pd.Index(estimate.design.encoder.column_names, dtype="str")
+    if not estimate.model.nominal:
+        return names
+    return pd.MultiIndex.from_product([list(estimate.design.response.levels[1:]), names], names=["outcome", "term"])
+
+
+def flat_names(estimate: Estimate) -> list[str]:
+    """The coefficients' names as plain text, such as `gpa`, or `High:gpa` for the outcome `High`."""
+    names = estimate.design.encoder.column_names
+    if not estimate.model.nominal:
+        return list(names)
+    return [f"{outcome}:{name}" for outcome in estimate.design.response.levels[1:] for name in names]
+
+
+def is_fitted(estimate: Estimate) -> Mask:
+    """Which coefficients are not aliased."""
+    fitted = np.zeros(estimate.solution.finite.shape, dtype=bool)
+    fitted[..., estimate.solution.columns] = True
+    return fitted.ravel()
 
 
 def vcov(estimate: Estimate) -> Floats:

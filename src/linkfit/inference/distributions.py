@@ -31,3 +31,9 @@ def chi_square_tail(statistic: float, df: float) -> float:
 def f_tail(statistic: float, df: float, df_residual: float) -> float:
     """The upper tail of the F distribution, or NaN without degrees of freedom."""
     return float(special.fdtrc(df, df_residual, max(statistic, 0.0))) if df > 0 and df_residual > 0 else math.nan
+
+
+def chi_square_two_sided(statistic: float, df: float) -> float:
+    """Twice the smaller tail of the chi-square distribution."""
+    statistic = max(statistic, 0.0)
+    return 2 * float(min(special.chdtr(df, statistic), special.chdtrc(df, statistic)))

@@ -1,48 +1,61 @@
 """A fitted model as numbers, before any labels: what every test, interval and diagnostic starts from."""
 
 import math
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 
-from linkfit.arrays import Floats
+from linkfit.arrays import Floats, Ints
 from linkfit.design.build import Design, build_design
+from linkfit.design.grid import Input, describe_input
 from linkfit.design.request import Request
 from linkfit.engine.basis import Basis
 from linkfit.engine.glm import Glm
 from linkfit.engine.matrix import Matrix
+from linkfit.engine.problem import Guess, Problem
 from linkfit.engine.rows import Block, Rows
-from linkfit.engine.solve import Problem, Solution, solve
+from linkfit.engine.solve import Height, Solution, measure, solve
 from linkfit.engine.theta import Theta, solve_with_theta
 from linkfit.errors import ConvergenceError, LinkfitError
-from linkfit.families import Family, Link, NegativeBinomial
-from linkfit.families.builtin import is_whole
+from linkfit.families import Family
 from linkfit.inference import per_row
 from linkfit.inference.covariance import Covariance
+from linkfit.inference.loglik import Counted, find_counts, saturated_loglik
+from linkfit.inference.model import Model
+from linkfit.inference.sandwich import sandwich_covariance
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A design and its solution. Whatever needs another sweep is computed on first use.
-
-    Attributes
-    ----------
-    family
-        The family as asked for. `glm.family` is the same, with theta filled in if that was estimated.
-    """
+    """A model, its design and its solution. Whatever needs another sweep is computed on first use."""
 
     design: Design
-    family: Family
+    model: Model
     solution: Solution
     theta: Theta | None = None
 
     @property
+    def family(self) -> Family:
+        """The model's family, with theta filled in if that was estimated."""
+        return self.glm.family if self.model.estimates_theta else self.model.family
+
+    @property
     def glm(self) -> Glm:
-        """The family and link that were fitted."""
+        """The likelihood, for what only a model with one linear predictor can do."""
         likelihood = self.solution.slope.likelihood
-        assert isinstance(likelihood, Glm)
+        if not isinstance(likelihood, Glm):
+            raise LinkfitError("This does not apply to a multinomial model.")
         return likelihood
+
+    @property
+    def linear(self) -> bool:
+        """Whether this is least squares."""
+        return not self.model.nominal and self.glm.linear
 
     @property
     def rows(self) -> Rows:
@@ -50,19 +63,31 @@ class Estimate:
         return self.solution.slope.rows
 
     @property
+    def problem(self) -> Problem:
+        """The problem that the solution solves, with any theta held at its estimate."""
+        solution, design = self.solution, self.design
+        firth = solution.columns if self.model.firth else None
+        return Problem(design.rows, design.basis, solution.columns, solution.slope.likelihood, firth)
+
+    @property
+    def outputs(self) -> int:
+        """The number of linear predictors."""
+        return len(self.design.response.levels) - 1 if self.model.nominal else 1
+
+    @property
     def df_residual(self) -> int:
         """The rows less the coefficients that are not aliased."""
-        return self.design.nobs - self.solution.rank
+        return self.design.nobs * self.outputs - self.solution.rank
 
     @property
     def df_null(self) -> int:
         """The residual degrees of freedom of the null model."""
-        return self.design.nobs - self.design.encoder.formula.intercept
+        return (self.design.nobs - self.design.encoder.formula.intercept) * self.outputs
 
     @property
     def df_dispersion(self) -> float:
         """The degrees of freedom behind the dispersion, which are infinite if it is known."""
-        return self.df_residual if self.family.dispersion is None else math.inf
+        return self.df_residual if self.model.family.dispersion is None else math.inf
 
     @cached_property
     def pearson(self) -> float:
@@ -73,11 +98,14 @@ class Estimate:
         return self.rows.sum(lambda block: block.counted(np.square(per_row.residuals(glm, coef, "pearson", block))))
 
     @property
+    def pearson_dispersion(self) -> float:
+        """Pearson's chi-square over the residual degrees of freedom."""
+        return self.pearson / self.df_residual if self.df_residual else math.nan
+
+    @property
     def dispersion(self) -> float:
         """The family's dispersion if that is known, and otherwise Pearson's estimate."""
-        if self.family.dispersion is not None:
-            return self.family.dispersion
-        return self.pearson / self.df_residual if self.df_residual else math.nan
+        return self.model.family.dispersion or self.pearson_dispersion
 
     @cached_property
     def unscaled(self) -> Covariance:
@@ -89,6 +117,8 @@ class Estimate:
     @cached_property
     def covariance(self) -> Covariance:
         """The covariance of the working coefficients."""
+        if self.model.sandwich:
+            return sandwich_covariance(self.design, self.solution, self.unscaled, self.model.sandwich)
         return self.unscaled if self.dispersion == 1 else self.unscaled.scaled(self.dispersion)
 
     @cached_property
@@ -107,94 +137,92 @@ class Estimate:
             x = block.x
             return replace(block, x=Matrix(x.dense[:count].copy(), x.codes[:0], x.values[:0]))
 
-        columns = np.arange(count)
-        problem = Problem(
-            self.design.rows.map(stripped), Basis(columns, count), columns, self.solution.slope.likelihood
-        )
+        columns, rows = np.arange(count), self.design.rows.map(stripped)
         try:
-            return solve(problem).deviance
+            return solve(Problem(rows, Basis(columns, count), columns, self.solution.slope.likelihood)).deviance
         except ConvergenceError:
             # The offset alone can give invalid means where the full model does not.
             return math.nan
 
     @cached_property
-    def counted(self) -> str | None:
-        """For a discrete family, which are whole numbers: the "responses", their "totals" with the weights, or None."""
-        tolerance = 1e-3 if self.family.response == "proportion" else 1e-7
-
-        def fractions(block: Block) -> tuple[int, int]:
-            if is_whole(block.y):
-                return 0, block.weights is not None and not is_whole(block.y * block.prior(), tolerance)
-            return 1, not is_whole(block.y * (block.prior() if block.trials is None else block.trials), tolerance)
-
-        responses, totals = self.rows.sum(fractions)
-        return (
-            "responses" if not responses else None if totals or isinstance(self.family, NegativeBinomial) else "totals"
-        )
+    def inputs(self) -> dict[str, Input]:
+        """The columns that the right side reads, with their typical values."""
+        return {name: describe_input(self.design, name) for name in self.design.encoder.inputs}
 
     @cached_property
-    def saturated_loglik(self) -> float:
-        """The log-likelihood of a perfect fit, at the dispersion that `loglik` uses."""
-        family, density = self.glm.family, self.glm.family.log_density
-        counts = family.response == "count" and not isinstance(family, NegativeBinomial)
-        if density is None or (counts and not self.counted):
-            return math.nan
-        # A Poisson rate has the likelihood of the count that its exposure makes of it.
-        exposed = counts and self.counted == "totals"
+    def counted(self) -> Counted:
+        """For a discrete family, which of the responses and their totals are whole numbers."""
+        return find_counts(self.rows, self.family)
 
-        def total(block: Block) -> float:
-            y, weights, repeats = block.y, block.prior(), 1.0
-            if exposed:
-                y, weights = np.rint(y * weights), np.ones_like(y)
-            elif block.trials is not None:
-                weights, repeats = block.trials, weights / block.trials  # type: ignore[assignment]
-            mu = np.clip(y, family.means[0] + 1e-300, np.nextafter(family.means[1], 0))
-            return block.counted(repeats * density(y, mu, weights, self._likely_dispersion))
+    @cached_property
+    def _memory(self) -> dict[Hashable, Any]:
+        return {}
 
-        return self.rows.sum(total)
+    def remembered(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """A costly result, computed the first time that its key is asked for."""
+        if key not in self._memory:
+            self._memory[key] = compute()
+        result: T = self._memory[key]
+        return result
 
-    @property
-    def _likely_dispersion(self) -> float:
-        return self.family.dispersion or self.solution.deviance / self.design.nobs
+    def _saturated(self, dispersion: float) -> float:
+        family = self.family
+        return saturated_loglik(self.rows, family, self.counted if family.response == "count" else None, dispersion)
 
-    @property
+    def loglik_at(self, deviance: float) -> float:
+        """The log-likelihood of a fit to these rows. As in R, an unknown dispersion is the deviance over the rows."""
+        dispersion = self.model.family.dispersion or deviance / self.design.nobs
+        if self.family.log_density is None or not dispersion > 0:
+            return math.inf if self.family.log_density and dispersion == 0 else math.nan
+        if dispersion == 1 or self.family.variance is np.ones_like:
+            saturated = self.remembered("saturated", lambda: self._saturated(1.0))
+            saturated -= self.design.nobs * math.log(dispersion) / 2
+        else:
+            saturated = self._saturated(dispersion)
+        return saturated - deviance / (2 * dispersion)
+
+    @cached_property
     def loglik(self) -> float:
-        """The log-likelihood. As in R, an unknown dispersion is taken as the deviance over the rows."""
-        if self.family.log_density and not self._likely_dispersion:
-            return math.inf
-        return self.saturated_loglik - self.solution.deviance / (2 * self._likely_dispersion or math.nan)
+        """The log-likelihood."""
+        return self.loglik_at(self.solution.deviance)
 
-    @property
-    def parameters(self) -> int:
-        """The number of parameters that the AIC charges for."""
-        return self.solution.rank + (self.family.dispersion is None) + (self.theta is not None)
+    def criterion(self, penalty: float, height: Height | None = None) -> float:
+        """Minus twice the log-likelihood plus a penalty for each parameter, of this or another fit to its rows."""
+        loglik, rank = (self.loglik_at(height.deviance), height.rank) if height else (self.loglik, self.solution.rank)
+        return penalty * (rank + (self.model.family.dispersion is None) + self.model.estimates_theta) - 2 * loglik
 
-    def criterion(self, penalty: float) -> float:
-        """Minus twice the log-likelihood, plus a penalty for each parameter."""
-        return penalty * self.parameters - 2 * self.loglik
+    def height_of(self, columns: Ints, penalized: Ints | None = None) -> Height:
+        """How well other columns of the design fit, with theta held. Firth's penalty is of `penalized`, or its own."""
+        problem = self.problem.on(columns)
+        if self.model.firth and penalized is not None:
+            problem = replace(problem, firth=penalized)
+        return measure(problem, self.solution.guess())
+
+    def refitted(self, columns: Ints, *, hold_theta: bool = True) -> "Estimate":
+        """The fit of other columns of the design."""
+        problem, guess = self.problem.on(columns), self.solution.guess()
+        if hold_theta:
+            return replace(self, solution=solve(problem, guess))
+        return solve_model(self.design, self.model, problem, guess)
 
 
-def fit_glm(request: Request, family: Family, link: Link, firth: bool = False) -> Estimate:
+def fit_model(request: Request, model: Model) -> Estimate:
     """Build a request's design and fit it."""
-    design = build_design(request, family)
-    glm = Glm(family, link, design.moments)
-    if not isinstance(firth, bool | np.bool_):
-        raise LinkfitError(f"firth must be True or False, not {firth!r}.")
-    if firth and (family.name not in ("binomial", "poisson") or glm.ends.walls):
-        raise LinkfitError(
-            f"firth=True applies to binomial models with the logit, probit, cloglog or cauchit link and to Poisson "
-            f"models with the log link, not to the {family.name} family with the {link.name} link."
-        )
-    problem = Problem(design.rows, design.basis, np.arange(design.encoder.width), glm, firth)
+    design = build_design(request, model.family)
+    return solve_model(design, model, model.problem(design))
+
+
+def solve_model(design: Design, model: Model, problem: Problem, guess: Guess | None = None) -> Estimate:
+    """Solve a problem on a design, estimating theta too if the model asks for that."""
     try:
-        if isinstance(family, NegativeBinomial) and family.theta is None:
-            return Estimate(design, family, *solve_with_theta(problem))
-        return Estimate(design, family, solve(problem))
+        if model.estimates_theta:
+            return Estimate(design, model, *solve_with_theta(problem))
+        return Estimate(design, model, solve(problem, guess))
     except ConvergenceError:
-        (low, high), mean = link.means, design.moments.first / design.moments.weight
-        if low <= mean <= high:
+        (low, high), mean = model.link.means, design.moments.first / design.moments.weight
+        if low <= mean <= high or model.nominal:
             raise
         raise ConvergenceError(
-            f"The fit did not converge: the {link.name} link gives means from {low:g} to {high:g}, "
+            f"The fit did not converge: the {model.link.name} link gives means from {low:g} to {high:g}, "
             f"but {design.response.name} averages {mean:g}. Choose another link."
         ) from None

@@ -1,6 +1,7 @@
 """What every fit is checked for. Each finding is a warning when the model is fitted, and a note in its summary."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 
@@ -9,11 +10,15 @@ from linkfit.errors import (
     AliasWarning,
     BoundaryWarning,
     DataWarning,
+    LinkfitError,
     LinkfitWarning,
     SeparationWarning,
     listing,
+    warn,
 )
+from linkfit.inference.coefficients import flat_names, is_fitted
 from linkfit.inference.estimate import Estimate
+from linkfit.inference.goodness import dispersion_test, is_binary
 
 
 def findings(estimate: Estimate) -> Iterator[LinkfitWarning]:
@@ -33,9 +38,10 @@ def findings(estimate: Estimate) -> Iterator[LinkfitWarning]:
         yield BoundaryWarning(
             "The counts show no overdispersion, so theta is infinite and this is the Poisson fit. Use family='poisson'."
         )
-    if estimate.family.dispersion is None:
+    family = estimate.model.family
+    if family.dispersion is None:
         yield from _no_error_left(estimate)
-    elif estimate.family.response != "continuous" and not estimate.counted:
+    elif family.log_density and family.response in ("count", "proportion") and not estimate.counted:
         yield _fractional_counts(estimate)
 
 
@@ -55,18 +61,23 @@ def _aliasing(estimate: Estimate) -> AliasWarning:
 
 
 def _separation(estimate: Estimate) -> SeparationWarning:
-    solution, names = estimate.solution, estimate.design.encoder.column_names
-    values = solution.estimates
+    solution, family, rows = estimate.solution, estimate.family, _rows(count_settled(estimate.rows))
     limits = [
-        f"{names[at]} ({'sign open' if np.isnan(values[at]) else f'{values[at]:+}'})"
-        for at in solution.columns[~np.isfinite(values[solution.columns])]
+        f"{name} ({'sign open' if np.isnan(value) else f'{value:+}'})"
+        for name, value, fitted in zip(
+            flat_names(estimate), solution.estimates.ravel(), is_fitted(estimate), strict=True
+        )
+        if fitted and not np.isfinite(value)
     ]
-    kind = "binomial" if estimate.family.response == "proportion" else "poisson"
-    remedy = "firth=True" if estimate.family.name == kind else f"family='{kind}' with firth=True"
+    if estimate.model.nominal:
+        cause, remedy = f"{rows} certain not to have some outcome", "or rare outcomes"
+    else:
+        kind = "binomial" if family.response == "proportion" else "poisson"
+        cause = f"{rows} predicted perfectly"
+        remedy = "or use firth=True" if family.name == kind else f"or use family='{kind}' with firth=True"
     return SeparationWarning(
-        f"Separation: {_rows(count_settled(estimate.rows))} predicted perfectly, so there is no finite estimate of "
-        f"{listing(limits, 20)}. Any other coefficients are at their limits. "
-        f"For finite estimates, merge rare levels or use {remedy}."
+        f"Separation: {cause}, so there is no finite estimate of {listing(limits, 20)}. "
+        f"Any other coefficients are at their limits. For finite estimates, merge rare levels {remedy}."
     )
 
 
@@ -91,3 +102,23 @@ def _fractional_counts(estimate: Estimate) -> DataWarning:
         f"{estimate.design.response.name} gives non-integer counts, but the standard errors of the "
         f"{estimate.family.name} family hold only for whole numbers. {advice}."
     )
+
+
+def dispersion_notes(estimate: Estimate) -> Iterator[str]:
+    """A note if counts clearly vary more than their family allows."""
+    family = estimate.model.family
+    if family.name not in ("binomial", "poisson") or not estimate.pearson_dispersion > 1.1 or is_binary(estimate):
+        return
+    with suppress(LinkfitError):
+        if (test := dispersion_test(estimate)).statistic > 0 and test.p_value < 0.01:
+            yield (
+                f"The counts are overdispersed (Pearson chi-square / df = {test.estimate:.3g}), so the standard errors "
+                f"are too small. Use with_dispersion(){' or the negbin family' * (family.name == 'poisson')}."
+            )
+
+
+def checked(estimate: Estimate) -> Estimate:
+    """Warn of whatever is found in a new estimate."""
+    for finding in findings(estimate):
+        warn(finding)
+    return estimate

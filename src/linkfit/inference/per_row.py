@@ -4,6 +4,7 @@ import numpy as np
 
 from linkfit.arrays import Floats
 from linkfit.engine.glm import Glm
+from linkfit.engine.gram import Gram
 from linkfit.engine.rows import Block
 
 RESIDUALS = ("deviance", "pearson", "response", "working")
@@ -38,3 +39,9 @@ def residuals(glm: Glm, coef: Floats, kind: str, block: Block) -> Floats:
         return np.where(np.isfinite(eta), score / weight, np.nan)
     squares = glm.row_terms(block.y, eta)[0] if kind == "deviance" else gap * gap / glm.family.variance(mu)
     return np.where(gap == 0, 0.0, np.copysign(np.sqrt(np.maximum(squares, 0.0) * block.prior()), gap))
+
+
+def leverage(glm: Glm, coef: Floats, unscaled: Gram, block: Block) -> Floats:
+    """The diagonal of the hat matrix, for one occurrence of each row."""
+    values = working_weights(glm, coef, block) * block.x.quadratic(unscaled)
+    return np.clip(values if block.freq is None else values / block.freq, 0.0, 1.0)

@@ -2,62 +2,105 @@
 
 from dataclasses import dataclass
 from functools import partial
+from itertools import combinations
 
 import numpy as np
 
 from linkfit.arrays import Floats, Mask
 from linkfit.data.table import Table
 from linkfit.design.layout import encode, measure, read_offset
-from linkfit.design.new_rows import read_new_rows, warn_of_extrapolation
+from linkfit.design.new_rows import warn_of_extrapolation
+from linkfit.engine.gram import Gram
 from linkfit.engine.matrix import Matrix
+from linkfit.engine.multinomial import softmax
+from linkfit.engine.solve import Solution
 from linkfit.engine.threads import ordered_map
 from linkfit.errors import AliasWarning, BoundaryWarning, SeparationWarning, warn
 from linkfit.inference.estimate import Estimate
-
-_ALIAS_TOLERANCE = 1e-7
+from linkfit.inference.forms import ALIAS_TOLERANCE
 
 
 @dataclass(frozen=True, slots=True)
 class Prediction:
-    """The linear predictor in the rows of `table` that are in view."""
+    """What a fit says of some rows. A multinomial model has a predictor and a mean for each outcome.
 
-    table: Table
+    Attributes
+    ----------
+    variance
+        The variance of the linear predictor, if it was asked for.
+    guessed, settled
+        The rows whose prediction depends on an aliased coefficient, and on an infinite one.
+    """
+
     eta: Floats
-
-    def spread(self, values: Floats) -> Floats:
-        """Values for the rows in view among all rows, with NaN for the others."""
-        out = np.full((*values.shape[:-1], len(self.table.source_labels)), np.nan)
-        rows = self.table.rows
-        out[..., slice(rows.start, rows.stop) if isinstance(rows, range) else rows] = values
-        return out
+    mean: Floats
+    variance: Floats
+    guessed: Mask
+    settled: Mask
 
 
-def predict(estimate: Estimate, data: object, unseen: str) -> Prediction:
-    """The linear predictor of each usable row of some data, with a warning where it cannot be trusted."""
+def predict(estimate: Estimate, table: Table, *, variance: bool = False) -> Prediction:
+    """Predict complete rows of known levels."""
     design = estimate.design
-    table = read_new_rows(design.encoder, data, unseen)
     if not len(table):
-        return Prediction(table, np.empty(0))
-    parts = [table.part(*cut) for cut in design.layout.cuts(len(table))]
-    eta, guessed = (
-        np.concatenate(part, axis=-1) for part in zip(*ordered_map(partial(_predict, estimate), parts), strict=True)
-    )
-    warn_of_extrapolation(design.ranges, table)
-    if guessed.any():
+        eta, none = np.empty((*estimate.solution.coef.shape[:-1], 0)), np.empty(0, dtype=bool)
+        return Prediction(eta, softmax(eta, None)[0] if estimate.model.nominal else eta, eta, none, none)
+    form = estimate.covariance.form(design.layout.lead) if variance else None
+    parts = ordered_map(partial(_predict, estimate, form), [table.part(*cut) for cut in design.layout.cuts(len(table))])
+    return Prediction(*(np.concatenate(part, axis=-1) for part in zip(*parts, strict=True)))
+
+
+def _predict(estimate: Estimate, form: Gram | None, table: Table) -> tuple[Floats, Floats, Floats, Mask, Mask]:
+    solution, layout = estimate.solution, estimate.design.layout
+    x, offset = encode(layout, table), read_offset(layout.encoder, table)
+    measure(layout, x, table)
+    x = solution.basis.apply(x)
+    finite = x.times(solution.coef) + (0.0 if offset is None else offset)
+    signs = solution.slope.limit.row_signs(x) if solution.slope.limit else np.zeros(finite.shape)
+    eta = np.where(signs != 0, signs * np.inf, finite)
+    mean = _probabilities(solution, x, finite) if estimate.model.nominal else estimate.model.link.inverse(eta)
+    variance = np.where(np.isfinite(eta), np.maximum(x.quadratic(form), 0.0), np.nan) if form else np.empty(0)
+    guessed = np.zeros(len(x), dtype=bool)
+    if solution.null is not None:
+        null = np.pad(solution.null, (0, x.width - len(solution.null)))
+        guessed = np.abs(x.times(null)) > ALIAS_TOLERANCE * x.sizes(null)
+    return eta, mean, variance, guessed, np.asarray(np.atleast_2d(signs).any(axis=0))
+
+
+def _probabilities(solution: Solution, x: Matrix, eta: Floats) -> Floats:
+    """Under separation an outcome is out if another beats it without bound, and the rest share by their odds."""
+    if not solution.slope.limit:
+        return softmax(eta, None)[0]
+    count = len(eta) + 1
+    one, other = np.array(list(combinations(range(count), 2))).T
+    leads = np.zeros((count, count, len(x)))
+    leads[one, other] = solution.slope.limit.row_signs(x, (np.eye(count)[one] - np.eye(count)[other])[:, 1:])
+    leads[other, one] = -leads[one, other]
+    out = np.asarray((leads < 0).any(axis=1))
+    undecided = (np.isnan(leads) & ~out & ~out[:, None]).any(axis=(0, 1))
+    return np.where(undecided & ~out, np.nan, softmax(eta, out)[0])
+
+
+def warn_of_doubts(estimate: Estimate, table: Table, prediction: Prediction) -> None:
+    """Warn of the predictions for new rows that cannot be taken at face value."""
+    warn_of_extrapolation(estimate.design.ranges, table)
+    if prediction.guessed.any():
         warn(
             AliasWarning(
-                f"The data cannot determine the prediction for {_some_rows(guessed, table)}: it depends on an "
-                "aliased coefficient, which is taken as zero. Remove the aliased terms, or disregard those rows."
+                f"The data cannot determine the prediction for {_some_rows(prediction.guessed, table)}: it depends on "
+                "an aliased coefficient, which is taken as zero. Remove the aliased terms, or disregard those rows."
             )
         )
-    if (unbounded := ~np.isfinite(eta)).any():
+    if prediction.settled.any():
         warn(
             SeparationWarning(
-                f"Separation puts the prediction for {_some_rows(unbounded, table)} on the boundary, or leaves it "
-                "open (NaN). Use firth=True for predictions inside the range."
+                f"Separation puts the prediction for {_some_rows(prediction.settled, table)} on the boundary, or "
+                "leaves it open (NaN). A fit with finite estimates would predict inside the range."
             )
         )
-    ends = estimate.glm.ends
+    if estimate.model.nominal:
+        return
+    ends, eta = estimate.glm.ends, prediction.eta
     if (invalid := np.isfinite(eta) & ((eta < ends.low) | (eta > ends.high))).any():
         warn(
             BoundaryWarning(
@@ -65,29 +108,8 @@ def predict(estimate: Estimate, data: object, unseen: str) -> Prediction:
                 "Disregard those predictions, or fit with the family's default link."
             )
         )
-    return Prediction(table, eta)
 
 
 def _some_rows(chosen: Mask, table: Table) -> str:
     others = int(chosen.sum()) - 1
     return f"row {table.label(int(chosen.argmax()))}" + (f" and {others:,} more" if others else "")
-
-
-def working_rows(estimate: Estimate, table: Table) -> Matrix:
-    """Encode new rows in the solution's working columns."""
-    x = encode(estimate.design.layout, table)
-    measure(estimate.design.layout, x, table)
-    return estimate.solution.basis.apply(x)
-
-
-def _predict(estimate: Estimate, table: Table) -> tuple[Floats, Mask]:
-    solution = estimate.solution
-    x, offset = working_rows(estimate, table), read_offset(estimate.design.encoder, table)
-    eta = x.times(solution.coef) + (0.0 if offset is None else offset)
-    if limit := solution.slope.limit:
-        signs = limit.row_signs(x)
-        eta[signs != 0] = signs[signs != 0] * np.inf
-    if solution.null is None:
-        return eta, np.zeros(len(x), dtype=bool)
-    null = np.pad(solution.null, (0, x.width - len(solution.null)))
-    return eta, np.abs(x.times(null)) > _ALIAS_TOLERANCE * x.sizes(null)

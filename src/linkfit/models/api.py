@@ -1,13 +1,22 @@
 """The functions that fit a model."""
 
+import pandas as pd
+
 from linkfit.data.open import open_data
 from linkfit.design.request import Request, per_row
-from linkfit.errors import warn
+from linkfit.errors import LinkfitError
 from linkfit.families import Family, Link, get_family, get_link
+from linkfit.families.builtin import MULTINOMIAL
 from linkfit.formula.parser import parse_formula
-from linkfit.inference.estimate import Estimate, fit_glm
-from linkfit.inference.findings import findings
+from linkfit.inference.estimate import fit_model
+from linkfit.inference.findings import checked
+from linkfit.inference.model import Model
+from linkfit.inference.nested import compare_nested
+from linkfit.models.estimates import Estimates
 from linkfit.models.fit import Fit, LinearFit
+from linkfit.models.loglin import LoglinearFit
+from linkfit.models.multinom import MultinomialFit
+from linkfit.models.testing import Test
 
 
 def lm(formula: str, data: object, *, weights: object = None, freq: object = None, subset: object = None) -> LinearFit:
@@ -42,7 +51,7 @@ def lm(formula: str, data: object, *, weights: object = None, freq: object = Non
     0.9136
     """
     request = make_request(formula, data, weights, freq, subset)
-    return LinearFit(checked(fit_glm(request, get_family("gaussian"), get_link("identity"))))
+    return LinearFit(checked(fit_model(request, Model(get_family("gaussian"), get_link("identity")))))
 
 
 def glm(
@@ -102,7 +111,94 @@ def glm(
     """
     chosen = get_family(family)
     request = make_request(formula, data, weights, freq, subset, event)
-    return Fit(checked(fit_glm(request, chosen, get_link(link or chosen.link), firth)))
+    return Fit(checked(fit_model(request, Model(chosen, get_link(link or chosen.link), firth))))
+
+
+def multinom(
+    formula: str,
+    data: object,
+    *,
+    baseline: object = None,
+    weights: object = None,
+    freq: object = None,
+    subset: object = None,
+) -> MultinomialFit:
+    """Fit a multinomial logistic model to a response with unordered outcomes.
+
+    Parameters
+    ----------
+    formula : str
+        An R formula, whose response is text, a factor or numbers.
+    data : table or path
+        As for `glm`.
+    baseline : optional
+        The outcome with which the others are compared. By default, the first level.
+    weights, freq, subset : str or array, optional
+        As for `glm`. Counts of identical rows are `freq`.
+
+    Returns
+    -------
+    MultinomialFit
+
+    Examples
+    --------
+    >>> fit = lk.multinom("Sat ~ Infl + Type + Cont", lk.datasets.load("housing"), freq="Freq")
+    >>> fit.coef.columns.tolist()
+    ['Medium', 'High']
+    """
+    request = make_request(formula, data, weights, freq, subset, baseline)
+    return MultinomialFit(checked(fit_model(request, Model(MULTINOMIAL, get_link("logit")))))
+
+
+def loglin(formula: str, data: object, *, freq: object = None, subset: object = None) -> LoglinearFit:
+    """Cross-tabulate some variables, and fit a Poisson model to the counts. A cell that no row has counts 0.
+
+    Parameters
+    ----------
+    formula : str
+        A one-sided formula, such as ``"~ Hair*Eye + Sex"``. Every variable is taken as a factor.
+    data : table or path
+        As for `glm`: a row for each case, or for each cell with its count in `freq`.
+    freq, subset : str or array, optional
+        As for `glm`.
+
+    Returns
+    -------
+    LoglinearFit
+
+    Examples
+    --------
+    >>> fit = lk.loglin("~ Hair*Eye + Sex", lk.datasets.load("HairEyeColor"), freq="Freq")
+    >>> round(fit.deviance, 2), fit.df_residual
+    (19.86, 15)
+    """
+    return LoglinearFit.of(make_request(formula, data, None, freq, subset))
+
+
+def anova(*fits: Estimates, test: Test = None) -> pd.DataFrame:
+    """Test nested fits against each other, from the smallest to the largest.
+
+    Parameters
+    ----------
+    *fits
+        Two or more fits of one family to the same rows.
+    test : {"lrt", "F", "wald"}, optional
+        The default is the likelihood ratio if the dispersion is known, F if not, and Wald's for robust fits.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each fit: `resid_df`, `resid_deviance`, and against the one before `df`, `deviance`, `statistic`
+        and `p_value`.
+
+    Raises
+    ------
+    LinkfitError
+        If the fits are not nested, or were fitted to different rows.
+    """
+    if len(fits) < 2 or not all(isinstance(fit, Estimates) for fit in fits):
+        raise LinkfitError("lk.anova compares two or more fits. For the terms of one fit, use its anova() method.")
+    return compare_nested([fit._estimate for fit in fits], test)
 
 
 def make_request(
@@ -116,10 +212,3 @@ def make_request(
         per_row("subset", subset, source),
     )
     return Request(formula, source, *arguments, event)
-
-
-def checked(estimate: Estimate) -> Estimate:
-    """Warn of whatever the checks find in a new estimate."""
-    for finding in findings(estimate):
-        warn(finding)
-    return estimate

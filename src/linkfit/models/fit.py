@@ -1,8 +1,8 @@
 """The fit of a linear or generalized linear model."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Literal
 
@@ -10,42 +10,35 @@ import numpy as np
 import pandas as pd
 
 from linkfit.arrays import Floats
-from linkfit.engine.rows import Block
-from linkfit.errors import check_choice, listing
+from linkfit.data.source import Source
+from linkfit.data.table import Table
+from linkfit.design.grouping import read_amounts
+from linkfit.errors import LinkfitError, check_choice
 from linkfit.families import Family, Link, NegativeBinomial, Tweedie
-from linkfit.inference import coefficients, per_row
+from linkfit.families.builtin import quasi
+from linkfit.inference import bands, coefficients, goodness, per_row
+from linkfit.inference.dose import dose
+from linkfit.inference.effects import chosen_settings
 from linkfit.inference.estimate import Estimate
-from linkfit.inference.findings import findings
-from linkfit.inference.predict import predict
+from linkfit.inference.goodness import DispersionTest
+from linkfit.inference.result import TestResult
+from linkfit.models.choice import Choice
 from linkfit.report.numbers import number
-from linkfit.report.summary import Summary, deviance_lines, linear_lines
+from linkfit.report.summary import linear_lines
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Fit:
-    """A fitted model, as `glm` returns it. It never changes, and each result is the caller's own copy."""
-
-    _estimate: Estimate
-
-    @property
-    def formula(self) -> str:
-        """The formula, with its operators and any `.` expanded."""
-        return str(self._estimate.design.encoder.formula)
-
-    @property
-    def terms(self) -> list[str]:
-        """The names of the terms."""
-        return list(self._estimate.design.encoder.formula.term_labels)
+class Fit(Choice):
+    """A fitted generalized linear model, as `glm` returns it."""
 
     @property
     def family(self) -> Family:
         """The family."""
-        return self._estimate.glm.family
+        return self._estimate.family
 
     @property
     def link(self) -> Link:
         """The link."""
-        return self._estimate.glm.link
+        return self._estimate.model.link
 
     @property
     def event(self) -> str | None:
@@ -63,75 +56,15 @@ class Fit:
         return self._by_coefficient(self._estimate.std_errors, "std_error")
 
     @property
-    def vcov(self) -> pd.DataFrame:
-        """The covariance of the coefficients."""
-        index = coefficients.coefficient_index(self._estimate)
-        return pd.DataFrame(coefficients.vcov(self._estimate), index=index, columns=index.copy())
-
-    @property
-    def deviance(self) -> float:
-        """The residual deviance, which for a linear model is the residual sum of squares."""
-        return self._estimate.solution.deviance
-
-    @property
-    def null_deviance(self) -> float:
-        """The deviance with only the offset and, if the model has one, the intercept."""
-        return self._estimate.null_deviance
-
-    @property
-    def df_residual(self) -> int:
-        """The residual degrees of freedom."""
-        return self._estimate.df_residual
-
-    @property
-    def df_null(self) -> int:
-        """The residual degrees of freedom of the null model."""
-        return self._estimate.df_null
-
-    @property
-    def loglik(self) -> float:
-        """The log-likelihood, which is NaN for the quasi and Tweedie families."""
-        return self._estimate.loglik
-
-    @property
-    def aic(self) -> float:
-        """Akaike's information criterion, as R's `AIC` gives it."""
-        return self._estimate.criterion(2)
-
-    @property
-    def bic(self) -> float:
-        """The Bayesian information criterion."""
-        return self._estimate.criterion(math.log(self.nobs))
-
-    @property
-    def dispersion(self) -> float:
-        """The dispersion: known, or Pearson's chi-square over the residual degrees of freedom."""
-        return self._estimate.dispersion
-
-    @property
     def theta(self) -> float | None:
         """The shape of a negative binomial fit, which is infinite without overdispersion."""
-        return self.family.theta if isinstance(self.family, NegativeBinomial) else None
+        family = self._estimate.glm.family
+        return family.theta if isinstance(family, NegativeBinomial) else None
 
     @property
     def theta_se(self) -> float | None:
         """The standard error of theta, if that was estimated."""
         return self._estimate.theta.std_error if self._estimate.theta else None
-
-    @property
-    def nobs(self) -> int:
-        """The number of rows used, each counted as often as `freq` says."""
-        return self._estimate.design.nobs
-
-    @property
-    def n_dropped(self) -> int:
-        """The number of rows left out for a missing value."""
-        return self._estimate.design.sample.dropped
-
-    @property
-    def n_iter(self) -> int:
-        """The number of steps that the solver took."""
-        return self._estimate.solution.steps
 
     @property
     def fitted(self) -> "pd.Series[float]":
@@ -150,13 +83,6 @@ class Fit:
         function = partial(per_row.working_weights, self._estimate.glm, self._estimate.solution.coef)
         return self._by_row(function, "working_weight")
 
-    def model_matrix(self) -> pd.DataFrame:
-        """The model matrix of the rows used, with every column in full."""
-        estimate = self._estimate
-        values = estimate.design.rows.join(lambda block: estimate.design.basis.undo(block.x))
-        columns = list(estimate.design.encoder.column_names)
-        return pd.DataFrame(values.T, index=estimate.design.sample.table.labels, columns=columns, copy=False)
-
     def residuals(self, kind: str = "deviance") -> "pd.Series[float]":
         """The residuals of the rows used.
 
@@ -172,9 +98,12 @@ class Fit:
         self,
         new: object = None,
         scale: Literal["response", "link"] = "response",
+        interval: Literal["confidence", "prediction"] | None = None,
+        level: float = 0.95,
         *,
         unseen: Literal["error", "missing"] = "error",
-    ) -> "pd.Series[float]":
+        weights: object = None,
+    ) -> "pd.Series[float] | pd.DataFrame":
         """Predict the mean, with the transforms and levels that the fit learned.
 
         Parameters
@@ -183,64 +112,130 @@ class Fit:
             The rows to predict. By default, the rows used in the fit.
         scale : {"response", "link"}
             Whether to give the mean or the linear predictor.
+        interval : {"confidence", "prediction"}, optional
+            Add an interval for the mean, or for a new response.
+        level : float
+            The interval's coverage.
         unseen : {"error", "missing"}
             What to do with a level that the fit has not seen.
+        weights : str, number or array, optional
+            The prior weights or trials of the responses that a prediction interval is for. By default they are
+            read from the column that the fit used, and are 1 if it used none.
 
         Returns
         -------
-        pandas.Series
-            A value for each row of `new`, which is NaN where an input is missing.
+        pandas.Series or pandas.DataFrame
+            A row for each row of `new`, with NaN where an input is missing. With an interval, the columns are
+            `fit`, `std_error`, `lower` and `upper`.
         """
         check_choice("scale", scale, ("response", "link"))
-        check_choice("value of unseen", unseen, ("error", "missing"))
-        if new is None:
+        if interval is not None:
+            check_choice("kind of interval", interval, ("confidence", "prediction"))
+        if interval == "prediction" and scale == "link":
+            raise LinkfitError("A prediction interval is for the response. Use scale='response'.")
+        if new is None and interval is None:
             return (self.fitted if scale == "response" else self.linear_predictor).rename("fit")
-        prediction = predict(self._estimate, new, unseen)
-        with np.errstate(all="ignore"):
-            values = self.link.inverse(prediction.eta) if scale == "response" else prediction.eta
-        return pd.Series(prediction.spread(values), index=prediction.table.source_labels.copy(), name="fit")
+        source, table, prediction = self._predict(new, unseen, variance=interval is not None)
+        if interval is None:
+            columns = {"fit": prediction.mean if scale == "response" else prediction.eta}
+        elif interval == "confidence":
+            columns = bands.confidence_band(self._estimate, prediction, scale, level)
+        else:
+            prior = self._prior_weights(source, table, weights, own=new is None)
+            columns = bands.prediction_band(self._estimate, prediction, prior, level)
+        frame = self._predicted_frame(table, columns, own=new is None)
+        return frame if interval else frame["fit"]
 
-    def tidy(self, exponentiate: bool = False) -> pd.DataFrame:
-        """A row for each coefficient, with `estimate`, `std_error`, `statistic` and `p_value`.
+    def _prior_weights(self, source: Source, table: Table, weights: object, *, own: bool) -> Floats:
+        if weights is None and own:
+            return np.asarray(self._estimate.rows.join(lambda block: block.prior()))
+        if weights is None:
+            weights = self._estimate.design.request.weights
+            if not isinstance(weights, str | None):
+                raise LinkfitError("The fit is weighted, so a prediction interval needs weights= for the new rows.")
+        return read_amounts(source, table, "weights", 1.0 if weights is None else weights)
+
+    def goodness_of_fit(self, kind: Literal["deviance", "pearson"] = "deviance") -> TestResult:
+        """Test the fit of grouped binomial data or counts against the chi-square distribution.
+
+        It warns if over a fifth of the rows have under five trials or expected counts.
 
         Parameters
         ----------
-        exponentiate : bool
-            Give the estimates as ratios. Standard errors stay on the link scale.
+        kind : {"deviance", "pearson"}
+            The statistic.
         """
-        table = coefficients.wald_table(self._estimate)
-        with np.errstate(over="ignore"):
-            return table.assign(estimate=np.exp(table["estimate"])) if exponentiate else table
+        return goodness.goodness_of_fit(self._estimate, kind)
 
-    def glance(self) -> pd.DataFrame:
-        """One row of measures for the whole model."""
-        return pd.DataFrame([self._statistics()])
+    def hosmer_lemeshow(self, groups: int = 10) -> TestResult:
+        """Test the fit of binary data, by comparing observed and expected events in groups of similar risk.
 
-    def summary(self) -> Summary:
-        """The coefficients, the measures of fit, and notes on whatever the checks found."""
+        Parameters
+        ----------
+        groups : int
+            The number of groups, cut at quantiles of the fitted probability. Ties can make them fewer.
+        """
+        return goodness.hosmer_lemeshow(self._estimate, groups)
+
+    def dispersion_test(self) -> DispersionTest:
+        """Test counts or grouped binomial data for over- and underdispersion. It holds on sparse counts too."""
+        return goodness.dispersion_test(self._estimate)
+
+    def lack_of_fit(self) -> TestResult:
+        """Test the model against the pure error of rows whose predictors are all the same."""
+        return goodness.lack_of_fit(self._estimate)
+
+    def with_dispersion(self, phi: float | None = None) -> "Fit":
+        """The same estimates with another dispersion, which scales all errors and tests.
+
+        Parameters
+        ----------
+        phi : float, optional
+            The dispersion, taken as known. By default it is estimated, which gives the quasi fit with t and F tests.
+        """
         estimate = self._estimate
-        sample = estimate.design.sample
-        dropped = f" ({sample.dropped:,} left out for missing {listing(sample.incomplete)})" if sample.dropped else ""
-        facts = {"Formula": estimate.design.request.formula.strip(), "Rows": f"{self.nobs:,}{dropped}"}
-        for role in ("weights", "freq", "subset"):
-            if (value := getattr(estimate.design.request, role)) is not None:
-                facts[role.capitalize()] = value if isinstance(value, str) else "an array"
-        if self.event:
-            facts["Event"] = self.event
-        statistic = "z" if math.isinf(estimate.df_dispersion) else "t"
-        notes = [str(finding) for finding in findings(estimate)]
-        return Summary(self._title(), facts, coefficients.wald_table(estimate), statistic, self._measures(), notes)
+        if phi is not None and not (isinstance(phi, int | float) and 0 < phi < math.inf):
+            raise LinkfitError(f"phi must be a positive number, not {phi!r}. Leave it out to have it estimated.")
+        if estimate.model.firth:
+            raise LinkfitError("Firth's penalty assumes a dispersion of 1. Refit without it, or use robust().")
+        model = replace(estimate.model, family=quasi(estimate.family, phi))
+        return replace(self, _estimate=replace(estimate, model=model, theta=None))
 
-    def __repr__(self) -> str:
-        return repr(self.summary())
+    def dose(
+        self,
+        p: float | Sequence[float] = 0.5,
+        *,
+        of: str | None = None,
+        at: Mapping[str, object] | None = None,
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """The dose at which a binomial model gives a probability, such as the LD50.
 
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
+        Doses are in the data's units, also where the formula takes their log. Each level of the model's factors
+        gets its own, and other numeric variables are held at their mean.
+
+        Parameters
+        ----------
+        p : float or sequence of float
+            The probabilities.
+        of : str, optional
+            The variable that is the dose, if the model has several numeric ones.
+        at : dict, optional
+            Values for other variables.
+        level : float
+            The coverage of the Wald interval.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `estimate`, `std_error`, `lower` and `upper`.
+        """
+        return dose(self._estimate, p, of, chosen_settings(self._estimate, None, at), level)
 
     def _title(self) -> str:
         family = self.family
         power = f" (power {family.power:g})" if isinstance(family, Tweedie) else ""
-        firth = ", Firth's penalty" if self._estimate.solution.slope.firth else ""
+        firth = ", Firth's penalty" if self._estimate.model.firth else ""
         return f"Generalized linear model: {family.name} family{power}, {self.link.name} link{firth}"
 
     def _measures(self) -> list[str]:
@@ -249,17 +244,13 @@ class Fit:
         if self.theta is not None:
             detail = "fixed" if self.theta_se is None else f"standard error {number(self.theta_se, 3)}"
             lines = [f"Theta: {number(self.theta)} ({detail})"]
-        return [*deviance_lines(self._statistics()), *lines]
+        return [*super()._measures(), *lines]
 
     def _statistics(self) -> dict[str, float]:
-        return coefficients.model_statistics(self._estimate) | ({} if self.theta is None else {"theta": self.theta})
+        return super()._statistics() | ({} if self.theta is None else {"theta": self.theta})
 
     def _by_coefficient(self, values: Floats, name: str) -> "pd.Series[float]":
         return pd.Series(values.copy(), index=coefficients.coefficient_index(self._estimate), name=name, copy=False)
-
-    def _by_row(self, function: Callable[[Block], Floats], name: str) -> "pd.Series[float]":
-        labels = self._estimate.design.sample.table.labels
-        return pd.Series(self._estimate.rows.join(function), index=labels, name=name, copy=False)
 
 
 class LinearFit(Fit):
@@ -279,6 +270,12 @@ class LinearFit(Fit):
     def sigma(self) -> float:
         """The residual standard error."""
         return math.sqrt(self.dispersion)
+
+    def _refit(self, estimate: Estimate) -> Fit:
+        return LinearFit(estimate) if estimate.linear else Fit(estimate)
+
+    def _is_least_squares(self) -> bool:
+        return True
 
     def _title(self) -> str:
         return "Linear model"

@@ -1,0 +1,62 @@
+"""Group rows by a column that the model need not use."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from linkfit.arrays import Floats, Ints
+from linkfit.data.columns import Column, Factor, Flags, Numbers
+from linkfit.data.source import Source
+from linkfit.data.table import Table
+from linkfit.design.request import argument_node, per_row, read_table
+from linkfit.errors import DataError
+from linkfit.formula.evaluate import evaluate, freeze
+from linkfit.formula.syntax import title
+from linkfit.formula.values import describe
+
+
+def read_column(source: Source, rows: Table, role: str, argument: object) -> Column:
+    """The values, in some rows of a source, of a column's name, an expression or an array."""
+    value = per_row(role, argument, source)
+    if isinstance(value, Column):
+        return Table({role: value}, rows.source_labels, rows.rows)[role]
+    node = argument_node(role, value, source)
+    if node is None:
+        raise DataError(f"{role}= takes a column name, an expression, or one value for each row.")
+    table = replace(read_table(source, [node], {}), rows=rows.rows)
+    column = evaluate(freeze(node, table), table)
+    if not isinstance(column, Column):
+        raise DataError(f"{role}= needs a value for each row, but {title(node)} is {describe(column)}.")
+    return column
+
+
+def read_groups(source: Source, rows: Table, role: str, argument: object) -> tuple[Ints, pd.Index]:
+    """Each row's group, and the groups' labels in order. Every row must have one."""
+    column = read_column(source, rows, role, argument)
+    if (missing := column.missing()).any():
+        raise DataError(
+            f"{role}= has no value in row {rows.label(int(missing.argmax()))}. Fill it in, or refit without it."
+        )
+    return distinct(column)
+
+
+def distinct(column: Column) -> tuple[Ints, pd.Index]:
+    """Each row's place among the distinct values, or -1 if it is missing, and those values in order."""
+    if isinstance(column, Factor):
+        present = [level for level, n in zip(column.levels, column.counts(), strict=True) if n]
+        return column.recoded(present).codes, pd.Index(present)
+    codes, values = pd.factorize(column.values, sort=True)
+    return codes, pd.Index(np.asarray(values, dtype=bool) if isinstance(column, Flags) else values)
+
+
+def read_amounts(source: Source, rows: Table, role: str, argument: object) -> Floats:
+    """A positive number for each of some rows, or NaN where it is missing. One number stands for all."""
+    column = (
+        Numbers(np.full(len(rows), argument))
+        if isinstance(argument, int | float)
+        else read_column(source, rows, role, argument)
+    )
+    if not isinstance(column, Numbers) or (column.values <= 0).any():
+        raise DataError(f"{role}= needs a positive number for each row.")
+    return column.floats()

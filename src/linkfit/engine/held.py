@@ -1,0 +1,58 @@
+"""The maximum of a likelihood with one coefficient held, wherever that maximum lies."""
+
+import math
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from linkfit.arrays import Floats
+from linkfit.engine.climb import climb
+from linkfit.engine.gram import factorize
+from linkfit.engine.problem import Problem
+from linkfit.engine.rows import Block
+from linkfit.engine.solve import measure
+from linkfit.engine.start import NoValidStart, find_start
+
+
+def held_height(problem: Problem, shape: tuple[int, ...], place: int, value: float) -> float:
+    """The least objective with the model's coefficient at a flat position held, or infinity if none is valid."""
+    *output, column = np.unravel_index(place, shape)
+    if column == 0 and problem.basis.origin is not None:
+        # The model's intercept belongs to the columns as they were before centring.
+        rows = problem.rows.map(partial(_uncentred, problem.basis.origin))
+        problem = replace(problem, rows=rows, basis=replace(problem.basis, origin=None))
+    if output:
+        return _among_outputs(problem, int(output[0]), int(column), value)
+    held = np.zeros(problem.basis.width)
+    held[problem.basis.positions[column]] = value
+    rows, others = problem.rows.map(partial(_offset, held)), problem.columns[problem.columns != column]
+    try:
+        return measure(replace(problem, rows=rows, columns=others)).objective
+    except NoValidStart:
+        return math.inf
+
+
+def _among_outputs(problem: Problem, output: int, column: int, value: float) -> float:
+    """The other outcomes keep the column, so it stays in the model, and the search leaves one coefficient alone."""
+    # Last in line, so that no working column that stands in for a collinear one is made from it.
+    order = np.append(problem.columns[problem.columns != column], column)
+    with np.errstate(all="ignore"):
+        span, slope, point, _ = find_start(replace(problem, columns=order), None)
+        position = output * span.basis.width + int(span.free[-1])
+        slope = replace(slope, spanning=slope.spanning[slope.spanning != position], rough=True)
+        coef = np.zeros_like(point.coef)
+        gram = slope.evaluate(coef, True).gram
+        assert gram is not None
+        inverse = factorize(gram, slope.spanning)
+        coef.flat[position] = value
+        step = climb(slope, slope.evaluate(coef - inverse.solve(gram.times(coef)), False), inverse).step
+    return step.point.value - step.decrement
+
+
+def _uncentred(origin: Floats, block: Block) -> Block:
+    return replace(block, x=replace(block.x, dense=block.x.dense + origin[block.x.coded :, None]))
+
+
+def _offset(held: Floats, block: Block) -> Block:
+    return replace(block, offset=block.predictor(held))

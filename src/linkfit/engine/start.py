@@ -1,0 +1,153 @@
+"""Find a valid point from which to climb, and judge the rank on the way."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from linkfit.arrays import Floats
+from linkfit.engine.climb import Slope, judge, rounding_noise
+from linkfit.engine.glm import Glm
+from linkfit.engine.gram import Factor, Gram, factorize
+from linkfit.engine.interior import interior_point
+from linkfit.engine.likelihood import Likelihood
+from linkfit.engine.newton import Point, Step, Verdict, minimize
+from linkfit.engine.problem import Guess, Problem
+from linkfit.engine.rank import Span, clear_span, find_span
+from linkfit.engine.rows import Block, Rows
+from linkfit.errors import ConvergenceError
+
+_SAMPLE_STRIDE = 8
+_SAMPLE_ROWS_PER_COLUMN = 25
+_LEAST_SAMPLED_LEVEL = 100
+_CLEAR = 1e-4
+
+
+class NoValidStart(ConvergenceError):
+    """No coefficients give every row a valid mean."""
+
+
+class Start(NamedTuple):
+    """Well-conditioned columns, the likelihood on them, a valid point, and a curvature near it."""
+
+    span: Span
+    slope: Slope
+    point: Point
+    inverse: Factor
+
+
+def find_start(problem: Problem, guess: Guess | None) -> Start:
+    """Start from a guess, else from a fit to a sample of the rows, else from the responses themselves."""
+    likelihood = problem.likelihood
+    if not (isinstance(likelihood, Glm) and likelihood.ends.walls):
+        guess = guess or _fit_sample(problem)
+        if guess and (start := _warm_start(problem, guess)):
+            return start
+    gram, right = _regress(problem.rows, likelihood)
+    span = find_span(problem.rows, problem.basis, problem.columns, gram, lambda block: likelihood.opening(block)[0])
+    if span.basis.width > problem.basis.width:
+        right = span.rows.sum(lambda block: block.x.back(likelihood.opening(block)[1]))
+    for coef in _candidates(span, likelihood, span.factor.solve(right)):
+        if start := _start_at(problem, span, coef, warm=False):
+            return start
+    raise NoValidStart(
+        "No coefficients give every row a valid mean under this link. "
+        "Add an intercept, check the offset, or use another link."
+    )
+
+
+def _regress(rows: Rows, likelihood: Likelihood) -> tuple[Gram, Floats]:
+    def normal_equations(block: Block) -> tuple[Gram, Floats]:
+        weight, target = likelihood.opening(block)
+        return block.x.gram(weight), block.x.back(target)
+
+    return rows.sum(normal_equations)
+
+
+def _candidates(span: Span, glm: Likelihood, regression: Floats) -> Iterator[Floats]:
+    """Coefficients to try, the cheapest first."""
+    # The regression can end right at a wall, from where no search gets away.
+    if not (isinstance(glm, Glm) and glm.ends.walls):
+        yield regression
+    if not isinstance(glm, Glm):
+        return
+    centre = float(glm.link.link(np.array([glm.centre]))[0])
+
+    def level(block: Block) -> Floats:
+        weight, height = glm.opening(block)[0], np.full(len(block.y), centre) - block.known()
+        return block.x.back(height if weight is None else weight * height)
+
+    yield interior_point(span, glm.ends, centre, span.factor.solve(span.rows.sum(level)))
+
+
+def _start_at(problem: Problem, span: Span, coef: Floats, *, warm: bool) -> Start | None:
+    likelihood, several = problem.likelihood, len(span.gram.table) < coef.size
+    # The rank was judged on one linear predictor, and holds for each.
+    free = span.basis.each_output(span.free, coef.size) if several else span.free
+    penalized = None
+    if problem.firth is not None:
+        penalized = free if len(problem.firth) == len(problem.columns) else problem.basis.positions[problem.firth]
+    constant = span.gram if isinstance(likelihood, Glm) and likelihood.linear else None
+    noise, price = rounding_noise(likelihood, span.gram, coef), _price(span.rows, coef.size // max(span.basis.width, 1))
+    slope = Slope(span.rows, likelihood, free, span.gram, noise, price, penalized, None, constant)
+    point = slope.evaluate(coef, several or (price < 4 and not warm))
+    if not math.isfinite(point.value):
+        return None
+    if point.gram is not None and point.gram is not span.gram:
+        factor = factorize(point.gram, free)
+        if factor.clearance > 0 or several:
+            return Start(span, slope, point, factor)
+    return Start(span, slope, point, span.factor)
+
+
+def _price(rows: Rows, outputs: int) -> float:
+    """What a curvature costs in gradients, from rough nanoseconds for a row and for a sweep."""
+    x = rows.shape
+    dense, slots, rest = len(x.dense), len(x.codes), x.width - x.lead
+    gradient = 40_000 + rows.size * outputs * (5 + 0.5 * dense + 1.5 * slots)
+    curvature = rows.size * (0.5 * dense + 0.02 * dense**2 + 0.6 * slots * (slots / 2 + dense + 1))
+    curvature += 0.03 * x.width * rest**2 + len(rows.parts) * x.width * rest
+    return curvature * outputs * (outputs + 1) / 2 / (gradient or 1)
+
+
+def _warm_start(problem: Problem, guess: Guess) -> Start | None:
+    """Start from a guess, unless the columns may be collinear there or it is not valid."""
+    span = clear_span(problem.rows, problem.basis, problem.columns, guess.gram, _CLEAR)
+    if span is None:
+        return None
+    # The nearest point that this model has, by the quadratic approximation at the guess.
+    return _start_at(problem, span, span.factor.solve(guess.gram.times(guess.coef)), warm=True)
+
+
+def _fit_sample(problem: Problem) -> Guess | None:
+    """Fit some of the blocks roughly, if that is cheap and shows no trouble."""
+    rows, likelihood = problem.rows, problem.likelihood
+    stride = min(_SAMPLE_STRIDE, len(rows.parts) // 2, rows.size // (_SAMPLE_ROWS_PER_COLUMN * problem.basis.width + 1))
+    if stride < 3 or (isinstance(likelihood, Glm) and likelihood.linear):
+        return None
+    sample = rows.sample(stride)
+    gram, right = _regress(sample, likelihood)
+    span = clear_span(sample, problem.basis, problem.columns, gram, _CLEAR)
+    if span is None or _has_rare_levels(span):
+        return None
+    start = _start_at(replace(problem, firth=None), span, span.factor.solve(right), warm=True)
+    if start is None or not start.inverse.clearance > 0:
+        return None
+
+    def stop_if_slow(step: Step, small: bool) -> Verdict:
+        return "done" if small else judge(start.slope, 20.0, 12, step, False)
+
+    search = replace(start.slope.search(), precision=0.1, judge=stop_if_slow)
+    step, reached = minimize(search, start.point, start.inverse)
+    if not reached or step.point.gram is None:
+        return None
+    return Guess(step.point.coef + step.direction, step.point.gram * (rows.size / sample.size))
+
+
+def _has_rare_levels(span: Span) -> bool:
+    """Whether some level has so little weight that a sample would mislead more than a cold start."""
+    squares, coded = span.gram.squares(), span.rows.shape.coded
+    least = squares[span.free[span.free < coded]].min(initial=np.inf)
+    return bool(least < _LEAST_SAMPLED_LEVEL * squares[coded : coded + 1].sum() / span.rows.size)

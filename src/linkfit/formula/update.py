@@ -1,0 +1,80 @@
+"""Write one formula in terms of another, and find a term by the name that a user gives it."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from linkfit.errors import FormulaError, suggestion
+from linkfit.formula.encoder import Encoder
+from linkfit.formula.parser import parse_expression, parse_formula
+from linkfit.formula.syntax import Call, Chain, Name, Node, spell, walk
+from linkfit.formula.terms import Formula, expand
+
+
+def updated(encoder: Encoder, text: str, *, aliases: bool = False) -> Formula:
+    """The formula that results when each `.` stands for that side of the encoder's formula.
+
+    Where the right side has a dot, or with `aliases`, `rank` means the term written `factor(rank)`.
+    """
+    if isinstance(text, str) and "~" not in text:
+        text = f"~ {'. ' if text.lstrip().startswith(('+', '-')) else ''}{text}"
+    change, old = parse_formula(text), parse_formula(str(encoder.formula))
+    mentioned = list(walk(change.right))
+    aliases = aliases or Name(".", old.right.place) in mentioned
+    # Whoever writes out factor(rank) in the same breath means something else by rank.
+    stand_ins = {name: node for name, node in _aliases(encoder).items() if aliases and node not in mentioned}
+    right = _substituted(change.right, {".": Call("(", (old.right,), (), old.right.place), **stand_ins}, calls=False)
+    left = old.left
+    if change.left and old.left:
+        whole = isinstance(change.left, Name) or not isinstance(old.left, Chain)
+        left = _substituted(
+            change.left, {".": old.left if whole else Call("(", (old.left,), (), old.left.place)}, calls=True
+        )
+    return expand(f"{spell(left) if left else ''} ~ {spell(right)}")
+
+
+def _aliases(encoder: Encoder) -> dict[str, Node]:
+    """The factors that go by the name of their column, where nothing else does."""
+    counts = Counter(variable.name for variable in encoder.variables)
+    pairs = zip(encoder.formula.variables, encoder.variables, strict=True)
+    return {v.name: node for node, v in pairs if v.levels and counts[v.name] == 1 and not isinstance(node, Name)}
+
+
+def _substituted(node: Node, stand_ins: Mapping[str, Node], *, calls: bool) -> Node:
+    if isinstance(node, Name):
+        return stand_ins.get(node.name, node)
+    if isinstance(node, Chain):
+        return replace(node, operands=tuple(_substituted(part, stand_ins, calls=calls) for part in node.operands))
+    if isinstance(node, Call) and (calls or node.function in ("(", "-", "+")):
+        return replace(node, arguments=tuple(_substituted(part, stand_ins, calls=calls) for part in node.arguments))
+    return node
+
+
+def term_keys(formula: Formula) -> list[frozenset[str]]:
+    """Each term as the set of its variables' spellings, by which terms of different formulas compare."""
+    spellings = [spell(variable) for variable in formula.variables]
+    return [frozenset(spellings[at] for at in term) for term in formula.terms]
+
+
+def find_term(encoder: Encoder, text: str) -> int | None:
+    """The position of the term that some text names, however it is spaced or its variables ordered."""
+    if text in encoder.formula.term_labels:
+        return encoder.formula.term_labels.index(text)
+    try:
+        node = parse_expression(text)
+    except FormulaError:
+        return None
+    parts = node.operands if isinstance(node, Chain) and set(node.operators) == {":"} else (node,)
+    aliases, keys = _aliases(encoder), term_keys(encoder.formula)
+    key = frozenset(spell(_substituted(part, aliases, calls=False)) for part in parts)
+    return keys.index(key) if key in keys else None
+
+
+def require_terms(encoder: Encoder, names: Iterable[str]) -> list[int]:
+    """The positions of some named terms, all of which the model must have."""
+    found = []
+    for name in names:
+        if (term := find_term(encoder, name)) is None:
+            raise FormulaError(f"The model has no term {name!r}. {suggestion(name, encoder.formula.term_labels)}")
+        found.append(term)
+    return found

@@ -1,0 +1,156 @@
+"""Tests between nested sets of one design's columns: the global test, analysis of deviance, and dropping terms."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from linkfit.arrays import Ints
+from linkfit.design.build import with_encoder
+from linkfit.engine.solve import Height
+from linkfit.errors import ConvergenceError, LinkfitError, LinkfitWarning, check_choice, warn
+from linkfit.formula.encoder import Encoder
+from linkfit.formula.terms import Term
+from linkfit.inference.estimate import Estimate, solve_model
+from linkfit.inference.forms import evaluate_forms, unit_weights, wald
+from linkfit.inference.result import TestResult, scaled_test
+
+TEST_NAMES = {"lrt": "Likelihood-ratio test", "f": "F test", "wald": "Wald test"}
+
+
+def choose_test(estimate: Estimate, test: str | None) -> str:
+    """The test asked for, or the one that suits the fit: Wald's if it is robust, and F if dispersion is estimated."""
+    if test is None:
+        return "wald" if estimate.model.sandwich else "lrt" if math.isinf(estimate.df_dispersion) else "f"
+    test = "lrt" if str(test).lower() == "chisq" else str(test).lower()
+    check_choice("test", test, list(TEST_NAMES))
+    if estimate.model.sandwich and test != "wald":
+        raise LinkfitError(
+            "A robust fit has only Wald tests, as the others assume the family's variance. Leave out test=."
+        )
+    return test
+
+
+def judge_change(larger: Estimate, test: str, change: float, df: int, subject: str = "") -> TestResult:
+    """Test a change in deviance against the dispersion of a larger model."""
+    name = f"{'Penalized likelihood-ratio test' if larger.model.firth else TEST_NAMES[test]} {subject}".rstrip()
+    estimated = test == "f"
+    dispersion = larger.pearson_dispersion if estimated else larger.dispersion
+    scaled = change / dispersion if dispersion else math.nan
+    return scaled_test(name, scaled, df, larger.df_residual if estimated else math.inf)
+
+
+class Comparison(NamedTuple):
+    """Two nested models, and the test between them."""
+
+    smaller: Height
+    larger: Height
+    test: TestResult
+
+
+@dataclass(frozen=True)
+class Nest:
+    """Compares models within a fit's design by one test, and remembers those that it has fitted."""
+
+    estimate: Estimate
+    test: str
+    _heights: dict[bytes, Height] = field(default_factory=dict)
+
+    def height(self, columns: Ints, larger: Ints) -> Height:
+        """How well some columns fit, under the penalty of a larger model if there is one."""
+        estimate = self.estimate
+        if len(columns) == len(larger) == estimate.design.encoder.width:
+            return estimate.solution.height
+        if estimate.model.firth:
+            penalized = np.intersect1d(larger, estimate.solution.columns)
+            return _or_undefined(estimate, np.intersect1d(columns, penalized), penalized)
+        if (key := columns.tobytes()) not in self._heights:
+            self._heights[key] = _or_undefined(estimate, columns, None)
+        return self._heights[key]
+
+    def compare(self, smaller: Ints, larger: Ints, subject: str = "") -> Comparison:
+        """Test some columns against more of them."""
+        low, high = self.height(smaller, larger), self.height(larger, larger)
+        if self.test != "wald":
+            test = judge_change(self.estimate, self.test, low.objective - high.objective, high.rank - low.rank, subject)
+            return Comparison(low, high, test)
+        whole = len(larger) == self.estimate.design.encoder.width
+        fit = self.estimate if whole else self.estimate.refitted(larger)
+        return Comparison(low, high, wald_beyond(fit, smaller, high.rank - low.rank, subject))
+
+
+def wald_beyond(fit: Estimate, smaller: Ints, df: int, subject: str = "") -> TestResult:
+    """The Wald test that a fit needs no columns but some. If those span more than they seem to, it is undefined."""
+    forms = evaluate_forms(fit, unit_weights(fit, np.setdiff1d(fit.solution.columns, smaller)))
+    name = f"Wald test {subject}".rstrip()
+    return wald(fit, name, forms) if len(forms.values) == df else scaled_test(name, math.nan, df, fit.df_dispersion)
+
+
+def _or_undefined(estimate: Estimate, columns: Ints, penalized: Ints | None) -> Height:
+    try:
+        return estimate.height_of(columns, penalized)
+    except ConvergenceError as error:
+        warn(LinkfitWarning(f"A model with fewer terms could not be fitted, so its test is NaN. {error}"))
+        return Height(math.nan, math.nan, len(np.intersect1d(columns, estimate.solution.columns)) * estimate.outputs)
+
+
+def columns_of(encoder: Encoder, terms: Iterable[int]) -> Ints:
+    """The intercept's column, if there is one, and those of some terms."""
+    chosen = (column for term in sorted(terms) for column in encoder.terms[term].columns)
+    return np.array([*range(encoder.formula.intercept), *chosen], dtype=np.intp)
+
+
+def outermost(terms: Sequence[Term]) -> list[int]:
+    """The positions of the terms that lie within no other."""
+    sets = [set(term) for term in terms]
+    interactions = [term for term in sets if len(term) > 1]
+    return [at for at, term in enumerate(sets) if not any(term < other for other in interactions)]
+
+
+def global_test(estimate: Estimate, test: str | None) -> TestResult:
+    """Test the model against the null model."""
+    encoder, chosen, subject = estimate.design.encoder, choose_test(estimate, test), "against the null model"
+    df = estimate.df_null - estimate.df_residual
+    if not df:
+        raise LinkfitError("This is the null model, so there is nothing to test it against. Add a predictor.")
+    if chosen == "wald" or estimate.model.firth:
+        return Nest(estimate, chosen).compare(columns_of(encoder, []), np.arange(encoder.width), subject).test
+    return judge_change(estimate, chosen, estimate.null_deviance - estimate.solution.deviance, df, subject)
+
+
+def anova_table(estimate: Estimate, kind: object, test: str | None, *, squares: bool) -> pd.DataFrame:
+    """Test each term after the earlier ones (1), after all that do not contain it (2), or after all others (3)."""
+    number = {"I": "1", "II": "2", "III": "3"}.get(str(kind), str(kind))
+    check_choice("type", number, ("1", "2", "3"))
+    nest = Nest(_sum_coded(estimate) if number == "3" else estimate, choose_test(estimate, test))
+    encoder, rows = nest.estimate.design.encoder, []
+    terms = [set(term) for term in encoder.formula.terms]
+    for at, term in enumerate(terms):
+        others = [
+            other
+            for other in range(at if number == "1" else len(terms))
+            if other != at and not (number == "2" and term < terms[other])
+        ]
+        low, high, result = nest.compare(columns_of(encoder, others), columns_of(encoder, [*others, at]))
+        rows.append((high.rank - low.rank, max(low.objective - high.objective, 0.0), result.statistic, result.p_value))
+    index = list(encoder.formula.term_labels)
+    if squares:
+        index.append("Residuals")
+        rows.append((estimate.df_residual, estimate.solution.deviance, math.nan, math.nan))
+    table = pd.DataFrame(rows, index=index, columns=["df", "sum_sq" if squares else "deviance", "statistic", "p_value"])
+    table.attrs["test"] = TEST_NAMES[nest.test]
+    return table
+
+
+def _sum_coded(estimate: Estimate) -> Estimate:
+    """The same fit with sum-to-zero coding of the factors in interactions, the only ones whose coding matters."""
+    encoder = estimate.design.encoder
+    crossed = {at for term in encoder.formula.terms if len(term) > 1 for at in term if encoder.variables[at].levels}
+    if not crossed:
+        return estimate
+    variables = tuple(replace(v, contrast="sum") if at in crossed else v for at, v in enumerate(encoder.variables))
+    design = with_encoder(estimate.design, replace(encoder, variables=variables))
+    return solve_model(design, estimate.model, estimate.model.problem(design))

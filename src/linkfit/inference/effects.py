@@ -1,0 +1,114 @@
+"""Effects on the scale of the data: contrasts, overall or within subgroups."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from linkfit.arrays import Floats
+from linkfit.design.grid import Input, Setting, grid, model_rows, numbers
+from linkfit.errors import LinkfitError, suggestion
+from linkfit.formula.syntax import names_in
+from linkfit.formula.update import find_term
+from linkfit.inference.estimate import Estimate
+from linkfit.inference.forms import Forms, estimable, evaluate_forms, forms_table
+from linkfit.inference.hypotheses import equations, weighted_sum
+
+Names = str | Sequence[str] | None
+At = Mapping[str, object] | None
+
+
+def find_input(estimate: Estimate, text: str) -> Input | None:
+    """The column that some text names, by itself or by a term that reads no other."""
+    encoder = estimate.design.encoder
+    if text in estimate.inputs:
+        return estimate.inputs[text]
+    term = find_term(encoder, text) if isinstance(text, str) else None
+    names = [] if term is None else term_inputs(estimate)[term]
+    return estimate.inputs[names[0]] if len(names) == 1 else None
+
+
+def require_input(estimate: Estimate, text: str) -> Input:
+    """The column that some text names, which the model must read."""
+    if found := find_input(estimate, text):
+        return found
+    raise LinkfitError(f"The model has no variable {text!r}. {suggestion(text, list(estimate.inputs))}")
+
+
+def term_inputs(estimate: Estimate) -> list[list[str]]:
+    """The columns that each term reads."""
+    encoder = estimate.design.encoder
+    reads = [[name.name for name in names_in(variable.expression)] for variable in encoder.variables]
+    return [list(dict.fromkeys(name for at in term for name in reads[at])) for term in encoder.formula.terms]
+
+
+def chosen_settings(estimate: Estimate, by: Names, at: At) -> dict[str, Setting]:
+    """The values at which a user wants some columns: all of those in `by`, and the given ones of those in `at`."""
+    spread = [require_input(estimate, name) for name in ([by] if isinstance(by, str) else by or [])]
+    fixed = [(require_input(estimate, name), values) for name, values in (at or {}).items()]
+    return {each.name: each.spread for each in spread} | {each.name: each.at(values) for each, values in fixed}
+
+
+def product_index(labels: Mapping[str, pd.Index]) -> pd.Index:
+    """An index of every combination of some labels, the last changing fastest."""
+    index = pd.MultiIndex.from_product([list(values) for values in labels.values()], names=list(labels))
+    return index.get_level_values(0) if len(labels) == 1 else index
+
+
+def combination(estimate: Estimate, sums: str | Mapping[str, float], level: float, exponentiate: bool) -> pd.DataFrame:
+    """Linear combinations of the coefficients, written out or as weights by name."""
+    rows = np.array(equations(estimate, sums) if isinstance(sums, str) else [weighted_sum(estimate, sums)])
+    forms = evaluate_forms(estimate, rows[:, :-1].reshape(len(rows), *estimate.solution.finite.shape))
+    name = sums if isinstance(sums, str) else " + ".join(f"{weight:g}*{name}" for name, weight in sums.items())
+    index = pd.Index([name] if len(rows) == 1 else [f"{name} ({at})" for at in range(1, len(rows) + 1)])
+    return forms_table(estimate, forms._replace(values=forms.values + rows[:, -1]), index, level, exponentiate)
+
+
+def effect(
+    estimate: Estimate, variable: Input, settings: dict[str, Setting], per: float, level: float, exponentiate: bool
+) -> pd.DataFrame:
+    """The change in the linear predictor with one variable, at each combination of some settings.
+
+    Other variables that interact with it are held at their mean, or averaged equally over their levels.
+    """
+    design, name = estimate.design, variable.name
+    own = settings.pop(name, variable.spread if variable.categorical else variable.typical)
+    if variable.categorical and (per != 1 or len(own) < 2):
+        raise LinkfitError(
+            f"{name} is a factor, so its levels are compared with the first. Give two or more, and no per=."
+        )
+    partners = {other for names in term_inputs(estimate) if name in names for other in names} - {name, *settings}
+    others = [each for each in estimate.inputs.values() if each.name in partners]
+    averaged = {each.name: each.spread for each in others if each.categorical}
+
+    def rows_at(setting: Setting) -> Floats:
+        table = grid(design, estimate.inputs, {**settings, name: setting, **averaged})
+        rows = np.column_stack(model_rows(design, table))
+        return np.asarray(rows.reshape(-1, len(setting), int(np.prod([*map(len, averaged.values())])), rows.shape[1]))
+
+    if variable.categorical:
+        rows, labels = rows_at(own), pd.Index([f"{label} vs {own.labels[0]}" for label in own.labels[1:]])
+        changes = rows[:, 1:] - rows[:, :1]
+    else:
+        start, labels = np.asarray(own.labels, dtype=np.float64), own.labels
+        # A variable with two values is compared between them, however it enters.
+        start = (
+            np.asarray(variable.spread.labels[:1]) if own is variable.typical and len(variable.spread) == 2 else start
+        )
+        changes = rows_at(numbers(start + per)) - rows_at(numbers(start))
+    changes = changes.mean(axis=2).reshape(-1, changes.shape[-1])
+    shown = {key: setting.labels for key, setting in settings.items()}
+    shown |= {name: labels} if variable.categorical or own is not variable.typical else {}
+    forms = row_forms(estimate, changes)
+    shown |= {"outcome": pd.Index(design.response.levels[1:])} if estimate.model.nominal else {}
+    table = forms_table(estimate, forms, product_index(shown) if shown else pd.Index([name]), level, exponentiate)
+    table.attrs["held"] = {each.name: "averaged" if each.categorical else each.typical.labels[0] for each in others}
+    return table
+
+
+def row_forms(estimate: Estimate, rows: Floats) -> Forms:
+    """Estimate rows of the model matrix that have their offset as a last column."""
+    count, shape = estimate.outputs, estimate.solution.finite.shape
+    weights = np.einsum("ij,kl->iklj", rows[:, :-1], np.eye(count)).reshape(len(rows) * count, *shape)
+    forms = estimable(estimate, weights, evaluate_forms(estimate, weights))
+    return forms._replace(values=forms.values + np.repeat(rows[:, -1], count))

@@ -1,0 +1,208 @@
+"""Tests of whether a model fits: deviance and Pearson, Hosmer-Lemeshow, dispersion, and lack of fit."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from linkfit.arrays import Floats, Ints
+from linkfit.design.grouping import distinct
+from linkfit.design.layout import read_variable
+from linkfit.engine.gram import Gram
+from linkfit.engine.rows import Block
+from linkfit.errors import DataWarning, LinkfitError, check_choice, warn
+from linkfit.formula.learned import quantiles
+from linkfit.formula.syntax import names_in
+from linkfit.inference import per_row
+from linkfit.inference.distributions import chi_square_tail, chi_square_two_sided
+from linkfit.inference.estimate import Estimate
+from linkfit.inference.result import TestResult, scaled_test
+
+_SMALL_GROUP = 5
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class DispersionTest(TestResult):
+    """A two-sided test that the dispersion is 1.
+
+    Attributes
+    ----------
+    estimate, deviance_ratio : float
+        Pearson's chi-square and the deviance, each over the residual degrees of freedom.
+    """
+
+    estimate: float
+    deviance_ratio: float
+
+
+def is_binary(estimate: Estimate) -> bool:
+    """Whether each row is a single trial, or several that all went the same way by construction."""
+
+    def grouped(block: Block) -> bool:
+        return bool(block.y @ (1 - block.y)) if block.trials is None else bool((block.trials > 1).any())
+
+    return estimate.family.response == "proportion" and not estimate.rows.sum(grouped)
+
+
+def _require_spare_rows(estimate: Estimate, what: str) -> None:
+    if is_binary(estimate):
+        raise LinkfitError(
+            f"Ungrouped binary data say nothing about {what}, as their variance follows from their mean. "
+            "Use hosmer_lemeshow(), or group the rows and fit cbind(successes, failures)."
+        )
+    if not estimate.df_residual:
+        raise LinkfitError(f"A saturated model leaves no degrees of freedom to test {what}.")
+
+
+def goodness_of_fit(estimate: Estimate, kind: str) -> TestResult:
+    """Hold the deviance or Pearson's statistic against the chi-square distribution."""
+    check_choice("kind of test", kind, ("deviance", "pearson"))
+    _require_spare_rows(estimate, "goodness of fit")
+    if estimate.family.dispersion is None:
+        raise LinkfitError(
+            "With an estimated dispersion the deviance has no scale to be tested against. "
+            "Use lack_of_fit() if rows are replicated, or with_dispersion(phi) if the dispersion is known."
+        )
+    if (small := small_groups(estimate)) > 0.2 * estimate.design.nobs:
+        sizes = "trials" if estimate.family.response == "proportion" else "expected counts"
+        warn(
+            DataWarning(
+                f"{small:,.0f} of {estimate.design.nobs:,} rows have under five {sizes}, too small for the chi-square "
+                "distribution to be trusted. Use dispersion_test(), which holds on sparse counts."
+            )
+        )
+    statistic = (estimate.solution.deviance if kind == "deviance" else estimate.pearson) / estimate.dispersion
+    df, spread = estimate.df_residual, 2 * math.sqrt(estimate.df_residual)
+    remark = (
+        f"Rule of thumb for a model that fits: df ± 2·sqrt(df), from {max(df - spread, 0):.4g} to {df + spread:.4g}."
+    )
+    return TestResult(
+        f"{kind.capitalize()} goodness-of-fit test", statistic, df, chi_square_tail(statistic, df), remark=remark
+    )
+
+
+def small_groups(estimate: Estimate) -> float:
+    """The number of rows with under five trials or expected counts."""
+    glm, coef = estimate.glm, estimate.solution.coef
+    if glm.family.response == "continuous":
+        return 0.0
+
+    def count(block: Block) -> float:
+        sizes = block.prior() * (1.0 if glm.family.response == "proportion" else per_row.fitted(glm, coef, block))
+        return block.counted(np.where(sizes < _SMALL_GROUP, 1.0, 0.0))
+
+    return estimate.rows.sum(count)
+
+
+def hosmer_lemeshow(estimate: Estimate, groups: int) -> TestResult:
+    """Compare events with their expected number in groups cut at quantiles of the fitted probability."""
+    if estimate.family.response != "proportion":
+        raise LinkfitError(f"The Hosmer-Lemeshow test is for binomial models, not {estimate.family.name} ones.")
+    if not isinstance(groups, int | np.integer) or not 3 <= groups <= 1_000:
+        raise LinkfitError(f"groups must be a whole number from 3 to 1,000, not {groups!r}.")
+    fitted = partial(per_row.fitted, estimate.glm, estimate.solution.coef)
+    mu, y, trials = estimate.rows.join(lambda b: np.array([fitted(b), b.y, b.weighted(np.ones(len(b.y)))]))
+    # Rounded, so that rows which differ only by rounding error fall in one group.
+    order = mu.round(13)
+    breaks = np.unique(quantiles(None if (trials == 1).all() else trials, order, np.linspace(0, 1, groups + 1)))
+    group = np.unique(np.searchsorted(breaks[1:-1], order), return_inverse=True)[1]
+    size, observed, expected = (np.bincount(group, trials * values) for values in (1.0, y, mu))
+    if len(size) < 3:
+        raise LinkfitError("The fitted probabilities make fewer than three groups. Use lack_of_fit() instead.")
+    spread = expected * (1 - expected / size)
+    statistic = float((np.square(observed - expected)[spread > 0] / spread[spread > 0]).sum()) / estimate.dispersion
+    df = len(size) - 2
+    return TestResult(f"Hosmer-Lemeshow test in {len(size)} groups", statistic, df, chi_square_tail(statistic, df))
+
+
+def dispersion_test(estimate: Estimate) -> DispersionTest:
+    """A score test that is Dean's on sparse counts and Pearson's on large ones, referred to a matched chi-square."""
+    if estimate.glm.family.response == "continuous" or estimate.theta:
+        raise LinkfitError(
+            f"The {estimate.family.name} family estimates its own spread, so it cannot be overdispersed. "
+            "Test the Poisson or binomial fit instead."
+        )
+    _require_spare_rows(estimate, "dispersion")
+    score, second, third = estimate.rows.sum(
+        partial(_excess_spread, estimate, estimate.unscaled.form(estimate.design.layout.lead))
+    )
+    if not second > 1e-12:
+        raise LinkfitError("Every row is fitted exactly, so there is nothing to test the dispersion with.")
+    statistic, shape, df = score / math.sqrt(second), 8 * second**3 / third**2, estimate.df_residual
+    ratio = estimate.pearson_dispersion
+    return DispersionTest(
+        "Score test that the dispersion is 1",
+        statistic,
+        df,
+        chi_square_two_sided(shape + statistic * math.sqrt(2 * shape), shape),
+        symbol="z",
+        remark=f"Pearson chi-square / df = {ratio:.4g}, deviance / df = {estimate.solution.deviance / df:.4g}.",
+        estimate=ratio,
+        deviance_ratio=estimate.solution.deviance / df,
+    )
+
+
+def _excess_spread(estimate: Estimate, unscaled: Gram, block: Block) -> tuple[float, float, float]:
+    """The sum of squared residuals beyond what the family expects, and that sum's variance and third cumulant.
+
+    Each term is made orthogonal to the score of the mean, and is damped by one plus its variance, so that neither
+    the rarest counts nor the largest dominate.
+    """
+    glm, coef, size = estimate.glm, estimate.solution.coef, block.prior()
+    mu, room = per_row.fitted(glm, coef, block), 1 - per_row.leverage(glm, coef, unscaled, block)
+    # These variance functions are quadratic, so three points give their derivatives exactly.
+    at_zero, at_half, at_one = glm.family.variance(np.array([0.0, 0.5, 1.0]))
+    bend = 2 * (at_zero + at_one) - 4 * at_half
+    slope, variance, gap = (
+        at_one - at_zero - bend + 2 * bend * mu,
+        size * glm.family.variance(mu),
+        size * (block.y - mu),
+    )
+    damping, share = 1 / (1 + variance), room * np.maximum(1 + bend / size, 0.0)
+    excess = np.where(share > 0, gap * gap - slope * gap - variance * room, 0.0)
+    third = 8 * variance**3 * np.maximum(1 + 2 * bend / size, 0.0) + 4 * np.square(variance * slope)
+    parts = (damping * excess, 2 * np.square(damping * variance) * share, damping**3 * third * share)
+    return block.counted(parts[0]), block.counted(parts[1]), block.counted(parts[2])
+
+
+def replicate_groups(estimate: Estimate) -> Ints:
+    """For each row, which distinct setting of the predictors it has."""
+    encoder, table = estimate.design.encoder, estimate.design.sample.table
+    numeric = encoder.numeric_expressions
+    keys = [distinct(table[name])[0] for name in {name.name: None for node in numeric for name in names_in(node)}]
+    groups = np.zeros(len(table), dtype=np.int64)
+    for key in (*keys, *(read_variable(variable, table) for variable in encoder.variables if variable.levels)):
+        groups = pd.factorize(groups * (int(key.max()) + 1) + key)[0]
+    return groups
+
+
+def pure_error(estimate: Estimate) -> tuple[float, float, int]:
+    """The deviance and Pearson's statistic about the means of replicated rows, and their degrees of freedom."""
+    glm, groups = estimate.glm, replicate_groups(estimate)
+    y, weights = estimate.rows.join(lambda block: np.array([block.y, block.weighted(np.ones(len(block.y)))]))
+    mu: Floats = (np.bincount(groups, weights * y) / np.bincount(groups, weights))[groups]
+    varied = y != mu
+    y, mu, weights = y[varied], mu[varied], weights[varied]
+    pearson = float(weights @ (np.square(y - mu) / glm.family.variance(mu)))
+    return float(weights @ glm.family.deviance(y, mu)), pearson, estimate.design.nobs - int(groups.max()) - 1
+
+
+def lack_of_fit(estimate: Estimate) -> TestResult:
+    """Test the model against one with a free mean for each distinct setting of its predictors."""
+    deviance, pearson, df_pure = pure_error(estimate)
+    df, known = estimate.df_residual - df_pure, estimate.family.dispersion
+    if not df_pure:
+        raise LinkfitError(
+            "No two rows have the same predictors, so there is no pure error. The test needs replicates."
+        )
+    if df <= 0:
+        raise LinkfitError(
+            "The model has a coefficient for each distinct setting of its predictors, so it cannot lack fit."
+        )
+    if not (dispersion := known or pearson / df_pure) > 1e-28 * estimate.glm.energy / estimate.design.nobs:
+        raise LinkfitError("The replicates agree exactly, so there is no pure error to test against.")
+    change = estimate.solution.deviance - deviance
+    result = scaled_test("Lack-of-fit test against pure error", change / dispersion, df, math.inf if known else df_pure)
+    return replace(result, remark=f"Lack of fit {change:.5g} on {df} df, pure error {deviance:.5g} on {df_pure} df.")

@@ -1,0 +1,121 @@
+"""Wald tests of terms, coefficients and linear hypotheses, as users write them."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from linkfit.arrays import Floats
+from linkfit.errors import FormulaError, LinkfitError, listing, suggestion
+from linkfit.formula.parser import parse_expression
+from linkfit.formula.syntax import Call, Chain, Constant, Name, Node
+from linkfit.formula.update import find_term
+from linkfit.inference.coefficients import flat_names, is_fitted
+from linkfit.inference.estimate import Estimate
+from linkfit.inference.forms import evaluate_forms, unit_weights, wald
+from linkfit.inference.result import TestResult
+
+
+def wald_test(estimate: Estimate, hypotheses: str | Iterable[str]) -> TestResult:
+    """Test together that terms have no effect and that equations in the coefficients hold."""
+    items = [hypotheses] if isinstance(hypotheses, str) else list(hypotheses)
+    if not items or not all(isinstance(item, str) for item in items):
+        raise LinkfitError("Give a term such as 'rank', an equation such as 'rank[2] = rank[3]', or a list of them.")
+    rows = np.concatenate([_term_rows(estimate, item) or equations(estimate, item) for item in items])
+    weights = rows[:, :-1].reshape(len(rows), *estimate.solution.finite.shape)
+    forms = evaluate_forms(estimate, weights)
+    name = listing(items)
+    if not np.isfinite(forms.values).all():
+        raise LinkfitError(f"Separation leaves {name} no finite estimate, so it has no Wald test. Use drop1() instead.")
+    result = wald(estimate, f"Wald test of {name}", forms._replace(values=forms.values + rows[:, -1]))
+    if np.isnan(result.statistic) and estimate.df_residual:
+        raise LinkfitError(f"Cannot test {name}: the hypotheses contradict each other, or outnumber the clusters.")
+    return result
+
+
+def _term_rows(estimate: Estimate, text: str) -> list[Floats]:
+    """The rows that set a term's coefficients to zero, or none if the text is not a term."""
+    encoder = estimate.design.encoder
+    if (term := find_term(encoder, text)) is not None:
+        columns = np.array(encoder.terms[term].columns)
+    elif text in encoder.column_names:
+        columns = np.array([encoder.column_names.index(text)])
+    else:
+        return []
+    if not (columns := np.intersect1d(columns, estimate.solution.columns)).size:
+        raise LinkfitError(f"{text} is aliased, so there is nothing of it to test.")
+    return [np.append(weights, 0.0) for weights in unit_weights(estimate, columns)]
+
+
+def equations(estimate: Estimate, text: str) -> list[Floats]:
+    """Read equations as rows of a weight for each coefficient and a constant, which add up to zero.
+
+    Several are separated by commas or semicolons. An expression with no `=` is set to zero.
+    """
+    names = flat_names(estimate)
+    # Names hold brackets, spaces and operators, so they are found literally before anything is parsed.
+    known = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    places = {name: at for at, name in enumerate(names)}
+    marked = re.sub(rf"(?<![\w.])`?({known})`?(?![\w.\[])", lambda match: f" `{places[match[1]]}` ", text)
+    if unknown := re.search(r"(?<![\w.])[^\W\d][\w.]*(\[[^\]]*\])?", marked):
+        choices = [*estimate.design.encoder.formula.term_labels, *names]
+        raise LinkfitError(f"The model has no term or coefficient {unknown[0]!r}. {suggestion(unknown[0], choices)}")
+    rows: list[Floats] = []
+    try:
+        for equation in re.split("[,;]", marked):
+            sides = [_linear(parse_expression(side), len(names)) for side in re.split("==?", equation)]
+            rows += [left - right for left, right in pairwise(sides)] or sides
+    except (FormulaError, _NotLinear):
+        raise LinkfitError(
+            f"{text!r} is not linear in the coefficients. Write it as in 'a = 2*b' or 'a + b = 1'."
+        ) from None
+    return [_checked(estimate, row, names) for row in rows]
+
+
+def weighted_sum(estimate: Estimate, weights: Mapping[str, float]) -> Floats:
+    """The row for a sum of named coefficients."""
+    names = flat_names(estimate)
+    for name in weights:
+        if name not in names:
+            raise LinkfitError(f"The model has no coefficient {name!r}. {suggestion(name, names)}")
+    return _checked(estimate, np.array([*(weights.get(name, 0.0) for name in names), 0.0], dtype=np.float64), names)
+
+
+def _checked(estimate: Estimate, row: Floats, names: Sequence[str]) -> Floats:
+    if not (row[:-1].any() and np.isfinite(row).all()):
+        raise LinkfitError("A hypothesis or contrast needs a finite weight, other than zero, on some coefficient.")
+    if (aliased := np.flatnonzero((row[:-1] != 0) & ~is_fitted(estimate))).size:
+        raise LinkfitError(f"{names[aliased[0]]} is aliased, so it has no estimate. Leave it out.")
+    return row
+
+
+class _NotLinear(Exception):
+    pass
+
+
+def _linear(node: Node, size: int) -> Floats:
+    """An expression as a weight for each coefficient, and last a constant."""
+    match node:
+        case Name(name) if name.isdecimal() and int(name) < size:
+            return np.eye(1, size + 1, int(name)).ravel()
+        case Constant(float(value)):
+            return np.append(np.zeros(size), value)
+        case Call("(" | "+" | "-", (inner,)):
+            return _linear(inner, size) * (-1 if node.function == "-" else 1)
+        case Chain(operators, operands):
+            total = _linear(operands[0], size)
+            for operator, operand in zip(operators, operands[1:], strict=True):
+                total = _combined(operator, total, _linear(operand, size))
+            return total
+    raise _NotLinear
+
+
+def _combined(operator: str, left: Floats, right: Floats) -> Floats:
+    if operator in ("+", "-"):
+        return left + right if operator == "+" else left - right
+    if operator == "*" and not left[:-1].any():
+        left, right = right, left
+    if right[:-1].any() or operator not in ("*", "/") or (operator == "/" and not right[-1]):
+        raise _NotLinear
+    return np.asarray(left * right[-1] if operator == "*" else left / right[-1])

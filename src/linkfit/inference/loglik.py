@@ -1,0 +1,47 @@
+"""Log-likelihoods, as that of a perfect fit less half the scaled deviance, which is exact under separation too."""
+
+import math
+from typing import Literal
+
+import numpy as np
+
+from linkfit.engine.rows import Block, Rows
+from linkfit.families import Family, NegativeBinomial
+from linkfit.families.builtin import is_whole
+
+Counted = Literal["responses", "totals"] | None
+
+
+def find_counts(rows: Rows, family: Family) -> Counted:
+    """For a discrete family, which are whole numbers: the responses, their totals with the weights, or neither."""
+    tolerance = 1e-3 if family.response == "proportion" else 1e-7
+
+    def fractions(block: Block) -> tuple[int, int]:
+        responses = not is_whole(block.y)
+        if not responses and block.weights is None:
+            return 0, 0
+        return responses, not is_whole(block.y * (block.prior() if block.trials is None else block.trials), tolerance)
+
+    responses, totals = rows.sum(fractions)
+    return "responses" if not responses else None if totals or isinstance(family, NegativeBinomial) else "totals"
+
+
+def saturated_loglik(rows: Rows, family: Family, counted: Counted, dispersion: float) -> float:
+    """The log-likelihood when every mean is its response."""
+    if family.response == "nominal":
+        return 0.0
+    density, poisson = family.log_density, family.response == "count" and not isinstance(family, NegativeBinomial)
+    if density is None or (poisson and not counted):
+        return math.nan
+
+    def total(block: Block) -> float:
+        y, weights, repeats = block.y, block.prior(), np.ones(1)
+        if poisson and counted == "totals":
+            # A rate has the likelihood of the count that its exposure makes of it.
+            y, weights = np.rint(y * weights), np.ones_like(y)
+        elif block.trials is not None:
+            weights, repeats = block.trials, weights / block.trials
+        mu = np.clip(y, family.means[0] + 1e-300, np.nextafter(family.means[1], 0))
+        return block.counted(repeats * density(y, mu, weights, dispersion))
+
+    return rows.sum(total)

@@ -1,0 +1,72 @@
+"""What kind of model is fitted to a design."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from linkfit.design.build import Design
+from linkfit.design.layout import MOST_COLUMNS
+from linkfit.engine.glm import Glm
+from linkfit.engine.likelihood import Likelihood
+from linkfit.engine.multinomial import Multinomial
+from linkfit.engine.problem import Problem
+from linkfit.errors import DataError, FormulaError, LinkfitError
+from linkfit.families import Family, Link, NegativeBinomial
+
+
+@dataclass(frozen=True)
+class Sandwich:
+    """A kind of robust covariance: "HC0" to "HC3", and perhaps the column or values that mark clusters."""
+
+    kind: str
+    cluster: object = None
+
+
+@dataclass(frozen=True)
+class Model:
+    """A family and link, whether the likelihood is penalized, and how the covariance is estimated."""
+
+    family: Family
+    link: Link
+    firth: bool = False
+    sandwich: Sandwich | None = None
+
+    @property
+    def estimates_theta(self) -> bool:
+        """Whether this is a negative binomial of unknown shape."""
+        return isinstance(self.family, NegativeBinomial) and self.family.theta is None
+
+    @property
+    def nominal(self) -> bool:
+        """Whether this is a multinomial model."""
+        return self.family.response == "nominal"
+
+    def problem(self, design: Design) -> Problem:
+        """The problem of fitting all of a design's columns."""
+        columns = np.arange(design.encoder.width)
+        return Problem(design.rows, design.basis, columns, self._likelihood(design), columns if self.firth else None)
+
+    def _likelihood(self, design: Design) -> Likelihood:
+        if self.nominal:
+            return _multinomial(design)
+        glm = Glm(self.family, self.link, design.moments)
+        if not isinstance(self.firth, bool | np.bool_):
+            raise LinkfitError(f"firth must be True or False, not {self.firth!r}.")
+        if self.firth and (self.family.name not in ("binomial", "poisson") or glm.ends.walls):
+            raise LinkfitError(
+                "firth=True applies to binomial models with the logit, probit, cloglog or cauchit link and to Poisson "
+                f"models with the log link, not to the {self.family.name} family with the {self.link.name} link."
+            )
+        return glm
+
+
+def _multinomial(design: Design) -> Multinomial:
+    outcomes = len(design.response.levels)
+    if design.encoder.offsets:
+        raise FormulaError("A multinomial model has no offset, as it would be the same for every outcome. Remove it.")
+    if (outcomes - 1) * design.encoder.width > MOST_COLUMNS:
+        raise DataError(
+            f"{outcomes:,} outcomes of {design.response.name} and {design.encoder.width:,} columns make more than the "
+            f"limit of {MOST_COLUMNS:,} coefficients. Group the outcomes, or use fewer terms."
+        )
+    return Multinomial(outcomes, design.moments.weight)

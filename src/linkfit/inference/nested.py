@@ -1,0 +1,113 @@
+"""Compare separate fits, after making sure that they are nested and share their rows."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from linkfit.arrays import Floats, Ints
+from linkfit.engine.glm import Glm, Moments
+from linkfit.engine.problem import Problem
+from linkfit.engine.rows import Block
+from linkfit.engine.solve import solve
+from linkfit.errors import LinkfitError, listing
+from linkfit.families import get_family, get_link
+from linkfit.inference.comparison import TEST_NAMES, choose_test, judge_change, wald_beyond
+from linkfit.inference.estimate import Estimate
+
+
+def compare_nested(estimates: Sequence[Estimate], test: str | None) -> pd.DataFrame:
+    """Test each fit against the next smaller one, with the dispersion of the largest."""
+    ordered = sorted(estimates, key=lambda estimate: estimate.solution.rank)
+    largest = ordered[-1]
+    chosen, rows = choose_test(largest, test), [(ordered[0].df_residual, ordered[0].solution.deviance, *[math.nan] * 4)]
+    for smaller, larger in pairwise(ordered):
+        _require_comparable(smaller, larger)
+        df, change = larger.solution.rank - smaller.solution.rank, _change(smaller, larger)
+        if chosen == "wald":
+            result = wald_beyond(larger, _shared_columns(smaller, larger), df)
+        else:
+            result = judge_change(largest, chosen, change, df)
+        rows.append((larger.df_residual, larger.solution.deviance, df, change, result.statistic, result.p_value))
+    index = [str(estimate.design.encoder.formula) for estimate in ordered]
+    table = pd.DataFrame(rows, index, ["resid_df", "resid_deviance", "df", "deviance", "statistic", "p_value"])
+    table.attrs["test"] = TEST_NAMES[chosen]
+    return table
+
+
+def _change(smaller: Estimate, larger: Estimate) -> float:
+    if larger.model.firth:
+        constrained = larger.height_of(_shared_columns(smaller, larger), larger.solution.columns)
+        return constrained.objective - larger.solution.objective
+    # Deviances at different thetas do not compare.
+    change = (
+        2 * (larger.loglik - smaller.loglik) if larger.theta else smaller.solution.deviance - larger.solution.deviance
+    )
+    return max(change, 0.0)
+
+
+def _shared_columns(smaller: Estimate, larger: Estimate) -> Ints:
+    small, large = smaller.design.encoder, larger.design.encoder
+    if not set(small.column_names) <= set(large.column_names) or small.offsets != large.offsets:
+        raise LinkfitError("For a Wald or penalized test, write the smaller model as the larger one less some terms.")
+    return np.intersect1d(np.flatnonzero(np.isin(large.column_names, small.column_names)), larger.solution.columns)
+
+
+def same_rows(one: Estimate, other: Estimate) -> bool:
+    """Whether two fits have the same rows, responses and weights."""
+
+    def facts(estimate: Estimate) -> Floats:
+        rows = estimate.design.rows
+        return np.asarray(
+            rows.join(lambda block: np.array([block.y, block.weighted(np.ones(len(block.y))), block.prior()]))
+        )
+
+    labels = [estimate.design.sample.table.labels for estimate in (one, other)]
+    return labels[0].equals(labels[1]) and np.allclose(facts(one), facts(other), rtol=1e-12, atol=0)
+
+
+def _require_comparable(smaller: Estimate, larger: Estimate) -> None:
+    kinds = [
+        (repr(model.family), model.family.dispersion, model.link.name, model.firth, model.sandwich is None)
+        for model in (smaller.model, larger.model)
+    ]
+    if kinds[0] != kinds[1]:
+        raise LinkfitError(
+            "These models differ in family, link, penalty or covariance, so they are not nested. "
+            "Compare their AIC, or test for overdispersion with dispersion_test()."
+        )
+    sizes = smaller.design.rows.size, larger.design.rows.size
+    if sizes[0] != sizes[1]:
+        lacking = sorted(set(smaller.design.sample.incomplete) ^ set(larger.design.sample.incomplete))
+        raise LinkfitError(
+            f"These models were fitted to different rows ({sizes[0]:,} and {sizes[1]:,})"
+            f"{f', as values of {listing(lacking)} are missing' if lacking else ''}. "
+            "Fit both to the rows that are complete for the larger, or use its drop1()."
+        )
+    if not same_rows(smaller, larger):
+        raise LinkfitError("These models were fitted to different rows, responses or weights. Fit both to the same.")
+    if not _spans(larger, smaller):
+        raise LinkfitError(
+            f"The models are not nested: {larger.design.encoder.formula} cannot make every fit that "
+            f"{smaller.design.encoder.formula} can. Compare their AIC instead."
+        )
+
+
+def _spans(larger: Estimate, smaller: Estimate) -> bool:
+    """Whether a random linear predictor of the smaller model is also one of the larger."""
+    design, rows = larger.design, smaller.design.rows
+    lengths = np.sqrt(rows.sum(lambda block: block.x.gram(None)).squares() / rows.size)
+    mix, free = np.zeros(len(lengths)), smaller.design.basis.positions[smaller.solution.columns]
+    mix[free] = np.random.default_rng(0).uniform(1, 2, len(free)) / lengths[free]
+    target = rows.join(lambda block: block.predictor(mix))
+
+    def aimed(block: Block) -> Block:
+        return replace(block, y=target[block.start : block.start + len(block.y)], weights=None)
+
+    moments = Moments(len(target), float(target.sum()), float(target @ target))
+    least_squares = Glm(get_family("gaussian"), get_link("identity"), moments)
+    missed = solve(Problem(design.rows.map(aimed), design.basis, larger.solution.columns, least_squares)).deviance
+    return missed <= 1e-14 * (moments.second + len(target))

@@ -1,0 +1,192 @@
+"""Profile-likelihood intervals and likelihood-ratio tests of single coefficients.
+
+A limit is where the deviance, minimized with the coefficient held, has risen by the critical amount. It is solved
+for by Newton's method on the signed root of that rise, which is nearly a straight line. The other coefficients
+start from the quadratic approximation, and move on gradients alone, so a limit costs about two sweeps.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from linkfit.arrays import Floats
+from linkfit.engine.climb import judge
+from linkfit.engine.glm import Glm
+from linkfit.engine.gram import Factor, Gram, factorize
+from linkfit.engine.held import held_height
+from linkfit.engine.newton import Step, minimize
+from linkfit.engine.threads import single_blas
+from linkfit.errors import ConvergenceError
+from linkfit.inference.coefficients import flat_names, is_fitted
+from linkfit.inference.distributions import critical
+from linkfit.inference.estimate import Estimate
+
+_MOST_NEWTON_STEPS = 10
+_MOST_DOUBLINGS = 40
+
+
+@dataclass(frozen=True, slots=True)
+class _Along:
+    """A curvature's inverse on the directions that leave one linear form as it is."""
+
+    factor: Factor
+    form: Floats
+    path: Floats
+
+    @classmethod
+    def of(cls, factor: Factor, form: Floats) -> "_Along":
+        """`path` is how the quadratic approximation moves all coefficients to raise the form by one."""
+        path = factor.solve(form)
+        return cls(factor, form, path / np.vdot(path, form))
+
+    @property
+    def clearance(self) -> float:
+        return self.factor.clearance
+
+    def solve(self, right: Floats) -> Floats:
+        move = self.factor.solve(right)
+        return move - self.path * np.vdot(self.form, move)
+
+
+@dataclass(frozen=True)
+class _Profile:
+    """The profile of the coefficient at a flat position."""
+
+    estimate: Estimate
+    place: int
+
+    @property
+    def value(self) -> float:
+        return float(self.estimate.solution.estimates.flat[self.place])
+
+    def regular(self) -> _Along | None:
+        """The quadratic approximation, if the profile stays clear of infinity and of the boundary."""
+        solution, likelihood = self.estimate.solution, self.estimate.solution.slope.likelihood
+        if not math.isfinite(self.value) or (isinstance(likelihood, Glm) and likelihood.ends.walls):
+            return None
+        unit = np.eye(1, solution.finite.size, self.place).reshape(solution.finite.shape)
+        return _Along.of(solution.factor, solution.basis.lift(unit))
+
+    def descend(self, along: _Along, coef: Floats, precision: float) -> Step | None:
+        """Minimize with the coefficient held where `coef` has it."""
+        slope = self.estimate.solution.slope
+
+        def invert(gram: Gram) -> _Along:
+            return _Along.of(factorize(gram, slope.free), along.form)
+
+        watch = partial(judge, slope, math.inf, 40)
+        search = replace(slope.search(), invert=invert, precision=precision, certify=False)
+        search = replace(search, judge=lambda step, small: "done" if small else watch(step, False))
+        point = slope.evaluate(coef, False)
+        step, reached = minimize(search, point, along) if math.isfinite(point.value) else (None, False)
+        return step if reached else None
+
+    def rise(self, value: float) -> float:
+        """The rise in the deviance with the coefficient held at a value, by a fit that assumes nothing."""
+        solution = self.estimate.solution
+        return held_height(self.estimate.problem, solution.finite.shape, self.place, value) - solution.objective
+
+    def limits(self, rise: float) -> tuple[float, float]:
+        """The two values at which the deviance has risen by an amount."""
+        if math.isnan(self.value):
+            return -math.inf, math.inf
+        along, bend, found = self.regular(), np.zeros(1), []
+        for side in (-1, 1):
+            solved = along and self._by_newton(along, side, rise, bend)
+            limit, bend = solved or (self._by_bracket(side, rise), bend)
+            found.append(limit)
+        return found[0], found[1]
+
+    def _by_newton(self, along: _Along, side: int, rise: float, bend: Floats) -> tuple[float, Floats] | None:
+        """A limit, and how far its coefficients lie from the quadratic approximation, which is alike on both sides."""
+        solution = self.estimate.solution
+        width = math.sqrt(rise * np.vdot(along.form, solution.factor.solve(along.form)))
+        straight = solution.coef + side * width * along.path
+        coef, precision = straight + bend, 1e-2
+        for _ in range(_MOST_NEWTON_STEPS):
+            if (step := self.descend(along, coef, precision)) is None:
+                return None
+            assert isinstance(step.inverse, _Along)
+            risen = step.point.value - step.decrement - solution.objective
+            steepness = -float(np.vdot(step.inverse.path, step.point.score))
+            if not (risen > 0 and side * steepness > 0):
+                return None
+            change = (math.sqrt(rise * risen) - risen) / steepness
+            coef = step.point.coef + step.direction + change * step.inverse.path
+            if abs(change) < 3e-4 * width and step.decrement < 1e-6 * rise:
+                return self.value + float(np.vdot(along.form, coef - solution.coef)), coef - straight
+            precision = 1e-2 if abs(change) > 1e-2 * width else 1e-6 * rise / solution.slope.unit(step.point)
+        return None
+
+    def _by_bracket(self, side: int, rise: float) -> float:
+        from scipy.optimize import brentq
+
+        def excess(value: float) -> float:
+            return min(math.sqrt(max(self.rise(value), 0.0) / rise), 10.0) - 1
+
+        if self.value == side * math.inf:
+            return self.value
+        stride = self._stride(rise)
+        inside = self.value if math.isfinite(self.value) else _first(lambda at: excess(at) < 0, 0.0, -side * stride)
+        outside = _first(lambda at: excess(at) > 0, inside + side * stride, side * stride)
+        if math.isinf(inside) or math.isinf(outside):
+            return inside if math.isinf(inside) else outside
+        return float(brentq(excess, inside, outside, xtol=1e-9 * stride, rtol=1e-12))
+
+    def _stride(self, rise: float) -> float:
+        """A change in the coefficient that matters, by its error or else by the size of its column."""
+        solution, error = self.estimate.solution, self.estimate.std_errors.flat[self.place]
+        if math.isfinite(error) and not solution.on_wall:
+            return float(error * math.sqrt(rise / self.estimate.dispersion))
+        position = solution.basis.positions[self.place % solution.finite.shape[-1]]
+        return float(math.sqrt(rise / (solution.slope.metric.squares()[position] or 1.0)))
+
+
+def _first(holds: Callable[[float], bool], start: float, stride: float) -> float:
+    """The first of ever more distant points at which something holds, or infinity."""
+    points = (start + stride * (2**doubling - 1) for doubling in range(_MOST_DOUBLINGS))
+    return next(filter(holds, points), math.copysign(math.inf, stride))
+
+
+def wald_limits(estimate: Estimate, level: float) -> Floats:
+    """The lower and upper Wald limits, a row for each coefficient."""
+    half = critical(level, estimate.df_dispersion) * estimate.std_errors.ravel()
+    return np.asarray(estimate.solution.estimates.reshape(-1, 1) + np.outer(half, [-1, 1]))
+
+
+def profile_limits(estimate: Estimate, level: float) -> Floats:
+    """The lower and upper profile limits, a row for each coefficient."""
+    limits, rise = wald_limits(estimate, level), critical(level, estimate.df_dispersion) ** 2 * estimate.dispersion
+    # The profile of least squares is the quadratic itself, and so is that of a fit with next to no error.
+    if (
+        estimate.linear
+        or estimate.model.sandwich
+        or not rise > 1e-10 * estimate.solution.slope.likelihood.energy / estimate.rows.size
+    ):
+        return limits
+    with np.errstate(all="ignore"), single_blas():
+        for place in np.flatnonzero(is_fitted(estimate)).tolist():
+            try:
+                limits[place] = _Profile(estimate, place).limits(rise)
+            except ConvergenceError as error:
+                name = flat_names(estimate)[place]
+                raise ConvergenceError(f"Cannot profile {name}, so use Wald intervals. {error}") from None
+    return limits
+
+
+def signed_roots(estimate: Estimate) -> Floats:
+    """For each coefficient, the signed root of the scaled rise in deviance when it is held at zero."""
+    solution, roots = estimate.solution, np.full(estimate.solution.finite.size, np.nan)
+    with np.errstate(all="ignore"), single_blas():
+        if estimate.linear:
+            return np.asarray((solution.estimates / estimate.std_errors).ravel())
+        for place in np.flatnonzero(is_fitted(estimate)).tolist():
+            profile = _Profile(estimate, place)
+            along = profile.regular()
+            step = along and profile.descend(along, solution.coef - profile.value * along.path, 1e-10)
+            rise = step.point.value - step.decrement - solution.objective if step else profile.rise(0.0)
+            roots[place] = np.copysign(np.sqrt(max(rise, 0.0) / np.float64(estimate.dispersion)), profile.value)
+    return roots

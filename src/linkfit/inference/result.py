@@ -1,0 +1,50 @@
+"""The result of one test."""
+
+import math
+from dataclasses import dataclass
+from typing import ClassVar
+
+from linkfit.inference.distributions import chi_square_tail, f_tail
+
+
+@dataclass(frozen=True, repr=False)
+class TestResult:
+    """The result of one test.
+
+    Attributes
+    ----------
+    name : str
+        What was tested, and how.
+    statistic, df, p_value : float
+        The statistic, its degrees of freedom, and the p-value.
+    df_residual : float or None
+        The denominator's degrees of freedom, if this is an F test.
+    symbol : str
+        The kind of statistic.
+    remark : str
+        What else a reader should know.
+    """
+
+    __test__: ClassVar[bool] = False
+
+    name: str
+    statistic: float
+    df: float
+    p_value: float
+    df_residual: float | None = None
+    symbol: str = "chi-square"
+    remark: str = ""
+
+    def __repr__(self) -> str:
+        df = f"{self.df:g}" if self.df_residual is None else f"{self.df:g} and {self.df_residual:.15g}"
+        p = "< 2e-16" if self.p_value < 2e-16 else f"= {self.p_value:.4g}"
+        return f"{self.name}\n{self.symbol} = {self.statistic:.5g} on {df} df, p {p}\n{self.remark}".rstrip()
+
+
+def scaled_test(name: str, scaled: float, df: int, df_residual: float) -> TestResult:
+    """Test a quadratic form over the dispersion: by chi-square if that is known, and otherwise by F."""
+    scaled = max(scaled, 0.0) if df else math.nan
+    if math.isinf(df_residual):
+        return TestResult(name, scaled, df, chi_square_tail(scaled, df))
+    statistic = scaled / df if df else math.nan
+    return TestResult(name, statistic, df, f_tail(statistic, df, df_residual), df_residual, "F")

@@ -1,0 +1,93 @@
+"""Covariances that hold when the variance function is wrong, or rows are correlated within clusters."""
+
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+
+from linkfit.arrays import Floats, Ints
+from linkfit.design.build import Design
+from linkfit.design.grouping import read_groups
+from linkfit.engine.glm import Glm
+from linkfit.engine.gram import Gram
+from linkfit.engine.rows import Block
+from linkfit.engine.solve import Solution
+from linkfit.errors import DataError, LinkfitError
+from linkfit.inference import per_row
+from linkfit.inference.covariance import Covariance
+from linkfit.inference.model import Sandwich
+
+KINDS = ("HC0", "HC1", "HC2", "HC3")
+
+
+def sandwich_covariance(design: Design, solution: Solution, bread: Covariance, sandwich: Sandwich) -> Covariance:
+    """The sandwich covariance of the working coefficients, with the small-sample factors of R's `sandwich`."""
+    rows, glm = solution.slope.rows, solution.slope.likelihood
+    power = max(KINDS.index(sandwich.kind) - 1, 0)
+    spare = design.nobs - solution.rank
+    factor = (design.nobs - (sandwich.cluster is not None)) / (spare if spare > 0 else np.nan)
+    factor = factor if sandwich.kind == "HC1" else 1.0
+    if sandwich.cluster is None and isinstance(glm, Glm):
+        meat = rows.sum(partial(_meat, design, glm, solution.coef, bread.form(design.layout.lead), power)).to_array()
+    elif power:
+        raise LinkfitError(f"{sandwich.kind} needs independent rows with one mean each. Use 'HC0' or 'HC1'.")
+    elif sandwich.cluster is None:
+        meat = rows.sum(lambda block: _square(_scores(solution, block, np.arange(len(block.y)), alone=True)))
+    else:
+        meat, clusters = _clustered_meat(design, solution, sandwich.cluster)
+        factor *= clusters / (clusters - 1)
+    root = bread.whiten(np.eye(solution.coef.size)).T
+    values, vectors = np.linalg.eigh(root @ meat @ root.T)
+    root = (vectors * np.sqrt(np.maximum(values, 0.0) * factor)).T @ root
+    return Covariance(root.reshape(len(root), *solution.coef.shape), np.zeros(solution.coef.shape))
+
+
+def _meat(design: Design, glm: Glm, coef: Floats, bread: Gram, power: int, block: Block) -> Gram:
+    squares = np.square(glm.terms(block, block.predictor(coef))[1]) / (1.0 if block.freq is None else block.freq)
+    if power:
+        room = 1 - per_row.leverage(glm, coef, bread, block)
+        if room.min() < 1e-10:
+            raise DataError(
+                f"Row {design.sample.table.label(block.start + int(room.argmin()))} alone determines a coefficient "
+                "(its leverage is 1), so HC2 and HC3 are undefined. Leave it out, or use 'HC1'."
+            )
+        squares /= room**power
+    return block.x.gram(squares)
+
+
+def _clustered_meat(design: Design, solution: Solution, cluster: object) -> tuple[Floats, int]:
+    codes, labels = read_groups(design.request.source, design.sample.table, "cluster", cluster)
+    if len(labels) < 2:
+        raise DataError("All rows are in one cluster, so there is no variation between clusters to measure.")
+
+    def totals(block: Block) -> tuple[Ints, sparse.csr_array]:
+        present, which = np.unique(codes[block.start : block.start + len(block.y)], return_inverse=True)
+        return present, _scores(solution, block, which, alone=False)
+
+    present, parts = zip(*solution.slope.rows.each(totals), strict=True)
+    which = np.concatenate(present)
+    return _square(_summing(which, np.ones(len(which))) @ sparse.vstack(parts, format="csr")), len(labels)
+
+
+def _summing(groups: Ints, amounts: Floats) -> sparse.csr_array:
+    """The matrix that adds up rows by group, each times its amount."""
+    return sparse.csr_array((amounts, (groups, np.arange(len(groups)))))
+
+
+def _scores(solution: Solution, block: Block, groups: Ints, *, alone: bool) -> sparse.csr_array:
+    """The score of each group of rows. If they stand `alone`, the repeats of a row are independent of each other."""
+    x, score = block.x, solution.slope.likelihood.terms(block, block.predictor(solution.coef))[1]
+    score = score / np.sqrt(block.freq) if alone and block.freq is not None else score
+    values = x.values if len(x.values) else np.ones(x.codes.shape)
+    rows = np.broadcast_to(np.arange(len(x)), x.codes.shape)
+    coded = sparse.csr_array((values.ravel(), (rows.ravel(), x.codes.ravel())), shape=(len(x), x.coded))
+    sums = [_summing(groups, amounts) for amounts in np.atleast_2d(score)]
+    parts = [part for add in sums for part in (add @ coded, sparse.csr_array(add @ x.dense.T))]
+    return sparse.csr_array(sparse.hstack(parts))
+
+
+def _square(scores: sparse.csr_array) -> Floats:
+    if scores.nnz * 4 < scores.shape[0] * scores.shape[1]:
+        return np.asarray((scores.T @ scores).toarray())
+    full = scores.toarray()
+    return np.asarray(full.T @ full)

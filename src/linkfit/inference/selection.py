@@ -1,0 +1,249 @@
+"""Drop or add one term at a time, and choose a model by doing so."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from linkfit.arrays import Ints
+from linkfit.design.build import Design, build_design
+from linkfit.engine.solve import Height
+from linkfit.errors import (
+    ConvergenceError,
+    DataWarning,
+    FormulaError,
+    LinkfitError,
+    LinkfitWarning,
+    check_choice,
+    listing,
+    warn,
+)
+from linkfit.formula.terms import Formula
+from linkfit.formula.update import require_terms, term_keys, updated
+from linkfit.inference.comparison import TEST_NAMES, Nest, choose_test, columns_of, judge_change, outermost, wald_beyond
+from linkfit.inference.estimate import Estimate, fit_model, solve_model
+
+Scope = str | Sequence[str] | Mapping[str, str] | None
+_COLUMNS = ["df", "deviance", "aic", "statistic", "p_value"]
+_GAIN = 1e-7
+
+
+def drop1(estimate: Estimate, scope: str | Sequence[str] | None, test: str | None) -> pd.DataFrame:
+    """Test each term that can be dropped while marginality holds, or each of those named."""
+    encoder, nest = estimate.design.encoder, Nest(estimate, choose_test(estimate, test))
+    everything = range(len(encoder.terms))
+    if isinstance(scope, str):
+        scope = updated(encoder, scope, aliases=True).term_labels
+    rows = {"<none>": _current_row(estimate)}
+    for term in outermost(encoder.formula.terms) if scope is None else require_terms(encoder, scope):
+        columns = columns_of(encoder, set(everything) - {term})
+        low, high, result = nest.compare(columns, np.arange(encoder.width))
+        own = _own_fit(estimate, columns, low)
+        row = (high.rank - low.rank, low.deviance, own[0].criterion(2, own[1]), result.statistic, result.p_value)
+        rows[encoder.formula.term_labels[term]] = row
+    return _table(rows, nest.test)
+
+
+def _own_fit(estimate: Estimate, columns: Ints, height: Height | None = None) -> tuple[Estimate, Height]:
+    """The fit of some columns as a model by itself, with its own theta or penalty, and an estimate to score it by."""
+    if estimate.model.estimates_theta:
+        own = estimate.refitted(columns, hold_theta=False)
+        return own, own.solution.height
+    return estimate, height if height and not estimate.model.firth else estimate.height_of(columns)
+
+
+def _current_row(estimate: Estimate) -> tuple[float, ...]:
+    return math.nan, estimate.solution.deviance, estimate.criterion(2), math.nan, math.nan
+
+
+def _table(rows: Mapping[str, tuple[float, ...]], test: str) -> pd.DataFrame:
+    table = pd.DataFrame(list(rows.values()), index=list(rows), columns=_COLUMNS)
+    table.attrs["test"] = TEST_NAMES[test]
+    return table
+
+
+@dataclass(frozen=True)
+class _Pool:
+    """A design with every term that a search may use, so that all candidates see the same rows.
+
+    A model is a list of positions among its terms.
+    """
+
+    origin: Estimate
+    design: Design
+
+    def formula(self, terms: Sequence[int]) -> Formula:
+        whole = self.design.encoder.formula
+        return replace(whole, terms=tuple(sorted((whole.terms[at] for at in terms), key=len)))
+
+    def positions(self, formula: Formula) -> list[int]:
+        keys = {key: at for at, key in enumerate(term_keys(self.design.encoder.formula))}
+        return [keys[key] for key in term_keys(formula)]
+
+    def columns(self, terms: Sequence[int]) -> Ints | None:
+        """A model's columns in the pool, unless by itself it would code some factor otherwise."""
+        encoder = self.design.encoder
+        own = {term.variables: term.full for term in replace(encoder, formula=self.formula(terms)).terms}
+        same = all(own[encoder.terms[at].variables] == encoder.terms[at].full for at in terms)
+        return columns_of(encoder, terms) if same else None
+
+    def alone(self, terms: Sequence[int]) -> Estimate:
+        """A model fitted on a design of its own."""
+        complete = tuple(name for name in self.design.sample.incomplete if name in self.design.sample.table.columns)
+        request = replace(self.design.request, formula=str(self.formula(terms)), complete=complete)
+        return fit_model(request, self.origin.model)
+
+    def fit(self, terms: Sequence[int], near: Estimate | None = None) -> Estimate:
+        columns, model = self.columns(terms), self.origin.model
+        if columns is None:
+            return self.alone(terms)
+        guess = near.solution.guess() if near and near.design is self.design else None
+        return solve_model(self.design, model, model.problem(self.design).on(columns), guess)
+
+    def measure(self, terms: Sequence[int], near: Estimate) -> tuple[Estimate, Height]:
+        columns = self.columns(terms)
+        if columns is not None and near.design is self.design:
+            return _own_fit(near, columns)
+        fit = self.fit(terms)
+        return fit, fit.solution.height
+
+    def addable(self, current: Sequence[int], upper: Sequence[int]) -> list[int]:
+        """The terms of the upper scope that the model lacks, and within which it lacks no other."""
+        absent = {at: set(self.design.encoder.formula.terms[at]) for at in upper if at not in current}
+        return [at for at, term in absent.items() if len(term) == 1 or not any(o < term for o in absent.values())]
+
+
+def _pool(estimate: Estimate, *scopes: Formula) -> _Pool:
+    design = estimate.design
+    known = set(term_keys(design.encoder.formula))
+    extra = [
+        ":".join(sorted(key, key=str(scope).find)) for scope in scopes for key in term_keys(scope) if key not in known
+    ]
+    if not extra:
+        return _Pool(estimate, design)
+    request = replace(design.request, formula=" + ".join([str(design.encoder.formula), *extra]))
+    wider = build_design(request, estimate.model.family)
+    if wider.rows.size < design.rows.size:
+        warn(
+            DataWarning(
+                f"Only {wider.rows.size:,} of the {design.rows.size:,} rows have all of "
+                f"{listing(wider.sample.incomplete)}, so every model is fitted to just those."
+            )
+        )
+    return _Pool(estimate, wider)
+
+
+def _scope(estimate: Estimate, scope: str | Sequence[str]) -> Formula:
+    return updated(estimate.design.encoder, scope if isinstance(scope, str) else " + ".join(scope), aliases=True)
+
+
+def add1(estimate: Estimate, scope: str | Sequence[str], test: str | None) -> pd.DataFrame:
+    """Test each term of a scope that can be added while marginality holds."""
+    chosen, upper = choose_test(estimate, test), _scope(estimate, scope)
+    pool = _pool(estimate, upper)
+    current = pool.positions(estimate.design.encoder.formula)
+    if not (candidates := pool.addable(current, pool.positions(upper))):
+        raise FormulaError("The model already has every term of the scope. Give a larger one, as in '~ .^2 + z'.")
+    base = pool.fit(current)
+    rows = {"<none>": _current_row(base)}
+    for term in candidates:
+        columns = pool.columns([*current, term])
+        shared = columns is not None and base.design is pool.design
+        own = pool.fit([*current, term], base)
+        larger = base.refitted(columns) if shared and columns is not None and base.theta else own
+        df, objective = larger.solution.rank - base.solution.rank, base.solution.objective
+        if (chosen == "wald" or base.model.firth) and not shared:
+            raise LinkfitError(
+                "Adding a term here recodes the others. Fit both models, and compare them with lk.anova."
+            )
+        if base.model.firth:
+            objective = larger.height_of(base.solution.columns, larger.solution.columns).objective
+        if chosen == "wald":
+            result = wald_beyond(larger, base.solution.columns, df)
+        else:
+            result = judge_change(larger, chosen, objective - larger.solution.objective, df)
+        row = (df, larger.solution.deviance, own.criterion(2), result.statistic, result.p_value)
+        rows[pool.design.encoder.formula.term_labels[term]] = row
+    return _table(rows, chosen)
+
+
+def step(estimate: Estimate, scope: Scope, direction: str, criterion: str) -> tuple[Estimate, pd.DataFrame]:
+    """Make the best single change of terms until none lowers the criterion. Returns the last fit and the path."""
+    check_choice("direction", direction, ("both", "backward", "forward"))
+    formula = estimate.design.encoder.formula
+    lowest, highest = _bounds(estimate, scope)
+    pool = _pool(estimate, *([] if direction == "backward" else [highest]))
+    terms, kept = pool.positions(formula), set(pool.positions(lowest))
+    upper = [] if direction == "backward" else pool.positions(highest)
+    if direction == "forward" and not pool.addable(terms, upper):
+        raise FormulaError("Forward selection needs terms to add. Give them as scope='~ a + b + c'.")
+    name, score = _criterion(pool, criterion)
+    fit = estimate if pool.design is estimate.design else pool.fit(terms)
+    labels, whole = pool.design.encoder.formula.term_labels, pool.design.encoder.formula.terms
+    path = [("", math.nan, fit.solution.deviance, fit.df_residual, score(fit, fit.solution.height))]
+    while True:
+        outer = [] if direction == "forward" else [terms[at] for at in outermost([whole[at] for at in terms])]
+        moves = {f"- {labels[at]}": [other for other in terms if other != at] for at in outer if at not in kept}
+        moves |= {f"+ {labels[at]}": [*terms, at] for at in pool.addable(terms, upper)}
+        if not (move := _best_move(pool, fit, moves, score, path[-1][-1])):
+            break
+        terms, before, fit = moves[move], fit, pool.fit(moves[move], fit)
+        df = abs(fit.solution.rank - before.solution.rank)
+        path.append((move, df, fit.solution.deviance, fit.df_residual, score(fit, fit.solution.height)))
+    steps = pd.DataFrame(path, columns=["change", "df", "deviance", "df_residual", name])
+    return estimate if len(path) == 1 and pool.design.rows.size == estimate.design.rows.size else pool.alone(
+        terms
+    ), steps
+
+
+def _bounds(estimate: Estimate, scope: Scope) -> tuple[Formula, Formula]:
+    if not isinstance(scope, Mapping):
+        return _scope(estimate, "~ 1"), _scope(estimate, scope or "~ .")
+    for key in scope:
+        check_choice("part of a scope", key, ("lower", "upper"))
+    lowest = _scope(estimate, scope.get("lower", "~ 1"))
+    require_terms(estimate.design.encoder, lowest.term_labels)
+    return lowest, _scope(estimate, scope.get("upper", "~ ."))
+
+
+def _criterion(pool: _Pool, criterion: str) -> tuple[str, Callable[[Estimate, Height], float]]:
+    """A criterion's name, and its value for a fit. Without a likelihood, it is the scaled deviance plus the penalty."""
+    name = str(criterion).lower()
+    check_choice("criterion", name, ("aic", "bic"))
+    penalty = 2.0 if name == "aic" else math.log(pool.design.nobs)
+    if not math.isnan(pool.origin.loglik):
+        if math.isinf(pool.origin.loglik) or not (pool.origin.df_residual or pool.origin.family.dispersion):
+            raise LinkfitError("The fit is perfect, so it has no finite criterion. Start from a smaller model.")
+        return name, lambda fit, height: fit.criterion(penalty, height)
+    # One dispersion must scale all candidates, and only the largest model's is not inflated by missing terms.
+    dispersion = pool.fit(range(len(pool.design.encoder.terms))).dispersion
+    if not dispersion > 0:
+        raise LinkfitError(
+            "The largest model in the scope leaves nothing to estimate the dispersion from. Narrow the scope."
+        )
+    return f"q{name}", lambda fit, height: height.deviance / dispersion + penalty * height.rank
+
+
+def _best_move(
+    pool: _Pool,
+    fit: Estimate,
+    moves: Mapping[str, list[int]],
+    score: Callable[[Estimate, Height], float],
+    current: float,
+) -> str | None:
+    scores, idle = {}, None
+    for move, terms in moves.items():
+        try:
+            scorer, height = pool.measure(terms, fit)
+        except ConvergenceError as error:
+            warn(LinkfitWarning(f"The step '{move}' was passed over. {error}"))
+            continue
+        if height.rank == fit.solution.rank and len(terms):
+            idle = move if move.startswith("-") else idle
+        elif height.rank < pool.design.nobs * fit.outputs or fit.family.dispersion:
+            scores[move] = score(scorer, height)
+    # A wholly aliased term goes first, as it can mask others.
+    best = min(scores, key=scores.__getitem__, default=None)
+    return idle or (best if best and scores[best] < current - _GAIN else None)

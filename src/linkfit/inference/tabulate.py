@@ -1,0 +1,63 @@
+"""Cross-tabulate rows, for a log-linear model."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from linkfit.data.frames import PandasSource
+from linkfit.data.source import match_names
+from linkfit.design.layout import read_variable
+from linkfit.design.request import Request, resolve_formula
+from linkfit.design.sample import Sample, select_sample
+from linkfit.errors import DataError, FormulaError
+from linkfit.formula.encoder import learn_encoder, stem
+from linkfit.formula.syntax import Call, Name, names_in, spell, title
+from linkfit.formula.terms import Formula
+
+MOST_CELLS = 5_000_000
+
+
+def tabulate(request: Request) -> tuple[Request, Sample]:
+    """The request for a Poisson model of the cell counts, and the rows that were counted.
+
+    A response, if the formula has one, holds counts as `freq` does.
+    """
+    formula = resolve_formula(request)
+    if formula.offsets or not formula.variables or (formula.response and request.freq is not None):
+        raise FormulaError(
+            "A log-linear formula names the variables to cross, as in '~ Hair*Eye + Sex', with any counts either on "
+            "its left or in freq=. For an offset, use lk.glm with family='poisson'."
+        )
+    counted = replace(request, freq=spell(formula.response)) if formula.response else request
+    sample = select_sample(counted, [], formula.variables)
+    factors = tuple(Call("as.factor", (node,), (), node.place) for node in formula.variables)
+    variables = learn_encoder(replace(formula, variables=factors), sample.table, sample.freq).variables
+    names = [variable.name for variable in variables]
+    if len(set(names)) < len(names):
+        raise FormulaError("A log-linear formula uses each variable in one form only. Remove the second form.")
+    # In the order of the data's columns, so that every formula on the same variables gives the same table.
+    columns = match_names([name.name for node in factors for name in names_in(node)], request.source.names)
+    ordered = sorted(variables, key=lambda v: list(request.source.names).index(columns[names_in(v.expression)[0].name]))
+    sizes = [len(variable.levels) for variable in ordered]
+    if (count := math.prod(sizes)) > MOST_CELLS:
+        raise DataError(
+            f"That table has {count:,} cells, over the limit of {MOST_CELLS:,}. Group levels, or cross fewer variables."
+        )
+    cells = np.ravel_multi_index([read_variable(variable, sample.table) for variable in ordered], sizes)
+    levels = [pd.CategoricalIndex(v.levels, categories=v.levels) for v in ordered]
+    index = pd.MultiIndex.from_product(levels, names=[variable.name for variable in ordered])
+    response = next(name for name in ("count" + "_" * extra for extra in range(len(names) + 1)) if name not in names)
+    table = index.to_frame().assign(**{response: np.bincount(cells, sample.freq, count)})
+    place = formula.variables[0].place
+    plain = replace(formula, response=Name(response, place), variables=tuple(Name(name, place) for name in names))
+    return Request(str(plain), PandasSource(table)), sample
+
+
+def restated(request: Request, formula: Formula) -> str:
+    """A formula on a request's table, in terms of the request's own data."""
+    original = resolve_formula(request)
+    written = {stem(node): node for node in original.variables}
+    variables = tuple(written.get(title(node), node) for node in formula.variables)
+    return str(replace(formula, response=original.response, variables=variables))

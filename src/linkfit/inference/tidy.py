@@ -1,0 +1,48 @@
+"""The table of coefficients, with the intervals and tests that were asked for."""
+
+import numpy as np
+import pandas as pd
+
+from linkfit.arrays import Floats
+from linkfit.errors import LinkfitError, check_choice
+from linkfit.inference.coefficients import is_fitted, wald_table
+from linkfit.inference.distributions import two_sided
+from linkfit.inference.estimate import Estimate
+from linkfit.inference.profile import profile_limits, signed_roots, wald_limits
+
+
+def limits(estimate: Estimate, method: str, level: float) -> tuple[Floats, str]:
+    """Each coefficient's interval, and the method behind it, which for a robust fit is always Wald's."""
+    check_choice("kind of interval", method, ("profile", "wald"))
+    if method == "wald" or estimate.model.sandwich:
+        return wald_limits(estimate, level), "wald"
+    return estimate.remembered(("profile", level), lambda: profile_limits(estimate, level)).copy(), "profile"
+
+
+def tidy(estimate: Estimate, exponentiate: bool, interval: str | None, test: str | None, level: float) -> pd.DataFrame:
+    """A row for each coefficient. `attrs` names the test and the kind of interval."""
+    table, method = wald_table(estimate), None
+    if interval is not None:
+        ends, method = limits(estimate, interval, level)
+        table["lower"], table["upper"] = ends.T
+    if test is None:
+        test = "lrt" if method == "profile" and _wald_misleads(estimate, table, level) else "wald"
+    check_choice("test", test, ("wald", "lrt"))
+    if test == "lrt":
+        if estimate.model.sandwich:
+            raise LinkfitError("A robust fit has only Wald tests, as the others assume the family's variance.")
+        roots = estimate.remembered("roots", lambda: signed_roots(estimate))
+        table["statistic"], table["p_value"] = roots.copy(), two_sided(roots, estimate.df_dispersion)
+    if exponentiate:
+        ratios = table.columns.intersection(["estimate", "lower", "upper"])
+        with np.errstate(over="ignore"):
+            table[ratios] = np.exp(table[ratios])
+    table.attrs.update(test=test, interval=method)
+    return table
+
+
+def _wald_misleads(estimate: Estimate, table: pd.DataFrame, level: float) -> bool:
+    """Whether some Wald test is undefined beside its interval, or says the opposite."""
+    table = table[is_fitted(estimate) & table["lower"].notna()]
+    excludes = (table["lower"] > 0) | (table["upper"] < 0)
+    return bool((table["p_value"].isna() | (excludes != (table["p_value"] < 1 - level))).any())

@@ -1,0 +1,81 @@
+"""The fit of a log-linear model to a contingency table."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pandas as pd
+
+from linkfit.data.open import open_data
+from linkfit.design.request import Request, per_row
+from linkfit.design.sample import Sample
+from linkfit.errors import check_choice, listing
+from linkfit.families import get_family, get_link
+from linkfit.formula.update import updated
+from linkfit.inference.estimate import fit_model
+from linkfit.inference.findings import checked
+from linkfit.inference.model import Model
+from linkfit.inference.tabulate import restated, tabulate
+from linkfit.models.fit import Fit
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class LoglinearFit(Fit):
+    """A Poisson model of a table's counts, as `loglin` returns it. Its rows are the table's cells."""
+
+    _request: Request
+    _counted: Sample
+
+    @classmethod
+    def of(cls, request: Request) -> "LoglinearFit":
+        """Tabulate a request's rows and fit the table."""
+        cells, counted = tabulate(request)
+        estimate = checked(fit_model(cells, Model(get_family("poisson"), get_link("log"))))
+        return cls(estimate, _request=request, _counted=counted)
+
+    @property
+    def n_dropped(self) -> int:
+        """The number of rows left out of the table for a missing value."""
+        return self._counted.dropped
+
+    def cells(self) -> pd.DataFrame:
+        """A row for each cell, with its `observed` and `expected` count and its Pearson and deviance residual."""
+        observed = self._by_row(lambda block: block.y, "observed").astype(int)
+        return pd.concat(
+            [observed, self.fitted.rename("expected"), self.residuals("pearson"), self.residuals()], axis=1
+        )
+
+    def update(self, formula: str | None = None, **changes: Any) -> Fit:
+        """Fit again with a changed formula or other arguments.
+
+        The table stays as it is, so that the fits compare, unless the data changes or the formula adds a variable.
+
+        Parameters
+        ----------
+        formula : str, optional
+            A formula in which the dot is this one, as in ``"~ . - Hair:Eye"``.
+        **changes
+            New values for `data`, `freq` or `subset`.
+        """
+        for name in changes:
+            check_choice("argument", name, ("data", "freq", "subset"))
+        design, request = self._estimate.design, self._request
+        wanted = updated(design.encoder, formula or "~ .")
+        if not changes and set(wanted.predictor_names) <= set(design.request.source.names):
+            return replace(self, _estimate=super().update(formula)._estimate, _steps=None)
+        source = open_data(changes.pop("data", request.source))
+        rows: dict[str, Any] = {role: per_row(role, value, source) for role, value in changes.items()}
+        return self.of(replace(request, formula=restated(request, wanted), source=source, **rows))
+
+    def _title(self) -> str:
+        return "Log-linear model"
+
+    def _facts(self) -> dict[str, str]:
+        counted, total = self._counted, self._estimate.design.moments.first
+        dropped = (
+            f" ({counted.dropped:,} rows left out for missing {listing(counted.incomplete)})" if counted.dropped else ""
+        )
+        index = self._estimate.design.sample.table.labels
+        table = f"{total:,.0f} counted in the {self.nobs:,} cells of {' x '.join(map(str, index.names))}{dropped}"
+        return {"Formula": self.formula[self.formula.index("~") :], "Table": table} | {
+            name: fact for name, fact in super()._facts().items() if name == "Errors"
+        }

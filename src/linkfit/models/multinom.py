@@ -1,0 +1,103 @@
+"""The fit of a multinomial logistic model."""
+
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from linkfit.arrays import Floats
+from linkfit.errors import check_choice
+from linkfit.models.choice import Choice
+
+
+class MultinomialFit(Choice):
+    """A fitted multinomial logistic model, as `multinom` returns it.
+
+    Results with a row for each coefficient are indexed by outcome and term. In a hypothesis, write ``High:age``
+    for the coefficient of `age` in the outcome `High`.
+    """
+
+    @property
+    def outcomes(self) -> list[str]:
+        """The outcomes, the baseline first."""
+        return list(self._estimate.design.response.levels)
+
+    @property
+    def baseline(self) -> str:
+        """The outcome with which the others are compared."""
+        return self.outcomes[0]
+
+    @property
+    def coef(self) -> pd.DataFrame:
+        """The log odds ratios against the baseline, a column for each other outcome."""
+        return self._by_outcome(self._estimate.solution.estimates)
+
+    @property
+    def se(self) -> pd.DataFrame:
+        """The standard errors, laid out as `coef`."""
+        return self._by_outcome(self._estimate.std_errors)
+
+    @property
+    def fitted(self) -> pd.DataFrame:
+        """The probability of each outcome in each row used."""
+        return pd.DataFrame(self.predict())
+
+    @property
+    def linear_predictor(self) -> pd.DataFrame:
+        """The log odds of each other outcome against the baseline in each row used."""
+        return pd.DataFrame(self.predict(scale="link"))
+
+    def residuals(
+        self, kind: Literal["deviance", "response", "pearson"] = "deviance"
+    ) -> "pd.Series[float] | pd.DataFrame":
+        """The residuals of the rows used.
+
+        Parameters
+        ----------
+        kind : {"deviance", "response", "pearson"}
+            The root of each row's share of the deviance, or a column for each outcome.
+        """
+        check_choice("kind of residual", kind, ("deviance", "response", "pearson"))
+        shares = self.fitted
+        y, prior = self._estimate.rows.join(lambda block: np.array([block.y, block.prior()]))
+        observed, mu = y[:, None] == np.arange(shares.shape[1]), shares.to_numpy()
+        if kind == "deviance":
+            return pd.Series(np.sqrt(np.abs(2 * prior * np.log(mu[observed]))), index=shares.index, name=kind)
+        gaps = pd.DataFrame(observed - mu, index=shares.index, columns=shares.columns)
+        return gaps if kind == "response" else gaps * np.sqrt(prior[:, None] / np.where(mu > 0, mu, 1.0))
+
+    def predict(
+        self,
+        new: object = None,
+        scale: Literal["response", "link", "class"] = "response",
+        *,
+        unseen: Literal["error", "missing"] = "error",
+    ) -> "pd.DataFrame | pd.Series[str]":
+        """Predict each outcome's probability, or the likeliest outcome.
+
+        Parameters
+        ----------
+        new : table or path, optional
+            The rows to predict. By default, the rows used in the fit.
+        scale : {"response", "link", "class"}
+            A column of probabilities for each outcome, the log odds against the baseline, or the likeliest outcome.
+        unseen : {"error", "missing"}
+            What to do with a level that the fit has not seen.
+        """
+        check_choice("scale", scale, ("response", "link", "class"))
+        _, table, prediction = self._predict(new, unseen)
+        names, values = (self.outcomes[1:], prediction.eta) if scale == "link" else (self.outcomes, prediction.mean)
+        frame = self._predicted_frame(table, dict(zip(names, values, strict=True)), own=new is None)
+        if scale != "class":
+            return frame
+        codes = np.where(frame.isna().any(axis=1), -1, frame.to_numpy().argmax(axis=1))
+        return pd.Series(pd.Categorical.from_codes(codes, pd.Index(names)), index=frame.index, name="class")
+
+    def _by_outcome(self, values: Floats) -> pd.DataFrame:
+        return pd.DataFrame(values.T, index=list(self._estimate.design.encoder.column_names), columns=self.outcomes[1:])
+
+    def _own_arguments(self) -> tuple[str, ...]:
+        return ("baseline",)
+
+    def _title(self) -> str:
+        return f"Multinomial logistic model: log odds of each outcome against {self.baseline}"

@@ -1,0 +1,216 @@
+"""Intervals and tests of a fit's own coefficients and predictions."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Literal, Self
+
+import pandas as pd
+
+from linkfit.arrays import Floats
+from linkfit.data.source import Source
+from linkfit.data.table import Table
+from linkfit.design.new_rows import open_new, read_new_rows
+from linkfit.design.request import per_row
+from linkfit.errors import LinkfitError, check_choice
+from linkfit.inference import comparison, effects, hypotheses, tidy, validation
+from linkfit.inference.coefficients import coefficient_index
+from linkfit.inference.model import Sandwich
+from linkfit.inference.predict import Prediction, predict, warn_of_doubts
+from linkfit.inference.result import TestResult
+from linkfit.inference.sandwich import KINDS
+from linkfit.models.estimates import Estimates
+
+Test = Literal["lrt", "F", "wald"] | None
+
+
+class Testing(Estimates):
+    """The members that give intervals and tests."""
+
+    def tidy(
+        self,
+        exponentiate: bool = False,
+        interval: Literal["profile", "wald"] | None = None,
+        test: Literal["wald", "lrt"] | None = None,
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """A row for each coefficient, with `estimate`, `std_error`, `statistic` and `p_value`.
+
+        Parameters
+        ----------
+        exponentiate : bool
+            Give estimates and limits as ratios. Standard errors stay on the link scale.
+        interval : {"profile", "wald"}, optional
+            Add `lower` and `upper`.
+        test : {"wald", "lrt"}, optional
+            The default is Wald's, unless beside profile intervals one such test is undefined or contradicts its
+            interval. Then all are likelihood-ratio tests. ``attrs["test"]`` says which were used.
+        level : float
+            The intervals' coverage.
+        """
+        return tidy.tidy(self._estimate, exponentiate, interval, test, level)
+
+    def confint(self, level: float = 0.95, method: Literal["profile", "wald"] = "profile") -> pd.DataFrame:
+        """A confidence interval, `lower` and `upper`, for each coefficient.
+
+        Parameters
+        ----------
+        level : float
+            The coverage.
+        method : {"profile", "wald"}
+            Profile-likelihood limits are solved for exactly, are penalized under `firth`, and are one-sided for an
+            infinite estimate. A robust fit always has Wald's.
+        """
+        limits, _ = tidy.limits(self._estimate, method, level)
+        return pd.DataFrame(limits, index=coefficient_index(self._estimate), columns=["lower", "upper"])
+
+    def wald_test(self, hypothesis: str | Iterable[str]) -> TestResult:
+        """Test terms or linear hypotheses together: by chi-square, or by F if the dispersion is estimated.
+
+        Parameters
+        ----------
+        hypothesis : str or list of str
+            A term such as ``"rank"``, an equation such as ``"rank[2] = rank[3]"``, or a list of them.
+        """
+        return hypotheses.wald_test(self._estimate, hypothesis)
+
+    def global_test(self, test: Test = None) -> TestResult:
+        """Test the model against the null model.
+
+        Parameters
+        ----------
+        test : {"lrt", "F", "wald"}, optional
+            The default is the likelihood ratio if the dispersion is known, F if not, and Wald's for a robust fit.
+        """
+        return comparison.global_test(self._estimate, test)
+
+    def anova(self, type: Literal[1, 2, 3] = 1, test: Test = None) -> pd.DataFrame:
+        """Test each term, giving `df`, `deviance` (or `sum_sq`), `statistic` and `p_value`.
+
+        Parameters
+        ----------
+        type : {1, 2, 3}
+            Test a term after the earlier ones, after all that do not contain it, or after all others with
+            sum-to-zero coding.
+        test : {"lrt", "F", "wald"}, optional
+            As for `global_test`.
+        """
+        return comparison.anova_table(self._estimate, type, test, squares=self._is_least_squares())
+
+    def contrast(
+        self,
+        what: str | Mapping[str, float],
+        by: str | Sequence[str] | None = None,
+        at: Mapping[str, object] | None = None,
+        per: float = 1,
+        exponentiate: bool = False,
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """A variable's effect on the link scale, overall or within subgroups, or any linear combination.
+
+        Variables that interact with it, and are in neither `by` nor `at`, are held at their mean or averaged equally
+        over their levels. ``attrs["held"]`` lists them.
+
+        Parameters
+        ----------
+        what : str or dict
+            A variable, a combination such as ``"rank[2] - rank[3]"``, or weights by coefficient.
+        by : str or list of str, optional
+            The variables that make the subgroups. A number with many values is taken at its quartiles.
+        at : dict, optional
+            Values for any variables. For `what` itself: where its change starts, or the levels to compare.
+        per : float
+            The size of the change in a numeric variable, which starts from its mean.
+        exponentiate : bool
+            Give estimates and limits as ratios.
+        level : float
+            The coverage of the Wald interval.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `estimate`, `std_error`, `lower`, `upper` and `p_value`.
+        """
+        estimate = self._estimate
+        if isinstance(what, str) and (variable := effects.find_input(estimate, what)):
+            return effects.effect(
+                estimate, variable, effects.chosen_settings(estimate, by, at), per, level, exponentiate
+            )
+        table = effects.combination(estimate, what, level, exponentiate)
+        if by or at or per != 1:
+            raise LinkfitError("by=, at= and per= apply to a variable, not to a combination of coefficients.")
+        return table
+
+    def robust(self, kind: Literal["HC0", "HC1", "HC2", "HC3"] | None = None, *, cluster: object = None) -> Self:
+        """The fit with a sandwich covariance. All its tests and intervals are Wald's.
+
+        Parameters
+        ----------
+        kind : {"HC0", "HC1", "HC2", "HC3"}, optional
+            The default is HC3. With clusters, or a multinomial model, only HC0 and HC1 apply, and the default is
+            that of R's `vcovCL`: HC1 for a linear model and otherwise HC0.
+        cluster : str or array, optional
+            Marks the groups within which rows may be correlated.
+        """
+        estimate = self._estimate
+        simple = cluster is None and not estimate.model.nominal
+        name = str(kind or ("HC3" if simple else "HC1" if self._is_least_squares() else "HC0")).upper()
+        check_choice("kind of covariance", name, KINDS)
+        sandwich = Sandwich(name, per_row("cluster", cluster, estimate.design.request.source))
+        robust = replace(estimate, model=replace(estimate.model, sandwich=sandwich))
+        # Now, so that a mistake shows here and not on some later use.
+        _ = robust.covariance
+        return replace(self, _estimate=robust)
+
+    def score(self, new: object = None) -> "pd.Series[float]":
+        """Measure the predictions for rows whose responses are known.
+
+        Parameters
+        ----------
+        new : table or path, optional
+            Held-out rows, of which the complete ones count. By default, the rows used in the fit.
+
+        Returns
+        -------
+        pandas.Series
+            `nobs`, `deviance` and `mean_deviance`. Then `rmse`, `mae` and `r_squared`, or for a categorical
+            response `log_loss`, `brier`, `accuracy` and, with two outcomes, `auc`.
+        """
+        return validation.score(self._estimate, validation.read_outcomes(self._estimate, new))
+
+    def actual_expected(self, by: object, data: object = None) -> pd.DataFrame:
+        """Compare the totals of the response and of its prediction, with the prior weights, in groups.
+
+        Parameters
+        ----------
+        by : str, list of str or array
+            Any columns or expressions, or ``"fitted"``. A number with over 25 values is cut into tenths.
+        data : table or path, optional
+            Held-out rows. By default, the rows used in the fit.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `n`, `actual`, `expected` and `ratio`.
+        """
+        return validation.actual_expected(self._estimate, validation.read_outcomes(self._estimate, data), by)
+
+    def _is_least_squares(self) -> bool:
+        return False
+
+    def _predict(self, new: object, unseen: str, *, variance: bool = False) -> tuple[Source, Table, Prediction]:
+        check_choice("value of unseen", unseen, ("error", "missing"))
+        estimate, design = self._estimate, self._estimate.design
+        if new is None:
+            return design.request.source, design.sample.table, predict(estimate, design.sample.table, variance=variance)
+        source = open_new(design.encoder, new)
+        table = read_new_rows(design.encoder, source, unseen)
+        prediction = predict(estimate, table, variance=variance)
+        warn_of_doubts(estimate, table, prediction)
+        return source, table, prediction
+
+    @staticmethod
+    def _predicted_frame(table: Table, columns: Mapping[str, Floats], *, own: bool) -> pd.DataFrame:
+        if own:
+            return pd.DataFrame(dict(columns), index=table.labels)
+        spread = {name: table.spread(values) for name, values in columns.items()}
+        return pd.DataFrame(spread, index=table.source_labels.copy(), copy=False)
