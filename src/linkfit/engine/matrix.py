@@ -12,8 +12,8 @@ from linkfit.engine.gram import Gram
 _NONE = np.empty(0)
 # A weighted copy of this many values stays in a core's own cache while BLAS reads it.
 _CACHED_VALUES = 60_000
-# Up to this width a general product is quicker than the symmetric one.
-_FEW_COLUMNS = 8
+# Up to this width, the kernel that BLAS has for small general products is quicker than its symmetric one.
+_FEW_COLUMNS, _SMALL_PRODUCT = 28, 990_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,14 +95,15 @@ class Matrix:
     def _dense_gram(self, weight: Floats | None) -> Floats:
         if weight is None:
             return self.dense @ self.dense.T
-        if len(self.dense) <= _FEW_COLUMNS:
-            return (self.dense * weight) @ self.dense.T
-        root, total = np.sqrt(weight), 0.0
-        step = max(_CACHED_VALUES // max(len(self.dense), 1), 4 * len(self.dense))
-        for start in range(0, len(root), step):
-            scaled = self.dense[:, start : start + step] * root[start : start + step]
-            total = np.dot(scaled, scaled.T) + total
-        return np.asarray(total)
+        width = max(len(self.dense), 1)
+        few, total = width <= _FEW_COLUMNS, np.zeros((len(self.dense), len(self.dense)))
+        step = min(max(_CACHED_VALUES // width, 4 * width), _SMALL_PRODUCT // width**2 if few else len(weight))
+        factor = weight if few else np.sqrt(weight)
+        for start in range(0, len(weight), step):
+            part = self.dense[:, start : start + step]
+            scaled = part * factor[start : start + step]
+            total += scaled @ (part if few else scaled).T
+        return total
 
     def quadratic(self, form: Gram) -> Floats:
         """X'Vx for each row x."""

@@ -107,7 +107,9 @@ def minimize(search: Search, point: Point, inverse: Inverse) -> tuple[Step, bool
         tolerance = search.precision * unit
         # Rounding in the gradient can put a floor just above the tolerance.
         stalls = stalls + 1 if rate > 0.5 and decrement < 1e5 * tolerance else 0
-        small = decrement <= tolerance or stalls > 3
+        # A costly curvature that came a little early is as good as another, to far below any printed digit.
+        early = point.gram is not None and search.price > 1.5 and search.exact
+        small = decrement <= tolerance * (300 if early else 1) or stalls > 3
         verdict = search.judge(step, small) if small or rate > 0.02 else "go"
         if verdict == "stop" or not math.isfinite(decrement):
             break
@@ -156,7 +158,7 @@ def _wants_curvature(search: Search, point: Point, excess: float, rate: float) -
     if excess * rate * search.price < 3:
         return search.certify
     remaining = math.log(excess) / -math.log(rate) if rate < 1 else math.inf
-    return remaining > search.price + 4 and (point.gram is None or search.exact)
+    return remaining > search.price + 4 and point.gram is None
 
 
 def _line_search(search: Search, step: Step, fresh: bool, *, trusted: bool) -> Point | None:

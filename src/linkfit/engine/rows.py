@@ -112,9 +112,11 @@ class Rows:
         return replace(self, parts=list(ordered_map(partial(_changed, change), self.parts)))
 
     def sample(self, stride: int) -> "Rows":
-        """One block in every `stride`."""
-        parts = self.parts[stride // 2 :: stride]
-        return Rows(parts, self.size * len(parts) // len(self.parts))
+        """About one row in every `stride`: whole blocks as far as there are enough, as those need no copy."""
+        skip = max(min(stride, len(self.parts) // 2), 1)
+        parts, thin = self.parts[skip // 2 :: skip], stride // skip
+        rows = Rows(parts, self.size * len(parts) // len(self.parts) // thin)
+        return rows if thin == 1 else rows.map(lambda block: block.take(np.arange(0, len(block.y), thin)))
 
 
 def _apply(function: Callable[[Block], T], part: Part) -> T:

@@ -92,7 +92,7 @@ def _start_at(problem: Problem, span: Span, coef: Floats, *, warm: bool) -> Star
     constant = span.gram if isinstance(likelihood, Glm) and likelihood.linear else None
     noise, price = rounding_noise(likelihood, span.gram, coef), _price(span.rows, coef.size // max(span.basis.width, 1))
     slope = Slope(span.rows, likelihood, free, span.gram, noise, price, penalized, None, constant)
-    point = slope.evaluate(coef, several or (price < 4 and not warm))
+    point = slope.evaluate(coef, several or (price < 1.8 and not warm))
     if not math.isfinite(point.value):
         return None
     if point.gram is not None and point.gram is not span.gram:
@@ -106,10 +106,10 @@ def _price(rows: Rows, outputs: int) -> float:
     """What a curvature costs in gradients, from rough nanoseconds for a row and for a sweep."""
     x = rows.shape
     dense, slots, rest = len(x.dense), len(x.codes), x.width - x.lead
-    gradient = 40_000 + rows.size * outputs * (5 + 0.5 * dense + 1.5 * slots)
-    curvature = rows.size * (0.5 * dense + 0.02 * dense**2 + 0.6 * slots * (slots / 2 + dense + 1))
+    gradient = 40_000 + rows.size * (1 + outputs) / 2 * (4 + 0.35 * dense + 1.2 * slots)
+    curvature = rows.size * (0.8 * dense + 0.012 * dense**2 + 0.6 * slots * (slots / 2 + dense + 1))
     curvature += 0.03 * x.width * rest**2 + len(rows.parts) * x.width * rest
-    return curvature * outputs * (outputs + 1) / 2 / (gradient or 1)
+    return curvature * outputs * (outputs + 1) / 2 / gradient
 
 
 def _warm_start(problem: Problem, guess: Guess) -> Start | None:
@@ -124,8 +124,8 @@ def _warm_start(problem: Problem, guess: Guess) -> Start | None:
 def _fit_sample(problem: Problem) -> Guess | None:
     """Fit some of the blocks roughly, if that is cheap and shows no trouble."""
     rows, likelihood = problem.rows, problem.likelihood
-    stride = min(_SAMPLE_STRIDE, len(rows.parts) // 2, rows.size // (_SAMPLE_ROWS_PER_COLUMN * problem.basis.width + 1))
-    if stride < 3 or (isinstance(likelihood, Glm) and likelihood.linear):
+    stride = min(_SAMPLE_STRIDE, rows.size // (_SAMPLE_ROWS_PER_COLUMN * problem.basis.width + 1))
+    if stride < 3 or len(rows.parts) < 2 or (isinstance(likelihood, Glm) and likelihood.linear):
         return None
     sample = rows.sample(stride)
     gram, right = _regress(sample, likelihood)

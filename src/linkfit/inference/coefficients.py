@@ -1,6 +1,7 @@
 """The two standard frames of a fit: a row for each coefficient, and a row for the model."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -12,10 +13,16 @@ from linkfit.inference.estimate import Estimate
 
 def coefficient_index(estimate: Estimate) -> pd.Index:
     """The coefficients' names. Those of a multinomial model are pairs of an outcome and a column."""
-    names = pd.Index(estimate.design.encoder.column_names, dtype="str")
+    names = _index(estimate.design.encoder.column_names).view()
     if not estimate.model.nominal:
         return names
     return pd.MultiIndex.from_product([list(estimate.design.response.levels[1:]), names], names=["outcome", "term"])
+
+
+@lru_cache(maxsize=16)
+def _index(names: tuple[str, ...]) -> pd.Index:
+    """Making an index and its lookup table costs as much as a small fit, and fits in a loop share their names."""
+    return pd.Index(names, dtype="str")
 
 
 def flat_names(estimate: Estimate) -> list[str]:
