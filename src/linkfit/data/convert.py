@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from linkfit.data.columns import Column, Flags, Numbers, labelled_factor
+from linkfit.data.columns import Column, Factor, Flags, Numbers, labelled_factor
 from linkfit.errors import DataError
 
 _DAY = np.timedelta64(1, "D")
@@ -36,6 +36,13 @@ def from_pandas(name: str, series: "pd.Series[Any]") -> Column:
     if isinstance(dtype, pd.PeriodDtype):
         return from_pandas(name, series.dt.to_timestamp())
     return _from_objects(name, series)
+
+
+def to_pandas(column: Column) -> Any:
+    """A column as an array for a frame."""
+    if isinstance(column, Factor):
+        return pd.Categorical.from_codes(column.codes, pd.Index(column.levels))
+    return column.values.astype(bool) if isinstance(column, Flags) else column.values.copy()
 
 
 def from_numpy(name: str, values: NDArray[Any]) -> Column:

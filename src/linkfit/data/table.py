@@ -8,6 +8,7 @@ import pandas as pd
 
 from linkfit.arrays import Floats, Ints, Mask
 from linkfit.data.columns import Column, Factor
+from linkfit.data.convert import to_pandas
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +41,15 @@ class Table:
         """The labels of the rows in view."""
         rows = self.rows
         return self.source_labels[slice(rows.start, rows.stop) if isinstance(rows, range) else rows]
+
+    def labels_at(self, places: Ints) -> pd.Index:
+        """The labels of some of the rows in view."""
+        rows = self.rows
+        return self.source_labels[places + rows.start if isinstance(rows, range) else rows[places]]
+
+    def to_frame(self) -> pd.DataFrame:
+        """The rows in view as a frame, in which factors are categorical."""
+        return pd.DataFrame({name: to_pandas(self[name]) for name in self.columns}, index=self.labels)
 
     def label(self, row: int) -> str:
         """The label of one row in view, for a message."""

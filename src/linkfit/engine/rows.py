@@ -64,6 +64,10 @@ class Block:
         """The sum of values, each as often as its row occurred."""
         return float(values.sum() if self.freq is None else values @ self.freq)
 
+    def counts(self) -> Floats:
+        """How often each row occurred."""
+        return np.ones(len(self.y)) if self.freq is None else self.freq
+
     def prior(self) -> Floats:
         """The weight of one occurrence of each row."""
         weights = np.ones(len(self.y)) if self.weights is None else self.weights

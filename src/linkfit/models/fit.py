@@ -22,12 +22,12 @@ from linkfit.inference.effects import chosen_settings
 from linkfit.inference.estimate import Estimate
 from linkfit.inference.goodness import DispersionTest
 from linkfit.inference.result import TestResult
-from linkfit.models.choice import Choice
+from linkfit.models.diagnosis import Diagnosis
 from linkfit.report.numbers import number
 from linkfit.report.summary import linear_lines
 
 
-class Fit(Choice):
+class Fit(Diagnosis):
     """A fitted generalized linear model, as `glm` returns it."""
 
     @property
@@ -82,17 +82,6 @@ class Fit(Choice):
         """The weights of the last step of iteratively reweighted least squares."""
         function = partial(per_row.working_weights, self._estimate.glm, self._estimate.solution.coef)
         return self._by_row(function, "working_weight")
-
-    def residuals(self, kind: str = "deviance") -> "pd.Series[float]":
-        """The residuals of the rows used.
-
-        Parameters
-        ----------
-        kind : {"deviance", "pearson", "response", "working"}
-            The first two include the prior weights.
-        """
-        check_choice("kind of residual", kind, per_row.RESIDUALS)
-        return self._by_row(partial(per_row.residuals, self._estimate.glm, self._estimate.solution.coef, kind), kind)
 
     def predict(
         self,

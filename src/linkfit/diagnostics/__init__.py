@@ -1,0 +1,1 @@
+"""Whether a model is adequate, which rows are odd, and whether collinearity hurts."""

@@ -1,0 +1,148 @@
+"""Residuals and influence in closed form, by R's definitions. For a GLM they are one-step approximations."""
+
+import math
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from linkfit.arrays import Floats
+from linkfit.engine.gram import Gram
+from linkfit.engine.rows import Block
+from linkfit.errors import LinkfitError, check_choice
+from linkfit.inference import per_row
+from linkfit.inference.distributions import two_sided
+from linkfit.inference.estimate import Estimate
+
+MEASURES = (
+    "leverage",
+    "standardized",
+    "studentized",
+    "predicted",
+    "cooks_d",
+    "dffits",
+    "atkinson",
+    "covratio",
+    "bonferroni_p",
+)
+RESIDUALS = (*per_row.RESIDUALS, "quantile", "standardized", "studentized", "predicted")
+
+
+class RowFit(NamedTuple):
+    """The parts of every measure. `room` is 1 - leverage, and NaN where a row fits itself alone."""
+
+    deviance: Floats
+    pearson: Floats
+    leverage: Floats
+    room: Floats
+    deleted_scale: Floats
+
+
+def unscaled_form(estimate: Estimate) -> Gram:
+    """The inverse of the information, as leverages need it."""
+    return estimate.remembered("unscaled form", lambda: estimate.unscaled.form(estimate.design.layout.lead))
+
+
+def row_fit(estimate: Estimate, form: Gram, block: Block) -> RowFit:
+    """Each row's residuals and leverage, and the residual standard error without it."""
+    glm, coef = estimate.glm, estimate.solution.coef
+    deviance, pearson = (per_row.residuals(glm, coef, kind, block) for kind in ("deviance", "pearson"))
+    leverage = per_row.leverage(glm, coef, form, block)
+    room = np.where(leverage < 1 - 1e-10, 1 - leverage, np.nan)
+    left = np.maximum(estimate.solution.deviance - np.square(deviance) / room, 0.0)
+    spare = estimate.df_residual - 1
+    return RowFit(deviance, pearson, leverage, room, np.sqrt(left / (spare if spare > 0 else np.nan)))
+
+
+def measures(estimate: Estimate, row: RowFit) -> dict[str, Floats]:
+    """Every measure in `MEASURES`."""
+    known, rank, df = estimate.family.dispersion, estimate.solution.rank or math.nan, estimate.df_residual or math.nan
+    odds, deleted = row.leverage / row.room, row.deviance / (row.deleted_scale * np.sqrt(row.room))
+    pull = odds * np.square(row.pearson)
+    studentized = np.copysign(np.sqrt(np.square(row.deviance) + pull), row.deviance) / (
+        known**0.5 if known else row.deleted_scale
+    )
+    nobs, p_value = estimate.design.nobs, np.where(np.isnan(studentized), np.nan, 1.0)
+    # Nearer to zero the adjusted p-value is 1 anyway, and tail areas are costly.
+    far = np.abs(studentized) > -ndtri(0.5 / nobs)
+    p_value[far] = np.minimum(
+        nobs * two_sided(studentized[far], df - 1 if estimate.linear and not known else math.inf), 1.0
+    )
+    return {
+        "leverage": row.leverage,
+        "standardized": row.deviance / np.sqrt(estimate.dispersion * row.room),
+        "studentized": studentized,
+        "predicted": row.deviance / row.room,
+        "cooks_d": pull / (row.room * estimate.dispersion * rank),
+        "dffits": deleted * np.sqrt(odds),
+        "atkinson": np.abs(studentized) * np.sqrt(odds * df / rank),
+        "covratio": 1 / (row.room * ((df - 1 + np.square(deleted)) / df) ** rank),
+        "bonferroni_p": p_value,
+    }
+
+
+def influence(estimate: Estimate) -> pd.DataFrame:
+    """A row of measures for each row used."""
+    form, _ = unscaled_form(estimate), estimate.dispersion
+    values = estimate.rows.join(lambda block: np.array([*measures(estimate, row_fit(estimate, form, block)).values()]))
+    return pd.DataFrame(values.T, index=estimate.design.sample.table.labels, columns=list(MEASURES), copy=False)
+
+
+def dfbetas(estimate: Estimate) -> pd.DataFrame:
+    """How far each row moves each coefficient, in standard errors."""
+    solution, form = estimate.solution, unscaled_form(estimate)
+    errors = np.where(np.isfinite(solution.estimates), np.sqrt(estimate.unscaled.variances(solution.basis)), np.nan)
+    changes = solution.factor.solve(solution.basis.lift(np.eye(len(errors)))) / errors[:, None]
+
+    def of_block(block: Block) -> Floats:
+        row, eta = row_fit(estimate, form, block), block.predictor(solution.coef)
+        weight = per_row.working_weights(estimate.glm, solution.coef, block) / block.counts()
+        push = np.copysign(np.sqrt(weight), estimate.model.link.derivative(eta)) * row.deviance
+        return (
+            block.x.times(changes.reshape(len(errors), -1)) * (push / (row.room * row.deleted_scale)) / errors[:, None]
+        )
+
+    names = list(estimate.design.encoder.column_names)
+    return pd.DataFrame(
+        estimate.rows.join(of_block).T, index=estimate.design.sample.table.labels, columns=names, copy=False
+    )
+
+
+def tail_areas(estimate: Estimate, block: Block, dispersion: float) -> tuple[Floats, Floats]:
+    """The chance of a response below each row's own, and of one at most equal to it."""
+    family, prior = estimate.family, block.prior()
+    if family.cdf is None:
+        raise LinkfitError(
+            f"The {family.name} family has no distribution, so no quantile residuals. Use 'standardized'."
+        )
+    mu = np.clip(per_row.fitted(estimate.glm, estimate.solution.coef, block), family.means[0] + 1e-100, None)
+    at_most = family.cdf(block.y, mu, prior, dispersion)
+    if family.response != "continuous":
+        return family.cdf(block.y - 1 / prior, mu, prior, dispersion), at_most
+    return np.where(block.y == family.means[0], 0.0, at_most), at_most
+
+
+def _quantile_residuals(estimate: Estimate, seed: int, block: Block) -> Floats:
+    """Dunn and Smyth's residuals. Each row has its own place in the random stream, so blocks do not matter."""
+    below, at_most = tail_areas(estimate, block, estimate.dispersion)
+    share = below + (at_most - below) * np.random.Generator(np.random.PCG64(seed).advance(block.start)).random(
+        len(below)
+    )
+    # So far out that the share has lost its digits, the deviance residual is a close stand-in.
+    far = per_row.residuals(estimate.glm, estimate.solution.coef, "deviance", block) / math.sqrt(estimate.dispersion)
+    return np.where((share > 1e-300) & (share < 1 - 1e-10), ndtri(share), far)
+
+
+def residuals(estimate: Estimate, kind: str, seed: int = 0) -> Floats:
+    """The residuals of one of the kinds in `RESIDUALS`."""
+    check_choice("kind of residual", kind, RESIDUALS)
+    if kind in MEASURES:
+        return influence(estimate)[kind].to_numpy(copy=True)
+    if kind != "quantile":
+        return np.asarray(estimate.rows.join(partial(per_row.residuals, estimate.glm, estimate.solution.coef, kind)))
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise LinkfitError(f"seed must be a whole number from 0 up, not {seed!r}.")
+    _ = estimate.dispersion
+    return np.asarray(estimate.rows.join(partial(_quantile_residuals, estimate, seed)))

@@ -1,0 +1,98 @@
+"""Flag the rows that are odd or influential, each with its reason."""
+
+import math
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from linkfit.arrays import Floats
+from linkfit.diagnostics.influence import measures, row_fit, unscaled_form
+from linkfit.engine.gram import Gram
+from linkfit.engine.rows import Block
+from linkfit.errors import LinkfitError
+from linkfit.inference.estimate import Estimate
+
+# A default cut-off rises where chance alone would flag more rows than this.
+_BY_CHANCE = 10
+_COLUMNS = ["standardized", "studentized", "pearson", "deviance", "leverage", "cooks_d", "atkinson"]
+
+
+@dataclass(frozen=True)
+class Cutoffs:
+    """The values beyond which a row is flagged. `residual` is for the scaled Pearson and deviance residuals."""
+
+    standardized: float
+    residual: float
+    leverage: float
+    cooks_d: float
+    atkinson: float
+
+
+def choose_cutoffs(estimate: Estimate, **given: float | None) -> Cutoffs:
+    """The usual cut-offs for a fit of this size, but for those given."""
+    chosen = {name: value for name, value in given.items() if value is not None}
+    for name, value in chosen.items():
+        if not (isinstance(value, int | float) and value > 0):
+            raise LinkfitError(f"The cut-off {name} must be a positive number, not {value!r}. Use inf to turn it off.")
+    nobs = estimate.design.nobs
+    chance = -float(ndtri(min(_BY_CHANCE / (2 * nobs), 0.5)))
+    far = max(3.0, chance)
+    usual = Cutoffs(
+        far, max(2.0, chance), max(2 * estimate.solution.rank / nobs, 0.2), 0.5, math.sqrt(10) * (far / 3) ** 2
+    )
+    return replace(usual, **chosen)
+
+
+def outliers(estimate: Estimate, cutoffs: Cutoffs, limit: int | None) -> pd.DataFrame:
+    """The flagged rows, worst first. `attrs` has the cut-offs, and the number flagged before the limit."""
+    if limit is not None and not (isinstance(limit, int) and limit > 0):
+        raise LinkfitError(f"limit must be a whole number from 1 up, or None for all rows, not {limit!r}.")
+    _ = estimate.dispersion
+    counts, parts = zip(
+        *estimate.rows.each(partial(_flagged, estimate, unscaled_form(estimate), cutoffs, limit)), strict=True
+    )
+    found = _worst(np.concatenate(parts, axis=1), limit)
+    labels = estimate.design.sample.table.labels_at(found[1].astype(np.intp))
+    table = pd.DataFrame(found[2:].T, index=labels, columns=_COLUMNS)
+    table["reason"] = pd.array([_reason(row, cutoffs) for row in table.to_dict("records")], dtype="str")
+    table.attrs.update(cutoffs=asdict(cutoffs), flagged=sum(counts))
+    return table
+
+
+def _worst(found: Floats, limit: int | None) -> Floats:
+    return found[:, np.argsort(-found[0], kind="stable")[:limit]]
+
+
+def _flagged(estimate: Estimate, form: Gram, cutoffs: Cutoffs, limit: int | None, block: Block) -> tuple[int, Floats]:
+    """The number of flagged rows, and for the worst of them their severity, position and measures."""
+    row, scale = row_fit(estimate, form, block), math.sqrt(estimate.dispersion)
+    values = measures(estimate, row) | {
+        "pearson": row.pearson / np.float64(scale),
+        "deviance": row.deviance / np.float64(scale),
+    }
+    size = {name: np.nan_to_num(np.abs(values[name])) for name in _COLUMNS}
+    excess = [size[name] / getattr(cutoffs, name) for name in ("standardized", "cooks_d", "atkinson")]
+    mild = [np.maximum(size["pearson"], size["deviance"]) / cutoffs.residual, size["leverage"] / cutoffs.leverage]
+    flagged = np.flatnonzero(np.max([*excess, *mild], axis=0) > 1)
+    # Leverage alone, or a Pearson residual alone, does not make a row bad.
+    severity = np.max([*excess[1:], size["studentized"] / 3, size["leverage"]], axis=0)
+    found = np.array([severity[flagged], block.start + flagged, *(values[name][flagged] for name in _COLUMNS)])
+    return len(flagged), _worst(found, limit)
+
+
+def _reason(row: dict[object, float], cutoffs: Cutoffs) -> str:
+    reasons = []
+    kind = "pearson" if abs(row["pearson"]) > abs(row["deviance"]) * (1 + 1e-9) else "deviance"
+    if abs(row["standardized"]) > cutoffs.standardized:
+        reasons.append(f"outlier: standardized residual {row['standardized']:.2f}")
+    elif abs(row[kind]) > cutoffs.residual:
+        reasons.append(f"merits a look: {kind.replace('p', 'P')} residual {row[kind]:.2f}")
+    names = {"cooks_d": "Cook's distance", "atkinson": "Atkinson's measure"}
+    if high := [f"{text} {row[name]:.2f}" for name, text in names.items() if row[name] > getattr(cutoffs, name)]:
+        reasons.append(f"influential: {', '.join(high)}")
+    if row["leverage"] > cutoffs.leverage:
+        reasons.append(f"high leverage {row['leverage']:.2f}")
+    return "; ".join(reasons)

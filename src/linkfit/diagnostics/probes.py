@@ -1,0 +1,150 @@
+"""Score tests for particular faults. Each takes a sweep or two, and no refit."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from linkfit.arrays import Floats, Ints
+from linkfit.diagnostics.influence import measures, row_fit, tail_areas, unscaled_form
+from linkfit.engine.gram import Gram, factorize
+from linkfit.engine.rows import Block
+from linkfit.inference import per_row
+from linkfit.inference.distributions import chi_square_tail, two_sided
+from linkfit.inference.estimate import Estimate
+
+# Far-out values are pulled in to this many standard deviations, so that no single row decides a test.
+_REACH = 3.0
+
+
+class Trend(NamedTuple):
+    """The linear predictor and the numeric main effects, as combinations of working columns, with their moments."""
+
+    names: list[str | None]
+    forms: Floats
+    means: Floats
+    spreads: Floats
+
+    def scores(self, block: Block) -> Floats:
+        """Their standardized values in each row."""
+        return np.clip((block.x.times(self.forms) - self.means[:, None]) / self.spreads[:, None], -_REACH, _REACH)
+
+
+def trends(estimate: Estimate) -> Trend:
+    """The directions along which to look for a fault. The linear predictor, which has no name, comes first."""
+    encoder, solution = estimate.design.encoder, estimate.solution
+    plain = {
+        label: term.columns.start
+        for label, term in zip(encoder.formula.term_labels, encoder.terms, strict=True)
+        if len(term.variables) == len(term.columns) == 1 and not encoder.variables[term.variables[0]].levels
+    }
+    positions: Ints = solution.basis.positions[list(plain.values())]
+    forms = np.vstack([solution.coef, positions[:, None] == np.arange(len(solution.coef))])
+
+    def sums(block: Block) -> Floats:
+        values, counts = block.x.times(forms), block.counts()
+        return np.array([values @ counts, np.square(values) @ counts])
+
+    means, squares = estimate.rows.sum(sums) / estimate.design.nobs
+    varied = squares - means**2 > 1e-12 * squares
+    names = [name for name, keep in zip([None, *plain], varied, strict=True) if keep]
+    return Trend(names, forms[varied], means[varied], np.sqrt((squares - means**2)[varied]))
+
+
+def curvature(estimate: Estimate, trend: Trend) -> Floats:
+    """For each trend, the p-value of adding its square."""
+    glm, solution = estimate.glm, estimate.solution
+
+    def sums(block: Block) -> tuple[Floats, Floats, Floats]:
+        squares, score = np.square(trend.scores(block)), glm.terms(block, block.predictor(solution.coef))[1]
+        weighted = squares * per_row.working_weights(glm, solution.coef, block)
+        return squares @ score, np.einsum("ij,ij->i", weighted, squares), block.x.back(weighted)
+
+    score, whole, shared = estimate.rows.sum(sums)
+    own = whole - np.einsum("ij,ij->i", shared, solution.factor.solve(shared))
+    gain = np.square(score) / np.where(own > 1e-8 * whole, own, np.inf)
+    df = estimate.df_residual - 1
+    # The spread that would be left with the square in the model, but never under that which the family gives.
+    spread = np.maximum((estimate.pearson - gain) / df, estimate.family.dispersion or 1e-3 * estimate.dispersion)
+    return two_sided(np.sqrt(gain / spread), math.inf if estimate.family.dispersion else df)
+
+
+def unequal_variance(estimate: Estimate, trend: Trend) -> tuple[Floats, float]:
+    """Koenker's test of the squared residuals: signed statistics along each trend, and a p-value on all columns."""
+    form, nobs, dispersion = unscaled_form(estimate), estimate.design.nobs, estimate.dispersion
+
+    def sums(block: Block) -> tuple[float, float, Floats, Floats, Gram]:
+        row, counts = row_fit(estimate, form, block), block.counts()
+        # A lone outlier is another fault, and would swamp this test.
+        size = np.minimum(np.nan_to_num(np.square(row.deviance) / (row.room * dispersion), nan=1.0), _REACH**2)
+        scores, weighted = trend.scores(block), size * counts
+        along = np.array([scores @ weighted, scores @ counts, np.square(scores) @ counts])
+        return (
+            weighted.sum(),
+            weighted @ size,
+            along,
+            block.x.back(np.array([weighted, counts])),
+            block.x.gram(block.freq),
+        )
+
+    total, squares, along, back, gram = estimate.rows.sum(sums)
+    mean = total / nobs
+    variance = squares / nobs - mean**2
+    signed = (along[0] - mean * along[1]) / np.sqrt(variance * (along[2] - along[1] ** 2 / nobs))
+    factor, centred = factorize(gram, estimate.solution.slope.spanning), back[0] - mean * back[1]
+    explained = float(centred @ factor.solve(centred)) / variance if factor.clearance > 0 else 0.0
+    return signed, chi_square_tail(explained, estimate.df_null - estimate.df_residual)
+
+
+def excess_zeros(estimate: Estimate) -> tuple[float, float, float]:
+    """The zeros observed and expected, and the p-value of an excess, allowing for the fitted mean."""
+    glm, solution, cdf = estimate.glm, estimate.solution, estimate.family.cdf
+    assert cdf is not None
+
+    def sums(block: Block) -> tuple[float, float, float, Floats]:
+        zeros, prior = np.zeros(len(block.y)), block.prior()
+        eta = per_row.predictor(glm, solution.coef, block)
+        chance = cdf(zeros, glm.link.inverse(eta), prior, 1.0)
+        # The chance of a zero moves with the linear predictor by itself times the score of a zero.
+        slope = np.nan_to_num(chance * block.weighted(glm.row_terms(zeros, eta)[1]))
+        return (
+            block.counted(1.0 * (block.y == 0)),
+            block.counted(chance),
+            block.counted(chance * (1 - chance)),
+            block.x.back(slope),
+        )
+
+    observed, expected, variance, shared = estimate.rows.sum(sums)
+    variance -= float(shared @ solution.factor.solve(shared))
+    z = max(observed - expected - 0.5, 0.0) / math.sqrt(max(variance, 0.0) + 0.25)
+    return observed, expected, float(two_sided(np.array(z), math.inf)) / 2
+
+
+class Extreme(NamedTuple):
+    """The rows whose response is too far out for chance, and those that pull hardest, each worst first."""
+
+    outlying: Ints
+    influential: Ints
+
+
+def extreme_rows(estimate: Estimate, level: float, *, exact: bool) -> Extreme:
+    """Find outliers by Bonferroni's rule, from the family's own tails if they are to be trusted."""
+    form, nobs, dispersion = unscaled_form(estimate), estimate.design.nobs, estimate.dispersion
+
+    def find(block: Block) -> Floats:
+        row = row_fit(estimate, form, block)
+        values = measures(estimate, row)
+        p_value = values["bonferroni_p"]
+        if exact and (suspects := np.flatnonzero(p_value < 1)).size:
+            deleted = (estimate.pearson - np.square(row.pearson) / row.room) / (estimate.df_residual - 1)
+            spread = dispersion if estimate.family.dispersion else np.maximum(deleted, row.deleted_scale**2)[suspects]
+            below, at_most = tail_areas(estimate, block.take(suspects), spread)
+            p_value[suspects] = np.maximum(p_value[suspects], 2 * nobs * np.minimum(at_most, 1 - below))
+        size = np.abs(values["studentized"])
+        outlying, pulling = p_value < level, (values["cooks_d"] > 1) & (size > 3)
+        chosen = np.flatnonzero(outlying | pulling)
+        return np.array([size[chosen], block.start + chosen, outlying[chosen], pulling[chosen]])
+
+    found = np.concatenate(list(estimate.rows.each(find)), axis=1)
+    _, rows, outlying, pulling = found[:, np.argsort(-found[0])]
+    return Extreme(rows[outlying > 0].astype(np.intp), rows[pulling > 0].astype(np.intp))
