@@ -1,0 +1,70 @@
+"""The map between a factor's natural units and its coded ones."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from linkfit.arrays import Floats
+from linkfit.errors import DataError, DataWarning, LinkfitError, warn
+
+# Natural values that were rounded for the run sheet stay within this many coded units.
+_ROUNDING = 0.05
+
+
+class Coding(NamedTuple):
+    """The natural values that are coded -1 and +1."""
+
+    low: float
+    high: float
+
+    @property
+    def half(self) -> float:
+        """One coded unit, in natural units."""
+        return (self.high - self.low) / 2
+
+    def encode(self, natural: Floats) -> Floats:
+        """Natural values as coded ones."""
+        return (natural - (self.low + self.high) / 2) / self.half
+
+    def decode(self, coded: Floats) -> Floats:
+        """Coded values as natural ones."""
+        return (self.low + self.high) / 2 + coded * self.half
+
+
+AS_IS = Coding(-1.0, 1.0)
+
+
+def as_coding(name: str, pair: object) -> Coding:
+    """Check a (low, high) pair that a user gave."""
+    try:
+        low, high = map(float, pair)  # type: ignore[call-overload]
+    except (TypeError, ValueError):
+        low = high = math.nan
+    if isinstance(pair, str) or not -math.inf < low < high < math.inf:
+        raise LinkfitError(f"{name} needs a pair of numbers (low, high) with low under high, not {pair!r}.")
+    return Coding(low, high)
+
+
+def recover_coding(natural: Floats, coded: Floats, name: str) -> Coding:
+    """The coding that most rows of a run sheet agree on, so that rounding or an edited setting does not move it."""
+    known = np.isfinite(natural) & np.isfinite(coded)
+    natural, coded = natural[known], coded[known]
+    levels = np.unique(coded)
+    if len(levels) < 2:
+        raise DataError(f"{name}_coded does not vary, so it does not tell how {name} is coded. Pass coding=.")
+    # The cube's corners are round numbers in both units.
+    ends = [-1.0, 1.0] if np.isin([-1.0, 1.0], levels).all() else [levels[0], levels[-1]]
+    first, last = (float(np.median(natural[coded == end])) for end in ends)
+    half = (last - first) / (ends[1] - ends[0])
+    if not half > 0:
+        raise DataError(f"{name} does not rise with {name}_coded. Correct the sheet, or pass coding=.")
+    coding = Coding(float(first - half * (ends[0] + 1)), float(last + half * (1 - ends[1])))
+    if misfits := int((np.abs(coding.encode(natural) - coded) > _ROUNDING).sum()):
+        warn(
+            DataWarning(
+                f"In {misfits:,} of the rows, {name} is not what {name}_coded says under the coding "
+                f"({coding.low:g}, {coding.high:g}). The values of {name} are used. Check that they are the ones run."
+            )
+        )
+    return coding
