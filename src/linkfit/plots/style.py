@@ -1,0 +1,127 @@
+"""The one look of every plot. It is set on each figure, so matplotlib's global state is never touched.
+
+Importing this module imports matplotlib, so the layers above import `plots` only when a plot is asked for.
+"""
+
+import io
+import math
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
+
+from linkfit.errors import LinkfitError
+
+# Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
+BLUE, RED, GREEN, PURPLE, ORANGE, SKY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"
+INK, GREY, FAINT = "#222222", "#767676", "#E8E8E8"
+PALETTE = (BLUE, RED, GREEN, PURPLE, ORANGE, SKY, INK)
+SEQUENTIAL = "viridis"
+DIVERGING = LinearSegmentedColormap.from_list("linkfit", [RED, "#F7F7F7", BLUE])
+SMALL, NORMAL, LARGE = 8, 9.5, 10.5
+"""Font sizes: for ticks and notes, for axis labels, and for titles."""
+
+_DASHES = ("-", "--", ":", "-.")
+_SINGLE, _PANEL = (6.4, 4.4), (4.4, 3.4)
+
+
+class Picture(Figure):
+    """A figure that a notebook can show although pyplot has never been imported."""
+
+    def _repr_png_(self) -> bytes:
+        buffer = io.BytesIO()
+        self.savefig(buffer, format="png")
+        return buffer.getvalue()
+
+
+def new_figure(size: tuple[float, float] = _SINGLE) -> Figure:
+    """An empty figure, of a width and height in inches."""
+    return Picture(figsize=size, dpi=110, layout="constrained", facecolor="white")
+
+
+def axes(ax: object = None, *, size: tuple[float, float] = _SINGLE, three_d: bool = False) -> Axes:
+    """The user's axes, or those of a new figure, styled."""
+    if ax is None:
+        ax = new_figure(size).add_subplot(projection="3d" if three_d else None)
+    if not isinstance(ax, Axes):
+        raise LinkfitError(f"ax= takes one matplotlib Axes for this plot, not {type(ax).__name__}.")
+    if three_d != (ax.name == "3d"):
+        raise LinkfitError(f"This plot needs axes made {'with' if three_d else 'without'} projection='3d'.")
+    return _styled(ax)
+
+
+def panels(
+    count: int, ax: Any = None, *, columns: int | None = None, size: tuple[float, float] = _PANEL, three_d: bool = False
+) -> list[Axes]:
+    """Styled axes for some panels, row by row: the user's, or a new grid in which each has the given size."""
+    if ax is not None:
+        given = np.ravel(np.asarray(ax, dtype=object))
+        if len(given) != count:
+            raise LinkfitError(f"This plot has {count} panel(s), but ax= has {len(given)}. Give one Axes for each.")
+        return [axes(each, three_d=three_d) for each in given]
+    if count == 1:
+        return [axes(three_d=three_d)]
+    columns = columns or (2 if count in (2, 4) else 3)
+    rows = math.ceil(count / columns)
+    figure = new_figure((size[0] * columns, size[1] * rows))
+    projection = "3d" if three_d else None
+    return [_styled(figure.add_subplot(rows, columns, at + 1, projection=projection)) for at in range(count)]
+
+
+def _styled(ax: Axes) -> Axes:
+    ax.tick_params(labelsize=SMALL, color=GREY, labelcolor=INK, length=3)
+    if ax.name != "3d":
+        ax.spines[["top", "right"]].set_visible(False)
+        ax.spines[["left", "bottom"]].set_color(GREY)
+        ax.grid(color=FAINT, linewidth=0.6)
+        ax.set_axisbelow(True)
+        for axis in (ax.xaxis, ax.yaxis):
+            axis.get_offset_text().set_fontsize(SMALL)
+    return ax
+
+
+def figure_of(ax: Axes) -> Figure:
+    """The whole figure that holds some axes, also if they are in a subfigure."""
+    figure = ax.figure.figure
+    assert isinstance(figure, Figure)
+    return figure
+
+
+def name_axes(ax: Axes, title: str, x: str = "", y: str = "") -> None:
+    """Set the title and the axis labels. Any users' text in them must have been through `literal`."""
+    ax.set_title(title, loc="left", fontsize=LARGE, color=INK)
+    ax.set_xlabel(x, fontsize=NORMAL, color=INK)
+    ax.set_ylabel(y, fontsize=NORMAL, color=INK)
+
+
+def legend(ax: Axes, title: str | None = None, *, outside: bool = False) -> None:
+    """Add a legend of the labelled artists, in the emptiest corner or to the right of the axes."""
+    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if outside else {"loc": "best"}
+    ax.legend(title=title, fontsize=SMALL, title_fontsize=SMALL, edgecolor="none", alignment="left", **place)
+
+
+def series(at: int) -> dict[str, Any]:
+    """The colour and dashes of one of several lines. The dashes change when the colours run out."""
+    lap, place = divmod(at, len(PALETTE))
+    return {"color": PALETTE[place], "linestyle": _DASHES[lap % len(_DASHES)]}
+
+
+def shortened(text: object, most: int = 40) -> str:
+    """Text on one line of at most `most` characters. The middle goes, as names often differ only at their ends."""
+    line = " ".join(str(text).split())
+    head = most * 3 // 5
+    return line if len(line) <= most else f"{line[:head]}…{line[len(line) - (most - head - 1) :]}"
+
+
+def escaped(text: str) -> str:
+    """Text in which matplotlib finds no mathematics, and which a legend does not hide."""
+    text = text.replace("$", r"\$") if mpl.rcParams["text.parse_math"] else text
+    return f"\N{ZERO WIDTH SPACE}{text}" if text.startswith("_") else text
+
+
+def literal(text: object, most: int = 40) -> str:
+    """A user's name or level, shortened if it is long, and otherwise drawn just as it is written."""
+    return escaped(shortened(text, most))
