@@ -20,17 +20,41 @@ def updated(encoder: Encoder, text: str, *, aliases: bool = False) -> Formula:
         text = f"~ {'. ' if text.lstrip().startswith(('+', '-')) else ''}{text}"
     change, old = parse_formula(text), parse_formula(str(encoder.formula))
     mentioned = list(walk(change.right))
-    aliases = aliases or Name(".", old.right.place) in mentioned
+    dotted = any(map(_is_dot, mentioned))
+    aliases = aliases or dotted
     # Whoever writes out factor(rank) in the same breath means something else by rank.
     stand_ins = {name: node for name, node in _aliases(encoder).items() if aliases and node not in mentioned}
-    right = _substituted(change.right, {".": Call("(", (old.right,), (), old.right.place), **stand_ins}, calls=False)
+    new = _substituted(change.right, stand_ins, calls=False)
+    right = _undotted(new, encoder.formula) if dotted else spell(new)
     left = old.left
     if change.left and old.left:
         whole = isinstance(change.left, Name) or not isinstance(old.left, Chain)
         left = _substituted(
             change.left, {".": old.left if whole else Call("(", (old.left,), (), old.left.place)}, calls=True
         )
-    return expand(f"{spell(left) if left else ''} ~ {spell(right)}")
+    return expand(f"{spell(left) if left else ''} ~ {right}")
+
+
+def _undotted(right: Node, old: Formula) -> str:
+    """A right side with a formula's terms for its dots. Offsets and a missing intercept stay out of interactions."""
+    if len(old.terms) < 2:
+        right = _without_powers(right)
+    terms = parse_formula(str(replace(old, offsets=(), intercept=old.intercept or bool(old.terms)))).right
+    kept = ["0"] * (not old.intercept) + [f"offset({spell(offset)})" for offset in old.offsets]
+    return " + ".join([*kept, spell(_substituted(right, {".": Call("(", (terms,), (), terms.place)}, calls=False))])
+
+
+def _without_powers(node: Node) -> Node:
+    """Read `.^2` as `.`, for a model that has no two terms to cross."""
+    if not isinstance(node, Chain):
+        return node
+    if node.operators == ("^",) and _is_dot(node.operands[0]):
+        return node.operands[0]
+    return replace(node, operands=tuple(map(_without_powers, node.operands)))
+
+
+def _is_dot(node: Node) -> bool:
+    return isinstance(node, Name) and node.name == "."
 
 
 def _aliases(encoder: Encoder) -> dict[str, Node]:
@@ -74,7 +98,7 @@ def require_terms(encoder: Encoder, names: Iterable[str]) -> list[int]:
     """The positions of some named terms, all of which the model must have."""
     found = []
     for name in names:
-        if (term := find_term(encoder, name)) is None:
+        if (term := find_term(encoder, str(name))) is None:
             raise FormulaError(f"The model has no term {name!r}. {suggestion(name, encoder.formula.term_labels)}")
         found.append(term)
     return found
