@@ -21,6 +21,7 @@ from linkfit.errors import ConvergenceError
 ALIASED = 1e-10
 """A column is aliased when its residual is under this share of its centred length."""
 _ROUNDING = 1e-15
+_DUST = 1e-9
 _MOST_ROUNDS = 12
 # Squared sines under which a column is a suspect. Small problems can afford to be stricter.
 _SUSPECT_SMALL, _SUSPECT_LARGE, _SMALL_CELLS = 1e-4, 1e-7, 1_000_000
@@ -82,7 +83,7 @@ def _condition(
     rows: Rows, basis: Basis, columns: Ints, gram: Gram, weigh: Weigh, threshold: float
 ) -> tuple[Span, Floats]:
     """Drop or replace suspects until none is left. Also return the relations found among the stored columns."""
-    free, noise = basis.positions[columns], _noise(gram, basis)
+    free, noise, lengths = basis.positions[columns], _noise(gram, basis), np.sqrt(gram.squares()[: basis.stored])
     least = ALIASED**2 * _centred_squares(gram, basis)[basis.positions]
     relations, null = [np.empty((0, basis.stored))], np.zeros(basis.stored)
     random = np.random.default_rng(0)
@@ -104,13 +105,19 @@ def _condition(
         columns, free = np.delete(columns, suspects[aliased]), np.delete(free, suspects[aliased])
         if not len(step):
             found = np.concatenate(relations)
-            null += random.uniform(1, 2, len(found)) @ found
+            null += random.uniform(1, 2, len(found)) @ without_dust(found, lengths, _DUST)
             return Span(rows, basis, columns, free, gram, factorize(gram, free), null if null.any() else None), found
         noise = np.concatenate([noise, np.square(step) @ noise])
         basis = replace(basis, steps=(*basis.steps, step))
         rows = rows.map(partial(_widened, step))
         gram = rows.sum(lambda block: block.x.gram(weigh(block)))
     raise ConvergenceError("The predictors are too nearly collinear to tell apart. Remove or centre some of them.")
+
+
+def without_dust(combinations: Floats, lengths: Floats, share: float) -> Floats:
+    """Combinations of columns, less the weights that only rounding put on columns that have no part in them."""
+    parts = np.abs(combinations) * lengths
+    return np.where(parts < share * parts.max(axis=1, keepdims=True, initial=0), 0.0, combinations)
 
 
 def _widened(step: Floats, block: Block) -> Block:

@@ -16,7 +16,7 @@ from linkfit.engine.gram import Gram
 from linkfit.engine.likelihood import Likelihood
 from linkfit.engine.matrix import Matrix
 from linkfit.engine.newton import Step
-from linkfit.engine.rank import echelon, find_suspects
+from linkfit.engine.rank import echelon, find_suspects, without_dust
 from linkfit.engine.rows import Block, Rows
 from linkfit.errors import DataError
 
@@ -139,8 +139,7 @@ def _loose_directions(rows: Rows, likelihood: Likelihood, free: Ints, step: Step
             f"this width the limit is {_MOST_CELLS // coef.size:,}. Merge the rare levels."
         )
     suspects, residuals, _ = find_suspects(gram, filled, _NULL)
-    parts = np.abs(residuals) * lengths
-    residuals[parts < _ROUNDING * parts.max(axis=1, keepdims=True, initial=0)] = 0.0
+    residuals = without_dust(residuals, lengths, _ROUNDING)
     directions = np.concatenate([empty[:, None] == np.arange(coef.size), residuals])
     return np.concatenate([empty, filled[suspects]]), directions.reshape(-1, *coef.shape)
 
