@@ -7,12 +7,15 @@ from functools import partial
 import numpy as np
 
 from linkfit.arrays import Floats
-from linkfit.engine.climb import climb
+from linkfit.engine.climb import Slope, Summit, climb
 from linkfit.engine.gram import factorize
 from linkfit.engine.problem import Problem
 from linkfit.engine.rows import Block
 from linkfit.engine.solve import measure
 from linkfit.engine.start import NoValidStart, find_start
+from linkfit.errors import ConvergenceError
+
+_MOST_HALVINGS = 8
 
 
 def held_height(problem: Problem, shape: tuple[int, ...], place: int, value: float) -> float:
@@ -41,13 +44,25 @@ def _among_outputs(problem: Problem, output: int, column: int, value: float) -> 
         span, slope, point, _ = find_start(replace(problem, columns=order), None)
         position = output * span.basis.width + int(span.free[-1])
         slope = replace(slope, spanning=slope.spanning[slope.spanning != position], rough=True)
-        coef = np.zeros_like(point.coef)
-        gram = slope.evaluate(coef, True).gram
-        assert gram is not None
-        inverse = factorize(gram, slope.spanning)
-        coef.flat[position] = value
-        step = climb(slope, slope.evaluate(coef - inverse.solve(gram.times(coef)), False), inverse).step
+        step = _climb_held(slope, point.coef.shape, position, value, _MOST_HALVINGS).step
     return step.point.value - step.decrement
+
+
+def _climb_held(slope: Slope, shape: tuple[int, ...], position: int, value: float, halvings: int) -> Summit:
+    """Climb from the quadratic approximation at zero, or failing that from the maximum at half the value."""
+    coef = np.zeros(shape)
+    gram = slope.evaluate(coef, True).gram
+    assert gram is not None
+    inverse = factorize(gram, slope.spanning)
+    coef.flat[position] = value
+    try:
+        return climb(slope, slope.evaluate(coef - inverse.solve(gram.times(coef)), False), inverse)
+    except ConvergenceError:
+        if not halvings:
+            raise
+    # Far out, that start saturates the probabilities, but the maxima lie nearly on a ray.
+    half = _climb_held(slope, shape, position, value / 2, halvings - 1)
+    return climb(half.slope, half.slope.evaluate(2 * half.step.point.coef, False), half.step.inverse)
 
 
 def _uncentred(origin: Floats, block: Block) -> Block:

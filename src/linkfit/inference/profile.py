@@ -8,7 +8,7 @@ start from the quadratic approximation, and move on gradients alone, so a limit 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -124,17 +124,18 @@ class _Profile:
     def _by_bracket(self, side: int, rise: float) -> float:
         from scipy.optimize import brentq
 
+        @cache
         def excess(value: float) -> float:
             return min(math.sqrt(max(self.rise(value), 0.0) / rise), 10.0) - 1
 
         if self.value == side * math.inf:
             return self.value
         stride = self._stride(rise)
-        inside = self.value if math.isfinite(self.value) else _first(lambda at: excess(at) < 0, 0.0, -side * stride)
-        outside = _first(lambda at: excess(at) > 0, inside + side * stride, side * stride)
-        if math.isinf(inside) or math.isinf(outside):
-            return inside if math.isinf(inside) else outside
-        return float(brentq(excess, inside, outside, xtol=1e-9 * stride, rtol=1e-12))
+        start = self.value if math.isfinite(self.value) else 0.0
+        # An infinite estimate is sought from zero, which may lie on either side of the limit.
+        outward = math.isfinite(self.value) or excess(start) < 0
+        near, far = _bracket(lambda at: (excess(at) > 0) == outward, start, side * stride * (1 if outward else -1))
+        return far if math.isinf(far) else float(brentq(excess, near, far, xtol=1e-9 * stride, rtol=1e-12))
 
     def _stride(self, rise: float) -> float:
         """A change in the coefficient that matters, by its error or else by the size of its column."""
@@ -145,10 +146,13 @@ class _Profile:
         return float(math.sqrt(rise / (solution.slope.metric.squares()[position] or 1.0)))
 
 
-def _first(holds: Callable[[float], bool], start: float, stride: float) -> float:
-    """The first of ever more distant points at which something holds, or infinity."""
-    points = (start + stride * (2**doubling - 1) for doubling in range(_MOST_DOUBLINGS))
-    return next(filter(holds, points), math.copysign(math.inf, stride))
+def _bracket(crossed: Callable[[float], bool], start: float, stride: float) -> tuple[float, float]:
+    """Of ever more distant points, the last before a crossing and the first after it, which may be infinity."""
+    for _ in range(_MOST_DOUBLINGS):
+        if crossed(start + stride):
+            return start, start + stride
+        start, stride = start + stride, 2 * stride
+    return start, math.copysign(math.inf, stride)
 
 
 def wald_limits(estimate: Estimate, level: float) -> Floats:
@@ -161,11 +165,8 @@ def profile_limits(estimate: Estimate, level: float) -> Floats:
     """The lower and upper profile limits, a row for each coefficient."""
     limits, rise = wald_limits(estimate, level), critical(level, estimate.df_dispersion) ** 2 * estimate.dispersion
     # The profile of least squares is the quadratic itself, and so is that of a fit with next to no error.
-    if (
-        estimate.linear
-        or estimate.model.sandwich
-        or not rise > 1e-10 * estimate.solution.slope.likelihood.energy / estimate.rows.size
-    ):
+    errorless = not rise > 1e-10 * estimate.solution.slope.likelihood.energy / estimate.rows.size
+    if estimate.linear or estimate.model.sandwich or errorless:
         return limits
     with np.errstate(all="ignore"), single_blas():
         for place in np.flatnonzero(is_fitted(estimate)).tolist():
