@@ -1,6 +1,7 @@
 """Linear combinations of the coefficients: their estimates, covariances and Wald tests."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -63,14 +64,19 @@ def wald(estimate: Estimate, name: str, forms: Forms) -> TestResult:
     """Test that some combinations are all zero. Those that repeat the others count for nothing."""
     errors = forms.errors
     if not (np.isfinite(errors).all() and errors.all()):
-        return scaled_test(name, math.nan, len(errors), estimate.df_dispersion)
+        return _untestable(estimate, name, len(errors), "an estimate is infinite, or has no standard error")
     left, sizes, _ = np.linalg.svd(forms.root / errors[:, None], full_matrices=False)
     kept, standard = sizes > 1e-12 * sizes.max(initial=0), forms.values / errors
     along = left[:, kept].T @ standard
-    # Hypotheses that contradict each other, or more of them than there are clusters, cannot be tested.
-    testable = np.allclose(left[:, kept] @ along, standard, rtol=1e-6, atol=1e-6)
-    statistic = float(np.square(along / sizes[kept]).sum()) if testable else math.nan
-    return scaled_test(name, statistic, int(kept.sum()) if testable else len(errors), estimate.df_dispersion)
+    if not np.allclose(left[:, kept] @ along, standard, rtol=1e-6, atol=1e-6):
+        return _untestable(
+            estimate, name, len(errors), "the hypotheses contradict each other, or outnumber the clusters"
+        )
+    return scaled_test(name, float(np.square(along / sizes[kept]).sum()), int(kept.sum()), estimate.df_dispersion)
+
+
+def _untestable(estimate: Estimate, name: str, df: int, reason: str) -> TestResult:
+    return replace(scaled_test(name, math.nan, df, estimate.df_dispersion), remark=f"Undefined: {reason}.")
 
 
 def forms_table(estimate: Estimate, forms: Forms, index: pd.Index, level: float, exponentiate: bool) -> pd.DataFrame:

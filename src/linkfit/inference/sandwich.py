@@ -18,10 +18,16 @@ from linkfit.inference.covariance import Covariance
 from linkfit.inference.model import Sandwich
 
 KINDS = ("HC0", "HC1", "HC2", "HC3")
+_ROUNDING = 1e-13
 
 
 def sandwich_covariance(design: Design, solution: Solution, bread: Covariance, sandwich: Sandwich) -> Covariance:
     """The sandwich covariance of the working coefficients, with the small-sample factors of R's `sandwich`."""
+    if solution.on_wall:
+        raise LinkfitError(
+            "The maximum is on the boundary of the valid range, where a sandwich covariance does not hold. "
+            "For robust risk ratios, fit family='poisson' and call robust() on that."
+        )
     rows, glm = solution.slope.rows, solution.slope.likelihood
     power = max(KINDS.index(sandwich.kind) - 1, 0)
     spare = design.nobs - solution.rank
@@ -38,7 +44,9 @@ def sandwich_covariance(design: Design, solution: Solution, bread: Covariance, s
         factor *= clusters / (clusters - 1)
     root = bread.whiten(np.eye(solution.coef.size)).T
     values, vectors = np.linalg.eigh(root @ meat @ root.T)
-    root = (vectors * np.sqrt(np.maximum(values, 0.0) * factor)).T @ root
+    # With few clusters the meat is singular. Rounding must not pass for variance, or a Wald test would divide by it.
+    values[values < _ROUNDING * values.max(initial=0)] = 0.0
+    root = (vectors * np.sqrt(values * factor)).T @ root
     return Covariance(root.reshape(len(root), *solution.coef.shape), np.zeros(solution.coef.shape))
 
 
