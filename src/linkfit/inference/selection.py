@@ -1,7 +1,7 @@
 """Drop or add one term at a time, and choose a model by doing so."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -24,6 +24,7 @@ from linkfit.formula.terms import Formula
 from linkfit.formula.update import require_terms, term_keys, updated
 from linkfit.inference.comparison import TEST_NAMES, Nest, choose_test, columns_of, judge_change, outermost, wald_beyond
 from linkfit.inference.estimate import Estimate, fit_model, solve_model
+from linkfit.inference.model import Model
 
 Scope = str | Sequence[str] | Mapping[str, str] | None
 _COLUMNS = ["df", "deviance", "aic", "statistic", "p_value"]
@@ -34,14 +35,14 @@ def drop1(estimate: Estimate, scope: str | Sequence[str] | None, test: str | Non
     """Test each term that can be dropped while marginality holds, or each of those named."""
     encoder, nest = estimate.design.encoder, Nest(estimate, choose_test(estimate, test))
     everything = range(len(encoder.terms))
-    if isinstance(scope, str):
-        scope = updated(encoder, scope, aliases=True).term_labels
+    if scope is not None:
+        scope = _scope(estimate, scope).term_labels
     rows = {"<none>": _current_row(estimate)}
     for term in outermost(encoder.formula.terms) if scope is None else require_terms(encoder, scope):
         columns = columns_of(encoder, set(everything) - {term})
         low, high, result = nest.compare(columns, np.arange(encoder.width))
-        own = _own_fit(estimate, columns, low)
-        row = (high.rank - low.rank, low.deviance, own[0].criterion(2, own[1]), result.statistic, result.p_value)
+        scorer, height = _own_fit(estimate, columns, low)
+        row = (high.rank - low.rank, low.deviance, scorer.criterion(2, height), result.statistic, result.p_value)
         rows[encoder.formula.term_labels[term]] = row
     return _table(rows, nest.test)
 
@@ -71,7 +72,7 @@ class _Pool:
     A model is a list of positions among its terms.
     """
 
-    origin: Estimate
+    model: Model
     design: Design
 
     def formula(self, terms: Sequence[int]) -> Formula:
@@ -93,16 +94,18 @@ class _Pool:
         """A model fitted on a design of its own."""
         complete = tuple(name for name in self.design.sample.incomplete if name in self.design.sample.table.columns)
         request = replace(self.design.request, formula=str(self.formula(terms)), complete=complete)
-        return fit_model(request, self.origin.model)
+        return fit_model(request, self.model)
 
     def fit(self, terms: Sequence[int], near: Estimate | None = None) -> Estimate:
-        columns, model = self.columns(terms), self.origin.model
+        """A model fitted within the pool if it can be, starting from a fit near it."""
+        columns, model = self.columns(terms), self.model
         if columns is None:
             return self.alone(terms)
         guess = near.solution.guess() if near and near.design is self.design else None
         return solve_model(self.design, model, model.problem(self.design).on(columns), guess)
 
     def measure(self, terms: Sequence[int], near: Estimate) -> tuple[Estimate, Height]:
+        """How well a model fits, and an estimate to score that by."""
         columns = self.columns(terms)
         if columns is not None and near.design is self.design:
             return _own_fit(near, columns)
@@ -122,7 +125,7 @@ def _pool(estimate: Estimate, *scopes: Formula) -> _Pool:
         ":".join(sorted(key, key=str(scope).find)) for scope in scopes for key in term_keys(scope) if key not in known
     ]
     if not extra:
-        return _Pool(estimate, design)
+        return _Pool(estimate.model, design)
     request = replace(design.request, formula=" + ".join([str(design.encoder.formula), *extra]))
     wider = build_design(request, estimate.model.family)
     if wider.rows.size < design.rows.size:
@@ -132,11 +135,14 @@ def _pool(estimate: Estimate, *scopes: Formula) -> _Pool:
                 f"{listing(wider.sample.incomplete)}, so every model is fitted to just those."
             )
         )
-    return _Pool(estimate, wider)
+    return _Pool(estimate.model, wider)
 
 
 def _scope(estimate: Estimate, scope: str | Sequence[str]) -> Formula:
-    return updated(estimate.design.encoder, scope if isinstance(scope, str) else " + ".join(scope), aliases=True)
+    terms = list(scope) if isinstance(scope, Iterable) and not isinstance(scope, str) else [scope]
+    if not terms or not all(isinstance(term, str) for term in terms):
+        raise FormulaError(f"A scope is a formula such as '~ . + z', or a list of terms, not {scope!r}.")
+    return updated(estimate.design.encoder, " + ".join(terms), aliases=True)
 
 
 def add1(estimate: Estimate, scope: str | Sequence[str], test: str | None) -> pd.DataFrame:
@@ -149,24 +155,25 @@ def add1(estimate: Estimate, scope: str | Sequence[str], test: str | None) -> pd
     base = pool.fit(current)
     rows = {"<none>": _current_row(base)}
     for term in candidates:
-        columns = pool.columns([*current, term])
-        shared = columns is not None and base.design is pool.design
-        own = pool.fit([*current, term], base)
-        larger = base.refitted(columns) if shared and columns is not None and base.theta else own
-        df, objective = larger.solution.rank - base.solution.rank, base.solution.objective
-        if (chosen == "wald" or base.model.firth) and not shared:
-            raise LinkfitError(
-                "Adding a term here recodes the others. Fit both models, and compare them with lk.anova."
-            )
-        if base.model.firth:
-            objective = larger.height_of(base.solution.columns, larger.solution.columns).objective
-        if chosen == "wald":
-            result = wald_beyond(larger, base.solution.columns, df)
-        else:
-            result = judge_change(larger, chosen, objective - larger.solution.objective, df)
-        row = (df, larger.solution.deviance, own.criterion(2), result.statistic, result.p_value)
-        rows[pool.design.encoder.formula.term_labels[term]] = row
+        rows[pool.design.encoder.formula.term_labels[term]] = _added_row(pool, base, [*current, term], chosen)
     return _table(rows, chosen)
+
+
+def _added_row(pool: _Pool, base: Estimate, terms: Sequence[int], test: str) -> tuple[float, ...]:
+    """Test a larger model at the base's theta, or under its own penalty. Its AIC has its own theta."""
+    larger = own = pool.fit(terms, base)
+    if base.theta:
+        larger = replace(pool, model=replace(pool.model, family=base.family)).fit(terms, base)
+    if (test == "wald" or pool.model.firth) and larger.design is not base.design:
+        raise LinkfitError("Adding a term here recodes the others. Fit both models, and compare them with lk.anova.")
+    df, objective = larger.solution.rank - base.solution.rank, base.solution.objective
+    if pool.model.firth:
+        objective = larger.height_of(base.solution.columns, larger.solution.columns).objective
+    if test == "wald":
+        result = wald_beyond(own, base.solution.columns, df)
+    else:
+        result = judge_change(larger, test, objective - larger.solution.objective, df)
+    return df, larger.solution.deviance, own.criterion(2), result.statistic, result.p_value
 
 
 def step(estimate: Estimate, scope: Scope, direction: str, criterion: str) -> tuple[Estimate, pd.DataFrame]:
@@ -179,7 +186,7 @@ def step(estimate: Estimate, scope: Scope, direction: str, criterion: str) -> tu
     upper = [] if direction == "backward" else pool.positions(highest)
     if direction == "forward" and not pool.addable(terms, upper):
         raise FormulaError("Forward selection needs terms to add. Give them as scope='~ a + b + c'.")
-    name, score = _criterion(pool, criterion)
+    name, score = _criterion(estimate, pool, criterion)
     fit = estimate if pool.design is estimate.design else pool.fit(terms)
     labels, whole = pool.design.encoder.formula.term_labels, pool.design.encoder.formula.terms
     path = [("", math.nan, fit.solution.deviance, fit.df_residual, score(fit, fit.solution.height))]
@@ -193,9 +200,8 @@ def step(estimate: Estimate, scope: Scope, direction: str, criterion: str) -> tu
         df = abs(fit.solution.rank - before.solution.rank)
         path.append((move, df, fit.solution.deviance, fit.df_residual, score(fit, fit.solution.height)))
     steps = pd.DataFrame(path, columns=["change", "df", "deviance", "df_residual", name])
-    return estimate if len(path) == 1 and pool.design.rows.size == estimate.design.rows.size else pool.alone(
-        terms
-    ), steps
+    unchanged = len(path) == 1 and pool.design.rows.size == estimate.design.rows.size
+    return (estimate if unchanged else pool.alone(terms)), steps
 
 
 def _bounds(estimate: Estimate, scope: Scope) -> tuple[Formula, Formula]:
@@ -208,13 +214,13 @@ def _bounds(estimate: Estimate, scope: Scope) -> tuple[Formula, Formula]:
     return lowest, _scope(estimate, scope.get("upper", "~ ."))
 
 
-def _criterion(pool: _Pool, criterion: str) -> tuple[str, Callable[[Estimate, Height], float]]:
+def _criterion(start: Estimate, pool: _Pool, criterion: str) -> tuple[str, Callable[[Estimate, Height], float]]:
     """A criterion's name, and its value for a fit. Without a likelihood, it is the scaled deviance plus the penalty."""
     name = str(criterion).lower()
     check_choice("criterion", name, ("aic", "bic"))
     penalty = 2.0 if name == "aic" else math.log(pool.design.nobs)
-    if not math.isnan(pool.origin.loglik):
-        if math.isinf(pool.origin.loglik) or not (pool.origin.df_residual or pool.origin.family.dispersion):
+    if not math.isnan(start.loglik):
+        if math.isinf(start.loglik) or not (start.df_residual or start.family.dispersion):
             raise LinkfitError("The fit is perfect, so it has no finite criterion. Start from a smaller model.")
         return name, lambda fit, height: fit.criterion(penalty, height)
     # One dispersion must scale all candidates, and only the largest model's is not inflated by missing terms.
