@@ -64,7 +64,10 @@ class Input:
             places = pd.Index(map(label, self.spread.labels)).get_indexer(pd.Index(map(label, series)))
             if places.min() >= 0:
                 return Setting(self.spread.values.take(places), self.spread.labels[places])
-        return Setting(from_pandas(self.name, series), pd.Index(series))
+        column = from_pandas(self.name, series)
+        if not self.categorical and not isinstance(column, Numbers):
+            raise LinkfitError(f"{self.name} is numeric, so at= needs numbers for it, not {values!r}.")
+        return Setting(column, pd.Index(series))
 
 
 def numbers(values: Floats) -> Setting:
@@ -87,9 +90,7 @@ def describe_input(design: Design, name: str) -> Input:
     codes, labels = distinct(column)
     rows = np.unique(codes, return_index=True)[1]
     if factors:
-        levels = read_variable(factors[0], table.where(np.isin(np.arange(len(table)), rows)))[
-            np.argsort(np.argsort(rows))
-        ]
+        levels = read_variable(factors[0], table)[rows]
         # Numbers that share a level need one stand-in. Text keeps its own labels unless the levels rename them all.
         merged = type(column) is Numbers or len(factors[0].levels) == len(rows)
         order = np.unique(levels, return_index=True)[1] if merged else np.argsort(levels, kind="stable")

@@ -52,11 +52,8 @@ def distinct(column: Column) -> tuple[Ints, pd.Index]:
 
 def read_amounts(source: Source, rows: Table, role: str, argument: object) -> Floats:
     """A positive number for each of some rows, or NaN where it is missing. One number stands for all."""
-    column = (
-        Numbers(np.full(len(rows), argument))
-        if isinstance(argument, int | float)
-        else read_column(source, rows, role, argument)
-    )
-    if not isinstance(column, Numbers) or (column.values <= 0).any():
+    single = isinstance(argument, int | float | np.number)
+    column = Numbers(np.full(len(rows), argument)) if single else read_column(source, rows, role, argument)
+    if not isinstance(column, Numbers) or ((column.values <= 0) | np.isinf(column.values)).any():
         raise DataError(f"{role}= needs a positive number for each row.")
     return column.floats()

@@ -31,6 +31,8 @@ def choose_test(estimate: Estimate, test: str | None) -> str:
         raise LinkfitError(
             "A robust fit has only Wald tests, as the others assume the family's variance. Leave out test=."
         )
+    if estimate.model.nominal and test == "f":
+        raise LinkfitError("A multinomial model has no dispersion to estimate, so no F test. Use 'lrt' or 'wald'.")
     return test
 
 

@@ -15,10 +15,15 @@ def two_sided(statistic: Floats, df: float) -> Floats:
     return np.asarray(2 * (special.ndtr(tail) if math.isinf(df) else special.stdtr(df, tail)))
 
 
-def critical(level: float, df: float) -> float:
-    """The half-width of an interval, in standard errors."""
+def check_level(level: float) -> None:
+    """Refuse a coverage that is not a probability."""
     if not (isinstance(level, float | np.floating) and 0 < level < 1):
         raise LinkfitError(f"level must be between 0 and 1, such as 0.95, not {level!r}.")
+
+
+def critical(level: float, df: float) -> float:
+    """The half-width of an interval, in standard errors."""
+    check_level(level)
     tail = (1 - level) / 2
     return -float(special.ndtri(tail) if math.isinf(df) else special.stdtrit(df, tail))
 

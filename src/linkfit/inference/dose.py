@@ -20,7 +20,7 @@ from linkfit.inference.forms import Forms
 def dose(estimate: Estimate, p: object, of: str | None, settings: dict[str, Setting], level: float) -> pd.DataFrame:
     """The value of a numeric variable at which a binomial model gives each probability."""
     if estimate.family.response != "proportion":
-        raise LinkfitError(f"dose() needs a binomial model, not a {estimate.family.name} one.")
+        raise LinkfitError(f"dose() needs a binomial model, and this one's family is {estimate.family.name}.")
     shares = np.atleast_1d(np.asarray(p))
     if shares.dtype.kind != "f" or shares.ndim > 1 or not ((shares > 0) & (shares < 1)).all():
         raise LinkfitError(f"p must be one or more probabilities between 0 and 1, such as 0.5, not {p!r}.")
@@ -55,21 +55,13 @@ def _dose(estimate: Estimate, name: str, held: Mapping[str, Setting], share: flo
             encode(design.layout, table).to_array()[design.layout.positions].T,
             read_offset(design.encoder, table),
         )
+        # A dose that a transform cannot take, such as a negative one under log(), comes out NaN by way of its offset.
         valid = np.asarray(np.isfinite(rows).all(axis=1))
-        rows = np.column_stack(
-            [np.where(valid[:, None], rows, 0.0), np.where(valid, 0.0 if offset is None else offset, np.nan)]
-        )
+        offset = np.where(valid, 0.0 if offset is None else offset, np.nan)
+        rows = np.column_stack([np.where(valid[:, None], rows, 0.0), offset])
         return row_forms(estimate, rows)
 
-    reach = np.geomspace(0.02, 1e6, 60)
-    doses = np.unique(
-        [
-            *np.linspace(low, high, 65),
-            *(low - (high - low) * reach),
-            *(high + (high - low) * reach),
-            *(low / (1 + reach)),
-        ]
-    )
+    doses = _trial_doses(low, high)
     with np.errstate(all="ignore"):
         curve = forms_at(doses).values
         solve = partial(_crossing, lambda dose: float(forms_at(np.array([dose])).values[0]), doses, curve)
@@ -90,6 +82,13 @@ def _dose(estimate: Estimate, name: str, held: Mapping[str, Setting], share: flo
         error, slope = float(near.errors[1]), (near.values[2] - near.values[0]) / (2 * step)
         half = critical(level, estimate.df_dispersion) * error * np.sign(slope)
         return [found, error / abs(slope), solve(target - half, found), solve(target + half, found)]
+
+
+def _trial_doses(low: float, high: float) -> Floats:
+    """Doses among which to bracket a crossing: across the data, ever further out, and ever closer to zero."""
+    reach = np.geomspace(0.02, 1e6, 60)
+    beyond = (high - low) * reach
+    return np.unique(np.concatenate([np.linspace(low, high, 65), low - beyond, high + beyond, low / (1 + reach)]))
 
 
 def _crossing(height: Callable[[float], float], doses: Floats, curve: Floats, target: float, near: float) -> float:

@@ -1,6 +1,7 @@
 """Effects on the scale of the data: contrasts, overall or within subgroups."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -44,7 +45,10 @@ def term_inputs(estimate: Estimate) -> list[list[str]]:
 
 def chosen_settings(estimate: Estimate, by: Names, at: At) -> dict[str, Setting]:
     """The values at which a user wants some columns: all of those in `by`, and the given ones of those in `at`."""
-    spread = [require_input(estimate, name) for name in ([by] if isinstance(by, str) else by or [])]
+    if not isinstance(at, Mapping | None):
+        raise LinkfitError(f"at= takes values by variable, as in {{'age': [30, 50]}}, not {at!r}.")
+    names = [] if by is None else by if isinstance(by, Iterable) and not isinstance(by, str) else [by]
+    spread = [require_input(estimate, name) for name in names]
     fixed = [(require_input(estimate, name), values) for name, values in (at or {}).items()]
     return {each.name: each.spread for each in spread} | {each.name: each.at(values) for each, values in fixed}
 
@@ -71,6 +75,8 @@ def effect(
 
     Other variables that interact with it are held at their mean, or averaged equally over their levels.
     """
+    if not (isinstance(per, int | float | np.number) and per and math.isfinite(per)):
+        raise LinkfitError(f"per= is the size of a change, such as 10, not {per!r}.")
     design, name = estimate.design, variable.name
     own = settings.pop(name, variable.spread if variable.categorical else variable.typical)
     if variable.categorical and (per != 1 or len(own) < 2):
@@ -90,11 +96,9 @@ def effect(
         rows, labels = rows_at(own), pd.Index([f"{label} vs {own.labels[0]}" for label in own.labels[1:]])
         changes = rows[:, 1:] - rows[:, :1]
     else:
-        start, labels = np.asarray(own.labels, dtype=np.float64), own.labels
         # A variable with two values is compared between them, however it enters.
-        start = (
-            np.asarray(variable.spread.labels[:1]) if own is variable.typical and len(variable.spread) == 2 else start
-        )
+        labels = variable.spread.labels[:1] if own is variable.typical and len(variable.spread) == 2 else own.labels
+        start = np.asarray(labels, dtype=np.float64)
         changes = rows_at(numbers(start + per)) - rows_at(numbers(start))
     changes = changes.mean(axis=2).reshape(-1, changes.shape[-1])
     shown = {key: setting.labels for key, setting in settings.items()}

@@ -65,14 +65,7 @@ def goodness_of_fit(estimate: Estimate, kind: str) -> TestResult:
             "With an estimated dispersion the deviance has no scale to be tested against. "
             "Use lack_of_fit() if rows are replicated, or with_dispersion(phi) if the dispersion is known."
         )
-    if (small := small_groups(estimate)) > 0.2 * estimate.design.nobs:
-        sizes = "trials" if estimate.family.response == "proportion" else "expected counts"
-        warn(
-            DataWarning(
-                f"{small:,.0f} of {estimate.design.nobs:,} rows have under five {sizes}, too small for the chi-square "
-                "distribution to be trusted. Use dispersion_test(), which holds on sparse counts."
-            )
-        )
+    _warn_if_small(estimate, small_groups(estimate), estimate.design.nobs, "rows")
     statistic = (estimate.solution.deviance if kind == "deviance" else estimate.pearson) / estimate.dispersion
     df, spread = estimate.df_residual, 2 * math.sqrt(estimate.df_residual)
     remark = (
@@ -85,15 +78,32 @@ def goodness_of_fit(estimate: Estimate, kind: str) -> TestResult:
 
 def small_groups(estimate: Estimate) -> float:
     """The number of rows with under five trials or expected counts."""
-    glm, coef = estimate.glm, estimate.solution.coef
-    if glm.family.response == "continuous":
+    if estimate.glm.family.response == "continuous":
         return 0.0
 
     def count(block: Block) -> float:
-        sizes = block.prior() * (1.0 if glm.family.response == "proportion" else per_row.fitted(glm, coef, block))
-        return block.counted(np.where(sizes < _SMALL_GROUP, 1.0, 0.0))
+        return block.counted(np.where(block.prior() * _unit_sizes(estimate, block) < _SMALL_GROUP, 1.0, 0.0))
 
     return estimate.rows.sum(count)
+
+
+def _unit_sizes(estimate: Estimate, block: Block) -> Floats:
+    """The trials or the expected count that each unit of a row's weight stands for."""
+    if estimate.family.response == "proportion":
+        return np.ones(len(block.y))
+    return per_row.fitted(estimate.glm, estimate.solution.coef, block)
+
+
+def _warn_if_small(estimate: Estimate, small: float, total: int, groups: str) -> None:
+    if small > 0.2 * total:
+        sizes = "trials" if estimate.family.response == "proportion" else "expected counts"
+        instead = "hosmer_lemeshow()" if is_binary(estimate) else "dispersion_test()"
+        warn(
+            DataWarning(
+                f"{small:,.0f} of {total:,} {groups} have under five {sizes}, too small for the chi-square "
+                f"distribution to be trusted. Use {instead}, which holds on sparse data."
+            )
+        )
 
 
 def hosmer_lemeshow(estimate: Estimate, groups: int) -> TestResult:
@@ -189,6 +199,11 @@ def pure_error(estimate: Estimate) -> tuple[float, float, int]:
     return float(weights @ glm.family.deviance(y, mu)), pearson, estimate.design.nobs - int(groups.max()) - 1
 
 
+def _warn_of_small_settings(estimate: Estimate) -> None:
+    sizes = np.bincount(replicate_groups(estimate), estimate.rows.join(lambda b: b.weighted(_unit_sizes(estimate, b))))
+    _warn_if_small(estimate, int((sizes < _SMALL_GROUP).sum()), len(sizes), "settings of the predictors")
+
+
 def lack_of_fit(estimate: Estimate) -> TestResult:
     """Test the model against one with a free mean for each distinct setting of its predictors."""
     deviance, pearson, df_pure = pure_error(estimate)
@@ -203,6 +218,8 @@ def lack_of_fit(estimate: Estimate) -> TestResult:
         )
     if not (dispersion := known or pearson / df_pure) > 1e-28 * estimate.glm.energy / estimate.design.nobs:
         raise LinkfitError("The replicates agree exactly, so there is no pure error to test against.")
+    if known and estimate.family.response != "continuous":
+        _warn_of_small_settings(estimate)
     change = estimate.solution.deviance - deviance
     result = scaled_test("Lack-of-fit test against pure error", change / dispersion, df, math.inf if known else df_pure)
     return replace(result, remark=f"Lack of fit {change:.5g} on {df} df, pure error {deviance:.5g} on {df_pure} df.")

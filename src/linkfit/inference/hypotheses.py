@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
+from numbers import Real
 
 import numpy as np
 
@@ -19,8 +20,8 @@ from linkfit.inference.result import TestResult
 
 def wald_test(estimate: Estimate, hypotheses: str | Iterable[str]) -> TestResult:
     """Test together that terms have no effect and that equations in the coefficients hold."""
-    items = [hypotheses] if isinstance(hypotheses, str) else list(hypotheses)
-    if not items or not all(isinstance(item, str) for item in items):
+    items = list(hypotheses) if isinstance(hypotheses, Iterable) and not isinstance(hypotheses, str) else [hypotheses]
+    if not items or not all(isinstance(item, str) and item.strip() for item in items):
         raise LinkfitError("Give a term such as 'rank', an equation such as 'rank[2] = rank[3]', or a list of them.")
     rows = np.concatenate([_term_rows(estimate, item) or equations(estimate, item) for item in items])
     weights = rows[:, :-1].reshape(len(rows), *estimate.solution.finite.shape)
@@ -59,7 +60,7 @@ def equations(estimate: Estimate, text: str) -> list[Floats]:
     places = {name: at for at, name in enumerate(names)}
     marked = re.sub(rf"(?<![\w.])`?({known})`?(?![\w.\[])", lambda match: f" `{places[match[1]]}` ", text)
     if unknown := re.search(r"(?<![\w.])[^\W\d][\w.]*(\[[^\]]*\])?", marked):
-        choices = [*estimate.design.encoder.formula.term_labels, *names]
+        choices = list(dict.fromkeys([*estimate.design.encoder.formula.term_labels, *names]))
         raise LinkfitError(f"The model has no term or coefficient {unknown[0]!r}. {suggestion(unknown[0], choices)}")
     rows: list[Floats] = []
     try:
@@ -75,6 +76,10 @@ def equations(estimate: Estimate, text: str) -> list[Floats]:
 
 def weighted_sum(estimate: Estimate, weights: Mapping[str, float]) -> Floats:
     """The row for a sum of named coefficients."""
+    if not isinstance(weights, Mapping) or not all(isinstance(weight, Real) for weight in weights.values()):
+        raise LinkfitError(
+            "Give a variable, a sum such as 'a - b', or a number for each name, as in {'a': 1, 'b': -1}."
+        )
     names = flat_names(estimate)
     for name in weights:
         if name not in names:

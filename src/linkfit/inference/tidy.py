@@ -6,7 +6,7 @@ import pandas as pd
 from linkfit.arrays import Floats
 from linkfit.errors import LinkfitError, check_choice
 from linkfit.inference.coefficients import is_fitted, wald_table
-from linkfit.inference.distributions import two_sided
+from linkfit.inference.distributions import check_level, two_sided
 from linkfit.inference.estimate import Estimate
 from linkfit.inference.profile import profile_limits, signed_roots, wald_limits
 
@@ -14,6 +14,7 @@ from linkfit.inference.profile import profile_limits, signed_roots, wald_limits
 def limits(estimate: Estimate, method: str, level: float) -> tuple[Floats, str]:
     """Each coefficient's interval, and the method behind it, which for a robust fit is always Wald's."""
     check_choice("kind of interval", method, ("profile", "wald"))
+    check_level(level)
     if method == "wald" or estimate.model.sandwich:
         return wald_limits(estimate, level), "wald"
     return estimate.remembered(("profile", level), lambda: profile_limits(estimate, level)).copy(), "profile"
@@ -21,6 +22,7 @@ def limits(estimate: Estimate, method: str, level: float) -> tuple[Floats, str]:
 
 def tidy(estimate: Estimate, exponentiate: bool, interval: str | None, test: str | None, level: float) -> pd.DataFrame:
     """A row for each coefficient. `attrs` names the test and the kind of interval."""
+    check_level(level)
     table, method = wald_table(estimate), None
     if interval is not None:
         ends, method = limits(estimate, interval, level)

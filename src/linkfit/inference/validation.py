@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+from scipy.special import xlog1py, xlogy
 
 from linkfit.arrays import Floats, Ints
 from linkfit.data.columns import Column, Numbers
@@ -33,6 +34,11 @@ class Outcomes:
     freq: Floats
     prediction: Prediction
 
+    def mean(self, values: Floats) -> float:
+        """The weighted mean of a value for each row. A row without trials has no say, even if its value is NaN."""
+        used = self.weights > 0
+        return float(np.average(values[used], weights=self.weights[used]))
+
 
 def read_outcomes(estimate: Estimate, data: object) -> Outcomes:
     """The complete rows of some data, weighted by the same columns as the fit's, or else the fit's own rows."""
@@ -58,36 +64,45 @@ def read_outcomes(estimate: Estimate, data: object) -> Outcomes:
 
 def score(estimate: Estimate, rows: Outcomes) -> "pd.Series[float]":
     """The deviance of some rows, and the measures usual for their kind of response."""
-    y, mu, weights = rows.y, rows.prediction.mean, rows.weights
-
-    def mean(values: Floats) -> float:
-        return float(np.average(values[weights > 0], weights=weights[weights > 0]))
-
+    y, mu = rows.y, rows.prediction.mean
     with np.errstate(all="ignore"):
         if estimate.model.nominal:
-            observed = y == np.arange(len(mu))[:, None]
             deviances = -2 * np.log(mu[y.astype(np.intp), np.arange(len(y))])
-            more = {"log_loss": mean(deviances) / 2, "brier": mean(np.square(observed - mu).sum(axis=0))}
-            more["accuracy"] = mean(np.where(np.isnan(mu).any(axis=0), np.nan, mu.argmax(axis=0) == y))
+            measures = {"log_loss": rows.mean(deviances) / 2, **_nominal_measures(rows)}
         else:
             eta, glm = rows.prediction.eta, estimate.glm
             deviances = np.where(np.isinf(eta), np.where(mu == y, 0.0, np.inf), glm.row_terms(y, eta)[0])
-            squares = mean(np.square(y - mu))
-            more = {"rmse": squares**0.5, "mae": mean(np.abs(y - mu))}
-            more["r_squared"] = float(1 - squares / np.float64(mean(np.square(y - mean(y)))))
-            if glm.family.response == "proportion":
-                more = {
-                    "log_loss": mean(
-                        -np.where(y > 0, y * np.log(mu), 0.0) - np.where(y < 1, (1 - y) * np.log1p(-mu), 0.0)
-                    ),
-                    "brier": mean(y * np.square(1 - mu) + (1 - y) * np.square(mu)),
-                    "accuracy": mean(np.where(np.isnan(mu), np.nan, np.where(mu > 0.5, y, 1 - y))),
-                    "auc": _area_under_roc(mu, weights * y, weights * (1 - y)),
-                }
-        total = mean(deviances) * weights.sum()
-    return pd.Series(
-        {"nobs": rows.freq.sum(), "deviance": total, "mean_deviance": mean(deviances), **more}, name="score"
-    )
+            measures = _binomial_measures(rows) if glm.family.response == "proportion" else _numeric_measures(rows)
+        mean = rows.mean(deviances)
+    totals = {"nobs": rows.freq.sum(), "deviance": mean * rows.weights.sum(), "mean_deviance": mean}
+    return pd.Series(totals | measures, name="score")
+
+
+def _numeric_measures(rows: Outcomes) -> dict[str, float]:
+    errors = rows.y - rows.prediction.mean
+    squares, variance = rows.mean(np.square(errors)), rows.mean(np.square(rows.y - rows.mean(rows.y)))
+    r_squared = 1 - squares / variance if variance else np.nan
+    return {"rmse": squares**0.5, "mae": rows.mean(np.abs(errors)), "r_squared": r_squared}
+
+
+def _binomial_measures(rows: Outcomes) -> dict[str, float]:
+    """Each is an average over trials, so that grouped and ungrouped rows score alike."""
+    y, mu = rows.y, rows.prediction.mean
+    return {
+        "log_loss": -rows.mean(np.asarray(xlogy(y, mu) + xlog1py(1 - y, -mu))),
+        "brier": rows.mean(y * np.square(1 - mu) + (1 - y) * np.square(mu)),
+        "accuracy": rows.mean(np.where(np.isnan(mu), np.nan, np.where(mu > 0.5, y, 1 - y))),
+        "auc": _area_under_roc(mu, rows.weights * y, rows.weights * (1 - y)),
+    }
+
+
+def _nominal_measures(rows: Outcomes) -> dict[str, float]:
+    y, mu = rows.y, rows.prediction.mean
+    observed = y == np.arange(len(mu))[:, None]
+    return {
+        "brier": rows.mean(np.square(observed - mu).sum(axis=0)),
+        "accuracy": rows.mean(np.where(np.isnan(mu).any(axis=0), np.nan, mu.argmax(axis=0) == y)),
+    }
 
 
 def _area_under_roc(mu: Floats, events: Floats, others: Floats) -> float:
@@ -101,11 +116,8 @@ def _area_under_roc(mu: Floats, events: Floats, others: Floats) -> float:
 
 def actual_expected(estimate: Estimate, rows: Outcomes, by: object) -> pd.DataFrame:
     """The weighted totals of the response and of its prediction, in each group."""
-    keys = (
-        list(by)
-        if isinstance(by, list | tuple) and all(isinstance(key, str) for key in by) and len(by) < len(rows.y)
-        else [by]
-    )
+    named = isinstance(by, list | tuple) and 0 < len(by) < len(rows.y) and all(isinstance(key, str) for key in by)
+    keys = list(by) if named and isinstance(by, Sequence) else [by]
     codes, labels = zip(*(_groups(rows, key) for key in keys), strict=True)
     cells, group = np.unique(np.array(codes), axis=1, return_inverse=True)
     index = pd.MultiIndex(
@@ -129,8 +141,12 @@ def actual_expected(estimate: Estimate, rows: Outcomes, by: object) -> pd.DataFr
 def _groups(rows: Outcomes, key: object) -> tuple[Ints, pd.Index]:
     """Each row's group, or -1 where the key is missing. A number with many values is cut into tenths."""
     mean = rows.prediction.mean
-    if isinstance(key, str) and key == "fitted" and key not in rows.source.names and mean.ndim == 1:
-        column: Column = Numbers(mean)
+    if isinstance(key, str) and key == "fitted" and key not in rows.source.names:
+        if mean.ndim > 1:
+            raise DataError("A multinomial model has a fitted value for each outcome. Group by a column instead.")
+        # Rounded, so that means which differ only by rounding error fall in one group.
+        fraction, power = np.frexp(mean)
+        column: Column = Numbers(np.ldexp(fraction.round(10), power))
     else:
         column = read_column(rows.source, rows.table, "by", key)
     codes, labels = distinct(column)

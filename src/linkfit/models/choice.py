@@ -8,7 +8,7 @@ import pandas as pd
 
 from linkfit.data.open import open_data
 from linkfit.design.request import ROLES, Request, per_row
-from linkfit.errors import FormulaError, LinkfitError, check_choice
+from linkfit.errors import FormulaError, LinkfitError, check_choice, listing
 from linkfit.families import get_family, get_link
 from linkfit.formula.parser import parse_formula
 from linkfit.formula.update import updated
@@ -94,7 +94,7 @@ class Choice(Testing):
         if formula is not None:
             text, before = str(updated(estimate.design.encoder, formula)), text
             if text == before and "-" in formula and formula.rpartition("~")[2].lstrip().startswith((".", "-")):
-                raise FormulaError(f"{formula!r} removes nothing. The model's terms are {', '.join(self.terms)}.")
+                raise FormulaError(f"{formula!r} removes nothing. The model's terms: {listing(self.terms) or 'none'}.")
         model = _changed_model(estimate.model, changes)
         if "data" in changes and model.sandwich and not isinstance(model.sandwich.cluster, str | None):
             raise LinkfitError("The clusters were an array for the old rows. Update the plain fit, then call robust().")

@@ -6,9 +6,10 @@ from typing import Any
 import pandas as pd
 
 from linkfit.data.open import open_data
+from linkfit.data.source import match_names
 from linkfit.design.request import Request, per_row
 from linkfit.design.sample import Sample
-from linkfit.errors import check_choice, listing
+from linkfit.errors import DataError, check_choice, listing
 from linkfit.families import get_family, get_link
 from linkfit.formula.update import updated
 from linkfit.inference.estimate import fit_model
@@ -65,6 +66,34 @@ class LoglinearFit(Fit):
         source = open_data(changes.pop("data", request.source))
         rows: dict[str, Any] = {role: per_row(role, value, source) for role, value in changes.items()}
         return self.of(replace(request, formula=restated(request, wanted), source=source, **rows))
+
+    def score(self, new: object = None) -> "pd.Series[float]":
+        """Measure the expected counts against the table's own, or against those of other cells.
+
+        Parameters
+        ----------
+        new : table or path, optional
+            A row for each cell, with its count in a column `count`. The expected counts are not rescaled.
+        """
+        return super().score(self._require_cells(new))
+
+    def actual_expected(self, by: object, data: object = None) -> pd.DataFrame:
+        """Compare observed and expected counts over a margin of the table.
+
+        Parameters
+        ----------
+        by : str or list of str
+            Some of the table's variables.
+        data : table or path, optional
+            Other cells, as for `score`.
+        """
+        return super().actual_expected(by, self._require_cells(data))
+
+    def _require_cells(self, data: object) -> object:
+        name = self._estimate.design.response.name
+        if data is not None and not match_names([name], open_data(data).names):
+            raise DataError(f"A log-linear model predicts cells. Give a row for each, with its count in {name!r}.")
+        return data
 
     def _title(self) -> str:
         return "Log-linear model"
