@@ -2,7 +2,10 @@
 #
 # A case is a formula, a data set and arguments. A check is a function of R's fit. To add a check, give it an
 # entry in `checks` here and one of the same name in `CHECKS` in test_against_r.py.
-suppressMessages({library(MASS); library(splines); library(statmod); library(brglm2); library(jsonlite)})
+# The same goes for `members`, which holds the intervals and tests, and `MEMBERS`.
+suppressMessages(for (name in c("MASS", "splines", "statmod", "brglm2", "jsonlite", "car", "sandwich", "nnet", "logistf")) {
+  library(name, character.only = TRUE)
+})
 options(contrasts = c("contr.treatment", "contr.treatment"))
 
 tables <- list()
@@ -123,6 +126,100 @@ fits <- lapply(cases, function(case) {
   c(case[names(case) != "start"], list(expected = lapply(Filter(length, found), I)))
 })
 
+# Each limit is found as a root, as confint() only interpolates.
+profile_limits <- function(fit, case) {
+  x <- model.matrix(fit)[, !is.na(coef(fit)), drop = FALSE]
+  table <- coef(summarise(fit, case))
+  reach <- if (estimated(case)) qt(0.975, df.residual(fit)) else qnorm(0.975)
+  rise <- reach^2 * summarise(fit, case)$dispersion
+  sapply(seq_len(ncol(x)), function(j) {
+    excess <- function(value) {
+      offset <- x[, j] * value + if (is.null(fit$offset)) 0 else fit$offset
+      held <- glm.fit(x[, -j, drop = FALSE], fit$y, fit$prior.weights, mustart = fitted(fit), offset = offset, family = family(fit), control = tight)
+      held$deviance - deviance(fit) - rise
+    }
+    sapply(c(-1, 1), function(side) uniroot(excess, table[j, 1] + side * c(0.5, 1.7) * reach * table[j, 2], tol = 1e-13)$root)
+  })
+}
+tight <- glm.control(1e-14, 500)
+estimated <- function(case) !any(case$family %in% c("binomial", "poisson", "negbin"))
+known_or_linear <- function(check) function(fit, case) if (is.null(case$family) || !estimated(case)) check(fit, case)
+test_of <- function(case) if (estimated(case)) "F" else "Chisq"
+changes <- function(table) unlist(table[-1, c(1, ncol(table) - 1, ncol(table))])
+p_values <- function(table) na.omit(table[rownames(table) != "(Intercept)", ncol(table)])
+by_car <- function(fit, case, type) {
+  if (is.null(case$family)) Anova(fit, type = type) else Anova(fit, type = type, test.statistic = if (estimated(case)) "F" else "LR")
+}
+sum_coded <- function(fit) {
+  old <- options(contrasts = c("contr.sum", "contr.sum"))
+  on.exit(options(old))
+  update(fit, start = NULL)
+}
+members <- list(
+  profile = function(fit, case) if (is.null(case$family)) t(confint(fit)) else profile_limits(fit, case),
+  drop1 = known_or_linear(function(fit, case) changes(drop1(fit, test = test_of(case)))),
+  add1 = known_or_linear(function(fit, case) changes(add1(fit, as.formula(case$scope), test = test_of(case)))),
+  # R takes a Tweedie dispersion as known here, though it estimates it.
+  anova1 = function(fit, case) if (is.null(case$power)) p_values(anova(fit, test = test_of(case))),
+  anova2 = function(fit, case) if (is.null(fit$theta)) p_values(by_car(fit, case, 2)),
+  anova3 = function(fit, case) if (is.null(fit$theta)) p_values(by_car(sum_coded(fit), case, 3)),
+  step = known_or_linear(function(fit, case) {
+    chosen <- stepAIC(fit, list(lower = ~1, upper = as.formula(case$scope)), trace = 0)
+    c(df.residual(chosen), logLik(chosen))
+  }),
+  sandwich = function(fit, case) sapply(paste0("HC", 0:3), function(type) sqrt(diag(vcovHC(fit, type)))),
+  clustered = function(fit, case) sqrt(diag(vcovCL(fit, cluster = load_table(case$data)[[case$cluster]]))),
+  link_errors = function(fit, case) digest(predict(fit, se.fit = TRUE)$se.fit),
+  prediction_limits = function(fit, case) if (is.null(case$family)) apply(predict(fit, interval = "prediction")[, -1], 2, digest),
+  dose = function(fit, case) if (case$data == "MASS::menarche") {
+    found <- dose.p(fit, p = c(0.1, 0.5))
+    c(found, attr(found, "SE"))
+  }
+)
+births <- function(formula, ...) case("MASS::birthwt", formula, ..., scope = "~ . + ui + ht + lwt:smoke", cluster = "age")
+insured <- function(...) case("MASS::Insurance", claims, ..., scope = "~ .^2", cluster = "District")
+absent <- function(...) case("MASS::quine", "Days ~ Eth * Age + Sex", ..., scope = "~ . + Lrn + Sex:Age", cluster = "Age")
+motors <- function(...) case("datasets::mtcars", "mpg ~ wt * factor(am) + drat", ..., scope = "~ . + qsec + hp", cluster = "carb")
+girls <- function(...) case("MASS::menarche", "cbind(Menarche, Total - Menarche) ~ Age", ..., scope = "~ . + I(Age^2)", cluster = "Menarche")
+tested <- lapply(
+  list(
+    births("low ~ age + lwt + factor(race) * smoke", "binomial"), births(low, "binomial", link = "cloglog"),
+    births("bwt ~ age + lwt + factor(race) * smoke"), girls("binomial"), girls("quasibinomial", link = "probit"),
+    insured("poisson"), insured("quasipoisson"), absent("negbin"), absent("tweedie", power = 1.5),
+    motors(weights = "gear"), motors("gamma"), motors("inverse_gaussian", link = "log"), motors("gaussian", link = "log")
+  ),
+  function(case) {
+    fit <- fit_case(case)
+    if (!is.null(case$family)) fit$control <- fit$call$control <- tight
+    fit$call$start <- NULL
+    found <- lapply(members, function(member) as.numeric(suppressWarnings(member(fit, case))))
+    c(case, list(expected = lapply(Filter(length, found), I)))
+  }
+)
+
+penalized <- lapply(
+  list(case("MASS::birthwt", "low ~ lwt + smoke + factor(ptl)"), case("datasets::mtcars", "am ~ factor(gear)")),
+  function(case) {
+    strict <- list(maxit = 5000, lconv = 1e-10, xconv = 1e-10)
+    fit <- logistf(as.formula(case$formula), load_table(case$data), control = do.call(logistf.control, strict), plcontrol = do.call(logistpl.control, strict))
+    c(case, list(expected = unname(cbind(coef(fit), fit$ci.lower, fit$ci.upper, fit$prob))))
+  }
+)
+
+nominal <- lapply(
+  list(case("MASS::housing", "Sat ~ Infl * Cont + Type", freq = "Freq"), case("MASS::quine", "Age ~ log1p(Days) + Sex + Eth")),
+  function(case) {
+    d <- load_table(case$data)
+    if (!is.null(case$freq)) d <- d[rep(seq_len(nrow(d)), d[[case$freq]]), ]
+    fit <- do.call(multinom, list(as.formula(case$formula), d, trace = FALSE, reltol = 1e-16, maxit = 5000))
+    found <- list(
+      coef = t(coef(fit)), se = t(summary(fit)$standard.errors), measures = c(deviance(fit), AIC(fit), BIC(fit)),
+      anova2 = Anova(fit)[[1]], predict = t(predict(fit, load_table(case$data)[c(1, 50), ], "probs"))
+    )
+    c(case, list(expected = lapply(found, as.numeric)))
+  }
+)
+
 formulas <- list(
   "MASS::cabbages" = c(
     "Cult * Date * VitC", "Cult/VitC", "Cult/Date/VitC", "(Cult + Date)/VitC", "VitC %in% Cult",
@@ -153,6 +250,6 @@ matrices <- unlist(recursive = FALSE, lapply(names(formulas), function(id) {
 json <- function(x) toJSON(x, auto_unbox = TRUE, digits = I(10), na = "null", dataframe = "columns")
 lines <- function(items) paste0("[\n", paste(sapply(items, json), collapse = ",\n"), "\n]")
 cat(sprintf(
-  '{"made_with": %s,\n"levels": %s,\n"fits": %s,\n"matrices": %s}\n',
-  json(R.version.string), json(Filter(length, tables)), lines(fits), lines(matrices)
+  '{"made_with": %s,\n"levels": %s,\n"fits": %s,\n"tested": %s,\n"penalized": %s,\n"nominal": %s,\n"matrices": %s}\n',
+  json(R.version.string), json(Filter(length, tables)), lines(fits), lines(tested), lines(penalized), lines(nominal), lines(matrices)
 ), file = "expected.json")

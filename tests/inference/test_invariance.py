@@ -1,0 +1,70 @@
+"""Every interval and test is the same however the rows are counted or stored, on every kind of fit."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import linkfit as lk
+from linkfit.design import layout
+
+pytestmark = pytest.mark.filterwarnings("ignore::linkfit.LinkfitWarning")
+
+FITS = {
+    "weighted lm": partial(lk.lm, "y ~ x * g + offset(z)", weights="w"),
+    "gamma": partial(lk.glm, "y ~ x + g", family="gamma", weights="w"),
+    "grouped probit": partial(lk.glm, "cbind(k, w) ~ x + g", family="binomial", link="probit"),
+    "rate": partial(lk.glm, "k ~ x + g + offset(log(w))", family="poisson"),
+    "negbin": partial(lk.glm, "k ~ x + g", family="negbin"),
+    "tweedie": partial(lk.glm, "k ~ 0 + x + g", family=lk.Tweedie(1.5)),
+    "missing": partial(lk.glm, "k ~ x + g + gappy", family="quasipoisson"),
+    "aliased": partial(lk.glm, "hit ~ x + I(2 * x) + g", family="binomial"),
+    "timestamp": partial(lk.glm, "hit ~ I(1.7e9 + 1000 * x) + g", family="binomial"),
+    "separated": partial(lk.glm, "rare ~ x + g", family="binomial"),
+    "firth": partial(lk.glm, "rare ~ x + g", family="binomial", firth=True),
+    "multinom": partial(lk.multinom, "n ~ x + g"),
+}
+
+
+@pytest.fixture
+def data(frame):
+    rows = np.arange(len(frame))
+    return frame.assign(
+        w=1 + rows % 4,
+        times=1 + rows % 5 // 2,
+        id=rows // 4,
+        gappy=frame.z.where(rows % 7 > 0),
+        rare=frame.hit * (frame.g != "c"),
+    )
+
+
+def results(fit):
+    return {
+        "tidy": fit.tidy(interval="profile", test="lrt"),
+        "contrast": fit.contrast("g"),
+        "global": fit.global_test().statistic,
+        "anova": fit.anova(3),
+        "drop1": fit.drop1(),
+        "add1": fit.add1("~ . + z + x:z"),
+        "step": fit.step("~ . + z", criterion="bic").steps.drop(columns="change"),
+        "score": fit.score(),
+        "actual_expected": fit.actual_expected("g"),
+        "robust": fit.robust("HC1").tidy(),
+        "clustered": fit.robust(cluster="id").drop1(),
+    }
+
+
+@pytest.mark.parametrize("kind", FITS)
+def test_freq_in_coded_blocks_equals_repeated_dense_rows(data, kind, monkeypatch):
+    expected = results(FITS[kind](data.loc[data.index.repeat(data.times)]))
+    for name, value in {"_DENSE_CELLS": 0, "_LEAST_LEAD": 2, "_BLOCK_ROWS": 32}.items():
+        monkeypatch.setattr(layout, name, value)
+    for member, found in results(FITS[kind](data, freq="times")).items():
+        assert_allclose(found, expected[member], rtol=1e-5, atol=1e-7, err_msg=member)
+
+
+def test_a_contrast_that_avoids_the_alias_is_estimable(data):
+    plain, aliased = lk.glm("hit ~ x + g", data, "binomial"), FITS["aliased"](data)
+    assert_allclose(aliased.contrast("g"), plain.contrast("g"), rtol=1e-6)
+    assert lk.lm("y ~ x + twice", data.assign(twice=2 * data.x)).contrast("x").isna().all(axis=None)

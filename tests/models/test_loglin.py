@@ -1,0 +1,45 @@
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.stats import chi2_contingency
+
+import linkfit as lk
+
+
+@pytest.fixture
+def students():
+    return lk.datasets.load("HairEyeColor")
+
+
+def test_independence_is_the_chi_square_test(students):
+    fit = lk.loglin("~ Hair + Eye", students, freq="Freq")
+    reference = chi2_contingency(students.pivot_table("Freq", "Hair", "Eye", aggfunc="sum", observed=True))
+    assert_allclose(fit.goodness_of_fit("pearson").statistic, reference.statistic)
+    assert_allclose(fit.cells()["expected"], reference.expected_freq.ravel())
+
+
+def test_cases_counts_and_a_response_give_one_table(students, same_fit):
+    fit = lk.loglin("~ Hair*Eye + Sex", students, freq="Freq")
+    same_fit(fit, lk.loglin("~ Hair*Eye + Sex", students.loc[students.index.repeat(students.Freq)]))
+    same_fit(fit, lk.loglin("Freq ~ Hair*Eye + Sex", students))
+
+
+def test_a_cell_that_no_row_has_counts_zero():
+    data = pd.DataFrame({"a": list("xxxyy"), "b": list("uuvuu")})
+    fit = lk.loglin("~ a + b", data)
+    assert fit.cells()["observed"].tolist() == [2, 1, 2, 0]
+    with pytest.warns(lk.SeparationWarning, match=r"a\[y\]:b\[v\]"):
+        saturated = fit.update("~ .^2")
+    assert_allclose(saturated.fitted, [2, 1, 2, 0])
+
+
+def test_dropping_a_variable_keeps_the_table_and_adding_one_widens_it(students):
+    fit = lk.loglin("~ Hair + Eye", students, freq="Freq")
+    assert (fit.update("~ . - Eye").nobs, fit.update("~ . + Sex").nobs) == (16, 32)
+
+
+def test_only_cells_can_be_scored(students):
+    fit = lk.loglin("~ Hair*Eye + Sex", students, freq="Freq")
+    assert_allclose(fit.score(students.rename(columns={"Freq": "count"}))["deviance"], fit.deviance)
+    with pytest.raises(lk.DataError, match="predicts cells"):
+        fit.score(students)
