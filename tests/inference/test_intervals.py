@@ -59,6 +59,21 @@ def test_with_a_well_known_mean_a_prediction_interval_is_the_family_s_quantiles(
     assert_allclose(fit.predict(interval="prediction")[["lower", "upper"]].iloc[0], stats.poisson.interval(0.95, 12))
 
 
+@pytest.mark.filterwarnings("ignore::linkfit.ExtrapolationWarning")
+@pytest.mark.parametrize("interval", ["confidence", "prediction"])
+def test_an_impossible_mean_has_no_interval(frame, interval):
+    with pytest.warns(lk.BoundaryWarning):
+        band = lk.glm("y ~ x", frame, "gamma").predict({"x": [3, 30]}, interval=interval)
+    assert band["fit"].iloc[1] < 0
+    assert band["lower"].isna().tolist() == [False, True]
+
+
+def test_a_coefficient_of_open_sign_is_not_constrained_at_all():
+    with pytest.warns(lk.SeparationWarning):
+        fit = lk.glm("y ~ x", {"x": [-2, -1, 1, 2], "y": [0, 0, 1, 1]}, "binomial")
+    assert fit.tidy(interval="profile").iloc[0][["lower", "upper", "p_value"]].tolist() == [-np.inf, np.inf, 1]
+
+
 def test_one_number_of_any_type_stands_for_all_weights(births):
     new = {"lwt": [120], "smoke": [1], "race": [2]}
     one, other = (births.predict(new, interval="prediction", weights=n) for n in (np.int64(20), [20]))

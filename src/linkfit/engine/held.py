@@ -58,7 +58,7 @@ def _climb_held(slope: Slope, shape: tuple[int, ...], position: int, value: floa
     try:
         return climb(slope, slope.evaluate(coef - inverse.solve(gram.times(coef)), False), inverse)
     except ConvergenceError:
-        if not halvings:
+        if not (halvings and value):
             raise
     # Far out, that start saturates the probabilities, but the maxima lie nearly on a ray.
     half = _climb_held(slope, shape, position, value / 2, halvings - 1)

@@ -25,7 +25,7 @@ def confidence_band(estimate: Estimate, prediction: Prediction, scale: str, leve
         pole = ~((lower <= prediction.mean) & (prediction.mean <= upper)) & (ends.low < eta) & (eta < ends.high)
         error = error * np.abs(link.derivative(eta))
     lower, upper = np.where(pole, -np.inf, lower), np.where(pole, np.inf, upper)
-    return {"fit": prediction.mean, "std_error": error, "lower": lower, "upper": upper}
+    return _band(estimate, prediction, error, lower, upper)
 
 
 def prediction_band(estimate: Estimate, prediction: Prediction, weights: Floats, level: float) -> dict[str, Floats]:
@@ -44,7 +44,15 @@ def prediction_band(estimate: Estimate, prediction: Prediction, weights: Floats,
         else:
             # The tail that t gives, so that an estimated dispersion widens the interval as it does for least squares.
             lower, upper = (_quantile(estimate, prediction, weights, error, float(ndtr(z))) for z in (-reach, reach))
-    return {"fit": mean, "std_error": error, "lower": lower, "upper": upper}
+    return _band(estimate, prediction, error, lower, upper)
+
+
+def _band(estimate: Estimate, prediction: Prediction, error: Floats, lower: Floats, upper: Floats) -> dict[str, Floats]:
+    """A band's columns. A mean that the family cannot have, such as a negative one, gets no interval."""
+    ends = estimate.glm.ends
+    invalid = (prediction.eta < ends.low) | (prediction.eta > ends.high)
+    error, lower, upper = np.where(invalid, np.nan, [error, lower, upper])
+    return {"fit": prediction.mean, "std_error": error, "lower": lower, "upper": upper}
 
 
 def _quantile(estimate: Estimate, prediction: Prediction, weights: Floats, error: Floats, share: float) -> Floats:

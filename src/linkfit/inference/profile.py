@@ -100,6 +100,16 @@ class _Profile:
             found.append(limit)
         return found[0], found[1]
 
+    def signed_root(self) -> float:
+        """The signed root of the scaled rise in deviance with the coefficient held at zero."""
+        if math.isnan(self.value):
+            # Separation that can go either way loses nothing at zero.
+            return 0.0
+        solution, along = self.estimate.solution, self.regular()
+        step = along and self.descend(along, solution.coef - self.value * along.path, 1e-10)
+        rise = step.point.value - step.decrement - solution.objective if step else self.rise(0.0)
+        return float(np.copysign(np.sqrt(max(rise, 0.0) / np.float64(self.estimate.dispersion)), self.value))
+
     def _by_newton(self, along: _Along, side: int, rise: float, bend: Floats) -> tuple[float, Floats] | None:
         """A limit, and how far its coefficients lie from the quadratic approximation, which is alike on both sides."""
         solution = self.estimate.solution
@@ -185,9 +195,5 @@ def signed_roots(estimate: Estimate) -> Floats:
         if estimate.linear:
             return np.asarray((solution.estimates / estimate.std_errors).ravel())
         for place in np.flatnonzero(is_fitted(estimate)).tolist():
-            profile = _Profile(estimate, place)
-            along = profile.regular()
-            step = along and profile.descend(along, solution.coef - profile.value * along.path, 1e-10)
-            rise = step.point.value - step.decrement - solution.objective if step else profile.rise(0.0)
-            roots[place] = np.copysign(np.sqrt(max(rise, 0.0) / np.float64(estimate.dispersion)), profile.value)
+            roots[place] = _Profile(estimate, place).signed_root()
     return roots
