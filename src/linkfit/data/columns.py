@@ -99,6 +99,35 @@ def labelled_factor(codes: Ints, values: Iterable[object], *, is_text: bool = Fa
     return Factor(codes, labels, is_text).recoded(tuple(levels))
 
 
+def is_blank(column: Column) -> bool:
+    """Whether a column has no value at all, so that it says nothing about its kind."""
+    return bool(column.take(slice(1)).missing().all() and column.missing().all())
+
+
+def concatenate(columns: Sequence[Column]) -> Column:
+    """Join the parts of a column, which are of one kind unless wholly missing.
+
+    The levels of text are sorted by code point. Other levels come in the order in which the parts declare them.
+    """
+    if len(columns) < 2:
+        return columns[0] if columns else Numbers(np.empty(0))
+    model = next((part for part in columns if not is_blank(part)), columns[0])
+    if isinstance(model, Numbers):
+        # Single precision is the least that holds NaN, so a blank part widens no other.
+        values = [
+            part.values
+            if isinstance(part, Numbers) and not is_blank(part)
+            else np.full(len(part.missing()), np.nan, np.float32)
+            for part in columns
+        ]
+        return type(model)(np.concatenate([each for each in values if each.size] or values))
+    factors = [part if isinstance(part, Factor) else Factor(np.full(len(part.values), -1), ()) for part in columns]
+    united = dict.fromkeys(level for part in factors for level in part.levels)
+    levels = tuple(sorted(united) if model.is_text else united)
+    codes = np.concatenate([part.recoded(levels).codes for part in factors])
+    return Factor(codes, levels, model.is_text, next((part.doubt for part in factors if part.doubt), None))
+
+
 def _positions(labels: Sequence[str], levels: Sequence[str]) -> Ints:
     """Where each label is among the levels. One more entry sends the missing code, -1, to itself."""
     place = {level: at for at, level in enumerate(levels)}
