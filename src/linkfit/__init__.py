@@ -16,10 +16,12 @@ from linkfit.errors import (
 )
 from linkfit.families import Family, Link, NegativeBinomial, Tweedie
 from linkfit.inference.result import TestResult
-from linkfit.models.api import anova, glm, lm, loglin, multinom
+from linkfit.models.api import anova, glm, lm, loglin, multinom, ridge, rsm
 from linkfit.models.fit import Fit, LinearFit
 from linkfit.models.loglin import LoglinearFit
 from linkfit.models.multinom import MultinomialFit
+from linkfit.models.ridge import RidgeFit
+from linkfit.models.rsm import SurfaceFit, desirability, maximize, minimize, target
 from linkfit.settings import options
 
 __all__ = [
@@ -39,15 +41,23 @@ __all__ = [
     "LoglinearFit",
     "MultinomialFit",
     "NegativeBinomial",
+    "RidgeFit",
     "SeparationWarning",
+    "SurfaceFit",
     "TestResult",
     "Tweedie",
     "anova",
     "datasets",
+    "desirability",
     "glm",
     "lm",
     "loglin",
+    "maximize",
+    "minimize",
     "multinom",
     "options",
     "read",
+    "ridge",
+    "rsm",
+    "target",
 ]

@@ -46,7 +46,11 @@ _ENTRIES = {
     "Insurance": _Entry(
         "Car insurance claims and policy holders by district, engine size and age",
         "Baxter, Coutts and Ross (1980), 21st International Congress of Actuaries, 11-29; R package MASS",
-        {"Group": ["<1l", "1-1.5l", "1.5-2l", ">2l"], "Age": ["<25", "25-29", "30-35", ">35"]},
+        {
+            "District": ["1", "2", "3", "4"],
+            "Group": ["<1l", "1-1.5l", "1.5-2l", ">2l"],
+            "Age": ["<25", "25-29", "30-35", ">35"],
+        },
     ),
     "longley": _Entry(
         "Employment and six highly collinear economic series, over 16 years",

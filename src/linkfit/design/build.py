@@ -79,7 +79,7 @@ def build_design(request: Request, family: Family) -> Design:
             y[trials > 0],
             trials[trials > 0],
         )
-    encoder = learn_encoder(formula, sample.table, sample.freq)
+    encoder = learn_encoder(formula, sample.table, sample.freq, request.coding)
     for variable in encoder.variables:
         if variable.levels:
             warn_of_lookalikes(variable.name, variable.levels)

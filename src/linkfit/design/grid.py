@@ -110,7 +110,7 @@ def grid(design: Design, inputs: Mapping[str, Input], settings: Mapping[str, Set
         name: settings.get(name, each.typical).values.take(places.get(name, np.zeros(count, dtype=np.intp)))
         for name, each in inputs.items()
     }
-    return known_rows(design.encoder, Table(columns, pd.RangeIndex(count), range(count)), "error")
+    return known_rows(design.encoder, Table(columns, pd.RangeIndex(count), range(count)))
 
 
 def model_rows(design: Design, table: Table) -> tuple[Floats, Floats]:

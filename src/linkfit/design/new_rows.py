@@ -33,26 +33,26 @@ def read_new_rows(encoder: Encoder, source: Source, unseen: str) -> Table:
     return known_rows(encoder, complete_rows(table, list(table.columns))[0], unseen)
 
 
-def known_rows(encoder: Encoder, table: Table, unseen: str) -> Table:
+def known_rows(encoder: Encoder, table: Table, unseen: str | None = None) -> Table:
     """Refuse complete rows that have a level unknown to the encoder, or leave them out if `unseen` is "missing"."""
     for variable in encoder.variables:
         if variable.levels and len(table):
             factor = as_factor(variable, evaluate(variable.expression, table))
             known = factor.recoded(variable.levels).codes >= 0
-            if unseen == "error" and not known.all():
-                raise _unseen(variable, factor, table, int(known.argmin()))
+            if unseen != "missing" and not known.all():
+                raise _unseen(variable, factor, table, int(known.argmin()), optional=unseen == "error")
             table = table.where(known)
     return table
 
 
-def _unseen(variable: Variable, factor: Factor, table: Table, row: int) -> DataError:
+def _unseen(variable: Variable, factor: Factor, table: Table, row: int, *, optional: bool) -> DataError:
     code, where = factor.codes[row], describe_row(variable.expression, table, row)
     if code < 0:
         problem = f"{variable.name} has no level for {where}. Its levels are {listing(map(repr, variable.levels))}."
     else:
         level = factor.levels[code]
         problem = f"The fit has no level {level!r} of {variable.name} ({where}). {suggestion(level, variable.levels)}"
-    return DataError(f"{problem} To predict NaN for such rows, pass unseen='missing'.")
+    return DataError(problem + (" To predict NaN for such rows, pass unseen='missing'." if optional else ""))
 
 
 def warn_of_extrapolation(ranges: Mapping[str, tuple[float, float]], table: Table) -> None:

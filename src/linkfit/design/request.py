@@ -31,6 +31,8 @@ class Request:
         The event of a binomial response, or the baseline of a nominal one.
     complete
         Further columns in which a row must have a value, so that it is fitted to the same rows as larger models.
+    coding
+        Columns that enter in coded units, each with the values that are coded -1 and +1.
     """
 
     formula: str
@@ -40,6 +42,7 @@ class Request:
     subset: PerRow = None
     event: object = None
     complete: tuple[str, ...] = ()
+    coding: tuple[tuple[str, float, float], ...] = ()
 
     def node(self, role: str) -> Node | None:
         """The expression for `weights`, `freq` or `subset`."""

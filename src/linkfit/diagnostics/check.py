@@ -181,14 +181,10 @@ def _outliers(estimate: Estimate, found: set[str]) -> str | None:
         estimate = replace(estimate, model=replace(estimate.model, family=quasi(estimate.family)))
     rows = probes.extreme_rows(estimate, LEVEL, exact=estimate.family.cdf is not None and not estimate.linear)
     table, parts = estimate.design.sample.table, []
-    for chosen, what in (
-        (rows.outlying, "further from the fit than chance allows"),
-        (rows.influential, "moving the coefficients a lot"),
-    ):
+    for chosen, what in zip(rows, ("further from the fit than chance allows", "moving the fit a lot"), strict=True):
         if len(chosen):
-            parts.append(
-                f"{'rows' if len(chosen) > 1 else 'row'} {listing(table.labels_at(chosen))} {'are' if len(chosen) > 1 else 'is'} {what}"
-            )
+            names = listing(table.labels_at(chosen))
+            parts.append(f"rows {names} are {what}" if len(chosen) > 1 else f"row {names} is {what}")
     if not parts:
         return None
     return (
@@ -205,8 +201,9 @@ def _collinearity(estimate: Estimate, _: set[str]) -> str | None:
     inflation = vif(estimate)["adjusted"][[all(uses[name] == 1 for name in names) for names in reads]] ** 2
     if (high := inflation[(inflation > _HIGH_VIF) & np.isfinite(inflation)].sort_values(ascending=False)).empty:
         return None
+    names = listing(f"{name} (VIF {value:,.0f})" for name, value in high.items())
     return (
-        f"Collinearity: other terms nearly repeat {listing(f'{name} (VIF {value:,.0f})' for name, value in high.items())}, "
+        f"Collinearity: other terms nearly repeat {names}, "
         "so the separate effects are poorly determined. Drop or combine terms, or use lk.ridge."
     )
 

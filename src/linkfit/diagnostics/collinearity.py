@@ -23,7 +23,7 @@ def _slopes(estimate: Estimate) -> tuple[Ints, Floats, Floats]:
     root = estimate.unscaled.whiten(solution.basis.lift(unit_weights(estimate, columns)))
     # By QR, as squaring the root would lose just the digits that matter here.
     triangle = _triangle((root / np.linalg.norm(root, axis=1, keepdims=True)).T)
-    return np.tile(columns, estimate.outputs), triangle, np.linalg.inv(triangle).T
+    return np.tile(columns, estimate.outputs), triangle, np.asarray(np.linalg.inv(triangle).T)
 
 
 def vif(estimate: Estimate) -> pd.DataFrame:

@@ -100,9 +100,7 @@ def dfbetas(estimate: Estimate) -> pd.DataFrame:
         row, eta = row_fit(estimate, form, block), block.predictor(solution.coef)
         weight = per_row.working_weights(estimate.glm, solution.coef, block) / block.counts()
         push = np.copysign(np.sqrt(weight), estimate.model.link.derivative(eta)) * row.deviance
-        return (
-            block.x.times(changes.reshape(len(errors), -1)) * (push / (row.room * row.deleted_scale)) / errors[:, None]
-        )
+        return np.asarray(block.x.times(changes) * (push / (row.room * row.deleted_scale)))
 
     names = list(estimate.design.encoder.column_names)
     return pd.DataFrame(

@@ -25,6 +25,12 @@ class Gram:
     def __mul__(self, factor: float) -> "Gram":
         return Gram(self.diagonal * factor, self.table * factor)
 
+    def plus_diagonal(self, amounts: Floats) -> "Gram":
+        """The matrix with amounts added to its whole diagonal."""
+        lead, table = len(self.diagonal), self.table.copy()
+        table[lead:] += np.diag(amounts[lead:])
+        return Gram(self.diagonal + amounts[:lead], table)
+
     def squares(self) -> Floats:
         """The whole diagonal."""
         rest = self.table[len(self.diagonal) :].diagonal()

@@ -120,7 +120,7 @@ class Matrix:
         """|X| |coef|, against which to judge whether X coef is zero but for rounding."""
         return replace(self, dense=np.abs(self.dense), values=np.abs(self.values)).times(np.abs(coef))
 
-    def take(self, rows: Ints | Mask) -> "Matrix":
+    def take(self, rows: Ints | Mask | slice) -> "Matrix":
         """Some of the rows."""
         dense, codes, values = (np.ascontiguousarray(part[:, rows]) for part in (self.dense, self.codes, self.values))
         return Matrix(dense, codes, values, self.coded, self.lead)  # type: ignore[arg-type]

@@ -3,11 +3,14 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import numpy as np
+
 from linkfit.arrays import Floats, Ints
 from linkfit.engine.basis import Basis
 from linkfit.engine.gram import Gram
 from linkfit.engine.likelihood import Likelihood
-from linkfit.engine.rows import Rows
+from linkfit.engine.matrix import Matrix
+from linkfit.engine.rows import Block, Rows
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,3 +41,14 @@ class Guess(NamedTuple):
 
     coef: Floats
     gram: Gram
+
+
+def null_problem(problem: Problem) -> Problem:
+    """The problem with only the offset and, if it has one, the intercept, on rows that hold nothing else."""
+    columns = np.arange(0 if problem.basis.intercept is None else 1)
+
+    def stripped(block: Block) -> Block:
+        x = block.x
+        return replace(block, x=Matrix(x.dense[: len(columns)].copy(), x.codes[:0], x.values[:0]))
+
+    return Problem(problem.rows.map(stripped), Basis(columns, len(columns)), columns, problem.likelihood)

@@ -73,7 +73,7 @@ class Block:
         weights = np.ones(len(self.y)) if self.weights is None else self.weights
         return weights if self.freq is None else weights / self.freq
 
-    def take(self, rows: Ints | Mask) -> "Block":
+    def take(self, rows: Ints | Mask | slice) -> "Block":
         """Some of the rows."""
         vectors = (self.offset, self.weights, self.freq, self.trials, self.settled)
         taken: list[Any] = [None if vector is None else vector[..., rows] for vector in vectors]

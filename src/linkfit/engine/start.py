@@ -90,7 +90,10 @@ def _start_at(problem: Problem, span: Span, coef: Floats, *, warm: bool) -> Star
     if problem.firth is not None:
         penalized = free if len(problem.firth) == len(problem.columns) else problem.basis.positions[problem.firth]
     constant = span.gram if isinstance(likelihood, Glm) and likelihood.linear else None
-    noise, price = rounding_noise(likelihood, span.gram, coef), _price(span.rows, coef.size // max(span.basis.width, 1))
+    noise, price = (
+        rounding_noise(likelihood, span.gram, coef),
+        curvature_price(span.rows, coef.size // max(span.basis.width, 1)),
+    )
     slope = Slope(span.rows, likelihood, free, span.gram, noise, price, penalized, None, constant)
     point = slope.evaluate(coef, several or (price < 1.8 and not warm))
     if not math.isfinite(point.value):
@@ -102,7 +105,7 @@ def _start_at(problem: Problem, span: Span, coef: Floats, *, warm: bool) -> Star
     return Start(span, slope, point, span.factor)
 
 
-def _price(rows: Rows, outputs: int) -> float:
+def curvature_price(rows: Rows, outputs: int) -> float:
     """What a curvature costs in gradients, from rough nanoseconds for a row and for a sweep."""
     x = rows.shape
     dense, slots, rest = len(x.dense), len(x.codes), x.width - x.lead

@@ -1,8 +1,8 @@
 """The encoder: all that a formula has learned, and the columns of the model matrix that follow from it."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations, product
 from typing import Any
@@ -15,7 +15,7 @@ from linkfit.formula import factors
 from linkfit.formula.contrasts import CONTRASTS
 from linkfit.formula.evaluate import check_finite, describe_row, evaluate, freeze
 from linkfit.formula.parser import parse_expression
-from linkfit.formula.syntax import Call, Name, Node, children, names_in, spell, title
+from linkfit.formula.syntax import Call, Chain, Constant, Name, Node, children, names_in, spell, title
 from linkfit.formula.terms import Formula, expand
 from linkfit.formula.values import Matrix, categorical, describe, numeric
 
@@ -171,16 +171,34 @@ class Encoder:
         return cls(formula, variables, tuple(map(parse_expression, saved["offsets"])))
 
 
-def learn_encoder(formula: Formula, table: Table, freq: Floats | None = None) -> Encoder:
-    """Learn a formula's transforms and levels from the rows to be fitted."""
-    variables = tuple([_learn_variable(node, table, freq) for node in formula.variables])
+def learn_encoder(
+    formula: Formula, table: Table, freq: Floats | None = None, coding: Iterable[tuple[str, float, float]] = ()
+) -> Encoder:
+    """Learn a formula's transforms and levels from the rows to be fitted.
+
+    `coding` names the columns that enter in coded units, each with the values that are coded -1 and +1.
+    """
+    coded = {name: ((low + high) / 2, (high - low) / 2) for name, low, high in coding if (low, high) != (-1, 1)}
+    variables = tuple([_learn_variable(node, _coded(node, coded), table, freq) for node in formula.variables])
     return Encoder(formula, variables, tuple([freeze(offset, table, freq) for offset in formula.offsets]))
 
 
-def _learn_variable(written: Node, table: Table, freq: Floats | None) -> Variable:
-    if isinstance(written, Name) and type(table.columns.get(written.name)) is Numbers:
+def _coded(node: Node, coded: Mapping[str, tuple[float, float]]) -> Node:
+    if not coded or isinstance(node, Constant) or (isinstance(node, Call) and node.function in factors.FUNCTIONS):
+        return node
+    if isinstance(node, Chain):
+        return replace(node, operands=tuple(_coded(operand, coded) for operand in node.operands))
+    if isinstance(node, Call):
+        return replace(node, arguments=tuple(_coded(argument, coded) for argument in node.arguments))
+    if node.name not in coded:
+        return node
+    return Call("scale", (node, *(Constant(value, node.place) for value in coded[node.name])), (), node.place)
+
+
+def _learn_variable(written: Node, meant: Node, table: Table, freq: Floats | None) -> Variable:
+    if meant is written and isinstance(written, Name) and type(table.columns.get(written.name)) is Numbers:
         return Variable(written, written.name, columns=(written.name,))
-    node = freeze(written, table, freq)
+    node = freeze(meant, table, freq)
     # One row shows what kind of value this is. Only a factor needs them all.
     sample, name = evaluate(node, table.part(0, 1)), title(written)
     if isinstance(sample, Flags):

@@ -9,6 +9,7 @@ from linkfit.formula.syntax import Call, Chain, Constant, Name, Node, names_in, 
 
 MOST_TERMS = 10_000
 _MOST_PRODUCTS = 100 * MOST_TERMS
+_GROUPS = ("FO", "TWI", "PQ")
 _TERM_OPERATORS = {"+", "-", "*", "/", ":", "^", "%in%"}
 
 Term = tuple[int, ...]
@@ -47,6 +48,23 @@ class Formula:
         """The columns that the right side reads."""
         nodes = self.variables + self.offsets
         return tuple(dict.fromkeys(name.name for node in nodes for name in names_in(node)))
+
+    @cached_property
+    def reaches(self) -> tuple[frozenset[int], ...]:
+        """Each term's variables, with any `FO` of the factors of a `TWI` or `PQ`. One within another is marginal to it."""
+        groups = {
+            at: node for at, node in enumerate(self.variables) if isinstance(node, Call) and node.function in _GROUPS
+        }
+        below = {
+            at: {
+                low
+                for low, first in groups.items()
+                if first.function == "FO" and set(first.arguments) & set(node.arguments)
+            }
+            for at, node in groups.items()
+            if node.function != "FO"
+        }
+        return tuple(frozenset(term).union(*(below.get(at, ()) for at in term)) for term in self.terms)
 
     def __str__(self) -> str:
         parts = [] if self.intercept else ["0"]

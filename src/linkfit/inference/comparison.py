@@ -13,7 +13,6 @@ from linkfit.design.build import with_encoder
 from linkfit.engine.solve import Height
 from linkfit.errors import ConvergenceError, LinkfitError, LinkfitWarning, check_choice, warn
 from linkfit.formula.encoder import Encoder
-from linkfit.formula.terms import Term
 from linkfit.inference.estimate import Estimate, solve_model
 from linkfit.inference.forms import evaluate_forms, unit_weights, wald
 from linkfit.inference.result import TestResult, scaled_test
@@ -105,11 +104,10 @@ def columns_of(encoder: Encoder, terms: Iterable[int]) -> Ints:
     return np.array([*range(encoder.formula.intercept), *chosen], dtype=np.intp)
 
 
-def outermost(terms: Sequence[Term]) -> list[int]:
+def outermost(terms: Sequence[frozenset[int]]) -> list[int]:
     """The positions of the terms that lie within no other."""
-    sets = [set(term) for term in terms]
-    interactions = [term for term in sets if len(term) > 1]
-    return [at for at, term in enumerate(sets) if not any(term < other for other in interactions)]
+    interactions = [term for term in terms if len(term) > 1]
+    return [at for at, term in enumerate(terms) if not any(term < other for other in interactions)]
 
 
 def global_test(estimate: Estimate, test: str | None) -> TestResult:
@@ -129,7 +127,7 @@ def anova_table(estimate: Estimate, kind: object, test: str | None, *, squares: 
     check_choice("type", number, ("1", "2", "3"))
     nest = Nest(_sum_coded(estimate) if number == "3" else estimate, choose_test(estimate, test))
     encoder, rows = nest.estimate.design.encoder, []
-    terms = [set(term) for term in encoder.formula.terms]
+    terms = encoder.formula.reaches
     for at, term in enumerate(terms):
         others = [
             other

@@ -12,11 +12,9 @@ from linkfit.arrays import Floats, Ints
 from linkfit.design.build import Design, build_design
 from linkfit.design.grid import Input, describe_input
 from linkfit.design.request import Request
-from linkfit.engine.basis import Basis
 from linkfit.engine.glm import Glm
-from linkfit.engine.matrix import Matrix
-from linkfit.engine.problem import Guess, Problem
-from linkfit.engine.rows import Block, Rows
+from linkfit.engine.problem import Guess, Problem, null_problem
+from linkfit.engine.rows import Rows
 from linkfit.engine.solve import Height, Solution, measure, solve
 from linkfit.engine.theta import Theta, solve_with_theta
 from linkfit.errors import ConvergenceError, LinkfitError
@@ -131,15 +129,8 @@ class Estimate:
     @cached_property
     def null_deviance(self) -> float:
         """The deviance with only the offset and, if the model has one, the intercept."""
-        count = int(self.design.encoder.formula.intercept)
-
-        def stripped(block: Block) -> Block:
-            x = block.x
-            return replace(block, x=Matrix(x.dense[:count].copy(), x.codes[:0], x.values[:0]))
-
-        columns, rows = np.arange(count), self.design.rows.map(stripped)
         try:
-            return solve(Problem(rows, Basis(columns, count), columns, self.solution.slope.likelihood)).deviance
+            return solve(null_problem(self.problem)).deviance
         except ConvergenceError:
             # The offset alone can give invalid means where the full model does not.
             return math.nan

@@ -38,7 +38,7 @@ def drop1(estimate: Estimate, scope: str | Sequence[str] | None, test: str | Non
     if scope is not None:
         scope = _scope(estimate, scope).term_labels
     rows = {"<none>": _current_row(estimate)}
-    for term in outermost(encoder.formula.terms) if scope is None else require_terms(encoder, scope):
+    for term in outermost(encoder.formula.reaches) if scope is None else require_terms(encoder, scope):
         columns = columns_of(encoder, set(everything) - {term})
         low, high, result = nest.compare(columns, np.arange(encoder.width))
         scorer, height = _own_fit(estimate, columns, low)
@@ -114,7 +114,7 @@ class _Pool:
 
     def addable(self, current: Sequence[int], upper: Sequence[int]) -> list[int]:
         """The terms of the upper scope that the model lacks, and within which it lacks no other."""
-        absent = {at: set(self.design.encoder.formula.terms[at]) for at in upper if at not in current}
+        absent = {at: self.design.encoder.formula.reaches[at] for at in upper if at not in current}
         return [at for at, term in absent.items() if len(term) == 1 or not any(o < term for o in absent.values())]
 
 
@@ -188,7 +188,7 @@ def step(estimate: Estimate, scope: Scope, direction: str, criterion: str) -> tu
         raise FormulaError("Forward selection needs terms to add. Give them as scope='~ a + b + c'.")
     name, score = _criterion(estimate, pool, criterion)
     fit = estimate if pool.design is estimate.design else pool.fit(terms)
-    labels, whole = pool.design.encoder.formula.term_labels, pool.design.encoder.formula.terms
+    labels, whole = pool.design.encoder.formula.term_labels, pool.design.encoder.formula.reaches
     path = [("", math.nan, fit.solution.deviance, fit.df_residual, score(fit, fit.solution.height))]
     while True:
         outer = [] if direction == "forward" else [terms[at] for at in outermost([whole[at] for at in terms])]

@@ -53,7 +53,7 @@ def read_outcomes(estimate: Estimate, data: object) -> Outcomes:
         request = replace(request, source=source, subset=None, freq=request.freq if counted else None, complete=())
         numeric = design.encoder.numeric_expressions
         sample = select_sample(request, numeric, [design.response.expression, *design.encoder.expressions])
-    table = known_rows(design.encoder, sample.table, "error")
+    table = known_rows(design.encoder, sample.table)
     y, trials = read_response(design.response, table, estimate.family)
     freq, prior, trials = (np.ones(len(y)) if part is None else part for part in (sample.freq, sample.weights, trials))
     prediction = predict(estimate, table)

@@ -1,6 +1,11 @@
 """The functions that fit a model."""
 
+from collections.abc import Mapping
+from typing import Literal
+
+import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from linkfit.data.open import open_data
 from linkfit.design.request import Request, per_row
@@ -16,7 +21,13 @@ from linkfit.models.estimates import Estimates
 from linkfit.models.fit import Fit, LinearFit
 from linkfit.models.loglin import LoglinearFit
 from linkfit.models.multinom import MultinomialFit
+from linkfit.models.ridge import RidgeFit
+from linkfit.models.rsm import SurfaceFit
 from linkfit.models.testing import Test
+from linkfit.penalty.estimate import Tuning, fit_ridge
+from linkfit.surface.surface import warn_if_uncentred, with_codings
+
+_LEAST_SQUARES = Model(get_family("gaussian"), get_link("identity"))
 
 
 def lm(formula: str, data: object, *, weights: object = None, freq: object = None, subset: object = None) -> LinearFit:
@@ -51,7 +62,7 @@ def lm(formula: str, data: object, *, weights: object = None, freq: object = Non
     0.9136
     """
     request = make_request(formula, data, weights, freq, subset)
-    return LinearFit(checked(fit_model(request, Model(get_family("gaussian"), get_link("identity")))))
+    return LinearFit(checked(fit_model(request, _LEAST_SQUARES)))
 
 
 def glm(
@@ -173,6 +184,101 @@ def loglin(formula: str, data: object, *, freq: object = None, subset: object = 
     (19.86, 15)
     """
     return LoglinearFit.of(make_request(formula, data, None, freq, subset))
+
+
+def rsm(
+    formula: str,
+    data: object,
+    *,
+    coding: Mapping[str, tuple[float, float]] | None = None,
+    weights: object = None,
+    freq: object = None,
+    subset: object = None,
+) -> SurfaceFit:
+    """Fit a response surface.
+
+    Parameters
+    ----------
+    formula : str
+        A formula whose factors are in `FO` (first order), `TWI` (two-way interactions), `PQ` (pure quadratics) or
+        `SO` (all three), such as ``"y ~ Block + SO(Time, Temp)"``.
+    data : table or path
+        As for `lm`, with the factors in natural units.
+    coding : dict, optional
+        For each factor, the (low, high) values that are coded -1 and +1. A run sheet from `linkfit.doe` needs
+        none. Otherwise a factor without one is used as it is.
+    weights, freq, subset : str or array, optional
+        As for `lm`.
+
+    Returns
+    -------
+    SurfaceFit
+
+    Examples
+    --------
+    >>> sheet = lk.doe.ccd({"Time": (80, 90), "Temp": (170, 180)}, center=3, seed=1)
+    >>> sheet["y"] = 80 - (sheet.Time - 86) ** 2 / 20 - (sheet.Temp - 177) ** 2 / 30 + sheet.run % 3 / 100
+    >>> lk.rsm("y ~ SO(Time, Temp)", sheet).canonical().point.round().tolist()
+    [86.0, 177.0]
+    """
+    request = with_codings(make_request(formula, data, weights, freq, subset), coding)
+    fit = SurfaceFit(checked(fit_model(request, _LEAST_SQUARES)))
+    warn_if_uncentred(fit._surface)
+    return fit
+
+
+def ridge(
+    formula: str,
+    data: object,
+    *,
+    lambdas: ArrayLike | None = None,
+    select: Literal["loocv", "gcv"] = "loocv",
+    family: str | Family = "gaussian",
+    standardize: bool = True,
+    event: object = None,
+    weights: object = None,
+    freq: object = None,
+    subset: object = None,
+) -> RidgeFit:
+    """Fit a ridge regression, as MASS's `lm.ridge` does, and choose its penalty.
+
+    It minimizes the deviance plus lambda times the sum of the squared slopes. The intercept is free, and the
+    coefficients are in the data's units.
+
+    Parameters
+    ----------
+    formula : str
+        An R formula.
+    data : table or path
+        As for `lm`.
+    lambdas : array, optional
+        The penalties to choose among. By default the search is over all of them.
+    select : {"loocv", "gcv"}
+        Choose by the leave-one-out error, which for a GLM is approximate, or by generalized cross-validation.
+    family : str or Family
+        As for `glm`, with its default link.
+    standardize : bool
+        Penalize each slope in units of its column's standard deviation.
+    event, weights, freq, subset : optional
+        As for `glm`.
+
+    Returns
+    -------
+    RidgeFit
+
+    Examples
+    --------
+    >>> fit = lk.ridge("Employed ~ .", lk.datasets.load("longley"))
+    >>> round(fit.hkb, 6)
+    0.004275
+    """
+    chosen = get_family(family)
+    tuning = Tuning(None if lambdas is None else tuple(np.atleast_1d(lambdas).tolist()), select, bool(standardize))
+    return RidgeFit(
+        fit_ridge(
+            make_request(formula, data, weights, freq, subset, event), Model(chosen, get_link(chosen.link)), tuning
+        )
+    )
 
 
 def anova(*fits: Estimates, test: Test = None) -> pd.DataFrame:

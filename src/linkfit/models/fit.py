@@ -3,57 +3,29 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from numbers import Real
 from typing import Literal
 
-import numpy as np
 import pandas as pd
 
-from linkfit.arrays import Floats
-from linkfit.data.source import Source
-from linkfit.data.table import Table
-from linkfit.design.grouping import read_amounts
-from linkfit.errors import LinkfitError, check_choice
-from linkfit.families import Family, Link, NegativeBinomial, Tweedie
+from linkfit.errors import LinkfitError
+from linkfit.families import NegativeBinomial, Tweedie
 from linkfit.families.builtin import quasi
-from linkfit.inference import bands, coefficients, goodness, per_row
+from linkfit.inference import coefficients, goodness
 from linkfit.inference.dose import dose
 from linkfit.inference.effects import chosen_settings
 from linkfit.inference.estimate import Estimate
 from linkfit.inference.goodness import DispersionTest
 from linkfit.inference.result import TestResult
 from linkfit.models.diagnosis import Diagnosis
+from linkfit.models.means import Means
+from linkfit.models.plotting import Plotting
 from linkfit.report.numbers import number
 from linkfit.report.summary import linear_lines
 
 
-class Fit(Diagnosis):
+class Fit(Diagnosis, Means, Plotting):
     """A fitted generalized linear model, as `glm` returns it."""
-
-    @property
-    def family(self) -> Family:
-        """The family."""
-        return self._estimate.family
-
-    @property
-    def link(self) -> Link:
-        """The link."""
-        return self._estimate.model.link
-
-    @property
-    def event(self) -> str | None:
-        """What a binomial model gives the probability of."""
-        return self._estimate.design.response.event
-
-    @property
-    def coef(self) -> "pd.Series[float]":
-        """The coefficients: NaN if aliased, and infinite or NaN where separation leaves no finite estimate."""
-        return self._by_coefficient(self._estimate.solution.estimates, "estimate")
-
-    @property
-    def se(self) -> "pd.Series[float]":
-        """The standard errors."""
-        return self._by_coefficient(self._estimate.std_errors, "std_error")
 
     @property
     def theta(self) -> float | None:
@@ -65,84 +37,6 @@ class Fit(Diagnosis):
     def theta_se(self) -> float | None:
         """The standard error of theta, if that was estimated."""
         return self._estimate.theta.std_error if self._estimate.theta else None
-
-    @property
-    def fitted(self) -> "pd.Series[float]":
-        """The fitted mean of each row used."""
-        return self._by_row(partial(per_row.fitted, self._estimate.glm, self._estimate.solution.coef), "fitted")
-
-    @property
-    def linear_predictor(self) -> "pd.Series[float]":
-        """The fitted mean on the link scale, with the offset."""
-        function = partial(per_row.predictor, self._estimate.glm, self._estimate.solution.coef)
-        return self._by_row(function, "linear_predictor")
-
-    @property
-    def working_weights(self) -> "pd.Series[float]":
-        """The weights of the last step of iteratively reweighted least squares."""
-        function = partial(per_row.working_weights, self._estimate.glm, self._estimate.solution.coef)
-        return self._by_row(function, "working_weight")
-
-    def predict(
-        self,
-        new: object = None,
-        scale: Literal["response", "link"] = "response",
-        interval: Literal["confidence", "prediction"] | None = None,
-        level: float = 0.95,
-        *,
-        unseen: Literal["error", "missing"] = "error",
-        weights: object = None,
-    ) -> "pd.Series[float] | pd.DataFrame":
-        """Predict the mean, with the transforms and levels that the fit learned.
-
-        Parameters
-        ----------
-        new : table or path, optional
-            The rows to predict. By default, the rows used in the fit.
-        scale : {"response", "link"}
-            Whether to give the mean or the linear predictor.
-        interval : {"confidence", "prediction"}, optional
-            Add an interval for the mean, or for a new response.
-        level : float
-            The interval's coverage.
-        unseen : {"error", "missing"}
-            What to do with a level that the fit has not seen.
-        weights : str, number or array, optional
-            The prior weights or trials of the responses that a prediction interval is for. By default they are
-            read from the column that the fit used, and are 1 if it used none.
-
-        Returns
-        -------
-        pandas.Series or pandas.DataFrame
-            A row for each row of `new`, with NaN where an input is missing. With an interval, the columns are
-            `fit`, `std_error`, `lower` and `upper`.
-        """
-        check_choice("scale", scale, ("response", "link"))
-        if interval is not None:
-            check_choice("kind of interval", interval, ("confidence", "prediction"))
-        if interval == "prediction" and scale == "link":
-            raise LinkfitError("A prediction interval is for the response. Use scale='response'.")
-        if new is None and interval is None:
-            return (self.fitted if scale == "response" else self.linear_predictor).rename("fit")
-        source, table, prediction = self._predict(new, unseen, variance=interval is not None)
-        if interval is None:
-            columns = {"fit": prediction.mean if scale == "response" else prediction.eta}
-        elif interval == "confidence":
-            columns = bands.confidence_band(self._estimate, prediction, scale, level)
-        else:
-            prior = self._prior_weights(source, table, weights, own=new is None)
-            columns = bands.prediction_band(self._estimate, prediction, prior, level)
-        frame = self._predicted_frame(table, columns, own=new is None)
-        return frame if interval else frame["fit"]
-
-    def _prior_weights(self, source: Source, table: Table, weights: object, *, own: bool) -> Floats:
-        if weights is None and own:
-            return np.asarray(self._estimate.rows.join(lambda block: block.prior()))
-        if weights is None:
-            weights = self._estimate.design.request.weights
-            if not isinstance(weights, str | None):
-                raise LinkfitError("The fit is weighted, so a prediction interval needs weights= for the new rows.")
-        return read_amounts(source, table, "weights", 1.0 if weights is None else weights)
 
     def goodness_of_fit(self, kind: Literal["deviance", "pearson"] = "deviance") -> TestResult:
         """Test the fit of grouped binomial data or counts against the chi-square distribution.
@@ -183,7 +77,7 @@ class Fit(Diagnosis):
             The dispersion, taken as known. By default it is estimated, which gives the quasi fit with t and F tests.
         """
         estimate = self._estimate
-        if phi is not None and not (isinstance(phi, int | float) and 0 < phi < math.inf):
+        if phi is not None and not (isinstance(phi, Real) and 0 < phi < math.inf):
             raise LinkfitError(f"phi must be a positive number, not {phi!r}. Leave it out to have it estimated.")
         if estimate.model.firth:
             raise LinkfitError("Firth's penalty assumes a dispersion of 1. Refit without it, or use robust().")
@@ -237,9 +131,6 @@ class Fit(Diagnosis):
 
     def _statistics(self) -> dict[str, float]:
         return super()._statistics() | ({} if self.theta is None else {"theta": self.theta})
-
-    def _by_coefficient(self, values: Floats, name: str) -> "pd.Series[float]":
-        return pd.Series(values.copy(), index=coefficients.coefficient_index(self._estimate), name=name, copy=False)
 
 
 class LinearFit(Fit):

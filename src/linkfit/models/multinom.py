@@ -8,9 +8,10 @@ import pandas as pd
 from linkfit.arrays import Floats
 from linkfit.errors import check_choice
 from linkfit.models.choice import Choice
+from linkfit.models.plotting import Plotting
 
 
-class MultinomialFit(Choice):
+class MultinomialFit(Choice, Plotting):
     """A fitted multinomial logistic model, as `multinom` returns it.
 
     Results with a row for each coefficient are indexed by outcome and term. In a hypothesis, write ``High:age``

@@ -6,16 +6,11 @@ from typing import Literal, Self
 
 import pandas as pd
 
-from linkfit.arrays import Floats
-from linkfit.data.source import Source
-from linkfit.data.table import Table
-from linkfit.design.new_rows import open_new, read_new_rows
 from linkfit.design.request import per_row
 from linkfit.errors import LinkfitError, check_choice
-from linkfit.inference import comparison, effects, hypotheses, tidy, validation
+from linkfit.inference import comparison, effects, hypotheses, tidy
 from linkfit.inference.coefficients import coefficient_index
 from linkfit.inference.model import Sandwich
-from linkfit.inference.predict import Prediction, predict, warn_of_doubts
 from linkfit.inference.result import TestResult
 from linkfit.inference.sandwich import KINDS
 from linkfit.models.estimates import Estimates
@@ -161,56 +156,5 @@ class Testing(Estimates):
         _ = robust.covariance
         return replace(self, _estimate=robust)
 
-    def score(self, new: object = None) -> "pd.Series[float]":
-        """Measure the predictions for rows whose responses are known.
-
-        Parameters
-        ----------
-        new : table or path, optional
-            Held-out rows, of which the complete ones count. By default, the rows used in the fit.
-
-        Returns
-        -------
-        pandas.Series
-            `nobs`, `deviance` and `mean_deviance`. Then `rmse`, `mae` and `r_squared`, or for a categorical
-            response `log_loss`, `brier`, `accuracy` and, with two outcomes, `auc`.
-        """
-        return validation.score(self._estimate, validation.read_outcomes(self._estimate, new))
-
-    def actual_expected(self, by: object, data: object = None) -> pd.DataFrame:
-        """Compare the totals of the response and of its prediction, with the prior weights, in groups.
-
-        Parameters
-        ----------
-        by : str, list of str or array
-            Any columns or expressions, or ``"fitted"``. A number with over 25 values is cut into tenths.
-        data : table or path, optional
-            Held-out rows. By default, the rows used in the fit.
-
-        Returns
-        -------
-        pandas.DataFrame
-            `n`, `actual`, `expected` and `ratio`.
-        """
-        return validation.actual_expected(self._estimate, validation.read_outcomes(self._estimate, data), by)
-
     def _is_least_squares(self) -> bool:
         return False
-
-    def _predict(self, new: object, unseen: str, *, variance: bool = False) -> tuple[Source, Table, Prediction]:
-        check_choice("value of unseen", unseen, ("error", "missing"))
-        estimate, design = self._estimate, self._estimate.design
-        if new is None:
-            return design.request.source, design.sample.table, predict(estimate, design.sample.table, variance=variance)
-        source = open_new(design.encoder, new)
-        table = read_new_rows(design.encoder, source, unseen)
-        prediction = predict(estimate, table, variance=variance)
-        warn_of_doubts(estimate, table, prediction)
-        return source, table, prediction
-
-    @staticmethod
-    def _predicted_frame(table: Table, columns: Mapping[str, Floats], *, own: bool) -> pd.DataFrame:
-        if own:
-            return pd.DataFrame(dict(columns), index=table.labels)
-        spread = {name: table.spread(values) for name, values in columns.items()}
-        return pd.DataFrame(spread, index=table.source_labels.copy(), copy=False)

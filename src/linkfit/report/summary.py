@@ -2,7 +2,7 @@
 
 import textwrap
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from html import escape
 
 import pandas as pd
@@ -25,6 +25,8 @@ class Summary:
         A frame like `tidy`'s, and the letter of its test statistic.
     measures, notes
         Lines on the fit as a whole, and what the checks found.
+    sections
+        Further analyses, as lines under a heading.
     """
 
     title: str
@@ -33,6 +35,7 @@ class Summary:
     statistic: str
     measures: Sequence[str]
     notes: Sequence[str]
+    sections: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         facts = [
@@ -40,7 +43,11 @@ class Summary:
             for name, text in self.facts.items()
         ]
         notes = [textwrap.fill(f"Note: {note}", _WIDTH) for note in self.notes]
-        parts = [[self.title, *facts], self._table(), self.measures, *([note] for note in notes)]
+        sections = [
+            [f"{name}:", *(textwrap.fill(line, _WIDTH) if ". " in line else line for line in lines)]
+            for name, lines in self.sections.items()
+        ]
+        parts = [[self.title, *facts], self._table(), self.measures, *sections, *([note] for note in notes)]
         return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
     def _repr_html_(self) -> str:
@@ -50,6 +57,8 @@ class Summary:
         table = self.coefficients
         if table.empty:
             return ["No coefficients"]
+        if "p_value" not in table:
+            return frame_lines(table.rename(columns={"estimate": "Estimate", "std_error": "Std. Error"}))
         both = numbers.column([*table["estimate"], *table["std_error"]])
         marks = [numbers.stars(p) for p in table["p_value"]]
         columns = [
@@ -64,6 +73,19 @@ class Summary:
             ["", *marks],
         ]
         return [*numbers.grid(columns, left=(0, 5)), *(["---", numbers.STAR_LEGEND] if any(marks) else [])]
+
+
+def frame_lines(frame: pd.DataFrame) -> list[str]:
+    """A frame of numbers as lines of text, blank where a number is lacking."""
+
+    def cells(name: object, values: "pd.Series[float]") -> list[str]:
+        if name == "p_value":
+            spelled = [*map(numbers.p_value, values)]
+        else:
+            spelled = [f"{value:.0f}" for value in values] if name == "df" else numbers.column(values)
+        return [str(name), *("" if pd.isna(value) else text for value, text in zip(values, spelled, strict=True))]
+
+    return numbers.grid([["", *map(str, frame.index)], *(cells(name, values) for name, values in frame.items())])
 
 
 def deviance_lines(statistics: Mapping[str, float]) -> list[str]:

@@ -1,0 +1,174 @@
+"""The fit of a ridge regression."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from linkfit.diagnostics.influence import residuals
+from linkfit.errors import LinkfitError, check_choice
+from linkfit.inference import coefficients, per_row
+from linkfit.inference.predict import Prediction
+from linkfit.models.means import Means
+from linkfit.penalty.estimate import RidgeEstimate, criteria, lambda_index, ridge_findings
+from linkfit.report.numbers import number
+from linkfit.report.summary import Summary
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RidgeFit(Means):
+    """A ridge regression at one penalty, with the path that it was chosen from, as `ridge` returns it.
+
+    Its estimates are biased on purpose, so it has standard errors but no tests or intervals.
+    """
+
+    _estimate: RidgeEstimate
+
+    @property
+    def lam(self) -> float:
+        """The penalty."""
+        return self._estimate.lam
+
+    @property
+    def df(self) -> float:
+        """The effective degrees of freedom of the slopes."""
+        return float(self._estimate.point.df[0])
+
+    @property
+    def df_residual(self) -> float:
+        """The rows less the effective degrees of freedom of the slopes and the intercept."""
+        return self._estimate.df_effective
+
+    @property
+    def hkb(self) -> float:
+        """The penalty of Hoerl, Kennard and Baldwin, or NaN where there is no least-squares fit."""
+        return self._estimate.classical["hkb"]
+
+    @property
+    def lw(self) -> float:
+        """The penalty of Lawless and Wang, or NaN where there is no least-squares fit."""
+        return self._estimate.classical["lw"]
+
+    @property
+    def path(self) -> pd.DataFrame:
+        """The coefficients, a row for each penalty."""
+        estimate = self._estimate
+        values = np.where(
+            np.isnan(estimate.solution.estimates), np.nan, estimate.solution.basis.to_model(estimate.path.coef)
+        )
+        return pd.DataFrame(values, lambda_index(estimate.path), coefficients.coefficient_index(estimate))
+
+    @property
+    def criteria(self) -> pd.DataFrame:
+        """`loocv`, `gcv` and `df`, a row for each penalty.
+
+        `loocv` is the mean squared leave-one-out error, or for a GLM the approximate mean deviance, with the scaling
+        held fixed.
+        """
+        path = self._estimate.path
+        return pd.DataFrame(dict(criteria(path, self.nobs)), lambda_index(path))
+
+    def at(self, lam: float) -> "RidgeFit":
+        """The fit at another penalty.
+
+        Parameters
+        ----------
+        lam : float
+            Any penalty. Zero gives the unpenalized fit.
+        """
+        return RidgeFit(self._estimate.at(lam))
+
+    def bias(self, true_coef: "pd.Series[float] | Mapping[str, float] | ArrayLike") -> "pd.Series[float]":
+        """The bias of the estimates, if the true coefficients were these.
+
+        Parameters
+        ----------
+        true_coef : Series, dict or array
+            A value for each coefficient, by name or in order.
+        """
+        names = self.coef.index
+        named = isinstance(true_coef, pd.Series | Mapping)
+        truth = np.asarray(pd.Series(true_coef).reindex(names) if named else true_coef)
+        if truth.shape != names.shape or truth.dtype.kind not in "iuf" or np.isnan(truth[self.coef.notna()]).any():
+            raise LinkfitError(
+                f"true_coef needs a number for each of the {len(names)} coefficients, as in a fit's coef."
+            )
+        return self._by_coefficient(self._estimate.bias(truth.astype(np.float64)), "bias")
+
+    def residuals(self, kind: str = "deviance") -> "pd.Series[float]":
+        """The residuals of the rows used.
+
+        Parameters
+        ----------
+        kind : {"deviance", "pearson", "response", "working"}
+            The first two include the prior weights.
+        """
+        check_choice("kind of residual", kind, per_row.RESIDUALS)
+        labels = self._estimate.design.sample.table.labels
+        return pd.Series(residuals(self._estimate, kind), index=labels, name=kind, copy=False)
+
+    def tidy(self, exponentiate: bool = False) -> pd.DataFrame:
+        """A row for each coefficient, with `estimate` and `std_error`.
+
+        Parameters
+        ----------
+        exponentiate : bool
+            Give the estimates as ratios. Standard errors stay on the link scale.
+        """
+        return pd.DataFrame({"estimate": np.exp(self.coef) if exponentiate else self.coef, "std_error": self.se})
+
+    def plot(self, kind: Literal["trace", "criterion", "tradeoff"] | None = None, *, ax: object = None) -> "Figure":
+        """Draw the path.
+
+        Parameters
+        ----------
+        kind : {"trace", "criterion", "tradeoff"}, optional
+            The slopes, the criteria, or bias against variance. By default, the first two side by side.
+        ax : matplotlib Axes, optional
+            Where to draw.
+        """
+        from linkfit.plots import ridge
+
+        if kind is not None:
+            check_choice("kind of plot", kind, list(ridge.KINDS))
+        return (ridge.KINDS[kind] if kind else ridge.overview)(self._estimate, ax)
+
+    def summary(self) -> Summary:
+        """The coefficients, and the penalty beside the classical estimates of it."""
+        s, estimate = self._statistics(), self._estimate
+        chosen = (
+            f" (least {estimate.tuning.select} of {len(estimate.path.lambdas):,} values)" if estimate.chosen else ""
+        )
+        error = "mean squared error" if estimate.linear else "mean deviance"
+        measures = [
+            f"Lambda: {number(self.lam, 6)}{chosen}",
+            f"Effective degrees of freedom: {number(self.df, 4)} of {len(estimate.scaling.columns)} slopes",
+            f"Leave-one-out {error}: {number(s['loocv'])}, GCV: {number(s['gcv'])}",
+        ]
+        if not np.isnan(self.hkb):
+            measures.insert(1, f"Other estimates of lambda: HKB {number(self.hkb, 6)}, L-W {number(self.lw, 6)}")
+        notes = [
+            *map(str, ridge_findings(estimate)),
+            "Ridge estimates are biased, so their errors give no valid tests.",
+        ]
+        return Summary(self._title(), self._facts(), self.tidy(), "", measures, notes)
+
+    def _title(self) -> str:
+        return "Ridge regression" + (
+            "" if self._estimate.linear else f": {self.family.name} family, {self.link.name} link"
+        )
+
+    def _statistics(self) -> dict[str, float]:
+        own = {name: float(values[0]) for name, values in criteria(self._estimate.point, self.nobs).items()}
+        return {"nobs": self.nobs, "lambda": self.lam, "deviance": self.deviance, **own, "hkb": self.hkb, "lw": self.lw}
+
+    def _predict(self, new: object, unseen: str, *, variance: bool = False) -> tuple[Any, Any, Prediction]:
+        if variance:
+            raise LinkfitError("Ridge predictions are biased, so they have no valid interval. Leave out interval=.")
+        return super()._predict(new, unseen)

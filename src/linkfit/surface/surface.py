@@ -1,0 +1,207 @@
+"""The quadratic that a fit makes of its factors.
+
+It is read off the model's own rows at a few points, not from the names of its coefficients. So each of its parts is
+a linear combination with a covariance, and a model that is not quadratic shows itself.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from linkfit.arrays import Floats
+from linkfit.data.columns import Numbers
+from linkfit.data.source import match_names
+from linkfit.data.table import Table
+from linkfit.design.grid import Setting, grid, model_rows
+from linkfit.design.request import Request, resolve_formula
+from linkfit.errors import DataError, DataWarning, FormulaError, LinkfitError, check_choice, listing, warn
+from linkfit.formula.syntax import Call, Name
+from linkfit.formula.terms import Formula
+from linkfit.inference.effects import row_forms
+from linkfit.inference.estimate import Estimate
+from linkfit.inference.forms import Forms
+from linkfit.surface.coding import AS_IS, Coding, as_coding, recover_coding
+from linkfit.surface.quadratic import Quadratic
+
+
+def surface_factors(formula: Formula) -> list[str]:
+    """The columns inside FO, TWI, PQ and SO."""
+    calls = [node for node in formula.variables if isinstance(node, Call) and node.function in ("FO", "TWI", "PQ")]
+    if not calls:
+        raise FormulaError("A response surface needs its factors in FO(), TWI(), PQ() or SO(), as in 'y ~ SO(a, b)'.")
+    names = []
+    for argument in (argument for call in calls for argument in call.arguments):
+        if not isinstance(argument, Name):
+            raise argument.place.error("The factors of a surface are plain columns. Make a column of this.")
+        names.append(argument.name)
+    return list(dict.fromkeys(names))
+
+
+def with_codings(request: Request, given: Mapping[str, object] | None) -> Request:
+    """The request with each factor's coding: the one given, or the one that a run sheet's own columns show."""
+    source, factors = request.source, surface_factors(resolve_formula(request))
+    if not isinstance(given, Mapping | None):
+        raise LinkfitError("coding= is a dict of (low, high) by factor, as in {'Time': (80, 90)}.")
+    for name in given or {}:
+        check_choice("factor in coding=", name, [*factors, *(other for other in source.names if other not in factors)])
+    codings = {
+        name: as_coding(f"The coding of {name}", pair) for name, pair in (given or {}).items() if name in factors
+    }
+    for name in factors:
+        if name not in codings and len(pair := match_names([name, f"{name}_coded"], source.names)) == 2:
+            natural, coded = source.fetch(list(pair.values()))
+            if not isinstance(coded, Numbers):
+                raise DataError(
+                    f"{name}_coded is not all numbers, so it does not tell the coding. Correct it, or pass coding=."
+                )
+            if isinstance(natural, Numbers):
+                codings[name] = recover_coding(natural.floats(), coded.floats(), name)
+    return replace(request, coding=tuple((name, *coding) for name, coding in codings.items()))
+
+
+@dataclass(frozen=True)
+class Surface:
+    """A fit as a function of its factors in coded units.
+
+    Other variables are held as in `held`, or else at their mean or averaged equally over their levels.
+    """
+
+    estimate: Estimate
+    held: Mapping[str, Setting]
+
+    @cached_property
+    def codings(self) -> dict[str, Coding]:
+        """The coding of each factor."""
+        design = self.estimate.design
+        known = {name: Coding(low, high) for name, low, high in design.request.coding}
+        return {name: known.get(name, AS_IS) for name in surface_factors(design.encoder.formula)}
+
+    @property
+    def factors(self) -> list[str]:
+        """The factors' names."""
+        return list(self.codings)
+
+    def decode(self, points: Floats) -> Floats:
+        """Coded points in natural units."""
+        return np.stack([coding.decode(points[..., at]) for at, coding in enumerate(self.codings.values())], axis=-1)
+
+    def encode(self, points: Floats) -> Floats:
+        """Natural points in coded units."""
+        return np.stack([coding.encode(points[..., at]) for at, coding in enumerate(self.codings.values())], axis=-1)
+
+    def series(self, values: Floats, name: str) -> "pd.Series[float]":
+        """A value for each factor."""
+        return pd.Series(values, index=self.factors, name=name)
+
+    @cached_property
+    def runs(self) -> Floats:
+        """The design points."""
+        table = self.estimate.design.sample.table
+        return self.encode(np.column_stack([np.asarray(getattr(table[name], "values", None)) for name in self.factors]))
+
+    @cached_property
+    def box(self) -> Floats:
+        """The least and greatest value of each factor, as two rows."""
+        return self.encode(np.array([self.estimate.design.ranges[name] for name in self.factors]).T)
+
+    @property
+    def radius(self) -> float:
+        """The distance from the middle of the box to the farthest run."""
+        return self.estimate.remembered(
+            "radius", lambda: float(np.linalg.norm(self.runs - self.box.mean(axis=0), axis=1).max())
+        )
+
+    def contains(self, point: Floats) -> bool:
+        """Whether a point lies in the region explored: within both the box and the sphere."""
+        low, high = self.box
+        near = np.linalg.norm(point - (low + high) / 2) <= self.radius * (1 + 1e-9)
+        return bool(near and ((low - 1e-9 <= point) & (point <= high + 1e-9)).all())
+
+    def rows(self, points: Floats) -> Floats:
+        """The rows of the model matrix at some points, each with its offset last."""
+        estimate, others = self.estimate, {}
+        if len(estimate.design.encoder.inputs) > len(self.codings):
+            inputs = {name: each for name, each in estimate.inputs.items() if name not in self.codings}
+            settings = {name: each.spread for name, each in inputs.items() if each.categorical} | dict(self.held)
+            others = dict(grid(estimate.design, estimate.inputs, settings).columns)
+        count = len(next(iter(others.values())).missing()) if others else 1
+        columns = {name: column.take(np.tile(np.arange(count), len(points))) for name, column in others.items()}
+        columns |= {
+            name: Numbers(values.repeat(count))
+            for name, values in zip(self.factors, self.decode(points).T, strict=True)
+        }
+        size = count * len(points)
+        rows = np.column_stack(model_rows(estimate.design, Table(columns, pd.RangeIndex(size), range(size))))
+        return np.asarray(rows.reshape(len(points), count, -1).mean(axis=1))
+
+    def forms(self, points: Floats) -> Forms:
+        """The fitted response at some points, with its covariance."""
+        return row_forms(self.estimate, self.rows(points))
+
+    @cached_property
+    def parts(self) -> tuple[Floats, Floats, Floats]:
+        """The rows that give the constant, each linear part, and each entry of the square part."""
+        size = len(self.codings)
+        middle, half = self.box.mean(axis=0), np.where(np.ptp(self.box, axis=0) > 0, np.ptp(self.box, axis=0) / 2, 1.0)
+        steps, (one, other) = np.eye(size), np.triu_indices(size, 1)
+        trial = np.sin(np.arange(1.0, size + 1)) * 0.9
+        rows = self.rows(middle + half * np.vstack([np.zeros(size), trial, steps, -steps, (steps[one] + steps[other])]))
+        centre, up, down = rows[0], rows[2 : 2 + size], rows[2 + size : 2 + 2 * size]
+        linear, square = (up - down) / 2, np.zeros((size, size, rows.shape[1]))
+        square[range(size), range(size)] = (up + down) / 2 - centre
+        square[one, other] = square[other, one] = (rows[2 + 2 * size :] - up[one] - up[other] + centre) / 2
+        noise = 1e-9 * np.abs(rows).max(axis=0)
+        if (np.abs(centre + trial @ (linear + np.tensordot(trial, square, 1)) - rows[1]) > 100 * noise).any():
+            raise LinkfitError("The model is not a quadratic in its factors. Put them only in FO, TWI and PQ.")
+        linear, square = (np.where(np.abs(part) > 1e-3 * noise, part, 0.0) for part in (linear, square))
+        linear, square = linear / half[:, None], square / np.outer(half, half)[..., None]
+        shift = np.tensordot(middle, square, 1)
+        return centre - middle @ (linear - shift), linear - 2 * shift, square
+
+    @cached_property
+    def coefficients(self) -> Quadratic:
+        """The quadratic, with NaN for the parts that the design cannot estimate."""
+        constant, linear, square = self.parts
+        size = len(linear)
+        values = row_forms(self.estimate, np.vstack([constant, linear, *square])).values
+        return Quadratic(float(values[0]), values[1 : size + 1], values[size + 1 :].reshape(size, size))
+
+    @property
+    def quadratic(self) -> Quadratic:
+        """The quadratic, all of which the design must be able to estimate."""
+        found = self.coefficients
+        if np.isnan(found.constant) or np.isnan(found.linear).any() or np.isnan(found.square).any():
+            names, kept = self.estimate.design.encoder.column_names, self.estimate.solution.columns
+            raise LinkfitError(
+                f"This design cannot estimate the whole surface, as {listing(np.delete(names, kept))} cannot be told "
+                "from other terms. Add runs, such as axial ones with lk.doe.augment, or fit fewer terms."
+            )
+        return found
+
+    @property
+    def curved(self) -> bool:
+        """Whether the model has any second-order term."""
+        return bool(self.parts[2].any())
+
+    def gradient_forms(self, point: Floats) -> Forms:
+        """The slopes at a point, with their covariance."""
+        _, linear, square = self.parts
+        return row_forms(self.estimate, linear + 2 * np.tensordot(point, square, 1))
+
+
+def warn_if_uncentred(surface: Surface) -> None:
+    """Warn of factors that have no coding and look to be in natural units."""
+    low, high = surface.box
+    coded = {name for name, _, _ in surface.estimate.design.request.coding}
+    far = np.abs(low + high) / 2 > (high - low) / 4
+    if names := [name for name, off in zip(surface.factors, far, strict=True) if off and name not in coded]:
+        at = surface.factors.index(names[0])
+        warn(
+            DataWarning(
+                f"Not centred near 0, and with no coding: {listing(names)}. Directions and eigenvalues depend on "
+                f"the units. Give the cube's corners, as in coding={{{names[0]!r}: ({low[at]:g}, {high[at]:g})}}."
+            )
+        )
