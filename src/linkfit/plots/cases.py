@@ -1,0 +1,150 @@
+"""The values of each row that plots draw, gathered from the layers below when first needed."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from linkfit.arrays import Floats, Ints
+from linkfit.data.columns import Column, Numbers, label
+from linkfit.design.grouping import distinct, read_column
+from linkfit.diagnostics import influence, outliers
+from linkfit.errors import LinkfitError, check_choice
+from linkfit.inference import per_row
+from linkfit.inference.estimate import Estimate
+from linkfit.inference.predict import predict
+from linkfit.plots.style import literal
+
+Kinds = Mapping[str, Callable[..., Figure]]
+"""Plots by name."""
+
+MOST_LABELS = 5
+_RESIDUAL_NAMES = {"studentized": "Jack-knife residual", "predicted": "Predicted (PRESS) residual"}
+
+
+@dataclass(frozen=True, slots=True)
+class Axis:
+    """A value for each row, and its name as drawn. With `levels`, the values are places among them."""
+
+    name: str
+    values: Floats
+    levels: tuple[str, ...] = ()
+
+
+def chosen_names(x: object, default: Iterable[str]) -> list[str]:
+    """The variables that `x=` names, alone or in a list."""
+    if x is None:
+        return list(default)
+    names = [x] if isinstance(x, str) or not isinstance(x, Iterable) else list(x)
+    if not names or not all(isinstance(name, str) for name in names):
+        raise LinkfitError(f"x= takes the name of a variable or a list of them, not {type(x).__name__} {x!r:.40}.")
+    return list(dict.fromkeys(map(str, names)))
+
+
+def _column_axis(name: str, column: Column, *, as_levels: bool = False) -> Axis:
+    """A column of the data as an axis, with NaN where it is missing."""
+    if type(column) is Numbers and not as_levels:
+        return Axis(literal(name), column.floats())
+    codes, labels = distinct(column)
+    return Axis(literal(name), np.where(codes < 0, np.nan, codes), tuple(map(label, labels)))
+
+
+@dataclass(frozen=True)
+class Cases:
+    """The rows of a fit. It lives for one figure, whose panels share its sweeps."""
+
+    estimate: Estimate
+
+    @cached_property
+    def y(self) -> Floats:
+        """The response: a share if it is binomial, and the outcome's number if it is multinomial."""
+        return np.asarray(self.estimate.rows.join(lambda block: block.y))
+
+    @cached_property
+    def counts(self) -> Floats:
+        """How often each row occurred."""
+        return np.asarray(self.estimate.rows.join(lambda block: block.counts()))
+
+    @cached_property
+    def weights(self) -> Floats:
+        """Each row's weight in a mean of responses."""
+        return np.asarray(self.estimate.rows.join(lambda block: block.prior() * block.counts()))
+
+    @cached_property
+    def eta(self) -> Floats:
+        """The linear predictor."""
+        estimate = self.estimate
+        return np.asarray(estimate.rows.join(partial(per_row.predictor, estimate.glm, estimate.solution.coef)))
+
+    @cached_property
+    def fitted(self) -> Floats:
+        """The fitted mean, with a row for each outcome if those are several."""
+        if self.estimate.model.nominal:
+            return predict(self.estimate, self.estimate.design.sample.table).mean
+        return self.estimate.model.link.inverse(self.eta)
+
+    @cached_property
+    def cutoffs(self) -> outliers.Cutoffs:
+        """The values beyond which `outliers` flags a row."""
+        return outliers.choose_cutoffs(self.estimate)
+
+    @cached_property
+    def flagged(self) -> dict[int, str]:
+        """The labels of the first few rows of `outliers`, by position."""
+        worst = outliers.outliers(self.estimate, self.cutoffs, MOST_LABELS)["studentized"]
+        rows = []
+        for at, value in enumerate(worst):
+            # Labels can repeat, so the residual says which row is meant.
+            places = self._influence.index.get_indexer_for(worst.index[at : at + 1])
+            rows.append(places[np.nan_to_num(np.abs(self.measure("studentized")[places] - value)).argmin()])
+        return self.labels(np.array(rows, dtype=np.intp))
+
+    @cached_property
+    def _influence(self) -> pd.DataFrame:
+        return influence.influence(self.estimate)
+
+    @property
+    def response_name(self) -> str:
+        """What the fitted mean is of."""
+        response = self.estimate.design.response
+        if self.estimate.model.nominal:
+            return "Probability"
+        if response.event is None:
+            return literal(response.name)
+        counted = response.event.removeprefix("an outcome counted in ").removeprefix("the outcome whose share is ")
+        return f"Probability of {literal(counted, 28)}"
+
+    def labels(self, rows: Ints) -> dict[int, str]:
+        """The labels of some rows, by position. A cell of a table goes by its levels."""
+        names = self.estimate.design.sample.table.labels_at(rows)
+        spelled = (", ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in names)
+        return dict(zip(rows.tolist(), spelled, strict=True))
+
+    def measure(self, name: str) -> Floats:
+        """One column of `influence`."""
+        return self._influence[name].to_numpy()
+
+    def residual(self, kind: str) -> Axis:
+        """The residuals of one kind."""
+        check_choice("kind of residual", kind, influence.RESIDUALS)
+        values = self.measure(kind) if kind in influence.MEASURES else influence.residuals(self.estimate, kind)
+        if self.estimate.linear and kind in ("pearson", "deviance"):
+            return Axis("Residual" if self.estimate.design.sample.weights is None else "Weighted residual", values)
+        return Axis(_RESIDUAL_NAMES.get(kind, f"{kind.capitalize()} residual"), values)
+
+    def along(self, name: str | None) -> Axis:
+        """The linear predictor, the fitted value, or a column of the data or an expression in them."""
+        if not isinstance(name, str | None):
+            raise LinkfitError(f"x= takes 'linear_predictor', 'fitted' or the name of a column, not {name!r:.40}.")
+        design = self.estimate.design
+        if name is not None and name in design.encoder.inputs:
+            return _column_axis(name, design.sample.table[name], as_levels=self.estimate.inputs[name].categorical)
+        if name is None or name in ("fitted", "linear_predictor"):
+            eta = self.eta  # First, as it refuses a multinomial fit.
+            if name == "fitted" or self.estimate.model.link.name == "identity":
+                return Axis("Fitted value", self.fitted)
+            return Axis("Linear predictor", eta)
+        return _column_axis(name, read_column(design.request.source, design.sample.table, "x", name))

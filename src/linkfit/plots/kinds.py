@@ -1,0 +1,48 @@
+"""Find the plot that a user asks for.
+
+A plot is a function of a fit's `Cases` and the user's `ax`, whose keyword arguments are its options. To add one, write
+it and enter it in the `KINDS` of the same module.
+"""
+
+import inspect
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from linkfit.errors import LinkfitError, check_choice, listing
+from linkfit.inference.estimate import Estimate
+from linkfit.plots import effect, forest, influence, mosaic, pairs, panel, residuals, response
+from linkfit.plots.cases import Cases, Kinds
+
+# These need one linear predictor, which a multinomial model lacks.
+_OF_ROWS: Kinds = {**panel.KINDS, **residuals.KINDS, **influence.KINDS, **response.KINDS, **mosaic.KINDS}
+_OF_ANY: Kinds = {**effect.KINDS, **forest.KINDS, **pairs.KINDS}
+KINDS: Kinds = {**_OF_ROWS, **_OF_ANY}
+
+
+def plot(estimate: Estimate, kind: str | None = None, *, ax: object = None, **options: object) -> Figure:
+    """Draw one kind of plot. An option that is None counts as not given."""
+    nominal = estimate.model.nominal
+    if kind is None:
+        kind = "effect" if nominal else "diagnostics"
+    check_choice("kind of plot", kind, list(KINDS))
+    if nominal and kind not in _OF_ANY:
+        raise LinkfitError(f"A multinomial fit has no {kind!r} plot. Choose from {listing(map(repr, _OF_ANY))}.")
+    given = {name: value for name, value in options.items() if value is not None}
+    for name in given:
+        _check_option(kind, name)
+    # Separation and a leverage of 1 give values that are not finite, which each plot leaves out and counts.
+    with np.errstate(all="ignore"):
+        return KINDS[kind](Cases(estimate), ax, **given)
+
+
+def _options(kind: str) -> list[str]:
+    return list(inspect.signature(KINDS[kind]).parameters)[1:]
+
+
+def _check_option(kind: str, name: str) -> None:
+    if name not in _options(kind):
+        own = listing(f"{option}=" for option in _options(kind))
+        others = listing(repr(other) for other in KINDS if name in _options(other))
+        hint = f" The kinds that take {name}= are {others}." if others else ""
+        raise LinkfitError(f"The {kind!r} plot has no option {name}=. It takes {own}.{hint}")

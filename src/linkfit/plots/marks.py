@@ -1,0 +1,154 @@
+"""The marks that plots share: points, their labels, guide lines, level ticks and the caption."""
+
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
+from matplotlib.transforms import Bbox
+
+from linkfit.arrays import Floats
+from linkfit.plots import style
+from linkfit.plots.cases import Axis, Cases
+from linkfit.plots.condense import smoothed, thinned
+
+MANY = 3000
+"""Beyond this many rows, points would hide each other."""
+_DENSITY = LinearSegmentedColormap.from_list("density", ["#8CC4E8", style.BLUE, "#04263F"])
+_MOST_TICKS = 30
+_LETTER = 0.6 * style.SMALL
+
+
+def extent(ax: Axes) -> Floats:
+    """The width and height of some axes in points, near enough before the layout is final."""
+    return np.array([side * 72 / ax.figure.dpi for side in ax.bbox.size])
+
+
+def areas(weights: Floats, usual: float = 18) -> Floats:
+    """Marker areas that grow with the weights, within what stays legible."""
+    return np.clip(usual * weights / weights.mean(), usual / 4, usual * 6) if len(weights) else weights
+
+
+def jittered(axis: Axis, width: float = 0.2, seed: int = 0) -> Floats:
+    """An axis's values, shaken apart if they are levels."""
+    if not axis.levels:
+        return axis.values
+    return axis.values + np.random.default_rng(seed).uniform(-width, width, len(axis.values))
+
+
+def points(ax: Axes, x: Floats, y: Floats, counts: Floats, size: float = 18) -> list[str]:
+    """Draw rows as points, shaded by their density if they are many, and return what a caption should say."""
+    shown = np.isfinite(x) & np.isfinite(y)
+    notes = [] if shown.all() else [f"Not shown: {np.count_nonzero(~shown):,} row(s) with no finite value."]
+    x, y, counts = x[shown], y[shown], counts[shown]
+    if len(x) <= MANY:
+        sizes = areas(counts, size if len(x) < 500 else size / 2)
+        ax.scatter(x, y, sizes, style.BLUE, alpha=0.55, linewidths=0, rasterized=len(x) > 500, gid="rows")
+        return [*notes, "Larger points occurred more often."] if len(x) and np.ptp(counts) else notes
+    width, height = (extent(ax) / 1.6).astype(int) + 1
+    rows, totals = thinned(x, y, counts, (width, height))
+    shades = np.log(totals)
+    ax.scatter(x[rows], y[rows], 9, shades, cmap=_DENSITY, vmin=0, linewidths=0, rasterized=True, gid="rows")
+    return [*notes, "Darker where rows are denser."]
+
+
+def draw_rows(ax: Axes, cases: Cases, title: str, x: Axis, y: Axis, *notes: str) -> Figure:
+    """Finish a plot of one point for each row, with the flagged rows labelled."""
+    across = jittered(x)
+    more = points(ax, across, y.values, cases.counts)
+    level_ticks(ax, x.levels)
+    return finish(ax, title, x.name, y.name, *notes, *more, flag(ax, across, y.values, cases.flagged))
+
+
+def finish(ax: Axes, title: str, x: str, y: str, *notes: str) -> Figure:
+    """Name the axes, and set some sentences under them in small print."""
+    style.name_axes(ax, title, x, y)
+    if text := textwrap.fill(" ".join(filter(None, notes)), max(int(extent(ax)[0] / (0.46 * style.SMALL)), 20)):
+        ax.annotate(
+            style.escaped(text),
+            (0, 0),
+            (0, -4),
+            xycoords=("axes fraction", ax.xaxis.label),
+            textcoords="offset points",
+            va="top",
+            fontsize=style.SMALL - 0.5,
+            color=style.GREY,
+            gid="caption",
+        )
+    return style.figure_of(ax)
+
+
+def flag(ax: Axes, x: Floats, y: Floats, names: Mapping[int, str]) -> str:
+    """Mark and label some rows, once all else is drawn, and return what a caption should say."""
+    rows = [row for row in names if np.isfinite(x[row] + y[row])]
+    ax.scatter(x[rows], y[rows], 22, style.RED, linewidths=0, zorder=4, gid="flagged")
+    ax.autoscale_view()
+    size, some = extent(ax), slice(None, None, len(x) // MANY + 1)
+    spots, crowd = (
+        ax.transLimits.transform(np.column_stack([x[at], y[at]])) * size for at in (np.array(rows, int), some)
+    )
+    taken = [Bbox([spot - 2, spot + 2]) for spot in spots]
+    for row, spot in zip(rows, spots, strict=True):
+        text = style.shortened(names[row], 24)
+        free = [box for box in _beside(spot, len(text) * _LETTER, size) if not box.count_overlaps(taken)]
+        if free:
+            taken.append(min(free, key=lambda box: box.padded(2).count_contains(crowd)))
+            ax.annotate(
+                style.escaped(text),
+                (x[row], y[row]),
+                tuple(taken[-1].min - spot),
+                textcoords="offset points",
+                va="bottom",
+                fontsize=style.SMALL,
+                color=style.INK,
+                bbox={"facecolor": "white", "alpha": 0.6, "linewidth": 0, "pad": 0.3},
+                in_layout=False,
+                zorder=5,
+                gid="label",
+            )
+    return "Red: the first rows of outliers()." if rows else ""
+
+
+def _beside(spot: Floats, width: float, size: Floats) -> list[Bbox]:
+    """The boxes beside a point in which a label stays within the axes, best first."""
+    height = style.SMALL + 2
+    rises = -height / 2, 3, -height - 3, height / 2 + 1, -1.5 * height - 1
+    corners = [np.add(spot, (side, rise)) for rise in rises for side in (4, -width - 4)]
+    boxes = [Bbox.from_bounds(left, bottom, width, height) for left, bottom in corners]
+    return [box for box in boxes if min(box.min) >= 0 and (size + 4 >= box.max).all()]
+
+
+def guides(ax: Axes, *, x: Iterable[float] = (), y: Iterable[float] = (), dashed: bool = True) -> None:
+    """Vertical and horizontal lines to judge the points by."""
+    for draw, values in ((ax.axvline, x), (ax.axhline, y)):
+        for value in values:
+            draw(value, color=style.GREY, linewidth=0.9, linestyle="--" if dashed else "-", gid="guide")
+
+
+def diagonal(ax: Axes) -> None:
+    """The line of equality."""
+    ax.axline((0, 0), slope=1, color=style.GREY, linewidth=0.9, gid="guide")
+
+
+def smooth(ax: Axes, cases: Cases, x: Axis, y: Axis) -> None:
+    """The trend of y along x. Levels have no order to smooth along."""
+    if not x.levels:
+        ax.plot(*smoothed(x.values, y.values, cases.counts), color=style.ORANGE, linewidth=2, zorder=3, gid="smooth")
+
+
+def level_ticks(ax: Axes, levels: Sequence[str], *, vertical: bool = False) -> None:
+    """Name the places 0, 1, ... along an axis: slanted if they are cramped, and only some if they are many."""
+    if not levels:
+        return
+    room = extent(ax)[int(vertical)]
+    most = min(_MOST_TICKS, max(int(room / style.SMALL / 1.1), 2))
+    places = range(0, len(levels), -(-len(levels) // most))
+    names = [style.literal(levels[at], 18) for at in places]
+    axis = ax.yaxis if vertical else ax.xaxis
+    axis.set_ticks(places, names)
+    axis.grid(False)
+    (ax.set_ylim if vertical else ax.set_xlim)(-0.6, len(levels) - 0.4)
+    if not vertical and (max(map(len, names)) + 1) * _LETTER > room / len(places):
+        axis.set_ticks(places, names, rotation=45, ha="right", rotation_mode="anchor")

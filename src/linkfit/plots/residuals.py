@@ -1,0 +1,144 @@
+"""Plots of the residuals: their trend, distribution and spread."""
+
+from dataclasses import replace
+
+import numpy as np
+from matplotlib.figure import Figure
+from scipy.special import ndtri
+
+from linkfit.arrays import Floats, Ints
+from linkfit.diagnostics.influence import tail_areas
+from linkfit.errors import LinkfitError
+from linkfit.formula.learned import quantiles
+from linkfit.inference.distributions import critical
+from linkfit.plots import marks, style
+from linkfit.plots.cases import Axis, Cases, Kinds
+from linkfit.plots.condense import bin_means, equal_bins
+from linkfit.report.numbers import number
+
+_MOST_REPEATS = 200_000
+_MOST_BOXES = 40
+
+
+def residuals(cases: Cases, ax: object, *, x: str | None = None, y: str = "pearson") -> Figure:
+    """The Tukey-Anscombe plot. Pearson residuals are the default because their mean is zero in every family."""
+    across, up, ax = cases.along(x), cases.residual(y), style.axes(ax)
+    marks.guides(ax, y=[0], dashed=False)
+    marks.smooth(ax, cases, across, up)
+    return marks.draw_rows(ax, cases, "Residuals (Tukey-Anscombe)", across, up)
+
+
+def scale(cases: Cases, ax: object, *, x: str | None = None) -> Figure:
+    """The size of the residuals, which should have no trend."""
+    across, ax = cases.along(x), style.axes(ax)
+    up = Axis("√|Standardized residual|", np.sqrt(np.abs(cases.measure("standardized"))))
+    marks.smooth(ax, cases, across, up)
+    ax.update_datalim([(0, 0)], updatex=False)
+    return marks.draw_rows(ax, cases, "Scale and location", across, up)
+
+
+def predicted(cases: Cases, ax: object) -> Figure:
+    """Residuals from fits without each row against the ordinary ones. Influential rows leave the line."""
+    ax = style.axes(ax)
+    marks.diagonal(ax)
+    across, up = cases.residual("deviance"), cases.residual("predicted")
+    return marks.draw_rows(ax, cases, "Predicted against ordinary residuals", across, up)
+
+
+def qq(cases: Cases, ax: object, *, y: str | None = None) -> Figure:
+    """The residuals against normal quantiles. Those of discrete responses are normal only as quantile residuals."""
+    family = cases.estimate.family
+    discrete = family.closed and family.cdf and (family.response == "continuous" or cases.estimate.counted)
+    kind = y or ("quantile" if discrete else "standardized")
+    up, ax = cases.residual(kind), style.axes(ax)
+    rows, values = _occurrences(cases, up.values, redraw=kind == "quantile")
+    order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
+    expected = np.full(len(values), np.nan)
+    expected[order] = ndtri((np.arange(len(order)) + 0.5) / len(order))
+    if kind in ("quantile", "standardized", "studentized"):
+        marks.diagonal(ax)
+    elif len(order):
+        low, high = np.quantile(values[order], [0.25, 0.75])
+        ax.axline((0, (low + high) / 2), slope=(high - low) / (2 * ndtri(0.75)), color=style.GREY, linewidth=0.9)
+    notes = marks.points(ax, expected, values, np.ones(len(values)))
+    flagged = {int(np.searchsorted(rows, row)): name for row, name in cases.flagged.items()}
+    notes.append(marks.flag(ax, expected, values, flagged))
+    return marks.finish(ax, "Normal Q-Q", "Normal quantile", up.name, *notes)
+
+
+def _occurrences(cases: Cases, values: Floats, *, redraw: bool) -> tuple[Ints, Floats]:
+    """The row and residual of each occurrence. Repeats of a discrete response each need their own random part."""
+    estimate, rows = cases.estimate, np.arange(len(values))
+    if estimate.design.sample.freq is None:
+        return rows, values
+    share = min(_MOST_REPEATS / estimate.design.nobs, 1.0)
+    rows = np.repeat(rows, np.ceil(cases.counts * share).astype(np.intp))
+    if not redraw:
+        return rows, values[rows]
+    below, at_most = estimate.rows.join(lambda block: np.array(tail_areas(estimate, block, estimate.dispersion)))[
+        :, rows
+    ]
+    drawn = ndtri(below + (at_most - below) * np.random.default_rng(0).random(len(rows)))
+    return rows, np.where(np.isfinite(drawn), drawn, values[rows])
+
+
+def binned(cases: Cases, ax: object, *, x: str = "fitted", level: float = 0.95) -> Figure:
+    """Mean residuals in bins, with the range that chance allows them. It suits binary data and small counts."""
+    estimate, across = cases.estimate, cases.along(x)
+    reach, ax = critical(level, estimate.df_dispersion), style.axes(ax)
+    kept = np.isfinite(across.values)
+    along, weights, mean = across.values[kept], cases.weights[kept], cases.fitted[kept]
+    count = len(across.levels) or int(np.clip(np.sqrt(estimate.design.nobs), 2, 40))
+    columns = along, cases.y[kept] - mean, estimate.family.variance(mean)
+    totals, (centres, gaps, variances) = bin_means(equal_bins(along, weights, count), weights, *columns)
+    half = reach * np.sqrt(estimate.dispersion * variances / totals)
+    marks.guides(ax, y=[0], dashed=False)
+    if across.levels or len(centres) == 1:
+        ax.vlines(centres, -half, half, color=style.GREY, alpha=0.25, linewidth=min(12, 200 / len(half)), gid="band")
+    else:
+        ax.fill_between(centres, -half, half, color=style.GREY, alpha=0.18, linewidth=0, gid="band")
+    ax.scatter(centres, gaps, 22, np.where(np.abs(gaps) > half, style.RED, style.BLUE).tolist(), zorder=3, gid="bins")
+    marks.level_ticks(ax, across.levels)
+    note = f"If the model holds, about {100 * level:g}% of the bins lie in the shaded range."
+    return marks.finish(ax, "Binned residuals", across.name, "Mean of observed - fitted", note)
+
+
+def box(cases: Cases, ax: object, *, x: str | None = None, y: str = "standardized") -> Figure:
+    """Box plots of the residuals: one of them all, or one for each level or range of a variable."""
+    up = cases.residual(y)
+    groups = Axis("", np.zeros(len(up.values)), ("All rows",)) if x is None else _grouped(cases.along(x), cases.counts)
+    ax, freq = style.axes(ax), cases.estimate.design.sample.freq
+    boxes, places, beyond = [], [], np.zeros(len(up.values), dtype=bool)
+    for place in range(len(groups.levels)):
+        if (rows := np.flatnonzero((groups.values == place) & np.isfinite(up.values))).size:
+            values = up.values[rows]
+            low, median, high = quantiles(None if freq is None else freq[rows], values, np.array([0.25, 0.5, 0.75]))
+            beyond[rows] = np.abs(values - (low + high) / 2) > 2 * (high - low)
+            inside = np.append(values[~beyond[rows]], [low, high])
+            boxes.append({"q1": low, "med": median, "q3": high, "whislo": inside.min(), "whishi": inside.max()})
+            places.append(place)
+    marks.guides(ax, y=[0])
+    if boxes:
+        looks = {"facecolor": "#CCE3F0", "edgecolor": style.INK}, {"color": style.INK, "linewidth": 2, "gid": "median"}
+        ax.bxp(boxes, places, widths=0.5, showfliers=False, patch_artist=True, boxprops=looks[0], medianprops=looks[1])
+    across = marks.jittered(groups, 0.08)
+    notes = marks.points(ax, across[beyond], up.values[beyond], cases.counts[beyond])
+    marks.level_ticks(ax, groups.levels)
+    notes.append(marks.flag(ax, across, up.values, cases.flagged))
+    return marks.finish(ax, "Box plot of the residuals", groups.name, up.name, *notes)
+
+
+def _grouped(axis: Axis, counts: Floats) -> Axis:
+    """Levels as they are, and numbers cut into a few ranges."""
+    if len(axis.levels) > _MOST_BOXES:
+        raise LinkfitError(f"x= has {len(axis.levels):,} levels, too many for boxes. Use the kind 'binned'.")
+    if axis.levels:
+        return axis
+    kept, places = np.isfinite(axis.values), np.full(len(counts), np.nan)
+    places[kept] = bins = equal_bins(axis.values[kept], counts[kept], 6)
+    parts = (axis.values[places == place] for place in np.unique(bins))
+    names = (" to ".join(dict.fromkeys([number(part.min(), 3), number(part.max(), 3)])) for part in parts)
+    return replace(axis, values=places, levels=tuple(names))
+
+
+KINDS: Kinds = {"residuals": residuals, "qq": qq, "scale": scale, "predicted": predicted, "binned": binned, "box": box}

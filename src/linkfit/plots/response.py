@@ -1,0 +1,27 @@
+"""The response against the linear predictor, with the fitted curve."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from linkfit.inference.goodness import is_binary
+from linkfit.plots import marks, style
+from linkfit.plots.cases import Axis, Cases, Kinds
+from linkfit.plots.condense import bin_means, equal_bins
+
+
+def fit(cases: Cases, ax: object) -> Figure:
+    """The inverse link through the data. Zeros and ones are hard to judge, so they also get their shares in bins."""
+    across, ax, note = cases.along(None), style.axes(ax), ""
+    if (kept := np.isfinite(cases.eta)).any():
+        eta, weights = cases.eta[kept], cases.weights[kept]
+        steps = np.linspace(eta.min(), eta.max(), 200)
+        ax.plot(steps, cases.estimate.model.link.inverse(steps), color=style.ORANGE, linewidth=2, zorder=3, gid="curve")
+        if is_binary(cases.estimate):
+            bins = equal_bins(eta, weights, int(np.clip(np.sqrt(weights.sum()) / 2, 2, 20)))
+            centres, shares = bin_means(bins, weights, eta, cases.y[kept])[1]
+            ax.scatter(centres, shares, 26, style.INK, marker="D", linewidths=0, zorder=4, gid="bins")
+            note = "Diamonds: observed shares in bins."
+    return marks.draw_rows(ax, cases, "Observed and fitted", across, Axis(cases.response_name, cases.y), note)
+
+
+KINDS: Kinds = {"fit": fit}
