@@ -26,9 +26,10 @@ AWKWARD = {
     ),
     "levels": lambda d: lk.lm("y ~ factor(id)", d.assign(id=np.arange(60) % 45)),
     "multinomial": lambda d: lk.multinom("g ~ x", d.assign(g=d.g.where(d.x < 4, "d"))),
-    "table": lambda d: lk.loglin("~ g * hit * n", d[:30]),
+    "table": lambda d: lk.loglin("~ g * n + hit", d[:30]),
 }
 REFUSED = {"null": {"effect", "forest", "pairs"}, "empty": {"effect", "forest", "pairs"}}
+REFUSED["saturated"] = set(KINDS) - {"effect", "forest", "pairs", "fit"}
 REFUSED["multinomial"] = set(KINDS) - REFUSED["null"]
 
 

@@ -94,6 +94,8 @@ class Cases:
     @cached_property
     def flagged(self) -> dict[int, str]:
         """The labels of the first few rows of `outliers`, by position."""
+        if not self.estimate.df_residual:
+            return {}
         worst = outliers.outliers(self.estimate, self.cutoffs, MOST_LABELS)["studentized"]
         rows = []
         for at, value in enumerate(worst):
@@ -104,7 +106,16 @@ class Cases:
 
     @cached_property
     def _influence(self) -> pd.DataFrame:
+        self.require_residuals()
         return influence.influence(self.estimate)
+
+    def require_residuals(self) -> None:
+        """Refuse a saturated fit, whose plots would show patterns in rounding errors."""
+        if not self.estimate.df_residual:
+            raise LinkfitError(
+                "The model is saturated, so it has no residuals to plot. Remove a term, or use the kind 'effect', "
+                "'forest' or, for a log-linear fit, 'mosaic'."
+            )
 
     @property
     def response_name(self) -> str:
@@ -130,6 +141,7 @@ class Cases:
     def residual(self, kind: str) -> Axis:
         """The residuals of one kind."""
         check_choice("kind of residual", kind, influence.RESIDUALS)
+        self.require_residuals()
         values = self.measure(kind) if kind in influence.MEASURES else influence.residuals(self.estimate, kind)
         if self.estimate.linear and kind in ("pearson", "deviance"):
             return Axis("Residual" if self.estimate.design.sample.weights is None else "Weighted residual", values)

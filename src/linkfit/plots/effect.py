@@ -22,6 +22,7 @@ from linkfit.report.numbers import number
 
 _MOST_PANELS = 12
 _MOST_CURVES = 12
+_MOST_NAMED = 5
 Settings = Mapping[str, Setting]
 
 
@@ -90,11 +91,13 @@ def _panel(
     estimate, split = cases.estimate, groups[0][0]
     response, nominal = estimate.design.response, estimate.model.nominal
     exact = all(name in split and estimate.inputs[name].categorical for name in others)
-    count, blank = len(response.levels) if nominal else len(groups), False
+    count, gaps, adjusted = len(response.levels) if nominal else len(groups), False, False
     for at, (values, rows) in enumerate(groups):
         means, band = curves.curve(estimate, path, {**others, **values}, level)
-        x, responses, weights = curves.observed(cases, path, rows, None if exact else means)
-        blank |= bool(np.isnan(means).any())
+        # Aliasing can leave no curve to adjust the data to.
+        raw = exact or bool(np.isnan(means).mean() > 0.9)
+        x, responses, weights = curves.observed(cases, path, rows, None if raw else means)
+        gaps, adjusted = gaps or bool(np.isnan(means).any()), adjusted or not raw
         names = response.levels if nominal else [", ".join(map(_value, values.values()))]
         for place, (name, mean, y) in enumerate(zip(names, means, responses, strict=True), at):
             shift = 0.6 * ((place + 0.5) / count - 0.5) if path.discrete and not nominal else 0.0
@@ -103,18 +106,17 @@ def _panel(
     if path.discrete:
         marks.level_ticks(ax, [label(value) for value in path.setting.labels])
     elif path.logarithmic:
-        ax.set_xscale("log")
-        ax.xaxis.set_major_formatter("{x:g}")
+        marks.log_ticks(ax, path.steps[0], path.steps[-1])
     if count > 1:
         style.legend(ax, style.literal(response.name if nominal else ", ".join(split), 24), outside=True)
     title = f"Effect of {style.literal(path.name, 28)}"
     if nominal and split:
         title = style.literal(_spelled(split))
     held = {name: setting for name, setting in others.items() if name not in split}
-    notes = _notes(cases, estimate.inputs[path.name], path, held, exact)
+    notes = _notes(cases, estimate.inputs[path.name], path, held, adjusted)
     interval = "" if nominal else f"{'Bars' if path.discrete else 'Band'}: {100 * level:g}% confidence."
-    gaps = "Aliasing or separation leaves the missing part open." if blank else ""
-    marks.finish(ax, title, style.literal(path.name), cases.response_name, *notes, interval, gaps)
+    missing = "No fit is drawn where aliasing or separation leaves it undetermined." if gaps else ""
+    marks.finish(ax, title, style.literal(path.name), cases.response_name, *notes, interval, missing)
 
 
 def _curve(ax: Axes, path: Path, shift: float, mean: Floats, band: Floats | None, place: int, name: str) -> None:
@@ -144,20 +146,23 @@ def _data(ax: Axes, cases: Cases, x: Floats, y: Floats, weights: Floats, place: 
     ax.scatter(x, y, sizes, colour, alpha=0.45, linewidths=0, rasterized=not few, gid="rows")
 
 
-def _notes(cases: Cases, each: Input, path: Path, held: Settings, exact: bool) -> list[str]:
+def _notes(cases: Cases, each: Input, path: Path, held: Settings, adjusted: bool) -> list[str]:
     """What the other variables are held at, and what the points are."""
     pooled = "Rings: observed means" if path.discrete else "Rings: observed means of bins"
     what = pooled if curves.is_pooled(cases) else "Dots: observed"
     some = path.discrete and len(path.setting) < len(each.spread)
+    chosen = {name: setting for name, setting in held.items() if setting is not cases.estimate.inputs[name].typical}
+    named = held if len(held) <= _MOST_NAMED else chosen
     return [
-        f"At {_spelled(held)}." if held else "",
-        f"{what}{'' if exact else ', adjusted for the other variables'}.",
+        f"At {_spelled(named)}." if named else "",
+        "Other variables are at their mean or reference level." if len(named) < len(held) else "",
+        f"{what}{', adjusted for the other variables' * adjusted}.",
         f"{len(path.setting)} of {len(each.spread):,} levels." if some else "",
     ]
 
 
 def _spelled(settings: Settings) -> str:
-    return listing((f"{style.shortened(name, 20)} = {_value(setting)}" for name, setting in settings.items()), 6)
+    return listing((f"{style.shortened(name, 20)} = {_value(setting)}" for name, setting in settings.items()))
 
 
 def _value(setting: Setting) -> str:

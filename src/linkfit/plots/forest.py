@@ -3,7 +3,6 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from linkfit.arrays import Floats
 from linkfit.errors import LinkfitError
@@ -61,12 +60,7 @@ def _intervals(ax: Axes, values: Floats, *, logarithmic: bool) -> None:
     edges = np.array([low, high]) + np.array([-0.07, 0.07]) * (high - low or 1.0)
     if logarithmic:
         edges = np.exp(np.clip(edges, -200, 200))
-        ax.set_xscale("log")
-        decades = np.log10(edges[1] / edges[0])
-        wide = LogLocator(subs=(1, 2, 5) if decades < 3 else (1,), numticks=8)
-        ax.xaxis.set_major_locator(MaxNLocator(5) if decades < 0.8 else wide)
-        ax.xaxis.set_minor_locator(NullLocator())
-        ax.xaxis.set_major_formatter("{x:g}")
+        marks.log_ticks(ax, *edges)
     places, (point, lower, upper) = np.arange(len(values)), np.clip(values, *edges).T
     ax.set(xlim=tuple(edges), ylim=(len(values) - 0.4, -0.6))
     marks.guides(ax, x=[float(logarithmic)], dashed=False)

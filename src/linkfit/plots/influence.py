@@ -46,7 +46,7 @@ def _alone(cases: Cases) -> str:
     rows = np.flatnonzero(np.isnan(cases.measure("standardized")) & (cases.measure("leverage") > 0.5))
     if not len(rows):
         return ""
-    first = style.shortened(cases.estimate.design.sample.table.label(int(rows[0])), 24)
+    first = style.shortened(cases.labels(rows[:1])[rows[0]], 24)
     return f"Leverage is 1 in row {first}" + (f" and {len(rows) - 1:,} more." if len(rows) > 1 else ".")
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 from matplotlib.transforms import Bbox
 
 from linkfit.arrays import Floats
@@ -41,7 +42,8 @@ def jittered(axis: Axis, width: float = 0.2, seed: int = 0) -> Floats:
 def points(ax: Axes, x: Floats, y: Floats, counts: Floats, size: float = 18) -> list[str]:
     """Draw rows as points, shaded by their density if they are many, and return what a caption should say."""
     shown = np.isfinite(x) & np.isfinite(y)
-    notes = [] if shown.all() else [f"Not shown: {np.count_nonzero(~shown):,} row(s) with no finite value."]
+    lost = np.count_nonzero(~shown)
+    notes = [f"Not shown: {lost:,} row{'s' * int(lost > 1)} with no finite value."] if lost else []
     x, y, counts = x[shown], y[shown], counts[shown]
     if len(x) <= MANY:
         sizes = areas(counts, size if len(x) < 500 else size / 2)
@@ -108,7 +110,7 @@ def flag(ax: Axes, x: Floats, y: Floats, names: Mapping[int, str]) -> str:
                 zorder=5,
                 gid="label",
             )
-    return "Red: the first rows of outliers()." if rows else ""
+    return "Red: flagged first by outliers()." if rows else ""
 
 
 def _beside(spot: Floats, width: float, size: Floats) -> list[Bbox]:
@@ -136,6 +138,16 @@ def smooth(ax: Axes, cases: Cases, x: Axis, y: Axis) -> None:
     """The trend of y along x. Levels have no order to smooth along."""
     if not x.levels:
         ax.plot(*smoothed(x.values, y.values, cases.counts), color=style.ORANGE, linewidth=2, zorder=3, gid="smooth")
+
+
+def log_ticks(ax: Axes, low: float, high: float) -> None:
+    """Make the x axis logarithmic, with enough ticks for its range, written as plain numbers."""
+    ax.set_xscale("log")
+    decades = np.log10(high / low)
+    wide = LogLocator(subs=(1, 2, 5) if decades < 3 else (1,), numticks=8)
+    ax.xaxis.set_major_locator(MaxNLocator(5) if decades < 0.8 else wide)
+    ax.xaxis.set_minor_locator(NullLocator())
+    ax.xaxis.set_major_formatter("{x:g}")
 
 
 def level_ticks(ax: Axes, levels: Sequence[str], *, vertical: bool = False) -> None:

@@ -84,6 +84,7 @@ def _occurrences(cases: Cases, values: Floats, *, redraw: bool) -> tuple[Ints, F
 
 def binned(cases: Cases, ax: object, *, x: str = "fitted", level: float = 0.95) -> Figure:
     """Mean residuals in bins, with the range that chance allows them. It suits binary data and small counts."""
+    cases.require_residuals()
     estimate, across = cases.estimate, cases.along(x)
     reach, ax = critical(level, estimate.df_dispersion), style.axes(ax)
     kept = np.isfinite(across.values)
