@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from html import escape
 from typing import ClassVar
 
 from linkfit.inference.distributions import chi_square_tail, f_tail
@@ -36,9 +37,25 @@ class TestResult:
     remark: str = ""
 
     def __repr__(self) -> str:
+        statistic, df, p = self._spelled()
+        relation = "" if p.startswith("<") else "= "
+        return f"{self.name}\n{self.symbol} = {statistic} on {df} df, p {relation}{p}\n{self.remark}".rstrip()
+
+    def _repr_html_(self) -> str:
+        # The classes keep MathJax from reading dollar signs in names.
+        head, body = (
+            "".join(f'<{tag} style="padding:.2em .7em;text-align:right">{escape(cell)}</{tag}>' for cell in cells)
+            for tag, cells in (("th", (self.symbol, "df", "p-value")), ("td", self._spelled()))
+        )
+        return (
+            f'<div class="linkfit tex2jax_ignore mathjax_ignore"><p style="font-weight:600">{escape(self.name)}</p>'
+            '<table style="border-collapse:collapse;margin:.4em 0;color:inherit;border-block:2px solid">'
+            f"<thead><tr>{head}</tr></thead><tbody><tr>{body}</tr></tbody></table><p>{escape(self.remark)}</p></div>"
+        )
+
+    def _spelled(self) -> tuple[str, str, str]:
         df = f"{self.df:g}" if self.df_residual is None else f"{self.df:g} and {self.df_residual:.15g}"
-        p = "< 2e-16" if self.p_value < 2e-16 else f"= {self.p_value:.4g}"
-        return f"{self.name}\n{self.symbol} = {self.statistic:.5g} on {df} df, p {p}\n{self.remark}".rstrip()
+        return f"{self.statistic:.5g}", df, "< 2e-16" if self.p_value < 2e-16 else f"{self.p_value:.4g}"
 
 
 def scaled_test(name: str, scaled: float, df: int, df_residual: float) -> TestResult:

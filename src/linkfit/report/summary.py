@@ -3,14 +3,12 @@
 import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from html import escape
 
 import pandas as pd
 
-from linkfit.report import numbers
+from linkfit.report import html, numbers
 from linkfit.report.numbers import number
-
-_WIDTH = 88
+from linkfit.report.sheet import WIDTH, Row, Sheet, bare_lines, frame_sheet
 
 
 @dataclass(frozen=True, repr=False)
@@ -26,7 +24,7 @@ class Summary:
     measures, notes
         Lines on the fit as a whole, and what the checks found.
     sections
-        Further analyses, as lines under a heading.
+        Further analyses, as sentences and frames of numbers under a heading.
     """
 
     title: str
@@ -35,57 +33,61 @@ class Summary:
     statistic: str
     measures: Sequence[str]
     notes: Sequence[str]
-    sections: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    sections: Mapping[str, Sequence[str | pd.DataFrame]] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         facts = [
-            textwrap.fill(text, _WIDTH, initial_indent=f"{name}:".ljust(9), subsequent_indent=" " * 9, max_lines=12)
+            textwrap.fill(text, WIDTH, initial_indent=f"{name}:".ljust(9), subsequent_indent=" " * 9, max_lines=12)
             for name, text in self.facts.items()
         ]
-        notes = [textwrap.fill(f"Note: {note}", _WIDTH) for note in self.notes]
-        sections = [
-            [f"{name}:", *(textwrap.fill(line, _WIDTH) if ". " in line else line for line in lines)]
-            for name, lines in self.sections.items()
-        ]
-        parts = [[self.title, *facts], self._table(), self.measures, *sections, *([note] for note in notes)]
+        sheet = self._sheet()
+        table = [*bare_lines(sheet, left=(0, 5)), *(line for note in sheet.notes for line in ("---", note))]
+        sections = [[f"{name}:", *map(_part_text, parts)] for name, parts in self.sections.items()]
+        notes = [[textwrap.fill(f"Note: {note}", WIDTH)] for note in self.notes]
+        parts = [[self.title, *facts], table if sheet.rows else ["No coefficients"], self.measures, *sections, *notes]
         return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
     def _repr_html_(self) -> str:
-        return f"<pre>{escape(repr(self))}</pre>"
+        sheet, tight = self._sheet(), "margin:.1em 0"
+        parts = [
+            html.heading(self.title),
+            *(html.paragraph(f"{name}: {text}", tight) for name, text in self.facts.items()),
+            html.table(sheet) if sheet.rows else html.paragraph("No coefficients"),
+            *(html.paragraph(line.strip(), tight) for line in self.measures),
+        ]
+        for name, section in self.sections.items():
+            parts += [html.heading(name), *map(_part_html, section)]
+        marked = "border-left:3px solid #e69f00;padding-left:.6em"
+        return html.fragment([*parts, *(html.paragraph(f"Note: {note}", marked) for note in self.notes)])
 
-    def _table(self) -> list[str]:
+    def _sheet(self) -> Sheet:
         table = self.coefficients
-        if table.empty:
-            return ["No coefficients"]
         if "p_value" not in table:
-            return frame_lines(table.rename(columns={"estimate": "Estimate", "std_error": "Std. Error"}))
+            return frame_sheet(table.rename(columns={"estimate": "Estimate", "std_error": "Std. Error"}))
         both = numbers.column([*table["estimate"], *table["std_error"]])
         marks = [numbers.stars(p) for p in table["p_value"]]
-        columns = [
-            ["", *table.index],
-            ["Estimate", *both[: len(table)]],
-            ["Std. Error", *both[len(table) :]],
-            [
-                f"{self.statistic} value",
-                *(f"{z:.3f}" if abs(z) < 1e6 else number(z, 3) for z in table["statistic"]),
-            ],
-            [f"Pr(>|{self.statistic}|)", *map(numbers.p_value, table["p_value"])],
-            ["", *marks],
-        ]
-        return [*numbers.grid(columns, left=(0, 5)), *(["---", numbers.STAR_LEGEND] if any(marks) else [])]
+        statistics = [f"{z:.3f}" if abs(z) < 1e6 else number(z, 3) for z in table["statistic"]]
+        columns = both[: len(table)], both[len(table) :], statistics, map(numbers.p_value, table["p_value"]), marks
+        header = ["", "Estimate", "Std. Error", f"{self.statistic} value", f"Pr(>|{self.statistic}|)", ""]
+        rows = [Row(name, cells) for name, *cells in zip(table.index, *columns, strict=True)]
+        return Sheet(header, rows, notes=[numbers.STAR_LEGEND] if any(marks) else [])
+
+
+def _part_text(part: str | pd.DataFrame) -> str:
+    if isinstance(part, pd.DataFrame):
+        return "\n".join(frame_lines(part))
+    return textwrap.fill(part, WIDTH) if ". " in part else part
+
+
+def _part_html(part: str | pd.DataFrame) -> str:
+    if isinstance(part, pd.DataFrame):
+        return html.table(frame_sheet(part))
+    return html.paragraph(part, "font-family:monospace;white-space:pre;margin:0" if "  " in part else "")
 
 
 def frame_lines(frame: pd.DataFrame) -> list[str]:
     """A frame of numbers as lines of text, blank where a number is lacking."""
-
-    def cells(name: object, values: "pd.Series[float]") -> list[str]:
-        if name == "p_value":
-            spelled = [*map(numbers.p_value, values)]
-        else:
-            spelled = [f"{value:.0f}" for value in values] if name == "df" else numbers.column(values)
-        return [str(name), *("" if pd.isna(value) else text for value, text in zip(values, spelled, strict=True))]
-
-    return numbers.grid([["", *map(str, frame.index)], *(cells(name, values) for name, values in frame.items())])
+    return bare_lines(frame_sheet(frame))
 
 
 def deviance_lines(statistics: Mapping[str, float]) -> list[str]:

@@ -1,0 +1,1 @@
+"""Turn a fit into the plain records that `report` renders."""

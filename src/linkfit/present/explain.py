@@ -1,0 +1,89 @@
+"""Each effect of a fit in a sentence."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from linkfit.formula.syntax import Call, Name
+from linkfit.inference.distributions import check_level, critical
+from linkfit.inference.effects import row_forms
+from linkfit.present.effects import Effect, find_effects
+from linkfit.present.subject import Subject
+from linkfit.present.terms import Names, joined
+from linkfit.report import rounding
+from linkfit.report.results import Explanation
+
+
+def build_explanation(subject: Subject, labels: dict[str, str], level: float) -> Explanation:
+    """Say how the response differs with each input, with Wald intervals, which need no rows."""
+    check_level(level)
+    names, estimate = Names(subject.encoder, labels), subject.estimate
+    found, reach = list(find_effects(subject, names)), critical(level, estimate.df_dispersion)
+    sentences = []
+    for effect in found:
+        if isinstance(effect, str):
+            sentences.append(effect)
+            continue
+        forms = row_forms(estimate, np.append(effect.weights, 0.0)[None])
+        for output, (value, error) in enumerate(zip(forms.values.tolist(), forms.errors.tolist(), strict=True)):
+            limits = [] if subject.shrunk or not math.isfinite(half := reach * error) else [value - half, value + half]
+            point, *ends = rounding.estimates([value, *limits], ratio=subject.ratio is not None)
+            text = _sentence(subject, effect, _quantity(subject, names, output), value, point)
+            text += f" ({rounding.percent(level)} CI {ends[0]} to {ends[1]})" if ends else ""
+            text = f"{effect.condition}, {text}" if effect.condition else text
+            sentences.append(f"{text[0].upper()}{text[1:]}.")
+    if not found:
+        return Explanation.of([], ["The model has no predictors, so there are no effects to explain."])
+    return Explanation.of(sentences, list(_notes(subject)))
+
+
+def _sentence(subject: Subject, effect: Effect, quantity: str, value: float, point: str) -> str:
+    changes, ratio = effect.changes, subject.ratio
+    if not changes:
+        return f"with every other term at zero, the estimate of {quantity} is {point}"
+    if not math.isfinite(value):
+        link = "association of" if len(changes) == 1 else "interaction between"
+        subject_of = f"the {link} {joined(changes)} {'with' if len(changes) == 1 else 'in'} {quantity}"
+        if math.isnan(value):
+            return f"{subject_of} cannot be estimated from these rows, because of aliasing or separation"
+        return f"{subject_of} is {'positive' if value > 0 else 'negative'}, but separation leaves it no finite estimate"
+    signed = point if point.startswith("-") else f"+{point}"
+    if len(changes) == 1:
+        size = f"{point} times" if ratio else f"a difference of {signed} in"
+        return f"{changes[0]} is associated with {size} {quantity}"
+    measure = f"the {'ratio' if ratio else 'difference'} in {quantity} that goes with {changes[0]}"
+    if len(changes) > 2:
+        measure = f"for {quantity}, the interaction between {joined(changes[:-1])}"
+    return f"{measure} {f'is multiplied by {point}' if ratio else f'changes by {signed}'} with {changes[-1]}"
+
+
+def _quantity(subject: Subject, names: Names, output: int) -> str:
+    """What the coefficients add to, or as ratios multiply."""
+    response, model, ratio = subject.estimate.design.response, subject.estimate.model, subject.ratio
+    name = names.of(response.name)
+    if model.nominal:
+        return f"the odds of {name} = {response.levels[output + 1]} against {response.levels[0]}"
+    if subject.tabulated:
+        return "the expected count"
+    what = subject.event(name) or (names.of(subject.logged) if subject.logged else name)
+    if ratio is None:
+        scale = "" if model.link.name == "identity" else f", on the {model.link.name} scale"
+        return f"the {'probability' if response.event else 'mean'} of {what}{scale}"
+    match subject.encoder.formula.offsets:
+        case (Call("log", (Name(exposure),), ()),) if model.link.name == "log":
+            return f"the {ratio.quantity} of {what} per unit of {names.of(exposure)}"
+    return f"the {ratio.quantity} of {what}"
+
+
+def _notes(subject: Subject) -> Iterator[str]:
+    estimate = subject.estimate
+    held = ", with the model's other variables held fixed" * (len(subject.encoder.inputs) > 1)
+    yield f"These are associations in the rows used{held}. By themselves they do not show cause."
+    if subject.encoder.offsets:
+        yield "They leave the offset unchanged."
+    if estimate.model.link.name in ("inverse", "inverse_squared"):
+        yield "On this scale, a positive difference means a lower mean."
+    if not subject.shrunk and not estimate.linear:
+        yield "Intervals are Wald's."
+    yield from subject.cautions()
