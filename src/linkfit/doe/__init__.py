@@ -1,1 +1,26 @@
-"""Designs for experiments."""
+"""Designs for experiments: run sheets to fill in, and ways to judge them before anything is run."""
+
+from linkfit.doe.aliasing import Aliases, aliases
+from linkfit.doe.behnken import box_behnken
+from linkfit.doe.composite import augment, ccd
+from linkfit.doe.evaluation import Evaluation, evaluate
+from linkfit.doe.factorials import factorial, fold_over, fractional
+from linkfit.doe.hadamard import plackett_burman
+from linkfit.doe.optimum import optimal
+from linkfit.doe.sheet import save
+
+__all__ = [
+    "Aliases",
+    "Evaluation",
+    "aliases",
+    "augment",
+    "box_behnken",
+    "ccd",
+    "evaluate",
+    "factorial",
+    "fold_over",
+    "fractional",
+    "optimal",
+    "plackett_burman",
+    "save",
+]

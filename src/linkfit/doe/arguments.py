@@ -1,0 +1,83 @@
+"""Checks on the arguments that the designs share."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral, Real
+
+import numpy as np
+
+from linkfit.data.source import fold_name
+from linkfit.errors import LinkfitError, check_choice
+from linkfit.surface.coding import AS_IS, Coding, as_coding
+
+MOST_FACTORS, MOST_RUNS = 47, 10_000
+RUN, ORDER, BLOCK, CODED = "run", "std_order", "Block", "_coded"
+
+Factors = int | Mapping[str, tuple[float, float]]
+"""A number of factors, or the (low, high) of each by name."""
+Codings = Mapping[str, Coding]
+
+
+def whole(name: str, value: object, least: int, most: int = MOST_RUNS) -> int:
+    """Check a count."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+        raise LinkfitError(f"{name} must be a whole number from {least:,} to {most:,}, not {value!r}.")
+    return int(value)
+
+
+def positive(name: str, value: object, under: float = math.inf) -> float:
+    """Check a size."""
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < under:
+        bound = f" and under {under:,g}" if under < math.inf else ""
+        raise LinkfitError(f"{name} must be a number over 0{bound}, not {value!r}.")
+    return float(value)
+
+
+def check_runs(count: int) -> None:
+    """Refuse a design that is too large, before it is built."""
+    if count > MOST_RUNS:
+        raise LinkfitError(
+            f"This design has {count:,} runs, and the limit is {MOST_RUNS:,}. Use a fractional or an optimal design."
+        )
+
+
+def as_codings(factors: Factors, least: int = 1, most: int = MOST_FACTORS) -> Codings:
+    """The coding of each factor. A count stands for x1, x2, ..., whose natural units are the coded ones."""
+    if not isinstance(factors, Mapping | Integral):
+        raise LinkfitError(f"Give a number of factors, or a dict such as {{'Time': (80, 90)}}, not {factors!r}.")
+    count = whole("For this design, the number of factors", _count(factors), least, most)
+    if not isinstance(factors, Mapping):
+        return {f"x{at + 1}": AS_IS for at in range(count)}
+    check_new_names(factors, [RUN, ORDER, BLOCK])
+    return {name: as_coding(name, pair) for name, pair in factors.items()}
+
+
+def _count(factors: Factors) -> int:
+    return len(factors) if isinstance(factors, Mapping) else factors
+
+
+def check_new_names(names: Iterable[object], columns: Iterable[str]) -> None:
+    """Refuse names that a formula could not tell from each other, or from a sheet's columns."""
+    taken = {"", *map(fold_name, columns)}
+    for name in names:
+        if not isinstance(name, str) or fold_name(name) in taken or name.endswith(CODED):
+            raise LinkfitError(
+                f"{name!r} cannot name a new column of the sheet. "
+                f"Use text that no other column has, in any case, and that does not end in {CODED!r}."
+            )
+        taken.add(fold_name(name))
+
+
+def chosen(names: str | Sequence[str] | None, known: Sequence[str]) -> list[int]:
+    """The positions of some factors, or of all if none is named."""
+    names = known if names is None else [names] if isinstance(names, str) else names
+    if not isinstance(names, Iterable) or not (names := list(names)):
+        raise LinkfitError(f"Name at least one factor, as in [{known[0]!r}].")
+    for name in names:
+        check_choice("factor", name, known)
+    return [at for at, name in enumerate(known) if name in names]
+
+
+def generator(seed: int | None) -> np.random.Generator:
+    """Random numbers that a seed makes repeatable."""
+    return np.random.default_rng(None if seed is None else whole("seed", seed, 0, 2**64))

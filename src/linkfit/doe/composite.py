@@ -1,0 +1,133 @@
+"""Central composite designs, planned at once or built on a first-order design that was already run."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from linkfit.arrays import Floats
+from linkfit.doe.arguments import Factors, as_codings, chosen, positive, whole
+from linkfit.doe.cube import Generators, choose_cube
+from linkfit.doe.information import inform
+from linkfit.doe.model import compile_model, polynomial
+from linkfit.doe.sheet import SheetLike, add_block, read_sheet, run_sheet, with_center
+from linkfit.errors import AliasWarning, LinkfitError, check_choice, listing, warn
+
+_MOST_FACTORS = 20
+_BLOCKS = (1, 2, 3, 5, 9)
+
+
+def ccd(
+    factors: Factors,
+    *,
+    alpha: str | float = "rotatable",
+    center: int | tuple[int, int] = 3,
+    blocks: int = 2,
+    inscribed: bool = False,
+    resolution: int | None = None,
+    generators: Generators | None = None,
+    seed: int | None = None,
+    randomize: bool = True,
+) -> pd.DataFrame:
+    """Plan a central composite design: a two-level cube, two runs on each axis, and runs at the centre.
+
+    Parameters
+    ----------
+    factors
+        A count from 2 to 20, or the (low, high) of each factor by name.
+    alpha : {"rotatable", "orthogonal", "spherical", "face"} or float
+        How far out the axial runs are, where the cube's faces are at 1. "orthogonal" makes the blocks orthogonal.
+    center
+        The number of runs at the centre in each cube block and in the axial block, or one number for both.
+    blocks : {1, 2, 3, 5, 9}
+        With 2, the cube is one block and the axial runs another. With more, the cube is split.
+    inscribed
+        Shrink the design so that no run goes beyond a factor's low or high.
+    resolution, generators
+        Use a fraction of the cube, as in `fractional`. Resolution 5 keeps all second-order terms apart.
+    seed, randomize
+        As for `factorial`.
+
+    Returns
+    -------
+    DataFrame
+        The run sheet.
+    """
+    codings = as_codings(factors, 2, _MOST_FACTORS)
+    pair = tuple(center) if isinstance(center, tuple | list) else (center, center)
+    if len(pair) != 2:
+        raise LinkfitError(f"center takes one count, or two for the cube and axial blocks, not {center!r}.")
+    if whole("blocks", blocks, 1) not in _BLOCKS:
+        raise LinkfitError(f"blocks must be one of {listing(_BLOCKS)}: the axial block and equal parts of the cube.")
+    cube = choose_cube(list(codings), generators, resolution, None)
+    parts = [with_center(part, pair[0]) for part in cube.split(max(int(blocks) - 1, 1))]
+    parts.append(_axial_block(alpha, len(codings), 2**cube.base, sum(map(len, parts)), pair[1]))
+    reach = max(parts[-1].max(), 1.0) if inscribed else 1.0
+    parts = [part / reach for part in (parts if blocks > 1 else [np.vstack(parts)])]
+    return _checked(run_sheet(codings, parts, seed, randomize), list(codings))
+
+
+def augment(
+    sheet: SheetLike,
+    factors: str | Sequence[str] | None = None,
+    *,
+    alpha: str | float = "orthogonal",
+    center: int = 3,
+    seed: int | None = None,
+    randomize: bool = True,
+) -> pd.DataFrame:
+    """Add a block of axial runs to a two-level design, so that it supports a second-order model.
+
+    Parameters
+    ----------
+    sheet
+        A run sheet or its file. Results that it holds are kept.
+    factors
+        The factors that get axial runs, by default all. The others stay at their centres.
+    alpha
+        As for `ccd`. The default keeps a shift between the old and new runs out of the coefficients.
+    center
+        The number of new runs at the centre.
+    seed, randomize
+        As for `factorial`, for the new runs.
+
+    Returns
+    -------
+    DataFrame
+        The old runs, then the new ones.
+    """
+    old = read_sheet(sheet)
+    if not old.two_level:
+        raise LinkfitError("Axial runs are added to a two-level design, with all runs at corners or at the centre.")
+    names = list(old.codings)
+    active = chosen(factors, names)
+    star = _axial_block(alpha, len(active), int(old.corners.sum()), len(old.frame), center)
+    points = star @ np.eye(len(names))[active]
+    return _checked(add_block(old, points, seed, randomize), [names[at] for at in active])
+
+
+def _axial_block(alpha: str | float, factors: int, corners: int, cube_runs: int, center: int) -> Floats:
+    star = with_center(np.vstack([side * axis for axis in np.eye(factors) for side in (-1, 1)]), center)
+    if not isinstance(alpha, str):
+        return star * positive("alpha", alpha, under=100)
+    distances = {
+        # Pure fourth moments must be three times the mixed ones.
+        "rotatable": corners**0.25,
+        # A factor's mean square must be the same in both blocks.
+        "orthogonal": math.sqrt(corners / cube_runs * len(star) / 2),
+        "spherical": math.sqrt(factors),
+        "face": 1.0,
+    }
+    check_choice("alpha", alpha, list(distances))
+    return np.asarray(star * distances[alpha])
+
+
+def _checked(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
+    """Warn of second-order terms that the runs cannot tell apart."""
+    model, sheet = compile_model(polynomial("SO", names), names), read_sheet(frame)
+    estimable = inform(model.matrix(sheet.settings(model.names)), sheet.blocks).estimable
+    if lost := model.lost(estimable):
+        advice = "Use a cube of resolution 5, with runs at the centre, or fit a smaller model."
+        warn(AliasWarning(f"This design cannot separate the second-order terms {listing(lost)}. {advice}"))
+    return frame

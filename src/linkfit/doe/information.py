@@ -1,0 +1,65 @@
+"""What a set of runs can tell about a model's coefficients, once its blocks are allowed for."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from linkfit.arrays import Floats, Ints, Mask
+
+# Settings that were rounded in a file leave this much of a dependence between columns.
+_TOLERANCE = 1e-7
+
+
+@dataclass(frozen=True)
+class Information:
+    """A model matrix, decomposed. All variances are in units of the error variance.
+
+    Attributes
+    ----------
+    basis, sizes
+        The directions in which the coefficients are determined, and their singular values.
+    leverage
+        Each run's leverage, with its block's share.
+    df_residual
+        The runs left after the coefficients and the blocks.
+    orthogonal_blocks
+        Whether differences between blocks leave the coefficients as they are.
+    """
+
+    basis: Floats
+    sizes: Floats
+    leverage: Floats
+    df_residual: int
+    orthogonal_blocks: bool
+
+    @property
+    def estimable(self) -> Mask:
+        """Which coefficients have an estimate of their own."""
+        return np.isfinite(self.variance(np.eye(len(self.basis))))
+
+    @property
+    def matrix(self) -> Floats:
+        """The information matrix for one run's worth of the design."""
+        return np.asarray(self.basis * self.sizes**2 @ self.basis.T / len(self.leverage))
+
+    def variance(self, rows: Floats) -> Floats:
+        """The variance of each row's combination of the coefficients, infinite where it cannot be estimated."""
+        parts = rows @ self.basis
+        variance = np.square(parts / self.sizes).sum(axis=1)
+        if len(self.sizes) < len(self.basis):
+            beyond = np.linalg.norm(rows - parts @ self.basis.T, axis=1)
+            variance[beyond > 10 * _TOLERANCE * np.linalg.norm(rows, axis=1)] = np.inf
+        return np.asarray(variance)
+
+
+def inform(x: Floats, blocks: Ints) -> Information:
+    """Decompose a model matrix. Block effects average to zero over the runs, so the intercept is their mean."""
+    counts = np.bincount(blocks)
+    sums = np.zeros((len(counts), x.shape[1]))
+    np.add.at(sums, blocks, x)
+    shifts = sums / counts[:, None] - x.mean(axis=0)
+    left, sizes, right = np.linalg.svd(x - shifts[blocks], full_matrices=False)
+    rank = int((sizes > _TOLERANCE * sizes[0]).sum())
+    leverage = np.square(left[:, :rank]).sum(axis=1) + 1 / counts[blocks] - 1 / len(x)
+    orthogonal = bool(np.abs(shifts).max() <= 1e-4 * np.abs(x).max())
+    return Information(right[:rank].T, sizes[:rank], leverage, len(x) - rank - len(counts) + 1, orthogonal)

@@ -1,0 +1,186 @@
+"""Run sheets: make one from coded points, read one back, add to it and save it."""
+
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from linkfit.arrays import Floats, Ints, Mask
+from linkfit.data.files import read
+from linkfit.data.write import PathLike, write_table
+from linkfit.doe.arguments import (
+    BLOCK,
+    CODED,
+    ORDER,
+    RUN,
+    Codings,
+    Factors,
+    as_codings,
+    check_new_names,
+    check_runs,
+    generator,
+    whole,
+)
+from linkfit.errors import DataError, check_choice
+from linkfit.surface.coding import AS_IS, Coding, recover_coding
+
+SheetLike = pd.DataFrame | PathLike
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A run sheet, understood.
+
+    Attributes
+    ----------
+    planned, actual
+        A row of coded settings for each run: as the coded columns have them, and as the natural ones do.
+    blocks
+        Each run's block, counting from 0.
+    """
+
+    frame: pd.DataFrame
+    codings: Codings
+    planned: Floats
+    actual: Floats
+    blocks: Ints
+
+    @property
+    def standard_order(self) -> Ints:
+        """The positions of the runs before they were shuffled."""
+        return np.argsort(numbers_in(self.frame, ORDER)) if ORDER in self.frame else np.arange(len(self.frame))
+
+    @property
+    def corners(self) -> Mask:
+        """Which runs have every factor low or high."""
+        return np.asarray(np.isclose(np.abs(self.planned), 1).all(axis=1))
+
+    @property
+    def two_level(self) -> bool:
+        """Whether there are corners, and no other runs except at the centre."""
+        return bool(self.corners.any() and np.allclose(self.planned[~self.corners], 0))
+
+    def settings(self, names: Sequence[str]) -> Floats:
+        """The actual coded settings of some factors."""
+        return self.actual[:, [list(self.codings).index(name) for name in names]]
+
+
+def with_center(points: Floats, center: int) -> Floats:
+    """Points followed by runs at the centre."""
+    return np.vstack([points, np.zeros((whole("center", center, 0), points.shape[1]))])
+
+
+def run_sheet(codings: Codings, blocks: Sequence[Floats], seed: int | None, randomize: bool) -> pd.DataFrame:
+    """The sheet of some blocks of coded points, each given in standard order."""
+    sizes = [len(block) for block in blocks]
+    check_runs(total := sum(sizes))
+    block, keys = np.repeat(np.arange(len(blocks)), sizes), generator(seed).random(total)
+    order = np.lexsort((keys, block)) if randomize else np.arange(total)
+    # Adding zero turns -0 into 0.
+    coded = dict(zip(codings, np.vstack(blocks)[order].T + 0.0, strict=True))
+    return pd.DataFrame(
+        {RUN: np.arange(1, total + 1), ORDER: order + 1}
+        | ({BLOCK: [f"B{at + 1}" for at in block]} if len(blocks) > 1 else {})
+        | {name: _natural(codings[name], values) for name, values in coded.items()}
+        | {name + CODED: values for name, values in coded.items()}
+    )
+
+
+def _natural(coding: Coding, coded: Floats) -> Floats:
+    """Natural settings without the arithmetic's noise, so that a sheet says 0.3 and not 0.30000000000000004."""
+    if coding == AS_IS:
+        return coded
+    decimals = 10 - math.floor(math.log10(coding.half))
+    tidy = np.array([round(value, decimals) + 0.0 for value in coding.decode(coded).tolist()])
+    return np.select([coded == -1, coded == 1], [coding.low, coding.high], tidy)
+
+
+def add_block(sheet: Sheet, points: Floats, seed: int | None, randomize: bool) -> pd.DataFrame:
+    """A sheet with more runs, as a block of their own. The old rows keep all that was typed into them."""
+    old, new = sheet.frame.copy(), run_sheet(sheet.codings, [points], seed, randomize)
+    check_runs(len(old) + len(new))
+    for place, name in enumerate((RUN, ORDER)):
+        if name not in old:
+            old.insert(place, name, np.arange(1, len(old) + 1))
+        new[name] += int(numbers_in(old, name).max())
+    if BLOCK not in old:
+        old.insert(list(old).index(ORDER) + 1, BLOCK, "B1")
+    old[BLOCK] = old[BLOCK].astype(str)
+    used = set(old[BLOCK])
+    new[BLOCK] = next(label for at in count(len(used) + 1) if (label := f"B{at}") not in used)
+    return pd.concat([old, new], ignore_index=True)
+
+
+def read_sheet(sheet: SheetLike, coding: Factors | None = None) -> Sheet:
+    """Understand a sheet from its columns alone. With `coding`, it need have no coded columns."""
+    frame = _frame(sheet)
+    check_runs(len(frame))
+    if coding is None:
+        names = [name for name in frame.columns if f"{name}{CODED}" in frame]
+        planned = {name: numbers_in(frame, name + CODED) for name in names}
+        codings: Codings = {name: recover_coding(numbers_in(frame, name), planned[name], name) for name in names}
+    else:
+        planned, codings = {}, as_codings(coding)
+    if not codings:
+        raise DataError(f"This is not a run sheet: it has no pair of columns such as Time and Time{CODED}.")
+    actual = {name: codings[name].encode(numbers_in(frame, name)) for name in codings}
+    blocks = pd.factorize(frame[BLOCK])[0] if BLOCK in frame else np.zeros(len(frame), dtype=np.intp)
+    if blocks.min() < 0:
+        raise DataError(f"{BLOCK} is empty in row {frame.index[int(blocks.argmin())]}. Give every run its block.")
+    as_planned, as_run = (np.column_stack(list(columns.values())) for columns in (planned or actual, actual))
+    return Sheet(frame, codings, as_planned, as_run, blocks)
+
+
+def _frame(sheet: SheetLike) -> pd.DataFrame:
+    frame = read(sheet) if isinstance(sheet, str | os.PathLike) else sheet
+    if not isinstance(frame, pd.DataFrame):
+        raise DataError(f"A run sheet is a pandas DataFrame or the path of a file, not a {type(frame).__name__}.")
+    if frame.empty or not frame.columns.is_unique:
+        raise DataError("A run sheet needs at least one run, and a different name for each column.")
+    return frame
+
+
+def numbers_in(frame: pd.DataFrame, name: str) -> Floats:
+    """A column that must have a number in every row."""
+    check_choice("column", name, [str(column) for column in frame.columns])
+    values = pd.to_numeric(frame[name], errors="coerce").to_numpy(dtype=float, na_value=np.nan)
+    if (bad := ~np.isfinite(values)).any():
+        raise DataError(f"{name} has no number in row {frame.index[int(bad.argmax())]}. Fill it in, or remove the run.")
+    return values
+
+
+def with_responses(sheet: pd.DataFrame, responses: str | Sequence[str]) -> pd.DataFrame:
+    """A sheet with an empty column for each result."""
+    names = [responses] if isinstance(responses, str) else list(responses)
+    check_new_names(names, map(str, sheet.columns))
+    return sheet.reindex(columns=[*sheet.columns, *names])
+
+
+def check_unused(path: PathLike) -> None:
+    """Refuse a name that a file already has."""
+    if os.path.lexists(Path(path).expanduser()):
+        raise DataError(f"{path} already exists, and may hold results. Choose another name, or remove it first.")
+
+
+def save(sheet: pd.DataFrame, path: PathLike, *, responses: str | Sequence[str] = (), overwrite: bool = False) -> None:
+    """Write a run sheet, to be printed and filled in.
+
+    Parameters
+    ----------
+    sheet
+        A run sheet.
+    path
+        A .csv, .tsv or .xlsx file.
+    responses
+        The names of empty columns to add for the results.
+    overwrite
+        Replace the file if there is one. By default that is refused, as it may hold results.
+    """
+    if not overwrite:
+        check_unused(path)
+    write_table(with_responses(_frame(sheet), responses), path)

@@ -1,0 +1,85 @@
+"""Plots of a design's prediction variance."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Ellipse
+from matplotlib.ticker import MaxNLocator
+
+from linkfit.arrays import Floats, Mask
+from linkfit.plots import style
+
+
+@dataclass(frozen=True)
+class VarianceMap:
+    """The variance on a grid of two factors, in natural units.
+
+    Attributes
+    ----------
+    variance, inside
+        A row for each `y`: the variance, and whether the point is in the region.
+    is_round
+        Whether the region is the ellipse that touches the grid's sides.
+    runs
+        The two factors' settings in each run.
+    """
+
+    names: tuple[str, str]
+    x: Floats
+    y: Floats
+    variance: Floats
+    inside: Mask
+    is_round: bool
+    runs: tuple[Floats, Floats]
+
+
+def _quantity(scaled: bool) -> str:
+    return f"{'Runs times prediction' if scaled else 'Prediction'} variance / \N{GREEK SMALL LETTER SIGMA}²"
+
+
+def curves(kinds: Mapping[str, Mapping[str, Floats]], farthest: float, scaled: bool, ax: object) -> Figure:
+    """A panel for each kind, "fraction" or "dispersion", with a curve or a band for each design."""
+    panels = style.panels(len(kinds), ax)
+    for panel, (kind, designs) in zip(panels, kinds.items(), strict=True):
+        end = 1.0 if kind == "fraction" else farthest
+        for at, (name, values) in enumerate(designs.items()):
+            _band(panel, np.linspace(0, end, values.shape[-1]), np.atleast_2d(values), name, at)
+        if kind == "fraction":
+            style.name_axes(panel, "Fraction of design space", "Share of the region at or below", _quantity(scaled))
+        else:
+            title = "Variance dispersion, least to greatest"
+            style.name_axes(panel, title, "Distance from the centre, in coded units", _quantity(scaled))
+        panel.set(xlim=(0, end), ylim=(0, None))
+        if len(designs) > 1:
+            style.legend(panel)
+    return style.figure_of(panels[0])
+
+
+def _band(ax: Axes, x: Floats, bounds: Floats, name: str, at: int) -> None:
+    look = style.series(at)
+    ax.plot(x, bounds.T, linewidth=1.4, **look)[0].set_label(style.literal(name))
+    ax.fill_between(x, bounds[0], bounds[-1], color=look["color"], alpha=0.15, linewidth=0)
+
+
+def maps(designs: Mapping[str, VarianceMap], scaled: bool, ax: object) -> Figure:
+    """Filled contours for each design on one scale, with its runs projected onto the plane."""
+    panels = style.panels(len(designs), ax, size=(3.9, 3.4))
+    values = np.concatenate([one.variance[one.inside] for one in designs.values()])
+    levels = MaxNLocator(12).tick_values(values.min(), values.max())
+    for panel, (name, one) in zip(panels, designs.items(), strict=True):
+        filled = panel.contourf(one.x, one.y, np.minimum(one.variance, levels[-1]), levels, cmap=style.SEQUENTIAL)
+        if one.is_round:
+            middle = one.x.mean(), one.y.mean()
+            filled.set_clip_path(Ellipse(middle, np.ptp(one.x), np.ptp(one.y), transform=panel.transData))
+        panel.scatter(*one.runs, s=22, facecolor="white", edgecolor=style.INK, linewidth=0.8, clip_on=False, zorder=3)
+        title = style.literal(name) if len(designs) > 1 else "Prediction variance"
+        style.name_axes(panel, title, *map(style.literal, one.names))
+        panel.set_box_aspect(1)
+    figure = style.figure_of(panels[0])
+    bar = figure.colorbar(filled, ax=panels, shrink=0.85)
+    bar.set_label(_quantity(scaled), fontsize=style.NORMAL, color=style.INK)
+    bar.ax.tick_params(labelsize=style.SMALL)
+    return figure

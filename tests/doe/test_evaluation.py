@@ -1,0 +1,118 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import linkfit as lk
+from linkfit import doe
+
+
+def measures(sheet, *arguments, **options):
+    return doe.evaluate(sheet, *arguments, **options).measures.iloc[0]
+
+
+def test_an_orthogonal_design_is_ideal_for_a_plane():
+    found = measures(doe.plackett_burman(5, runs=12, seed=1))
+    assert_allclose(found.filter(like="efficiency").astype(float), 1, atol=1e-3)
+    assert_allclose([found.mean_variance, found.max_variance, found.max_leverage], [(1 + 5 / 3) / 12, 0.5, 0.5])
+    assert found.rotatable
+
+
+def test_the_three_level_square(quadratic):
+    sheet = doe.factorial(2, levels=3, seed=1)
+    found, x = measures(sheet), quadratic(sheet)
+    # The ideal design puts these shares on each corner, on each side and at the centre (Kiefer).
+    shares = np.array([0.0962, 0.08015, 0.1458])[(sheet.x1.abs() + sheet.x2.abs()).astype(int)]
+    ratio = np.linalg.det(x.T @ x / 9) / np.linalg.det(x.T * shares @ x)
+    assert found.d_efficiency == pytest.approx(ratio ** (1 / 6), abs=1e-3)
+    assert found.g_efficiency == pytest.approx(6 / (9 * 29 / 36))
+    assert found.rotatability == pytest.approx(169 / 172)
+    assert not found.rotatable
+
+
+def test_a_and_i_efficiency_of_a_quadratic():
+    # Shares of 1/4, 1/2, 1/4 are ideal for both, with a trace of 8 and a mean variance of 32/15.
+    found = measures(doe.factorial(1, levels=3, seed=1), "~ SO(x1)")
+    assert_allclose([found.a_efficiency, found.i_efficiency], [8 / 9, (32 / 15) / (12 / 5)], atol=1e-3)
+
+
+def test_mean_variance_in_a_sphere():
+    found = measures(doe.factorial(3, seed=1), region="sphere", radius=2)
+    assert found.mean_variance == pytest.approx((1 + 4 * 3 / 5) / 8, rel=1e-3)
+    assert found.max_variance == pytest.approx(5 / 8)
+
+
+def test_variance_equals_that_of_r():
+    sheet = doe.ccd({"a": (80, 90), "b": (0, 2)}, seed=1)
+    variance = doe.evaluate(sheet).variance({"a": [85, 90, 85], "b": [1, 1, 2.4]})
+    assert_allclose(14 * variance.design, [2.333333, 3.645833, 8.473033], rtol=1e-6)
+
+
+@pytest.mark.parametrize("alpha", ["rotatable", "orthogonal"])
+def test_blocked_design_agrees_with_a_fit(alpha):
+    sheet = doe.ccd(3, alpha=alpha, center=(4, 2), seed=1).assign(y=np.random.default_rng(1).normal(size=20))
+    formula = "y ~ Block + SO(x1, x2, x3)"
+    fit, evaluation = lk.lm(formula, sheet), doe.evaluate(sheet, formula)
+    found, x = evaluation.measures.iloc[0], np.asarray(fit.model_matrix())
+    assert_allclose(evaluation.std_error.design[1:], fit.se[2:] / fit.sigma)
+    assert found.max_leverage == pytest.approx(np.diag(x @ np.linalg.pinv(x)).max())
+    assert (found.df_residual, found.df_lack_of_fit, found.df_pure_error) == (9, 5, 4)
+    assert found.orthogonal_blocks == (alpha == "orthogonal")
+    assert measures(sheet, blocks=False).rotatable == (alpha == "rotatable")
+
+
+def test_power_is_that_of_the_two_sample_t_test():
+    sheet = doe.factorial(1, replicates=8, seed=1)
+    # R: power.t.test(n = 8, delta = 2, strict = TRUE)
+    assert doe.evaluate(sheet).power.design["x1"] == pytest.approx(0.960220772673)
+    assert doe.evaluate(sheet, effect=1e-6, significance=0.1).power.design["x1"] == pytest.approx(0.1)
+    assert doe.evaluate(sheet, effect=500).power.design["x1"] == 1
+
+
+def test_a_design_that_cannot_estimate_the_model_keeps_the_rest():
+    evaluation = doe.evaluate({"square": doe.factorial(2, center=3, seed=1), "ccd": doe.ccd(2, seed=1)})
+    assert evaluation.measures.estimable.tolist() == [False, True]
+    assert evaluation.measures.loc["square", ["d_efficiency", "df_pure_error"]].tolist() == [0, 2]
+    assert_allclose(evaluation.std_error.square, [3**-0.5, 0.5, 0.5, 0.5, np.nan, np.nan])
+    assert_allclose(evaluation.variance({"x1": [1, 1], "x2": [1, 0]}).square, [1, np.inf])
+    assert "square: It cannot estimate the model: there is no separate estimate of x1^2, x2^2" in repr(evaluation)
+    with pytest.warns(lk.DataWarning, match="'square'"):
+        evaluation.plot()
+
+
+def test_a_saturated_design_has_no_power():
+    evaluation = doe.evaluate(doe.fractional(3, runs=4, seed=1))
+    assert evaluation.power.design.isna().all()
+    assert "No runs are left" in repr(evaluation)
+
+
+def test_plain_settings_with_a_coding():
+    factors = {"a": (0, 4), "b": (1, 2)}
+    sheet = doe.ccd(factors, blocks=1, seed=1)
+    assert measures(sheet[["a", "b"]], coding=factors).rotatability == pytest.approx(1)
+
+
+def test_plots_show_the_variance():
+    evaluation = doe.evaluate(doe.factorial({"a": (0, 1), "b": (5, 7)}, seed=1))
+    fraction, dispersion = evaluation.plot(scaled=True).axes
+    assert_allclose(fraction.lines[0].get_ydata()[[0, -1]], [1, 3], atol=1e-3)
+    distance, variance = dispersion.lines[0].get_data()
+    assert_allclose(variance, 1 + distance**2)
+    contour = evaluation.plot("contour", x="b").axes[0]
+    assert (contour.get_xlabel(), contour.get_ylabel()) == ("b", "a")
+
+
+@pytest.mark.parametrize(
+    ("request_", "message"),
+    [
+        (lambda sheet: doe.evaluate([sheet, doe.ccd(3, seed=1)]), "'design 1' lacks x3"),
+        (lambda sheet: doe.evaluate([]), "no design"),
+        (lambda sheet: doe.evaluate(sheet, region="ball"), "Unknown region"),
+        (lambda sheet: doe.evaluate(sheet, significance=5), "under 1"),
+        (lambda sheet: doe.evaluate(sheet, "~ x1 + I(2 * x1)"), "repeat"),
+        (lambda sheet: doe.evaluate(sheet, "SO(x1, x2)").plot(), "no variance to plot"),
+        (lambda sheet: doe.evaluate(sheet).plot("contour", x="x9"), "Unknown factor"),
+    ],
+)
+def test_impossible_requests(request_, message):
+    with pytest.raises(lk.LinkfitError, match=message):
+        request_(doe.factorial(2, seed=1))
