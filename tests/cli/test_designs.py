@@ -1,0 +1,60 @@
+import io
+import shlex
+
+import pandas as pd
+import pytest
+from pandas.testing import assert_frame_equal
+
+import linkfit as lk
+from linkfit import doe
+from linkfit.cli.designs import app
+
+FACTORS = {"Time": (80, 90), "Temp": (-5, 5), "pH": (6.5, 8)}
+RANGES = "Time=80:90 Temp=-5:5 pH=6.5:8"
+
+
+def run(line):
+    app(shlex.split(line), exit_on_error=False, print_error=False, result_action="return_value")
+
+
+@pytest.mark.parametrize(
+    ("line", "plan", "options"),
+    [
+        ("factorial --levels 3", doe.factorial, {"levels": 3}),
+        ("fractional --generators C=-AB", doe.fractional, {"generators": "C=-AB"}),
+        ("plackett-burman --runs 12 --standard-order", doe.plackett_burman, {"runs": 12, "randomize": False}),
+        ("ccd --alpha 1.5 --center 4 --axial-center 2", doe.ccd, {"alpha": 1.5, "center": (4, 2)}),
+        ("ccd --alpha face --blocks 1", doe.ccd, {"alpha": "face", "blocks": 1}),
+        ("box-behnken", doe.box_behnken, {}),
+        ("optimal --runs 6 --model '~ .' --criterion I", doe.optimal, {"runs": 6, "model": "~ .", "criterion": "I"}),
+    ],
+)
+def test_each_command_prints_its_sheet(capsys, line, plan, options):
+    run(f"{line} {RANGES} --seed 3")
+    printed = pd.read_csv(io.StringIO(capsys.readouterr().out))
+    assert_frame_equal(printed, plan(FACTORS, seed=3, **options), check_dtype=False)
+
+
+def test_a_sheet_is_never_overwritten(tmp_path):
+    path = tmp_path / "runs.xlsx"
+    run(f"ccd 2 --response Yield -o '{path}'")
+    assert lk.read(path).shape == (14, 8)
+    before = path.read_bytes()
+    with pytest.raises(lk.DataError, match="already exists"):
+        run(f"ccd 3 -o '{path}'")
+    assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("ccd", "Name the factors"),
+        ("ccd Time=80-90 Temp=1:2", "NAME=LOW:HIGH"),
+        ("ccd a=1:2 a=3:4", "twice"),
+        ("ccd a=2:1 b=1:2", "low under high"),
+        ("fractional 5", "--resolution, --runs or --generators"),
+    ],
+)
+def test_mistakes(line, message):
+    with pytest.raises(lk.LinkfitError, match=message):
+        run(line)
