@@ -1,7 +1,9 @@
 """The changes in a model's inputs that are worth a sentence, each as a phrase and a change in the columns."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -15,7 +17,7 @@ from linkfit.design.layout import read_variable
 from linkfit.errors import LinkfitError
 from linkfit.formula.contrasts import CONTRASTS
 from linkfit.formula.encoder import Encoder
-from linkfit.formula.syntax import Call, children, names_in
+from linkfit.formula.syntax import Call, names_in, title
 from linkfit.present.terms import Names
 from linkfit.report.numbers import number
 
@@ -59,48 +61,46 @@ def level_changes(names: Names, at: int, full: bool) -> Iterator[Change]:
 
 
 def numeric_changes(names: Names, unit: Unit, ranges: Mapping[str, tuple[float, float]]) -> list[Change]:
-    """One step that holds anywhere, if the columns are straight in the input or its log, and otherwise two stretches."""
+    """Changes in the one column that a unit reads, or failing that in the value of its only variable."""
     encoder, first = names.encoder, unit[0]
-    name, *others = inputs_of(encoder, first) or {""}
     single = len(unit) == 1 and len(encoder.variables[first].columns) == 1
-    fallback = [Change(f"an increase of 1 in {names.variable(first)}", {first: np.ones(1)})] if single else []
-    if others or name not in ranges or ranges[name][0] == ranges[name][1]:
-        return fallback
-    (low, high), label = ranges[name], names.of(name)
+    match encoder.formula.variables[first]:
+        case Call("scale", (inner,), ()) if single:
+            return [Change(f"an increase of one standard deviation in {names.of(title(inner))}", {first: np.ones(1)})]
+    name, *others = inputs_of(encoder, first) or {""}
+    low, high = ranges.get(name, (0.0, 0.0))
+    # The formula may be undefined between the values that the data has.
+    with suppress(LinkfitError), np.errstate(all="ignore"):
+        if not others and low < high:
+            found = _along(partial(_columns, encoder, unit, name), names.of(name), low, high)
+            if all(np.isfinite(part).all() for change in found for part in change.columns.values()):
+                return found
+    return [Change(f"an increase of 1 in {names.variable(first)}", {first: np.ones(1)})] if single else []
 
-    def columns(x: Floats) -> dict[int, Floats]:
-        table = Table({name: Numbers(x)}, pd.RangeIndex(len(x)), range(len(x)))
-        return {at: read_variable(encoder.variables[at], table).astype(np.float64) for at in unit}
 
-    def scaled(phrase: str, probes: dict[int, Floats], share: float) -> list[Change]:
-        return [Change(phrase, {at: (part[:, -1] - part[:, 0]) * share for at, part in probes.items()})]
+def _columns(encoder: Encoder, unit: Unit, name: str, x: Floats) -> dict[int, Floats]:
+    table = Table({name: Numbers(x)}, pd.RangeIndex(len(x)), range(len(x)))
+    return {at: read_variable(encoder.variables[at], table).astype(np.float64) for at in unit}
 
-    try:
-        with np.errstate(all="ignore"):
-            if _straight(probes := columns(np.linspace(low, high, _PROBES))):
-                written = encoder.formula.variables[first]
-                if single and isinstance(written, Call) and written.function == "scale" and len(children(written)) == 1:
-                    return [
-                        Change(
-                            f"an increase of one standard deviation in {label}",
-                            {first: np.sign(scaled("", probes, 1)[0].columns[first])},
-                        )
-                    ]
-                step = _round_step(high - low)
-                return scaled(f"an increase of {number(step)} in {label}", probes, step / (high - low))
-            if low > 0 and _straight(probes := columns(np.geomspace(low, high, _PROBES))):
-                phrase, factor = ("a doubling of", 2.0) if high >= 2 * low else ("a 1% increase in", 1.01)
-                return scaled(f"{phrase} {label}", probes, math.log(factor) / math.log(high / low))
-            points = np.round(low + (high - low) * np.array([0.25, 0.5, 0.75]), 1 - math.floor(math.log10(high - low)))
-            return [
-                change
-                for a, b in pairwise(points)
-                for change in scaled(f"an increase in {label} from {a:.12g} to {b:.12g}", columns(np.array([a, b])), 1)
-                if all(np.isfinite(part).all() for part in change.columns.values())
-            ] or fallback
-    except LinkfitError:
-        # The formula may be undefined between the values that the data has.
-        return fallback
+
+def _along(columns: Callable[[Floats], dict[int, Floats]], label: str, low: float, high: float) -> list[Change]:
+    """One step that holds anywhere if the columns are straight in the input or its log, or else two stretches."""
+
+    def change(phrase: str, probes: dict[int, Floats], share: float = 1.0) -> Change:
+        return Change(phrase, {at: (part[:, -1] - part[:, 0]) * share for at, part in probes.items()})
+
+    width = high - low
+    if _straight(probes := columns(np.linspace(low, high, _PROBES))):
+        step = _round_step(width)
+        return [change(f"an increase of {number(step)} in {label}", probes, step / width)]
+    if low > 0 and _straight(probes := columns(np.geomspace(low, high, _PROBES))):
+        phrase, factor = ("a doubling of", 2.0) if high >= 2 * low else ("a 1% increase in", 1.01)
+        return [change(f"{phrase} {label}", probes, math.log(factor) / math.log(high / low))]
+    points = np.round(low + width * np.array([0.25, 0.5, 0.75]), 1 - math.floor(math.log10(width)))
+    return [
+        change(f"an increase in {label} from {a:.12g} to {b:.12g}", columns(np.array([a, b])))
+        for a, b in pairwise(points)
+    ]
 
 
 def _straight(probes: Mapping[int, Floats]) -> bool:

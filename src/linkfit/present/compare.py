@@ -56,7 +56,7 @@ def build_comparison(
         about = [f"{subject.facts['Formula']}. {footnotes.sample(subject)}", footnotes.methods(subject, found.methods)]
         remarks.append([*filter(None, about), *reading])
 
-    rows = []
+    rows: list[Row] = []
     for outcome, terms in sorted(outline.items(), key=lambda item: bool(item[0])):
         rows += [Row(outcome, bold=True, ruled=bool(rows))] if outcome else []
         for label, lines in terms.values():

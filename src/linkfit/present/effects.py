@@ -1,7 +1,6 @@
 """The effects that a model's terms describe, each as a combination of the coefficients."""
 
 from collections.abc import Iterator
-from functools import reduce
 from itertools import combinations, islice, product
 from typing import NamedTuple
 
@@ -32,8 +31,8 @@ def find_effects(subject: Subject, names: Names) -> Iterator[Effect | str]:
     encoder, units = subject.encoder, find_units(subject.encoder)
     shapes: dict[Shape, list[int]] = {}
     for number, term in enumerate(encoder.terms):
-        shape = sorted((units.get(at, (at,)), full) for at, full in zip(term.variables, term.full, strict=True))
-        shapes.setdefault(tuple(shape), []).append(number)
+        coded = sorted((units.get(at, (at,)), full) for at, full in zip(term.variables, term.full, strict=True))
+        shapes.setdefault(tuple(coded), []).append(number)
     labels = [group.label for group in names.groups(intercept=False) if group.term is not None]
     for shape, terms in shapes.items():
         if _is_surface(subject, shape):
@@ -56,7 +55,8 @@ def _effects(subject: Subject, names: Names, shape: Shape, shapes: dict[Shape, l
     # Any other term that holds all the changing units also moves, unless its further variables are zero.
     rivals = [other for other in shapes if other != shape and changing and changing <= set(dict(other))]
     further = [(other, [(unit, full) for unit, full in other if unit not in own]) for other in rivals]
-    if any(all(full for _, full in rest) and (rest or set(dict(other)) == set(own)) for other, rest in further):
+    if any(all(full for _, full in rest) for _, rest in further):
+        # No level or value of the other variables makes that term vanish.
         return
     partners = {
         at
@@ -81,7 +81,10 @@ def _weights(subject: Subject, terms: list[int], chosen: tuple[Change, ...]) -> 
     weights = np.zeros(subject.encoder.width)
     steps = {at: step for change in chosen for at, step in change.columns.items()}
     for term in (subject.encoder.terms[number] for number in terms):
-        weights[term.columns] = reduce(np.kron, [steps[at] for at in term.variables[::-1]])
+        cell: Floats = np.ones(1)
+        for at in term.variables:
+            cell = np.multiply.outer(steps[at], cell).ravel()
+        weights[term.columns] = cell
     return weights
 
 
@@ -111,6 +114,6 @@ def _surface_effects(subject: Subject, names: Names, number: int) -> Iterator[Ef
         "PQ": (1.0, [[phrase] for phrase in bends]),
     }[written.function]
     crossed = any(function_of(encoder, at) == "TWI" for at in range(len(encoder.variables)))
-    condition = "with the other factors at their centre" * (crossed and written.function == "FO")
+    condition = "with the other factors at their centre (coded 0)" * (crossed and written.function == "FO")
     for phrases, column in zip(changes, term.columns, strict=True):
         yield Effect(phrases, condition, size * (np.arange(encoder.width) == column))

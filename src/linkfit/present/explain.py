@@ -26,6 +26,8 @@ def build_explanation(subject: Subject, labels: dict[str, str], level: float) ->
             sentences.append(effect)
             continue
         forms = row_forms(estimate, np.append(effect.weights, 0.0)[None])
+        if subject.shrunk and np.isnan(estimate.solution.estimates[effect.weights != 0]).any():
+            forms.values[:] = np.nan
         for output, (value, error) in enumerate(zip(forms.values.tolist(), forms.errors.tolist(), strict=True)):
             limits = [] if subject.shrunk or not math.isfinite(half := reach * error) else [value - half, value + half]
             point, *ends = rounding.estimates([value, *limits], ratio=subject.ratio is not None)
@@ -41,7 +43,8 @@ def build_explanation(subject: Subject, labels: dict[str, str], level: float) ->
 def _sentence(subject: Subject, effect: Effect, quantity: str, value: float, point: str) -> str:
     changes, ratio = effect.changes, subject.ratio
     if not changes:
-        return f"with every other term at zero, the estimate of {quantity} is {point}"
+        estimate = "cannot be estimated" if math.isnan(value) else f"is estimated as {point}"
+        return f"with every other term at zero, {quantity} {estimate}"
     if not math.isfinite(value):
         link = "association of" if len(changes) == 1 else "interaction between"
         subject_of = f"the {link} {joined(changes)} {'with' if len(changes) == 1 else 'in'} {quantity}"
@@ -55,7 +58,8 @@ def _sentence(subject: Subject, effect: Effect, quantity: str, value: float, poi
     measure = f"the {'ratio' if ratio else 'difference'} in {quantity} that goes with {changes[0]}"
     if len(changes) > 2:
         measure = f"for {quantity}, the interaction between {joined(changes[:-1])}"
-    return f"{measure} {f'is multiplied by {point}' if ratio else f'changes by {signed}'} with {changes[-1]}"
+    verb = f"is multiplied by {point}" if ratio else f"changes by {signed}"
+    return f"{measure} {verb} for {changes[-1].removeprefix('having ')}"
 
 
 def _quantity(subject: Subject, names: Names, output: int) -> str:
@@ -81,7 +85,7 @@ def _notes(subject: Subject) -> Iterator[str]:
     held = ", with the model's other variables held fixed" * (len(subject.encoder.inputs) > 1)
     yield f"These are associations in the rows used{held}. By themselves they do not show cause."
     if subject.encoder.offsets:
-        yield "They leave the offset unchanged."
+        yield "They do not count any change in the offset."
     if estimate.model.link.name in ("inverse", "inverse_squared"):
         yield "On this scale, a positive difference means a lower mean."
     if not subject.shrunk and not estimate.linear:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Mapping
 
 from linkfit.errors import listing
-from linkfit.formula.encoder import INTERCEPT
 from linkfit.inference.coefficients import is_fitted
 from linkfit.present.subject import Subject
 from linkfit.present.terms import Group, Names, function_of
@@ -64,11 +63,11 @@ def reading(subject: Subject, names: Names, groups: list[Group], *, exponentiate
             yield f"{names.variable(at)} has {_CONTRASTS[variable.contrast]}."
         elif len(variable.columns) > 1 and function_of(encoder, at) in ("poly", "ns", "bs"):
             yield f"The estimates for {names.variable(at)} describe one curve together, and mean little singly."
-    if not encoder.formula.intercept:
+    if encoder.formula.intercept:
+        baselines = [group.label for group in groups if group.term is None and exponentiate]
+    else:
         yield "The model has no intercept."
-    baselines = [group.label for group in groups if group.term is not None and all(encoder.terms[group.term].full)] + [
-        names.of(INTERCEPT) for group in groups if group.term is None and exponentiate
-    ]
+        baselines = [group.label for group in groups if group.term is not None and all(encoder.terms[group.term].full)]
     if baselines:
         what = f"the {subject.ratio.quantity}" if exponentiate and subject.ratio else "the linear predictor"
         yield f"For {listing(baselines)}, an estimate is {what} itself where all else is zero, not a comparison."

@@ -1,7 +1,7 @@
 """What `table`, `compare`, `equation` and `explain` return."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -57,7 +57,7 @@ class ResultTable:
         path : str or path
             Its suffix chooses the format: .xlsx, .html, .md, .tex or .txt, or .csv or .tsv for `to_frame`.
         """
-        texts = {
+        texts: dict[str, Callable[[], str]] = {
             ".html": lambda: html.page(self._sheet.title, self.to_html()),
             ".md": self.to_markdown,
             ".tex": self.to_latex,
