@@ -1,7 +1,8 @@
 """Linear and generalized linear models from R formulas, with R's numbers."""
 
-from linkfit import datasets
+from linkfit import datasets, doe
 from linkfit.data.files import read
+from linkfit.data.lazy import LazyRows
 from linkfit.errors import (
     AliasWarning,
     BoundaryWarning,
@@ -20,8 +21,10 @@ from linkfit.models.api import anova, glm, lm, loglin, multinom, ridge, rsm
 from linkfit.models.fit import Fit, LinearFit
 from linkfit.models.loglin import LoglinearFit
 from linkfit.models.multinom import MultinomialFit
+from linkfit.models.presenting import compare
 from linkfit.models.ridge import RidgeFit
 from linkfit.models.rsm import SurfaceFit, desirability, maximize, minimize, target
+from linkfit.models.saving import load
 from linkfit.settings import options
 
 __all__ = [
@@ -34,6 +37,7 @@ __all__ = [
     "Family",
     "Fit",
     "FormulaError",
+    "LazyRows",
     "LinearFit",
     "Link",
     "LinkfitError",
@@ -47,10 +51,13 @@ __all__ = [
     "TestResult",
     "Tweedie",
     "anova",
+    "compare",
     "datasets",
     "desirability",
+    "doe",
     "glm",
     "lm",
+    "load",
     "loglin",
     "maximize",
     "minimize",

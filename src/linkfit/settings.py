@@ -6,9 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
 
 from linkfit.errors import LinkfitError
 
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _SIZE = re.compile(r"\s*(\d+\.?\d*)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
 
 
@@ -16,13 +19,16 @@ _SIZE = re.compile(r"\s*(\d+\.?\d*)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
 class _Settings:
     threads: int | None = None
     memory: int | None = None
+    progress: bool | None = None
 
 
 _current = ContextVar("linkfit_settings", default=_Settings())  # noqa: B039 (the record is frozen)
 
 
 @contextmanager
-def options(*, threads: int | None = None, memory: int | str | None = None) -> Iterator[None]:
+def options(
+    *, threads: int | None = None, memory: int | str | None = None, progress: bool | None = None
+) -> Iterator[None]:
     """Change settings inside a `with` block. Other threads and tasks are not affected.
 
     Parameters
@@ -31,8 +37,11 @@ def options(*, threads: int | None = None, memory: int | str | None = None) -> I
         How many threads work on the rows. The default is `LINKFIT_THREADS`, or else the number of cores
         that the process may use. Results do not depend on it.
     memory : int or str, optional
-        The most memory in which to keep encoded rows, as bytes or as text such as ``"1GB"``. The rest are
-        encoded again for each pass. The default is `LINKFIT_MEMORY`.
+        The memory that a fit may use, as bytes or as text such as ``"1GB"``. Files and queries that would need
+        more are streamed. The default is `LINKFIT_MEMORY`, or else half of the machine's memory.
+    progress : bool, optional
+        Whether work that has run for two seconds shows its progress on standard error. By default it does in a
+        terminal or notebook.
 
     Examples
     --------
@@ -44,6 +53,10 @@ def options(*, threads: int | None = None, memory: int | str | None = None) -> I
         settings = replace(settings, threads=_count(threads, "threads"))
     if memory is not None:
         settings = replace(settings, memory=_size(memory, "memory"))
+    if progress is not None:
+        if not isinstance(progress, bool):
+            raise LinkfitError(f"progress must be True or False, not {progress!r}.")
+        settings = replace(settings, progress=progress)
     token = _current.set(settings)
     try:
         yield
@@ -60,8 +73,26 @@ def threads() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def memory() -> int | None:
-    """The memory budget in force, in bytes, if there is one."""
+def progress() -> bool | None:
+    """Whether to show progress, if the user has said."""
+    return _current.get().progress
+
+
+def memory() -> int:
+    """The memory budget in force, in bytes."""
+    return chosen_memory() or _machine_memory() // 2
+
+
+@cache
+def _machine_memory() -> int:
+    """The machine's memory, or the container's limit if that is less. Where the system does not say, 8 GB."""
+    total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 8 * 10**9
+    limits = (path.read_text().strip() for path in map(Path, _CONTAINER_LIMITS) if os.access(path, os.R_OK))
+    return min([total, *(int(limit) for limit in limits if limit.isdecimal())])
+
+
+def chosen_memory() -> int | None:
+    """The memory budget that the user set, if any."""
     if chosen := _current.get().memory:
         return chosen
     text = os.environ.get("LINKFIT_MEMORY")

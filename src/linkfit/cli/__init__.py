@@ -1,6 +1,7 @@
 """The `linkfit` command."""
 
 import io
+import os
 import re
 import sys
 import warnings
@@ -11,7 +12,7 @@ from linkfit.cli.commands import app
 from linkfit.errors import LinkfitError
 
 _KEYWORD = re.compile(
-    r"\b(event|family|link|firth|weights|freq|subset|unseen|baseline|sheet|sep|decimal|encoding|header_row|date_order|missing)"
+    r"\b(event|family|link|firth|weights|freq|subset|unseen|baseline|coding|lambdas|memory|sheet|sep|decimal|encoding|header_row|date_order|missing)"
     r"=(True\b)?"
 )
 
@@ -23,10 +24,15 @@ def main() -> None:
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_: _tell("warning", message)
         try:
-            app(exit_on_error=False, print_error=False)
+            app(exit_on_error=False, print_error=False, result_action="return_value")
+            sys.stdout.flush()
         except (LinkfitError, CycloptsError) as error:
             _tell("error", error)
             sys.exit(2)
+        except BrokenPipeError:
+            # The reader has all that it wants. Python must not complain when it flushes on exit.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            sys.exit(141)
 
 
 def _tell(kind: str, message: object) -> None:

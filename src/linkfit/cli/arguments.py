@@ -1,12 +1,20 @@
 """The options that the commands share, and the data that they name."""
 
+import os
+import sys
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 
 from cyclopts import Parameter
 
-from linkfit import datasets
-from linkfit.data.files import ReadOptions, open_file
-from linkfit.formula.parser import parse_formula
+from linkfit import datasets, settings
+from linkfit.data.dask import ScatteredFiles, connect
+from linkfit.data.files import ReadOptions, open_file, open_stream
+from linkfit.data.files.paths import find_files
+from linkfit.data.files.source import BatchedFileSource
+from linkfit.errors import LinkfitError
 
 
 @Parameter(name="*", group="Rows")
@@ -61,12 +69,74 @@ class FileOptions:
     missing: list[str] | None = None
 
 
-ALL_ROWS, WORK_IT_OUT = RowOptions(), FileOptions()
+@Parameter(name="*", group="Large data")
+@dataclass(frozen=True)
+class MachineOptions:
+    """Where the work is done.
+
+    Parameters
+    ----------
+    threads
+        How many threads to use. By default, all cores.
+    memory
+        The memory to stay within, such as 2GB. Larger data is streamed.
+    scheduler
+        The address of a Dask scheduler. Its workers share out the files, which they must be able to read.
+    """
+
+    threads: int | None = None
+    memory: str | None = None
+    scheduler: str | None = None
 
 
-def load(data: str, formula: str, file: FileOptions) -> object:
-    """Open the table that DATA names."""
-    if data.startswith("example:"):
-        return datasets.load(data.removeprefix("example:"))
-    options = asdict(replace(file, sep="\t") if file.sep in ("tab", r"\t") else file)
-    return open_file(data, ReadOptions(**options), [name.name for name in parse_formula(formula).names])
+ALL_ROWS, WORK_IT_OUT, HERE = RowOptions(), FileOptions(), MachineOptions()
+
+
+@contextmanager
+def opened(data: str, wanted: Collection[str], file: FileOptions, machine: MachineOptions) -> Iterator[object]:
+    """The table that DATA names, with the machine's settings in force."""
+    options = ReadOptions(**asdict(replace(file, sep="\t") if file.sep in ("tab", r"\t") else file))
+    with ExitStack() as stack:
+        stack.enter_context(settings.options(threads=machine.threads, memory=machine.memory))
+        if data.startswith("example:"):
+            source: object = datasets.load(data.removeprefix("example:"))
+        elif data == "-":
+            source = stack.enter_context(open_stream(sys.stdin.buffer, options, wanted))
+        else:
+            source = open_file(data, options, wanted)
+        if machine.scheduler:
+            if data == "-" or not isinstance(source, BatchedFileSource):
+                raise LinkfitError("--scheduler needs Parquet or text files that the workers can read.")
+            source = ScatteredFiles(source.names, source.by_file(), stack.enter_context(connect(machine.scheduler)))
+        yield source
+
+
+def refuse_overwriting(inputs: Collection[str], outputs: Iterable[str | None]) -> None:
+    """Make sure, before any work, that no result would replace an input or another result."""
+    given = [name for name in inputs if name != "-" and not name.startswith("example:")]
+    taken = [path for name in given for path in find_files(name)]
+    for output in filter(None, outputs):
+        path = Path(output).expanduser().resolve()
+        redirected = "-" in inputs and path.exists() and os.path.samestat(path.stat(), os.fstat(sys.stdin.fileno()))
+        if redirected or any(
+            path == other or (path.exists() and other.exists() and path.samefile(other)) for other in taken
+        ):
+            raise LinkfitError(f"Writing {output} would replace an input or another result. Choose another name.")
+        if not path.parent.is_dir():
+            raise LinkfitError(f"Cannot write {output}: there is no folder {path.parent}.")
+        taken.append(path)
+
+
+def ranges(texts: Iterable[str]) -> dict[str, tuple[float, float]]:
+    """Read factors written as NAME=LOW:HIGH."""
+    factors = {}
+    for text in texts:
+        name, _, pair = text.rpartition("=")
+        try:
+            low, high = map(float, pair.split(":") if name else ())
+        except ValueError:
+            raise LinkfitError(f"Cannot read the factor {text!r}. Write NAME=LOW:HIGH, as in Time=80:90.") from None
+        if name in factors:
+            raise LinkfitError(f"{name} is given twice. Give each factor once.")
+        factors[name] = low, high
+    return factors

@@ -1,32 +1,44 @@
 """The commands. Their docstrings are their help."""
 
-from dataclasses import asdict
+import re
+import sys
+from functools import partial
+from typing import Annotated, Literal
 
 from cyclopts import App, Parameter
 
-from linkfit.cli.arguments import ALL_ROWS, WORK_IT_OUT, FileOptions, RowOptions, load
-from linkfit.cli.output import SUMMARY, Output, deliver
+from linkfit.cli import designs
+from linkfit.cli.arguments import HERE, WORK_IT_OUT, FileOptions, MachineOptions, opened, ranges, refuse_overwriting
+from linkfit.cli.job import PLAIN, Job
+from linkfit.data.lazy import LazyRows, with_row_numbers
+from linkfit.data.write import csv_pieces, write_batches
 from linkfit.errors import LinkfitError
 from linkfit.families import Family, NegativeBinomial, Tweedie
 from linkfit.models import api
+from linkfit.models.multinom import MultinomialFit
+from linkfit.models.saving import load
 
 app = App(
     name="linkfit",
-    help="Fit regression models from R formulas.",
+    help="""Fit regression models from R formulas.
+
+Example: linkfit glm example:birthwt "low ~ age + smoke" --family binomial""",
     help_format="plaintext",
     default_parameter=Parameter(negative=(), show_default=False),
 )
+app.command(designs.app)
+
+_DATA_HELP = "A file, a glob in quotes, - for standard input, or example:NAME for a bundled example."
+Data = Annotated[str, Parameter(help=_DATA_HELP, allow_leading_hyphen=True)]
 
 
 @app.command
 def lm(
-    data: str,
+    data: Data,
     formula: str,
     /,
     *,
-    output: Output = SUMMARY,
-    rows: RowOptions = ALL_ROWS,
-    file: FileOptions = WORK_IT_OUT,
+    job: Job = PLAIN,
 ) -> None:
     """Fit a linear model.
 
@@ -34,17 +46,15 @@ def lm(
 
     Parameters
     ----------
-    data
-        A file, or example:NAME for a bundled example.
     formula
         An R formula, in quotes.
     """
-    deliver(api.lm(formula, load(data, formula, file), **asdict(rows)), output)
+    job.run(api.lm, data, formula)
 
 
 @app.command
 def glm(
-    data: str,
+    data: Data,
     formula: str,
     /,
     *,
@@ -54,9 +64,7 @@ def glm(
     firth: bool = False,
     theta: float | None = None,
     power: float | None = None,
-    output: Output = SUMMARY,
-    rows: RowOptions = ALL_ROWS,
-    file: FileOptions = WORK_IT_OUT,
+    job: Job = PLAIN,
 ) -> None:
     """Fit a generalized linear model.
 
@@ -64,8 +72,6 @@ def glm(
 
     Parameters
     ----------
-    data
-        A file, or example:NAME for a bundled example.
     formula
         An R formula, in quotes.
     family
@@ -81,21 +87,17 @@ def glm(
     power
         The variance power of the tweedie family.
     """
-    chosen = _family(family, theta, power)
-    fit = api.glm(formula, load(data, formula, file), chosen, link=link, event=event, firth=firth, **asdict(rows))
-    deliver(fit, output)
+    job.run(partial(api.glm, family=_family(family, theta, power), link=link, event=event, firth=firth), data, formula)
 
 
 @app.command
 def multinom(
-    data: str,
+    data: Data,
     formula: str,
     /,
     *,
     baseline: str | None = None,
-    output: Output = SUMMARY,
-    rows: RowOptions = ALL_ROWS,
-    file: FileOptions = WORK_IT_OUT,
+    job: Job = PLAIN,
 ) -> None:
     """Fit a multinomial logistic model.
 
@@ -103,25 +105,21 @@ def multinom(
 
     Parameters
     ----------
-    data
-        A file, or example:NAME for a bundled example.
     formula
         An R formula, in quotes.
     baseline
         The outcome with which the others are compared.
     """
-    deliver(api.multinom(formula, load(data, formula, file), baseline=baseline, **asdict(rows)), output)
+    job.run(partial(api.multinom, baseline=baseline), data, formula)
 
 
 @app.command
 def loglin(
-    data: str,
+    data: Data,
     formula: str,
     /,
     *,
-    output: Output = SUMMARY,
-    rows: RowOptions = ALL_ROWS,
-    file: FileOptions = WORK_IT_OUT,
+    job: Job = PLAIN,
 ) -> None:
     """Fit a log-linear model to a contingency table.
 
@@ -129,14 +127,125 @@ def loglin(
 
     Parameters
     ----------
-    data
-        A file, or example:NAME for a bundled example.
     formula
         A one-sided R formula, in quotes.
     """
-    if rows.weights:
+    if job.rows.weights:
         raise LinkfitError("A table of counts has no weights. Name the column of counts with --freq.")
-    deliver(api.loglin(formula, load(data, formula, file), freq=rows.freq, subset=rows.subset), output)
+    job.run(api.loglin, data, formula)
+
+
+@app.command
+def ridge(
+    data: Data,
+    formula: str,
+    /,
+    *,
+    lambdas: Annotated[list[float] | None, Parameter(consume_multiple=True)] = None,
+    select: Literal["loocv", "gcv"] = "loocv",
+    family: str = "gaussian",
+    event: str | None = None,
+    unscaled: bool = False,
+    job: Job = PLAIN,
+) -> None:
+    """Fit a ridge regression and choose its penalty.
+
+    Example: linkfit ridge example:longley "Employed ~ ."
+
+    Parameters
+    ----------
+    formula
+        An R formula, in quotes.
+    lambdas
+        The penalties to choose among. By default, all.
+    select
+        The criterion: leave-one-out error (the default) or generalized cross-validation.
+    family
+        gaussian (the default), binomial or poisson.
+    event
+        The outcome whose probability a binomial model gives.
+    unscaled
+        Penalize the slopes in the data's own units.
+    """
+    if job.output.step:
+        raise LinkfitError("Ridge shrinks terms instead of dropping them. Leave out --step.")
+    fit = partial(api.ridge, lambdas=lambdas, select=select, family=family, event=event, standardize=not unscaled)
+    job.run(fit, data, formula)
+
+
+@app.command
+def rsm(
+    data: Data,
+    formula: str,
+    /,
+    *,
+    coding: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
+    optimize: str | None = None,
+    job: Job = PLAIN,
+) -> None:
+    """Fit a response surface.
+
+    Example: linkfit rsm runs.csv "y ~ SO(Time, Temp)" --coding Time=80:90 Temp=170:180
+
+    Parameters
+    ----------
+    formula
+        An R formula with FO, TWI, PQ or SO, in quotes.
+    coding
+        NAME=LOW:HIGH for each factor. A sheet from linkfit design needs none.
+    optimize
+        Also find the best settings: max, min, or a target value.
+    """
+    goal = float(optimize) if optimize and re.fullmatch(r"[-+]?[\d.]*\d(e[-+]?\d+)?", optimize) else optimize
+    job.run(partial(api.rsm, coding=ranges(coding or [])), data, formula, goal)
+
+
+@app.command
+def predict(
+    model: str,
+    data: Data,
+    /,
+    *,
+    output: Annotated[str | None, Parameter(alias="-o")] = None,
+    scale: Literal["response", "link", "class"] = "response",
+    interval: Literal["confidence", "prediction"] | None = None,
+    level: float = 0.95,
+    unseen: Literal["error", "missing"] = "error",
+    file: FileOptions = WORK_IT_OUT,
+    machine: MachineOptions = HERE,
+) -> None:
+    """Predict from a saved fit, with a row for each row of the data, however large.
+
+    Example: linkfit predict model.json new.csv --interval confidence -o predicted.csv
+
+    Parameters
+    ----------
+    model
+        A file that --save wrote.
+    output
+        A .csv, .tsv or .parquet file. By default CSV goes to standard output.
+    scale
+        The mean (the default), the linear predictor, or a multinomial model's likeliest outcome.
+    interval
+        Add an interval for the mean, or for a new response.
+    level
+        Its coverage (0.95).
+    unseen
+        Whether a level that the fit has not seen is an error (the default) or gives an empty prediction.
+    """
+    fit = load(model)
+    refuse_overwriting([model, data], [output])
+    if machine.scheduler or (interval and isinstance(fit, MultinomialFit)):
+        raise LinkfitError("predict streams on this machine, with no --scheduler, and has no --interval for multinom.")
+    with opened(data, fit._estimate.design.encoder.inputs, file, machine) as table:
+        result = fit.predict(
+            table, scale, unseen=unseen, **({"interval": interval, "level": level} if interval else {})
+        )
+        pieces = map(with_row_numbers, result if isinstance(result, LazyRows) else [result])
+        if output:
+            write_batches(pieces, output)
+        else:
+            sys.stdout.writelines(csv_pieces(pieces))
 
 
 def _family(name: str, theta: float | None, power: float | None) -> str | Family:

@@ -9,6 +9,7 @@ import pandas as pd
 from cyclopts import App, Parameter
 
 from linkfit import doe
+from linkfit.cli.arguments import ranges
 from linkfit.data.write import csv_text
 from linkfit.doe.arguments import Factors
 from linkfit.doe.sheet import check_unused, with_responses
@@ -206,12 +207,12 @@ def optimal(
     _deliver(doe.optimal, factors, sheet, model=model, runs=runs, center=center, **search)
 
 
-def _deliver(plan: Callable[..., pd.DataFrame], ranges: Sequence[str], sheet: SheetOptions, **options: object) -> None:
+def _deliver(plan: Callable[..., pd.DataFrame], texts: Sequence[str], sheet: SheetOptions, **options: object) -> None:
     if sheet.output is not None:
         # Saving would refuse too, but only after a search.
         check_unused(sheet.output)
     try:
-        runs = plan(_factors(ranges), seed=sheet.seed, randomize=not sheet.standard_order, **options)
+        runs = plan(_factors(texts), seed=sheet.seed, randomize=not sheet.standard_order, **options)
     except LinkfitError as error:
         raise LinkfitError(_KEYWORD.sub(r"--\1", str(error))) from None
     runs = with_responses(runs, sheet.response or ())
@@ -221,19 +222,9 @@ def _deliver(plan: Callable[..., pd.DataFrame], ranges: Sequence[str], sheet: Sh
         doe.save(runs, sheet.output)
 
 
-def _factors(ranges: Sequence[str]) -> Factors:
-    if not ranges:
+def _factors(texts: Sequence[str]) -> Factors:
+    if not texts:
         raise LinkfitError("Name the factors, as in Time=80:90 Temp=170:180, or give their number.")
-    if len(ranges) == 1 and ranges[0].isdecimal():
-        return int(ranges[0])
-    factors = {}
-    for text in ranges:
-        name, _, pair = text.rpartition("=")
-        try:
-            low, high = map(float, pair.split(":") if name else ())
-        except ValueError:
-            raise LinkfitError(f"Cannot read the factor {text!r}. Write NAME=LOW:HIGH, as in Time=80:90.") from None
-        if name in factors:
-            raise LinkfitError(f"{name} is given twice. Give each factor once.")
-        factors[name] = low, high
-    return factors
+    if len(texts) == 1 and texts[0].isdecimal():
+        return int(texts[0])
+    return ranges(texts)

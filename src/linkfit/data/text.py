@@ -6,6 +6,7 @@ from collections import defaultdict
 import numpy as np
 import pandas as pd
 
+from linkfit.arrays import Floats
 from linkfit.data.columns import Factor
 from linkfit.data.source import fold_name
 from linkfit.errors import DataError, DataWarning, listing, warn
@@ -16,7 +17,7 @@ _WHOLE = re.compile(r"\s*[-+]?\d+\s*")
 NEARLY_ALL = 0.75
 
 
-def refuse_numbers_as_text(name: str, column: Factor, labels: pd.Index) -> None:
+def refuse_numbers_as_text(name: str, column: Factor, labels: pd.Index, freq: Floats | None = None) -> None:
     """Refuse text that was meant as numbers, naming the cell that spoiled it.
 
     Text that is all whole numbers, such as postcodes, is a factor.
@@ -26,7 +27,7 @@ def refuse_numbers_as_text(name: str, column: Factor, labels: pd.Index) -> None:
     numeric = np.array([_NUMBER.fullmatch(level) is not None for level in column.levels], dtype=bool)
     if not numeric.any():
         return
-    counts = column.counts()
+    counts = np.bincount(column.codes + np.intp(1), freq, len(column.levels) + 1)[1:]
     if counts[numeric].sum() < NEARLY_ALL * counts.sum():
         return
     if_meant = f"If it is a factor, write factor({name})."

@@ -1,14 +1,17 @@
 """Build a design: the encoded rows of a request."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from linkfit import settings
-from linkfit.arrays import Floats
-from linkfit.data.columns import Numbers
+from linkfit.arrays import Floats, Mask
+from linkfit.data.columns import Flags, Numbers
+from linkfit.data.lazy import lazily
+from linkfit.data.table import Table
 from linkfit.data.text import warn_of_lookalikes
 from linkfit.design.layout import Layout, choose_layout, encode, measure, read_offset
 from linkfit.design.request import Request, resolve_formula
@@ -16,14 +19,14 @@ from linkfit.design.response import Response, learn_response, read_response
 from linkfit.design.sample import Sample, select_sample
 from linkfit.engine.basis import Basis, exact_origin
 from linkfit.engine.glm import Moments
-from linkfit.engine.rows import Block, Part, Rows
-from linkfit.engine.threads import ordered_map
+from linkfit.engine.rows import Block, Rows
 from linkfit.errors import DataError, FormulaError
 from linkfit.families import Family
 from linkfit.formula.encoder import Encoder, learn_encoder
 from linkfit.formula.evaluate import unconfirmed_names
-
-_SPARE_BYTES = 64_000_000
+from linkfit.sweeps.spread import Absent, Lazy, Part, load
+from linkfit.sweeps.store import Store
+from linkfit.sweeps.threads import ordered_map
 
 
 @dataclass(frozen=True)
@@ -55,10 +58,48 @@ class Design:
     @cached_property
     def ranges(self) -> dict[str, tuple[float, float]]:
         """The least and greatest value of each column that enters as a number."""
-        table, variables = self.sample.table, self.encoder.variables
-        names = dict.fromkeys(name for v in variables if not v.levels for name in unconfirmed_names(v.expression))
-        columns = ((name, table[name]) for name in names)
-        return {name: (float(c.values.min()), float(c.values.max())) for name, c in columns if type(c) is Numbers}
+        read = dict.fromkeys(
+            name for v in self.encoder.variables if not v.levels for name in unconfirmed_names(v.expression)
+        )
+        names = [name for name in read if is_numeric(self.sample.example[name])]
+
+        def extents(table: Table) -> list[tuple[float, float]]:
+            return [(x.min(), x.max()) for name in names if isinstance(c := table[name], Numbers) for x in [c.values]]
+
+        found = np.array([*self.sample.parts.each(extents)], dtype=np.float64)
+        return {name: (float(found[:, at, 0].min()), float(found[:, at, 1].max())) for at, name in enumerate(names)}
+
+    @cached_property
+    def fingerprint(self) -> Floats:
+        """Sums that differ if the rows' labels, responses or weights do, whatever their order."""
+
+        def sums(block: Block) -> Floats:
+            mix = 1 + pd.util.hash_pandas_object(block.labels, index=False).to_numpy() / 2.0**64
+            return np.array(
+                [block.counted(mix), block.total(mix), block.total(mix * block.y), block.total(mix * block.y**2)]
+            )
+
+        return self.rows.sum(sums)
+
+    def by_row(self, rows: Rows, function: Callable[[Block], Floats], names: str | Sequence[str]) -> Any:
+        """A series or frame of a function of each block. It is lazy if the rows are not in memory."""
+        if self.sample.in_memory or isinstance(rows.blocks, Absent):
+            return _labelled(rows.join(function), self.sample.table.labels, names)
+        empty = _labelled(
+            np.empty(0 if isinstance(names, str) else (len(names), 0)), self.sample.example.labels[:0], names
+        )
+        return lazily(rows.blocks, lambda block: _labelled(function(block), block.labels, names), empty)
+
+
+def is_numeric(column: object) -> bool:
+    """Whether a column is of numbers or dates, and so neither a factor nor booleans."""
+    return isinstance(column, Numbers) and not isinstance(column, Flags)
+
+
+def _labelled(values: Floats, labels: pd.Index, names: str | Sequence[str]) -> Any:
+    if isinstance(names, str):
+        return pd.Series(values, labels, name=names, copy=False)
+    return pd.DataFrame(values.T, labels, list(names), copy=False)
 
 
 def build_design(request: Request, family: Family) -> Design:
@@ -71,85 +112,90 @@ def build_design(request: Request, family: Family) -> Design:
         sample = select_sample(request, nodes, [formula.response])
     else:
         sample = select_sample(request, [formula.response, *nodes])
-    response = learn_response(formula.response, sample.table, sample.freq, family, request.event)
-    y, trials = read_response(response, sample.table, family)
-    if trials is not None:
-        sample, y, trials = (
-            sample.where(trials > 0, "no row has any trials"),
-            y[trials > 0],
-            trials[trials > 0],
-        )
-    encoder = learn_encoder(formula, sample.table, sample.freq, request.coding)
+    response = learn_response(formula.response, sample.tables, family, request.event)
+    if response.grouped:
+        sample = sample.where(partial(_has_trials, response, family), "no row has any trials")
+    encoder = learn_encoder(formula, sample.tables, request.coding, sample.size)
     for variable in encoder.variables:
         if variable.levels:
             warn_of_lookalikes(variable.name, variable.levels)
-    return _assemble(request, encoder, sample, response, y, trials)
+    return assemble(request, sample, response, family, choose_layout(encoder, sample.size))
 
 
-def with_encoder(design: Design, encoder: Encoder) -> Design:
-    """The same rows, coded otherwise."""
-    blocks = design.rows.join(lambda block: np.array([block.y] if block.trials is None else [block.y, block.trials]))
-    return _assemble(design.request, encoder, design.sample, design.response, *blocks)
+def _has_trials(response: Response, family: Family, table: Table) -> Mask:
+    return np.asarray(read_response(response, table, family)[1]) > 0
 
 
-def _assemble(
-    request: Request, encoder: Encoder, sample: Sample, response: Response, y: Floats, trials: Floats | None = None
-) -> Design:
-    """Encode chosen rows whose response has been read."""
-    formula = encoder.formula
-    layout = choose_layout(encoder, len(y))
-    weights = None
-    for factor in (sample.weights, sample.freq, trials):
-        weights = factor if weights is None else weights if factor is None else weights * factor
-    makers = [partial(_block, layout, sample, (y, weights, sample.freq, trials), *cut) for cut in layout.cuts(len(y))]
-    held = len(makers) * _budget(sample) // (len(y) * (8 * layout.dense + 12 * layout.slots + 1))
-    surveys = list(ordered_map(partial(_survey, layout, sample), [(make, at < held) for at, make in enumerate(makers)]))
-    parts, lows, highs, sums = zip(*surveys, strict=True)
-    low, high = (lows[0], highs[0]) if len(parts) == 1 else (np.min(lows, axis=0), np.max(highs, axis=0))
-    moments = Moments(*map(sum, zip(*sums, strict=True)))
-    _check_sizes(layout, response, moments, np.maximum(high, -low))
-    rows, basis = (
-        Rows(parts, len(y)),
-        Basis(layout.positions, layout.width, layout.coded if formula.intercept else None),
-    )
-    if formula.intercept and (origin := exact_origin(low[1:], high[1:])).any():
+class _Survey(NamedTuple):
+    """The range of each dense column of a block, and its sums of frequencies and of the response's powers."""
+
+    low: Floats
+    high: Floats
+    sums: tuple[float, float, float, float]
+
+
+def assemble(request: Request, sample: Sample, response: Response, family: Family, layout: Layout) -> Design:
+    """Encode chosen rows."""
+    store = sample.store(len(sample.example.columns))
+    blocks, notes = sample.parts.expand(partial(_cut, layout, partial(make_block, layout, response, family), store))
+    lows, highs, sums = zip(*(survey for surveys in notes for survey in surveys), strict=True)
+    low, high = (lows[0], highs[0]) if len(sums) == 1 else (np.min(lows, axis=0), np.max(highs, axis=0))
+    nobs, *moments = map(sum, zip(*sums, strict=True))
+    _check_sizes(layout, response, Moments(*moments), np.maximum(high, -low))
+    intercept = layout.encoder.formula.intercept
+    rows, basis = Rows(blocks, sample.size), Basis(layout.positions, layout.width, layout.coded if intercept else None)
+    if intercept and (origin := exact_origin(low[1:], high[1:])).any():
         basis = replace(basis, origin=np.concatenate([np.zeros(layout.coded + 1), origin]))
-        rows = rows.map(partial(_centred, origin))
-    nobs = len(y) if sample.freq is None else int(sample.freq.sum())
-    return Design(request, sample, response, layout, rows, basis, moments, nobs)
+        # A worker may have to run a task again, so there the blocks must stay as they were.
+        rows = rows.map(partial(_centred, origin, sample.home != "cluster"))
+    return Design(request, sample, response, layout, rows, basis, Moments(*moments), int(nobs))
 
 
-def _budget(sample: Sample) -> int:
-    """The bytes of blocks to hold. Splines and interactions beyond it are encoded again in each sweep."""
-    budget = 12 * len(sample.table) * len(sample.table.columns) + _SPARE_BYTES
-    return settings.memory() or budget
+def make_block(layout: Layout, response: Response, family: Family, table: Table) -> Block:
+    """Encode a table whose rows have been chosen."""
+    y, trials = read_response(response, table, family)
+    weights = None
+    for factor in (table.attached.get("weights"), table.freq, trials):
+        weights = factor if weights is None else weights if factor is None else weights * factor
+    offset, cluster = read_offset(layout.encoder, table), table.attached.get("cluster")
+    return Block(
+        encode(layout, table),
+        np.ascontiguousarray(y),
+        offset,
+        weights,
+        table.freq,
+        trials,
+        None,
+        cluster,
+        table.places(),
+    )
 
 
-def _block(layout: Layout, sample: Sample, vectors: tuple[Floats | None, ...], start: int, stop: int) -> Block:
-    table = sample.table.part(start, stop)
-    y, weights, freq, trials = (None if vector is None else vector[start:stop] for vector in vectors)
-    assert y is not None
-    offset = read_offset(layout.encoder, table)
-    return Block(encode(layout, table), np.ascontiguousarray(y), offset, weights, freq, trials, start=start)
+def _cut(
+    layout: Layout, make: Callable[[Table], Block], store: Store, part: Part[Table]
+) -> tuple[list[Part[Block]], list[_Survey]]:
+    """Make a table's blocks for the first time. Each is checked and surveyed while it is in the cache."""
+    whole = load(part)
+
+    def first_time(cut: tuple[int, int]) -> tuple[Part[Block], _Survey]:
+        table = whole.part(*cut)
+        block = make(table)
+        x, weighted = block.x, block.weighted(block.y)
+        count, weight = (len(table) if each is None else float(each.sum()) for each in (block.freq, block.weights))
+        survey = _Survey(*measure(layout, x, table), (count, weight, float(weighted.sum()), float(weighted @ block.y)))
+        size = x.dense.nbytes + x.codes.nbytes + x.values.nbytes + block.y.nbytes
+        return store.keep(block, size, Lazy(partial(make, table))), survey
+
+    made = list(ordered_map(first_time, layout.cuts(len(whole))))
+    return [block for block, _ in made], [survey for _, survey in made]
 
 
-def _survey(
-    layout: Layout, sample: Sample, task: tuple[Callable[[], Block], bool]
-) -> tuple[Part, Floats, Floats, tuple[float, float, float]]:
-    """Encode a block for the first time, check it, and take its ranges and sums while it is in the cache."""
-    make, hold = task
-    block = make()
-    low, high = measure(layout, block.x, sample.table.part(block.start, block.start + len(block.y)))
-    weighted = block.weighted(block.y)
-    weight = len(block.y) if block.weights is None else float(block.weights.sum())
-    return block if hold else make, low, high, (weight, float(weighted.sum()), float(weighted @ block.y))
-
-
-def _centred(origin: Floats, block: Block) -> Block:
-    # In place, as no one else has this block yet and a copy would double the memory.
+def _centred(origin: Floats, in_place: bool, block: Block) -> Block:
+    # In place where no one else has this block yet, as a copy would double the memory.
+    dense = block.x.dense if in_place else block.x.dense.copy()
     for column in np.flatnonzero(origin):
-        block.x.dense[1 + column] -= origin[column]
-    return block
+        dense[1 + column] -= origin[column]
+    return replace(block, x=replace(block.x, dense=dense))
 
 
 def _check_sizes(layout: Layout, response: Response, moments: Moments, sizes: Floats) -> None:

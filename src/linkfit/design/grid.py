@@ -11,13 +11,15 @@ from linkfit.arrays import Floats
 from linkfit.data.columns import Column, Numbers, label
 from linkfit.data.convert import from_pandas
 from linkfit.data.table import Table
-from linkfit.design.build import Design
+from linkfit.design.build import Design, is_numeric
 from linkfit.design.grouping import distinct
 from linkfit.design.layout import encode, measure, read_offset, read_variable
 from linkfit.design.new_rows import known_rows
 from linkfit.errors import LinkfitError
-from linkfit.formula.learned import quantiles
-from linkfit.formula.syntax import names_in
+from linkfit.formula.evaluate import level_key
+from linkfit.formula.syntax import Name, Place, names_in
+from linkfit.formula.values import numeric_column
+from linkfit.sweeps.values import Values
 
 _FEW_VALUES = 8
 _MOST_CELLS = 50_000_000
@@ -77,22 +79,24 @@ def numbers(values: Floats) -> Setting:
 
 def describe_input(design: Design, name: str) -> Input:
     """Summarize one of the columns that a design's right side reads."""
-    encoder, table, freq = design.encoder, design.sample.table, design.sample.freq
-    column = table[name]
+    encoder, tables = design.encoder, design.sample.tables
     reads = [(v, {n.name for n in names_in(v.expression)}) for v in encoder.variables]
     readers = [(variable, bool(variable.levels) and len(names) == 1) for variable, names in reads if name in names]
     factors = [variable for variable, alone in readers if alone]
-    if type(column) is Numbers and not (readers and len(factors) == len(readers)):
-        x = column.floats()
-        few = np.unique(x) if len(np.unique(x[:1000])) <= _FEW_VALUES else x
-        values = few if len(few) <= _FEW_VALUES else np.unique(quantiles(freq, x, np.array([0.25, 0.5, 0.75])))
-        return Input(name, False, numbers(values), numbers(np.array([np.average(x, weights=freq)])))
+    numeric = is_numeric(tables.example[name])
+    if numeric and not (readers and len(factors) == len(readers)):
+        x = Values(tables.parts.view(lambda table: (numeric_column(table[name]), table.freq)))
+        few = x.few(_FEW_VALUES)
+        values = np.unique(x.quantiles(np.array([0.25, 0.5, 0.75]))) if few is None else few
+        return Input(name, False, numbers(values), numbers(np.array([x.mean])))
+    (table,) = tables.digests([level_key(factors[0].expression if numeric else Name(name, Place(name, 0, 0)))])
+    column = table[name]
     codes, labels = distinct(column)
     rows = np.unique(codes, return_index=True)[1]
     if factors:
         levels = read_variable(factors[0], table)[rows]
         # Numbers that share a level need one stand-in. Text keeps its own labels unless the levels rename them all.
-        merged = type(column) is Numbers or len(factors[0].levels) == len(rows)
+        merged = numeric or len(factors[0].levels) == len(rows)
         order = np.unique(levels, return_index=True)[1] if merged else np.argsort(levels, kind="stable")
         rows, labels = rows[order], pd.Index(factors[0].levels) if merged else labels[order]
     spread = Setting(column.take(rows), labels)

@@ -31,16 +31,6 @@ def read_column(source: Source, rows: Table, role: str, argument: object) -> Col
     return column
 
 
-def read_groups(source: Source, rows: Table, role: str, argument: object) -> tuple[Ints, pd.Index]:
-    """Each row's group, and the groups' labels in order. Every row must have one."""
-    column = read_column(source, rows, role, argument)
-    if (missing := column.missing()).any():
-        raise DataError(
-            f"{role}= has no value in row {rows.label(int(missing.argmax()))}. Fill it in, or refit without it."
-        )
-    return distinct(column)
-
-
 def distinct(column: Column) -> tuple[Ints, pd.Index]:
     """Each row's place among the distinct values, or -1 if it is missing, and those values in order."""
     if isinstance(column, Factor):
@@ -50,10 +40,9 @@ def distinct(column: Column) -> tuple[Ints, pd.Index]:
     return codes, pd.Index(np.asarray(values, dtype=bool) if isinstance(column, Flags) else values)
 
 
-def read_amounts(source: Source, rows: Table, role: str, argument: object) -> Floats:
-    """A positive number for each of some rows, or NaN where it is missing. One number stands for all."""
-    single = isinstance(argument, int | float | np.number)
-    column = Numbers(np.full(len(rows), argument)) if single else read_column(source, rows, role, argument)
+def positive(role: str, value: object, count: int) -> Floats:
+    """A positive number for each of so many rows, or NaN where it is missing. One number stands for all."""
+    column = Numbers(np.full(count, value)) if isinstance(value, int | float | np.number) else value
     if not isinstance(column, Numbers) or ((column.values <= 0) | np.isinf(column.values)).any():
         raise DataError(f"{role}= needs a positive number for each row.")
     return column.floats()

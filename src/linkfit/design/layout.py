@@ -69,7 +69,7 @@ class Layout:
 
 
 def choose_layout(encoder: Encoder, rows: int) -> Layout:
-    """Keep factors as codes, unless the design is small."""
+    """Keep factors as codes, unless the design has few rows."""
     codable = (
         [term for term in encoder.terms if _cells(encoder, term) > 1] if rows * encoder.width > _DENSE_CELLS else []
     )

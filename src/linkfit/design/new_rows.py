@@ -1,17 +1,16 @@
 """Check rows that a fitted encoder has not seen, before they are encoded."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
 from linkfit.data.columns import Factor, Numbers
 from linkfit.data.open import open_data
 from linkfit.data.source import Source, match_names
-from linkfit.data.table import Table
+from linkfit.data.table import Table, Tables
 from linkfit.design.layout import as_factor
-from linkfit.design.request import read_table
 from linkfit.design.sample import check_text, complete_rows
-from linkfit.errors import DataError, ExtrapolationWarning, listing, suggestion, warn
+from linkfit.errors import DataError, ExtrapolationWarning, listing, suggestion
 from linkfit.formula.encoder import Encoder, Variable
 from linkfit.formula.evaluate import describe_row, evaluate
 
@@ -26,11 +25,11 @@ def open_new(encoder: Encoder, data: object) -> Source:
     return source
 
 
-def read_new_rows(encoder: Encoder, source: Source, unseen: str) -> Table:
-    """The rows of new data that can be encoded: complete, and with known levels if `unseen` is "missing"."""
-    table = read_table(source, encoder.expressions, {})
-    check_text(table, encoder.numeric_expressions)
-    return known_rows(encoder, complete_rows(table, list(table.columns))[0], unseen)
+def usable_rows(encoder: Encoder, table: Table, unseen: str) -> Table:
+    """The new rows that can be encoded: complete, and with known levels if `unseen` is "missing"."""
+    if len(table):
+        check_text(Tables.of(table), encoder.numeric_expressions)
+    return known_rows(encoder, complete_rows(table, encoder.inputs)[0], unseen)
 
 
 def known_rows(encoder: Encoder, table: Table, unseen: str | None = None) -> Table:
@@ -55,8 +54,8 @@ def _unseen(variable: Variable, factor: Factor, table: Table, row: int, *, optio
     return DataError(problem + (" To predict NaN for such rows, pass unseen='missing'." if optional else ""))
 
 
-def warn_of_extrapolation(ranges: Mapping[str, tuple[float, float]], table: Table) -> None:
-    """Warn of predictors that lie beyond their fitted range by over a quarter of it."""
+def extrapolations(ranges: Mapping[str, tuple[float, float]], table: Table) -> Iterator[ExtrapolationWarning]:
+    """A warning of any predictors that lie beyond their fitted range by over a quarter of it."""
     findings = []
     for name, (low, high) in ranges.items():
         if isinstance(column := table[name], Numbers):
@@ -67,4 +66,4 @@ def warn_of_extrapolation(ranges: Mapping[str, tuple[float, float]], table: Tabl
                     f"{name} is {column.values[row]:g} in row {table.label(row)} (fitted: {low:g} to {high:g})"
                 )
     if findings:
-        warn(ExtrapolationWarning(f"Far outside the range of the data, so treat with care: {listing(findings, 4)}."))
+        yield ExtrapolationWarning(f"Far outside the range of the data, so treat with care: {listing(findings, 4)}.")

@@ -2,19 +2,24 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import cast
 
 import numpy as np
 import pandas as pd
 
-from linkfit.data.columns import Column
+from linkfit.data.columns import Column, Numbers
 from linkfit.data.convert import from_pandas
-from linkfit.data.source import Source, fold_name, match_names
-from linkfit.data.table import Table
+from linkfit.data.dask import Distributed
+from linkfit.data.source import Batched, Source, fold_name, match_names, must_stream
+from linkfit.data.table import Table, read_batches
 from linkfit.errors import DataError, suggestion
 from linkfit.formula.evaluate import CONSTANTS
 from linkfit.formula.parser import parse_expression, parse_formula
 from linkfit.formula.syntax import Name, Node, Place, names_in
 from linkfit.formula.terms import Formula, expand
+from linkfit.sweeps.cluster import Cluster
+from linkfit.sweeps.spread import Local, Streamed
 
 ROLES = ("weights", "freq", "subset")
 PerRow = str | Column | None
@@ -33,6 +38,8 @@ class Request:
         Further columns in which a row must have a value, so that it is fitted to the same rows as larger models.
     coding
         Columns that enter in coded units, each with the values that are coded -1 and +1.
+    cluster
+        Marks the groups of rows for a robust covariance.
     """
 
     formula: str
@@ -43,9 +50,10 @@ class Request:
     event: object = None
     complete: tuple[str, ...] = ()
     coding: tuple[tuple[str, float, float], ...] = ()
+    cluster: PerRow = None
 
     def node(self, role: str) -> Node | None:
-        """The expression for `weights`, `freq` or `subset`."""
+        """The expression for `weights`, `freq`, `subset` or `cluster`."""
         return argument_node(role, getattr(self, role), self.source)
 
 
@@ -116,9 +124,28 @@ def find_columns(wanted: Iterable[Name], names: Sequence[str]) -> dict[str, str]
 
 def read_table(source: Source, nodes: Iterable[Node], arrays: Mapping[str, Column]) -> Table:
     """Decode the columns that some expressions read, under the names that they use."""
-    wanted = [name for node in nodes for name in names_in(node) if name.name not in arrays]
-    matched = find_columns(wanted, source.names)
-    distinct = list(dict.fromkeys(matched.values()))
+    return _whole(source, _wanted(source, nodes, arrays), arrays)
+
+
+def open_tables(
+    source: Source, nodes: Iterable[Node], arrays: Mapping[str, Column]
+) -> tuple[Local[Table] | Streamed[Table] | Cluster[Table], Table]:
+    """The same columns in as many tables as their size demands, and a table that has at least their names."""
+    wanted = _wanted(source, nodes, arrays)
+    if not isinstance(source, Distributed) and (arrays or not must_stream(source, len(wanted))):
+        return Local([table := _whole(source, wanted, arrays)]), table
+    outline = Table(dict.fromkeys(wanted, Numbers(np.empty(0))), pd.RangeIndex(0), range(0))
+    if isinstance(source, Distributed):
+        return source.tables(wanted), outline
+    return Streamed(partial(read_batches, cast(Batched, source), wanted)), outline
+
+
+def _wanted(source: Source, nodes: Iterable[Node], arrays: Mapping[str, Column]) -> dict[str, str]:
+    return find_columns([name for node in nodes for name in names_in(node) if name.name not in arrays], source.names)
+
+
+def _whole(source: Source, wanted: Mapping[str, str], arrays: Mapping[str, Column]) -> Table:
+    distinct = list(dict.fromkeys(wanted.values()))
     fetched = dict(zip(distinct, source.fetch(distinct), strict=True))
     labels = source.labels
-    return Table({name: fetched[column] for name, column in matched.items()} | dict(arrays), labels, range(len(labels)))
+    return Table({name: fetched[column] for name, column in wanted.items()} | dict(arrays), labels, range(len(labels)))

@@ -8,12 +8,12 @@ import numpy as np
 from linkfit.arrays import Floats
 from linkfit.data.columns import Column, Factor, Flags, Numbers, label
 from linkfit.data.source import fold_name
-from linkfit.data.table import Table
+from linkfit.data.table import Table, Tables
 from linkfit.data.text import warn_of_lookalikes
 from linkfit.errors import DataError, LinkfitError, listing, suggestion
 from linkfit.families import Family
 from linkfit.formula.encoder import used_levels
-from linkfit.formula.evaluate import check_finite, evaluate, freeze
+from linkfit.formula.evaluate import check_finite, evaluate, freeze, level_key
 from linkfit.formula.syntax import Node, spell, title
 from linkfit.formula.values import Matrix, Value, categorical, describe
 
@@ -43,36 +43,45 @@ class Response:
         the baseline first. A binary one has the event last, and only the event if no row had another label.
     event
         In words, what a binomial model gives the probability of.
+    grouped
+        Whether it counts successes and failures.
     """
 
     expression: Node
     name: str
     levels: tuple[str, ...] = ()
     event: str | None = None
+    grouped: bool = False
 
 
-def learn_response(node: Node, table: Table, freq: Floats | None, family: Family, event: object) -> Response:
-    """Freeze a response, and for a binomial one settle which outcome is the event."""
-    frozen, name = freeze(node, table, freq), title(node)
-    if family.response == "nominal":
-        return Response(frozen, name, _nominal_levels(node, evaluate(frozen, table), table, event))
-    if family.response != "proportion":
+def learn_response(node: Node, tables: Tables, family: Family, event: object) -> Response:
+    """Freeze a response, and for a categorical one settle the order of its outcomes."""
+    frozen, name = freeze(node, tables), title(node)
+    if family.response not in ("proportion", "nominal"):
         if event is not None:
             raise LinkfitError(f"event= applies to binomial models, not to the {family.name} family. Remove it.")
         return Response(frozen, name)
-    value = evaluate(frozen, table)
+    value = evaluate(frozen, tables.example)
+    if family.response == "nominal":
+        table = tables.digests([level_key(frozen)])[0] if isinstance(value, Column) else tables.example
+        return Response(frozen, name, _nominal_levels(node, evaluate(frozen, table), table, event))
     if isinstance(value, Matrix):
         if event is not None:
             raise LinkfitError("event= does not apply to cbind(), whose first column counts the events. Remove it.")
         successes = getattr(node, "arguments", [node])[0]
-        return Response(frozen, name, event=f"an outcome counted in {title(successes)}")
+        return Response(frozen, name, event=f"an outcome counted in {title(successes)}", grouped=True)
     if not isinstance(value, Factor | Flags) and event is None:
-        binary = not isinstance(value, Numbers) or (value.values == np.rint(value.values)).all()
-        return Response(frozen, name, event=f"{name} = 1" if binary else f"the outcome whose share is {name}")
-    factor = categorical(value)
+        shares = isinstance(value, Numbers) and tables.parts.sum(lambda table: _has_fractions(evaluate(frozen, table)))
+        return Response(frozen, name, event=f"the outcome whose share is {name}" if shares else f"{name} = 1")
+    (table,) = tables.digests([level_key(frozen)])
+    factor = categorical(evaluate(frozen, table))
     used = used_levels(node, factor, table)
     levels = _binary_levels(node, factor, factor.levels if len(factor.levels) == 2 else used, event)
     return Response(frozen, name, levels, f"{name} = {levels[-1]}")
+
+
+def _has_fractions(value: Value) -> bool:
+    return isinstance(value, Numbers) and value.values.dtype.kind == "f" and bool(value.values @ (1 - value.values))
 
 
 def _nominal_levels(node: Node, value: Value, table: Table, baseline: object) -> tuple[str, ...]:

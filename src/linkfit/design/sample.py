@@ -1,80 +1,236 @@
 """Choose the rows to fit: within the subset, complete, and of positive weight."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
+from linkfit import settings
 from linkfit.arrays import Floats, Mask
 from linkfit.data.columns import Factor, Flags, Numbers
-from linkfit.data.table import Table
+from linkfit.data.source import batch_rows
+from linkfit.data.table import Table, Tables
 from linkfit.data.text import refuse_numbers_as_text
-from linkfit.design.request import ROLES, Request, array_name, read_table
-from linkfit.engine.threads import ordered_map
-from linkfit.errors import DataError, listing
-from linkfit.formula.evaluate import check_finite, evaluate, freeze, unconfirmed_names
+from linkfit.design.request import ROLES, Request, array_name, open_tables
+from linkfit.errors import DataError, LinkfitError, listing
+from linkfit.formula.evaluate import check_finite, evaluate, freeze, level_key, unconfirmed_names
 from linkfit.formula.syntax import Name, Node, Place, names_in, title
 from linkfit.formula.values import describe
+from linkfit.sweeps.spread import Absent, Local, Part, Stored, Streamed, changed, load, no_rows
+from linkfit.sweeps.store import Store
+from linkfit.sweeps.threads import ordered_map
 
 _THREADED_CELLS = 2_000_000
+_MOST_HELD_OF_A_STREAM = 200_000_000
 
 
 @dataclass(frozen=True, slots=True)
 class Sample:
-    """The rows to fit, with their prior weights and frequencies.
+    """The rows to fit, with their `weights`, `freq` and `cluster` attached.
 
-    `dropped` counts the rows left out for a missing value, and `incomplete` names the columns that lack one.
+    Attributes
+    ----------
+    parts, example
+        The rows in one or more tables, and one of them.
+    size, dropped, incomplete
+        How many there are, how many were left out for a missing value, and the columns that lacked one.
+    home
+        Where they are: in "memory", on "disk" or on a "cluster".
     """
 
-    table: Table
-    weights: Floats | None
-    freq: Floats | None
-    dropped: int
-    incomplete: tuple[str, ...]
+    parts: Stored[Table]
+    example: Table
+    size: int
+    dropped: int = 0
+    incomplete: tuple[str, ...] = ()
+    home: str = "memory"
 
-    def where(self, keep: Mask, reason: str) -> "Sample":
+    @property
+    def tables(self) -> Tables:
+        """The rows, for learning from."""
+        return Tables(self.parts, self.example)
+
+    @property
+    def in_memory(self) -> bool:
+        """Whether all rows are at hand as one table."""
+        return self.parts.only is not None and self.home == "memory"
+
+    @property
+    def table(self) -> Table:
+        """All rows, for what cannot be done in sweeps."""
+        if isinstance(self.parts, Absent):
+            no_rows()
+        if not self.in_memory:
+            raise LinkfitError(
+                f"This needs all {self.size:,} rows in memory at once, and they are on {self.home}. "
+                "Fit a sample of them, or allow more memory with lk.options(memory=...)."
+            )
+        return self.parts.first(lambda table: table)
+
+    @property
+    def freq(self) -> Floats | None:
+        """How often each row of `table` occurred, unless that is once."""
+        return self.table.freq
+
+    @property
+    def weights(self) -> Floats | None:
+        """The prior weight of each row of `table`, unless that is 1."""
+        return self.table.attached.get("weights")
+
+    def where(self, keep: Callable[[Table], Mask], reason: str) -> "Sample":
         """Leave out some rows. `reason` completes the sentence for when that is all of them."""
-        if keep.all():
-            return self
-        if not keep.any():
+
+        def narrowed(part: Part[Table]) -> tuple[list[Part[Table]], int]:
+            count = int(keep(load(part)).sum())
+            return [changed(partial(_where, keep), part)] if count else [], count
+
+        parts, counts = self.parts.expand(narrowed)
+        if not sum(counts):
             raise DataError(f"No rows are left to fit: {reason}.")
-        weights, freq = (None if values is None else values[keep] for values in (self.weights, self.freq))
-        return Sample(self.table.where(keep), weights, freq, self.dropped, self.incomplete)
+        return replace(self, parts=parts, example=parts.first(_example), size=sum(counts))
+
+    def store(self, width: int) -> Store:
+        """A place for blocks made of these rows, which read so many columns."""
+        if self.home == "memory":
+            return Store(min(12 * self.size * width + 64_000_000, settings.chosen_memory() or math.inf))
+        return (
+            Store(min(settings.memory() // 5, _MOST_HELD_OF_A_STREAM), spill=True)
+            if self.home == "disk"
+            else Store(math.inf)
+        )
+
+
+def _where(keep: Callable[[Table], Mask], table: Table) -> Table:
+    return table.where(keep(table))
+
+
+def _example(table: Table) -> Table:
+    return table.take(np.zeros(1, dtype=np.intp)).compact()
+
+
+@dataclass(frozen=True)
+class _Rules:
+    """How to choose among the rows of one table. The expressions are frozen."""
+
+    required: Sequence[str]
+    subset: Node | None = None
+    attached: Mapping[str, Node] | None = None
+
+    def choose(self, table: Table) -> tuple[Table, Counter[str], tuple[str, ...]]:
+        """The rows kept, how many pass each stage, and the columns that lack a value."""
+        tally = Counter(read=len(table))
+        if self.subset and len(table):
+            verdict = evaluate(self.subset, table)
+            if not isinstance(verdict, Flags):
+                raise DataError(
+                    f"subset= must be true or false in each row, as in 'age > 40'. {title(self.subset)} is not."
+                )
+            table, tally["undecided"] = table.where(verdict.values == 1), int(verdict.missing().sum())
+        tally["subset"] = len(table)
+        table, incomplete = complete_rows(table, self.required)
+        tally["complete"] = len(table)
+        for role, node in (self.attached or {}).items():
+            if len(table):
+                values = _clusters(node, table) if role == "cluster" else _amounts(role, node, table)
+                table = (
+                    table.attach(**{role: values})
+                    if role == "cluster"
+                    else table.attach(**{role: values}).where(values > 0)
+                )
+            tally[role] = len(table)
+        return table, tally, incomplete
 
 
 def select_sample(request: Request, nodes: Sequence[Node], labels: Sequence[Node] = ()) -> Sample:
     """Read what some expressions need and choose the rows. `labels` are expressions that may well be text."""
     labels = [*labels, *(Name(name, Place(name, 0, len(name))) for name in request.complete)]
-    roles = {role: node for role in ROLES if (node := request.node(role))}
+    roles = {role: node for role in (*ROLES, "cluster") if (node := request.node(role))}
     arrays = {array_name(role): value for role in roles if not isinstance(value := getattr(request, role), str)}
-    table = read_table(request.source, [*labels, *nodes, *roles.values()], arrays)
-    if not len(table):
-        raise DataError("The data has no rows. Check that the table or file is not empty.")
-    check_text(table, [*nodes, *roles.values()])
+    parts, outline = open_tables(request.source, [*labels, *nodes, *roles.values()], arrays)
+    numeric = [*nodes, *(node for role, node in roles.items() if role != "cluster")]
+    if isinstance(parts, Local):
+        check_text(Tables(parts, outline), numeric)
+    weighing = [roles[role] for role in ("weights", "freq") if role in roles]
+    rules = _Rules(_columns([*labels, *nodes, *weighing], outline))
     if subset := roles.pop("subset", None):
-        table, unknown = _within(subset, table)
-    else:
-        unknown = 0
-    names = dict.fromkeys(name.name for node in (*labels, *nodes, *roles.values()) for name in names_in(node))
-    complete, incomplete = complete_rows(table, [name for name in names if name in table.columns])
-    if not len(complete):
+        rules = replace(rules, subset=_frozen(subset, Tables(parts, outline), _Rules(_columns([subset], outline))))
+    rules = replace(
+        rules, attached={role: _frozen(node, Tables(parts, outline), rules) for role, node in roles.items()}
+    )
+    kept, notes = parts.expand(partial(_choose, rules, Store(0, spill=True) if isinstance(parts, Streamed) else None))
+    tally: Counter[str] = sum((tally for tally, _ in notes), Counter())
+    incomplete = tuple(name for name in rules.required if any(name in lacking for _, lacking in notes))
+    _require_rows(tally, subset, incomplete, roles)
+    incomplete += (f"({title(subset)})",) if subset and tally["undecided"] else ()
+    size, dropped = (
+        min(tally[stage] for stage in ("complete", *roles)),
+        tally["subset"] - tally["complete"] + tally["undecided"],
+    )
+    if isinstance(parts, Local):
+        return Sample(kept, kept.first(lambda table: table.part(0, 1)), size, dropped, incomplete)
+    sample = Sample(
+        kept, kept.first(_example), size, dropped, incomplete, "disk" if isinstance(parts, Streamed) else "cluster"
+    )
+    check_text(sample.tables, numeric)
+    return sample
+
+
+def _columns(nodes: Iterable[Node], table: Table) -> list[str]:
+    return list({name.name: None for node in nodes for name in names_in(node) if name.name in table.columns})
+
+
+def _frozen(node: Node, tables: Tables, rules: _Rules) -> Node:
+    """An expression with what it learns from the rows that some rules keep."""
+    if isinstance(node, Name) and node.name in tables.example.columns:
+        return node
+    return freeze(node, replace(tables, parts=tables.parts.view(lambda table: rules.choose(table)[0])))
+
+
+def _choose(
+    rules: _Rules, spill: Store | None, part: Part[Table]
+) -> tuple[list[Part[Table]], tuple[Counter[str], tuple[str, ...]]]:
+    table, tally, incomplete = rules.choose(load(part))
+    if spill is None:
+        return [table] if len(table) else [], (tally, incomplete)
+    step = batch_rows(len(table.columns))
+    return [spill.keep(table.part(start, start + step).compact(), 1) for start in range(0, len(table), step)], (
+        tally,
+        incomplete,
+    )
+
+
+def _require_rows(tally: Counter[str], subset: Node | None, incomplete: Sequence[str], roles: Iterable[str]) -> None:
+    if not tally["read"]:
+        raise DataError("The data has no rows. Check that the table or file is not empty.")
+    if subset and not tally["subset"]:
+        raise DataError(f"No rows are left to fit: none meets the subset {title(subset)}. Check its values.")
+    if not tally["complete"]:
         raise DataError(
             f"No rows are left to fit: each lacks a value of {listing(incomplete)}. Leave the emptiest column out."
         )
-    incomplete += (f"({title(subset)})",) if subset and unknown else ()
-    weights, freq = (_amounts(role, roles.get(role), complete) for role in ("weights", "freq"))
-    sample = Sample(complete, weights, freq, len(table) - len(complete) + unknown, incomplete)
-    if sample.weights is not None:
-        sample = sample.where(sample.weights > 0, "every weight is zero")
-    return sample if sample.freq is None else sample.where(sample.freq > 0, "every frequency is zero")
+    for role in roles:
+        if not tally[role]:
+            raise DataError(f"No rows are left to fit: every {'weight' if role == 'weights' else 'frequency'} is zero.")
 
 
-def check_text(table: Table, nodes: Iterable[Node]) -> None:
+def check_text(tables: Tables, nodes: Iterable[Node]) -> None:
     """Refuse text that looks like spoiled numbers, unless the expressions say that it holds labels."""
-    text = {name: column for name, column in table.columns.items() if isinstance(column, Factor) and column.is_text}
-    for name in dict.fromkeys(name for node in nodes for name in unconfirmed_names(node)) if text else ():
-        if name in text:
-            refuse_numbers_as_text(name, text[name], table.source_labels)
+    text = {name for name, column in tables.example.columns.items() if isinstance(column, Factor) and column.is_text}
+    names = (
+        [name for name in dict.fromkeys(name for node in nodes for name in unconfirmed_names(node)) if name in text]
+        if text
+        else []
+    )
+    for name, table in zip(
+        names, tables.digests([level_key(Name(name, Place(name, 0, 0))) for name in names]), strict=True
+    ):
+        if isinstance(column := table[name], Factor):
+            refuse_numbers_as_text(name, column, table.labels, table.freq)
 
 
 def complete_rows(table: Table, names: Sequence[str]) -> tuple[Table, tuple[str, ...]]:
@@ -91,21 +247,8 @@ def complete_rows(table: Table, names: Sequence[str]) -> tuple[Table, tuple[str,
     return table.where(keep), tuple(incomplete)
 
 
-def _within(subset: Node, table: Table) -> tuple[Table, int]:
-    """The rows that meet a condition, and the number for which a missing value leaves that open."""
-    known, _ = complete_rows(table, [name.name for name in names_in(subset) if name.name in table.columns])
-    verdict = evaluate(freeze(subset, known if len(known) else table), table)
-    if not isinstance(verdict, Flags):
-        raise DataError(f"subset= must be true or false in each row, as in 'age > 40'. {title(subset)} is not.")
-    if not (keep := verdict.values == 1).any():
-        raise DataError(f"No rows are left to fit: none meets the subset {title(subset)}. Check its values.")
-    return table.where(keep), int(verdict.missing().sum())
-
-
-def _amounts(role: str, node: Node | None, table: Table) -> Floats | None:
-    if node is None:
-        return None
-    column = evaluate(freeze(node, table), table)
+def _amounts(role: str, node: Node, table: Table) -> Floats:
+    column = evaluate(node, table)
     if not isinstance(column, Numbers):
         raise DataError(f"{role}= needs a number for each row, but {title(node)} is {describe(column)}.")
     values = column.floats()
@@ -119,3 +262,19 @@ def _amounts(role: str, node: Node | None, table: Table) -> Floats | None:
             f"freq= counts rows, but is {values[row]:g} in row {table.label(row)}. For other weights, use weights=."
         )
     return values
+
+
+def _clusters(node: Node, table: Table) -> NDArray[np.uint64]:
+    """A hash of each row's cluster, which is the same in every table."""
+    column = evaluate(node, table)
+    if not isinstance(column, Numbers | Factor):
+        raise DataError(f"cluster= needs a value for each row, but {title(node)} is {describe(column)}.")
+    if (missing := column.missing()).any():
+        raise DataError(
+            f"cluster= has no value in row {table.label(int(missing.argmax()))}. Fill it in, or refit without it."
+        )
+    if isinstance(column, Factor):
+        return pd.util.hash_array(np.array(column.levels, dtype=object), categorize=False)[column.codes]
+    # Whole numbers may come as integers in one table and as floats in the next.
+    whole = column.values.astype(np.int64)
+    return np.where(whole == column.values, pd.util.hash_array(whole), ~pd.util.hash_array(column.floats()))

@@ -180,11 +180,12 @@ def _outliers(estimate: Estimate, found: set[str]) -> str | None:
         # Against too narrow a spread, ordinary rows would look odd.
         estimate = replace(estimate, model=replace(estimate.model, family=quasi(estimate.family)))
     rows = probes.extreme_rows(estimate, LEVEL, exact=estimate.family.cdf is not None and not estimate.linear)
-    table, parts = estimate.design.sample.table, []
+    parts = []
     for chosen, what in zip(rows, ("further from the fit than chance allows", "moving the fit a lot"), strict=True):
-        if len(chosen):
-            names = listing(table.labels_at(chosen))
-            parts.append(f"rows {names} are {what}" if len(chosen) > 1 else f"row {names} is {what}")
+        if chosen.count:
+            more = chosen.count - len(chosen.labels)
+            names = listing(chosen.labels) + (f" and {more:,} more" if more else "")
+            parts.append(f"rows {names} are {what}" if chosen.count > 1 else f"row {names} is {what}")
     if not parts:
         return None
     return (

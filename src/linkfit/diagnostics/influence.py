@@ -2,7 +2,7 @@
 
 import math
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -83,14 +83,15 @@ def measures(estimate: Estimate, row: RowFit) -> dict[str, Floats]:
     }
 
 
-def influence(estimate: Estimate) -> pd.DataFrame:
+def influence(estimate: Estimate) -> Any:
     """A row of measures for each row used."""
     form, _ = unscaled_form(estimate), estimate.dispersion
-    values = estimate.rows.join(lambda block: np.array([*measures(estimate, row_fit(estimate, form, block)).values()]))
-    return pd.DataFrame(values.T, index=estimate.design.sample.table.labels, columns=list(MEASURES), copy=False)
+    return estimate.by_row(
+        lambda block: np.array([*measures(estimate, row_fit(estimate, form, block)).values()]), MEASURES
+    )
 
 
-def dfbetas(estimate: Estimate) -> pd.DataFrame:
+def dfbetas(estimate: Estimate) -> Any:
     """How far each row moves each coefficient, in standard errors."""
     solution, form = estimate.solution, unscaled_form(estimate)
     errors = np.where(np.isfinite(solution.estimates), np.sqrt(estimate.unscaled.variances(solution.basis)), np.nan)
@@ -102,10 +103,7 @@ def dfbetas(estimate: Estimate) -> pd.DataFrame:
         push = np.copysign(np.sqrt(weight), estimate.model.link.derivative(eta)) * row.deviance
         return np.asarray(block.x.times(changes) * (push / (row.room * row.deleted_scale)))
 
-    names = list(estimate.design.encoder.column_names)
-    return pd.DataFrame(
-        estimate.rows.join(of_block).T, index=estimate.design.sample.table.labels, columns=names, copy=False
-    )
+    return estimate.by_row(of_block, estimate.design.encoder.column_names)
 
 
 def tail_areas(estimate: Estimate, block: Block, dispersion: float) -> tuple[Floats, Floats]:
@@ -123,24 +121,27 @@ def tail_areas(estimate: Estimate, block: Block, dispersion: float) -> tuple[Flo
 
 
 def _quantile_residuals(estimate: Estimate, seed: int, block: Block) -> Floats:
-    """Dunn and Smyth's residuals. Each row has its own place in the random stream, so blocks do not matter."""
+    """Dunn and Smyth's residuals. The random part is a hash of the seed and the row, so blocks do not matter."""
     below, at_most = tail_areas(estimate, block, estimate.dispersion)
-    share = below + (at_most - below) * np.random.Generator(np.random.PCG64(seed).advance(block.start)).random(
-        len(below)
-    )
+    assert block.places is not None
+    keys = pd.util.hash_pandas_object(block.labels, index=False).to_numpy()
+    if not block.places.source_labels.is_unique:
+        keys = keys + np.asarray(block.places.rows, dtype=np.uint64)
+    chance = (pd.util.hash_array(keys ^ pd.util.hash_array(np.array([seed + 1], dtype=np.uint64))) + 0.5) / 2.0**64
+    share = below + (at_most - below) * chance
     # So far out that the share has lost its digits, the deviance residual is a close stand-in.
     far = per_row.residuals(estimate.glm, estimate.solution.coef, "deviance", block) / math.sqrt(estimate.dispersion)
     return np.where((share > 1e-300) & (share < 1 - 1e-10), ndtri(share), far)
 
 
-def residuals(estimate: Estimate, kind: str, seed: int = 0) -> Floats:
-    """The residuals of one of the kinds in `RESIDUALS`."""
+def residuals(estimate: Estimate, kind: str, seed: int = 0) -> Any:
+    """The residuals of one of the kinds in `RESIDUALS`, as a series."""
     check_choice("kind of residual", kind, RESIDUALS)
     if kind in MEASURES:
-        return influence(estimate)[kind].to_numpy(copy=True)
+        return influence(estimate)[kind]
     if kind != "quantile":
-        return np.asarray(estimate.rows.join(partial(per_row.residuals, estimate.glm, estimate.solution.coef, kind)))
-    if not isinstance(seed, int | np.integer) or seed < 0:
+        return estimate.by_row(partial(per_row.residuals, estimate.glm, estimate.solution.coef, kind), kind)
+    if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**63:
         raise LinkfitError(f"seed must be a whole number from 0 up, not {seed!r}.")
     _ = estimate.dispersion
-    return np.asarray(estimate.rows.join(partial(_quantile_residuals, estimate, seed)))
+    return estimate.by_row(partial(_quantile_residuals, estimate, seed), kind)

@@ -1,6 +1,7 @@
 """Flag the rows that are odd or influential, each with its reason."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from linkfit.arrays import Floats
+from linkfit.arrays import Floats, Ints
 from linkfit.diagnostics.influence import measures, row_fit, unscaled_form
 from linkfit.engine.gram import Gram
 from linkfit.engine.rows import Block
@@ -51,23 +52,36 @@ def outliers(estimate: Estimate, cutoffs: Cutoffs, limit: int | None) -> pd.Data
     if limit is not None and not (isinstance(limit, int) and limit > 0):
         raise LinkfitError(f"limit must be a whole number from 1 up, or None for all rows, not {limit!r}.")
     _ = estimate.dispersion
-    counts, parts = zip(
-        *estimate.rows.each(partial(_flagged, estimate, unscaled_form(estimate), cutoffs, limit)), strict=True
-    )
-    found = _worst(np.concatenate(parts, axis=1), limit)
-    labels = estimate.design.sample.table.labels_at(found[1].astype(np.intp))
-    table = pd.DataFrame(found[2:].T, index=labels, columns=_COLUMNS)
+    found = estimate.rows.sum(partial(_flagged, estimate, unscaled_form(estimate), cutoffs, limit))
+    table = pd.DataFrame(found.values[1:].T, index=found.labels, columns=_COLUMNS)
     table["reason"] = pd.array([_reason(row, cutoffs) for row in table.to_dict("records")], dtype="str")
-    table.attrs.update(cutoffs=asdict(cutoffs), flagged=sum(counts))
+    table.attrs.update(cutoffs=asdict(cutoffs), flagged=found.count)
     return table
 
 
-def _worst(found: Floats, limit: int | None) -> Floats:
-    return found[:, np.argsort(-found[0], kind="stable")[:limit]]
+@dataclass(frozen=True, slots=True)
+class Worst:
+    """The worst rows of some `count`, worst first: their labels, and their severity followed by other values."""
+
+    count: int
+    labels: pd.Index
+    values: Floats
+    limit: int | None
+
+    @classmethod
+    def of(cls, block: Block, chosen: Ints, values: Sequence[Floats], limit: int | None) -> "Worst":
+        """The worst of some rows of a block."""
+        assert block.places is not None
+        order = chosen[np.argsort(-values[0][chosen], kind="stable")[:limit]]
+        return cls(len(chosen), block.places.take(order).labels, np.array([row[order] for row in values]), limit)
+
+    def __add__(self, other: "Worst") -> "Worst":
+        values = np.hstack([self.values, other.values])
+        order = np.argsort(-values[0], kind="stable")[: self.limit]
+        return Worst(self.count + other.count, self.labels.append(other.labels)[order], values[:, order], self.limit)
 
 
-def _flagged(estimate: Estimate, form: Gram, cutoffs: Cutoffs, limit: int | None, block: Block) -> tuple[int, Floats]:
-    """The number of flagged rows, and for the worst of them their severity, position and measures."""
+def _flagged(estimate: Estimate, form: Gram, cutoffs: Cutoffs, limit: int | None, block: Block) -> Worst:
     row, scale = row_fit(estimate, form, block), math.sqrt(estimate.dispersion)
     values = measures(estimate, row) | {
         "pearson": row.pearson / np.float64(scale),
@@ -79,8 +93,7 @@ def _flagged(estimate: Estimate, form: Gram, cutoffs: Cutoffs, limit: int | None
     flagged = np.flatnonzero(np.max([*excess, *mild], axis=0) > 1)
     # Leverage alone, or a Pearson residual alone, does not make a row bad.
     severity = np.max([*excess[1:], size["studentized"] / 3, size["leverage"]], axis=0)
-    found = np.array([severity[flagged], block.start + flagged, *(values[name][flagged] for name in _COLUMNS)])
-    return len(flagged), _worst(found, limit)
+    return Worst.of(block, flagged, [severity, *(values[name] for name in _COLUMNS)], limit)
 
 
 def _reason(row: dict[object, float], cutoffs: Cutoffs) -> str:

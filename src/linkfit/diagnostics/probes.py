@@ -7,6 +7,7 @@ import numpy as np
 
 from linkfit.arrays import Floats, Ints
 from linkfit.diagnostics.influence import measures, row_fit, tail_areas, unscaled_form
+from linkfit.diagnostics.outliers import Worst
 from linkfit.engine.gram import Gram, factorize
 from linkfit.engine.rows import Block
 from linkfit.inference import per_row
@@ -15,6 +16,7 @@ from linkfit.inference.estimate import Estimate
 
 # Far-out values are pulled in to this many standard deviations, so that no single row decides a test.
 _REACH = 3.0
+_NAMED = 6
 
 
 class Trend(NamedTuple):
@@ -120,18 +122,14 @@ def excess_zeros(estimate: Estimate) -> tuple[float, float, float]:
     return observed, expected, float(two_sided(np.array(z), math.inf)) / 2
 
 
-class Extreme(NamedTuple):
-    """The rows whose response is too far out for chance, and those that pull hardest, each worst first."""
+def extreme_rows(estimate: Estimate, level: float, *, exact: bool) -> tuple[Worst, Worst]:
+    """The rows that are too far out by Bonferroni's rule, and those that pull hardest.
 
-    outlying: Ints
-    influential: Ints
-
-
-def extreme_rows(estimate: Estimate, level: float, *, exact: bool) -> Extreme:
-    """Find outliers by Bonferroni's rule, from the family's own tails if they are to be trusted."""
+    With `exact`, the family's own tails judge how far out they are.
+    """
     form, nobs, dispersion = unscaled_form(estimate), estimate.design.nobs, estimate.dispersion
 
-    def find(block: Block) -> Floats:
+    def find(block: Block) -> tuple[Worst, Worst]:
         row = row_fit(estimate, form, block)
         values = measures(estimate, row)
         p_value = values["bonferroni_p"]
@@ -141,10 +139,9 @@ def extreme_rows(estimate: Estimate, level: float, *, exact: bool) -> Extreme:
             below, at_most = tail_areas(estimate, block.take(suspects), spread)
             p_value[suspects] = np.maximum(p_value[suspects], 2 * nobs * np.minimum(at_most, 1 - below))
         size = np.abs(values["studentized"])
-        outlying, pulling = p_value < level, (values["cooks_d"] > 1) & (size > 3)
-        chosen = np.flatnonzero(outlying | pulling)
-        return np.array([size[chosen], block.start + chosen, outlying[chosen], pulling[chosen]])
+        outlying, pulling = (
+            np.flatnonzero(chosen) for chosen in (p_value < level, (values["cooks_d"] > 1) & (size > 3))
+        )
+        return Worst.of(block, outlying, [size], _NAMED), Worst.of(block, pulling, [size], _NAMED)
 
-    found = np.concatenate(list(estimate.rows.each(find)), axis=1)
-    _, rows, outlying, pulling = found[:, np.argsort(-found[0])]
-    return Extreme(rows[outlying > 0].astype(np.intp), rows[pulling > 0].astype(np.intp))
+    return estimate.rows.sum(find)

@@ -84,9 +84,28 @@ def _never_negative(normals: Floats, forms: Floats) -> Mask:
         if witness.any():
             settled = distinct[pending] @ witness < -_ZERO * np.linalg.norm(witness)
         else:
-            amounts = distinct[pending] @ np.linalg.pinv(normals[support])
-            misses = np.abs(amounts @ normals[support] - distinct[pending]).max(axis=1)
-            settled = (amounts.min(axis=1) > -_ZERO) & (misses < _ZERO)
+            settled = _implied(normals[support], distinct[pending])
         settled[0] = True
         known[pending[settled]], answer[pending[settled]] = True, not witness.any()
     return np.asarray(answer[which[len(normals) : -len(normals)]])
+
+
+def _implied(support: Floats, forms: Floats) -> Mask:
+    """Which forms are sums of some independent normals, with no negative amount."""
+    amounts = forms @ np.linalg.pinv(support)
+    return np.asarray((amounts.min(axis=1) > -_ZERO) & (np.abs(amounts @ support - forms).max(axis=1) < _ZERO))
+
+
+def essential(normals: Floats, most: int) -> Floats | None:
+    """Few of the normals that make the same cone, or None if that takes over `most` of them."""
+    kept, pending = normals[:0], normals
+    while len(pending):
+        witness, support = _project(kept, -pending[0])
+        if not witness.any():
+            pending = pending[1:][~_implied(kept[support], pending[1:])]
+        elif len(kept) == most:
+            return None
+        else:
+            worst = int((pending @ witness).argmin())
+            kept, pending = np.vstack([kept, pending[worst]]), np.delete(pending, worst, axis=0)
+    return kept

@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 
+from linkfit import progress
 from linkfit.arrays import Floats
 from linkfit.engine.gram import Gram
 
@@ -100,6 +101,7 @@ def minimize(search: Search, point: Point, inverse: Inverse) -> tuple[Step, bool
     pairs: list[_Pair] = []
     previous, stalls = math.inf, 0
     for count in range(1, MOST_STEPS + 1):
+        progress.tick()
         direction = _direction(inverse, pairs, point.score)
         decrement = float(np.vdot(direction, point.score))
         step = Step(point, inverse, direction, decrement, count)

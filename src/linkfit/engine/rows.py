@@ -1,15 +1,18 @@
 """Row blocks, and sweeps over them: the only way in which anything above sees the rows."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import partial, reduce
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
 from linkfit.arrays import Floats, Ints, Mask
+from linkfit.data.table import Table
 from linkfit.engine.matrix import Matrix
-from linkfit.engine.threads import ordered_map
+from linkfit.sweeps.spread import Stored
 
 T = TypeVar("T")
 
@@ -28,8 +31,8 @@ class Block:
         How often each row occurred, and the trials behind a proportion given by `cbind`.
     settled
         The outcomes whose probability separation has driven to a limit. They no longer inform the fit.
-    start
-        The position of the first of these rows among all rows used.
+    cluster, places
+        A key for each row's cluster, and where in their source the rows are.
     """
 
     x: Matrix
@@ -39,7 +42,14 @@ class Block:
     freq: Floats | None = None
     trials: Floats | None = None
     settled: Mask | None = None
-    start: int = 0
+    cluster: NDArray[np.uint64] | None = None
+    places: Table | None = None
+
+    @property
+    def labels(self) -> pd.Index:
+        """The rows' labels."""
+        assert self.places is not None
+        return self.places.labels
 
     def predictor(self, coef: Floats) -> Floats:
         """The linear predictor."""
@@ -77,61 +87,42 @@ class Block:
         """Some of the rows."""
         vectors = (self.offset, self.weights, self.freq, self.trials, self.settled)
         taken: list[Any] = [None if vector is None else vector[..., rows] for vector in vectors]
-        return Block(self.x.take(rows), self.y[rows], *taken)
-
-
-Part = Block | Callable[[], Block]
-"""A block, or a way to make it again each time that it is needed."""
+        return Block(self.x.take(rows), np.ascontiguousarray(self.y[rows]), *taken)
 
 
 @dataclass(frozen=True, slots=True)
 class Rows:
-    """All the rows of a fit, `size` of them. Sweeps merge in block order, so threads do not change results."""
+    """All the rows of a fit, `size` of them, in blocks."""
 
-    parts: Sequence[Part]
+    blocks: Stored[Block]
     size: int
 
     @property
     def shape(self) -> Matrix:
-        """A matrix that shows how the columns are stored."""
-        return _apply(lambda block: block.x, self.parts[0])
+        """A matrix with no rows, which shows how the columns are stored."""
+        only = self.blocks.only
+        return only.x if only else self.blocks.first(lambda block: block.x.take(slice(0)))
 
     def each(self, function: Callable[[Block], T]) -> Iterator[T]:
         """A function of each block, in order."""
-        return ordered_map(partial(_apply, function), self.parts)
+        return self.blocks.each(function)
 
     def sum(self, function: Callable[[Block], T]) -> T:
         """The sum of a summary of each block. Tuples are added member by member."""
-        if len(self.parts) == 1:
-            with np.errstate(all="ignore"):
-                return _apply(function, self.parts[0])
-        return reduce(_add, self.each(function))
+        return self.blocks.sum(function)
 
     def join(self, function: Callable[[Block], Any]) -> Any:
-        """An array with an entry for each row, along its last axis."""
+        """The arrays that a function makes of each block, joined along their last axis."""
         return np.concatenate(list(self.each(function)), axis=-1)
 
     def map(self, change: Callable[[Block], Block]) -> "Rows":
-        """The rows with each block changed: at once if it is held, and otherwise when it is made."""
-        return replace(self, parts=list(ordered_map(partial(_changed, change), self.parts)))
+        """The rows with each block changed."""
+        return Rows(self.blocks.map(change), self.size)
 
     def sample(self, stride: int) -> "Rows":
         """About one row in every `stride`: whole blocks as far as there are enough, as those need no copy."""
-        skip = max(min(stride, len(self.parts) // 2), 1)
-        parts, thin = self.parts[skip // 2 :: skip], stride // skip
-        rows = Rows(parts, self.size * len(parts) // len(self.parts) // thin)
-        return rows if thin == 1 else rows.map(lambda block: block.take(np.arange(0, len(block.y), thin)))
-
-
-def _apply(function: Callable[[Block], T], part: Part) -> T:
-    return function(part if isinstance(part, Block) else part())
-
-
-def _changed(change: Callable[[Block], Block], part: Part) -> Part:
-    return change(part) if isinstance(part, Block) else partial(_apply, change, part)
-
-
-def _add(one: Any, other: Any) -> Any:
-    if isinstance(one, tuple):
-        return tuple(map(_add, one, other))
-    return None if one is None else one + other
+        skip = max(min(stride, len(self.blocks) // 2), 1)
+        blocks, thin = self.blocks.every(skip), stride // skip
+        if thin > 1:
+            blocks = blocks.map(partial(Block.take, rows=slice(None, None, thin)))
+        return Rows(blocks, blocks.sum(lambda block: len(block.y)))

@@ -109,9 +109,9 @@ def curvature_price(rows: Rows, outputs: int) -> float:
     """What a curvature costs in gradients, from rough nanoseconds for a row and for a sweep."""
     x = rows.shape
     dense, slots, rest = len(x.dense), len(x.codes), x.width - x.lead
-    gradient = 40_000 + rows.size * (1 + outputs) / 2 * (4 + 0.35 * dense + 1.2 * slots)
+    gradient = rows.blocks.latency + rows.size * (1 + outputs) / 2 * (4 + 0.35 * dense + 1.2 * slots)
     curvature = rows.size * (0.8 * dense + 0.012 * dense**2 + 0.6 * slots * (slots / 2 + dense + 1))
-    curvature += 0.03 * x.width * rest**2 + len(rows.parts) * x.width * rest
+    curvature += 0.03 * x.width * rest**2 + len(rows.blocks) * x.width * rest
     return curvature * outputs * (outputs + 1) / 2 / gradient
 
 
@@ -128,7 +128,7 @@ def _fit_sample(problem: Problem) -> Guess | None:
     """Fit some of the blocks roughly, if that is cheap and shows no trouble."""
     rows, likelihood = problem.rows, problem.likelihood
     stride = min(_SAMPLE_STRIDE, rows.size // (_SAMPLE_ROWS_PER_COLUMN * problem.basis.width + 1))
-    if stride < 3 or len(rows.parts) < 2 or (isinstance(likelihood, Glm) and likelihood.linear):
+    if stride < 3 or len(rows.blocks) < 2 or (isinstance(likelihood, Glm) and likelihood.linear):
         return None
     sample = rows.sample(stride)
     gram, right = _regress(sample, likelihood)

@@ -207,16 +207,29 @@ MULTINOMIAL = replace(BINOMIAL, name="multinomial", cdf=None, response="nominal"
 """The family of `multinom`. Its outcomes' probabilities are not independent, so it has a likelihood of its own."""
 
 
-def quasi(family: Family, dispersion: float | None = None) -> Family:
-    """The family with the same variance function but another dispersion: the one given, or else an estimated one.
+class Rescaled(Family):
+    """A family with the variance function of its `base`, but another dispersion: known, or else estimated.
 
     A discrete distribution has only one dispersion, so what is left of it is a quasi-likelihood.
     """
-    plain = Family(**{part.name: getattr(family, part.name) for part in fields(Family)})
-    if family.response == "continuous" or family.dispersion is None:
-        return family if dispersion == family.dispersion else replace(plain, dispersion=dispersion)
-    name = f"quasi{family.name.removeprefix('quasi')}"
-    return replace(plain, name=name, log_density=None, cdf=None, dispersion=dispersion)
+
+    base: Family
+
+    def __init__(self, base: Family, dispersion: float | None) -> None:
+        vars(self).update(
+            {part.name: getattr(base, part.name) for part in fields(Family)}, base=base, dispersion=dispersion
+        )
+        if base.response != "continuous":
+            vars(self).update(name=f"quasi{base.name}", log_density=None, cdf=None)
+
+    def __repr__(self) -> str:
+        return f"Rescaled({self.base!r}, dispersion={self.dispersion})"
+
+
+def quasi(family: Family, dispersion: float | None = None) -> Family:
+    """The family with the dispersion given, or else with an estimated one."""
+    base = family.base if isinstance(family, Rescaled) else family
+    return base if dispersion == base.dispersion else Rescaled(base, dispersion)
 
 
 class NegativeBinomial(Family):
@@ -264,7 +277,8 @@ class Tweedie(Family):
         general = replace(general, cdf=partial(_tweedie_cdf, power) if power < 2 else None)
         parts = {0.0: GAUSSIAN, 1.0: quasi(POISSON), 2.0: GAMMA, 3.0: INVERSE_GAUSSIAN}.get(power, general)
         own = {"log_density": None, "dispersion": None, "response": "continuous", "closed": 1 <= power < 2}
-        vars(self).update(vars(parts), name="tweedie", link="log", power=float(power), **own)
+        vars(self).update({part.name: getattr(parts, part.name) for part in fields(Family)})
+        vars(self).update(name="tweedie", link="log", power=float(power), **own)
 
     def __repr__(self) -> str:
         return f"Tweedie(power={self.power})"

@@ -7,20 +7,18 @@ from functools import cached_property
 from itertools import combinations, product
 from typing import Any
 
-from linkfit.arrays import Floats
 from linkfit.data.columns import Factor, Flags, Numbers
-from linkfit.data.table import Table
+from linkfit.data.table import MOST_LEVELS, Table, Tables
 from linkfit.errors import DataError
 from linkfit.formula import factors
 from linkfit.formula.contrasts import CONTRASTS
-from linkfit.formula.evaluate import check_finite, describe_row, evaluate, freeze
+from linkfit.formula.evaluate import check_finite, describe_row, evaluate, freeze, level_key
 from linkfit.formula.parser import parse_expression
 from linkfit.formula.syntax import Call, Chain, Constant, Name, Node, children, names_in, spell, title
 from linkfit.formula.terms import Formula, expand
 from linkfit.formula.values import Matrix, categorical, describe, numeric
 
 INTERCEPT = "(Intercept)"
-MOST_LEVELS = 200_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -172,15 +170,25 @@ class Encoder:
 
 
 def learn_encoder(
-    formula: Formula, table: Table, freq: Floats | None = None, coding: Iterable[tuple[str, float, float]] = ()
+    formula: Formula, rows: Tables | Table, coding: Iterable[tuple[str, float, float]] = (), size: int = 0
 ) -> Encoder:
-    """Learn a formula's transforms and levels from the rows to be fitted.
+    """Learn a formula's transforms and levels from the rows to be fitted, `size` of them if that is known.
 
     `coding` names the columns that enter in coded units, each with the values that are coded -1 and +1.
     """
+    tables = Tables.of(rows) if isinstance(rows, Table) else rows
     coded = {name: ((low + high) / 2, (high - low) / 2) for name, low, high in coding if (low, high) != (-1, 1)}
-    variables = tuple([_learn_variable(node, _coded(node, coded), table, freq) for node in formula.variables])
-    return Encoder(formula, variables, tuple([freeze(offset, table, freq) for offset in formula.offsets]))
+    variables = [_learn_variable(node, _coded(node, coded), tables) for node in formula.variables]
+    found = [at for at, variable in enumerate(variables) if not variable.columns and not variable.levels]
+    for at, table in zip(found, tables.digests([level_key(variables[at].expression) for at in found]), strict=True):
+        written, variable = formula.variables[at], variables[at]
+        levels = used_levels(written, categorical(evaluate(variable.expression, table)), table, size)
+        if len(levels) < 2:
+            raise DataError(
+                f"{title(written)} has only one level, {levels[0]!r}, in the rows used. Remove it from the formula."
+            )
+        variables[at] = Variable(variable.expression, variable.name, levels, variable.contrast)
+    return Encoder(formula, tuple(variables), tuple([freeze(offset, tables) for offset in formula.offsets]))
 
 
 def _coded(node: Node, coded: Mapping[str, tuple[float, float]]) -> Node:
@@ -195,16 +203,16 @@ def _coded(node: Node, coded: Mapping[str, tuple[float, float]]) -> Node:
     return Call("scale", (node, *(Constant(value, node.place) for value in coded[node.name])), (), node.place)
 
 
-def _learn_variable(written: Node, meant: Node, table: Table, freq: Floats | None) -> Variable:
-    if meant is written and isinstance(written, Name) and type(table.columns.get(written.name)) is Numbers:
+def _learn_variable(written: Node, meant: Node, tables: Tables) -> Variable:
+    """A frozen variable. That of a factor has no levels yet."""
+    if meant is written and isinstance(written, Name) and type(tables.example.columns.get(written.name)) is Numbers:
         return Variable(written, written.name, columns=(written.name,))
-    node = freeze(meant, table, freq)
-    # One row shows what kind of value this is. Only a factor needs them all.
-    sample, name = evaluate(node, table.part(0, 1)), title(written)
+    node = freeze(meant, tables)
+    sample, name = evaluate(node, tables.example), title(written)
     if isinstance(sample, Flags):
         if not isinstance(node, Name):
             # A comparison with an undefined value is neither true nor false.
-            check_finite(numeric(evaluate(node, table)), written, table)
+            tables.parts.sum(lambda table: check_finite(numeric(evaluate(node, table)), written, table))
         return Variable(node, name, categorical(sample).levels)
     if isinstance(sample, Numbers):
         return Variable(node, name, columns=(name,))
@@ -212,13 +220,10 @@ def _learn_variable(written: Node, meant: Node, table: Table, freq: Floats | Non
         return Variable(node, name, columns=_matrix_names(written, len(sample.values)))
     if not isinstance(sample, Factor):
         raise written.place.error(f"{name} is {describe(sample)}, the same for every row, so it cannot be a term.")
-    levels = used_levels(written, categorical(evaluate(node, table)), table)
-    if len(levels) < 2:
-        raise DataError(f"{name} has only one level, {levels[0]!r}, in the rows used. Remove it from the formula.")
-    return Variable(node, stem(written), levels, _contrast(node, table))
+    return Variable(node, stem(written), contrast=_contrast(node, tables.example))
 
 
-def used_levels(written: Node, factor: Factor, table: Table) -> tuple[str, ...]:
+def used_levels(written: Node, factor: Factor, table: Table, size: int = 0) -> tuple[str, ...]:
     """The levels that some row has. Every row must have one."""
     if factor.codes.min() < 0:
         raise DataError(
@@ -226,10 +231,10 @@ def used_levels(written: Node, factor: Factor, table: Table) -> tuple[str, ...]:
             "Extend the levels or breaks, or leave such rows out."
         )
     levels = tuple([level for level, n in zip(factor.levels, factor.counts().tolist(), strict=True) if n])
-    if len(levels) > MOST_LEVELS or (len(levels) > 1_000 and len(levels) > 0.9 * len(table)):
+    if len(levels) > MOST_LEVELS or len(levels) > max(1_000, 0.9 * (size or len(table))):
         raise DataError(
-            f"{title(written)} has {len(levels):,} levels in {len(table):,} rows, so it looks like an identifier. "
-            f"Remove it or group its levels. A factor may have up to {MOST_LEVELS:,} levels, if most are repeated."
+            f"{title(written)} has {len(levels):,} levels in {size or len(table):,} rows, so it looks like an "
+            f"identifier. Remove it or group its levels. The limit is {MOST_LEVELS:,} levels, if most are repeated."
         )
     return levels
 

@@ -3,17 +3,19 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
 from linkfit.arrays import Floats
 from linkfit.data.columns import Factor
-from linkfit.data.table import Table
+from linkfit.data.table import Key, Table, Tables
 from linkfit.errors import DataError, suggestion
 from linkfit.formula import arithmetic, factors, learned
 from linkfit.formula.syntax import Call, Chain, Constant, Name, Node, Scalar, children, names_in, title
-from linkfit.formula.values import Function, Misuse, Value
+from linkfit.formula.values import Function, Misuse, Value, categorical
+from linkfit.sweeps.values import Values
 
 T = TypeVar("T")
 
@@ -43,31 +45,46 @@ def evaluate(node: Node, table: Table) -> Value:
     return value
 
 
-def freeze(node: Node, table: Table, freq: Floats | None = None) -> Node:
-    """Rewrite an expression with all that it learns from these rows as constants, at any depth."""
+def freeze(node: Node, rows: Tables | Table) -> Node:
+    """Rewrite an expression with all that it learns from some rows as constants, at any depth."""
+    rows = Tables.of(rows) if isinstance(rows, Table) else rows
     if isinstance(node, Name):
-        return node if node.name in table.columns else Constant(CONSTANTS[node.name], node.place)
+        return node if node.name in rows.example.columns else Constant(CONSTANTS[node.name], node.place)
     if isinstance(node, Constant):
         return node
     if isinstance(node, Chain):
-        return replace(node, operands=tuple(freeze(operand, table, freq) for operand in node.operands))
-    function = _function(node)
-    call = Call(
-        node.function,
-        tuple(freeze(argument, table, freq) for argument in node.arguments),
-        tuple((key, freeze(value, table, freq)) for key, value in node.keywords),
-        node.place,
-    )
+        return replace(node, operands=tuple(freeze(operand, rows) for operand in node.operands))
+    function, keywords = _function(node), tuple((key, freeze(value, rows)) for key, value in node.keywords)
+    call = Call(node.function, tuple(freeze(argument, rows) for argument in node.arguments), keywords, node.place)
     if function.learn is None or (node.function == "factor" and len(children(node)) == len(node.arguments) == 1):
         return call
-    _, named = _arguments(call, function, table)
-    if isinstance(named["x"], np.ndarray):
-        check_finite(named["x"], _bind(node, function)["x"], table)
-    constants = _guarded(node, _role(node), function.learn, freq, **named)
+    bound = _bind(call, function)
+    x = bound.pop("x")
+    named = {_python_name(key): _argument(call, function, key, value, rows.example) for key, value in bound.items()}
+    if function.parameters["x"] is categorical:
+        (table,) = rows.digests([level_key(x)])
+        data: tuple[Any, ...] = table.freq, _argument(call, function, "x", x, table)
+    else:
+        data = (Values(rows.parts.view(partial(_finite_values, call, x, _bind(node, function)["x"]))),)
+    constants = _guarded(node, _role(node), function.learn, *data, **named)
     if isinstance(constants, float):
         return Constant(constants, node.place)
-    keywords = tuple((key, Constant(value, node.place)) for key, value in constants.items())
-    return Call(node.function, (_bind(call, function)["x"],), keywords, node.place)
+    return Call(node.function, (x,), tuple((key, Constant(v, node.place)) for key, v in constants.items()), node.place)
+
+
+def _finite_values(call: Call, x: Node, written: Node, table: Table) -> tuple[Floats, Floats | None]:
+    values = _argument(call, _function(call), "x", x, table) if len(table) else np.empty(0)
+    check_finite(values, written, table)
+    return values, table.freq
+
+
+def level_key(node: Node) -> tuple[list[str], Key]:
+    """The columns that a frozen expression reads, and how to get its levels, for `Tables.digests`."""
+    return [name.name for name in names_in(node)], partial(_levels, node)
+
+
+def _levels(node: Node, table: Table) -> Factor:
+    return _guarded(node, title(node), categorical, evaluate(node, table))
 
 
 def check_finite(values: Floats, node: Node, table: Table) -> None:
@@ -140,12 +157,19 @@ def _bind(call: Call, function: Function) -> dict[str, Node]:
 
 
 def _arguments(call: Call, function: Function, table: Table) -> tuple[list[Any], dict[str, Any]]:
-    def converted(parameter: str, node: Node) -> Any:
-        role = _role(call) if parameter in ("x", "*") else f"{parameter!r} in {_role(call)}"
-        return _guarded(node, role, function.parameters[parameter], evaluate(node, table))
+    named = {
+        _python_name(key): _argument(call, function, key, node, table) for key, node in _bind(call, function).items()
+    }
+    return [_argument(call, function, "*", node, table) for node in call.arguments if "*" in function.parameters], named
 
-    named = {key.lower().replace(".", "_"): converted(key, node) for key, node in _bind(call, function).items()}
-    return [converted("*", node) for node in call.arguments if "*" in function.parameters], named
+
+def _argument(call: Call, function: Function, parameter: str, node: Node, table: Table) -> Any:
+    role = _role(call) if parameter in ("x", "*") else f"{parameter!r} in {_role(call)}"
+    return _guarded(node, role, function.parameters[parameter], evaluate(node, table))
+
+
+def _python_name(parameter: str) -> str:
+    return parameter.lower().replace(".", "_")
 
 
 def _role(call: Call) -> str:

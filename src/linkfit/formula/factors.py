@@ -20,6 +20,7 @@ from linkfit.formula.values import (
     switch,
     vector,
 )
+from linkfit.sweeps.values import Values
 
 Vector = tuple[Scalar, ...]
 
@@ -67,7 +68,7 @@ def _relevel(x: Factor, ref: Scalar) -> Factor:
 
 
 def _learn_infreq(freq: Floats | None, x: Factor, first: Vector = ()) -> dict[str, Literal]:
-    rows = np.bincount(x.codes + 1, weights=freq, minlength=len(x.levels) + 1)[1:]
+    rows = np.bincount(x.codes + np.intp(1), weights=freq, minlength=len(x.levels) + 1)[1:]
     return {"first": first + tuple(x.levels[at] for at in np.argsort(-rows, kind="stable") if rows[at])}
 
 
@@ -75,11 +76,11 @@ def _infreq(x: Factor, first: Vector = ()) -> Factor:
     return _factor(x.recoded(tuple(dict.fromkeys([*map(label, first), *x.levels]))))
 
 
-def _learn_cut(freq: Floats | None, x: Floats, breaks: Floats, **others: Literal) -> dict[str, Literal]:
+def _learn_cut(x: Values, breaks: Floats, **others: Literal) -> dict[str, Literal]:
     if len(breaks) == 1:
         # A single number asks for that many equal intervals, widened a little to hold both extremes.
-        margin = (np.ptp(x) or abs(x[0]) or 1.0) / 1000
-        breaks = np.linspace(x.min(), x.max(), count(float(breaks[0])) + 1)
+        margin = (np.ptp(x.extent) or abs(x.mean) or 1.0) / 1000
+        breaks = np.linspace(*x.extent, count(float(breaks[0])) + 1)
         breaks[[0, -1]] += -margin, margin
     if len(breaks) < 2 or len(np.unique(breaks)) < len(breaks):
         raise Misuse("needs breaks that all differ")

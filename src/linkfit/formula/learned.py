@@ -1,7 +1,6 @@
-"""Transforms that learn constants from the rows used: moments, orthogonal polynomials and splines.
+"""Transforms that learn constants from the rows used: moments, orthogonal polynomials and splines."""
 
-Each `_learn` function takes the rows' frequencies first, so that a row that occurs twice counts twice.
-"""
+from functools import partial
 
 import numpy as np
 from scipy.linalg import qr
@@ -9,80 +8,49 @@ from scipy.linalg import qr
 from linkfit.arrays import Floats
 from linkfit.data.columns import Numbers
 from linkfit.formula.syntax import Literal, Scalar
-from linkfit.formula.values import (
-    Function,
-    Matrix,
-    Misuse,
-    count,
-    numeric_column,
-    numeric_vector,
-    scalar,
-    switch,
-)
+from linkfit.formula.values import Function, Matrix, Misuse, count, numeric_column, numeric_vector, scalar, switch
+from linkfit.sweeps.values import Values, total
 
 Constants = dict[str, Literal]
+_MOST_DEGREE = 50
 
 
-def _mean(freq: Floats | None, x: Floats) -> float:
-    return float(np.average(x, weights=freq))
-
-
-def _spread(freq: Floats | None, deviations: Floats) -> float:
-    rows = len(deviations) if freq is None else freq.sum()
-    return float(np.sqrt(_mean(freq, deviations**2) * rows / max(rows - 1, 1)))
-
-
-def _sd(freq: Floats | None, x: Floats) -> float:
-    return _spread(freq, x - _mean(freq, x))
-
-
-def quantiles(freq: Floats | None, x: Floats, shares: Floats) -> Floats:
-    """R's default quantiles, which interpolate between order statistics."""
-    if freq is None:
-        return np.asarray(np.quantile(x, shares))
-    order = np.argsort(x)
-    reached = np.cumsum(freq[order])
-    position = shares * (reached[-1] - 1)
-    below, above = (x[order[np.searchsorted(reached, f(position), side="right")]] for f in (np.floor, np.ceil))
-    return np.asarray(below + (position % 1) * (above - below))
-
-
-def _learn_scale(freq: Floats | None, x: Floats, center: Scalar = True, scale: Scalar = True) -> Constants:
+def _learn_scale(x: Values, center: Scalar = True, scale: Scalar = True) -> Constants:
     if isinstance(center, str) or isinstance(scale, str):
         raise Misuse("needs TRUE, FALSE or a number for center and scale")
-    origin = _mean(freq, x) if center is True else float(center)
-    if scale is True and center is True and x.min() == x.max():
+    origin = x.mean if center is True else float(center)
+    if scale is True and center is True and x.extent[0] == x.extent[1]:
         raise Misuse("cannot scale a column that has only one value. Remove the term")
-    unit = _spread(freq, x - origin) if scale is True else 1.0 if scale is False else scale
-    return {"center": origin, "scale": unit}
+    return {"center": origin, "scale": x.spread_about(origin) if scale is True else 1.0 if scale is False else scale}
 
 
 def _scale(x: Floats, center: float = 0.0, scale: float = 1.0) -> Numbers:
     return Numbers((x - center) / scale)
 
 
-def _learn_poly(
-    freq: Floats | None, x: Floats, degree: int = 1, raw: bool = False, recurrence: Floats | None = None
-) -> Constants:
-    """Find the three-term recurrence of the polynomials that are orthonormal over the rows."""
+def _learn_poly(x: Values, degree: int = 1, raw: bool = False, recurrence: Floats | None = None) -> Constants:
+    """Find the three-term recurrence of the polynomials that are orthonormal over the rows, a sweep for each."""
     if raw:
         return {"degree": float(degree), "raw": True}
     if recurrence is not None:
         raise Misuse("works out the recurrence itself. Remove it")
-    if len(np.unique(x[: 100 * degree])) <= degree and (distinct := len(np.unique(x))) <= degree:
-        raise Misuse(f"of degree {degree} needs {degree + 1} distinct values, and has {distinct}. Lower the degree")
-    weights = np.ones_like(x) if freq is None else freq
-    origin = _mean(freq, x)
-    x, length = x - origin, float(np.sqrt(weights.sum()))
-    constants = [origin, length]
-    before, current = np.zeros_like(x), np.full_like(x, 1 / length)
+    if degree > _MOST_DEGREE:
+        raise Misuse(f"goes up to degree {_MOST_DEGREE}. For more freedom, use ns()")
+    if (distinct := x.few(degree)) is not None:
+        raise Misuse(
+            f"of degree {degree} needs {degree + 1} distinct values, and has {len(distinct)}. Lower the degree"
+        )
+    constants, centre = [x.mean, x.count**0.5], 0.0
     for _ in range(degree):
-        centre = float(weights * current @ (x * current))
-        following = (x - centre) * current - length * before
-        length = float(np.sqrt(weights * following @ following))
-        before, current = current, following / length
-        constants += [centre, length]
+        squares, moment = x.sum(partial(_next_moments, np.array([*constants, centre, 1.0])))
+        constants += [centre, squares**0.5]
+        centre = moment / squares
     return {"degree": float(degree), "recurrence": tuple(constants)}
+
+
+def _next_moments(recurrence: Floats, x: Floats, freq: Floats | None) -> tuple[float, float]:
+    squares = np.square(_poly(x, recurrence=recurrence).values[-1])
+    return total(squares, freq), total(squares * (x - recurrence[0]), freq)
 
 
 def _poly(x: Floats, degree: int = 1, raw: bool = False, recurrence: Floats | None = None) -> Matrix:
@@ -96,17 +64,12 @@ def _poly(x: Floats, degree: int = 1, raw: bool = False, recurrence: Floats | No
     return Matrix(np.array(columns[2:]))
 
 
-def _place_knots(
-    freq: Floats | None, x: Floats, inner: int, knots: Floats | None, boundary: Floats | None
-) -> Constants:
-    ends = np.array([x.min(), x.max()]) if boundary is None else np.sort(boundary)
-    if len(ends) != 2:
-        raise Misuse("needs two boundary knots, as in Boundary.knots = c(0, 10)")
-    inside = (x >= ends[0]) & (x <= ends[1])
-    if not np.isfinite(ends).all() or ends[0] == ends[1] or not inside.any():
-        raise Misuse("needs a column that varies, between two finite boundary knots")
+def _place_knots(x: Values, inner: int, knots: Floats | None, boundary: Floats | None) -> Constants:
+    ends = np.array(x.extent) if boundary is None else np.sort(boundary)
+    if len(ends) != 2 or not np.isfinite(ends).all() or ends[0] == ends[1] or not (x := x.between(*ends)).count:
+        raise Misuse("needs two boundary knots, and a column that varies between them")
     if knots is None:
-        knots = quantiles(None if freq is None else freq[inside], x[inside], np.arange(1, inner + 1) / (inner + 1))
+        knots = x.quantiles(np.arange(1, inner + 1) / (inner + 1))
         # Ties can put a quantile on a boundary. R moves it an eighth of the way to the next knot.
         between = knots[(knots > ends[0]) & (knots < ends[1])]
         if knots.size and (knots[0] == ends[1] or knots[-1] == ends[0]):
@@ -118,27 +81,16 @@ def _place_knots(
     return {"knots": tuple(np.sort(knots).tolist()), "Boundary.knots": tuple(ends.tolist())}
 
 
-def _learn_ns(
-    freq: Floats | None,
-    x: Floats,
-    df: int = 1,
-    knots: Floats | None = None,
-    boundary_knots: Floats | None = None,
-) -> Constants:
-    return _place_knots(freq, x, df - 1, knots, boundary_knots)
+def _learn_ns(x: Values, df: int = 1, knots: Floats | None = None, boundary_knots: Floats | None = None) -> Constants:
+    return _place_knots(x, df - 1, knots, boundary_knots)
 
 
 def _learn_bs(
-    freq: Floats | None,
-    x: Floats,
-    df: int | None = None,
-    knots: Floats | None = None,
-    degree: int = 3,
-    boundary_knots: Floats | None = None,
+    x: Values, df: int | None = None, knots: Floats | None = None, degree: int = 3, boundary_knots: Floats | None = None
 ) -> Constants:
     if df is not None and df < degree:
         raise Misuse(f"of degree {degree} needs df of at least {degree}")
-    return {"degree": float(degree), **_place_knots(freq, x, (df or degree) - degree, knots, boundary_knots)}
+    return {"degree": float(degree), **_place_knots(x, (df or degree) - degree, knots, boundary_knots)}
 
 
 def _splines(x: Floats, knots: Floats, ends: Floats, degree: int, derivative: int = 0) -> Floats:
@@ -172,9 +124,9 @@ _X = {"x": numeric_column}
 _KNOTS = {**_X, "df": count, "knots": numeric_vector}
 
 FUNCTIONS = {
-    "mean": Function(_unreachable, _X, _mean),
-    "sd": Function(_unreachable, _X, _sd),
-    "median": Function(_unreachable, _X, lambda freq, x: float(quantiles(freq, x, np.array([0.5]))[0])),
+    "mean": Function(_unreachable, _X, lambda x: x.mean),
+    "sd": Function(_unreachable, _X, lambda x: x.spread_about(x.mean)),
+    "median": Function(_unreachable, _X, lambda x: float(x.quantiles(np.array([0.5]))[0])),
     "scale": Function(_scale, {**_X, "center": scalar, "scale": scalar}, _learn_scale),
     "poly": Function(_poly, {**_X, "degree": count, "raw": switch, "recurrence": numeric_vector}, _learn_poly),
     "ns": Function(_ns, {**_KNOTS, "Boundary.knots": numeric_vector}, _learn_ns),

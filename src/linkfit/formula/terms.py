@@ -51,7 +51,7 @@ class Formula:
 
     @cached_property
     def reaches(self) -> tuple[frozenset[int], ...]:
-        """Each term's variables, with any `FO` of the factors of a `TWI` or `PQ`. One within another is marginal to it."""
+        """Each term's variables, with the `FO` below a `TWI` or `PQ`. One within another is marginal to it."""
         groups = {
             at: node for at, node in enumerate(self.variables) if isinstance(node, Call) and node.function in _GROUPS
         }

@@ -42,8 +42,8 @@ class Function:
     parameters
         A converter for each parameter, in order. One named `*` takes any number of arguments.
     learn
-        For a function that depends on all the rows. Given their frequencies and the arguments, it returns either
-        the value itself or the constants to pass to `apply` beside the first argument.
+        For a function that depends on all the rows. It returns either the value itself or the constants to pass to
+        `apply` beside the first argument. It gets numbers as `Values`, and a factor after its rows' frequencies.
     """
 
     apply: Callable[..., Value]

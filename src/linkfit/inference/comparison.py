@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from linkfit.arrays import Ints
-from linkfit.design.build import with_encoder
+from linkfit.design.build import assemble
+from linkfit.design.layout import choose_layout
 from linkfit.engine.solve import Height
 from linkfit.errors import ConvergenceError, LinkfitError, LinkfitWarning, check_choice, warn
 from linkfit.formula.encoder import Encoder
@@ -152,5 +153,7 @@ def _sum_coded(estimate: Estimate) -> Estimate:
     if not crossed:
         return estimate
     variables = tuple(replace(v, contrast="sum") if at in crossed else v for at, v in enumerate(encoder.variables))
-    design = with_encoder(estimate.design, replace(encoder, variables=variables))
+    old = estimate.design
+    layout = choose_layout(replace(encoder, variables=variables), old.sample.size)
+    design = assemble(old.request, old.sample, old.response, estimate.family, layout)
     return solve_model(design, estimate.model, estimate.model.problem(design))

@@ -9,7 +9,7 @@ import pandas as pd
 from linkfit.arrays import Floats
 from linkfit.design.grid import Setting, grid, numbers
 from linkfit.design.layout import encode, read_offset
-from linkfit.design.new_rows import warn_of_extrapolation
+from linkfit.design.new_rows import extrapolations
 from linkfit.errors import ExtrapolationWarning, LinkfitError, listing, warn
 from linkfit.inference.distributions import critical
 from linkfit.inference.effects import product_index, require_input, row_forms, term_inputs
@@ -40,7 +40,8 @@ def dose(estimate: Estimate, p: object, of: str | None, settings: dict[str, Sett
     index = product_index({key: setting.labels for key, setting in settings.items()} | {"p": pd.Index(shares)})
     table = pd.DataFrame(rows, index=index, columns=["estimate", "std_error", "lower", "upper"])
     found = grid(estimate.design, estimate.inputs, {variable.name: numbers(table["estimate"].dropna().to_numpy())})
-    warn_of_extrapolation({variable.name: estimate.design.ranges[variable.name]}, found)
+    for doubt in extrapolations({variable.name: estimate.design.ranges[variable.name]}, found):
+        warn(doubt)
     return table
 
 

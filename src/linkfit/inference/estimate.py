@@ -1,20 +1,21 @@
 """A fitted model as numbers, before any labels: what every test, interval and diagnostic starts from."""
 
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 
+from linkfit import progress
 from linkfit.arrays import Floats, Ints
 from linkfit.design.build import Design, build_design
 from linkfit.design.grid import Input, describe_input
 from linkfit.design.request import Request
 from linkfit.engine.glm import Glm
 from linkfit.engine.problem import Guess, Problem, null_problem
-from linkfit.engine.rows import Rows
+from linkfit.engine.rows import Block, Rows
 from linkfit.engine.solve import Height, Solution, measure, solve
 from linkfit.engine.theta import Theta, solve_with_theta
 from linkfit.errors import ConvergenceError, LinkfitError
@@ -24,6 +25,7 @@ from linkfit.inference.covariance import Covariance
 from linkfit.inference.loglik import Counted, find_counts, saturated_loglik
 from linkfit.inference.model import Model
 from linkfit.inference.sandwich import sandwich_covariance
+from linkfit.sweeps.spread import Absent, no_rows
 
 T = TypeVar("T")
 
@@ -61,8 +63,19 @@ class Estimate:
         return self.solution.slope.rows
 
     @property
+    def restored(self) -> bool:
+        """Whether this was loaded without its data, and so has neither rows nor a curvature."""
+        return isinstance(self.rows.blocks, Absent) and not self.solution.gram.table.size
+
+    def require_rows(self) -> None:
+        """Refuse what an estimate that was loaded without its data cannot do."""
+        if self.restored:
+            no_rows()
+
+    @property
     def problem(self) -> Problem:
         """The problem that the solution solves, with any theta held at its estimate."""
+        self.require_rows()
         solution, design = self.solution, self.design
         firth = solution.columns if self.model.firth else None
         return Problem(design.rows, design.basis, solution.columns, solution.slope.likelihood, firth)
@@ -108,6 +121,7 @@ class Estimate:
     @cached_property
     def unscaled(self) -> Covariance:
         """The inverse of the information."""
+        self.require_rows()
         root, extra = self.solution.factor.root()
         shape = self.solution.coef.shape
         return Covariance(root.reshape(len(root), *shape), extra.reshape(shape))
@@ -148,6 +162,15 @@ class Estimate:
     @cached_property
     def _memory(self) -> dict[Hashable, Any]:
         return {}
+
+    def by_row(self, function: Callable[[Block], Floats], names: str | Sequence[str]) -> Any:
+        """A series or frame of a function of each working block, which is lazy if the rows are not in memory."""
+        return self.design.by_row(self.rows, function, names)
+
+    def recall(self, known: Mapping[str, Any], remembered: Mapping[Hashable, Any]) -> None:
+        """Take over results that were computed elsewhere, from rows that this estimate does not have."""
+        vars(self).update(known)
+        self._memory.update(remembered)
 
     def remembered(self, key: Hashable, compute: Callable[[], T]) -> T:
         """A costly result, computed the first time that its key is asked for."""
@@ -199,8 +222,11 @@ class Estimate:
 
 def fit_model(request: Request, model: Model) -> Estimate:
     """Build a request's design and fit it."""
-    design = build_design(request, model.family)
-    return solve_model(design, model, model.problem(design))
+    if model.sandwich:
+        request = replace(request, cluster=model.sandwich.cluster)
+    with progress.activity("Fitting"):
+        design = build_design(request, model.family)
+        return solve_model(design, model, model.problem(design))
 
 
 def solve_model(design: Design, model: Model, problem: Problem, guess: Guess | None = None) -> Estimate:

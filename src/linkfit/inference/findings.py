@@ -122,3 +122,8 @@ def checked(estimate: Estimate) -> Estimate:
     for finding in findings(estimate):
         warn(finding)
     return estimate
+
+
+def notes(estimate: Estimate) -> list[str]:
+    """All that the cheap checks find, for a summary."""
+    return list(estimate.remembered("notes", lambda: [*map(str, findings(estimate)), *dispersion_notes(estimate)]))

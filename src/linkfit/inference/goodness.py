@@ -13,12 +13,12 @@ from linkfit.design.layout import read_variable
 from linkfit.engine.gram import Gram
 from linkfit.engine.rows import Block
 from linkfit.errors import DataWarning, LinkfitError, check_choice, warn
-from linkfit.formula.learned import quantiles
 from linkfit.formula.syntax import names_in
 from linkfit.inference import per_row
 from linkfit.inference.distributions import chi_square_tail, chi_square_two_sided
 from linkfit.inference.estimate import Estimate
 from linkfit.inference.result import TestResult, scaled_test
+from linkfit.sweeps.values import Values
 
 _SMALL_GROUP = 5
 
@@ -113,12 +113,19 @@ def hosmer_lemeshow(estimate: Estimate, groups: int) -> TestResult:
     if not isinstance(groups, int | np.integer) or not 3 <= groups <= 1_000:
         raise LinkfitError(f"groups must be a whole number from 3 to 1,000, not {groups!r}.")
     fitted = partial(per_row.fitted, estimate.glm, estimate.solution.coef)
-    mu, y, trials = estimate.rows.join(lambda b: np.array([fitted(b), b.y, b.weighted(np.ones(len(b.y)))]))
     # Rounded, so that rows which differ only by rounding error fall in one group.
-    order = mu.round(13)
-    breaks = np.unique(quantiles(None if (trials == 1).all() else trials, order, np.linspace(0, 1, groups + 1)))
-    group = np.unique(np.searchsorted(breaks[1:-1], order), return_inverse=True)[1]
-    size, observed, expected = (np.bincount(group, trials * values) for values in (1.0, y, mu))
+    risks = Values(estimate.rows.blocks.view(lambda block: (fitted(block).round(13), block.weights)))
+    inner = np.unique(risks.quantiles(np.linspace(0, 1, groups + 1)))[1:-1]
+
+    def totals(block: Block) -> Floats:
+        mu = fitted(block)
+        group = np.searchsorted(inner, mu.round(13))
+        return np.array(
+            [np.bincount(group, block.weighted(v), len(inner) + 1) for v in (np.ones(len(mu)), block.y, mu)]
+        )
+
+    sums = estimate.rows.sum(totals)
+    size, observed, expected = sums[:, sums[0] > 0]
     if len(size) < 3:
         raise LinkfitError("The fitted probabilities make fewer than three groups. Use lack_of_fit() instead.")
     spread = expected * (1 - expected / size)

@@ -6,6 +6,7 @@ import numpy as np
 
 from linkfit.design.build import Design
 from linkfit.design.layout import MOST_COLUMNS
+from linkfit.design.request import PerRow
 from linkfit.engine.glm import Glm
 from linkfit.engine.likelihood import Likelihood
 from linkfit.engine.multinomial import Multinomial
@@ -19,7 +20,7 @@ class Sandwich:
     """A kind of robust covariance: "HC0" to "HC3", and perhaps the column or values that mark clusters."""
 
     kind: str
-    cluster: object = None
+    cluster: PerRow = None
 
 
 @dataclass(frozen=True)

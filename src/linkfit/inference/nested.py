@@ -8,13 +8,14 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from linkfit.arrays import Floats, Ints
+from linkfit.arrays import Ints
 from linkfit.engine.glm import Glm, Moments
 from linkfit.engine.problem import Problem
 from linkfit.engine.rows import Block
 from linkfit.engine.solve import solve
 from linkfit.errors import LinkfitError, listing
 from linkfit.families import get_family, get_link
+from linkfit.formula.update import term_keys
 from linkfit.inference.comparison import TEST_NAMES, choose_test, judge_change, wald_beyond
 from linkfit.inference.estimate import Estimate
 
@@ -58,15 +59,7 @@ def _shared_columns(smaller: Estimate, larger: Estimate) -> Ints:
 
 def same_rows(one: Estimate, other: Estimate) -> bool:
     """Whether two fits have the same rows, responses and weights."""
-
-    def facts(estimate: Estimate) -> Floats:
-        rows = estimate.design.rows
-        return np.asarray(
-            rows.join(lambda block: np.array([block.y, block.weighted(np.ones(len(block.y))), block.prior()]))
-        )
-
-    labels = [estimate.design.sample.table.labels for estimate in (one, other)]
-    return labels[0].equals(labels[1]) and np.allclose(facts(one), facts(other), rtol=1e-12, atol=0)
+    return np.allclose(one.design.fingerprint, other.design.fingerprint, rtol=1e-11, atol=0)
 
 
 def _require_comparable(smaller: Estimate, larger: Estimate) -> None:
@@ -97,15 +90,26 @@ def _require_comparable(smaller: Estimate, larger: Estimate) -> None:
 
 
 def _spans(larger: Estimate, smaller: Estimate) -> bool:
-    """Whether a random linear predictor of the smaller model is also one of the larger."""
+    """Whether a random linear predictor of the smaller model is also one of the larger. Large data goes by terms."""
     design, rows = larger.design, smaller.design.rows
+    if not (design.sample.in_memory and smaller.design.sample.in_memory):
+        small, large = smaller.design.encoder, design.encoder
+        return (
+            small.offsets == large.offsets
+            and small.formula.intercept <= large.formula.intercept
+            and set(term_keys(small.formula)) <= set(term_keys(large.formula))
+        )
+    if not design.sample.table.labels.equals(smaller.design.sample.table.labels):
+        raise LinkfitError("These models were fitted to the same rows in different orders. Fit both to one table.")
     lengths = np.sqrt(rows.sum(lambda block: block.x.gram(None)).squares() / rows.size)
     mix, free = np.zeros(len(lengths)), smaller.design.basis.positions[smaller.solution.columns]
     mix[free] = np.random.default_rng(0).uniform(1, 2, len(free)) / lengths[free]
     target = rows.join(lambda block: block.predictor(mix))
+    by_source_row = design.sample.table.spread(target)
 
     def aimed(block: Block) -> Block:
-        return replace(block, y=target[block.start : block.start + len(block.y)], weights=None)
+        assert block.places is not None
+        return replace(block, y=by_source_row[np.asarray(block.places.rows)], weights=None)
 
     moments = Moments(len(target), float(target.sum()), float(target @ target))
     least_squares = Glm(get_family("gaussian"), get_link("identity"), moments)

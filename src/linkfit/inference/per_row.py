@@ -5,6 +5,7 @@ import numpy as np
 from linkfit.arrays import Floats
 from linkfit.engine.glm import Glm
 from linkfit.engine.gram import Gram
+from linkfit.engine.multinomial import softmax
 from linkfit.engine.rows import Block
 
 RESIDUALS = ("deviance", "pearson", "response", "working")
@@ -45,3 +46,14 @@ def leverage(glm: Glm, coef: Floats, unscaled: Gram, block: Block) -> Floats:
     """The diagonal of the hat matrix, for one occurrence of each row."""
     values = working_weights(glm, coef, block) * block.x.quadratic(unscaled)
     return np.clip(values if block.freq is None else values / block.freq, 0.0, 1.0)
+
+
+def nominal_residuals(coef: Floats, kind: str, block: Block) -> Floats:
+    """For a multinomial model, each row's "deviance" residual, or its "response" or "pearson" one for each outcome."""
+    mu = softmax(block.predictor(coef), block.settled)[0]
+    observed = block.y == np.arange(len(mu))[:, None]
+    if kind == "deviance":
+        return np.asarray(np.sqrt(np.abs(2 * block.prior() * np.log((mu * observed).sum(axis=0)))))
+    return np.asarray(
+        (observed - mu) * (1.0 if kind == "response" else np.sqrt(block.prior() / np.where(mu > 0, mu, 1.0)))
+    )

@@ -1,5 +1,6 @@
 """Predict for new rows."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
@@ -9,15 +10,15 @@ import numpy as np
 from linkfit.arrays import Floats, Mask
 from linkfit.data.table import Table
 from linkfit.design.layout import encode, measure, read_offset
-from linkfit.design.new_rows import warn_of_extrapolation
+from linkfit.design.new_rows import extrapolations
 from linkfit.engine.gram import Gram
 from linkfit.engine.matrix import Matrix
 from linkfit.engine.multinomial import softmax
 from linkfit.engine.solve import Solution
-from linkfit.engine.threads import ordered_map
-from linkfit.errors import AliasWarning, BoundaryWarning, SeparationWarning, warn
+from linkfit.errors import AliasWarning, BoundaryWarning, LinkfitWarning, SeparationWarning
 from linkfit.inference.estimate import Estimate
 from linkfit.inference.forms import ALIAS_TOLERANCE
+from linkfit.sweeps.threads import ordered_map
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,18 +82,18 @@ def _probabilities(solution: Solution, x: Matrix, eta: Floats) -> Floats:
     return np.where(undecided & ~out, np.nan, softmax(eta, out)[0])
 
 
-def warn_of_doubts(estimate: Estimate, table: Table, prediction: Prediction) -> None:
-    """Warn of the predictions for new rows that cannot be taken at face value."""
-    warn_of_extrapolation(estimate.design.ranges, table)
+def doubts(estimate: Estimate, table: Table, prediction: Prediction) -> Iterator[LinkfitWarning]:
+    """A warning for each kind of prediction for new rows that cannot be taken at face value."""
+    yield from extrapolations(estimate.design.ranges, table)
     if prediction.guessed.any():
-        warn(
+        yield (
             AliasWarning(
                 f"The data cannot determine the prediction for {_some_rows(prediction.guessed, table)}: it depends on "
                 "an aliased coefficient, which is taken as zero. Remove the aliased terms, or disregard those rows."
             )
         )
     if prediction.settled.any():
-        warn(
+        yield (
             SeparationWarning(
                 f"Separation puts the prediction for {_some_rows(prediction.settled, table)} on the boundary, or "
                 "leaves it open (NaN). A fit with finite estimates would predict inside the range."
@@ -102,7 +103,7 @@ def warn_of_doubts(estimate: Estimate, table: Table, prediction: Prediction) -> 
         return
     ends, eta = estimate.glm.ends, prediction.eta
     if (invalid := np.isfinite(eta) & ((eta < ends.low) | (eta > ends.high))).any():
-        warn(
+        yield (
             BoundaryWarning(
                 f"The {estimate.glm.link.name} link gives no valid mean for {_some_rows(invalid, table)}. "
                 "Disregard those predictions, or fit with the family's default link."

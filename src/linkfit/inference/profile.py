@@ -12,17 +12,18 @@ from functools import cache, partial
 
 import numpy as np
 
+from linkfit import progress
 from linkfit.arrays import Floats
 from linkfit.engine.climb import judge
 from linkfit.engine.glm import Glm
 from linkfit.engine.gram import Factor, Gram, factorize
 from linkfit.engine.held import held_height
 from linkfit.engine.newton import Step, minimize
-from linkfit.engine.threads import single_blas
 from linkfit.errors import ConvergenceError
 from linkfit.inference.coefficients import flat_names, is_fitted
 from linkfit.inference.distributions import critical
 from linkfit.inference.estimate import Estimate
+from linkfit.sweeps.threads import single_blas
 
 _MOST_NEWTON_STEPS = 10
 _MOST_DOUBLINGS = 40
@@ -178,8 +179,9 @@ def profile_limits(estimate: Estimate, level: float) -> Floats:
     errorless = not rise > 1e-10 * estimate.solution.slope.likelihood.energy / estimate.rows.size
     if estimate.linear or estimate.model.sandwich or errorless:
         return limits
+    estimate.require_rows()
     with np.errstate(all="ignore"), single_blas():
-        for place in np.flatnonzero(is_fitted(estimate)).tolist():
+        for place in progress.track(np.flatnonzero(is_fitted(estimate)).tolist(), "Profiling"):
             try:
                 limits[place] = _Profile(estimate, place).limits(rise)
             except ConvergenceError as error:
@@ -194,6 +196,7 @@ def signed_roots(estimate: Estimate) -> Floats:
     with np.errstate(all="ignore"), single_blas():
         if estimate.linear:
             return np.asarray((solution.estimates / estimate.std_errors).ravel())
-        for place in np.flatnonzero(is_fitted(estimate)).tolist():
+        estimate.require_rows()
+        for place in progress.track(np.flatnonzero(is_fitted(estimate)).tolist(), "Profiling"):
             roots[place] = _Profile(estimate, place).signed_root()
     return roots

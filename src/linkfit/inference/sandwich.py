@@ -1,13 +1,14 @@
 """Covariances that hold when the variance function is wrong, or rows are correlated within clusters."""
 
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from linkfit.arrays import Floats, Ints
 from linkfit.design.build import Design
-from linkfit.design.grouping import read_groups
 from linkfit.engine.glm import Glm
 from linkfit.engine.gram import Gram
 from linkfit.engine.rows import Block
@@ -34,13 +35,13 @@ def sandwich_covariance(design: Design, solution: Solution, bread: Covariance, s
     factor = (design.nobs - (sandwich.cluster is not None)) / (spare if spare > 0 else np.nan)
     factor = factor if sandwich.kind == "HC1" else 1.0
     if sandwich.cluster is None and isinstance(glm, Glm):
-        meat = rows.sum(partial(_meat, design, glm, solution.coef, bread.form(design.layout.lead), power)).to_array()
+        meat = rows.sum(partial(_meat, glm, solution.coef, bread.form(design.layout.lead), power)).to_array()
     elif power:
         raise LinkfitError(f"{sandwich.kind} needs independent rows with one mean each. Use 'HC0' or 'HC1'.")
     elif sandwich.cluster is None:
         meat = rows.sum(lambda block: _square(_scores(solution, block, np.arange(len(block.y)), alone=True)))
     else:
-        meat, clusters = _clustered_meat(design, solution, sandwich.cluster)
+        meat, clusters = _clustered_meat(solution)
         factor *= clusters / (clusters - 1)
     root = bread.whiten(np.eye(solution.coef.size)).T
     values, vectors = np.linalg.eigh(root @ meat @ root.T)
@@ -50,31 +51,47 @@ def sandwich_covariance(design: Design, solution: Solution, bread: Covariance, s
     return Covariance(root.reshape(len(root), *solution.coef.shape), np.zeros(solution.coef.shape))
 
 
-def _meat(design: Design, glm: Glm, coef: Floats, bread: Gram, power: int, block: Block) -> Gram:
+def _meat(glm: Glm, coef: Floats, bread: Gram, power: int, block: Block) -> Gram:
     squares = np.square(glm.terms(block, block.predictor(coef))[1]) / (1.0 if block.freq is None else block.freq)
     if power:
         room = 1 - per_row.leverage(glm, coef, bread, block)
         if room.min() < 1e-10:
             raise DataError(
-                f"Row {design.sample.table.label(block.start + int(room.argmin()))} alone determines a coefficient "
+                f"Row {block.labels[int(room.argmin())]} alone determines a coefficient "
                 "(its leverage is 1), so HC2 and HC3 are undefined. Leave it out, or use 'HC1'."
             )
         squares /= room**power
     return block.x.gram(squares)
 
 
-def _clustered_meat(design: Design, solution: Solution, cluster: object) -> tuple[Floats, int]:
-    codes, labels = read_groups(design.request.source, design.sample.table, "cluster", cluster)
-    if len(labels) < 2:
+def _clustered_meat(solution: Solution) -> tuple[Floats, int]:
+    keys, scores = solution.slope.rows.sum(partial(_cluster_scores, solution)).merged()
+    if len(keys) < 2:
         raise DataError("All rows are in one cluster, so there is no variation between clusters to measure.")
+    return _square(scores), len(keys)
 
-    def totals(block: Block) -> tuple[Ints, sparse.csr_array]:
-        present, which = np.unique(codes[block.start : block.start + len(block.y)], return_inverse=True)
-        return present, _scores(solution, block, which, alone=False)
 
-    present, parts = zip(*solution.slope.rows.each(totals), strict=True)
-    which = np.concatenate(present)
-    return _square(_summing(which, np.ones(len(which))) @ sparse.vstack(parts, format="csr")), len(labels)
+@dataclass(frozen=True, slots=True)
+class _Totals:
+    """Clusters and their scores, in parts that are merged now and then."""
+
+    parts: tuple[tuple[Ints, sparse.csr_array], ...]
+
+    def __add__(self, other: "_Totals") -> "_Totals":
+        both = _Totals(self.parts + other.parts)
+        later = sum(len(keys) for keys, _ in both.parts[1:])
+        return both if later < len(both.parts[0][0]) else _Totals((both.merged(),))
+
+    def merged(self) -> tuple[Ints, sparse.csr_array]:
+        keys, scores = zip(*self.parts, strict=True)
+        distinct, which = np.unique(np.concatenate(keys), return_inverse=True)
+        return distinct, _summing(which, np.ones(len(which))) @ sparse.vstack(scores, format="csr")
+
+
+def _cluster_scores(solution: Solution, block: Block) -> _Totals:
+    assert block.cluster is not None
+    which, keys = pd.factorize(block.cluster)
+    return _Totals(((keys, _scores(solution, block, which, alone=False)),))
 
 
 def _summing(groups: Ints, amounts: Floats) -> sparse.csr_array:

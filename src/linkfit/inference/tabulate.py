@@ -6,8 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from linkfit.arrays import Floats
 from linkfit.data.frames import PandasSource
 from linkfit.data.source import match_names
+from linkfit.data.table import Table
 from linkfit.design.layout import read_variable
 from linkfit.design.request import Request, resolve_formula
 from linkfit.design.sample import Sample, select_sample
@@ -33,7 +35,7 @@ def tabulate(request: Request) -> tuple[Request, Sample]:
     counted = replace(request, freq=spell(formula.response)) if formula.response else request
     sample = select_sample(counted, [], formula.variables)
     factors = tuple(Call("as.factor", (node,), (), node.place) for node in formula.variables)
-    variables = learn_encoder(replace(formula, variables=factors), sample.table, sample.freq).variables
+    variables = learn_encoder(replace(formula, variables=factors), sample.tables, (), sample.size).variables
     names = [variable.name for variable in variables]
     if len(set(names)) < len(names):
         raise FormulaError("A log-linear formula uses each variable in one form only. Remove the second form.")
@@ -45,11 +47,15 @@ def tabulate(request: Request) -> tuple[Request, Sample]:
         raise DataError(
             f"That table has {count:,} cells, over the limit of {MOST_CELLS:,}. Group levels, or cross fewer variables."
         )
-    cells = np.ravel_multi_index([read_variable(variable, sample.table) for variable in ordered], sizes)
+
+    def tally(table: Table) -> Floats:
+        cells = np.ravel_multi_index([read_variable(variable, table) for variable in ordered], sizes)
+        return np.bincount(cells, table.freq, count).astype(np.float64)
+
     levels = [pd.CategoricalIndex(v.levels, categories=v.levels) for v in ordered]
     index = pd.MultiIndex.from_product(levels, names=[variable.name for variable in ordered])
     response = next(name for name in ("count" + "_" * extra for extra in range(len(names) + 1)) if name not in names)
-    table = index.to_frame().assign(**{response: np.bincount(cells, sample.freq, count)})
+    table = index.to_frame().assign(**{response: sample.parts.sum(tally)})
     place = formula.variables[0].place
     plain = replace(formula, response=Name(response, place), variables=tuple(Name(name, place) for name in names))
     return Request(str(plain), PandasSource(table)), sample

@@ -15,10 +15,10 @@ from linkfit.design.grouping import distinct, read_column
 from linkfit.design.new_rows import known_rows, open_new
 from linkfit.design.response import read_response
 from linkfit.design.sample import select_sample
-from linkfit.errors import DataError
-from linkfit.formula.learned import quantiles
+from linkfit.errors import DataError, warn
 from linkfit.inference.estimate import Estimate
-from linkfit.inference.predict import Prediction, predict, warn_of_doubts
+from linkfit.inference.predict import Prediction, doubts, predict
+from linkfit.sweeps.values import quantiles
 
 _MOST_GROUPS, _BANDS = 25, 10
 
@@ -50,15 +50,17 @@ def read_outcomes(estimate: Estimate, data: object) -> Outcomes:
                 "The fit's weights were an array, so new rows have none. Fit with weights named by a column."
             )
         counted = isinstance(request.freq, str) and match_names([request.freq], source.names)
-        request = replace(request, source=source, subset=None, freq=request.freq if counted else None, complete=())
+        request = replace(
+            request, source=source, subset=None, freq=request.freq if counted else None, complete=(), cluster=None
+        )
         numeric = design.encoder.numeric_expressions
         sample = select_sample(request, numeric, [design.response.expression, *design.encoder.expressions])
     table = known_rows(design.encoder, sample.table)
     y, trials = read_response(design.response, table, estimate.family)
     freq, prior, trials = (np.ones(len(y)) if part is None else part for part in (sample.freq, sample.weights, trials))
     prediction = predict(estimate, table)
-    if data is not None:
-        warn_of_doubts(estimate, table, prediction)
+    for doubt in doubts(estimate, table, prediction) if data is not None else ():
+        warn(doubt)
     return Outcomes(request.source, table, y, freq * prior * trials, freq * (trials > 0), prediction)
 
 

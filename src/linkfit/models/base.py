@@ -1,20 +1,17 @@
 """What every fit has."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
 from linkfit.arrays import Floats
-from linkfit.data.source import Source
-from linkfit.data.table import Table
-from linkfit.design.new_rows import open_new, read_new_rows
+from linkfit.data.write import PathLike
 from linkfit.engine.rows import Block
-from linkfit.errors import check_choice, listing
+from linkfit.errors import listing
 from linkfit.inference import coefficients, validation
 from linkfit.inference.estimate import Estimate
-from linkfit.inference.predict import Prediction, predict, warn_of_doubts
 from linkfit.report.summary import Summary
 
 
@@ -67,10 +64,11 @@ class Fitted:
 
     def model_matrix(self) -> pd.DataFrame:
         """The model matrix of the rows used, with every column in full."""
-        estimate = self._estimate
-        values = estimate.design.rows.join(lambda block: estimate.design.basis.undo(block.x))
-        columns = list(estimate.design.encoder.column_names)
-        return pd.DataFrame(values.T, index=estimate.design.sample.table.labels, columns=columns, copy=False)
+        design = self._estimate.design
+        matrix: pd.DataFrame = design.by_row(
+            design.rows, lambda block: design.basis.undo(block.x), design.encoder.column_names
+        )
+        return matrix
 
     def glance(self) -> pd.DataFrame:
         """One row of measures for the whole model."""
@@ -109,6 +107,18 @@ class Fitted:
         """
         return validation.actual_expected(self._estimate, validation.read_outcomes(self._estimate, data), by)
 
+    def save(self, path: PathLike) -> None:
+        """Write the fit as versioned JSON, which `lk.load` reads. It holds no rows, and does not grow with them.
+
+        Parameters
+        ----------
+        path : str or path
+            The file, which is replaced whole or not at all.
+        """
+        from linkfit.models.saving import save  # Here, as that module knows every kind of fit.
+
+        save(self, path)
+
     def summary(self) -> Summary:
         """What `print` shows."""
         raise NotImplementedError
@@ -138,29 +148,11 @@ class Fitted:
         return facts
 
     def _by_row(self, function: Callable[[Block], Floats], name: str) -> "pd.Series[float]":
-        labels = self._estimate.design.sample.table.labels
-        return pd.Series(self._estimate.rows.join(function), index=labels, name=name, copy=False)
+        series: pd.Series[float] = self._estimate.by_row(function, name)
+        return series
 
     def _statistics(self) -> dict[str, float]:
         raise NotImplementedError
-
-    def _predict(self, new: object, unseen: str, *, variance: bool = False) -> tuple[Source, Table, Prediction]:
-        check_choice("value of unseen", unseen, ("error", "missing"))
-        estimate, design = self._estimate, self._estimate.design
-        if new is None:
-            return design.request.source, design.sample.table, predict(estimate, design.sample.table, variance=variance)
-        source = open_new(design.encoder, new)
-        table = read_new_rows(design.encoder, source, unseen)
-        prediction = predict(estimate, table, variance=variance)
-        warn_of_doubts(estimate, table, prediction)
-        return source, table, prediction
-
-    @staticmethod
-    def _predicted_frame(table: Table, columns: Mapping[str, Floats], *, own: bool) -> pd.DataFrame:
-        if own:
-            return pd.DataFrame(dict(columns), index=table.labels)
-        spread = {name: table.spread(values) for name, values in columns.items()}
-        return pd.DataFrame(spread, index=table.source_labels.copy(), copy=False)
 
 
 def _spelled(argument: Any) -> str:

@@ -6,6 +6,7 @@ from typing import Any, Literal, Self
 
 import pandas as pd
 
+from linkfit import progress
 from linkfit.data.open import open_data
 from linkfit.design.request import ROLES, Request, per_row
 from linkfit.errors import FormulaError, LinkfitError, check_choice, listing
@@ -32,7 +33,8 @@ class Choice(Testing):
         test : {"lrt", "F", "wald"}, optional
             As for `global_test`.
         """
-        return selection.drop1(self._estimate, scope, test)
+        with progress.activity("Dropping terms"):
+            return selection.drop1(self._estimate, scope, test)
 
     def add1(self, scope: str | Sequence[str], test: Test = None) -> pd.DataFrame:
         """Add each term of a scope in turn, giving `df`, `deviance`, `aic`, `statistic` and `p_value`.
@@ -45,7 +47,8 @@ class Choice(Testing):
         test : {"lrt", "F", "wald"}, optional
             As for `global_test`.
         """
-        return selection.add1(self._estimate, scope, test)
+        with progress.activity("Adding terms"):
+            return selection.add1(self._estimate, scope, test)
 
     def step(
         self,
@@ -73,7 +76,8 @@ class Choice(Testing):
         fit
             The chosen fit, with the path to it in `steps`.
         """
-        chosen, steps = selection.step(self._estimate, scope, direction, criterion)
+        with progress.activity("Choosing terms"):
+            chosen, steps = selection.step(self._estimate, scope, direction, criterion)
         return replace(self, _estimate=chosen if chosen is self._estimate else checked(chosen), _steps=steps)
 
     def update(self, formula: str | None = None, **changes: Any) -> Any:

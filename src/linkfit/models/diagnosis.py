@@ -1,6 +1,7 @@
 """The members that judge a fit and its rows."""
 
 from functools import partial
+from typing import cast
 
 import pandas as pd
 
@@ -25,8 +26,7 @@ class Diagnosis(Choice):
         seed : int
             Fixes the random part of quantile residuals.
         """
-        labels = self._estimate.design.sample.table.labels
-        return pd.Series(influence.residuals(self._estimate, kind, seed), index=labels, name=kind, copy=False)
+        return cast("pd.Series[float]", influence.residuals(self._estimate, kind, seed))
 
     def influence(self) -> pd.DataFrame:
         """How unusual and how influential each row is.
@@ -37,11 +37,11 @@ class Diagnosis(Choice):
             `leverage`, `standardized`, `studentized`, `predicted`, `cooks_d`, `dffits`, `atkinson`, `covratio` and
             `bonferroni_p`. With `freq`, they describe one occurrence of the row.
         """
-        return influence.influence(self._estimate)
+        return cast(pd.DataFrame, influence.influence(self._estimate))
 
     def dfbetas(self) -> pd.DataFrame:
         """How far each row moves each coefficient, in standard errors."""
-        return influence.dfbetas(self._estimate)
+        return cast(pd.DataFrame, influence.dfbetas(self._estimate))
 
     def augment(self) -> pd.DataFrame:
         """The rows used, with the columns that the model reads, their fitted values, residuals and influence."""

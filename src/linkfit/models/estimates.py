@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from linkfit.errors import listing
-from linkfit.inference import coefficients
-from linkfit.inference.findings import dispersion_notes, findings
+from linkfit.inference import coefficients, findings
 from linkfit.models.base import Fitted
 from linkfit.report.summary import Summary, deviance_lines
 
@@ -57,7 +56,7 @@ class Estimates(Fitted):
         """The coefficients, the measures of fit, and notes on whatever the checks found."""
         estimate = self._estimate
         statistic = "z" if math.isinf(estimate.df_dispersion) else "t"
-        notes = [*map(str, findings(estimate)), *dispersion_notes(estimate)]
+        notes = findings.notes(estimate)
         if self._steps is not None:
             changes = listing(self._steps["change"][1:], 20) or "no change"
             criterion = str(self._steps.columns[-1]).upper()

@@ -1,14 +1,13 @@
 """The fit of a log-linear model to a contingency table."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from linkfit.data.open import open_data
 from linkfit.data.source import match_names
 from linkfit.design.request import Request, per_row
-from linkfit.design.sample import Sample
 from linkfit.errors import DataError, check_choice, listing
 from linkfit.families import get_family, get_link
 from linkfit.formula.update import updated
@@ -19,24 +18,33 @@ from linkfit.inference.tabulate import restated, tabulate
 from linkfit.models.fit import Fit
 
 
+class CrossTable(NamedTuple):
+    """The variables of a table, and the rows left out of it with the columns that they lacked."""
+
+    variables: tuple[str, ...]
+    dropped: int
+    incomplete: tuple[str, ...]
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class LoglinearFit(Fit):
     """A Poisson model of a table's counts, as `loglin` returns it. Its rows are the table's cells."""
 
     _request: Request
-    _counted: Sample
+    _table: CrossTable
 
     @classmethod
     def of(cls, request: Request) -> "LoglinearFit":
         """Tabulate a request's rows and fit the table."""
         cells, counted = tabulate(request)
         estimate = checked(fit_model(cells, Model(get_family("poisson"), get_link("log"))))
-        return cls(estimate, _request=request, _counted=counted)
+        facts = CrossTable(tuple(cells.source.names[:-1]), counted.dropped, counted.incomplete)
+        return cls(estimate, _request=request, _table=facts)
 
     @property
     def n_dropped(self) -> int:
         """The number of rows left out of the table for a missing value."""
-        return self._counted.dropped
+        return self._table.dropped
 
     def cells(self) -> pd.DataFrame:
         """A row for each cell, with its `observed` and `expected` count and its Pearson and deviance residual."""
@@ -99,12 +107,11 @@ class LoglinearFit(Fit):
         return "Log-linear model"
 
     def _facts(self) -> dict[str, str]:
-        counted, total = self._counted, self._estimate.design.moments.first
+        counted, total = self._table, self._estimate.design.moments.first
         dropped = (
             f" ({counted.dropped:,} rows left out for missing {listing(counted.incomplete)})" if counted.dropped else ""
         )
-        index = self._estimate.design.sample.table.labels
-        table = f"{total:,.0f} counted in the {self.nobs:,} cells of {' x '.join(map(str, index.names))}{dropped}"
+        table = f"{total:,.0f} counted in the {self.nobs:,} cells of {' x '.join(counted.variables)}{dropped}"
         return {"Formula": self.formula[self.formula.index("~") :], "Table": table} | {
             name: fact for name, fact in super()._facts().items() if name == "Errors"
         }

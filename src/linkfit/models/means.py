@@ -1,18 +1,18 @@
 """The members of a fit that has one mean for each row."""
 
+from collections.abc import Mapping
 from functools import partial
+from operator import itemgetter
 from typing import Literal
 
-import numpy as np
 import pandas as pd
 
 from linkfit.arrays import Floats
-from linkfit.data.source import Source
-from linkfit.data.table import Table
-from linkfit.design.grouping import read_amounts
 from linkfit.errors import LinkfitError, check_choice
 from linkfit.families import Family, Link
 from linkfit.inference import bands, coefficients, per_row
+from linkfit.inference.forecast import Forecast
+from linkfit.inference.predict import Prediction
 from linkfit.models.base import Fitted
 
 
@@ -93,34 +93,31 @@ class Means(Fitted):
         -------
         pandas.Series or pandas.DataFrame
             A row for each row of `new`, with NaN where an input is missing. With an interval, the columns are
-            `fit`, `std_error`, `lower` and `upper`.
+            `fit`, `std_error`, `lower` and `upper`. For rows that are not in memory, the result is lazy.
         """
         check_choice("scale", scale, ("response", "link"))
         if interval is not None:
             check_choice("kind of interval", interval, ("confidence", "prediction"))
         if interval == "prediction" and scale == "link":
             raise LinkfitError("A prediction interval is for the response. Use scale='response'.")
-        if new is None and interval is None:
-            return (self.fitted if scale == "response" else self.linear_predictor).rename("fit")
-        source, table, prediction = self._predict(new, unseen, variance=interval is not None)
-        if interval is None:
-            columns = {"fit": prediction.mean if scale == "response" else prediction.eta}
-        elif interval == "confidence":
-            columns = bands.confidence_band(self._estimate, prediction, scale, level)
-        else:
-            prior = self._prior_weights(source, table, weights, own=new is None)
-            columns = bands.prediction_band(self._estimate, prediction, prior, level)
-        frame = self._predicted_frame(table, columns, own=new is None)
-        return frame if interval else frame["fit"]
+        if interval is not None:
+            self._require_intervals()
+        estimate = self._estimate
 
-    def _prior_weights(self, source: Source, table: Table, weights: object, *, own: bool) -> Floats:
-        if weights is None and own:
-            return np.asarray(self._estimate.rows.join(lambda block: block.prior()))
-        if weights is None:
-            weights = self._estimate.design.request.weights
-            if not isinstance(weights, str | None):
-                raise LinkfitError("The fit is weighted, so a prediction interval needs weights= for the new rows.")
-        return read_amounts(source, table, "weights", 1.0 if weights is None else weights)
+        def columns(prediction: Prediction, prior: Floats) -> Mapping[str, Floats]:
+            if interval == "confidence":
+                return bands.confidence_band(estimate, prediction, scale, level)
+            if interval == "prediction":
+                return bands.prediction_band(estimate, prediction, prior, level)
+            return {"fit": prediction.mean if scale == "response" else prediction.eta}
+
+        finish = (lambda frame: frame) if interval else itemgetter("fit")
+        forecast = Forecast(estimate, columns, finish, variance=interval is not None, weighted=interval == "prediction")
+        result: pd.Series[float] | pd.DataFrame = forecast.run(new, unseen, weights)
+        return result
+
+    def _require_intervals(self) -> None:
+        """Refuse intervals, if this kind of fit has none."""
 
     def _by_coefficient(self, values: Floats, name: str) -> "pd.Series[float]":
         return pd.Series(values.copy(), index=coefficients.coefficient_index(self._estimate), name=name, copy=False)

@@ -1,17 +1,22 @@
 """The fit of a multinomial logistic model."""
 
-from typing import Literal
+from functools import partial
+from typing import Literal, cast
 
 import numpy as np
 import pandas as pd
 
 from linkfit.arrays import Floats
 from linkfit.errors import check_choice
+from linkfit.inference.forecast import Forecast
+from linkfit.inference.per_row import nominal_residuals
+from linkfit.inference.predict import Prediction
 from linkfit.models.choice import Choice
 from linkfit.models.plotting import Plotting
+from linkfit.models.presenting import Presenting
 
 
-class MultinomialFit(Choice, Plotting):
+class MultinomialFit(Choice, Plotting, Presenting):
     """A fitted multinomial logistic model, as `multinom` returns it.
 
     Results with a row for each coefficient are indexed by outcome and term. In a hypothesis, write ``High:age``
@@ -41,12 +46,12 @@ class MultinomialFit(Choice, Plotting):
     @property
     def fitted(self) -> pd.DataFrame:
         """The probability of each outcome in each row used."""
-        return pd.DataFrame(self.predict())
+        return cast(pd.DataFrame, self.predict())
 
     @property
     def linear_predictor(self) -> pd.DataFrame:
         """The log odds of each other outcome against the baseline in each row used."""
-        return pd.DataFrame(self.predict(scale="link"))
+        return cast(pd.DataFrame, self.predict(scale="link"))
 
     def residuals(
         self, kind: Literal["deviance", "response", "pearson"] = "deviance"
@@ -59,13 +64,9 @@ class MultinomialFit(Choice, Plotting):
             The root of each row's share of the deviance, or a column for each outcome.
         """
         check_choice("kind of residual", kind, ("deviance", "response", "pearson"))
-        shares = self.fitted
-        y, prior = self._estimate.rows.join(lambda block: np.array([block.y, block.prior()]))
-        observed, mu = y[:, None] == np.arange(shares.shape[1]), shares.to_numpy()
-        if kind == "deviance":
-            return pd.Series(np.sqrt(np.abs(2 * prior * np.log(mu[observed]))), index=shares.index, name=kind)
-        gaps = pd.DataFrame(observed - mu, index=shares.index, columns=shares.columns)
-        return gaps if kind == "response" else gaps * np.sqrt(prior[:, None] / np.where(mu > 0, mu, 1.0))
+        estimate = self._estimate
+        function = partial(nominal_residuals, estimate.solution.coef, kind)
+        return cast(pd.DataFrame, estimate.by_row(function, kind if kind == "deviance" else self.outcomes))
 
     def predict(
         self,
@@ -86,13 +87,13 @@ class MultinomialFit(Choice, Plotting):
             What to do with a level that the fit has not seen.
         """
         check_choice("scale", scale, ("response", "link", "class"))
-        _, table, prediction = self._predict(new, unseen)
-        names, values = (self.outcomes[1:], prediction.eta) if scale == "link" else (self.outcomes, prediction.mean)
-        frame = self._predicted_frame(table, dict(zip(names, values, strict=True)), own=new is None)
-        if scale != "class":
-            return frame
-        codes = np.where(frame.isna().any(axis=1), -1, frame.to_numpy().argmax(axis=1))
-        return pd.Series(pd.Categorical.from_codes(codes, pd.Index(names)), index=frame.index, name="class")
+        names = self.outcomes[scale == "link" :]
+
+        def columns(prediction: Prediction, _: Floats) -> dict[str, Floats]:
+            return dict(zip(names, prediction.eta if scale == "link" else prediction.mean, strict=True))
+
+        forecast = Forecast(self._estimate, columns, _likeliest if scale == "class" else lambda frame: frame)
+        return cast(pd.DataFrame, forecast.run(new, unseen))
 
     def _by_outcome(self, values: Floats) -> pd.DataFrame:
         return pd.DataFrame(values.T, index=list(self._estimate.design.encoder.column_names), columns=self.outcomes[1:])
@@ -102,3 +103,8 @@ class MultinomialFit(Choice, Plotting):
 
     def _title(self) -> str:
         return f"Multinomial logistic model: log odds of each outcome against {self.baseline}"
+
+
+def _likeliest(shares: pd.DataFrame) -> "pd.Series[str]":
+    codes = np.where(shares.isna().any(axis=1), -1, shares.to_numpy().argmax(axis=1))
+    return pd.Series(pd.Categorical.from_codes(codes, shares.columns), index=shares.index, name="class")

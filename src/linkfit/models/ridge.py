@@ -2,17 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from functools import partial
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from linkfit.diagnostics.influence import residuals
 from linkfit.errors import LinkfitError, check_choice
 from linkfit.inference import coefficients, per_row
-from linkfit.inference.predict import Prediction
 from linkfit.models.means import Means
+from linkfit.models.presenting import Presenting
 from linkfit.penalty.estimate import RidgeEstimate, criteria, lambda_index, ridge_findings
 from linkfit.report.numbers import number
 from linkfit.report.summary import Summary
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RidgeFit(Means):
+class RidgeFit(Means, Presenting):
     """A ridge regression at one penalty, with the path that it was chosen from, as `ridge` returns it.
 
     Its estimates are biased on purpose, so it has standard errors but no tests or intervals.
@@ -110,8 +110,7 @@ class RidgeFit(Means):
             The first two include the prior weights.
         """
         check_choice("kind of residual", kind, per_row.RESIDUALS)
-        labels = self._estimate.design.sample.table.labels
-        return pd.Series(residuals(self._estimate, kind), index=labels, name=kind, copy=False)
+        return self._by_row(partial(per_row.residuals, self._estimate.glm, self._estimate.solution.coef, kind), kind)
 
     def tidy(self, exponentiate: bool = False) -> pd.DataFrame:
         """A row for each coefficient, with `estimate` and `std_error`.
@@ -168,7 +167,5 @@ class RidgeFit(Means):
         own = {name: float(values[0]) for name, values in criteria(self._estimate.point, self.nobs).items()}
         return {"nobs": self.nobs, "lambda": self.lam, "deviance": self.deviance, **own, "hkb": self.hkb, "lw": self.lw}
 
-    def _predict(self, new: object, unseen: str, *, variance: bool = False) -> tuple[Any, Any, Prediction]:
-        if variance:
-            raise LinkfitError("Ridge predictions are biased, so they have no valid interval. Leave out interval=.")
-        return super()._predict(new, unseen)
+    def _require_intervals(self) -> None:
+        raise LinkfitError("Ridge predictions are biased, so they have no valid interval. Leave out interval=.")

@@ -6,10 +6,12 @@ from typing import Literal, Self
 
 import pandas as pd
 
+from linkfit import progress
 from linkfit.design.request import per_row
 from linkfit.errors import LinkfitError, check_choice
 from linkfit.inference import comparison, effects, hypotheses, tidy
 from linkfit.inference.coefficients import coefficient_index
+from linkfit.inference.estimate import fit_model
 from linkfit.inference.model import Sandwich
 from linkfit.inference.result import TestResult
 from linkfit.inference.sandwich import KINDS
@@ -89,7 +91,8 @@ class Testing(Estimates):
         test : {"lrt", "F", "wald"}, optional
             As for `global_test`.
         """
-        return comparison.anova_table(self._estimate, type, test, squares=self._is_least_squares())
+        with progress.activity("Testing terms"):
+            return comparison.anova_table(self._estimate, type, test, squares=self._is_least_squares())
 
     def contrast(
         self,
@@ -150,8 +153,10 @@ class Testing(Estimates):
         simple = cluster is None and not estimate.model.nominal
         name = str(kind or ("HC3" if simple else "HC1" if self._is_least_squares() else "HC0")).upper()
         check_choice("kind of covariance", name, KINDS)
-        sandwich = Sandwich(name, per_row("cluster", cluster, estimate.design.request.source))
-        robust = replace(estimate, model=replace(estimate.model, sandwich=sandwich))
+        request, marks = estimate.design.request, per_row("cluster", cluster, estimate.design.request.source)
+        model = replace(estimate.model, sandwich=Sandwich(name, marks))
+        # The clusters must travel with the rows, wherever those are, so the rows are read again.
+        robust = replace(estimate, model=model) if marks is None else fit_model(request, model)
         # Now, so that a mistake shows here and not on some later use.
         _ = robust.covariance
         return replace(self, _estimate=robust)

@@ -9,18 +9,19 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from linkfit import progress
 from linkfit.arrays import Floats
 from linkfit.design.build import build_design
 from linkfit.design.request import Request
 from linkfit.engine.given import given_solution
 from linkfit.engine.glm import Glm
-from linkfit.engine.threads import single_blas
 from linkfit.errors import AliasWarning, LinkfitError, LinkfitWarning, check_choice, listing, warn
 from linkfit.inference.covariance import Covariance
 from linkfit.inference.estimate import Estimate
 from linkfit.inference.model import Model
 from linkfit.penalty.path import Path, Tracer, prepare
 from linkfit.penalty.spectrum import Scaling, Spectrum
+from linkfit.sweeps.threads import single_blas
 
 MOST_LAMBDAS = 10_000
 _COARSE, _FINE, _ZOOMS = 41, 9, 2
@@ -148,7 +149,7 @@ def fit_ridge(request: Request, model: Model, tuning: Tuning) -> RidgeEstimate:
     glm = Glm(model.family, model.link, design.moments)
     if model.estimates_theta or glm.ends.walls:
         raise LinkfitError("Ridge needs a fixed theta, and a link whose means cannot leave their range.")
-    with single_blas():
+    with single_blas(), progress.activity("Tracing the ridge path"):
         tracer = prepare(design, glm, standardize=tuning.standardize)
         path = _searched(tracer, tuning.select) if tuning.lambdas is None else tracer.trace(_checked(tuning.lambdas))
     best = _best(path, design.nobs, tuning.select)

@@ -107,7 +107,7 @@ class Cases:
     @cached_property
     def _influence(self) -> pd.DataFrame:
         self.require_residuals()
-        return influence.influence(self.estimate)
+        return pd.DataFrame(influence.influence(self.estimate))
 
     def require_residuals(self) -> None:
         """Refuse a saturated fit, whose plots would show patterns in rounding errors."""
@@ -130,7 +130,7 @@ class Cases:
 
     def labels(self, rows: Ints) -> dict[int, str]:
         """The labels of some rows, by position. A cell of a table goes by its levels."""
-        names = self.estimate.design.sample.table.labels_at(rows)
+        names = self.estimate.design.sample.table.take(rows).labels
         spelled = (", ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in names)
         return dict(zip(rows.tolist(), spelled, strict=True))
 
@@ -142,7 +142,9 @@ class Cases:
         """The residuals of one kind."""
         check_choice("kind of residual", kind, influence.RESIDUALS)
         self.require_residuals()
-        values = self.measure(kind) if kind in influence.MEASURES else influence.residuals(self.estimate, kind)
+        values = (
+            self.measure(kind) if kind in influence.MEASURES else influence.residuals(self.estimate, kind).to_numpy()
+        )
         if self.estimate.linear and kind in ("pearson", "deviance"):
             return Axis("Residual" if self.estimate.design.sample.weights is None else "Weighted residual", values)
         return Axis(_RESIDUAL_NAMES.get(kind, f"{kind.capitalize()} residual"), values)

@@ -11,7 +11,8 @@ from matplotlib.figure import Figure
 
 from linkfit.errors import LinkfitError, check_choice, listing
 from linkfit.inference.estimate import Estimate
-from linkfit.plots import effect, forest, influence, mosaic, pairs, panel, residuals, response
+from linkfit.inference.excerpt import excerpt
+from linkfit.plots import effect, forest, influence, mosaic, pairs, panel, residuals, response, style
 from linkfit.plots.cases import Cases, Kinds
 
 # These need one linear predictor, which a multinomial model lacks.
@@ -33,7 +34,12 @@ def plot(estimate: Estimate, kind: str | None = None, *, ax: object = None, **op
         _check_option(kind, name)
     # Separation and a leverage of 1 give values that are not finite, which each plot leaves out and counts.
     with np.errstate(all="ignore"):
-        return KINDS[kind](Cases(estimate), ax, **given)
+        shown = estimate if kind in forest.KINDS else excerpt(estimate)
+        figure = KINDS[kind](Cases(shown), ax, **given)
+    if shown.rows.size < estimate.rows.size:
+        remark = f"A random {shown.rows.size:,} of the {estimate.rows.size:,} rows are drawn."
+        figure.suptitle(remark, x=0.99, ha="right", fontsize=style.SMALL, color=style.GREY)
+    return figure
 
 
 def _options(kind: str) -> list[str]:

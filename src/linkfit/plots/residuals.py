@@ -9,12 +9,12 @@ from scipy.special import ndtri
 from linkfit.arrays import Floats, Ints
 from linkfit.diagnostics.influence import tail_areas
 from linkfit.errors import LinkfitError
-from linkfit.formula.learned import quantiles
 from linkfit.inference.distributions import critical
 from linkfit.plots import marks, style
 from linkfit.plots.cases import Axis, Cases, Kinds
 from linkfit.plots.condense import bin_means, equal_bins
 from linkfit.report.numbers import number
+from linkfit.sweeps.values import quantiles
 
 _MOST_REPEATS = 200_000
 _MOST_BOXES = 40

@@ -5,6 +5,7 @@ Importing this module imports matplotlib, so the layers above import `plots` onl
 
 import io
 import math
+from functools import partial
 from typing import Any
 
 import matplotlib as mpl
@@ -28,18 +29,17 @@ _DASHES = ("-", "--", ":", "-.")
 _SINGLE, _PANEL = (6.4, 4.4), (4.4, 3.4)
 
 
-class Picture(Figure):
-    """A figure that a notebook can show although pyplot has never been imported."""
-
-    def _repr_png_(self) -> bytes:
-        buffer = io.BytesIO()
-        self.savefig(buffer, format="png")
-        return buffer.getvalue()
+def _png(figure: Figure) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png")
+    return buffer.getvalue()
 
 
 def new_figure(size: tuple[float, float] = _SINGLE) -> Figure:
-    """An empty figure, of a width and height in inches."""
-    return Picture(figsize=size, dpi=110, layout="constrained", facecolor="white")
+    """An empty figure, of a width and height in inches, that a notebook can show without pyplot."""
+    figure = Figure(figsize=size, dpi=110, layout="constrained", facecolor="white")
+    vars(figure)["_repr_png_"] = partial(_png, figure)
+    return figure
 
 
 def axes(ax: object = None, *, size: tuple[float, float] = _SINGLE, three_d: bool = False) -> Axes:

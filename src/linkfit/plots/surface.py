@@ -86,7 +86,7 @@ def _require_pairs(slices: _Slices) -> None:
 def _filled(ax: Axes, sheet: tuple[Floats, Floats, Floats], levels: Any) -> Any:
     filled = ax.contourf(*sheet, levels=levels, cmap=style.SEQUENTIAL, alpha=0.85)
     lines = ax.contour(*sheet, levels=levels, colors="white", linewidths=0.5, linestyles="solid")
-    ax.clabel(lines, fontsize=style.SMALL - 1, fmt="%g")
+    ax.clabel(lines, colors=style.INK, fontsize=style.SMALL - 1, fmt="%g")
     ax.grid(visible=False)
     return filled
 
@@ -156,9 +156,11 @@ def perspective(
     for panel, pair, sheet in zip(panels, slices.pairs, sheets, strict=True):
         panel.computed_zorder = False
         panel.contour(*sheet, levels=levels, offset=floor, linewidths=0.7, **colours)
-        panel.plot(*slices.runs(pair), floor, label="Runs", **_RUN)
+        panel.plot(*slices.runs(pair), floor, label="Runs", in_layout=False, **_RUN)
         drawn = panel.plot_surface(*sheet, rcount=30, ccount=30, alpha=0.9, linewidth=0, zorder=3, **colours)
-        panel.plot(*best[list(pair)], slices.surface.quadratic(slices.best), label=slices.best_name, **_BEST)
+        panel.plot(
+            *best[list(pair)], slices.surface.quadratic(slices.best), label=slices.best_name, in_layout=False, **_BEST
+        )
         panel.set_zlim(floor, levels[-1])
         panel.locator_params(nbins=5)
         slices.name(panel, pair)

@@ -117,14 +117,17 @@ class _Joint:
         def slack(both: Floats) -> Floats:
             return np.append(self.ramps(both[:size]) - both[size:, None], self.room(both[:size]))
 
+        loss: Any = lambda both: -shares @ np.log(both[size:]) / shares.sum()  # noqa: E731
+        limits: Any = [(-1.0, 1.0)] * size + [(1e-9, 1.0)] * len(worth)
         fences: Any = {"type": "ineq", "fun": slack}
+        settings: Any = {"ftol": 1e-13, "maxiter": 200}
         found = minimize(
-            lambda both: -float(shares @ np.log(both[size:])) / shares.sum(),
-            np.append(start, worth),
+            loss,
+            np.concatenate([start, worth], dtype=np.float64),
             method="SLSQP",
-            bounds=[(-1.0, 1.0)] * size + [(1e-9, 1.0)] * len(worth),
+            bounds=limits,
             constraints=fences,
-            options={"ftol": 1e-13, "maxiter": 200},
+            options=settings,
         )
         return np.asarray(np.clip(found.x[:size], -1, 1))
 

@@ -2,29 +2,59 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sized
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any, TypeVar
 
 import numpy as np
 
-from linkfit import settings
+from linkfit import progress, settings
 
 S = TypeVar("S")
 T = TypeVar("T")
 
 
-def ordered_map(function: Callable[[S], T], items: Sequence[S]) -> Iterator[T]:
-    """Map a function over items on the threads in force. Results come in the order of the items."""
-    quiet = partial(_quietly, function)
-    if len(items) < 2:
-        yield from map(quiet, items)
+_inside = threading.local()
+
+
+def ordered_map(function: Callable[[S], T], items: Iterable[S]) -> Iterator[T]:
+    """Map a function over items on the threads in force, a few at a time. Results come in the order of the items."""
+    if getattr(_inside, "task", False) or (isinstance(items, Sized) and len(items) < 2):
+        yield from map(partial(_quietly, function), items)
         return
     count = settings.threads()
+    pending: deque[Future[T]] = deque()
     with single_blas():
-        yield from _pool(count).map(quiet, items) if count > 1 else map(quiet, items)
+        try:
+            for item in items:
+                pending.append(_pool(count).submit(_task, function, item))
+                if len(pending) > 2 * count:
+                    yield pending.popleft().result()
+                    progress.tick()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            for future in pending:
+                future.cancel()
+
+
+@contextmanager
+def on_one_thread() -> Iterator[None]:
+    """Keep all work on this thread, which is already one of several."""
+    before, _inside.task = getattr(_inside, "task", False), True
+    try:
+        with single_blas():
+            yield
+    finally:
+        _inside.task = before
+
+
+def _task(function: Callable[[S], T], item: S) -> T:
+    _inside.task = True
+    return _quietly(function, item)
 
 
 def _quietly(function: Callable[[S], T], item: S) -> T:

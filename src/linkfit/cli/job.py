@@ -1,0 +1,98 @@
+"""What every fitting command does around its fit."""
+
+import json
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import pandas as pd
+from cyclopts import Parameter
+
+from linkfit.cli.arguments import FileOptions, MachineOptions, RowOptions, opened, refuse_overwriting
+from linkfit.formula.parser import parse_formula
+from linkfit.saving.document import plain
+
+
+@Parameter(name="*", group="Results")
+@dataclass(frozen=True)
+class Output:
+    """What to do with the fit.
+
+    Parameters
+    ----------
+    step
+        Choose among the formula's terms by AIC, and show the path.
+    json
+        Print JSON instead of the summary.
+    report
+        Also write a report, as one HTML file.
+    save
+        Also save the fit, for linkfit predict.
+    """
+
+    step: bool = False
+    json: bool = False
+    report: str | None = None
+    save: str | None = None
+
+
+@Parameter(name="*")
+@dataclass(frozen=True)
+class Job:
+    """The options that all fitting commands share."""
+
+    output: Output = field(default_factory=Output)
+    rows: RowOptions = field(default_factory=RowOptions)
+    file: FileOptions = field(default_factory=FileOptions)
+    machine: MachineOptions = field(default_factory=MachineOptions)
+
+    def run(self, fitter: Callable[..., Any], data: str, formula: str, goal: str | float | None = None) -> None:
+        """Fit, write any files, and print the result. A `goal` asks for a surface's best settings too."""
+        output, wanted = self.output, [name.name for name in parse_formula(formula).names]
+        refuse_overwriting([data], [output.report, output.save])
+        with opened(data, wanted, self.file, self.machine) as table:
+            fit = fitter(
+                formula, table, **{name: value for name, value in asdict(self.rows).items() if value is not None}
+            )
+            fit = fit.step() if output.step else fit
+            best = None if goal is None else fit.optimize(goal)
+            if output.save:
+                fit.save(output.save)
+            if output.report:
+                fit.report(output.report)
+            if output.json:
+                print(json.dumps(plain(_described(fit, best)), indent=2, allow_nan=False))
+            else:
+                path = [fit.steps.to_string(index=False, na_rep="")] if output.step else []
+                print(*path, fit, *([best] if best else []), sep="\n\n")
+
+
+PLAIN = Job()
+
+
+def _described(fit: Any, best: Any) -> dict[str, Any]:
+    summary, table = fit.summary(), fit.tidy()
+    described = {
+        "model": summary.title,
+        "formula": fit.formula,
+        **{name.lower(): fact for name, fact in summary.facts.items() if name not in ("Formula", "Rows")},
+        "coefficients": _records(
+            table.rename_axis(table.index.names if table.index.nlevels > 1 else "term").reset_index()
+        ),
+        "statistics": _records(fit.glance().assign(n_dropped=fit.n_dropped))[0],
+        "notes": summary.notes,
+    }
+    if (steps := getattr(fit, "steps", None)) is not None:
+        described["steps"] = _records(steps)
+    if best:
+        described["optimum"] = {
+            "point": best.point.to_dict(),
+            "predicted": best.predicted,
+            "prediction": best.prediction,
+        }
+    return described
+
+
+def _records(frame: pd.DataFrame) -> list[Any]:
+    """A dict for each row, with null for NaN."""
+    return frame.astype(object).where(frame.notna(), None).to_dict("records")

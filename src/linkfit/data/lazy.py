@@ -1,0 +1,74 @@
+"""Results with a row for each row of data that does not fit in memory."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from linkfit.data.write import PathLike, write_batches
+from linkfit.sweeps.cluster import Cluster
+from linkfit.sweeps.spread import Spread
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, repr=False)
+class LazyRows:
+    """A frame or series that is worked out in pieces, and only when asked for. Iterate to get each piece in turn."""
+
+    _pieces: Callable[[], Iterator[Any]]
+
+    def __iter__(self) -> Iterator[Any]:
+        return self._pieces()
+
+    def __getitem__(self, columns: Any) -> "LazyRows":
+        return LazyRows(lambda: (piece[columns] for piece in self))
+
+    def head(self, n: int = 5) -> Any:
+        """The first rows.
+
+        Parameters
+        ----------
+        n : int
+            How many.
+        """
+        pieces = []
+        for piece in self:
+            pieces.append(piece)
+            if sum(map(len, pieces)) >= n:
+                break
+        return pd.concat(pieces).head(n)
+
+    def compute(self) -> Any:
+        """All rows in memory, as a pandas frame or series."""
+        return pd.concat(self)
+
+    def write(self, path: PathLike) -> None:
+        """Write all rows, each with its position in the data as `row`.
+
+        Parameters
+        ----------
+        path : str or path
+            A .parquet, .csv or .tsv file.
+        """
+        write_batches(map(with_row_numbers, self), path)
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
+        return np.asarray(self.compute(), dtype=dtype)
+
+    def __repr__(self) -> str:
+        return f"{self.head()}\n... and so on. Use write(path) or compute() for all rows."
+
+
+def with_row_numbers(piece: "pd.DataFrame | pd.Series[Any]") -> pd.DataFrame:
+    """A result with its rows' labels as a first column, `row`."""
+    return pd.DataFrame(piece).rename_axis("row").reset_index(allow_duplicates=True)
+
+
+def lazily(spread: Spread[T], function: Callable[[T], Any], empty: Any) -> Any:
+    """The frames or series that a function makes of each piece, as a Dask collection or else as `LazyRows`."""
+    if isinstance(spread, Cluster):
+        return spread.frames(function, empty)
+    return LazyRows(lambda: spread.each(function))

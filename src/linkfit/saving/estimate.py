@@ -1,0 +1,204 @@
+"""Save and restore an estimate, with all that its predictions and summary need.
+
+Vectors are saved over the model's columns followed by any derived ones, whatever their order in storage.
+"""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from linkfit.arrays import Floats, Ints
+from linkfit.data.columns import Column, Factor, Flags, Numbers
+from linkfit.data.dask import AbsentSource
+from linkfit.data.table import Table
+from linkfit.design.build import Design
+from linkfit.design.grid import Input, Setting, numbers
+from linkfit.design.layout import choose_layout
+from linkfit.design.request import ROLES
+from linkfit.design.response import Response
+from linkfit.design.sample import Sample
+from linkfit.engine.basis import Basis
+from linkfit.engine.given import given_solution
+from linkfit.engine.glm import Moments
+from linkfit.engine.rows import Rows
+from linkfit.engine.separation import Limit
+from linkfit.engine.solve import Solution
+from linkfit.engine.theta import Theta
+from linkfit.errors import LinkfitError
+from linkfit.families import NegativeBinomial
+from linkfit.formula.encoder import Encoder
+from linkfit.formula.parser import parse_expression
+from linkfit.formula.syntax import spell
+from linkfit.inference.covariance import Covariance
+from linkfit.inference.estimate import Estimate
+from linkfit.inference.model import Model
+from linkfit.saving.recipe import describe_model, describe_request, restore_model, restore_request
+from linkfit.sweeps.spread import Absent
+
+_MOST_FACETS = 5_000
+_ABSENT_ARRAYS: dict[str, Column] = dict.fromkeys((*ROLES, "cluster"), Numbers(np.empty(0)))
+
+
+def floats(values: object) -> Floats:
+    """Saved numbers as an array."""
+    return np.array(values, dtype=np.float64)
+
+
+def _order(basis: Basis, width: int) -> Ints:
+    return np.append(basis.positions, np.arange(basis.stored, width))
+
+
+def packed(basis: Basis, vectors: Floats | None) -> Floats | None:
+    """Vectors over the working columns, in the saved order."""
+    return None if vectors is None else vectors[..., _order(basis, vectors.shape[-1])]
+
+
+def unpacked(basis: Basis, saved: object) -> Floats:
+    """Saved vectors over the working columns."""
+    values = floats(saved)
+    width = basis.stored + values.shape[-1] - len(basis.positions)
+    vectors = np.zeros((*values.shape[:-1], width))
+    vectors[..., _order(basis, width)] = values
+    return vectors
+
+
+def describe_estimate(estimate: Estimate) -> dict[str, Any]:
+    """An estimate without its rows."""
+    design, covariance, basis = estimate.design, estimate.covariance, estimate.solution.basis
+    response, sample = design.response, design.sample
+    return {
+        "request": describe_request(design.request),
+        "model": describe_model(estimate.model),
+        "encoder": design.encoder.to_json(),
+        "response": {
+            "expression": spell(response.expression),
+            **{name: getattr(response, name) for name in ("name", "levels", "event", "grouped")},
+        },
+        "rows": {
+            "count": sample.size,
+            "nobs": design.nobs,
+            "dropped": sample.dropped,
+            "incomplete": sample.incomplete,
+            "moments": design.moments,
+            "fingerprint": design.fingerprint,
+            "ranges": design.ranges,
+            "inputs": {name: _describe_input(each) for name, each in estimate.inputs.items()},
+        },
+        "solution": _describe_solution(estimate.solution),
+        "covariance": {"root": packed(basis, covariance.root), "extra": packed(basis, covariance.extra)},
+        "theta": estimate.theta and (estimate.theta.estimate, estimate.theta.std_error),
+        "measures": {
+            name: getattr(estimate, name)
+            for name in ("null_deviance", "loglik", "pearson")[: 3 - estimate.model.nominal]
+        },
+    }
+
+
+def _describe_input(each: Input) -> dict[str, Any]:
+    column, labels = each.spread.values, each.spread.labels.tolist()
+    if isinstance(column, Factor):
+        return {"kind": "text", "values": [column.levels[code] for code in column.codes], "labels": labels}
+    if each.categorical:
+        return {"kind": "boolean" if isinstance(column, Flags) else "codes", "values": column.values, "labels": labels}
+    return {"kind": "number", "values": column.values, "mean": each.typical.labels[0]}
+
+
+def _restore_input(name: str, saved: Mapping[str, Any]) -> Input:
+    kind, values = saved["kind"], saved["values"]
+    if kind == "number":
+        return Input(name, False, numbers(floats(values)), numbers(floats([saved["mean"]])))
+    if kind == "text":
+        column: Column = Factor(np.arange(len(values)), tuple(values))
+    else:
+        column = Flags(floats(values)) if kind == "boolean" else Numbers(pd.to_numeric(np.array(values, dtype=object)))
+    spread = Setting(column, pd.Index(saved["labels"]))
+    return Input(name, True, spread, spread.only(0))
+
+
+def _describe_solution(solution: Solution) -> dict[str, Any]:
+    basis, limit = solution.basis, None
+    if solution.slope.limit:
+        from linkfit.engine.cone import essential
+
+        if (normals := essential(solution.slope.limit.normals, _MOST_FACETS)) is None:
+            raise LinkfitError("This separation is too intricate to save without the rows. Refit with firth=True.")
+        limit = {"directions": packed(basis, solution.slope.limit.directions), "normals": normals}
+    return {
+        "estimates": solution.estimates,
+        "origin": packed(basis, basis.origin),
+        "steps": [packed(basis, step) for step in basis.steps],
+        "null": packed(basis, solution.null),
+        "coef": packed(basis, solution.coef),
+        "limit": limit,
+        "noise": solution.slope.noise,
+        "iterations": solution.steps,
+        **{name: getattr(solution, name) for name in ("columns", "finite", "deviance", "objective", "on_wall")},
+    }
+
+
+def restore_estimate(saved: Mapping[str, Any], remembered: Mapping[Hashable, Any]) -> Estimate:
+    """An estimate that refuses whatever needs the rows. `remembered` holds further results that it should know."""
+    design, model = _restore_design(saved), restore_model(saved["model"], _ABSENT_ARRAYS)
+    theta = Theta(*map(float, saved["theta"])) if saved["theta"] else None
+    fitted = replace(model, family=NegativeBinomial(theta.estimate)) if theta else model
+    solution = _restore_solution(saved["solution"], design, fitted)
+    estimate = Estimate(design, model, solution, theta)
+    estimate.recall(known_results(saved, solution), remembered)
+    return estimate
+
+
+def known_results(saved: Mapping[str, Any], solution: Solution) -> dict[str, Any]:
+    """The cached members of an estimate that were worked out from its rows."""
+    root, extra = saved["covariance"]["root"], unpacked(solution.basis, saved["covariance"]["extra"])
+    covariance = Covariance(unpacked(solution.basis, root) if root else np.empty((0, *extra.shape)), extra)
+    inputs = {name: _restore_input(name, each) for name, each in saved["rows"]["inputs"].items()}
+    return {name: float(value) for name, value in saved["measures"].items()} | {
+        "covariance": covariance,
+        "inputs": inputs,
+    }
+
+
+def _restore_design(saved: Mapping[str, Any]) -> Design:
+    encoder, rows, described = Encoder.from_json(saved["encoder"]), saved["rows"], saved["response"]
+    response = Response(
+        parse_expression(described["expression"]),
+        described["name"],
+        tuple(described["levels"]),
+        described["event"],
+        described["grouped"],
+    )
+    layout = choose_layout(encoder, rows["count"])
+    example = Table({}, pd.RangeIndex(0), range(0))
+    design = Design(
+        restore_request(saved["request"], AbsentSource(encoder.inputs), _ABSENT_ARRAYS),
+        Sample(Absent(), example, rows["count"], rows["dropped"], tuple(rows["incomplete"]), "disk"),
+        response,
+        layout,
+        Rows(Absent(), rows["count"]),
+        Basis(layout.positions, layout.width, layout.coded if encoder.formula.intercept else None),
+        Moments(*floats(rows["moments"]).tolist()),
+        rows["nobs"],
+    )
+    ranges = {name: (float(low), float(high)) for name, (low, high) in rows["ranges"].items()}
+    vars(design).update(ranges=ranges, fingerprint=floats(rows["fingerprint"]))
+    return design
+
+
+def _restore_solution(saved: Mapping[str, Any], design: Design, model: Model) -> Solution:
+    basis = design.basis
+    origin, null = (None if saved[name] is None else unpacked(basis, saved[name]) for name in ("origin", "null"))
+    basis = replace(basis, origin=origin, steps=tuple(unpacked(basis, step) for step in saved["steps"]))
+    columns, coef = np.array(saved["columns"], dtype=np.intp), unpacked(basis, saved["coef"])
+    solution = given_solution(
+        design.rows, model.problem(design).likelihood, basis, columns, coef, float(saved["deviance"])
+    )
+    slope = replace(solution.slope, noise=float(saved["noise"]))
+    if limit := saved["limit"]:
+        slope = replace(slope, limit=Limit(unpacked(basis, limit["directions"]), columns[:0], floats(limit["normals"])))
+    results = {"objective": float(saved["objective"]), "steps": saved["iterations"], "on_wall": saved["on_wall"]}
+    solution = replace(solution, slope=slope, null=null, finite=floats(saved["finite"]), **results)
+    vars(solution)["estimates"] = floats(saved["estimates"])
+    return solution

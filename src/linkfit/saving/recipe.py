@@ -1,0 +1,76 @@
+"""Save and restore what was asked for: the formula, the arguments and the model."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from linkfit.data.columns import label
+from linkfit.data.source import Source
+from linkfit.design.request import ROLES, PerRow, Request
+from linkfit.errors import LinkfitError
+from linkfit.families import FAMILIES, LINKS, Family, NegativeBinomial, Tweedie, get_family, get_link
+from linkfit.families.builtin import MULTINOMIAL, Rescaled, quasi
+from linkfit.inference.model import Model, Sandwich
+
+ARRAY = {"array": True}
+"""Stands for an argument that had a value for each row."""
+
+
+def _argument(value: PerRow) -> object:
+    return value if isinstance(value, str | None) else ARRAY
+
+
+def describe_request(request: Request) -> dict[str, Any]:
+    """A request without its data."""
+    return {
+        "formula": request.formula,
+        **{role: _argument(getattr(request, role)) for role in ROLES},
+        "event": None if request.event is None else label(request.event),
+        "complete": request.complete,
+        "coding": {name: (low, high) for name, low, high in request.coding},
+    }
+
+
+def restore_request(saved: Mapping[str, Any], source: Source, arrays: Mapping[str, PerRow]) -> Request:
+    """The request on a source, with `arrays` for the arguments that were arrays."""
+    weights, freq, subset = (arrays[role] if saved[role] == ARRAY else saved[role] for role in ROLES)
+    coding = tuple((name, float(low), float(high)) for name, (low, high) in saved["coding"].items())
+    return Request(saved["formula"], source, weights, freq, subset, saved["event"], tuple(saved["complete"]), coding)
+
+
+def describe_model(model: Model) -> dict[str, Any]:
+    """A model, which must be made of built-in parts."""
+    family, sandwich = model.family, model.sandwich
+    base = family.base if isinstance(family, Rescaled) else family
+    known = isinstance(base, NegativeBinomial | Tweedie) or base in (MULTINOMIAL, FAMILIES.get(base.name))
+    if not known or model.link != LINKS.get(model.link.name):
+        raise LinkfitError(
+            "A family or link of your own is code, which a saved fit cannot hold. Use pickle for this fit."
+        )
+    return {
+        "family": base.name,
+        "theta": getattr(base, "theta", None),
+        "power": getattr(base, "power", None),
+        "dispersion": family.dispersion,
+        "link": model.link.name,
+        "firth": model.firth,
+        "robust": sandwich and sandwich.kind,
+        "cluster": sandwich and _argument(sandwich.cluster),
+    }
+
+
+def restore_model(saved: Mapping[str, Any], arrays: Mapping[str, PerRow]) -> Model:
+    """The model, with `arrays` for clusters that were an array."""
+    cluster = arrays["cluster"] if saved["cluster"] == ARRAY else saved["cluster"]
+    sandwich = Sandwich(saved["robust"], cluster) if saved["robust"] else None
+    return Model(quasi(_base_family(saved), saved["dispersion"]), get_link(saved["link"]), saved["firth"], sandwich)
+
+
+def _base_family(saved: Mapping[str, Any]) -> Family:
+    match saved["family"]:
+        case "negbin":
+            return NegativeBinomial(None if saved["theta"] is None else float(saved["theta"]))
+        case "tweedie":
+            return Tweedie(saved["power"])
+        case "multinomial":
+            return MULTINOMIAL
+    return get_family(saved["family"])
