@@ -81,3 +81,18 @@ def test_equation_evaluates_to_the_linear_predictor(frame, flat):
     right = re.sub(r"\[g = (\w)\]", r"(g == '\1')", right)
     assert left == "log(E[k])"
     np.testing.assert_allclose(frame.eval(right, engine="python"), fit.linear_predictor, atol=1e-9)
+
+
+def test_dates_count_in_days(frame):
+    data = frame.assign(day=pd.date_range("2020-01-01", periods=60, freq="2D"))
+    assert "10 days in day" in lk.lm("y ~ day", data).explain().sentences[0]
+    assert (
+        " to 2020-02-2"
+        in lk.lm("y ~ ns(day, df = 2)", data.assign(day=data.day - pd.Timedelta(days=4))).explain().sentences[0]
+    )
+
+
+def test_cells_without_their_margins_are_given_as_means(frame):
+    with pytest.warns(lk.AliasWarning):
+        sentence = lk.lm("y ~ g:factor(hit)", frame).explain().sentences[0]
+    assert f"estimated as {frame.y[(frame.g == 'a') & (frame.hit == 0)].mean():.2f}" in sentence

@@ -56,7 +56,7 @@ class Presenting(Fitted):
         intercept : bool
             Show the intercept too.
         digits : int
-            The significant digits of each interval's width, to which its row is rounded.
+            The significant digits of each interval's width, to which its row is rounded. A log ratio gets one more.
         title : str, optional
             By default it names the response.
 

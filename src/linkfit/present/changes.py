@@ -11,8 +11,9 @@ import numpy as np
 import pandas as pd
 
 from linkfit.arrays import Floats
-from linkfit.data.columns import Numbers
+from linkfit.data.columns import Column, Dates, Durations, Numbers
 from linkfit.data.table import Table
+from linkfit.design.build import Design
 from linkfit.design.layout import read_variable
 from linkfit.errors import LinkfitError
 from linkfit.formula.contrasts import CONTRASTS
@@ -60,7 +61,7 @@ def level_changes(names: Names, at: int, full: bool) -> Iterator[Change]:
         )
 
 
-def numeric_changes(names: Names, unit: Unit, ranges: Mapping[str, tuple[float, float]]) -> list[Change]:
+def numeric_changes(names: Names, unit: Unit, design: Design) -> list[Change]:
     """Changes in the one column that a unit reads, or failing that in the value of its only variable."""
     encoder, first = names.encoder, unit[0]
     single = len(unit) == 1 and len(encoder.variables[first].columns) == 1
@@ -68,11 +69,12 @@ def numeric_changes(names: Names, unit: Unit, ranges: Mapping[str, tuple[float, 
         case Call("scale", (inner,), ()) if single:
             return [Change(f"an increase of one standard deviation in {names.of(title(inner))}", {first: np.ones(1)})]
     name, *others = inputs_of(encoder, first) or {""}
-    low, high = ranges.get(name, (0.0, 0.0))
+    low, high = design.ranges.get(name, (0.0, 0.0))
     # The formula may be undefined between the values that the data has.
     with suppress(LinkfitError), np.errstate(all="ignore"):
         if not others and low < high:
-            found = _along(partial(_columns, encoder, unit, name), names.of(name), low, high)
+            example = design.sample.example.columns.get(name)
+            found = _along(partial(_columns, encoder, unit, name), names.of(name), low, high, example)
             if all(np.isfinite(part).all() for change in found for part in change.columns.values()):
                 return found
     return [Change(f"an increase of 1 in {names.variable(first)}", {first: np.ones(1)})] if single else []
@@ -83,22 +85,28 @@ def _columns(encoder: Encoder, unit: Unit, name: str, x: Floats) -> dict[int, Fl
     return {at: read_variable(encoder.variables[at], table).astype(np.float64) for at in unit}
 
 
-def _along(columns: Callable[[Floats], dict[int, Floats]], label: str, low: float, high: float) -> list[Change]:
+def _along(
+    columns: Callable[[Floats], dict[int, Floats]], label: str, low: float, high: float, example: Column | None
+) -> list[Change]:
     """One step that holds anywhere if the columns are straight in the input or its log, or else two stretches."""
 
     def change(phrase: str, probes: dict[int, Floats], share: float = 1.0) -> Change:
         return Change(phrase, {at: (part[:, -1] - part[:, 0]) * share for at, part in probes.items()})
 
+    def spelled(x: float) -> str:
+        return str(np.datetime64(round(x), "D")) if isinstance(example, Dates) and width >= 10 else f"{x:.15g}"
+
     width = high - low
     if _straight(probes := columns(np.linspace(low, high, _PROBES))):
         step = _round_step(width)
-        return [change(f"an increase of {number(step)} in {label}", probes, step / width)]
+        days = f" day{'s' * (step != 1)}" * isinstance(example, Dates | Durations)
+        return [change(f"an increase of {number(step)}{days} in {label}", probes, step / width)]
     if low > 0 and _straight(probes := columns(np.geomspace(low, high, _PROBES))):
         phrase, factor = ("a doubling of", 2.0) if high >= 2 * low else ("a 1% increase in", 1.01)
         return [change(f"{phrase} {label}", probes, math.log(factor) / math.log(high / low))]
     points = np.round(low + width * np.array([0.25, 0.5, 0.75]), 1 - math.floor(math.log10(width)))
     return [
-        change(f"an increase in {label} from {a:.12g} to {b:.12g}", columns(np.array([a, b])))
+        change(f"an increase in {label} from {spelled(a)} to {spelled(b)}", columns(np.array([a, b])))
         for a, b in pairwise(points)
     ]
 

@@ -68,13 +68,16 @@ def _effects(subject: Subject, names: Names, shape: Shape, shapes: dict[Shape, l
     options = [
         list(islice(level_changes(names, unit[0], full), MOST_EFFECTS + 1))
         if encoder.variables[unit[0]].levels
-        else numeric_changes(names, unit, subject.estimate.design.ranges)
+        else numeric_changes(names, unit, subject.estimate.design)
         for unit, full in shape
     ]
     for chosen in product(*options):
         within = [change.phrase for change, (_, full) in zip(chosen, shape, strict=True) if full]
         changes = [change.phrase for change, (_, full) in zip(chosen, shape, strict=True) if not full]
-        yield Effect(changes, names.condition(sorted(partners), within), _weights(subject, shapes[shape], chosen))
+        weights = _weights(subject, shapes[shape], chosen)
+        # With nothing changing, this is the level of a cell, and the intercept is part of that.
+        weights[: encoder.formula.intercept] = not changes
+        yield Effect(changes, names.condition(sorted(partners), within), weights)
 
 
 def _weights(subject: Subject, terms: list[int], chosen: tuple[Change, ...]) -> Floats:

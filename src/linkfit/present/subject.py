@@ -119,6 +119,9 @@ class Subject:
             yield f"Terms were chosen stepwise by {self.stepwise}, so intervals and p-values are too optimistic."
         if not np.isfinite(estimate.solution.estimates.ravel()[is_fitted(estimate)]).all():
             yield "Separation leaves some coefficients no finite estimate. The others are at their limits."
+        perfect = estimate.solution.deviance <= 10 * estimate.solution.slope.noise
+        if estimate.model.family.dispersion is None and perfect and not self.shrunk:
+            yield "The fit is perfect but for rounding, so it has no meaningful intervals or tests."
         if estimate.solution.on_wall:
             yield "The maximum is on the boundary of the valid range, where Wald intervals and tests do not hold."
 

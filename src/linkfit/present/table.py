@@ -83,7 +83,9 @@ class Results:
             return {"estimate": "aliased"}
         found = self.values[place]
         ends = [found[name] for name in ("estimate", "lower", "upper") if name in found]
-        point, *limits = rounding.estimates(ends, ratio=style.exponentiate, digits=style.digits)
+        # Readers exponentiate a log ratio, which magnifies its rounding.
+        digits = style.digits + self.heading.startswith("log")
+        point, *limits = rounding.estimates(ends, ratio=style.exponentiate, digits=digits)
         return {
             "estimate": "undetermined" if math.isnan(ends[0]) else point,
             "interval": "" if "NaN" in limits else ", ".join(limits),
