@@ -20,12 +20,12 @@ from linkfit.inference.result import TestResult
 from linkfit.models.diagnosis import Diagnosis
 from linkfit.models.means import Means
 from linkfit.models.plotting import Plotting
-from linkfit.models.presenting import Presenting
+from linkfit.models.reporting import Reporting
 from linkfit.report.numbers import number
 from linkfit.report.summary import linear_lines
 
 
-class Fit(Diagnosis, Means, Plotting, Presenting):
+class Fit(Diagnosis, Means, Plotting, Reporting):
     """A fitted generalized linear model, as `glm` returns it."""
 
     @property
