@@ -12,7 +12,7 @@ from linkfit.diagnostics.collinearity import vif
 from linkfit.errors import LinkfitError, listing
 from linkfit.families.builtin import quasi
 from linkfit.inference import goodness
-from linkfit.inference.distributions import two_sided
+from linkfit.inference.distributions import f_tail, two_sided
 from linkfit.inference.effects import term_inputs
 from linkfit.inference.estimate import Estimate
 from linkfit.inference.findings import findings
@@ -53,17 +53,14 @@ class Findings:
 
     def __repr__(self) -> str:
         lines = [textwrap.fill(each.message, 88, initial_indent="- ", subsequent_indent="  ") for each in self.found]
-        return "\n".join(lines) or "The checks found no problems."
+        return "\n".join(lines) or textwrap.fill(f"The checks found no problems with {listing(self.looked, 12)}.", 88)
 
 
 def check(estimate: Estimate) -> Findings:
     """Run every check that applies to a fit."""
     found = [Finding(_KINDS.get(type(each).__name__, "data"), str(each)) for each in findings(estimate)]
     looked = ["separation", "aliasing"]
-    testable = not estimate.model.nominal and estimate.df_residual >= _LEAST_DF
-    testable = (
-        testable and estimate.solution.deviance > 10 * estimate.solution.slope.noise and not estimate.solution.on_wall
-    )
+    testable = _testable(estimate)
     for kind, look in _CHECKS.items():
         if testable or kind == "collinearity":
             try:
@@ -74,6 +71,19 @@ def check(estimate: Estimate) -> Findings:
             looked.append(kind)
             found += [Finding(kind, message)] if message else []
     return Findings(tuple(found), tuple(looked))
+
+
+def _testable(estimate: Estimate) -> bool:
+    """Whether the residuals can be tested: they are enough, and more than rounding, and the usual theory holds."""
+    solution = estimate.solution
+    if estimate.model.nominal or estimate.df_residual < _LEAST_DF or solution.on_wall:
+        return False
+    if estimate.family.closed and estimate.family.dispersion is None:
+        # Zeros say next to nothing of an unknown dispersion.
+        nonzero = estimate.rows.sum(lambda block: block.counted(1.0 * (block.y != 0)))
+        if nonzero - solution.rank < _LEAST_DF:
+            return False
+    return solution.deviance > 10 * solution.slope.noise
 
 
 class _DoesNotApply(LinkfitError):
@@ -122,16 +132,28 @@ def _curvature(estimate: Estimate, _: set[str]) -> str | None:
     )
 
 
+def _against_replicates(estimate: Estimate) -> float:
+    """The p-value of lack of fit against pure error, where that error is well enough known."""
+    known = estimate.family.dispersion
+    if estimate.family.closed and not known:
+        raise _DoesNotApply
+    test = goodness.lack_of_fit(estimate)
+    if known:
+        return test.p_value
+    deviance, pearson, df_pure = goodness.pure_error(estimate)
+    if df_pure < 2:
+        raise _DoesNotApply
+    # In small groups of a skewed response Pearson's pure error runs low, so the larger of the two is taken.
+    return f_tail(test.statistic * min(pearson / deviance, 1.0), test.df, df_pure)
+
+
 def _lack_of_fit(estimate: Estimate, found: set[str]) -> str | None:
     if goodness.is_binary(estimate):
         p_value, reason = goodness.hosmer_lemeshow(estimate, 10).p_value, "events differ from their expected number"
     elif estimate.family.dispersion and (goodness.small_groups(estimate) or "dispersion" in found):
         raise _DoesNotApply
     else:
-        test, reason = goodness.lack_of_fit(estimate), "the means of replicated rows differ from the model's"
-        if (test.df_residual or np.inf) < 2 or (estimate.family.closed and not estimate.family.dispersion):
-            raise _DoesNotApply
-        p_value = test.p_value
+        p_value, reason = _against_replicates(estimate), "the means of replicated rows differ from the model's"
     if not p_value < LEVEL:
         return None
     return (
@@ -152,9 +174,8 @@ def _unequal_variance(estimate: Estimate, _: set[str]) -> str | None:
     if along < LEVEL:
         name, sign = trend.names[at], signed[at]
         if name is None:
-            sign *= np.sign(
-                estimate.model.link.derivative(estimate.model.link.link(np.array([estimate.glm.centre])))[0]
-            )
+            link = estimate.model.link
+            sign *= np.sign(link.derivative(link.link(np.array([estimate.glm.centre]))))[0]
         how = f"{'grows' if sign > 0 else 'shrinks'} with {name or 'the fitted value'}"
     return (
         f"Unequal variance: the spread of the residuals {how} ({_p(min(along, 2 * overall))}), so the standard errors "
@@ -176,10 +197,11 @@ def _excess_zeros(estimate: Estimate, _: set[str]) -> str | None:
 
 
 def _outliers(estimate: Estimate, found: set[str]) -> str | None:
-    if "dispersion" in found and estimate.pearson_dispersion > 1:
-        # Against too narrow a spread, ordinary rows would look odd.
-        estimate = replace(estimate, model=replace(estimate.model, family=quasi(estimate.family)))
-    rows = probes.extreme_rows(estimate, LEVEL, exact=estimate.family.cdf is not None and not estimate.linear)
+    rows, df = probes.extreme_rows(estimate, LEVEL), estimate.df_residual
+    if "dispersion" in found and estimate.pearson - rows[0].values[1].sum() > df + 3 * np.sqrt(2 * df):
+        # The worst rows do not account for the overdispersion, and against too narrow a spread ordinary rows look odd.
+        wider = replace(estimate, model=replace(estimate.model, family=quasi(estimate.family)))
+        rows = probes.extreme_rows(wider, LEVEL)
     parts = []
     for chosen, what in zip(rows, ("further from the fit than chance allows", "moving the fit a lot"), strict=True):
         if chosen.count:
@@ -195,7 +217,7 @@ def _outliers(estimate: Estimate, found: set[str]) -> str | None:
 
 def _collinearity(estimate: Estimate, _: set[str]) -> str | None:
     reads = term_inputs(estimate)
-    if len(reads) < 2 or estimate.model.nominal or not estimate.design.encoder.formula.intercept:
+    if len(reads) < 2 or not estimate.design.encoder.formula.intercept:
         raise _DoesNotApply
     # A power or an interaction goes with its own variable by construction, which harms nothing.
     uses = Counter(name for names in reads for name in names)
@@ -204,8 +226,8 @@ def _collinearity(estimate: Estimate, _: set[str]) -> str | None:
         return None
     names = listing(f"{name} (VIF {value:,.0f})" for name, value in high.items())
     return (
-        f"Collinearity: other terms nearly repeat {names}, "
-        "so the separate effects are poorly determined. Drop or combine terms, or use lk.ridge."
+        f"Collinearity: other terms nearly repeat {names}, so the separate effects are poorly determined. "
+        f"Drop or combine terms{'' if estimate.model.nominal else ', or use lk.ridge'}."
     )
 
 

@@ -61,15 +61,13 @@ def measures(estimate: Estimate, row: RowFit) -> dict[str, Floats]:
     known, rank, df = estimate.family.dispersion, estimate.solution.rank or math.nan, estimate.df_residual or math.nan
     odds, deleted = row.leverage / row.room, row.deviance / (row.deleted_scale * np.sqrt(row.room))
     pull = odds * np.square(row.pearson)
-    studentized = np.copysign(np.sqrt(np.square(row.deviance) + pull), row.deviance) / (
-        known**0.5 if known else row.deleted_scale
-    )
+    scale = known**0.5 if known else row.deleted_scale
+    studentized = np.copysign(np.sqrt(np.square(row.deviance) + pull), row.deviance) / scale
     nobs, p_value = estimate.design.nobs, np.where(np.isnan(studentized), np.nan, 1.0)
     # Nearer to zero the adjusted p-value is 1 anyway, and tail areas are costly.
     far = np.abs(studentized) > -ndtri(0.5 / nobs)
-    p_value[far] = np.minimum(
-        nobs * two_sided(studentized[far], df - 1 if estimate.linear and not known else math.inf), 1.0
-    )
+    df_tail = df - 1 if estimate.linear and not known else math.inf
+    p_value[far] = np.minimum(nobs * two_sided(studentized[far], df_tail), 1.0)
     return {
         "leverage": row.leverage,
         "standardized": row.deviance / np.sqrt(estimate.dispersion * row.room),
@@ -106,7 +104,7 @@ def dfbetas(estimate: Estimate) -> Any:
     return estimate.by_row(of_block, estimate.design.encoder.column_names)
 
 
-def tail_areas(estimate: Estimate, block: Block, dispersion: float) -> tuple[Floats, Floats]:
+def tail_areas(estimate: Estimate, block: Block, dispersion: float | Floats) -> tuple[Floats, Floats]:
     """The chance of a response below each row's own, and of one at most equal to it."""
     family, prior = estimate.family, block.prior()
     if family.cdf is None:
@@ -114,9 +112,10 @@ def tail_areas(estimate: Estimate, block: Block, dispersion: float) -> tuple[Flo
             f"The {family.name} family has no distribution, so no quantile residuals. Use 'standardized'."
         )
     mu = np.clip(per_row.fitted(estimate.glm, estimate.solution.coef, block), family.means[0] + 1e-100, None)
-    at_most = family.cdf(block.y, mu, prior, dispersion)
     if family.response != "continuous":
-        return family.cdf(block.y - 1 / prior, mu, prior, dispersion), at_most
+        return family.cdf(block.y - 1 / prior, mu, prior, 1.0), family.cdf(block.y, mu, prior, 1.0)
+    # Weights are precisions, so they can carry a dispersion that differs by row.
+    at_most = family.cdf(block.y, mu, prior / dispersion, 1.0)
     return np.where(block.y == family.means[0], 0.0, at_most), at_most
 
 

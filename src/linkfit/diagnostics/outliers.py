@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
+from numbers import Real
 
 import numpy as np
 import pandas as pd
@@ -23,10 +24,11 @@ _COLUMNS = ["standardized", "studentized", "pearson", "deviance", "leverage", "c
 
 @dataclass(frozen=True)
 class Cutoffs:
-    """The values beyond which a row is flagged. `residual` is for the scaled Pearson and deviance residuals."""
+    """The values beyond which a row is flagged. `residual` is for the scaled deviance residual."""
 
     standardized: float
     residual: float
+    pearson: float
     leverage: float
     cooks_d: float
     atkinson: float
@@ -36,13 +38,19 @@ def choose_cutoffs(estimate: Estimate, **given: float | None) -> Cutoffs:
     """The usual cut-offs for a fit of this size, but for those given."""
     chosen = {name: value for name, value in given.items() if value is not None}
     for name, value in chosen.items():
-        if not (isinstance(value, int | float) and value > 0):
+        if not (isinstance(value, Real) and float(value) > 0):
             raise LinkfitError(f"The cut-off {name} must be a positive number, not {value!r}. Use inf to turn it off.")
     nobs = estimate.design.nobs
     chance = -float(ndtri(min(_BY_CHANCE / (2 * nobs), 0.5)))
-    far = max(3.0, chance)
     usual = Cutoffs(
-        far, max(2.0, chance), max(2 * estimate.solution.rank / nobs, 0.2), 0.5, math.sqrt(10) * (far / 3) ** 2
+        standardized=max(3.0, chance),
+        residual=max(2.0, chance),
+        # Far out, Pearson residuals are nothing like normal: each event of a rare kind has a huge one.
+        pearson=chosen.get("residual", 2.0 if chance <= 2 else math.inf),
+        leverage=max(2 * estimate.solution.rank / nobs, 0.2),
+        cooks_d=0.5,
+        # Its square is about the rows times Cook's distance, and under 0.01 of that moves nothing.
+        atkinson=math.sqrt(max(10, nobs / 100)),
     )
     return replace(usual, **chosen)
 
@@ -81,6 +89,10 @@ class Worst:
         return Worst(self.count + other.count, self.labels.append(other.labels)[order], values[:, order], self.limit)
 
 
+def _by_measure(cutoffs: Cutoffs) -> dict[str, float]:
+    return {"deviance" if name == "residual" else name: value for name, value in asdict(cutoffs).items()}
+
+
 def _flagged(estimate: Estimate, form: Gram, cutoffs: Cutoffs, limit: int | None, block: Block) -> Worst:
     row, scale = row_fit(estimate, form, block), math.sqrt(estimate.dispersion)
     values = measures(estimate, row) | {
@@ -88,24 +100,24 @@ def _flagged(estimate: Estimate, form: Gram, cutoffs: Cutoffs, limit: int | None
         "deviance": row.deviance / np.float64(scale),
     }
     size = {name: np.nan_to_num(np.abs(values[name])) for name in _COLUMNS}
-    excess = [size[name] / getattr(cutoffs, name) for name in ("standardized", "cooks_d", "atkinson")]
-    mild = [np.maximum(size["pearson"], size["deviance"]) / cutoffs.residual, size["leverage"] / cutoffs.leverage]
-    flagged = np.flatnonzero(np.max([*excess, *mild], axis=0) > 1)
+    excess = {name: size[name] / cutoff for name, cutoff in _by_measure(cutoffs).items()}
+    flagged = np.flatnonzero(np.max([*excess.values()], axis=0) > 1)
     # Leverage alone, or a Pearson residual alone, does not make a row bad.
-    severity = np.max([*excess[1:], size["studentized"] / 3, size["leverage"]], axis=0)
+    severity = np.max([excess["cooks_d"], excess["atkinson"], size["studentized"] / 3, size["leverage"]], axis=0)
     return Worst.of(block, flagged, [severity, *(values[name] for name in _COLUMNS)], limit)
 
 
 def _reason(row: dict[object, float], cutoffs: Cutoffs) -> str:
-    reasons = []
-    kind = "pearson" if abs(row["pearson"]) > abs(row["deviance"]) * (1 + 1e-9) else "deviance"
-    if abs(row["standardized"]) > cutoffs.standardized:
+    beyond, reasons = {name for name, cutoff in _by_measure(cutoffs).items() if abs(row[name]) > cutoff}, []
+    if "standardized" in beyond:
         reasons.append(f"outlier: standardized residual {row['standardized']:.2f}")
-    elif abs(row[kind]) > cutoffs.residual:
-        reasons.append(f"merits a look: {kind.replace('p', 'P')} residual {row[kind]:.2f}")
+    elif "deviance" in beyond:
+        reasons.append(f"merits a look: deviance residual {row['deviance']:.2f}")
+    elif "pearson" in beyond:
+        reasons.append(f"merits a look: Pearson residual {row['pearson']:.2f}")
     names = {"cooks_d": "Cook's distance", "atkinson": "Atkinson's measure"}
-    if high := [f"{text} {row[name]:.2f}" for name, text in names.items() if row[name] > getattr(cutoffs, name)]:
+    if high := [f"{text} {row[name]:.2f}" for name, text in names.items() if name in beyond]:
         reasons.append(f"influential: {', '.join(high)}")
-    if row["leverage"] > cutoffs.leverage:
+    if "leverage" in beyond:
         reasons.append(f"high leverage {row['leverage']:.2f}")
     return "; ".join(reasons)

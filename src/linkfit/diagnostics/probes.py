@@ -4,9 +4,10 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from linkfit.arrays import Floats, Ints
-from linkfit.diagnostics.influence import measures, row_fit, tail_areas, unscaled_form
+from linkfit.diagnostics.influence import RowFit, measures, row_fit, tail_areas, unscaled_form
 from linkfit.diagnostics.outliers import Worst
 from linkfit.engine.gram import Gram, factorize
 from linkfit.engine.rows import Block
@@ -17,6 +18,8 @@ from linkfit.inference.estimate import Estimate
 # Far-out values are pulled in to this many standard deviations, so that no single row decides a test.
 _REACH = 3.0
 _NAMED = 6
+# A family with no distribution may have long tails, so its rows must be this much further out than normal ones.
+_ALLOWANCE = 1.6
 
 
 class Trend(NamedTuple):
@@ -81,13 +84,8 @@ def unequal_variance(estimate: Estimate, trend: Trend) -> tuple[Floats, float]:
         size = np.minimum(np.nan_to_num(np.square(row.deviance) / (row.room * dispersion), nan=1.0), _REACH**2)
         scores, weighted = trend.scores(block), size * counts
         along = np.array([scores @ weighted, scores @ counts, np.square(scores) @ counts])
-        return (
-            weighted.sum(),
-            weighted @ size,
-            along,
-            block.x.back(np.array([weighted, counts])),
-            block.x.gram(block.freq),
-        )
+        back = block.x.back(np.array([weighted, counts]))
+        return weighted.sum(), weighted @ size, along, back, block.x.gram(block.freq)
 
     total, squares, along, back, gram = estimate.rows.sum(sums)
     mean = total / nobs
@@ -122,26 +120,41 @@ def excess_zeros(estimate: Estimate) -> tuple[float, float, float]:
     return observed, expected, float(two_sided(np.array(z), math.inf)) / 2
 
 
-def extreme_rows(estimate: Estimate, level: float, *, exact: bool) -> tuple[Worst, Worst]:
-    """The rows that are too far out by Bonferroni's rule, and those that pull hardest.
+def extreme_rows(estimate: Estimate, level: float) -> tuple[Worst, Worst]:
+    """The rows that are too far out by Bonferroni's rule, and those that are far out and pull hard.
 
-    With `exact`, the family's own tails judge how far out they are.
+    Each comes with its size, and its share of Pearson's chi-square.
     """
-    form, nobs, dispersion = unscaled_form(estimate), estimate.design.nobs, estimate.dispersion
+    form, nobs = unscaled_form(estimate), estimate.design.nobs
+    _ = estimate.pearson  # A sweep of its own, so it must be known before this one starts.
 
     def find(block: Block) -> tuple[Worst, Worst]:
         row = row_fit(estimate, form, block)
         values = measures(estimate, row)
-        p_value = values["bonferroni_p"]
-        if exact and (suspects := np.flatnonzero(p_value < 1)).size:
-            deleted = (estimate.pearson - np.square(row.pearson) / row.room) / (estimate.df_residual - 1)
-            spread = dispersion if estimate.family.dispersion else np.maximum(deleted, row.deleted_scale**2)[suspects]
-            below, at_most = tail_areas(estimate, block.take(suspects), spread)
-            p_value[suspects] = np.maximum(p_value[suspects], 2 * nobs * np.minimum(at_most, 1 - below))
-        size = np.abs(values["studentized"])
-        outlying, pulling = (
-            np.flatnonzero(chosen) for chosen in (p_value < level, (values["cooks_d"] > 1) & (size > 3))
-        )
-        return Worst.of(block, outlying, [size], _NAMED), Worst.of(block, pulling, [size], _NAMED)
+        size, p_value = np.abs(values["studentized"]), values["bonferroni_p"]
+        if not estimate.linear:
+            suspects = np.flatnonzero((p_value < 1) | (size > 3))
+            tails = _tails(estimate, block.take(suspects), RowFit(*(part[suspects] for part in row)))
+            p_value[suspects] = np.maximum(p_value[suspects], nobs * tails)
+            size[suspects] = np.minimum(size[suspects], -ndtri(np.minimum(tails, 1.0) / 2))
+        outlying, pulling = np.flatnonzero(p_value < level), np.flatnonzero((values["cooks_d"] > 1) & (size > 3))
+        kept = [size, np.square(row.pearson) * block.counts()]
+        return Worst.of(block, outlying, kept, _NAMED), Worst.of(block, pulling, kept, _NAMED)
 
     return estimate.rows.sum(find)
+
+
+def _tails(estimate: Estimate, block: Block, row: RowFit) -> Floats:
+    """The two-sided chance of responses as far out as these, by the family's own tails if it has any."""
+    family = estimate.family
+    spread = np.full(len(block.y), estimate.dispersion)
+    if family.dispersion is None:
+        # Each row is judged without its own share of the dispersion. Pearson's and the deviance's can each be too low.
+        deleted = (estimate.pearson - np.square(row.pearson) / row.room) / (estimate.df_residual - 1)
+        spread = np.maximum(deleted, np.square(row.deleted_scale))
+    if family.cdf is not None:
+        below, at_most = tail_areas(estimate, block, family.dispersion or spread)
+        return np.asarray(np.maximum(2 * np.minimum(at_most, 1 - below), 0.0))
+    if family.response != "continuous":
+        spread = np.maximum(spread, 1.0)
+    return two_sided(row.deviance / (_ALLOWANCE * np.sqrt(spread * row.room)), estimate.df_dispersion)

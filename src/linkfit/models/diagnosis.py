@@ -61,7 +61,7 @@ class Diagnosis(Choice):
     ) -> pd.DataFrame:
         """The rows that are odd or influential, worst first, each with its `reason`.
 
-        The default cut-offs for residuals and Atkinson's measure rise where chance alone would flag over ten rows.
+        The default cut-offs for residuals rise where chance alone would flag over ten rows.
         ``attrs["cutoffs"]`` has those used, and ``attrs["flagged"]`` the number of rows beyond them.
 
         Parameters
@@ -69,18 +69,18 @@ class Diagnosis(Choice):
         standardized : float, optional
             A standardized residual beyond this, 3 by default, makes an outlier.
         residual : float, optional
-            A scaled Pearson or deviance residual beyond this, 2 by default, merits a look.
+            A scaled Pearson or deviance residual beyond this, 2 by default, merits a look. From 220 rows up, the
+            Pearson residual counts only if this is given.
         leverage : float, optional
             By default twice the mean leverage, and at least 0.2.
         cooks_d, atkinson : float, optional
-            By default 0.5, and the square root of 10.
+            By default 0.5, and the square root of 10 or of a hundredth of the rows, whichever is more.
         limit : int or None
             The most rows to list.
         """
         given = {"standardized": standardized, "residual": residual, "leverage": leverage, "cooks_d": cooks_d}
-        return outliers.outliers(
-            self._estimate, outliers.choose_cutoffs(self._estimate, **given, atkinson=atkinson), limit
-        )
+        cutoffs = outliers.choose_cutoffs(self._estimate, **given, atkinson=atkinson)
+        return outliers.outliers(self._estimate, cutoffs, limit)
 
     def vif(self) -> pd.DataFrame:
         """The variance inflation factor of each term.
@@ -108,7 +108,7 @@ class Diagnosis(Choice):
         return self._estimate.remembered("check", lambda: check(self._estimate))
 
 
-def beside(data: pd.DataFrame, added: "list[pd.Series[float] | pd.DataFrame]") -> pd.DataFrame:
+def beside(data: pd.DataFrame, added: "list[pd.Series[float] | pd.Series[str] | pd.DataFrame]") -> pd.DataFrame:
     """Set results beside the data's columns. A result whose name the data has gets a leading dot."""
     results = pd.concat([part.set_axis(data.index) for part in added], axis=1)
     return pd.concat([data, results.rename(columns=lambda name: f".{name}" if name in data else name)], axis=1)

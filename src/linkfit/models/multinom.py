@@ -7,16 +7,18 @@ import numpy as np
 import pandas as pd
 
 from linkfit.arrays import Floats
+from linkfit.diagnostics.check import Findings, check
 from linkfit.errors import check_choice
 from linkfit.inference.forecast import Forecast
 from linkfit.inference.per_row import nominal_residuals
 from linkfit.inference.predict import Prediction
 from linkfit.models.choice import Choice
+from linkfit.models.diagnosis import beside
 from linkfit.models.plotting import Plotting
-from linkfit.models.presenting import Presenting
+from linkfit.models.reporting import Reporting
 
 
-class MultinomialFit(Choice, Plotting, Presenting):
+class MultinomialFit(Choice, Plotting, Reporting):
     """A fitted multinomial logistic model, as `multinom` returns it.
 
     Results with a row for each coefficient are indexed by outcome and term. In a hypothesis, write ``High:age``
@@ -94,6 +96,23 @@ class MultinomialFit(Choice, Plotting, Presenting):
 
         forecast = Forecast(self._estimate, columns, _likeliest if scale == "class" else lambda frame: frame)
         return cast(pd.DataFrame, forecast.run(new, unseen))
+
+    def augment(self) -> pd.DataFrame:
+        """The rows used, with each ``fitted[outcome]``, the likeliest `class` and the deviance `residual`."""
+        data, shares = self._estimate.design.sample.table.to_frame(), self.fitted
+        fitted = shares.rename(columns="fitted[{}]".format)
+        residual = cast("pd.Series[float]", self.residuals()).rename("residual")
+        return beside(data, [fitted, _likeliest(shares), residual])
+
+    def check(self) -> Findings:
+        """Look for separation, aliasing and collinearity.
+
+        Returns
+        -------
+        Findings
+            Each fault in a plain sentence with a next step. It is empty, and false, if there is none.
+        """
+        return self._estimate.remembered("check", lambda: check(self._estimate))
 
     def _by_outcome(self, values: Floats) -> pd.DataFrame:
         return pd.DataFrame(values.T, index=list(self._estimate.design.encoder.column_names), columns=self.outcomes[1:])

@@ -75,9 +75,8 @@ def _occurrences(cases: Cases, values: Floats, *, redraw: bool) -> tuple[Ints, F
     rows = np.repeat(rows, np.ceil(cases.counts * share).astype(np.intp))
     if not redraw:
         return rows, values[rows]
-    below, at_most = estimate.rows.join(lambda block: np.array(tail_areas(estimate, block, estimate.dispersion)))[
-        :, rows
-    ]
+    areas = estimate.rows.join(lambda block: np.array(tail_areas(estimate, block, estimate.dispersion)))
+    below, at_most = areas[:, rows]
     drawn = ndtri(below + (at_most - below) * np.random.default_rng(0).random(len(rows)))
     return rows, np.where(np.isfinite(drawn), drawn, values[rows])
 
