@@ -91,24 +91,39 @@ class Choice(Testing):
             New values for `data` or any other argument of the function that made this fit. A new `family` gets
             its own default link.
         """
-        estimate = self._estimate
-        for name in changes:
-            check_choice("argument", name, ["data", *ROLES, *self._own_arguments()])
-        text = str(estimate.design.encoder.formula)
-        if formula is not None:
-            text, before = str(updated(estimate.design.encoder, formula)), text
-            if text == before and "-" in formula and formula.rpartition("~")[2].lstrip().startswith((".", "-")):
-                raise FormulaError(f"{formula!r} removes nothing. The model's terms: {listing(self.terms) or 'none'}.")
-        model = _changed_model(estimate.model, changes)
-        if "data" in changes and model.sandwich and not isinstance(model.sandwich.cluster, str | None):
-            raise LinkfitError("The clusters were an array for the old rows. Update the plain fit, then call robust().")
-        return self._refit(checked(fit_model(_changed_request(estimate, model, text, changes), model)))
+        request, model = revised(self._estimate, formula, changes, self._own_arguments())
+        return self._refit(checked(fit_model(self._completed(request, changes), model)))
+
+    def _completed(self, request: Request, changes: Mapping[str, Any]) -> Request:
+        """An updated request, with whatever this kind of fit adds to one."""
+        return request
 
     def _own_arguments(self) -> tuple[str, ...]:
         return "family", "link", "firth", "event"
 
     def _refit(self, estimate: Estimate) -> "Choice":
         return replace(self, _estimate=estimate, _steps=None)
+
+
+def revised(
+    estimate: Estimate, formula: str | None, changes: Mapping[str, Any], own: Sequence[str]
+) -> tuple[Request, Model]:
+    """What `update` is to fit. `own` names the arguments that this kind of fit has beyond those of every kind."""
+    for name in changes:
+        check_choice("argument", name, ["data", *ROLES, *own])
+    if "data" not in changes:
+        estimate.require_rows()
+    encoder = estimate.design.encoder
+    text = str(encoder.formula)
+    if formula is not None:
+        text, before = str(updated(encoder, formula)), text
+        if text == before and "-" in formula and formula.rpartition("~")[2].lstrip().startswith((".", "-")):
+            terms = listing(encoder.formula.term_labels) or "none"
+            raise FormulaError(f"{formula!r} removes nothing. The model's terms: {terms}.")
+    model = _changed_model(estimate.model, changes)
+    if "data" in changes and model.sandwich and not isinstance(model.sandwich.cluster, str | None):
+        raise LinkfitError("The clusters were an array for the old rows. Update the plain fit, then call robust().")
+    return _changed_request(estimate, model, text, changes), model
 
 
 def _changed_model(model: Model, changes: Mapping[str, Any]) -> Model:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike
 
 from linkfit.errors import LinkfitError, check_choice
 from linkfit.inference import coefficients, per_row
+from linkfit.models.choice import revised
 from linkfit.models.means import Means
-from linkfit.models.presenting import Presenting
-from linkfit.penalty.estimate import RidgeEstimate, criteria, lambda_index, ridge_findings
+from linkfit.models.reporting import Reporting
+from linkfit.penalty.estimate import RidgeEstimate, Tuning, criteria, fit_ridge, lambda_index, ridge_findings
 from linkfit.report.numbers import number
 from linkfit.report.summary import Summary
 
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RidgeFit(Means, Presenting):
+class RidgeFit(Means, Reporting):
     """A ridge regression at one penalty, with the path that it was chosen from, as `ridge` returns it.
 
     Its estimates are biased on purpose, so it has standard errors but no tests or intervals.
@@ -47,12 +48,12 @@ class RidgeFit(Means, Presenting):
 
     @property
     def hkb(self) -> float:
-        """The penalty of Hoerl, Kennard and Baldwin, or NaN where there is no least-squares fit."""
+        """The penalty of Hoerl, Kennard and Baldwin, or NaN with one slope or no least-squares fit."""
         return self._estimate.classical["hkb"]
 
     @property
     def lw(self) -> float:
-        """The penalty of Lawless and Wang, or NaN where there is no least-squares fit."""
+        """The penalty of Lawless and Wang, or NaN with one slope or no least-squares fit."""
         return self._estimate.classical["lw"]
 
     @property
@@ -83,6 +84,20 @@ class RidgeFit(Means, Presenting):
             Any penalty. Zero gives the unpenalized fit.
         """
         return RidgeFit(self._estimate.at(lam))
+
+    def update(self, formula: str | None = None, **changes: Any) -> "RidgeFit":
+        """Fit again with a changed formula or other arguments, and choose the penalty afresh.
+
+        Parameters
+        ----------
+        formula : str, optional
+            A formula in which each dot is that side of this one, as in ``". ~ . - rank + age"``.
+        **changes
+            New values for `data` or any other argument of `ridge`.
+        """
+        request, model = revised(self._estimate, formula, changes, ("family", "event", *Tuning._fields))
+        tuning = self._estimate.tuning._replace(**{name: changes[name] for name in Tuning._fields if name in changes})
+        return RidgeFit(fit_ridge(request, model, tuning))
 
     def bias(self, true_coef: "pd.Series[float] | Mapping[str, float] | ArrayLike") -> "pd.Series[float]":
         """The bias of the estimates, if the true coefficients were these.
@@ -152,16 +167,14 @@ class RidgeFit(Means, Presenting):
         ]
         if not np.isnan(self.hkb):
             measures.insert(1, f"Other estimates of lambda: HKB {number(self.hkb, 6)}, L-W {number(self.lw, 6)}")
-        notes = [
-            *map(str, ridge_findings(estimate)),
-            "Ridge estimates are biased, so their errors give no valid tests.",
-        ]
+        notes = [str(finding) for finding in ridge_findings(estimate)]
+        notes.append("Ridge estimates are biased, so their errors give no valid tests.")
         return Summary(self._title(), self._facts(), self.tidy(), "", measures, notes)
 
     def _title(self) -> str:
-        return "Ridge regression" + (
-            "" if self._estimate.linear else f": {self.family.name} family, {self.link.name} link"
-        )
+        if self._estimate.linear:
+            return "Ridge regression"
+        return f"Ridge regression: {self.family.name} family, {self.link.name} link"
 
     def _statistics(self) -> dict[str, float]:
         own = {name: float(values[0]) for name, values in criteria(self._estimate.point, self.nobs).items()}

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -70,6 +71,11 @@ class RidgeEstimate(Estimate):
         """The components at this fit's weights."""
         return self.tracer.spectrum_at(self.solution.coef)
 
+    @property
+    def _shares(self) -> Floats:
+        """How much of each component the penalty leaves."""
+        return self.spectrum.values / (self.spectrum.values + self.lam)
+
     @cached_property
     def unpenalized(self) -> Path | None:
         """The least-squares fit, if there is one and it leaves some error."""
@@ -83,8 +89,7 @@ class RidgeEstimate(Estimate):
             return self.family.dispersion
         if self.unpenalized:
             return float(self.unpenalized.deviance[0]) / (self.design.nobs - len(self.solution.columns))
-        shares = self.spectrum.values / (self.spectrum.values + self.lam)
-        return self.pearson / (self.df_effective - float(shares @ (1 - shares)))
+        return self.pearson / (self.df_effective - float(self._shares @ (1 - self._shares)))
 
     @cached_property
     def covariance(self) -> Covariance:
@@ -98,7 +103,8 @@ class RidgeEstimate(Estimate):
     @cached_property
     def classical(self) -> dict[str, float]:
         """The penalties of Hoerl, Kennard and Baldwin and of Lawless and Wang, as MASS modifies them."""
-        if not self.unpenalized:
+        # Both have the number of slopes less two as a factor, which would make them negative for one.
+        if not self.unpenalized or len(self.scaling.columns) < 2:
             return {"hkb": math.nan, "lw": math.nan}
         spectrum, scaling = self.tracer.spectrum, self.tracer.scaling
         slopes = self.unpenalized.coef[0, scaling.positions] * scaling.scales
@@ -108,15 +114,14 @@ class RidgeEstimate(Estimate):
 
     def at(self, lam: float) -> "RidgeEstimate":
         """The fit at another penalty."""
+        self.require_rows()
         return _estimate(self.tracer, self.model, self.tuning, self.path, self.tracer.trace(_checked([lam])))
 
     def bias(self, truth: Floats) -> Floats:
         """The expected estimates less the true coefficients. For a GLM, to first order."""
         spectrum, scaling = self.spectrum, self.tracer.scaling
         slopes = truth[scaling.columns]
-        kept = (
-            spectrum.values / (spectrum.values + self.lam) * (spectrum.vectors @ (slopes * scaling.scales))
-        ) @ spectrum.vectors
+        kept = (self._shares * (spectrum.vectors @ (slopes * scaling.scales))) @ spectrum.vectors
         change = np.zeros(len(spectrum.level))
         change[scaling.positions] = kept / scaling.scales - slopes
         if scaling.intercept is not None:
@@ -145,13 +150,17 @@ def criteria(path: Path, nobs: int) -> Mapping[str, Floats]:
 def fit_ridge(request: Request, model: Model, tuning: Tuning) -> RidgeEstimate:
     """Trace the path, and fit at the penalty that the criterion likes best."""
     check_choice("value of select", tuning.select, ("loocv", "gcv"))
+    lambdas = None if tuning.lambdas is None else _checked(tuning.lambdas)
+    tuning = Tuning(None if lambdas is None else tuple(lambdas.tolist()), tuning.select, bool(tuning.standardize))
     design = build_design(request, model.family)
     glm = Glm(model.family, model.link, design.moments)
-    if model.estimates_theta or glm.ends.walls:
-        raise LinkfitError("Ridge needs a fixed theta, and a link whose means cannot leave their range.")
+    if model.estimates_theta:
+        raise LinkfitError("Ridge cannot estimate theta. Give it, as in family=lk.NegativeBinomial(theta=2).")
+    if glm.ends.walls:
+        raise LinkfitError(f"Ridge cannot keep the {model.link.name} link's means in range. Use another family.")
     with single_blas(), progress.activity("Tracing the ridge path"):
         tracer = prepare(design, glm, standardize=tuning.standardize)
-        path = _searched(tracer, tuning.select) if tuning.lambdas is None else tracer.trace(_checked(tuning.lambdas))
+        path = _searched(tracer, tuning.select) if lambdas is None else tracer.trace(lambdas)
     best = _best(path, design.nobs, tuning.select)
     estimate = _estimate(tracer, model, tuning, path, Path(*(part[best : best + 1] for part in path)))
     for finding in ridge_findings(estimate):
@@ -166,24 +175,26 @@ def ridge_findings(estimate: RidgeEstimate) -> list[LinkfitWarning]:
     if constant := [names[at] for at in np.setdiff1d(np.arange(len(names)), estimate.solution.columns)]:
         found.append(AliasWarning(f"Constant, so not estimated (NaN): {listing(constant)}. Remove them."))
     if estimate.chosen and estimate.lam in (lambdas.min() or math.nan, lambdas.max()):
-        advice = "Widen the grid, or leave out lambdas= to search all values."
-        if tuning.lambdas is None:
-            advice = (
-                "The predictors do not help to predict."
-                if estimate.lam == lambdas.max()
-                else "Less shrinkage is better still."
-            )
-        found.append(
-            LinkfitWarning(
-                f"The best lambda by {tuning.select}, {estimate.lam:.4g}, is at the edge of those tried. {advice}"
-            )
-        )
+        edge = f"The best lambda by {tuning.select}, {estimate.lam:.4g}, is at the edge of those tried."
+        found.append(LinkfitWarning(f"{edge} {_edge_advice(estimate)}"))
     return found
 
 
+def _edge_advice(estimate: RidgeEstimate) -> str:
+    largest = estimate.lam == estimate.path.lambdas.max()
+    if not largest and estimate.tuning.select == "gcv" and estimate.df_effective < 1:
+        return "With as many columns as rows, GCV favours a fit through every point. Use select='loocv'."
+    if estimate.tuning.lambdas is not None:
+        return "Widen the grid, or leave out lambdas= to search all values."
+    if largest:
+        return "The predictors do not help to predict."
+    return "Less shrinkage is better still, so the fit is all but unpenalized. Choose a penalty with at()."
+
+
 def _checked(lambdas: object) -> Floats:
-    values = np.asarray(lambdas)
-    if values.dtype.kind not in "iuf" or values.ndim != 1 or not 1 <= len(values) <= MOST_LAMBDAS:
+    values = np.atleast_1d(np.asarray(lambdas, dtype=object))
+    values = np.array(values.tolist() if all(isinstance(value, Real) for value in values) else [])
+    if values.dtype.kind not in "iuf" or not 1 <= len(values) <= MOST_LAMBDAS:
         raise LinkfitError(f"lambdas must be from 1 to {MOST_LAMBDAS:,} numbers.")
     if not (np.isfinite(values) & (values >= 0)).all():
         raise LinkfitError("A lambda must be finite and not negative.")
@@ -198,7 +209,7 @@ def _best(path: Path, nobs: int, select: str) -> int:
 def _searched(tracer: Tracer, select: str) -> Path:
     """A path over all penalties that make a difference, with the best one found by zooming in on its logarithm."""
     values, nobs = tracer.spectrum.values, tracer.design.nobs
-    lowest = max(1e-4 * values.min() / math.sqrt(nobs), 1e-9 * values.max())
+    lowest = max(1e-4 * values.min() / math.sqrt(nobs), 1e-9 * values.min() / tracer.spectrum.clearance)
     path = near = tracer.trace(np.geomspace(lowest, 1e4 * values.max(), _COARSE))
     if _best(path, nobs, select) == 0 and tracer.glm.linear and tracer.full_rank:
         return _merged(path, tracer.trace(np.zeros(1)))
@@ -207,6 +218,7 @@ def _searched(tracer: Tracer, select: str) -> Path:
             return path
         if zoom < _ZOOMS:
             near = tracer.trace(np.geomspace(near.lambdas[best - 1], near.lambdas[best + 1], _FINE))
+    # The last step is to the vertex of the parabola through the best three.
     below, at, above = criteria(near, nobs)[select][best - 1 : best + 2]
     vertex = np.nan_to_num((below - above) / (2 * (below - 2 * at + above) or math.inf))
     return _merged(path, tracer.trace(near.lambdas[[best]] * (near.lambdas[1] / near.lambdas[0]) ** vertex))

@@ -54,8 +54,7 @@ class Tracer:
     @property
     def full_rank(self) -> bool:
         """Whether the fit with no penalty is unique, and clear enough of singular to be had from the spectrum."""
-        values = self.spectrum.values
-        return len(values) == len(self.scaling.columns) and values.min() > 1e-9 * values.max()
+        return len(self.spectrum.values) == len(self.scaling.columns) and self.spectrum.clearance > 1e-9
 
     def trace(self, lambdas: Floats) -> Path:
         """Fit at each penalty."""
@@ -76,7 +75,8 @@ class Tracer:
         spectrum = self.spectrum
         inverses = 1 / (spectrum.values + lambdas[:, None])
         amounts = inverses * (spectrum.forms @ self.score)
-        errors = partial(_linear_errors, spectrum, self.null, _low_rank(amounts), _low_rank(inverses))
+        factors = _low_rank(amounts, np.sqrt(spectrum.values)), _low_rank(inverses, spectrum.values)
+        errors = partial(_linear_errors, spectrum, self.null, *factors)
         deviance, loocv = self.design.rows.sum(errors)
         coef = self.null + amounts @ spectrum.forms
         return Path(lambdas, coef, deviance, inverses @ spectrum.values, loocv / self.design.moments.weight)
@@ -135,12 +135,16 @@ def _decomposed(design: Design, glm: Glm, scaling: Scaling, gram: Gram, coef: Fl
     return decompose(scaling, gram, design.rows.join(weighted) if design.rows.size < len(scaling.columns) else None)
 
 
-def _low_rank(matrix: Floats) -> tuple[Floats, Floats]:
-    """Two factors whose product is the matrix to full precision. Functions of lambda this smooth need few terms."""
+def _low_rank(matrix: Floats, units: Floats) -> tuple[Floats, Floats]:
+    """Two factors whose product is the matrix to full precision. Functions of lambda this smooth need few terms.
+
+    `units` has the size of what each column will multiply, by which its precision is judged.
+    """
+    matrix = matrix * units
     sizes = np.abs(matrix).max(axis=1, keepdims=True) + 1e-300
     left, values, right = np.linalg.svd(matrix / sizes, full_matrices=False)
     kept = values >= 1e-15 * values[0]
-    return sizes * left[:, kept] * values[kept], right[kept]
+    return sizes * left[:, kept] * values[kept], right[kept] / units
 
 
 def _runs(block: Block, width: int) -> list[Block]:

@@ -11,6 +11,8 @@ from linkfit.engine.gram import Gram
 from linkfit.errors import FormulaError
 
 _ZERO = 1e-13
+# Columns whose spreads differ by more than this are evened out before they are decomposed.
+_UNEVEN = 30
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +47,8 @@ class Spectrum:
         The weighted means of the penalized columns, as stored.
     level
         The intercept as such a combination, scaled to unit length. Without one it is zero.
+    clearance
+        The least eigenvalue over the greatest, leaving aside what only the columns' units cause.
     """
 
     values: Floats
@@ -52,6 +56,7 @@ class Spectrum:
     forms: Floats
     means: Floats
     level: Floats
+    clearance: float = 1.0
 
 
 def _centred(gram: Gram, positions: Ints, intercept: int | None) -> tuple[Floats, Floats, float]:
@@ -85,20 +90,37 @@ def choose_scaling(design: Design, gram: Gram, *, standardize: bool) -> Scaling:
 def decompose(scaling: Scaling, gram: Gram, rows: Floats | None = None) -> Spectrum:
     """Decompose X'WX. Given the weighted rows, which is quicker where they are fewer than the columns, use those."""
     positions, scales = scaling.positions, scaling.scales
-    means, _, total = _centred(gram, positions, scaling.intercept)
+    means, squares, total = _centred(gram, positions, scaling.intercept)
+    spreads = np.sqrt(np.maximum(squares, 0.0)) / scales
+    uneven = spreads.max() > _UNEVEN * spreads.min() > 0
+    units = scales * spreads if uneven else scales
     if rows is None:
         products = gram.to_array()[np.ix_(positions, positions)]
         if scaling.intercept is not None:
             products -= total * np.outer(means, means)
-        values, columns = np.linalg.eigh(products / np.outer(scales, scales))
+        values, columns = np.linalg.eigh(products / np.outer(units, units))
         vectors = columns.T
     else:
         centres = 0.0 if scaling.intercept is None else np.outer(rows[scaling.intercept], means)
-        _, sizes, vectors = np.linalg.svd((rows[positions].T - centres) / scales, full_matrices=False)
+        _, sizes, vectors = np.linalg.svd((rows[positions].T - centres) / units, full_matrices=False)
         values = sizes**2
     kept = values > _ZERO * values.max()
-    forms, level = np.zeros((kept.sum(), len(gram.table))), np.zeros(len(gram.table))
-    forms[:, positions] = vectors[kept] / scales
+    values, vectors = values[kept], vectors[kept]
+    clearance = float(values.min() / values.max())
+    if uneven:
+        values, vectors = _rescaled(values, vectors, spreads)
+    forms, level = np.zeros((len(values), len(gram.table))), np.zeros(len(gram.table))
+    forms[:, positions] = vectors / scales
     if scaling.intercept is not None:
         forms[:, scaling.intercept], level[scaling.intercept] = -forms[:, positions] @ means, total**-0.5
-    return Spectrum(values[kept], vectors[kept], forms, means, level)
+    return Spectrum(values, vectors, forms, means, level, clearance)
+
+
+def _rescaled(values: Floats, vectors: Floats, spreads: Floats) -> tuple[Floats, Floats]:
+    """The components once each column is multiplied by its spread.
+
+    They come from a square root with its largest columns first, which keeps the digits of the small components.
+    """
+    order = np.argsort(-spreads)
+    columns, sizes, _ = np.linalg.svd((np.sqrt(values)[:, None] * vectors * spreads).T[order], full_matrices=False)
+    return sizes**2, columns[np.argsort(order)].T

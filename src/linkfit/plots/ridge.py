@@ -17,7 +17,10 @@ def _penalty_axis(estimate: RidgeEstimate, ax: object, title: str, y: str) -> Ax
         raise LinkfitError("A ridge plot needs several lambdas. Give more, or leave out lambdas=.")
     axes, least = style.axes(ax), lambdas[lambdas > 0].min()
     if lambdas.max() > 1e3 * least:
-        axes.set_xscale(*(["log"] if lambdas.all() else ["symlog"]), **({} if lambdas.all() else {"linthresh": least}))
+        if lambdas.all():
+            axes.set_xscale("log")
+        else:
+            axes.set_xscale("symlog", linthresh=least)
     axes.axvline(estimate.lam, color=style.GREY, linestyle="--", linewidth=1)
     axes.margins(x=0)
     style.name_axes(axes, title, f"Lambda (dashed: {estimate.lam:.4g})", y)
@@ -43,10 +46,8 @@ def trace(estimate: RidgeEstimate, ax: object = None) -> Figure:
 def criterion(estimate: RidgeEstimate, ax: object = None) -> Figure:
     """The criteria along the path. GCV is times the rows, which puts it on the scale of the other."""
     measure = "Mean squared error" if estimate.linear else "Mean deviance"
-    axes, order = (
-        _penalty_axis(estimate, ax, "Estimated error of prediction", measure),
-        np.argsort(estimate.path.lambdas),
-    )
+    axes = _penalty_axis(estimate, ax, "Estimated error of prediction", measure)
+    order = np.argsort(estimate.path.lambdas)
     nobs, weight = estimate.design.nobs, estimate.design.moments.weight
     values = criteria(estimate.path, nobs)
     curves = {"Leave-one-out": values["loocv"], "Generalized cross-validation": values["gcv"] * nobs**2 / weight}
