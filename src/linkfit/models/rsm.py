@@ -6,16 +6,18 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
-from linkfit.errors import FormulaError, LinkfitError, check_choice
+from linkfit.design.request import Request
+from linkfit.errors import LinkfitError, check_choice
 from linkfit.inference.estimate import Estimate
 from linkfit.models.fit import Fit, LinearFit
 from linkfit.models.testing import Test
 from linkfit.report.summary import Summary, frame_lines
 from linkfit.surface import analysis, optimum
-from linkfit.surface.analysis import Canonical, StationaryRegion
+from linkfit.surface.analysis import Canonical
 from linkfit.surface.desirability import Compromise, Goal, check_limits, compromise
 from linkfit.surface.optimum import Optimum
-from linkfit.surface.surface import Surface, surface_factors
+from linkfit.surface.stationary import StationaryRegion, stationary_region
+from linkfit.surface.surface import Surface, has_surface, with_updated_codings
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -75,7 +77,7 @@ class SurfaceFit(LinearFit):
         level : float
             The coverage.
         """
-        return analysis.stationary_region(self._surface, level)
+        return stationary_region(self._surface, level)
 
     def steepest(self, distances: Distances = _OUTWARD, descent: bool = False) -> pd.DataFrame:
         """The path of steepest ascent: the best point at each distance from the centre.
@@ -175,10 +177,14 @@ class SurfaceFit(LinearFit):
         coded = [f"{name} ({low:g}, {high:g})" for name, low, high in self._estimate.design.request.coding]
         return super()._facts() | ({"Coding": ", ".join(coded)} if coded else {})
 
+    def _own_arguments(self) -> tuple[str, ...]:
+        return *super()._own_arguments(), "coding"
+
+    def _completed(self, request: Request, changes: Mapping[str, Any]) -> Request:
+        return with_updated_codings(request, changes.get("coding"), new_data="data" in changes)
+
     def _refit(self, estimate: Estimate) -> Fit:
-        try:
-            surface_factors(estimate.design.encoder.formula)
-        except FormulaError:
+        if not has_surface(estimate.design.encoder.formula):
             return super()._refit(estimate)
         return SurfaceFit(estimate) if estimate.linear else Fit(estimate)
 
@@ -263,4 +269,4 @@ def desirability(
         raise LinkfitError(
             "desirability takes a list of goals, as in [lk.maximize(fit1, 70, 80), lk.minimize(fit2, 1, 5)]."
         )
-    return compromise(goals, region, bounds or {}, at or {})
+    return compromise(goals, region, bounds, {} if at is None else at)

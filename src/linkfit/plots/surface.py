@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -17,8 +18,10 @@ from linkfit.inference.estimate import Estimate
 from linkfit.plots import style
 from linkfit.surface import analysis
 from linkfit.surface.optimum import choose_region, held_surface
+from linkfit.surface.stationary import p_values
 from linkfit.surface.surface import Surface
 
+_REGION_STEPS = 161
 _STEPS, _MOST_PANELS, _MOST_RUNS = 61, 15, 2_000
 At = Mapping[str, object] | None
 
@@ -83,19 +86,35 @@ def _require_pairs(slices: _Slices) -> None:
         raise LinkfitError("This plot needs two different factors that are not held. For one, use plot('effect').")
 
 
-def _filled(ax: Axes, sheet: tuple[Floats, Floats, Floats], levels: Any) -> Any:
+def _filled(ax: Axes, sheet: tuple[Floats, Floats, Floats], levels: Floats) -> ScalarMappable:
     filled = ax.contourf(*sheet, levels=levels, cmap=style.SEQUENTIAL, alpha=0.85)
     lines = ax.contour(*sheet, levels=levels, colors="white", linewidths=0.5, linestyles="solid")
-    ax.clabel(lines, colors=style.INK, fontsize=style.SMALL - 1, fmt="%g")
+    inks = ["white" if level < levels[0] + 0.45 * np.ptp(levels) else style.INK for level in levels]
+    ax.clabel(lines, colors=inks, fontsize=style.SMALL - 1, fmt="%g")
     ax.grid(visible=False)
     return filled
 
 
-def _levels(heights: Any) -> Any:
-    return MaxNLocator(12).tick_values(np.min(heights), np.max(heights))
+def _levels(sheets: list[tuple[Floats, Floats, Floats]]) -> Floats:
+    heights = np.array([sheet[2] for sheet in sheets])
+    return np.asarray(MaxNLocator(12, steps=[1, 2, 2.5, 5, 10]).tick_values(heights.min(), heights.max()))
 
 
-def _finish(panels: list[Axes], colours: Any, slices: _Slices, *, own: bool) -> Figure:
+def _outline_region(ax: Axes, surface: Surface, pair: tuple[int, int]) -> None:
+    """Outline the stationary point's 95% confidence region, if it has two factors and lies among the runs."""
+    if len(surface.factors) != 2 or not surface.curved or not analysis.canonical(surface).inside:
+        return
+    points = np.stack(np.meshgrid(*(np.linspace(low, high, _REGION_STEPS) for low, high in surface.box.T)), axis=-1)
+    chances, natural = p_values(surface, points), surface.decode(points)
+    if chances.min() < 0.05 < chances.max():
+        line: dict[str, Any] = {"colors": style.RED, "linewidths": 1.4, "linestyles": "dashed", "zorder": 4}
+        # Its logarithm is nearer to straight between the points of the grid.
+        logs = np.log(np.maximum(chances, 1e-300))
+        ax.contour(natural[..., pair[0]], natural[..., pair[1]], logs, levels=[np.log(0.05)], **line).set_gid("region")
+        ax.plot([], [], color=style.RED, linestyle="--", linewidth=1.4, label="95% region of the stationary point")
+
+
+def _finish(panels: list[Axes], colours: ScalarMappable, slices: _Slices, *, own: bool) -> Figure:
     figure = style.figure_of(panels[0])
     bar = figure.colorbar(colours, ax=panels, shrink=0.8, aspect=28, pad=0.1 if panels[0].name == "3d" else 0.03)
     bar.set_label(slices.response, fontsize=style.NORMAL)
@@ -125,17 +144,24 @@ def contour(
     goal: str | None = None,
     ax: object = None,
 ) -> Figure:
-    """Filled contours of each pair of factors, with the runs and the optimum."""
+    """Filled contours of each pair of factors, with the runs, the optimum and for two factors its confidence region."""
     slices = _slices(estimate, x, y, at, goal)
     _require_pairs(slices)
     panels, sheets = style.panels(len(slices.pairs), ax, size=(4.2, 3.8)), [*map(slices.sheet, slices.pairs)]
-    levels, best = _levels([sheet[2] for sheet in sheets]), slices.surface.decode(slices.best)
+    levels, best = _levels(sheets), slices.surface.decode(slices.best)
     for panel, pair, sheet in zip(panels, slices.pairs, sheets, strict=True):
         filled = _filled(panel, sheet, levels)
         panel.plot(*slices.runs(pair), label="Runs", **_RUN)
         panel.plot(*best[list(pair)], label=slices.best_name, **_BEST)
+        _outline_region(panel, slices.surface, pair)
         slices.name(panel, pair)
     return _finish(panels, filled, slices, own=ax is None)
+
+
+def _azimuth(heights: Floats) -> int:
+    """The angle from which the lowest corner is nearest, so that the surface rises away and hides none of itself."""
+    corners = {-120: heights[0, 0], -60: heights[0, -1], 60: heights[-1, -1], 120: heights[-1, 0]}
+    return min(corners, key=corners.__getitem__)
 
 
 def perspective(
@@ -151,7 +177,7 @@ def perspective(
     _require_pairs(slices)
     panels: list[Any] = style.panels(len(slices.pairs), ax, size=(4.8, 4.2), three_d=True)
     sheets, best = [*map(slices.sheet, slices.pairs)], slices.surface.decode(slices.best)
-    levels = _levels([sheet[2] for sheet in sheets])
+    levels = _levels(sheets)
     floor, colours = levels[0] - 0.2 * np.ptp(levels), {"cmap": style.SEQUENTIAL, "vmin": levels[0], "vmax": levels[-1]}
     for panel, pair, sheet in zip(panels, slices.pairs, sheets, strict=True):
         panel.computed_zorder = False
@@ -163,6 +189,7 @@ def perspective(
         )
         panel.set_zlim(floor, levels[-1])
         panel.locator_params(nbins=5)
+        panel.view_init(azim=_azimuth(sheet[2]))
         slices.name(panel, pair)
     return _finish(panels, drawn, slices, own=ax is None)
 

@@ -8,11 +8,10 @@ import pandas as pd
 
 from linkfit.arrays import Floats
 from linkfit.errors import LinkfitError
-from linkfit.inference.distributions import critical, f_tail
+from linkfit.inference.distributions import f_tail
 from linkfit.inference.estimate import Estimate
-from linkfit.inference.forms import wald
 from linkfit.inference.goodness import pure_error
-from linkfit.inference.result import TestResult
+from linkfit.surface.coding import as_numbers
 from linkfit.surface.quadratic import on_sphere
 from linkfit.surface.surface import Surface
 
@@ -106,8 +105,10 @@ def _verdict(kind: str, inside: bool, singular: bool, absent: bool) -> str:
 
 def direction(surface: Surface) -> Floats:
     """The unit vector of steepest ascent at the centre, in coded units."""
-    slopes = surface.coefficients.gradient(_origin(surface)) if _origin(surface).any() else surface.coefficients.linear
-    if not np.linalg.norm(slopes) > 1e-13 * abs(np.nan_to_num(surface.coefficients.constant)):
+    origin, quadratic = _origin(surface), surface.coefficients
+    # At zero the square part is not needed, and a first-order design may not have estimated it.
+    slopes = quadratic.gradient(origin) if origin.any() else quadratic.linear
+    if not np.linalg.norm(slopes) > 1e-13 * abs(np.nan_to_num(quadratic.constant)):
         raise LinkfitError("The slopes at the centre are zero, or cannot be estimated, so no direction is steepest.")
     return np.asarray(slopes / np.linalg.norm(slopes))
 
@@ -120,15 +121,10 @@ def _origin(surface: Surface) -> Floats:
 
 
 def _distances(distances: object, least: float) -> Floats:
-    values = np.atleast_1d(np.asarray(distances))
-    if (
-        values.dtype.kind not in "iuf"
-        or values.ndim > 1
-        or not values.size
-        or not (np.isfinite(values) & (values >= least)).all()
-    ):
+    values = as_numbers(distances)
+    if not (values.size and np.isfinite(values).all() and values.min() >= least):
         raise LinkfitError(f"distances must be finite numbers{', not negative,' * (least == 0)} in coded units.")
-    return values.astype(np.float64)
+    return values
 
 
 def _path(surface: Surface, distances: Floats, points: Floats) -> pd.DataFrame:
@@ -142,7 +138,7 @@ def steepest(surface: Surface, distances: object, *, descent: bool) -> pd.DataFr
     radii, origin = _distances(distances, 0.0), _origin(surface)
     quadratic = surface.quadratic.around(origin, np.ones(len(origin), dtype=bool))
     if not surface.curved:
-        direction(surface)
+        direction(surface)  # Refuses a level plane.
     return _path(surface, radii, origin + np.array([on_sphere(-quadratic if descent else quadratic, r) for r in radii]))
 
 
@@ -153,58 +149,6 @@ def canonical_path(surface: Surface, distances: object, *, descent: bool) -> pd.
         raise LinkfitError(found.verdict)
     axis = found.eigenvectors.to_numpy()[:, -1 if descent else 0]
     return _path(surface, steps, np.asarray(found.point_coded.to_numpy() + np.outer(steps, axis)))
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class StationaryRegion:
-    """Box and Hunter's confidence region: the points at which the true slopes may all be zero.
-
-    Attributes
-    ----------
-    level : float
-        Its coverage, which is exact.
-    intervals : pandas.DataFrame
-        For each factor in natural units, the estimate with a `std_error`, `lower` and `upper` by the delta method.
-        They hold only if the curvature is well determined, whereas the region itself can be unbounded.
-    """
-
-    _surface: Surface
-    level: float
-    intervals: pd.DataFrame
-
-    def test(self, point: "dict[str, float] | pd.Series[float]") -> TestResult:
-        """Test that a point, given in natural units by factor, is the stationary one."""
-        surface = self._surface
-        if absent := [name for name in surface.factors if name not in point]:
-            raise LinkfitError(f"The point needs a value for {absent[0]}, as in {{{absent[0]!r}: 1.0, ...}}.")
-        coded = surface.encode(np.array([point[name] for name in surface.factors], dtype=np.float64))
-        return wald(surface.estimate, "Test that the surface is stationary here", surface.gradient_forms(coded))
-
-    def __contains__(self, point: "dict[str, float] | pd.Series[float]") -> bool:
-        return self.test(point).p_value >= 1 - self.level
-
-    def __repr__(self) -> str:
-        return f"{self.level:.0%} confidence region of the stationary point. Approximate intervals:\n{self.intervals}"
-
-
-def stationary_region(surface: Surface, level: float) -> StationaryRegion:
-    """The confidence region of the stationary point."""
-    found, estimate = canonical(surface), surface.estimate
-    reach = critical(level, estimate.df_dispersion)
-    if not estimate.df_residual:
-        raise LinkfitError("There are no residual degrees of freedom, so no confidence region. Add runs.")
-    point, errors = np.asarray(found.point_coded, dtype=np.float64), np.full(len(surface.factors), np.inf)
-    if np.linalg.cond(surface.quadratic.square) < 1e10 and not np.isnan(point).any():
-        errors = np.linalg.norm(
-            np.linalg.solve(2 * surface.quadratic.square, surface.gradient_forms(point).root), axis=1
-        )
-    errors = errors * [coding.half for coding in surface.codings.values()]
-    columns = {"estimate": found.point, "std_error": errors}
-    return StationaryRegion(
-        surface,
-        level,
-        pd.DataFrame(columns | {"lower": found.point - reach * errors, "upper": found.point + reach * errors}),
-    )
 
 
 def error_rows(estimate: Estimate) -> pd.DataFrame:

@@ -1,6 +1,8 @@
 """The map between a factor's natural units and its coded ones."""
 
 import math
+from collections.abc import Iterable
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -35,13 +37,19 @@ class Coding(NamedTuple):
 AS_IS = Coding(-1.0, 1.0)
 
 
+def as_numbers(given: object) -> Floats:
+    """A user's number or flat sequence of numbers as an array, which is empty if it was anything else."""
+    if isinstance(given, np.ndarray):
+        given = given.tolist()
+    items = list(given) if isinstance(given, Iterable) else [given]
+    return np.array(items if all(isinstance(item, Real) for item in items) else [], dtype=np.float64)
+
+
 def as_coding(name: str, pair: object) -> Coding:
     """Check a (low, high) pair that a user gave."""
-    try:
-        low, high = map(float, pair)  # type: ignore[call-overload]
-    except (TypeError, ValueError):
-        low = high = math.nan
-    if isinstance(pair, str) or not -math.inf < low < high < math.inf:
+    values = as_numbers(pair)
+    low, high = values.tolist() if len(values) == 2 else (math.nan, math.nan)
+    if not -math.inf < low < high < math.inf:
         raise LinkfitError(f"{name} needs a pair of numbers (low, high) with low under high, not {pair!r}.")
     return Coding(low, high)
 

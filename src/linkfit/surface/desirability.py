@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,8 +11,8 @@ import pandas as pd
 from linkfit.arrays import Floats
 from linkfit.errors import LinkfitError, LinkfitWarning, check_choice, warn
 from linkfit.inference.estimate import Estimate
-from linkfit.surface.coding import Coding, as_coding
-from linkfit.surface.optimum import held_surface
+from linkfit.surface.coding import Coding
+from linkfit.surface.optimum import checked_bounds, held_surface, warn_if_far
 from linkfit.surface.surface import Surface
 
 _TRIALS, _POLISHED = 8_192, 12
@@ -109,7 +108,7 @@ class _Joint:
 
     def polish(self, start: Floats) -> Floats:
         """Climb by a smooth problem, in which each goal's worth is a variable that its ramps bound."""
-        from scipy.optimize import minimize
+        from scipy.optimize import NonlinearConstraint, minimize
 
         size, shares = len(start), np.array([goal.importance for goal in self.goals])
         worth = np.clip(self.ramps(start).min(axis=1), 1e-3, 1.0)
@@ -117,45 +116,44 @@ class _Joint:
         def slack(both: Floats) -> Floats:
             return np.append(self.ramps(both[:size]) - both[size:, None], self.room(both[:size]))
 
-        loss: Any = lambda both: -shares @ np.log(both[size:]) / shares.sum()  # noqa: E731
-        limits: Any = [(-1.0, 1.0)] * size + [(1e-9, 1.0)] * len(worth)
-        fences: Any = {"type": "ineq", "fun": slack}
-        settings: Any = {"ftol": 1e-13, "maxiter": 200}
+        def loss(both: Floats) -> float:
+            return float(-shares @ np.log(both[size:]) / shares.sum())
+
         found = minimize(
             loss,
             np.concatenate([start, worth], dtype=np.float64),
             method="SLSQP",
-            bounds=limits,
-            constraints=fences,
-            options=settings,
+            bounds=[(-1.0, 1.0)] * size + [(1e-9, 1.0)] * len(worth),
+            constraints=NonlinearConstraint(slack, 0.0, np.inf),
+            options={"ftol": 1e-13, "maxiter": 200},
         )
         return np.asarray(np.clip(found.x[:size], -1, 1))
 
 
 def compromise(
-    goals: Sequence[Goal], region: str, bounds: Mapping[str, object], at: Mapping[str, object]
+    goals: Sequence[Goal], region: str, bounds: Mapping[str, object] | None, at: Mapping[str, object]
 ) -> Compromise:
     """Search the region that all the fits explored, from the best of many trial points."""
-    check_choice("region", region, ("box", "sphere"))
+    if not isinstance(at, Mapping):
+        raise LinkfitError(f"at= takes values by variable, as in {{'Time': 85}}, not {at!r}.")
     for name in at:
         check_choice("variable in at=", name, [name for goal in goals for name in goal.estimate.design.encoder.inputs])
     surfaces = [
         held_surface(g.estimate, {k: v for k, v in at.items() if k in g.estimate.design.encoder.inputs})[0]
         for g in goals
     ]
-    joint = _Joint(goals, surfaces, _shared_sides(surfaces, bounds, at), region == "sphere")
-    random = np.random.default_rng(0)
-    trials = np.clip(
-        random.uniform(-1.2, 1.2, (_TRIALS, len(joint.sides))) * random.uniform(0, 1, (_TRIALS, 1)) ** 0.3, -1, 1
-    )
+    joint = _Joint(goals, surfaces, _shared_sides(surfaces, region, bounds, at), region == "sphere")
+    trials = _trial_points(len(joint.sides))
+    # Every twentieth of the best, as the very best all lie on one hill.
     starts = trials[np.argsort(-joint.merit(trials))[: _POLISHED * 20 : 20]]
     candidates = np.vstack([starts, *map(joint.polish, starts)])
     merits = joint.merit(candidates)
     if not np.isfinite(merits.max()):
-        raise LinkfitError("No point lies within the bounds and all the fits' spheres. Use region='box'.")
+        raise LinkfitError("No point lies within all the fits' spheres. Move the values in at=, or use region='box'.")
     if merits.max() <= 0:
         warn(LinkfitWarning("No settings in the region meet every goal's limits. These come nearest. Relax a limit."))
     best, names = candidates[merits.argmax()], [goal.estimate.design.response.name for goal in goals]
+    warn_if_far(surfaces, joint.coded(best))
     point = {name: float(value) for name, value in joint.natural(best).items()}
     codings = {name: coding for surface in reversed(surfaces) for name, coding in surface.codings.items()}
     return Compromise(
@@ -167,17 +165,23 @@ def compromise(
     )
 
 
+def _trial_points(size: int) -> Floats:
+    """Fixed points in the cube. Some are drawn in towards its centre, and some lie on its faces."""
+    random = np.random.default_rng(0)
+    return np.clip(random.uniform(-1.2, 1.2, (_TRIALS, size)) * random.uniform(0, 1, (_TRIALS, 1)) ** 0.3, -1, 1)
+
+
 def _shared_sides(
-    surfaces: Sequence[Surface], bounds: Mapping[str, object], at: Mapping[str, object]
+    surfaces: Sequence[Surface], shape: str, bounds: Mapping[str, object] | None, at: Mapping[str, object]
 ) -> dict[str, Coding]:
+    """In natural units, the box around the region that all the fits explored."""
     sides: dict[str, Coding] = {}
     for surface in surfaces:
-        for name in surface.factors:
-            (low, high), known = surface.estimate.design.ranges[name], sides.get(name, Coding(-math.inf, math.inf))
+        box = surface.box.mean(axis=0) + np.array([[-1], [1]]) * surface.radius if shape == "sphere" else surface.box
+        for name, (low, high) in zip(surface.factors, surface.decode(box).T, strict=True):
+            known = sides.get(name, Coding(-math.inf, math.inf))
             sides[name] = Coding(max(low, known.low), min(high, known.high))
-    for name, pair in bounds.items():
-        check_choice("factor in bounds=", name, list(sides))
-        sides[name] = as_coding(f"The bounds of {name}", pair)
+    sides |= checked_bounds(shape, bounds, list(sides))
     sides |= {name: Coding(*[float(np.asarray(at[name]).item())] * 2) for name in sides if name in at}
     if apart := [name for name, side in sides.items() if side.low > side.high]:
         raise LinkfitError(f"The fits explored ranges of {apart[0]} that do not overlap. Give its bounds=.")

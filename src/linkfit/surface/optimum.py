@@ -1,7 +1,7 @@
 """The best settings within a region, for one response."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +12,7 @@ from linkfit.errors import ExtrapolationWarning, LinkfitError, LinkfitWarning, c
 from linkfit.inference.distributions import critical
 from linkfit.inference.effects import chosen_settings
 from linkfit.inference.estimate import Estimate
-from linkfit.surface.coding import as_coding
+from linkfit.surface.coding import Coding, as_coding
 from linkfit.surface.quadratic import Quadratic, in_ball, in_box
 from linkfit.surface.surface import Surface
 
@@ -90,19 +90,34 @@ def held_surface(estimate: Estimate, at: Mapping[str, object] | None) -> tuple[S
     return Surface(estimate, {name: setting for name, setting in settings.items() if name not in codings}), fixed
 
 
+def checked_bounds(shape: str, bounds: Mapping[str, object] | None, factors: Sequence[str]) -> dict[str, Coding]:
+    """The sides that a user gave for a region of some shape."""
+    check_choice("region", shape, ("box", "sphere"))
+    if not isinstance(bounds, Mapping | None):
+        raise LinkfitError("bounds= is a dict of (low, high) by factor, as in {'Time': (80, 90)}.")
+    if bounds and shape == "sphere":
+        raise LinkfitError("bounds= sets the sides of a box. Leave it out, or use region='box'.")
+    for name in bounds or {}:
+        check_choice("factor in bounds=", name, factors)
+    return {name: as_coding(f"In bounds=, {name}", pair) for name, pair in (bounds or {}).items()}
+
+
+def warn_if_far(surfaces: Sequence[Surface], points: Sequence[Floats]) -> None:
+    """Warn if the best point, in the coded units of any surface, is beyond its runs by a quarter of their range."""
+    for surface, point in zip(surfaces, points, strict=True):
+        low, high = surface.box
+        if (np.abs(point - (low + high) / 2) > 0.75 * (high - low)).any():
+            warn(ExtrapolationWarning("The best point is far outside the range of the data, so confirm it with a run."))
+            return
+
+
 def choose_region(
     surface: Surface, shape: str, bounds: Mapping[str, object] | None, fixed: Mapping[str, float]
 ) -> Region:
     """The explored box or sphere, with any bounds in natural units in place of the box's own."""
-    check_choice("region", shape, ("box", "sphere"))
-    if bounds and shape == "sphere":
-        raise LinkfitError("bounds= sets the sides of a box. Leave it out, or use region='box'.")
     box = surface.box.copy()
-    for name, pair in (bounds or {}).items():
-        check_choice("factor in bounds=", name, surface.factors)
-        box[:, surface.factors.index(name)] = surface.codings[name].encode(
-            np.array(as_coding(f"The bounds of {name}", pair))
-        )
+    for name, sides in checked_bounds(shape, bounds, surface.factors).items():
+        box[:, surface.factors.index(name)] = surface.codings[name].encode(np.array(sides))
     centre, half = box.mean(axis=0), np.ptp(box, axis=0) / 2
     middle = np.array([fixed.get(name, value) for name, value in zip(surface.factors, centre, strict=True)])
     free = ~np.isin(surface.factors, list(fixed)) & (half > 0)
@@ -119,11 +134,10 @@ def optimize(surface: Surface, goal: object, region: Region, level: float) -> Op
     if isinstance(goal, int | float | np.number) and not isinstance(goal, bool) and math.isfinite(float(goal)):
         point = _aimed(quadratic, float(goal), region)
     else:
-        check_choice("goal", goal, ("max", "min"))
+        if not (isinstance(goal, str) and goal in ("max", "min")):
+            raise LinkfitError(f"goal must be 'max', 'min' or a number to aim at, not {goal!r}.")
         point = region.highest(quadratic if goal == "max" else -quadratic)
-    low, high = surface.box
-    if (np.abs(point - (low + high) / 2) > 0.75 * (high - low)).any():
-        warn(ExtrapolationWarning("The best point is far outside the range of the data, so confirm it with a run."))
+    warn_if_far([surface], [point])
     forms, reach = surface.forms(point[None]), critical(level, estimate.df_dispersion)
     value, error = float(forms.values[0]), float(forms.errors[0])
     mean, run = (reach * math.sqrt(error**2 + extra) for extra in (0.0, estimate.dispersion))
@@ -133,6 +147,7 @@ def optimize(surface: Surface, goal: object, region: Region, level: float) -> Op
 
 
 def _aimed(quadratic: Quadratic, target: float, region: Region) -> Floats:
+    """Grow the region from its middle until its extreme reaches the target."""
     from scipy.optimize import brentq
 
     sign = 1.0 if target >= quadratic(region.middle) else -1.0

@@ -27,10 +27,18 @@ from linkfit.surface.coding import AS_IS, Coding, as_coding, recover_coding
 from linkfit.surface.quadratic import Quadratic
 
 
+def has_surface(formula: Formula) -> bool:
+    """Whether a formula has a term in FO, TWI or PQ."""
+    return bool(_calls(formula))
+
+
+def _calls(formula: Formula) -> list[Call]:
+    return [node for node in formula.variables if isinstance(node, Call) and node.function in ("FO", "TWI", "PQ")]
+
+
 def surface_factors(formula: Formula) -> list[str]:
     """The columns inside FO, TWI, PQ and SO."""
-    calls = [node for node in formula.variables if isinstance(node, Call) and node.function in ("FO", "TWI", "PQ")]
-    if not calls:
+    if not (calls := _calls(formula)):
         raise FormulaError("A response surface needs its factors in FO(), TWI(), PQ() or SO(), as in 'y ~ SO(a, b)'.")
     names = []
     for argument in (argument for call in calls for argument in call.arguments):
@@ -60,6 +68,20 @@ def with_codings(request: Request, given: Mapping[str, object] | None) -> Reques
             if isinstance(natural, Numbers):
                 codings[name] = recover_coding(natural.floats(), coded.floats(), name)
     return replace(request, coding=tuple((name, *coding) for name, coding in codings.items()))
+
+
+def with_updated_codings(request: Request, given: Mapping[str, object] | None, *, new_data: bool) -> Request:
+    """The same for a refit. A factor keeps its coding, unless another is given or a new run sheet has its own."""
+    if not has_surface(resolve_formula(request)):
+        return replace(request, coding=())
+    names = request.source.names
+    kept = {
+        name: (low, high)
+        for name, low, high in request.coding
+        if name in surface_factors(resolve_formula(request))
+        and not (new_data and match_names([f"{name}_coded"], names))
+    }
+    return with_codings(request, {**kept, **given} if isinstance(given, Mapping) else given or kept)
 
 
 @dataclass(frozen=True)
@@ -147,6 +169,7 @@ class Surface:
         size = len(self.codings)
         middle, half = self.box.mean(axis=0), np.where(np.ptp(self.box, axis=0) > 0, np.ptp(self.box, axis=0) / 2, 1.0)
         steps, (one, other) = np.eye(size), np.triu_indices(size, 1)
+        # One more point, in no special place, tells whether the differences describe the whole model.
         trial = np.sin(np.arange(1.0, size + 1)) * 0.9
         rows = self.rows(middle + half * np.vstack([np.zeros(size), trial, steps, -steps, (steps[one] + steps[other])]))
         centre, up, down = rows[0], rows[2 : 2 + size], rows[2 + size : 2 + 2 * size]
