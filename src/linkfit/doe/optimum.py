@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from linkfit import progress
 from linkfit.arrays import Floats
 from linkfit.doe.arguments import Factors, as_codings, generator, whole
 from linkfit.doe.exchange import Search, descend
@@ -73,7 +74,8 @@ def optimal(
     streams = generator(seed).spawn(whole("starts", count, 1, _MOST_STARTS))
     # The matrices are too small to repay BLAS's threads.
     with single_blas():
-        best = min((descend(search, stream) for stream in streams), key=search.loss)
+        designs = (descend(search, stream) for stream in progress.track(streams, "Searching for a design"))
+        best = min(designs, key=search.loss)
     return run_sheet(codings, [with_center(best[np.lexsort(best.T)], center)], seed, randomize)
 
 
