@@ -40,6 +40,16 @@ class Flags(Numbers):
 
 
 @dataclass(frozen=True, slots=True)
+class Dates(Numbers):
+    """Days since 1970-01-01: plain numbers to a model, and datetimes in a frame."""
+
+
+@dataclass(frozen=True, slots=True)
+class Durations(Numbers):
+    """Days: plain numbers to a model, and timedeltas in a frame."""
+
+
+@dataclass(frozen=True, slots=True)
 class Factor:
     """A position in `levels` for each row, or -1 for a missing value.
 
@@ -51,12 +61,15 @@ class Factor:
         Whether this was plain text, so that nobody has yet said that it is a factor or chosen its order.
     doubt
         Why the text may not be meant as a factor. Using it as one without `factor(...)` raises this message.
+    is_sorted
+        Whether this was declared a factor but given no order, so that its levels sort as those of text do.
     """
 
     codes: Ints
     levels: tuple[str, ...]
     is_text: bool = False
     doubt: str | None = None
+    is_sorted: bool = False
 
     def missing(self) -> Mask:
         """Which rows have no value."""
@@ -64,7 +77,7 @@ class Factor:
 
     def take(self, rows: Selection) -> "Factor":
         """The column on some of its rows, with all of its levels."""
-        return Factor(self.codes[rows], self.levels, self.is_text, self.doubt)
+        return Factor(self.codes[rows], self.levels, self.is_text, self.doubt, self.is_sorted)
 
     def counts(self) -> Ints:
         """How many rows have each level."""
@@ -75,11 +88,19 @@ class Factor:
         """The same values among other levels. A value that is not among them becomes missing."""
         if tuple(levels) == self.levels:
             return self
-        return replace(self, codes=_positions(self.levels, levels)[self.codes], levels=tuple(levels))
+        return replace(self, codes=_positions(self.levels, levels).take(self.codes), levels=tuple(levels))
 
 
 Column = Numbers | Factor
 FLAG_LEVELS = ("False", "True")
+
+
+def days(times: NDArray[Any]) -> Dates | Durations:
+    """Turn NumPy datetimes or timedeltas into days."""
+    day = np.timedelta64(1, "D")
+    if times.dtype.kind == "m":
+        return Durations(times / day)
+    return Dates((times - np.datetime64("1970-01-01")) / day)
 
 
 def label(value: object) -> str:
@@ -123,9 +144,10 @@ def concatenate(columns: Sequence[Column]) -> Column:
         return type(model)(np.concatenate([each for each in values if each.size] or values))
     factors = [part if isinstance(part, Factor) else Factor(np.full(len(part.values), -1), ()) for part in columns]
     united = dict.fromkeys(level for part in factors for level in part.levels)
-    levels = tuple(sorted(united) if model.is_text else united)
+    levels = tuple(sorted(united) if model.is_text or model.is_sorted else united)
     codes = np.concatenate([part.recoded(levels).codes for part in factors])
-    return Factor(codes, levels, model.is_text, next((part.doubt for part in factors if part.doubt), None))
+    doubt = next((part.doubt for part in factors if part.doubt), None)
+    return replace(model, codes=codes, levels=levels, doubt=doubt)
 
 
 def _positions(labels: Sequence[str], levels: Sequence[str]) -> Ints:

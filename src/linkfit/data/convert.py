@@ -6,10 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from linkfit.data.columns import Column, Factor, Flags, Numbers, labelled_factor
+from linkfit.data.columns import Column, Dates, Factor, Flags, Numbers, days, labelled_factor
 from linkfit.errors import DataError
-
-_DAY = np.timedelta64(1, "D")
 
 
 def from_pandas(name: str, series: "pd.Series[Any]") -> Column:
@@ -20,6 +18,10 @@ def from_pandas(name: str, series: "pd.Series[Any]") -> Column:
     if isinstance(dtype, pd.CategoricalDtype):
         categorical: Any = series.array
         return labelled_factor(categorical.codes, categorical.categories.tolist())
+    if isinstance(array := series.array, pd.arrays.ArrowExtensionArray):
+        from linkfit.data.arrow import from_arrow
+
+        return from_arrow(name, array.__arrow_array__())
     if dtype.kind in "iu" and not series.hasnans:
         return Numbers(series.to_numpy(f"{dtype.kind}8"))
     if dtype.kind in "biuf":
@@ -28,11 +30,7 @@ def from_pandas(name: str, series: "pd.Series[Any]") -> Column:
         values = series.to_numpy(np.float32 if single else np.float64, na_value=np.nan)
         return Flags(values) if dtype.kind == "b" else Numbers(values)
     if dtype.kind == "M":
-        return from_numpy(name, pd.to_datetime(series, utc=True).to_numpy("datetime64[us]"))
-    if dtype.kind == "m":
-        return from_numpy(name, pd.to_timedelta(series).to_numpy("timedelta64[us]"))
-    if isinstance(dtype, pd.ArrowDtype) and hasattr(dtype.pyarrow_dtype, "index_type"):
-        return from_pandas(name, series.array.__arrow_array__().to_pandas())
+        return days(_utc(series))
     if isinstance(dtype, pd.PeriodDtype):
         return from_pandas(name, series.dt.to_timestamp())
     return _from_objects(name, series)
@@ -54,15 +52,27 @@ def from_numpy(name: str, values: NDArray[Any]) -> Column:
             return Numbers(values)
         case "b":
             return Flags(values)
-        case "M":
-            return Numbers((values - np.datetime64(0, "D")) / _DAY)
-        case "m":
-            return Numbers(values / _DAY)
+        case "M" | "m":
+            return days(values)
         case "O" | "U" | "T":
             return _from_objects(name, values if values.dtype.kind == "O" else values.astype(object))
         case "S":
             return _from_objects(name, np.char.decode(values, errors="replace"))
     raise DataError(f"Column {name!r} has type {values.dtype}. Convert it to numbers, text, booleans or dates.")
+
+
+def iso_dates(name: str, column: Factor) -> Numbers:
+    """Read text such as "2024-01-31" or "2024-01-31T12:00+01:00", given for a column that is known to be dates."""
+    times = _utc(np.array(column.levels, dtype=object), format="ISO8601", errors="coerce")
+    if (wrong := np.isnat(times) & (column.counts() > 0)).any():
+        raise DataError(
+            f"Column {name!r} holds dates, but has {column.levels[wrong.argmax()]!r}. Write it as 2024-01-31."
+        )
+    return Dates(np.append(days(times).values, np.nan)[column.codes])
+
+
+def _utc(times: Any, **how: Any) -> NDArray[Any]:
+    return np.asarray(pd.to_datetime(times, utc=True, **how).to_numpy("datetime64[us]"))
 
 
 def _nested(name: str) -> DataError:
@@ -85,9 +95,9 @@ def _from_objects(name: str, values: "NDArray[Any] | pd.Series[Any]") -> Column:
             except OverflowError:
                 raise DataError(f"Column {name!r} has an integer beyond the range of floats. Rescale it.") from None
         case "date" | "datetime" | "datetime64":
-            numbers = (pd.to_datetime(objects, utc=True).to_numpy("datetime64[us]") - np.datetime64(0, "D")) / _DAY
+            return days(np.append(_utc(objects), np.datetime64("NaT", "us"))[codes])
         case "timedelta" | "timedelta64":
-            numbers = pd.to_timedelta(objects).to_numpy() / _DAY
+            return days(np.append(pd.to_timedelta(objects).to_numpy(), np.timedelta64("NaT", "us"))[codes])
         case _:
             return labelled_factor(codes, objects, is_text=True)
     return Numbers(np.append(numbers, np.nan)[codes])

@@ -1,19 +1,17 @@
-"""Snapshots of the tables that live in memory: pandas frames, dicts, and whatever narwhals reads."""
+"""Snapshots of the tables that live in memory: pandas frames, dicts, polars frames and Arrow tables."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from linkfit.data.columns import Column, Flags, Numbers, label, labelled_factor
-from linkfit.data.convert import from_numpy, from_pandas
+from linkfit.data.columns import Column, label
+from linkfit.data.convert import from_pandas
+from linkfit.data.threads import map_columns
 from linkfit.errors import DataError
-
-if TYPE_CHECKING:
-    import narwhals as nw
 
 
 class PandasSource:
@@ -28,28 +26,49 @@ class PandasSource:
 
     def fetch(self, names: Sequence[str]) -> list[Column]:
         """Decode some columns."""
-        return [from_pandas(name, self._frame[self._keys[name]]) for name in names]
+        return map_columns(
+            [partial(from_pandas, name, self._frame[self._keys[name]]) for name in names], len(self.labels)
+        )
 
 
-@dataclass(frozen=True)
 class ArrowSource:
-    """A polars frame or an Arrow table, whose columns cannot be changed in place."""
+    """An Arrow table, whose columns cannot be changed in place."""
 
-    frame: "nw.DataFrame[Any]"
-
-    @property
-    def names(self) -> Sequence[str]:
-        """The column names."""
-        return self.frame.columns
-
-    @property
-    def labels(self) -> pd.Index:
-        """Positions from 0."""
-        return pd.RangeIndex(len(self.frame))
+    def __init__(self, table: Any) -> None:
+        self._table = table
+        self.names: list[str] = table.column_names
+        self.labels = pd.RangeIndex(table.num_rows)
 
     def fetch(self, names: Sequence[str]) -> list[Column]:
         """Decode some columns."""
-        return [_from_narwhals(name, self.frame[name]) for name in names]
+        from linkfit.data.arrow import from_table
+
+        return from_table(self._table.select(list(map(self.names.index, names))))
+
+
+class PolarsSource:
+    """A polars frame. A clone shares its columns, and the caller's later edits do not reach it."""
+
+    def __init__(self, frame: Any) -> None:
+        self._frame = frame.clone()
+        self.names: list[str] = frame.columns
+        self.labels = pd.RangeIndex(frame.height)
+
+    def fetch(self, names: Sequence[str]) -> list[Column]:
+        """Decode some columns."""
+        columns = [self._frame.get_column(name) for name in dict.fromkeys(names)]
+        return ArrowSource(polars_to_arrow(type(self._frame)(columns))).fetch(names) if names else []
+
+
+def polars_to_arrow(frame: Any) -> Any:
+    """A polars frame as an Arrow table, with the notes that tell an Enum from a Categorical."""
+    import polars as pl
+    import pyarrow as pa
+
+    if objects := [name for name, dtype in frame.schema.items() if dtype == pl.Object]:
+        raise DataError(f"Column {objects[0]!r} holds Python objects. Convert it to numbers, text, booleans or dates.")
+    # Arrow has no integers of 128 bits.
+    return pa.table(frame.cast({name: pl.Float64 for name, dtype in frame.schema.items() if "Int128" in str(dtype)}))
 
 
 def dict_source(columns: Mapping[Any, Any]) -> PandasSource:
@@ -74,35 +93,3 @@ def dict_source(columns: Mapping[Any, Any]) -> PandasSource:
         return PandasSource(pd.DataFrame(filled, index=None if lengths else pd.RangeIndex(1), copy=True))
     except (ValueError, TypeError) as error:
         raise DataError(f"The dict is not a table ({error}). Give a flat list or array for each column.") from None
-
-
-def arrow_source(table: object) -> ArrowSource | None:
-    """Wrap a table that narwhals knows, or return None."""
-    import narwhals as nw
-
-    try:
-        frame = nw.from_native(table, eager_only=True, pass_through=True)
-    except nw.exceptions.DuplicateError as error:
-        raise DataError(f"The table has columns of the same name. Rename all but one of them. {error}") from None
-    return ArrowSource(frame.clone()) if isinstance(frame, nw.DataFrame) else None
-
-
-def _from_narwhals(name: str, series: "nw.Series[Any]") -> Column:
-    import narwhals as nw
-
-    dtype = series.dtype
-    if dtype == nw.Boolean:
-        return Flags(series.cast(nw.Float64).to_numpy())
-    if dtype.is_decimal() or dtype == nw.Int128:
-        return Numbers(series.cast(nw.Float64).to_numpy())
-    if dtype not in (nw.String, nw.Categorical, nw.Enum):
-        return from_numpy(name, series.to_numpy())
-    if dtype == nw.Categorical and series.implementation.is_pyarrow():
-        return from_pandas(name, series.to_native().to_pandas())
-    text = series.cast(nw.String)
-    # The order of a polars Categorical is an accident of the process, unlike an Enum's or an Arrow dictionary's.
-    levels = list(dtype.categories) if isinstance(dtype, nw.Enum) else sorted(text.unique().drop_nulls().to_list())
-    if not levels:
-        return Numbers(np.full(len(series), np.nan))
-    codes = text.replace_strict(levels, list(range(len(levels))), default=-1, return_dtype=nw.Int32)
-    return labelled_factor(codes.fill_null(-1).to_numpy(), levels, is_text=dtype == nw.String)

@@ -51,11 +51,19 @@ def batch_rows(columns: int) -> int:
     return max(1, min(_BATCH_ROWS, _BATCH_VALUES // max(columns, 1)))
 
 
+def sliced(columns: Sequence[Column], rows: int, size: int) -> Iterator[list[Column]]:
+    """Cut columns into batches."""
+    for start in range(0, rows, size):
+        yield [column.take(slice(start, start + size)) for column in columns]
+
+
 def must_stream(source: Source, columns: int) -> bool:
     """Whether a source can be read in batches, and a fit to so many of its columns would not fit in memory."""
     # A look at the class is far quicker than `isinstance`, which small fits would feel.
     if not hasattr(type(source), "batches"):
         return False
+    if getattr(source, "collects_all_columns", False):
+        columns = len(source.names)
     return cast("Batched", source).rows_estimate * columns * _BYTES_A_VALUE > settings.memory()
 
 

@@ -1,18 +1,25 @@
 """Write files whole or not at all, and keep the users' text as text in them."""
 
 import os
+import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
+from linkfit.data.source import batch_rows
+from linkfit.data.threads import map_columns
 from linkfit.errors import DataError
 
 PathLike = str | os.PathLike[str]
 _MOST_SHEET_ROWS = 1_048_575
-_FORMULA = r"^(?=[=@\t\r]|[-+](?![\d.]+$).)"
+_FORMULA = re.compile(r"^(?=[=@\t\r]|[-+](?![\d.]+$).)")
+_SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
 
 
 @contextmanager
@@ -41,25 +48,89 @@ def write_text(path: PathLike, text: str) -> None:
 
 def csv_text(frame: pd.DataFrame, sep: str = ",", *, header: bool = True) -> str:
     """A frame as CSV, without its index. Text that a spreadsheet would run gets a leading apostrophe."""
+    return "".join(csv_pieces([frame], sep, header=header))
 
-    def guarded(column: "pd.Series[str]") -> "pd.Series[str]":
-        numeric = column.dtype.kind in "biufmM"
-        return column if numeric else column.astype("string[python]").str.replace(_FORMULA, "'", regex=True)
 
-    names = guarded(pd.Series(frame.columns.astype(str))).tolist()
-    cells = pd.DataFrame({at: guarded(frame.iloc[:, at]) for at in range(frame.shape[1])})
-    return cells.to_csv(index=False, sep=sep, header=names if header else False, lineterminator="\n")
+def csv_pieces(frames: Iterable[pd.DataFrame], sep: str = ",", *, header: bool = True) -> Iterator[str]:
+    """The `csv_text` of frames that have the same columns, a piece at a time and under one header."""
+    for at, frame in enumerate(frames):
+        if header and not at:
+            yield sep.join(_cell(name, sep) for name in frame.columns) + "\n"
+        size = batch_rows(frame.shape[1])
+        for start in range(0, len(frame) if frame.shape[1] else 0, size):
+            yield _lines(frame.iloc[start : start + size], sep)
+
+
+def write_batches(frames: Iterable[pd.DataFrame], path: PathLike) -> None:
+    """Write frames that have the same columns as one .csv, .tsv or .parquet file, holding one at a time."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in (*_SEPARATORS, ".parquet"):
+        raise DataError(
+            f"Cannot write {path}. Name a .csv, .tsv or .parquet file, or an .xlsx file for up to a million rows."
+        )
+    with atomically(path) as draft:
+        if suffix == ".parquet":
+            _write_parquet(iter(frames), draft, path)
+        else:
+            with draft.open("w", encoding="utf-8", newline="") as file:
+                file.writelines(csv_pieces(frames, _SEPARATORS[suffix]))
 
 
 def write_table(frame: pd.DataFrame, path: PathLike) -> None:
-    """Write a frame, without its index, as .csv, .tsv or .xlsx."""
-    suffix = Path(path).suffix.lower()
-    if suffix in (".csv", ".tsv", ".txt"):
-        write_text(path, csv_text(frame, "," if suffix == ".csv" else "\t"))
+    """Write a frame, without its index, as .csv, .tsv, .parquet or .xlsx."""
+    if Path(path).suffix.lower() != ".xlsx" or len(frame) > _MOST_SHEET_ROWS:
+        write_batches([frame], path)
         return
-    if suffix != ".xlsx" or len(frame) > _MOST_SHEET_ROWS:
-        raise DataError(f"Cannot write {path}. Name a .csv or .tsv file, or an .xlsx file for up to a million rows.")
     plain = {"options": {"strings_to_formulas": False, "strings_to_urls": False}}
     with atomically(path) as draft, pd.ExcelWriter(draft, engine="xlsxwriter", engine_kwargs=plain) as book:
         frame.to_excel(book, index=False, sheet_name="Sheet1", freeze_panes=(1, 0))
         book.sheets["Sheet1"].autofit()
+
+
+def _lines(frame: pd.DataFrame, sep: str) -> str:
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    columns = map_columns([partial(_cells, column, sep) for _, column in frame.items()], len(frame))
+    # A lone empty cell is quoted, or its row would be a blank line.
+    empty = '""' if len(columns) == 1 else ""
+    lines = pc.binary_join_element_wise(*columns, sep, null_handling="replace", null_replacement=empty)
+    return str(pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")[0].as_py()) + "\n"
+
+
+def _cells(column: "pd.Series[Any]", sep: str) -> Any:
+    """A column as Arrow strings. Floats get the shortest spelling that reads back exactly."""
+    import pyarrow as pa
+
+    if column.dtype.kind in "iuf":
+        return pa.table({"cells": column})[0].combine_chunks().cast(pa.string())
+    if column.dtype.kind in "mMO" and not isinstance(column.dtype, pd.CategoricalDtype):
+        column = column.astype("str")
+    codes, values = pd.factorize(column)
+    return pa.array([_cell(value, sep) for value in values], pa.string()).take(pa.array(codes, mask=codes < 0))
+
+
+def _cell(value: object, sep: str) -> str:
+    text = _FORMULA.sub("'", str(value))
+    return '"' + text.replace('"', '""') + '"' if any(mark in text for mark in (sep, '"', "\n", "\r")) else text
+
+
+def _write_parquet(frames: Iterator[pd.DataFrame], draft: Path, path: PathLike) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    tables = (pa.Table.from_pandas(frame, preserve_index=False) for frame in frames)
+    try:
+        first = next(tables, pa.table({}))
+        # A later frame may have more levels than the first one's codes can count.
+        schema = pa.schema(
+            field.with_type(pa.dictionary(pa.int32(), field.type.value_type, field.type.ordered))
+            if pa.types.is_dictionary(field.type)
+            else field
+            for field in first.schema
+        )
+        with pq.ParquetWriter(draft, schema) as writer:
+            for table in chain([first], tables):
+                writer.write_table(table.cast(schema))
+    except pa.ArrowException as error:
+        raise DataError(f"Cannot write {path}: each column must be of one type throughout. {error}") from None

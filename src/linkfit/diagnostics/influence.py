@@ -126,7 +126,7 @@ def _quantile_residuals(estimate: Estimate, seed: int, block: Block) -> Floats:
     keys = pd.util.hash_pandas_object(block.labels, index=False).to_numpy()
     if not block.places.source_labels.is_unique:
         keys = keys + np.asarray(block.places.rows, dtype=np.uint64)
-    chance = (pd.util.hash_array(keys ^ pd.util.hash_array(np.array([seed + 1], dtype=np.uint64))) + 0.5) / 2.0**64
+    chance = (pd.util.hash_array(keys ^ np.random.default_rng(seed).integers(2**64, dtype=np.uint64)) + 0.5) / 2.0**64
     share = below + (at_most - below) * chance
     # So far out that the share has lost its digits, the deviance residual is a close stand-in.
     far = per_row.residuals(estimate.glm, estimate.solution.coef, "deviance", block) / math.sqrt(estimate.dispersion)

@@ -92,6 +92,11 @@ class Search:
     certify: bool = True
     judge: Callable[[Step, bool], Verdict] = lambda step, small: "done" if small else "go"
 
+    @property
+    def allowance(self) -> float:
+        """How many tolerances early a costly, exact curvature may come. The Newton step from it makes up the rest."""
+        return 1_000.0 if self.price > 1 and self.exact else 1.0
+
 
 def minimize(search: Search, point: Point, inverse: Inverse) -> tuple[Step, bool]:
     """Search from a valid point, and return the last step and whether it is the minimum.
@@ -109,9 +114,7 @@ def minimize(search: Search, point: Point, inverse: Inverse) -> tuple[Step, bool
         tolerance = search.precision * unit
         # Rounding in the gradient can put a floor just above the tolerance.
         stalls = stalls + 1 if rate > 0.5 and decrement < 1e5 * tolerance else 0
-        # A costly curvature that came a little early is as good as another, to far below any printed digit.
-        early = point.gram is not None and search.price > 1.5 and search.exact
-        small = decrement <= tolerance * (300 if early else 1) or stalls > 3
+        small = decrement <= tolerance * (1 if point.gram is None else search.allowance) or stalls > 3
         verdict = search.judge(step, small) if small or rate > 0.02 else "go"
         if verdict == "stop" or not math.isfinite(decrement):
             break
@@ -157,10 +160,10 @@ def _wants_curvature(search: Search, point: Point, excess: float, rate: float) -
         return True
     if not rate:
         return False
-    if excess * rate * search.price < 3:
+    if excess * rate * search.price < search.allowance:
         return search.certify
     remaining = math.log(excess) / -math.log(rate) if rate < 1 else math.inf
-    return remaining > search.price + 4 and point.gram is None
+    return remaining > search.price + 2.5 and point.gram is None
 
 
 def _line_search(search: Search, step: Step, fresh: bool, *, trusted: bool) -> Point | None:

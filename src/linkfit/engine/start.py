@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linkfit.arrays import Floats
+from linkfit.arrays import Floats, Ints
 from linkfit.engine.climb import Slope, judge, rounding_noise
 from linkfit.engine.glm import Glm
 from linkfit.engine.gram import Factor, Gram, factorize
@@ -101,7 +101,7 @@ def _start_at(problem: Problem, span: Span, coef: Floats, *, warm: bool) -> Star
     if point.gram is not None and point.gram is not span.gram:
         factor = factorize(point.gram, free)
         if factor.clearance > 0 or several:
-            return Start(span, slope, point, factor)
+            return Start(span, replace(slope, metric=point.gram) if several else slope, point, factor)
     return Start(span, slope, point, span.factor)
 
 
@@ -109,7 +109,7 @@ def curvature_price(rows: Rows, outputs: int) -> float:
     """What a curvature costs in gradients, from rough nanoseconds for a row and for a sweep."""
     x = rows.shape
     dense, slots, rest = len(x.dense), len(x.codes), x.width - x.lead
-    gradient = rows.blocks.latency + rows.size * (1 + outputs) / 2 * (4 + 0.35 * dense + 1.2 * slots)
+    gradient = rows.blocks.latency + rows.size * (1 + outputs) / 2 * (8 + 0.35 * dense + 1.2 * slots)
     curvature = rows.size * (0.8 * dense + 0.012 * dense**2 + 0.6 * slots * (slots / 2 + dense + 1))
     curvature += 0.03 * x.width * rest**2 + len(rows.blocks) * x.width * rest
     return curvature * outputs * (outputs + 1) / 2 / gradient
@@ -131,9 +131,11 @@ def _fit_sample(problem: Problem) -> Guess | None:
     if stride < 3 or len(rows.blocks) < 2 or (isinstance(likelihood, Glm) and likelihood.linear):
         return None
     sample = rows.sample(stride)
+    if _has_rare_levels(sample, problem.basis.positions[problem.columns]):
+        return None
     gram, right = _regress(sample, likelihood)
     span = clear_span(sample, problem.basis, problem.columns, gram, _CLEAR)
-    if span is None or _has_rare_levels(span):
+    if span is None:
         return None
     start = _start_at(replace(problem, firth=None), span, span.factor.solve(right), warm=True)
     if start is None or not start.inverse.clearance > 0:
@@ -149,8 +151,10 @@ def _fit_sample(problem: Problem) -> Guess | None:
     return Guess(step.point.coef + step.direction, step.point.gram * (rows.size / sample.size))
 
 
-def _has_rare_levels(span: Span) -> bool:
-    """Whether some level has so little weight that a sample would mislead more than a cold start."""
-    squares, coded = span.gram.squares(), span.rows.shape.coded
-    least = squares[span.free[span.free < coded]].min(initial=np.inf)
-    return bool(least < _LEAST_SAMPLED_LEVEL * squares[coded : coded + 1].sum() / span.rows.size)
+def _has_rare_levels(sample: Rows, positions: Ints) -> bool:
+    """Whether some level has so few rows that a sample would mislead more than a cold start."""
+    coded = sample.shape.coded
+    if not coded:
+        return False
+    counts = sample.sum(lambda block: np.bincount(block.x.codes.ravel(), minlength=coded))
+    return bool(counts[positions[positions < coded]].min(initial=_LEAST_SAMPLED_LEVEL) < _LEAST_SAMPLED_LEVEL)

@@ -26,6 +26,7 @@ from linkfit.inference.loglik import Counted, find_counts, saturated_loglik
 from linkfit.inference.model import Model
 from linkfit.inference.sandwich import sandwich_covariance
 from linkfit.sweeps.spread import Absent, no_rows
+from linkfit.sweeps.threads import single_blas
 
 T = TypeVar("T")
 
@@ -224,7 +225,7 @@ def fit_model(request: Request, model: Model) -> Estimate:
     """Build a request's design and fit it."""
     if model.sandwich:
         request = replace(request, cluster=model.sandwich.cluster)
-    with progress.activity("Fitting"):
+    with progress.activity("Fitting"), single_blas():
         design = build_design(request, model.family)
         return solve_model(design, model, model.problem(design))
 

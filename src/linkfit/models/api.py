@@ -273,7 +273,7 @@ def ridge(
     0.004275
     """
     chosen = get_family(family)
-    tuning = Tuning(None if lambdas is None else tuple(np.atleast_1d(lambdas).tolist()), select, bool(standardize))
+    tuning = Tuning(lambdas, select, bool(standardize))
     return RidgeFit(
         fit_ridge(
             make_request(formula, data, weights, freq, subset, event), Model(chosen, get_link(chosen.link)), tuning

@@ -2,6 +2,6 @@
 
 from linkfit.data.files.frame import read
 from linkfit.data.files.options import ReadOptions
-from linkfit.data.files.snapshot import open_file
+from linkfit.data.files.source import open_file, open_stream
 
-__all__ = ["ReadOptions", "open_file", "read"]
+__all__ = ["ReadOptions", "open_file", "open_stream", "read"]

@@ -16,11 +16,13 @@ _CONFIG = {
     "python_enable_replacements": "false",
     "temp_directory": "",  # Otherwise DuckDB spills into the working directory.
 }
+# With room to run ahead, DuckDB parses the next rows while the last ones are decoded.
+_SESSION = "SET enable_progress_bar = false; SET streaming_buffer_size = '16MB'"
 
 
 def session() -> "DuckDBPyConnection":
     """A connection whose temporary tables are its own, and go when it closes."""
-    return _database(os.getpid()).cursor().execute("SET enable_progress_bar = false")
+    return _database(os.getpid()).cursor().execute(_SESSION)
 
 
 @cache

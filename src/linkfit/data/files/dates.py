@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from linkfit.arrays import Floats
-from linkfit.data.files.table import days
+from linkfit.data.columns import days
 
 ORDERS = ("dmy", "mdy", "ymd")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"

@@ -1,27 +1,30 @@
 """Reading delimited text through DuckDB."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+import sys
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from linkfit.arrays import Ints
 from linkfit.data.columns import Column, Numbers
-from linkfit.data.files.cells import Conventions, interpret
+from linkfit.data.files.cells import Conventions, Reading
 from linkfit.data.files.database import literal, path_literal, session
 from linkfit.data.files.dialect import Dialect, records, sniff
-from linkfit.data.files.layout import SUMMARY, data_rows
+from linkfit.data.files.encoding import misencoded
+from linkfit.data.files.layout import HEAD, SUMMARY, data_rows, filled_rows
 from linkfit.data.files.missing import Missing
 from linkfit.data.files.numbers import Marks, is_number, narrowed
 from linkfit.data.files.options import ReadOptions
-from linkfit.data.files.table import EXACT
+from linkfit.data.files.table import EXACT, Piece
 from linkfit.errors import DataError
 
 if TYPE_CHECKING:
@@ -29,6 +32,8 @@ if TYPE_CHECKING:
 
 # A line that does not fit the table is passed over only if it is blank, a rule or a comment.
 _NO_DATA = r"[\s,;|]*|[-=_+|\s]{3,}|#(?:[ #].*)?"
+_BUFFER = 2**22
+_READ_ROWS = 2**15
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,93 +67,116 @@ class Delimited:
         """The column names, in order."""
         return self.dialect.layout.names
 
-    def load(self, columns: Sequence[int]) -> tuple[int, list[Column]]:
-        """Count the rows and decode some columns, in one pass."""
-        fields = [self.dialect.layout.fields[at] for at in columns]
-        with session() as db:
-            rows = self._scan(db, [f"c{field}" for field in fields])
-            return len(rows), [
-                self._plain_numbers(db, field, rows) or self._other(db, f"c{field}", rows, self.names[at])
-                for at, field in zip(columns, fields, strict=True)
-            ]
+    @property
+    def rows_estimate(self) -> int:
+        """Roughly how many rows there are."""
+        return self.dialect.rows_estimate
+
+    def load(self, columns: Sequence[int]) -> Piece:
+        """Count the rows and decode some columns, in one pass in which every cell has a say."""
+        (whole,) = self.batches(columns, sys.maxsize)
+        return whole
+
+    def batches(self, columns: Sequence[int], size: int) -> Iterator[Piece]:
+        """The same for about `size` rows at a time, where later cells must agree with earlier ones."""
+        readings = [(self.dialect.layout.fields[at], Reading(self.names[at], self.conventions)) for at in columns]
+        start, labels = 0, Counter[str]()
+        for table, is_last in self._scan([field for field, _ in readings], size):
+            odd_rows = np.flatnonzero(table["odd"].is_valid()).tolist() if table["odd"].null_count < len(table) else []
+            odd = dict(zip(odd_rows, table["odd"].drop_null().to_pylist(), strict=True))
+            place = partial(self._place, range(start, start + len(table)))
+            rows = data_rows(len(table), odd, place, labels) if is_last else filled_rows(len(table), odd)
+            place = partial(self._place, rows + start)
+            labels.update(odd.values())
+            start += len(table)
+            data = table if len(rows) == len(table) else table.take(rows)
+            yield len(rows), [self._column(data, field, reading, place) for field, reading in readings]
+
+    def _column(self, table: Any, field: int, reading: Reading, place: Callable[[int], str]) -> Column:
+        from linkfit.data.arrow import encoded
+
+        # Plain numbers are the commonest kind of column, and their cells need never become Python strings.
+        if field not in self.worded and not table[f"v{field}"].null_count:
+            values = table[f"v{field}"].to_numpy()
+            if not (np.abs(values) >= EXACT).any() and reading.admits(values, self.conventions.marks.plain):
+                return Numbers(narrowed(values))
+        return reading.decode(*encoded(table[f"c{field}"]), place)
+
+    def _scan(self, fields: Sequence[int], size: int) -> Iterator[tuple[Any, bool]]:
+        """Arrow tables of `_selection`, each with whether it is the last, which holds the foot of the file."""
+        import duckdb
+        import pyarrow as pa
+
+        is_plain = self.dialect.is_plain(self.path)
+        with self._reader_sql(is_plain) as source, session() as db:
+            try:
+                query = db.sql(f"SELECT {self._selection(fields)} FROM {source}")
+                reader = query.to_arrow_reader(min(size, _READ_ROWS))
+                held = reader.schema.empty_table()
+                for batch in reader:
+                    held = pa.concat_tables([held, pa.table(batch)])
+                    if len(held) > size + HEAD:
+                        yield held[:size], False
+                        held = held[size:]
+            except (duckdb.Error, pa.ArrowException, OSError) as error:
+                reason = str(error).splitlines()[0]
+                raise DataError(f"Cannot read {self.path.name}: check its quotes and separators. {reason}") from None
+            self._refuse_misfits(db, 0 if is_plain else self.dialect.skip)
+        yield held, True
+
+    def _selection(self, fields: Sequence[int]) -> str:
+        """SQL for each field's text (c0), its value if that is plain (v0), and a blank or summary row's label."""
+        first = ", ".join(f"nullif(trim(c{at}), '')" for at in range(self.dialect.layout.width))
+        label = f"trim(nullif(regexp_extract(coalesce({first}, ' '), {literal(f'^(?: |{SUMMARY})$')}), ''))"
+        # Most rows show by their first character that they are neither.
+        selected = [f"CASE WHEN c0 >= '!' AND c0 < 'A' THEN NULL ELSE {label} END AS odd"]
+        marks, missing = self.conventions.marks, literal(self.conventions.missing.pattern)
+        for field in fields:
+            cell = f"cells.c{field}"
+            selected.append(f"coalesce({cell}, '') AS c{field}")
+            if field not in self.worded:
+                absent = f"CASE WHEN {cell} IS NULL OR regexp_full_match({cell}, {missing}) THEN 'NaN'::DOUBLE END"
+                selected.append(f"coalesce({marks.plain_sql(cell)}, {absent}) AS v{field}")
+        return ", ".join(selected)
 
     @contextmanager
-    def reader_sql(self) -> Iterator[str]:
-        """A table function that gives the data lines as text columns c0, c1 and so on.
-
-        Lines that do not fit go to the table `reject_errors`, which the caller must check.
-        """
+    def _reader_sql(self, is_plain: bool) -> Iterator[str]:
+        """A table `cells` of the data lines, as text columns c0, c1 and so on. Misfits go to `reject_errors`."""
         columns = ", ".join(f"c{at}: 'VARCHAR'" for at in range(self.dialect.layout.width))
         settings = (
             f"columns = {{{columns}}}, delim = {literal(self.dialect.sep)}, quote = '\"', escape = '\"', "
-            "auto_detect = false, compression = 'none', hive_partitioning = false, store_rejects = true"
+            "auto_detect = false, compression = 'none', hive_partitioning = false, store_rejects = true, "
+            f"buffer_size = {_BUFFER}, max_line_size = {_BUFFER // 2}"
         )
-        if self.dialect.is_plain:
-            yield f"read_csv({path_literal(self.path)}, header = true, {settings})"
+        if is_plain:
+            yield f"read_csv({path_literal(self.path)}, header = true, {settings}) AS cells"
             return
         with TemporaryDirectory(prefix="linkfit-") as folder:
             copy = Path(folder, "body.csv")
-            copy.write_bytes(self.dialect.body(self.path).encode())
-            yield f"read_csv({path_literal(copy)}, header = false, {settings})"
+            with copy.open("w", encoding="utf-8", newline="") as file:
+                file.writelines(self.dialect.body(self.path))
+            yield f"read_csv({path_literal(copy)}, header = false, {settings}) AS cells"
 
-    def _scan(self, db: "DuckDBPyConnection", cells: Sequence[str]) -> Ints:
-        """Copy some columns into the table `cells`, and tell which of its rows are data."""
-        import duckdb
-
-        first = ", ".join(f"nullif(trim(c{at}), '')" for at in range(self.dialect.layout.width))
-        odd = f"nullif(regexp_extract(coalesce({first}, ' '), {literal(f'^(?: |{SUMMARY})$')}), '') AS odd"
-        try:
-            with self.reader_sql() as reader:
-                db.execute(f"CREATE TEMP TABLE cells AS SELECT {', '.join([odd, *cells])} FROM {reader}")
-        except duckdb.Error as error:
-            reason = str(error).splitlines()[0]
-            raise DataError(f"Cannot read {self.path.name}: check its quotes and separators. {reason}") from None
-        ((count,),) = db.execute("SELECT count(*) FROM cells").fetchall()
-        self._refuse_misfits(db)
-        odd_rows = db.execute("SELECT rowid, trim(odd) FROM cells WHERE odd IS NOT NULL").fetchall()
-        return data_rows(count, dict(odd_rows), self._place)
-
-    def _refuse_misfits(self, db: "DuckDBPyConnection") -> None:
+    def _refuse_misfits(self, db: "DuckDBPyConnection", skipped: int) -> None:
         rejects = db.execute("SELECT DISTINCT line, csv_line, error_type FROM reject_errors ORDER BY ALL")
         for line, text, fault in rejects.fetchall():
             if re.fullmatch(_NO_DATA, text := text.strip()):
                 continue
+            if fault == "INVALID ENCODING":
+                raise misencoded(f"Line {line + skipped} of {self.path.name}", "UTF-8")
             width = self.dialect.layout.width
             problem = {
                 "MISSING COLUMNS": f"fewer than {width} cells. Complete or delete it",
                 "TOO MANY COLUMNS": f"more than {width} cells. Quote any cell that holds a separator",
             }.get(fault, "a quote out of place, or is too long. Correct it")
-            line += 0 if self.dialect.is_plain else self.dialect.skip
             raise DataError(
-                f"Line {line} of {self.path.name} ({text[:60]!r}) has {problem}, or pass sep= or header_row= "
+                f"Line {line + skipped} of {self.path.name} ({text[:60]!r}) has {problem}, or pass sep= or header_row= "
                 f"to lk.read if {self.dialect.sep!r} is not the separator or line {self.dialect.skip} not the header."
             )
 
-    def _plain_numbers(self, db: "DuckDBPyConnection", field: int, rows: Ints) -> Numbers | None:
-        """The commonest kind of column, whose cells need never become Python strings."""
-        if field in self.worded:
-            return None
-        cell, marks, missing = f"c{field}", self.conventions.marks, self.conventions.missing
-        absent = f"{cell} IS NULL OR regexp_full_match({cell}, {literal(missing.pattern)})"
-        value = f"coalesce({marks.plain_sql(cell)}, CASE WHEN {absent} THEN 'NaN'::DOUBLE END)"
-        found = db.execute(f"SELECT {value} AS value FROM cells").fetchnumpy()["value"][rows]
-        values = np.asarray(found)
-        if np.ma.is_masked(found) or (np.abs(values) >= EXACT).any():
-            return None
-        return Numbers(narrowed(values))
-
-    def _other(self, db: "DuckDBPyConnection", cell: str, rows: Ints, name: str) -> Column:
-        # As an enum, each distinct spelling becomes a Python string only once.
-        text = f"coalesce({cell}, '')"
-        db.execute(f"CREATE TEMP TYPE {cell} AS ENUM (SELECT DISTINCT {text} FROM cells)")
-        cells = db.execute(f"SELECT {text}::{cell} AS cell FROM cells").df()["cell"].cat
-        codes, used = pd.factorize(cells.codes.to_numpy()[rows])
-        spellings = cells.categories[used].tolist()
-        return interpret(name, codes, spellings, self.conventions, lambda at: self._place(rows[at]))
-
-    def _place(self, row: int) -> str:
-        """Where a scanned row is. Blank lines and quoted line breaks shift it, so the text is read again."""
-        width = self.dialect.layout.width
+    def _place(self, rows: range | Ints, at: int) -> str:
+        """Where one of some scanned rows is. Blank lines and quoted line breaks shift it, so the text is read again."""
+        row, width = int(rows[at]), self.dialect.layout.width
         found = records(self.dialect.body(self.path), self.dialect.sep)
         lines = (line for line, cells in found if len(cells) >= width and not any(cells[width:]))
         return f"line {self.dialect.skip + next(islice(lines, row, None), row + 1)} of {self.path.name}"

@@ -1,16 +1,16 @@
-"""Turning a text file's bytes into lines, and finding its separator and header."""
+"""Finding a text file's separator and header, and giving the lines below them."""
 
+import codecs
 import csv
-import gzip
 import io
-import math
 import re
-import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import IO, cast
 
+from linkfit.data.files.encoding import CHUNK, is_uniform, misencoded, read_top, require_text, unzipped
 from linkfit.data.files.layout import (
     HEAD,
     Layout,
@@ -26,12 +26,15 @@ from linkfit.data.files.layout import (
 from linkfit.data.files.options import ReadOptions
 from linkfit.errors import DataError
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 # In order of precedence. The later ones are the likelier to occur inside a cell.
 _SEPARATORS = "\t;|, "
 _DECLARED = re.compile(r'"?sep=([^\w"\n])"?\W*?\n', re.IGNORECASE)
-_CONTROL = re.compile(r"[\0-\x08\x0e-\x19]")
-_GZIP = b"\x1f\x8b"
+# A line of R's `write.table` with one column: a row name in quotes or a row number, and then a cell.
+_NAMED_ROW = re.compile(r'("[^"]*"|\d+)[ \t]+(?:"(?:[^"]|"")*"|[^\s"]+) *')
+
+
+class EmptyFileError(DataError):
+    """A file with not even a header."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,57 +47,79 @@ class Dialect:
         The file's encoding, its separator (" " for runs of spaces) and its table.
     skip
         The number of lines above the first data row.
-    is_plain
-        Whether DuckDB can read the file where it lies, with no need of `body`.
+    rows_estimate
+        Roughly how many rows there are, if the rest of the file is like its top.
     """
 
     encoding: str
     sep: str
     layout: Layout
     skip: int
-    is_plain: bool
+    rows_estimate: int
 
-    def body(self, path: Path) -> str:
-        """The lines below the header, with uniform line ends and single separators."""
-        text = _uniform(_unzipped(path.read_bytes()).decode(self.encoding))
-        body = "".join(text.split("\n", self.skip)[self.skip :])
-        return _squeezed(body) if self.sep == " " else body
+    def is_plain(self, path: Path) -> bool:
+        """Whether DuckDB can read the file where it lies, with no need of `body`."""
+        # DuckDB does not count skipped lines as we do when they hold quotes or nothing.
+        is_utf8 = codecs.lookup(self.encoding).name == "utf-8"
+        return is_utf8 and self.sep != " " and self.skip == 1 and is_uniform(path)
+
+    def body(self, path: Path) -> Iterator[str]:
+        """The lines below the header, many at a time, with uniform line ends and single separators."""
+        try:
+            with unzipped(path) as (content, _), io.TextIOWrapper(cast("IO[bytes]", content), self.encoding) as file:
+                for _line in range(self.skip):
+                    file.readline()
+                while text := file.read(CHUNK) + file.readline():
+                    yield _squeezed(_closed(text, file)) if self.sep == " " else text
+        except UnicodeError:
+            raise misencoded(path.name, self.encoding) from None
 
 
 def sniff(path: Path, options: ReadOptions, wanted: Collection[str]) -> tuple[Dialect, list[Row]]:
-    """Work out a file's dialect. Also gives its first data rows."""
-    stored = path.read_bytes()
-    try:
-        encoding, text = _decoded(_unzipped(stored), options.encoding, path)
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise DataError(f"{path.name} is a damaged gzip file ({error}). Get a whole copy of it.") from None
-    head = _head(text, HEAD + (options.header_row or 0), path)
+    """Work out a file's dialect from its top. Also gives its first data rows."""
+    encoding, top, scale = read_top(path, options.encoding)
+    head = "".join(islice(io.StringIO(top), HEAD + (options.header_row or 0)))
+    require_text(head, path)
     declared = _DECLARED.match(head)
     if declared:
         head = "\n" + head[declared.end() :]
     if not re.search(r'[^\s,;|"]', head):
-        raise DataError(f"{path.name} is empty. It needs a header and some rows.")
-    # The tab is always tried: where it does not occur, it stands for a file of one column.
-    seps = options.sep or (declared[1] if declared else [s for s in _SEPARATORS if s in head or s == "\t"])
-    trials = [_Trial.of(head, sep, options.header_row, wanted, path) for sep in seps]
-    best = max(trials, key=lambda trial: trial.merit(wanted))
+        raise EmptyFileError(f"{path.name} is empty. It needs a header and some rows.")
+    if _is_one_named_column(head, options, path):
+        best = _Trial.of('"" ' + head, " ", 1, wanted, path)
+    else:
+        # The tab is always tried: where it does not occur, it stands for a file of one column.
+        seps = options.sep or (declared[1] if declared else [s for s in _SEPARATORS if s in head or s == "\t"])
+        trials = [_Trial.of(head, sep, options.header_row, wanted, path) for sep in seps]
+        best = max(trials, key=lambda trial: trial.merit(wanted))
     if not options.header_row:
         require_names(best.rows[best.header], f"line {best.header + 1} of {path.name}")
-    is_plain = (
-        encoding == "utf_8"
-        and not stored.startswith(_GZIP)
-        and best.sep != " "
-        and ("\r" not in text or text.count("\r") == text.count("\n") == text.count("\r\n"))
-        # DuckDB does not count skipped lines as we do when they hold quotes or nothing.
-        and best.ends[best.header] == 1
-    )
-    dialect = Dialect(encoding, best.sep, lay_out(best.rows, best.header), best.ends[best.header], is_plain)
-    return dialect, best.rows[best.header + 1 :]
+    skip = best.ends[best.header]
+    rows = max(round((top.count("\n") + 1) * scale) - skip, 0)
+    return Dialect(encoding, best.sep, lay_out(best.rows, best.header), skip, rows), best.rows[best.header + 1 :]
 
 
-def records(text: str, sep: str) -> Iterator[tuple[int, list[str]]]:
+def _is_one_named_column(head: str, options: ReadOptions, path: Path) -> bool:
+    """Whether this is one column beside row names, which would otherwise pass for one column of phrases."""
+    header, *lines = head.rstrip().split("\n")
+    if options.sep not in (None, " ") or options.header_row not in (None, 1):
+        return False
+    names = [match[1] for match in map(_NAMED_ROW.fullmatch, lines) if match]
+    if not (re.fullmatch(r'"[^"]+"|[^\s",;|]+', header) and 0 < len(set(names)) == len(lines)):
+        return False
+    if options.sep or (header[0] == '"' and all(name[0] == '"' for name in names)):
+        return True
+    if names == [str(row + 1) for row in range(len(names))]:
+        raise DataError(
+            f"The lines of {path.name}, such as {lines[0]!r}, may or may not begin with a row number. "
+            "Pass sep=' ' to lk.read if they do, or sep=',' if each line is one cell."
+        )
+    return False
+
+
+def records(texts: Iterable[str], sep: str) -> Iterator[tuple[int, list[str]]]:
     """Each row's cells, with the number of the line on which it ends."""
-    reader = csv.reader(io.StringIO(text), delimiter=sep, skipinitialspace=True)
+    reader = csv.reader((line for text in texts for line in io.StringIO(text)), delimiter=sep, skipinitialspace=True)
     try:
         for row in reader:
             yield reader.line_num, row or [""]
@@ -116,7 +141,7 @@ class _Trial:
         # Lines above a given header are not parsed, so that they may hold anything.
         above = (line or 1) - 1
         text = "\n" * above + "".join(head.split("\n", above)[above:])
-        found = list(records(_squeezed(text) if sep == " " else text, sep))
+        found = list(records([_squeezed(text) if sep == " " else text], sep))
         rows: list[Row] = [[cell.strip() for cell in row] for _, row in found]
         header = chosen_header(rows, line, path.name) if line else find_header(rows, wanted)
         return cls(sep, rows, [end for end, _ in found], header)
@@ -137,45 +162,12 @@ class _Trial:
         return count_wanted(names, wanted), is_even, splits and not is_space, splits, share
 
 
-def _unzipped(stored: bytes) -> bytes:
-    return gzip.decompress(stored) if stored.startswith(_GZIP) else stored
-
-
-def _decoded(raw: bytes, encoding: str | None, path: Path) -> tuple[str, str]:
-    """The encoding and the text."""
-    if encoding:
-        try:
-            return encoding, raw.decode(encoding)
-        except UnicodeError as error:
-            raise DataError(f"{path.name} is not in {encoding} ({error}). Pass another encoding= to lk.read.") from None
-    from charset_normalizer import from_bytes
-
-    # Tables are not prose, so no reading is ruled out as too untidy, and the strictest one that works wins.
-    matches = from_bytes(raw, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False)
-    if not matches:
-        raise _not_text(path)
-    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding))
-    return match.encoding, str(match)
-
-
-def _head(text: str, lines: int, path: Path) -> str:
-    """The first lines of the text."""
-    ends = [match.end() for match in islice(re.finditer(r"\r\n?|\n", text), lines)]
-    head = _uniform(text[: ends[-1]] if len(ends) == lines else text)
-    if _CONTROL.search(head):
-        raise _not_text(path)
-    return head
-
-
-def _not_text(path: Path) -> DataError:
-    return DataError(
-        f"{path.name} is not text in UTF-8, UTF-16 or Windows-1252, nor a workbook, Parquet or Stata file. "
-        "Save it as one of these, or pass encoding= to lk.read."
-    )
-
-
-def _uniform(text: str) -> str:
-    return text.removeprefix("\N{BYTE ORDER MARK}").replace("\r\n", "\n").replace("\r", "\n")
+def _closed(text: str, rest: Iterable[str]) -> str:
+    """Add the lines that finish a quoted cell, if the text ends inside one."""
+    lines, is_open = islice(rest, HEAD), text.count('"') % 2
+    while is_open and (line := next(lines, "")):
+        text, is_open = text + line, line.count('"') % 2 == 0
+    return text
 
 
 def _squeezed(text: str) -> str:

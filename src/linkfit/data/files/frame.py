@@ -6,10 +6,9 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from linkfit.data.columns import Column, Factor, Flags
+from linkfit.data.columns import Column, Dates, Durations, Factor, Flags
 from linkfit.data.files.options import ReadOptions
-from linkfit.data.files.snapshot import open_file
-from linkfit.data.files.table import Dates, Durations
+from linkfit.data.files.source import open_file
 from linkfit.errors import DataWarning, warn
 
 
@@ -31,7 +30,8 @@ def read(
     Parameters
     ----------
     path
-        A file of delimited text (plain or gzipped), a workbook, or a Parquet or Stata file.
+        A file of delimited text (plain or gzipped), a workbook, or a Parquet or Stata file. A glob or a
+        directory gives the rows of all its files, in the natural order of their names.
     sheet
         A workbook's sheet, by name or by position from 1.
     sep
@@ -50,7 +50,7 @@ def read(
     Returns
     -------
     pandas.DataFrame
-        Numbers, booleans, datetimes, text, and categoricals for Stata's labelled values.
+        Numbers, booleans, datetimes, text, and categoricals where the file declares them.
 
     Raises
     ------

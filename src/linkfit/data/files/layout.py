@@ -109,13 +109,21 @@ def require_names(row: Row, place: str) -> None:
         )
 
 
-def data_rows(count: int, odd: Mapping[int, str], place: Callable[[int], str]) -> Ints:
+def filled_rows(count: int, odd: Mapping[int, str]) -> Ints:
+    """The rows that are not blank, given the `odd` ones as for `data_rows`."""
+    return np.delete(np.arange(count), [row for row, label in odd.items() if not label])
+
+
+def data_rows(
+    count: int, odd: Mapping[int, str], place: Callable[[int], str], earlier: Mapping[str, int] | None = None
+) -> Ints:
     """The rows that are data, given the `odd` ones: blank (""), or with a first cell that fits `SUMMARY`.
 
     A label that occurs twice is a level. A single total at the foot is left out, with a warning.
+    `earlier` counts the labels of rows above these.
     """
-    rows = np.delete(np.arange(count), [row for row, label in odd.items() if not label])
-    times = Counter(odd.values())
+    rows = filled_rows(count, odd)
+    times = Counter(odd.values()) + Counter(earlier)
     while rows.size and re.fullmatch(_TOTAL, label := odd.get(rows[-1], ""), re.I) and times[label] == 1:
         warn(DataWarning(f"Left out {place(rows[-1])}, which is a row of totals ({label!r})."))
         rows = rows[:-1]

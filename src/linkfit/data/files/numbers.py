@@ -68,13 +68,18 @@ class Marks:
         """The decimal mark for a column whose cells, like this one, can be read both ways."""
         return self.given_point if "." in cell else self.given_comma
 
+    @property
+    def plain(self) -> str:
+        """The decimal mark of the cells that `plain_sql` reads."""
+        return "," if self.given_comma == "," else "."
+
     def plain_sql(self, cell: str) -> str:
         """SQL for the value of a cell that needs no judgement, and NULL for any other."""
         # DuckDB alone would read the label 2024_01 as a number.
         doubtful = f"contains({cell}, '_')"
         if self.given_point != ".":
             doubtful += f" OR contains({cell}, '.')"
-        text = f"replace({cell}, ',', '.')" if self.given_comma == "," else cell
+        text = f"replace({cell}, ',', '.')" if self.plain == "," else cell
         return f"CASE WHEN NOT ({doubtful}) THEN try_cast({text} AS DOUBLE) END"
 
 

@@ -1,118 +1,84 @@
-"""Reading Parquet through DuckDB."""
+"""Reading Parquet through pyarrow."""
 
-import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 
-from linkfit.data.columns import Column, Flags, Numbers
-from linkfit.data.files.database import path_literal, session
+from linkfit.data.arrow import from_arrow, is_text, text_factor
+from linkfit.data.columns import Column, Factor
 from linkfit.data.files.options import ReadOptions
-from linkfit.data.files.table import Dates, Durations, distinct, text_column
-from linkfit.errors import DataError, DataWarning, warn
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
-
-_INTEGERS = ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "UTINYINT", "USMALLINT", "UINTEGER", "UBIGINT")
-_TEXT = ("VARCHAR", "UUID", "BLOB")
-# For the start of each other DuckDB type: the kind of column, and the SQL of its values.
-_NUMERIC: dict[tuple[str, ...], tuple[type[Numbers], str]] = {
-    ("BOOLEAN",): (Flags, "{}::DOUBLE"),
-    _INTEGERS: (Numbers, "{}"),
-    ("FLOAT", "DOUBLE", "DECIMAL", '"NULL"'): (Numbers, "{}::DOUBLE"),
-    ("DATE", "TIMESTAMP"): (Dates, "epoch_us({}) / 86400e6"),
-    ("TIME", "INTERVAL"): (Durations, "epoch({}) / 86400"),
-}
-
-
-@dataclass(frozen=True, slots=True)
-class Field:
-    """A column: its name, its place from 1, its DuckDB type and the type that pandas noted, if any."""
-
-    name: str
-    place: int
-    stored: str
-    noted: str
-
-    def decoding(self) -> tuple[type[Numbers] | None, str]:
-        """The kind of column (None for text), and the SQL of its values."""
-        column = f"#{self.place}"
-        if self.noted.startswith("timedelta64"):  # Parquet stores durations as bare integers.
-            return Durations, f"{column} / {np.timedelta64(1, 'D') / np.ones((), self.noted)}"
-        for starts, (kind, sql) in _NUMERIC.items():
-            if self.stored.startswith(starts) and not self.stored.endswith("]"):
-                return kind, sql.format(column)
-        return None, f"coalesce({column}::VARCHAR, '')"
+from linkfit.data.files.table import Piece, tidied_factor
+from linkfit.data.threads import map_columns
+from linkfit.errors import DataError
 
 
 @dataclass(frozen=True, slots=True)
 class Parquet:
-    """A Parquet file and its schema."""
+    """A Parquet file, with the Arrow fields of its columns."""
 
     path: Path
-    fields: tuple[Field, ...]
+    fields: tuple[Any, ...]
+    rows_estimate: int
     missing: tuple[str, ...]
 
     @classmethod
     def open(cls, path: Path, options: ReadOptions) -> "Parquet":
         """Read the schema."""
-        with _reading(path) as db:
-            schema = db.execute(f"DESCRIBE FROM {_reader_sql(path)}").fetchall()
-            notes = db.execute(
-                f"SELECT value FROM parquet_kv_metadata({path_literal(path)}) WHERE key = 'pandas'"
-            ).fetchone()
-        noted = {each["name"]: _noted(each) for each in json.loads(notes[0])["columns"]} if notes else {}
-        fields = (
-            Field(name.strip(), place, stored, noted.get(name, ""))
-            for place, (name, stored, *_) in enumerate(schema, 1)
-            if not name.startswith("__index_level_")  # The row names of pandas.
-        )
-        return cls(path, tuple(fields), tuple(options.missing or ()))
+        with _reading(path) as file:
+            # The others are the row names of pandas.
+            fields = tuple(field for field in file.schema_arrow if not field.name.startswith("__index_level_"))
+            return cls(path, fields, file.metadata.num_rows, tuple(options.missing or ()))
 
     @property
     def names(self) -> Sequence[str]:
         """The column names, in order."""
-        return [field.name for field in self.fields]
+        return [field.name.strip() for field in self.fields]
 
-    def load(self, columns: Sequence[int]) -> tuple[int, list[Column]]:
+    def load(self, columns: Sequence[int]) -> Piece:
         """Count the rows and decode some columns, in one pass."""
-        selected = ", ".join(["true AS present", *(f"{self.fields[at].decoding()[1]} AS c{at}" for at in columns)])
-        with _reading(self.path) as db:
-            found = db.execute(f"SELECT {selected} FROM {_reader_sql(self.path)}").fetchnumpy()
-        return len(found["present"]), [self._column(self.fields[at], found[f"c{at}"]) for at in columns]
+        fields = [self.fields[at] for at in columns]
+        with _reading(self.path, fields) as file:
+            return self.rows_estimate, self._decoded(file.read([field.name for field in fields]), fields)
 
-    def _column(self, field: Field, values: Any) -> Column:
-        if kind := field.decoding()[0]:
-            return kind(values.astype(float).filled(np.nan) if np.ma.is_masked(values) else np.asarray(values))
-        text = text_column(*distinct(values), self.missing)
-        if field.noted == "ordered":
-            advice = f"Give it with factor({field.name}, levels=), or pass the result of pandas.read_parquet."
-            warn(DataWarning(f"The order of the levels of {field.name!r} is not read from Parquet. {advice}"))
-        if field.stored in _TEXT:
-            return text
-        return replace(text, doubt=f"Column {field.name!r} holds {field.stored}, not single values. Unnest it.")
+    def batches(self, columns: Sequence[int], size: int) -> Iterator[Piece]:
+        """The same, for at most `size` rows at a time."""
+        fields = [self.fields[at] for at in columns]
+        with _reading(self.path, fields) as file:
+            # A reader of all row groups would keep what it had read of each until the end.
+            for group in range(file.num_row_groups):
+                for batch in file.iter_batches(size, [group], [field.name for field in fields]):
+                    yield batch.num_rows, self._decoded(batch, fields)
 
+    def _decoded(self, table: Any, fields: Sequence[Any]) -> list[Column]:
+        return map_columns([partial(self._column, field, table[field.name]) for field in fields], table.num_rows)
 
-def _noted(column: dict[str, Any]) -> str:
-    return "ordered" if (column.get("metadata") or {}).get("ordered") else str(column.get("numpy_type"))
-
-
-def _reader_sql(path: Path) -> str:
-    return f"read_parquet({path_literal(path)}, hive_partitioning = false)"
+    def _column(self, field: Any, array: Any) -> Column:
+        name = field.name.strip()
+        if pa.types.is_nested(field.type):  # Shown as text, so that the rest of the file can still be read.
+            text = text_factor(pa.array([None if row is None else str(row) for row in array.to_pylist()], pa.string()))
+            return replace(text, doubt=f"Column {name!r} holds {field.type}, not single values. Unnest it.")
+        column = text_factor(array) if is_text(field.type) else from_arrow(name, array, field.metadata)
+        return tidied_factor(column, self.missing) if isinstance(column, Factor) else column
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator["DuckDBPyConnection"]:
-    import duckdb
-
+def _reading(path: Path, fields: Sequence[Any] = ()) -> Iterator[Any]:
+    """Open a file so that the text among some fields stays in the dictionaries that it is stored in."""
+    text = [field.name for field in fields if is_text(field.type)]
     try:
-        with session() as db:
-            yield db
-    except duckdb.Error as error:
-        reason = str(error).splitlines()[0]
+        with (
+            pa.OSFile(str(path)) as stream,
+            pq.ParquetFile(
+                stream, read_dictionary=text, pre_buffer=False, buffer_size=2**18, page_checksum_verification=True
+            ) as file,
+        ):
+            yield file
+    except (pa.ArrowException, OSError, KeyError, UnicodeError) as error:
+        reason = " ".join(str(error).split())
         raise DataError(f"Cannot read {path.name} as Parquet ({reason}). Write it again.") from None

@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 from pandas.io.stata import StataReader
 
-from linkfit.data.columns import Column, Numbers, labelled_factor
+from linkfit.data.columns import Column, Numbers, days, labelled_factor
 from linkfit.data.files.options import ReadOptions
-from linkfit.data.files.table import days, distinct, text_column
+from linkfit.data.files.table import distinct, text_column
 from linkfit.errors import DataError, DataWarning, listing, warn
 
 

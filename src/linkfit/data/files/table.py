@@ -1,19 +1,21 @@
 """What the reader of each format provides, and the columns that they all make."""
 
 import unicodedata
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from linkfit.arrays import Ints
-from linkfit.data.columns import Column, Factor, Numbers, labelled_factor
+from linkfit.data.columns import Column, Factor
 
 # Doubles hold every whole number below this.
 EXACT = 2**53
+# A number of rows, and some columns on them.
+Piece = tuple[int, list[Column]]
 
 
 class Table(Protocol):
@@ -23,26 +25,19 @@ class Table(Protocol):
     def names(self) -> Sequence[str]:
         """The column names, in order."""
 
-    def load(self, columns: Sequence[int]) -> tuple[int, list[Column]]:
+    def load(self, columns: Sequence[int]) -> Piece:
         """Count the rows and decode some columns, given by their places in `names`, in one pass."""
 
 
-@dataclass(frozen=True, slots=True)
-class Dates(Numbers):
-    """Days since 1970-01-01: plain numbers to a model, and datetimes in a frame."""
+class BatchedTable(Table, Protocol):
+    """A file that can also be read piece by piece."""
 
+    @property
+    def rows_estimate(self) -> int:
+        """Roughly how many rows there are."""
 
-@dataclass(frozen=True, slots=True)
-class Durations(Numbers):
-    """Days: plain numbers to a model, and timedeltas in a frame."""
-
-
-def days(times: NDArray[Any]) -> Dates | Durations:
-    """Turn NumPy datetimes or timedeltas into days."""
-    day = np.timedelta64(1, "D")
-    if times.dtype.kind == "m":
-        return Durations(times / day)
-    return Dates((times - np.datetime64("1970-01-01")) / day)
+    def batches(self, columns: Sequence[int], size: int) -> Iterator[Piece]:
+        """Count and decode about `size` rows at a time, in bounded memory."""
 
 
 def distinct(cells: NDArray[np.object_]) -> tuple[Ints, list[str]]:
@@ -58,6 +53,12 @@ def tidied(text: str) -> str:
 
 def text_column(codes: Ints, spellings: Sequence[str], missing: Sequence[str] = ()) -> Factor:
     """Make a factor of text, in which empty cells and the `missing` spellings have no value."""
-    factor = labelled_factor(codes, map(tidied, spellings), is_text=True)
+    return tidied_factor(Factor(codes, tuple(spellings), is_text=True), missing)
+
+
+def tidied_factor(factor: Factor, missing: Sequence[str]) -> Factor:
+    """A factor with tidied levels, less the empty one and the `missing` spellings."""
+    labels = tuple(map(tidied, factor.levels))
     absent = {"", *missing}
-    return factor.recoded([level for level in factor.levels if level not in absent])
+    levels = [level for level in dict.fromkeys(labels) if level not in absent]
+    return replace(factor, levels=labels).recoded(sorted(levels) if factor.is_text or factor.is_sorted else levels)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from linkfit.arrays import Ints
 from linkfit.data.columns import Column
-from linkfit.data.files.cells import Conventions, interpret
+from linkfit.data.files.cells import Conventions, Reading
 from linkfit.data.files.layout import (
     HEAD,
     SUMMARY,
@@ -81,7 +81,7 @@ class Workbook:
     def _column(self, at: int) -> Column:
         cells = self.cells[self.rows, self.layout.fields[at]]
         text = np.array([_spelled(cell, self.decimal) for cell in cells], dtype=object)
-        return interpret(self.names[at], *distinct(text), self.conventions, self._place)
+        return Reading(self.names[at], self.conventions).decode(*distinct(text), self._place)
 
     def _place(self, row: int) -> str:
         return f"row {self.rows[row] + 1} of {self.where}"

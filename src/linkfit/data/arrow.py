@@ -1,0 +1,107 @@
+"""Turn Arrow arrays into columns, whichever library or file they come from."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import types
+
+from linkfit.data.columns import Column, Durations, Factor, Flags, Numbers, days, labelled_factor
+from linkfit.data.threads import map_columns
+from linkfit.errors import DataError
+
+# How polars marks its two kinds of dictionary. An Enum's levels follow, each as its length, ";" and its bytes.
+_ENUM, _CATEGORICAL = b"_PL_ENUM_VALUES2", b"_PL_CATEGORICAL"
+_INTERVAL = np.dtype([("months", "i4"), ("days", "i4"), ("nanoseconds", "i8")])
+
+
+def from_table(table: Any) -> list[Column]:
+    """Convert every column of a table or a record batch."""
+    jobs = [
+        partial(from_arrow, f.name, array, f.metadata) for f, array in zip(table.schema, table.columns, strict=True)
+    ]
+    return map_columns(jobs, table.num_rows)
+
+
+def from_arrow(name: str, array: Any, notes: Mapping[bytes, bytes] | None = None) -> Column:
+    """Convert an array, chunked or not, sharing its memory where that is possible. `notes` is its field's metadata."""
+    kind = array.type
+    if is_text(kind):
+        return text_factor(array)
+    if types.is_dictionary(kind):
+        return _categorical(array, notes or {})
+    if types.is_integer(kind) or types.is_floating(kind):
+        return Numbers(array.to_numpy(zero_copy_only=False))
+    if types.is_boolean(kind):
+        return Flags(array.cast(pa.float64()).to_numpy(zero_copy_only=False))
+    if types.is_decimal(kind) or types.is_null(kind):
+        # By way of text, since the direct cast does not give the nearest double.
+        return Numbers(array.cast(pa.string()).cast(pa.float64()).to_numpy(zero_copy_only=False))
+    if types.is_temporal(kind):
+        return _temporal(_whole(array))
+    if isinstance(kind, pa.BaseExtensionType) and kind.extension_name == "arrow.uuid":
+        return text_factor(pa.array([value and str(value) for value in array.to_pylist()], pa.string()))
+    raise DataError(
+        f"Column {name!r} holds {'lists or the like' if types.is_nested(kind) else kind}. "
+        "Give it one number, text, boolean or date in each row."
+    )
+
+
+def is_text(kind: Any) -> bool:
+    """Whether an Arrow type is one of those for strings or bytes."""
+    return str(kind).removeprefix("large_").removesuffix("_view") in ("string", "binary")
+
+
+def text_factor(array: Any) -> Factor:
+    """Convert text, which may already be encoded as a dictionary."""
+    codes, values = encoded(array)
+    return labelled_factor(codes, values, is_text=True)
+
+
+def encoded(array: Any) -> tuple[Any, list[Any]]:
+    """A code for each row, or -1 for a null, and the values that the codes point to."""
+    array = _whole(array if types.is_dictionary(array.type) else array.dictionary_encode())
+    codes = array.indices.cast(pa.int32())
+    values = [each.decode(errors="replace") if type(each) is bytes else each for each in array.dictionary.to_pylist()]
+    return (codes.fill_null(-1) if codes.null_count else codes).to_numpy(), values
+
+
+def _whole(array: Any) -> Any:
+    if not isinstance(array, pa.ChunkedArray):
+        return array
+    return array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+
+
+def _categorical(array: Any, notes: Mapping[bytes, bytes]) -> Factor:
+    codes, values = encoded(array)
+    factor = labelled_factor(codes, ["" if value is None else value for value in values])
+    if None in values:
+        factor = factor.recoded([level for level in factor.levels if level])
+    if _ENUM in notes:
+        return factor.recoded(_enum_levels(notes[_ENUM]))
+    if any(key.startswith(_CATEGORICAL) for key in notes):  # Its stored order is an accident of the process.
+        return replace(factor.recoded(sorted(factor.levels)), is_sorted=True)
+    return factor
+
+
+def _enum_levels(note: bytes) -> list[str]:
+    levels, at = [], 0
+    while at < len(note):
+        start = note.index(b";", at) + 1
+        at = start + int(note[at : start - 1])
+        levels.append(note[start:at].decode())
+    return levels
+
+
+def _temporal(array: Any) -> Numbers:
+    kind = array.type
+    if types.is_interval(kind):  # A month is 30 days, as in SQL.
+        parts = np.frombuffer(array.buffers()[1], _INTERVAL, len(array), array.offset * _INTERVAL.itemsize)
+        length = parts["months"] * 30.0 + parts["days"] + parts["nanoseconds"] / 86_400e9
+        return Durations(np.where(array.is_null(), np.nan, length))
+    if types.is_time(kind):
+        array = array.cast(pa.time64("ns")).view(pa.duration("ns"))
+    return days(array.to_numpy(zero_copy_only=False))

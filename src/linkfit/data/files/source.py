@@ -1,0 +1,176 @@
+"""One file, or many with the same columns, as a source."""
+
+import os
+import shutil
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from copy import copy
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO, cast
+
+import pandas as pd
+
+from linkfit.data.columns import Column, Dates, Durations, Factor, Flags, Numbers, concatenate, is_blank
+from linkfit.data.files.options import ReadOptions
+from linkfit.data.files.paths import find_files
+from linkfit.data.files.snapshot import Snapshot
+from linkfit.data.files.table import BatchedTable, Piece
+from linkfit.data.source import batch_rows, fold_name
+from linkfit.errors import DataError, listing
+
+_WORK_IT_OUT = ReadOptions()
+_KINDS = {Numbers: "numbers", Flags: "booleans", Dates: "dates", Durations: "durations", Factor: "text"}
+
+
+class FileSource:
+    """Files as they were when opened. Each column is decoded when first asked for, and then kept."""
+
+    def __init__(self, title: str, files: Sequence[Snapshot], wanted: Collection[str]) -> None:
+        self._title = title
+        self._files = files
+        self._wanted = set(map(fold_name, wanted))
+        self._columns: dict[int, Column] = {}
+        self._count = 0
+        self._is_whole = True
+        headers = [(file, file.table.names) for file in files if file.table]
+        if not headers:
+            raise DataError(f"Every file of {title} is empty. They need a header and some rows.")
+        first, self.names = headers[0]
+        self._places = [(file, _places(self.names, first.path, names, file.path)) for file, names in headers]
+
+    @property
+    def labels(self) -> pd.Index:
+        """Positions from 0 over the data rows."""
+        if not self._count:
+            # Counting takes a pass over the files, which may as well bring the columns that will be asked for.
+            self._load([at for at, name in enumerate(self.names) if fold_name(name) in self._wanted])
+        return pd.RangeIndex(self._count)
+
+    def fetch(self, names: Sequence[str]) -> list[Column]:
+        """Decode some columns, named exactly as in `names`."""
+        return self.fetch_at(list(map(self.names.index, names)))
+
+    def fetch_at(self, columns: Sequence[int]) -> list[Column]:
+        """Decode the columns at some places in `names`."""
+        if new := sorted(set(columns) - self._columns.keys()):
+            self._load(new)
+        return [self._columns[at] for at in columns]
+
+    def _load(self, columns: Sequence[int]) -> None:
+        counts, pieces = zip(*self._pass(columns, None), strict=True)
+        self._columns.update(zip(columns, map(concatenate, zip(*pieces, strict=True)), strict=True))
+        self._count = sum(counts)
+
+    def _pass(self, columns: Sequence[int], size: int | None) -> Iterator[Piece]:
+        """Go through all the files, which must stay as they are from first to last."""
+        self._require_unchanged()
+        firsts: dict[int, tuple[Column, Path]] = {}
+        rows = 0
+        for file, places in self._places:
+            for count, found in file.pieces([places[at] for at in columns], size):
+                for at, column in zip(columns, found, strict=True):
+                    if not is_blank(column):
+                        first = firsts.setdefault(at, (column, file.path))
+                        _require_alike(self.names[at], *first, column, file.path)
+                rows += count
+                yield count, found
+        self._require_unchanged()
+        if not rows and self._is_whole:
+            raise DataError(f"{self._title} has a header but no rows. Check that it was saved whole.")
+
+    def _require_unchanged(self) -> None:
+        for file in self._files:
+            file.require_unchanged()
+
+
+class BatchedFileSource(FileSource):
+    """Parquet or delimited text, which can also be read piece by piece."""
+
+    @property
+    def rows_estimate(self) -> int:
+        """Roughly how many rows there are."""
+        return sum(cast("BatchedTable", file.table).rows_estimate for file, _ in self._places)
+
+    def by_file(self) -> list["BatchedFileSource"]:
+        """A source for each file alone, which may have no rows."""
+        parts = [copy(self) for _ in self._places]
+        for part, place in zip(parts, self._places, strict=True):
+            part._files, part._places, part._is_whole = [place[0]], [place], False
+        return parts
+
+    def batches(self, names: Sequence[str]) -> Iterator[list[Column]]:
+        """Decode some columns in one pass, in bounded memory."""
+        distinct = list(dict.fromkeys(names))
+        for _, found in self._pass(list(map(self.names.index, distinct)), batch_rows(len(distinct))):
+            yield [found[distinct.index(name)] for name in names]
+
+
+def open_file(
+    path: str | os.PathLike[str], options: ReadOptions = _WORK_IT_OUT, wanted: Collection[str] = ()
+) -> FileSource:
+    """Open a file, or several as one table, as a source of columns.
+
+    Parameters
+    ----------
+    path
+        A file of delimited text (plain or gzipped), a workbook, a Parquet or Stata file, or a glob or a
+        directory of such files.
+    options
+        What the files cannot tell by themselves.
+    wanted
+        Names that the caller expects, which help to find the sheet, the separator and the header.
+
+    Raises
+    ------
+    DataError
+        If there is no such file, it holds no table, or the files disagree on their columns.
+    """
+    paths = find_files(os.fspath(path))
+    alone = len(paths) == 1
+    files = [Snapshot(each, options, wanted, alone=alone) for each in paths]
+    is_batched = all(hasattr(file.table, "batches") for file in files if file.table)
+    return (BatchedFileSource if is_batched else FileSource)(paths[0].name if alone else str(path), files, wanted)
+
+
+@contextmanager
+def open_stream(
+    stream: IO[bytes], options: ReadOptions = _WORK_IT_OUT, wanted: Collection[str] = ()
+) -> Iterator[FileSource]:
+    """Open standard input, by way of a private temporary file that lasts as long as the `with` block.
+
+    Parameters
+    ----------
+    stream
+        The bytes of a file in any format.
+    options, wanted
+        As for `open_file`.
+    """
+    with TemporaryDirectory(prefix="linkfit-") as folder:
+        path = Path(folder, "standard input")  # Messages call a file by its name.
+        try:
+            with path.open("wb") as file:
+                shutil.copyfileobj(stream, file)
+        except OSError as error:
+            raise DataError(f"Cannot copy standard input to {folder}: {error.strerror or error}.") from None
+        yield open_file(path, options, wanted)
+
+
+def _places(names: Sequence[str], first: Path, others: Sequence[str], other: Path) -> list[int]:
+    """Where another file has each of the first file's columns."""
+    lacking, extra = Counter(names) - Counter(others), Counter(others) - Counter(names)
+    if lacking or extra:
+        faults = (f"{verb} {listing(map(repr, odd))}" for verb, odd in (("lacks", lacking), ("adds", extra)) if odd)
+        raise DataError(f"{other} {' and '.join(faults)}, unlike {first}. Give every file the same columns.")
+    ours, theirs = (sorted(range(len(names)), key=header.__getitem__) for header in (names, others))
+    return [place for _, place in sorted(zip(ours, theirs, strict=True))]
+
+
+def _require_alike(name: str, model: Column, first: Path, column: Column, other: Path) -> None:
+    if type(column) is not type(model):
+        doubts = (f" {each.doubt}" for each in (column, model) if isinstance(each, Factor) and each.doubt)
+        raise DataError(
+            f"Column {name!r} holds {_KINDS[type(column)]} in {other}, but {_KINDS[type(model)]} in {first}."
+            + next(doubts, " Give it one kind in every file.")
+        )
