@@ -14,6 +14,7 @@ import tempfile
 import time
 import warnings
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,9 +23,9 @@ import pandas as pd
 
 import linkfit as lk
 
+MODULES = {"lk": lk, "sys": sys}
 with suppress(ImportError):
-    import statsmodels.api as sm
-    import statsmodels.formula.api as smf
+    MODULES |= {"sm": import_module("statsmodels.api"), "smf": import_module("statsmodels.formula.api")}
 
 TERMS = "x + z + age + region + plan"
 
@@ -89,9 +90,13 @@ CASES = {
         f"summary(lm(y ~ {TERMS}, d, weights = w))",
     ),
     "logit": glm_case(f"hit ~ {TERMS}", "'binomial'", "logit", "Binomial()", "binomial"),
-    "probit": glm_case(f"hit ~ {TERMS}", "'binomial'", "probit", "Binomial(sm.families.links.Probit())", "binomial('probit')"),
+    "probit": glm_case(
+        f"hit ~ {TERMS}", "'binomial'", "probit", "Binomial(sm.families.links.Probit())", "binomial('probit')"
+    ),
     "gamma": glm_case(f"cost ~ {TERMS}", "'gamma'", "log", "Gamma(sm.families.links.Log())", "Gamma('log')"),
-    "tweedie": glm_case(f"count ~ {TERMS}", "lk.Tweedie(1.5)", "log", "Tweedie(var_power=1.5)", "statmod::tweedie(1.5, 0)"),
+    "tweedie": glm_case(
+        f"count ~ {TERMS}", "lk.Tweedie(1.5)", "log", "Tweedie(var_power=1.5)", "statmod::tweedie(1.5, 0)"
+    ),
     "interactions": glm_case("count ~ region*plan + plan*x + z", "'poisson'", "log", "Poisson()", "poisson"),
     "splines": glm_case("hit ~ bs(age, df=6) + bs(z, df=5) + plan", "'binomial'", "logit", "Binomial()", "binomial"),
     "negbin": Case(
@@ -112,7 +117,9 @@ CASES = {
         "lk.loglin('~ region*plan + choice', d).se",
         r="summary(glm(Freq ~ region*plan + choice, poisson, as.data.frame(xtabs(~ region + plan + choice, d))))",
     ),
-    "ridge": Case(f"lk.ridge('y ~ {TERMS}', d, lambdas=np.arange(1, 51)).lam", r=f"lm.ridge(y ~ {TERMS}, d, lambda = 1:50)"),
+    "ridge": Case(
+        f"lk.ridge('y ~ {TERMS}', d, lambdas=np.arange(1, 51)).lam", r=f"lm.ridge(y ~ {TERMS}, d, lambda = 1:50)"
+    ),
     "ridge logit": Case(f"lk.ridge('hit ~ {TERMS}', d, family='binomial').lam"),
     "rsm": Case("lk.rsm('y ~ SO(x, z)', d).canonical()"),
     "optimize": Case("lk.rsm('y ~ SO(x, z)', d).optimize()"),
@@ -122,7 +129,9 @@ CASES = {
         f"predict({LOGIT.r}, d, se.fit = TRUE)",
     ),
     "prediction interval": Case(f"{POISSON}.predict(d, interval='prediction')"),
-    "confint": Case(f"{LOGIT.ours}.confint()", r=f"if (nrow(d) < 1e4) suppressMessages(confint({LOGIT.r})) else stop()"),
+    "confint": Case(
+        f"{LOGIT.ours}.confint()", r=f"if (nrow(d) < 1e4) suppressMessages(confint({LOGIT.r})) else stop()"
+    ),
     "anova lm": Case(f"{LM.ours}.anova(2)", f"sm.stats.anova_lm({LM.statsmodels}, typ=2)", f"car::Anova({LM.r})"),
     "anova glm": Case(f"{LOGIT.ours}.anova()", r=f"anova({LOGIT.r})"),
     "drop1": Case(f"{LOGIT.ours}.drop1()", r=f"drop1({LOGIT.r}, test = 'Chisq')"),
@@ -134,7 +143,9 @@ CASES = {
     ),
     "clustered": Case(f"{LOGIT.ours}.robust(cluster='id').se", r=f"sandwich::vcovCL({LOGIT.r}, d$id[!is.na(d$x)])"),
     "influence": Case(
-        f"{LOGIT.ours}.influence()", f"{LOGIT.statsmodels}.get_influence().cooks_distance", f"influence.measures({LOGIT.r})"
+        f"{LOGIT.ours}.influence()",
+        f"{LOGIT.statsmodels}.get_influence().cooks_distance",
+        f"influence.measures({LOGIT.r})",
     ),
     "vif": Case(f"{LM.ours}.vif()", r=f"car::vif({LM.r})"),
     "outliers": Case(f"{LOGIT.ours}.outliers()"),
@@ -203,11 +214,12 @@ def main() -> None:
             folder, d = Path(name), table(rows, options.seed)
             d.to_csv(csv := folder / "d.csv", index=False)
             d.to_parquet(parquet := folder / "d.parquet")
-            scope = {**globals(), "d": d, "folder": folder, "csv": csv, "parquet": parquet}
+            scope = {**globals(), **MODULES, "d": d, "folder": folder, "csv": csv, "parquet": parquet}
             for title in options.names or CASES:
                 case = Case(CASES[title].ours) if options.alone else CASES[title]
                 ours, theirs, r = in_python(case.ours, scope), in_python(case.statsmodels, scope), in_r(case.r, csv)
-                line = f"{title:20} {rows:8} {ours * 1e3:11.1f} {theirs * 1e3:11.1f} {r * 1e3:9.1f} {np.fmin(theirs, r) / ours:6.1f}"
+                times = f"{ours * 1e3:11.1f} {theirs * 1e3:11.1f} {r * 1e3:9.1f}"
+                line = f"{title:20} {rows:8} {times} {np.fmin(theirs, r) / ours:6.1f}"
                 print(line.replace("nan", "  -"), flush=True)
 
 

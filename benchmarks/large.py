@@ -1,7 +1,7 @@
 """Measure fits to data on disk and on a cluster.
 
-    python benchmarks/large.py stream [--rows 10000000 100000000]    needs about 13 GB of temporary disk
-    python benchmarks/large.py cluster                               needs dask-glm
+python benchmarks/large.py stream [--rows 10000000 100000000]    needs about 13 GB of temporary disk
+python benchmarks/large.py cluster                               needs dask-glm
 """
 
 import argparse
@@ -80,7 +80,7 @@ def stream(sizes: list[int]) -> None:
 
 
 def cluster() -> None:
-    """Compare with each of dask-glm's solvers, on two workers that already hold the data."""
+    """Compare with dask-glm's fastest solvers, on two workers that already hold the data."""
     import dask.dataframe as dd
     from dask_glm import algorithms, families
     from distributed import Client, wait
@@ -98,7 +98,8 @@ def cluster() -> None:
         wait([frame, x, y])
         ours, fit = best_time(lambda: lk.glm("y ~ .", frame, "binomial").se), lk.glm("y ~ .", frame, "binomial")
         print(f"linkfit, with standard errors: {ours:.2f} s")
-        for name in ("lbfgs", "newton", "gradient_descent", "admm"):
+        # Its other solvers, ADMM and gradient descent, take many times as long.
+        for name in ("lbfgs", "newton"):
             options, found = {"family": families.Logistic, "lamduh": 0, "tol": 1e-6}, []
             seconds = best_time(lambda: found.append(getattr(algorithms, name)(x, y, **options)), 2)  # noqa: B023
             error = abs(float(np.asarray(found[0])[0]) - fit.coef["x0"]) / fit.se["x0"]

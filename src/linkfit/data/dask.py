@@ -51,11 +51,10 @@ class DaskSource(Distributed):
         """Each partition's columns under the names wanted: on the current client's workers, or else one by one."""
         from distributed import default_client
 
-        keys = [key for key in self.frame.columns if label(key) in wanted.values()]
-        frame = self.frame[keys]
+        frame = self.frame[[key for key in self.frame.columns if label(key) in wanted.values()]]
         # Where Dask does not know the categories, their order is an accident of each partition.
         text = {
-            label(key) for key in keys if isinstance(frame[key].dtype, pd.CategoricalDtype) and not frame[key].cat.known
+            label(key) for key, kind in frame.dtypes.items() if kind.name == "category" and not frame[key].cat.known
         }
         decode, partitions = partial(_decoded, wanted, text), frame.to_delayed()
         try:

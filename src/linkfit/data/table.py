@@ -82,11 +82,14 @@ class Table:
         return self if keep.all() else self.take(np.flatnonzero(keep))
 
     def compact(self) -> "Table":
-        """The rows in view, free of the others and with their codes in the fewest bytes."""
+        """The rows in view, free of the others and with their codes and integers in the fewest bytes."""
         columns = {name: self[name] for name in self.columns}
         for name, column in columns.items():
             if isinstance(column, Factor):
                 columns[name] = replace(column, codes=column.codes.astype(np.min_scalar_type(-len(column.levels) - 1)))
+            elif column.values.dtype.kind == "i" and len(self) > 1:
+                reach = max(int(column.values.max()) + 1, -int(column.values.min()))
+                columns[name] = replace(column, values=column.values.astype(np.min_scalar_type(-max(reach, 1))))
         return Table(columns, self.labels, range(len(self)), self.attached)
 
     def places(self) -> "Table":

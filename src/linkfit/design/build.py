@@ -22,9 +22,10 @@ from linkfit.engine.glm import Moments
 from linkfit.engine.rows import Block, Rows
 from linkfit.errors import DataError, FormulaError
 from linkfit.families import Family
+from linkfit.families.builtin import is_whole
 from linkfit.formula.encoder import Encoder, learn_encoder
 from linkfit.formula.evaluate import unconfirmed_names
-from linkfit.sweeps.spread import Absent, Lazy, Part, load
+from linkfit.sweeps.spread import Absent, Lazy, Part, apply, load
 from linkfit.sweeps.store import Store
 from linkfit.sweeps.threads import ordered_map
 
@@ -39,6 +40,8 @@ class Design:
         The blocks, and how their stored columns relate to the model's.
     nobs
         The number of rows, each counted as often as it occurred.
+    whole
+        Whether the family is discrete, and every response is known to be a whole number.
     """
 
     request: Request
@@ -49,6 +52,7 @@ class Design:
     basis: Basis
     moments: Moments
     nobs: int
+    whole: bool = False
 
     @property
     def encoder(self) -> Encoder:
@@ -119,7 +123,10 @@ def build_design(request: Request, family: Family) -> Design:
     for variable in encoder.variables:
         if variable.levels:
             warn_of_lookalikes(variable.name, variable.levels)
-    return assemble(request, sample, response, family, choose_layout(encoder, sample.size))
+    design = assemble(request, sample, response, family, choose_layout(encoder, sample.size))
+    if family.response == "proportion" and not (design.whole or response.grouped):
+        return replace(design, response=replace(response, event=f"the outcome whose share is {response.name}"))
+    return design
 
 
 def _has_trials(response: Response, family: Family, table: Table) -> Mask:
@@ -127,28 +134,30 @@ def _has_trials(response: Response, family: Family, table: Table) -> Mask:
 
 
 class _Survey(NamedTuple):
-    """The range of each dense column of a block, and its sums of frequencies and of the response's powers."""
+    """The range of each dense column of a block, its sums of frequencies and of the response's powers, and `whole`."""
 
     low: Floats
     high: Floats
     sums: tuple[float, float, float, float]
+    whole: bool
 
 
 def assemble(request: Request, sample: Sample, response: Response, family: Family, layout: Layout) -> Design:
     """Encode chosen rows."""
     store = sample.store(len(sample.example.columns))
-    blocks, notes = sample.parts.expand(partial(_cut, layout, partial(make_block, layout, response, family), store))
-    lows, highs, sums = zip(*(survey for surveys in notes for survey in surveys), strict=True)
+    blocks, notes = sample.parts.expand(partial(_cut, layout, response, family, store))
+    lows, highs, sums, whole = zip(*(survey for surveys in notes for survey in surveys), strict=True)
     low, high = (lows[0], highs[0]) if len(sums) == 1 else (np.min(lows, axis=0), np.max(highs, axis=0))
     nobs, *moments = map(sum, zip(*sums, strict=True))
     _check_sizes(layout, response, Moments(*moments), np.maximum(high, -low))
     intercept = layout.encoder.formula.intercept
-    rows, basis = Rows(blocks, sample.size), Basis(layout.positions, layout.width, layout.coded if intercept else None)
+    rows = Rows(blocks, sample.size, layout.blank)
+    basis = Basis(layout.positions, layout.width, layout.coded if intercept else None)
     if intercept and (origin := exact_origin(low[1:], high[1:])).any():
         basis = replace(basis, origin=np.concatenate([np.zeros(layout.coded + 1), origin]))
         # A worker may have to run a task again, so there the blocks must stay as they were.
         rows = rows.map(partial(_centred, origin, sample.home != "cluster"))
-    return Design(request, sample, response, layout, rows, basis, Moments(*moments), int(nobs))
+    return Design(request, sample, response, layout, rows, basis, Moments(*moments), int(nobs), all(whole))
 
 
 def make_block(layout: Layout, response: Response, family: Family, table: Table) -> Block:
@@ -172,21 +181,26 @@ def make_block(layout: Layout, response: Response, family: Family, table: Table)
 
 
 def _cut(
-    layout: Layout, make: Callable[[Table], Block], store: Store, part: Part[Table]
+    layout: Layout, response: Response, family: Family, store: Store, part: Part[Table]
 ) -> tuple[list[Part[Block]], list[_Survey]]:
     """Make a table's blocks for the first time. Each is checked and surveyed while it is in the cache."""
-    whole = load(part)
+    uncut, make = load(part), partial(make_block, layout, response, family)
+    cuts = layout.cuts(len(uncut))
 
     def first_time(cut: tuple[int, int]) -> tuple[Part[Block], _Survey]:
-        table = whole.part(*cut)
+        table = uncut.part(*cut)
         block = make(table)
         x, weighted = block.x, block.weighted(block.y)
         count, weight = (len(table) if each is None else float(each.sum()) for each in (block.freq, block.weights))
-        survey = _Survey(*measure(layout, x, table), (count, weight, float(weighted.sum()), float(weighted @ block.y)))
+        sums = (count, weight, float(weighted.sum()), float(weighted @ block.y))
+        survey = _Survey(*measure(layout, x, table), sums, family.response != "continuous" and is_whole(block.y))
         size = x.dense.nbytes + x.codes.nbytes + x.values.nbytes + block.y.nbytes
-        return store.keep(block, size, Lazy(partial(make, table))), survey
+        if not isinstance(part, Lazy):
+            return store.keep(block, size, Lazy(partial(make, table))), survey
+        # The table is on disk. If it makes just one block, encoding it again is quicker than spilling that too.
+        return store.keep(block, size, Lazy(partial(apply, make, part)) if len(cuts) == 1 else None), survey
 
-    made = list(ordered_map(first_time, layout.cuts(len(whole))))
+    made = list(ordered_map(first_time, cuts))
     return [block for block, _ in made], [survey for _, survey in made]
 
 

@@ -9,6 +9,7 @@ from linkfit.arrays import Floats, Ints
 from linkfit.data.columns import FLAG_LEVELS, Factor, Flags, Numbers
 from linkfit.data.table import Table
 from linkfit.engine.matrix import Matrix
+from linkfit.engine.rows import BLOCK_CELLS, block_rows
 from linkfit.errors import DataError, FormulaError
 from linkfit.formula import values
 from linkfit.formula.contrasts import CONTRASTS
@@ -22,7 +23,6 @@ _MOST_GRAM_CELLS = 100_000_000
 # Up to this many cells, dummy columns are quicker than starting Numba.
 _DENSE_CELLS = 500_000
 _LEAST_LEAD = 40
-_BLOCK_ROWS, _BLOCK_CELLS = 65_536, 1_500_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,13 +54,19 @@ class Layout:
         """The number of stored columns."""
         return self.coded + self.dense
 
+    @property
+    def blank(self) -> Matrix:
+        """A matrix of no rows."""
+        codes = np.empty((self.slots, 0), dtype=np.uint32)
+        return Matrix(np.empty((self.dense, 0)), codes, np.empty((0, 0)), self.coded, self.lead)
+
     def cuts(self, rows: int) -> list[tuple[int, int]]:
         """Cut rows into equal blocks: small enough for the cache, yet with more work than their summary has cells."""
-        size = min(_BLOCK_ROWS, max(_BLOCK_CELLS // max(self.dense, 1), 4 * self.dense))
+        size = max(block_rows(self.dense), 4 * self.dense)
         if self.coded:
             size = max(
                 size,
-                min(self.width * (self.width - self.lead) // 8, 8 * _BLOCK_CELLS // (self.dense + self.slots)),
+                min(self.width * (self.width - self.lead) // 8, 8 * BLOCK_CELLS // (self.dense + self.slots)),
             )
         count = -(-rows // size)
         # An odd block would leave a core idle.

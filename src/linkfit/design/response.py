@@ -71,17 +71,12 @@ def learn_response(node: Node, tables: Tables, family: Family, event: object) ->
         successes = getattr(node, "arguments", [node])[0]
         return Response(frozen, name, event=f"an outcome counted in {title(successes)}", grouped=True)
     if not isinstance(value, Factor | Flags) and event is None:
-        shares = isinstance(value, Numbers) and tables.parts.sum(lambda table: _has_fractions(evaluate(frozen, table)))
-        return Response(frozen, name, event=f"the outcome whose share is {name}" if shares else f"{name} = 1")
+        return Response(frozen, name, event=f"{name} = 1")
     (table,) = tables.digests([level_key(frozen)])
     factor = categorical(evaluate(frozen, table))
     used = used_levels(node, factor, table)
     levels = _binary_levels(node, factor, factor.levels if len(factor.levels) == 2 else used, event)
     return Response(frozen, name, levels, f"{name} = {levels[-1]}")
-
-
-def _has_fractions(value: Value) -> bool:
-    return isinstance(value, Numbers) and value.values.dtype.kind == "f" and bool(value.values @ (1 - value.values))
 
 
 def _nominal_levels(node: Node, value: Value, table: Table, baseline: object) -> tuple[str, ...]:

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from linkfit import settings
 from linkfit.arrays import Floats, Mask
 from linkfit.data.columns import Factor, Flags, Numbers
-from linkfit.data.source import batch_rows
 from linkfit.data.table import Table, Tables
 from linkfit.data.text import refuse_numbers_as_text
 from linkfit.design.request import ROLES, Request, array_name, open_tables
+from linkfit.engine.rows import block_rows
 from linkfit.errors import DataError, LinkfitError, listing
 from linkfit.formula.evaluate import check_finite, evaluate, freeze, level_key, unconfirmed_names
 from linkfit.formula.syntax import Name, Node, Place, names_in, title
@@ -197,7 +197,7 @@ def _choose(
     table, tally, incomplete = rules.choose(load(part))
     if spill is None:
         return [table] if len(table) else [], (tally, incomplete)
-    step = batch_rows(len(table.columns))
+    step = block_rows(len(table.columns))
     return [spill.keep(table.part(start, start + step).compact(), 1) for start in range(0, len(table), step)], (
         tally,
         incomplete,

@@ -12,9 +12,15 @@ from numpy.typing import NDArray
 from linkfit.arrays import Floats, Ints, Mask
 from linkfit.data.table import Table
 from linkfit.engine.matrix import Matrix
-from linkfit.sweeps.spread import Stored
+from linkfit.sweeps.spread import Local, Stored
 
 T = TypeVar("T")
+_BLOCK_ROWS, BLOCK_CELLS = 65_536, 1_500_000
+
+
+def block_rows(columns: int) -> int:
+    """The most rows in a block of so many dense columns."""
+    return max(min(_BLOCK_ROWS, BLOCK_CELLS // max(columns, 1)), 1)
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,16 +98,16 @@ class Block:
 
 @dataclass(frozen=True, slots=True)
 class Rows:
-    """All the rows of a fit, `size` of them, in blocks."""
+    """All the rows of a fit, `size` of them, in blocks. `blank` is their `shape`, where that is known."""
 
     blocks: Stored[Block]
     size: int
+    blank: Matrix | None = None
 
     @property
     def shape(self) -> Matrix:
         """A matrix with no rows, which shows how the columns are stored."""
-        only = self.blocks.only
-        return only.x if only else self.blocks.first(lambda block: block.x.take(slice(0)))
+        return self.blocks.first(lambda block: block.x.take(slice(0))) if self.blank is None else self.blank
 
     def each(self, function: Callable[[Block], T]) -> Iterator[T]:
         """A function of each block, in order."""
@@ -119,10 +125,20 @@ class Rows:
         """The rows with each block changed."""
         return Rows(self.blocks.map(change), self.size)
 
+    def sum_by_place(self, function: Callable[["Rows"], T]) -> T:
+        """The sum of a function of each group of rows that one process holds. Its sweeps cross no network."""
+
+        def of_group(blocks: Local[Block]) -> T:
+            size = self.size if blocks is self.blocks else blocks.sum(lambda block: len(block.y))
+            return function(Rows(blocks, size, self.blank))
+
+        return self.blocks.sum_by_place(of_group)
+
     def sample(self, stride: int) -> "Rows":
-        """About one row in every `stride`: whole blocks as far as there are enough, as those need no copy."""
+        """About one in every `stride` of this process's rows: whole blocks, which need no copy, if possible."""
+        assert isinstance(self.blocks, Local)
         skip = max(min(stride, len(self.blocks) // 2), 1)
-        blocks, thin = self.blocks.every(skip), stride // skip
-        if thin > 1:
+        blocks: Stored[Block] = self.blocks.every(skip)
+        if (thin := stride // skip) > 1:
             blocks = blocks.map(partial(Block.take, rows=slice(None, None, thin)))
-        return Rows(blocks, blocks.sum(lambda block: len(block.y)))
+        return Rows(blocks, blocks.sum(lambda block: len(block.y)), self.blank)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ from linkfit.engine.rank import Span, clear_span, find_span
 from linkfit.engine.rows import Block, Rows
 from linkfit.errors import ConvergenceError
 
-_SAMPLE_STRIDE = 8
+_SAMPLE_STRIDE, _AMPLE_SAMPLE = 8, 2_000_000
 _SAMPLE_ROWS_PER_COLUMN = 25
 _LEAST_SAMPLED_LEVEL = 100
 _CLEAR = 1e-4
@@ -42,8 +43,8 @@ def find_start(problem: Problem, guess: Guess | None) -> Start:
     """Start from a guess, else from a fit to a sample of the rows, else from the responses themselves."""
     likelihood = problem.likelihood
     if not (isinstance(likelihood, Glm) and likelihood.ends.walls):
-        guess = guess or _fit_sample(problem)
-        if guess and (start := _warm_start(problem, guess)):
+        normal = (guess.gram, guess.gram.times(guess.coef)) if guess else _fit_samples(problem)
+        if normal and (start := _warm_start(problem, *normal)):
             return start
     gram, right = _regress(problem.rows, likelihood)
     span = find_span(problem.rows, problem.basis, problem.columns, gram, lambda block: likelihood.opening(block)[0])
@@ -115,20 +116,31 @@ def curvature_price(rows: Rows, outputs: int) -> float:
     return curvature * outputs * (outputs + 1) / 2 / gradient
 
 
-def _warm_start(problem: Problem, guess: Guess) -> Start | None:
-    """Start from a guess, unless the columns may be collinear there or it is not valid."""
-    span = clear_span(problem.rows, problem.basis, problem.columns, guess.gram, _CLEAR)
+def _warm_start(problem: Problem, gram: Gram, right: Floats) -> Start | None:
+    """Start from the normal equations of a guess, unless the columns may be collinear there or it is not valid."""
+    span = clear_span(problem.rows, problem.basis, problem.columns, gram, _CLEAR)
     if span is None:
         return None
     # The nearest point that this model has, by the quadratic approximation at the guess.
-    return _start_at(problem, span, span.factor.solve(guess.gram.times(guess.coef)), warm=True)
+    return _start_at(problem, span, span.factor.solve(right), warm=True)
 
 
-def _fit_sample(problem: Problem) -> Guess | None:
-    """Fit some of the blocks roughly, if that is cheap and shows no trouble."""
+def _fit_samples(problem: Problem) -> tuple[Gram, Floats] | None:
+    """The normal equations that pool a rough fit from each place that holds rows."""
     rows, likelihood = problem.rows, problem.likelihood
-    stride = min(_SAMPLE_STRIDE, rows.size // (_SAMPLE_ROWS_PER_COLUMN * problem.basis.width + 1))
-    if stride < 3 or len(rows.blocks) < 2 or (isinstance(likelihood, Glm) and likelihood.linear):
+    if len(rows.blocks) < 2 or (isinstance(likelihood, Glm) and likelihood.linear):
+        return None
+    if (pooled := rows.sum_by_place(partial(_fit_sample, problem))) is None:
+        return None
+    gram, right, size = pooled
+    return gram * (rows.size / size), right * (rows.size / size)
+
+
+def _fit_sample(problem: Problem, rows: Rows) -> tuple[Gram, Floats, int] | None:
+    """The normal equations and size of a rough fit to some of the rows, if that is cheap and shows no trouble."""
+    likelihood, most = problem.likelihood, max(_SAMPLE_STRIDE, rows.size // _AMPLE_SAMPLE)
+    stride = min(most, rows.size // (_SAMPLE_ROWS_PER_COLUMN * problem.basis.width + 1))
+    if stride < 3:
         return None
     sample = rows.sample(stride)
     if _has_rare_levels(sample, problem.basis.positions[problem.columns]):
@@ -148,7 +160,7 @@ def _fit_sample(problem: Problem) -> Guess | None:
     step, reached = minimize(search, start.point, start.inverse)
     if not reached or step.point.gram is None:
         return None
-    return Guess(step.point.coef + step.direction, step.point.gram * (rows.size / sample.size))
+    return step.point.gram, step.point.gram.times(step.point.coef + step.direction), sample.size
 
 
 def _has_rare_levels(sample: Rows, positions: Ints) -> bool:

@@ -1,16 +1,31 @@
 """Intervals for the mean of a row, and for its response."""
 
+from typing import NamedTuple
+
 import numpy as np
+from numpy.polynomial.hermite_e import hermegauss
 from scipy.special import ndtr
 
-from linkfit.arrays import Floats
+from linkfit.arrays import Floats, Ints, Mask
 from linkfit.errors import LinkfitError
 from linkfit.inference.distributions import critical
 from linkfit.inference.estimate import Estimate
 from linkfit.inference.predict import Prediction
+from linkfit.sweeps.threads import ordered_map
 
-_NODES, _SHARES = np.polynomial.hermite_e.hermegauss(15)
-_BISECTIONS = 40
+# Where the mean's error is a small part of the whole, a short rule averages over it to about nine digits.
+_SHORT_RULE, _LONG_RULE, _SMALL_PART = hermegauss(3), hermegauss(15), 0.02
+_BISECTIONS, _ROWS_AT_ONCE = 40, 16_384
+
+
+class _Rows(NamedTuple):
+    """For each new row: its linear predictor and that one's error, its mean and weight, and its response's error."""
+
+    eta: Floats
+    eta_error: Floats
+    mean: Floats
+    weights: Floats
+    error: Floats
 
 
 def confidence_band(estimate: Estimate, prediction: Prediction, scale: str, level: float) -> dict[str, Floats]:
@@ -43,7 +58,8 @@ def prediction_band(estimate: Estimate, prediction: Prediction, weights: Floats,
             lower, upper = mean - reach * error, mean + reach * error
         else:
             # The tail that t gives, so that an estimated dispersion widens the interval as it does for least squares.
-            lower, upper = (_quantile(estimate, prediction, weights, error, float(ndtr(z))) for z in (-reach, reach))
+            rows = _Rows(*np.broadcast_arrays(prediction.eta, np.sqrt(prediction.variance), mean, weights, error))
+            lower, upper = _quantiles(estimate, rows, of_mean < _SMALL_PART * error, ndtr(np.array([-reach, reach])))
     return _band(estimate, prediction, error, lower, upper)
 
 
@@ -55,26 +71,39 @@ def _band(estimate: Estimate, prediction: Prediction, error: Floats, lower: Floa
     return {"fit": prediction.mean, "std_error": error, "lower": lower, "upper": upper}
 
 
-def _quantile(estimate: Estimate, prediction: Prediction, weights: Floats, error: Floats, share: float) -> Floats:
+def _quantiles(estimate: Estimate, rows: _Rows, precise: Mask, shares: Floats) -> Floats:
+    """Some quantiles for each row. `precise` marks those whose mean is known well."""
+    found = np.empty((len(shares), len(precise)))
+
+    def fill(places: Ints) -> None:
+        some, rule = _Rows(*(each[places] for each in rows)), _SHORT_RULE if precise[places[0]] else _LONG_RULE
+        found[:, places] = [_quantile(estimate, some, rule, share) for share in shares]
+
+    groups = np.flatnonzero(precise), np.flatnonzero(~precise)
+    chunks = [group[at : at + _ROWS_AT_ONCE] for group in groups for at in range(0, len(group), _ROWS_AT_ONCE)]
+    list(ordered_map(fill, chunks))
+    return found
+
+
+def _quantile(estimate: Estimate, rows: _Rows, rule: tuple[Floats, Floats], share: float) -> Floats:
     """A quantile of the response's distribution, averaged over the normal error of the linear predictor."""
-    family, ends, cdf = estimate.family, estimate.glm.ends, estimate.family.cdf
+    family, ends, cdf, (nodes, masses) = estimate.family, estimate.glm.ends, estimate.family.cdf, rule
     assert cdf is not None
-    etas = np.clip(prediction.eta + np.outer(_NODES, np.sqrt(prediction.variance)), ends.low, ends.high)
+    etas = np.clip(rows.eta + np.outer(nodes, rows.eta_error), ends.low, ends.high)
     means = np.clip(estimate.model.link.inverse(etas), family.means[0] + 1e-100, min(family.means[1], 1e100))
 
     def reached(y: Floats) -> Floats:
-        return np.asarray(_SHARES @ cdf(y, means, weights, estimate.dispersion) >= share * _SHARES.sum())
+        return np.asarray(masses @ cdf(y, means, rows.weights, estimate.dispersion) >= share * masses.sum())
 
     # By Cantelli's inequality, with room for the error's being only an approximation.
-    width = 4 * error / np.sqrt(min(share, 1 - share))
-    low, high = (
-        np.maximum(prediction.mean - width, family.means[0]),
-        np.minimum(prediction.mean + width, family.means[1]),
-    )
-    at_floor = reached(low) if family.closed else False
+    width, discrete = 4 * rows.error / np.sqrt(min(share, 1 - share)), family.response != "continuous"
+    low, high = np.maximum(rows.mean - width, family.means[0]), np.minimum(rows.mean + width, family.means[1])
+    if family.closed:
+        high = np.where(reached(low), low, high)
     for _ in range(_BISECTIONS):
+        if not ((high - low) * rows.weights > 0.4 * discrete).any():
+            break
         middle = (low + high) / 2
         enough = reached(middle)
         low, high = np.where(enough, low, middle), np.where(enough, middle, high)
-    found = np.where(at_floor, low, high)
-    return found if family.response == "continuous" else np.rint(found * weights) / weights
+    return np.asarray(np.rint(high * rows.weights) / rows.weights if discrete else high)

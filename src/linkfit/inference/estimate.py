@@ -158,7 +158,7 @@ class Estimate:
     @cached_property
     def counted(self) -> Counted:
         """For a discrete family, which of the responses and their totals are whole numbers."""
-        return find_counts(self.rows, self.family)
+        return "responses" if self.design.whole else find_counts(self.rows, self.family)
 
     @cached_property
     def _memory(self) -> dict[Hashable, Any]:

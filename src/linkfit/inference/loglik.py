@@ -13,17 +13,13 @@ Counted = Literal["responses", "totals"] | None
 
 
 def find_counts(rows: Rows, family: Family) -> Counted:
-    """For a discrete family, which are whole numbers: the responses, their totals with the weights, or neither."""
+    """For a discrete family with fractional responses, whether their totals with the weights are whole numbers."""
     tolerance = 1e-3 if family.response == "proportion" else 1e-7
 
-    def fractions(block: Block) -> tuple[int, int]:
-        responses = not is_whole(block.y)
-        if not responses and block.weights is None:
-            return 0, 0
-        return responses, not is_whole(block.y * (block.prior() if block.trials is None else block.trials), tolerance)
+    def fractional(block: Block) -> int:
+        return not is_whole(block.y * (block.prior() if block.trials is None else block.trials), tolerance)
 
-    responses, totals = rows.sum(fractions)
-    return "responses" if not responses else None if totals or isinstance(family, NegativeBinomial) else "totals"
+    return None if isinstance(family, NegativeBinomial) or rows.sum(fractional) else "totals"
 
 
 def saturated_loglik(rows: Rows, family: Family, counted: Counted, dispersion: float) -> float:

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import Literal
 
-import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
@@ -273,7 +272,7 @@ def ridge(
     0.004275
     """
     chosen = get_family(family)
-    tuning = Tuning(lambdas, select, bool(standardize))
+    tuning = Tuning.of(lambdas, select, standardize)
     return RidgeFit(
         fit_ridge(
             make_request(formula, data, weights, freq, subset, event), Model(chosen, get_link(chosen.link)), tuning

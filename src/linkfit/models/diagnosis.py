@@ -45,9 +45,10 @@ class Diagnosis(Choice):
 
     def augment(self) -> pd.DataFrame:
         """The rows used, with the columns that the model reads, their fitted values, residuals and influence."""
+        data = self._estimate.design.sample.table.to_frame()
         fitted = self._by_row(partial(per_row.fitted, self._estimate.glm, self._estimate.solution.coef), "fitted")
         residual = self.residuals("response").rename("residual")
-        return beside(self._estimate.design.sample.table.to_frame(), [fitted, residual, self.influence()])
+        return beside(data, [fitted, residual, self.influence()])
 
     def outliers(
         self,

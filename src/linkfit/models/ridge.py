@@ -96,7 +96,7 @@ class RidgeFit(Means, Reporting):
             New values for `data` or any other argument of `ridge`.
         """
         request, model = revised(self._estimate, formula, changes, ("family", "event", *Tuning._fields))
-        tuning = self._estimate.tuning._replace(**{name: changes[name] for name in Tuning._fields if name in changes})
+        tuning = Tuning.of(**{name: changes.get(name, getattr(self._estimate.tuning, name)) for name in Tuning._fields})
         return RidgeFit(fit_ridge(request, model, tuning))
 
     def bias(self, true_coef: "pd.Series[float] | Mapping[str, float] | ArrayLike") -> "pd.Series[float]":

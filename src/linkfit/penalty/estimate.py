@@ -35,6 +35,12 @@ class Tuning(NamedTuple):
     select: str
     standardize: bool
 
+    @classmethod
+    def of(cls, lambdas: object, select: str, standardize: object) -> "Tuning":
+        """Check a user's choices."""
+        check_choice("value of select", select, ("loocv", "gcv"))
+        return cls(None if lambdas is None else tuple(_checked(lambdas).tolist()), select, bool(standardize))
+
 
 @dataclass(frozen=True, kw_only=True)
 class RidgeEstimate(Estimate):
@@ -149,9 +155,7 @@ def criteria(path: Path, nobs: int) -> Mapping[str, Floats]:
 
 def fit_ridge(request: Request, model: Model, tuning: Tuning) -> RidgeEstimate:
     """Trace the path, and fit at the penalty that the criterion likes best."""
-    check_choice("value of select", tuning.select, ("loocv", "gcv"))
-    lambdas = None if tuning.lambdas is None else _checked(tuning.lambdas)
-    tuning = Tuning(None if lambdas is None else tuple(lambdas.tolist()), tuning.select, bool(tuning.standardize))
+    lambdas = None if tuning.lambdas is None else np.array(tuning.lambdas)
     design = build_design(request, model.family)
     glm = Glm(model.family, model.link, design.moments)
     if model.estimates_theta:

@@ -8,6 +8,8 @@ from functools import partial, reduce
 from itertools import chain
 from typing import Any, Generic, TypeVar
 
+import numpy as np
+
 from linkfit.sweeps.spread import Absent, Local, Part, Stored, add
 from linkfit.sweeps.store import split
 from linkfit.sweeps.threads import on_one_thread
@@ -44,7 +46,9 @@ class Cluster(Stored[T]):
 
     def _run(self, name: str, task: Callable[[Any], Any], inputs: Sequence[Any]) -> list[Any]:
         run = uuid.uuid4().hex
-        return list(self.client.map(_sealed(task), inputs, key=[(f"linkfit-{name}-{run}", at) for at in range(len(inputs))]))
+        return list(
+            self.client.map(_sealed(task), inputs, key=[(f"linkfit-{name}-{run}", at) for at in range(len(inputs))])
+        )
 
     def each(self, function: Callable[[T], R]) -> Iterator[R]:
         """A function of each piece. The results come to the client, so they should be small."""
@@ -52,7 +56,11 @@ class Cluster(Stored[T]):
 
     def sum(self, function: Callable[[T], R]) -> R:
         """The sum of a summary of each piece, added up in a tree."""
-        totals = self._run("sweep", partial(_sum, function), self.futures)
+        return self.sum_by_place(lambda pieces: pieces.sum(function))
+
+    def sum_by_place(self, function: Callable[[Local[T]], R]) -> R:
+        """The sum of a function of each partition's pieces, added up in a tree."""
+        totals = self._run("sweep", partial(_of_pieces, function), self.futures)
         while len(totals) > _FAN_IN:
             totals = self._run("merge", _total, [totals[at : at + _FAN_IN] for at in range(0, len(totals), _FAN_IN)])
         total: R = _total(self.client.gather(totals))
@@ -69,13 +77,6 @@ class Cluster(Stored[T]):
         counts, notes = zip(*self.client.gather(self._run("note", _note, futures)), strict=True)
         filled = [future for future, count in zip(futures, counts, strict=True) if count]
         return Cluster(self.client, filled, sum(counts)), list(chain.from_iterable(notes))
-
-    def every(self, step: int) -> "Cluster[T]":
-        """One piece in every `step` of each partition, or else one partition in every `step`."""
-        if self.count >= step * len(self.futures):
-            futures = self._run("thin", lambda held: Held(held.pieces.every(min(step, len(held.pieces)))), self.futures)
-            return Cluster(self.client, futures, self.count // step)
-        return Cluster(self.client, self.futures[min(step // 2, len(self.futures) - 1) :: step], self.count // step)
 
     def frames(self, function: Callable[[T], Any], empty: Any) -> Any:
         """A lazy Dask collection of the frame or series that a function makes of each piece."""
@@ -106,9 +107,9 @@ def _each(function: Callable[[T], R], held: Held[T]) -> list[R]:
         return list(held.pieces.each(function))
 
 
-def _sum(function: Callable[[T], R], held: Held[T]) -> R:
-    with on_one_thread():
-        return held.pieces.sum(function)
+def _of_pieces(function: Callable[[Local[T]], R], held: Held[T]) -> R:
+    with on_one_thread(), np.errstate(all="ignore"):
+        return function(held.pieces)
 
 
 def _total(summaries: Sequence[Any]) -> Any:

@@ -89,8 +89,8 @@ class Stored(Spread[T]):
         """Replace each piece by any number of others, and gather a note on each."""
 
     @abstractmethod
-    def every(self, step: int) -> "Stored[T]":
-        """About one piece in every `step`."""
+    def sum_by_place(self, function: "Callable[[Local[T]], R]") -> R:
+        """The sum of a function of each group of pieces that are held together, called where they are."""
 
     def map(self, change: Callable[[T], U]) -> "Stored[U]":
         """The pieces after a change."""
@@ -129,6 +129,10 @@ class Local(Stored[T]):
     def expand(self, function: Callable[[Part[T]], tuple[Sequence[Part[U]], R]]) -> "tuple[Local[U], list[R]]":
         """Replace each piece by any number of others, and gather a note on each."""
         return gathered(ordered_map(function, self.parts))
+
+    def sum_by_place(self, function: "Callable[[Local[T]], R]") -> R:
+        """A function of all the pieces."""
+        return function(self)
 
     def every(self, step: int) -> "Local[T]":
         """One piece in every `step`."""
@@ -203,7 +207,7 @@ class Absent(Stored[Any]):
         """Refuse."""
         no_rows()
 
-    def every(self, step: int) -> Stored[Any]:
+    def sum_by_place(self, function: Callable[[Local[Any]], R]) -> R:
         """Refuse."""
         no_rows()
 

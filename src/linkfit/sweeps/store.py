@@ -1,10 +1,12 @@
 """Keep pieces in memory up to a budget, and the rest on disk or nowhere."""
 
+import os
 import pickle
 import tempfile
 import threading
 import weakref
 from functools import partial
+from itertools import cycle
 from typing import IO, Any, TypeVar
 
 import numpy as np
@@ -13,6 +15,8 @@ from linkfit.errors import DataError
 from linkfit.sweeps.spread import Lazy, Part, no_rows
 
 T = TypeVar("T")
+# Several, so that threads seldom wait for the same one.
+_SPILL_FILES = 7
 
 
 def split(piece: object) -> tuple[bytes, list[memoryview]]:
@@ -22,47 +26,49 @@ def split(piece: object) -> tuple[bytes, list[memoryview]]:
 
 
 class Store:
-    """Holds pieces until a budget of bytes is spent. Later ones are spilled, or else made again when needed.
-
-    The spill is one file that has no name. No one else can open it, and it is gone when the last fit that uses it
-    is, however the process ends.
-    """
+    """Holds pieces until a budget of bytes is spent. Later ones are made again when needed, or else spilled."""
 
     def __init__(self, budget: float, *, spill: bool = False) -> None:
-        self._budget, self._spill = budget, spill
-        self._lock = threading.Lock()
-        self._file: IO[bytes] | None = None
-        self._end = 0
+        self._budget, self._lock = budget, threading.Lock()
+        self._files = cycle([_Spill() for _ in range(_SPILL_FILES if spill else 0)])
 
     def keep(self, piece: T, size: int, again: Lazy[T] | None = None) -> Part[T]:
-        """The piece itself, or a way to get it back."""
+        """The piece itself, or a way to get it back: `again` if that is given."""
         with self._lock:
             self._budget -= size
             if self._budget >= 0:
                 return piece
-        if again is not None and not self._spill:
-            return again
-        head, buffers = split(piece)
-        with self._lock:
-            start = self._write([memoryview(head), *buffers])
-        return Lazy(partial(self._read, start, [len(head), *map(len, buffers)]))
+            file = next(self._files, None)
+        return again or (file.write(piece) if file else piece)
 
-    def _write(self, buffers: list[memoryview]) -> int:
-        start = self._end
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The files stay with this process.
+        return Store, (self._budget,)
+
+
+class _Spill:
+    """A file with no name. No one else can open it, and it goes with its last piece, however the process ends."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._file: IO[bytes] | None = None
+
+    def write(self, piece: T) -> Lazy[T]:
+        head, buffers = split(piece)
         try:
-            if self._file is None:
-                self._file = tempfile.TemporaryFile(prefix="linkfit-")  # noqa: SIM115 (it lives as long as the store)
-                weakref.finalize(self, _discard, self._file)
-            self._file.seek(start)
-            self._file.writelines(buffers)
-            self._file.flush()
+            with self._lock:
+                if self._file is None:
+                    self._file = tempfile.TemporaryFile(prefix="linkfit-")  # noqa: SIM115 (closed by the finalizer)
+                    weakref.finalize(self, _discard, self._file)
+                start = self._file.seek(0, os.SEEK_END)
+                self._file.writelines([memoryview(head), *buffers])
+                self._file.flush()
         except OSError as error:
             raise DataError(
                 f"Cannot write the temporary file in {tempfile.gettempdir()}: {error.strerror or error}. "
                 "Free some space there, or set TMPDIR to a larger disk."
             ) from None
-        self._end += sum(map(len, buffers))
-        return start
+        return Lazy(partial(self._read, start, [len(head), *map(len, buffers)]))
 
     def _read(self, start: int, sizes: list[int]) -> Any:
         if self._file is None:
@@ -76,8 +82,7 @@ class Store:
         return pickle.loads(head.data, buffers=buffers)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # The file stays with this process.
-        return Store, (self._budget,)
+        return _Spill, ()
 
 
 def _discard(file: IO[bytes]) -> None:
