@@ -8,6 +8,9 @@ theme:
   font: false
   features: [content.code.copy, navigation.footer, navigation.sections]
 
+extra:
+  generator: false
+
 validation:
   omitted_files: warn
   absolute_links: warn
@@ -29,7 +32,7 @@ plugins:
           options:
             docstring_style: numpy
             docstring_section_style: list
-            filters: ["!^_"]
+            filters: ["!^_", "!^of$"]
             heading_level: 3
             merge_init_into_class: true
             separate_signature: true
