@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from linkfit.design import layout
+from linkfit.engine import rows
 
 
 @pytest.fixture(scope="session")
@@ -41,7 +42,7 @@ def storage():
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(layout, "_DENSE_CELLS", 0)
             patch.setattr(layout, "_LEAST_LEAD", lead)
-            patch.setattr(layout, "_BLOCK_ROWS", block_rows)
+            patch.setattr(rows, "_BLOCK_ROWS", block_rows)
             yield
 
     return patched

@@ -210,9 +210,7 @@ def _outliers(estimate: Estimate, found: set[str]) -> str | None:
             parts.append(f"rows {names} are {what}" if chosen.count > 1 else f"row {names} is {what}")
     if not parts:
         return None
-    return (
-        f"Outliers: {', and '.join(parts)}. See outliers(), check the data for errors, and compare a fit without them."
-    )
+    return f"Outliers: {', and '.join(parts)}. See outliers(), check for errors, and compare a fit without such rows."
 
 
 def _collinearity(estimate: Estimate, _: set[str]) -> str | None:

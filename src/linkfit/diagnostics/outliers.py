@@ -111,13 +111,12 @@ def _reason(row: dict[object, float], cutoffs: Cutoffs) -> str:
     beyond, reasons = {name for name, cutoff in _by_measure(cutoffs).items() if abs(row[name]) > cutoff}, []
     if "standardized" in beyond:
         reasons.append(f"outlier: standardized residual {row['standardized']:.2f}")
-    elif "deviance" in beyond:
-        reasons.append(f"merits a look: deviance residual {row['deviance']:.2f}")
-    elif "pearson" in beyond:
-        reasons.append(f"merits a look: Pearson residual {row['pearson']:.2f}")
     names = {"cooks_d": "Cook's distance", "atkinson": "Atkinson's measure"}
     if high := [f"{text} {row[name]:.2f}" for name, text in names.items() if name in beyond]:
         reasons.append(f"influential: {', '.join(high)}")
     if "leverage" in beyond:
         reasons.append(f"high leverage {row['leverage']:.2f}")
+    # The mildest comes last, as pandas cuts long text short.
+    if "standardized" not in beyond and (kinds := [kind for kind in ("deviance", "pearson") if kind in beyond]):
+        reasons.append(f"merits a look: {kinds[0].replace('pearson', 'Pearson')} residual {row[kinds[0]]:.2f}")
     return "; ".join(reasons)

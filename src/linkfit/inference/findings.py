@@ -111,9 +111,10 @@ def dispersion_notes(estimate: Estimate) -> Iterator[str]:
         return
     with suppress(LinkfitError):
         if (test := dispersion_test(estimate)).statistic > 0 and test.p_value < 0.01:
+            others = "quasipoisson or negbin" if family.name == "poisson" else "quasibinomial"
             yield (
                 f"The counts are overdispersed (Pearson chi-square / df = {test.estimate:.3g}), so the standard errors "
-                f"are too small. Use with_dispersion(){' or the negbin family' * (family.name == 'poisson')}."
+                f"are too small. Use with_dispersion(), or the {others} family."
             )
 
 

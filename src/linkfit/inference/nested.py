@@ -82,23 +82,31 @@ def _require_comparable(smaller: Estimate, larger: Estimate) -> None:
         )
     if not same_rows(smaller, larger):
         raise LinkfitError("These models were fitted to different rows, responses or weights. Fit both to the same.")
-    if not _spans(larger, smaller):
+    if not (smaller.design.sample.in_memory and larger.design.sample.in_memory):
+        _require_terms(larger, smaller)
+    elif not _spans(larger, smaller):
         raise LinkfitError(
             f"The models are not nested: {larger.design.encoder.formula} cannot make every fit that "
             f"{smaller.design.encoder.formula} can. Compare their AIC instead."
         )
 
 
-def _spans(larger: Estimate, smaller: Estimate) -> bool:
-    """Whether a random linear predictor of the smaller model is also one of the larger. Large data goes by terms."""
-    design, rows = larger.design, smaller.design.rows
-    if not (design.sample.in_memory and smaller.design.sample.in_memory):
-        small, large = smaller.design.encoder, design.encoder
-        return (
-            small.offsets == large.offsets
-            and small.formula.intercept <= large.formula.intercept
-            and set(term_keys(small.formula)) <= set(term_keys(large.formula))
+def _require_terms(larger: Estimate, smaller: Estimate) -> None:
+    small, large = smaller.design.encoder, larger.design.encoder
+    if not (
+        small.offsets == large.offsets
+        and small.formula.intercept <= large.formula.intercept
+        and set(term_keys(small.formula)) <= set(term_keys(large.formula))
+    ):
+        raise LinkfitError(
+            f"Where the rows are not in memory, models count as nested only by their terms. Write every term and "
+            f"offset of {small.formula} in {large.formula}, or compare their AIC."
         )
+
+
+def _spans(larger: Estimate, smaller: Estimate) -> bool:
+    """Whether a random linear predictor of the smaller model is also one of the larger."""
+    design, rows = larger.design, smaller.design.rows
     if not design.sample.table.labels.equals(smaller.design.sample.table.labels):
         raise LinkfitError("These models were fitted to the same rows in different orders. Fit both to one table.")
     lengths = np.sqrt(rows.sum(lambda block: block.x.gram(None)).squares() / rows.size)

@@ -39,7 +39,8 @@ class TestResult:
     def __repr__(self) -> str:
         statistic, df, p = self._spelled()
         relation = "" if p.startswith("<") else "= "
-        return f"{self.name}\n{self.symbol} = {statistic} on {df} df, p {relation}{p}\n{self.remark}".rstrip()
+        on = "" if self.symbol == "z" else f" on {df} df"
+        return f"{self.name}\n{self.symbol} = {statistic}{on}, p {relation}{p}\n{self.remark}".rstrip()
 
     def _repr_html_(self) -> str:
         # The classes keep MathJax from reading dollar signs in names.

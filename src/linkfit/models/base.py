@@ -135,7 +135,8 @@ class Fitted:
     def _facts(self) -> dict[str, str]:
         design, sandwich = self._estimate.design, self._estimate.model.sandwich
         sample, request = design.sample, design.request
-        dropped = f" ({sample.dropped:,} left out for missing {listing(sample.incomplete)})" if sample.dropped else ""
+        lacking = listing(f"`{name}`" if "," in name else name for name in sample.incomplete)
+        dropped = f" ({sample.dropped:,} left out for missing {lacking})" if sample.dropped else ""
         facts = {"Formula": request.formula.strip(), "Rows": f"{self.nobs:,}{dropped}"}
         for role in ("weights", "freq", "subset"):
             if (value := getattr(request, role)) is not None:
