@@ -1,10 +1,9 @@
 """Work on long columns side by side."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from linkfit import settings
+from linkfit.sweeps.threads import ordered_map
 
 _WORTH_THREADS = 100_000
 _T = TypeVar("_T")
@@ -12,7 +11,4 @@ _T = TypeVar("_T")
 
 def map_columns(jobs: Sequence[Callable[[], _T]], rows: int) -> list[_T]:
     """Run a job for each column, on threads if there are enough rows to repay them."""
-    if rows < _WORTH_THREADS or len(jobs) < 2 or settings.threads() == 1:
-        return [job() for job in jobs]
-    with ThreadPoolExecutor(settings.threads()) as pool:
-        return list(pool.map(lambda job: job(), jobs))
+    return list((map if rows < _WORTH_THREADS else ordered_map)(lambda job: job(), jobs))

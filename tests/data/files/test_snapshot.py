@@ -50,12 +50,22 @@ def test_threads_do_not_share_tables(saved):
         assert [frame["g"][0] for frame in pool.map(read, paths)] == [f"g{n}" for n in range(12)]
 
 
+@pytest.mark.parametrize("pattern", ["", "*", "**/*"])
+def test_many_files_come_in_natural_order_without_their_notes(saved, tmp_path, pattern):
+    for name, text in {"p10.csv": "y\n10\n", "p2.csv": "y\n2\n", "_metadata": "?", ".p2.csv.crc": "?"}.items():
+        saved(text, name)
+    assert read(tmp_path / pattern).to_dict("list") == {"y": [2, 10]}
+
+
 def test_paths_that_are_no_file(saved, tmp_path):
     saved(TEXT)
     with pytest.raises(DataError, match=r"no file .*Did you mean 'data\.csv'"):
         open_file(tmp_path / "dta.csv")
-    with pytest.raises(DataError, match="directory"):
-        open_file(tmp_path)
+    (tmp_path / "empty").mkdir()
+    with pytest.raises(DataError, match="no file in the directory"):
+        open_file(tmp_path / "empty")
+    with pytest.raises(DataError, match="no file that matches"):
+        open_file(tmp_path / "*.tsv")
     with pytest.raises(DataError, match="URL"):
         open_file((tmp_path / "data.csv").as_uri())
 

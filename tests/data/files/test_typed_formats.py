@@ -1,5 +1,6 @@
 import datetime as dt
 
+import dask.dataframe as dd
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -86,8 +87,12 @@ def test_parquet_says_what_it_cannot_give(tmp_path):
     pd.DataFrame({"grade": grade, "many": [[1], [2, 3]]}).to_parquet(path := tmp_path / "a.parquet")
     source = open_file(path)
     assert "not single values" in source.fetch(["many"])[0].doubt
-    with pytest.warns(DataWarning, match="order of the levels"):
-        assert source.fetch(["grade"])[0].levels == ("high", "low")
+    assert source.fetch(["grade"])[0].levels == ("low", "high")
+
+
+def test_the_index_that_dask_writes_is_no_column(tmp_path):
+    dd.from_pandas(frame := pd.DataFrame({"y": [1, 2, 3]}), npartitions=2).to_parquet(tmp_path)
+    pd.testing.assert_frame_equal(read(tmp_path), frame)
 
 
 @pytest.mark.parametrize("version", [114, 118])

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -24,6 +23,7 @@ from linkfit.data.files.layout import HEAD, SUMMARY, data_rows, filled_rows
 from linkfit.data.files.missing import Missing
 from linkfit.data.files.numbers import Marks, is_number, narrowed
 from linkfit.data.files.options import ReadOptions
+from linkfit.data.files.scratch import private_copy
 from linkfit.data.files.table import EXACT, Piece
 from linkfit.errors import DataError
 
@@ -151,10 +151,7 @@ class Delimited:
         if is_plain:
             yield f"read_csv({path_literal(self.path)}, header = true, {settings}) AS cells"
             return
-        with TemporaryDirectory(prefix="linkfit-") as folder:
-            copy = Path(folder, "body.csv")
-            with copy.open("w", encoding="utf-8", newline="") as file:
-                file.writelines(self.dialect.body(self.path))
+        with private_copy(self.path.name, map(str.encode, self.dialect.body(self.path))) as copy:
             yield f"read_csv({path_literal(copy)}, header = false, {settings}) AS cells"
 
     def _refuse_misfits(self, db: "DuckDBPyConnection", skipped: int) -> None:

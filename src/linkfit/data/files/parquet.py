@@ -17,6 +17,9 @@ from linkfit.data.files.table import Piece, tidied_factor
 from linkfit.data.threads import map_columns
 from linkfit.errors import DataError
 
+# The columns in which pandas and Dask store a nameless index.
+_ROW_NAMES = ("__index_level_", "__null_dask_index__")
+
 
 @dataclass(frozen=True, slots=True)
 class Parquet:
@@ -31,8 +34,7 @@ class Parquet:
     def open(cls, path: Path, options: ReadOptions) -> "Parquet":
         """Read the schema."""
         with _reading(path) as file:
-            # The others are the row names of pandas.
-            fields = tuple(field for field in file.schema_arrow if not field.name.startswith("__index_level_"))
+            fields = tuple(field for field in file.schema_arrow if not field.name.startswith(_ROW_NAMES))
             return cls(path, fields, file.metadata.num_rows, tuple(options.missing or ()))
 
     @property

@@ -11,6 +11,8 @@ from linkfit.errors import DataError, suggestion
 
 _URL = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 _WILDCARD = re.compile(r"[*?[]")
+# What Dask and Spark leave beside the parts of a table.
+_NOTES = ("_metadata", "_common_metadata", "_SUCCESS")
 
 
 def find_files(given: str) -> list[Path]:
@@ -23,7 +25,8 @@ def find_files(given: str) -> list[Path]:
         if path.exists():
             matches = [path]
         elif _WILDCARD.search(given):
-            matches = [Path(match).absolute() for match in glob.glob(expanded, recursive=True)]  # noqa: PTH207
+            found = (Path(match).absolute() for match in glob.glob(expanded, recursive=True))  # noqa: PTH207
+            matches = [match for match in found if match.name not in _NOTES]
         else:
             beside = sorted(each.name for each in path.parent.glob(f"*{path.suffix}"))
             raise DataError(f"There is no file {path}. {suggestion(path.name, beside) if beside else ''}".strip())

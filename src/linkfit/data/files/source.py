@@ -1,26 +1,28 @@
 """One file, or many with the same columns, as a source."""
 
 import os
-import shutil
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import IO, cast
 
+import numpy as np
 import pandas as pd
 
 from linkfit.data.columns import Column, Dates, Durations, Factor, Flags, Numbers, concatenate, is_blank
+from linkfit.data.files.encoding import CHUNK
 from linkfit.data.files.options import ReadOptions
 from linkfit.data.files.paths import find_files
+from linkfit.data.files.scratch import private_copy
 from linkfit.data.files.snapshot import Snapshot
 from linkfit.data.files.table import BatchedTable, Piece
 from linkfit.data.source import batch_rows, fold_name
 from linkfit.errors import DataError, listing
 
 _WORK_IT_OUT = ReadOptions()
+_FIRST_ROWS = 2**14
 _KINDS = {Numbers: "numbers", Flags: "booleans", Dates: "dates", Durations: "durations", Factor: "text"}
 
 
@@ -34,6 +36,7 @@ class FileSource:
         self._columns: dict[int, Column] = {}
         self._count = 0
         self._is_whole = True
+        self._models: dict[int, tuple[Column, Path]] = {}
         headers = [(file, file.table.names) for file in files if file.table]
         if not headers:
             raise DataError(f"Every file of {title} is empty. They need a header and some rows.")
@@ -45,8 +48,11 @@ class FileSource:
         """Positions from 0 over the data rows."""
         if not self._count:
             # Counting takes a pass over the files, which may as well bring the columns that will be asked for.
-            self._load([at for at, name in enumerate(self.names) if fold_name(name) in self._wanted])
+            self._load(self._expected())
         return pd.RangeIndex(self._count)
+
+    def _expected(self) -> list[int]:
+        return [at for at, name in enumerate(self.names) if fold_name(name) in self._wanted]
 
     def fetch(self, names: Sequence[str]) -> list[Column]:
         """Decode some columns, named exactly as in `names`."""
@@ -66,14 +72,14 @@ class FileSource:
     def _pass(self, columns: Sequence[int], size: int | None) -> Iterator[Piece]:
         """Go through all the files, which must stay as they are from first to last."""
         self._require_unchanged()
-        firsts: dict[int, tuple[Column, Path]] = {}
         rows = 0
         for file, places in self._places:
             for count, found in file.pieces([places[at] for at in columns], size):
                 for at, column in zip(columns, found, strict=True):
                     if not is_blank(column):
-                        first = firsts.setdefault(at, (column, file.path))
-                        _require_alike(self.names[at], *first, column, file.path)
+                        if at not in self._models:
+                            self._models[at] = _kind_of(column), file.path
+                        _require_alike(self.names[at], *self._models[at], column, file.path)
                 rows += count
                 yield count, found
         self._require_unchanged()
@@ -95,6 +101,8 @@ class BatchedFileSource(FileSource):
 
     def by_file(self) -> list["BatchedFileSource"]:
         """A source for each file alone, which may have no rows."""
+        # The first rows settle each column's kind, since the parts cannot compare notes.
+        next(self._pass(self._expected(), _FIRST_ROWS))
         parts = [copy(self) for _ in self._places]
         for part, place in zip(parts, self._places, strict=True):
             part._files, part._places, part._is_whole = [place[0]], [place], False
@@ -147,13 +155,7 @@ def open_stream(
     options, wanted
         As for `open_file`.
     """
-    with TemporaryDirectory(prefix="linkfit-") as folder:
-        path = Path(folder, "standard input")  # Messages call a file by its name.
-        try:
-            with path.open("wb") as file:
-                shutil.copyfileobj(stream, file)
-        except OSError as error:
-            raise DataError(f"Cannot copy standard input to {folder}: {error.strerror or error}.") from None
+    with private_copy("standard input", iter(lambda: stream.read(CHUNK), b"")) as path:
         yield open_file(path, options, wanted)
 
 
@@ -165,6 +167,11 @@ def _places(names: Sequence[str], first: Path, others: Sequence[str], other: Pat
         raise DataError(f"{other} {' and '.join(faults)}, unlike {first}. Give every file the same columns.")
     ours, theirs = (sorted(range(len(names)), key=header.__getitem__) for header in (names, others))
     return [place for _, place in sorted(zip(ours, theirs, strict=True))]
+
+
+def _kind_of(column: Column) -> Column:
+    """A column of the same kind that holds on to no values."""
+    return Factor(np.empty(0, int), (), doubt=column.doubt) if isinstance(column, Factor) else type(column)(np.empty(0))
 
 
 def _require_alike(name: str, model: Column, first: Path, column: Column, other: Path) -> None:
