@@ -13,8 +13,11 @@ from linkfit.errors import DataError, DataWarning, listing, warn
 
 _NUMBER = re.compile(r"\s*[-+]?(\d[\d,.]*|\.\d+)([eE][-+]?\d+)?\s*")
 _WHOLE = re.compile(r"\s*[-+]?\d+\s*")
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:$|[T ]\d)")
 # Text counts as numbers gone wrong when at least this share of its cells are numbers.
 NEARLY_ALL = 0.75
+# With more levels than this, dates and the likes of "5 mg" are measurements and not the arms of a trial.
+FEW_LEVELS = 12
 
 
 def refuse_numbers_as_text(name: str, column: Factor, labels: pd.Index, freq: Floats | None = None) -> None:
@@ -24,6 +27,7 @@ def refuse_numbers_as_text(name: str, column: Factor, labels: pd.Index, freq: Fl
     """
     if column.doubt:
         raise DataError(column.doubt)
+    _warn_of_dates(name, column.levels)
     numeric = np.array([_NUMBER.fullmatch(level) is not None for level in column.levels], dtype=bool)
     if not numeric.any():
         return
@@ -44,6 +48,17 @@ def refuse_numbers_as_text(name: str, column: Factor, labels: pd.Index, freq: Fl
     if fractions:
         raise DataError(
             f"Column {name!r} holds numbers stored as text, such as {fractions[0]!r}. Convert it to numbers. {if_meant}"
+        )
+
+
+def _warn_of_dates(name: str, levels: tuple[str, ...]) -> None:
+    """`pandas.read_csv` leaves dates as text, which would quietly get a coefficient for every day."""
+    if len(levels) > FEW_LEVELS and all(map(_ISO_DATE.match, levels)):
+        warn(
+            DataWarning(
+                f"Column {name!r} holds dates stored as text, so it is fitted as a factor. For a trend over time, "
+                f"convert it with pd.to_datetime. If it is a factor, write factor({name})."
+            )
         )
 
 

@@ -19,15 +19,13 @@ from linkfit.data.files.dates import ORDERS, date_format, is_date, parse_dates
 from linkfit.data.files.missing import Missing
 from linkfit.data.files.numbers import NUMBER, Marks, is_number, narrowed, parse_numbers
 from linkfit.data.files.table import distinct, text_column
-from linkfit.data.text import NEARLY_ALL
+from linkfit.data.text import FEW_LEVELS, NEARLY_ALL
 from linkfit.errors import DataError
 
 _NINES = str.maketrans("12345678", "99999999")
 # Only a zero that stands alone before a mark stays, because 0,123 cannot be a grouped thousand.
 _OTHER_ZERO = re.compile(r"0(?:(?![.,])|(?<=\d0))")
 _DRESSED = re.compile(r"(?:[-+(<>~$€£¥ ]|[A-Z]{3} )*\d[\d.,:' ]*(?:[-)%$€£¥]|[^\W\d_][\w/]{0,5}|°\w?)?")
-# With more levels than this, "5 mg" and its like are measurements and not the arms of a trial.
-_FEW_LEVELS = 12
 
 
 @dataclass(frozen=True, slots=True)
@@ -204,7 +202,7 @@ def _date_readings(tally: _Tally, orders: Sequence[str]) -> dict[str, Floats]:
 
 def _dressed_numbers(tally: _Tally) -> _Doubt | None:
     """Doubt amounts such as $1,200, 12% and 3 kg, unless they repeat as the levels of a factor would."""
-    if len(tally.spellings) <= min(_FEW_LEVELS, tally.counts.sum() / 2):
+    if len(tally.spellings) <= min(FEW_LEVELS, tally.counts.sum() / 2):
         return None
     dressed = tally.by_shape(_DRESSED.fullmatch)
     suspects = dressed & ~tally.by_shape(is_number)

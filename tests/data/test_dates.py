@@ -1,0 +1,28 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import linkfit as lk
+
+
+@pytest.fixture
+def days():
+    """A response that is the day of the month, but for errors that are orthogonal to it."""
+    return pd.DataFrame({"day": pd.date_range("2024-01-01", periods=16), "y": np.arange(1, 17) + [1, -1, -1, 1] * 4})
+
+
+def test_dates_predict_from_dates_and_files_but_not_from_text(days, tmp_path):
+    fit, new = lk.lm("y ~ day", days), pd.DataFrame({"day": ["2024-01-09"]})
+    new.to_csv(path := tmp_path / "new.csv", index=False)
+    assert fit.predict(path)[0] == pytest.approx(9)
+    assert fit.predict(new.apply(pd.to_datetime))[0] == pytest.approx(9)
+    with pytest.raises(lk.DataError, match=r"day .*text such as '2024-01-09'"):
+        fit.predict(new)
+
+
+def test_many_dates_as_text_warn_unless_a_factor_is_meant(days):
+    text = pd.concat([days, days.assign(y=0)]).astype({"day": str})
+    with pytest.warns(lk.LinkfitWarning, match="dates stored as text"):
+        lk.lm("y ~ day", text)
+    assert len(lk.lm("y ~ factor(day)", text).coef) == 16
+    assert len(lk.lm("y ~ day", text[text.day < "2024-01-04"]).coef) == 3
