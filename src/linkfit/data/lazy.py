@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from linkfit.data.write import PathLike, write_batches
+from linkfit.errors import LinkfitError
 from linkfit.sweeps.cluster import Cluster
 from linkfit.sweeps.spread import Spread
 
@@ -23,8 +24,19 @@ class LazyRows:
     def __iter__(self) -> Iterator[Any]:
         return self._pieces()
 
-    def __getitem__(self, columns: Any) -> "LazyRows":
+    def __getitem__(self, columns: str | list[str]) -> "LazyRows":
+        # A slice or a position would be taken from every piece.
+        if not all(isinstance(name, str) for name in (columns if isinstance(columns, list) else [columns])):
+            raise LinkfitError("Lazy rows can be indexed only by column names. For rows, use head(n) or compute().")
         return LazyRows(lambda: (piece[columns] for piece in self))
+
+    if not TYPE_CHECKING:  # A type checker would take this to allow any name.
+
+        def __getattr__(self, name: str) -> NoReturn:
+            raise AttributeError(
+                f"These rows are lazy, as the data is too large for memory, and have no {name!r}. "
+                "Call compute() for a pandas object, write(path), or iterate over the pieces."
+            )
 
     def head(self, n: int = 5) -> Any:
         """The first rows.
