@@ -46,6 +46,7 @@ def test_the_penalty_is_on_standardized_predictors(frame):
 
 
 @pytest.mark.parametrize("target", ["hit", "g"])
+@pytest.mark.filterwarnings("ignore:'C' was deprecated")
 def test_probabilities_are_those_of_maximum_likelihood(frame, target):
     x, y = frame[["x", "z"]], frame[target]
     model, theirs = GLMClassifier().fit(x, y), LogisticRegression(C=1e12, tol=1e-10).fit(x, y)
