@@ -62,15 +62,15 @@ def csv_pieces(frames: Iterable[pd.DataFrame], sep: str = ",", *, header: bool =
 
 
 def write_batches(frames: Iterable[pd.DataFrame], path: PathLike) -> None:
-    """Write frames that have the same columns as one .csv, .tsv or .parquet file, holding one at a time."""
+    """Write frames that have the same columns as one file. Only for .xlsx is more than one held at a time."""
     suffix = Path(path).suffix.lower()
-    if suffix not in (*_SEPARATORS, ".parquet"):
-        raise DataError(
-            f"Cannot write {path}. Name a .csv, .tsv or .parquet file, or an .xlsx file for up to a million rows."
-        )
+    if suffix not in (*_SEPARATORS, ".parquet", ".xlsx"):
+        raise DataError(f"Cannot write {path}. Name a .csv, .tsv, .parquet or .xlsx file.")
     with atomically(path) as draft:
         if suffix == ".parquet":
             _write_parquet(iter(frames), draft, path)
+        elif suffix == ".xlsx":
+            _write_xlsx(frames, draft, path)
         else:
             with draft.open("w", encoding="utf-8", newline="") as file:
                 file.writelines(csv_pieces(frames, _SEPARATORS[suffix]))
@@ -78,13 +78,26 @@ def write_batches(frames: Iterable[pd.DataFrame], path: PathLike) -> None:
 
 def write_table(frame: pd.DataFrame, path: PathLike) -> None:
     """Write a frame, without its index, as .csv, .tsv, .parquet or .xlsx."""
-    if Path(path).suffix.lower() != ".xlsx" or len(frame) > _MOST_SHEET_ROWS:
-        write_batches([frame], path)
-        return
-    plain = {"options": {"strings_to_formulas": False, "strings_to_urls": False}}
-    with atomically(path) as draft, pd.ExcelWriter(draft, engine="xlsxwriter", engine_kwargs=plain) as book:
-        frame.to_excel(book, index=False, sheet_name="Sheet1", freeze_panes=(1, 0))
-        book.sheets["Sheet1"].autofit()
+    write_batches([frame], path)
+
+
+def write_worksheet(writer: "pd.ExcelWriter[Any]", name: str, frame: pd.DataFrame) -> None:
+    """Add a frame to a workbook, without its index. Text such as =A1 or a URL stays text."""
+    sheet = writer.book.add_worksheet(name)
+    # XlsxWriter's option against formulas lets an array formula such as {=A1} through.
+    sheet.add_write_handler(str, lambda _, *cell: sheet.write_string(*cell) if cell[2] else None)
+    frame.to_excel(writer, sheet_name=name, index=False, freeze_panes=(1, 0))
+    sheet.autofit()
+
+
+def _write_xlsx(frames: Iterable[pd.DataFrame], draft: Path, path: PathLike) -> None:
+    held, rows = [], 0
+    for frame in frames:
+        if (rows := rows + len(frame)) > _MOST_SHEET_ROWS:
+            raise DataError(f"Cannot write {path}: a worksheet holds {_MOST_SHEET_ROWS:,} rows. Use .csv or .parquet.")
+        held.append(frame)
+    with pd.ExcelWriter(draft, engine="xlsxwriter") as writer:
+        write_worksheet(writer, "Sheet1", pd.concat(held) if held else pd.DataFrame())
 
 
 def _lines(frame: pd.DataFrame, sep: str) -> str:

@@ -41,7 +41,7 @@ class Presenting(Fitted):
         exponentiate : bool
             Give ratios, such as odds ratios. A link under which they would mean nothing refuses.
         interval : {"profile", "wald", None}
-            The kind of interval. A robust fit has only Wald's, and a ridge fit has none.
+            The kind of interval. A robust fit gets Wald's, as does one loaded without its data. Ridge has none.
         test : {"wald", "lrt"}, optional
             By default Wald's, unless one is undefined or contradicts its profile interval. Then all are
             likelihood-ratio tests.

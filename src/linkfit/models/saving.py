@@ -49,7 +49,8 @@ def save(fit: Fitted, path: PathLike) -> None:
     if isinstance(fit, Estimates):
         saved |= {"notes": notes(fit._estimate), "steps": _describe_frame(fit.steps)}
     if isinstance(fit, SurfaceFit):
-        saved["surface"] = {"anova": _describe_frame(fit.anova()), "radius": fit._surface.radius}
+        anova = fit._estimate.remembered("surface anova", fit.anova)
+        saved["surface"] = {"anova": _describe_frame(anova), "radius": fit._surface.radius}
     if isinstance(fit, LoglinearFit):
         saved["table"] = {"request": describe_request(fit._request), **fit._table._asdict()}
     write_document(path, saved)
@@ -98,6 +99,8 @@ def load(path: PathLike, data: object = None, **arrays: object) -> Any:
     saved = read_document(path)
     for name in arrays:
         check_choice("argument", name, (*ROLES, "cluster"))
+    if arrays and data is None:
+        raise LinkfitError(f"{next(iter(arrays))}= is for fitting the model again, so it needs data= too.")
     try:
         fit = _without_rows(saved)
     except (LookupError, TypeError, ValueError, AttributeError) as error:

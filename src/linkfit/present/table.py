@@ -60,7 +60,9 @@ class Results:
         """Find the intervals and tests."""
         estimate, heading = subject.estimate, subject.heading(style.exponentiate)
         if not subject.shrunk:
-            frame = tidy(estimate, False, style.interval, style.test, style.level)
+            # A profile needs the rows.
+            interval = "wald" if style.interval and estimate.restored else style.interval
+            frame = tidy(estimate, False, interval, style.test, style.level)
         elif style.test is None:
             frame = pd.DataFrame({"estimate": estimate.solution.estimates})
         else:

@@ -49,7 +49,7 @@ def read_document(path: PathLike) -> dict[str, Any]:
         document = json.loads(file.read_bytes())
     except OSError as error:
         raise DataError(f"Cannot read {file}: {error.strerror or error}.") from None
-    except (json.JSONDecodeError, UnicodeDecodeError, RecursionError):
+    except (ValueError, RecursionError):
         raise damaged(path, "it is not whole JSON") from None
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise DataError(f"{file} is not a saved fit. Give a file that fit.save() or --save wrote.")

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from linkfit.arrays import Floats, Ints
-from linkfit.data.columns import Column, Factor, Flags, Numbers
+from linkfit.data.columns import Column, Dates, Durations, Factor, Flags, Numbers
 from linkfit.data.dask import AbsentSource
 from linkfit.data.table import Table
 from linkfit.design.build import Design
@@ -39,6 +39,7 @@ from linkfit.saving.recipe import describe_model, describe_request, restore_mode
 from linkfit.sweeps.spread import Absent
 
 _MOST_FACETS = 5_000
+_TIMES = {"dates": Dates, "durations": Durations}
 _ABSENT_ARRAYS: dict[str, Column] = dict.fromkeys((*ROLES, "cluster"), Numbers(np.empty(0)))
 
 
@@ -85,6 +86,10 @@ def describe_estimate(estimate: Estimate) -> dict[str, Any]:
             "moments": design.moments,
             "fingerprint": design.fingerprint,
             "ranges": design.ranges,
+            **{
+                key: [name for name, column in sample.example.columns.items() if isinstance(column, kind)]
+                for key, kind in _TIMES.items()
+            },
             "inputs": {name: _describe_input(each) for name, each in estimate.inputs.items()},
         },
         "solution": _describe_solution(estimate.solution),
@@ -171,7 +176,8 @@ def _restore_design(saved: Mapping[str, Any]) -> Design:
         described["grouped"],
     )
     layout = choose_layout(encoder, rows["count"])
-    example = Table({}, pd.RangeIndex(0), range(0))
+    times: dict[str, Column] = {name: kind(np.empty(0)) for key, kind in _TIMES.items() for name in rows[key]}
+    example = Table(times, pd.RangeIndex(0), range(0))
     design = Design(
         restore_request(saved["request"], AbsentSource(encoder.inputs), _ABSENT_ARRAYS),
         Sample(Absent(), example, rows["count"], rows["dropped"], tuple(rows["incomplete"]), "disk"),
