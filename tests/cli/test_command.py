@@ -1,28 +1,16 @@
-import shlex
+import json
+import re
 import subprocess
 import sys
+from importlib.metadata import version
+from pathlib import Path
 
+import pandas as pd
 import pytest
+from numpy.testing import assert_allclose
 
 import linkfit as lk
-from linkfit.cli import main
-
-pytestmark = pytest.mark.filterwarnings("ignore:Cyclopts application invoked without tokens")
-
-
-@pytest.fixture
-def run(monkeypatch, capsys):
-    """Run a command line, and return its status, output and errors."""
-
-    def call(line):
-        monkeypatch.setattr(sys, "argv", ["linkfit", *shlex.split(line)])
-        try:
-            status = main()
-        except SystemExit as stop:
-            status = stop.code
-        return status or 0, *capsys.readouterr()
-
-    return call
+from linkfit.cli.commands import app
 
 
 def test_module_prints_the_summary_and_warns_on_standard_error():
@@ -57,9 +45,137 @@ def test_options_reach_the_fit(run, frame, tmp_path, line, family, options):
         ("glm example:quine 'Days ~ Age'", "--family"),
         ("glm example:quine 'Days ~ Age' --family tweedie", "--power"),
         ("glm example:quine 'Sex ~ Age' --family binomial", "--event"),
+        ("lm --famly x example:quine 'Days ~ Age'", "--famly"),
+        ("lm example:quine Days '~' Age", "quotes"),
+        ("lm example:quine 'Days ~ Age' --save ''", "name of a file"),
+        ("lm example:quine 'Days ~ Age' --save absent/m.json", "no folder"),
+        ("lm example:quine 'Days ~ Age' --threads 0", "threads"),
+        ("lm example:quine 'Days ~ Age' --memory lots", "2GB"),
+        ("loglin example:quine '~ Age' --weights Days", "--freq"),
+        ("ridge example:quine 'Days ~ Age' --step", "--step"),
+        ("ridge example:quine 'Days ~ Age' --family negbin", "--family negbin --theta 2."),
+        ("rsm example:longley 'Employed ~ FO(GNP)' --coding GNP=1", "NAME=LOW:HIGH"),
+        ("rsm example:longley 'Employed ~ FO(GNP)' --coding GNP=250:550 --optimize best", "--optimize must"),
     ],
 )
 def test_mistake_gives_one_message_and_status_2(run, line, message):
     status, output, errors = run(line)
     assert (status, output, errors.count("linkfit: error:")) == (2, "", 1)
     assert message in errors
+
+
+KINDS = {
+    "lm d.csv 'y ~ x + g'": lambda d: lk.lm("y ~ x + g", d),
+    "glm d.csv 'hit ~ x' --family binomial --event 0": lambda d: lk.glm("hit ~ x", d, "binomial", event=0),
+    "multinom d.csv 'g ~ x' --baseline c": lambda d: lk.multinom("g ~ x", d, baseline="c"),
+    "loglin d.csv '~ g + hit' --freq n": lambda d: lk.loglin("~ g + hit", d, freq="n"),
+    "ridge d.csv 'y ~ x + z' --lambdas 0 1 900 --select gcv --unscaled": lambda d: lk.ridge(
+        "y ~ x + z", d, lambdas=[0, 1, 900], select="gcv", standardize=False
+    ),
+    "ridge d.csv 'k ~ x' --family negbin --theta 2 --lambdas 5": lambda d: lk.ridge(
+        "k ~ x", d, family=lk.NegativeBinomial(2), lambdas=[5]
+    ),
+    "rsm d.csv 'y ~ SO(x, z)' --coding x=1:5 z=-2:2": lambda d: lk.rsm(
+        "y ~ SO(x, z)", d, coding={"x": (1, 5), "z": (-2, 2)}
+    ),
+}
+
+
+def strict(text):
+    return json.loads(text, parse_constant=pytest.fail)
+
+
+@pytest.mark.parametrize("line", KINDS)
+def test_each_command_prints_and_saves_the_librarys_fit(run, folder, frame, line):
+    expected = KINDS[line](frame)
+    assert run(line) == (0, f"{expected}\n", "")
+    status, output, errors = run(f"{line} --json --save m.json")
+    assert (status, errors) == (0, "")
+    assert_allclose([row["estimate"] for row in strict(output)["coefficients"]], expected.tidy()["estimate"], atol=1e-9)
+    assert strict(output)["statistics"]["nobs"] == expected.nobs
+    assert str(lk.load("m.json")) == str(expected)
+
+
+@pytest.mark.filterwarnings("default::linkfit.SeparationWarning")
+def test_json_stays_valid_under_separation(run, folder):
+    status, output, errors = run("glm d.csv 'I(x > 3) ~ x' --family binomial --json")
+    slope = strict(output)["coefficients"][1]
+    assert (status, slope["estimate"], slope["std_error"]) == (0, "Infinity", None)
+    assert re.fullmatch(r"linkfit: warning: Separation.* use --firth\.\n", errors)
+
+
+def test_step_shows_its_path(run, folder, frame):
+    chosen, line = lk.lm("y ~ x + z + g", frame).step(), "lm d.csv 'y ~ x + z + g' --step"
+    path, summary = run(line)[1].split("\n\n", 1)
+    assert summary == f"{chosen}\n"
+    assert_allclose([float(row.split()[-1]) for row in path.splitlines()[1:]], chosen.steps["aic"], rtol=1e-5)
+    assert [row["change"] for row in strict(run(f"{line} --json")[1])["steps"]] == chosen.steps["change"].tolist()
+
+
+def test_report(run, folder):
+    assert run("lm d.csv 'y ~ 1' --report r.html")[::2] == (0, "")
+    assert "y ~ 1" in Path("r.html").read_text(encoding="utf-8")
+
+
+def test_from_a_design_to_the_optimum(run, folder):
+    assert run("design ccd Time=80:90 Temp=170:180 --seed 1 -o runs.csv") == (0, "", "")
+    runs = pd.read_csv("runs.csv")
+    runs.assign(y=80 - (runs.Time - 86) ** 2 - (runs.Temp - 173) ** 2 + 1e-6 * runs.index).to_csv("done.csv")
+    best = strict(run("rsm done.csv 'y ~ SO(Time, Temp)' --optimize max --json")[1])["optimum"]
+    assert best["point"] == pytest.approx({"Time": 86, "Temp": 173})
+    assert "Predicted 70\n" in run("rsm done.csv 'y ~ SO(Time, Temp)' --optimize 70")[1]
+
+
+def test_standard_input(run, folder, monkeypatch):
+    with Path("d.csv").open() as stream:
+        monkeypatch.setattr(sys, "stdin", stream)
+        assert "replace an input" in run("lm - 'y ~ x' --save d.csv")[2]
+        assert run("lm - 'y ~ x + g'") == run("lm d.csv 'y ~ x + g'")
+    monkeypatch.setattr(sys, "stdin", None)
+    assert "nothing is piped" in run("lm - 'y ~ x'")[2]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "lm d.csv 'y ~ x' --save d.csv",
+        "lm '*.csv' 'y ~ x' --report ./d.csv",
+        "lm d.csv 'y ~ x' --save link",
+        "lm d.csv 'y ~ x' --save same --report same",
+        "predict m.json d.csv -o d.csv",
+        "predict m.json d.csv -o m.json",
+    ],
+)
+def test_input_is_never_overwritten(run, folder, line):
+    run("lm d.csv 'y ~ x' --save m.json")
+    Path("link").hardlink_to("d.csv")
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    status, _, errors = run(line)
+    assert (status, "would replace" in errors) == (2, True)
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_version(run):
+    assert run("--version") == (0, f"{version('linkfit')}\n", "")
+
+
+@pytest.mark.parametrize("command", ["", "lm", "glm", "multinom", "loglin", "ridge", "rsm", "predict", "design ccd"])
+def test_help_has_an_example_that_runs(run, command):
+    status, output, _ = run(f"{command} --help")
+    assert (status, "Example: linkfit" in output) == (0, True)
+    if command in app and (example := re.search(r"Example: linkfit (.* example:.*)", app[command].help)):
+        assert run(example[1])[::2] == (0, "")
+
+
+def test_scheduler_gives_the_local_fit(run, folder, frame):
+    distributed = pytest.importorskip("distributed")
+    frame[:25].to_csv("part1.csv", index=False)
+    frame[25:].to_csv("part2.csv", index=False)
+    line = "glm 'part*.csv' 'k ~ x + g' --family poisson --step"
+    with distributed.LocalCluster(
+        n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address="127.0.0.1:0"
+    ) as cluster:
+        remote = f"--scheduler {cluster.scheduler_address}"
+        assert run(f"{line} {remote} --save m.json") == run(line)
+        assert "Parquet or text" in run(f"lm example:quine 'Days ~ Age' {remote}")[2]
+    assert_allclose(lk.load("m.json").predict(frame), lk.load("m.json", frame).fitted)

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import IO
 
 from cyclopts import Parameter
 
@@ -101,7 +102,7 @@ def opened(data: str, wanted: Collection[str], file: FileOptions, machine: Machi
         if data.startswith("example:"):
             source: object = datasets.load(data.removeprefix("example:"))
         elif data == "-":
-            source = stack.enter_context(open_stream(sys.stdin.buffer, options, wanted))
+            source = stack.enter_context(open_stream(_standard_input(), options, wanted))
         else:
             source = open_file(data, options, wanted)
         if machine.scheduler:
@@ -111,13 +112,23 @@ def opened(data: str, wanted: Collection[str], file: FileOptions, machine: Machi
         yield source
 
 
+def _standard_input() -> IO[bytes]:
+    if sys.stdin is None or sys.stdin.isatty():
+        raise LinkfitError("DATA is -, but nothing is piped to standard input. Pipe a table in, or name a file.")
+    return sys.stdin.buffer
+
+
 def refuse_overwriting(inputs: Collection[str], outputs: Iterable[str | None]) -> None:
     """Make sure, before any work, that no result would replace an input or another result."""
     given = [name for name in inputs if name != "-" and not name.startswith("example:")]
     taken = [path for name in given for path in find_files(name)]
-    for output in filter(None, outputs):
+    for output in (name for name in outputs if name is not None):
         path = Path(output).expanduser().resolve()
-        redirected = "-" in inputs and path.exists() and os.path.samestat(path.stat(), os.fstat(sys.stdin.fileno()))
+        if output == "-" or path.is_dir():
+            raise LinkfitError(f"Cannot write to {output!r}. Give the name of a file.")
+        redirected = (
+            "-" in inputs and path.exists() and os.path.samestat(path.stat(), os.fstat(_standard_input().fileno()))
+        )
         if redirected or any(
             path == other or (path.exists() and other.exists() and path.samefile(other)) for other in taken
         ):

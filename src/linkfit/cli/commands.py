@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 from cyclopts import App, Parameter
 
+from linkfit import progress
 from linkfit.cli import designs
 from linkfit.cli.arguments import HERE, WORK_IT_OUT, FileOptions, MachineOptions, opened, ranges, refuse_overwriting
 from linkfit.cli.job import PLAIN, Job
@@ -29,7 +30,7 @@ Example: linkfit glm example:birthwt "low ~ age + smoke" --family binomial""",
 app.command(designs.app)
 
 _DATA_HELP = "A file, a glob in quotes, - for standard input, or example:NAME for a bundled example."
-Data = Annotated[str, Parameter(help=_DATA_HELP, allow_leading_hyphen=True)]
+Data = Annotated[str, Parameter(help=_DATA_HELP)]
 
 
 @app.command
@@ -144,6 +145,8 @@ def ridge(
     lambdas: Annotated[list[float] | None, Parameter(consume_multiple=True)] = None,
     select: Literal["loocv", "gcv"] = "loocv",
     family: str = "gaussian",
+    theta: float | None = None,
+    power: float | None = None,
     event: str | None = None,
     unscaled: bool = False,
     job: Job = PLAIN,
@@ -161,7 +164,11 @@ def ridge(
     select
         The criterion: leave-one-out error (the default) or generalized cross-validation.
     family
-        gaussian (the default), binomial or poisson.
+        As for glm. The default is gaussian.
+    theta
+        The shape of the negbin family, which ridge cannot estimate.
+    power
+        The variance power of the tweedie family.
     event
         The outcome whose probability a binomial model gives.
     unscaled
@@ -169,7 +176,8 @@ def ridge(
     """
     if job.output.step:
         raise LinkfitError("Ridge shrinks terms instead of dropping them. Leave out --step.")
-    fit = partial(api.ridge, lambdas=lambdas, select=select, family=family, event=event, standardize=not unscaled)
+    chosen = _family(family, theta, power)
+    fit = partial(api.ridge, lambdas=lambdas, select=select, family=chosen, event=event, standardize=not unscaled)
     job.run(fit, data, formula)
 
 
@@ -209,7 +217,7 @@ def predict(
     output: Annotated[str | None, Parameter(alias="-o")] = None,
     scale: Literal["response", "link", "class"] = "response",
     interval: Literal["confidence", "prediction"] | None = None,
-    level: float = 0.95,
+    level: float | None = None,
     unseen: Literal["error", "missing"] = "error",
     file: FileOptions = WORK_IT_OUT,
     machine: MachineOptions = HERE,
@@ -223,7 +231,7 @@ def predict(
     model
         A file that --save wrote.
     output
-        A .csv, .tsv or .parquet file. By default CSV goes to standard output.
+        A .csv, .tsv, .parquet or .xlsx file. By default CSV goes to standard output.
     scale
         The mean (the default), the linear predictor, or a multinomial model's likeliest outcome.
     interval
@@ -234,16 +242,21 @@ def predict(
         Whether a level that the fit has not seen is an error (the default) or gives an empty prediction.
     """
     fit = load(model)
+    output = None if output == "-" else output
     refuse_overwriting([model, data], [output])
-    if machine.scheduler or (interval and isinstance(fit, MultinomialFit)):
-        raise LinkfitError("predict streams on this machine, with no --scheduler, and has no --interval for multinom.")
+    if machine.scheduler:
+        raise LinkfitError("predict streams the data on this machine. Leave out --scheduler.")
+    if interval and isinstance(fit, MultinomialFit):
+        raise LinkfitError("A multinomial model's predictions have no intervals. Leave out --interval.")
+    if level is not None and not interval:
+        raise LinkfitError("--level is the coverage of an interval. Add --interval confidence or prediction.")
+    asked = {name: value for name, value in (("interval", interval), ("level", level)) if value is not None}
     with opened(data, fit._estimate.design.encoder.inputs, file, machine) as table:
-        result = fit.predict(
-            table, scale, unseen=unseen, **({"interval": interval, "level": level} if interval else {})
-        )
+        result = fit.predict(table, scale, unseen=unseen, **asked)
         pieces = map(with_row_numbers, result if isinstance(result, LazyRows) else [result])
         if output:
-            write_batches(pieces, output)
+            with progress.activity("Predicting"):
+                write_batches(pieces, output)
         else:
             sys.stdout.writelines(csv_pieces(pieces))
 

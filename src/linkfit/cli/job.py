@@ -10,6 +10,7 @@ from cyclopts import Parameter
 
 from linkfit.cli.arguments import FileOptions, MachineOptions, RowOptions, opened, refuse_overwriting
 from linkfit.formula.parser import parse_formula
+from linkfit.report.numbers import grid, number
 from linkfit.saving.document import plain
 
 
@@ -63,11 +64,20 @@ class Job:
             if output.json:
                 print(json.dumps(plain(_described(fit, best)), indent=2, allow_nan=False))
             else:
-                path = [fit.steps.to_string(index=False, na_rep="")] if output.step else []
+                path = [_path(fit.steps)] if output.step else []
                 print(*path, fit, *([best] if best else []), sep="\n\n")
 
 
 PLAIN = Job()
+
+
+def _path(steps: pd.DataFrame) -> str:
+    """The changes that `step` made, as a table."""
+    numbers = [
+        [str(name), *("" if pd.isna(value) else number(value, 6) for value in column)]
+        for name, column in steps.drop(columns="change").items()
+    ]
+    return "\n".join(grid([["change", *(change or "<start>" for change in steps["change"])], *numbers]))
 
 
 def _described(fit: Any, best: Any) -> dict[str, Any]:
@@ -88,6 +98,7 @@ def _described(fit: Any, best: Any) -> dict[str, Any]:
         described["optimum"] = {
             "point": best.point.to_dict(),
             "predicted": best.predicted,
+            "confidence": best.confidence,
             "prediction": best.prediction,
         }
     return described

@@ -1,0 +1,32 @@
+"""Errors and warnings, in the command's terms."""
+
+import re
+import shlex
+import sys
+
+from cyclopts import UnusedCliTokensError
+
+_OPTIONS = (
+    "event|family|link|firth|weights|freq|subset|unseen|interval|baseline|coding|lambdas|sheet|sep|decimal|encoding"
+    "|header_row|date_order|missing"
+)
+_SPELLINGS = (
+    (r" to lk\.read", ""),
+    (r"lk\.options\(memory=\.\.\.\)", "--memory"),
+    (r"family=lk\.NegativeBinomial\(theta=(\w+)\)", r"--family negbin --theta \1"),
+    (r"coding=\{'(.+?)': \((\S+), (\S+)\)\}", r"--coding \1=\2:\3"),
+    (r"^goal must", "--optimize must"),
+)
+_KEYWORD = re.compile(rf"(?<![^ (])({_OPTIONS})=(?:True\b|(?=[ .,)]|$)|(?P<valued>))")
+
+
+def tell(kind: str, message: object) -> None:
+    """Write a message to standard error, with the library's keyword arguments spelled as the command's options."""
+    if isinstance(message, UnusedCliTokensError):
+        extra = shlex.join(message.unused_tokens or ())
+        message = f"Too many arguments: {extra}. Put quotes around a formula or a glob."
+    first, *excerpt = str(message).split("\n")
+    for pattern, spelling in _SPELLINGS:
+        first = re.sub(pattern, spelling, first)
+    first = _KEYWORD.sub(lambda match: f"--{match[1].replace('_', '-')}{' ' * (match['valued'] is not None)}", first)
+    print(f"linkfit: {kind}: {first}", *excerpt, sep="\n", file=sys.stderr)

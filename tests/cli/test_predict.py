@@ -1,0 +1,72 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import linkfit as lk
+
+
+@pytest.fixture
+def fit(frame, folder):
+    fit = lk.glm("k ~ x + g", frame, "poisson")
+    fit.save("m.json")
+    return fit
+
+
+@pytest.mark.parametrize(
+    ("line", "options"),
+    [
+        ("", {}),
+        ("--scale link -o -", {"scale": "link"}),
+        ("--interval confidence --level 0.8", {"interval": "confidence", "level": 0.8}),
+        ("--interval prediction", {"interval": "prediction"}),
+    ],
+)
+def test_predictions_are_the_fits(run, fit, frame, line, options):
+    status, output, errors = run(f"predict m.json d.csv {line}")
+    assert (status, errors) == (0, "")
+    assert_allclose(pd.read_csv(io.StringIO(output), index_col="row").squeeze(), fit.predict(frame, **options))
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "parquet", "xlsx"])
+def test_streamed_file_keeps_every_row_in_order(run, fit, frame, suffix):
+    frame.loc[7, "x"] = np.nan
+    frame[:25].to_csv("part1.csv", index=False)
+    frame[25:].to_csv("part2.csv", index=False)
+    assert run(f"predict m.json 'part*.csv' --memory 1kB -o out.{suffix}") == (0, "", "")
+    written = lk.read(f"out.{suffix}")
+    assert written["row"].tolist() == list(range(60))
+    assert_allclose(written["fit"], fit.predict(frame))
+
+
+def test_unseen_level(run, fit, frame, folder):
+    frame.loc[59, "g"] = "new"
+    frame.to_csv("d.csv", index=False)
+    status, _, errors = run("predict m.json d.csv --memory 1kB -o out.csv")
+    assert (status, "'new'" in errors, "--unseen 'missing'" in errors) == (2, True, True)
+    assert {path.name for path in folder.iterdir()} == {"d.csv", "m.json"}
+    assert run("predict m.json d.csv --unseen missing")[1].endswith("\n59,\n")
+
+
+def test_multinomial(run, frame, folder):
+    (fit := lk.multinom("g ~ x", frame)).save("m.json")
+    assert run("predict m.json d.csv")[1].startswith("row,a,b,c\n")
+    classes = pd.read_csv(io.StringIO(run("predict m.json d.csv --scale class")[1]))["class"]
+    assert classes.tolist() == fit.predict(frame).idxmax(axis=1).tolist()
+    assert "Leave out --interval" in run("predict m.json d.csv --interval confidence")[2]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("d.csv m.json", "not a saved fit"),
+        ("m.json example:quine", "no column 'x'"),
+        ("m.json d.csv --level 0.9", "--interval"),
+        ("m.json d.csv -o out.doc", ".parquet"),
+    ],
+)
+def test_mistakes(run, fit, line, message):
+    status, output, errors = run(f"predict {line}")
+    assert (status, output, message in errors) == (2, "", True)
