@@ -14,6 +14,8 @@ from linkfit.present.terms import Names, joined
 from linkfit.report import rounding
 from linkfit.report.results import Explanation
 
+_SLIGHT = 0.01
+
 
 def build_explanation(subject: Subject, labels: dict[str, str], level: float) -> Explanation:
     """Say how the response differs with each input, with Wald intervals, which need no rows."""
@@ -30,7 +32,7 @@ def build_explanation(subject: Subject, labels: dict[str, str], level: float) ->
             forms.values[:] = np.nan
         for output, (value, error) in enumerate(zip(forms.values.tolist(), forms.errors.tolist(), strict=True)):
             limits = [] if subject.shrunk or not math.isfinite(half := reach * error) else [value - half, value + half]
-            point, *ends = rounding.estimates([value, *limits], ratio=subject.ratio is not None)
+            point, *ends = _spelled(subject, effect, [value, *limits])
             text = _sentence(subject, effect, _quantity(subject, names, output), value, point)
             text += f" ({rounding.percent(level)} CI {ends[0]} to {ends[1]})" if ends else ""
             text = f"{effect.condition}, {text}" if effect.condition else text
@@ -38,6 +40,13 @@ def build_explanation(subject: Subject, labels: dict[str, str], level: float) ->
     if not found:
         return Explanation.of([], ["The model has no predictors, so there are no effects to explain."])
     return Explanation.of(sentences, list(_notes(subject)))
+
+
+def _spelled(subject: Subject, effect: Effect, values: list[float]) -> list[str]:
+    """An estimate and its limits. Ratios as near 1 as 0.9999 are hard to read, so they become percentages."""
+    if subject.ratio and effect.changes and all(abs(value) < _SLIGHT for value in values):
+        return [f"{text}%" for text in rounding.estimates([100 * math.expm1(value) for value in values])]
+    return rounding.estimates(values, ratio=subject.ratio is not None)
 
 
 def _sentence(subject: Subject, effect: Effect, quantity: str, value: float, point: str) -> str:
@@ -52,13 +61,14 @@ def _sentence(subject: Subject, effect: Effect, quantity: str, value: float, poi
             return f"{subject_of} cannot be estimated from these rows, because of aliasing or separation"
         return f"{subject_of} is {'positive' if value > 0 else 'negative'}, but separation leaves it no finite estimate"
     signed = point if point.startswith("-") else f"+{point}"
+    times = ratio and not point.endswith("%")
     if len(changes) == 1:
-        size = f"{point} times" if ratio else f"a difference of {signed} in"
+        size = f"{point} times" if times else f"a difference of {signed} in"
         return f"{changes[0]} is associated with {size} {quantity}"
     measure = f"the {'ratio' if ratio else 'difference'} in {quantity} that goes with {changes[0]}"
     if len(changes) > 2:
         measure = f"for {quantity}, the interaction between {joined(changes[:-1])}"
-    verb = f"is multiplied by {point}" if ratio else f"changes by {signed}"
+    verb = f"is multiplied by {point}" if times else f"changes by {signed}"
     return f"{measure} {verb} for {changes[-1].removeprefix('having ')}"
 
 
