@@ -63,6 +63,7 @@ def test_every_form_gives_the_same_table(saved, form):
         ("y,,x\n1,2,3\n", {"y": [1], "column2": [2], "x": [3]}),
         ('"body\nmass",x\n1,"a\nb"\n', {"body mass": [1], "x": ["a\nb"]}),
         ('y,part\n1,5" pipe\n2,tap\n', {"y": [1, 2], "part": ['5" pipe', "tap"]}),
+        ('"g"\n"1" "a b"\n"5" "d"\n"7" "c"\n', {"g": ["a b", "d", "c"]}),
         ("# of kids,x\n1,a\n2,b\n", {"# of kids": [1, 2], "x": ["a", "b"]}),
     ],
 )
@@ -74,6 +75,13 @@ def test_wanted_names_or_an_option_find_a_header_under_notes_as_wide_as_the_tabl
     path = saved("Author,Ann\ny,x\n1,2\n3,4\n")
     assert open_file(path, wanted=["y"]).names == ("y", "x")
     assert read(path, header_row=2).to_dict("list") == {"y": [1, 3], "x": [2, 4]}
+
+
+def test_one_column_after_bare_row_numbers_needs_the_separator(saved):
+    path = saved("dose\n1 mg\n2 mg\n")
+    with pytest.raises(DataError, match="row number"):
+        read(path)
+    assert read(path, sep=" ").to_dict("list") == {"dose": ["mg", "mg"]}
 
 
 def test_given_separator_and_encoding(saved):
