@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Generator, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -65,7 +65,7 @@ def tick() -> None:
         current.show()
 
 
-def track(items: Collection[T], label: str) -> Iterator[T]:
+def track(items: Collection[T], label: str) -> Generator[T, None, None]:
     """Go through some items, counting them off."""
     with activity(label, len(items)) as own:
         for item in items:

@@ -179,3 +179,26 @@ def test_scheduler_gives_the_local_fit(run, folder, frame):
         assert run(f"{line} {remote} --save m.json") == run(line)
         assert "Parquet or text" in run(f"lm example:quine 'Days ~ Age' {remote}")[2]
     assert_allclose(lk.load("m.json").predict(frame), lk.load("m.json", frame).fitted)
+
+
+def test_table_and_check(run):
+    fit = lk.glm("low ~ smoke + age", lk.datasets.load("birthwt"), "binomial")
+    line = "glm example:birthwt 'low ~ smoke + age' --family binomial --table --check"
+    assert run(line) == (0, f"{fit.table(exponentiate=True)}\n\n{fit.check()}\n", "")
+    assert run(f"{line} --json")[0] == 2
+    assert "no checks" in run("ridge example:longley 'Employed ~ .' --check")[2]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "lm d.csv 'y ~ x'",
+        "multinom d.csv 'g ~ x'",
+        "rsm d.csv 'y ~ SO(x, z)'",
+        "loglin d.csv '~ g + hit'",
+    ],
+)
+def test_every_kind_has_a_table_and_checks(run, folder, line):
+    status, printed, _ = run(f"{line} --table --check")
+    assert status == 0
+    assert "Coefficients" not in printed

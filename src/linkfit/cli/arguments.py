@@ -90,7 +90,7 @@ class MachineOptions:
     scheduler: str | None = None
 
 
-ALL_ROWS, WORK_IT_OUT, HERE = RowOptions(), FileOptions(), MachineOptions()
+WORK_IT_OUT, HERE = FileOptions(), MachineOptions()
 
 
 @contextmanager

@@ -9,7 +9,9 @@ import pandas as pd
 from cyclopts import Parameter
 
 from linkfit.cli.arguments import FileOptions, MachineOptions, RowOptions, opened, refuse_overwriting
+from linkfit.errors import LinkfitError
 from linkfit.formula.parser import parse_formula
+from linkfit.models.api import ridge
 from linkfit.report.numbers import grid, number
 from linkfit.saving.document import plain
 
@@ -23,6 +25,10 @@ class Output:
     ----------
     step
         Choose among the formula's terms by AIC, and show the path.
+    table
+        Print the table for publication instead of the summary, with odds or rate ratios where the link gives them.
+    check
+        Also print what the checks of the model find.
     json
         Print JSON instead of the summary.
     report
@@ -32,6 +38,8 @@ class Output:
     """
 
     step: bool = False
+    table: bool = False
+    check: bool = False
     json: bool = False
     report: str | None = None
     save: str | None = None
@@ -51,6 +59,10 @@ class Job:
         """Fit, write any files, and print the result. A `goal` asks for a surface's best settings too."""
         output, wanted = self.output, [name.name for name in parse_formula(formula).names]
         refuse_overwriting([data], [output.report, output.save])
+        if output.json and (output.table or output.check):
+            raise LinkfitError("--table and --check print text. Leave them out, or leave out --json.")
+        if output.check and getattr(fitter, "func", fitter) is ridge:
+            raise LinkfitError("A ridge fit has no checks. Check the same formula with linkfit lm or glm.")
         with opened(data, wanted, self.file, self.machine) as table:
             fit = fitter(
                 formula, table, **{name: value for name, value in asdict(self.rows).items() if value is not None}
@@ -65,7 +77,8 @@ class Job:
                 print(json.dumps(plain(_described(fit, best)), indent=2, allow_nan=False))
             else:
                 path = [_path(fit.steps)] if output.step else []
-                print(*path, fit, *([best] if best else []), sep="\n\n")
+                shown = fit.table(exponentiate=fit._subject().ratio is not None) if output.table else fit
+                print(*path, shown, *([best] if best else []), *([fit.check()] if output.check else []), sep="\n\n")
 
 
 PLAIN = Job()

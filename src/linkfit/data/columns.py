@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
@@ -118,6 +118,11 @@ def labelled_factor(codes: Ints, values: Iterable[object], *, is_text: bool = Fa
     labels = tuple([value if type(value) is str else label(value) for value in values])
     levels = sorted(set(labels)) if is_text else dict.fromkeys(labels)
     return Factor(codes, labels, is_text).recoded(tuple(levels))
+
+
+def is_numeric(column: object) -> TypeGuard[Numbers]:
+    """Whether a column is of numbers or dates, and so neither a factor nor booleans."""
+    return isinstance(column, Numbers) and not isinstance(column, Flags)
 
 
 def is_blank(column: Column) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from linkfit.arrays import Floats, Mask
-from linkfit.data.columns import Flags, Numbers
+from linkfit.data.columns import Numbers, is_numeric
 from linkfit.data.lazy import lazily
 from linkfit.data.table import Table
 from linkfit.data.text import warn_of_lookalikes
@@ -93,11 +93,6 @@ class Design:
             np.empty(0 if isinstance(names, str) else (len(names), 0)), self.sample.example.labels[:0], names
         )
         return lazily(rows.blocks, lambda block: _labelled(function(block), block.labels, names), empty)
-
-
-def is_numeric(column: object) -> bool:
-    """Whether a column is of numbers or dates, and so neither a factor nor booleans."""
-    return isinstance(column, Numbers) and not isinstance(column, Flags)
 
 
 def _labelled(values: Floats, labels: pd.Index, names: str | Sequence[str]) -> Any:

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from linkfit.arrays import Floats
-from linkfit.data.columns import Column, Numbers, label
+from linkfit.data.columns import Column, Numbers, is_numeric, label
 from linkfit.data.convert import from_pandas
 from linkfit.data.table import Table
-from linkfit.design.build import Design, is_numeric
+from linkfit.design.build import Design
 from linkfit.design.grouping import distinct
 from linkfit.design.layout import encode, measure, read_offset, read_variable
 from linkfit.design.new_rows import known_rows

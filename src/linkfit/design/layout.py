@@ -169,10 +169,7 @@ def read_variable(variable: Variable, table: Table) -> np.ndarray:
         return value.values[None]
     if isinstance(value, values.Matrix):
         return value.values
-    raise DataError(
-        f"{variable.name} was numbers or dates in the fit, but is {values.describe(value)} here. "
-        "Convert it, as with pd.to_numeric or pd.to_datetime."
-    )
+    raise DataError(f"{variable.name} was numbers in the fit, but is {values.describe(value)} here. Convert it.")
 
 
 def as_factor(variable: Variable, value: values.Value) -> Factor:

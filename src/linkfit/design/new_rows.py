@@ -1,10 +1,12 @@
 """Check rows that a fitted encoder has not seen, before they are encoded."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 
-from linkfit.data.columns import Factor, Numbers
+from linkfit.data.columns import Dates, Factor, Numbers
+from linkfit.data.convert import iso_dates
 from linkfit.data.open import open_data
 from linkfit.data.source import Source, match_names
 from linkfit.data.table import Table, Tables
@@ -25,8 +27,17 @@ def open_new(encoder: Encoder, data: object) -> Source:
     return source
 
 
-def usable_rows(encoder: Encoder, table: Table, unseen: str) -> Table:
-    """The new rows that can be encoded: complete, and with known levels if `unseen` is "missing"."""
+def usable_rows(encoder: Encoder, example: Table, table: Table, unseen: str) -> Table:
+    """The new rows that can be encoded: complete, and with known levels if `unseen` is "missing".
+
+    Text is read as dates where the `example` of the fitted rows has dates.
+    """
+    dates = {
+        name: iso_dates(name, column)
+        for name, column in table.columns.items()
+        if isinstance(column, Factor) and isinstance(example.columns.get(name), Dates)
+    }
+    table = replace(table, columns={**table.columns, **dates})
     if len(table):
         check_text(Tables.of(table), encoder.numeric_expressions)
     return known_rows(encoder, complete_rows(table, encoder.inputs)[0], unseen)

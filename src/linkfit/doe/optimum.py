@@ -1,5 +1,7 @@
 """D- and I-optimal designs for a given model and number of runs."""
 
+from contextlib import closing
+
 import numpy as np
 import pandas as pd
 
@@ -73,8 +75,8 @@ def optimal(
     count = int(np.clip(40_000 // (runs * width), 2, 40)) if starts is None else starts
     streams = generator(seed).spawn(whole("starts", count, 1, _MOST_STARTS))
     # The matrices are too small to repay BLAS's threads.
-    with single_blas():
-        designs = (descend(search, stream) for stream in progress.track(streams, "Searching for a design"))
+    with single_blas(), closing(progress.track(streams, "Searching for a design")) as tracked:
+        designs = (descend(search, stream) for stream in tracked)
         best = min(designs, key=search.loss)
     return run_sheet(codings, [with_center(best[np.lexsort(best.T)], center)], seed, randomize)
 

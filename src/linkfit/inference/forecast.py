@@ -88,7 +88,8 @@ class Forecast:
         return tables.first(of_table) if isinstance(tables, Local) else lazily(tables, of_table, empty)
 
     def _of_new(self, unseen: str, weights: Node, table: Table) -> Any:
-        table = usable_rows(self.estimate.design.encoder, table, unseen)
+        design = self.estimate.design
+        table = usable_rows(design.encoder, design.sample.example, table, unseen)
         prior = positive("weights", evaluate(freeze(weights, table), table), len(table)) if len(table) else np.empty(0)
         return self._of_rows(table, prior, placed=True)
 

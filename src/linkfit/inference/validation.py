@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import xlog1py, xlogy
 
 from linkfit.arrays import Floats, Ints
-from linkfit.data.columns import Column, Numbers
+from linkfit.data.columns import Column, Numbers, is_numeric
 from linkfit.data.source import Source, match_names
 from linkfit.data.table import Table
 from linkfit.design.grouping import distinct, read_column
@@ -152,7 +152,7 @@ def _groups(rows: Outcomes, key: object) -> tuple[Ints, pd.Index]:
     else:
         column = read_column(rows.source, rows.table, "by", key)
     codes, labels = distinct(column)
-    if type(column) is not Numbers or len(labels) <= _MOST_GROUPS:
+    if not is_numeric(column) or len(labels) <= _MOST_GROUPS:
         return codes, labels
     x, known = column.floats(), codes >= 0
     breaks = np.unique(quantiles(rows.freq[known], x[known], np.linspace(0, 1, _BANDS + 1)))

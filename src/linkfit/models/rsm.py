@@ -60,10 +60,16 @@ class SurfaceFit(LinearFit):
         type, test
             As for any linear fit.
         """
-        estimate, terms = self._estimate, super().anova(type, test)
-        table = pd.concat([terms, estimate.remembered("pure error", lambda: analysis.error_rows(estimate))])
-        table.attrs.update(terms.attrs)
-        return table
+        estimate, of_terms = self._estimate, super().anova
+
+        def compute() -> pd.DataFrame:
+            terms = of_terms(type, test)
+            table = pd.concat([terms, estimate.remembered("pure error", lambda: analysis.error_rows(estimate))])
+            table.attrs.update(terms.attrs)
+            return table
+
+        # The default one is saved with the fit.
+        return estimate.remembered("surface anova", compute).copy() if (type, test) == (1, None) else compute()
 
     def canonical(self) -> Canonical:
         """The stationary point, the curvature along each principal axis, and what kind of point it is."""
@@ -156,7 +162,7 @@ class SurfaceFit(LinearFit):
 
     def summary(self) -> Summary:
         """The linear fit's summary, its analysis of variance, and the stationary point or the way uphill."""
-        table = self._estimate.remembered("surface anova", self.anova)
+        table = self.anova()
         lack, pure = table.loc["Lack of fit", "df"], table.loc["Pure error", "df"]
         remark = [] if lack and pure else ["Lack of fit cannot be tested: " + _UNTESTABLE[bool(pure)]]
         sections = {"Analysis of variance": [*frame_lines(table), *remark]}

@@ -49,8 +49,7 @@ def save(fit: Fitted, path: PathLike) -> None:
     if isinstance(fit, Estimates):
         saved |= {"notes": notes(fit._estimate), "steps": _describe_frame(fit.steps)}
     if isinstance(fit, SurfaceFit):
-        anova = fit._estimate.remembered("surface anova", fit.anova)
-        saved["surface"] = {"anova": _describe_frame(anova), "radius": fit._surface.radius}
+        saved["surface"] = {"anova": _describe_frame(fit.anova()), "radius": fit._surface.radius}
     if isinstance(fit, LoglinearFit):
         saved["table"] = {"request": describe_request(fit._request), **fit._table._asdict()}
     write_document(path, saved)

@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from linkfit.arrays import Floats, Ints
-from linkfit.data.columns import Column, Numbers, label
+from linkfit.data.columns import Column, is_numeric, label
 from linkfit.design.grouping import distinct, read_column
 from linkfit.diagnostics import influence, outliers
 from linkfit.errors import LinkfitError, check_choice
@@ -46,7 +46,7 @@ def chosen_names(x: object, default: Iterable[str]) -> list[str]:
 
 def _column_axis(name: str, column: Column, *, as_levels: bool = False) -> Axis:
     """A column of the data as an axis, with NaN where it is missing."""
-    if type(column) is Numbers and not as_levels:
+    if is_numeric(column) and not as_levels:
         return Axis(literal(name), column.floats())
     codes, labels = distinct(column)
     return Axis(literal(name), np.where(codes < 0, np.nan, codes), tuple(map(label, labels)))

@@ -11,6 +11,7 @@ from linkfit.inference.estimate import Estimate
 from linkfit.inference.tidy import limits
 from linkfit.plots import marks, style
 from linkfit.plots.cases import Cases, Kinds
+from linkfit.present.subject import Subject
 from linkfit.report.numbers import number
 
 _MOST = 40
@@ -81,10 +82,8 @@ def _spelled(values: Floats) -> str:
 
 
 def _scale_name(estimate: Estimate, exponentiate: bool) -> str:
-    link = "logit" if estimate.model.nominal else estimate.model.link.name
-    of_means = {"count": "rate ratio", "proportion": "risk ratio"}.get(estimate.family.response, "ratio of means")
-    if ratio := {"logit": "odds ratio", "log": of_means}.get(link):
-        return ratio.capitalize() if exponentiate else f"Log {ratio}"
+    if ratio := Subject(estimate, "", {}).ratio:
+        return ratio.name.capitalize() if exponentiate else f"Log {ratio.name}"
     return "exp(coefficient)" if exponentiate else "Coefficient"
 
 

@@ -145,7 +145,7 @@ def log_ticks(ax: Axes, low: float, high: float) -> None:
     ax.set_xscale("log")
     decades = np.log10(high / low)
     wide = LogLocator(subs=(1, 2, 5) if decades < 3 else (1,), numticks=8)
-    ax.xaxis.set_major_locator(MaxNLocator(5) if decades < 0.8 else wide)
+    ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]) if decades < 0.8 else wide)
     ax.xaxis.set_minor_locator(NullLocator())
     ax.xaxis.set_major_formatter("{x:g}")
 

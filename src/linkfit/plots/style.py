@@ -11,7 +11,6 @@ from typing import Any
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
 from linkfit.errors import LinkfitError
@@ -21,7 +20,6 @@ BLUE, RED, GREEN, PURPLE, ORANGE, SKY = "#0072B2", "#D55E00", "#009E73", "#CC79A
 INK, GREY, FAINT = "#222222", "#767676", "#E8E8E8"
 PALETTE = (BLUE, RED, GREEN, PURPLE, ORANGE, SKY, INK)
 SEQUENTIAL = "viridis"
-DIVERGING = LinearSegmentedColormap.from_list("linkfit", [RED, "#F7F7F7", BLUE])
 SMALL, NORMAL, LARGE = 8, 9.5, 10.5
 """Font sizes: for ticks and notes, for axis labels, and for titles."""
 

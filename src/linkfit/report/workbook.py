@@ -2,18 +2,15 @@
 
 import pandas as pd
 
-from linkfit.data.write import PathLike, atomically
+from linkfit.data.write import PathLike, atomically, write_worksheet
 from linkfit.report.sheet import Sheet
-
-# Without these, a level such as =A1 would become a formula.
-_PLAIN = {"options": {"strings_to_formulas": False, "strings_to_urls": False}}
 
 
 def write_workbook(sheet: Sheet, frame: pd.DataFrame, path: PathLike) -> None:
     """Write the table as it is shown, and its unrounded numbers on a second worksheet."""
-    with atomically(path) as draft, pd.ExcelWriter(draft, engine="xlsxwriter", engine_kwargs=_PLAIN) as writer:
+    with atomically(path) as draft, pd.ExcelWriter(draft, engine="xlsxwriter") as writer:
         book = writer.book
-        page, numbers = book.add_worksheet("Table"), book.add_worksheet("Numbers")
+        page = book.add_worksheet("Table")
 
         def put(at: int, cells: list[str], indent: bool = False, bold: bool = False, **rules: int) -> None:
             page.write_string(at, 0, cells[0], book.add_format({"indent": int(indent), "bold": bold, **rules}))
@@ -33,7 +30,4 @@ def write_workbook(sheet: Sheet, frame: pd.DataFrame, path: PathLike) -> None:
         for at, note in enumerate(sheet.notes, top + len(sheet.rows) + 1):
             page.write_string(at, 0, note)
         page.ignore_errors({"number_stored_as_text": "A1:XFD1048576"})
-        # An array formula such as {=A1} would slip past the options.
-        numbers.add_write_handler(str, lambda _, *cell: numbers.write_string(*cell) if cell[2] else None)
-        frame.to_excel(writer, sheet_name="Numbers", index=False)
-        numbers.autofit()
+        write_worksheet(writer, "Numbers", frame)
