@@ -194,7 +194,7 @@ def test_table_and_check(run):
     [
         "lm d.csv 'y ~ x'",
         "multinom d.csv 'g ~ x'",
-        "rsm d.csv 'y ~ SO(x, z)'",
+        "rsm d.csv 'y ~ SO(x, z)' --coding x=1:5",
         "loglin d.csv '~ g + hit'",
     ],
 )

@@ -176,6 +176,8 @@ def ridge(
     """
     if job.output.step:
         raise LinkfitError("Ridge shrinks terms instead of dropping them. Leave out --step.")
+    if job.output.check:
+        raise LinkfitError("A ridge fit has no checks. Check the same formula with linkfit lm or glm.")
     chosen = _family(family, theta, power)
     fit = partial(api.ridge, lambdas=lambdas, select=select, family=chosen, event=event, standardize=not unscaled)
     job.run(fit, data, formula)

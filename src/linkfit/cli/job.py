@@ -11,7 +11,6 @@ from cyclopts import Parameter
 from linkfit.cli.arguments import FileOptions, MachineOptions, RowOptions, opened, refuse_overwriting
 from linkfit.errors import LinkfitError
 from linkfit.formula.parser import parse_formula
-from linkfit.models.api import ridge
 from linkfit.report.numbers import grid, number
 from linkfit.saving.document import plain
 
@@ -61,8 +60,6 @@ class Job:
         refuse_overwriting([data], [output.report, output.save])
         if output.json and (output.table or output.check):
             raise LinkfitError("--table and --check print text. Leave them out, or leave out --json.")
-        if output.check and getattr(fitter, "func", fitter) is ridge:
-            raise LinkfitError("A ridge fit has no checks. Check the same formula with linkfit lm or glm.")
         with opened(data, wanted, self.file, self.machine) as table:
             fit = fitter(
                 formula, table, **{name: value for name, value in asdict(self.rows).items() if value is not None}
