@@ -11,13 +11,15 @@ def days():
     return pd.DataFrame({"day": pd.date_range("2024-01-01", periods=16), "y": np.arange(1, 17) + [1, -1, -1, 1] * 4})
 
 
-def test_dates_predict_from_dates_and_files_but_not_from_text(days, tmp_path):
+def test_dates_predict_from_dates_files_and_iso_text(days, tmp_path):
     fit, new = lk.lm("y ~ day", days), pd.DataFrame({"day": ["2024-01-09"]})
     new.to_csv(path := tmp_path / "new.csv", index=False)
     assert fit.predict(path)[0] == pytest.approx(9)
     assert fit.predict(new.apply(pd.to_datetime))[0] == pytest.approx(9)
-    with pytest.raises(lk.DataError, match=r"day .*text such as '2024-01-09'"):
-        fit.predict(new)
+    assert fit.predict(new)[0] == pytest.approx(9)
+    assert fit.predict({"day": ["2024-01-09", None]}).isna().tolist() == [False, True]
+    with pytest.raises(lk.DataError, match="holds dates"):
+        fit.predict({"day": ["9 January"]})
 
 
 def test_many_dates_as_text_warn_unless_a_factor_is_meant(days):

@@ -89,11 +89,3 @@ def test_binary_response(frame, same_fit, outcomes, event, named):
 def test_unusable_rows_are_refused(frame, formula, options, message):
     with pytest.raises(lk.DataError, match=message):
         lk.glm(formula, frame.assign(empty=np.nan), **options)
-
-
-def test_dates_may_be_given_as_text_to_predict():
-    days = pd.date_range("2024-01-01", periods=20)
-    fit = lk.lm("y ~ day", {"day": days, "y": np.arange(20.0) % 7})
-    np.testing.assert_allclose(fit.predict({"day": ["2024-01-03", None]}), [fit.fitted[2], np.nan])
-    with pytest.raises(lk.DataError, match="holds dates"):
-        fit.predict({"day": ["3 January"]})

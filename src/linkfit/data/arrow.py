@@ -72,7 +72,9 @@ def encoded(array: Any) -> tuple[Any, list[Any]]:
 def _whole(array: Any) -> Any:
     if not isinstance(array, pa.ChunkedArray):
         return array
-    return array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    if array.num_chunks > 1:
+        return array.combine_chunks()
+    return array.chunk(0) if array.num_chunks else pa.nulls(0, array.type)
 
 
 def _categorical(array: Any, notes: Mapping[bytes, bytes]) -> Factor:
