@@ -140,7 +140,7 @@ class _Survey(NamedTuple):
 def assemble(request: Request, sample: Sample, response: Response, family: Family, layout: Layout) -> Design:
     """Encode chosen rows."""
     store = sample.store(len(sample.example.columns))
-    blocks, notes = sample.parts.expand(partial(_cut, layout, response, family, store))
+    blocks, notes = sample.parts.expand(partial(_cut, layout, response, family, store, sample.home == "cluster"))
     lows, highs, sums, whole = zip(*(survey for surveys in notes for survey in surveys), strict=True)
     low, high = (lows[0], highs[0]) if len(sums) == 1 else (np.min(lows, axis=0), np.max(highs, axis=0))
     nobs, *moments = map(sum, zip(*sums, strict=True))
@@ -176,11 +176,11 @@ def make_block(layout: Layout, response: Response, family: Family, table: Table)
 
 
 def _cut(
-    layout: Layout, response: Response, family: Family, store: Store, part: Part[Table]
+    layout: Layout, response: Response, family: Family, store: Store, on_worker: bool, part: Part[Table]
 ) -> tuple[list[Part[Block]], list[_Survey]]:
     """Make a table's blocks for the first time. Each is checked and surveyed while it is in the cache."""
     uncut, make = load(part), partial(make_block, layout, response, family)
-    cuts = layout.cuts(len(uncut))
+    cuts = layout.cuts(len(uncut), on_worker=on_worker)
 
     def first_time(cut: tuple[int, int]) -> tuple[Part[Block], _Survey]:
         table = uncut.part(*cut)

@@ -23,6 +23,8 @@ _MOST_GRAM_CELLS = 100_000_000
 # Up to this many cells, dummy columns are quicker than starting Numba.
 _DENSE_CELLS = 500_000
 _LEAST_LEAD = 40
+# Dask's workers get fresh pages from the system for every array over 128 kB, which doubles the cost of a sweep.
+_WORKER_ROWS = 16_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,9 +62,9 @@ class Layout:
         codes = np.empty((self.slots, 0), dtype=np.uint32)
         return Matrix(np.empty((self.dense, 0)), codes, np.empty((0, 0)), self.coded, self.lead)
 
-    def cuts(self, rows: int) -> list[tuple[int, int]]:
+    def cuts(self, rows: int, *, on_worker: bool = False) -> list[tuple[int, int]]:
         """Cut rows into equal blocks: small enough for the cache, yet with more work than their summary has cells."""
-        size = max(block_rows(self.dense), 4 * self.dense)
+        size = max(min(block_rows(self.dense), _WORKER_ROWS if on_worker else rows), 4 * self.dense, 1)
         if self.coded:
             size = max(
                 size,

@@ -99,9 +99,11 @@ class Matrix:
         few, total = width <= _FEW_COLUMNS, np.zeros((len(self.dense), len(self.dense)))
         step = min(max(_CACHED_VALUES // width, 4 * width), _SMALL_PRODUCT // width**2 if few else len(weight))
         factor = weight if few else np.sqrt(weight)
+        # One buffer for all, as Dask's workers hand freed memory straight back to the system.
+        buffer = np.empty(width * min(step, len(weight)))
         for start in range(0, len(weight), step):
             part = self.dense[:, start : start + step]
-            scaled = part * factor[start : start + step]
+            scaled = np.multiply(part, factor[start : start + step], buffer[: part.size].reshape(part.shape))
             total += scaled @ (part if few else scaled).T
         return total
 
