@@ -62,11 +62,11 @@ def table(rows: int, seed: int) -> pd.DataFrame:
 
 
 def glm_case(formula: str, family: str, link: str, theirs: str, r_family: str, patsy: str | None = None) -> Case:
-    """A fit with its summary."""
+    """A fit with its summary as text."""
     return Case(
         f"str(lk.glm({formula!r}, d, {family}, link={link!r}))",
         f"str(smf.glm({patsy or formula!r}, d, family=sm.families.{theirs}).fit().summary())",
-        f"summary(glm({formula}, {r_family}, d))",
+        f"capture.output(summary(glm({formula}, {r_family}, d)))",
     )
 
 
@@ -83,7 +83,7 @@ SCRIPT = (
     f"print({LOGIT.statsmodels}.summary())"
 )
 CASES = {
-    "lm": Case(f"str({LM.ours})", f"str({LM.statsmodels}.summary())", f"summary({LM.r})"),
+    "lm": Case(f"str({LM.ours})", f"str({LM.statsmodels}.summary())", f"capture.output(summary({LM.r}))"),
     "weights": Case(
         f"lk.lm('y ~ {TERMS}', d, weights='w').se",
         f"smf.wls('y ~ {TERMS}', d, weights=d.w).fit().bse",

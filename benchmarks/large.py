@@ -96,12 +96,12 @@ def cluster() -> None:
         x = frame.drop(columns="y").assign(one=1.0).to_dask_array(lengths=True).persist()
         y = frame["y"].to_dask_array(lengths=True).persist()
         wait([frame, x, y])
-        ours, fit = best_time(lambda: lk.glm("y ~ .", frame, "binomial").se), lk.glm("y ~ .", frame, "binomial")
+        ours, fit = best_time(lambda: lk.glm("y ~ .", frame, "binomial").se, 5), lk.glm("y ~ .", frame, "binomial")
         print(f"linkfit, with standard errors: {ours:.2f} s")
         # Its other solvers, ADMM and gradient descent, take many times as long.
         for name in ("lbfgs", "newton"):
             options, found = {"family": families.Logistic, "lamduh": 0, "tol": 1e-6}, []
-            seconds = best_time(lambda: found.append(getattr(algorithms, name)(x, y, **options)), 2)  # noqa: B023
+            seconds = best_time(lambda: found.append(getattr(algorithms, name)(x, y, **options)), 5)  # noqa: B023
             error = abs(float(np.asarray(found[0])[0]) - fit.coef["x0"]) / fit.se["x0"]
             print(f"dask-glm {name}: {seconds:.2f} s, {seconds / ours:.1f} times that, off by {error:.1g} errors")
 

@@ -66,7 +66,8 @@ def find_header(rows: Sequence[Row], wanted: Collection[str]) -> int:
     def is_candidate(at: int) -> bool:
         if at <= last:
             return 2 * filled[at] >= usual or at == min(filled)
-        return count_wanted(rows[at], wanted) > 0 and count_words(rows[at]) == filled[at] >= usual - 1
+        is_wordy = not any(map(_NUMERIC.fullmatch, filter(None, rows[at])))
+        return is_wordy and filled[at] >= usual - 1 and count_wanted(rows[at], wanted) > 0
 
     return max(filter(is_candidate, filled), key=merit)
 
