@@ -89,3 +89,8 @@ def test_binary_response(frame, same_fit, outcomes, event, named):
 def test_unusable_rows_are_refused(frame, formula, options, message):
     with pytest.raises(lk.DataError, match=message):
         lk.glm(formula, frame.assign(empty=np.nan), **options)
+
+
+def test_a_list_of_column_names_is_not_taken_for_values(frame):
+    with pytest.raises(lk.DataError, match="takes one column"):
+        lk.lm("y ~ x", frame).robust(cluster=["g", "k"])

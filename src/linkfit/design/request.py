@@ -75,6 +75,12 @@ def per_row(role: str, value: object, source: Source) -> PerRow:
     """Take a snapshot of an argument. A Series goes by its labels, and any other array by position."""
     if value is None or isinstance(value, str | Column):
         return value
+    if (
+        isinstance(value, list | tuple)
+        and 0 < len(value) < 4
+        and all(type(v) is str and v in source.names for v in value)
+    ):
+        raise DataError(f"{role}= takes one column, not a list of names. Name one, or combine them in a new column.")
     labels = source.labels
     if not isinstance(value, pd.Series):
         if np.asarray(value, dtype=object if isinstance(value, list) else None).ndim != 1:

@@ -134,7 +134,8 @@ def count(value: Value) -> int:
 def switch(value: Value) -> bool:
     """Accept TRUE or FALSE."""
     if not isinstance(value, bool):
-        raise Misuse("needs TRUE or FALSE")
+        hint = ". Give each column a call of its own" if isinstance(value, Numbers) else ""
+        raise Misuse(f"needs TRUE or FALSE{hint}")
     return value
 
 
