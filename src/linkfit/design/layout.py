@@ -21,7 +21,7 @@ MOST_COLUMNS = 5_000
 """The most columns that a model may have, apart from those of its widest factor."""
 _MOST_GRAM_CELLS = 100_000_000
 # Up to this many cells, dummy columns are quicker than starting Numba.
-_DENSE_CELLS = 500_000
+_DENSE_CELLS = 250_000
 _LEAST_LEAD = 40
 # Dask's workers get fresh pages from the system for every array over 128 kB, which doubles the cost of a sweep.
 _WORKER_ROWS = 16_000
