@@ -85,7 +85,7 @@ def unequal_variance(estimate: Estimate, trend: Trend) -> tuple[Floats, float]:
         scores, weighted = trend.scores(block), size * counts
         along = np.array([scores @ weighted, scores @ counts, np.square(scores) @ counts])
         back = block.x.back(np.array([weighted, counts]))
-        return weighted.sum(), weighted @ size, along, back, block.x.gram(block.freq)
+        return weighted.sum(), float(weighted @ size), along, back, block.x.gram(block.freq)
 
     total, squares, along, back, gram = estimate.rows.sum(sums)
     mean = total / nobs

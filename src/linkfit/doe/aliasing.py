@@ -93,7 +93,7 @@ def aliases(sheet: SheetLike, *, order: int = 2) -> Aliases:
 
 def _chains(correlation: pd.DataFrame, fixed_in_blocks: Sequence[bool]) -> Iterator[tuple[str, ...]]:
     for at, row in enumerate(correlation.to_numpy()):
-        same = np.flatnonzero(np.abs(row) == 1)
+        same = np.flatnonzero(np.abs(row) == 1).tolist()
         chain = [f"{'-' if row[other] < 0 else ''}{correlation.index[other]}" for other in same]
         chain += [BLOCK] if at and fixed_in_blocks[at] else []
         if same[0] == at and len(chain) > 1:

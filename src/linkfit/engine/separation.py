@@ -175,4 +175,5 @@ def _moving_rows(likelihood: Likelihood, probe: Floats, block: Block) -> tuple[F
     margins, limited = map(np.atleast_2d, _moves(likelihood, block, probe))
     moving = np.flatnonzero(margins.any(axis=0))
     mix = np.random.default_rng(0).uniform(1, 2, len(margins))
-    return mix @ (margins[:, moving] * np.where(limited[:, moving], 1.0, np.pi)), block.take(moving)
+    keys: Floats = np.dot(mix, margins[:, moving] * np.where(limited[:, moving], 1.0, np.pi))
+    return keys, block.take(moving)
