@@ -146,12 +146,12 @@ def assemble(request: Request, sample: Sample, response: Response, family: Famil
     nobs, *moments = map(sum, zip(*sums, strict=True))
     _check_sizes(layout, response, Moments(*moments), np.maximum(high, -low))
     intercept = layout.encoder.formula.intercept
-    rows = Rows(blocks, sample.size, layout.blank)
     basis = Basis(layout.positions, layout.width, layout.coded if intercept else None)
     if intercept and (origin := exact_origin(low[1:], high[1:])).any():
         basis = replace(basis, origin=np.concatenate([np.zeros(layout.coded + 1), origin]))
         # A worker may have to run a task again, so there the blocks must stay as they were.
-        rows = rows.map(partial(_centred, origin, sample.home != "cluster"))
+        blocks = blocks.map(partial(_centred, origin, sample.home != "cluster"))
+    rows = Rows(blocks, sample.size, layout.blank)
     return Design(request, sample, response, layout, rows, basis, Moments(*moments), int(nobs), all(whole))
 
 

@@ -78,12 +78,9 @@ def _slices(estimate: Estimate, x: str | None, y: str | None, at: At, goal: str 
     ]
     if len(pairs) > _MOST_PANELS:
         raise LinkfitError(f"There are {len(pairs)} pairs of factors. Choose with x= and y=, or hold some with at=.")
-    return _Slices(surface, best, f"{'Highest' if goal == 'max' else 'Lowest'} in the box", pairs)
-
-
-def _require_pairs(slices: _Slices) -> None:
-    if not slices.pairs:
+    if not pairs:
         raise LinkfitError("This plot needs two different factors that are not held. For one, use plot('effect').")
+    return _Slices(surface, best, f"{'Highest' if goal == 'max' else 'Lowest'} in the box", pairs)
 
 
 def _filled(ax: Axes, sheet: tuple[Floats, Floats, Floats], levels: Floats) -> ScalarMappable:
@@ -146,7 +143,6 @@ def contour(
 ) -> Figure:
     """Filled contours of each pair of factors, with the runs, the optimum and for two factors its confidence region."""
     slices = _slices(estimate, x, y, at, goal)
-    _require_pairs(slices)
     panels, sheets = style.panels(len(slices.pairs), ax, size=(4.2, 3.8)), [*map(slices.sheet, slices.pairs)]
     levels, best = _levels(sheets), slices.surface.decode(slices.best)
     for panel, pair, sheet in zip(panels, slices.pairs, sheets, strict=True):
@@ -174,7 +170,6 @@ def perspective(
 ) -> Figure:
     """Each pair of factors in three dimensions, over its contours and runs."""
     slices = _slices(estimate, x, y, at, goal)
-    _require_pairs(slices)
     panels: list[Any] = style.panels(len(slices.pairs), ax, size=(4.8, 4.2), three_d=True)
     sheets, best = [*map(slices.sheet, slices.pairs)], slices.surface.decode(slices.best)
     levels = _levels(sheets)
