@@ -24,8 +24,8 @@ def saved(frame, tmp_path):
         (lambda text: b"\x80\x04\x95", "damaged"),
         (lambda text: b"[1, 2]", "not a saved fit"),
         (lambda text: text.replace(b'"nobs": 60', b'"nobs": 61'), "checksum"),
-        (lambda text: text.replace(b'"version": 1', b'"version": "one"'), "no valid version"),
-        (lambda text: text.replace(b'"version": 1', b'"version": 99'), "version 99.*Upgrade"),
+        (lambda text: text.replace(b'"version": 2', b'"version": "one"'), "no valid version"),
+        (lambda text: text.replace(b'"version": 2', b'"version": 99'), "version 99.*Upgrade"),
     ],
 )
 def test_spoiled_file_is_refused(saved, spoil, message):

@@ -14,7 +14,7 @@ from linkfit.data.lazy import lazily
 from linkfit.data.table import Table
 from linkfit.data.text import warn_of_lookalikes
 from linkfit.design.layout import Layout, choose_layout, encode, measure, read_offset
-from linkfit.design.request import Request, resolve_formula
+from linkfit.design.request import ROLES, Request, resolve_formula
 from linkfit.design.response import Response, learn_response, read_response
 from linkfit.design.sample import Sample, select_sample
 from linkfit.engine.basis import Basis, exact_origin
@@ -161,17 +161,16 @@ def make_block(layout: Layout, response: Response, family: Family, table: Table)
     weights = None
     for factor in (table.attached.get("weights"), table.freq, trials):
         weights = factor if weights is None else weights if factor is None else weights * factor
-    offset, cluster = read_offset(layout.encoder, table), table.attached.get("cluster")
+    groups = {role: keys for role, keys in table.attached.items() if role not in ROLES}
     return Block(
         encode(layout, table),
         np.ascontiguousarray(y),
-        offset,
-        weights,
-        table.freq,
-        trials,
-        None,
-        cluster,
-        table.places(),
+        offset=read_offset(layout.encoder, table),
+        weights=weights,
+        freq=table.freq,
+        trials=trials,
+        groups=groups or None,
+        places=table.places(),
     )
 
 

@@ -38,8 +38,8 @@ class Request:
         Further columns in which a row must have a value, so that it is fitted to the same rows as larger models.
     coding
         Columns that enter in coded units, each with the values that are coded -1 and +1.
-    cluster
-        Marks the groups of rows for a robust covariance.
+    groupings
+        The clusters and strata of a robust covariance, each under the name of its argument.
     """
 
     formula: str
@@ -50,11 +50,16 @@ class Request:
     event: object = None
     complete: tuple[str, ...] = ()
     coding: tuple[tuple[str, float, float], ...] = ()
-    cluster: PerRow = None
+    groupings: tuple[tuple[str, PerRow], ...] = ()
+
+    @property
+    def arguments(self) -> dict[str, PerRow]:
+        """Whatever has a value for each row, by its role."""
+        return {role: getattr(self, role) for role in ROLES} | dict(self.groupings)
 
     def node(self, role: str) -> Node | None:
-        """The expression for `weights`, `freq`, `subset` or `cluster`."""
-        return argument_node(role, getattr(self, role), self.source)
+        """The expression for one of the `arguments`."""
+        return argument_node(role, self.arguments[role], self.source)
 
 
 def argument_node(role: str, value: PerRow, source: Source) -> Node | None:

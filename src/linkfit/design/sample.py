@@ -31,7 +31,7 @@ _MOST_HELD_OF_A_STREAM = 200_000_000
 
 @dataclass(frozen=True, slots=True)
 class Sample:
-    """The rows to fit, with their `weights`, `freq` and `cluster` attached.
+    """The rows to fit, with their `weights`, `freq` and groupings attached.
 
     Attributes
     ----------
@@ -135,13 +135,11 @@ class _Rules:
         table, incomplete = complete_rows(table, self.required)
         tally["complete"] = len(table)
         for role, node in (self.attached or {}).items():
-            if len(table):
-                values = _clusters(node, table) if role == "cluster" else _amounts(role, node, table)
-                table = (
-                    table.attach(**{role: values})
-                    if role == "cluster"
-                    else table.attach(**{role: values}).where(values > 0)
-                )
+            if len(table) and role in ROLES:
+                amounts = _amounts(role, node, table)
+                table = table.attach(**{role: amounts}).where(amounts > 0)
+            elif len(table):
+                table = table.attach(**{role: _group_keys(role, node, table)})
             tally[role] = len(table)
         return table, tally, incomplete
 
@@ -149,10 +147,10 @@ class _Rules:
 def select_sample(request: Request, nodes: Sequence[Node], labels: Sequence[Node] = ()) -> Sample:
     """Read what some expressions need and choose the rows. `labels` are expressions that may well be text."""
     labels = [*labels, *(Name(name, Place(name, 0, len(name))) for name in request.complete)]
-    roles = {role: node for role in (*ROLES, "cluster") if (node := request.node(role))}
-    arrays = {array_name(role): value for role in roles if not isinstance(value := getattr(request, role), str)}
+    roles = {role: node for role in request.arguments if (node := request.node(role))}
+    arrays = {array_name(role): value for role in roles if not isinstance(value := request.arguments[role], str)}
     parts, outline = open_tables(request.source, [*labels, *nodes, *roles.values()], arrays)
-    numeric = [*nodes, *(node for role, node in roles.items() if role != "cluster")]
+    numeric = [*nodes, *(node for role, node in roles.items() if role in ROLES)]
     if isinstance(parts, Local):
         check_text(Tables(parts, outline), numeric)
     weighing = [roles[role] for role in ("weights", "freq") if role in roles]
@@ -264,14 +262,14 @@ def _amounts(role: str, node: Node, table: Table) -> Floats:
     return values
 
 
-def _clusters(node: Node, table: Table) -> NDArray[np.uint64]:
-    """A hash of each row's cluster, which is the same in every table."""
+def _group_keys(role: str, node: Node, table: Table) -> NDArray[np.uint64]:
+    """A hash of each row's group, which is the same in every table."""
     column = evaluate(node, table)
     if not isinstance(column, Numbers | Factor):
-        raise DataError(f"cluster= needs a value for each row, but {title(node)} is {describe(column)}.")
+        raise DataError(f"{role}= needs a value for each row, but {title(node)} is {describe(column)}.")
     if (missing := column.missing()).any():
         raise DataError(
-            f"cluster= has no value in row {table.label(int(missing.argmax()))}. Fill it in, or refit without it."
+            f"{role}= has no value in row {table.label(int(missing.argmax()))}. Fill it in, or refit without it."
         )
     if isinstance(column, Factor):
         return pd.util.hash_array(np.array(column.levels, dtype=object), categorize=False)[column.codes]

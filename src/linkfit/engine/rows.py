@@ -1,6 +1,6 @@
 """Row blocks, and sweeps over them: the only way in which anything above sees the rows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
@@ -37,8 +37,8 @@ class Block:
         How often each row occurred, and the trials behind a proportion given by `cbind`.
     settled
         The outcomes whose probability separation has driven to a limit. They no longer inform the fit.
-    cluster, places
-        A key for each row's cluster, and where in their source the rows are.
+    groups, places
+        For each grouping of the rows a key for each row's group, and where in their source the rows are.
     """
 
     x: Matrix
@@ -48,7 +48,7 @@ class Block:
     freq: Floats | None = None
     trials: Floats | None = None
     settled: Mask | None = None
-    cluster: NDArray[np.uint64] | None = None
+    groups: Mapping[str, NDArray[np.uint64]] | None = None
     places: Table | None = None
 
     @property

@@ -224,7 +224,7 @@ class Estimate:
 def fit_model(request: Request, model: Model) -> Estimate:
     """Build a request's design and fit it."""
     if model.sandwich:
-        request = replace(request, cluster=model.sandwich.cluster)
+        request = replace(request, groupings=(("cluster", model.sandwich.cluster),))
     with progress.activity("Fitting"), single_blas():
         design = build_design(request, model.family)
         return solve_model(design, model, model.problem(design))

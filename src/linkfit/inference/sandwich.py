@@ -89,8 +89,8 @@ class _Totals:
 
 
 def _cluster_scores(solution: Solution, block: Block) -> _Totals:
-    assert block.cluster is not None
-    which, keys = pd.factorize(block.cluster)
+    assert block.groups is not None
+    which, keys = pd.factorize(block.groups["cluster"])
     return _Totals(((keys, _scores(solution, block, which, alone=False)),))
 
 

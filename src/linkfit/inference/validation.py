@@ -51,7 +51,7 @@ def read_outcomes(estimate: Estimate, data: object) -> Outcomes:
             )
         counted = isinstance(request.freq, str) and match_names([request.freq], source.names)
         request = replace(
-            request, source=source, subset=None, freq=request.freq if counted else None, complete=(), cluster=None
+            request, source=source, subset=None, freq=request.freq if counted else None, complete=(), groupings=()
         )
         numeric = design.encoder.numeric_expressions
         sample = select_sample(request, numeric, [design.response.expression, *design.encoder.expressions])

@@ -25,7 +25,7 @@ from linkfit.models.rsm import SurfaceFit
 from linkfit.penalty.estimate import fit_ridge
 from linkfit.saving.document import damaged, read_document, write_document
 from linkfit.saving.estimate import describe_estimate, floats, restore_estimate
-from linkfit.saving.recipe import ARRAY, describe_request, restore_model, restore_request
+from linkfit.saving.recipe import ARRAY_ROLES, array_roles, describe_request, restore_model, restore_request
 from linkfit.saving.ridge import describe_ridge, restore_ridge, restore_tuning
 
 _KINDS: dict[str, Any] = {
@@ -83,7 +83,7 @@ def load(path: PathLike, data: object = None, **arrays: object) -> Any:
         The data that it was fitted to. Without it the fit predicts, summarises and gives Wald's tests and
         intervals, and refuses what needs the rows. With it, the model is fitted again and does everything.
     **arrays
-        With `data`: any of `weights`, `freq`, `subset` and `cluster` that were given as arrays.
+        With `data`: any of `weights`, `freq`, `subset`, `cluster` and `strata` that were given as arrays.
 
     Returns
     -------
@@ -97,7 +97,7 @@ def load(path: PathLike, data: object = None, **arrays: object) -> Any:
     """
     saved = read_document(path)
     for name in arrays:
-        check_choice("argument", name, (*ROLES, "cluster"))
+        check_choice("argument", name, ARRAY_ROLES)
     if arrays and data is None:
         raise LinkfitError(f"{next(iter(arrays))}= is for fitting the model again, so it needs data= too.")
     try:
@@ -135,9 +135,7 @@ def _refitted(saved: Mapping[str, Any], fit: Any, data: object, given: Mapping[s
     described = saved["table"]["request"] if "table" in saved else saved["request"]
     source = open_data(data, fit._estimate.design.encoder.inputs)
     arrays: dict[str, PerRow] = {name: per_row(name, value, source) for name, value in given.items()}
-    if absent := [
-        name for name, value in (described | saved["model"]).items() if value == ARRAY and name not in arrays
-    ]:
+    if absent := [name for name in array_roles(described | saved["model"]) if name not in arrays]:
         raise LinkfitError(f"The fit had an array as {absent[0]}=, which is not saved. Pass it to lk.load too.")
     request, model = restore_request(described, source, arrays), restore_model(saved["model"], arrays)
     if isinstance(fit, RidgeFit):

@@ -12,7 +12,7 @@ import numpy as np
 from linkfit.data.write import PathLike, write_text
 from linkfit.errors import DataError
 
-FORMAT, VERSION = "linkfit", 1
+FORMAT, VERSION = "linkfit", 2
 MOST_BYTES = 2_000_000_000
 
 
@@ -53,7 +53,7 @@ def read_document(path: PathLike) -> dict[str, Any]:
         raise damaged(path, "it is not whole JSON") from None
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise DataError(f"{file} is not a saved fit. Give a file that fit.save() or --save wrote.")
-    if (version := document.get("version")) != VERSION:
+    if (version := document.get("version")) not in range(1, VERSION + 1):
         if isinstance(version, int) and version > VERSION:
             raise DataError(f"{file} has format version {version}, from a newer linkfit than this. Upgrade linkfit.")
         raise damaged(path, "it has no valid version")

@@ -13,6 +13,13 @@ from linkfit.inference.model import Model, Sandwich
 
 ARRAY = {"array": True}
 """Stands for an argument that had a value for each row."""
+ARRAY_ROLES = (*ROLES, "cluster", "strata")
+"""The arguments that may be arrays, which a file does not hold."""
+
+
+def array_roles(saved: Mapping[str, Any]) -> list[str]:
+    """Which of a saved request's and model's arguments were arrays."""
+    return [name for name in ARRAY_ROLES if saved.get(name) == ARRAY]
 
 
 def _argument(value: PerRow) -> object:
