@@ -104,3 +104,10 @@ def test_without_scikit_learn_the_import_says_what_to_install():
 def test_the_manual_runs():
     manual = (Path(__file__).parents[1] / "docs" / "sklearn.md").read_text("utf-8")
     exec("\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)), {})
+
+
+def test_the_scale_of_fractional_weights_does_not_change_separated_probabilities():
+    x, y = (part[:100] for part in load_iris(return_X_y=True))
+    with pytest.warns(lk.SeparationWarning):
+        plain, scaled = (GLMClassifier().fit(x, y, weights) for weights in (None, np.full(100, 0.01)))
+    assert_allclose(scaled.predict_proba(x), plain.predict_proba(x), atol=1e-6)

@@ -3,7 +3,9 @@
 import difflib
 import sys
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from types import FrameType
 
@@ -50,8 +52,31 @@ class ExtrapolationWarning(LinkfitWarning):
     """A prediction is far outside the data that the model was fitted to."""
 
 
+_Collector = tuple[tuple[type[LinkfitWarning], ...], list[LinkfitWarning]]
+_collectors: ContextVar[tuple[_Collector, ...]] = ContextVar("linkfit_collectors", default=())
+
+
+@contextmanager
+def collecting(*kinds: type[LinkfitWarning]) -> Iterator[list[LinkfitWarning]]:
+    """Put linkfit's warnings of some kinds, by default all, in a list instead of issuing them.
+
+    It holds for the block and the tasks that the block starts. `warnings.catch_warnings` would change the filters
+    of the whole process, and leave them changed if two threads overlapped.
+    """
+    found: list[LinkfitWarning] = []
+    token = _collectors.set(((kinds or (LinkfitWarning,), found), *_collectors.get()))
+    try:
+        yield found
+    finally:
+        _collectors.reset(token)
+
+
 def warn(warning: LinkfitWarning) -> None:
-    """Issue a warning, attributed to the user's own line however deep it arose."""
+    """Issue a warning, attributed to the user's own line however deep it arose, unless it is being collected."""
+    for kinds, found in _collectors.get():
+        if isinstance(warning, kinds):
+            found.append(warning)
+            return
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame and (frame.f_code.co_filename.startswith(_PACKAGE) or frame.f_globals.get("__name__") == "functools"):

@@ -1,6 +1,7 @@
 """Show that long work is going on. Nothing is shown, or even imported, until it has run for a while."""
 
 import sys
+import threading
 import time
 from collections.abc import Collection, Generator, Iterator
 from contextlib import contextmanager
@@ -20,6 +21,7 @@ class _Activity:
     total: int | None
     done: int = 0
     started: float = field(default_factory=time.monotonic)
+    thread: int = field(default_factory=threading.get_ident)
     bar: Any = None
 
     def show(self) -> None:
@@ -60,8 +62,8 @@ def activity(label: str, total: int | None = None) -> Iterator[_Activity]:
 
 
 def tick() -> None:
-    """Give the current activity a chance to show itself."""
-    if current := _current.get():
+    """Give the current activity a chance to show itself, on the thread that began it."""
+    if (current := _current.get()) and current.thread == threading.get_ident():
         current.show()
 
 

@@ -2,7 +2,6 @@
 
 # ruff: noqa: N803 - scikit-learn calls the predictors X.
 
-import warnings
 from numbers import Real
 from typing import Any, Literal, Self
 
@@ -11,7 +10,16 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from linkfit.arrays import Floats
-from linkfit.errors import AliasWarning, DataError, DataWarning, FormulaError, LinkfitError, SeparationWarning, warn
+from linkfit.errors import (
+    AliasWarning,
+    DataError,
+    DataWarning,
+    FormulaError,
+    LinkfitError,
+    SeparationWarning,
+    collecting,
+    warn,
+)
 from linkfit.families import Family, Link
 from linkfit.families.builtin import MULTINOMIAL
 from linkfit.models.api import glm, lm, multinom, ridge
@@ -185,16 +193,13 @@ class GLMClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
             raise LinkfitError(
                 "Only binary classification is supported with link, penalty or firth. Use OneVsRestClassifier."
             )
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", SeparationWarning)
+        with collecting(SeparationWarning):
             fit = self._fit(frame, outcomes, weights, family)
-            self.separated_ = not np.isfinite(fit.linear_predictor.to_numpy()).all()
-            if self.separated_:
-                # Aliasing has been warned of, and the counts are fractional on purpose.
-                warnings.simplefilter("ignore", AliasWarning)
-                warnings.simplefilter("ignore", DataWarning)
-                fit = self._fit(*_smoothed(frame, outcomes, weights), family)
+        self.separated_ = not np.isfinite(fit.linear_predictor.to_numpy()).all()
         if self.separated_:
+            # Aliasing has been warned of, and the counts are fractional on purpose.
+            with collecting(SeparationWarning, AliasWarning, DataWarning):
+                fit = self._fit(*_smoothed(frame, outcomes, weights), family)
             warn(SeparationWarning("The classes are separated, so half an observation of each was added to the data."))
         self.fit_ = fit
         return self
@@ -224,6 +229,8 @@ class GLMClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
 def _smoothed(frame: pd.DataFrame, outcomes: Any, weights: Floats | None) -> tuple[pd.DataFrame, Any, Floats]:
     """Each row once for each class. As every class then has weight everywhere, nothing can separate them."""
     weights = np.ones(len(frame)) if weights is None else weights
+    # Weights that are not whole count nothing and have no natural unit, so there an observation is an average row.
+    observations = weights.sum() if (weights == np.rint(weights)).all() else len(weights)
     codes, rows = np.divmod(np.arange(len(outcomes.categories) * len(frame)), len(frame))
-    shares = (outcomes.codes[rows] == codes) + 0.5 / weights.sum()
+    shares = (outcomes.codes[rows] == codes) + 0.5 / observations
     return frame.iloc[rows], pd.Categorical.from_codes(codes, outcomes.categories), weights[rows] * shares

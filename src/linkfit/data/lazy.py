@@ -19,16 +19,17 @@ T = TypeVar("T")
 class LazyRows:
     """A frame or series that is worked out in pieces, and only when asked for. Iterate to get each piece in turn."""
 
-    _pieces: Callable[[], Iterator[Any]]
+    _spread: Spread[Any]
+    _function: Callable[[Any], Any]
 
     def __iter__(self) -> Iterator[Any]:
-        return self._pieces()
+        return self._spread.each_in_rounds(self._function)
 
     def __getitem__(self, columns: str | list[str]) -> "LazyRows":
         # A slice or a position would be taken from every piece.
         if not all(isinstance(name, str) for name in (columns if isinstance(columns, list) else [columns])):
             raise LinkfitError("Lazy rows can be indexed only by column names. For rows, use head(n) or compute().")
-        return LazyRows(lambda: (piece[columns] for piece in self))
+        return LazyRows(self._spread, lambda piece: self._function(piece)[columns])
 
     if not TYPE_CHECKING:  # A type checker would take this to allow any name.
 
@@ -55,7 +56,7 @@ class LazyRows:
 
     def compute(self) -> Any:
         """All rows in memory, as a pandas frame or series."""
-        return pd.concat(self)
+        return pd.concat(self._spread.each(self._function))
 
     def write(self, path: PathLike) -> None:
         """Write all rows, each with its position in the data as `row`.
@@ -65,7 +66,7 @@ class LazyRows:
         path : str or path
             A .parquet, .csv or .tsv file.
         """
-        write_batches(map(with_row_numbers, self), path)
+        write_batches(map(with_row_numbers, self._spread.each(self._function)), path)
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
         return np.asarray(self.compute(), dtype=dtype)
@@ -83,4 +84,4 @@ def lazily(spread: Spread[T], function: Callable[[T], Any], empty: Any) -> Any:
     """The frames or series that a function makes of each piece, as a Dask collection or else as `LazyRows`."""
     if isinstance(spread, Cluster):
         return spread.frames(function, empty)
-    return LazyRows(lambda: spread.each(function))
+    return LazyRows(spread, function)

@@ -4,25 +4,41 @@ Each row has one entry in each slot: `codes[slot, row]` is its column, and `valu
 `values` is empty. Columns ascend with the slot, and all lie before the dense ones.
 """
 
+import pickle
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
 from numpy.typing import NDArray
 
 from linkfit.arrays import Floats
 
 Codes = NDArray[np.uint32]
 _F = TypeVar("_F", bound=Callable[..., Any])
+_CACHE_FAULTS = (OSError, EOFError, pickle.UnpicklingError)
+
+
+class _OptionalCache(FunctionCache):  # type: ignore[misc]
+    """The cache only saves time, so a full disk or a damaged file must not end a fit, as it would with Numba's own."""
+
+    def load_overload(self, signature: object, context: object) -> object:
+        with suppress(*_CACHE_FAULTS):
+            return super().load_overload(signature, context)
+        return None
+
+    def save_overload(self, signature: object, compiled: object) -> None:
+        with suppress(*_CACHE_FAULTS):
+            super().save_overload(signature, compiled)
 
 
 def _compiled(function: _F) -> _F:
     compiled = numba.njit(nogil=True, error_model="numpy")(function)
     # Where no folder is writable, each process compiles for itself.
-    with suppress(RuntimeError):
-        compiled.enable_caching()
+    with suppress(RuntimeError, OSError):
+        compiled._cache = _OptionalCache(function)
     return compiled  # type: ignore[no-any-return]
 
 

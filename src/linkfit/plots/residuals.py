@@ -3,7 +3,9 @@
 from dataclasses import replace
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
 from scipy.special import ndtri
 
 from linkfit.arrays import Floats, Ints
@@ -108,24 +110,29 @@ def box(cases: Cases, ax: object, *, x: str | None = None, y: str = "standardize
     up = cases.residual(y)
     groups = Axis("", np.zeros(len(up.values)), ("All rows",)) if x is None else _grouped(cases.along(x), cases.counts)
     ax, freq = style.axes(ax), cases.estimate.design.sample.freq
-    boxes, places, beyond = [], [], np.zeros(len(up.values), dtype=bool)
+    beyond = np.zeros(len(up.values), dtype=bool)
     for place in range(len(groups.levels)):
         if (rows := np.flatnonzero((groups.values == place) & np.isfinite(up.values))).size:
             values = up.values[rows]
             low, median, high = quantiles(None if freq is None else freq[rows], values, np.array([0.25, 0.5, 0.75]))
             beyond[rows] = np.abs(values - (low + high) / 2) > 2 * (high - low)
             inside = np.append(values[~beyond[rows]], [low, high])
-            boxes.append({"q1": low, "med": median, "q3": high, "whislo": inside.min(), "whishi": inside.max()})
-            places.append(place)
+            _draw_box(ax, place, (low, median, high), (inside.min(), inside.max()))
     marks.guides(ax, y=[0])
-    if boxes:
-        looks = {"facecolor": "#CCE3F0", "edgecolor": style.INK}, {"color": style.INK, "linewidth": 2, "gid": "median"}
-        ax.bxp(boxes, places, widths=0.5, showfliers=False, patch_artist=True, boxprops=looks[0], medianprops=looks[1])
     across = marks.jittered(groups, 0.08)
     notes = marks.points(ax, across[beyond], up.values[beyond], cases.counts[beyond])
     marks.level_ticks(ax, groups.levels)
     notes.append(marks.flag(ax, across, up.values, cases.flagged))
     return marks.finish(ax, "Box plot of the residuals", groups.name, up.name, *notes)
+
+
+def _draw_box(ax: Axes, place: int, quartiles: tuple[float, float, float], whiskers: tuple[float, float]) -> None:
+    # Not by Axes.bxp, which reads all of rcParams, and so imports pyplot and settles the backend.
+    low, median, high = quartiles
+    ax.vlines(place, *whiskers, color=style.INK, linewidth=1, zorder=1, gid="whisker")
+    ax.hlines(whiskers, place - 0.12, place + 0.12, color=style.INK, linewidth=1)
+    ax.add_patch(Rectangle((place - 0.25, low), 0.5, high - low, facecolor="#CCE3F0", edgecolor=style.INK, zorder=1.5))
+    ax.plot([place - 0.25, place + 0.25], [median] * 2, color=style.INK, lw=2, solid_capstyle="butt", gid="median")
 
 
 def _grouped(axis: Axis, counts: Floats) -> Axis:

@@ -9,7 +9,7 @@ from typing import Any, Generic, NoReturn, TypeAlias, TypeVar
 import numpy as np
 
 from linkfit.errors import LinkfitError
-from linkfit.sweeps.threads import ordered_map
+from linkfit.sweeps.threads import map_in_rounds, ordered_map
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -63,6 +63,10 @@ class Spread(ABC, Generic[T]):
     def each(self, function: Callable[[T], R]) -> Iterator[R]:
         """A function of each piece."""
 
+    def each_in_rounds(self, function: Callable[[T], R]) -> Iterator[R]:
+        """As `each`, for a user's loop: this process does no work ahead while the loop's body runs."""
+        return self.each(function)
+
     def sum(self, function: Callable[[T], R]) -> R:
         """The sum of a summary of each piece."""
         total: R = reduce(add, self.each(function), None)
@@ -115,6 +119,10 @@ class Local(Stored[T]):
         """A function of each piece."""
         return ordered_map(partial(apply, function), self.parts)
 
+    def each_in_rounds(self, function: Callable[[T], R]) -> Iterator[R]:
+        """A function of each piece, with no work ahead."""
+        return map_in_rounds(partial(apply, function), self.parts)
+
     def sum(self, function: Callable[[T], R]) -> R:
         """The sum of a summary of each piece."""
         if len(self.parts) != 1:
@@ -159,6 +167,10 @@ class Streamed(Spread[T]):
         """A function of each piece, which threads work out while the next ones are read."""
         return ordered_map(function, self.read())
 
+    def each_in_rounds(self, function: Callable[[T], R]) -> Iterator[R]:
+        """A function of each piece, with no work ahead."""
+        return map_in_rounds(function, self.read())
+
     def expand(self, function: Callable[[Part[T]], tuple[Sequence[Part[U]], R]]) -> tuple[Local[U], list[R]]:
         """Replace each piece by any number of others, and gather a note on each."""
         return gathered(self.each(function))
@@ -171,6 +183,9 @@ class _View(Spread[U], Generic[T, U]):
 
     def each(self, function: Callable[[U], R]) -> Iterator[R]:
         return self.spread.each(partial(_after, self.change, function))
+
+    def each_in_rounds(self, function: Callable[[U], R]) -> Iterator[R]:
+        return self.spread.each_in_rounds(partial(_after, self.change, function))
 
     def sum(self, function: Callable[[U], R]) -> R:
         return self.spread.sum(partial(_after, self.change, function))

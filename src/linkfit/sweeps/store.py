@@ -47,7 +47,10 @@ class Store:
 
 
 class _Spill:
-    """A file with no name. No one else can open it, and it goes with its last piece, however the process ends."""
+    """A file with no name. No one else can open it, and it goes with its last piece, however the process ends.
+
+    The call that makes a store fills it, so one process writes the file. Its forked children may read it.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -75,11 +78,23 @@ class _Spill:
             no_rows()
         # Into memory of its own: mapped pages would count as resident.
         head, *buffers = (np.empty(size, dtype=np.uint8) for size in sizes)
-        with self._lock:
-            self._file.seek(start)
-            for buffer in (head, *buffers):
-                self._file.readinto(buffer)  # type: ignore[attr-defined]
+        for buffer in (head, *buffers):
+            rest = buffer.data
+            while rest:
+                count = self._read_at(self._file, start, rest)
+                if not count:
+                    raise DataError("The temporary file that held this fit's rows was cut short. Fit the model again.")
+                start += count
+                rest = rest[count:]
         return pickle.loads(head.data, buffers=buffers)
+
+    def _read_at(self, file: IO[bytes], start: int, buffer: memoryview) -> int:
+        # Forked processes share the file's position, and may inherit the lock held, so this uses neither.
+        if hasattr(os, "preadv"):
+            return os.preadv(file.fileno(), [buffer], start)
+        with self._lock:  # Windows, which does not fork.
+            file.seek(start)
+            return int(file.readinto(buffer))  # type: ignore[attr-defined]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Spill, ()

@@ -6,13 +6,17 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import copy_context
 from functools import cache, partial
-from typing import Any, TypeVar
+from itertools import islice
+from typing import TypeVar
 
 import numpy as np
 
 from linkfit import progress, settings
+from linkfit.sweeps.blas import single_blas
 
+__all__ = ["map_in_rounds", "on_one_thread", "ordered_map", "single_blas"]
 S = TypeVar("S")
 T = TypeVar("T")
 
@@ -27,18 +31,27 @@ def ordered_map(function: Callable[[S], T], items: Iterable[S]) -> Iterator[T]:
         return
     count = settings.threads()
     pending: deque[Future[T]] = deque()
-    with single_blas():
-        try:
-            for item in items:
-                pending.append(_pool(count).submit(_task, function, item))
-                if len(pending) > 2 * count:
-                    yield pending.popleft().result()
-                    progress.tick()
-            while pending:
+    try:
+        for item in items:
+            # With the caller's context, so that its settings and its collecting of warnings hold in the task.
+            pending.append(_pool(count).submit(copy_context().run, _task, function, item))
+            if len(pending) > 2 * count:
                 yield pending.popleft().result()
-        finally:
-            for future in pending:
-                future.cancel()
+                progress.tick()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+def map_in_rounds(function: Callable[[S], T], items: Iterable[S]) -> Iterator[T]:
+    """As `ordered_map`, but no task runs while the caller has a result, so its own code has BLAS as it set it."""
+    rest = iter(items)
+    while some := list(islice(rest, 2 * settings.threads())):
+        with single_blas():
+            results = list(ordered_map(function, some))
+        yield from results
 
 
 @contextmanager
@@ -53,8 +66,8 @@ def on_one_thread() -> Iterator[None]:
 
 
 def _task(function: Callable[[S], T], item: S) -> T:
-    _inside.task = True
-    return _quietly(function, item)
+    with on_one_thread():
+        return _quietly(function, item)
 
 
 def _quietly(function: Callable[[S], T], item: S) -> T:
@@ -68,46 +81,6 @@ def _pool(count: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(count, thread_name_prefix="linkfit")
 
 
-@cache
-def _blas() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController().select(user_api="blas")
-
-
-class _Limit:
-    """BLAS has one setting for the process, so the first fit to start sets it and the last to end restores it."""
-
-    def __init__(self) -> None:
-        self.lock = threading.Lock()
-        self.holders = 0
-        self.limiter: Any = None
-
-
-_limit = _Limit()
-
-
-@contextmanager
-def single_blas() -> Iterator[None]:
-    """Hold BLAS to one thread. Its idle threads spin, so hold it for a whole fit and not only for each sweep."""
-    with _limit.lock:
-        if not _limit.holders:
-            _limit.limiter = _blas().limit(limits=1)
-        _limit.holders += 1
-    try:
-        yield
-    finally:
-        with _limit.lock:
-            _limit.holders -= 1
-            if not _limit.holders:
-                _limit.limiter.restore_original_limits()
-
-
-def _forget_threads() -> None:
-    """A forked child has none of its parent's threads."""
-    _pool.cache_clear()
-    _limit.lock = threading.Lock()
-
-
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forget_threads)
+    # A forked child has none of its parent's threads.
+    os.register_at_fork(after_in_child=_pool.cache_clear)
