@@ -85,9 +85,10 @@ def three_blas_threads():
 @pytest.fixture
 def streamed(tmp_path):
     rows = pd.DataFrame(np.random.default_rng(0).normal(size=(20_000, 2)), columns=["x", "y"])
-    rows.to_parquet(path := tmp_path / "rows.parquet")
+    for start in range(0, len(rows), 2000):
+        rows[start : start + 2000].to_parquet(tmp_path / f"part{start}.parquet")
     with lk.options(memory="20KB", threads=2):
-        yield lk.lm("y ~ x", path)
+        yield lk.lm("y ~ x", tmp_path)
 
 
 @pytest.mark.usefixtures("three_blas_threads")
@@ -115,7 +116,7 @@ class TestBlas:
         assert blas_threads() == {3}
 
     def test_a_loop_over_lazy_rows_has_them_all(self, streamed, tmp_path):
-        for lazy in (streamed.fitted, streamed.influence()["leverage"], streamed.predict(tmp_path / "rows.parquet")):
+        for lazy in (streamed.fitted, streamed.influence()["leverage"], streamed.predict(tmp_path)):
             seen = [blas_threads() for _ in lazy]
             assert len(seen) > 4
             assert seen == [{3}] * len(seen)
