@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from linkfit import settings
 from linkfit.arrays import Floats, Mask
-from linkfit.data.columns import Factor, Flags, Numbers
+from linkfit.data.columns import Column, Factor, Flags, Numbers
 from linkfit.data.table import Table, Tables
 from linkfit.data.text import refuse_numbers_as_text
 from linkfit.design.request import ROLES, Request, array_name, open_tables
@@ -148,7 +148,7 @@ def select_sample(request: Request, nodes: Sequence[Node], labels: Sequence[Node
     """Read what some expressions need and choose the rows. `labels` are expressions that may well be text."""
     labels = [*labels, *(Name(name, Place(name, 0, len(name))) for name in request.complete)]
     roles = {role: node for role in request.arguments if (node := request.node(role))}
-    arrays = {array_name(role): value for role in roles if not isinstance(value := request.arguments[role], str)}
+    arrays = {array_name(role): value for role, value in request.arguments.items() if isinstance(value, Column)}
     parts, outline = open_tables(request.source, [*labels, *nodes, *roles.values()], arrays)
     numeric = [*nodes, *(node for role, node in roles.items() if role in ROLES)]
     if isinstance(parts, Local):

@@ -15,6 +15,7 @@ from linkfit.errors import LinkfitError, check_choice
 from linkfit.inference import per_row
 from linkfit.inference.distributions import two_sided
 from linkfit.inference.estimate import Estimate
+from linkfit.inference.sizes import require_by_row, require_square
 
 MEASURES = (
     "leverage",
@@ -49,8 +50,9 @@ def row_fit(estimate: Estimate, form: Gram, block: Block) -> RowFit:
     """Each row's residuals and leverage, and the residual standard error without it."""
     glm, coef = estimate.glm, estimate.solution.coef
     deviance, pearson = (per_row.residuals(glm, coef, kind, block) for kind in ("deviance", "pearson"))
-    leverage = per_row.leverage(glm, coef, form, block)
-    room = np.where(leverage < 1 - 1e-10, 1 - leverage, np.nan)
+    leverage = per_row.leverage(glm, estimate.solution.anchor, form, block)
+    rounding = max(1e-10, 1e-13 / estimate.solution.factor.clearance)
+    room = np.where(leverage < 1 - rounding, 1 - leverage, np.nan)
     left = np.maximum(estimate.solution.deviance - np.square(deviance) / room, 0.0)
     spare = estimate.df_residual - 1
     return RowFit(deviance, pearson, leverage, room, np.sqrt(left / (spare if spare > 0 else np.nan)))
@@ -92,6 +94,8 @@ def influence(estimate: Estimate) -> Any:
 def dfbetas(estimate: Estimate) -> Any:
     """How far each row moves each coefficient, in standard errors."""
     solution, form = estimate.solution, unscaled_form(estimate)
+    require_square(len(solution.finite), "dfbetas()", "Use influence(), which has Cook's distance")
+    require_by_row(estimate.design, "dfbetas()", "Use influence(), which has Cook's distance")
     errors = np.where(np.isfinite(solution.estimates), np.sqrt(estimate.unscaled.variances(solution.basis)), np.nan)
     changes = solution.factor.solve(solution.basis.lift(np.eye(len(errors)))) / errors[:, None]
 

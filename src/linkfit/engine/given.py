@@ -18,4 +18,6 @@ def given_solution(
     nothing = Gram(np.empty(0), np.empty((0, 0)))
     slope = Slope(rows, likelihood, basis.each_output(basis.positions[columns], coef.size), nothing, 0.0, 0.0)
     factor = factorize(nothing, np.empty(0, dtype=np.intp))
-    return Solution(slope, basis, columns, None, coef, nothing, factor, basis.to_model(coef), deviance, deviance, 0, 0)
+    return Solution(
+        slope, basis, columns, None, coef, nothing, factor, coef, basis.to_model(coef), deviance, deviance, 0, 0
+    )

@@ -191,6 +191,11 @@ class Glm:
         """X'WX."""
         return x.gram(weight)
 
+    def curvature_roots(self, block: Block, eta: Floats) -> Floats:
+        """The roots of the weights."""
+        weight = self.terms(block, eta)[2]
+        return np.ones((1, 1, len(eta))) if weight is None else np.sqrt(weight)[None, None]
+
     def opening(self, block: Block) -> tuple[Floats | None, Floats]:
         """The first step of iteratively reweighted least squares, from means close to the responses."""
         if self.linear:

@@ -37,6 +37,9 @@ class Likelihood(Protocol):
     def information(self, x: Matrix, weight: Floats | None) -> Gram:
         """The curvature in the coefficients, from the weights of `terms`."""
 
+    def curvature_roots(self, block: Block, eta: Floats) -> Floats:
+        """By vector, predictor and row: vectors whose outer products add up to each row's curvature."""
+
     def margins(self, block: Block, move: Floats) -> tuple[Floats, Mask]:
         """How far a move of the predictors takes each outcome toward its limit, and which outcomes have one."""
 

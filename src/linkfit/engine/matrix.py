@@ -56,6 +56,13 @@ class Matrix:
             gather(self.codes, self.values, vector, row)
         return out
 
+    def times_columns(self, vectors: Floats) -> Floats:
+        """X times a matrix with a row for each of its columns. For many vectors it is quicker than `times`."""
+        out: Floats = self.dense.T @ vectors[self.coded :]
+        for slot, codes in enumerate(self.codes):
+            out += vectors[codes] * self.values[slot, :, None] if len(self.values) else vectors[codes]
+        return out
+
     def back(self, score: Floats) -> Floats:
         """X' score, for a vector or for each row of a matrix."""
         dense: Floats = np.dot(score, self.dense.T)

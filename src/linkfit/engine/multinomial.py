@@ -67,6 +67,12 @@ class Multinomial:
         size = (self.outcomes - 1) * x.width
         return Gram(np.empty(0), blocks[1:, :, 1:].reshape(size, size))
 
+    def curvature_roots(self, block: Block, eta: Floats) -> Floats:
+        """The score that each outcome would give, times the root of its probability."""
+        shares = softmax(eta, block.settled)[0]
+        scores = np.eye(self.outcomes)[:, 1:, None] - shares[1:]
+        return np.asarray(scores * np.sqrt(block.weighted(shares))[:, None])
+
     def margins(self, block: Block, move: Floats) -> tuple[Floats, Mask]:
         """How far a move favours each row's own outcome over each other one."""
         full, observed = with_baseline(move), self.observed(block)

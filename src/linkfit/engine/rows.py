@@ -1,13 +1,12 @@
 """Row blocks, and sweeps over them: the only way in which anything above sees the rows."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from linkfit.arrays import Floats, Ints, Mask
 from linkfit.data.table import Table
@@ -48,7 +47,7 @@ class Block:
     freq: Floats | None = None
     trials: Floats | None = None
     settled: Mask | None = None
-    groups: Mapping[str, NDArray[np.uint64]] | None = None
+    groups: Mapping[str, Ints] | None = None
     places: Table | None = None
 
     @property
@@ -93,7 +92,8 @@ class Block:
         """Some of the rows."""
         vectors = (self.offset, self.weights, self.freq, self.trials, self.settled)
         taken: list[Any] = [None if vector is None else vector[..., rows] for vector in vectors]
-        return Block(self.x.take(rows), np.ascontiguousarray(self.y[rows]), *taken)
+        block = Block(self.x.take(rows), np.ascontiguousarray(self.y[rows]), *taken)
+        return replace(block, groups={role: keys[rows] for role, keys in self.groups.items()}) if self.groups else block
 
 
 @dataclass(frozen=True, slots=True)

@@ -37,6 +37,8 @@ class Solution:
     coef, gram, factor
         The working coefficients, the information there, and its inverse. Under separation they describe the
         unsettled outcomes.
+    anchor
+        Where the information was taken, a last short step before `coef`. Leverages are exact only there.
     finite
         The same coefficients for the model's columns, with zero for aliased ones.
     deviance, objective
@@ -52,6 +54,7 @@ class Solution:
     coef: Floats
     gram: Gram
     factor: Factor
+    anchor: Floats
     finite: Floats
     deviance: float
     objective: float
@@ -96,8 +99,21 @@ def solve(problem: Problem, guess: Guess | None = None) -> Solution:
         if slope.constant:
             finite, deviance = refine(slope.rows, basis, step.inverse, finite, deviance)
             objective = deviance
-    results = (coef, step.point.gram, step.inverse, finite, deviance, objective, summit.steps, summit.on_wall)
-    return Solution(slope, basis, span.columns, span.null, *results)
+    return Solution(
+        slope,
+        basis,
+        span.columns,
+        span.null,
+        coef=coef,
+        gram=step.point.gram,
+        factor=step.inverse,
+        anchor=step.point.coef,
+        finite=finite,
+        deviance=deviance,
+        objective=objective,
+        steps=summit.steps,
+        on_wall=summit.on_wall,
+    )
 
 
 def measure(problem: Problem, guess: Guess | None = None) -> Height:

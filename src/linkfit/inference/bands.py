@@ -8,7 +8,7 @@ from scipy.special import ndtr
 
 from linkfit.arrays import Floats, Ints, Mask
 from linkfit.errors import LinkfitError
-from linkfit.inference.distributions import critical
+from linkfit.inference.distributions import critical, criticals
 from linkfit.inference.estimate import Estimate
 from linkfit.inference.predict import Prediction
 from linkfit.sweeps.threads import ordered_map
@@ -31,7 +31,7 @@ class _Rows(NamedTuple):
 def confidence_band(estimate: Estimate, prediction: Prediction, scale: str, level: float) -> dict[str, Floats]:
     """The Wald interval of the linear predictor, on that scale or carried over to the mean's."""
     eta, error, link, ends = prediction.eta, np.sqrt(prediction.variance), estimate.model.link, estimate.glm.ends
-    limits = eta + np.outer([-1, 1], critical(level, estimate.df_dispersion) * error)
+    limits = eta + np.outer([-1, 1], criticals(level, prediction.df) * error)
     if scale == "link":
         return {"fit": eta, "std_error": error, "lower": limits[0], "upper": limits[1]}
     with np.errstate(all="ignore"):

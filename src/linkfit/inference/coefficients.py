@@ -9,6 +9,10 @@ import pandas as pd
 from linkfit.arrays import Floats, Mask
 from linkfit.inference.distributions import f_tail, two_sided
 from linkfit.inference.estimate import Estimate
+from linkfit.inference.forms import evaluate_forms, unit_weights, wald
+from linkfit.inference.sizes import require_square
+
+_MOST_TESTED = 1_000
 
 
 def coefficient_index(estimate: Estimate) -> pd.Index:
@@ -42,10 +46,9 @@ def is_fitted(estimate: Estimate) -> Mask:
 
 def vcov(estimate: Estimate) -> Floats:
     """The covariance of the model's coefficients, with NaN for those that have no finite estimate."""
-    matrix, undefined = (
-        estimate.covariance.matrix(estimate.solution.basis),
-        np.isnan(estimate.std_errors).ravel(),
-    )
+    require_square(estimate.solution.finite.size, "The covariance matrix", "Use se, or contrast() for combinations")
+    matrix = estimate.covariance.matrix(estimate.solution.basis)
+    undefined = np.isnan(estimate.std_errors).ravel()
     matrix[undefined] = matrix[:, undefined] = np.nan
     return matrix
 
@@ -55,8 +58,10 @@ def wald_table(estimate: Estimate) -> pd.DataFrame:
     values, errors = estimate.solution.estimates.ravel(), estimate.std_errors.ravel()
     with np.errstate(all="ignore"):
         statistic = values / errors
-    p_value = two_sided(statistic, estimate.df_dispersion)
+    p_value = two_sided(statistic, estimate.df_coefficients.ravel())
     columns = {"estimate": values, "std_error": errors, "statistic": statistic, "p_value": p_value}
+    if estimate.robust and estimate.robust.hotelling:
+        columns["df"] = estimate.df_coefficients.ravel().copy()
     return pd.DataFrame(columns, index=coefficient_index(estimate))
 
 
@@ -76,19 +81,36 @@ def model_statistics(estimate: Estimate) -> dict[str, float]:
     }
 
 
-def linear_statistics(estimate: Estimate) -> dict[str, float]:
-    """The measures of a least-squares fit, and its F test against the null model."""
-    total, df = estimate.null_deviance, estimate.df_null - estimate.df_residual
-    left = min(estimate.solution.deviance, total) if df else total
-    with np.errstate(all="ignore"):
-        # A constant response leaves nothing to explain.
-        unexplained = left / np.float64(total) if total > 10 * estimate.solution.slope.noise else np.float64("nan")
-        statistic = float((1 / unexplained - 1) * estimate.df_residual / df) if estimate.df_residual else math.nan
+def explained(estimate: Estimate) -> dict[str, float]:
+    """R-squared of a least-squares fit, plain and adjusted."""
+    total = estimate.null_deviance
+    left = min(estimate.solution.deviance, total) if estimate.df_null > estimate.df_residual else total
+    # A constant response leaves nothing to explain.
+    unexplained = left / total if total > 10 * estimate.solution.slope.noise else math.nan
     return {
-        "r_squared": float(1 - unexplained),
-        "adj_r_squared": float(1 - unexplained * estimate.df_null / (estimate.df_residual or math.nan)),
-        "sigma": math.sqrt(estimate.dispersion),
-        "statistic": statistic,
-        "df": df,
-        "p_value": f_tail(statistic, df, estimate.df_residual),
+        "r_squared": 1 - unexplained,
+        "adj_r_squared": 1 - unexplained * estimate.df_null / (estimate.df_residual or math.nan),
     }
+
+
+def linear_statistics(estimate: Estimate) -> dict[str, float]:
+    """The measures of a least-squares fit, and its F test against the null model, which follows its covariance."""
+    measures = explained(estimate) | {"sigma": math.sqrt(estimate.dispersion)}
+    df = estimate.df_null - estimate.df_residual
+    if estimate.model.sandwich:
+        return measures | _robust_f_test(estimate, df)
+    statistic = math.nan
+    if df and estimate.df_residual and not math.isnan(measures["r_squared"]):
+        gain = max(estimate.null_deviance - estimate.solution.deviance, 0.0)
+        statistic = gain / df / estimate.dispersion if estimate.dispersion else math.inf
+    return measures | {"statistic": statistic, "df": df, "p_value": f_tail(statistic, df, estimate.df_residual)}
+
+
+def _robust_f_test(estimate: Estimate, df: int) -> dict[str, float]:
+    found = {"statistic": math.nan, "df": df, "df_denominator": math.nan, "p_value": math.nan}
+    # Every summary has this test, so it must stay cheap.
+    if 0 < df <= _MOST_TESTED:
+        slopes = estimate.solution.columns[estimate.solution.columns >= estimate.design.encoder.formula.intercept]
+        test = wald(estimate, "", evaluate_forms(estimate, unit_weights(estimate, slopes)))
+        found |= {"statistic": test.statistic, "df_denominator": test.df_residual or math.inf, "p_value": test.p_value}
+    return found

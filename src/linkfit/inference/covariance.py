@@ -1,12 +1,15 @@
 """The covariance of the working coefficients, kept as a square root so that no variance cancels below zero."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from linkfit.arrays import Floats
 from linkfit.engine.basis import Basis
 from linkfit.engine.gram import Gram, square
+from linkfit.engine.matrix import Matrix
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,3 +42,7 @@ class Covariance:
     def form(self, lead: int) -> Gram:
         """The entries that `Matrix.quadratic` needs."""
         return square(self.root, self.extra, lead)
+
+    def of_rows(self, lead: int) -> Callable[[Matrix], Floats]:
+        """The function that gives the variance of the linear predictor of each working row."""
+        return partial(Matrix.quadratic, form=self.form(lead))

@@ -9,10 +9,10 @@ from linkfit.arrays import Floats
 from linkfit.errors import LinkfitError
 
 
-def two_sided(statistic: Floats, df: float) -> Floats:
+def two_sided(statistic: Floats, df: float | Floats) -> Floats:
     """The p-values of t statistics, taken from the tail so that small ones keep their digits."""
     tail = -np.abs(statistic)
-    return np.asarray(2 * (special.ndtr(tail) if math.isinf(df) else special.stdtr(df, tail)))
+    return np.asarray(2 * (special.ndtr(tail) if np.isinf(df).all() else special.stdtr(df, tail)))
 
 
 def check_level(level: float) -> None:
@@ -26,6 +26,13 @@ def critical(level: float, df: float) -> float:
     check_level(level)
     tail = (1 - level) / 2
     return -float(special.ndtri(tail) if math.isinf(df) else special.stdtrit(df, tail))
+
+
+def criticals(level: float, df: Floats) -> Floats:
+    """`critical` for each of many degrees of freedom, few of which are distinct."""
+    check_level(level)
+    distinct, which = np.unique(df, return_inverse=True)
+    return np.array([critical(level, each) for each in distinct])[which]
 
 
 def chi_square_tail(statistic: float, df: float) -> float:

@@ -11,10 +11,9 @@ from linkfit.design.grid import Setting, grid, numbers
 from linkfit.design.layout import encode, read_offset
 from linkfit.design.new_rows import extrapolations
 from linkfit.errors import ExtrapolationWarning, LinkfitError, listing, warn
-from linkfit.inference.distributions import critical
 from linkfit.inference.effects import product_index, require_input, row_forms, term_inputs
 from linkfit.inference.estimate import Estimate
-from linkfit.inference.forms import Forms
+from linkfit.inference.forms import Forms, margins
 
 
 def dose(estimate: Estimate, p: object, of: str | None, settings: dict[str, Setting], level: float) -> pd.DataFrame:
@@ -81,7 +80,7 @@ def _dose(estimate: Estimate, name: str, held: Mapping[str, Setting], share: flo
         step = 1e-6 * (min(abs(found), high - low) or high - low)
         near = forms_at(found + np.array([-step, 0.0, step]))
         error, slope = float(near.errors[1]), (near.values[2] - near.values[0]) / (2 * step)
-        half = critical(level, estimate.df_dispersion) * error * np.sign(slope)
+        half = margins(estimate, near, level)[1] * np.sign(slope)
         return [found, error / abs(slope), solve(target - half, found), solve(target + half, found)]
 
 

@@ -24,7 +24,8 @@ from linkfit.inference import per_row
 from linkfit.inference.covariance import Covariance
 from linkfit.inference.loglik import Counted, find_counts, saturated_loglik
 from linkfit.inference.model import Model
-from linkfit.inference.sandwich import sandwich_covariance
+from linkfit.inference.sandwich.assemble import sandwich_covariance
+from linkfit.inference.sandwich.covariance import RobustCovariance
 from linkfit.sweeps.spread import Absent, no_rows
 from linkfit.sweeps.threads import single_blas
 
@@ -128,18 +129,35 @@ class Estimate:
         return Covariance(root.reshape(len(root), *shape), extra.reshape(shape))
 
     @cached_property
-    def covariance(self) -> Covariance:
+    def covariance(self) -> Covariance | RobustCovariance:
         """The covariance of the working coefficients."""
         if self.model.sandwich:
-            return sandwich_covariance(self.design, self.solution, self.unscaled, self.model.sandwich)
+            return sandwich_covariance(
+                self.design, self.solution, self.unscaled, self.model.sandwich, self.df_dispersion
+            )
         return self.unscaled if self.dispersion == 1 else self.unscaled.scaled(self.dispersion)
+
+    @property
+    def robust(self) -> RobustCovariance | None:
+        """The covariance, if it is a sandwich."""
+        return self.covariance if self.model.sandwich and isinstance(self.covariance, RobustCovariance) else None
+
+    @property
+    def df_coefficients(self) -> Floats:
+        """The degrees of freedom of each coefficient's Wald test."""
+        return self.robust.df if self.robust else np.full(self.solution.finite.shape, float(self.df_dispersion))
 
     @cached_property
     def std_errors(self) -> Floats:
-        """The standard errors, with NaN where there is no finite estimate."""
+        """The standard errors, with NaN where there is no finite estimate or a sandwich cannot measure it."""
         errors = np.sqrt(self.covariance.variances(self.solution.basis))
         errors[~np.isfinite(self.solution.estimates)] = np.nan
         return errors
+
+    @property
+    def deviance_scale(self) -> float:
+        """How far a needless coefficient lowers the deviance on average: the dispersion, or a design effect."""
+        return self.robust.design_effect if self.model.surveyed and self.robust else self.dispersion
 
     @cached_property
     def null_deviance(self) -> float:
@@ -186,6 +204,8 @@ class Estimate:
 
     def loglik_at(self, deviance: float) -> float:
         """The log-likelihood of a fit to these rows. As in R, an unknown dispersion is the deviance over the rows."""
+        if self.model.surveyed:
+            return math.nan
         dispersion = self.model.family.dispersion or deviance / self.design.nobs
         if self.family.log_density is None or not dispersion > 0:
             return math.inf if self.family.log_density and dispersion == 0 else math.nan
@@ -223,10 +243,10 @@ class Estimate:
 
 def fit_model(request: Request, model: Model) -> Estimate:
     """Build a request's design and fit it."""
-    if model.sandwich:
-        request = replace(request, groupings=(("cluster", model.sandwich.cluster),))
+    request = replace(request, groupings=model.sandwich.groupings if model.sandwich else ())
     with progress.activity("Fitting"), single_blas():
         design = build_design(request, model.family)
+        model = model.suited_to(design)
         return solve_model(design, model, model.problem(design))
 
 

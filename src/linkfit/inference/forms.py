@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from linkfit.arrays import Floats, Ints
-from linkfit.inference.distributions import critical, two_sided
+from linkfit.inference.distributions import criticals, two_sided
 from linkfit.inference.estimate import Estimate
 from linkfit.inference.result import TestResult, scaled_test
+from linkfit.inference.sizes import require_square
 
 ALIAS_TOLERANCE = 1e-7
 
@@ -18,11 +19,12 @@ ALIAS_TOLERANCE = 1e-7
 class Forms(NamedTuple):
     """Estimates, and a row for each whose inner products are their covariances.
 
-    An estimate is infinite or NaN where separation or aliasing leaves no finite one.
+    An estimate is infinite or NaN where separation or aliasing leaves no finite one. `weights` are the combinations.
     """
 
     values: Floats
     root: Floats
+    weights: Floats
 
     @property
     def errors(self) -> Floats:
@@ -40,7 +42,19 @@ def evaluate_forms(estimate: Estimate, weights: Floats) -> Forms:
         directions = limit.directions.reshape(len(limit.directions), -1)
         signs = limit.signs(directions @ flat.T, np.abs(directions) @ np.abs(flat.T))
         values[signs != 0] = signs[signs != 0] * np.inf
-    return Forms(values, estimate.covariance.whiten(lifted))
+    return Forms(values, estimate.covariance.whiten(lifted), weights)
+
+
+def degrees_of_freedom(estimate: Estimate, forms: Forms) -> Floats:
+    """The degrees of freedom of each combination's standard error. Under CR2 each has its own."""
+    if estimate.robust:
+        return estimate.robust.degrees(forms.weights, estimate.solution.basis)
+    return np.full(len(forms.values), float(estimate.df_dispersion))
+
+
+def margins(estimate: Estimate, forms: Forms, level: float) -> Floats:
+    """The half-width of each combination's Wald interval."""
+    return criticals(level, degrees_of_freedom(estimate, forms)) * forms.errors
 
 
 def estimable(estimate: Estimate, weights: Floats, forms: Forms) -> Forms:
@@ -57,6 +71,8 @@ def unit_weights(estimate: Estimate, columns: Ints) -> Floats:
     """The combinations that pick out the coefficients of some columns, for every outcome."""
     shape = estimate.solution.finite.shape
     places = np.arange(math.prod(shape)).reshape(shape)[..., columns].ravel()
+    order = max(len(places), math.isqrt(len(places) * math.prod(shape)))
+    require_square(order, "A joint Wald test of these coefficients", "Test fewer at once, or by likelihood ratio")
     return np.asarray(places[:, None] == np.arange(math.prod(shape)), dtype=np.float64).reshape(len(places), *shape)
 
 
@@ -66,13 +82,23 @@ def wald(estimate: Estimate, name: str, forms: Forms) -> TestResult:
     if not (np.isfinite(errors).all() and errors.all()):
         return _untestable(estimate, name, len(errors), "an estimate is infinite, or has no standard error")
     left, sizes, _ = np.linalg.svd(forms.root / errors[:, None], full_matrices=False)
-    kept, standard = sizes > 1e-12 * sizes.max(initial=0), forms.values / errors
+    # Clusters' scores sum to zero only as nearly as the search converged, and the rest must not pass for variance.
+    kept = sizes > (1e-7 if estimate.model.sandwich else 1e-12) * sizes.max(initial=0)
+    standard = forms.values / errors
     along = left[:, kept].T @ standard
     if not np.allclose(left[:, kept] @ along, standard, rtol=1e-6, atol=1e-6):
         return _untestable(
             estimate, name, len(errors), "the hypotheses contradict each other, or outnumber the clusters"
         )
-    return scaled_test(name, float(np.square(along / sizes[kept]).sum()), int(kept.sum()), estimate.df_dispersion)
+    statistic, rank = float(np.square(along / sizes[kept]).sum()), int(kept.sum())
+    if not (robust := estimate.robust):
+        return scaled_test(name, statistic, rank, estimate.df_dispersion)
+    df = robust.joint_degrees(forms.weights, estimate.solution.basis, rank)
+    if not robust.hotelling:
+        return scaled_test(name, statistic, rank, df)
+    if not (spare := df - rank + 1) > 0:
+        return _untestable(estimate, name, rank, "too few clusters inform so many hypotheses at once")
+    return scaled_test(name, statistic * spare / df, rank, spare)
 
 
 def _untestable(estimate: Estimate, name: str, df: int, reason: str) -> TestResult:
@@ -81,8 +107,9 @@ def _untestable(estimate: Estimate, name: str, df: int, reason: str) -> TestResu
 
 def forms_table(estimate: Estimate, forms: Forms, index: pd.Index, level: float, exponentiate: bool) -> pd.DataFrame:
     """Each combination with its Wald interval and test. Standard errors stay on the link scale."""
-    values, errors, df = forms.values, forms.errors, estimate.df_dispersion
-    half = critical(level, df) * errors
+    values, errors = forms.values, forms.errors
+    df = degrees_of_freedom(estimate, forms)
+    half = criticals(level, df) * errors
     with np.errstate(all="ignore"):
         ends = np.array([values, values - half, values + half])
         point, lower, upper = np.exp(ends) if exponentiate else ends

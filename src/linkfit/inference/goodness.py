@@ -168,7 +168,7 @@ def _excess_spread(estimate: Estimate, unscaled: Gram, block: Block) -> tuple[fl
     the rarest counts nor the largest dominate.
     """
     glm, coef, size = estimate.glm, estimate.solution.coef, block.prior()
-    mu, room = per_row.fitted(glm, coef, block), 1 - per_row.leverage(glm, coef, unscaled, block)
+    mu, room = per_row.fitted(glm, coef, block), 1 - per_row.leverage(glm, estimate.solution.anchor, unscaled, block)
     # These variance functions are quadratic, so three points give their derivatives exactly.
     at_zero, at_half, at_one = glm.family.variance(np.array([0.0, 0.5, 1.0]))
     bend = 2 * (at_zero + at_one) - 4 * at_half

@@ -31,7 +31,7 @@ def wald_test(estimate: Estimate, hypotheses: str | Iterable[str]) -> TestResult
         raise LinkfitError(f"Separation leaves {name} no finite estimate, so it has no Wald test. Use drop1() instead.")
     result = wald(estimate, f"Wald test of {name}", forms._replace(values=forms.values + rows[:, -1]))
     if np.isnan(result.statistic) and estimate.df_residual:
-        raise LinkfitError(f"Cannot test {name}: the hypotheses contradict each other, or outnumber the clusters.")
+        raise LinkfitError(f"Cannot test {name}: {result.remark.removeprefix('Undefined: ')}")
     return result
 
 

@@ -1,6 +1,6 @@
 """What kind of model is fitted to a design."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,16 +11,37 @@ from linkfit.engine.glm import Glm
 from linkfit.engine.likelihood import Likelihood
 from linkfit.engine.multinomial import Multinomial
 from linkfit.engine.problem import Problem
+from linkfit.engine.rows import Block
 from linkfit.errors import DataError, FormulaError, LinkfitError
 from linkfit.families import Family, Link, NegativeBinomial
+from linkfit.families.builtin import BINOMIAL, is_whole
 
 
 @dataclass(frozen=True)
 class Sandwich:
-    """A kind of robust covariance: "HC0" to "HC3", and perhaps the column or values that mark clusters."""
+    """A kind of robust covariance.
+
+    Attributes
+    ----------
+    kind
+        "HC0" to "HC3", "CR2" or "survey".
+    clusters, strata
+        The columns or values that mark each way of clustering, and a survey's strata.
+    implied
+        Whether it follows from sampling weights, and was not asked for.
+    """
 
     kind: str
-    cluster: PerRow = None
+    clusters: tuple[PerRow, ...] = ()
+    strata: PerRow = None
+    implied: bool = False
+
+    @property
+    def groupings(self) -> tuple[tuple[str, PerRow], ...]:
+        """The clusters and strata, each under a name of its own."""
+        roles = ["cluster", *(f"cluster[{at}]" for at in range(1, len(self.clusters)))]
+        strata = () if self.strata is None else (("strata", self.strata),)
+        return *zip(roles, self.clusters, strict=False), *strata
 
 
 @dataclass(frozen=True)
@@ -42,6 +63,19 @@ class Model:
         """Whether this is a multinomial model."""
         return self.family.response == "nominal"
 
+    @property
+    def surveyed(self) -> bool:
+        """Whether the weights are sampling weights, under which there is no likelihood."""
+        return self.sandwich is not None and self.sandwich.kind == "survey"
+
+    def suited_to(self, design: Design) -> "Model":
+        """The model with a survey's errors if the weights of single outcomes are not whole, and so cannot be trials."""
+        if self.sandwich and not self.sandwich.implied:
+            return self
+        categorical = self.family == BINOMIAL or self.nominal
+        sampled = categorical and design.request.weights is not None and _has_sampling_weights(design)
+        return replace(self, sandwich=Sandwich("survey", implied=True) if sampled else None)
+
     def problem(self, design: Design) -> Problem:
         """The problem of fitting all of a design's columns."""
         columns = np.arange(design.encoder.width)
@@ -59,6 +93,14 @@ class Model:
                 f"models with the log link, not to the {self.family.name} family with the {self.link.name} link."
             )
         return glm
+
+
+def _has_sampling_weights(design: Design) -> bool:
+    def fractional(block: Block) -> int:
+        return not is_whole(block.prior())
+
+    single = design.whole and not design.response.grouped
+    return single and bool(design.rows.sum(fractional))
 
 
 def _multinomial(design: Design) -> Multinomial:

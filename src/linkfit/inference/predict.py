@@ -1,6 +1,6 @@
 """Predict for new rows."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
@@ -11,7 +11,6 @@ from linkfit.arrays import Floats, Mask
 from linkfit.data.table import Table
 from linkfit.design.layout import encode, measure, read_offset
 from linkfit.design.new_rows import extrapolations
-from linkfit.engine.gram import Gram
 from linkfit.engine.matrix import Matrix
 from linkfit.engine.multinomial import softmax
 from linkfit.engine.solve import Solution
@@ -27,8 +26,8 @@ class Prediction:
 
     Attributes
     ----------
-    variance
-        The variance of the linear predictor, if it was asked for.
+    variance, df
+        The variance of the linear predictor and its degrees of freedom, if they were asked for.
     guessed, settled
         The rows whose prediction depends on an aliased coefficient, and on an infinite one.
     """
@@ -36,6 +35,7 @@ class Prediction:
     eta: Floats
     mean: Floats
     variance: Floats
+    df: Floats
     guessed: Mask
     settled: Mask
 
@@ -45,27 +45,40 @@ def predict(estimate: Estimate, table: Table, *, variance: bool = False) -> Pred
     design = estimate.design
     if not len(table):
         eta, none = np.empty((*estimate.solution.coef.shape[:-1], 0)), np.empty(0, dtype=bool)
-        return Prediction(eta, softmax(eta, None)[0] if estimate.model.nominal else eta, eta, none, none)
-    form = estimate.covariance.form(design.layout.lead) if variance else None
+        return Prediction(eta, softmax(eta, None)[0] if estimate.model.nominal else eta, eta, eta, none, none)
+    form = estimate.covariance.of_rows(design.layout.lead) if variance else None
     parts = ordered_map(partial(_predict, estimate, form), [table.part(*cut) for cut in design.layout.cuts(len(table))])
     return Prediction(*(np.concatenate(part, axis=-1) for part in zip(*parts, strict=True)))
 
 
-def _predict(estimate: Estimate, form: Gram | None, table: Table) -> tuple[Floats, Floats, Floats, Mask, Mask]:
+def _predict(estimate: Estimate, form: Callable[[Matrix], Floats] | None, table: Table) -> tuple[np.ndarray, ...]:
     solution, layout = estimate.solution, estimate.design.layout
     x, offset = encode(layout, table), read_offset(layout.encoder, table)
     measure(layout, x, table)
+    df = _degrees(estimate, x) if form else np.empty(0)
     x = solution.basis.apply(x)
     finite = x.times(solution.coef) + (0.0 if offset is None else offset)
     signs = solution.slope.limit.row_signs(x) if solution.slope.limit else np.zeros(finite.shape)
     eta = np.where(signs != 0, signs * np.inf, finite)
     mean = _probabilities(solution, x, finite) if estimate.model.nominal else estimate.model.link.inverse(eta)
-    variance = np.where(np.isfinite(eta), np.maximum(x.quadratic(form), 0.0), np.nan) if form else np.empty(0)
+    variance = np.where(np.isfinite(eta), np.maximum(form(x), 0.0), np.nan) if form else np.empty(0)
     guessed = np.zeros(len(x), dtype=bool)
     if solution.null is not None:
         null = np.pad(solution.null, (0, x.width - len(solution.null)))
         guessed = np.abs(x.times(null)) > ALIAS_TOLERANCE * x.sizes(null)
-    return eta, mean, variance, guessed, np.asarray(np.atleast_2d(signs).any(axis=0))
+    return eta, mean, variance, df, guessed, np.asarray(np.atleast_2d(signs).any(axis=0))
+
+
+def _degrees(estimate: Estimate, x: Matrix) -> Floats:
+    """For each encoded row, the least degrees of freedom of the coefficients that it involves."""
+    known = np.nan_to_num(estimate.df_coefficients, nan=-np.inf, posinf=np.inf)
+    most = known.max(initial=-np.inf) if known.size else estimate.df_dispersion
+    if (known == most).all():
+        return np.full(len(x), most)
+    stored = np.full(x.width, most)
+    stored[estimate.design.layout.positions] = np.where(known > 0, known, most)
+    dense = np.where(x.dense != 0, stored[x.coded :, None], most)
+    return np.asarray(np.concatenate([dense, stored[x.codes]]).min(axis=0))
 
 
 def _probabilities(solution: Solution, x: Matrix, eta: Floats) -> Floats:

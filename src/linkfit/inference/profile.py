@@ -21,7 +21,7 @@ from linkfit.engine.held import held_height
 from linkfit.engine.newton import Step, minimize
 from linkfit.errors import ConvergenceError
 from linkfit.inference.coefficients import flat_names, is_fitted
-from linkfit.inference.distributions import critical
+from linkfit.inference.distributions import critical, criticals
 from linkfit.inference.estimate import Estimate
 from linkfit.sweeps.threads import single_blas
 
@@ -168,7 +168,7 @@ def _bracket(crossed: Callable[[float], bool], start: float, stride: float) -> t
 
 def wald_limits(estimate: Estimate, level: float) -> Floats:
     """The lower and upper Wald limits, a row for each coefficient."""
-    half = critical(level, estimate.df_dispersion) * estimate.std_errors.ravel()
+    half = criticals(level, estimate.df_coefficients.ravel()) * estimate.std_errors.ravel()
     return np.asarray(estimate.solution.estimates.reshape(-1, 1) + np.outer(half, [-1, 1]))
 
 

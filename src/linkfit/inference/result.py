@@ -55,7 +55,7 @@ class TestResult:
         )
 
     def _spelled(self) -> tuple[str, str, str]:
-        df = f"{self.df:g}" if self.df_residual is None else f"{self.df:g} and {self.df_residual:.15g}"
+        df = f"{self.df:g}" if self.df_residual is None else f"{self.df:g} and {round(self.df_residual, 2):.15g}"
         return f"{self.statistic:.5g}", df, "< 2e-16" if self.p_value < 2e-16 else f"{self.p_value:.4g}"
 
 

@@ -224,7 +224,7 @@ def _criterion(start: Estimate, pool: _Pool, criterion: str) -> tuple[str, Calla
             raise LinkfitError("The fit is perfect, so it has no finite criterion. Start from a smaller model.")
         return name, lambda fit, height: fit.criterion(penalty, height)
     # One dispersion must scale all candidates, and only the largest model's is not inflated by missing terms.
-    dispersion = pool.fit(range(len(pool.design.encoder.terms))).dispersion
+    dispersion = pool.fit(range(len(pool.design.encoder.terms))).deviance_scale
     if not dispersion > 0:
         raise LinkfitError(
             "The largest model in the scope leaves nothing to estimate the dispersion from. Narrow the scope."

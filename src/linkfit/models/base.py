@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 
@@ -12,6 +11,8 @@ from linkfit.engine.rows import Block
 from linkfit.errors import listing
 from linkfit.inference import coefficients, validation
 from linkfit.inference.estimate import Estimate
+from linkfit.inference.robust import describe_errors, spelled
+from linkfit.inference.sizes import require_by_row
 from linkfit.report.summary import Summary
 
 
@@ -65,6 +66,7 @@ class Fitted:
     def model_matrix(self) -> pd.DataFrame:
         """The model matrix of the rows used, with every column in full."""
         design = self._estimate.design
+        require_by_row(design, "The model matrix", "Leave out the widest factor, or use predict() for its products")
         matrix: pd.DataFrame = design.by_row(
             design.rows, lambda block: design.basis.undo(block.x), design.encoder.column_names
         )
@@ -140,12 +142,11 @@ class Fitted:
         facts = {"Formula": request.formula.strip(), "Rows": f"{self.nobs:,}{dropped}"}
         for role in ("weights", "freq", "subset"):
             if (value := getattr(request, role)) is not None:
-                facts[role.capitalize()] = _spelled(value)
+                facts[role.capitalize()] = spelled(value)
         if design.response.event:
             facts["Event"] = design.response.event
         if sandwich:
-            clustered = "" if sandwich.cluster is None else f", clustered by {_spelled(sandwich.cluster)}"
-            facts["Errors"] = f"robust ({sandwich.kind}){clustered}"
+            facts["Errors"] = describe_errors(self._estimate)
         return facts
 
     def _by_row(self, function: Callable[[Block], Floats], name: str) -> "pd.Series[float]":
@@ -154,7 +155,3 @@ class Fitted:
 
     def _statistics(self) -> dict[str, float]:
         raise NotImplementedError
-
-
-def _spelled(argument: Any) -> str:
-    return argument if isinstance(argument, str) else "an array"

@@ -121,7 +121,7 @@ def revised(
             terms = listing(encoder.formula.term_labels) or "none"
             raise FormulaError(f"{formula!r} removes nothing. The model's terms: {terms}.")
     model = _changed_model(estimate.model, changes)
-    if "data" in changes and model.sandwich and not isinstance(model.sandwich.cluster, str | None):
+    if "data" in changes and not all(isinstance(marks, str) for _, marks in estimate.design.request.groupings):
         raise LinkfitError("The clusters were an array for the old rows. Update the plain fit, then call robust().")
     return _changed_request(estimate, model, text, changes), model
 

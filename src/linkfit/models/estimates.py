@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from linkfit.errors import listing
@@ -55,7 +56,7 @@ class Estimates(Fitted):
     def summary(self) -> Summary:
         """The coefficients, the measures of fit, and notes on whatever the checks found."""
         estimate = self._estimate
-        statistic = "z" if math.isinf(estimate.df_dispersion) else "t"
+        statistic = "z" if np.isinf(estimate.df_coefficients).all() else "t"
         notes = findings.notes(estimate)
         if self._steps is not None:
             changes = listing(self._steps["change"][1:], 20) or "no change"

@@ -140,12 +140,12 @@ class LinearFit(Fit):
     @property
     def r_squared(self) -> float:
         """The share of the null deviance that the model explains."""
-        return coefficients.linear_statistics(self._estimate)["r_squared"]
+        return coefficients.explained(self._estimate)["r_squared"]
 
     @property
     def adj_r_squared(self) -> float:
         """R-squared, adjusted for the degrees of freedom."""
-        return coefficients.linear_statistics(self._estimate)["adj_r_squared"]
+        return coefficients.explained(self._estimate)["adj_r_squared"]
 
     @property
     def sigma(self) -> float:

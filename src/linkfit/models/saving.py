@@ -24,9 +24,10 @@ from linkfit.models.ridge import RidgeFit
 from linkfit.models.rsm import SurfaceFit
 from linkfit.penalty.estimate import fit_ridge
 from linkfit.saving.document import damaged, read_document, write_document
-from linkfit.saving.estimate import describe_estimate, floats, restore_estimate
+from linkfit.saving.estimate import describe_estimate, restore_estimate
 from linkfit.saving.recipe import ARRAY_ROLES, array_roles, describe_request, restore_model, restore_request
 from linkfit.saving.ridge import describe_ridge, restore_ridge, restore_tuning
+from linkfit.saving.vectors import floats
 
 _KINDS: dict[str, Any] = {
     "rsm": SurfaceFit,

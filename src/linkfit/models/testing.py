@@ -7,14 +7,10 @@ from typing import Literal, Self
 import pandas as pd
 
 from linkfit import progress
-from linkfit.design.request import per_row
-from linkfit.errors import LinkfitError, check_choice
-from linkfit.inference import comparison, effects, hypotheses, tidy
+from linkfit.errors import LinkfitError
+from linkfit.inference import comparison, effects, hypotheses, robust, tidy
 from linkfit.inference.coefficients import coefficient_index
-from linkfit.inference.estimate import fit_model
-from linkfit.inference.model import Sandwich
 from linkfit.inference.result import TestResult
-from linkfit.inference.sandwich import KINDS
 from linkfit.models.estimates import Estimates
 
 Test = Literal["lrt", "F", "wald"] | None
@@ -138,28 +134,30 @@ class Testing(Estimates):
             raise LinkfitError("by=, at= and per= apply to a variable, not to a combination of coefficients.")
         return table
 
-    def robust(self, kind: Literal["HC0", "HC1", "HC2", "HC3"] | None = None, *, cluster: object = None) -> Self:
+    def robust(
+        self,
+        kind: Literal["HC0", "HC1", "HC2", "HC3", "CR2", "survey"] | None = None,
+        *,
+        cluster: object = None,
+        strata: object = None,
+    ) -> Self:
         """The fit with a sandwich covariance. All its tests and intervals are Wald's.
+
+        An estimate that rests on a row or cluster that is fitted exactly has no robust error, and gets NaN.
 
         Parameters
         ----------
-        kind : {"HC0", "HC1", "HC2", "HC3"}, optional
-            The default is HC3. With clusters, or a multinomial model, only HC0 and HC1 apply, and the default is
-            that of R's `vcovCL`: HC1 for a linear model and otherwise HC0.
-        cluster : str or array, optional
-            Marks the groups within which rows may be correlated.
+        kind : {"HC0", "HC1", "HC2", "HC3", "CR2", "survey"}, optional
+            For independent rows the default is HC3, or HC0 for a multinomial model. For clusters it is CR2, with
+            Satterthwaite's degrees of freedom, and HC0 and HC1 give the errors of R's `vcovCL`, with t on one less
+            than the clusters. With `strata` or sampling weights it is "survey", the errors of R's `svyglm`.
+        cluster : str, array or list of str, optional
+            Marks the groups within which rows may be correlated, or a survey's primary sampling units. Several
+            columns cluster in several ways.
+        strata : str or array, optional
+            Marks a survey's strata. Its clusters are taken as nested in them.
         """
-        estimate = self._estimate
-        simple = cluster is None and not estimate.model.nominal
-        name = str(kind or ("HC3" if simple else "HC1" if self._is_least_squares() else "HC0")).upper()
-        check_choice("kind of covariance", name, KINDS)
-        request, marks = estimate.design.request, per_row("cluster", cluster, estimate.design.request.source)
-        model = replace(estimate.model, sandwich=Sandwich(name, marks))
-        # The clusters must travel with the rows, wherever those are, so the rows are read again.
-        robust = replace(estimate, model=model) if marks is None else fit_model(request, model)
-        # Now, so that a mistake shows here and not on some later use.
-        _ = robust.covariance
-        return replace(self, _estimate=robust)
+        return replace(self, _estimate=robust.with_sandwich(self._estimate, kind, cluster, strata))
 
     def _is_least_squares(self) -> bool:
         return False

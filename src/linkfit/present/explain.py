@@ -6,8 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from linkfit.formula.syntax import Call, Name
-from linkfit.inference.distributions import check_level, critical
+from linkfit.inference.distributions import check_level
 from linkfit.inference.effects import row_forms
+from linkfit.inference.forms import margins
 from linkfit.present.effects import Effect, find_effects
 from linkfit.present.subject import Subject
 from linkfit.present.terms import Names, joined
@@ -21,7 +22,7 @@ def build_explanation(subject: Subject, labels: dict[str, str], level: float) ->
     """Say how the response differs with each input, with Wald intervals, which need no rows."""
     check_level(level)
     names, estimate = Names(subject.encoder, labels), subject.estimate
-    found, reach = list(find_effects(subject, names)), critical(level, estimate.df_dispersion)
+    found = list(find_effects(subject, names))
     sentences = []
     for effect in found:
         if isinstance(effect, str):
@@ -30,8 +31,10 @@ def build_explanation(subject: Subject, labels: dict[str, str], level: float) ->
         forms = row_forms(estimate, np.append(effect.weights, 0.0)[None])
         if subject.shrunk and np.isnan(estimate.solution.estimates[effect.weights != 0]).any():
             forms.values[:] = np.nan
-        for output, (value, error) in enumerate(zip(forms.values.tolist(), forms.errors.tolist(), strict=True)):
-            limits = [] if subject.shrunk or not math.isfinite(half := reach * error) else [value - half, value + half]
+        for output, (value, half) in enumerate(
+            zip(forms.values.tolist(), margins(estimate, forms, level), strict=True)
+        ):
+            limits = [] if subject.shrunk or not math.isfinite(half) else [value - half, value + half]
             point, *ends = _spelled(subject, effect, [value, *limits])
             text = _sentence(subject, effect, _quantity(subject, names, output), value, point)
             text += f" ({rounding.percent(level)} CI {ends[0]} to {ends[1]})" if ends else ""

@@ -41,7 +41,10 @@ class Summary:
             for name, text in self.facts.items()
         ]
         sheet = self._sheet()
-        table = [*bare_lines(sheet, left=(0, 5)), *(line for note in sheet.notes for line in ("---", note))]
+        table = [
+            *bare_lines(sheet, left=(0, len(sheet.header) - 1)),
+            *(line for note in sheet.notes for line in ("---", note)),
+        ]
         sections = [[f"{name}:", *map(_part_text, parts)] for name, parts in self.sections.items()]
         notes = [[textwrap.fill(f"Note: {note}", WIDTH)] for note in self.notes]
         parts = [[self.title, *facts], table if sheet.rows else ["No coefficients"], self.measures, *sections, *notes]
@@ -67,8 +70,12 @@ class Summary:
         both = numbers.column([*table["estimate"], *table["std_error"]])
         marks = [numbers.stars(p) for p in table["p_value"]]
         statistics = [f"{z:.3f}" if abs(z) < 1e6 else number(z, 3) for z in table["statistic"]]
-        columns = both[: len(table)], both[len(table) :], statistics, map(numbers.p_value, table["p_value"]), marks
+        p_values = [numbers.p_value(p) for p in table["p_value"]]
+        columns = [both[: len(table)], both[len(table) :], statistics, p_values, marks]
         header = ["", "Estimate", "Std. Error", f"{self.statistic} value", f"Pr(>|{self.statistic}|)", ""]
+        if "df" in table:
+            header.insert(3, "df")
+            columns.insert(2, [number(df, 3) for df in table["df"]])
         rows = [Row(name, cells) for name, *cells in zip(table.index, *columns, strict=True)]
         return Sheet(header, rows, notes=[numbers.STAR_LEGEND] if any(marks) else [])
 
@@ -108,11 +115,18 @@ def linear_lines(statistics: Mapping[str, float]) -> list[str]:
     lines = [f"Residual standard error: {number(s['sigma'], 4)} on {s['df_residual']} degrees of freedom"]
     if s["df"]:
         lines.append(f"R-squared: {number(s['r_squared'], 4)}, adjusted R-squared: {number(s['adj_r_squared'], 4)}")
-        lines.append(
-            f"F-statistic: {number(s['statistic'], 4)} on {s['df']} and {s['df_residual']} degrees of freedom, "
-            f"p-value: {numbers.p_value(s['p_value'])}"
-        )
+        if "df_denominator" not in s:
+            lines.append(_f_line("F-statistic", s, s["df_residual"]))
+        elif not pd.isna(s["statistic"]):
+            lines.append(_f_line("Robust F-statistic", s, s["df_denominator"]))
     return lines
+
+
+def _f_line(name: str, statistics: Mapping[str, float], df_denominator: float) -> str:
+    degrees = f"{statistics['df']} and {round(df_denominator, 2):.15g} degrees of freedom"
+    return (
+        f"{name}: {number(statistics['statistic'], 4)} on {degrees}, p-value: {numbers.p_value(statistics['p_value'])}"
+    )
 
 
 def _measure(value: float) -> str:

@@ -1,7 +1,4 @@
-"""Save and restore an estimate, with all that its predictions and summary need.
-
-Vectors are saved over the model's columns followed by any derived ones, whatever their order in storage.
-"""
+"""Save and restore an estimate, with all that its predictions and summary need."""
 
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
@@ -10,14 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from linkfit.arrays import Floats, Ints
 from linkfit.data.columns import Column, Dates, Durations, Factor, Flags, Numbers
 from linkfit.data.dask import AbsentSource
 from linkfit.data.table import Table
 from linkfit.design.build import Design
 from linkfit.design.grid import Input, Setting, numbers
 from linkfit.design.layout import choose_layout
-from linkfit.design.request import ROLES
 from linkfit.design.response import Response
 from linkfit.design.sample import Sample
 from linkfit.engine.basis import Basis
@@ -32,43 +27,21 @@ from linkfit.families import NegativeBinomial
 from linkfit.formula.encoder import Encoder
 from linkfit.formula.parser import parse_expression
 from linkfit.formula.syntax import spell
-from linkfit.inference.covariance import Covariance
 from linkfit.inference.estimate import Estimate
 from linkfit.inference.model import Model
-from linkfit.saving.recipe import describe_model, describe_request, restore_model, restore_request
+from linkfit.saving.covariance import describe_covariance, restore_covariance
+from linkfit.saving.recipe import ARRAY_ROLES, describe_model, describe_request, restore_model, restore_request
+from linkfit.saving.vectors import floats, packed, unpacked
 from linkfit.sweeps.spread import Absent
 
 _MOST_FACETS = 5_000
 _TIMES = {"dates": Dates, "durations": Durations}
-_ABSENT_ARRAYS: dict[str, Column] = dict.fromkeys((*ROLES, "cluster"), Numbers(np.empty(0)))
-
-
-def floats(values: object) -> Floats:
-    """Saved numbers as an array."""
-    return np.array(values, dtype=np.float64)
-
-
-def _order(basis: Basis, width: int) -> Ints:
-    return np.append(basis.positions, np.arange(basis.stored, width))
-
-
-def packed(basis: Basis, vectors: Floats | None) -> Floats | None:
-    """Vectors over the working columns, in the saved order."""
-    return None if vectors is None else vectors[..., _order(basis, vectors.shape[-1])]
-
-
-def unpacked(basis: Basis, saved: object) -> Floats:
-    """Saved vectors over the working columns."""
-    values = floats(saved)
-    width = basis.stored + values.shape[-1] - len(basis.positions)
-    vectors = np.zeros((*values.shape[:-1], width))
-    vectors[..., _order(basis, width)] = values
-    return vectors
+_ABSENT_ARRAYS: dict[str, Column] = dict.fromkeys(ARRAY_ROLES, Numbers(np.empty(0)))
 
 
 def describe_estimate(estimate: Estimate) -> dict[str, Any]:
     """An estimate without its rows."""
-    design, covariance, basis = estimate.design, estimate.covariance, estimate.solution.basis
+    design = estimate.design
     response, sample = design.response, design.sample
     return {
         "request": describe_request(design.request),
@@ -93,7 +66,7 @@ def describe_estimate(estimate: Estimate) -> dict[str, Any]:
             "inputs": {name: _describe_input(each) for name, each in estimate.inputs.items()},
         },
         "solution": _describe_solution(estimate.solution),
-        "covariance": {"root": packed(basis, covariance.root), "extra": packed(basis, covariance.extra)},
+        "covariance": describe_covariance(estimate.covariance, estimate.solution.basis),
         "theta": estimate.theta and (estimate.theta.estimate, estimate.theta.std_error),
         "measures": {
             name: getattr(estimate, name)
@@ -157,8 +130,7 @@ def restore_estimate(saved: Mapping[str, Any], remembered: Mapping[Hashable, Any
 
 def known_results(saved: Mapping[str, Any], solution: Solution) -> dict[str, Any]:
     """The cached members of an estimate that were worked out from its rows."""
-    root, extra = saved["covariance"]["root"], unpacked(solution.basis, saved["covariance"]["extra"])
-    covariance = Covariance(unpacked(solution.basis, root) if root else np.empty((0, *extra.shape)), extra)
+    covariance = restore_covariance(saved["covariance"], solution.basis)
     inputs = {name: _restore_input(name, each) for name, each in saved["rows"]["inputs"].items()}
     return {name: float(value) for name, value in saved["measures"].items()} | {
         "covariance": covariance,

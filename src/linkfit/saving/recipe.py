@@ -61,15 +61,30 @@ def describe_model(model: Model) -> dict[str, Any]:
         "link": model.link.name,
         "firth": model.firth,
         "robust": sandwich and sandwich.kind,
-        "cluster": sandwich and _argument(sandwich.cluster),
+        "implied": sandwich is not None and sandwich.implied,
+        "cluster": sandwich and _describe_clusters(sandwich.clusters),
+        "strata": sandwich and _argument(sandwich.strata),
     }
 
 
+def _describe_clusters(clusters: tuple[PerRow, ...]) -> object:
+    """Several ways of clustering are always columns."""
+    return clusters if len(clusters) > 1 else _argument(next(iter(clusters), None))
+
+
 def restore_model(saved: Mapping[str, Any], arrays: Mapping[str, PerRow]) -> Model:
-    """The model, with `arrays` for clusters that were an array."""
-    cluster = arrays["cluster"] if saved["cluster"] == ARRAY else saved["cluster"]
-    sandwich = Sandwich(saved["robust"], cluster) if saved["robust"] else None
-    return Model(quasi(_base_family(saved), saved["dispersion"]), get_link(saved["link"]), saved["firth"], sandwich)
+    """The model, with `arrays` for clusters and strata that were arrays."""
+    family = quasi(_base_family(saved), saved["dispersion"])
+    return Model(family, get_link(saved["link"]), saved["firth"], _restore_sandwich(saved, arrays))
+
+
+def _restore_sandwich(saved: Mapping[str, Any], arrays: Mapping[str, PerRow]) -> Sandwich | None:
+    if not saved["robust"]:
+        return None
+    cluster, strata = (arrays[role] if saved.get(role) == ARRAY else saved.get(role) for role in ("cluster", "strata"))
+    ways = cluster if isinstance(cluster, list) else [cluster]
+    clusters = tuple(way for way in ways if way is not None)
+    return Sandwich(saved["robust"], clusters, strata, saved.get("implied", False))
 
 
 def _base_family(saved: Mapping[str, Any]) -> Family:

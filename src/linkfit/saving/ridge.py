@@ -10,7 +10,8 @@ from linkfit.inference.estimate import Estimate
 from linkfit.penalty.estimate import RidgeEstimate, Tuning
 from linkfit.penalty.path import Path, Tracer
 from linkfit.penalty.spectrum import Scaling, Spectrum
-from linkfit.saving.estimate import floats, known_results, packed, unpacked
+from linkfit.saving.estimate import known_results
+from linkfit.saving.vectors import floats, packed, unpacked
 
 
 def describe_ridge(estimate: RidgeEstimate) -> dict[str, Any]:

@@ -79,7 +79,7 @@ def p_values(surface: Surface, points: Floats) -> Floats:
     _, linear, square = surface.parts
     size, df = len(linear), surface.estimate.df_dispersion
     # The slopes are linear in the point, and so is the root of their covariance.
-    values, root = row_forms(surface.estimate, np.vstack([linear, *(2 * square)]))
+    values, root, _ = row_forms(surface.estimate, np.vstack([linear, *(2 * square)]))
     padded = np.concatenate([np.ones((*points.shape[:-1], 1)), points], axis=-1)
     slopes = padded @ values.reshape(size + 1, size)
     products = (root @ root.T).reshape(size + 1, size, size + 1, size)

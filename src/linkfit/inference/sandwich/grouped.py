@@ -1,0 +1,69 @@
+"""Summaries with rows for each group, which add up across blocks wherever a group's rows lie."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from linkfit.arrays import Floats, Ints
+
+Keyed = tuple[Ints, Floats]
+"""Rows of values, and the group of each."""
+# Merging sorts, so it waits until there is this much to merge.
+_PENDING_CELLS = 2_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class Grouped:
+    """Keyed rows in parts, which `merge` shortens now and then."""
+
+    merge: Callable[[Ints, Floats], Keyed]
+    parts: tuple[Keyed, ...]
+
+    def __add__(self, other: "Grouped") -> "Grouped":
+        both = Grouped(self.merge, self.parts + other.parts)
+        first, *later = (values.size for _, values in both.parts)
+        return both if sum(later) < max(first, _PENDING_CELLS) else Grouped(self.merge, (both.merged(),))
+
+    def merged(self) -> Keyed:
+        """The result, in order of the keys."""
+        keys, values = zip(*self.parts, strict=True)
+        return self.merge(np.concatenate(keys), np.concatenate(values))
+
+
+def totals(keys: Ints, values: Floats) -> Grouped:
+    """The sum of each group's rows."""
+    return Grouped(sum_by_key, (sum_by_key(keys, values),))
+
+
+def roots(keys: Ints, values: Floats) -> Grouped:
+    """For each group, no more rows than columns that have the same cross-products as its own."""
+    return Grouped(_triangles, ((keys, values),))
+
+
+def sum_by_key(keys: Ints, values: Floats) -> Keyed:
+    """The distinct keys in order, and the sum of each one's rows."""
+    which, distinct = pd.factorize(keys, sort=True)
+    count = len(keys)
+    adding = sparse.csc_array((np.ones(count), which, np.arange(count + 1)), shape=(len(distinct), count))
+    return distinct, np.asarray(adding @ values)
+
+
+def split_by_key(keys: Ints, values: Floats) -> dict[int, Floats]:
+    """Each group's rows, in order of the keys."""
+    order = np.argsort(keys, kind="stable")
+    distinct, starts = np.unique(keys[order], return_index=True)
+    return dict(zip(distinct.tolist(), np.split(values[order], starts)[1:], strict=True))
+
+
+def triangle(values: Floats) -> Floats:
+    """No more rows than columns that have the same cross-products. By QR, so that small ones keep their digits."""
+    return np.asarray(np.linalg.qr(values, mode="r")) if len(values) > values.shape[1] > 0 else values
+
+
+def _triangles(keys: Ints, values: Floats) -> Keyed:
+    parts = {key: triangle(part) for key, part in split_by_key(keys, values).items()}
+    owners = np.repeat(np.array(list(parts), dtype=keys.dtype), [len(part) for part in parts.values()])
+    return owners, np.concatenate([values[:0], *parts.values()])

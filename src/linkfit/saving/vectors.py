@@ -1,0 +1,29 @@
+"""Saved vectors run over the model's columns followed by any derived ones, whatever their order in storage."""
+
+import numpy as np
+
+from linkfit.arrays import Floats, Ints
+from linkfit.engine.basis import Basis
+
+
+def floats(values: object) -> Floats:
+    """Saved numbers as an array."""
+    return np.array(values, dtype=np.float64)
+
+
+def _order(basis: Basis, width: int) -> Ints:
+    return np.append(basis.positions, np.arange(basis.stored, width))
+
+
+def packed(basis: Basis, vectors: Floats | None) -> Floats | None:
+    """Vectors over the working columns, in the saved order."""
+    return None if vectors is None else vectors[..., _order(basis, vectors.shape[-1])]
+
+
+def unpacked(basis: Basis, saved: object) -> Floats:
+    """Saved vectors over the working columns."""
+    values = floats(saved)
+    width = basis.stored + values.shape[-1] - len(basis.positions)
+    vectors = np.zeros((*values.shape[:-1], width))
+    vectors[..., _order(basis, width)] = values
+    return vectors
