@@ -1,3 +1,6 @@
+from types import SimpleNamespace
+
+import psutil
 import pytest
 
 import linkfit as lk
@@ -22,3 +25,13 @@ def test_sizes(text, size):
 def test_bad_setting_is_named(name, value):
     with pytest.raises(lk.LinkfitError, match=name), lk.options(**{name: value}):
         pass
+
+
+@pytest.mark.parametrize(("limit", "budget"), [("max", 32 * 10**9), ("6000000000", 3 * 10**9)])
+def test_default_budget_is_half_of_the_machine_or_its_container(monkeypatch, tmp_path, limit, budget):
+    (tmp_path / "memory.max").write_text(f"{limit}\n")
+    monkeypatch.delenv("LINKFIT_MEMORY", raising=False)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=64 * 10**9))
+    monkeypatch.setattr(settings, "_CONTAINER_LIMITS", [tmp_path / "memory.max", tmp_path / "absent"])
+    monkeypatch.setattr(settings, "_machine_memory", settings._machine_memory.__wrapped__)
+    assert settings.memory() == budget

@@ -85,8 +85,10 @@ def memory() -> int:
 
 @cache
 def _machine_memory() -> int:
-    """The machine's memory, or the container's limit if that is less. Where the system does not say, 8 GB."""
-    total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 8 * 10**9
+    """The machine's memory, or the container's limit if that is less."""
+    import psutil
+
+    total = psutil.virtual_memory().total
     limits = (path.read_text().strip() for path in map(Path, _CONTAINER_LIMITS) if os.access(path, os.R_OK))
     return min([total, *(int(limit) for limit in limits if limit.isdecimal())])
 
