@@ -43,3 +43,25 @@ def test_only_cells_can_be_scored(students):
     assert_allclose(fit.score(students.rename(columns={"Freq": "count"}))["deviance"], fit.deviance)
     with pytest.raises(lk.DataError, match="predicts cells"):
         fit.score(students)
+
+
+def hair_and_eye(**options):
+    return lk.datasets.load("HairEyeColor").pivot_table("Freq", "Hair", "Eye", "sum", **options)
+
+
+@pytest.mark.parametrize("shape", [lambda t: t, lambda t: t.T, lambda t: t.stack()])
+@pytest.mark.parametrize("formula", ["~ Hair + Eye", "~ ."])
+def test_a_table_with_named_axes(shape, formula):
+    fit = lk.loglin(formula, shape(hair_and_eye()))
+    assert (fit.deviance, fit.df_residual) == (pytest.approx(146.44358), 9)  # R's loglin
+    assert fit.update(data=2 * hair_and_eye()).deviance == pytest.approx(2 * 146.44358)
+
+
+def test_a_table_of_three_variables():
+    table = lk.datasets.load("HairEyeColor").pivot_table("Freq", ["Sex", "Hair"], "Eye", "sum")
+    assert lk.loglin("~ Hair*Eye + Sex", table).deviance == pytest.approx(19.85656)  # R's loglin
+
+
+def test_margins_are_not_a_level():
+    with pytest.raises(lk.DataError, match="without its margins"):
+        lk.loglin("~ Hair + Eye", hair_and_eye(margins=True))

@@ -16,6 +16,7 @@ from linkfit.inference.estimate import fit_model
 from linkfit.inference.findings import checked
 from linkfit.inference.model import Model
 from linkfit.inference.nested import compare_nested
+from linkfit.inference.tabulate import cells_of, is_cross_table
 from linkfit.models.estimates import Estimates
 from linkfit.models.fit import Fit, LinearFit
 from linkfit.models.loglin import LoglinearFit
@@ -168,7 +169,8 @@ def loglin(formula: str, data: object, *, freq: object = None, subset: object = 
     formula : str
         A one-sided formula, such as ``"~ Hair*Eye + Sex"``. Every variable is taken as a factor.
     data : table or path
-        As for `glm`: a row for each case, or for each cell with its count in `freq`.
+        As for `glm`: a row for each case, or for each cell with its count in `freq`. A table of counts whose axes
+        are named, as `pandas.crosstab` makes it, is taken as it is.
     freq, subset : str or array, optional
         As for `glm`.
 
@@ -182,6 +184,8 @@ def loglin(formula: str, data: object, *, freq: object = None, subset: object = 
     >>> round(fit.deviance, 2), fit.df_residual
     (19.86, 15)
     """
+    if freq is None and is_cross_table(data, formula):
+        data, freq = cells_of(data)
     return LoglinearFit.of(make_request(formula, data, None, freq, subset))
 
 

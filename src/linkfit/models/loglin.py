@@ -14,7 +14,7 @@ from linkfit.formula.update import updated
 from linkfit.inference.estimate import fit_model
 from linkfit.inference.findings import checked
 from linkfit.inference.model import Model
-from linkfit.inference.tabulate import restated, tabulate
+from linkfit.inference.tabulate import cells_of, is_cross_table, restated, tabulate
 from linkfit.models.fit import Fit
 
 
@@ -71,6 +71,8 @@ class LoglinearFit(Fit):
         wanted = updated(design.encoder, formula or "~ .")
         if not changes and set(wanted.predictor_names) <= set(design.request.source.names):
             return replace(self, _estimate=super().update(formula)._estimate, _steps=None)
+        if changes.get("freq") is None and is_cross_table(changes.get("data"), request.formula):
+            changes["data"], changes["freq"] = cells_of(changes["data"])
         source = open_data(changes.pop("data", request.source))
         rows: dict[str, Any] = {role: per_row(role, value, source) for role, value in changes.items()}
         return self.of(replace(request, formula=restated(request, wanted), source=source, **rows))
