@@ -62,3 +62,16 @@ def test_with_no_client_a_shuffle_gives_each_row_once(shuffle, same_fit):
     reader = Reader()
     same_fit(lk.lm("y ~ x", shuffle(reader.frame())), lk.lm("y ~ x", ROWS))
     assert len(reader.given) <= 5 * PARTITIONS
+
+
+@pytest.mark.parametrize("levels", [[2, 6, 10], ["10", "2", "6"], [0.5, 2.0, 10.0]])
+def test_categories_that_each_partition_finds_are_sorted_as_in_pandas(levels):
+    rows = ROWS[:90].assign(k=np.repeat(levels[::-1], 30))
+    fit = lk.lm("y ~ k", dd.from_pandas(rows, npartitions=3).astype({"k": "category"}))
+    pd.testing.assert_series_equal(fit.coef, lk.lm("y ~ k", rows.astype({"k": "category"})).coef)
+
+
+def test_categories_in_parquet_keep_their_declared_order(tmp_path):
+    rows = ROWS[:90].assign(dose=pd.Categorical(np.repeat(["high", "mid", "low"], 30), ["low", "mid", "high"]))
+    dd.from_pandas(rows, npartitions=3).to_parquet(tmp_path)
+    assert lk.lm("y ~ dose", dd.read_parquet(tmp_path)).coef.index[1:].tolist() == ["dose[mid]", "dose[high]"]

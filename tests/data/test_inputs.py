@@ -1,5 +1,7 @@
 from decimal import Decimal
+from fractions import Fraction
 
+import duckdb
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -113,3 +115,50 @@ def test_levels_that_look_alike_warn(frame):
 def test_unusable_table_is_refused(data, message):
     with pytest.raises(lk.DataError, match=message):
         lk.lm("y ~ x", data)
+
+
+@pytest.mark.parametrize("other", [int, float, np.int64, Fraction])
+def test_decimals_among_other_numbers_are_numbers(frame, other, same_fit):
+    mixed = [other(n) if n == 1 else Decimal(n) for n in frame.n.tolist()]
+    same_fit(lk.lm("y ~ n", frame.assign(n=mixed)), lk.lm("y ~ n", frame))
+
+
+NESTED = {
+    "pandas": lambda d: d.assign(tags=[[1, 2]] * len(d), more=[{"a": 1}] * len(d)),
+    "dict": lambda d: {**d, "tags": np.ones((len(d), 2)), "more": [{"a": [1]}] * len(d)},
+    "polars": lambda d: pl.from_pandas(d).with_columns(tags=pl.concat_list("x", "z"), more=pl.struct("x", "g")),
+    "lazy": lambda d: NESTED["polars"](d).lazy(),
+    "arrow": lambda d: pa.table(NESTED["pandas"](d)),
+    "duckdb": lambda d: duckdb.connect().from_df(d).project("*, [x, z] tags, MAP {g: x} more, union_value(a := 1) u"),
+}
+
+
+@pytest.mark.parametrize("memory", [None, "1KB"])
+@pytest.mark.parametrize("kind", NESTED)
+def test_nested_columns_matter_only_if_they_are_used(frame, kind, memory, same_fit):
+    data = NESTED[kind](frame)
+    with lk.options(memory=memory):
+        same_fit(lk.lm("y ~ x + g", data), lk.lm("y ~ x + g", frame))
+        with pytest.raises(lk.DataError, match="'tags' holds lists"):
+            lk.lm("y ~ tags", data)
+
+
+@pytest.mark.parametrize("memory", [None, "1KB"])
+def test_relation_with_names_that_differ_in_case(frame, memory, same_fit):
+    relation = duckdb.connect().from_df(frame).project("y, x, z AS X")
+    with lk.options(memory=memory):
+        same_fit(lk.lm("y ~ x + X", relation), lk.lm("y ~ x + z", frame))
+
+
+def test_second_query_on_the_connection_never_cuts_a_stream_quietly(frame):
+    connection = duckdb.connect()
+    with lk.options(memory="1MB", threads=1):
+        predicted = lk.lm("y ~ x", frame).predict(connection.sql("SELECT 1 + i % 4 x FROM range(900000) t(i)"))
+        # DuckDB 2 refuses the second query itself.
+        with pytest.raises((lk.DataError, duckdb.Error), match=r"ended after|open result"):
+            [connection.sql("SELECT 1").fetchall() for _ in predicted]
+
+
+def test_polars_categorical_is_sorted_whatever_its_codes(frame):
+    kind = pl.Categorical(pl.Categories("narrow", physical=pl.UInt8))
+    assert lk.lm("y ~ g", pl.from_pandas(frame).cast({"g": kind})).coef.index[1:].tolist() == ["g[b]", "g[c]"]

@@ -1,6 +1,5 @@
 """Turn Arrow arrays into columns, whichever library or file they come from."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,26 +12,22 @@ from linkfit.data.columns import Column, Durations, Factor, Flags, Numbers, days
 from linkfit.data.threads import map_columns
 from linkfit.errors import DataError
 
-# How polars marks its two kinds of dictionary. An Enum's levels follow, each as its length, ";" and its bytes.
-_ENUM, _CATEGORICAL = b"_PL_ENUM_VALUES2", b"_PL_CATEGORICAL"
 _INTERVAL = np.dtype([("months", "i4"), ("days", "i4"), ("nanoseconds", "i8")])
 
 
 def from_table(table: Any) -> list[Column]:
     """Convert every column of a table or a record batch."""
-    jobs = [
-        partial(from_arrow, f.name, array, f.metadata) for f, array in zip(table.schema, table.columns, strict=True)
-    ]
+    jobs = [partial(from_arrow, name, array) for name, array in zip(table.schema.names, table.columns, strict=True)]
     return map_columns(jobs, table.num_rows)
 
 
-def from_arrow(name: str, array: Any, notes: Mapping[bytes, bytes] | None = None) -> Column:
-    """Convert an array, chunked or not, sharing its memory where that is possible. `notes` is its field's metadata."""
+def from_arrow(name: str, array: Any, _metadata: object = None) -> Column:
+    """Convert an array, chunked or not, sharing its memory where that is possible."""
     kind = array.type
     if is_text(kind):
         return text_factor(array)
     if types.is_dictionary(kind):
-        return _categorical(array, notes or {})
+        return _categorical(array)
     if types.is_integer(kind) or types.is_floating(kind):
         return Numbers(array.to_numpy(zero_copy_only=False))
     if types.is_boolean(kind):
@@ -77,25 +72,15 @@ def _whole(array: Any) -> Any:
     return array.chunk(0) if array.num_chunks else pa.nulls(0, array.type)
 
 
-def _categorical(array: Any, notes: Mapping[bytes, bytes]) -> Factor:
+def _categorical(array: Any) -> Factor:
     codes, values = encoded(array)
     factor = labelled_factor(codes, ["" if value is None else value for value in values])
     if None in values:
         factor = factor.recoded([level for level in factor.levels if level])
-    if _ENUM in notes:
-        return factor.recoded(_enum_levels(notes[_ENUM]))
-    if any(key.startswith(_CATEGORICAL) for key in notes):  # Its stored order is an accident of the process.
+    # This is the type of a polars Categorical, whose stored order is an accident of the process.
+    if array.type.index_type == pa.uint32() and not array.type.ordered:
         return replace(factor.recoded(sorted(factor.levels)), is_sorted=True)
     return factor
-
-
-def _enum_levels(note: bytes) -> list[str]:
-    levels, at = [], 0
-    while at < len(note):
-        start = note.index(b";", at) + 1
-        at = start + int(note[at : start - 1])
-        levels.append(note[start:at].decode())
-    return levels
 
 
 def _temporal(array: Any) -> Numbers:
@@ -106,4 +91,4 @@ def _temporal(array: Any) -> Numbers:
         return Durations(np.where(array.is_null(), np.nan, length))
     if types.is_time(kind):
         array = array.cast(pa.time64("ns")).view(pa.duration("ns"))
-    return days(array.to_numpy(zero_copy_only=False))
+    return days(array.to_numpy(zero_copy_only=False), getattr(kind, "tz", None))

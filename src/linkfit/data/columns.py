@@ -41,7 +41,16 @@ class Flags(Numbers):
 
 @dataclass(frozen=True, slots=True)
 class Dates(Numbers):
-    """Days since 1970-01-01: plain numbers to a model, and datetimes in a frame."""
+    """Days since 1970-01-01: plain numbers to a model, and datetimes in a frame.
+
+    Times that came with a time `zone` are counted in UTC. Text given beside them is a time in that zone.
+    """
+
+    zone: str | None = None
+
+    def take(self, rows: Selection) -> "Dates":
+        """The column on some of its rows."""
+        return Dates(self.values[rows], self.zone)
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +72,8 @@ class Factor:
         Why the text may not be meant as a factor. Using it as one without `factor(...)` raises this message.
     is_sorted
         Whether this was declared a factor but given no order, so that its levels sort as those of text do.
+    is_numbered
+        Whether those levels were numbers, which sort by value instead.
     """
 
     codes: Ints
@@ -70,6 +81,7 @@ class Factor:
     is_text: bool = False
     doubt: str | None = None
     is_sorted: bool = False
+    is_numbered: bool = False
 
     def missing(self) -> Mask:
         """Which rows have no value."""
@@ -77,7 +89,7 @@ class Factor:
 
     def take(self, rows: Selection) -> "Factor":
         """The column on some of its rows, with all of its levels."""
-        return Factor(self.codes[rows], self.levels, self.is_text, self.doubt, self.is_sorted)
+        return Factor(self.codes[rows], self.levels, self.is_text, self.doubt, self.is_sorted, self.is_numbered)
 
     def counts(self) -> Ints:
         """How many rows have each level."""
@@ -95,12 +107,12 @@ Column = Numbers | Factor
 FLAG_LEVELS = ("False", "True")
 
 
-def days(times: NDArray[Any]) -> Dates | Durations:
+def days(times: NDArray[Any], zone: str | None = None) -> Dates | Durations:
     """Turn NumPy datetimes or timedeltas into days."""
     day = np.timedelta64(1, "D")
     if times.dtype.kind == "m":
         return Durations(times / day)
-    return Dates((times - np.datetime64("1970-01-01")) / day)
+    return Dates((times - np.datetime64("1970-01-01")) / day, zone)
 
 
 def label(value: object) -> str:
@@ -146,13 +158,16 @@ def concatenate(columns: Sequence[Column]) -> Column:
             else np.full(len(part.missing()), np.nan, np.float32)
             for part in columns
         ]
-        return type(model)(np.concatenate([each for each in values if each.size] or values))
+        return replace(model, values=np.concatenate([each for each in values if each.size] or values))
     factors = [part if isinstance(part, Factor) else Factor(np.full(len(part.values), -1), ()) for part in columns]
     united = dict.fromkeys(level for part in factors for level in part.levels)
-    levels = tuple(sorted(united) if model.is_text or model.is_sorted else united)
+    is_sorted = model.is_sorted and all(part.is_sorted for part in factors if part.levels)
+    levels = tuple(united)
+    if model.is_text or is_sorted:
+        levels = tuple(sorted(levels, key=float if model.is_numbered else str))
     codes = np.concatenate([part.recoded(levels).codes for part in factors])
     doubt = next((part.doubt for part in factors if part.doubt), None)
-    return replace(model, codes=codes, levels=levels, doubt=doubt)
+    return replace(model, codes=codes, levels=levels, doubt=doubt, is_sorted=is_sorted)
 
 
 def _positions(labels: Sequence[str], levels: Sequence[str]) -> Ints:

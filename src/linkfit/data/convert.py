@@ -1,13 +1,21 @@
 """Turn NumPy and pandas arrays into columns."""
 
+import re
+from collections.abc import Sequence
+from datetime import tzinfo
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from linkfit.arrays import Floats
 from linkfit.data.columns import Column, Dates, Factor, Flags, Numbers, days, labelled_factor
 from linkfit.errors import DataError
+
+_OFFSET = re.compile(r"\d[T ]\d.*[-+Z]")
 
 
 def from_pandas(name: str, series: "pd.Series[Any]") -> Column:
@@ -30,7 +38,7 @@ def from_pandas(name: str, series: "pd.Series[Any]") -> Column:
         values = series.to_numpy(np.float32 if single else np.float64, na_value=np.nan)
         return Flags(values) if dtype.kind == "b" else Numbers(values)
     if dtype.kind == "M":
-        return days(_utc(series))
+        return days(_utc(series), _zone_name(series.dt.tz))
     if isinstance(dtype, pd.PeriodDtype):
         return from_pandas(name, series.dt.to_timestamp())
     return _from_objects(name, series)
@@ -40,7 +48,10 @@ def to_pandas(column: Column) -> Any:
     """A column as an array for a frame."""
     if isinstance(column, Factor):
         return pd.Categorical.from_codes(column.codes, pd.Index(column.levels))
-    return column.values.astype(bool) if isinstance(column, Flags) else column.values.copy()
+    if not isinstance(column, Flags):
+        return column.values.copy()
+    missing = column.missing()
+    return pd.arrays.BooleanArray(column.values == 1, missing) if missing.any() else column.values == 1
 
 
 def from_numpy(name: str, values: NDArray[Any]) -> Column:
@@ -61,14 +72,38 @@ def from_numpy(name: str, values: NDArray[Any]) -> Column:
     raise DataError(f"Column {name!r} has type {values.dtype}. Convert it to numbers, text, booleans or dates.")
 
 
-def iso_dates(name: str, column: Factor) -> Numbers:
+def iso_dates(name: str, column: Factor, zone: str | None = None) -> Numbers:
     """Read text such as "2024-01-31" or "2024-01-31T12:00+01:00", given for a column that is known to be dates."""
-    times = _utc(np.array(column.levels, dtype=object), format="ISO8601", errors="coerce")
-    if (wrong := np.isnat(times) & (column.counts() > 0)).any():
-        raise DataError(
-            f"Column {name!r} holds dates, but has {column.levels[wrong.argmax()]!r}. Write it as 2024-01-31."
-        )
-    return Dates(np.append(days(times).values, np.nan)[column.codes])
+    values = iso_days(column.levels, zone)
+    if (wrong := np.isnan(values) & (column.counts() > 0)).any():
+        raise DataError(f"Column {name!r} holds dates, but has {column.levels[wrong.argmax()]!r}. {date_advice(zone)}.")
+    return Dates(np.append(values, np.nan)[column.codes], zone)
+
+
+def iso_days(texts: Sequence[str], zone: str | None = None) -> Floats:
+    """ISO dates and times as days. One with no offset is a time in `zone`. NaN if it is not exactly one moment."""
+    times = _utc(np.array(texts, dtype=object), format="ISO8601", errors="coerce")
+    if zone:
+        local = _utc(pd.DatetimeIndex(times).tz_localize(zone, ambiguous="NaT", nonexistent="NaT"))
+        times = np.where([bool(_OFFSET.search(text)) for text in texts], times, local)
+    return days(times).floats()
+
+
+def date_advice(zone: str | None) -> str:
+    """How to write a date that `iso_days` could not read."""
+    advice = "Write a date as '2024-01-31'"
+    return f"{advice}, and give its offset to a time that the clocks of {zone} skip or repeat" if zone else advice
+
+
+def _zone_name(zone: tzinfo | None) -> str | None:
+    if zone is None:
+        return None
+    import pyarrow as pa
+
+    try:
+        return str(pa.timestamp("us", zone).tz)
+    except (pa.ArrowException, TypeError):
+        raise DataError(f"The time zone {zone} has no name. Convert to a named one with tz_convert().") from None
 
 
 def _utc(times: Any, **how: Any) -> NDArray[Any]:
@@ -86,16 +121,21 @@ def _from_objects(name: str, values: "NDArray[Any] | pd.Series[Any]") -> Column:
     except (TypeError, NotImplementedError):
         raise _nested(name) from None
     objects = np.asarray(distinct, dtype=object)
-    match pd.api.types.infer_dtype(objects):
+    kind = pd.api.types.infer_dtype(objects)
+    if kind.startswith("mixed") and all(isinstance(each, Real | Decimal) for each in objects):
+        kind = "floating"
+    match kind:
         case "boolean":
             return Flags(np.append(objects.astype(np.float64), np.nan)[codes])
-        case "integer" | "floating" | "mixed-integer-float" | "decimal" | "empty":
+        case "integer" | "floating" | "decimal" | "empty":
             try:
                 numbers = objects.astype(np.float64)
             except OverflowError:
                 raise DataError(f"Column {name!r} has an integer beyond the range of floats. Rescale it.") from None
         case "date" | "datetime" | "datetime64":
-            return days(np.append(_utc(objects), np.datetime64("NaT", "us"))[codes])
+            zones = {getattr(each, "tzinfo", None) for each in objects}
+            zone = _zone_name(zones.pop()) if len(zones) == 1 else None
+            return days(np.append(_utc(objects), np.datetime64("NaT", "us"))[codes], zone)
         case "timedelta" | "timedelta64":
             return days(np.append(pd.to_timedelta(objects).to_numpy(), np.timedelta64("NaT", "us"))[codes])
         case _:

@@ -58,11 +58,8 @@ class DaskSource(Distributed):
         from distributed import default_client
 
         frame = self.frame[[key for key in self.frame.columns if label(key) in wanted.values()]]
-        # Where Dask does not know the categories, their order is an accident of each partition.
-        text = {
-            label(key) for key, kind in frame.dtypes.items() if kind.name == "category" and not frame[key].cat.known
-        }
-        decode, partitions = partial(_decoded, wanted, text), frame.to_delayed()
+        decode = partial(_decoded, wanted)
+        partitions = frame.to_delayed()
         try:
             client = default_client()
         except ValueError:
@@ -163,10 +160,15 @@ def _run(graph: Mapping[Any, Any], keys: list[Any]) -> list[Any]:
     return list((get_scheduler() or threaded.get)(cull(graph, keys)[0], keys))
 
 
-def _decoded(wanted: Mapping[str, str], text: set[str], partition: pd.DataFrame) -> Table:
+def _decoded(wanted: Mapping[str, str], partition: pd.DataFrame) -> Table:
     source = PandasSource(partition)
     columns: dict[str, Column] = dict(zip(wanted, source.fetch(list(wanted.values())), strict=True))
+    kinds = {label(key): kind for key, kind in partition.dtypes.items()}
     for name, column in columns.items():
-        if wanted[name] in text and isinstance(column, Factor):
-            columns[name] = replace(column.recoded(sorted(column.levels)), is_text=True)
+        kind = kinds[wanted[name]]
+        # A partition may know only its own categories. Where each has them sorted, so has the whole column.
+        if isinstance(column, Factor) and isinstance(kind, pd.CategoricalDtype):
+            is_numbered = kind.categories.dtype.kind in "iuf"
+            order = sorted(column.levels, key=float if is_numbered else str)
+            columns[name] = replace(column, is_sorted=list(column.levels) == order, is_numbered=is_numbered)
     return Table(columns, source.labels, range(len(partition)))

@@ -61,21 +61,21 @@ class PolarsSource:
 
 
 def polars_to_arrow(frame: Any) -> Any:
-    """A polars frame as an Arrow table, with the notes that tell an Enum from a Categorical."""
+    """A polars frame as an Arrow table."""
     import polars as pl
     import pyarrow as pa
 
     if objects := [name for name, dtype in frame.schema.items() if dtype == pl.Object]:
         raise DataError(f"Column {objects[0]!r} holds Python objects. Convert it to numbers, text, booleans or dates.")
-    # Arrow has no integers of 128 bits.
-    return pa.table(frame.cast({name: pl.Float64 for name, dtype in frame.schema.items() if "Int128" in str(dtype)}))
+    # Arrow has no integers of 128 bits, and a Categorical is known there by the width of its default codes.
+    wide = {name: pl.Float64 for name, dtype in frame.schema.items() if "Int128" in str(dtype)}
+    coded = {name: pl.Categorical() for name, dtype in frame.schema.items() if isinstance(dtype, pl.Categorical)}
+    return pa.table(frame.cast(wide | coded))
 
 
 def dict_source(columns: Mapping[Any, Any]) -> PandasSource:
     """Copy a dict of arrays. A single value stands for every row."""
-    filled = {
-        name: values.tolist() if isinstance(values, np.ma.MaskedArray) else values for name, values in columns.items()
-    }
+    filled = {name: _flat(values) for name, values in columns.items()}
     lengths = {name: len(values) for name, values in filled.items() if pd.api.types.is_list_like(values)}
     if len(set(lengths.values())) > 1:
         short, long = min(lengths, key=lengths.__getitem__), max(lengths, key=lengths.__getitem__)
@@ -93,3 +93,10 @@ def dict_source(columns: Mapping[Any, Any]) -> PandasSource:
         return PandasSource(pd.DataFrame(filled, index=None if lengths else pd.RangeIndex(1), copy=True))
     except (ValueError, TypeError) as error:
         raise DataError(f"The dict is not a table ({error}). Give a flat list or array for each column.") from None
+
+
+def _flat(values: Any) -> Any:
+    """Values that a frame will hold as one column. A matrix becomes its rows, and is refused only if it is used."""
+    if isinstance(values, np.ma.MaskedArray):
+        return values.tolist()
+    return list(values) if isinstance(values, np.ndarray) and values.ndim > 1 else values

@@ -1,7 +1,7 @@
 """Queries that have yet to run: polars LazyFrames and DuckDB relations."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
@@ -129,9 +129,22 @@ class DuckQuery(Query):
         return int(self._query.aggregate("count(*)").fetchall()[0][0])
 
     def _collect(self) -> Source:
-        return ArrowSource(pa.table(self._query.project("*")))
+        return ArrowSource(pa.table(self._project(range(len(self.names)))).rename_columns(self.names))
 
     def _stream(self, names: Sequence[str], size: int) -> Iterator[Any]:
-        chosen = self._query.project(", ".join(f"#{self.names.index(name) + 1}" for name in names))
-        with chosen.to_arrow_reader(size) as reader:
-            yield from reader
+        expected = self.rows_estimate
+        read = 0
+        with self._project(map(self.names.index, names)).to_arrow_reader(size) as reader:
+            for batch in reader:
+                read += batch.num_rows
+                yield batch.rename_columns(names)
+        # DuckDB 1.5 ends a stream without a word when its connection runs another query.
+        if read != expected and read < (total := self._count()):
+            raise DataError(
+                f"The query ended after {read:,} of its {total:,} rows. Its connection must run nothing else while "
+                "the rows are read, so give other queries their own: connection.cursor()."
+            )
+
+    def _project(self, columns: Iterable[int]) -> Any:
+        """Columns by position, under names of their own: DuckDB confuses those that differ only in case."""
+        return self._query.project(", ".join(f"#{at + 1} AS c{at}" for at in columns))
