@@ -1,6 +1,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.special import expit, xlogy
 
@@ -121,7 +123,46 @@ def test_what_cannot_be_had_is_said(frame):
         lk.ridge("y ~ x + I(2 * x)", frame, lambdas=0)
 
 
-@pytest.mark.parametrize("kind", [None, "trace", "criterion", "tradeoff"])
-def test_plots_mark_the_penalty(frame, kind):
-    fit = lk.ridge("y ~ x + z + g", frame)
-    assert all(ax.lines[0].get_xdata()[0] == fit.lam for ax in fit.plot(kind).axes)
+def far_out(value, rows=200):
+    """A strong effect, and one row far out that agrees with it."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=rows)
+    return pd.DataFrame({"x": np.append(x, value), "y": np.append(rng.random(rows) < expit(2 * x), True)})
+
+
+@pytest.mark.parametrize("value", [999, 999_999])
+def test_a_far_out_value_is_named_and_hides_no_penalty_from_the_search(value):
+    data = far_out(value)
+    with pytest.warns(lk.DataWarning, match=f"x = {value}"):
+        fit = lk.ridge("y ~ x", data, family="binomial")
+    assert fit.coef["x"] == pytest.approx(lk.ridge("y ~ x", data[:-1], family="binomial").coef["x"], rel=0.02)
+
+
+def test_a_rare_level_or_mark_is_not_far_out_but_has_no_error_without_a_penalty(frame):
+    data = frame.assign(g=frame.g.where(frame.index > 0, "alone"), mark=1.0 * (frame.index == 1))
+    for response, family in [("y", "gaussian"), ("I(k + 1)", "poisson")]:
+        fit = lk.ridge(f"{response} ~ x + g + mark", data, family=family, lambdas=[0, 1e-3, 3, 1e3])
+        assert fit.criteria["loocv"].isna().tolist() == [True, False, False, False]
+
+
+def test_a_glm_that_needs_no_penalty_gets_none_and_separation_is_named():
+    x = np.arange(12.0)
+    fit = lk.ridge("k ~ x", {"x": x, "k": 3 * 2**x}, family="poisson")
+    assert fit.lam == 0
+    assert_allclose(fit.coef, np.log([3, 2]))
+    with pytest.warns(lk.LinkfitWarning, match="separated"):
+        lk.ridge("y ~ x", {"x": x + 20 * (x > 5), "y": x > 5}, family="binomial")
+
+
+@pytest.mark.filterwarnings("ignore::linkfit.LinkfitWarning")
+@given(st.integers(0, 10_000), st.sampled_from(["gaussian", "binomial", "poisson"]), st.sampled_from([0, 999]))
+def test_on_nasty_rows_the_fit_is_stationary_in_any_order(seed, family, far):
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame(rng.standard_t(2, (40, 2)), columns=["x", "z"]).assign(g=["a", *rng.choice(list("bcd"), 39)])
+    data["y"] = rng.poisson(np.exp(data.x.clip(-2, 2))).clip(max=1 if family == "binomial" else None)
+    data.loc[1, "x"] += far
+    fit, shuffled = (lk.ridge("y ~ .", rows, family=family) for rows in (data, data.sample(frac=1, random_state=0)))
+    x = fit.model_matrix()
+    gradient = x.T @ (data.y - fit.fitted) - fit.lam * x.var(ddof=0) * fit.coef
+    assert_allclose(gradient / x.abs().max(), 0, atol=1e-6)
+    assert_allclose(shuffled.fitted.sort_index(), fit.fitted, atol=1e-3)

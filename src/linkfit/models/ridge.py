@@ -137,21 +137,27 @@ class RidgeFit(Means, Reporting):
         """
         return pd.DataFrame({"estimate": np.exp(self.coef) if exponentiate else self.coef, "std_error": self.se})
 
-    def plot(self, kind: Literal["trace", "criterion", "tradeoff"] | None = None, *, ax: object = None) -> "Figure":
+    def plot(
+        self,
+        kind: Literal["trace", "criterion", "tradeoff"] | None = None,
+        *,
+        units: Literal["penalized", "data"] = "penalized",
+        ax: object = None,
+    ) -> "Figure":
         """Draw the path.
 
         Parameters
         ----------
         kind : {"trace", "criterion", "tradeoff"}, optional
             The slopes, the criteria, or bias against variance. By default, the first two side by side.
+        units : {"penalized", "data"}
+            Trace the slopes on the scale on which they are penalized, or in the data's units, as in `path`.
         ax : matplotlib Axes, optional
             Where to draw.
         """
         from linkfit.plots import ridge
 
-        if kind is not None:
-            check_choice("kind of plot", kind, list(ridge.KINDS))
-        return (ridge.KINDS[kind] if kind else ridge.overview)(self._estimate, ax)
+        return ridge.plot(self._estimate, kind, ax, units)
 
     def summary(self) -> Summary:
         """The coefficients, and the penalty beside the classical estimates of it."""

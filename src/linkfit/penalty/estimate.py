@@ -16,16 +16,18 @@ from linkfit.design.build import build_design
 from linkfit.design.request import Request
 from linkfit.engine.given import given_solution
 from linkfit.engine.glm import Glm
-from linkfit.errors import AliasWarning, LinkfitError, LinkfitWarning, check_choice, listing, warn
+from linkfit.errors import AliasWarning, ConvergenceError, LinkfitError, LinkfitWarning, check_choice, listing, warn
 from linkfit.inference.covariance import Covariance
 from linkfit.inference.estimate import Estimate
 from linkfit.inference.model import Model
 from linkfit.penalty.path import Path, Tracer, prepare
+from linkfit.penalty.remote import remote_values
 from linkfit.penalty.spectrum import Scaling, Spectrum
 from linkfit.sweeps.threads import single_blas
 
 MOST_LAMBDAS = 10_000
 _COARSE, _FINE, _ZOOMS = 41, 9, 2
+_NEGLIGIBLE_DF = 0.01
 
 
 class Tuning(NamedTuple):
@@ -134,6 +136,11 @@ class RidgeEstimate(Estimate):
             change[scaling.intercept] = -spectrum.means @ change[scaling.positions]
         return np.where(np.isnan(self.solution.estimates), np.nan, self.solution.basis.to_model(change))
 
+    def unpenalized_variance(self) -> float:
+        """The total variance of the scaled slopes with no penalty, which is infinite if they are collinear."""
+        values = self.spectrum.values
+        return self.dispersion * float((1 / values).sum()) if len(values) == len(self.scaling.columns) else math.inf
+
     def tradeoff(self) -> pd.DataFrame:
         """The total variance and squared bias of the scaled slopes, taking this fit's slopes as the true ones."""
         spectrum, scaling, lambdas = self.spectrum, self.tracer.scaling, self.path.lambdas[:, None]
@@ -164,6 +171,8 @@ def fit_ridge(request: Request, model: Model, tuning: Tuning) -> RidgeEstimate:
         raise LinkfitError(f"Ridge cannot keep the {model.link.name} link's means in range. Use another family.")
     with single_blas(), progress.activity("Tracing the ridge path"):
         tracer = prepare(design, glm, standardize=tuning.standardize)
+        if remote := remote_values(tracer):
+            warn(remote)
         path = _searched(tracer, tuning.select) if lambdas is None else tracer.trace(lambdas)
     best = _best(path, design.nobs, tuning.select)
     estimate = _estimate(tracer, model, tuning, path, Path(*(part[best : best + 1] for part in path)))
@@ -191,7 +200,12 @@ def _edge_advice(estimate: RidgeEstimate) -> str:
     if estimate.tuning.lambdas is not None:
         return "Widen the grid, or leave out lambdas= to search all values."
     if largest:
-        return "The predictors do not help to predict."
+        return "By that criterion the predictors, as they are, do not help to predict."
+    if not estimate.linear and estimate.df_effective >= 1:
+        return (
+            "The data may be separated, and then the slopes grow without limit as lambda falls. "
+            "Choose a penalty with at(), or use lk.glm with firth=True."
+        )
     return "Less shrinkage is better still, so the fit is all but unpenalized. Choose a penalty with at()."
 
 
@@ -212,13 +226,10 @@ def _best(path: Path, nobs: int, select: str) -> int:
 
 def _searched(tracer: Tracer, select: str) -> Path:
     """A path over all penalties that make a difference, with the best one found by zooming in on its logarithm."""
-    values, nobs = tracer.spectrum.values, tracer.design.nobs
-    lowest = max(1e-4 * values.min() / math.sqrt(nobs), 1e-9 * values.min() / tracer.spectrum.clearance)
-    path = near = tracer.trace(np.geomspace(lowest, 1e4 * values.max(), _COARSE))
-    if _best(path, nobs, select) == 0 and tracer.glm.linear and tracer.full_rank:
-        return _merged(path, tracer.trace(np.zeros(1)))
+    nobs = tracer.design.nobs
+    path = near = _coarse_path(tracer, select)
     for zoom in range(_ZOOMS + 1):
-        if not 0 < (best := _best(near, nobs, select)) < len(near.lambdas) - 1:
+        if not 0 < (best := _best(near, nobs, select)) < len(near.lambdas) - 1 or not near.lambdas[best - 1]:
             return path
         if zoom < _ZOOMS:
             near = tracer.trace(np.geomspace(near.lambdas[best - 1], near.lambdas[best + 1], _FINE))
@@ -226,6 +237,30 @@ def _searched(tracer: Tracer, select: str) -> Path:
     below, at, above = criteria(near, nobs)[select][best - 1 : best + 2]
     vertex = np.nan_to_num((below - above) / (2 * (below - 2 * at + above) or math.inf))
     return _merged(path, tracer.trace(near.lambdas[[best]] * (near.lambdas[1] / near.lambdas[0]) ** vertex))
+
+
+def _coarse_path(tracer: Tracer, select: str) -> Path:
+    """From a penalty that shrinks next to nothing, or from none if that may be best, to one that leaves nothing."""
+    nobs = tracer.design.nobs
+    highest = 1e4 * tracer.spectrum.values.max()
+    path = tracer.trace(np.geomspace(_negligible(tracer.spectrum, nobs), highest, _COARSE))
+    # A GLM's weights change along the path. A far-out row may lose all of its own, and the other rows' say is small.
+    still_shrunk = len(tracer.scaling.columns) - path.df[0] > _NEGLIGIBLE_DF
+    if not tracer.full_rank or not (still_shrunk or _best(path, nobs, select) == 0):
+        return path
+    try:
+        unpenalized = tracer.trace(np.zeros(1))
+    except ConvergenceError:
+        return path  # The data are separated.
+    if still_shrunk:
+        lowest = _negligible(tracer.spectrum_at(unpenalized.coef[0]), nobs)
+        path = tracer.trace(np.geomspace(lowest, highest, 2 * _COARSE))
+    return _merged(path, unpenalized) if _best(path, nobs, select) == 0 else path
+
+
+def _negligible(spectrum: Spectrum, nobs: int) -> float:
+    """A penalty that changes no slope by more than a sliver of its error, unless rounding would swamp one so small."""
+    return float(spectrum.values.min() * max(1e-4 / math.sqrt(nobs), 1e-9 / spectrum.clearance))
 
 
 def _merged(one: Path, other: Path) -> Path:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linkfit.arrays import Floats
+from linkfit.arrays import Floats, Ints
 from linkfit.design.build import Design
 from linkfit.engine.climb import Slope, rounding_noise
 from linkfit.engine.glm import Glm
@@ -27,6 +27,8 @@ from linkfit.penalty.spectrum import Scaling, Spectrum, choose_scaling, decompos
 
 # Rows are taken in runs whose work arrays stay in a core's cache.
 _RUN_CELLS = 60_000
+# A leverage this near to 1 is 1 but for rounding. Without a penalty, the other rows then say nothing of that row.
+_NO_ROOM = 1e-11
 
 
 class Path(NamedTuple):
@@ -76,7 +78,7 @@ class Tracer:
         inverses = 1 / (spectrum.values + lambdas[:, None])
         amounts = inverses * (spectrum.forms @ self.score)
         factors = _low_rank(amounts, np.sqrt(spectrum.values)), _low_rank(inverses, spectrum.values)
-        errors = partial(_linear_errors, spectrum, self.null, *factors)
+        errors = partial(_linear_errors, spectrum, self.null, *factors, np.flatnonzero(lambdas == 0))
         deviance, loocv = self.design.rows.sum(errors)
         coef = self.null + amounts @ spectrum.forms
         return Path(lambdas, coef, deviance, inverses @ spectrum.values, loocv / self.design.moments.weight)
@@ -153,7 +155,12 @@ def _runs(block: Block, width: int) -> list[Block]:
 
 
 def _linear_errors(
-    spectrum: Spectrum, null: Floats, amounts: tuple[Floats, Floats], inverses: tuple[Floats, Floats], block: Block
+    spectrum: Spectrum,
+    null: Floats,
+    amounts: tuple[Floats, Floats],
+    inverses: tuple[Floats, Floats],
+    unpenalized: Ints,
+    block: Block,
 ) -> tuple[Floats, Floats]:
     """For each penalty, the sums of squared residuals and of squared leave-one-out errors."""
     squares, left_out = np.zeros((2, len(amounts[0])))
@@ -166,6 +173,7 @@ def _linear_errors(
         components *= components
         room = inverses[0] @ (inverses[1] @ components * -run.prior())
         room += 1 - run.prior() * (spectrum.level @ spectrum.level)
+        room[unpenalized] = np.where(room[unpenalized] > _NO_ROOM, room[unpenalized], np.nan)
         room *= room
         errors /= room
         left_out += errors @ weights
@@ -179,7 +187,9 @@ def _approximate_errors(
     spread = np.concatenate([inverses @ np.square(run.x.times(spectrum.forms)) for run in _runs(block, len(inverses))])
     spread, eta = block.prior() * (spread + spectrum.level @ spectrum.level), block.predictor(coef)
     deviance, score, weight = glm.row_terms(block.y, eta)
-    return block.total(deviance), block.total(glm.row_terms(block.y, eta - score * spread / (1 - weight * spread))[0])
+    room = 1 - weight * spread
+    left_out = eta - score * spread / np.where(room > _NO_ROOM, room, np.nan)
+    return block.total(deviance), block.total(glm.row_terms(block.y, left_out)[0])
 
 
 def _penalized_fit(slope: Slope, strengths: Floats, start: Floats) -> Floats:

@@ -59,7 +59,7 @@ class Spectrum:
     clearance: float = 1.0
 
 
-def _centred(gram: Gram, positions: Ints, intercept: int | None) -> tuple[Floats, Floats, float]:
+def centred(gram: Gram, positions: Ints, intercept: int | None) -> tuple[Floats, Floats, float]:
     """The columns' means, their sums of squares about those, and the total weight."""
     squares = gram.squares()
     if intercept is None:
@@ -78,7 +78,7 @@ def choose_scaling(design: Design, gram: Gram, *, standardize: bool) -> Scaling:
     basis = design.basis
     columns = np.arange(design.encoder.formula.intercept, design.encoder.width)
     positions = basis.positions[columns]
-    squares = _centred(gram, positions, basis.intercept)[1]
+    squares = centred(gram, positions, basis.intercept)[1]
     origins = 0.0 if basis.origin is None else basis.origin[positions]
     varied = squares > 1e-13 * gram.squares()[positions] + 1e-30 * design.moments.weight * np.square(origins)
     if not varied.any():
@@ -90,7 +90,7 @@ def choose_scaling(design: Design, gram: Gram, *, standardize: bool) -> Scaling:
 def decompose(scaling: Scaling, gram: Gram, rows: Floats | None = None) -> Spectrum:
     """Decompose X'WX. Given the weighted rows, which is quicker where they are fewer than the columns, use those."""
     positions, scales = scaling.positions, scaling.scales
-    means, squares, total = _centred(gram, positions, scaling.intercept)
+    means, squares, total = centred(gram, positions, scaling.intercept)
     spreads = np.sqrt(np.maximum(squares, 0.0)) / scales
     uneven = spreads.max() > _UNEVEN * spreads.min() > 0
     units = scales * spreads if uneven else scales

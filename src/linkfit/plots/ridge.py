@@ -3,8 +3,9 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.transforms import Affine2D
 
-from linkfit.errors import LinkfitError
+from linkfit.errors import LinkfitError, check_choice
 from linkfit.penalty.estimate import RidgeEstimate, criteria
 from linkfit.plots import style
 
@@ -27,12 +28,14 @@ def _penalty_axis(estimate: RidgeEstimate, ax: object, title: str, y: str) -> Ax
     return axes
 
 
-def trace(estimate: RidgeEstimate, ax: object = None) -> Figure:
-    """Each slope along the path, on the scale on which it is penalized."""
+def trace(estimate: RidgeEstimate, ax: object = None, units: str = "penalized") -> Figure:
+    """Each slope along the path, on the scale on which it is penalized or in the data's units."""
+    check_choice("value of units", units, ("penalized", "data"))
     scaling, order = estimate.scaling, np.argsort(estimate.path.lambdas)
-    unit = "Slope for one standard deviation" if estimate.tuning.standardize else "Slope"
-    axes = _penalty_axis(estimate, ax, "Ridge trace", unit)
-    lambdas, slopes = estimate.path.lambdas[order], estimate.path.coef[order][:, scaling.positions] * scaling.scales
+    scaled = estimate.tuning.standardize and units == "penalized"
+    axes = _penalty_axis(estimate, ax, "Ridge trace", f"Slope for one {'standard deviation' if scaled else 'unit'}")
+    lambdas = estimate.path.lambdas[order]
+    slopes = estimate.path.coef[order][:, scaling.positions] * (scaling.scales if scaled else 1.0)
     largest = np.argsort(-np.abs(slopes).max(axis=0))
     axes.axhline(0, color=style.GREY, linewidth=0.8)
     axes.plot(lambdas, slopes[:, largest[_NAMED_LINES:]], color="#C8C8C8", linewidth=0.7, rasterized=len(largest) > 200)
@@ -44,44 +47,61 @@ def trace(estimate: RidgeEstimate, ax: object = None) -> Figure:
 
 
 def criterion(estimate: RidgeEstimate, ax: object = None) -> Figure:
-    """The criteria along the path. GCV is times the rows, which puts it on the scale of the other."""
-    measure = "Mean squared error" if estimate.linear else "Mean deviance"
-    axes = _penalty_axis(estimate, ax, "Estimated error of prediction", measure)
+    """Both criteria along the path, each as `criteria` gives it. GCV's axis is scaled to make the two comparable."""
+    measure = "mean squared error" if estimate.linear else "mean deviance"
+    axes = _penalty_axis(estimate, ax, "Estimated error of prediction", f"Leave-one-out {measure}")
     order = np.argsort(estimate.path.lambdas)
-    nobs, weight = estimate.design.nobs, estimate.design.moments.weight
-    values = criteria(estimate.path, nobs)
-    curves = {"Leave-one-out": values["loocv"], "Generalized cross-validation": values["gcv"] * nobs**2 / weight}
-    for at, (name, curve) in enumerate(curves.items()):
-        axes.plot(estimate.path.lambdas[order], curve[order], label=name, **style.series(at))
-    if np.nanmax(values["loocv"]) > 10 * np.nanmin(values["loocv"]) > 0:
+    lambdas = estimate.path.lambdas[order]
+    loocv, gcv = (criteria(estimate.path, estimate.design.nobs)[name][order] for name in ("loocv", "gcv"))
+    ratio = estimate.design.nobs**2 / estimate.design.moments.weight
+    stretched = Affine2D().scale(1, ratio) + axes.transData
+    axes.plot(lambdas, loocv, label="Leave-one-out", gid="loocv", **style.series(0))
+    axes.plot(lambdas, gcv, transform=stretched, label="GCV (right axis)", gid="gcv", **style.series(1))
+    right = axes.secondary_yaxis("right", functions=(lambda y: np.divide(y, ratio), lambda y: np.multiply(y, ratio)))
+    right.set_ylabel("GCV", fontsize=style.NORMAL, color=style.RED)
+    right.tick_params(labelsize=style.SMALL, color=style.GREY, length=3)
+    right.spines["right"].set_color(style.GREY)
+    if len(errors := loocv[np.isfinite(loocv)]) and errors.max() > 10 * errors.min() > 0:
         axes.set_yscale("log")
+        # A row far out can have an astronomical error, and GCV can fall to 0. Neither may flatten the minimum.
+        low, high = axes.get_ylim()
+        axes.set_ylim(max(low, errors.min() / 30), min(high, errors.min() * 1e4))
     style.legend(axes)
     return style.figure_of(axes)
 
 
 def tradeoff(estimate: RidgeEstimate, ax: object = None) -> Figure:
-    """Squared bias against variance along the path."""
-    axes = _penalty_axis(
-        estimate, ax, "Bias against variance, if this fit's slopes are true", "Sum over the scaled slopes"
-    )
+    """Squared bias against variance along the path, beside the error with no penalty, which may be far larger."""
+    title = "Bias against variance, if this fit's slopes are true"
+    axes = _penalty_axis(estimate, ax, title, "Sum over the scaled slopes")
     parts = estimate.tradeoff().sort_index()
-    curves = {
-        "Variance": parts["variance"],
-        "Squared bias": parts["squared_bias"],
-        "Mean squared error": parts.sum(axis=1),
-    }
-    for (name, curve), colour in zip(curves.items(), (style.BLUE, style.RED, style.INK), strict=True):
-        axes.plot(parts.index, curve, label=name, color=colour)
-    axes.set_ylim(0, min(float(parts.sum(axis=1).max()) * 1.05, 8 * float(parts.sum(axis=1).min())) or None)
-    style.legend(axes)
+    total = parts.sum(axis=1)
+    axes.plot(parts.index, total, label="Mean squared error", color=style.INK, linewidth=3, gid="error")
+    axes.plot(parts.index, parts["variance"], label="Variance", color=style.SKY, gid="variance")
+    axes.plot(parts.index, parts["squared_bias"], label="Squared bias", color=style.RED, gid="bias")
+    top = total.max()
+    if np.isfinite(plain := estimate.unpenalized_variance()):
+        name = "Least squares" if estimate.linear else "No penalty"
+        axes.axhline(plain, label=name, color=style.GREEN, linestyle=":", gid="unpenalized")
+        top = max(top, plain)
+    if top > 8 * total.min() > 0:
+        axes.set_yscale("log")
+        axes.set_ylim(total.min() / 30, 2 * top)
+    else:
+        axes.set_ylim(0, 1.08 * top or None)
+    style.legend(axes, outside=True)
     return style.figure_of(axes)
 
 
-KINDS = {"trace": trace, "criterion": criterion, "tradeoff": tradeoff}
-
-
-def overview(estimate: RidgeEstimate, ax: object = None) -> Figure:
-    """The trace beside the criteria."""
-    left, right = style.panels(2, ax, size=(5.4, 4.0))
-    trace(estimate, left)
-    return criterion(estimate, right)
+def plot(estimate: RidgeEstimate, kind: str | None, ax: object, units: str) -> Figure:
+    """One kind of plot, or by default the trace beside the criteria."""
+    if kind is None:
+        left, right = style.panels(2, ax, size=(5.6, 4.0))
+        trace(estimate, left, units)
+        return criterion(estimate, right)
+    check_choice("kind of plot", kind, ("trace", "criterion", "tradeoff"))
+    if kind == "trace":
+        return trace(estimate, ax, units)
+    if units != "penalized":
+        raise LinkfitError(f"The {kind!r} plot has no option units=, which is for 'trace'.")
+    return criterion(estimate, ax) if kind == "criterion" else tradeoff(estimate, ax)
