@@ -2,18 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
 from linkfit.design.request import Request
 from linkfit.errors import LinkfitError, check_choice
+from linkfit.inference import comparison
 from linkfit.inference.estimate import Estimate
+from linkfit.inference.result import TestResult
 from linkfit.models.fit import Fit, LinearFit
 from linkfit.models.testing import Test
 from linkfit.report.summary import Summary, frame_lines
-from linkfit.surface import analysis, optimum
-from linkfit.surface.analysis import Canonical
+from linkfit.surface import analysis, mixture, optimum
+from linkfit.surface.aliasing import find_aliases
+from linkfit.surface.canonical import Canonical, canonical
+from linkfit.surface.conditions import At, combinations_of, hold, hold_others, one_shape, shaping, spell_levels
 from linkfit.surface.desirability import Compromise, Goal, check_limits, compromise
 from linkfit.surface.optimum import Optimum
 from linkfit.surface.stationary import StationaryRegion, stationary_region
@@ -22,15 +27,17 @@ from linkfit.surface.surface import Surface, has_surface, with_updated_codings
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+Shape = Literal["box", "sphere", "simplex"] | None
 Distances = float | Sequence[float]
 _OUTWARD, _EITHER_WAY = tuple(step / 2 for step in range(11)), tuple(step / 2 for step in range(-10, 11))
+_MOST_SHAPES_SHOWN = 6
 
 
 class SurfaceFit(LinearFit):
     """A response surface, as `rsm` returns it: a linear fit whose coefficients are in coded units.
 
-    Predictions take natural units. The analysis of the surface averages over blocks and other factors, and holds
-    covariates at their mean.
+    Predictions take natural units. The analysis of the surface is in the response's own units, also for `log(y)`.
+    It averages over blocks and holds covariates at their mean.
     """
 
     @property
@@ -45,12 +52,63 @@ class SurfaceFit(LinearFit):
     @property
     def direction(self) -> "pd.Series[float]":
         """The unit vector of steepest ascent at the centre, in coded units."""
-        return self._surface.series(analysis.direction(self._surface), "direction")
+        surface = one_shape(self._surface, None, "steepest")
+        return surface.series(analysis.direction(surface), "direction")
 
     @property
     def increment(self) -> "pd.Series[float]":
         """The change in each factor, in natural units, for one coded unit along `direction`."""
         return (self.direction * [coding.half for coding in self._surface.codings.values()]).rename("increment")
+
+    @property
+    def r_squared(self) -> float:
+        """The share of the null deviance that the model explains. For a mixture, that is about the mean."""
+        return self._statistics()["r_squared"]
+
+    @property
+    def adj_r_squared(self) -> float:
+        """R-squared, adjusted for the degrees of freedom."""
+        return self._statistics()["adj_r_squared"]
+
+    @property
+    def null_deviance(self) -> float:
+        """The deviance with only the offset and, if the model has one or is of a mixture, the intercept."""
+        return self._statistics()["null_deviance"]
+
+    @property
+    def df_null(self) -> int:
+        """The residual degrees of freedom of the null model."""
+        return int(mixture.centred_statistics(self._surface).get("df_null", self._estimate.df_null))
+
+    def global_test(self, test: Test = None) -> TestResult:
+        """Test the model against the null model, which for a mixture is that all blends are alike.
+
+        Parameters
+        ----------
+        test
+            As for any linear fit.
+        """
+        estimate, surface = self._estimate, self._surface
+        if not (centred := mixture.centred_statistics(surface)):
+            return super().global_test(test)
+        if (chosen := comparison.choose_test(estimate, test)) == "wald":
+            return comparison.global_test(mixture.with_intercept(surface) or estimate, test)
+        change = centred["null_deviance"] - self.deviance
+        return comparison.judge_change(estimate, chosen, change, int(centred["df"]), "against the null model")
+
+    def aliases(self, most: int = 15) -> list[str]:
+        """A sentence for each estimate that also holds, wholly or in part, effects that the model leaves out.
+
+        These are the main effects and two-factor interactions of all the design's factors, in coded units.
+
+        Parameters
+        ----------
+        most : int
+            How many partial aliases to name for each estimate. Whole ones are all named.
+        """
+        if not (isinstance(most, Integral) and most >= 1):
+            raise LinkfitError(f"most must be a whole number of at least 1, not {most!r}.")
+        return [alias.sentence(most) for alias in find_aliases(self._surface)]
 
     def anova(self, type: Literal[1, 2, 3] = 1, test: Test = None) -> pd.DataFrame:
         """Test each group of terms, and split the residuals into `Lack of fit` and `Pure error`.
@@ -64,6 +122,9 @@ class SurfaceFit(LinearFit):
 
         def compute() -> pd.DataFrame:
             terms = of_terms(type, test)
+            if explicit := mixture.with_intercept(self._surface):
+                sequential = str(type) in ("1", "I")
+                terms = mixture.centred_anova(terms, LinearFit(explicit).anova(type, test), sequential=sequential)
             table = pd.concat([terms, estimate.remembered("pure error", lambda: analysis.error_rows(estimate))])
             table.attrs.update(terms.attrs)
             return table
@@ -71,21 +132,29 @@ class SurfaceFit(LinearFit):
         # The default one is saved with the fit.
         return estimate.remembered("surface anova", compute).copy() if (type, test) == (1, None) else compute()
 
-    def canonical(self) -> Canonical:
-        """The stationary point, the curvature along each principal axis, and what kind of point it is."""
-        return analysis.canonical(self._surface)
+    def canonical(self, at: At = None) -> Canonical:
+        """The stationary point, the curvature along each principal axis, and what kind of point it is.
 
-    def stationary_region(self, level: float = 0.95) -> StationaryRegion:
+        Parameters
+        ----------
+        at : dict, optional
+            Values for other variables. A categorical one that interacts with the factors needs one, unless a block.
+        """
+        return canonical(one_shape(self._surface, at, "canonical"))
+
+    def stationary_region(self, level: float = 0.95, at: At = None) -> StationaryRegion:
         """The confidence region of the stationary point. Ask whether a point is ``in`` it, or `test` one.
 
         Parameters
         ----------
         level : float
             The coverage.
+        at : dict, optional
+            As for `canonical`.
         """
-        return stationary_region(self._surface, level)
+        return stationary_region(one_shape(self._surface, at, "stationary_region"), level)
 
-    def steepest(self, distances: Distances = _OUTWARD, descent: bool = False) -> pd.DataFrame:
+    def steepest(self, distances: Distances = _OUTWARD, descent: bool = False, at: At = None) -> pd.DataFrame:
         """The path of steepest ascent: the best point at each distance from the centre.
 
         Parameters
@@ -94,15 +163,19 @@ class SurfaceFit(LinearFit):
             In coded units.
         descent : bool
             Go down instead.
+        at : dict, optional
+            Values for other variables.
 
         Returns
         -------
         pandas.DataFrame
-            Each factor in natural units, each as ``<name>_coded``, and `predicted`.
+            Each factor in natural units, each as ``<name>_coded``, and `predicted` in the response's own units. A
+            categorical variable that interacts with the factors has a column with its best level.
+            ``attrs["notes"]`` says how the others were held.
         """
-        return analysis.steepest(self._surface, distances, descent=descent)
+        return analysis.steepest(hold_others(self._surface, at), distances, descent=descent)
 
-    def canonical_path(self, distances: Distances = _EITHER_WAY, descent: bool = False) -> pd.DataFrame:
+    def canonical_path(self, distances: Distances = _EITHER_WAY, descent: bool = False, at: At = None) -> pd.DataFrame:
         """Points either side of the stationary point along a ridge, laid out as by `steepest`.
 
         Parameters
@@ -110,35 +183,41 @@ class SurfaceFit(LinearFit):
         distances : sequence of float
             From the stationary point, in coded units.
         descent : bool
-            Follow the axis of the least eigenvalue instead of the greatest.
+            Follow the axis that falls most or rises least, as along a valley.
+        at : dict, optional
+            As for `canonical`.
         """
-        return analysis.canonical_path(self._surface, distances, descent=descent)
+        return analysis.canonical_path(one_shape(self._surface, at, "canonical_path"), distances, descent=descent)
 
     def optimize(
         self,
         goal: Literal["max", "min"] | float = "max",
-        region: Literal["box", "sphere"] = "box",
+        region: Shape = None,
         bounds: Mapping[str, tuple[float, float]] | None = None,
-        at: Mapping[str, object] | None = None,
+        at: At = None,
         level: float = 0.95,
     ) -> Optimum:
-        """Find the best settings in a region. The optimum is global, also on a saddle.
+        """Find the best settings, and the best level of each categorical variable that is not a block.
+
+        The optimum is global, also on a saddle.
 
         Parameters
         ----------
         goal : {"max", "min"} or float
-            A number is a target. Of the points that meet it, the most central is chosen.
-        region : {"box", "sphere"}
-            The box that the runs span, or the sphere through the farthest of them.
+            Of the response in its own units. A number is a target, and the most central point that meets it is chosen.
+        region : {"box", "sphere"}, optional
+            By default, the region that the runs explored. Otherwise the whole box that they span, or the whole
+            sphere through the farthest of them. A mixture always keeps to its simplex.
         bounds : dict, optional
-            Other (low, high) sides for the box, in natural units.
+            Other (low, high) sides for the region, in natural units. Sides beyond the runs make the region a box.
         at : dict, optional
-            Values at which to hold factors, covariates or the block.
+            Values at which to hold any variables. A list of levels is averaged over.
         level : float
             The coverage of the intervals.
         """
-        surface, fixed = optimum.held_surface(self._estimate, at) if at else (self._surface, {})
-        return optimum.optimize(surface, goal, optimum.choose_region(surface, region, bounds, fixed), level)
+        surface, fixed = hold(self._surface, at)
+        searched = optimum.choose_region(surface, region, optimum.checked_bounds(bounds, surface.factors), fixed)
+        return optimum.optimize(surface, optimum.checked_goal(goal), searched, level)
 
     def plot(self, kind: str | None = None, **options: Any) -> "Figure":
         """Draw the surface, or any plot of a linear fit.
@@ -165,16 +244,16 @@ class SurfaceFit(LinearFit):
         table = self.anova()
         lack, pure = table.loc["Lack of fit", "df"], table.loc["Pure error", "df"]
         remark = [] if lack and pure else ["Lack of fit cannot be tested: " + _UNTESTABLE[bool(pure)]]
-        sections = {"Analysis of variance": [*frame_lines(table), *remark]}
+        sections = {"Aliases": aliases} if (aliases := self.aliases()) else {}
+        sections["Analysis of variance"] = [*frame_lines(table), *remark]
         try:
-            if self._surface.curved:
-                sections["Canonical analysis"] = repr(self.canonical()).splitlines()
-            else:
-                steps = pd.DataFrame({"coded": self.direction, "natural": self.increment})
-                sections["Steepest ascent, for each coded unit of distance"] = frame_lines(steps)
+            sections |= _shape_sections(self._surface)
         except LinkfitError as error:
             sections["The surface"] = [str(error)]
         return replace(super().summary(), sections=sections)
+
+    def _statistics(self) -> dict[str, float]:
+        return super()._statistics() | mixture.centred_statistics(self._surface)
 
     def _title(self) -> str:
         return "Response surface, in coded units"
@@ -193,6 +272,23 @@ class SurfaceFit(LinearFit):
         if not has_surface(estimate.design.encoder.formula):
             return super()._refit(estimate)
         return SurfaceFit(estimate) if estimate.linear else Fit(estimate)
+
+
+def _shape_sections(whole: Surface) -> dict[str, list[str]]:
+    """The stationary point or the way uphill, for each level of the variables that change them."""
+    cases = list(combinations_of(shaping(whole)))
+    sections = {}
+    for levels in cases if len(cases) <= _MOST_SHAPES_SHOWN else [{}]:
+        surface = one_shape(whole, levels, "canonical" if whole.curved else "steepest")
+        where = f" at {spell_levels(levels)}" if levels else ""
+        if surface.curved:
+            sections[f"Canonical analysis{where}"] = repr(canonical(surface)).splitlines()
+        else:
+            coded = surface.series(analysis.direction(surface), "coded")
+            steps = pd.DataFrame({"coded": coded, "natural": coded * [each.half for each in surface.codings.values()]})
+            of = "" if surface.scale.sign > 0 else f" of {surface.scale.name}"
+            sections[f"Steepest ascent{of}{where}, for each coded unit of distance"] = frame_lines(steps)
+    return sections
 
 
 _UNTESTABLE = {False: "no run is replicated.", True: "the model has a coefficient for each distinct run."}
@@ -254,16 +350,16 @@ def target(fit: SurfaceFit, low: float, aim: float, high: float, *, importance: 
 
 def desirability(
     goals: Sequence[Goal],
-    region: Literal["box", "sphere"] = "box",
+    region: Shape = None,
     bounds: Mapping[str, tuple[float, float]] | None = None,
-    at: Mapping[str, object] | None = None,
+    at: At = None,
 ) -> Compromise:
     """Find the settings that best suit several responses: the highest weighted geometric mean of their worths.
 
     Parameters
     ----------
     goals : sequence of Goal
-        From `maximize`, `minimize` and `target`.
+        From `maximize`, `minimize` and `target`, whose limits are in the response's own units, also for `log(y)`.
     region, bounds, at
         As for `SurfaceFit.optimize`. The region is the part that all the fits explored.
 
@@ -275,4 +371,4 @@ def desirability(
         raise LinkfitError(
             "desirability takes a list of goals, as in [lk.maximize(fit1, 70, 80), lk.minimize(fit2, 1, 5)]."
         )
-    return compromise(goals, region, bounds, {} if at is None else at)
+    return compromise(goals, region, bounds, at)

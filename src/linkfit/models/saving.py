@@ -1,6 +1,6 @@
 """Save any fit, and load it again."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -27,6 +27,7 @@ from linkfit.saving.document import damaged, read_document, write_document
 from linkfit.saving.estimate import describe_estimate, restore_estimate
 from linkfit.saving.recipe import ARRAY_ROLES, array_roles, describe_request, restore_model, restore_request
 from linkfit.saving.ridge import describe_ridge, restore_ridge, restore_tuning
+from linkfit.saving.surface import describe_surface, restore_surface
 from linkfit.saving.vectors import floats
 
 _KINDS: dict[str, Any] = {
@@ -50,7 +51,7 @@ def save(fit: Fitted, path: PathLike) -> None:
     if isinstance(fit, Estimates):
         saved |= {"notes": notes(fit._estimate), "steps": _describe_frame(fit.steps)}
     if isinstance(fit, SurfaceFit):
-        saved["surface"] = {"anova": _describe_frame(fit.anova()), "radius": fit._surface.radius}
+        saved["surface"] = {"anova": _describe_frame(fit.anova()), **describe_surface(fit._surface)}
     if isinstance(fit, LoglinearFit):
         saved["table"] = {"request": describe_request(fit._request), **fit._table._asdict()}
     write_document(path, saved)
@@ -118,10 +119,10 @@ def load(path: PathLike, data: object = None, **arrays: object) -> Any:
 
 def _without_rows(saved: Mapping[str, Any]) -> Any:
     kind = _KINDS[saved["kind"]]
-    remembered: dict[Hashable, Any] = {"notes": saved.get("notes")}
+    estimate = restore_estimate(saved, {"notes": saved.get("notes")})
     if kind is SurfaceFit:
-        remembered |= {"surface anova": _restore_frame(saved["surface"]["anova"]), "radius": saved["surface"]["radius"]}
-    estimate = restore_estimate(saved, remembered)
+        anova = _restore_frame(saved["surface"]["anova"])
+        estimate.recall({}, {"surface anova": anova, **restore_surface(saved["surface"], estimate)})
     if kind is RidgeFit:
         return RidgeFit(restore_ridge(saved, estimate))
     if kind is not LoglinearFit:

@@ -1,6 +1,5 @@
 """Pictures of a response surface, in natural units."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
@@ -13,17 +12,19 @@ from matplotlib.ticker import MaxNLocator
 
 from linkfit.arrays import Floats
 from linkfit.errors import LinkfitError, check_choice
-from linkfit.inference.distributions import critical
 from linkfit.inference.estimate import Estimate
+from linkfit.inference.forms import margins
 from linkfit.plots import style
 from linkfit.surface import analysis
-from linkfit.surface.optimum import choose_region, held_surface
+from linkfit.surface.canonical import canonical
+from linkfit.surface.conditions import At, choices, conditions, hold, hold_others
+from linkfit.surface.optimum import best_of, choose_region
+from linkfit.surface.region import SearchRegion
 from linkfit.surface.stationary import p_values
 from linkfit.surface.surface import Surface
 
 _REGION_STEPS = 161
 _STEPS, _MOST_PANELS, _MOST_RUNS = 61, 15, 2_000
-At = Mapping[str, object] | None
 
 
 @dataclass(frozen=True)
@@ -31,42 +32,61 @@ class _Slices:
     """A surface, its optimum, which all slices pass through, and the pairs of factors to show."""
 
     surface: Surface
+    region: SearchRegion
     best: Floats
     best_name: str
     pairs: list[tuple[int, int]]
 
-    def sheet(self, pair: tuple[int, int]) -> tuple[Floats, Floats, Floats]:
-        """Two factors over a grid, and the response there."""
+    def points(self, pair: tuple[int, int], steps: int) -> Floats:
+        """A grid of two factors, with the others at the optimum."""
         low, high = self.surface.box
-        points = np.tile(self.best, (_STEPS, _STEPS, 1))
+        points = np.tile(self.best, (steps, steps, 1))
         points[..., pair[0]], points[..., pair[1]] = np.meshgrid(
-            *(np.linspace(low[at], high[at], _STEPS) for at in pair)
+            *(np.linspace(low[at], high[at], steps) for at in pair)
         )
+        return points
+
+    def sheet(self, pair: tuple[int, int]) -> tuple[Floats, Floats, Floats]:
+        """Two factors over a grid, and the response there in its own units."""
+        points = self.points(pair, _STEPS)
         natural = self.surface.decode(points)
-        return natural[..., pair[0]], natural[..., pair[1]], self.surface.quadratic(points)
+        return natural[..., pair[0]], natural[..., pair[1]], _finite(self.surface.predicted(points))
 
     def name(self, ax: Axes, pair: tuple[int, int]) -> None:
         names, values = self.surface.factors, self.surface.decode(self.best)
         held = ", ".join(f"{name} = {values[at]:.4g}" for at, name in enumerate(names) if at not in pair)
         title = style.literal(held, 48) if held else f"Fitted {self.response}"
-        style.name_axes(ax, title, *(style.literal(names[at]) for at in pair))
+        style.name_axes(ax, _with_conditions(title, self.surface), *(style.literal(names[at]) for at in pair))
 
     @property
     def response(self) -> str:
-        return style.literal(self.surface.estimate.design.response.name)
+        return style.literal(self.surface.scale.label)
 
     def runs(self, pair: tuple[int, int]) -> Floats:
         return np.unique(self.surface.decode(self.surface.runs)[:, pair], axis=0)[:_MOST_RUNS].T
 
 
+def _finite(heights: Floats) -> Floats:
+    """Leave a gap where a transform such as 1/y has no response for the fitted value."""
+    return np.where(np.isfinite(heights), heights, np.nan)
+
+
+def _with_conditions(title: str, surface: Surface) -> str:
+    phrases = conditions(surface)
+    return f"{title}\n{style.literal('; '.join(phrases), 48)}" if phrases else title
+
+
 def _slices(estimate: Estimate, x: str | None, y: str | None, at: At, goal: str | None) -> _Slices:
     """Slices through the optimum, which is the minimum only if the surface is a bowl or that was asked for."""
-    surface, fixed = held_surface(estimate, at)
-    names, quadratic = surface.factors, surface.quadratic
-    if goal is None:
-        goal = "min" if surface.curved and np.linalg.eigvalsh(quadratic.square)[0] > 0 else "max"
-    check_choice("goal", goal, ("max", "min"))
-    best = choose_region(surface, "box", None, fixed).highest(quadratic if goal == "max" else -quadratic)
+    surface, fixed = hold(Surface(estimate, {}), at)
+    if surface.mixture:
+        analysis.refuse_mixture(surface, "a plot over two of them")
+    names, region = surface.factors, choose_region(surface, None, {}, fixed)
+    check_choice("goal", goal or "max", ("max", "min"))
+    best = best_of(surface, goal or "max", region, choices(surface))
+    if goal is None and surface.curved and np.linalg.eigvalsh(best.surface.rising.square)[0] > 0:
+        goal = "min"
+        best = best_of(surface, goal, region, choices(surface))
     for name in (x, y):
         check_choice("factor", name or names[0], names)
     free = [at for at, name in enumerate(names) if name not in fixed or name in (x, y)]
@@ -80,11 +100,12 @@ def _slices(estimate: Estimate, x: str | None, y: str | None, at: At, goal: str 
         raise LinkfitError(f"There are {len(pairs)} pairs of factors. Choose with x= and y=, or hold some with at=.")
     if not pairs:
         raise LinkfitError("This plot needs two different factors that are not held. For one, use plot('effect').")
-    return _Slices(surface, best, f"{'Highest' if goal == 'max' else 'Lowest'} in the box", pairs)
+    extreme = "Lowest" if goal == "min" else "Highest"
+    return _Slices(best.surface, region, best.point, f"{extreme} in the region explored", pairs)
 
 
-def _filled(ax: Axes, sheet: tuple[Floats, Floats, Floats], levels: Floats) -> ScalarMappable:
-    filled = ax.contourf(*sheet, levels=levels, cmap=style.SEQUENTIAL, alpha=0.85)
+def _filled(ax: Axes, sheet: tuple[Floats, Floats, Floats], levels: Floats, extend: str) -> ScalarMappable:
+    filled = ax.contourf(*sheet, levels=levels, extend=extend, cmap=style.SEQUENTIAL, alpha=0.85)
     lines = ax.contour(*sheet, levels=levels, colors="white", linewidths=0.5, linestyles="solid")
     inks = ["white" if level < levels[0] + 0.45 * np.ptp(levels) else style.INK for level in levels]
     ax.clabel(lines, colors=inks, fontsize=style.SMALL - 1, fmt="%g")
@@ -92,14 +113,32 @@ def _filled(ax: Axes, sheet: tuple[Floats, Floats, Floats], levels: Floats) -> S
     return filled
 
 
-def _levels(sheets: list[tuple[Floats, Floats, Floats]]) -> Floats:
+def _levels(slices: _Slices, sheets: list[tuple[Floats, Floats, Floats]]) -> Floats:
     heights = np.array([sheet[2] for sheet in sheets])
-    return np.asarray(MaxNLocator(12, steps=[1, 2, 2.5, 5, 10]).tick_values(heights.min(), heights.max()))
+    if slices.surface.scale.median:
+        # Undoing a transform can blow up the corners that no run came near, which would flatten all the rest.
+        inside = np.array([_room(slices.region, slices.points(pair, _STEPS)) >= 0 for pair in slices.pairs])
+        heights = np.append(heights[inside], _finite(slices.surface.predicted(slices.best)))
+    return np.asarray(MaxNLocator(12, steps=[1, 2, 2.5, 5, 10]).tick_values(np.nanmin(heights), np.nanmax(heights)))
+
+
+def _room(region: SearchRegion, points: Floats) -> Floats:
+    """Positive inside the region's ball and its limits other than the box, and negative outside."""
+    return np.asarray(np.minimum(region.ball_room(points), region.limits.room(points).min(axis=-1, initial=np.inf)))
+
+
+def _outline_explored(ax: Axes, slices: _Slices, pair: tuple[int, int]) -> None:
+    points = slices.points(pair, _REGION_STEPS)
+    room, natural = _room(slices.region, points), slices.surface.decode(points)
+    line: dict[str, Any] = {"linewidths": 1.2, "linestyles": "dotted", "zorder": 3}
+    if room.min() < -1e-6 < 0 < room.max():
+        ax.contour(*(natural[..., at] for at in pair), room, levels=[0], colors=style.INK, **line).set_gid("explored")
+        ax.plot([], [], color=style.INK, linestyle=":", linewidth=1.2, label="Edge of the region")
 
 
 def _outline_region(ax: Axes, surface: Surface, pair: tuple[int, int]) -> None:
     """Outline the stationary point's 95% confidence region, if it has two factors and lies among the runs."""
-    if len(surface.factors) != 2 or not surface.curved or not analysis.canonical(surface).inside:
+    if len(surface.factors) != 2 or not surface.curved or not canonical(surface).inside:
         return
     points = np.stack(np.meshgrid(*(np.linspace(low, high, _REGION_STEPS) for low, high in surface.box.T)), axis=-1)
     chances, natural = p_values(surface, points), surface.decode(points)
@@ -117,8 +156,11 @@ def _finish(panels: list[Axes], colours: ScalarMappable, slices: _Slices, *, own
     bar.set_label(slices.response, fontsize=style.NORMAL)
     bar.ax.tick_params(labelsize=style.SMALL)
     if own:
-        handles, labels = panels[0].get_legend_handles_labels()
-        figure.legend(handles, labels, loc="outside lower center", ncols=3, fontsize=style.SMALL, frameon=False)
+        keys = {label: key for panel in panels for key, label in zip(*panel.get_legend_handles_labels(), strict=True)}
+        columns = 2 if len(keys) == 4 else 3
+        figure.legend(
+            keys.values(), keys, loc="outside lower center", ncols=columns, fontsize=style.SMALL, frameon=False
+        )
     return figure
 
 
@@ -144,11 +186,12 @@ def contour(
     """Filled contours of each pair of factors, with the runs, the optimum and for two factors its confidence region."""
     slices = _slices(estimate, x, y, at, goal)
     panels, sheets = style.panels(len(slices.pairs), ax, size=(4.2, 3.8)), [*map(slices.sheet, slices.pairs)]
-    levels, best = _levels(sheets), slices.surface.decode(slices.best)
+    levels, best = _levels(slices, sheets), slices.surface.decode(slices.best)
     for panel, pair, sheet in zip(panels, slices.pairs, sheets, strict=True):
-        filled = _filled(panel, sheet, levels)
+        filled = _filled(panel, sheet, levels, "both" if slices.surface.scale.median else "neither")
         panel.plot(*slices.runs(pair), label="Runs", **_RUN)
         panel.plot(*best[list(pair)], label=slices.best_name, **_BEST)
+        _outline_explored(panel, slices, pair)
         _outline_region(panel, slices.surface, pair)
         slices.name(panel, pair)
     return _finish(panels, filled, slices, own=ax is None)
@@ -172,15 +215,18 @@ def perspective(
     slices = _slices(estimate, x, y, at, goal)
     panels: list[Any] = style.panels(len(slices.pairs), ax, size=(4.8, 4.2), three_d=True)
     sheets, best = [*map(slices.sheet, slices.pairs)], slices.surface.decode(slices.best)
-    levels = _levels(sheets)
+    levels = _levels(slices, sheets)
     floor, colours = levels[0] - 0.2 * np.ptp(levels), {"cmap": style.SEQUENTIAL, "vmin": levels[0], "vmax": levels[-1]}
     for panel, pair, sheet in zip(panels, slices.pairs, sheets, strict=True):
         panel.computed_zorder = False
         panel.contour(*sheet, levels=levels, offset=floor, linewidths=0.7, **colours)
         panel.plot(*slices.runs(pair), floor, label="Runs", in_layout=False, **_RUN)
-        drawn = panel.plot_surface(*sheet, rcount=30, ccount=30, alpha=0.9, linewidth=0, zorder=3, **colours)
+        heights = np.where((levels[0] <= sheet[2]) & (sheet[2] <= levels[-1]), sheet[2], np.nan)
+        drawn = panel.plot_surface(
+            *sheet[:2], heights, rcount=30, ccount=30, alpha=0.9, linewidth=0, zorder=3, **colours
+        )
         panel.plot(
-            *best[list(pair)], slices.surface.quadratic(slices.best), label=slices.best_name, in_layout=False, **_BEST
+            *best[list(pair)], slices.surface.predicted(slices.best), label=slices.best_name, in_layout=False, **_BEST
         )
         panel.set_zlim(floor, levels[-1])
         panel.locator_params(nbins=5)
@@ -198,19 +244,20 @@ def path(
     ax: object = None,
 ) -> Figure:
     """The response and each factor along the path of steepest ascent, or descent."""
-    if x or y or at:
-        raise LinkfitError("The path moves all factors together, so it takes no x=, y= or at=.")
+    if x or y:
+        raise LinkfitError("The path moves all factors together, so it takes no x= or y=.")
     check_choice("goal", goal or "max", ("max", "min"))
-    surface = Surface(estimate, {})
+    surface, _ = analysis.at_best_shape(hold_others(Surface(estimate, {}), at), descent=goal == "min")
     distances = np.linspace(0, surface.radius * (1.5 if surface.curved else 3), _STEPS)
     steps = analysis.steepest(surface, distances, descent=goal == "min")
     coded = steps[[f"{name}_coded" for name in surface.factors]].to_numpy()
     height, settings = style.panels(2, ax, size=(4.8, 3.8))
-    band = critical(0.95, estimate.df_dispersion) * surface.forms(coded).errors
+    forms = surface.forms(coded)
+    band = margins(estimate, forms, 0.95)
     height.fill_between(
         distances,
-        steps["predicted"] - band,
-        steps["predicted"] + band,
+        _finite(surface.scale.back(forms.values - band)),
+        _finite(surface.scale.back(forms.values + band)),
         color=style.BLUE,
         alpha=0.18,
         linewidth=0,
@@ -220,8 +267,9 @@ def path(
     for place, name in enumerate(surface.factors):
         ends = f"{name}: {steps[name].iloc[0]:.4g} to {steps[name].iloc[-1]:.4g}"
         settings.plot(distances, coded[:, place], label=style.literal(ends), **style.series(place))
-    along, response = "Distance from the centre, in coded units", style.literal(estimate.design.response.name)
-    style.name_axes(height, f"Path of steepest {'descent' if goal == 'min' else 'ascent'}", along, f"Fitted {response}")
+    along = "Distance from the centre, in coded units"
+    title = _with_conditions(f"Path of steepest {'descent' if goal == 'min' else 'ascent'}", surface)
+    style.name_axes(height, title, along, f"Fitted {style.literal(surface.scale.label)}")
     style.name_axes(settings, "Settings along it", along, "Coded value")
     for panel in (height, settings):
         panel.axvspan(

@@ -1,7 +1,6 @@
-"""Where a surface is flat, which way it climbs, and how well it fits."""
+"""Which way a surface climbs, and how well it fits."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -11,96 +10,21 @@ from linkfit.errors import LinkfitError
 from linkfit.inference.distributions import f_tail
 from linkfit.inference.estimate import Estimate
 from linkfit.inference.goodness import pure_error
+from linkfit.surface.canonical import canonical
 from linkfit.surface.coding import as_numbers
+from linkfit.surface.conditions import shaping
+from linkfit.surface.optimum import best_of, prediction_notes
 from linkfit.surface.quadratic import on_sphere
 from linkfit.surface.surface import Surface
 
-_RIDGE = 0.1
 
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Canonical:
-    """The stationary point of a surface, and its shape there.
-
-    Attributes
-    ----------
-    point, point_coded : pandas.Series
-        The point in natural and coded units. On an exactly flat ridge it is the one nearest to the centre, and on a
-        rising one there is none, so it is NaN.
-    predicted : float
-        The fitted response there.
-    eigenvalues : pandas.Series
-        The curvature along each principal axis, in descending order.
-    eigenvectors : pandas.DataFrame
-        A column for each axis, in coded units.
-    kind : str
-        "maximum", "minimum", "saddle", or "ridge" if the least curvature is under a tenth of the greatest.
-    inside : bool
-        Whether the point lies in the region explored.
-    verdict : str
-        All this in words.
-    """
-
-    point: "pd.Series[float]"
-    point_coded: "pd.Series[float]"
-    predicted: float
-    eigenvalues: "pd.Series[float]"
-    eigenvectors: pd.DataFrame
-    kind: str
-    inside: bool
-    verdict: str
-
-    def __repr__(self) -> str:
-        where = pd.DataFrame({"natural": self.point, "coded": self.point_coded}).to_string(float_format="{:.6g}".format)
-        axes = pd.concat([self.eigenvalues.to_frame("eigenvalue").T, self.eigenvectors])
-        point = "" if math.isnan(self.predicted) else f"Stationary point, predicted {self.predicted:.6g}:\n{where}\n\n"
-        return f"{point}Principal axes:\n{axes.to_string(float_format='{:.5g}'.format)}\n\n{self.verdict}"
-
-
-def canonical(surface: Surface) -> Canonical:
-    """The canonical analysis of a second-order surface."""
-    if not surface.curved:
+def refuse_mixture(surface: Surface, what: str) -> None:
+    """Refuse an analysis that would move the components of a mixture to shares that cannot be."""
+    if surface.explored.name == "simplex":
         raise LinkfitError(
-            "A first-order surface is a plane, and has no stationary point. Use steepest(), or fit SO()."
+            f"The factors are the shares of a mixture, and {what} would leave their simplex. "
+            "Use optimize(), which keeps to it."
         )
-    quadratic = surface.quadratic
-    values, vectors = (part[..., ::-1] for part in np.linalg.eigh(quadratic.square))
-    vectors = vectors * np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(len(values))])
-    sizes, middle = np.abs(values), surface.box.mean(axis=0)
-    pull = vectors.T @ quadratic.gradient(middle)
-    rounding = 1e-10 * max(sizes.max(), np.abs(pull).max(), 1e-3 * abs(quadratic.constant))
-    flat = sizes <= rounding
-    point = middle - vectors[:, ~flat] @ (pull[~flat] / (2 * values[~flat]))
-    if (np.abs(pull[flat]) > rounding).any():
-        point = np.full(len(point), np.nan)
-    kind = "maximum" if values[0] < 0 else "minimum" if values[-1] > 0 else "saddle"
-    kind = "ridge" if flat.any() or sizes.min() < _RIDGE * sizes.max() else kind
-    inside, names, axes = surface.contains(point), pd.Index(surface.factors), pd.RangeIndex(1, len(values) + 1)
-    return Canonical(
-        pd.Series(surface.decode(point), names, name="point"),
-        pd.Series(point, names, name="point_coded"),
-        float(quadratic(point)),
-        pd.Series(values, axes, name="eigenvalue"),
-        pd.DataFrame(vectors, names, axes),
-        kind,
-        inside,
-        _verdict(kind, inside, bool(flat.any()), bool(np.isnan(point).any())),
-    )
-
-
-def _verdict(kind: str, inside: bool, singular: bool, absent: bool) -> str:
-    if absent:
-        return "The surface is a rising ridge, straight along some axis, with no stationary point. Use steepest()."
-    shape = {
-        "maximum": "The stationary point is a maximum",
-        "minimum": "The stationary point is a minimum",
-        "saddle": "The stationary point is a saddle, neither a maximum nor a minimum",
-        "ridge": f"The stationary point lies on {'an exactly flat' if singular else 'a near-flat'} ridge",
-    }[kind]
-    place = "inside the region explored." if inside else "outside the region explored, where the fit is a guess."
-    advice = "" if inside and kind != "saddle" else " Use optimize() for the best settings in the region."
-    along = " Many settings give about the same response: see canonical_path()." * (kind == "ridge")
-    return f"{shape}, {place}{advice}{along}"
 
 
 def direction(surface: Surface) -> Floats:
@@ -110,13 +34,15 @@ def direction(surface: Surface) -> Floats:
     slopes = quadratic.gradient(origin) if origin.any() else quadratic.linear
     if not np.linalg.norm(slopes) > 1e-13 * abs(np.nan_to_num(quadratic.constant)):
         raise LinkfitError("The slopes at the centre are zero, or cannot be estimated, so no direction is steepest.")
-    return np.asarray(slopes / np.linalg.norm(slopes))
+    return np.asarray(surface.scale.sign * slopes / np.linalg.norm(slopes))
 
 
 def _origin(surface: Surface) -> Floats:
     """Where paths start: the coded zero, or the middle of an uncoded factor that never came near zero."""
+    if surface.explored.name == "simplex":
+        return surface.middle
     low, high = surface.box
-    coded = np.isin(surface.factors, [name for name, _, _ in surface.estimate.design.request.coding])
+    coded = np.array([name in surface.coded for name in surface.factors])
     return np.where(coded | ((low < 0) & (high > 0)), 0.0, (low + high) / 2)
 
 
@@ -129,25 +55,42 @@ def _distances(distances: object, least: float) -> Floats:
 
 def _path(surface: Surface, distances: Floats, points: Floats) -> pd.DataFrame:
     names = [*surface.factors, *(f"{name}_coded" for name in surface.factors), "predicted"]
-    values = np.column_stack([surface.decode(points), points, surface.quadratic(points)])
-    return pd.DataFrame(values, pd.Index(distances, name="distance"), names)
+    values = np.column_stack([surface.decode(points), points, surface.predicted(points)])
+    path = pd.DataFrame(values, pd.Index(distances, name="distance"), names)
+    path.attrs["notes"] = prediction_notes(surface)
+    return path
+
+
+def at_best_shape(surface: Surface, *, descent: bool) -> tuple[Surface, dict[str, object]]:
+    """The surface at the levels, of variables that change its shape, that do best in the region explored."""
+    if not (among := shaping(surface)):
+        return surface, {}
+    best = best_of(surface, "min" if descent else "max", surface.explored, among)
+    return best.surface, best.levels
 
 
 def steepest(surface: Surface, distances: object, *, descent: bool) -> pd.DataFrame:
     """The best point at each distance from the centre, which on a plane lie on a straight line."""
+    refuse_mixture(surface, "a path of steepest ascent")
     radii, origin = _distances(distances, 0.0), _origin(surface)
-    quadratic = surface.quadratic.around(origin, np.ones(len(origin), dtype=bool))
+    surface, levels = at_best_shape(surface, descent=descent)
+    quadratic = surface.rising.along(origin, np.eye(len(origin)))
     if not surface.curved:
         direction(surface)  # Refuses a level plane.
-    return _path(surface, radii, origin + np.array([on_sphere(-quadratic if descent else quadratic, r) for r in radii]))
+    path = _path(surface, radii, origin + on_sphere(-quadratic if descent else quadratic, radii))
+    for name, level in levels.items():
+        path.insert(len(path.columns) - 1, name, pd.Series(level, path.index).to_numpy())
+    return path
 
 
 def canonical_path(surface: Surface, distances: object, *, descent: bool) -> pd.DataFrame:
     """Points either side of the stationary point, along the axis that rises most or falls least."""
+    refuse_mixture(surface, "a canonical path")
     steps, found = _distances(distances, -math.inf), canonical(surface)
     if math.isnan(found.predicted):
         raise LinkfitError(found.verdict)
-    axis = found.eigenvectors.to_numpy()[:, -1 if descent else 0]
+    last = descent if surface.scale.sign > 0 else not descent
+    axis = found.eigenvectors.to_numpy()[:, -1 if last else 0]
     return _path(surface, steps, np.asarray(found.point_coded.to_numpy() + np.outer(steps, axis)))
 
 

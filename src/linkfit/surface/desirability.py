@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -11,11 +12,22 @@ import pandas as pd
 from linkfit.arrays import Floats
 from linkfit.errors import LinkfitError, LinkfitWarning, check_choice, warn
 from linkfit.inference.estimate import Estimate
-from linkfit.surface.coding import Coding
-from linkfit.surface.optimum import checked_bounds, held_surface, warn_if_far
+from linkfit.surface.conditions import At, choices, combinations_of, hold
+from linkfit.surface.explored import plain_box
+from linkfit.surface.optimum import (
+    checked_bounds,
+    choose_region,
+    prediction_notes,
+    settings_lines,
+    warn_if_far,
+    warn_if_impossible,
+)
+from linkfit.surface.region import TOLERANCE, Limits, SearchRegion, joined, snapped
 from linkfit.surface.surface import Surface
 
-_TRIALS, _POLISHED = 8_192, 12
+_TRIALS = 8_192
+_STARTS = 12
+_POLISHED_LEVELS = 8
 
 
 @dataclass(frozen=True, repr=False)
@@ -28,7 +40,7 @@ class Goal:
 
     def __repr__(self) -> str:
         ramps = " and ".join(f"0 at {worst:g}, 1 at {best:g}" for worst, best in self.ramps)
-        return f"Goal for {self.estimate.design.response.name}: {ramps}; importance {self.importance:g}"
+        return f"Goal for {Surface(self.estimate, {}).scale.name}: {ramps}; importance {self.importance:g}"
 
 
 def check_limits(importance: float, *limits: float) -> None:
@@ -48,141 +60,252 @@ class Compromise:
     ----------
     point, point_coded : pandas.Series
         The settings in natural units, and in the coded units of the first fit that has each factor.
+    levels : dict
+        The level chosen for each categorical variable that is neither a block nor held.
     desirability : float
         The weighted geometric mean of the goals' desirabilities, from 0 to 1.
     predicted, individual : pandas.Series
-        Each response there, and its own desirability.
+        Each response there in its own units, and its own desirability.
+    region : str
+        "box", "sphere" or "simplex", or several of them if the fits explored different ones.
+    notes : tuple of str
+        Sentences on how other variables were held, and on any transforms.
     """
 
     point: "pd.Series[float]"
     point_coded: "pd.Series[float]"
+    levels: dict[str, object]
     desirability: float
     predicted: "pd.Series[float]"
     individual: "pd.Series[float]"
+    region: str
+    notes: tuple[str, ...]
 
     def __repr__(self) -> str:
-        where = pd.DataFrame({"natural": self.point, "coded": self.point_coded})
         results = pd.DataFrame(
             {"predicted": self.predicted.to_numpy(), "desirability": self.individual.to_numpy()}, self.predicted.index
         )
-        tables = (table.to_string(float_format="{:.6g}".format) for table in (where, results))
-        return "\n\n".join([f"Best settings, with overall desirability {self.desirability:.4f}:", *tables])
+        parts = [
+            f"Best settings in the {self.region}, with overall desirability {self.desirability:.4f}:",
+            "\n".join(settings_lines(self.point, self.point_coded, self.levels)),
+            "\n".join([results.to_string(float_format="{:.6g}".format), *self.notes]),
+        ]
+        return "\n\n".join(parts)
+
+
+@dataclass(frozen=True)
+class _Overlap:
+    """The part that several fits' regions share. Its points are steps from `origin`, in the free directions only.
+
+    Attributes
+    ----------
+    factors, box
+        The factors of all the fits, and their shared ranges in natural units.
+    origin, axes, limits
+        A point within all the linear limits, the directions that keep to the equations, and the other limits.
+    """
+
+    surfaces: Sequence[Surface]
+    regions: Sequence[SearchRegion]
+    factors: list[str]
+    box: Floats
+    origin: Floats
+    axes: Floats
+    limits: Limits
+
+    def natural(self, points: Floats) -> Floats:
+        return self.origin + points @ self.axes.T
+
+    def coded(self, points: Floats) -> list[Floats]:
+        natural = self.natural(points)
+        return [s.encode(natural[..., [self.factors.index(name) for name in s.factors]]) for s in self.surfaces]
+
+    def room(self, points: Floats) -> Floats:
+        """How far some points are inside each side and each ball."""
+        levels = points @ self.limits.rows.T
+        balls = [region.ball_room(z)[..., None] for region, z in zip(self.regions, self.coded(points), strict=True)]
+        return np.concatenate([levels - self.limits.low, self.limits.high - levels, *balls], axis=-1)
+
+    @cached_property
+    def trials(self) -> Floats:
+        """Fixed points on rays from the origin, of which about a third lie on the region's edge."""
+        random, size = np.random.default_rng(0), self.axes.shape[1]
+        far = random.normal(size=(_TRIALS, size)) * 2 * len(self.factors)
+        # Half of the rays point at corners, which random directions seldom do.
+        corners = np.where(random.random((_TRIALS // 2, len(self.factors))) < 0.5, *self.box)
+        far[::2] = 2 * (corners - self.origin) @ np.linalg.pinv(self.axes).T
+        inner, outer = np.zeros((_TRIALS, 1)), np.ones((_TRIALS, 1))
+        for _ in range(20):
+            middle = (inner + outer) / 2
+            inside = (self.room(middle * far) >= -TOLERANCE).all(axis=1, keepdims=True)
+            inner, outer = np.where(inside, middle, inner), np.where(inside, outer, middle)
+        return np.asarray(far * inner * np.minimum(random.uniform(0, 1.5, (_TRIALS, 1)), 1) ** 0.5)
+
+
+def _overlap(surfaces: Sequence[Surface], regions: Sequence[SearchRegion], factors: list[str]) -> _Overlap:
+    size, parts = len(factors), []
+    box = np.repeat([[-math.inf], [math.inf]], size, axis=1)
+    for surface, region in zip(surfaces, regions, strict=True):
+        places = [factors.index(name) for name in surface.factors]
+        low, high = surface.decode(region.box)
+        box[:, places] = np.maximum(box[0, places], low), np.minimum(box[1, places], high)
+        halves = np.array([coding.half for coding in surface.codings.values()])
+        parts.append(region.limits.along(surface.encode(np.zeros(len(places))), np.eye(size)[places] / halves[:, None]))
+    # A held value may differ in its last digit between two codings.
+    held = np.isclose(box[0], box[1], rtol=1e-14, atol=0)
+    box[1, held] = box[0, held]
+    if (apart := box[0] > box[1]).any():
+        name = factors[apart.argmax()]
+        raise LinkfitError(f"The fits explored ranges of {name} that do not overlap. Give its bounds=.")
+    shared = replace(plain_box(box), limits=joined(size, *parts))
+    if (origin := shared.middle) is None:
+        raise LinkfitError(_DISJOINT)
+    limits = shared.in_steps
+    _, axes = limits.plane()
+    sides = limits.only(~limits.equal).along(shared.steps(origin), axes)
+    return _Overlap(surfaces, regions, factors, box, origin, shared.unit[:, None] * axes, sides)
+
+
+_DISJOINT = "No point lies within the regions of all the fits. Move the values in at=, or use region='box'."
 
 
 @dataclass(frozen=True)
 class _Joint:
-    """The goals as functions of a point in the cube from -1 to 1, which stands for the region that all fits share."""
+    """The goals as functions of a point of the overlap, at one combination of levels."""
 
     goals: Sequence[Goal]
     surfaces: Sequence[Surface]
-    sides: Mapping[str, Coding]
-    sphere: bool
+    levels: dict[str, object]
+    overlap: _Overlap
 
-    def natural(self, points: Floats) -> dict[str, Floats]:
-        return {name: side.decode(points[..., at]) for at, (name, side) in enumerate(self.sides.items())}
-
-    def coded(self, points: Floats) -> list[Floats]:
-        natural = self.natural(points)
-        return [s.encode(np.stack([natural[name] for name in s.factors], axis=-1)) for s in self.surfaces]
+    @cached_property
+    def shares(self) -> Floats:
+        importances = np.array([goal.importance for goal in self.goals])
+        return np.asarray(importances / importances.sum())
 
     def predicted(self, points: Floats) -> Floats:
-        return np.array([s.quadratic(z) for s, z in zip(self.surfaces, self.coded(points), strict=True)])
+        return np.array([s.predicted(z) for s, z in zip(self.surfaces, self.overlap.coded(points), strict=True)])
 
-    def ramps(self, points: Floats) -> Floats:
-        """Two unclipped ramps for each goal. A goal with one has it twice."""
+    def worth(self, points: Floats) -> Floats:
+        """Each goal's lower ramp, not clipped to the range from 0 to 1."""
         pairs = zip(self.goals, self.predicted(points), strict=True)
-        return np.array([[(y - worst) / (best - worst) for worst, best in (g.ramps[0], g.ramps[-1])] for g, y in pairs])
-
-    def room(self, points: Floats) -> Floats:
-        """How far inside each fit's sphere some points are, or 1 if the region is the box."""
-        pairs = zip(self.surfaces, self.coded(points), strict=True)
-        away = np.array([np.square(z - s.box.mean(axis=0)).sum(axis=-1) / s.radius**2 for s, z in pairs])
-        return np.asarray(1 - away * self.sphere)
+        return np.array([np.min([(y - worst) / (best - worst) for worst, best in g.ramps], axis=0) for g, y in pairs])
 
     def merit(self, points: Floats) -> Floats:
         """The overall desirability, or where that is zero, minus the worst shortfall."""
-        worth, shares = self.ramps(points).min(axis=1), np.array([goal.importance for goal in self.goals])
-        overall = np.exp(shares @ np.log(np.clip(worth, 1e-300, 1.0)) / shares.sum())
-        merit = np.where(worth.min(axis=0) > 0, overall, worth.min(axis=0))
-        return np.where(self.room(points).min(axis=0) >= -1e-9, merit, -np.inf)
+        worth = self.worth(points)
+        overall = np.exp(self.shares @ np.log(np.clip(worth, 1e-300, 1.0)))
+        merit = np.where(worth.min(axis=0) > 0, overall, np.maximum(worth.min(axis=0), -1e300))
+        return np.where(self.overlap.room(points).min(axis=-1) >= -TOLERANCE, merit, -np.inf)
+
+    def surplus(self, point: Floats, worth: Floats) -> list[float]:
+        """By how much each response beats the value that has a given worth, on the scale on which it is smooth."""
+        found = []
+        for goal, surface, z, own in zip(self.goals, self.surfaces, self.overlap.coded(point), worth, strict=True):
+            for worst, best in goal.ramps:
+                needed, near, far = surface.scale.forward(worst + np.array([own, 0.9, 0.8]) * (best - worst))
+                width = 10 * abs(near - far) or 1.0
+                found.append(float(surface.quadratic(z) - needed) * surface.scale.sign * np.sign(best - worst) / width)
+        return found
 
     def polish(self, start: Floats) -> Floats:
         """Climb by a smooth problem, in which each goal's worth is a variable that its ramps bound."""
         from scipy.optimize import NonlinearConstraint, minimize
 
-        size, shares = len(start), np.array([goal.importance for goal in self.goals])
-        worth = np.clip(self.ramps(start).min(axis=1), 1e-3, 1.0)
+        size, worth = len(start), np.clip(self.worth(start), 1e-3, 1.0)
 
         def slack(both: Floats) -> Floats:
-            return np.append(self.ramps(both[:size]) - both[size:, None], self.room(both[:size]))
+            return np.append(self.surplus(both[:size], both[size:]), self.overlap.room(both[:size]))
 
         def loss(both: Floats) -> float:
-            return float(-shares @ np.log(both[size:]) / shares.sum())
+            return float(-self.shares @ np.log(both[size:]))
 
         found = minimize(
             loss,
             np.concatenate([start, worth], dtype=np.float64),
             method="SLSQP",
-            bounds=[(-1.0, 1.0)] * size + [(1e-9, 1.0)] * len(worth),
+            bounds=[(-math.inf, math.inf)] * size + [(1e-9, 1.0)] * len(worth),
             constraints=NonlinearConstraint(slack, 0.0, np.inf),
             options={"ftol": 1e-13, "maxiter": 200},
         )
-        return np.asarray(np.clip(found.x[:size], -1, 1))
+        return np.asarray(found.x[:size])
+
+    @cached_property
+    def starts(self) -> Floats:
+        """The best trial points that lie apart, the best first, as the very best all lie on one hill."""
+        trials = self.overlap.trials
+        left = trials[np.argsort(-self.merit(trials))]
+        chosen: list[Floats] = []
+        apart = 0.15 * np.linalg.norm(np.ptp(trials, axis=0))
+        while len(left) and len(chosen) < _STARTS:
+            chosen.append(left[0])
+            left = left[np.linalg.norm(left - left[0], axis=1) > apart]
+        return np.array(chosen)
+
+    def best(self) -> tuple[float, Floats]:
+        candidates = np.vstack([self.starts, *map(self.polish, self.starts)])
+        merits = self.merit(candidates)
+        return float(merits.max()), candidates[merits.argmax()]
 
 
-def compromise(
-    goals: Sequence[Goal], region: str, bounds: Mapping[str, object] | None, at: Mapping[str, object]
-) -> Compromise:
+def compromise(goals: Sequence[Goal], shape: str | None, bounds: Mapping[str, object] | None, at: At) -> Compromise:
     """Search the region that all the fits explored, from the best of many trial points."""
-    if not isinstance(at, Mapping):
+    if not isinstance(at, Mapping | None):
         raise LinkfitError(f"at= takes values by variable, as in {{'Time': 85}}, not {at!r}.")
-    for name in at:
+    for name in at or {}:
         check_choice("variable in at=", name, [name for goal in goals for name in goal.estimate.design.encoder.inputs])
-    surfaces = [
-        held_surface(g.estimate, {k: v for k, v in at.items() if k in g.estimate.design.encoder.inputs})[0]
-        for g in goals
+    held = [_held(Surface(goal.estimate, {}), at or {}) for goal in goals]
+    surfaces = [surface for surface, _ in held]
+    factors = list(dict.fromkeys(name for surface in surfaces for name in surface.factors))
+    sides = checked_bounds(bounds, factors)
+    overlap = _overlap(surfaces, [choose_region(surface, shape, sides, fixed) for surface, fixed in held], factors)
+    joints = [
+        _Joint(goals, [_held(surface, levels)[0] for surface in surfaces], levels, overlap)
+        for levels in combinations_of(_shared_choices(surfaces))
     ]
-    joint = _Joint(goals, surfaces, _shared_sides(surfaces, region, bounds, at), region == "sphere")
-    trials = _trial_points(len(joint.sides))
-    # Every twentieth of the best, as the very best all lie on one hill.
-    starts = trials[np.argsort(-joint.merit(trials))[: _POLISHED * 20 : 20]]
-    candidates = np.vstack([starts, *map(joint.polish, starts)])
-    merits = joint.merit(candidates)
-    if not np.isfinite(merits.max()):
-        raise LinkfitError("No point lies within all the fits' spheres. Move the values in at=, or use region='box'.")
-    if merits.max() <= 0:
+    # With none that the designs can estimate, the first says why.
+    joints = [joint for joint in joints if all(surface.estimable for surface in joint.surfaces)] or joints
+    joints.sort(key=lambda joint: -joint.merit(joint.starts[:1])[0])
+    joint, merit, best = max(((each, *each.best()) for each in joints[:_POLISHED_LEVELS]), key=lambda found: found[1])
+    if not math.isfinite(merit):
+        raise LinkfitError(_DISJOINT)
+    if merit <= 0:
         warn(LinkfitWarning("No settings in the region meet every goal's limits. These come nearest. Relax a limit."))
-    best, names = candidates[merits.argmax()], [goal.estimate.design.response.name for goal in goals]
-    warn_if_far(surfaces, joint.coded(best))
-    point = {name: float(value) for name, value in joint.natural(best).items()}
+    warn_if_far(surfaces, overlap.coded(best))
+    for surface, point in zip(joint.surfaces, overlap.coded(best), strict=True):
+        warn_if_impossible(surface, point)
+    return _result(joint, best, max(merit, 0.0))
+
+
+def _held(surface: Surface, at: Mapping[str, object]) -> tuple[Surface, dict[str, float]]:
+    return hold(surface, {name: value for name, value in at.items() if name in surface.estimate.design.encoder.inputs})
+
+
+def _shared_choices(surfaces: Sequence[Surface]) -> dict[str, list[object]]:
+    """The levels that every fit with the variable has."""
+    shared: dict[str, list[object]] = {}
+    for name, levels in (each for surface in surfaces for each in choices(surface).items()):
+        shared[name] = [level for level in shared.get(name, levels) if level in levels]
+        if not shared[name]:
+            raise LinkfitError(f"The fits have no level of {name} in common. Fit them to the same runs.")
+    return shared
+
+
+def _result(joint: _Joint, best: Floats, desirability: float) -> Compromise:
+    overlap, surfaces = joint.overlap, joint.surfaces
+    natural = snapped(overlap.natural(best), overlap.box, TOLERANCE * np.ptp(overlap.box, axis=0))
     codings = {name: coding for surface in reversed(surfaces) for name, coding in surface.codings.items()}
+    coded = [float(codings[name].encode(x)) for name, x in zip(overlap.factors, natural, strict=True)]
+    names = [surface.scale.name for surface in surfaces]
+    shapes = dict.fromkeys(region.name for region in overlap.regions)
+    notes = (note for surface in surfaces for note in prediction_notes(surface, list(joint.levels)))
     return Compromise(
-        pd.Series(point, name="point"),
-        pd.Series({name: float(codings[name].encode(np.array(x))) for name, x in point.items()}, name="point_coded"),
-        max(float(merits.max()), 0.0),
-        pd.Series(joint.predicted(best), names, name="predicted"),
-        pd.Series(np.clip(joint.ramps(best).min(axis=1), 0, 1), names, name="desirability"),
+        point=pd.Series(natural, overlap.factors, name="point"),
+        point_coded=pd.Series(coded, overlap.factors, name="point_coded"),
+        levels=joint.levels,
+        desirability=desirability,
+        predicted=pd.Series(joint.predicted(best), names, name="predicted"),
+        individual=pd.Series(np.clip(joint.worth(best), 0, 1), names, name="desirability"),
+        region=" and ".join(shapes),
+        notes=tuple(dict.fromkeys(notes)),
     )
-
-
-def _trial_points(size: int) -> Floats:
-    """Fixed points in the cube. Some are drawn in towards its centre, and some lie on its faces."""
-    random = np.random.default_rng(0)
-    return np.clip(random.uniform(-1.2, 1.2, (_TRIALS, size)) * random.uniform(0, 1, (_TRIALS, 1)) ** 0.3, -1, 1)
-
-
-def _shared_sides(
-    surfaces: Sequence[Surface], shape: str, bounds: Mapping[str, object] | None, at: Mapping[str, object]
-) -> dict[str, Coding]:
-    """In natural units, the box around the region that all the fits explored."""
-    sides: dict[str, Coding] = {}
-    for surface in surfaces:
-        box = surface.box.mean(axis=0) + np.array([[-1], [1]]) * surface.radius if shape == "sphere" else surface.box
-        for name, (low, high) in zip(surface.factors, surface.decode(box).T, strict=True):
-            known = sides.get(name, Coding(-math.inf, math.inf))
-            sides[name] = Coding(max(low, known.low), min(high, known.high))
-    sides |= checked_bounds(shape, bounds, list(sides))
-    sides |= {name: Coding(*[float(np.asarray(at[name]).item())] * 2) for name in sides if name in at}
-    if apart := [name for name, side in sides.items() if side.low > side.high]:
-        raise LinkfitError(f"The fits explored ranges of {apart[0]} that do not overlap. Give its bounds=.")
-    return sides

@@ -2,18 +2,21 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from linkfit.arrays import Floats, Mask
+from linkfit.arrays import Floats
 from linkfit.errors import ExtrapolationWarning, LinkfitError, LinkfitWarning, check_choice, warn
 from linkfit.inference.distributions import critical
-from linkfit.inference.effects import chosen_settings
-from linkfit.inference.estimate import Estimate
+from linkfit.inference.forms import degrees_of_freedom
 from linkfit.surface.coding import Coding, as_coding
-from linkfit.surface.quadratic import Quadratic, in_ball, in_box
+from linkfit.surface.conditions import choices, combinations_of, conditions, hold, spell_levels
+from linkfit.surface.explored import describe, plain_box
+from linkfit.surface.quadratic import Quadratic
+from linkfit.surface.region import TOLERANCE, SearchRegion
 from linkfit.surface.surface import Surface
 
 
@@ -24,79 +27,69 @@ class Optimum:
     Attributes
     ----------
     point, point_coded : pandas.Series
-        The settings, in natural and coded units.
+        The settings of the numeric factors, in natural and coded units.
+    levels : dict
+        The level chosen for each categorical variable that is neither a block nor held.
     predicted, std_error : float
-        The fitted response there, averaged over any blocks, and its standard error.
+        The fitted response there in its own units, and its standard error. Under a transform such as log(y) it is
+        the median, and the error is by the delta method.
     confidence, prediction : (float, float)
-        Intervals for the mean response there, and for one new run of unit weight.
+        Intervals for that value, and for one new run of unit weight.
+    region : str
+        "box", "sphere" or "simplex".
     on_boundary : bool
         Whether the point is on the region's edge, so that the response may be better beyond it.
+    notes : tuple of str
+        Sentences on how other variables were held, and on any transform.
     """
 
     point: "pd.Series[float]"
     point_coded: "pd.Series[float]"
+    levels: dict[str, object]
     predicted: float
     std_error: float
     confidence: tuple[float, float]
     prediction: tuple[float, float]
     level: float
+    region: str
     on_boundary: bool
+    notes: tuple[str, ...]
+    _searched: str
 
     def __repr__(self) -> str:
-        where = pd.DataFrame({"natural": self.point, "coded": self.point_coded}).to_string(float_format="{:.6g}".format)
+        edge = ", on its edge" if self.on_boundary else ""
         bands = "{:.0%} confidence interval {:.6g} to {:.6g}, prediction interval {:.6g} to {:.6g}"
         lines = [
-            f"Best settings{', on the edge of the region' * self.on_boundary}:",
-            where,
+            f"Best settings in {self._searched}{edge}:",
+            *settings_lines(self.point, self.point_coded, self.levels),
             f"Predicted {self.predicted:.6g}",
+            bands.format(self.level, *self.confidence, *self.prediction),
         ]
-        return "\n".join([*lines, bands.format(self.level, *self.confidence, *self.prediction)])
+        return "\n".join([*lines, *self.notes])
 
 
-@dataclass(frozen=True, slots=True)
-class Region:
-    """In coded units, a box about a middle point, or with a `radius` a ball. Factors that are not `free` stay put."""
-
-    middle: Floats
-    half: Floats
-    free: Mask
-    radius: float | None
-
-    def highest(self, quadratic: Quadratic, share: float = 1.0) -> Floats:
-        """The highest point of the region, shrunk to a share of its size."""
-        local, point = quadratic.around(self.middle, self.free), self.middle.copy()
-        point[self.free] += (
-            in_box(local, share * self.half[self.free]) if self.radius is None else in_ball(local, share * self.radius)
-        )
-        return point
-
-    def reach(self, point: Floats) -> float:
-        """The share of the region's size at which a point lies."""
-        away = np.abs(point - self.middle)[self.free]
-        if self.radius is None:
-            return float((away / self.half[self.free]).max(initial=0))
-        return float(np.linalg.norm(away) / self.radius) if self.radius else 1.0
+def settings_lines(point: "pd.Series[float]", coded: "pd.Series[float]", levels: Mapping[str, object]) -> list[str]:
+    """Settings as text."""
+    table = pd.DataFrame({"natural": point, "coded": coded}).to_string(float_format="{:.6g}".format)
+    return [table, spell_levels(levels)] if levels else [table]
 
 
-def held_surface(estimate: Estimate, at: Mapping[str, object] | None) -> tuple[Surface, dict[str, float]]:
-    """The surface with other variables held as asked, and the coded values at which factors are to stay."""
-    settings, codings = chosen_settings(estimate, None, at), Surface(estimate, {}).codings
-    fixed = {}
-    for name, setting in settings.items():
-        if len(setting) != 1 or (name in codings and setting.labels.dtype.kind not in "iuf"):
-            raise LinkfitError(f"at= takes one value for {name}{', a number' * (name in codings)}.")
-        if name in codings:
-            fixed[name] = float(codings[name].encode(setting.labels.to_numpy(np.float64))[0])
-    return Surface(estimate, {name: setting for name, setting in settings.items() if name not in codings}), fixed
+def prediction_notes(surface: Surface, besides: Sequence[str] = ()) -> list[str]:
+    """Sentences on what a prediction is of."""
+    scale, notes = surface.scale, []
+    if phrases := conditions(surface, besides):
+        notes.append(f"Other variables: {'; '.join(phrases)}.")
+    if scale.median:
+        notes.append(f"The prediction is the median of {scale.name}, as the fit is of the mean of {scale.fitted_name}.")
+    elif scale.name != scale.fitted_name:
+        notes.append(f"The prediction is of {scale.name}, not of {scale.fitted_name}.")
+    return notes
 
 
-def checked_bounds(shape: str, bounds: Mapping[str, object] | None, factors: Sequence[str]) -> dict[str, Coding]:
-    """The sides that a user gave for a region of some shape."""
-    check_choice("region", shape, ("box", "sphere"))
+def checked_bounds(bounds: Mapping[str, object] | None, factors: Sequence[str]) -> dict[str, Coding]:
+    """The sides that a user gave for a region."""
     if not isinstance(bounds, Mapping | None):
         raise LinkfitError("bounds= is a dict of (low, high) by factor, as in {'Time': (80, 90)}.")
-    if bounds and shape == "sphere":
-        raise LinkfitError("bounds= sets the sides of a box. Leave it out, or use region='box'.")
     for name in bounds or {}:
         check_choice("factor in bounds=", name, factors)
     return {name: as_coding(f"In bounds=, {name}", pair) for name, pair in (bounds or {}).items()}
@@ -111,53 +104,134 @@ def warn_if_far(surfaces: Sequence[Surface], points: Sequence[Floats]) -> None:
             return
 
 
+def warn_if_impossible(surface: Surface, point: Floats) -> None:
+    """Warn if the fitted value at the best point is one that the response's transform cannot give."""
+    scale, fitted = surface.scale, surface.quadratic(point)
+    if not scale.reaches(fitted):
+        warn(
+            ExtrapolationWarning(
+                f"The fit gives {scale.fitted_name} = {fitted:.4g} at the best point, which no value of {scale.name} "
+                "does. The model fails there: narrow the region with bounds=, or try another transform."
+            )
+        )
+
+
 def choose_region(
-    surface: Surface, shape: str, bounds: Mapping[str, object] | None, fixed: Mapping[str, float]
-) -> Region:
-    """The explored box or sphere, with any bounds in natural units in place of the box's own."""
-    box = surface.box.copy()
-    for name, sides in checked_bounds(shape, bounds, surface.factors).items():
-        box[:, surface.factors.index(name)] = surface.codings[name].encode(np.array(sides))
-    centre, half = box.mean(axis=0), np.ptp(box, axis=0) / 2
-    middle = np.array([fixed.get(name, value) for name, value in zip(surface.factors, centre, strict=True)])
-    free = ~np.isin(surface.factors, list(fixed)) & (half > 0)
-    if shape == "box":
-        return Region(middle, half, free, None)
-    if (left := surface.radius**2 - float(np.square(middle - centre).sum())) < 0:
-        raise LinkfitError("The values in at= lie outside the explored sphere. Move them in, or use region='box'.")
-    return Region(middle, half, free, math.sqrt(left))
+    surface: Surface, shape: str | None, bounds: Mapping[str, Coding], fixed: Mapping[str, float]
+) -> SearchRegion:
+    """The region to search: by default the one explored, unless bounds or held values lie beyond it."""
+    explored = surface.explored
+    mixture = explored.name == "simplex"
+    if shape is not None:
+        check_choice(
+            "region for a mixture" if mixture else "region", shape, ("box", "simplex" if mixture else "sphere")
+        )
+    region = _whole_sphere(surface) if shape == "sphere" else explored
+    box = region.box.copy()
+    for at, (name, coding) in enumerate(surface.codings.items()):
+        if name in fixed:
+            box[:, at] = fixed[name]
+        elif name in bounds:
+            box[:, at] = coding.encode(np.array(bounds[name]))
+    beyond = bool((np.abs(box - box.clip(*region.box)) > TOLERANCE * region.unit).any())
+    region = replace(region, box=box)
+    if not mixture and shape != "sphere" and (shape == "box" or beyond or region.middle is None):
+        return plain_box(box)
+    if region.middle is None:
+        remedy = "Leave the shares room to make up their total" if mixture else "Move them in, or use region='box'"
+        raise LinkfitError(f"The values in at= or bounds= lie outside the explored {region.name}. {remedy}.")
+    return region
 
 
-def optimize(surface: Surface, goal: object, region: Region, level: float) -> Optimum:
-    """The global maximum or minimum in a region, or the most central point that meets a target."""
-    quadratic, estimate = surface.quadratic, surface.estimate
-    if isinstance(goal, int | float | np.number) and not isinstance(goal, bool) and math.isfinite(float(goal)):
-        point = _aimed(quadratic, float(goal), region)
-    else:
-        if not (isinstance(goal, str) and goal in ("max", "min")):
-            raise LinkfitError(f"goal must be 'max', 'min' or a number to aim at, not {goal!r}.")
-        point = region.highest(quadratic if goal == "max" else -quadratic)
-    warn_if_far([surface], [point])
-    forms, reach = surface.forms(point[None]), critical(level, estimate.df_dispersion)
-    value, error = float(forms.values[0]), float(forms.errors[0])
-    mean, run = (reach * math.sqrt(error**2 + extra) for extra in (0.0, estimate.dispersion))
-    where = surface.series(surface.decode(point), "point"), surface.series(point, "point_coded")
-    bands = (value - mean, value + mean), (value - run, value + run)
-    return Optimum(*where, value, error, *bands, level, region.reach(point) > 1 - 1e-9)
+def _whole_sphere(surface: Surface) -> SearchRegion:
+    """The ball through the farthest run in coded units, also where it goes beyond the range of a factor."""
+    low, high = surface.box
+    reach = np.where(high > low, surface.radius, 0.0)
+    region = plain_box((low + high) / 2 + np.array([-reach, reach]))
+    return replace(region, name="sphere", unit=np.ones(len(low)), radius=surface.radius)
 
 
-def _aimed(quadratic: Quadratic, target: float, region: Region) -> Floats:
-    """Grow the region from its middle until its extreme reaches the target."""
+class Best(NamedTuple):
+    """A surface at some levels, its best point, and that point's merit, of which more is better."""
+
+    surface: Surface
+    levels: dict[str, object]
+    point: Floats
+    merit: tuple[float, float]
+
+
+def best_of(surface: Surface, goal: str | float, region: SearchRegion, among: Mapping[str, list[object]]) -> Best:
+    """The best point over all combinations of some levels, other than those that the design cannot estimate."""
+    cases = [(hold(surface, levels)[0], levels) for levels in combinations_of(among)]
+    estimable = [(each, levels) for each, levels in cases if each.estimable]
+    # With none, the first says why.
+    found = (Best(each, levels, *_search(each, goal, region)) for each, levels in estimable or cases)
+    return max(found, key=lambda best: best.merit)
+
+
+def _search(surface: Surface, goal: str | float, region: SearchRegion) -> tuple[Floats, tuple[float, float]]:
+    if isinstance(goal, str):
+        toward = surface.rising if goal == "max" else -surface.rising
+        point = region.highest(toward)
+        return point, (float(toward(point)), 0.0)
+    point, miss, share = _aimed(surface.quadratic, float(surface.scale.forward(np.array(goal))), region)
+    return point, (-miss, -share)
+
+
+def _aimed(quadratic: Quadratic, target: float, region: SearchRegion) -> tuple[Floats, float, float]:
+    """Grow the region from its middle until it meets the target: the point, its miss and the share of the size."""
     from scipy.optimize import brentq
 
-    sign = 1.0 if target >= quadratic(region.middle) else -1.0
+    middle = region.middle
+    assert middle is not None
+    sign = 1.0 if target >= quadratic(middle) else -1.0
     toward = quadratic if sign > 0 else -quadratic
 
-    def excess(share: float) -> float:
-        return float(toward(region.highest(toward, share))) - sign * target
+    def extreme(share: float) -> Floats:
+        origin = (1 - share) * middle
+        return origin + share * region.highest(toward.along(origin, share * np.eye(len(middle)))) if share else middle
 
-    if excess(1.0) >= 0:
-        return region.highest(toward, float(brentq(excess, 0.0, 1.0, xtol=1e-14)))
-    nearest = region.highest(toward)
-    warn(LinkfitWarning(f"No point of the region reaches {target:g}. This is the nearest, {quadratic(nearest):.6g}."))
-    return nearest
+    def excess(share: float) -> float:
+        return float(toward(extreme(share))) - sign * target
+
+    if (spare := excess(1.0)) < 0:
+        return extreme(1.0), -spare, 1.0
+    share = float(brentq(excess, 0.0, 1.0, xtol=1e-14))
+    return extreme(share), 0.0, share
+
+
+def checked_goal(goal: object) -> str | float:
+    """A user's goal: "max", "min" or a target."""
+    if isinstance(goal, int | float | np.number) and not isinstance(goal, bool) and math.isfinite(float(goal)):
+        return float(goal)
+    if not (isinstance(goal, str) and goal in ("max", "min")):
+        raise LinkfitError(f"goal must be 'max', 'min' or a number to aim at, not {goal!r}.")
+    return goal
+
+
+def optimize(surface: Surface, goal: str | float, region: SearchRegion, level: float) -> Optimum:
+    """The global maximum or minimum in a region, or the most central point that meets a target."""
+    surface, levels, point, merit = best_of(surface, goal, region, choices(surface))
+    estimate, scale, forms = surface.estimate, surface.scale, surface.forms(point[None])
+    value, error = float(forms.values[0]), float(forms.errors[0])
+    mean = scale.sign * critical(level, degrees_of_freedom(estimate, forms)[0]) * error
+    run = scale.sign * critical(level, estimate.df_dispersion) * math.sqrt(error**2 + estimate.dispersion)
+    predicted, *ends = scale.back(value + np.array([0.0, -mean, mean, -run, run])).tolist()
+    if isinstance(goal, float) and (merit[0] < 0 or not scale.domain[0] <= goal <= scale.domain[1]):
+        warn(LinkfitWarning(f"No point of the region reaches {goal:g}. This is the nearest, {predicted:.6g}."))
+    warn_if_far([surface], [point])
+    warn_if_impossible(surface, point)
+    return Optimum(
+        point=surface.series(surface.decode(point), "point"),
+        point_coded=surface.series(point, "point_coded"),
+        levels=levels,
+        predicted=predicted,
+        std_error=scale.std_error(value, error),
+        confidence=(ends[0], ends[1]),
+        prediction=(ends[2], ends[3]),
+        level=level,
+        region=region.name,
+        on_boundary=region.on_edge(point),
+        notes=tuple(prediction_notes(surface, list(levels))),
+        _searched=describe(region),
+    )

@@ -1,14 +1,12 @@
-"""A quadratic in coded units, and its extremes in a box or a ball. No statistics, only geometry."""
+"""A quadratic in coded units, and its peaks on a sphere. No statistics, only geometry."""
 
 from dataclasses import dataclass
-from itertools import combinations, product
 
 import numpy as np
 
-from linkfit.arrays import Floats, Mask
-from linkfit.errors import LinkfitError
+from linkfit.arrays import Floats
 
-MOST_COUPLED = 14
+_NEWTON_STEPS = 100
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,67 +28,43 @@ class Quadratic:
         """The slopes at a point."""
         return self.linear + 2 * point @ self.square
 
-    def around(self, point: Floats, free: Mask) -> "Quadratic":
-        """The quadratic in the displacement of some factors from a point."""
-        return Quadratic(float(self(point)), self.gradient(point)[free], self.square[np.ix_(free, free)])
+    def along(self, origin: Floats, axes: Floats) -> "Quadratic":
+        """The quadratic in `z` at the point ``origin + axes @ z``."""
+        return Quadratic(float(self(origin)), self.gradient(origin) @ axes, axes.T @ self.square @ axes)
 
 
-def on_sphere(quadratic: Quadratic, radius: float) -> Floats:
-    """The highest point at a distance from the origin: Hoerl's ridge analysis."""
-    from scipy.optimize import brentq
-
+def on_sphere(quadratic: Quadratic, radii: Floats) -> Floats:
+    """The highest point at each distance from the origin: Hoerl's ridge analysis."""
     values, vectors = np.linalg.eigh(quadratic.square)
-    pull, gaps = vectors.T @ quadratic.linear / 2, values[-1] - values
-    if not radius:
-        return np.zeros(len(pull))
-    scale = max(float(np.linalg.norm(pull)) / radius, float(gaps[0])) or 1.0
-
-    def excess(log_shift: float) -> float:
-        return float(np.linalg.norm(pull / (gaps + scale * np.exp(log_shift)))) - radius
-
-    if excess(-30.0) > 0:
-        return np.asarray(vectors @ (pull / (gaps + scale * np.exp(brentq(excess, -30.0, 1.0, xtol=1e-14)))))
-    # With no pull along the top eigenvector, the rest of the distance is made up along it.
-    point = np.where(gaps > 1e-12 * scale, pull / np.maximum(gaps, 1e-12 * scale), 0.0)
-    point[-1] = np.sqrt(max(radius**2 - point @ point, 0.0))
-    return np.asarray(vectors @ point)
+    pulls = np.tile(quadratic.linear @ vectors / 2, (len(radii), 1))
+    return np.asarray(sphere_peaks(values, pulls, radii)[0] @ vectors.T)
 
 
-def in_ball(quadratic: Quadratic, radius: float) -> Floats:
-    """The highest point within a distance of the origin."""
-    if not len(quadratic.linear):
-        return quadratic.linear
-    if np.linalg.eigvalsh(quadratic.square)[-1] < 0:
-        peak = np.linalg.solve(quadratic.square, -quadratic.linear / 2)
-        if np.linalg.norm(peak) <= radius:
-            return np.asarray(peak)
-    return on_sphere(quadratic, radius)
+def sphere_peaks(values: Floats, pulls: Floats, radii: Floats) -> Floats:
+    """The peaks of ``values @ z**2 + 2 * pull @ z`` on a sphere, for each row of `pulls` and its radius.
 
-
-def in_box(quadratic: Quadratic, half: Floats) -> Floats:
-    """The highest point with each coordinate within `half` of zero, also where the quadratic is a saddle."""
-    coupled = np.asarray((quadratic.square != np.diag(quadratic.square.diagonal())).any(axis=0))
-    if coupled.sum() > MOST_COUPLED:
-        raise LinkfitError(f"A box can be searched in up to {MOST_COUPLED} interacting factors. Use region='sphere'.")
-    point, places = np.zeros(len(half)), np.arange(len(half))
-    for group in (coupled, *(places == at for at in places[~coupled])):
-        point[group] = _by_faces(quadratic.around(np.zeros(len(half)), group), half[group])
-    return point
-
-
-def _by_faces(quadratic: Quadratic, half: Floats) -> Floats:
-    """The maximum is the peak of some face, so try the peak of every face that curves down in all its directions."""
-    size, best = len(half), half.copy()
-    for count in range(size + 1):
-        corners = np.array(list(product((-1.0, 1.0), repeat=size - count))).reshape(2 ** (size - count), size - count)
-        for chosen in combinations(range(size), count):
-            free = np.isin(np.arange(size), chosen)
-            inner = quadratic.square[np.ix_(free, free)]
-            if count and not np.linalg.eigvalsh(inner)[-1] < -1e-14 * np.abs(inner).max():
-                continue
-            points = np.zeros((len(corners), size))
-            points[:, ~free] = corners * half[~free]
-            points[:, free] = np.linalg.solve(inner, -quadratic.gradient(points)[:, free].T / 2).T
-            points = np.vstack([best, points[(np.abs(points) <= half).all(axis=1)]])
-            best = points[quadratic(points).argmax()]
-    return best
+    A peak is at ``pull / (multiplier - values)``. The highest has its multiplier above the last and greatest of
+    `values`, and comes first. There is at most one more (Martinez, 1994), with its multiplier just below. Where that
+    one is lacking, some other point of the sphere stands in for it.
+    """
+    gaps = values[-1] - values
+    lengths = np.where(radii > 0, radii, 1.0)[:, None]
+    sizes = np.maximum(np.abs(pulls / lengths).max(axis=1, keepdims=True), gaps[0])
+    sizes[sizes == 0] = 1.0
+    pulls = pulls / lengths / sizes
+    gaps = gaps / sizes
+    # With no pull along the last axis there are two equal peaks, which a trace of one brings out.
+    pulls[:, -1] = np.where(np.abs(pulls[:, -1]) > 1e-14, pulls[:, -1], 1e-14)
+    # From here one over the length is concave, so Newton's method closes in from one side.
+    shifts = np.array([1.0, -1.0])[:, None, None] * np.abs(pulls[:, -1:])
+    moving = np.ones(shifts.shape, dtype=bool)
+    with np.errstate(all="ignore"):
+        for _ in range(_NEWTON_STEPS):
+            points = pulls / (gaps + shifts)
+            length = np.linalg.norm(points, axis=-1, keepdims=True)
+            step = (length - 1) * length**2 / (points**2 / (gaps + shifts)).sum(axis=-1, keepdims=True)
+            moving &= (length > 1 + 1e-15) & (step * shifts > 0)
+            if not moving.any():
+                break
+            shifts = np.where(moving, shifts + step, shifts)
+        return np.asarray(points / length * radii[:, None])

@@ -8,11 +8,12 @@ from scipy.special import chdtrc, fdtrc
 
 from linkfit.arrays import Floats
 from linkfit.errors import LinkfitError
-from linkfit.inference.distributions import critical
+from linkfit.inference.distributions import check_level, critical
 from linkfit.inference.effects import row_forms
-from linkfit.inference.forms import wald
+from linkfit.inference.forms import degrees_of_freedom, wald
 from linkfit.inference.result import TestResult
-from linkfit.surface.analysis import canonical
+from linkfit.surface.analysis import refuse_mixture
+from linkfit.surface.canonical import canonical
 from linkfit.surface.coding import as_numbers
 from linkfit.surface.surface import Surface
 
@@ -61,23 +62,33 @@ class StationaryRegion:
 
 def stationary_region(surface: Surface, level: float) -> StationaryRegion:
     """The confidence region of the stationary point."""
+    if surface.mixture:
+        refuse_mixture(surface, "the confidence region of the stationary point")
     found, estimate = canonical(surface), surface.estimate
-    reach = critical(level, estimate.df_dispersion)
+    check_level(level)
     if not estimate.df_dispersion:
         raise LinkfitError("There are no residual degrees of freedom, so no confidence region. Add runs.")
     point, hessian = np.asarray(found.point_coded, dtype=np.float64), 2 * surface.quadratic.square
-    errors = np.full(len(point), np.inf)
+    errors, df = np.full(len(point), np.inf), estimate.df_dispersion
     if np.linalg.cond(hessian) < 1e10 and not np.isnan(point).any():
-        errors = np.linalg.norm(np.linalg.solve(hessian, surface.gradient_forms(point).root), axis=1)
+        _, linear, square = surface.parts
+        # By the delta method, the point moves as these combinations of the coefficients do.
+        rows = np.linalg.solve(hessian, linear + 2 * np.tensordot(point, square, 1))
+        shifts = row_forms(estimate, rows.astype(np.float64))
+        errors, df = shifts.errors, float(degrees_of_freedom(estimate, shifts).min())
+    reach = critical(level, df)
     errors = errors * [coding.half for coding in surface.codings.values()]
     ends = {"lower": found.point - reach * errors, "upper": found.point + reach * errors}
     return StationaryRegion(surface, level, pd.DataFrame({"estimate": found.point, "std_error": errors, **ends}))
 
 
 def p_values(surface: Surface, points: Floats) -> Floats:
-    """The region's test at many coded points at once, for drawing it. It is NaN where there is no test."""
+    """The region's test at many coded points at once, for drawing it. It is NaN where there is no such test."""
     _, linear, square = surface.parts
     size, df = len(linear), surface.estimate.df_dispersion
+    if (surface.estimate.df_coefficients != df).any():
+        # With clusters, each point's test has degrees of freedom of its own.
+        return np.full(points.shape[:-1], np.nan)
     # The slopes are linear in the point, and so is the root of their covariance.
     values, root, _ = row_forms(surface.estimate, np.vstack([linear, *(2 * square)]))
     padded = np.concatenate([np.ones((*points.shape[:-1], 1)), points], axis=-1)

@@ -15,7 +15,7 @@ from linkfit.arrays import Floats
 from linkfit.data.columns import Numbers
 from linkfit.data.source import match_names
 from linkfit.data.table import Table
-from linkfit.design.grid import Setting, grid, model_rows
+from linkfit.design.grid import Input, Setting, grid, model_rows
 from linkfit.design.request import Request, resolve_formula
 from linkfit.errors import DataError, DataWarning, FormulaError, LinkfitError, check_choice, listing, warn
 from linkfit.formula.syntax import Call, Name
@@ -24,7 +24,11 @@ from linkfit.inference.effects import row_forms
 from linkfit.inference.estimate import Estimate
 from linkfit.inference.forms import Forms
 from linkfit.surface.coding import AS_IS, Coding, as_coding, recover_coding
+from linkfit.surface.explored import distinct_runs, explore
 from linkfit.surface.quadratic import Quadratic
+from linkfit.surface.region import SearchRegion
+from linkfit.surface.runs import read_ahead
+from linkfit.surface.transform import ResponseScale, own_range, response_scale
 
 
 def has_surface(formula: Formula) -> bool:
@@ -53,6 +57,7 @@ def with_codings(request: Request, given: Mapping[str, object] | None) -> Reques
     source, factors = request.source, surface_factors(resolve_formula(request))
     if not isinstance(given, Mapping | None):
         raise LinkfitError("coding= is a dict of (low, high) by factor, as in {'Time': (80, 90)}.")
+    read_ahead(request)
     for name in given or {}:
         check_choice("factor in coding=", name, [*factors, *(other for other in source.names if other not in factors)])
     codings = {
@@ -106,6 +111,28 @@ class Surface:
         """The factors' names."""
         return list(self.codings)
 
+    @property
+    def coded(self) -> set[str]:
+        """The factors that have a coding, and are not just used as they are."""
+        return {name for name, _, _ in self.estimate.design.request.coding}
+
+    @property
+    def others(self) -> dict[str, Input]:
+        """The other columns that the model reads."""
+        names = [name for name in self.estimate.design.encoder.inputs if name not in self.codings]
+        return {name: self.estimate.inputs[name] for name in names}
+
+    @property
+    def response_range(self) -> tuple[float, float] | None:
+        """The range of a transformed response, in its own units."""
+        return self.estimate.remembered("response range", lambda: own_range(self.estimate.design))
+
+    @property
+    def scale(self) -> ResponseScale:
+        """The way between the fitted values and the response's own units."""
+        response = self.estimate.design.response
+        return self.estimate.remembered("response scale", lambda: response_scale(response, self.response_range))
+
     def decode(self, points: Floats) -> Floats:
         """Coded points in natural units."""
         return np.stack([coding.decode(points[..., at]) for at, coding in enumerate(self.codings.values())], axis=-1)
@@ -120,9 +147,8 @@ class Surface:
 
     @cached_property
     def runs(self) -> Floats:
-        """The design points."""
-        table = self.estimate.design.sample.table
-        return self.encode(np.column_stack([np.asarray(getattr(table[name], "values", None)) for name in self.factors]))
+        """The distinct design points."""
+        return self.encode(distinct_runs(self.estimate.design, self.factors))
 
     @cached_property
     def box(self) -> Floats:
@@ -136,17 +162,31 @@ class Surface:
             "radius", lambda: float(np.linalg.norm(self.runs - self.box.mean(axis=0), axis=1).max())
         )
 
-    def contains(self, point: Floats) -> bool:
-        """Whether a point lies in the region explored: within both the box and the sphere."""
-        low, high = self.box
-        near = np.linalg.norm(point - (low + high) / 2) <= self.radius * (1 + 1e-9)
-        return bool(near and ((low - 1e-9 <= point) & (point <= high + 1e-9)).all())
+    @property
+    def explored(self) -> SearchRegion:
+        """The region that the runs explored."""
+        return self.estimate.remembered("explored", lambda: explore(self.estimate.design, self.codings, self.box))
+
+    @property
+    def mixture(self) -> bool:
+        """Whether some of the factors sum to a constant."""
+        return self.explored.name == "simplex" and bool(self.explored.limits.equal.any())
+
+    @property
+    def middle(self) -> Floats:
+        """The middle of the factors' ranges, or for a mixture the blend nearest to that."""
+        blend = self.explored.middle if self.mixture else None
+        return self.box.mean(axis=0) if blend is None else blend
+
+    @cached_property
+    def plane(self) -> tuple[Floats, Floats]:
+        """A point that has a mixture's total, and orthonormal axes for all moves that keep it."""
+        return self.explored.limits.plane()
 
     def rows(self, points: Floats) -> Floats:
         """The rows of the model matrix at some points, each with its offset last."""
         estimate, others = self.estimate, {}
-        if len(estimate.design.encoder.inputs) > len(self.codings):
-            inputs = {name: each for name, each in estimate.inputs.items() if name not in self.codings}
+        if inputs := self.others:
             settings = {name: each.spread for name, each in inputs.items() if each.categorical} | dict(self.held)
             others = dict(grid(estimate.design, estimate.inputs, settings).columns)
         count = len(next(iter(others.values())).missing()) if others else 1
@@ -171,7 +211,10 @@ class Surface:
         steps, (one, other) = np.eye(size), np.triu_indices(size, 1)
         # One more point, in no special place, tells whether the differences describe the whole model.
         trial = np.sin(np.arange(1.0, size + 1)) * 0.9
-        rows = self.rows(middle + half * np.vstack([np.zeros(size), trial, steps, -steps, (steps[one] + steps[other])]))
+        points = middle + half * np.vstack([np.zeros(size), trial, steps, -steps, (steps[one] + steps[other])])
+        # A mixture's runs say nothing of other totals, so its quadratic is level across them.
+        origin, axes = self.plane
+        rows = self.rows(origin + points @ axes @ axes.T)
         centre, up, down = rows[0], rows[2 : 2 + size], rows[2 + size : 2 + 2 * size]
         linear, square = (up - down) / 2, np.zeros((size, size, rows.shape[1]))
         square[range(size), range(size)] = (up + down) / 2 - centre
@@ -193,16 +236,30 @@ class Surface:
         return Quadratic(float(values[0]), values[1 : size + 1], values[size + 1 :].reshape(size, size))
 
     @property
+    def estimable(self) -> bool:
+        """Whether the design can estimate the whole quadratic."""
+        found = self.coefficients
+        return not (np.isnan(found.constant) or np.isnan(found.linear).any() or np.isnan(found.square).any())
+
+    @property
     def quadratic(self) -> Quadratic:
         """The quadratic, all of which the design must be able to estimate."""
-        found = self.coefficients
-        if np.isnan(found.constant) or np.isnan(found.linear).any() or np.isnan(found.square).any():
+        if not self.estimable:
             names, kept = self.estimate.design.encoder.column_names, self.estimate.solution.columns
             raise LinkfitError(
                 f"This design cannot estimate the whole surface, as {listing(np.delete(names, kept))} cannot be told "
                 "from other terms. Add runs, such as axial ones with lk.doe.augment, or fit fewer terms."
             )
-        return found
+        return self.coefficients
+
+    @property
+    def rising(self) -> Quadratic:
+        """The quadratic, turned over if need be so that it rises with the response in its own units."""
+        return self.quadratic if self.scale.sign > 0 else -self.quadratic
+
+    def predicted(self, points: Floats) -> Floats:
+        """The response at some points, in its own units."""
+        return self.scale.back(self.quadratic(points))
 
     @property
     def curved(self) -> bool:
@@ -218,9 +275,10 @@ class Surface:
 def warn_if_uncentred(surface: Surface) -> None:
     """Warn of factors that have no coding and look to be in natural units."""
     low, high = surface.box
-    coded = {name for name, _, _ in surface.estimate.design.request.coding}
     far = np.abs(low + high) / 2 > (high - low) / 4
-    if names := [name for name, off in zip(surface.factors, far, strict=True) if off and name not in coded]:
+    if far.any() and surface.explored.name == "simplex":
+        far &= ~surface.explored.limits.rows.any(axis=0)
+    if names := [name for name, off in zip(surface.factors, far, strict=True) if off and name not in surface.coded]:
         at = surface.factors.index(names[0])
         warn(
             DataWarning(

@@ -1,0 +1,69 @@
+"""Save and restore what a response surface knows from its runs."""
+
+import math
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+
+from linkfit.inference.estimate import Estimate
+from linkfit.saving.vectors import floats
+from linkfit.surface.aliasing import Alias, find_aliases
+from linkfit.surface.explored import plain_box, simplex, within_ball
+from linkfit.surface.mixture import about_mean, centred_statistics
+from linkfit.surface.region import Limits, SearchRegion
+from linkfit.surface.surface import Surface
+from linkfit.surface.transform import positive_range
+
+
+def describe_surface(surface: Surface) -> dict[str, Any]:
+    """A surface's region, aliases and measures, without its runs."""
+    region = surface.explored
+    return {
+        "radius": surface.radius,
+        "region": {
+            **{name: getattr(region, name) for name in ("name", "box", "centre", "unit", "radius")},
+            "limits": region.limits._asdict(),
+        },
+        "response_range": surface.response_range,
+        "centred": centred_statistics(surface),
+        "aliases": [[alias.term, list(alias.weights.items())] for alias in find_aliases(surface)],
+    }
+
+
+def restore_surface(saved: Mapping[str, Any], estimate: Estimate) -> dict[Hashable, Any]:
+    """The results that an estimate without its rows must remember."""
+    if "region" not in saved:
+        return _from_version_1(float(saved["radius"]), Surface(estimate, {}))
+    region = saved["region"]
+    box, centre, unit = (floats(region[name]) for name in ("box", "centre", "unit"))
+    rows, low, high = (floats(region["limits"][name]) for name in Limits._fields)
+    limits = Limits(rows.reshape(len(low), len(centre)), low, high)
+    return {
+        "radius": float(saved["radius"]),
+        "explored": SearchRegion(region["name"], box, limits, centre, unit, float(region["radius"])),
+        "response range": saved["response_range"] and tuple(map(float, saved["response_range"])),
+        "centred": {name: float(x) if isinstance(x, str) else x for name, x in saved["centred"].items()},
+        "aliases": [Alias(term, dict(weights)) for term, weights in saved["aliases"]],
+    }
+
+
+def _from_version_1(radius: float, surface: Surface) -> dict[Hashable, Any]:
+    """What follows from the little that the first format has: the ranges, the means and the farthest run."""
+    estimate, size = surface.estimate, len(surface.factors)
+    design, box = estimate.design, plain_box(surface.box)
+    region, centred = within_ball(box, box.centre, np.ones(size), radius), {}
+    intercept = design.encoder.formula.intercept
+    total = sum(estimate.inputs[name].typical.labels[0] for name in surface.factors)
+    wholes = [float(whole) for whole in (1, 100) if math.isclose(total, whole, rel_tol=0.01)]
+    if wholes and size > 1 and (not intercept or estimate.solution.null is not None):
+        region = simplex(surface.box, Limits(np.ones((1, size)), floats(wholes), floats(wholes)), surface.codings)
+        weight, first, second = design.moments
+        centred = {} if intercept else about_mean(estimate, second - first**2 / weight)
+    return {
+        "radius": radius,
+        "explored": region,
+        "response range": positive_range(design.response),
+        "centred": centred,
+        "aliases": [],
+    }

@@ -1,0 +1,132 @@
+"""The region that the runs explored: a box, a sphere, or the simplex of a mixture."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from linkfit.arrays import Floats, Mask
+from linkfit.data.columns import Numbers
+from linkfit.data.table import Table
+from linkfit.design.build import Design
+from linkfit.formula.values import numeric_column
+from linkfit.surface.coding import Coding
+from linkfit.surface.region import MOST_COUPLED, Limits, SearchRegion, joined
+from linkfit.surface.runs import MOST_RUNS, other_columns
+
+# Settings as they were reached, and not as planned, still count as corners.
+_NEAR_CORNER = 0.97
+# Shares typed to two places, such as 0.33, miss their total by less than this much of their range.
+_ROUNDED_SHARES = 0.05
+# Two factors whose correlation is over 0.6 have an eigenvalue below this.
+_THIN = 0.4
+
+
+def distinct_runs(design: Design, factors: Sequence[str]) -> Floats:
+    """The distinct settings in natural units, thinned where there are more than any design has."""
+    return np.vstack([*design.sample.parts.each(partial(_distinct, tuple(factors)))])
+
+
+def _distinct(factors: Sequence[str], table: Table) -> Floats:
+    runs = pd.DataFrame({name: numeric_column(table[name]) for name in factors}).drop_duplicates().to_numpy()
+    return runs[:: math.ceil(len(runs) / MOST_RUNS)]
+
+
+def plain_box(box: Floats) -> SearchRegion:
+    """A box, whose steps are half of each side."""
+    half = np.ptp(box, axis=0) / 2
+    return SearchRegion("box", box, joined(len(half)), box.mean(axis=0), np.where(half > 0, half, 1.0))
+
+
+def within_ball(region: SearchRegion, centre: Floats, unit: Floats, radius: float) -> SearchRegion:
+    """The part of a box in a ball, which is the box itself if the ball reaches its corners."""
+    corner = np.linalg.norm(np.abs(region.box - centre).max(axis=0) / unit)
+    if radius >= _NEAR_CORNER * corner:
+        return region
+    return replace(region, name="sphere", centre=centre, unit=unit, radius=radius)
+
+
+def simplex(box: Floats, sums: Limits, codings: Mapping[str, Coding]) -> SearchRegion:
+    """The part of a box, in coded units, in which some sums of natural values keep to their limits."""
+    zero, half = np.array([(coding.decode(np.zeros(())), coding.half) for coding in codings.values()]).T
+    return replace(plain_box(box), name="simplex", limits=sums.along(zero, np.diag(half)))
+
+
+def explore(design: Design, codings: Mapping[str, Coding], box: Floats) -> SearchRegion:
+    """The region of a design's runs, in coded units. It never leaves the range of any factor."""
+    natural = distinct_runs(design, list(codings))
+    if sums := [*_totals(natural)] or [*_remainders(design, list(codings), natural)]:
+        return simplex(box, joined(len(codings), *sums), codings)
+    runs = np.column_stack([coding.encode(x) for coding, x in zip(codings.values(), natural.T, strict=True)])
+    region, size = plain_box(box), len(codings)
+    # Coded units suit a design that lost a run, and the ranges suit one with no coding. The smaller ball is right.
+    balls = [
+        (centre, unit, float(np.linalg.norm((runs - centre) / unit, axis=1).max()))
+        for centre, unit in [(region.centre, region.unit), (np.zeros(size), np.ones(size))]
+    ]
+    region = within_ball(region, *min(balls, key=lambda ball: np.prod(ball[1] * ball[2])))
+    return replace(region, limits=_bands(runs))
+
+
+def _constant_sums(runs: Floats) -> list[Mask]:
+    """The sets of columns whose sum is the same in every run."""
+    spans = np.ptp(runs, axis=0)
+    scaled = (runs - runs.mean(axis=0)) / np.where(spans > 0, spans, 1.0)
+    found: list[Mask] = []
+    for at in np.argsort(-spans)[: np.count_nonzero(spans)]:
+        if any(members[at] for members in found):
+            continue
+        # Regressed on the other columns, a component has a slope of -1 on each of its fellows.
+        others = (np.arange(len(spans)) != at) & (spans > 0)
+        slopes = np.linalg.lstsq(scaled[:, others], scaled[:, at], rcond=1e-9)[0] * spans[at] / spans[others]
+        members = np.arange(len(spans)) == at
+        members[others] = np.abs(slopes + 1) < 0.25
+        if np.ptp(runs[:, members].sum(axis=1)) <= _ROUNDED_SHARES * spans[at] and (runs[:, members] >= 0).all():
+            found.append(members)
+    return found
+
+
+def _totals(runs: Floats) -> Iterator[Limits]:
+    """The equation of each mixture among the factors."""
+    for members in _constant_sums(runs):
+        sums = runs[:, members].sum(axis=1)
+        roundings = (float(f"{np.median(sums):.{digits}g}") for digits in range(1, 18))
+        total = next(x for x in roundings if sums.min() * (1 - 1e-12) <= x <= sums.max() * (1 + 1e-12))
+        yield Limits(members[None].astype(np.float64), np.array([total]), np.array([total]))
+
+
+def _remainders(design: Design, factors: Sequence[str], runs: Floats) -> Iterator[Limits]:
+    """The limits on a sum of factors, where the formula leaves out the component that makes up the rest."""
+    members = np.zeros(len(factors), dtype=bool)
+    if rests := [column.floats() for column in other_columns(design).values() if isinstance(column, Numbers)]:
+        rows = np.column_stack([numeric_column(design.sample.table[name]) for name in factors])
+        found = (each[:-1] for rest in rests for each in _constant_sums(np.column_stack([rows, rest])))
+        members = next(found, members)
+    sums = runs.sum(axis=1)
+    full = any(math.isclose(sums.max(), whole) and np.isclose(sums, whole).sum() > 1 for whole in (1, 100))
+    if not members.any() and full and (runs >= 0).all():
+        members = ~members
+    if members.sum() > 1:
+        sums = runs[:, members].sum(axis=1)
+        yield Limits(members[None].astype(np.float64), sums.min(keepdims=True), sums.max(keepdims=True))
+
+
+def _bands(runs: Floats) -> Limits:
+    """Where factors moved together, the extent of the runs across their trend, the thinnest directions first."""
+    size, spreads = runs.shape[1], runs.std(axis=0)
+    spreads[spreads == 0] = np.inf
+    scaled = (runs - runs.mean(axis=0)) / spreads
+    values, vectors = np.linalg.eigh(scaled.T @ scaled / len(runs))
+    # A direction in which the runs never moved is aliasing, for which the surface is refused.
+    rows = (vectors.T / spreads)[(values > 1e-12) & (values < _THIN)][: max(MOST_COUPLED - size, 0)]
+    levels = runs @ rows.T
+    return Limits(rows, levels.min(axis=0), levels.max(axis=0))
+
+
+def describe(region: SearchRegion) -> str:
+    """A region in a few words."""
+    banded = region.name != "simplex" and len(region.limits.rows)
+    return f"the {region.name}, cut to the band that the runs fill" if banded else f"the {region.name}"

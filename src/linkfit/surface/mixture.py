@@ -1,0 +1,87 @@
+"""The tests of a mixture model, whose intercept lies hidden in the sum of its components.
+
+Scheffe's model has no intercept, so the usual measures would compare it with a response of zero.
+"""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from linkfit.arrays import Floats
+from linkfit.data.columns import Numbers
+from linkfit.data.table import Table
+from linkfit.design.build import assemble
+from linkfit.design.layout import choose_layout
+from linkfit.formula.values import numeric_column
+from linkfit.inference.coefficients import linear_statistics
+from linkfit.inference.estimate import Estimate, solve_model
+from linkfit.surface.surface import Surface
+
+
+def with_intercept(surface: Surface) -> Estimate | None:
+    """The same fit with its hidden intercept made explicit, or None if it hides none."""
+    estimate = surface.estimate
+    if estimate.design.encoder.formula.intercept or not surface.mixture:
+        return None
+    return estimate.remembered("with intercept", partial(_refit, surface))
+
+
+def _refit(surface: Surface) -> Estimate | None:
+    estimate, old = surface.estimate, surface.estimate.design
+    estimate.require_rows()
+    limits, middle = surface.explored.limits, surface.decode(surface.middle)
+    mixtures = [(np.compress(row != 0, surface.factors).tolist(), middle[row != 0].sum()) for row in limits.rows]
+    sample = replace(old.sample, parts=old.sample.parts.map(partial(_with_exact_totals, mixtures)))
+    encoder = replace(old.encoder, formula=replace(old.encoder.formula, intercept=True))
+    design = assemble(old.request, sample, old.response, estimate.family, choose_layout(encoder, sample.size))
+    explicit = solve_model(design, estimate.model, estimate.model.problem(design))
+    return explicit if explicit.solution.rank <= estimate.solution.rank else None
+
+
+def _with_exact_totals(mixtures: list[tuple[list[str], float]], table: Table) -> Table:
+    """Rounded shares, such as three of 0.33, would let an intercept fit their rounding."""
+    columns = {name: table[name] for name in table.columns}
+    for names, total in mixtures:
+        shares: Floats = np.array([numeric_column(table[name]) for name in names])
+        columns |= dict(zip(names, map(Numbers, shares * total / shares.sum(axis=0)), strict=True))
+    return Table(columns, table.labels, range(len(table)), table.attached)
+
+
+def centred_statistics(surface: Surface) -> dict[str, float]:
+    """The measures that change when a mixture is compared with its mean. Any other fit has none."""
+
+    def compute() -> dict[str, float]:
+        if (explicit := with_intercept(surface)) is None:
+            return {}
+        measures = about_mean(surface.estimate, explicit.null_deviance)
+        if explicit.model.sandwich:
+            robust = linear_statistics(explicit)
+            measures |= {name: value for name, value in robust.items() if name not in _OF_SQUARES}
+        return measures
+
+    return surface.estimate.remembered("centred", compute)
+
+
+_OF_SQUARES = ("r_squared", "adj_r_squared", "sigma")
+
+
+def about_mean(estimate: Estimate, total: float) -> dict[str, float]:
+    """A fit's classical measures against the mean, about which the sum of squares is `total`."""
+    design = estimate.design
+    encoder = replace(design.encoder, formula=replace(design.encoder.formula, intercept=True))
+    counted = replace(design, layout=replace(design.layout, encoder=encoder))
+    classical = Estimate(counted, replace(estimate.model, sandwich=None), estimate.solution)
+    classical.recall({"null_deviance": total}, {})
+    return linear_statistics(classical) | {"null_deviance": total, "df_null": classical.df_null}
+
+
+def centred_anova(table: pd.DataFrame, explicit: pd.DataFrame, *, sequential: bool) -> pd.DataFrame:
+    """A fit's table of terms, with the rows that counted the mean taken from the fit with an intercept."""
+    changed = (table["df"] != explicit["df"]).to_numpy()
+    if sequential:
+        changed = np.logical_or.accumulate(changed[::-1])[::-1]
+    centred = table.copy()
+    centred.loc[changed] = explicit.loc[changed]
+    return centred

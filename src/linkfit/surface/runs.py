@@ -1,0 +1,51 @@
+"""What the data holds about an experiment beyond its formula: the other columns, and which of them are blocks."""
+
+import re
+from contextlib import suppress
+
+from linkfit.data.columns import Column
+from linkfit.data.files.source import FileSource
+from linkfit.data.source import match_names
+from linkfit.data.table import Table
+from linkfit.design.build import Design
+from linkfit.design.request import ROLES, Request, resolve_formula
+from linkfit.errors import LinkfitError, collecting
+from linkfit.formula.syntax import names_in
+
+MOST_RUNS = 10_000
+_MOST_COLUMNS = 200
+_BLOCK = re.compile(
+    r"(block|blk|bloc|rep|replicate|replication|day|date|week|session|batch|lot|plate)(e?s)?[\W_]*(id|no|nr|num|number|\d+)?\.?"
+)
+
+
+def is_block(name: str) -> bool:
+    """Whether a column is named as a grouping of the runs, whose levels cannot be chosen again."""
+    return bool(_BLOCK.fullmatch(name.strip().casefold()))
+
+
+def read_ahead(request: Request) -> None:
+    """Have a small file keep its other columns too, as a run sheet may be edited before the fit is looked at."""
+    source, formula = request.source, resolve_formula(request)
+    if not isinstance(source, FileSource) or len(source.names) > _MOST_COLUMNS:
+        return
+    if getattr(source, "rows_estimate", 0) <= MOST_RUNS:
+        nodes = [formula.response, *formula.variables, *formula.offsets, *map(request.node, ROLES)]
+        used = match_names([name.name for node in nodes if node for name in names_in(node)], source.names).values()
+        with suppress(LinkfitError), collecting():
+            source.fetch([name for name in source.names if name not in used])
+
+
+def other_columns(design: Design) -> dict[str, Column]:
+    """On the rows fitted, the complete columns that the fit does not read. Data too large for a design has none."""
+    source, sample = design.request.source, design.sample
+    if not sample.in_memory or len(sample.table.source_labels) > MOST_RUNS or len(source.names) > _MOST_COLUMNS:
+        return {}
+    used = set(match_names(list(sample.table.columns), source.names).values())
+    found = {}
+    for name in source.names:
+        # A column that the fit does not use must neither stop it nor warn.
+        with suppress(LinkfitError), collecting():
+            if name not in used:
+                found[name] = Table({name: source.fetch([name])[0]}, source.labels, sample.table.rows)[name]
+    return {name: column for name, column in found.items() if not column.missing().any()}

@@ -1,0 +1,126 @@
+import itertools
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import linkfit as lk
+from linkfit.saving.document import write_document
+
+SCHEFFE = "y ~ 0 + FO(a, b, c) + TWI(a, b, c)"
+
+
+def lattice(names, degree=3):
+    counts = [p for p in itertools.product(range(degree + 1), repeat=len(names)) if sum(p) == degree]
+    return pd.DataFrame(np.array(counts * 2) / degree, columns=list(names))
+
+
+@pytest.fixture
+def blends():
+    runs = lattice("abc")
+    noise = np.random.default_rng(0).normal(0, 0.3, len(runs))
+    return runs.assign(y=10 * runs.a + 8 * runs.b + 12 * runs.c + 9 * runs.a * runs.c + noise, z=np.sin(runs.index))
+
+
+@pytest.mark.parametrize(("names", "total", "floor"), [("abc", 1, 0), ("abcd", 100, 10), ("ab", 7.5, 1)])
+def test_no_blend_beats_the_optimum(names, total, floor):
+    rng, listed = np.random.default_rng(0), ", ".join(names)
+    room = total - floor * len(names)
+    runs = floor + room * lattice(names)
+    trials = pd.DataFrame(floor + room * rng.dirichlet([0.3] * len(names), 30_000), columns=list(names))
+    for _ in range(6):
+        fit = lk.rsm(f"y ~ 0 + FO({listed}) + TWI({listed})", runs.assign(y=rng.normal(size=len(runs))))
+        values, top, bottom = fit.predict(trials), fit.optimize(), fit.optimize("min")
+        assert bottom.predicted - 1e-9 <= values.min() <= values.max() <= top.predicted + 1e-9
+        aimed = fit.optimize(aim := (top.predicted + 9 * bottom.predicted) / 10)
+        assert aimed.predicted == pytest.approx(aim)
+        joint = lk.desirability([lk.maximize(fit, -9, 9)])
+        assert joint.predicted.item() == pytest.approx(top.predicted, abs=1e-6)
+        for each in (top, bottom, aimed, joint):
+            assert each.region == "simplex"
+            assert each.point.sum() == pytest.approx(total)
+            assert each.point.min() >= floor
+
+
+def test_every_way_to_write_a_mixture_has_the_same_optimum(blends):
+    best = lk.rsm(SCHEFFE, blends).optimize()
+    with pytest.warns(lk.AliasWarning):
+        whole = lk.rsm("y ~ SO(a, b, c)", blends)
+    coded = lk.rsm(SCHEFFE, blends, coding={"a": (0, 1), "b": (0, 0.5)})
+    for fit in (whole, coded, lk.rsm("y ~ SO(a, c)", blends), lk.rsm("y ~ SO(a, c)", blends.drop(columns="b"))):
+        assert fit.optimize().predicted == pytest.approx(best.predicted)
+        assert_allclose(fit.optimize().point[["a", "c"]], best.point[["a", "c"]])
+
+
+def test_rounded_shares_are_still_a_mixture(blends):
+    fit = lk.rsm(SCHEFFE, blends.round(2))
+    assert fit.optimize().point.sum() == pytest.approx(1)
+    assert fit.r_squared == pytest.approx(1 - fit.deviance / (blends.y.round(2).var() * (len(blends) - 1)))
+    assert fit.anova().df.tolist()[:3] == [2, 3, 14]
+
+
+def test_held_shares_and_bounds_keep_the_total(blends):
+    fit = lk.rsm(SCHEFFE, blends)
+    for best in (fit.optimize(at={"b": 0.25}), lk.desirability([lk.maximize(fit, 0, 20)], at={"b": 0.25})):
+        assert [best.point.b, best.point.sum()] == pytest.approx([0.25, 1])
+    assert fit.optimize(bounds={"c": (0, 0.2)}).point.c == 0.2
+    with pytest.raises(lk.LinkfitError, match="their total"):
+        fit.optimize(at={"a": 0.7, "b": 0.7})
+
+
+def test_a_process_factor_keeps_its_own_range(blends):
+    runs = pd.concat([blends.assign(t=t, y=blends.y + t) for t in (-1, 1)], ignore_index=True)
+    best = lk.rsm("y ~ 0 + FO(a, b, c, t) + TWI(a, b, c)", runs).optimize()
+    assert_allclose(best.point, [*lk.rsm(SCHEFFE, blends).optimize().point, 1])
+
+
+@pytest.mark.parametrize("robust", [False, True])
+def test_measures_and_tests_are_those_of_the_model_with_an_intercept(blends, robust):
+    fit = lk.rsm("y ~ 0 + z + FO(a, b, c) + TWI(a, b, c)", blends, weights="2 + z")
+    same = lk.lm("y ~ z + FO(a, b) + TWI(a, b, c)", blends, weights="2 + z")
+    if robust:
+        fit, same = fit.robust(), same.robust()
+    assert_allclose(fit.glance(), same.glance())
+    assert [fit.r_squared, fit.adj_r_squared] == pytest.approx([same.r_squared, same.adj_r_squared])
+    assert fit.global_test().p_value == pytest.approx(same.global_test().p_value)
+    assert fit.summary().measures == same.summary().measures
+    for kind in (1, 2, 3):
+        assert_allclose(fit.anova(kind).iloc[:4], same.anova(kind))
+
+
+def test_canonical_analysis_keeps_the_total(blends):
+    y = 5 - (blends.a - 0.2) ** 2 - 2 * (blends.b - 0.3) ** 2 + blends.z / 1e7
+    found = lk.rsm(SCHEFFE, blends.assign(y=y)).canonical()
+    assert (found.kind, found.inside, len(found.eigenvalues)) == ("maximum", True, 2)
+    assert_allclose([*found.point, found.predicted], [0.2, 0.3, 0.5, 5], atol=1e-5)
+    assert_allclose(found.eigenvectors.sum(), 0, atol=1e-12)
+    assert lk.rsm("y ~ 0 + FO(a, b, c)", blends).direction.sum() == pytest.approx(0, abs=1e-12)
+
+
+@pytest.mark.parametrize(
+    "ask",
+    [
+        lambda fit: fit.steepest(),
+        lambda fit: fit.canonical_path(),
+        lambda fit: fit.stationary_region(),
+        lambda fit: fit.optimize(region="sphere"),
+        *(lambda fit, kind=kind: fit.plot(kind) for kind in ("contour", "surface", "path")),
+    ],
+)
+def test_what_would_leave_the_simplex_is_refused(blends, ask):
+    with pytest.raises(lk.LinkfitError, match="mixture"):
+        ask(lk.rsm(SCHEFFE, blends))
+
+
+def test_a_saved_mixture_stays_one(blends, tmp_path):
+    fit, path = lk.rsm(SCHEFFE.replace("y", "log(y)"), blends), tmp_path / "fit.json"
+    fit.save(path)
+    assert (str(lk.load(path)), str(lk.load(path).optimize())) == (str(fit), str(fit.optimize()))
+    # The first format has no more of a surface than this.
+    saved = json.loads(path.read_text())["fit"]
+    write_document(path, saved | {"surface": {key: saved["surface"][key] for key in ("anova", "radius")}})
+    old = lk.load(path)
+    assert str(old.optimize()) == str(fit.optimize())
+    assert old.r_squared == pytest.approx(fit.r_squared)
