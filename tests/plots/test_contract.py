@@ -38,7 +38,7 @@ def test_every_kind_copes_with_an_awkward_fit(frame, draw, name):
     with warnings.catch_warnings(action="ignore", category=lk.LinkfitWarning):
         fit = AWKWARD[name](frame)
     for kind in KINDS:
-        if kind in REFUSED.get(name, ()) or (kind == "mosaic" and name != "table"):
+        if kind in REFUSED.get(name, ()) or (kind == "mosaic" and name != "table") or kind == "probability":
             with pytest.raises(lk.LinkfitError):
                 draw(fit, kind)
         elif kind in ("diagnostics", "effect", "forest", "mosaic"):
@@ -60,6 +60,7 @@ def test_every_kind_copes_with_an_awkward_fit(frame, draw, name):
         ("effect", {"at": {"g": "d"}}, "no level 'd'"),
         ("forest", {"level": 95}, "between 0 and 1"),
         ("mosaic", {}, "lk.loglin"),
+        ("probability", {}, "binomial response"),
         ("qq", {"ax": "left"}, "Axes"),
         (None, {"ax": Figure().subplots()}, "4 panel"),
     ],

@@ -3,6 +3,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.text import Text
 from numpy.testing import assert_allclose
 
 import linkfit as lk
@@ -70,7 +71,55 @@ def test_flagged_rows_are_labelled_apart_although_labels_repeat(frame, draw, dra
     labels = drawn(figure, "label")
     assert [text.get_text() for text in labels] == list(fit.outliers().index)
     assert_allclose(spots(figure, "flagged")[1], fit.outliers().studentized)
-    assert not any(a.get_window_extent().overlaps(b.get_window_extent()) for a, b in combinations(labels, 2))
+    assert not any(a.overlaps(b) for a, b in combinations(map(Text.get_window_extent, labels), 2))
+
+
+def test_each_label_has_a_line_to_its_own_row(draw, drawn):
+    fit = lk.lm("stack.loss ~ .", lk.datasets.load("stackloss"))
+    figure = draw(fit, "residuals")
+    figure.draw_without_rendering()
+    labels = drawn(figure, "label")
+    assert {int(label.get_text()) for label in labels} == set(fit.residuals().abs().nlargest(3).index)
+    for label in labels:
+        row = int(label.get_text())
+        point = figure.axes[0].transData.transform([fit.fitted[row], fit.residuals()[row]])
+        start, *_, end = label.arrow_patch.get_path().vertices
+        assert np.hypot(*(end - point)) < 4
+        assert Text.get_window_extent(label).padded(1).contains(*start)
+        assert abs(end - start)[1] > 2, "A level line reads as a minus sign."
+
+
+@pytest.mark.parametrize("kind", ["residuals", "qq", "scale", "leverage", "williams", "cooks", "atkinson", "box"])
+def test_leverage_alone_makes_no_row_red(draw, drawn, spots, kind):
+    x = np.arange(20.0)
+    near = lk.lm("y ~ x", {"x": x, "y": x + np.tile([1, -1, -1, 1], 5)})
+    fit = near.update(data={"x": [*x, 60], "y": [*(near.fitted + near.residuals()), 60]})
+    assert fit.influence().leverage[20] > 0.5
+    figure = draw(fit, kind)
+    assert not spots(figure, "flagged").size
+    if kind in ("leverage", "williams"):
+        assert [label.get_text() for label in drawn(figure, "label")] == ["20"]
+
+
+def test_bins_of_a_right_model_with_sampling_weights_stay_in_their_range(draw, drawn, spots):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(size=2000)
+    data = {"x": x, "y": 1.0 * (rng.random(len(x)) < 0.2 + 0.2 * x), "w": rng.uniform(100, 900, len(x))}
+    figure = draw(lk.glm("y ~ x", data, "quasipoisson", weights="w").robust(), "binned")
+    gaps = spots(figure, "bins")[1]
+    half = abs(drawn(figure, "band")[0].get_paths()[0].vertices[:, 1]).mean()
+    assert half == pytest.approx(1.96 * gaps.std(), rel=0.25)
+
+
+def test_bins_that_are_zero_by_construction_say_so(frame, draw, drawn):
+    fit = lk.glm("hit ~ g", frame, "binomial")
+    for x, fitted in [("g", True), ("fitted", True), ("z", False)]:
+        assert ("The model fits each" in drawn(draw(fit, "binned", x=x), "caption")[0].get_text()) == fitted
+
+
+def test_the_smoother_does_not_cross_a_wide_gap_to_one_row(frame, draw, drawn):
+    frame.loc[0, "z"] = 999
+    assert drawn(draw(lk.lm("y ~ x", frame), "residuals", x="z"), "smooth")[0].get_xdata().max() < 5
 
 
 def test_many_rows_are_thinned_but_keep_their_extremes(draw, drawn, spots):

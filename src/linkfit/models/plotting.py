@@ -23,7 +23,7 @@ class Plotting(Estimates):
         exponentiate: bool | None = None,
         ax: object = None,
     ) -> "Figure":
-        """Draw the fit. The first few rows of `outliers` are labelled, and many rows are shaded by their density.
+        """Draw the fit. Outlying and influential rows are red, and many rows are shaded by their density.
 
         Parameters
         ----------
@@ -43,17 +43,19 @@ class Plotting(Estimates):
             - "cooks", "atkinson": each row's influence.
             - "fit": the response against the linear predictor, with the fitted curve.
             - "effect": the mean along each predictor, with its confidence band and the data. Where other variables
-              are held, the data are adjusted to those values, as partial residuals are.
+              are held, the data are adjusted to those values, as partial residuals are. A log link with an offset
+              gives the rate for one unit of exposure, unless `at` sets the exposure.
+            - "probability": for a binomial response, two predictors marked by outcome, with the fitted contours.
             - "forest": the coefficients with profile intervals, or Wald's if the fit is large or robust.
             - "pairs": the scatter matrix of the predictors and the response.
             - "mosaic": the cells of a log-linear model, shaded by their Pearson residuals.
         x : str or list of str, optional
             For "residuals", "scale", "binned" and "box", the axis: "linear_predictor", "fitted", or any column of
-            the data. For "effect", "pairs" and "mosaic", the variables to show.
+            the data. For "effect", "probability", "pairs" and "mosaic", the variables to show.
         y : str, optional
             For "residuals", "qq" and "box", the kind of residual, as in `residuals`.
         at : dict, optional
-            For "effect", values of other variables. One value holds a variable, and several give a curve each.
+            For "effect" and "probability", values of other variables. One holds a variable, and several give curves.
             By default numbers are held at their mean and factors at their reference level, but one variable that
             interacts with `x` gets several curves. Values of `x` itself set its range or levels.
         level : float, optional

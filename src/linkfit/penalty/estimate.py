@@ -141,13 +141,14 @@ class RidgeEstimate(Estimate):
         values = self.spectrum.values
         return self.dispersion * float((1 / values).sum()) if len(values) == len(self.scaling.columns) else math.inf
 
-    def tradeoff(self) -> pd.DataFrame:
+    def tradeoff(self, penalties: Floats) -> pd.DataFrame:
         """The total variance and squared bias of the scaled slopes, taking this fit's slopes as the true ones."""
-        spectrum, scaling, lambdas = self.spectrum, self.tracer.scaling, self.path.lambdas[:, None]
+        spectrum, scaling = self.spectrum, self.tracer.scaling
+        lambdas = penalties[:, None]
         truth = spectrum.vectors @ (self.solution.coef[scaling.positions] * scaling.scales)
         variance = self.dispersion * (spectrum.values / np.square(spectrum.values + lambdas)).sum(axis=1)
         squared = np.square(truth * lambdas / (spectrum.values + lambdas)).sum(axis=1)
-        return pd.DataFrame({"variance": variance, "squared_bias": squared}, index=lambda_index(self.path))
+        return pd.DataFrame({"variance": variance, "squared_bias": squared}, index=penalties)
 
 
 def lambda_index(path: Path) -> pd.Index:

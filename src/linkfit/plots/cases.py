@@ -1,7 +1,8 @@
 """The values of each row that plots draw, gathered from the layers below when first needed."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -87,16 +88,24 @@ class Cases:
         return self.estimate.model.link.inverse(self.eta)
 
     @cached_property
+    def coarse(self) -> bool:
+        """Whether many responses lie at an end of their range, as binary ones and sparse counts do."""
+        family = self.estimate.family
+        return family.closed and bool(np.average(np.isin(self.y, family.means), weights=self.counts) > 1 / 3)
+
+    @cached_property
     def cutoffs(self) -> outliers.Cutoffs:
         """The values beyond which `outliers` flags a row."""
         return outliers.choose_cutoffs(self.estimate)
 
     @cached_property
     def flagged(self) -> dict[int, str]:
-        """The labels of the first few rows of `outliers`, by position."""
+        """The labels of the worst few rows that `outliers` calls outlying or influential, by position."""
         if not self.estimate.df_residual:
             return {}
-        worst = outliers.outliers(self.estimate, self.cutoffs, MOST_LABELS)["studentized"]
+        # Leverage is no fault, and one row in twenty of a right model has a residual that merits a look.
+        cutoffs = replace(self.cutoffs, leverage=math.inf, residual=math.inf, pearson=math.inf)
+        worst = outliers.outliers(self.estimate, cutoffs, MOST_LABELS)["studentized"]
         rows = []
         for at, value in enumerate(worst):
             # Labels can repeat, so the residual says which row is meant.
@@ -133,6 +142,11 @@ class Cases:
         names = self.estimate.design.sample.table.take(rows).labels
         spelled = (", ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in names)
         return dict(zip(rows.tolist(), spelled, strict=True))
+
+    def highest(self, values: Floats, count: int = 3) -> dict[int, str]:
+        """The labels of the few rows with the highest finite values, by position."""
+        order = np.argsort(-values, kind="stable")
+        return self.labels(order[np.isfinite(values[order])][:count])
 
     def measure(self, name: str) -> Floats:
         """One column of `influence`."""

@@ -41,12 +41,20 @@ def bin_means(bins: Ints, weights: Floats, *columns: Floats) -> tuple[Floats, Fl
     return totals[used], np.array([np.bincount(bins, weights * column)[used] for column in columns]) / totals[used]
 
 
+def _well_covered(x: Floats) -> Floats:
+    """The range without a long tail's last rows, or one or two beyond a wide gap. Those would bend a curve alone."""
+    ends = np.quantile(x, [0.001, 0.999], method="nearest")
+    if len(x) < 10:
+        return ends
+    third = np.partition(x, [2, len(x) - 3])[[2, -3]]
+    return np.where(np.abs(ends - third) > np.ptp(ends) / 2, third, ends)
+
+
 def smoothed(x: Floats, y: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """A curve through the mean of y. It is not robust, since that would ignore the rarer outcome of binary data."""
     kept = np.isfinite(x) & np.isfinite(y)
     if kept.any():
-        # The last few rows of a long tail would bend the curve by chance alone.
-        low, high = np.quantile(x[kept], [0.001, 0.999], method="nearest")
+        low, high = _well_covered(x[kept])
         kept &= (low <= x) & (x <= high)
     x, y, weights = x[kept], y[kept], weights[kept]
     if not len(x) or np.ptp(x) <= 1e-9 * np.abs(x).max():

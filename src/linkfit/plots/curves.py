@@ -1,7 +1,7 @@
 """The numbers of an effect plot: the fitted mean along one variable, and the data set beside it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,18 +9,24 @@ from linkfit.arrays import Floats, Ints, Mask
 from linkfit.data.columns import Factor
 from linkfit.data.table import Table
 from linkfit.design.grid import Input, Setting, grid, numbers
-from linkfit.design.layout import read_variable
+from linkfit.design.layout import read_offset, read_variable
+from linkfit.errors import listing
 from linkfit.formula.encoder import Variable
-from linkfit.formula.syntax import names_in
+from linkfit.formula.syntax import Call, names_in, title
 from linkfit.inference.bands import confidence_band
 from linkfit.inference.estimate import Estimate
 from linkfit.inference.goodness import is_binary
-from linkfit.inference.predict import predict
+from linkfit.inference.predict import Prediction, predict
+from linkfit.plots import style
 from linkfit.plots.cases import Cases
 from linkfit.plots.condense import bin_means, equal_bins
 from linkfit.plots.marks import MANY
+from linkfit.report.numbers import number
 
 _MOST_LEVELS = 30
+_MOST_NAMED = 5
+_FEW_ROWS = 40
+Settings = Mapping[str, Setting]
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,9 +49,17 @@ def _readers(estimate: Estimate, name: str) -> list[Variable]:
     return [variable for variable in variables if {node.name for node in names_in(variable.expression)} == {name}]
 
 
+def has_levels(estimate: Estimate, each: Input) -> bool:
+    """Whether a variable is a factor, or a number with at most two values."""
+    if each.categorical:
+        return True
+    # Not by its spread alone, as the quartiles of a column that is mostly 0 are one or two values too.
+    return len(each.spread) <= 2 and len(np.unique(_keys(estimate, each, estimate.design.sample.table))) <= 2
+
+
 def path_of(estimate: Estimate, each: Input, given: Setting | None) -> Path:
     """A variable's range or its commonest levels, unless the user has given its values."""
-    if each.categorical or (len(each.spread) <= 2 and given is None):
+    if each.categorical or (given is None and has_levels(estimate, each)):
         setting = given or each.spread
         if len(setting) > _MOST_LEVELS:
             counts = np.bincount(places_of(estimate, each, setting) + 1, minlength=len(setting) + 1)[1:]
@@ -79,40 +93,93 @@ def places_of(estimate: Estimate, each: Input, setting: Setting) -> Ints:
     return np.where(keys[nearest] == own, nearest, -1) if each.categorical else nearest
 
 
-def curve(estimate: Estimate, path: Path, held: Mapping[str, Setting], level: float) -> tuple[Floats, Floats | None]:
-    """The mean along a path, a row for each outcome, and its band. It is NaN where aliasing leaves it open."""
-    table, nominal = grid(estimate.design, estimate.inputs, {**held, path.name: path.setting}), estimate.model.nominal
-    prediction = predict(estimate, table, variance=not nominal)
-    means = np.atleast_2d(np.where(prediction.guessed, np.nan, prediction.mean))
-    if nominal:
+def exposure_name(estimate: Estimate, given: Settings) -> str | None:
+    """What a rate is per, if the model is of a rate and the user has not asked for the count at some exposure."""
+    offsets = estimate.design.encoder.formula.offsets
+    if not offsets or estimate.model.link.name != "log":
+        return None
+    read = {node.name for offset in offsets for node in names_in(offset)}
+    if (read - predictors(estimate)) & set(given):
+        return None
+    match offsets:
+        case (Call("log", (exposure,), ()),):
+            return title(exposure)
+    return f"exp({' + '.join(map(title, offsets))})"
+
+
+def predictors(estimate: Estimate) -> set[str]:
+    """The columns that the terms read, which leaves out those that only an offset does."""
+    return {node.name for variable in estimate.design.encoder.variables for node in names_in(variable.expression)}
+
+
+def valid_means(estimate: Estimate, prediction: Prediction) -> Floats:
+    """The predicted means, with NaN where aliasing leaves them open or the link takes them out of their range."""
+    void = prediction.guessed
+    if not estimate.model.nominal:
+        ends = estimate.glm.ends
+        # A fit on the boundary reaches it only to within rounding.
+        slack = 1e-6 * np.ptp(prediction.eta[np.isfinite(prediction.eta)]) if estimate.solution.on_wall else 0.0
+        void = void | (prediction.eta < ends.low - slack) | (prediction.eta > ends.high + slack)
+    return np.where(void, np.nan, prediction.mean)
+
+
+def curve(estimate: Estimate, path: Path, held: Settings, level: float, *, rate: bool) -> tuple[Floats, Floats | None]:
+    """The mean or rate along a path, a row for each outcome, and its band if it has one that holds."""
+    table = grid(estimate.design, estimate.inputs, {**held, path.name: path.setting})
+    banded = not (estimate.model.nominal or estimate.solution.on_wall)
+    prediction = predict(estimate, table, variance=banded)
+    if rate:
+        eta = prediction.eta - _offset(estimate, table)
+        prediction = replace(prediction, eta=eta, mean=np.exp(eta))
+    means = np.atleast_2d(valid_means(estimate, prediction))
+    if not banded:
         return means, None
     band = confidence_band(estimate, prediction, "response", level)
-    return means, np.where(prediction.guessed, np.nan, [band["lower"], band["upper"]])
+    limits = np.array([band["lower"], band["upper"]])
+    return means, np.where(np.isfinite(limits).all(axis=0) & ~prediction.guessed, limits, np.nan)
+
+
+def _offset(estimate: Estimate, table: Table) -> Floats:
+    offset = read_offset(estimate.design.encoder, table)
+    assert offset is not None
+    return offset
 
 
 def is_pooled(cases: Cases) -> bool:
     """Whether single responses say too little, or are too many, to be drawn one by one."""
-    return cases.estimate.model.nominal or len(cases.y) > MANY or is_binary(cases.estimate)
+    estimate = cases.estimate
+    if estimate.model.nominal or len(cases.y) > MANY or is_binary(estimate):
+        return True
+    return cases.coarse and len(cases.y) > _FEW_ROWS
 
 
-def observed(cases: Cases, path: Path, rows: Mask, means: Floats | None) -> tuple[Floats, Floats, Floats]:
+def observed(
+    cases: Cases, path: Path, rows: Mask, means: Floats | None, *, rate: bool
+) -> tuple[Floats, Floats, Floats]:
     """The places, responses and weights of some rows or of bins of them, with a row of responses for each outcome.
 
     Given the `means` of a curve, each response is moved to where it stands to that curve as it does to its own fitted
     value. Raw data would mix in the effects of the other variables, and seem to contradict a correct curve.
     """
     estimate, rows = cases.estimate, rows & np.isfinite(path.rows)
-    x, weights, y = path.rows[rows], cases.weights[rows], cases.y[None, rows]
+    exposure = np.exp(_offset(estimate, estimate.design.sample.table)[rows]) if rate else 1.0
+    x = path.rows[rows]
+    y = cases.y[None, rows] / exposure
+    weights = cases.weights[rows] * exposure
     if estimate.model.nominal:
         y = 1.0 * (y == np.arange(estimate.outputs + 1)[:, None])
-    parts = [y]
-    if means is not None:
-        parts += [np.atleast_2d(cases.fitted)[:, rows], np.array([np.interp(x, path.steps, mean) for mean in means])]
-    values = np.vstack([x, *parts])
+    fitted = np.atleast_2d(cases.fitted)[:, rows] / exposure
     if is_pooled(cases) and len(x):
         count = len(path.steps) if path.discrete else int(np.clip(np.sqrt(cases.counts[rows].sum()) / 2, 3, 25))
-        weights, values = bin_means(equal_bins(x, weights, count), weights, *values)
-    return values[0], values[1:] if means is None else _adjusted(estimate, *np.split(values[1:], 3)), weights
+        weights, values = bin_means(equal_bins(x, weights, count), weights, x, *y, *fitted)
+        x = values[0]
+        y, fitted = np.split(values[1:], 2)
+    if means is None:
+        return x, y, weights
+    if path.discrete:
+        # Not by interpolation, which would spread a missing mean to the levels beside it.
+        return x, _adjusted(estimate, y, fitted, means[:, np.rint(x).astype(np.intp)]), weights
+    return x, _adjusted(estimate, y, fitted, np.array([np.interp(x, path.steps, mean) for mean in means])), weights
 
 
 def _adjusted(estimate: Estimate, y: Floats, fitted: Floats, target: Floats) -> Floats:
@@ -129,3 +196,24 @@ def _adjusted(estimate: Estimate, y: Floats, fitted: Floats, target: Floats) -> 
     if estimate.family.response == "proportion":
         return moved / (moved + scaled(1 - y, 1 - fitted, 1 - target))
     return moved
+
+
+def held_notes(estimate: Estimate, held: Settings) -> list[str]:
+    """What a caption should say of the values at which the other variables are held."""
+    chosen = {name: setting for name, setting in held.items() if setting is not estimate.inputs[name].typical}
+    named = held if len(held) <= _MOST_NAMED else chosen
+    return [
+        f"At {spelled(named)}." if named else "",
+        "Other variables are at their mean or reference level." if len(named) < len(held) else "",
+    ]
+
+
+def spelled(settings: Settings) -> str:
+    """Some variables, each with its one value."""
+    return listing(f"{style.shortened(name, 20)} = {spelled_value(setting)}" for name, setting in settings.items())
+
+
+def spelled_value(setting: Setting) -> str:
+    """The one value of a setting."""
+    value = setting.labels[0]
+    return number(value, 4) if isinstance(value, float) else style.shortened(value, 20)

@@ -1,7 +1,8 @@
 """Each predictor's effect on the scale of the response, with its band and the data."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
@@ -10,27 +11,43 @@ from matplotlib.figure import Figure
 
 from linkfit.arrays import Floats, Mask
 from linkfit.data.columns import label
-from linkfit.design.grid import Input, Setting
-from linkfit.errors import LinkfitError, listing
+from linkfit.errors import LinkfitError
 from linkfit.inference.distributions import check_level
 from linkfit.inference.effects import At, chosen_settings, require_input, term_inputs
 from linkfit.inference.estimate import Estimate
 from linkfit.plots import curves, marks, style
 from linkfit.plots.cases import Cases, Kinds, chosen_names
-from linkfit.plots.curves import Path
-from linkfit.report.numbers import number
+from linkfit.plots.curves import Path, Settings
+from linkfit.plots.limits import Heights, overflow_notes, panel_ranges, shared_range
 
 _MOST_PANELS = 12
 _MOST_CURVES = 12
-_MOST_NAMED = 5
-Settings = Mapping[str, Setting]
+_LITTLE_WEIGHT = 0.1
+
+
+@dataclass(frozen=True, slots=True)
+class _Plan:
+    """One panel: its path, the values of all other variables, and a curve's own values and rows for each group.
+
+    With an `exposure`, it shows the rate for one unit of that.
+    """
+
+    path: Path
+    others: Settings
+    groups: list[tuple[Settings, Mask]]
+    exposure: str | None
+
+    @property
+    def split(self) -> Settings:
+        """The variables that the groups differ in, at the first group's values."""
+        return self.groups[0][0]
 
 
 def effect(
     cases: Cases, ax: object, *, x: str | Sequence[str] | None = None, at: At = None, level: float = 0.95
 ) -> Figure:
     """A panel for each variable. One value in `at` holds another variable, and several give a curve each."""
-    estimate, nominal = cases.estimate, cases.estimate.model.nominal
+    estimate = cases.estimate
     check_level(level)
     given = chosen_settings(estimate, None, at)
     every = list(dict.fromkeys(name for names in term_inputs(estimate) for name in names))
@@ -38,24 +55,38 @@ def effect(
     wanted = [require_input(estimate, name).name for name in chosen_names(x, usual)]
     if not wanted:
         raise LinkfitError("The model has no predictors, so no effects to draw. Use predict() for its mean.")
-    shown, plans = wanted[:_MOST_PANELS] if x is None else wanted, []
-    for name in shown:
-        path = curves.path_of(estimate, estimate.inputs[name], given.get(name))
-        others = _others(estimate, name, given)
-        groups = _groups(estimate, others)
-        # A multinomial fit needs the colours for its outcomes, so its groups get a panel each.
-        plans += [(path, others, part) for part in ([[group] for group in groups] if nominal else [groups])]
+    shown = wanted[:_MOST_PANELS] if x is None else wanted
+    plans = [plan for name in shown for plan in _plans(estimate, name, given)]
     panels = style.panels(len(plans), ax, size=(4.6, 3.8))
-    for panel, plan in zip(panels, plans, strict=True):
-        _panel(panel, cases, *plan, level)
-        if ax is None and panel is not panels[0]:
-            panel.sharey(panels[0])
-    if ax is None:
-        panels[0].autoscale(axis="y")
+    drawn = [_draw(panel, cases, plan, level) for panel, plan in zip(panels, plans, strict=True)]
+    heights_drawn = [heights for heights, _ in drawn]
+    # Panels share their range so that effects can be compared, but the user's axes may lie anywhere.
+    ranges = panel_ranges(heights_drawn) if ax is None else [shared_range([heights]) for heights in heights_drawn]
+    for panel, plan, (heights, notes), limits in zip(panels, plans, drawn, ranges, strict=True):
+        if limits:
+            panel.set_ylim(limits)
+            notes += overflow_notes(heights, *limits)
+        if ax is None and len(set(ranges)) > 1:
+            notes.append("The panels' vertical scales differ.")
+        _finish(panel, cases, plan, notes)
     figure = style.figure_of(panels[0])
     if ax is None and len(shown) < len(wanted):
         figure.suptitle(f"The first {len(shown)} of {len(wanted):,} predictors. Choose with x=.", fontsize=style.NORMAL)
     return figure
+
+
+def _plans(estimate: Estimate, name: str, given: Settings) -> list[_Plan]:
+    """The panels of one variable."""
+    path = curves.path_of(estimate, estimate.inputs[name], given.get(name))
+    others = _others(estimate, name, given)
+    predictors = curves.predictors(estimate)
+    exposure = curves.exposure_name(estimate, given) if name in predictors else None
+    if exposure:
+        others = {key: setting for key, setting in others.items() if key in predictors}
+    groups = _groups(estimate, others)
+    # A multinomial fit needs the colours for its outcomes, so its groups get a panel each.
+    parts = [[group] for group in groups] if estimate.model.nominal else [groups]
+    return [_Plan(path, others, part, exposure) for part in parts]
 
 
 def _others(estimate: Estimate, name: str, given: Settings) -> Settings:
@@ -85,50 +116,80 @@ def _groups(estimate: Estimate, others: Settings) -> list[tuple[Settings, Mask]]
     return groups
 
 
-def _panel(
-    ax: Axes, cases: Cases, path: Path, others: Settings, groups: list[tuple[Settings, Mask]], level: float
-) -> None:
-    estimate, split = cases.estimate, groups[0][0]
-    response, nominal = estimate.design.response, estimate.model.nominal
-    exact = all(name in split and estimate.inputs[name].categorical for name in others)
-    count, gaps, adjusted = len(response.levels) if nominal else len(groups), False, False
-    for at, (values, rows) in enumerate(groups):
-        means, band = curves.curve(estimate, path, {**others, **values}, level)
+def _draw(ax: Axes, cases: Cases, plan: _Plan, level: float) -> tuple[Heights, list[str]]:
+    """Draw a panel's curves and data, and return their heights and what a caption should say."""
+    estimate, path = cases.estimate, plan.path
+    nominal = estimate.model.nominal
+    rate = plan.exposure is not None
+    exact = all(name in plan.split and estimate.inputs[name].categorical for name in plan.others)
+    with_data = not (curves.is_pooled(cases) and _fits_each_mean(estimate, plan))
+    count = len(estimate.design.response.levels) if nominal else len(plan.groups)
+    heights = Heights()
+    gaps = adjusted = False
+    for at, (values, rows) in enumerate(plan.groups):
+        means, band = curves.curve(estimate, path, {**plan.others, **values}, level, rate=rate)
         # Aliasing can leave no curve to adjust the data to.
         raw = exact or bool(np.isnan(means).mean() > 0.9)
-        x, responses, weights = curves.observed(cases, path, rows, None if raw else means)
-        gaps, adjusted = gaps or bool(np.isnan(means).any()), adjusted or not raw
-        names = response.levels if nominal else [", ".join(map(_value, values.values()))]
+        x, responses, weights = curves.observed(cases, path, rows, None if raw else means, rate=rate)
+        gaps |= bool(np.isnan(means).any())
+        adjusted |= not raw
+        heights.needed.append(means)
+        heights.bands += [] if band is None else [band]
+        names = estimate.design.response.levels if nominal else [", ".join(map(curves.spelled_value, values.values()))]
         for place, (name, mean, y) in enumerate(zip(names, means, responses, strict=True), at):
             shift = 0.6 * ((place + 0.5) / count - 0.5) if path.discrete and not nominal else 0.0
-            _curve(ax, path, shift, mean, band, place, style.literal(name, 24))
-            _data(ax, cases, x + shift, y, weights, place, 0.2 * path.discrete / count)
+            _curve(ax, path, shift, mean, band, place, style.literal(name, 24), joined=nominal)
+            if with_data and len(x):
+                _data(ax, cases, x + shift, y, weights, place, 0.2 * path.discrete / count)
+                light = weights < _LITTLE_WEIGHT * weights.mean()
+                heights.needed.append(y[~light])
+                heights.optional.append(y[light])
+    if count > 1:
+        named = estimate.design.response.name if nominal else ", ".join(plan.split)
+        style.legend(ax, style.literal(named, 24), outside=True)
+    data = _data_note(cases, plan, adjusted=adjusted) if with_data else ""
+    missing = "No fit is drawn where the model leaves it undetermined or out of range." if gaps else ""
+    return heights, [data, _interval_note(estimate, path, heights, level), missing]
+
+
+def _fits_each_mean(estimate: Estimate, plan: _Plan) -> bool:
+    """Whether the model has a parameter for each mean drawn, which puts the observed mean there by construction."""
+    names = {plan.path.name, *plan.split}
+    levelled = all(curves.has_levels(estimate, estimate.inputs[name]) for name in names)
+    return levelled and plan.path.discrete and any(names <= set(read) for read in term_inputs(estimate))
+
+
+def _finish(ax: Axes, cases: Cases, plan: _Plan, notes: list[str]) -> None:
+    """Give a panel its ticks, its names and its caption."""
+    estimate, path = cases.estimate, plan.path
     if path.discrete:
         marks.level_ticks(ax, [label(value) for value in path.setting.labels])
     elif path.logarithmic:
         marks.log_ticks(ax, path.steps[0], path.steps[-1])
-    if count > 1:
-        style.legend(ax, style.literal(response.name if nominal else ", ".join(split), 24), outside=True)
     title = f"Effect of {style.literal(path.name, 28)}"
-    if nominal and split:
-        title = style.literal(_spelled(split))
-    held = {name: setting for name, setting in others.items() if name not in split}
-    notes = _notes(cases, estimate.inputs[path.name], path, held, adjusted)
-    interval = "" if nominal else f"{'Bars' if path.discrete else 'Band'}: {100 * level:g}% confidence."
-    missing = "No fit is drawn where aliasing or separation leaves it undetermined." if gaps else ""
-    marks.finish(ax, title, style.literal(path.name), cases.response_name, *notes, interval, missing)
+    if estimate.model.nominal and plan.split:
+        title = style.literal(curves.spelled(plan.split))
+    up = cases.response_name
+    if plan.exposure:
+        up = f"{up} per unit of {style.literal(plan.exposure, 24)}"
+    held = curves.held_notes(estimate, {name: each for name, each in plan.others.items() if name not in plan.split})
+    levels = len(estimate.inputs[path.name].spread)
+    some = f"{len(path.setting)} of {levels:,} levels." if path.discrete and len(path.setting) < levels else ""
+    marks.finish(ax, title, style.literal(path.name), up, *held, some, *notes)
 
 
-def _curve(ax: Axes, path: Path, shift: float, mean: Floats, band: Floats | None, place: int, name: str) -> None:
+def _curve(
+    ax: Axes, path: Path, shift: float, mean: Floats, band: Floats | None, place: int, name: str, *, joined: bool
+) -> None:
     look, steps = style.series(place), path.steps + shift
     if path.discrete:
         # The outcomes of a multinomial fit, which have no bars, are joined so that the eye can follow each.
-        joined = look["linestyle"] if band is None else "none"
-        ax.plot(steps, mean, color=look["color"], ls=joined, lw=1, marker="D", ms=5, label=name, zorder=4, gid="curve")
+        dashes = look["linestyle"] if joined else "none"
+        ax.plot(steps, mean, color=look["color"], ls=dashes, lw=1, marker="D", ms=5, label=name, zorder=4, gid="curve")
     else:
         ax.plot(steps, mean, **look, linewidth=2, label=name, zorder=4, gid="curve")
     if band is not None:
-        lower, upper = np.where(np.isfinite(band), band, np.nan)
+        lower, upper = band
         if path.discrete:
             ax.vlines(steps, lower, upper, color=look["color"], linewidth=2.2, zorder=3, gid="band")
         else:
@@ -139,35 +200,33 @@ def _data(ax: Axes, cases: Cases, x: Floats, y: Floats, weights: Floats, place: 
     """Means as rings, which stay visible on the curve, and single rows as dots."""
     few, colour = len(x) < 500, style.series(place)["color"]
     if curves.is_pooled(cases):
-        ax.scatter(x, y, 90 if shake else 26, "none", edgecolors=colour, linewidths=0.9, zorder=5, gid="rows")
+        sizes = 90 if shake else marks.areas(weights, 26).clip(max=90)
+        ax.scatter(x, y, sizes, "none", edgecolors=colour, linewidths=0.9, zorder=5, gid="rows")
         return
     x = x + np.random.default_rng(0).uniform(-shake, shake, len(x))
     sizes = marks.areas(weights, 22 if few else 8)
     ax.scatter(x, y, sizes, colour, alpha=0.45, linewidths=0, rasterized=not few, gid="rows")
 
 
-def _notes(cases: Cases, each: Input, path: Path, held: Settings, adjusted: bool) -> list[str]:
-    """What the other variables are held at, and what the points are."""
-    pooled = "Rings: observed means" if path.discrete else "Rings: observed means of bins"
-    what = pooled if curves.is_pooled(cases) else "Dots: observed"
-    some = path.discrete and len(path.setting) < len(each.spread)
-    chosen = {name: setting for name, setting in held.items() if setting is not cases.estimate.inputs[name].typical}
-    named = held if len(held) <= _MOST_NAMED else chosen
-    return [
-        f"At {_spelled(named)}." if named else "",
-        "Other variables are at their mean or reference level." if len(named) < len(held) else "",
-        f"{what}{', adjusted for the other variables' * adjusted}.",
-        f"{len(path.setting)} of {len(each.spread):,} levels." if some else "",
-    ]
+def _data_note(cases: Cases, plan: _Plan, *, adjusted: bool) -> str:
+    if not curves.is_pooled(cases):
+        what = "Dots: observed"
+    else:
+        what = "Rings: observed means" if plan.path.discrete else "Rings: observed means of bins"
+    return f"{what}, adjusted for the other variables." if adjusted else f"{what}."
 
 
-def _spelled(settings: Settings) -> str:
-    return listing((f"{style.shortened(name, 20)} = {_value(setting)}" for name, setting in settings.items()))
-
-
-def _value(setting: Setting) -> str:
-    value = setting.labels[0]
-    return number(value, 4) if isinstance(value, float) else style.shortened(value, 20)
+def _interval_note(estimate: Estimate, path: Path, heights: Heights, level: float) -> str:
+    if estimate.solution.on_wall:
+        return "No confidence limits are drawn, as Wald's do not hold for a fit on the boundary."
+    if not any(np.isfinite(band).any() for band in heights.bands):
+        return ""
+    note = f"{'Bars' if path.discrete else 'Band'}: {100 * level:g}% confidence"
+    return (
+        f"{note}."
+        if np.isfinite(heights.bands).all()
+        else f"{note}. Where that is missing, the uncertainty is unknown."
+    )
 
 
 KINDS: Kinds = {"effect": effect}

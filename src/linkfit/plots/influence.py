@@ -5,6 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from linkfit.arrays import Floats
 from linkfit.plots import marks, style
 from linkfit.plots.cases import MOST_LABELS, Axis, Cases, Kinds
 
@@ -28,17 +29,25 @@ def leverage(cases: Cases, ax: object) -> Figure:
     drawn = [level for level in _CONTOURS if _contour(ax, level, estimate.solution.rank, right)]
     note = f"Dashed: Cook's distance {' and '.join(f'{level:g}' for level in drawn)}." if drawn else ""
     up = Axis("Standardized residual" if estimate.linear else "Standardized Pearson residual", values)
-    return marks.draw_rows(ax, cases, "Residuals and leverage", Axis("Leverage", hat), up, note, _alone(cases))
+    return marks.draw_rows(
+        ax, cases, "Residuals and leverage", Axis("Leverage", hat), up, note, _alone(cases), interest=_remoteness(cases)
+    )
 
 
 def _contour(ax: Axes, level: float, rank: int, right: float) -> bool:
     """Draw where Cook's distance has some level, and say whether any of that is in view."""
     hat = np.linspace(0, min(right, 1.0), 200)[1:]
     height, (low, high) = np.sqrt(level * rank * (1 - hat) / hat), ax.get_ylim()
-    seen = [side for side in (height, -height) if low < side[-1] < high]
+    seen = [side for side in (height, -height) if low < side[-10] < high]
     for side in seen:
         ax.plot(hat, side, color=style.GREY, linewidth=0.9, linestyle="--", gid=f"cook {level:g}")
     return bool(seen)
+
+
+def _remoteness(cases: Cases) -> Floats:
+    """The leverage of the rows that are beyond its cut-off, which deserve a name, and NaN for the others."""
+    hat = cases.measure("leverage")
+    return np.where(hat > cases.cutoffs.leverage, hat, np.nan)
 
 
 def _alone(cases: Cases) -> str:
@@ -57,7 +66,7 @@ def williams(cases: Cases, ax: object) -> Figure:
     marks.guides(ax, y=[-far, far])
     ax.update_datalim([(0, 0)])
     note = f"Dashed: residuals of ±{far:.3g}. {_cutoff(ax, 'leverage', high, across, vertical=True)}"
-    return marks.draw_rows(ax, cases, "Williams graph", across, up, note, _alone(cases))
+    return marks.draw_rows(ax, cases, "Williams graph", across, up, note, _alone(cases), interest=_remoteness(cases))
 
 
 def cooks(cases: Cases, ax: object) -> Figure:
@@ -79,9 +88,9 @@ def _by_row(cases: Cases, ax: Axes, up: Axis, cutoff: float) -> Figure:
     notes = [_cutoff(ax, "influence", cutoff, up, vertical=False), _alone(cases)]
     notes += marks.points(ax, across.values, up.values, cases.counts)
     # A reader looks for the names of the peaks, whatever else `outliers` ranks above them.
-    count = np.clip(np.count_nonzero(up.values > cutoff), 3, MOST_LABELS)
-    marks.flag(ax, across.values, up.values, cases.labels(np.argsort(-up.values)[:count]))
-    return marks.finish(ax, f"{up.name} by row", across.name, up.name, *notes, "Red: the highest rows.")
+    beyond = cases.highest(np.where(up.values > cutoff, up.values, np.nan), MOST_LABELS)
+    red = marks.flag(ax, across.values, up.values, beyond, cases.highest(up.values))
+    return marks.finish(ax, f"{up.name} by row", across.name, up.name, *notes, red)
 
 
 def _cutoff(ax: Axes, what: str, cutoff: float, axis: Axis, *, vertical: bool) -> str:

@@ -12,11 +12,18 @@ from matplotlib.figure import Figure
 from linkfit.errors import LinkfitError, check_choice, listing
 from linkfit.inference.estimate import Estimate
 from linkfit.inference.excerpt import excerpt
-from linkfit.plots import effect, forest, influence, mosaic, pairs, panel, residuals, response, style
+from linkfit.plots import effect, forest, influence, mosaic, pairs, panel, probability, residuals, response, style
 from linkfit.plots.cases import Cases, Kinds
 
 # These need one linear predictor, which a multinomial model lacks.
-_OF_ROWS: Kinds = {**panel.KINDS, **residuals.KINDS, **influence.KINDS, **response.KINDS, **mosaic.KINDS}
+_OF_ROWS: Kinds = {
+    **panel.KINDS,
+    **residuals.KINDS,
+    **influence.KINDS,
+    **response.KINDS,
+    **probability.KINDS,
+    **mosaic.KINDS,
+}
 _OF_ANY: Kinds = {**effect.KINDS, **forest.KINDS, **pairs.KINDS}
 KINDS: Kinds = {**_OF_ROWS, **_OF_ANY}
 

@@ -1,30 +1,27 @@
-"""The marks that plots share: points, their labels, guide lines, level ticks and the caption."""
+"""The marks that plots share: points, flagged rows, guide lines, level ticks and the caption."""
 
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import XAxis, YAxis
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
-from matplotlib.transforms import Bbox
 
 from linkfit.arrays import Floats
 from linkfit.plots import style
-from linkfit.plots.cases import Axis, Cases
+from linkfit.plots.cases import MOST_LABELS, Axis, Cases
 from linkfit.plots.condense import smoothed, thinned
+from linkfit.plots.labels import name_points
+from linkfit.plots.style import extent
 
 MANY = 3000
 """Beyond this many rows, points would hide each other."""
 _DENSITY = LinearSegmentedColormap.from_list("density", ["#8CC4E8", style.BLUE, "#04263F"])
 _MOST_TICKS = 30
-_LETTER = 0.6 * style.SMALL
-
-
-def extent(ax: Axes) -> Floats:
-    """The width and height of some axes in points, near enough before the layout is final."""
-    return np.array([side * 72 / ax.figure.dpi for side in ax.bbox.size])
 
 
 def areas(weights: Floats, usual: float = 18) -> Floats:
@@ -56,12 +53,15 @@ def points(ax: Axes, x: Floats, y: Floats, counts: Floats, size: float = 18) -> 
     return [*notes, "Darker where rows are denser."]
 
 
-def draw_rows(ax: Axes, cases: Cases, title: str, x: Axis, y: Axis, *notes: str) -> Figure:
-    """Finish a plot of one point for each row, with the flagged rows labelled."""
+def draw_rows(
+    ax: Axes, cases: Cases, title: str, x: Axis, y: Axis, *notes: str, interest: Floats | None = None
+) -> Figure:
+    """Finish a plot of one point for each row. It names the flagged rows, and those of the highest `interest`."""
     across = jittered(x)
     more = points(ax, across, y.values, cases.counts)
     level_ticks(ax, x.levels)
-    return finish(ax, title, x.name, y.name, *notes, *more, flag(ax, across, y.values, cases.flagged))
+    named = {} if interest is None else cases.highest(interest)
+    return finish(ax, title, x.name, y.name, *notes, *more, flag(ax, across, y.values, cases.flagged, named))
 
 
 def finish(ax: Axes, title: str, x: str, y: str, *notes: str) -> Figure:
@@ -82,44 +82,14 @@ def finish(ax: Axes, title: str, x: str, y: str, *notes: str) -> Figure:
     return style.figure_of(ax)
 
 
-def flag(ax: Axes, x: Floats, y: Floats, names: Mapping[int, str]) -> str:
-    """Mark and label some rows, once all else is drawn, and return what a caption should say."""
-    rows = [row for row in names if np.isfinite(x[row] + y[row])]
+def flag(ax: Axes, x: Floats, y: Floats, flagged: Mapping[int, str], named: Mapping[int, str]) -> str:
+    """Mark the flagged rows, label those and some others, and return what a caption should say. Call this last."""
+    names = {row: name for row, name in {**flagged, **named}.items() if np.isfinite(x[row] + y[row])}
+    rows = [row for row in flagged if row in names]
     ax.scatter(x[rows], y[rows], 22, style.RED, linewidths=0, zorder=4, gid="flagged")
-    ax.autoscale_view()
-    size, some = extent(ax), slice(None, None, len(x) // MANY + 1)
-    spots, crowd = (
-        ax.transLimits.transform(np.column_stack([x[at], y[at]])) * size for at in (np.array(rows, int), some)
-    )
-    taken = [Bbox([spot - 2, spot + 2]) for spot in spots]
-    for row, spot in zip(rows, spots, strict=True):
-        text = style.shortened(names[row], 24)
-        free = [box for box in _beside(spot, len(text) * _LETTER, size) if not box.count_overlaps(taken)]
-        if free:
-            taken.append(min(free, key=lambda box: box.padded(2).count_contains(crowd)))
-            ax.annotate(
-                style.escaped(text),
-                (x[row], y[row]),
-                tuple(taken[-1].min - spot),
-                textcoords="offset points",
-                va="bottom",
-                fontsize=style.SMALL,
-                color=style.INK,
-                bbox={"facecolor": "white", "alpha": 0.6, "linewidth": 0, "pad": 0.3},
-                in_layout=False,
-                zorder=5,
-                gid="label",
-            )
-    return "Red: flagged first by outliers()." if rows else ""
-
-
-def _beside(spot: Floats, width: float, size: Floats) -> list[Bbox]:
-    """The boxes beside a point in which a label stays within the axes, best first."""
-    height = style.SMALL + 2
-    rises = -height / 2, 3, -height - 3, height / 2 + 1, -1.5 * height - 1
-    corners = [np.add(spot, (side, rise)) for rise in rises for side in (4, -width - 4)]
-    boxes = [Bbox.from_bounds(left, bottom, width, height) for left, bottom in corners]
-    return [box for box in boxes if min(box.min) >= 0 and (size + 4 >= box.max).all()]
+    name_points(ax, x, y, dict(islice(names.items(), MOST_LABELS + 1)))
+    most = "the most " if len(flagged) == MOST_LABELS else ""
+    return f"Red: {most}outlying or influential rows." if rows else ""
 
 
 def guides(ax: Axes, *, x: Iterable[float] = (), y: Iterable[float] = (), dashed: bool = True) -> None:
@@ -141,13 +111,18 @@ def smooth(ax: Axes, cases: Cases, x: Axis, y: Axis) -> None:
 
 
 def log_ticks(ax: Axes, low: float, high: float) -> None:
-    """Make the x axis logarithmic, with enough ticks for its range, written as plain numbers."""
+    """Make the x axis logarithmic."""
     ax.set_xscale("log")
+    plain_log_ticks(ax.xaxis, low, high)
+
+
+def plain_log_ticks(axis: XAxis | YAxis, low: float, high: float) -> None:
+    """Give a logarithmic axis enough ticks for its range, written as plain numbers."""
     decades = np.log10(high / low)
     wide = LogLocator(subs=(1, 2, 5) if decades < 3 else (1,), numticks=8)
-    ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]) if decades < 0.8 else wide)
-    ax.xaxis.set_minor_locator(NullLocator())
-    ax.xaxis.set_major_formatter("{x:g}")
+    axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]) if decades < 0.8 else wide)
+    axis.set_minor_locator(NullLocator())
+    axis.set_major_formatter("{x:g}")
 
 
 def level_ticks(ax: Axes, levels: Sequence[str], *, vertical: bool = False) -> None:
@@ -162,5 +137,5 @@ def level_ticks(ax: Axes, levels: Sequence[str], *, vertical: bool = False) -> N
     axis.set_ticks(places, names)
     axis.grid(False)
     (ax.set_ylim if vertical else ax.set_xlim)(-0.6, len(levels) - 0.4)
-    if not vertical and (max(map(len, names)) + 1) * _LETTER > room / len(places):
+    if not vertical and (max(map(len, names)) + 1) * style.LETTER > room / len(places):
         axis.set_ticks(places, names, rotation=45, ha="right", rotation_mode="anchor")

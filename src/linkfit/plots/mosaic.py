@@ -86,16 +86,27 @@ def _tiles(ax: Axes, tiles: Floats, residuals: Floats, empty: Mask) -> None:
     ax.spines[:].set_visible(False)
 
 
+def _touching(tiles: Floats, depth: int) -> Floats:
+    """The tiles along the top, right or bottom. An empty strip cannot be seen, so the next one counts."""
+
+    def seen(strips: Floats) -> Floats:
+        areas = strips[..., 1, :].prod(axis=-1).reshape(len(strips), -1).sum(axis=1)
+        return np.asarray(strips[areas > 0] if areas.any() else strips)
+
+    if depth == 1:
+        return np.asarray(seen(tiles)[0])
+    return np.array([seen(strips)[-1] for strips in (tiles if depth == 2 else seen(tiles)[-1])])
+
+
 def _name_side(ax: Axes, depth: int, name: str, levels: list[str], tiles: Floats) -> None:
     """Name a variable's levels beside the tiles that touch its side, leaving out those that have no room."""
     way = 1 - depth % 2
     if depth:
-        # The first strip touches the top, and the last ones the right and the bottom.
-        tiles = tiles[0] if depth == 1 else tiles[:, -1] if depth == 2 else tiles[-1, :, -1]
+        tiles = _touching(tiles, depth)
     places, texts, reached = [], [], -np.inf
     for at, (start, size) in enumerate(tiles.reshape(-1, 2, 2)[:, :, way]):
         text = style.literal(levels[at % len(levels)], 14)
-        half = (0.5 if way else 0.28 * len(text)) * style.SMALL / marks.extent(ax)[way]
+        half = (0.5 if way else 0.28 * len(text)) * style.SMALL / style.extent(ax)[way]
         if start + size / 2 - half >= reached:
             places.append(start + size / 2)
             texts.append(text)

@@ -1,5 +1,6 @@
 """Plots of the residuals: their trend, distribution and spread."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +13,7 @@ from linkfit.arrays import Floats, Ints
 from linkfit.diagnostics.influence import tail_areas
 from linkfit.errors import LinkfitError
 from linkfit.inference.distributions import critical
+from linkfit.inference.effects import term_inputs
 from linkfit.plots import marks, style
 from linkfit.plots.cases import Axis, Cases, Kinds
 from linkfit.plots.condense import bin_means, equal_bins
@@ -27,7 +29,7 @@ def residuals(cases: Cases, ax: object, *, x: str | None = None, y: str = "pears
     across, up, ax = cases.along(x), cases.residual(y), style.axes(ax)
     marks.guides(ax, y=[0], dashed=False)
     marks.smooth(ax, cases, across, up)
-    return marks.draw_rows(ax, cases, "Residuals (Tukey-Anscombe)", across, up)
+    return marks.draw_rows(ax, cases, "Residuals (Tukey-Anscombe)", across, up, interest=np.abs(up.values))
 
 
 def scale(cases: Cases, ax: object, *, x: str | None = None) -> Figure:
@@ -36,7 +38,7 @@ def scale(cases: Cases, ax: object, *, x: str | None = None) -> Figure:
     up = Axis("√|Standardized residual|", np.sqrt(np.abs(cases.measure("standardized"))))
     marks.smooth(ax, cases, across, up)
     ax.update_datalim([(0, 0)], updatex=False)
-    return marks.draw_rows(ax, cases, "Scale and location", across, up)
+    return marks.draw_rows(ax, cases, "Scale and location", across, up, interest=up.values)
 
 
 def predicted(cases: Cases, ax: object) -> Figure:
@@ -44,7 +46,9 @@ def predicted(cases: Cases, ax: object) -> Figure:
     ax = style.axes(ax)
     marks.diagonal(ax)
     across, up = cases.residual("deviance"), cases.residual("predicted")
-    return marks.draw_rows(ax, cases, "Predicted against ordinary residuals", across, up)
+    return marks.draw_rows(
+        ax, cases, "Predicted against ordinary residuals", across, up, interest=np.abs(up.values - across.values)
+    )
 
 
 def qq(cases: Cases, ax: object, *, y: str | None = None) -> Figure:
@@ -64,7 +68,11 @@ def qq(cases: Cases, ax: object, *, y: str | None = None) -> Figure:
         ax.axline((0, (low + high) / 2), slope=(high - low) / (2 * ndtri(0.75)), color=style.GREY, linewidth=0.9)
     notes = marks.points(ax, expected, values, np.ones(len(values)))
     flagged = {int(np.searchsorted(rows, row)): name for row, name in cases.flagged.items()}
-    notes.append(marks.flag(ax, expected, values, flagged))
+    notes.append(marks.flag(ax, expected, values, flagged, {}))
+    if kind != "quantile" and cases.coarse:
+        notes.append("Residuals of so coarse a response leave the line even if the model holds.")
+    elif cases.estimate.model.sandwich:
+        notes.append("This fit's robust errors do not need the points to follow the line.")
     return marks.finish(ax, "Normal Q-Q", "Normal quantile", up.name, *notes)
 
 
@@ -87,13 +95,14 @@ def binned(cases: Cases, ax: object, *, x: str = "fitted", level: float = 0.95) 
     """Mean residuals in bins, with the range that chance allows them. It suits binary data and small counts."""
     cases.require_residuals()
     estimate, across = cases.estimate, cases.along(x)
-    reach, ax = critical(level, estimate.df_dispersion), style.axes(ax)
+    ax = style.axes(ax)
     kept = np.isfinite(across.values)
-    along, weights, mean = across.values[kept], cases.weights[kept], cases.fitted[kept]
+    along, weights = across.values[kept], cases.weights[kept]
     count = len(across.levels) or int(np.clip(np.sqrt(estimate.design.nobs), 2, 40))
-    columns = along, cases.y[kept] - mean, estimate.family.variance(mean)
+    columns = along, (cases.y - cases.fitted)[kept], _weighted_variances(cases)[kept]
     totals, (centres, gaps, variances) = bin_means(equal_bins(along, weights, count), weights, *columns)
-    half = reach * np.sqrt(estimate.dispersion * variances / totals)
+    # The residuals are scaled by their own spread, so their tails are no heavier than the normal's.
+    half = critical(level, math.inf) * np.sqrt(variances / totals)
     marks.guides(ax, y=[0], dashed=False)
     if across.levels or len(centres) == 1:
         ax.vlines(centres, -half, half, color=style.GREY, alpha=0.25, linewidth=min(12, 200 / len(half)), gid="band")
@@ -101,8 +110,23 @@ def binned(cases: Cases, ax: object, *, x: str = "fitted", level: float = 0.95) 
         ax.fill_between(centres, -half, half, color=style.GREY, alpha=0.18, linewidth=0, gid="band")
     ax.scatter(centres, gaps, 22, np.where(np.abs(gaps) > half, style.RED, style.BLUE).tolist(), zorder=3, gid="bins")
     marks.level_ticks(ax, across.levels)
-    note = f"If the model holds, about {100 * level:g}% of the bins lie in the shaded range."
+    note = f"If the model holds and rows are independent, about {100 * level:g}% of the bins lie in the shaded range."
+    if across.levels and [x] in term_inputs(estimate):
+        note = "The model fits each of these levels, so their means are near 0 whether or not it holds."
+    elif len(centres) <= estimate.solution.rank and (np.abs(gaps) < 1e-6 * half).all():
+        note = "The model fits each of these bins, so their means are 0 whether or not it holds."
     return marks.finish(ax, "Binned residuals", across.name, "Mean of observed - fitted", note)
+
+
+def _weighted_variances(cases: Cases) -> Floats:
+    """Each response's variance times its weight. A robust fit does not claim that its family's variance holds."""
+    estimate = cases.estimate
+    if not estimate.model.sandwich:
+        return np.asarray(estimate.dispersion * estimate.family.variance(cases.fitted))
+    prior = cases.weights / cases.counts
+    if np.isin(cases.y, (0, 1)).all():
+        return np.asarray(prior * np.maximum(cases.fitted * (1 - cases.fitted), 0))
+    return np.asarray(prior * np.square(cases.y - cases.fitted))
 
 
 def box(cases: Cases, ax: object, *, x: str | None = None, y: str = "standardized") -> Figure:
@@ -122,7 +146,9 @@ def box(cases: Cases, ax: object, *, x: str | None = None, y: str = "standardize
     across = marks.jittered(groups, 0.08)
     notes = marks.points(ax, across[beyond], up.values[beyond], cases.counts[beyond])
     marks.level_ticks(ax, groups.levels)
-    notes.append(marks.flag(ax, across, up.values, cases.flagged))
+    notes.append(
+        marks.flag(ax, across, up.values, cases.flagged, cases.highest(np.where(beyond, np.abs(up.values), np.nan)))
+    )
     return marks.finish(ax, "Box plot of the residuals", groups.name, up.name, *notes)
 
 

@@ -18,8 +18,10 @@ def fit(cases: Cases, ax: object) -> Figure:
         ax.plot(steps, cases.estimate.model.link.inverse(steps), color=style.ORANGE, linewidth=2, zorder=3, gid="curve")
         if is_binary(cases.estimate):
             bins = equal_bins(eta, weights, int(np.clip(np.sqrt(weights.sum()) / 2, 2, 20)))
-            centres, shares = bin_means(bins, weights, eta, cases.y[kept])[1]
-            ax.scatter(centres, shares, 26, style.INK, marker="D", linewidths=0, zorder=4, gid="bins")
+            totals, (centres, shares) = bin_means(bins, weights, eta, cases.y[kept])
+            ax.scatter(
+                centres, shares, marks.areas(totals, 26), style.INK, marker="D", linewidths=0, zorder=4, gid="bins"
+            )
             note = "Diamonds: observed shares in bins."
     return marks.draw_rows(ax, cases, "Observed and fitted", across, Axis(cases.response_name, cases.y), note)
 

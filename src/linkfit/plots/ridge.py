@@ -7,7 +7,7 @@ from matplotlib.transforms import Affine2D
 
 from linkfit.errors import LinkfitError, check_choice
 from linkfit.penalty.estimate import RidgeEstimate, criteria
-from linkfit.plots import style
+from linkfit.plots import marks, style
 
 _NAMED_LINES = 10
 
@@ -36,13 +36,18 @@ def trace(estimate: RidgeEstimate, ax: object = None, units: str = "penalized") 
     axes = _penalty_axis(estimate, ax, "Ridge trace", f"Slope for one {'standard deviation' if scaled else 'unit'}")
     lambdas = estimate.path.lambdas[order]
     slopes = estimate.path.coef[order][:, scaling.positions] * (scaling.scales if scaled else 1.0)
-    largest = np.argsort(-np.abs(slopes).max(axis=0))
+    sizes = np.abs(estimate.solution.coef[scaling.positions] * (scaling.scales if scaled else 1.0))
+    largest = np.argsort(-sizes)
+    if np.abs(slopes).max() > 20 * sizes.max() and estimate.point.df[0] > 1:
+        # Otherwise the slopes near no penalty would flatten those of this fit.
+        axes.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(sizes.max())))
+        axes.yaxis.set_major_formatter("{x:g}")
     axes.axhline(0, color=style.GREY, linewidth=0.8)
     axes.plot(lambdas, slopes[:, largest[_NAMED_LINES:]], color="#C8C8C8", linewidth=0.7, rasterized=len(largest) > 200)
     for rank, at in enumerate(sorted(largest[:_NAMED_LINES], key=lambda at: -slopes[0, at])):
         name = estimate.design.encoder.column_names[scaling.columns[at]]
         axes.plot(lambdas, slopes[:, at], label=style.literal(name, 24), **style.series(rank))
-    style.legend(axes, f"Largest {_NAMED_LINES}" if len(largest) > _NAMED_LINES else None, outside=True)
+    style.legend(axes, f"Largest {_NAMED_LINES} of this fit" if len(largest) > _NAMED_LINES else None, outside=True)
     return style.figure_of(axes)
 
 
@@ -57,15 +62,18 @@ def criterion(estimate: RidgeEstimate, ax: object = None) -> Figure:
     stretched = Affine2D().scale(1, ratio) + axes.transData
     axes.plot(lambdas, loocv, label="Leave-one-out", gid="loocv", **style.series(0))
     axes.plot(lambdas, gcv, transform=stretched, label="GCV (right axis)", gid="gcv", **style.series(1))
-    right = axes.secondary_yaxis("right", functions=(lambda y: np.divide(y, ratio), lambda y: np.multiply(y, ratio)))
-    right.set_ylabel("GCV", fontsize=style.NORMAL, color=style.RED)
-    right.tick_params(labelsize=style.SMALL, color=style.GREY, length=3)
-    right.spines["right"].set_color(style.GREY)
     if len(errors := loocv[np.isfinite(loocv)]) and errors.max() > 10 * errors.min() > 0:
         axes.set_yscale("log")
         # A row far out can have an astronomical error, and GCV can fall to 0. Neither may flatten the minimum.
         low, high = axes.get_ylim()
         axes.set_ylim(max(low, errors.min() / 30), min(high, errors.min() * 1e4))
+    right = axes.secondary_yaxis("right", functions=(lambda y: np.divide(y, ratio), lambda y: np.multiply(y, ratio)))
+    right.set_ylabel("GCV", fontsize=style.NORMAL, color=style.RED)
+    right.tick_params(labelsize=style.SMALL, color=style.GREY, length=3)
+    right.spines["right"].set_color(style.GREY)
+    if axes.get_yscale() == "log":
+        for each in (axes, right):
+            marks.plain_log_ticks(each.yaxis, *axes.get_ylim())
     style.legend(axes)
     return style.figure_of(axes)
 
@@ -74,7 +82,8 @@ def tradeoff(estimate: RidgeEstimate, ax: object = None) -> Figure:
     """Squared bias against variance along the path, beside the error with no penalty, which may be far larger."""
     title = "Bias against variance, if this fit's slopes are true"
     axes = _penalty_axis(estimate, ax, title, "Sum over the scaled slopes")
-    parts = estimate.tradeoff().sort_index()
+    tried = estimate.path.lambdas
+    parts = estimate.tradeoff(np.union1d(tried, np.geomspace(tried[tried > 0].min(), tried.max(), 300)))
     total = parts.sum(axis=1)
     axes.plot(parts.index, total, label="Mean squared error", color=style.INK, linewidth=3, gid="error")
     axes.plot(parts.index, parts["variance"], label="Variance", color=style.SKY, gid="variance")

@@ -13,6 +13,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from linkfit.arrays import Floats
 from linkfit.errors import LinkfitError
 
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
@@ -22,6 +23,8 @@ PALETTE = (BLUE, RED, GREEN, PURPLE, ORANGE, SKY, INK)
 SEQUENTIAL = "viridis"
 SMALL, NORMAL, LARGE = 8, 9.5, 10.5
 """Font sizes: for ticks and notes, for axis labels, and for titles."""
+LETTER = 0.6 * SMALL
+"""About the width of a small letter, in points."""
 
 _DASHES = ("-", "--", ":", "-.")
 _SINGLE, _PANEL = (6.4, 4.4), (4.4, 3.4)
@@ -86,6 +89,11 @@ def figure_of(ax: Axes) -> Figure:
     figure = ax.figure.figure
     assert isinstance(figure, Figure)
     return figure
+
+
+def extent(ax: Axes) -> Floats:
+    """The width and height of some axes in points, near enough before the layout is final."""
+    return np.array([side * 72 / ax.figure.dpi for side in ax.bbox.size])
 
 
 def name_axes(ax: Axes, title: str, x: str = "", y: str = "") -> None:
