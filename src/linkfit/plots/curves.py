@@ -118,7 +118,7 @@ def valid_means(estimate: Estimate, prediction: Prediction) -> Floats:
     if not estimate.model.nominal:
         ends = estimate.glm.ends
         # A fit on the boundary reaches it only to within rounding.
-        slack = 1e-6 * np.ptp(prediction.eta[np.isfinite(prediction.eta)]) if estimate.solution.on_wall else 0.0
+        slack = 1e-6 * np.abs(prediction.eta).max(initial=0, where=np.isfinite(prediction.eta))
         void = void | (prediction.eta < ends.low - slack) | (prediction.eta > ends.high + slack)
     return np.where(void, np.nan, prediction.mean)
 
