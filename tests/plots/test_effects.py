@@ -3,6 +3,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 
 import linkfit as lk
@@ -139,3 +140,11 @@ def test_a_fit_on_the_boundary_gets_no_wald_band_and_no_mean_beyond_it(draw, dra
     assert np.isfinite(drawn(figure, "curve")[0].get_ydata()).all()
     x, means = drawn(draw(fit, "effect", at={"x": [0, 12]}), "curve")[0].get_data()
     assert (np.isnan(means) == (x > 7)).all()
+
+
+def test_two_fits_on_the_same_axes_both_stay_in_view(frame, draw):
+    ax = Figure().subplots()
+    for shift in (0, 100):
+        draw(lk.lm("y ~ x", frame.assign(y=frame.y + shift)), "effect", ax=ax)
+    low, high = ax.get_ylim()
+    assert low < frame.y.min() < frame.y.max() + 100 < high

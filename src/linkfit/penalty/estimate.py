@@ -23,7 +23,7 @@ from linkfit.inference.model import Model
 from linkfit.penalty.path import Path, Tracer, prepare
 from linkfit.penalty.remote import remote_values
 from linkfit.penalty.spectrum import Scaling, Spectrum
-from linkfit.sweeps.threads import single_blas
+from linkfit.sweeps.blas import single_blas
 
 MOST_LAMBDAS = 10_000
 _COARSE, _FINE, _ZOOMS = 41, 9, 2

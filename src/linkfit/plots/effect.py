@@ -63,9 +63,11 @@ def effect(
     # Panels share their range so that effects can be compared, but the user's axes may lie anywhere.
     ranges = panel_ranges(heights_drawn) if ax is None else [shared_range([heights]) for heights in heights_drawn]
     for panel, plan, (heights, notes), limits in zip(panels, plans, drawn, ranges, strict=True):
-        if limits:
+        overflow = overflow_notes(heights, *limits) if limits else []
+        # The user's axes may hold or share other plots, so they keep their own scaling where that does no harm.
+        if limits and (ax is None or overflow):
             panel.set_ylim(limits)
-            notes += overflow_notes(heights, *limits)
+        notes += overflow
         if ax is None and len(set(ranges)) > 1:
             notes.append("The panels' vertical scales differ.")
         _finish(panel, cases, plan, notes)

@@ -45,7 +45,8 @@ def plot(estimate: Estimate, kind: str | None = None, *, ax: object = None, **op
         figure = KINDS[kind](Cases(shown), ax, **given)
     if shown.rows.size < estimate.rows.size:
         remark = f"A random {shown.rows.size:,} of the {estimate.rows.size:,} rows are drawn."
-        figure.suptitle(remark, x=0.99, ha="right", fontsize=style.SMALL, color=style.GREY)
+        place = figure.supxlabel if figure.get_suptitle() else figure.suptitle
+        place(remark, x=0.99, ha="right", fontsize=style.SMALL, color=style.GREY)
     return figure
 
 
