@@ -93,4 +93,4 @@ def test_unusable_rows_are_refused(frame, formula, options, message):
 
 def test_a_list_of_column_names_is_not_taken_for_values(frame):
     with pytest.raises(lk.DataError, match="takes one column"):
-        lk.lm("y ~ x", frame).robust(cluster=["g", "k"])
+        lk.lm("y ~ x", frame, weights=["n", "k"])

@@ -2,7 +2,10 @@ import json
 import re
 import warnings
 
+import dask.dataframe as dd
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -11,9 +14,10 @@ from numpy.testing import assert_allclose
 import linkfit as lk
 from linkfit.data.open import open_data
 from linkfit.design.request import read_table
+from linkfit.formula.calls import FUNCTIONS
 from linkfit.formula.encoder import Encoder, learn_encoder
-from linkfit.formula.evaluate import FUNCTIONS
 from linkfit.formula.terms import expand
+from linkfit.saving.document import read_document, write_document
 
 
 @pytest.mark.parametrize(
@@ -139,3 +143,109 @@ def test_any_text_gives_a_model_or_a_clear_error(right):
         except (lk.FormulaError, lk.DataError):
             return
         assert_allclose(fit.predict(DATA), fit.fitted, rtol=1e-6, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("right", "message"),
+    [
+        ("s(x)", "use ns(x, df = 4)"),
+        ("Surv(x, hit)", "no survival models"),
+        ("lag(x)", "only on its own row"),
+        ("dplyr::lag(x)", "only on its own row"),
+        ("logit(x)", "qlogis"),
+        ("cot(x)", "'cot'. Make a column"),
+        ("Log(x)", "Did you mean 'log'?"),
+        ("x::log(z)", "not a package"),
+        ("d$x + e$z", "both d and e"),
+        ("x[-1]", "cannot index"),
+        ("max(x, 0)", "pmax"),
+        ("I(x == NA)", "is.na"),
+        ("I(n == c(1, 2))", "%in%"),
+        ("I(x * 1:3)", "column with a vector"),
+        ("bs(x, d = 3)", "'df'"),
+        ("as.integer(factor(g))", "its codes"),
+        ("C(g, sum, base = 2)", "only with treatment"),
+        ("cut(x, seq(0, 9, -1))", "sign of by"),
+        ("TWI(formula = ~ x + z)", "no two-way"),
+        ("interaction(ifelse(hit, 1.5, 1), ifelse(hit, 5, 5.5))", "same label"),
+        ("relevel(factor(hit), ref = 1)", 'Write ref = "1" or ref = "0"'),
+    ],
+)
+def test_advice_suits_the_mistake(frame, right, message):
+    with pytest.raises(lk.FormulaError, match=re.escape(message)):
+        lk.lm(f"y ~ {right}", frame)
+
+
+@pytest.mark.parametrize(("ref", "others"), [(10, "20 30 40"), (2, "10 30 40"), (40, "10 20 30")])
+def test_ref_is_a_position_or_else_a_label(frame, ref, others):
+    fit = lk.lm(f"y ~ relevel(factor(n), ref = {ref})", frame.assign(n=10 * frame.n))
+    assert fit.coef.index[1:].tolist() == [f"n[{level}]" for level in others.split()]
+
+
+def test_ref_in_a_version_1_file_is_still_a_label(frame, tmp_path):
+    fit = lk.lm("y ~ relevel(factor(hit), ref = '1')", frame)
+    fit.save(path := tmp_path / "fit.json")
+    text = json.dumps(read_document(path)).replace(r"ref = \"1\"", "ref = 1").replace("ref = '1'", "ref = 1")
+    assert text.count("ref = 1") >= 3
+    write_document(path, json.loads(text))
+    for loaded in (lk.load(path), lk.load(path, data=frame)):
+        assert_allclose(loaded.predict(frame), fit.fitted)
+        assert loaded.coef.index[1] == "hit[0]"
+
+
+@pytest.mark.parametrize("name", ["t", "T"])
+def test_t_is_true_where_no_column_could_stand(frame, name, same_fit):
+    data = frame.rename(columns={"x": name})
+    fit = lk.lm(f"y ~ poly({name}, 2, raw = T) + scale(z, T, F)", data)
+    same_fit(fit, lk.lm("y ~ x + I(x^2) + I(z - mean(z))", frame))
+    assert fit.coef.index[1] == f"poly({name}, 2, raw = T)[1]"
+
+
+def test_t_and_na_are_not_taken_for_columns_in_another_case(frame, same_fit):
+    data = frame.assign(t=frame.x, Na=frame.z)
+    same_fit(lk.lm("y ~ ifelse(hit == T, t, NA)", data), lk.lm("y ~ x", frame[frame.hit == 1]))
+
+
+def test_prediction_takes_the_labels_of_a_factor(frame):
+    fit = lk.lm("y ~ factor(hit, labels = c('no', 'yes'))", frame)
+    means = frame.groupby("hit").y.mean()
+    assert_allclose(fit.predict({"hit": ["yes", "no"]}), means[[1, 0]])
+    assert_allclose(fit.predict({"hit": [1, 0]}), means[[1, 0]])
+    # Where a label is also another level's value, the values of the data are meant.
+    assert_allclose(lk.lm("y ~ factor(hit, labels = 1:2)", frame).predict({"hit": [1, 0]}), means[[1, 0]])
+
+
+def test_chosen_interactions_of_a_surface(frame, same_fit):
+    fit = lk.lm("y ~ FO(x, z, n) + TWI(formula = ~ x * (z + n))", frame)
+    same_fit(fit, lk.lm("y ~ x * (z + n)", frame))
+    assert fit.coef.index[-2:].tolist() == ["x:z", "x:n"]
+
+
+HOURS = pd.DataFrame(
+    {"t": pd.date_range("2024-11-01", periods=96, freq="h", tz="America/New_York"), "y": np.sin(np.arange(96))}
+)
+
+
+@pytest.mark.parametrize("wrap", [pd.DataFrame, pa.table, lambda rows: dd.from_pandas(rows, npartitions=3)])
+@pytest.mark.parametrize(
+    ("subset", "first", "rows"),
+    [
+        ("t >= '2024-11-02'", 24, 72),
+        ("as.Date('2024-11-02') <= t", 24, 72),
+        ("t >= '2024-11-02T00:00Z'", 20, 76),
+        ("t %in% c('2024-11-02', '2024-11-02 01:00')", 24, 2),
+    ],
+)
+def test_date_in_quotes_is_in_the_zone_of_its_column(wrap, subset, first, rows):
+    fit = lk.lm("y ~ 1", wrap(HOURS), subset=subset)
+    assert (fit.nobs, fit.coef.item()) == (rows, pytest.approx(HOURS.y[first : first + rows].mean()))
+
+
+def test_new_dates_are_in_the_zone_of_the_fit(tmp_path):
+    fit = lk.lm("y ~ t + I(t >= '2024-11-02')", HOURS)
+    fit.save(tmp_path / "fit.json")
+    loaded = lk.load(tmp_path / "fit.json")
+    assert_allclose(loaded.predict({"t": ["2024-11-01 23:00", "2024-11-02T04:00Z"]}), fit.fitted[23:25])
+    assert_allclose(loaded.predict(HOURS.assign(t=HOURS.t.dt.tz_convert("Asia/Tokyo"))), fit.fitted)
+    with pytest.raises(lk.DataError, match="skip or repeat"):
+        fit.predict({"t": ["2024-11-03 01:30"]})

@@ -140,10 +140,14 @@ Key = Callable[[Table], Factor]
 
 @dataclass(frozen=True, slots=True)
 class Tables:
-    """Rows in any number of tables, with an `example` that shows what columns they have."""
+    """Rows in any number of tables, with an `example` that shows what columns they have.
+
+    `settled` holds, by their spelling, expressions that were learned before these rows were chosen.
+    """
 
     parts: Spread[Table]
     example: Table
+    settled: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, table: Table) -> "Tables":

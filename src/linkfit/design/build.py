@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from linkfit.arrays import Floats, Mask
-from linkfit.data.columns import Numbers, is_numeric
+from linkfit.data.columns import is_numeric
 from linkfit.data.lazy import lazily
 from linkfit.data.table import Table
 from linkfit.data.text import warn_of_lookalikes
@@ -25,6 +25,7 @@ from linkfit.families import Family
 from linkfit.families.builtin import is_whole
 from linkfit.formula.encoder import Encoder, learn_encoder
 from linkfit.formula.evaluate import unconfirmed_names
+from linkfit.formula.values import numeric
 from linkfit.sweeps.spread import Absent, Lazy, Part, apply, load
 from linkfit.sweeps.store import Store
 from linkfit.sweeps.threads import ordered_map
@@ -68,10 +69,15 @@ class Design:
         names = [name for name in read if is_numeric(self.sample.example[name])]
 
         def extents(table: Table) -> list[tuple[float, float]]:
-            return [(x.min(), x.max()) for name in names if isinstance(c := table[name], Numbers) for x in [c.values]]
+            # Unlike min and max, these skip the missing values that a term such as ifelse() lets through.
+            columns = [numeric(table[name]) for name in names]
+            return [(np.fmin.reduce(x), np.fmax.reduce(x)) for x in columns]
 
         found = np.array([*self.sample.parts.each(extents)], dtype=np.float64)
-        return {name: (float(found[:, at, 0].min()), float(found[:, at, 1].max())) for at, name in enumerate(names)}
+        return {
+            name: (float(np.fmin.reduce(found[:, at, 0])), float(np.fmax.reduce(found[:, at, 1])))
+            for at, name in enumerate(names)
+        }
 
     @cached_property
     def fingerprint(self) -> Floats:

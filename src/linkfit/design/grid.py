@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -17,9 +18,10 @@ from linkfit.design.layout import encode, measure, read_offset, read_variable
 from linkfit.design.new_rows import known_rows
 from linkfit.errors import LinkfitError
 from linkfit.formula.evaluate import level_key
+from linkfit.formula.labels import NA_LEVEL
 from linkfit.formula.syntax import Name, Place, names_in
 from linkfit.formula.values import numeric_column
-from linkfit.sweeps.values import Values
+from linkfit.sweeps.values import Piece, Values
 
 _FEW_VALUES = 8
 _MOST_CELLS = 50_000_000
@@ -85,7 +87,7 @@ def describe_input(design: Design, name: str) -> Input:
     factors = [variable for variable, alone in readers if alone]
     numeric = is_numeric(tables.example[name])
     if numeric and not (readers and len(factors) == len(readers)):
-        x = Values(tables.parts.view(lambda table: (numeric_column(table[name]), table.freq)))
+        x = Values(tables.parts.view(partial(_present_numbers, name)))
         few = x.few(_FEW_VALUES)
         values = np.unique(x.quantiles(np.array([0.25, 0.5, 0.75]))) if few is None else few
         return Input(name, False, numbers(values), numbers(np.array([x.mean])))
@@ -93,6 +95,13 @@ def describe_input(design: Design, name: str) -> Input:
     column = table[name]
     codes, labels = distinct(column)
     rows = np.unique(codes, return_index=True)[1]
+    if codes[rows[0]] < 0:
+        # A missing value is a setting of its own only if no other column has a say in what it gives.
+        if len(factors) == len(readers) or len(rows) == 1:
+            rows = np.roll(rows, -1)
+            labels = labels.astype(object).append(pd.Index([NA_LEVEL]))
+        else:
+            rows = rows[1:]
     if factors:
         levels = read_variable(factors[0], table)[rows]
         # Numbers that share a level need one stand-in. Text keeps its own labels unless the levels rename them all.
@@ -101,6 +110,12 @@ def describe_input(design: Design, name: str) -> Input:
         rows, labels = rows[order], pd.Index(factors[0].levels) if merged else labels[order]
     spread = Setting(column.take(rows), labels)
     return Input(name, True, spread, spread.only(0))
+
+
+def _present_numbers(name: str, table: Table) -> Piece:
+    if table.has_missing(name):
+        table = table.where(~table[name].missing())
+    return numeric_column(table[name]), table.freq
 
 
 def grid(design: Design, inputs: Mapping[str, Input], settings: Mapping[str, Setting]) -> Table:

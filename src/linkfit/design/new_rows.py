@@ -5,16 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from linkfit.data.columns import Dates, Factor, Numbers
+from linkfit.data.columns import Dates, Factor, Numbers, label, labelled_factor
 from linkfit.data.convert import iso_dates
 from linkfit.data.open import open_data
 from linkfit.data.source import Source, match_names
 from linkfit.data.table import Table, Tables
+from linkfit.design.complete import Required
 from linkfit.design.layout import as_factor
-from linkfit.design.sample import check_text, complete_rows
+from linkfit.design.sample import check_text
 from linkfit.errors import DataError, ExtrapolationWarning, listing, suggestion
+from linkfit.formula.calls import bind
 from linkfit.formula.encoder import Encoder, Variable
 from linkfit.formula.evaluate import describe_row, evaluate
+from linkfit.formula.syntax import Call, Name, walk
+from linkfit.formula.values import categorical, vector
 
 _MARGIN = 0.25
 
@@ -33,18 +37,20 @@ def usable_rows(encoder: Encoder, example: Table, table: Table, unseen: str) -> 
     Text is read as dates where the `example` of the fitted rows has dates.
     """
     dates = {
-        name: iso_dates(name, column)
+        name: iso_dates(name, column, dict(encoder.zones).get(name))
         for name, column in table.columns.items()
         if isinstance(column, Factor) and isinstance(example.columns.get(name), Dates)
     }
     table = replace(table, columns={**table.columns, **dates})
     if len(table):
         check_text(Tables.of(table), encoder.numeric_expressions)
-    return known_rows(encoder, complete_rows(table, encoder.inputs)[0], unseen)
+    complete, _ = Required.of(encoder.expressions, table).complete(table)
+    return known_rows(encoder, complete, unseen)
 
 
 def known_rows(encoder: Encoder, table: Table, unseen: str | None = None) -> Table:
     """Refuse complete rows that have a level unknown to the encoder, or leave them out if `unseen` is "missing"."""
+    table = _with_labels_read(encoder, table)
     for variable in encoder.variables:
         if variable.levels and len(table):
             factor = as_factor(variable, evaluate(variable.expression, table))
@@ -53,6 +59,23 @@ def known_rows(encoder: Encoder, table: Table, unseen: str | None = None) -> Tab
                 raise _unseen(variable, factor, table, int(known.argmin()), optional=unseen == "error")
             table = table.where(known)
     return table
+
+
+def _with_labels_read(encoder: Encoder, table: Table) -> Table:
+    """Turn the labels that `factor(x, labels = )` gave back into the values of x, unless one could be either."""
+    columns = dict(table.columns)
+    for call in (part for node in encoder.expressions for part in walk(node) if isinstance(part, Call)):
+        bound = bind(call) if call.function in ("factor", "ordered") else {}
+        if "labels" not in bound or not isinstance(x := bound["x"], Name):
+            continue
+        levels, labels = ([label(each) for each in vector(evaluate(bound[key], table))] for key in ("levels", "labels"))
+        if any(name in levels and labels[levels.index(name)] != name for name in labels):
+            continue
+        given = categorical(columns[x.name])
+        if not set(given.levels).isdisjoint(set(labels) - set(levels)):
+            values = dict(zip(labels, levels, strict=True))
+            columns[x.name] = labelled_factor(given.codes, [values.get(name, name) for name in given.levels])
+    return replace(table, columns=columns)
 
 
 def _unseen(variable: Variable, factor: Factor, table: Table, row: int, *, optional: bool) -> DataError:

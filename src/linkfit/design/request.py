@@ -14,7 +14,7 @@ from linkfit.data.dask import Distributed
 from linkfit.data.source import Batched, Source, fold_name, match_names, must_stream
 from linkfit.data.table import Table, read_batches
 from linkfit.errors import DataError, suggestion
-from linkfit.formula.evaluate import CONSTANTS
+from linkfit.formula.calls import CONSTANTS
 from linkfit.formula.parser import parse_expression, parse_formula
 from linkfit.formula.syntax import Name, Node, Place, names_in
 from linkfit.formula.terms import Formula, expand
@@ -35,7 +35,7 @@ class Request:
     event
         The event of a binomial response, or the baseline of a nominal one.
     complete
-        Further columns in which a row must have a value, so that it is fitted to the same rows as larger models.
+        Further columns or expressions that must not be missing, so that the rows are those of a larger model.
     coding
         Columns that enter in coded units, each with the values that are coded -1 and +1.
     groupings
@@ -123,7 +123,7 @@ def find_columns(wanted: Iterable[Name], names: Sequence[str]) -> dict[str, str]
     for name in wanted:
         if name.name in matched:
             continue
-        if name.name in CONSTANTS and not any(fold_name(other) == fold_name(name.name) for other in names):
+        if name.name in CONSTANTS and (name.exact or fold_name(name.name) not in map(fold_name, names)):
             continue
         if name.name in CONSTANTS:
             raise name.place.error(

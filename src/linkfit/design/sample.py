@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -13,19 +13,20 @@ from numpy.typing import NDArray
 from linkfit import settings
 from linkfit.arrays import Floats, Mask
 from linkfit.data.columns import Column, Factor, Flags, Numbers
-from linkfit.data.table import Table, Tables
+from linkfit.data.table import Table, Tables, join_tables
 from linkfit.data.text import refuse_numbers_as_text
-from linkfit.design.request import ROLES, Request, array_name, open_tables
+from linkfit.design.complete import Required
+from linkfit.design.request import ROLES, Request, argument_node, array_name, open_tables
 from linkfit.engine.rows import block_rows
 from linkfit.errors import DataError, LinkfitError, listing
+from linkfit.formula.arithmetic import CONVERSIONS
+from linkfit.formula.calls import bind, learns, numeric_ref
 from linkfit.formula.evaluate import check_finite, evaluate, freeze, level_key, unconfirmed_names
-from linkfit.formula.syntax import Name, Node, Place, names_in, title
+from linkfit.formula.syntax import Call, Name, Node, Place, spell, title, walk
 from linkfit.formula.values import describe
 from linkfit.sweeps.spread import Absent, Local, Part, Stored, Streamed, changed, load, no_rows
 from linkfit.sweeps.store import Store
-from linkfit.sweeps.threads import ordered_map
 
-_THREADED_CELLS = 2_000_000
 _MOST_HELD_OF_A_STREAM = 200_000_000
 
 
@@ -38,9 +39,11 @@ class Sample:
     parts, example
         The rows in one or more tables, and one of them.
     size, dropped, incomplete
-        How many there are, how many were left out for a missing value, and the columns that lacked one.
+        How many there are, how many were left out for a missing value, and the columns or terms that lacked one.
     home
         Where they are: in "memory", on "disk" or on a "cluster".
+    settled
+        Expressions that had to be learned before the rows were chosen, by their spelling.
     """
 
     parts: Stored[Table]
@@ -49,11 +52,17 @@ class Sample:
     dropped: int = 0
     incomplete: tuple[str, ...] = ()
     home: str = "memory"
+    settled: Mapping[str, Node] = field(default_factory=dict)
 
     @property
     def tables(self) -> Tables:
         """The rows, for learning from."""
-        return Tables(self.parts, self.example)
+        return Tables(self.parts, self.example, self.settled)
+
+    @property
+    def lacking(self) -> tuple[str, ...]:
+        """What a request must have as `complete` for a smaller model to leave out the same rows."""
+        return tuple(name for name in self.incomplete if name in self.example.columns or name in self.settled)
 
     @property
     def in_memory(self) -> bool:
@@ -92,7 +101,7 @@ class Sample:
         parts, counts = self.parts.expand(narrowed)
         if not sum(counts):
             raise DataError(f"No rows are left to fit: {reason}.")
-        return replace(self, parts=parts, example=parts.first(_example), size=sum(counts))
+        return replace(self, parts=parts, example=_example(parts), size=sum(counts))
 
     def store(self, width: int) -> Store:
         """A place for blocks made of these rows, which read so many columns."""
@@ -109,20 +118,32 @@ def _where(keep: Callable[[Table], Mask], table: Table) -> Table:
     return table.where(keep(table))
 
 
-def _example(table: Table) -> Table:
+def _example(parts: Stored[Table]) -> Table:
+    """One row, in columns of their true kinds. A piece in which a column is wholly missing does not know its kind."""
+    example = parts.first(_first_row)
+    if any(map(example.has_missing, example.columns)):
+        return _first_row(join_tables(list(parts.each(_first_values))))
+    return example
+
+
+def _first_row(table: Table) -> Table:
     return table.take(np.zeros(1, dtype=np.intp)).compact()
+
+
+def _first_values(table: Table) -> Table:
+    return table.take(np.unique([table[name].missing().argmin() for name in table.columns])).compact()
 
 
 @dataclass(frozen=True)
 class _Rules:
     """How to choose among the rows of one table. The expressions are frozen."""
 
-    required: Sequence[str]
+    required: Required
     subset: Node | None = None
-    attached: Mapping[str, Node] | None = None
+    attached: Mapping[str, Node] = field(default_factory=dict)
 
     def choose(self, table: Table) -> tuple[Table, Counter[str], tuple[str, ...]]:
-        """The rows kept, how many pass each stage, and the columns that lack a value."""
+        """The rows kept, how many pass each stage, and what some of them lack."""
         tally = Counter(read=len(table))
         if self.subset and len(table):
             verdict = evaluate(self.subset, table)
@@ -132,9 +153,9 @@ class _Rules:
                 )
             table, tally["undecided"] = table.where(verdict.values == 1), int(verdict.missing().sum())
         tally["subset"] = len(table)
-        table, incomplete = complete_rows(table, self.required)
+        table, incomplete = self.required.complete(table)
         tally["complete"] = len(table)
-        for role, node in (self.attached or {}).items():
+        for role, node in self.attached.items():
             if len(table) and role in ROLES:
                 amounts = _amounts(role, node, table)
                 table = table.attach(**{role: amounts}).where(amounts > 0)
@@ -146,23 +167,18 @@ class _Rules:
 
 def select_sample(request: Request, nodes: Sequence[Node], labels: Sequence[Node] = ()) -> Sample:
     """Read what some expressions need and choose the rows. `labels` are expressions that may well be text."""
-    labels = [*labels, *(Name(name, Place(name, 0, len(name))) for name in request.complete)]
+    labels = [*labels, *(node for text in request.complete if (node := argument_node("", text, request.source)))]
     roles = {role: node for role in request.arguments if (node := request.node(role))}
     arrays = {array_name(role): value for role, value in request.arguments.items() if isinstance(value, Column)}
     parts, outline = open_tables(request.source, [*labels, *nodes, *roles.values()], arrays)
     numeric = [*nodes, *(node for role, node in roles.items() if role in ROLES)]
     if isinstance(parts, Local):
         check_text(Tables(parts, outline), numeric)
-    weighing = [roles[role] for role in ("weights", "freq") if role in roles]
-    rules = _Rules(_columns([*labels, *nodes, *weighing], outline))
-    if subset := roles.pop("subset", None):
-        rules = replace(rules, subset=_frozen(subset, Tables(parts, outline), _Rules(_columns([subset], outline))))
-    rules = replace(
-        rules, attached={role: _frozen(node, Tables(parts, outline), rules) for role, node in roles.items()}
-    )
+    rules, settled = _learn_rules([*labels, *nodes], roles, Tables(parts, outline))
+    subset = roles.pop("subset", None)
     kept, notes = parts.expand(partial(_choose, rules, Store(0, spill=True) if isinstance(parts, Streamed) else None))
     tally: Counter[str] = sum((tally for tally, _ in notes), Counter())
-    incomplete = tuple(name for name in rules.required if any(name in lacking for _, lacking in notes))
+    incomplete = tuple(name for name in rules.required.names if any(name in lacking for _, lacking in notes))
     _require_rows(tally, subset, incomplete, roles)
     incomplete += (f"({title(subset)})",) if subset and tally["undecided"] else ()
     size, dropped = (
@@ -170,23 +186,58 @@ def select_sample(request: Request, nodes: Sequence[Node], labels: Sequence[Node
         tally["subset"] - tally["complete"] + tally["undecided"],
     )
     if isinstance(parts, Local):
-        return Sample(kept, kept.first(lambda table: table.part(0, 1)), size, dropped, incomplete)
-    sample = Sample(
-        kept, kept.first(_example), size, dropped, incomplete, "disk" if isinstance(parts, Streamed) else "cluster"
-    )
+        return Sample(kept, kept.first(lambda table: table.part(0, 1)), size, dropped, incomplete, settled=settled)
+    home = "disk" if isinstance(parts, Streamed) else "cluster"
+    sample = Sample(kept, _example(kept), size, dropped, incomplete, home, settled)
     check_text(sample.tables, numeric)
     return sample
 
 
-def _columns(nodes: Iterable[Node], table: Table) -> list[str]:
-    return list({name.name: None for node in nodes for name in names_in(node) if name.name in table.columns})
+def _learn_rules(nodes: Sequence[Node], roles: Mapping[str, Node], rows: Tables) -> tuple[_Rules, dict[str, Node]]:
+    """Freeze what chooses among all rows, each part on the rows that the parts before it keep.
+
+    What the terms learn on the way is returned too. Learned again from fewer rows, they might be missing in others.
+    """
+    settled = _settled_positions(nodes, rows)
+    rows = replace(rows, settled=settled)
+    weighing = {role: roles[role] for role in ("weights", "freq") if role in roles}
+    required = Required.of([*nodes, *weighing.values()], rows.example)
+    rules = _Rules(Required(required.columns))
+    if subset := roles.get("subset"):
+        own = _Rules(Required(Required.of([subset], rows.example).columns))
+        rules = replace(rules, subset=_frozen(subset, rows, own))
+
+    def with_conditions(rules: _Rules, conditions: Mapping[str, Node]) -> _Rules:
+        settled.update({text: _frozen(node, rows, rules) for text, node in conditions.items()})
+        return replace(rules, required=Required(required.columns, {text: settled[text] for text in conditions}))
+
+    rules = with_conditions(rules, Required.of(weighing.values(), rows.example).conditions)
+    rules = replace(rules, attached={role: _frozen(node, rows, rules) for role, node in weighing.items()})
+    rules = with_conditions(rules, required.conditions)
+    groupings = {role: _frozen(node, rows, rules) for role, node in roles.items() if role not in ROLES}
+    return replace(rules, attached={**rules.attached, **groupings}), settled
+
+
+def _settled_positions(nodes: Iterable[Node], rows: Tables) -> dict[str, Node]:
+    """`relevel` by position, turned into a label. As in R, positions count the levels of all rows, used or not."""
+    calls = [part for node in nodes if not isinstance(node, Name) for part in walk(node) if numeric_ref(part)]
+    return {
+        spell(call): replace(frozen, arguments=(x,), frozen=False)
+        for call in calls
+        if isinstance(call, Call) and not call.frozen and not _learns(x := bind(call)["x"])
+        if isinstance(frozen := freeze(call, rows), Call)
+    }
+
+
+def _learns(node: Node) -> bool:
+    return any(isinstance(part, Call) and learns(part) for part in walk(node))
 
 
 def _frozen(node: Node, tables: Tables, rules: _Rules) -> Node:
     """An expression with what it learns from the rows that some rules keep."""
-    if isinstance(node, Name) and node.name in tables.example.columns:
-        return node
-    return freeze(node, replace(tables, parts=tables.parts.view(lambda table: rules.choose(table)[0])))
+    if _learns(node):
+        tables = replace(tables, parts=tables.parts.view(lambda table: rules.choose(table)[0]))
+    return freeze(node, tables)
 
 
 def _choose(
@@ -220,7 +271,11 @@ def check_text(tables: Tables, nodes: Iterable[Node]) -> None:
     """Refuse text that looks like spoiled numbers, unless the expressions say that it holds labels."""
     text = {name for name, column in tables.example.columns.items() if isinstance(column, Factor) and column.is_text}
     names = (
-        [name for name in dict.fromkeys(name for node in nodes for name in unconfirmed_names(node)) if name in text]
+        [
+            name
+            for name in dict.fromkeys(name for node in nodes for name in unconfirmed_names(node, CONVERSIONS))
+            if name in text
+        ]
         if text
         else []
     )
@@ -229,20 +284,6 @@ def check_text(tables: Tables, nodes: Iterable[Node]) -> None:
     ):
         if isinstance(column := table[name], Factor):
             refuse_numbers_as_text(name, column, table.labels, table.freq)
-
-
-def complete_rows(table: Table, names: Sequence[str]) -> tuple[Table, tuple[str, ...]]:
-    """The rows that have a value in all of some columns, and the columns that lack one somewhere."""
-    scan = ordered_map if len(table) * len(names) > _THREADED_CELLS else map
-    suspects = [name for name, lacks in zip(names, scan(table.has_missing, names), strict=True) if lacks]
-    if not suspects:
-        return table, ()
-    keep, incomplete = np.ones(len(table), dtype=bool), []
-    for name in suspects:
-        if (missing := table[name].missing()).any():
-            keep &= ~missing
-            incomplete.append(name)
-    return table.where(keep), tuple(incomplete)
 
 
 def _amounts(role: str, node: Node, table: Table) -> Floats:

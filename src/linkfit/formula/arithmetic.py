@@ -1,13 +1,18 @@
-"""Operators and functions that work row by row. Missing values spread, as in R."""
+"""Functions that work row by row on numbers and truth values, and those that make vectors of constants."""
 
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from itertools import combinations
 
 import numpy as np
+import pandas as pd
+from scipy import special
 
 from linkfit.arrays import Floats
-from linkfit.data.columns import Factor, Flags, Numbers, label, labelled_factor
+from linkfit.data.columns import Factor, Flags, Numbers
+from linkfit.data.convert import date_advice, iso_days
+from linkfit.formula.operators import MOST_IN_RANGE, calculate
+from linkfit.formula.syntax import Scalar, is_na
 from linkfit.formula.values import (
     MOST_COLUMNS,
     Function,
@@ -15,102 +20,39 @@ from linkfit.formula.values import (
     Misuse,
     Value,
     anything,
-    categorical,
+    count,
     from_floats,
+    labelled,
+    number,
     numeric,
     numeric_column,
-    scalar,
+    operand,
+    switch,
     vector,
 )
 
-_MOST_IN_RANGE = 100_000
-_ARITHMETIC: dict[str, np.ufunc] = {
-    "+": np.add,
-    "-": np.subtract,
-    "*": np.multiply,
-    "/": np.divide,
-    "^": np.power,
-    "%%": np.mod,
-    "%/%": np.floor_divide,
+_ELEMENTWISE: dict[str, Callable[[Floats], Floats]] = {
+    **{name: getattr(np, name) for name in ("log2", "log10", "log1p", "exp", "expm1", "sqrt", "abs", "sign")},
+    **{name: getattr(np, name) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh", "floor", "trunc")},
+    **{f"a{name}": getattr(np, f"arc{name}") for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
+    "+": np.positive,
+    "-": np.negative,
+    "ceiling": np.ceil,
+    "qlogis": special.logit,
+    "plogis": special.expit,
+    "qnorm": special.ndtri,
+    "pnorm": special.ndtr,
 }
-COMPARISONS: dict[str, np.ufunc] = {
-    "==": np.equal,
-    "!=": np.not_equal,
-    "<": np.less,
-    "<=": np.less_equal,
-    ">": np.greater,
-    ">=": np.greater_equal,
-}
-
-
-def operate(operator: str, left: Value, right: Value) -> Value:
-    """Apply a binary operator."""
-    if operator in _ARITHMETIC:
-        return from_floats(_ARITHMETIC[operator](numeric(left), numeric(right)))
-    if operator == ":":
-        return _sequence(left, right)
-    if operator == "%in%":
-        return _among(categorical(left), vector(right))
-    if operator in COMPARISONS:
-        return _compare(operator, left, right)
-    a, b = numeric(left), numeric(right)
-    # One known side can settle the answer: FALSE & NA is FALSE, and TRUE | NA is TRUE.
-    settled = (a == 0) | (b == 0) if operator == "&" else (np.abs(a) > 0) | (np.abs(b) > 0)
-    otherwise = np.where(np.isnan(a) | np.isnan(b), np.nan, operator == "&")
-    return from_floats(np.where(settled, operator == "|", otherwise), Flags)
-
-
-def _sequence(first: Value, last: Value) -> tuple[float, ...]:
-    if not isinstance(first, float) or not isinstance(last, float):
-        raise Misuse("makes a range such as 1:3 here. For a product, use '*'")
-    if not abs(last - first) <= _MOST_IN_RANGE:
-        raise Misuse(f"may span at most {_MOST_IN_RANGE:,} values")
-    return tuple((first + np.sign(last - first) * np.arange(int(abs(last - first)) + 1)).tolist())
-
-
-def _among(factor: Factor, choices: tuple[object, ...]) -> Flags:
-    wanted = {label(choice) for choice in choices}
-    return Flags(np.array([*(level in wanted for level in factor.levels), False])[factor.codes])
-
-
-def _compare(operator: str, left: Value, right: Value) -> Value:
-    if isinstance(left, Factor) or isinstance(right, Factor):
-        if operator not in ("==", "!="):
-            raise Misuse("cannot order text or a factor. Use ==, != or %in%")
-        levels = tuple(dict.fromkeys(_labelled(left).levels + _labelled(right).levels))
-        codes = (_labelled(side).recoded(levels).codes for side in (left, right))
-        a, b = (np.where(side < 0, np.nan, side) for side in codes)
-    else:
-        a, b = _comparable(left), _comparable(right)
-    return from_floats(np.where(np.isnan(a) | np.isnan(b), np.nan, COMPARISONS[operator](a, b)), Flags)
-
-
-def _labelled(value: Value) -> Factor:
-    """A column as a factor, or a constant as a factor of one row, which broadcasts."""
-    if isinstance(value, Factor | Numbers):
-        return categorical(value)
-    return labelled_factor(np.zeros(1, dtype=np.int32), [scalar(value)])
-
-
-def _comparable(value: Value) -> Floats:
-    """Numbers, where a date in quotes is days, as a column of dates is."""
-    if not isinstance(value, str):
-        return numeric(value)
-    try:
-        if value.count("-") == 2:
-            return np.asarray((np.datetime64(value) - np.datetime64(0, "D")) / np.timedelta64(1, "D"))
-    except ValueError:
-        pass
-    raise Misuse(f"cannot compare numbers with {value!r}. Write a number without quotes, or a date as '2024-01-31'")
+_TRUTH = dict.fromkeys(("TRUE", "True", "true", "T"), 1.0) | dict.fromkeys(("FALSE", "False", "false", "F"), 0.0)
 
 
 def _ifelse(test: Floats, yes: Value, no: Value) -> Value:
     if not isinstance(yes, str | Factor) and not isinstance(no, str | Factor):
-        both_flags = isinstance(yes, bool | Flags) and isinstance(no, bool | Flags)
+        both_flags = all(isinstance(branch, bool | Flags) or is_na(branch) for branch in (yes, no))
         chosen = np.where(np.isnan(test), np.nan, np.where(test != 0, numeric(yes), numeric(no)))
         return Flags(chosen) if both_flags else Numbers(chosen)
-    levels = tuple(sorted({*_labelled(yes).levels, *_labelled(no).levels}))
-    codes = np.where(test != 0, _labelled(yes).recoded(levels).codes, _labelled(no).recoded(levels).codes)
+    levels = tuple(sorted({*labelled(yes).levels, *labelled(no).levels}))
+    codes = np.where(test != 0, labelled(yes).recoded(levels).codes, labelled(no).recoded(levels).codes)
     return Factor(np.where(np.isnan(test), -1, codes), levels)
 
 
@@ -120,21 +62,83 @@ def _is_missing(x: Value) -> Flags:
     return Flags(x.missing())
 
 
-def _concatenate(*parts: tuple[float | bool | str, ...]) -> Value:
+def _as_number(x: Value) -> Value:
+    """Text is read as numbers. R would give a factor's codes, which are seldom what is meant."""
+    if not isinstance(x, Factor):
+        return calculate(np.positive, x)
+    if not x.is_text:
+        raise Misuse("of a factor would give its codes. For the numbers in its labels, put as.character() around it")
+    numbers = pd.to_numeric(np.array(x.levels, dtype=object), errors="coerce")
+    return Numbers(np.append(numbers, np.nan)[x.codes])
+
+
+def _as_logical(x: Value) -> Value:
+    if isinstance(x, Factor):
+        return Flags(np.array([*(_TRUTH.get(level, np.nan) for level in x.levels), np.nan])[x.codes])
+    return from_floats(np.abs(np.sign(numeric(x))), Flags)
+
+
+def _as_date(x: tuple[Scalar, ...]) -> Value:
+    days = iso_days([str(each) for each in x])
+    if np.isnan(days).any() or not all(isinstance(each, str) for each in x):
+        raise Misuse(f"needs dates in quotes. {date_advice(None)}")
+    return float(days[0]) if len(x) == 1 else tuple(days.tolist())
+
+
+def _round(digits: int, x: Floats) -> Floats:
+    """The nearer of the two neighbours as doubles, so that 0.15, which is stored as a little less, gives 0.1."""
+    if not digits:
+        return np.round(x)
+    unit = 10.0**digits
+    steps = np.floor(x * unit)
+    below = steps / unit
+    above = np.ceil(x * unit) / unit
+    down = (x - below < above - x) | ((x - below == above - x) & (steps % 2 == 0))
+    return np.where(np.abs(steps) < 2**52, np.where(down, below, above), x)
+
+
+def _digits(value: Value) -> int:
+    if not isinstance(value, float) or not value.is_integer() or abs(value) > 300:
+        raise Misuse("needs a whole number of digits")
+    return int(value)
+
+
+def _log(x: Value, base: Value | None = None) -> Value:
+    return calculate(np.log, x) if base is None else calculate(lambda a, b: np.log(a) / np.log(b), x, base)
+
+
+def _sequence(
+    from_: float = 1.0, to: float | None = None, by: float | None = None, length_out: int | None = None
+) -> tuple[float, ...]:
+    if (to is None and length_out is None) or None not in (to, by, length_out):
+        raise Misuse("needs an end and at most one of by and length.out, as in seq(0, 100, by = 10)")
+    if to is None:
+        return tuple((from_ + (1.0 if by is None else by) * np.arange(length_out or 0)).tolist())
+    if length_out is not None:
+        return tuple(np.linspace(from_, to, length_out).tolist())
+    step = float(np.copysign(1, to - from_)) if by is None else by
+    if not step or not 0 <= (to - from_) / step <= MOST_IN_RANGE:
+        raise Misuse(f"must reach its end in at most {MOST_IN_RANGE:,} steps. Check the size and sign of by")
+    # Rounding must neither lose the last value nor overshoot it.
+    values = from_ + step * np.arange(int((to - from_) / step + 1e-10) + 1)
+    return tuple(np.clip(values, min(from_, to), max(from_, to)).tolist())
+
+
+def _concatenate(*parts: tuple[Scalar, ...]) -> Value:
     return tuple(item for part in parts for item in part)
 
 
 def _elementwise(function: Callable[[Floats], Floats]) -> Function:
-    return Function(lambda x: from_floats(function(x)), {"x": numeric})
+    return Function(lambda x: calculate(function, x), {"x": operand})
 
 
-def _folding(function: np.ufunc) -> Function:
-    def fold(*columns: Floats) -> Value:
+def _folding(function: np.ufunc, skipping: np.ufunc) -> Function:
+    def fold(*columns: Floats, na_rm: bool = False) -> Value:
         if len(columns) < 2:
             raise Misuse("needs at least two arguments")
-        return from_floats(reduce(function, columns))
+        return from_floats(reduce(skipping if na_rm else function, columns))
 
-    return Function(fold, {"*": numeric})
+    return Function(fold, {"*": numeric, "na.rm": switch})
 
 
 def _stacking(products: Callable[[tuple[Floats, ...]], list[Floats]], least: int = 1) -> Function:
@@ -146,26 +150,29 @@ def _stacking(products: Callable[[tuple[Floats, ...]], list[Floats]], least: int
     return Function(stack, {"*": numeric_column})
 
 
-def _log(x: Floats, base: Floats | None = None) -> Value:
-    return from_floats(np.log(x) if base is None else np.log(x) / np.log(base))
-
-
 _IDENTITY = Function(lambda x: x, {"x": anything})
 
+CONVERSIONS = {
+    "as.numeric": Function(_as_number, {"x": anything}),
+    "as.double": Function(_as_number, {"x": anything}),
+    "as.integer": Function(lambda x: calculate(np.trunc, _as_number(x)), {"x": anything}),
+    "as.logical": Function(_as_logical, {"x": anything}),
+}
+
 FUNCTIONS = {
+    **{name: _elementwise(function) for name, function in _ELEMENTWISE.items()},
+    **CONVERSIONS,
     "I": _IDENTITY,
     "(": _IDENTITY,
-    "+": _elementwise(np.positive),
-    "-": _elementwise(np.negative),
     "!": Function(lambda x: from_floats(np.where(np.isnan(x), np.nan, x == 0), Flags), {"x": numeric}),
     "c": Function(_concatenate, {"*": vector}),
-    "log": Function(_log, {"x": numeric, "base": numeric}),
-    **{name: _elementwise(getattr(np, name)) for name in ("log2", "log10", "log1p", "exp", "sqrt", "abs")},
-    **{name: _elementwise(getattr(np, name)) for name in ("sin", "cos", "floor", "round")},
+    "seq": Function(_sequence, {"from": number, "to": number, "by": number, "length.out": count}),
+    "as.Date": Function(_as_date, {"x": vector}),
+    "log": Function(_log, {"x": operand, "base": operand}),
+    "round": Function(lambda x, digits=0: calculate(partial(_round, digits), x), {"x": operand, "digits": _digits}),
     "is.na": Function(_is_missing, {"x": anything}),
-    "as.numeric": _elementwise(np.positive),
-    "pmin": _folding(np.minimum),
-    "pmax": _folding(np.maximum),
+    "pmin": _folding(np.minimum, np.fmin),
+    "pmax": _folding(np.maximum, np.fmax),
     "ifelse": Function(_ifelse, {"test": numeric_column, "yes": anything, "no": anything}),
     "cbind": _stacking(list),
     "FO": _stacking(list),

@@ -7,18 +7,21 @@ from functools import cached_property
 from itertools import combinations, product
 from typing import Any
 
-from linkfit.data.columns import Factor, Flags, Numbers
+from linkfit.data.columns import Dates, Factor, Flags, Numbers, label
 from linkfit.data.table import MOST_LEVELS, Table, Tables
 from linkfit.errors import DataError
 from linkfit.formula import factors
+from linkfit.formula.calls import LABEL_FUNCTIONS, bind, numeric_ref
 from linkfit.formula.contrasts import CONTRASTS
 from linkfit.formula.evaluate import check_finite, describe_row, evaluate, freeze, level_key
+from linkfit.formula.learned import exponents
 from linkfit.formula.parser import parse_expression
-from linkfit.formula.syntax import Call, Chain, Constant, Name, Node, children, names_in, spell, title
+from linkfit.formula.syntax import Call, Chain, Constant, Name, Node, names_in, spell, title, walk, with_children
 from linkfit.formula.terms import Formula, expand
-from linkfit.formula.values import Matrix, categorical, describe, numeric
+from linkfit.formula.values import Matrix, categorical, count, describe, numeric
 
 INTERCEPT = "(Intercept)"
+_KEEP_CODING = ("C", "factor", "as.factor", "droplevels", "addNA", "relevel", "infreq", "I", "(")
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,11 +66,15 @@ class CodedTerm:
 
 @dataclass(frozen=True)
 class Encoder:
-    """Says how any row becomes a row of the model matrix. It holds no data, and converts to and from JSON."""
+    """Says how any row becomes a row of the model matrix. It holds no data, and converts to and from JSON.
+
+    `zones` has the time zone of each column of dates that came with one.
+    """
 
     formula: Formula
     variables: tuple[Variable, ...]
     offsets: tuple[Node, ...]
+    zones: tuple[tuple[str, str], ...] = ()
 
     @cached_property
     def terms(self) -> tuple[CodedTerm, ...]:
@@ -147,17 +154,17 @@ class Encoder:
             },
             "terms": [list(term) for term in self.formula.terms],
             "offsets": [spell(offset) for offset in self.offsets],
+            "zones": dict(self.zones),
         }
 
     @classmethod
     def from_json(cls, saved: Mapping[str, Any]) -> "Encoder":
         """Rebuild an encoder from `to_json`'s values."""
         outline = expand(saved["formula"])
-        written = tuple(map(parse_expression, saved["variables"]))
         terms = tuple(map(tuple, saved["terms"]))
         variables = tuple(
             Variable(
-                parse_expression(v["expression"]),
+                _as_frozen(parse_expression(v["expression"])),
                 v["name"],
                 tuple(v["levels"]),
                 v["contrast"],
@@ -165,8 +172,31 @@ class Encoder:
             )
             for v in saved["variables"].values()
         )
+        written = tuple(
+            _with_refs_quoted(parse_expression(text), variable.expression)
+            for text, variable in zip(saved["variables"], variables, strict=True)
+        )
         formula = Formula(outline.response, written, terms, outline.offsets, outline.intercept)
-        return cls(formula, variables, tuple(map(parse_expression, saved["offsets"])))
+        offsets = tuple(_as_frozen(parse_expression(text)) for text in saved["offsets"])
+        return cls(formula, variables, offsets, tuple(saved.get("zones", {}).items()))
+
+
+def _as_frozen(node: Node) -> Node:
+    node = with_children(node, _as_frozen)
+    return replace(node, frozen=True) if isinstance(node, Call) else node
+
+
+def _with_refs_quoted(written: Node, frozen: Node) -> Node:
+    """Format version 1 took a number in `relevel` for a label. In quotes it stays one when the model is refitted."""
+    if not any(map(numeric_ref, walk(frozen))):
+        return written
+    ref = numeric_ref(written)
+    return with_children(
+        written,
+        lambda child: (
+            Constant(label(ref.value), ref.place) if ref and child is ref else _with_refs_quoted(child, frozen)
+        ),
+    )
 
 
 def learn_encoder(
@@ -188,11 +218,14 @@ def learn_encoder(
                 f"{title(written)} has only one level, {levels[0]!r}, in the rows used. Remove it from the formula."
             )
         variables[at] = Variable(variable.expression, variable.name, levels, variable.contrast)
-    return Encoder(formula, tuple(variables), tuple([freeze(offset, tables) for offset in formula.offsets]))
+    offsets = tuple([freeze(offset, tables) for offset in formula.offsets])
+    columns = tables.example.columns.items()
+    zones = tuple([(name, column.zone) for name, column in columns if isinstance(column, Dates) and column.zone])
+    return Encoder(formula, tuple(variables), offsets, zones)
 
 
 def _coded(node: Node, coded: Mapping[str, tuple[float, float]]) -> Node:
-    if not coded or isinstance(node, Constant) or (isinstance(node, Call) and node.function in factors.FUNCTIONS):
+    if not coded or isinstance(node, Constant) or (isinstance(node, Call) and node.function in LABEL_FUNCTIONS):
         return node
     if isinstance(node, Chain):
         return replace(node, operands=tuple(_coded(operand, coded) for operand in node.operands))
@@ -217,7 +250,7 @@ def _learn_variable(written: Node, meant: Node, tables: Tables) -> Variable:
     if isinstance(sample, Numbers):
         return Variable(node, name, columns=(name,))
     if isinstance(sample, Matrix):
-        return Variable(node, name, columns=_matrix_names(written, len(sample.values)))
+        return Variable(node, name, columns=_matrix_names(written, node, len(sample.values), tables.example))
     if not isinstance(sample, Factor):
         raise written.place.error(f"{name} is {describe(sample)}, the same for every row, so it cannot be a term.")
     return Variable(node, stem(written), contrast=_contrast(node, tables.example))
@@ -242,29 +275,28 @@ def used_levels(written: Node, factor: Factor, table: Table, size: int = 0) -> t
 def stem(node: Node) -> str:
     """A factor is named after what it was made from."""
     if isinstance(node, Call) and node.function in factors.FUNCTIONS:
-        return stem(dict(node.keywords).get("x") or node.arguments[0])
+        return stem(bind(node).get("x") or node.arguments[0])
     return title(node)
 
 
 def _contrast(node: Node, table: Table) -> str:
-    if not isinstance(node, Call) or node.function not in (
-        "C",
-        "factor",
-        "as.factor",
-        "relevel",
-        "infreq",
-        "I",
-        "(",
-    ):
-        return "treatment"
-    inner = dict(node.keywords).get("x") or node.arguments[0]
-    chosen = [part for part in children(node) if part is not inner] if node.function == "C" else []
-    return str(evaluate(chosen[0], table)).removeprefix("contr.") if chosen else _contrast(inner, table)
+    """The coding that the outermost call to choose one chose."""
+    if not isinstance(node, Call) or node.function not in _KEEP_CODING:
+        return "poly" if isinstance(node, Call) and node.function in ("ordered", "as.ordered") else "treatment"
+    bound = bind(node)
+    if node.function != "C":
+        return _contrast(bound["x"], table)
+    return str(evaluate(bound["contrast"], table)) if "contrast" in bound else "treatment"
 
 
-def _matrix_names(node: Node, width: int) -> tuple[str, ...]:
+def _matrix_names(node: Node, frozen: Node, width: int, table: Table) -> tuple[str, ...]:
     if isinstance(node, Call) and node.function in ("FO", "TWI", "PQ"):
         names = [title(argument) for argument in node.arguments]
         pairs = [f"{a}:{b}" for a, b in combinations(names, 2)]
         return tuple({"FO": names, "TWI": pairs, "PQ": [f"{name}^2" for name in names]}[node.function])
+    if isinstance(frozen, Call) and frozen.function == "poly":
+        bound = bind(frozen)
+        if isinstance(x := evaluate(bound["x"], table), Matrix) and len(x.values) > 1:
+            terms = exponents(len(x.values), count(evaluate(bound["degree"], table)))
+            return tuple(f"{title(node)}[{'.'.join(map(str, powers))}]" for powers in terms)
     return tuple(f"{title(node)}[{k}]" for k in range(1, width + 1)) if width > 1 else (title(node),)

@@ -5,15 +5,19 @@ from itertools import pairwise
 import numpy as np
 
 from linkfit.arrays import Floats
-from linkfit.data.columns import Factor, label, labelled_factor
+from linkfit.data.columns import Factor, Numbers, label, labelled_factor
 from linkfit.errors import suggestion
 from linkfit.formula.contrasts import CONTRASTS
-from linkfit.formula.syntax import Literal, Scalar
+from linkfit.formula.labels import NA_LEVEL, as_text, with_na_level
+from linkfit.formula.syntax import Literal, Scalar, is_na
 from linkfit.formula.values import (
+    Constants,
     Function,
     Misuse,
+    anything,
     categorical,
     count,
+    number,
     numeric_column,
     numeric_vector,
     scalar,
@@ -23,6 +27,11 @@ from linkfit.formula.values import (
 from linkfit.sweeps.values import Values
 
 Vector = tuple[Scalar, ...]
+CODINGS = (*CONTRASTS, "SAS")
+
+
+def _present(x: Factor) -> tuple[str, ...]:
+    return tuple(level for level, n in zip(x.levels, x.counts(), strict=True) if n)
 
 
 def _learn_factor(
@@ -30,22 +39,39 @@ def _learn_factor(
     x: Factor,
     levels: Vector | None = None,
     labels: Vector | None = None,
+    exclude: Vector | None = None,
     ordered: bool = False,
-) -> dict[str, Literal]:
-    if labels is None:
-        return {} if levels is None else {"levels": levels}
-    # Labels go to levels by position, so those must not depend on the rows being predicted.
-    levels = levels or tuple(level for level, n in zip(x.levels, x.counts(), strict=True) if n)
-    return {"levels": levels, "labels": labels}
+) -> Constants:
+    if exclude and not all(map(is_na, exclude)):
+        raise Misuse("takes only exclude = NULL, which makes NA a level. Leave other rows out with subset=")
+    constants: Constants = {}
+    if exclude == ():
+        _learn_add_na(freq, x)
+        x = with_na_level(x)
+        constants["exclude"] = ()
+    if labels is not None:
+        # Labels go to levels by position, so those must not depend on the rows being predicted.
+        return constants | {"levels": levels or _present(x), "labels": labels}
+    return constants if levels is None else constants | {"levels": levels}
 
 
-def _factor(x: Factor, levels: Vector | None = None, labels: Vector | None = None) -> Factor:
+def _factor(
+    x: Factor, levels: Vector | None = None, labels: Vector | None = None, exclude: Vector | None = None
+) -> Factor:
+    if exclude == ():
+        x = with_na_level(x)
     if levels is not None:
-        names = [label(level) for level in levels]
+        names = [NA_LEVEL if is_na(level) else label(level) for level in levels]
         if len(set(names)) < len(names):
             raise Misuse("has a level twice. List each once")
         x = x.recoded(names)
     return _relabelled(Factor(x.codes, x.levels), labels)
+
+
+def _learn_add_na(freq: Floats | None, x: Factor, ifany: bool = False) -> Constants:
+    if NA_LEVEL in _present(x) and x.missing().any():
+        raise Misuse('finds both missing values and a level "NA". Name the first: ifelse(is.na(x), "missing", x)')
+    return {}
 
 
 def _relabelled(x: Factor, labels: Vector | None) -> Factor:
@@ -56,18 +82,32 @@ def _relabelled(x: Factor, labels: Vector | None) -> Factor:
     return labelled_factor(x.codes, labels)
 
 
-def _learn_relevel(freq: Floats | None, x: Factor, ref: Scalar) -> dict[str, Literal]:
-    present = [level for level, n in zip(x.levels, x.counts(), strict=True) if n]
-    if label(ref) not in present:
-        raise Misuse(f"finds no level {label(ref)!r} in the rows used. {suggestion(label(ref), present).rstrip('.')}")
-    return {"ref": ref}
+def _learn_relevel(freq: Floats | None, x: Factor, ref: Scalar) -> Constants:
+    level = _level_meant(x.levels, ref)
+    if level not in (present := _present(x)):
+        raise Misuse(f"finds no level {level!r} in the rows used. {suggestion(level, present).rstrip('.')}")
+    return {"ref": level}
+
+
+def _level_meant(levels: tuple[str, ...], ref: Scalar) -> str:
+    """A number is a position, or a label if it can only be that."""
+    if not isinstance(ref, float) or not ref.is_integer() or not 1 <= ref <= len(levels):
+        return label(ref)
+    level = levels[int(ref) - 1]
+    if level != label(ref) and label(ref) in levels:
+        raise Misuse(
+            f"could mean the level labelled {label(ref)!r}, or as in R the one in that position, {level!r}. "
+            f'Write ref = "{label(ref)}" or ref = "{level}"'
+        )
+    return level
 
 
 def _relevel(x: Factor, ref: Scalar) -> Factor:
+    """Once frozen, `ref` is a label, even if it is a number."""
     return _infreq(x, (ref,))
 
 
-def _learn_infreq(freq: Floats | None, x: Factor, first: Vector = ()) -> dict[str, Literal]:
+def _learn_infreq(freq: Floats | None, x: Factor, first: Vector = ()) -> Constants:
     rows = np.bincount(x.codes + np.intp(1), weights=freq, minlength=len(x.levels) + 1)[1:]
     return {"first": first + tuple(x.levels[at] for at in np.argsort(-rows, kind="stable") if rows[at])}
 
@@ -76,7 +116,7 @@ def _infreq(x: Factor, first: Vector = ()) -> Factor:
     return _factor(x.recoded(tuple(dict.fromkeys([*map(label, first), *x.levels]))))
 
 
-def _learn_cut(x: Values, breaks: Floats, **others: Literal) -> dict[str, Literal]:
+def _learn_cut(x: Values, breaks: Floats, **others: Literal) -> Constants:
     if len(breaks) == 1:
         # A single number asks for that many equal intervals, widened a little to hold both extremes.
         margin = (np.ptp(x.extent) or abs(x.mean) or 1.0) / 1000
@@ -84,12 +124,17 @@ def _learn_cut(x: Values, breaks: Floats, **others: Literal) -> dict[str, Litera
         breaks[[0, -1]] += -margin, margin
     if len(breaks) < 2 or len(np.unique(breaks)) < len(breaks):
         raise Misuse("needs breaks that all differ")
-    return {"breaks": tuple(np.sort(breaks).tolist()), **{k.replace("_", "."): v for k, v in others.items()}}
+    kept = {key.replace("_", "."): value for key, value in others.items() if key not in ("dig_lab", "ordered_result")}
+    return {"breaks": tuple(np.sort(breaks).tolist()), **kept}
 
 
 def _cut(
-    x: Floats, breaks: Floats, labels: Vector | None = None, right: bool = True, include_lowest: bool = False
-) -> Factor:
+    x: Floats,
+    breaks: Floats,
+    labels: Vector | None = None,
+    include_lowest: bool = False,
+    right: bool = True,
+) -> Factor | Numbers:
     codes = np.searchsorted(breaks, x, side="left" if right else "right") - 1
     names = _interval_names(breaks, right)
     if include_lowest and right:
@@ -97,7 +142,9 @@ def _cut(
     elif include_lowest:
         codes[x == breaks[-1]], names[-1] = len(names) - 1, names[-1][:-1] + "]"
     codes[codes == len(names)] = -1
-    return _relabelled(Factor(codes, tuple(names)), labels)
+    if labels and len(labels) == 1 and labels[0] is False:
+        return Numbers(np.where(codes < 0, np.nan, codes + 1.0))
+    return _relabelled(Factor(codes, tuple(names)), labels or None)
 
 
 def _interval_names(breaks: Floats, right: bool) -> list[str]:
@@ -108,30 +155,53 @@ def _interval_names(breaks: Floats, right: bool) -> list[str]:
     return [(f"({a},{b}]" if right else f"[{a},{b})").replace("inf", "Inf") for a, b in pairwise(ends)]
 
 
-def _with_contrast(x: Factor, contrast: Scalar = "treatment") -> Factor:
-    """The encoder reads the contrast from the call. Here it is only checked."""
-    if str(contrast).removeprefix("contr.") not in CONTRASTS:
-        raise Misuse(f"has no contrast {contrast!r}. {suggestion(contrast, list(CONTRASTS)).rstrip('.')}")
-    return _factor(x)
+def _learn_contrast(
+    freq: Floats | None, x: Factor, contrast: Vector = ("treatment",), how_many: int = 0, base: Scalar | None = None
+) -> Constants:
+    """`contrast` is a name, which `contr.treatment(n, base)` follows with its base."""
+    name = str(contrast[0] if contrast else "").removeprefix("contr.")
+    if name not in CODINGS or len(contrast) > 2:
+        raise Misuse(f"has no contrast {name!r}. {suggestion(name, CODINGS).rstrip('.')}")
+    levels = _present(x)
+    if how_many not in (0, len(levels) - 1):
+        raise Misuse("keeps all of a factor's contrasts. For a trend of low degree, use poly() on its scores")
+    if name == "SAS":
+        return {"base": levels[-1]} if levels else {}
+    base = contrast[1] if len(contrast) > 1 else base
+    if base is None:
+        return {"contrast": name}
+    if name != "treatment":
+        raise Misuse("takes base only with treatment contrasts")
+    if not isinstance(base, float) or base not in range(1, len(levels) + 1):
+        raise Misuse(f"needs a position from 1 to {len(levels)} as base. To go by label, use relevel()")
+    return {"base": levels[int(base) - 1]}
+
+
+def _with_contrast(x: Factor, contrast: Vector = (), base: Scalar | None = None) -> Factor:
+    """The encoder reads the contrast from the call."""
+    return _factor(x) if base is None else _relevel(x, base)
+
+
+def _coding(name: str) -> Function:
+    """A call such as `contr.sum(3)`, which stands for its name: the factor knows how many levels it has."""
+    return Function(lambda n, base=None: name if base is None else (name, base), {"n": count, "base": number})
 
 
 _X = {"x": categorical}
+_FACTOR = {**_X, "levels": vector, "labels": vector, "exclude": vector}
+_CUT = {"labels": vector, "include.lowest": switch, "right": switch, "dig.lab": count, "ordered_result": switch}
 
 FUNCTIONS = {
-    "factor": Function(_factor, {**_X, "levels": vector, "labels": vector, "ordered": switch}, _learn_factor),
+    "factor": Function(_factor, {**_FACTOR, "ordered": switch}, _learn_factor),
+    "ordered": Function(_factor, _FACTOR, _learn_factor),
     "as.factor": Function(_factor, _X),
+    "as.ordered": Function(_factor, _X),
+    "as.character": Function(as_text, {"x": anything}),
+    "droplevels": Function(lambda x: _factor(x, _present(x)), _X),
+    "addNA": Function(with_na_level, {**_X, "ifany": switch}, _learn_add_na),
     "relevel": Function(_relevel, {**_X, "ref": scalar}, _learn_relevel),
     "infreq": Function(_infreq, {**_X, "first": vector}, _learn_infreq),
-    "cut": Function(
-        _cut,
-        {
-            "x": numeric_column,
-            "breaks": numeric_vector,
-            "labels": vector,
-            "right": switch,
-            "include.lowest": switch,
-        },
-        _learn_cut,
-    ),
-    "C": Function(_with_contrast, {**_X, "contrast": scalar}),
+    "cut": Function(_cut, {"x": numeric_column, "breaks": numeric_vector, **_CUT}, _learn_cut),
+    "C": Function(_with_contrast, {**_X, "contrast": vector, "how.many": count, "base": scalar}, _learn_contrast),
+    **{f"contr.{name}": _coding(name) for name in CODINGS},
 }

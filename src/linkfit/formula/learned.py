@@ -1,41 +1,69 @@
-"""Transforms that learn constants from the rows used: moments, orthogonal polynomials and splines."""
+"""Standard scores and orthogonal polynomials, of one column or several, learned from the rows used."""
 
+import math
 from functools import partial
 
 import numpy as np
-from scipy.linalg import qr
 
 from linkfit.arrays import Floats
 from linkfit.data.columns import Numbers
-from linkfit.formula.syntax import Literal, Scalar
-from linkfit.formula.values import Function, Matrix, Misuse, count, numeric_column, numeric_vector, scalar, switch
+from linkfit.formula.syntax import Literal
+from linkfit.formula.values import (
+    MOST_COLUMNS,
+    Constants,
+    Function,
+    Matrix,
+    Misuse,
+    Value,
+    count,
+    numeric_columns,
+    numeric_vector,
+    switch,
+)
 from linkfit.sweeps.values import Values, total
 
-Constants = dict[str, Literal]
 _MOST_DEGREE = 50
 
 
-def _learn_scale(x: Values, center: Scalar = True, scale: Scalar = True) -> Constants:
-    if isinstance(center, str) or isinstance(scale, str):
-        raise Misuse("needs TRUE, FALSE or a number for center and scale")
-    origin = x.mean if center is True else float(center)
-    if scale is True and center is True and x.extent[0] == x.extent[1]:
+def _switch_or_numbers(value: Value) -> bool | Floats:
+    return value if isinstance(value, bool) else numeric_vector(value)
+
+
+def _learn_scale(*x: Values, center: bool | Floats = True, scale: bool | Floats = True) -> Constants:
+    if any(not isinstance(given, bool) and len(given) != len(x) for given in (center, scale)):
+        raise Misuse("needs TRUE, FALSE or a number for each column as center and scale")
+    if scale is True and center is True and any(column.extent[0] == column.extent[1] for column in x):
         raise Misuse("cannot scale a column that has only one value. Remove the term")
-    return {"center": origin, "scale": x.spread_about(origin) if scale is True else 1.0 if scale is False else scale}
+    if isinstance(center, bool):
+        center = np.array([column.mean if center else 0.0 for column in x])
+    if isinstance(scale, bool):
+        scale = np.array([column.spread_about(at) if scale else 1.0 for column, at in zip(x, center, strict=True)])
+    return {"center": _literal(center), "scale": _literal(scale)}
 
 
-def _scale(x: Floats, center: float = 0.0, scale: float = 1.0) -> Numbers:
-    return Numbers((x - center) / scale)
+def _literal(values: Floats) -> Literal:
+    return float(values[0]) if len(values) == 1 else tuple(values.tolist())
 
 
-def _learn_poly(x: Values, degree: int = 1, raw: bool = False, recurrence: Floats | None = None) -> Constants:
-    """Find the three-term recurrence of the polynomials that are orthonormal over the rows, a sweep for each."""
+def _scale(x: Floats, center: Floats, scale: Floats) -> Value:
+    scores = (x - np.reshape(center, (-1, 1))) / np.reshape(scale, (-1, 1))
+    return Numbers(scores[0]) if len(scores) == 1 else Matrix(scores)
+
+
+def _learn_poly(*x: Values, degree: int = 1, raw: bool = False, recurrence: Floats | None = None) -> Constants:
+    if math.comb(len(x) + degree, degree) - 1 > MOST_COLUMNS:
+        raise Misuse(f"would make over {MOST_COLUMNS:,} columns. Lower the degree")
     if raw:
         return {"degree": float(degree), "raw": True}
     if recurrence is not None:
         raise Misuse("works out the recurrence itself. Remove it")
     if degree > _MOST_DEGREE:
         raise Misuse(f"goes up to degree {_MOST_DEGREE}. For more freedom, use ns()")
+    return {"degree": float(degree), "recurrence": tuple(c for column in x for c in _recurrence(column, degree))}
+
+
+def _recurrence(x: Values, degree: int) -> list[float]:
+    """Find the three-term recurrence of the polynomials that are orthonormal over the rows, a sweep for each."""
     if (distinct := x.few(degree)) is not None:
         raise Misuse(
             f"of degree {degree} needs {degree + 1} distinct values, and has {len(distinct)}. Lower the degree"
@@ -45,90 +73,48 @@ def _learn_poly(x: Values, degree: int = 1, raw: bool = False, recurrence: Float
         squares, moment = x.sum(partial(_next_moments, np.array([*constants, centre, 1.0])))
         constants += [centre, squares**0.5]
         centre = moment / squares
-    return {"degree": float(degree), "recurrence": tuple(constants)}
+    return constants
 
 
 def _next_moments(recurrence: Floats, x: Floats, freq: Floats | None) -> tuple[float, float]:
-    squares = np.square(_poly(x, recurrence=recurrence).values[-1])
+    squares = np.square(_orthonormal(x, recurrence)[-1])
     return total(squares, freq), total(squares * (x - recurrence[0]), freq)
 
 
-def _poly(x: Floats, degree: int = 1, raw: bool = False, recurrence: Floats | None = None) -> Matrix:
-    if raw or recurrence is None:
-        return Matrix(x ** np.arange(1.0, degree + 1)[:, None])
+def _orthonormal(x: Floats, recurrence: Floats) -> Floats:
     centres, lengths = recurrence[::2], recurrence[1::2]
     x = x - centres[0]
     columns = [np.zeros_like(x), np.full_like(x, 1 / lengths[0])]
     for k in range(1, len(centres)):
         columns.append(((x - centres[k]) * columns[-1] - lengths[k - 1] * columns[-2]) / lengths[k])
-    return Matrix(np.array(columns[2:]))
+    return np.array(columns[2:])
 
 
-def _place_knots(x: Values, inner: int, knots: Floats | None, boundary: Floats | None) -> Constants:
-    ends = np.array(x.extent) if boundary is None else np.sort(boundary)
-    if len(ends) != 2 or not np.isfinite(ends).all() or ends[0] == ends[1] or not (x := x.between(*ends)).count:
-        raise Misuse("needs two boundary knots, and a column that varies between them")
-    if knots is None:
-        knots = x.quantiles(np.arange(1, inner + 1) / (inner + 1))
-        # Ties can put a quantile on a boundary. R moves it an eighth of the way to the next knot.
-        between = knots[(knots > ends[0]) & (knots < ends[1])]
-        if knots.size and (knots[0] == ends[1] or knots[-1] == ends[0]):
-            raise Misuse("finds too many tied values to place its knots. Lower df, or give knots=")
-        knots[knots == ends[0]] = ends[0] + (between.min(initial=ends[1]) - ends[0]) / 8
-        knots[knots == ends[1]] = ends[1] - (ends[1] - knots[knots < ends[1]].max(initial=ends[0])) / 8
-    elif ((knots <= ends[0]) | (knots >= ends[1])).any():
-        raise Misuse(f"needs knots strictly between {ends[0]:g} and {ends[1]:g}")
-    return {"knots": tuple(np.sort(knots).tolist()), "Boundary.knots": tuple(ends.tolist())}
+def _poly(x: Floats, degree: int = 1, raw: bool = False, recurrence: Floats | None = None) -> Matrix:
+    if raw or recurrence is None:
+        bases = [column ** np.arange(1.0, degree + 1)[:, None] for column in x]
+    else:
+        bases = list(map(_orthonormal, x, np.split(recurrence, len(x))))
+    if len(bases) == 1:
+        return Matrix(bases[0])
+    products = [
+        np.prod([basis[power - 1] for basis, power in zip(bases, powers, strict=True) if power], axis=0)
+        for powers in exponents(len(x), degree)
+    ]
+    return Matrix(np.array(products))
 
 
-def _learn_ns(x: Values, df: int = 1, knots: Floats | None = None, boundary_knots: Floats | None = None) -> Constants:
-    return _place_knots(x, df - 1, knots, boundary_knots)
+def exponents(columns: int, degree: int) -> list[tuple[int, ...]]:
+    """Each column's degree in every term of a polynomial but the constant, the first column changing fastest."""
+    terms: list[tuple[int, ...]] = [()]
+    for _ in range(columns):
+        terms = [(power, *later) for later in terms for power in range(degree - sum(later) + 1)]
+    return terms[1:]
 
 
-def _learn_bs(
-    x: Values, df: int | None = None, knots: Floats | None = None, degree: int = 3, boundary_knots: Floats | None = None
-) -> Constants:
-    if df is not None and df < degree:
-        raise Misuse(f"of degree {degree} needs df of at least {degree}")
-    return {"degree": float(degree), **_place_knots(x, (df or degree) - degree, knots, boundary_knots)}
-
-
-def _splines(x: Floats, knots: Floats, ends: Floats, degree: int, derivative: int = 0) -> Floats:
-    """The B-splines at x, a row for each, without the first, which the intercept stands for."""
-    from scipy.interpolate import BSpline
-
-    every = np.concatenate([np.repeat(ends[0], degree + 1), knots, np.repeat(ends[1], degree + 1)])
-    return np.asarray(BSpline(every, np.eye(len(every) - degree - 1)[:, 1:], degree)(x, derivative).T)
-
-
-def _bs(x: Floats, knots: Floats, degree: int, boundary_knots: Floats) -> Matrix:
-    return Matrix(_splines(x, knots, boundary_knots, degree))
-
-
-def _ns(x: Floats, knots: Floats, boundary_knots: Floats) -> Matrix:
-    """Cubic splines that are straight at the boundary knots and beyond them."""
-    inner, ends = knots, boundary_knots
-    nearest = np.clip(x, ends[0], ends[1])
-    basis = _splines(nearest, inner, ends, 3)
-    if (outside := np.flatnonzero(x != nearest)).size:
-        basis[:, outside] += (x - nearest)[outside] * _splines(nearest[outside], inner, ends, 3, derivative=1)
-    straight = qr(_splines(ends, inner, ends, 3, derivative=2))[0][:, 2:]
-    return Matrix(straight.T @ basis)
-
-
-def _unreachable(x: Floats) -> float:
-    raise Misuse("was not learned from any rows")
-
-
-_X = {"x": numeric_column}
-_KNOTS = {**_X, "df": count, "knots": numeric_vector}
+_X = {"x": numeric_columns}
 
 FUNCTIONS = {
-    "mean": Function(_unreachable, _X, lambda x: x.mean),
-    "sd": Function(_unreachable, _X, lambda x: x.spread_about(x.mean)),
-    "median": Function(_unreachable, _X, lambda x: float(x.quantiles(np.array([0.5]))[0])),
-    "scale": Function(_scale, {**_X, "center": scalar, "scale": scalar}, _learn_scale),
+    "scale": Function(_scale, {**_X, "center": _switch_or_numbers, "scale": _switch_or_numbers}, _learn_scale),
     "poly": Function(_poly, {**_X, "degree": count, "raw": switch, "recurrence": numeric_vector}, _learn_poly),
-    "ns": Function(_ns, {**_KNOTS, "Boundary.knots": numeric_vector}, _learn_ns),
-    "bs": Function(_bs, {**_KNOTS, "degree": count, "Boundary.knots": numeric_vector}, _learn_bs),
 }

@@ -1,11 +1,12 @@
 """Parse formulas and expressions, with R's operator ranks."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from linkfit.errors import FormulaError
+from linkfit.formula.calls import as_word, with_words_read
 from linkfit.formula.syntax import NAME, WORDS, Call, Chain, Constant, Name, Node, Place, names_in
 
 MOST_CHARACTERS = 1_000_000
@@ -16,7 +17,7 @@ _TOKEN = re.compile(
     |(?P<name>{NAME.pattern})
     |(?P<quoted>`(?:[^`\\]|\\.)+`)
     |(?P<string>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
-    |(?P<symbol>%in%|%%|%/%|\*\*|[<>=!]=|&&|\|\||[-+*/:^()~,=<>!&|])
+    |(?P<symbol>%in%|%%|%/%|:::?|\*\*|[<>=!]=|&&|\|\||[-+*/:^()~,=<>!&|$])
     |(?P<stray>\S)""",
     re.VERBOSE | re.DOTALL,
 )
@@ -24,6 +25,8 @@ _SYNONYMS = {"**": "^", "&&": "&", "||": "|"}
 _LEVELS = ("|", "&", "== != < <= > >=", "+ -", "* /", "%in% %% %/%", ":", "^")
 _RANK = {operator: rank for rank, operators in enumerate(_LEVELS) for operator in operators.split()}
 _PREFIX_RANK = {"!": _RANK["=="], "-": _RANK["^"], "+": _RANK["^"]}
+# Only these are taken for packages, so that a slip for 'a:log(b)' does not lose its 'a'.
+_PACKAGES = "base stats splines rsm rms Hmisc MASS car boot mgcv survival lme4 dplyr forcats".split()  # noqa: SIM905
 
 
 @dataclass(frozen=True)
@@ -86,6 +89,7 @@ class _Parser:
         ]
         self._tokens.append(_Token("end", "", Place(text, len(text), len(text))))
         self._at = 0
+        self._frame: str | None = None
 
     @property
     def next(self) -> _Token:
@@ -112,6 +116,8 @@ class _Parser:
                 operators.append(self._take().text)
                 # Only the power groups from the right.
                 operands.append(self.expression(rank + (operators[-1] != "^"), depth))
+            if operators[0] in ("==", "!="):
+                operands[1:] = map(as_word, operands[1:])
             node = Chain(tuple(operators), tuple(operands), self._since(start))
         return node
 
@@ -122,6 +128,8 @@ class _Parser:
         self._at += 1
         if kind == "number":
             return Constant(float(text.removesuffix("L")), place)
+        if kind != "symbol" and self.next.text in ("$", "::", ":::"):
+            return self._qualified(text, place, depth)
         if kind in ("string", "quoted"):
             inner = re.sub(r"\\([\\`'\"])", r"\1", text[1:-1])
             return Constant(inner, place) if kind == "string" else Name(inner, place)
@@ -134,6 +142,27 @@ class _Parser:
             self.expect(")", "Close the bracket.")
         return Call(text, (operand,), (), self._since(place))
 
+    def _qualified(self, owner: str, start: Place, depth: int) -> Node:
+        """What follows `package::` or `frame$`, which say nothing here."""
+        if self._take().text != "$":
+            if owner not in _PACKAGES:
+                raise start.error(f"{owner!r} is not a package that formulas know. For an interaction, write one ':'.")
+        elif self._frame not in (None, owner):
+            raise start.error(f"This reads both {self._frame} and {owner}. Put all columns in one table.")
+        else:
+            self._frame = owner
+        if self.next.kind not in ("name", "quoted"):
+            raise self._unexpected("a name", "Complete the formula.")
+        if self._tokens[self._at + 1].text in ("$", "::", ":::"):
+            raise start.error("A name has at most one '$' or '::' before it. Name the column alone.")
+        return replace(self._operand(depth), place=self._since(start))
+
+    def _argument(self, depth: int) -> Node:
+        if self.next.text != "~":
+            return self.expression(0, depth)
+        start = self._take().place
+        return Call("~", (self.expression(0, depth),), (), self._since(start))
+
     def _call(self, function: str, start: Place, depth: int) -> Call:
         self._at += 1
         arguments, keywords = [], []
@@ -141,14 +170,14 @@ class _Parser:
             if self.next.kind == "name" and self._tokens[self._at + 1].text == "=":
                 key = self._take().text
                 self._at += 1
-                keywords.append((key, self.expression(0, depth)))
+                keywords.append((key, self._argument(depth)))
             else:
-                arguments.append(self.expression(0, depth))
+                arguments.append(self._argument(depth))
             if self.next.text != ",":
                 break
             self._at += 1
         self.expect(")", f"Close the bracket of {function}(, and put commas between its arguments.")
-        return Call(function, tuple(arguments), tuple(keywords), self._since(start))
+        return with_words_read(Call(function, tuple(arguments), tuple(keywords), self._since(start)))
 
     def _take(self) -> _Token:
         self._at += 1
@@ -159,7 +188,9 @@ class _Parser:
 
     def _unexpected(self, wanted: str, advice: str) -> FormulaError:
         kind, text, place = self.next
-        if kind == "stray":
+        if text == "[":
+            advice = "Formulas cannot index. Name the column, choose rows with subset=, or put backticks around a name."
+        elif kind == "stray" or text == "$":
             advice = "Close the quote." if text in "`'\"" else "Put backticks around a name with such characters."
         elif text == "=" and wanted != "'~'":
             advice = "Compare with '=='."

@@ -1,5 +1,6 @@
 """Expand a formula's operators into a list of terms, in R's order."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -140,12 +141,31 @@ class _Algebra:
             case Call("-", (inner,)):
                 self.terms(inner, adding=not adding)
                 return {}
-            case Call("SO", arguments, keywords):
-                parts = ("FO", "TWI", "PQ") if len(arguments) > 1 else ("FO", "PQ")
-                return self._main_effects(Call(part, arguments, keywords, node.place) for part in parts)
+            case Call("SO" | "TWI"):
+                return self._main_effects(self._surface_groups(node))
             case Chain():
                 return self._chain(node, adding)
         return self._main_effects([node])
+
+    def _surface_groups(self, call: Call) -> list[Node]:
+        match call:
+            case Call("SO", arguments, keywords):
+                parts = ("FO", "TWI", "PQ") if len(arguments) > 1 else ("FO", "PQ")
+                return [Call(part, arguments, keywords, call.place) for part in parts]
+            case Call("TWI", (), ((key, Call("~", (inner,))),)) if "formula".startswith(key):
+                return self._chosen_pairs(inner)
+        return [call]
+
+    def _chosen_pairs(self, formula: Node) -> list[Node]:
+        """The two-way terms of `TWI(formula = )`: one TWI if they are all pairs of some columns, or else one each."""
+        inner = _Algebra(self._dot)
+        pairs = [sorted(term) for term in inner.terms(formula) if len(term) == 2]
+        if not pairs:
+            raise formula.place.error("This has no two-way interaction. Write one such as ~ a * (b + c).")
+        nodes = [node for _, node in inner.variables.values()]
+        used = sorted({at for pair in pairs for at in pair})
+        groups = [used] if len(pairs) == math.comb(len(used), 2) else pairs
+        return [Call("TWI", tuple(nodes[at] for at in group), (), formula.place) for group in groups]
 
     def _main_effects(self, nodes: Iterable[Node]) -> _Terms:
         variables = self.variables

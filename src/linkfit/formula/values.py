@@ -11,7 +11,7 @@ import pandas as pd
 
 from linkfit.arrays import Floats
 from linkfit.data.columns import FLAG_LEVELS, Column, Factor, Flags, Numbers, labelled_factor
-from linkfit.formula.syntax import Literal, Scalar
+from linkfit.formula.syntax import Literal, Scalar, is_na
 
 MOST_COLUMNS = 1_000
 """The most columns that one call, such as a spline, may make."""
@@ -25,6 +25,8 @@ class Matrix:
 
 
 Value = Column | Matrix | Literal
+Constants = dict[str, Literal]
+"""What a function has learned, by the names of its parameters."""
 
 
 class Misuse(Exception):
@@ -43,12 +45,13 @@ class Function:
         A converter for each parameter, in order. One named `*` takes any number of arguments.
     learn
         For a function that depends on all the rows. It returns either the value itself or the constants to pass to
-        `apply` beside the first argument. It gets numbers as `Values`, and a factor after its rows' frequencies.
+        `apply` beside the first argument. It gets each column of numbers as `Values`, and a factor after its rows'
+        frequencies.
     """
 
     apply: Callable[..., Value]
     parameters: Mapping[str, Callable[[Value], Any]]
-    learn: Callable[..., float | Mapping[str, Literal]] | None = None
+    learn: Callable[..., Literal | Constants] | None = None
 
     @cached_property
     def required(self) -> tuple[str, ...]:
@@ -65,7 +68,14 @@ def numeric(value: Value) -> Floats:
         return np.asarray(value, dtype=np.float64)
     if isinstance(value, Matrix) and len(value.values) == 1:
         return np.asarray(value.values[0])
+    if isinstance(value, Factor) and not value.levels:
+        return np.full(len(value.codes), np.nan)
     raise Misuse(f"needs numbers, not {describe(value)}")
+
+
+def operand(value: Value) -> Value:
+    """Accept what `numeric` does, or a vector of constants."""
+    return value if isinstance(value, tuple) else from_floats(numeric(value))
 
 
 def numeric_column(value: Value) -> Floats:
@@ -74,6 +84,11 @@ def numeric_column(value: Value) -> Floats:
     if not values.ndim:
         raise Misuse("needs a column, not a single number")
     return values
+
+
+def numeric_columns(value: Value) -> Floats:
+    """Accept one or several columns of numbers, with a row for each."""
+    return value.values if isinstance(value, Matrix) else numeric_column(value)[None]
 
 
 def from_floats(values: Floats, kind: type[Numbers] = Numbers) -> Value:
@@ -100,6 +115,15 @@ def categorical(value: Value) -> Factor:
     return labelled_factor(codes, distinct.tolist())
 
 
+def labelled(value: Value) -> Factor:
+    """A column as a factor, or a constant as a factor of one row, which broadcasts."""
+    if isinstance(value, Factor | Numbers):
+        return categorical(value)
+    if is_na(value):
+        return Factor(np.full(1, -1), ())
+    return labelled_factor(np.zeros(1, dtype=np.int32), [scalar(value)])
+
+
 def vector(value: Value) -> tuple[Scalar, ...]:
     """Accept constants, as in `c("a", "b")` or `1:3`."""
     if isinstance(value, float | bool | str):
@@ -124,6 +148,20 @@ def scalar(value: Value) -> Scalar:
     return value
 
 
+def number(value: Value) -> float:
+    """Accept one finite number."""
+    if not isinstance(value, float) or not np.isfinite(value):
+        raise Misuse(f"needs a single number, not {describe(value)}")
+    return value
+
+
+def text(value: Value) -> str:
+    """Accept one string."""
+    if not isinstance(value, str):
+        raise Misuse(f"needs text in quotes, not {describe(value)}")
+    return value
+
+
 def count(value: Value) -> int:
     """Accept a number of columns or the like."""
     if not isinstance(value, float) or not value.is_integer() or not 1 <= value <= MOST_COLUMNS:
@@ -142,6 +180,10 @@ def switch(value: Value) -> bool:
 def anything(value: Value) -> Value:
     """Accept any value."""
     return value
+
+
+COLUMN_CONVERTERS = (numeric, operand, numeric_column, numeric_columns, categorical, anything)
+"""The converters that accept a column."""
 
 
 def describe(value: Value) -> str:
