@@ -12,7 +12,7 @@ from linkfit.diagnostics.collinearity import vif
 from linkfit.errors import LinkfitError, listing
 from linkfit.families.builtin import quasi
 from linkfit.inference import goodness
-from linkfit.inference.distributions import f_tail, two_sided
+from linkfit.inference.distributions import two_sided
 from linkfit.inference.effects import term_inputs
 from linkfit.inference.estimate import Estimate
 from linkfit.inference.findings import findings
@@ -137,14 +137,7 @@ def _against_replicates(estimate: Estimate) -> float:
     known = estimate.family.dispersion
     if estimate.family.closed and not known:
         raise _DoesNotApply
-    test = goodness.lack_of_fit(estimate)
-    if known:
-        return test.p_value
-    deviance, pearson, df_pure = goodness.pure_error(estimate)
-    if df_pure < 2:
-        raise _DoesNotApply
-    # In small groups of a skewed response Pearson's pure error runs low, so the larger of the two is taken.
-    return f_tail(test.statistic * min(pearson / deviance, 1.0), test.df, df_pure)
+    return goodness.lack_of_fit(estimate).p_value
 
 
 def _lack_of_fit(estimate: Estimate, found: set[str]) -> str | None:

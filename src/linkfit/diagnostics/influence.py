@@ -51,7 +51,7 @@ def row_fit(estimate: Estimate, form: Gram, block: Block) -> RowFit:
     glm, coef = estimate.glm, estimate.solution.coef
     deviance, pearson = (per_row.residuals(glm, coef, kind, block) for kind in ("deviance", "pearson"))
     leverage = per_row.leverage(glm, estimate.solution.anchor, form, block)
-    rounding = max(1e-10, 1e-13 / estimate.solution.factor.clearance)
+    rounding = np.clip(1e-13 / estimate.solution.factor.clearance, 1e-10, 1e-6)
     room = np.where(leverage < 1 - rounding, 1 - leverage, np.nan)
     left = np.maximum(estimate.solution.deviance - np.square(deviance) / room, 0.0)
     spare = estimate.df_residual - 1

@@ -93,7 +93,7 @@ def unequal_variance(estimate: Estimate, trend: Trend) -> tuple[Floats, float]:
     signed = (along[0] - mean * along[1]) / np.sqrt(variance * (along[2] - along[1] ** 2 / nobs))
     factor, centred = factorize(gram, estimate.solution.slope.spanning), back[0] - mean * back[1]
     explained = float(centred @ factor.solve(centred)) / variance if factor.clearance > 0 else 0.0
-    return signed, chi_square_tail(explained, estimate.df_null - estimate.df_residual)
+    return signed, chi_square_tail(explained, estimate.df_model)
 
 
 def excess_zeros(estimate: Estimate) -> tuple[float, float, float]:

@@ -9,7 +9,7 @@ import numpy as np
 from linkfit.arrays import Floats, Ints
 from linkfit.engine.firth import evaluate_firth
 from linkfit.engine.glm import Glm
-from linkfit.engine.gram import Gram, factorize
+from linkfit.engine.gram import Factor, Gram, factorize
 from linkfit.engine.likelihood import Likelihood, evaluate
 from linkfit.engine.newton import PRECISION, Inverse, Point, Search, Step, Verdict, minimize
 from linkfit.engine.rows import Block, Rows
@@ -20,8 +20,9 @@ from linkfit.errors import ConvergenceError
 _ROUNDING = 1e-30
 # Separation is looked for once the curvature along a slow step has fallen this many times since the start.
 _SUSPICION = 20.0
-_ROUGH = 1e-9
-_STEPS_BEFORE_BARRIER = 15
+_ROUGH, _LEVEL = 1e-9, 1e-11
+_DAMPING = 1e-14
+_STEPS_BEFORE_BARRIER, _SCORING_STEPS = 15, 25
 _BARRIER_SHRINK, _BARRIER_STAGES = 0.05, 10
 
 
@@ -75,12 +76,18 @@ class Slope:
         """About the dispersion, but never so small that rounding would keep the search from ending."""
         return (abs(point.value) / self.rows.size if self.firth is None else 1.0) + self.noise / PRECISION + 1e-280
 
+    def invert(self, gram: Gram) -> Factor:
+        """Factorize a curvature, with a trace of the first one added where rows fitted to rounding leave it none."""
+        factor = factorize(gram, self.free)
+        if factor.clearance > _DAMPING and (gram.squares() > _DAMPING * self.metric.squares())[self.free].all():
+            return factor
+        return factorize(gram + self.metric * _DAMPING, self.free)
+
     def search(self) -> Search:
         """The search for the maximum, with no eye on separation."""
         exact = self.likelihood.exact and self.firth is None
-        invert = partial(factorize, positions=self.free)
         blur, precision = self.noise / PRECISION * 1e3, _ROUGH if self.rough else PRECISION
-        return Search(self.evaluate, invert, self.unit, self.price, exact, blur, precision, not self.rough)
+        return Search(self.evaluate, self.invert, self.unit, self.price, exact, blur, precision, not self.rough)
 
     def length(self, move: Floats) -> float:
         """The squared length of a move, by the curvature at the start."""
@@ -96,6 +103,11 @@ class Summit:
     steps: int
     on_wall: int = 0
 
+    @property
+    def least(self) -> float:
+        """The objective at the maximum."""
+        return self.step.point.value - self.step.decrement
+
 
 def rounding_noise(likelihood: Likelihood, metric: Gram, coef: Floats) -> float:
     """The deviance that rounding alone could cause near some coefficients."""
@@ -107,13 +119,17 @@ def rounding_noise(likelihood: Likelihood, metric: Gram, coef: Floats) -> float:
 def climb(slope: Slope, point: Point, inverse: Inverse) -> Summit:
     """Find the supremum, or raise."""
     glm = slope.likelihood
-    if not (isinstance(glm, Glm) and glm.ends.walls):
-        summit, reached = _ascend(slope, point, inverse)
-    else:
+    if isinstance(glm, Glm) and glm.ends.walls:
         summit, reached = _ascend(slope, point, inverse, _STEPS_BEFORE_BARRIER)
         # The weight of a row grows without bound at a wall, and pins it there whether or not it belongs.
         if not reached or _least_gap(summit.slope, glm, summit.step.point.coef) < 1e-6:
             summit, reached = _follow_barrier(slope, glm, point.coef)
+    elif isinstance(glm, Glm) and not glm.exact and slope.firth is None:
+        summit, reached = _ascend(slope, point, inverse, _SCORING_STEPS)
+        if not reached:
+            summit, reached = _by_observed_curvature(summit, glm)
+    else:
+        summit, reached = _ascend(slope, point, inverse)
     if not reached:
         raise ConvergenceError(
             f"The fit did not converge in {summit.steps} steps, so the likelihood may have no maximum. "
@@ -146,10 +162,30 @@ def _ascend(slope: Slope, point: Point, inverse: Inverse, most_steps: float = ma
             slope, point, inverse = taken
             if not inverse.clearance > 0:
                 return Summit(slope, step, steps), False
-        elif step.number > most_steps or not suspicion * step.decrement < slope.length(step.direction):
+        elif slope.likelihood.concave and abs(step.decrement) < _LEVEL * slope.unit(point):
+            # Not separated, but so nearly that the likelihood is level to rounding. The standard errors will show it.
+            return _stand_at(slope, point.coef, steps)
+        elif step.number > most_steps or not 0 < suspicion * step.decrement < slope.length(step.direction):
             return Summit(slope, step, steps), False
         else:
             suspicion *= 30
+
+
+def _stand_at(slope: Slope, coef: Floats, steps: int) -> tuple[Summit, bool]:
+    point = slope.evaluate(coef, True)
+    assert point.gram is not None
+    factor = slope.invert(point.gram)
+    return Summit(slope, Step(point, factor, 0 * coef, 0.0, 0), steps), factor.clearance > 0
+
+
+def _by_observed_curvature(stalled: Summit, glm: Glm) -> tuple[Summit, bool]:
+    """Go on by Newton's method where Fisher scoring zigzags, as it does when a far-out row is fitted badly."""
+    coef = stalled.step.point.coef
+    summit, reached = _restart(stalled.slope, replace(glm, observed=True), coef, coef)
+    # The covariance is still that of the expected information.
+    found = summit.step.point.coef + summit.step.direction
+    summit, usable = _stand_at(replace(summit.slope, likelihood=glm), found, stalled.steps + summit.steps)
+    return summit, reached and usable
 
 
 def _take_limit(slope: Slope, step: Step) -> tuple[Slope, Point, Inverse] | None:
@@ -161,7 +197,7 @@ def _take_limit(slope: Slope, step: Step) -> tuple[Slope, Point, Inverse] | None
         slope = replace(slope, rows=settle(slope.rows, slope.likelihood, limit), limit=limit)
         point = slope.evaluate(_off_limit(step.point.coef, limit), True)
         assert point.gram is not None
-        taken = slope, point, factorize(point.gram, slope.free)
+        taken = slope, point, slope.invert(point.gram)
         # If rows that were no suspects have gone too, more directions may now be free.
         if taken[2].clearance > 1e-7:
             break

@@ -5,11 +5,13 @@ machine precision, where a simplex code would stop at its feasibility tolerance.
 """
 
 import numpy as np
-from scipy.optimize import lsq_linear
+from scipy.linalg import solve_triangular
 
 from linkfit.arrays import Floats, Ints, Mask
+from linkfit.errors import ConvergenceError
 
-_ZERO = 1e-9
+_ZERO, _BROKEN = 1e-9, 1e-12
+_MOST_PIVOTS = 50
 
 
 def unit_rows(vectors: Floats) -> Floats:
@@ -31,23 +33,35 @@ def distinct_rows(vectors: Floats) -> tuple[Floats, Ints]:
 def _project(normals: Floats, target: Floats) -> tuple[Floats, Ints]:
     """The point of the cone nearest to a target of length up to 1, and the normals that hold it there.
 
-    Few normals matter, so only those that the last answer broke most are brought in.
+    This is the active-set method of Lawson and Hanson. SciPy's versions of it take in normals that only rounding
+    breaks, which depend on those already held, and then lose every digit.
     """
-    batch = 100 + 4 * len(target)
-    point, working, amounts = target, np.empty(0, dtype=np.intp), np.empty(0)
-    while np.linalg.norm(point) > _ZERO:
+    point, held, amounts = target, np.empty(0, dtype=np.intp), np.empty(0)
+    for _ in range(_MOST_PIVOTS * (len(target) + 1)):
+        if np.linalg.norm(point) <= _ZERO:
+            return np.zeros_like(target), held
         margins = normals @ point
-        margins[working] = 0.0
-        broken = np.flatnonzero(margins < -1e-4 * _ZERO)
-        if not broken.size:
-            return point, working[amounts > 0]
-        if broken.size > batch:
-            broken = broken[np.argpartition(margins[broken], batch)[:batch]]
-        working = np.concatenate([working, broken])
-        # Not scipy's nnls, which stops short of the optimum when normals depend on each other.
-        amounts = lsq_linear(normals[working].T, -target, (0, np.inf), "bvls", 1e-14, max_iter=50 * len(working)).x
-        point = target + amounts @ normals[working]
-    return np.zeros_like(target), working[amounts > 0]
+        margins[held] = 0.0
+        if margins.min(initial=0) >= -_BROKEN:
+            return point, held
+        held, amounts = np.append(held, margins.argmin()), np.append(amounts, 0.0)
+        while True:
+            point, wanted = _nearest_on(normals[held], target)
+            if not (falling := np.flatnonzero(wanted <= 0)).size:
+                amounts = wanted
+                break
+            # Move toward the wanted amounts until one reaches zero, and let that normal go.
+            shares = amounts[falling] / np.maximum(amounts[falling] - wanted[falling], 1e-300)
+            amounts = amounts + shares.min() * (wanted - amounts)
+            held, amounts = (np.delete(part, falling[shares.argmin()]) for part in (held, amounts))
+    raise ConvergenceError("Cannot decide which rows are separated. Merge rare levels, or use firth=True.")
+
+
+def _nearest_on(normals: Floats, target: Floats) -> tuple[Floats, Floats]:
+    """The nearest point at which some independent normals are zero, and the amounts of them that lead there."""
+    basis, triangle = np.linalg.qr(normals.T)
+    along = target @ basis
+    return target - basis @ along, -solve_triangular(triangle, along)
 
 
 def strict_rows(normals: Floats) -> Mask:

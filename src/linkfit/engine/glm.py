@@ -14,9 +14,11 @@ from linkfit.engine.matrix import Matrix
 from linkfit.engine.rows import Block
 from linkfit.errors import LinkfitError
 from linkfit.families import Family, Link
+from linkfit.families.builtin import is_binomial
 
-# Below this a log link's mean would underflow when squared. The deviance goes on as a straight line.
-_LEAST_LOG = -300.0
+# Beyond this a log link's mean would under- or overflow when squared. The deviance goes on as a straight line.
+_MOST_LOG = 300.0
+_SHARES = 1 / (1 + np.exp(np.arange(12.0, -13.0, -1.0)))
 
 
 class Moments(NamedTuple):
@@ -67,6 +69,23 @@ def _ends(means: tuple[float, float], closed: bool, link: Link) -> Ends:
     )
 
 
+def _reach(values: Floats) -> float:
+    return float(max(values.max(initial=0), -values.min(initial=0)))
+
+
+def _is_concave(family: Family, link: Link) -> bool:
+    """Judge by trial, so that it serves users' own families and links: responses and means across their range."""
+    low, high = max(family.means[0], link.means[0]), min(family.means[1], link.means[1])
+    if math.isfinite(low) and math.isfinite(high):
+        means = low + (high - low) * _SHARES
+    else:
+        means = low + _SHARES / (1 - _SHARES) if math.isfinite(low) else min(high, 0.0) - _SHARES / (1 - _SHARES)
+    eta = np.sort(link.link(means))
+    mu = link.inverse(eta)
+    scores = (means[:: len(means) - 1, None] - mu) * link.derivative(eta) / family.variance(mu)
+    return bool((np.diff(scores) <= 1e-9 * np.abs(scores[:, 1:])).all())
+
+
 @dataclass(frozen=True)
 class Glm:
     """A `Likelihood` with one linear predictor.
@@ -76,12 +95,15 @@ class Glm:
     barrier
         The strength of a logarithmic barrier that keeps rows off the walls. If there is one, even of strength
         zero, the weights are the observed curvature, as the expected one is infinite at a wall.
+    observed
+        Whether the weights are the observed curvature, as far as that is positive.
     """
 
     family: Family
     link: Link
     moments: Moments
     barrier: float | None = None
+    observed: bool = False
 
     @cached_property
     def ends(self) -> Ends:
@@ -107,7 +129,12 @@ class Glm:
     @property
     def exact(self) -> bool:
         """Whether the weights are the true curvature."""
-        return self.link.name == self.family.canonical or self.barrier is not None
+        return self.link.name == self.family.canonical or self.barrier is not None or (self.observed and self.concave)
+
+    @cached_property
+    def concave(self) -> bool:
+        """Whether no row's score can rise with its linear predictor."""
+        return self.link.name == self.family.canonical or _is_concave(self.family, self.link)
 
     @property
     def separable(self) -> bool:
@@ -121,10 +148,10 @@ class Glm:
 
     def row_terms(self, y: Floats, eta: Floats) -> tuple[Floats, Floats, Floats]:
         """Each row's deviance, score and expected information on the link scale, at unit prior weight."""
-        if self.family.response == "proportion":
+        if is_binomial(self.family):
             return self._proportion_terms(y, eta)
         exponential = self.link.derivative is self.link.inverse
-        held = np.maximum(eta, _LEAST_LOG) if exponential and eta.min() < _LEAST_LOG else eta
+        held = np.clip(eta, -_MOST_LOG, _MOST_LOG) if exponential and _reach(eta) > _MOST_LOG else eta
         mu = self.link.inverse(held)
         slope = mu if exponential else self.link.derivative(held)
         variance, deviance, score = self.family.variance(mu), self.family.deviance(y, mu), y - mu
@@ -154,6 +181,8 @@ class Glm:
             score = block.weighted(residuals)
             return float(score @ residuals), score, block.weights
         deviance, score, weight = (self.row_terms if self.barrier is None else self._barred_terms)(block.y, eta)
+        if self.observed:
+            weight = np.maximum(-self.slopes(block.y, eta)[0], 1e-10 * weight)
         if self.ends.low > -math.inf or self.ends.high < math.inf:
             deviance[(eta <= self.ends.low) | (eta >= self.ends.high)] = np.nan
         if block.settled is not None:

@@ -9,29 +9,31 @@ import numpy as np
 from linkfit.arrays import Floats
 from linkfit.engine.climb import Slope, Summit, climb
 from linkfit.engine.gram import factorize
-from linkfit.engine.problem import Problem
+from linkfit.engine.problem import Guess, Problem
 from linkfit.engine.rows import Block
 from linkfit.engine.solve import measure
-from linkfit.engine.start import NoValidStart, find_start
+from linkfit.engine.start import NoValidStart, find_starts
 from linkfit.errors import ConvergenceError
 
 _MOST_HALVINGS = 8
 
 
-def held_height(problem: Problem, shape: tuple[int, ...], place: int, value: float) -> float:
+def held_height(problem: Problem, shape: tuple[int, ...], place: int, value: float, near: Guess | None) -> float:
     """The least objective with the model's coefficient at a flat position held, or infinity if none is valid."""
     *output, column = np.unravel_index(place, shape)
     if column == 0 and problem.basis.origin is not None:
         # The model's intercept belongs to the columns as they were before centring.
         rows = problem.rows.map(partial(_uncentred, problem.basis.origin))
         problem = replace(problem, rows=rows, basis=replace(problem.basis, origin=None))
+        near = None
     if output:
         return _among_outputs(problem, int(output[0]), int(column), value)
     held = np.zeros(problem.basis.width)
     held[problem.basis.positions[column]] = value
     rows, others = problem.rows.map(partial(_offset, held)), problem.columns[problem.columns != column]
     try:
-        return measure(replace(problem, rows=rows, columns=others)).objective
+        guess = near and near._replace(coef=near.coef - held)
+        return measure(replace(problem, rows=rows, columns=others), guess).objective
     except NoValidStart:
         return math.inf
 
@@ -41,7 +43,7 @@ def _among_outputs(problem: Problem, output: int, column: int, value: float) -> 
     # Last in line, so that no working column that stands in for a collinear one is made from it.
     order = np.append(problem.columns[problem.columns != column], column)
     with np.errstate(all="ignore"):
-        span, slope, point, _ = find_start(replace(problem, columns=order), None)
+        span, slope, point, _ = next(find_starts(replace(problem, columns=order), None))
         position = output * span.basis.width + int(span.free[-1])
         slope = replace(slope, spanning=slope.spanning[slope.spanning != position], rough=True)
         step = _climb_held(slope, point.coef.shape, position, value, _MOST_HALVINGS).step

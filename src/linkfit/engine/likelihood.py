@@ -21,6 +21,10 @@ class Likelihood(Protocol):
         """Whether the weights of `terms` are the true curvature."""
 
     @property
+    def concave(self) -> bool:
+        """Whether every maximum is the highest."""
+
+    @property
     def separable(self) -> bool:
         """Whether any outcome can be fitted better and better without end."""
 

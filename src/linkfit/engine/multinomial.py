@@ -38,6 +38,7 @@ class Multinomial:
     outcomes: int
     energy: float
     exact: bool = True
+    concave: bool = True
     separable: bool = True
 
     def observed(self, block: Block) -> Mask:

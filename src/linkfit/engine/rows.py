@@ -75,7 +75,7 @@ class Block:
         """The weighted sum of values."""
         return float(values.sum() if self.weights is None else values @ self.weights)
 
-    def counted(self, values: Floats) -> float:
+    def counted(self, values: Floats | Mask) -> float:
         """The sum of values, each as often as its row occurred."""
         return float(values.sum() if self.freq is None else values @ self.freq)
 

@@ -8,12 +8,14 @@ import numpy as np
 
 from linkfit.arrays import Floats, Ints
 from linkfit.engine.basis import Basis
-from linkfit.engine.climb import Slope, climb
+from linkfit.engine.climb import Slope, Summit, climb
 from linkfit.engine.gram import Factor, Gram
 from linkfit.engine.likelihood import evaluate
 from linkfit.engine.problem import Guess, Problem
+from linkfit.engine.rank import Span
 from linkfit.engine.refine import refine
-from linkfit.engine.start import find_start
+from linkfit.engine.start import NoValidStart, find_starts
+from linkfit.errors import ConvergenceError
 
 
 class Height(NamedTuple):
@@ -89,13 +91,12 @@ class Solution:
 def solve(problem: Problem, guess: Guess | None = None) -> Solution:
     """Maximize a likelihood. A guess saves sweeps, and does not change the result."""
     with np.errstate(all="ignore"):
-        span, slope, point, inverse = find_start(problem, guess)
-        summit = climb(slope, point, inverse)
+        span, summit = _highest(problem, guess, rough=False)
         slope, step, basis = summit.slope, summit.step, span.basis
         assert step.point.gram is not None
         assert isinstance(step.inverse, Factor)
         coef = step.point.coef + step.direction
-        finite, (deviance, objective, _) = basis.to_model(coef), _height(slope, coef, step.point.value - step.decrement)
+        finite, (deviance, objective, _) = basis.to_model(coef), _height(slope, coef, summit.least)
         if slope.constant:
             finite, deviance = refine(slope.rows, basis, step.inverse, finite, deviance)
             objective = deviance
@@ -119,10 +120,31 @@ def solve(problem: Problem, guess: Guess | None = None) -> Solution:
 def measure(problem: Problem, guess: Guess | None = None) -> Height:
     """Find the height of the maximum alone, which needs fewer steps than its place and no last curvature."""
     with np.errstate(all="ignore"):
-        _, slope, point, inverse = find_start(problem, guess)
-        summit = climb(replace(slope, rough=True), point, inverse)
+        _, summit = _highest(problem, guess, rough=True)
         step = summit.step
-        return _height(summit.slope, step.point.coef + step.direction, step.point.value - step.decrement)
+        return _height(summit.slope, step.point.coef + step.direction, summit.least)
+
+
+def _highest(problem: Problem, guess: Guess | None, *, rough: bool) -> tuple[Span, Summit]:
+    """Climb from the first start that leads to a maximum, or from them all if there may be several maxima."""
+    failure: ConvergenceError = NoValidStart(
+        "No coefficients give every row a valid mean under this link. "
+        "Add an intercept, check the offset, or use another link."
+    )
+    best: tuple[Span, Summit] | None = None
+    for span, slope, point, inverse in find_starts(problem, guess):
+        try:
+            summit = climb(replace(slope, rough=rough), point, inverse)
+        except ConvergenceError as error:
+            failure = error
+            continue
+        if problem.likelihood.concave:
+            return span, summit
+        if best is None or summit.least < best[1].least - 1e-7 * slope.unit(summit.step.point):
+            best = span, summit
+    if best is None:
+        raise failure
+    return best
 
 
 def _height(slope: Slope, coef: Floats, objective: float) -> Height:

@@ -14,6 +14,7 @@ from linkfit.engine.glm import Glm
 from linkfit.engine.gram import Factor, Gram, factorize
 from linkfit.engine.interior import interior_point
 from linkfit.engine.likelihood import Likelihood
+from linkfit.engine.multistart import further_starts
 from linkfit.engine.newton import Point, Step, Verdict, minimize
 from linkfit.engine.problem import Guess, Problem
 from linkfit.engine.rank import Span, clear_span, find_span
@@ -24,6 +25,7 @@ _SAMPLE_STRIDE, _AMPLE_SAMPLE = 8, 2_000_000
 _SAMPLE_ROWS_PER_COLUMN = 25
 _LEAST_SAMPLED_LEVEL = 100
 _CLEAR = 1e-4
+_IMPLAUSIBLE = 100.0
 
 
 class NoValidStart(ConvergenceError):
@@ -39,24 +41,33 @@ class Start(NamedTuple):
     inverse: Factor
 
 
-def find_start(problem: Problem, guess: Guess | None) -> Start:
-    """Start from a guess, else from a fit to a sample of the rows, else from the responses themselves."""
+def find_starts(problem: Problem, guess: Guess | None) -> Iterator[Start]:
+    """Valid starts, the cheapest first.
+
+    A fit to a sample depends on the order of the rows, so it is used only where every start leads to one maximum.
+    """
     likelihood = problem.likelihood
-    if not (isinstance(likelihood, Glm) and likelihood.ends.walls):
+    if (guess or likelihood.concave) and not (isinstance(likelihood, Glm) and likelihood.ends.walls):
         normal = (guess.gram, guess.gram.times(guess.coef)) if guess else _fit_samples(problem)
-        if normal and (start := _warm_start(problem, *normal)):
-            return start
+        if normal and (start := _warm_start(problem, *normal)) and _is_plausible(start):
+            yield start
     gram, right = _regress(problem.rows, likelihood)
     span = find_span(problem.rows, problem.basis, problem.columns, gram, lambda block: likelihood.opening(block)[0])
     if span.basis.width > problem.basis.width:
         right = span.rows.sum(lambda block: block.x.back(likelihood.opening(block)[1]))
+    last_resorts = []
     for coef in _candidates(span, likelihood, span.factor.solve(right)):
-        if start := _start_at(problem, span, coef, warm=False):
-            return start
-    raise NoValidStart(
-        "No coefficients give every row a valid mean under this link. "
-        "Add an intercept, check the offset, or use another link."
-    )
+        if (start := _start_at(problem, span, coef, warm=False)) and _is_plausible(start):
+            yield start
+        elif start:
+            last_resorts.append(start)
+    yield from last_resorts
+
+
+def _is_plausible(start: Start) -> bool:
+    """Whether a start fits not far worse than a constant. An exponential loss falls only e-fold in each step."""
+    slope = start.slope
+    return slope.constant is not None or start.point.value < _IMPLAUSIBLE * (slope.likelihood.energy + slope.rows.size)
 
 
 def _regress(rows: Rows, likelihood: Likelihood) -> tuple[Gram, Floats]:
@@ -73,6 +84,7 @@ def _candidates(span: Span, glm: Likelihood, regression: Floats) -> Iterator[Flo
     if not (isinstance(glm, Glm) and glm.ends.walls):
         yield regression
     if not isinstance(glm, Glm):
+        yield np.zeros_like(regression)
         return
     centre = float(glm.link.link(np.array([glm.centre]))[0])
 
@@ -80,7 +92,10 @@ def _candidates(span: Span, glm: Likelihood, regression: Floats) -> Iterator[Flo
         weight, height = glm.opening(block)[0], np.full(len(block.y), centre) - block.known()
         return block.x.back(height if weight is None else weight * height)
 
-    yield interior_point(span, glm.ends, centre, span.factor.solve(span.rows.sum(level)))
+    flat = interior_point(span, glm.ends, centre, span.factor.solve(span.rows.sum(level)))
+    yield flat
+    if not glm.concave and np.isfinite(flat).all():
+        yield from (interior_point(span, glm.ends, centre, coef) for coef in further_starts(span, glm, flat))
 
 
 def _start_at(problem: Problem, span: Span, coef: Floats, *, warm: bool) -> Start | None:

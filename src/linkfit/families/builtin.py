@@ -29,6 +29,14 @@ def _log_ratio(gap: Floats, mu: Floats) -> Floats:
     return ratio
 
 
+def log_quotient(top: Floats, bottom: Floats, gap: Floats) -> Floats:
+    """log(top / bottom), given their difference too, with all its digits whether they are close or far apart."""
+    logs = _log_ratio(gap, bottom)
+    if (far := np.flatnonzero(logs < -10)).size:
+        logs.flat[far] = np.log(top.flat[far] / bottom.flat[far])
+    return logs
+
+
 def _gaussian_deviance(y: Floats, mu: Floats) -> Floats:
     return np.asarray(np.square(y - mu))
 
@@ -147,8 +155,11 @@ def _negbin_variance(theta: float, mu: Floats) -> Floats:
 
 
 def _negbin_deviance(theta: float, y: Floats, mu: Floats) -> Floats:
+    # Grouped so that a mean far above its count costs theta times its log, with nothing to cancel.
     gap = y - mu
-    return np.asarray(2 * (y * _log_ratio(gap, mu) - (y + theta) * np.log1p(gap / (mu + theta))))
+    spread = log_quotient(y + theta, mu + theta, gap)
+    odds = log_quotient(np.where(y > 0, y, mu) * (mu + theta), mu * (y + theta), theta * gap)
+    return np.asarray(2 * (y * odds - theta * spread))
 
 
 def _negbin_density(theta: float, y: Floats, mu: Floats, weights: Floats, dispersion: float) -> Floats:
@@ -207,6 +218,11 @@ MULTINOMIAL = replace(BINOMIAL, name="multinomial", cdf=None, response="nominal"
 """The family of `multinom`. Its outcomes' probabilities are not independent, so it has a likelihood of its own."""
 
 
+def is_binomial(family: Family) -> bool:
+    """Whether a family has the binomial's deviance. A user's own family of proportions need not."""
+    return family.deviance is _binomial_deviance
+
+
 class Rescaled(Family):
     """A family with the variance function of its `base`, but another dispersion: known, or else estimated.
 
@@ -226,9 +242,14 @@ class Rescaled(Family):
         return f"Rescaled({self.base!r}, dispersion={self.dispersion})"
 
 
+def base_family(family: Family) -> Family:
+    """The family whose variance function this one has, which holds any theta or power."""
+    return family.base if isinstance(family, Rescaled) else family
+
+
 def quasi(family: Family, dispersion: float | None = None) -> Family:
     """The family with the dispersion given, or else with an estimated one."""
-    base = family.base if isinstance(family, Rescaled) else family
+    base = base_family(family)
     return base if dispersion == base.dispersion else Rescaled(base, dispersion)
 
 

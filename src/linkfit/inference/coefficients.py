@@ -84,7 +84,7 @@ def model_statistics(estimate: Estimate) -> dict[str, float]:
 def explained(estimate: Estimate) -> dict[str, float]:
     """R-squared of a least-squares fit, plain and adjusted."""
     total = estimate.null_deviance
-    left = min(estimate.solution.deviance, total) if estimate.df_null > estimate.df_residual else total
+    left = min(estimate.solution.deviance, total) if estimate.df_model else total
     # A constant response leaves nothing to explain.
     unexplained = left / total if total > 10 * estimate.solution.slope.noise else math.nan
     return {
@@ -96,7 +96,7 @@ def explained(estimate: Estimate) -> dict[str, float]:
 def linear_statistics(estimate: Estimate) -> dict[str, float]:
     """The measures of a least-squares fit, and its F test against the null model, which follows its covariance."""
     measures = explained(estimate) | {"sigma": math.sqrt(estimate.dispersion)}
-    df = estimate.df_null - estimate.df_residual
+    df = estimate.df_model
     if estimate.model.sandwich:
         return measures | _robust_f_test(estimate, df)
     statistic = math.nan

@@ -8,9 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from linkfit.arrays import Ints
+from linkfit.arrays import Floats, Ints
 from linkfit.design.build import assemble
 from linkfit.design.layout import choose_layout
+from linkfit.engine.rank import find_span
+from linkfit.engine.rows import Block
 from linkfit.engine.solve import Height
 from linkfit.errors import ConvergenceError, LinkfitError, LinkfitWarning, check_choice, warn
 from linkfit.formula.encoder import Encoder
@@ -77,11 +79,30 @@ class Nest:
         """Test some columns against more of them."""
         low, high = self.height(smaller, larger), self.height(larger, larger)
         if self.test != "wald":
-            test = judge_change(self.estimate, self.test, low.objective - high.objective, high.rank - low.rank, subject)
+            df = high.rank - low.rank
+            if self.estimate.model.tabulated and self.estimate.solution.slope.limit:
+                df = df_between(self.estimate.refitted(smaller), self.estimate.refitted(larger))
+            test = judge_change(self.estimate, self.test, low.objective - high.objective, df, subject)
             return Comparison(low, high, test)
         whole = len(larger) == self.estimate.design.encoder.width
         fit = self.estimate if whole else self.estimate.refitted(larger)
         return Comparison(low, high, wald_beyond(fit, smaller, high.rank - low.rank, subject))
+
+
+def df_between(smaller: Estimate, larger: Estimate) -> int:
+    """The degrees of freedom between nested fits. Cells that the smaller model of a table fixes at zero give none."""
+    if not (smaller.model.tabulated and smaller.solution.slope.limit):
+        return larger.solution.rank - smaller.solution.rank
+    cells = smaller.rows.join(lambda block: np.ones(len(block.y), bool) if block.settled is None else ~block.settled)
+
+    def weigh(block: Block) -> Floats:
+        assert block.places is not None
+        return np.asarray(cells[np.asarray(block.places.rows)], dtype=np.float64)
+
+    rows = larger.design.rows
+    gram = rows.sum(lambda block: block.x.gram(weigh(block)))
+    span = find_span(rows, larger.design.basis, larger.solution.columns, gram, weigh)
+    return len(span.columns) - len(smaller.solution.slope.free)
 
 
 def wald_beyond(fit: Estimate, smaller: Ints, df: int, subject: str = "") -> TestResult:
@@ -114,7 +135,7 @@ def outermost(terms: Sequence[frozenset[int]]) -> list[int]:
 def global_test(estimate: Estimate, test: str | None) -> TestResult:
     """Test the model against the null model."""
     encoder, chosen, subject = estimate.design.encoder, choose_test(estimate, test), "against the null model"
-    df = estimate.df_null - estimate.df_residual
+    df = estimate.df_model
     if not df:
         raise LinkfitError("This is the null model, so there is nothing to test it against. Add a predictor.")
     if chosen == "wald" or estimate.model.firth:
@@ -136,7 +157,7 @@ def anova_table(estimate: Estimate, kind: object, test: str | None, *, squares: 
             if other != at and not (number == "2" and term < terms[other])
         ]
         low, high, result = nest.compare(columns_of(encoder, others), columns_of(encoder, [*others, at]))
-        rows.append((high.rank - low.rank, max(low.objective - high.objective, 0.0), result.statistic, result.p_value))
+        rows.append((result.df, max(low.objective - high.objective, 0.0), result.statistic, result.p_value))
     index = list(encoder.formula.term_labels)
     if squares:
         index.append("Residuals")
@@ -156,4 +177,11 @@ def _sum_coded(estimate: Estimate) -> Estimate:
     old = estimate.design
     layout = choose_layout(replace(encoder, variables=variables), old.sample.size)
     design = assemble(old.request, old.sample, old.response, estimate.family, layout)
-    return solve_model(design, estimate.model, estimate.model.problem(design))
+    recoded = solve_model(design, estimate.model, estimate.model.problem(design))
+    for label, term in zip(encoder.formula.term_labels, design.encoder.terms, strict=True):
+        if crossed & set(term.variables) and not np.isin(term.columns, recoded.solution.columns).all():
+            raise LinkfitError(
+                f"{label} has an empty cell or an aliased column, so the averages over its levels that type 3 "
+                "tests compare do not exist. Use type=2."
+            )
+    return recoded

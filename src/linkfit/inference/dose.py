@@ -80,6 +80,10 @@ def _dose(estimate: Estimate, name: str, held: Mapping[str, Setting], share: flo
         step = 1e-6 * (min(abs(found), high - low) or high - low)
         near = forms_at(found + np.array([-step, 0.0, step]))
         error, slope = float(near.errors[1]), (near.values[2] - near.values[0]) / (2 * step)
+        rise = Forms(*(part[2:] - part[:1] for part in near))
+        if not abs(rise.values[0]) > margins(estimate, rise, level)[0]:
+            # A flat curve agrees with the data, and then so does any dose (Fieller).
+            return [found, error / abs(slope), -np.inf if np.isfinite(curve[0]) else 0.0, np.inf]
         half = margins(estimate, near, level)[1] * np.sign(slope)
         return [found, error / abs(slope), solve(target - half, found), solve(target + half, found)]
 

@@ -89,13 +89,27 @@ class Estimate:
 
     @property
     def df_residual(self) -> int:
-        """The rows less the coefficients that are not aliased."""
-        return self.design.nobs * self.outputs - self.solution.rank
+        """The rows less the coefficients that are not aliased. A table's cells that are fixed at zero do not count."""
+        return self.df_unsettled if self.model.tabulated else self.design.nobs * self.outputs - self.solution.rank
+
+    @cached_property
+    def df_unsettled(self) -> int:
+        """The rows that separation leaves free to vary, less the coefficients that they determine."""
+        slope = self.solution.slope
+        if not slope.limit:
+            return self.design.nobs * self.outputs - self.solution.rank
+        settled = self.rows.sum(lambda block: 0.0 if block.settled is None else block.counted(block.settled))
+        return self.design.nobs - round(settled) - len(slope.free)
 
     @property
     def df_null(self) -> int:
         """The residual degrees of freedom of the null model."""
         return (self.design.nobs - self.design.encoder.formula.intercept) * self.outputs
+
+    @property
+    def df_model(self) -> int:
+        """The coefficients beyond those of the null model."""
+        return self.solution.rank - self.design.encoder.formula.intercept * self.outputs
 
     @property
     def df_dispersion(self) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import compress
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from linkfit.errors import (
 from linkfit.inference.coefficients import flat_names, is_fitted
 from linkfit.inference.estimate import Estimate
 from linkfit.inference.goodness import dispersion_test, is_binary
+from linkfit.inference.model import has_fractional_weights
 
 
 def findings(estimate: Estimate) -> Iterator[LinkfitWarning]:
@@ -118,6 +120,31 @@ def dispersion_notes(estimate: Estimate) -> Iterator[str]:
             )
 
 
+def unmeasured(estimate: Estimate) -> Iterator[DataWarning]:
+    """A warning of the coefficients that a sandwich covariance gives no error."""
+    if not estimate.robust or estimate.solution.on_wall:
+        return
+    lacking = (np.isnan(estimate.std_errors) & np.isfinite(estimate.solution.estimates)).ravel()
+    if lacking.any():
+        units = "clusters" if estimate.robust.clusters else "rows"
+        yield DataWarning(
+            f"No robust standard error (NaN) for {listing(compress(flat_names(estimate), lacking))}: the {units} that "
+            "they rest on are fitted exactly, so their residuals show no variation. The other errors hold. "
+            "To test these too, merge rare levels."
+        )
+
+
+def _weight_notes(estimate: Estimate) -> Iterator[str]:
+    """A note if counts have weights that can be neither repeats nor the exposure of a rate."""
+    design, family = estimate.design, estimate.model.family
+    counts = family.response == "count" and family.dispersion is not None and design.whole
+    if counts and not estimate.model.sandwich and has_fractional_weights(design):
+        yield (
+            "These errors take a weight of w to carry the information of w rows. For a survey's sampling weights, "
+            "use robust('survey'). For an exposure, use offset(log(exposure))."
+        )
+
+
 def checked(estimate: Estimate) -> Estimate:
     """Warn of whatever is found in a new estimate."""
     for finding in findings(estimate):
@@ -127,4 +154,5 @@ def checked(estimate: Estimate) -> Estimate:
 
 def notes(estimate: Estimate) -> list[str]:
     """All that the cheap checks find, for a summary."""
-    return list(estimate.remembered("notes", lambda: [*map(str, findings(estimate)), *dispersion_notes(estimate)]))
+    sources = (findings, unmeasured, dispersion_notes, _weight_notes)
+    return list(estimate.remembered("notes", lambda: [str(note) for source in sources for note in source(estimate)]))

@@ -46,13 +46,21 @@ def is_binary(estimate: Estimate) -> bool:
     return estimate.family.response == "proportion" and not estimate.rows.sum(grouped)
 
 
+def _require_likelihood(estimate: Estimate) -> None:
+    if estimate.model.surveyed:
+        raise LinkfitError(
+            "This test would count sampling weights as observations. Add a curve or an interaction, and test that."
+        )
+
+
 def _require_spare_rows(estimate: Estimate, what: str) -> None:
+    _require_likelihood(estimate)
     if is_binary(estimate):
         raise LinkfitError(
             f"Ungrouped binary data say nothing about {what}, as their variance follows from their mean. "
             "Use hosmer_lemeshow(), or group the rows and fit cbind(successes, failures)."
         )
-    if not estimate.df_residual:
+    if not estimate.df_unsettled:
         raise LinkfitError(f"A saturated model leaves no degrees of freedom to test {what}.")
 
 
@@ -67,7 +75,8 @@ def goodness_of_fit(estimate: Estimate, kind: str) -> TestResult:
         )
     _warn_if_small(estimate, small_groups(estimate), estimate.design.nobs, "rows")
     statistic = (estimate.solution.deviance if kind == "deviance" else estimate.pearson) / estimate.dispersion
-    df, spread = estimate.df_residual, 2 * math.sqrt(estimate.df_residual)
+    df = estimate.df_unsettled
+    spread = 2 * math.sqrt(df)
     remark = (
         f"Rule of thumb for a model that fits: df ± 2·sqrt(df), from {max(df - spread, 0):.4g} to {df + spread:.4g}."
     )
@@ -82,7 +91,8 @@ def small_groups(estimate: Estimate) -> float:
         return 0.0
 
     def count(block: Block) -> float:
-        return block.counted(np.where(block.prior() * _unit_sizes(estimate, block) < _SMALL_GROUP, 1.0, 0.0))
+        small = block.prior() * _unit_sizes(estimate, block) < _SMALL_GROUP
+        return block.counted(small if block.settled is None else small & ~block.settled)
 
     return estimate.rows.sum(count)
 
@@ -110,6 +120,7 @@ def hosmer_lemeshow(estimate: Estimate, groups: int) -> TestResult:
     """Compare events with their expected number in groups cut at quantiles of the fitted probability."""
     if estimate.family.response != "proportion":
         raise LinkfitError(f"The Hosmer-Lemeshow test is for binomial models, not {estimate.family.name} ones.")
+    _require_likelihood(estimate)
     if not isinstance(groups, int | np.integer) or not 3 <= groups <= 1_000:
         raise LinkfitError(f"groups must be a whole number from 3 to 1,000, not {groups!r}.")
     fitted = partial(per_row.fitted, estimate.glm, estimate.solution.coef)
@@ -213,6 +224,7 @@ def _warn_of_small_settings(estimate: Estimate) -> None:
 
 def lack_of_fit(estimate: Estimate) -> TestResult:
     """Test the model against one with a free mean for each distinct setting of its predictors."""
+    _require_likelihood(estimate)
     deviance, pearson, df_pure = pure_error(estimate)
     df, known = estimate.df_residual - df_pure, estimate.family.dispersion
     if not df_pure:
@@ -223,7 +235,11 @@ def lack_of_fit(estimate: Estimate) -> TestResult:
         raise LinkfitError(
             "The model has a coefficient for each distinct setting of its predictors, so it cannot lack fit."
         )
-    if not (dispersion := known or pearson / df_pure) > 1e-28 * estimate.glm.energy / estimate.design.nobs:
+    # In small groups Pearson's pure error runs low if the response is skewed, and the deviance if it is often zero.
+    if (
+        not (dispersion := known or max(pearson, deviance) / df_pure)
+        > 1e-28 * estimate.glm.energy / estimate.design.nobs
+    ):
         raise LinkfitError("The replicates agree exactly, so there is no pure error to test against.")
     if known and estimate.family.response != "continuous":
         _warn_of_small_settings(estimate)

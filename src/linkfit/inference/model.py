@@ -11,7 +11,6 @@ from linkfit.engine.glm import Glm
 from linkfit.engine.likelihood import Likelihood
 from linkfit.engine.multinomial import Multinomial
 from linkfit.engine.problem import Problem
-from linkfit.engine.rows import Block
 from linkfit.errors import DataError, FormulaError, LinkfitError
 from linkfit.families import Family, Link, NegativeBinomial
 from linkfit.families.builtin import BINOMIAL, is_whole
@@ -46,12 +45,16 @@ class Sandwich:
 
 @dataclass(frozen=True)
 class Model:
-    """A family and link, whether the likelihood is penalized, and how the covariance is estimated."""
+    """A family and link, whether the likelihood is penalized, and how the covariance is estimated.
+
+    It is `tabulated` if its rows are the cells of a contingency table.
+    """
 
     family: Family
     link: Link
     firth: bool = False
     sandwich: Sandwich | None = None
+    tabulated: bool = False
 
     @property
     def estimates_theta(self) -> bool:
@@ -73,7 +76,7 @@ class Model:
         if self.sandwich and not self.sandwich.implied:
             return self
         categorical = self.family == BINOMIAL or self.nominal
-        sampled = categorical and design.request.weights is not None and _has_sampling_weights(design)
+        sampled = categorical and design.whole and not design.response.grouped and has_fractional_weights(design)
         return replace(self, sandwich=Sandwich("survey", implied=True) if sampled else None)
 
     def problem(self, design: Design) -> Problem:
@@ -95,12 +98,10 @@ class Model:
         return glm
 
 
-def _has_sampling_weights(design: Design) -> bool:
-    def fractional(block: Block) -> int:
-        return not is_whole(block.prior())
-
-    single = design.whole and not design.response.grouped
-    return single and bool(design.rows.sum(fractional))
+def has_fractional_weights(design: Design) -> bool:
+    """Whether some row's prior weight is not a whole number."""
+    weighted = design.request.weights is not None
+    return weighted and bool(design.rows.sum(lambda block: int(not is_whole(block.prior()))))
 
 
 def _multinomial(design: Design) -> Multinomial:

@@ -16,7 +16,7 @@ from linkfit.engine.solve import solve
 from linkfit.errors import LinkfitError, listing
 from linkfit.families import get_family, get_link
 from linkfit.formula.update import term_keys
-from linkfit.inference.comparison import TEST_NAMES, choose_test, judge_change, wald_beyond
+from linkfit.inference.comparison import TEST_NAMES, choose_test, df_between, judge_change, wald_beyond
 from linkfit.inference.estimate import Estimate
 
 
@@ -27,7 +27,7 @@ def compare_nested(estimates: Sequence[Estimate], test: str | None) -> pd.DataFr
     chosen, rows = choose_test(largest, test), [(ordered[0].df_residual, ordered[0].solution.deviance, *[math.nan] * 4)]
     for smaller, larger in pairwise(ordered):
         _require_comparable(smaller, larger)
-        df, change = larger.solution.rank - smaller.solution.rank, _change(smaller, larger)
+        df, change = df_between(smaller, larger), _change(smaller, larger)
         if chosen == "wald":
             result = wald_beyond(larger, _shared_columns(smaller, larger), df)
         else:

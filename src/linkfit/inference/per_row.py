@@ -38,7 +38,12 @@ def residuals(glm: Glm, coef: Floats, kind: str, block: Block) -> Floats:
     if kind == "working":
         _, score, weight = glm.row_terms(block.y, eta)
         return np.where(np.isfinite(eta), score / weight, np.nan)
-    squares = glm.row_terms(block.y, eta)[0] if kind == "deviance" else gap * gap / glm.family.variance(mu)
+    if kind == "deviance":
+        squares = glm.row_terms(block.y, eta)[0]
+    else:
+        # A far-out row's mean can be so extreme that its square is no number.
+        bounded = np.copysign(np.clip(np.abs(mu), 1e-100, 1e100), mu)
+        squares = np.square(block.y - bounded) / glm.family.variance(bounded)
     return np.where(gap == 0, 0.0, np.copysign(np.sqrt(np.maximum(squares, 0.0) * block.prior()), gap))
 
 

@@ -63,6 +63,10 @@ class _Profile:
     def value(self) -> float:
         return float(self.estimate.solution.estimates.flat[self.place])
 
+    @property
+    def _concave(self) -> bool:
+        return self.estimate.solution.slope.likelihood.concave
+
     def regular(self) -> _Along | None:
         """The quadratic approximation, if the profile stays clear of infinity and of the boundary."""
         solution, likelihood = self.estimate.solution, self.estimate.solution.slope.likelihood
@@ -88,7 +92,10 @@ class _Profile:
     def rise(self, value: float) -> float:
         """The rise in the deviance with the coefficient held at a value, by a fit that assumes nothing."""
         solution = self.estimate.solution
-        return held_height(self.estimate.problem, solution.finite.shape, self.place, value) - solution.objective
+        if value == self.value:
+            return 0.0
+        held = held_height(self.estimate.problem, solution.finite.shape, self.place, value, solution.guess())
+        return held - solution.objective
 
     def limits(self, rise: float) -> tuple[float, float]:
         """The two values at which the deviance has risen by an amount."""
@@ -97,6 +104,9 @@ class _Profile:
         along, bend, found = self.regular(), np.zeros(1), []
         for side in (-1, 1):
             solved = along and self._by_newton(along, side, rise, bend)
+            if solved and not self._concave and self.rise(solved[0]) < 0.999 * rise:
+                # Newton's method followed one maximum, and another is higher there.
+                solved = None
             limit, bend = solved or (self._by_bracket(side, rise), bend)
             found.append(limit)
         return found[0], found[1]
@@ -106,7 +116,7 @@ class _Profile:
         if math.isnan(self.value):
             # Separation that can go either way loses nothing at zero.
             return 0.0
-        solution, along = self.estimate.solution, self.regular()
+        solution, along = self.estimate.solution, self.regular() if self._concave else None
         step = along and self.descend(along, solution.coef - self.value * along.path, 1e-10)
         rise = step.point.value - step.decrement - solution.objective if step else self.rise(0.0)
         return float(np.copysign(np.sqrt(max(rise, 0.0) / np.float64(self.estimate.dispersion)), self.value))

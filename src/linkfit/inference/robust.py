@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from linkfit.data.source import Source, match_names
 from linkfit.design.request import PerRow, per_row
-from linkfit.errors import LinkfitError, check_choice
+from linkfit.errors import LinkfitError, check_choice, warn
 from linkfit.inference.estimate import Estimate, fit_model
+from linkfit.inference.findings import unmeasured
 from linkfit.inference.model import Sandwich
 
 KINDS = ("HC0", "HC1", "HC2", "HC3", "CR2", "survey")
@@ -25,6 +26,8 @@ def with_sandwich(estimate: Estimate, kind: object, cluster: object, strata: obj
     robust = fit_model(request, model) if reread else replace(estimate, model=model)
     # Now, so that a mistake shows here and not on some later use.
     _ = robust.covariance
+    for finding in unmeasured(robust):
+        warn(finding)
     return robust
 
 

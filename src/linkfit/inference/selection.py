@@ -22,7 +22,16 @@ from linkfit.errors import (
 )
 from linkfit.formula.terms import Formula
 from linkfit.formula.update import require_terms, term_keys, updated
-from linkfit.inference.comparison import TEST_NAMES, Nest, choose_test, columns_of, judge_change, outermost, wald_beyond
+from linkfit.inference.comparison import (
+    TEST_NAMES,
+    Nest,
+    choose_test,
+    columns_of,
+    df_between,
+    judge_change,
+    outermost,
+    wald_beyond,
+)
 from linkfit.inference.estimate import Estimate, fit_model, solve_model
 from linkfit.inference.model import Model
 
@@ -40,9 +49,9 @@ def drop1(estimate: Estimate, scope: str | Sequence[str] | None, test: str | Non
     rows = {"<none>": _current_row(estimate)}
     for term in outermost(encoder.formula.reaches) if scope is None else require_terms(encoder, scope):
         columns = columns_of(encoder, set(everything) - {term})
-        low, high, result = nest.compare(columns, np.arange(encoder.width))
+        low, _, result = nest.compare(columns, np.arange(encoder.width))
         scorer, height = _own_fit(estimate, columns, low)
-        row = (high.rank - low.rank, low.deviance, scorer.criterion(2, height), result.statistic, result.p_value)
+        row = (result.df, low.deviance, scorer.criterion(2, height), result.statistic, result.p_value)
         rows[encoder.formula.term_labels[term]] = row
     return _table(rows, nest.test)
 
@@ -166,7 +175,7 @@ def _added_row(pool: _Pool, base: Estimate, terms: Sequence[int], test: str) -> 
         larger = replace(pool, model=replace(pool.model, family=base.family)).fit(terms, base)
     if (test == "wald" or pool.model.firth) and larger.design is not base.design:
         raise LinkfitError("Adding a term here recodes the others. Fit both models, and compare them with lk.anova.")
-    df, objective = larger.solution.rank - base.solution.rank, base.solution.objective
+    df, objective = df_between(base, larger), base.solution.objective
     if pool.model.firth:
         objective = larger.height_of(base.solution.columns, larger.solution.columns).objective
     if test == "wald":

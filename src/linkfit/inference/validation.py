@@ -12,6 +12,7 @@ from linkfit.data.columns import Column, Numbers, is_numeric
 from linkfit.data.source import Source, match_names
 from linkfit.data.table import Table
 from linkfit.design.grouping import distinct, read_column
+from linkfit.design.layout import read_offset
 from linkfit.design.new_rows import known_rows, open_new
 from linkfit.design.response import read_response
 from linkfit.design.sample import select_sample
@@ -120,7 +121,7 @@ def actual_expected(estimate: Estimate, rows: Outcomes, by: object) -> pd.DataFr
     """The weighted totals of the response and of its prediction, in each group."""
     named = isinstance(by, list | tuple) and 0 < len(by) < len(rows.y) and all(isinstance(key, str) for key in by)
     keys = list(by) if named and isinstance(by, Sequence) else [by]
-    codes, labels = zip(*(_groups(rows, key) for key in keys), strict=True)
+    codes, labels = zip(*(_groups(estimate, rows, key) for key in keys), strict=True)
     cells, group = np.unique(np.array(codes), axis=1, return_inverse=True)
     index = pd.MultiIndex(
         levels=labels, codes=cells.tolist(), names=[key if isinstance(key, str) else "group" for key in keys]
@@ -140,20 +141,37 @@ def actual_expected(estimate: Estimate, rows: Outcomes, by: object) -> pd.DataFr
     return table.assign(ratio=table["actual"] / table["expected"])
 
 
-def _groups(rows: Outcomes, key: object) -> tuple[Ints, pd.Index]:
+def _groups(estimate: Estimate, rows: Outcomes, key: object) -> tuple[Ints, pd.Index]:
     """Each row's group, or -1 where the key is missing. A number with many values is cut into tenths."""
-    mean = rows.prediction.mean
     if isinstance(key, str) and key == "fitted" and key not in rows.source.names:
-        if mean.ndim > 1:
-            raise DataError("A multinomial model has a fitted value for each outcome. Group by a column instead.")
-        # Rounded, so that means which differ only by rounding error fall in one group.
-        fraction, power = np.frexp(mean)
-        column: Column = Numbers(np.ldexp(fraction.round(10), power))
-    else:
-        column = read_column(rows.source, rows.table, "by", key)
+        return _rate_bands(estimate, rows)
+    column = read_column(rows.source, rows.table, "by", key)
     codes, labels = distinct(column)
     if not is_numeric(column) or len(labels) <= _MOST_GROUPS:
         return codes, labels
     x, known = column.floats(), codes >= 0
-    breaks = np.unique(quantiles(rows.freq[known], x[known], np.linspace(0, 1, _BANDS + 1)))
-    return np.where(known, np.searchsorted(breaks[1:-1], x), -1), pd.IntervalIndex.from_breaks(breaks)
+    return _cut(x, quantiles(rows.freq[known], x[known], np.linspace(0, 1, _BANDS + 1)))
+
+
+def _rate_bands(estimate: Estimate, rows: Outcomes) -> tuple[Ints, pd.Index]:
+    """Bands of the prediction for one unit of exposure, each with about the same exposure."""
+    rate, exposure = rows.prediction.mean, rows.weights
+    if rate.ndim > 1:
+        raise DataError("A multinomial model has a fitted value for each outcome. Group by a column instead.")
+    offset = read_offset(estimate.design.encoder, rows.table)
+    if offset is not None and estimate.model.link.name in ("log", "cloglog"):
+        rate, exposure = estimate.model.link.inverse(rows.prediction.eta - offset), exposure * np.exp(offset)
+    # Rounded, so that rates which differ only by rounding error fall in one group.
+    fraction, power = np.frexp(rate)
+    rate = np.ldexp(fraction.round(10), power)
+    codes, labels = distinct(Numbers(rate))
+    if len(labels) <= _MOST_GROUPS:
+        return codes, labels
+    reached = np.cumsum(np.bincount(codes[codes >= 0], exposure[codes >= 0]))
+    places = np.searchsorted(reached, reached[-1] * (np.linspace(0, 1, _BANDS + 1) - 1e-12))
+    return _cut(rate, labels.to_numpy()[places])
+
+
+def _cut(x: Floats, breaks: Floats) -> tuple[Ints, pd.Index]:
+    breaks = np.unique(breaks)
+    return np.where(np.isnan(x), -1, np.searchsorted(breaks[1:-1], x)), pd.IntervalIndex.from_breaks(breaks)

@@ -98,7 +98,8 @@ class Fitted:
         Parameters
         ----------
         by : str, list of str or array
-            Any columns or expressions, or ``"fitted"``. A number with over 25 values is cut into tenths.
+            Any columns or expressions. A number with over 25 values is cut into tenths. ``"fitted"`` gives ten bands
+            of the predicted rate with equal exposure, whether that is an offset or a weight.
         data : table or path, optional
             Held-out rows. By default, the rows used in the fit.
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from linkfit.errors import LinkfitError
 from linkfit.families import NegativeBinomial, Tweedie
-from linkfit.families.builtin import quasi
+from linkfit.families.builtin import base_family, quasi
 from linkfit.inference import coefficients, goodness
 from linkfit.inference.dose import dose
 from linkfit.inference.effects import chosen_settings
@@ -31,7 +31,7 @@ class Fit(Diagnosis, Means, Plotting, Reporting):
     @property
     def theta(self) -> float | None:
         """The shape of a negative binomial fit, which is infinite without overdispersion."""
-        family = self._estimate.glm.family
+        family = base_family(self.family)
         return family.theta if isinstance(family, NegativeBinomial) else None
 
     @property
@@ -117,18 +117,20 @@ class Fit(Diagnosis, Means, Plotting, Reporting):
         return dose(self._estimate, p, of, chosen_settings(self._estimate, None, at), level)
 
     def _title(self) -> str:
-        family = self.family
-        power = f" (power {family.power:g})" if isinstance(family, Tweedie) else ""
+        family, base = self.family, base_family(self.family)
+        power = f" (power {base.power:g})" if isinstance(base, Tweedie) else ""
         firth = ", Firth's penalty" if self._estimate.model.firth else ""
         return f"Generalized linear model: {family.name} family{power}, {self.link.name} link{firth}"
 
     def _measures(self) -> list[str]:
         how = "estimated" if self._estimate.family.dispersion is None else "fixed"
-        lines = [f"Dispersion: {number(self.dispersion)} ({how})"]
+        lines = super()._measures()
         if self.theta is not None:
             detail = "fixed" if self.theta_se is None else f"standard error {number(self.theta_se, 3)}"
-            lines = [f"Theta: {number(self.theta)} ({detail})"]
-        return [*super()._measures(), *lines]
+            lines.append(f"Theta: {number(self.theta)} ({detail})")
+        if not isinstance(self.family, NegativeBinomial):
+            lines.append(f"Dispersion: {number(self.dispersion)} ({how})")
+        return lines
 
     def _statistics(self) -> dict[str, float]:
         return super()._statistics() | ({} if self.theta is None else {"theta": self.theta})

@@ -37,7 +37,7 @@ class LoglinearFit(Fit):
     def of(cls, request: Request) -> "LoglinearFit":
         """Tabulate a request's rows and fit the table."""
         cells, counted = tabulate(request)
-        estimate = checked(fit_model(cells, Model(get_family("poisson"), get_link("log"))))
+        estimate = checked(fit_model(cells, Model(get_family("poisson"), get_link("log"), tabulated=True)))
         facts = CrossTable(tuple(cells.source.names[:-1]), counted.dropped, counted.incomplete)
         return cls(estimate, _request=request, _table=facts)
 

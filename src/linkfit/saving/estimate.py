@@ -68,6 +68,7 @@ def describe_estimate(estimate: Estimate) -> dict[str, Any]:
         "solution": _describe_solution(estimate.solution),
         "covariance": describe_covariance(estimate.covariance, estimate.solution.basis),
         "theta": estimate.theta and (estimate.theta.estimate, estimate.theta.std_error),
+        "df_residual": estimate.df_residual,
         "measures": {
             name: getattr(estimate, name)
             for name in ("null_deviance", "loglik", "pearson")[: 3 - estimate.model.nominal]
@@ -125,6 +126,8 @@ def restore_estimate(saved: Mapping[str, Any], remembered: Mapping[Hashable, Any
     solution = _restore_solution(saved["solution"], design, fitted)
     estimate = Estimate(design, model, solution, theta)
     estimate.recall(known_results(saved, solution), remembered)
+    if model.tabulated:
+        estimate.recall({"df_unsettled": saved["df_residual"]}, {})
     return estimate
 
 

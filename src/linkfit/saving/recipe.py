@@ -8,7 +8,7 @@ from linkfit.data.source import Source
 from linkfit.design.request import ROLES, PerRow, Request
 from linkfit.errors import LinkfitError
 from linkfit.families import FAMILIES, LINKS, Family, NegativeBinomial, Tweedie, get_family, get_link
-from linkfit.families.builtin import MULTINOMIAL, Rescaled, quasi
+from linkfit.families.builtin import MULTINOMIAL, base_family, quasi
 from linkfit.inference.model import Model, Sandwich
 
 ARRAY = {"array": True}
@@ -47,7 +47,7 @@ def restore_request(saved: Mapping[str, Any], source: Source, arrays: Mapping[st
 def describe_model(model: Model) -> dict[str, Any]:
     """A model, which must be made of built-in parts."""
     family, sandwich = model.family, model.sandwich
-    base = family.base if isinstance(family, Rescaled) else family
+    base = base_family(family)
     known = isinstance(base, NegativeBinomial | Tweedie) or base in (MULTINOMIAL, FAMILIES.get(base.name))
     if not known or model.link != LINKS.get(model.link.name):
         raise LinkfitError(
@@ -60,6 +60,7 @@ def describe_model(model: Model) -> dict[str, Any]:
         "dispersion": family.dispersion,
         "link": model.link.name,
         "firth": model.firth,
+        "tabulated": model.tabulated,
         "robust": sandwich and sandwich.kind,
         "implied": sandwich is not None and sandwich.implied,
         "cluster": sandwich and _describe_clusters(sandwich.clusters),
@@ -74,8 +75,8 @@ def _describe_clusters(clusters: tuple[PerRow, ...]) -> object:
 
 def restore_model(saved: Mapping[str, Any], arrays: Mapping[str, PerRow]) -> Model:
     """The model, with `arrays` for clusters and strata that were arrays."""
-    family = quasi(_base_family(saved), saved["dispersion"])
-    return Model(family, get_link(saved["link"]), saved["firth"], _restore_sandwich(saved, arrays))
+    family, tabulated = quasi(_base_family(saved), saved["dispersion"]), saved.get("tabulated", False)
+    return Model(family, get_link(saved["link"]), saved["firth"], _restore_sandwich(saved, arrays), tabulated)
 
 
 def _restore_sandwich(saved: Mapping[str, Any], arrays: Mapping[str, PerRow]) -> Sandwich | None:
