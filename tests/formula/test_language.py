@@ -249,3 +249,9 @@ def test_new_dates_are_in_the_zone_of_the_fit(tmp_path):
     assert_allclose(loaded.predict(HOURS.assign(t=HOURS.t.dt.tz_convert("Asia/Tokyo"))), fit.fitted)
     with pytest.raises(lk.DataError, match="skip or repeat"):
         fit.predict({"t": ["2024-11-03 01:30"]})
+
+
+@pytest.mark.parametrize("wrap", [pd.DataFrame, pa.table, lambda rows: rows.astype(object)])
+def test_new_times_with_no_zone_are_not_taken_for_utc(wrap):
+    with pytest.raises(lk.DataError, match="had the time zone America/New_York"):
+        lk.lm("y ~ t", HOURS).predict(wrap(HOURS.assign(t=HOURS.t.dt.tz_localize(None))))

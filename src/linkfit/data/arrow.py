@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import types
 
-from linkfit.data.columns import Column, Durations, Factor, Flags, Numbers, days, labelled_factor
+from linkfit.data.columns import NO_ZONE, Column, Durations, Factor, Flags, Numbers, days, labelled_factor
 from linkfit.data.threads import map_columns
 from linkfit.errors import DataError
 
@@ -91,4 +91,4 @@ def _temporal(array: Any) -> Numbers:
         return Durations(np.where(array.is_null(), np.nan, length))
     if types.is_time(kind):
         array = array.cast(pa.time64("ns")).view(pa.duration("ns"))
-    return days(array.to_numpy(zero_copy_only=False), getattr(kind, "tz", None))
+    return days(array.to_numpy(zero_copy_only=False), getattr(kind, "tz", None) or NO_ZONE)

@@ -44,6 +44,7 @@ class Dates(Numbers):
     """Days since 1970-01-01: plain numbers to a model, and datetimes in a frame.
 
     Times that came with a time `zone` are counted in UTC. Text given beside them is a time in that zone.
+    The zone is `NO_ZONE` if their type says that they have none, and None if nothing does.
     """
 
     zone: str | None = None
@@ -105,6 +106,7 @@ class Factor:
 
 Column = Numbers | Factor
 FLAG_LEVELS = ("False", "True")
+NO_ZONE = ""
 
 
 def days(times: NDArray[Any], zone: str | None = None) -> Dates | Durations:

@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from linkfit.arrays import Floats
-from linkfit.data.columns import Column, Dates, Factor, Flags, Numbers, days, labelled_factor
+from linkfit.data.columns import NO_ZONE, Column, Dates, Factor, Flags, Numbers, days, labelled_factor
 from linkfit.errors import DataError
 
 _OFFSET = re.compile(r"\d[T ]\d.*[-+Z]")
@@ -64,7 +64,7 @@ def from_numpy(name: str, values: NDArray[Any]) -> Column:
         case "b":
             return Flags(values)
         case "M" | "m":
-            return days(values)
+            return days(values, NO_ZONE)
         case "O" | "U" | "T":
             return _from_objects(name, values if values.dtype.kind == "O" else values.astype(object))
         case "S":
@@ -95,9 +95,9 @@ def date_advice(zone: str | None) -> str:
     return f"{advice}, and give its offset to a time that the clocks of {zone} skip or repeat" if zone else advice
 
 
-def _zone_name(zone: tzinfo | None) -> str | None:
+def _zone_name(zone: tzinfo | None) -> str:
     if zone is None:
-        return None
+        return NO_ZONE
     import pyarrow as pa
 
     try:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from linkfit.data.columns import Dates, Factor, Numbers, label, labelled_factor
+from linkfit.data.columns import NO_ZONE, Dates, Factor, Numbers, label, labelled_factor
 from linkfit.data.convert import iso_dates
 from linkfit.data.open import open_data
 from linkfit.data.source import Source, match_names
@@ -36,6 +36,12 @@ def usable_rows(encoder: Encoder, example: Table, table: Table, unseen: str) -> 
 
     Text is read as dates where the `example` of the fitted rows has dates.
     """
+    for name, zone in encoder.zones:
+        if zone != "UTC" and isinstance(times := table.columns.get(name), Dates) and times.zone == NO_ZONE:
+            raise DataError(
+                f"Column {name!r} had the time zone {zone} in the fit, and has none here. "
+                f"Give it its zone, as with .dt.tz_localize({zone!r})."
+            )
     dates = {
         name: iso_dates(name, column, dict(encoder.zones).get(name))
         for name, column in table.columns.items()
