@@ -84,3 +84,28 @@ def test_logic_has_three_values_as_in_pandas(expression):
     data = TRUTH_TABLE.assign(y=np.sin(np.arange(27)))
     fit = lk.lm(f"y ~ 0 + offset({expression.replace('~', '!')})", data)
     pd.testing.assert_series_equal(fit.fitted, expected, check_names=False, check_index_type=False)
+
+
+def test_step_keeps_to_the_rows_that_all_its_terms_have(holes):
+    full = lk.lm("y ~ x + ifelse(hit == 1, 0, z)", holes)
+    chosen = full.step(criterion="bic")
+    assert (chosen.formula, chosen.nobs) == ("y ~ x", full.nobs)
+
+
+@pytest.mark.parametrize(("right", "name"), [("is.na(z)", "z"), ("addNA(g)", "g"), ("ifelse(is.na(g), 'a', g)", "g")])
+def test_a_saved_fit_remembers_the_setting_of_a_missing_value(holes, right, name, tmp_path):
+    fit = lk.lm(f"y ~ x + {right}", holes)
+    fit.save(tmp_path / "fit.json")
+    pd.testing.assert_frame_equal(lk.load(tmp_path / "fit.json").contrast(name), fit.contrast(name))
+
+
+def test_a_missing_value_is_a_setting_of_its_own_in_lack_of_fit(holes):
+    data = holes.assign(n=holes.n.mask(holes.z.isna()))
+    found = lk.lm("y ~ hit + ifelse(is.na(n), 0, n)", data).lack_of_fit()
+    assert found.p_value == pytest.approx(lk.lm("y ~ hit + n", data.fillna({"n": 0})).lack_of_fit().p_value)
+
+
+def test_effect_plot_spans_the_values_that_are_present(holes):
+    figure = lk.lm("y ~ ifelse(is.na(z), 0, z)", holes).plot("effect")
+    (curve,) = (line for line in figure.axes[0].lines if line.get_gid() == "curve")
+    assert_allclose(curve.get_xdata()[[0, -1]], [holes.z.min(), holes.z.max()])

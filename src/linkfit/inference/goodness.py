@@ -202,7 +202,8 @@ def replicate_groups(estimate: Estimate) -> Ints:
     keys = [distinct(table[name])[0] for name in {name.name: None for node in numeric for name in names_in(node)}]
     groups = np.zeros(len(table), dtype=np.int64)
     for key in (*keys, *(read_variable(variable, table) for variable in encoder.variables if variable.levels)):
-        groups = pd.factorize(groups * (int(key.max()) + 1) + key)[0]
+        # A key is -1 where a term such as ifelse() lets a missing value through.
+        groups = pd.factorize(groups * (int(key.max()) + 2) + key)[0]
     return groups
 
 

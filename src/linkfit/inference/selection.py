@@ -101,8 +101,7 @@ class _Pool:
 
     def alone(self, terms: Sequence[int]) -> Estimate:
         """A model fitted on a design of its own."""
-        complete = tuple(name for name in self.design.sample.incomplete if name in self.design.sample.example.columns)
-        request = replace(self.design.request, formula=str(self.formula(terms)), complete=complete)
+        request = replace(self.design.request, formula=str(self.formula(terms)), complete=self.design.sample.lacking)
         return fit_model(request, self.model)
 
     def fit(self, terms: Sequence[int], near: Estimate | None = None) -> Estimate:

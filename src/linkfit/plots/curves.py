@@ -70,7 +70,7 @@ def path_of(estimate: Estimate, each: Input, given: Setting | None) -> Path:
         return Path(each.name, setting, ticks, np.where(places < 0, np.nan, places), True)
     x = _keys(estimate, each, estimate.design.sample.table)
     ends = x if given is None else np.asarray(given.labels, dtype=np.float64)
-    low, high = ends.min(), ends.max()
+    low, high = np.nanmin(ends), np.nanmax(ends)
     logged = 0 < 30 * low < high and any(reader.name.startswith("log") for reader in _readers(estimate, each.name))
     steps = np.geomspace(low, high, 200) if logged else np.linspace(low, high, 200)
     return Path(each.name, numbers(steps), steps, np.where((low <= x) & (x <= high), x, np.nan), False, bool(logged))
@@ -90,7 +90,7 @@ def places_of(estimate: Estimate, each: Input, setting: Setting) -> Ints:
     keys = _keys(estimate, each, Table({each.name: setting.values}, setting.labels, range(len(setting))))
     own, order = _keys(estimate, each, estimate.design.sample.table), np.argsort(keys)
     nearest = order[np.searchsorted((keys[order][1:] + keys[order][:-1]) / 2, own)]
-    return np.where(keys[nearest] == own, nearest, -1) if each.categorical else nearest
+    return np.where(keys[nearest] == own, nearest, -1) if each.categorical else np.where(np.isnan(own), -1, nearest)
 
 
 def exposure_name(estimate: Estimate, given: Settings) -> str | None:

@@ -79,7 +79,8 @@ def describe_estimate(estimate: Estimate) -> dict[str, Any]:
 def _describe_input(each: Input) -> dict[str, Any]:
     column, labels = each.spread.values, each.spread.labels.tolist()
     if isinstance(column, Factor):
-        return {"kind": "text", "values": [column.levels[code] for code in column.codes], "labels": labels}
+        values = [column.levels[code] if code >= 0 else None for code in column.codes]
+        return {"kind": "text", "values": values, "labels": labels}
     if each.categorical:
         return {"kind": "boolean" if isinstance(column, Flags) else "codes", "values": column.values, "labels": labels}
     return {"kind": "number", "values": column.values, "mean": each.typical.labels[0]}
@@ -90,9 +91,12 @@ def _restore_input(name: str, saved: Mapping[str, Any]) -> Input:
     if kind == "number":
         return Input(name, False, numbers(floats(values)), numbers(floats([saved["mean"]])))
     if kind == "text":
-        column: Column = Factor(np.arange(len(values)), tuple(values))
+        codes, levels = pd.factorize(np.array(values, dtype=object))
+        column: Column = Factor(codes, tuple(levels))
+    elif kind == "boolean":
+        column = Flags(floats(values))
     else:
-        column = Flags(floats(values)) if kind == "boolean" else Numbers(pd.to_numeric(np.array(values, dtype=object)))
+        column = Numbers(floats(values) if "NaN" in values else pd.to_numeric(np.array(values, dtype=object)))
     spread = Setting(column, pd.Index(saved["labels"]))
     return Input(name, True, spread, spread.only(0))
 
