@@ -116,3 +116,9 @@ def test_twelve_runs_alias_partly():
 def test_impossible_requests(request_, message):
     with pytest.raises(LinkfitError, match=message):
         request_()
+
+
+def test_the_search_finds_the_largest_fraction_of_resolution_five():
+    x = doe.fractional(23, resolution=5, seed=1).filter(like="_coded").to_numpy()
+    effects = np.column_stack([x, *(a * b for a, b in combinations(x.T, 2))])
+    assert (effects.T @ effects == 512 * np.eye(276)).all()

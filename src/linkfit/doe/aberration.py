@@ -74,12 +74,14 @@ def least_aberration(factors: int, base: int) -> Columns:
 
 def _extend(beam: list[Columns], pool: Ints, table: Ints) -> list[Columns]:
     """The best fractions that one more column from the pool gives."""
-    size = len(beam[0]) + 1
+    values, switches = _krawtchouk(len(beam[0]) + 1), table.astype(np.float64)
     added = [np.setdiff1d(pool, columns) for columns in beam]
-    lengths = [
-        word_lengths(table[list(columns)].sum(axis=0) + table[new], size)
-        for columns, new in zip(beam, added, strict=True)
-    ]
+    lengths = []
+    for columns, new in zip(beam, added, strict=True):
+        # A new column adds one to the distance of the runs that it switches, so one product scores all columns.
+        distances = table[list(columns)].sum(axis=0)
+        changes = (switches @ (values[distances + 1] - values[distances]))[new].astype(np.int64)
+        lengths.append((values[distances].sum(axis=0) + changes) // len(table))
     picks = _leaders(np.vstack(lengths), len(table))
     return [(*beam[row], int(added[row][at])) for row, at in zip(*np.divmod(picks, len(added[0])), strict=True)]
 
@@ -90,6 +92,7 @@ def _best(beam: list[Columns], table: Ints) -> list[Columns]:
 
 def _leaders(lengths: Ints, runs: int) -> Ints:
     """The first row with each of the best patterns, the best first."""
-    # Each fraction that is kept costs the square of its runs.
-    order, width = np.lexsort(lengths.T[::-1]), 500 if runs <= 128 else 60
+    # Each fraction that is kept costs the square of its runs. Resolution V for 23 factors in 512 runs needs 250.
+    width = 500 if runs <= 128 else 250 if runs <= 256 or lengths.shape[1] <= 23 else 60
+    order = np.lexsort(lengths.T[::-1])
     return np.asarray(order[np.r_[True, np.diff(lengths[order], axis=0).any(axis=1)]][:width])

@@ -93,6 +93,8 @@ def canonical(surface: Surface) -> Canonical:
         )
     shape, middle = _shape(surface), surface.middle
     bent = ~shape.straight
+    if not bent.any():
+        raise LinkfitError("The fitted surface is a plane but for rounding, so it has no stationary point.")
     point = middle - shape.axes[:, bent] @ (shape.slopes[bent] / (2 * shape.curvatures[bent]))
     if (np.abs(shape.slopes[~bent]) > shape.rounding).any():
         point = np.full(len(point), np.nan)
