@@ -90,6 +90,10 @@ def test_measures_and_tests_are_those_of_the_model_with_an_intercept(blends, rob
         assert_allclose(fit.anova(kind).iloc[:4], same.anova(kind))
 
 
+def test_dropping_the_components_leaves_the_mean(blends):
+    assert_allclose(lk.rsm("y ~ 0 + FO(a, b, c)", blends).drop1(), lk.lm("y ~ FO(a, b)", blends).drop1())
+
+
 def test_canonical_analysis_keeps_the_total(blends):
     y = 5 - (blends.a - 0.2) ** 2 - 2 * (blends.b - 0.3) ** 2 + blends.z / 1e7
     found = lk.rsm(SCHEFFE, blends.assign(y=y)).canonical()

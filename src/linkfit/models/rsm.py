@@ -96,6 +96,16 @@ class SurfaceFit(LinearFit):
         change = centred["null_deviance"] - self.deviance
         return comparison.judge_change(estimate, chosen, change, int(centred["df"]), "against the null model")
 
+    def drop1(self, scope: str | Sequence[str] | None = None, test: Test = None) -> pd.DataFrame:
+        """Drop each term in turn. A mixture keeps its mean.
+
+        Parameters
+        ----------
+        scope, test
+            As for any linear fit.
+        """
+        return LinearFit(mixture.with_intercept(self._surface) or self._estimate).drop1(scope, test)
+
     def aliases(self, most: int = 15) -> list[str]:
         """A sentence for each estimate that also holds, wholly or in part, effects that the model leaves out.
 

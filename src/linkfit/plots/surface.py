@@ -130,7 +130,7 @@ def _room(region: SearchRegion, points: Floats) -> Floats:
 def _outline_explored(ax: Axes, slices: _Slices, pair: tuple[int, int]) -> None:
     points = slices.points(pair, _REGION_STEPS)
     room, natural = _room(slices.region, points), slices.surface.decode(points)
-    line: dict[str, Any] = {"linewidths": 1.2, "linestyles": "dotted", "zorder": 3}
+    line: dict[str, Any] = {"linewidths": 1.2, "linestyles": "dotted", "zorder": 1.9}
     if room.min() < -1e-6 < 0 < room.max():
         ax.contour(*(natural[..., at] for at in pair), room, levels=[0], colors=style.INK, **line).set_gid("explored")
         ax.plot([], [], color=style.INK, linestyle=":", linewidth=1.2, label="Edge of the region")

@@ -19,6 +19,8 @@ from linkfit.inference.coefficients import linear_statistics
 from linkfit.inference.estimate import Estimate, solve_model
 from linkfit.surface.surface import Surface
 
+_OF_SQUARES = ("r_squared", "adj_r_squared", "sigma")
+
 
 def with_intercept(surface: Surface) -> Estimate | None:
     """The same fit with its hidden intercept made explicit, or None if it hides none."""
@@ -62,9 +64,6 @@ def centred_statistics(surface: Surface) -> dict[str, float]:
         return measures
 
     return surface.estimate.remembered("centred", compute)
-
-
-_OF_SQUARES = ("r_squared", "adj_r_squared", "sigma")
 
 
 def about_mean(estimate: Estimate, total: float) -> dict[str, float]:
