@@ -1,7 +1,9 @@
+import errno
 import json
 import re
 import subprocess
 import sys
+import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
@@ -202,3 +204,26 @@ def test_every_kind_has_a_table_and_checks(run, folder, line):
     status, printed, _ = run(f"{line} --table --check")
     assert status == 0
     assert "Coefficients" not in printed
+
+
+def test_names_and_skip(run, folder):
+    status, output, _ = run("lm d.csv 'y ~ x' --json")
+    header, *rows = (folder / "d.csv").read_text().splitlines()
+    (folder / "bare.csv").write_text("\n".join(["Trial", *rows]))
+    assert run(f"lm bare.csv 'y ~ x' --json --names {header} --skip 1") == (status, output, "")
+    (folder / "numbers.csv").write_text("1,2\n3,4\n")
+    assert "Pass --names," in run("lm numbers.csv 'y ~ x'")[2]
+
+
+def test_a_full_disk_under_the_copy_of_standard_input(run, folder, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    (scratch := folder / "scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    monkeypatch.setattr("linkfit.cli.arguments.copyfileobj", full)
+    with Path("d.csv").open() as stream:
+        monkeypatch.setattr(sys, "stdin", stream)
+        status, _, errors = run("lm - 'y ~ x'")
+    assert (status, list(scratch.iterdir())) == (2, [])
+    assert all(words in errors for words in ("No space left", "TMPDIR"))

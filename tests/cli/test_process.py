@@ -37,3 +37,9 @@ def test_signal_stops_quietly_and_leaves_nothing(tmp_path, number):
         process.send_signal(number)
         errors = process.communicate(timeout=60)[1]
     assert (process.returncode, errors, list(tmp_path.iterdir())) == (128 + number, b"", [])
+
+
+def test_csv_on_standard_output_is_utf8_under_any_code_page():
+    command = [*COMMAND, "design", "factorial", "Łódź=0:1", "x=0:1"]
+    done = subprocess.run(command, capture_output=True, check=True, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert "Łódź" in done.stdout.decode().splitlines()[0].split(",")

@@ -1,7 +1,5 @@
 import gzip
-import io
 import pickle
-import tempfile
 
 import duckdb
 import numpy as np
@@ -14,8 +12,7 @@ import linkfit as lk
 from linkfit.data import source as sources
 from linkfit.data.columns import Factor, Flags, Numbers, concatenate
 from linkfit.data.convert import iso_dates, to_pandas
-from linkfit.data.files import ReadOptions, open_stream
-from linkfit.data.files.encoding import CHUNK
+from linkfit.data.files.content import CHUNK
 from linkfit.data.open import open_data
 from linkfit.data.source import Batched, must_stream
 
@@ -166,11 +163,11 @@ def test_a_level_is_not_lost_as_a_missing_number(tmp_path):
 
 @pytest.mark.parametrize("rows", [200, 301, 399])
 def test_only_the_foot_of_a_file_can_be_a_total(tmp_path, rows):
-    (path := tmp_path / "a.csv").write_text("g,y\n" + "a,1\n" * rows + "Total,9\n,\n")
+    (path := tmp_path / "a.csv").write_text("g,y\n" + "a,1\n" * rows + f"Total,{rows}\n,\n")
     with pytest.warns(lk.DataWarning, match=f"Left out line {rows + 2}"):
         assert streamed(path, ["y"])[0].values.sum() == rows
-    path.write_text("g,y\nTotal,1\n" + "a,1\n" * rows + "Total,1\n")
-    assert streamed(path, ["y"])[0].values.sum() == rows + 2
+    path.write_text("g,y\nTotal,1\n" + "a,1\n" * rows + f"Total,{rows + 1}\n")
+    assert streamed(path, ["y"])[0].values.sum() == 2 * (rows + 1)
 
 
 LONG = b"y,g\n" + (b"1," + b"a" * 1000 + b"\n") * (CHUNK // 900)
@@ -201,6 +198,15 @@ def test_long_files_of_other_forms(tmp_path, content):
     assert streamed(path, ["g"])[0].counts().tolist() == [1165, 1]
 
 
+@pytest.mark.parametrize("block", [1, 7, 50])
+def test_rows_and_their_lines_do_not_depend_on_where_blocks_end(tmp_path, monkeypatch, block):
+    monkeypatch.setattr("linkfit.data.files.delimited._BLOCK", block)
+    (path := tmp_path / "a.csv").write_text("y,g\n" + '1,"a,\n""b"""\n# aside\n2,5" pipe\n\n3, "c,d"\n' * 20 + "oops,e")
+    y, g = open_data(path).fetch(["y", "g"])
+    assert [g.levels[code] for code in g.codes] == ['a,\n"b"', '5" pipe', "c,d"] * 20 + ["e"]
+    assert "line 122 of" in y.doubt
+
+
 @pytest.mark.parametrize(
     ("text", "message"), [("y,z\n1,2\n", r"2\.csv lacks 'x' and adds 'z'"), ("y,x\n1,a\n", r"text in .*2\.csv")]
 )
@@ -229,15 +235,6 @@ def test_corrupt_parquet_is_named(tmp_path):
     path.write_bytes(b"PAR1" + b"\xff" * 100 + path.read_bytes()[104:])
     with pytest.raises(lk.DataError, match=r"a\.parquet as Parquet"):
         streamed(path, ["y"])
-
-
-def test_standard_input_leaves_no_file(tmp_path, monkeypatch):
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    with open_stream(io.BytesIO(b"y:x\n1:2\n"), ReadOptions(sep=":")) as source:
-        assert source.fetch(["x"])[0].values.tolist() == [2]
-    with pytest.raises(lk.DataError, match=r"^standard input is empty"), open_stream(io.BytesIO()):
-        pass
-    assert not list(tmp_path.iterdir())
 
 
 def test_iso_text_is_read_as_dates():

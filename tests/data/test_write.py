@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import linkfit as lk
-from linkfit.data.write import csv_pieces, csv_text, write_batches, write_table
+from linkfit.data.write import csv_pieces, write_batches, write_table
 
 FRAME = pd.DataFrame(
     {
@@ -17,6 +17,10 @@ FRAME = pd.DataFrame(
 )
 
 
+def csv_text(*frames):
+    return b"".join(csv_pieces(frames)).decode()
+
+
 @pytest.mark.parametrize("suffix", ["csv", "tsv", "parquet"])
 def test_batches_are_read_back_exactly(tmp_path, suffix):
     write_batches((FRAME[start:stop] for start, stop in [(0, 1), (1, 1), (1, 4)]), path := tmp_path / f"a.{suffix}")
@@ -24,8 +28,11 @@ def test_batches_are_read_back_exactly(tmp_path, suffix):
 
 
 def test_pieces_make_up_the_whole_text():
-    assert "".join(csv_pieces([FRAME[:0], FRAME[:2], FRAME[2:]])) == csv_text(FRAME)
-    assert csv_text(FRAME[["x"]][:2], header=False) == '0.30000000000000004\n""\n'
+    plain = FRAME.drop(columns="g, h")
+    assert (
+        csv_text(plain[:0], plain[:1], plain[1:2]) == "x,n,ok,day\n0.30000000000000004,1,True,2024-01-31\n,2,False,\n"
+    )
+    assert csv_text(FRAME[["x"]][1:2]) == 'x\n""\n'
 
 
 @pytest.mark.parametrize("dtype", ["str", "object", "category"])

@@ -4,18 +4,20 @@ import os
 import sys
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from shutil import copyfileobj
+from tempfile import TemporaryDirectory, gettempdir
 from typing import IO
 
 from cyclopts import Parameter
 
 from linkfit import datasets, settings
 from linkfit.data.dask import ScatteredFiles, connect
-from linkfit.data.files import ReadOptions, open_file, open_stream
+from linkfit.data.files import ReadOptions, open_file
 from linkfit.data.files.paths import find_files
-from linkfit.data.files.source import BatchedFileSource
-from linkfit.errors import LinkfitError
+from linkfit.data.files.source import FileSource
+from linkfit.errors import DataError, LinkfitError
 
 
 @Parameter(name="*", group="Rows")
@@ -55,6 +57,10 @@ class FileOptions:
         The text encoding, such as cp1250.
     header_row
         The line that holds the column names.
+    names
+        The column names of a file that has no header, with commas between them.
+    skip
+        How many rows under the header are not data.
     date_order
         dmy, mdy or ymd.
     missing
@@ -66,8 +72,17 @@ class FileOptions:
     decimal: str | None = None
     encoding: str | None = None
     header_row: int | None = None
+    names: str | None = None
+    skip: int | None = None
     date_order: str | None = None
     missing: list[str] | None = None
+
+    def for_reader(self) -> ReadOptions:
+        """The same options, as the reader takes them."""
+        given = asdict(self)
+        given["sep"] = "\t" if self.sep in ("tab", r"\t") else self.sep
+        given["names"] = None if self.names is None else self.names.split(",")
+        return ReadOptions(**given)
 
 
 @Parameter(name="*", group="Large data")
@@ -96,20 +111,36 @@ WORK_IT_OUT, HERE = FileOptions(), MachineOptions()
 @contextmanager
 def opened(data: str, wanted: Collection[str], file: FileOptions, machine: MachineOptions) -> Iterator[object]:
     """The table that DATA names, with the machine's settings in force."""
-    options = ReadOptions(**asdict(replace(file, sep="\t") if file.sep in ("tab", r"\t") else file))
+    options = file.for_reader()
     with ExitStack() as stack:
         stack.enter_context(settings.options(threads=machine.threads, memory=machine.memory))
         if data.startswith("example:"):
             source: object = datasets.load(data.removeprefix("example:"))
         elif data == "-":
-            source = stack.enter_context(open_stream(_standard_input(), options, wanted))
+            source = open_file(stack.enter_context(_copied_input()), options, wanted)
         else:
             source = open_file(data, options, wanted)
         if machine.scheduler:
-            if data == "-" or not isinstance(source, BatchedFileSource):
+            if data == "-" or not (isinstance(source, FileSource) and source.rows_estimate):
                 raise LinkfitError("--scheduler needs Parquet or text files that the workers can read.")
             source = ScatteredFiles(source.names, source.by_file(), stack.enter_context(connect(machine.scheduler)))
         yield source
+
+
+@contextmanager
+def _copied_input() -> Iterator[Path]:
+    """Standard input as a private temporary file, since a fit may read its data more than once."""
+    with TemporaryDirectory(prefix="linkfit-") as folder:
+        path = Path(folder, "standard input")
+        try:
+            with path.open("wb") as file:
+                copyfileobj(_standard_input(), file)
+        except OSError as error:
+            raise DataError(
+                f"Cannot copy standard input to {gettempdir()}: {error.strerror or error}. "
+                "Free some space there, or set TMPDIR to a larger disk."
+            ) from None
+        yield path
 
 
 def _standard_input() -> IO[bytes]:

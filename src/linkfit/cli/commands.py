@@ -1,7 +1,6 @@
 """The commands. Their docstrings are their help."""
 
 import re
-import sys
 from functools import partial
 from typing import Annotated, Literal
 
@@ -12,7 +11,7 @@ from linkfit.cli import designs
 from linkfit.cli.arguments import HERE, WORK_IT_OUT, FileOptions, MachineOptions, opened, ranges, refuse_overwriting
 from linkfit.cli.job import PLAIN, Job
 from linkfit.data.lazy import LazyRows, with_row_numbers
-from linkfit.data.write import csv_pieces, write_batches
+from linkfit.data.write import print_csv, write_batches
 from linkfit.errors import LinkfitError
 from linkfit.families import Family, NegativeBinomial, Tweedie
 from linkfit.models import api
@@ -260,7 +259,7 @@ def predict(
             with progress.activity("Predicting"):
                 write_batches(pieces, output)
         else:
-            sys.stdout.writelines(csv_pieces(pieces))
+            print_csv(pieces)
 
 
 def _family(name: str, theta: float | None, power: float | None) -> str | Family:

@@ -10,7 +10,7 @@ from cyclopts import App, Parameter
 
 from linkfit import doe
 from linkfit.cli.arguments import ranges
-from linkfit.data.write import csv_text
+from linkfit.data.write import print_csv
 from linkfit.doe.arguments import Factors
 from linkfit.doe.sheet import check_unused, with_responses
 from linkfit.errors import LinkfitError
@@ -217,7 +217,7 @@ def _deliver(plan: Callable[..., pd.DataFrame], texts: Sequence[str], sheet: She
         raise LinkfitError(_KEYWORD.sub(r"--\1", str(error))) from None
     runs = with_responses(runs, sheet.response or ())
     if sheet.output is None:
-        print(csv_text(runs), end="")
+        print_csv([runs])
     else:
         doe.save(runs, sheet.output)
 

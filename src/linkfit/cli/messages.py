@@ -8,7 +8,7 @@ from cyclopts import UnusedCliTokensError
 
 _OPTIONS = (
     "event|family|link|firth|weights|freq|subset|unseen|interval|baseline|coding|lambdas|sheet|sep|decimal|encoding"
-    "|header_row|date_order|missing"
+    "|header_row|names|skip|date_order|missing"
 )
 _SPELLINGS = (
     (r" to lk\.read", ""),

@@ -3,6 +3,7 @@
 import os
 import re
 import secrets
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -11,10 +12,12 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from linkfit.data.source import batch_rows
-from linkfit.data.threads import map_columns
 from linkfit.errors import DataError
+from linkfit.sweeps.threads import ordered_map
 
 PathLike = str | os.PathLike[str]
 _MOST_SHEET_ROWS = 1_048_575
@@ -46,19 +49,23 @@ def write_text(path: PathLike, text: str) -> None:
         draft.write_text(text, encoding="utf-8", newline="")
 
 
-def csv_text(frame: pd.DataFrame, sep: str = ",", *, header: bool = True) -> str:
-    """A frame as CSV, without its index. Text that a spreadsheet would run gets a leading apostrophe."""
-    return "".join(csv_pieces([frame], sep, header=header))
+def csv_pieces(frames: Iterable[pd.DataFrame], sep: str = ",") -> Iterator[bytes]:
+    """Frames that have the same columns as CSV in UTF-8, under one header and without their index.
 
-
-def csv_pieces(frames: Iterable[pd.DataFrame], sep: str = ",", *, header: bool = True) -> Iterator[str]:
-    """The `csv_text` of frames that have the same columns, a piece at a time and under one header."""
+    Text that a spreadsheet would run gets a leading apostrophe.
+    """
     for at, frame in enumerate(frames):
-        if header and not at:
-            yield sep.join(_cell(name, sep) for name in frame.columns) + "\n"
+        if not at:
+            yield _lines(pd.DataFrame([frame.columns], dtype="str"), sep)
         size = batch_rows(frame.shape[1])
-        for start in range(0, len(frame) if frame.shape[1] else 0, size):
-            yield _lines(frame.iloc[start : start + size], sep)
+        parts = [frame.iloc[start : start + size] for start in range(0, len(frame) if frame.shape[1] else 0, size)]
+        yield from ordered_map(partial(_lines, sep=sep), parts)
+
+
+def print_csv(frames: Iterable[pd.DataFrame]) -> None:
+    """Write CSV to standard output. It is UTF-8 as in a file, since the system's code page may lack its letters."""
+    sys.stdout.flush()
+    sys.stdout.buffer.writelines(csv_pieces(frames))
 
 
 def write_batches(frames: Iterable[pd.DataFrame], path: PathLike) -> None:
@@ -72,7 +79,7 @@ def write_batches(frames: Iterable[pd.DataFrame], path: PathLike) -> None:
         elif suffix == ".xlsx":
             _write_xlsx(frames, draft, path)
         else:
-            with draft.open("w", encoding="utf-8", newline="") as file:
+            with draft.open("wb") as file:
                 file.writelines(csv_pieces(frames, _SEPARATORS[suffix]))
 
 
@@ -100,36 +107,34 @@ def _write_xlsx(frames: Iterable[pd.DataFrame], draft: Path, path: PathLike) -> 
         write_worksheet(writer, "Sheet1", pd.concat(held) if held else pd.DataFrame())
 
 
-def _lines(frame: pd.DataFrame, sep: str) -> str:
-    import pyarrow as pa
-    import pyarrow.compute as pc
+def _lines(frame: pd.DataFrame, sep: str) -> bytes:
+    from pyarrow import csv
 
-    columns = map_columns([partial(_cells, column, sep) for _, column in frame.items()], len(frame))
-    # A lone empty cell is quoted, or its row would be a blank line.
-    empty = '""' if len(columns) == 1 else ""
-    lines = pc.binary_join_element_wise(*columns, sep, null_handling="replace", null_replacement=empty)
-    return str(pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "\n")[0].as_py()) + "\n"
+    columns = [_cells(column) for _, column in frame.items()]
+    # Arrow quotes all text or none.
+    texts = (cells for cells in columns if cells.type == pa.string())
+    needs_quotes = any(pc.any(pc.match_substring_regex(cells, f'["\r\n{sep}]')).as_py() for cells in texts)
+    if len(columns) == 1 and columns[0].null_count:  # A lone empty cell is quoted, or its row would be a blank line.
+        columns = [columns[0].cast(pa.string()).fill_null("")]
+        needs_quotes = True
+    sink = pa.BufferOutputStream()
+    options = csv.WriteOptions(include_header=False, delimiter=sep, quoting_style="needed" if needs_quotes else "none")
+    csv.write_csv(pa.table(columns, list(map(str, range(len(columns))))), sink, options)
+    return bytes(sink.getvalue())
 
 
-def _cells(column: "pd.Series[Any]", sep: str) -> Any:
-    """A column as Arrow strings. Floats get the shortest spelling that reads back exactly."""
-    import pyarrow as pa
-
+def _cells(column: "pd.Series[Any]") -> Any:
+    """A column as Arrow numbers, or else as text."""
     if column.dtype.kind in "iuf":
-        return pa.table({"cells": column})[0].combine_chunks().cast(pa.string())
+        return pa.array(column)
     if column.dtype.kind in "mMO" and not isinstance(column.dtype, pd.CategoricalDtype):
         column = column.astype("str")
     codes, values = pd.factorize(column)
-    return pa.array([_cell(value, sep) for value in values], pa.string()).take(pa.array(codes, mask=codes < 0))
-
-
-def _cell(value: object, sep: str) -> str:
-    text = _FORMULA.sub("'", str(value))
-    return '"' + text.replace('"', '""') + '"' if any(mark in text for mark in (sep, '"', "\n", "\r")) else text
+    texts = pa.array([_FORMULA.sub("'", str(value)) for value in values], pa.string())
+    return texts.take(pa.array(codes, mask=codes < 0))
 
 
 def _write_parquet(frames: Iterator[pd.DataFrame], draft: Path, path: PathLike) -> None:
-    import pyarrow as pa
     import pyarrow.parquet as pq
 
     tables = (pa.Table.from_pandas(frame, preserve_index=False) for frame in frames)

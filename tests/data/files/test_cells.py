@@ -6,6 +6,7 @@ import pytest
 
 from linkfit.data.columns import Factor, Flags
 from linkfit.data.files import ReadOptions, open_file, read
+from linkfit.data.text import warn_of_lookalikes
 from linkfit.errors import DataWarning
 
 NAN = np.nan
@@ -70,6 +71,11 @@ def test_dates(column, spelling):
     np.testing.assert_array_equal(found.values, [19724, 19874, 10926, NAN])
 
 
+def test_a_month_name_puts_the_day_before_it(column):
+    assert column(["02-Jan-24", "3 Sept 2024"]).values.tolist() == [19724, 19969]
+    assert column(["24-Jan-02"], date_order="ymd").values.tolist() == [19724]
+
+
 def test_times_are_in_utc(column):
     cells = ["1970-01-02 12:00", "1970-01-02T14:00:00+02:00", "1970-01-02 12:00:00 UTC"]
     assert column(cells).values.tolist() == [1.5] * 3
@@ -125,6 +131,12 @@ def test_text(column, cells, levels):
     found = column(cells)
     assert isinstance(found, Factor)
     assert (found.levels, found.is_text, found.doubt) == (levels, True, None)
+
+
+@pytest.mark.parametrize("slip", ["west", "West.", "Ｗｅｓｔ"])
+def test_levels_that_look_alike_are_pointed_out(slip):
+    with pytest.warns(DataWarning, match="differ only in case"):
+        warn_of_lookalikes("site", ("East", "West", slip))
 
 
 def test_na_among_codes_is_not_lost_in_silence(column):

@@ -75,6 +75,7 @@ def test_paths_that_are_no_file(saved, tmp_path):
     [
         *({"sheet": 0}, {"sep": ";;"}, {"decimal": ";"}, {"encoding": "klingon"}),
         *({"header_row": True}, {"date_order": "dym"}, {"missing": [-999]}),
+        *({"skip": -1}, {"names": []}, {"names": [1]}),
     ],
 )
 def test_bad_options_are_named(option):
@@ -83,6 +84,6 @@ def test_bad_options_are_named(option):
 
 
 def test_readers_are_imported_on_first_use():
-    readers = {"duckdb", "python_calamine"}
+    readers = {"chardet", "pyreadstat", "python_calamine", "rdata"}
     code = f"import sys, linkfit.data.files; print({readers} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

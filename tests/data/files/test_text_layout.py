@@ -1,7 +1,7 @@
+import bz2
 import csv
 import gzip
 import io
-import tempfile
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -28,8 +28,14 @@ FORMS = {
     "bom": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
     "utf-16 big": ("\ufeff" + CLEAN).encode("utf-16-be"),
-    "cp1252": CLEAN.encode("cp1252"),
-    "gzip": gzip.compress(CLEAN.encode("cp1252")),
+    "gzip": gzip.compress(CLEAN.encode("utf-16")),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "title with a comma": "Trial, 2024\n\n" + CLEAN.replace(",", ";").replace(".", ","),
+    "some rows end in a separator": CLEAN.replace("Mans", "Mans,"),
+    "group headings": "Harvest,,Place\n" + CLEAN,
+    "names over two rows": "Harvest,,site\ny,x,\n" + CLEAN.split("\n", 1)[1],
+    "header twice": "y,x,site\n" + CLEAN,
+    "qualtrics": CLEAN.replace("\n", '\nYield?,Dose?,"Where,\nnow?"\n"{""ImportId"":""Q1""}",{},{}\n', 1),
     "unseen differences": CLEAN.replace("è", "e\u0300").replace(" ", "\xa0"),
     "title": "Trial of 2024\n\n" + CLEAN,
     "padded title": "Trial,,\n,,\n" + CLEAN + ",,\n",
@@ -94,7 +100,13 @@ def test_given_separator_and_encoding(saved):
 @pytest.mark.parametrize("title", ["", "Trial\n\n"])
 @pytest.mark.parametrize(
     ("line", "problem"),
-    [("5,6", "fewer"), ("5,6,a,b", "more"), ("Source: us", "fewer"), ('5,6,"a', "a quote")],
+    [
+        ("5,6", "fewer"),
+        ("5,6,a,b", "more"),
+        ("Source: us", "fewer"),
+        ('5,6,"a', "a quote"),
+        ('5,6,"a\n1,2,"b"', "a quote"),
+    ],
 )
 def test_a_row_that_does_not_fit_is_named_whichever_columns_are_used(saved, title, line, problem):
     path = saved(f"{title}{CLEAN}{line}\n7,8,b\n")
@@ -102,15 +114,64 @@ def test_a_row_that_does_not_fit_is_named_whichever_columns_are_used(saved, titl
         open_file(path).fetch(["y"])
 
 
-def test_a_row_of_totals_is_left_out_with_a_warning(saved):
-    with pytest.warns(DataWarning, match="Left out line 5"):
-        assert read(saved("g,y\na,1\nb,2\n\nTotal,3\n")).to_dict("list") == {"g": ["a", "b"], "y": [1, 2]}
+def test_a_code_page_that_is_a_guess_is_announced(saved):
+    path = saved(CLEAN.encode("cp1252"))
+    with pytest.warns(DataWarning, match="read as Windows-1252.*encoding="):
+        assert read(path).to_dict("list") == TABLE
+    assert read(path, encoding="cp1252").to_dict("list") == TABLE
 
 
-def test_rows_that_may_be_data_are_kept(saved):
-    assert len(read(saved("g,y\na,1\nTotal,2\na,3\nTotal,4\n"))) == 4
-    with pytest.warns(DataWarning, match="line 4 .* as data"):
-        assert len(read(saved("g,y\nPoor,1\nGood,2\nAverage,3\n"))) == 3
+@pytest.mark.parametrize("level", ["€£€", "±µ°", "Москва", "²×"])
+def test_utf8_is_never_taken_for_a_code_page(saved, level):
+    assert read(saved(f"y,g\n1,{level}\n"))["g"][0] == level
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("1,5\n2,6\n", {}),
+        ("\ufeff   1    5\n   2    6\n", {}),
+        ("Trial\n1;5\n2;6\n", {"skip": 1}),
+        ("a,b\n1,5\n2,6\n", {"header_row": 1}),
+        ("y,x\n1,5\n2,6\n", {}),
+    ],
+)
+def test_names_for_a_file_without_a_header(saved, text, options):
+    assert read(saved(text), names=["y", "x"], **options).to_dict("list") == {"y": [1, 2], "x": [5, 6]}
+
+
+def test_headings_tell_apart_the_names_that_repeat_under_them(saved):
+    frame = read(saved("id,Pre,,Post,\n,mass,height,mass,height\n1,2,3,4,5\n"))
+    assert frame.loc[0].to_dict() == {"id": 1, "Pre_mass": 2, "Pre_height": 3, "Post_mass": 4, "Post_height": 5}
+
+
+@pytest.mark.parametrize(
+    ("extra", "rows"),
+    [("kg,cm\n", "1,2\n3,4\n"), ("Would you return?,Condition\nQ_1,Q_2\n", "No,Video\nYes,Leaflet\n" * 12)],
+)
+def test_further_header_rows_never_become_data(saved, extra, rows):
+    path, count = saved(f"a,b\n{extra}{rows}"), extra.count("\n")
+    with pytest.raises(DataError, match=f"skip={count}"):
+        read(path)
+    assert read(path, skip=count).equals(read(saved(f"a,b\n{rows}", "clean.csv")))
+    assert len(open_file(path, ReadOptions(skip=0)).labels) == count + rows.count("\n")
+
+
+@pytest.mark.parametrize("first", ["NA,NA,Ann", "<5,<5,Bob", "few,2,Ann"])
+def test_an_odd_first_row_is_still_data(saved, first):
+    assert len(open_file(saved(f"y,x,who\n{first}\n1,2,Bob\n3,4,Cy\n")).labels) == 3
+
+
+@pytest.mark.parametrize("cell", ["z" * 200_000, "a,\n" * 1_000_000], ids=["wide", "tall"])
+def test_a_long_cell(saved, cell):
+    limit = csv.field_size_limit()
+    frame = read(saved(f'y,note\n1,"{cell}."\n2,b\n'))
+    assert frame.to_dict("list") == {"y": [1, 2], "note": [f"{cell}.", "b"]}
+    assert csv.field_size_limit() == limit
+
+
+def test_names_that_differ_only_in_case(saved):
+    assert open_file(saved("x,X\n1,2\n"), wanted=["X"]).fetch(["X"])[0].values.tolist() == [2]
 
 
 @pytest.mark.parametrize(
@@ -127,20 +188,18 @@ def test_rows_that_may_be_data_are_kept(saved):
         (gzip.compress(CLEAN.encode())[:-9], {}, "damaged gzip"),
         (b"PK\x03\x04junk", {}, "as a workbook"),
         (b"PAR1\x15junk", {}, "as Parquet"),
-        (b"<stata_dta>junk", {}, "as a Stata file"),
+        (b"<stata_dta>junk", {}, "as Stata data"),
+        (b"$FL2@(#) junk", {}, "as SPSS data"),
+        (b"RDX3\njunk", {}, "as an R file"),
+        (b"PAR1\x15junk", {"skip": 1}, "Leave out names= and skip="),
+        (CLEAN, {"skip": 3}, "no rows"),
+        ("1,2\n3,4\n", {"names": ["y"], "sep": ","}, "names has 1, but .* 2 columns"),
+        ("1,2\n3,4\n", {"names": ["y", "x", "z"]}, "names has 3, but .* 2 columns"),
     ],
 )
 def test_files_without_a_table(saved, content, options, message):
     with pytest.raises(DataError, match=message):
         read(saved(content), **options)
-
-
-def test_no_temporary_file_outlives_a_read(saved, tmp_path, monkeypatch):
-    (scratch := tmp_path / "scratch").mkdir()
-    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
-    with pytest.raises(DataError):
-        read(saved((CLEAN + "1\n").encode("utf-16")))
-    assert not list(scratch.iterdir())
 
 
 PROPERTY = settings(
@@ -166,7 +225,8 @@ def test_what_a_csv_writer_wrote_is_read_back(saved, rows, sep, decimal, encodin
     text = io.StringIO()
     lines = [(repr(y).replace(".", decimal), g, k) for y, g, k in rows]
     csv.writer(text, delimiter=sep, lineterminator=end).writerows([("y", "g", "k"), *lines])
-    frame = read(saved(text.getvalue().encode(encoding)), decimal=decimal)
+    given = encoding if encoding == "cp1252" else None
+    frame = read(saved(text.getvalue().encode(encoding)), decimal=decimal, encoding=given)
     assert list(frame.itertuples(index=False, name=None)) == rows
 
 

@@ -1,76 +1,52 @@
 """Dates and times written as text."""
 
-import re
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from linkfit.arrays import Floats
-from linkfit.data.columns import days
+from linkfit.data import columns
+from linkfit.data.files.table import Strings
 
-ORDERS = ("dmy", "mdy", "ymd")
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_DATE = re.compile(
-    rf"""
-    (?P<date>
-        \d{{4}} ([-/.]) \d\d? \2 \d\d?
-      | \d\d? ([-/.]) \d\d? \3 \d\d(?:\d\d)?
-      | \d{{4}} [-/ ] {_MONTH} [-/ ] \d\d?
-      | \d\d? (?:\.\ |[-/ ])? {_MONTH} \.?,? [-/ ]? \d\d(?:\d\d)?
-      | {_MONTH} \.? [-/ ] \d\d? ,? [-/ ] \d{{4}}
-    )
-    (?:
-        (?P<gap> T | ,?\ + ) \d\d?:\d\d (?P<seconds> :\d\d (?P<fraction> [.,]\d+ )? )?
-        (?P<half> \ ?[ap]m )? (?P<zone> \ ?(?: Z | UTC | GMT | [-+]\d\d(?::?\d\d)? ) )?
-    )?
-    """,
-    re.IGNORECASE | re.VERBOSE | re.ASCII,
-)
-_FIELD = re.compile(r"\d+|[A-Za-z]+")
+_MONTH = "[-/., ]*(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-/., ]*"
+_DAY = rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)?|\d+{_MONTH}\d+|{_MONTH}\d\d?[-/, ]+\d{{4}}"
+# What looks like a date, whether or not there is such a day.
+DATE = rf"(?P<day>{_DAY})(?:(?:T|,? +)(?P<time>\d\d?:\d\d[-+:., \dA-Z]*))?"
+
+_ANY_ORDER = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%Y %b %d")
+_DAYS = {"dmy": ("%d %m %Y", "%d %m %y"), "mdy": ("%m %d %Y", "%m %d %y"), "ymd": ("%y %m %d",)}
+_CLOCKS = ("%H:%M:%S", "%H:%M", "%H:%M:%S.%f", "%I:%M%p", "%I:%M:%S%p", "%I:%M:%S.%f%p")
+_TIMES = [f"%Y {clock}{zone}" for zone in ("", "%z") for clock in _CLOCKS]
+ORDERS = tuple(_DAYS)
 
 
-def is_date(spelling: str) -> bool:
-    """Whether text has the shape of a date, whatever its digits."""
-    return _DATE.fullmatch(spelling) is not None
+def read_dates(cells: Strings, orders: Sequence[str], given: str | None) -> dict[str, Floats]:
+    """Days since 1970 in UTC under each order, or the one given, with NaN where a cell is no date."""
+    parts = pc.extract_regex(pc.ascii_upper(cells), f"(?i)^{DATE}$")
+    days, times = (pc.struct_field(parts, name).fill_null("").dictionary_encode() for name in ("day", "time"))
+    day = _respelled(days.dictionary, {"([A-Z]{3})[A-Z]*": r" \1 ", "[-/., ]+": " ", "^ ": ""})
+    time = _respelled(times.dictionary, {" ": "", ",": ".", "UTC|GMT": "Z", "^$": "0:00:00", "^(.)": r"1970 \1"})
+    clock = _parsed(time, _TIMES)[times.indices]
+    # Spreadsheets write 31-Jan-24 with the day first, so only the user's word makes that a day of 2031.
+    plain = _parsed(day, [*_ANY_ORDER, "%y %b %d" if given == "ymd" else "%d %b %y"])
+    return {order: _parsed(day, _DAYS[order], plain)[days.indices] + clock for order in ([given] if given else orders)}
 
 
-def date_format(spelling: str, order: str) -> str | None:
-    """The `strptime` format of a spelling. The order counts only where the shape leaves it open."""
-    match = _DATE.fullmatch(spelling)
-    if match is None:
-        return None
-    fields = _FIELD.findall(match["date"])
-    if len(fields[0]) == 4 and fields[0].isdigit():
-        order = "ymd"
-    elif fields[0].isalpha():
-        order = "mdy"
-    elif fields[1].isalpha() and (order != "ymd" or len(fields[2]) == 4):
-        order = "dmy"
-    directives = map(_directive, order, fields)
-    return _FIELD.sub(lambda _: next(directives), match["date"]) + _time_format(match)
+def _respelled(texts: Strings, changes: Mapping[str, str]) -> NDArray[Any]:
+    for pattern, spelling in changes.items():
+        texts = pc.replace_substring_regex(texts, pattern, spelling)
+    return np.asarray(texts)
 
 
-def _directive(part: str, field: str) -> str:
-    if field.isalpha():
-        return "%b" if len(field) == 3 else "%B"
-    return "%Y" if part == "y" and len(field) == 4 else f"%{part}"
-
-
-def _time_format(match: re.Match[str]) -> str:
-    gap, seconds, fraction, half, zone = match.group("gap", "seconds", "fraction", "half", "zone")
-    if not gap:
-        return ""
-    clock = gap + ("%I:%M" if half else "%H:%M") + (":%S" if seconds else "")
-    clock += (f"{fraction[0]}%f" if fraction else "") + re.sub(r"\S+", "%p", half or "")
-    return clock + re.sub(r"[-+Z].*", "%z", zone or "")
-
-
-def parse_dates(spellings: NDArray[np.object_], formats: NDArray[np.object_]) -> Floats:
-    """Days since 1970 in UTC for each spelling under its format, and NaN where it is no date."""
-    values = np.full(len(spellings), np.nan)
-    codes, kinds = pd.factorize(formats)
-    for code, kind in enumerate(kinds):
-        times = pd.to_datetime(spellings[codes == code], format=kind, errors="coerce", utc=True)
-        values[codes == code] = days(times.tz_localize(None).to_numpy()).values
+def _parsed(texts: NDArray[Any], formats: Sequence[str], known: Floats | None = None) -> Floats:
+    """Days since 1970 under the first format that fits each text, where they are not `known` already."""
+    values = np.full(len(texts), np.nan) if known is None else known.copy()
+    for each in formats:
+        if (left := np.isnan(values)).any():
+            times = pd.to_datetime(texts[left], format=each, errors="coerce", utc=True, cache=False)
+            values[left] = columns.days(times.tz_localize(None).to_numpy()).values
     return values

@@ -1,179 +1,144 @@
-"""Reading delimited text through DuckDB."""
+"""Reading delimited text through Arrow, a block of whole rows at a time."""
 
 import re
-import sys
-from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
 
-from linkfit.arrays import Ints
-from linkfit.data.columns import Column, Numbers
-from linkfit.data.files.cells import Conventions, Reading
-from linkfit.data.files.database import literal, path_literal, session
-from linkfit.data.files.dialect import Dialect, records, sniff
-from linkfit.data.files.encoding import misencoded
-from linkfit.data.files.layout import HEAD, SUMMARY, data_rows, filled_rows
-from linkfit.data.files.missing import Missing
-from linkfit.data.files.numbers import Marks, is_number, narrowed
+from linkfit import settings
+from linkfit.data.files.content import CHUNK, find_encoding, open_text, read_top
+from linkfit.data.files.dialect import Head, cut_head, squeezed
+from linkfit.data.files.grid import Grid
+from linkfit.data.files.layout import HEAD, commonest, lay_out
+from linkfit.data.files.numbers import Marks
 from linkfit.data.files.options import ReadOptions
-from linkfit.data.files.scratch import private_copy
-from linkfit.data.files.table import EXACT, Piece
+from linkfit.data.files.table import FileTable
 from linkfit.errors import DataError
-
-if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
+from linkfit.sweeps.threads import ordered_map
 
 # A line that does not fit the table is passed over only if it is blank, a rule or a comment.
-_NO_DATA = r"[\s,;|]*|[-=_+|\s]{3,}|#(?:[ #].*)?"
-_BUFFER = 2**22
-_READ_ROWS = 2**15
+_NO_DATA = re.compile(r"[\s,;|]*|[-=_+|\s]{3,}|#(?:[ #].*)?")
+_QUOTED = '"(?:[^"]|"")*"'
+_BLOCK = 2**21
+_LONGEST_ROW = 2**24
+# Arrow takes only an ASCII separator, so this one stands in for any other.
+_STAND_IN = "\x1f"
+
+
+def open_delimited(path: Path, options: ReadOptions, wanted: Collection[str]) -> FileTable | None:
+    """Find the table in a text file, unless it is empty."""
+    top, scale = read_top(path, CHUNK)
+    encoding = options.encoding or find_encoding(top, path.name)
+    with open_text(path, encoding) as file:
+        lines = file.readlines(CHUNK)[: HEAD + (options.header_row or 0) + (options.skip or 0)]
+    text = "".join(lines).removeprefix("\N{BYTE ORDER MARK}")
+    head = cut_head(text, options, wanted, path.name)
+    if not (re.search(r'[^\s,;|"]', text) and (options.header_row or any(map(any, head.rows)))):
+        return None
+    layout = lay_out(head.rows, options, wanted, path.name)
+    rows = head.rows[layout.start :]
+    # Rows are counted where the head reaches, and lines beyond it.
+    skip = [0, *head.ends][layout.start] if rows else head.ends[-1] + layout.start - len(head.rows)
+    needed = layout.fields[-1] + 1
+    width = commonest([len(row) for row in rows if len(row) >= needed and not any(row[needed:])] or [needed])
+    body = _Body(path, encoding, head.sep, skip, needed, width)
+    estimate = round(max(top.count(b"\n"), top.count(b"\r"), 1) * scale)
+    marks = Marks.of(chain.from_iterable(rows), options.decimal, head.sep)
+    return FileTable(layout.names, Grid(body.blocks, layout, marks, options, "line", path.name).pieces, estimate)
 
 
 @dataclass(frozen=True, slots=True)
-class Delimited:
-    """A text file, with all that was decided about it from its first lines.
-
-    `worded` holds the fields whose first cell is no number, to spare them a trial as plain numbers.
-    """
+class _Body:
+    """The lines after the first `skip`. A row has `needed` cells, and most have empty ones up to `width`."""
 
     path: Path
-    dialect: Dialect
-    conventions: Conventions
-    worded: frozenset[int]
+    encoding: str
+    sep: str
+    skip: int
+    needed: int
+    width: int
 
-    @classmethod
-    def open(cls, path: Path, options: ReadOptions, wanted: Collection[str]) -> "Delimited":
-        """Find the file's dialect and conventions."""
-        dialect, rows = sniff(path, options, wanted)
-        marks = Marks.of(chain.from_iterable(rows), options.decimal, dialect.sep)
-        missing = Missing(options.missing)
-        first = rows[0] if rows else []
-        worded = frozenset(
-            field
-            for field, (cell, is_missing) in enumerate(zip(first, missing.among(first), strict=True))
-            if not (is_missing or is_number(cell))
+    def blocks(self) -> Iterator[Any]:
+        """Arrow tables of the cells, with the line on which each row starts."""
+        texts = self._texts()
+        # The first block is all that most files have, and is not worth a thread.
+        yield from map(self._parsed, islice(texts, 1))
+        for first in texts:
+            yield from list(ordered_map(self._parsed, chain([first], islice(texts, 4 * settings.threads()))))
+
+    def _texts(self) -> Iterator[tuple[range, str]]:
+        """Runs of whole rows, with the numbers of their lines."""
+        line = self.skip + 1
+        rest = ""
+        with open_text(self.path, self.encoding) as file:
+            next(islice(file, self.skip, self.skip), None)
+            while len(rest) < _LONGEST_ROW and (more := file.read(_BLOCK) + file.readline()):
+                text = (rest + more).removeprefix("\N{BYTE ORDER MARK}")
+                text += "" if text.endswith("\n") else "\n"
+                rest = self._unfinished(text) if '"' in text else ""
+                if text := text[: len(text) - len(rest)]:
+                    yield range(line, line := line + text.count("\n")), text
+        if rest:
+            raise self._misfit(line, rest, f"a quote out of place, or over {_LONGEST_ROW:,} characters. Correct it")
+
+    def _unfinished(self, text: str) -> str:
+        """What follows the last whole row. Arrow would let an unclosed quote swallow the rows after it."""
+        sep = r" \t" if self.sep == " " else rf"\x{{{ord(self.sep):x}}}"
+        cell = rf'(?: *{_QUOTED} *| *[^" {sep}\n][^{sep}\n]*| *)'
+        return str(pc.replace_substring_regex(text, rf"^(?:(?:{cell}[{sep}])*{cell}\n)*", ""))
+
+    def _parsed(self, run: tuple[range, str]) -> Any:
+        lines, text = run
+        sep = self.sep if self.sep.isascii() else _STAND_IN
+        text = squeezed(text) if sep == " " else text.replace(self.sep, sep)
+        block = pa.scalar(text)
+        if '"' in text and ' "' in text:  # To Arrow, a quote after a space is plain text.
+            block = pc.replace_substring_regex(block, rf"(^|[\x{ord(sep):02x}\n]) *({_QUOTED})", r"\1\2")
+        names = list(map(str, range(self.width)))
+        misfits: list[Any] = []
+
+        def set_aside(row: Any) -> str:
+            misfits.append(row)
+            return "skip"
+
+        table = csv.read_csv(
+            pa.BufferReader(block.as_buffer()),
+            csv.ReadOptions(column_names=names, use_threads=False, block_size=block.as_buffer().size + 1),
+            csv.ParseOptions(
+                delimiter=sep, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
+            ),
+            csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         )
-        return cls(path, dialect, Conventions(marks, missing, options.date_order), worded)
+        if misfits:
+            rows = [self._fitted(row.text, sep, lines, block) for row in misfits]
+            places = np.array([row.number - 1 for row in misfits]) - np.arange(len(misfits))
+            order = np.insert(np.arange(len(table)), places, len(table) + np.arange(len(misfits)))
+            table = pa.concat_tables([table, pa.table(list(map(list, zip(*rows, strict=True))), names)]).take(order)
+        starts = np.arange(len(table)) + lines.start
+        if len(table) < len(lines):
+            breaks = np.sum([np.asarray(pc.count_substring(cells, "\n")) for cells in table.columns], axis=0)
+            starts += np.cumsum(breaks) - breaks
+        return table.append_column("line", pa.array(starts))
 
-    @property
-    def names(self) -> Sequence[str]:
-        """The column names, in order."""
-        return self.dialect.layout.names
+    def _fitted(self, row: str, sep: str, lines: range, block: Any) -> list[str]:
+        """The cells of a row of another width, if it is no data or differs only in empty cells at its end."""
+        cells = [""] * self.needed if _NO_DATA.fullmatch(row.strip()) else Head.of(row, sep).rows[0]
+        if len(cells) >= self.needed and not any(cells[self.needed :]):
+            return cells[: self.needed] + [""] * (self.width - self.needed)
+        line = lines.start + f"\n{block}".partition(f"\n{row}\n")[0].count("\n")
+        if len(cells) < self.needed:
+            raise self._misfit(line, row, f"fewer than {self.needed} cells. Complete or delete it")
+        raise self._misfit(line, row, f"more than {self.needed} cells. Quote any cell that holds a separator")
 
-    @property
-    def rows_estimate(self) -> int:
-        """Roughly how many rows there are."""
-        return self.dialect.rows_estimate
-
-    def load(self, columns: Sequence[int]) -> Piece:
-        """Count the rows and decode some columns, in one pass in which every cell has a say."""
-        (whole,) = self.batches(columns, sys.maxsize)
-        return whole
-
-    def batches(self, columns: Sequence[int], size: int) -> Iterator[Piece]:
-        """The same for about `size` rows at a time, where later cells must agree with earlier ones."""
-        readings = [(self.dialect.layout.fields[at], Reading(self.names[at], self.conventions)) for at in columns]
-        start, labels = 0, Counter[str]()
-        for table, is_last in self._scan([field for field, _ in readings], size):
-            odd_rows = np.flatnonzero(table["odd"].is_valid()).tolist() if table["odd"].null_count < len(table) else []
-            odd = dict(zip(odd_rows, table["odd"].drop_null().to_pylist(), strict=True))
-            place = partial(self._place, range(start, start + len(table)))
-            rows = data_rows(len(table), odd, place, labels) if is_last else filled_rows(len(table), odd)
-            place = partial(self._place, rows + start)
-            labels.update(odd.values())
-            start += len(table)
-            data = table if len(rows) == len(table) else table.take(rows)
-            yield len(rows), [self._column(data, field, reading, place) for field, reading in readings]
-
-    def _column(self, table: Any, field: int, reading: Reading, place: Callable[[int], str]) -> Column:
-        from linkfit.data.arrow import encoded
-
-        # Plain numbers are the commonest kind of column, and their cells need never become Python strings.
-        if field not in self.worded and not table[f"v{field}"].null_count:
-            values = table[f"v{field}"].to_numpy()
-            if not (np.abs(values) >= EXACT).any() and reading.admits(values, self.conventions.marks.plain):
-                return Numbers(narrowed(values))
-        return reading.decode(*encoded(table[f"c{field}"]), place)
-
-    def _scan(self, fields: Sequence[int], size: int) -> Iterator[tuple[Any, bool]]:
-        """Arrow tables of `_selection`, each with whether it is the last, which holds the foot of the file."""
-        import duckdb
-        import pyarrow as pa
-
-        is_plain = self.dialect.is_plain(self.path)
-        with self._reader_sql(is_plain) as source, session() as db:
-            try:
-                query = db.sql(f"SELECT {self._selection(fields)} FROM {source}")
-                reader = query.to_arrow_reader(min(size, _READ_ROWS))
-                held = reader.schema.empty_table()
-                for batch in reader:
-                    held = pa.concat_tables([held, pa.table(batch)])
-                    if len(held) > size + HEAD:
-                        yield held[:size], False
-                        held = held[size:]
-            except (duckdb.Error, pa.ArrowException, OSError) as error:
-                reason = str(error).splitlines()[0]
-                raise DataError(f"Cannot read {self.path.name}: check its quotes and separators. {reason}") from None
-            self._refuse_misfits(db, 0 if is_plain else self.dialect.skip)
-        yield held, True
-
-    def _selection(self, fields: Sequence[int]) -> str:
-        """SQL for each field's text (c0), its value if that is plain (v0), and a blank or summary row's label."""
-        first = ", ".join(f"nullif(trim(c{at}), '')" for at in range(self.dialect.layout.width))
-        label = f"trim(nullif(regexp_extract(coalesce({first}, ' '), {literal(f'^(?: |{SUMMARY})$')}), ''))"
-        # Most rows show by their first character that they are neither.
-        selected = [f"CASE WHEN c0 >= '!' AND c0 < 'A' THEN NULL ELSE {label} END AS odd"]
-        marks, missing = self.conventions.marks, literal(self.conventions.missing.pattern)
-        for field in fields:
-            cell = f"cells.c{field}"
-            selected.append(f"coalesce({cell}, '') AS c{field}")
-            if field not in self.worded:
-                absent = f"CASE WHEN {cell} IS NULL OR regexp_full_match({cell}, {missing}) THEN 'NaN'::DOUBLE END"
-                selected.append(f"coalesce({marks.plain_sql(cell)}, {absent}) AS v{field}")
-        return ", ".join(selected)
-
-    @contextmanager
-    def _reader_sql(self, is_plain: bool) -> Iterator[str]:
-        """A table `cells` of the data lines, as text columns c0, c1 and so on. Misfits go to `reject_errors`."""
-        columns = ", ".join(f"c{at}: 'VARCHAR'" for at in range(self.dialect.layout.width))
-        settings = (
-            f"columns = {{{columns}}}, delim = {literal(self.dialect.sep)}, quote = '\"', escape = '\"', "
-            "auto_detect = false, compression = 'none', hive_partitioning = false, store_rejects = true, "
-            f"buffer_size = {_BUFFER}, max_line_size = {_BUFFER // 2}"
+    def _misfit(self, line: int, text: str, problem: str) -> DataError:
+        return DataError(
+            f"Line {line} of {self.path.name} ({text[:60].splitlines()[0]!r}) has {problem}, or pass sep= or "
+            f"header_row= to lk.read if {self.sep!r} is not the separator or line {self.skip} not the header."
         )
-        if is_plain:
-            yield f"read_csv({path_literal(self.path)}, header = true, {settings}) AS cells"
-            return
-        with private_copy(self.path.name, map(str.encode, self.dialect.body(self.path))) as copy:
-            yield f"read_csv({path_literal(copy)}, header = false, {settings}) AS cells"
-
-    def _refuse_misfits(self, db: "DuckDBPyConnection", skipped: int) -> None:
-        rejects = db.execute("SELECT DISTINCT line, csv_line, error_type FROM reject_errors ORDER BY ALL")
-        for line, text, fault in rejects.fetchall():
-            if re.fullmatch(_NO_DATA, text := text.strip()):
-                continue
-            if fault == "INVALID ENCODING":
-                raise misencoded(f"Line {line + skipped} of {self.path.name}", "UTF-8")
-            width = self.dialect.layout.width
-            problem = {
-                "MISSING COLUMNS": f"fewer than {width} cells. Complete or delete it",
-                "TOO MANY COLUMNS": f"more than {width} cells. Quote any cell that holds a separator",
-            }.get(fault, "a quote out of place, or is too long. Correct it")
-            raise DataError(
-                f"Line {line + skipped} of {self.path.name} ({text[:60]!r}) has {problem}, or pass sep= or header_row= "
-                f"to lk.read if {self.dialect.sep!r} is not the separator or line {self.dialect.skip} not the header."
-            )
-
-    def _place(self, rows: range | Ints, at: int) -> str:
-        """Where one of some scanned rows is. Blank lines and quoted line breaks shift it, so the text is read again."""
-        row, width = int(rows[at]), self.dialect.layout.width
-        found = records(self.dialect.body(self.path), self.dialect.sep)
-        lines = (line for line, cells in found if len(cells) >= width and not any(cells[width:]))
-        return f"line {self.dialect.skip + next(islice(lines, row, None), row + 1)} of {self.path.name}"

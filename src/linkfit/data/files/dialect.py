@@ -1,176 +1,109 @@
-"""Finding a text file's separator and header, and giving the lines below them."""
+"""Cutting the top of a text file into cells, with the separator that Python's sniffer finds."""
 
-import codecs
 import csv
 import io
 import re
-from collections.abc import Collection, Iterable, Iterator
+import threading
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
-from pathlib import Path
-from typing import IO, cast
 
-from linkfit.data.files.encoding import CHUNK, is_uniform, misencoded, read_top, require_text, unzipped
-from linkfit.data.files.layout import (
-    HEAD,
-    Layout,
-    Row,
-    chosen_header,
-    commonest,
-    count_wanted,
-    count_words,
-    find_header,
-    lay_out,
-    require_names,
-)
+from linkfit.data.files.layout import commonest, count_words, find_header
 from linkfit.data.files.options import ReadOptions
+from linkfit.data.files.table import count_wanted
 from linkfit.errors import DataError
 
 # In order of precedence. The later ones are the likelier to occur inside a cell.
-_SEPARATORS = "\t;|, "
+_SEPARATORS = "\t;|,"
+# Stands in for the separator of a file with one column.
+_NONE = "\x1f"
 _DECLARED = re.compile(r'"?sep=([^\w"\n])"?\W*?\n', re.IGNORECASE)
 # A line of R's `write.table` with one column: a row name in quotes or a row number, and then a cell.
 _NAMED_ROW = re.compile(r'("[^"]*"|\d+)[ \t]+(?:"(?:[^"]|"")*"|[^\s"]+) *')
-
-
-class EmptyFileError(DataError):
-    """A file with not even a header."""
+_CELL_LIMIT = threading.Lock()
 
 
 @dataclass(frozen=True, slots=True)
-class Dialect:
-    """How to cut a text file into cells.
+class Head:
+    """The top of a file under a separator: its rows of trimmed cells, and how many lines end with each."""
 
-    Attributes
-    ----------
-    encoding, sep, layout
-        The file's encoding, its separator (" " for runs of spaces) and its table.
-    skip
-        The number of lines above the first data row.
-    rows_estimate
-        Roughly how many rows there are, if the rest of the file is like its top.
-    """
-
-    encoding: str
     sep: str
-    layout: Layout
-    skip: int
-    rows_estimate: int
+    rows: list[list[str]]
+    ends: list[int]
 
-    def is_plain(self, path: Path) -> bool:
-        """Whether DuckDB can read the file where it lies, with no need of `body`."""
-        # DuckDB does not count skipped lines as we do when they hold quotes or nothing.
-        is_utf8 = codecs.lookup(self.encoding).name == "utf-8"
-        return is_utf8 and self.sep != " " and self.skip == 1 and is_uniform(path)
-
-    def body(self, path: Path) -> Iterator[str]:
-        """The lines below the header, many at a time, with uniform line ends and single separators."""
-        try:
-            with unzipped(path) as (content, _), io.TextIOWrapper(cast("IO[bytes]", content), self.encoding) as file:
-                for _line in range(self.skip):
-                    file.readline()
-                while text := file.read(CHUNK) + file.readline():
-                    yield _squeezed(_closed(text, file)) if self.sep == " " else text
-        except UnicodeError:
-            raise misencoded(path.name, self.encoding) from None
+    @classmethod
+    def of(cls, text: str, sep: str) -> "Head":
+        """Cut text into cells. A space stands for any run of spaces and tabs."""
+        reader = csv.reader(io.StringIO(squeezed(text) if sep == " " else text), delimiter=sep, skipinitialspace=True)
+        with _CELL_LIMIT:  # The limit is the whole process's, so it is put back.
+            limit = csv.field_size_limit(max(len(text), csv.field_size_limit()))
+            try:
+                found = [([cell.strip() for cell in row] or [""], reader.line_num) for row in reader]
+            finally:
+                csv.field_size_limit(limit)
+        return cls(sep, [row for row, _ in found], [end for _, end in found])
 
 
-def sniff(path: Path, options: ReadOptions, wanted: Collection[str]) -> tuple[Dialect, list[Row]]:
-    """Work out a file's dialect from its top. Also gives its first data rows."""
-    encoding, top, scale = read_top(path, options.encoding)
-    head = "".join(islice(io.StringIO(top), HEAD + (options.header_row or 0)))
-    require_text(head, path)
-    declared = _DECLARED.match(head)
-    if declared:
-        head = "\n" + head[declared.end() :]
-    if not re.search(r'[^\s,;|"]', head):
-        raise EmptyFileError(f"{path.name} is empty. It needs a header and some rows.")
-    if _is_one_named_column(head, options, path):
-        best = _Trial.of('"" ' + head, " ", 1, wanted, path)
-    else:
-        # The tab is always tried: where it does not occur, it stands for a file of one column.
-        seps = options.sep or (declared[1] if declared else [s for s in _SEPARATORS if s in head or s == "\t"])
-        trials = [_Trial.of(head, sep, options.header_row, wanted, path) for sep in seps]
-        best = max(trials, key=lambda trial: trial.merit(wanted))
-    if not options.header_row:
-        require_names(best.rows[best.header], f"line {best.header + 1} of {path.name}")
-    skip = best.ends[best.header]
-    rows = max(round((top.count("\n") + 1) * scale) - skip, 0)
-    return Dialect(encoding, best.sep, lay_out(best.rows, best.header), skip, rows), best.rows[best.header + 1 :]
+def cut_head(text: str, options: ReadOptions, wanted: Collection[str], name: str) -> Head:
+    """Cut the top of a file so that its header holds most of the wanted names, or else so that it is a table."""
+    if declared := _DECLARED.match(text):
+        text = "\n" + text[declared.end() :]
+    # Lines above a given header are not parsed, so that they may hold anything.
+    above = (options.header_row or 1) - 1
+    text = "\n" * above + "".join(text.split("\n", above)[above:])
+    if _is_one_named_column(text, options, name):
+        return Head.of('"" ' + text, " ")
+    if sep := options.sep or (declared and declared[1]):
+        return Head.of(text, sep)
+    heads = (Head.of(text, sep) for sep in dict.fromkeys([*_sniffed(text), " ", _NONE]))
+    return max(heads, key=lambda head: _merit(head, options, wanted))
 
 
-def _is_one_named_column(head: str, options: ReadOptions, path: Path) -> bool:
+def _sniffed(text: str) -> Iterator[str]:
+    """The sniffer's verdicts. A title or a note among a few lines defeats it, so it is shown several samples."""
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(_SEPARATORS)
+    lines = [line for line in re.sub('"[^"]*"|[\'"]', "x", text).split("\n") if re.search(f"[{_SEPARATORS}]", line)]
+    middle = lines[len(lines) // 2 :]
+    for sample in (middle[:4], lines[:4], middle[:1], lines[:1]):
+        with suppress(csv.Error):
+            yield sniffer.sniff("\n".join(sample), _SEPARATORS).delimiter
+
+
+def _merit(head: Head, options: ReadOptions, wanted: Collection[str]) -> tuple[int, bool, bool]:
+    """How many wanted names the header holds, whether it is on top of even rows, and whether both are split."""
+    if not (rows := list(filter(any, head.rows))):
+        return -1, False, False
+    at = 0 if options.header_row else find_header(rows, wanted)
+    names = options.names or rows[at]
+    width = commonest(map(len, rows[at + 1 :] or rows))
+    splits = len(names) > 1 and width > 1 and count_words(names) > 0
+    widths = (len(names), len(names) + 1) if head.sep == " " else (len(names),)  # One more for row names.
+    is_even = splits and at == 0 and {len(row) for row in rows[1:]} <= {width} and width in widths
+    if head.sep == " " and not is_even:  # With no numbers among them, these are phrases in one column.
+        splits &= any(count_words(row) < len(row) for row in rows[at + 1 :])
+    return count_wanted(names, wanted), is_even, splits or head.sep == _NONE
+
+
+def _is_one_named_column(text: str, options: ReadOptions, name: str) -> bool:
     """Whether this is one column beside row names, which would otherwise pass for one column of phrases."""
-    header, *lines = head.rstrip().split("\n")
-    if options.sep not in (None, " ") or options.header_row not in (None, 1):
+    header, *lines = text.rstrip().split("\n")
+    if options.sep not in (None, " ") or options.names or not re.fullmatch(r'"[^"]+"|[^\s",;|]+', header):
         return False
-    names = [match[1] for match in map(_NAMED_ROW.fullmatch, lines) if match]
-    if not (re.fullmatch(r'"[^"]+"|[^\s",;|]+', header) and 0 < len(set(names)) == len(lines)):
+    labels = [match[1] for match in map(_NAMED_ROW.fullmatch, lines) if match]
+    if not 0 < len(set(labels)) == len(lines):
         return False
-    if options.sep or (header[0] == '"' and all(name[0] == '"' for name in names)):
+    if options.sep or (header[0] == '"' and all(label[0] == '"' for label in labels)):
         return True
-    if names == [str(row + 1) for row in range(len(names))]:
+    if labels == [str(row + 1) for row in range(len(labels))]:
         raise DataError(
-            f"The lines of {path.name}, such as {lines[0]!r}, may or may not begin with a row number. "
+            f"The lines of {name}, such as {lines[0]!r}, may or may not begin with a row number. "
             "Pass sep=' ' to lk.read if they do, or sep=',' if each line is one cell."
         )
     return False
 
 
-def records(texts: Iterable[str], sep: str) -> Iterator[tuple[int, list[str]]]:
-    """Each row's cells, with the number of the line on which it ends."""
-    reader = csv.reader((line for text in texts for line in io.StringIO(text)), delimiter=sep, skipinitialspace=True)
-    try:
-        for row in reader:
-            yield reader.line_num, row or [""]
-    except csv.Error as error:
-        raise DataError(f"Cannot cut the file into cells ({error}). Look for an unclosed quote.") from None
-
-
-@dataclass(frozen=True, slots=True)
-class _Trial:
-    """The top of a file under one separator."""
-
-    sep: str
-    rows: list[Row]
-    ends: list[int]
-    header: int
-
-    @classmethod
-    def of(cls, head: str, sep: str, line: int | None, wanted: Collection[str], path: Path) -> "_Trial":
-        # Lines above a given header are not parsed, so that they may hold anything.
-        above = (line or 1) - 1
-        text = "\n" * above + "".join(head.split("\n", above)[above:])
-        found = list(records([_squeezed(text) if sep == " " else text], sep))
-        rows: list[Row] = [[cell.strip() for cell in row] for _, row in found]
-        header = chosen_header(rows, line, path.name) if line else find_header(rows, wanted)
-        return cls(sep, rows, [end for end, _ in found], header)
-
-    def merit(self, wanted: Collection[str]) -> tuple[int, bool, bool, bool, float]:
-        """Rank by the wanted names found, then by whether and how evenly the header and rows are split."""
-        names = self.rows[self.header]
-        filled = list(filter(any, self.rows))
-        lengths = list(map(len, filled))
-        usual = commonest(lengths)
-        splits = len(names) > 1 and usual > 1 and count_words(names) > 0
-        is_space = self.sep == " "
-        if is_space and self.header > 0:  # With no numbers, this is one column of phrases.
-            splits &= any(count_words(row) < len(row) for row in filled)
-        widths = (len(names), len(names) + 1) if is_space else (len(names),)  # One more for row names.
-        is_even = splits and self.header == 0 and set(lengths[1:]) <= {usual} and usual in widths
-        share = lengths.count(usual) / len(lengths)
-        return count_wanted(names, wanted), is_even, splits and not is_space, splits, share
-
-
-def _closed(text: str, rest: Iterable[str]) -> str:
-    """Add the lines that finish a quoted cell, if the text ends inside one."""
-    lines, is_open = islice(rest, HEAD), text.count('"') % 2
-    while is_open and (line := next(lines, "")):
-        text, is_open = text + line, line.count('"') % 2 == 0
-    return text
-
-
-def _squeezed(text: str) -> str:
+def squeezed(text: str) -> str:
     """Leave one space between cells and none around a line. Quoted text stays as it is."""
     parts = text.split('"')
     outside = re.sub("  +", " ", '"'.join(parts[::2]).replace("\t", " "))

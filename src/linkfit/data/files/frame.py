@@ -1,7 +1,7 @@
 """A whole file as a pandas frame."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,8 @@ def read(
     decimal: str | None = None,
     encoding: str | None = None,
     header_row: int | None = None,
+    names: Sequence[str] | None = None,
+    skip: int | None = None,
     date_order: str | None = None,
     missing: Collection[str] | None = None,
 ) -> pd.DataFrame:
@@ -30,18 +32,22 @@ def read(
     Parameters
     ----------
     path
-        A file of delimited text (plain or gzipped), a workbook, or a Parquet or Stata file. A glob or a
-        directory gives the rows of all its files, in the natural order of their names.
+        Delimited text (compressed or not), a workbook, or a Parquet, Stata, SPSS, SAS or R file. A glob or
+        a directory gives the rows of all its files, in the natural order of their names.
     sheet
-        A workbook's sheet, by name or by position from 1.
+        A workbook's sheet, by name or by position from 1, or the name of a frame in an R workspace.
     sep
         The character between cells. A space stands for any run of spaces and tabs.
     decimal : {".", ","}
         The decimal mark. The other one may set off thousands.
     encoding
-        The encoding of text that is not in UTF-8, UTF-16 or Windows-1252.
+        The encoding of text that is not in UTF-8 or UTF-16. Windows-1252 is assumed, with a warning.
     header_row
         The line that holds the column names, from 1.
+    names
+        The column names of a file that has no header. With `header_row`, they replace that row's.
+    skip
+        How many rows under the header are not data, such as units or a survey's questions.
     date_order : {"dmy", "mdy", "ymd"}
         How to read a date such as 01/02/2024.
     missing
@@ -52,19 +58,10 @@ def read(
     pandas.DataFrame
         Numbers, booleans, datetimes, text, and categoricals where the file declares them.
 
-    Raises
-    ------
-    DataError
-        If the file holds no table, or has a row that does not fit it.
-
     Warns
     -----
     DataWarning
         For each column left as text because it has a dirty cell or could be read in two ways.
-
-    Examples
-    --------
-    >>> lk.read("trial.csv", date_order="dmy", missing=["NA", "-999"])  # doctest: +SKIP
     """
     options = ReadOptions(
         sheet=sheet,
@@ -72,6 +69,8 @@ def read(
         decimal=decimal,
         encoding=encoding,
         header_row=header_row,
+        names=names,
+        skip=skip,
         date_order=date_order,
         missing=missing,
     )

@@ -1,44 +1,30 @@
-"""Finding the table among the rows of a text file or a sheet: its header, its columns and its end."""
+"""Finding the header among the top rows of a text file or a sheet, and naming the columns under it."""
 
-import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import accumulate, zip_longest
 
-import numpy as np
-
-from linkfit.arrays import Ints
-from linkfit.data.files.table import tidied
-from linkfit.data.source import fold_name
-from linkfit.errors import DataError, DataWarning, warn
+from linkfit.data.files.missing import missing_spellings
+from linkfit.data.files.options import ReadOptions
+from linkfit.data.files.table import count_wanted, tidied
+from linkfit.data.text import NEARLY_ALL, is_number
+from linkfit.errors import DataError
 
 # How many rows are searched for the header.
 HEAD = 100
-_TOTAL = r"(?:(?:grand )?totals?|sum|summe|gesamt|totale|totaal)(?: ?\(.*\))?:?"
-# The first filled cell of a row that may sum up the others, for Python and DuckDB alike.
-SUMMARY = rf"(?i){_TOTAL}|(?:mean|average|median|sd):?"
-_NUMERIC = re.compile(r"[-+]?[.,]?\d[-+\d.,:/ eE]*")
+# How many rows under the names may be more of the header, and how Qualtrics marks the last of them.
+_MORE_HEADERS = 3
+_QUALTRICS = '{"ImportId"'
 
 Row = Sequence[str]
 
 
 @dataclass(frozen=True, slots=True)
 class Layout:
-    """Where the table is.
+    """How many rows lie above the data, and each column's name and place in a row."""
 
-    Attributes
-    ----------
-    header
-        The header's place among the rows searched.
-    width
-        How many cells a data row has.
-    names, fields
-        Each column's name, and its place in a row. Row names and empty nameless columns are left out.
-    """
-
-    header: int
-    width: int
+    start: int
     names: tuple[str, ...]
     fields: tuple[int, ...]
 
@@ -50,7 +36,8 @@ def find_header(rows: Sequence[Row], wanted: Collection[str]) -> int:
     one that is as full as the data.
     """
     filled = {at: count for at, row in enumerate(rows) if (count := len(row) - row.count(""))}
-    usual, length = commonest(filled.values()), commonest(len(rows[at]) for at in filled)
+    usual = commonest(filled.values())
+    length = commonest(len(rows[at]) for at in filled)
     full = (at for at, count in filled.items() if usual <= count <= length and rows[at][0][:1] != "#")
     last = next(full, max(filled))
 
@@ -58,32 +45,106 @@ def find_header(rows: Sequence[Row], wanted: Collection[str]) -> int:
         row = rows[at]
         # The first cell does not count, since titles have one and headers over row names do not.
         cells = row if _lacks_corner(row, rows[at + 1 :]) else row[1:length]
-        is_wordy = count_words(row) == filled[at]
         is_note = filled[at] > length or row[0].startswith("# ")
         spans = any(cells) or filled[at] == usual
-        return count_wanted(row, wanted), count_words(cells), spans, is_wordy, not is_note
+        return count_wanted(row, wanted), count_words(cells), spans, _is_wordy(row), not is_note
 
     def is_candidate(at: int) -> bool:
         if at <= last:
-            return 2 * filled[at] >= usual or at == min(filled)
-        is_wordy = not any(map(_NUMERIC.fullmatch, filter(None, rows[at])))
-        return is_wordy and filled[at] >= usual - 1 and count_wanted(rows[at], wanted) > 0
+            return 2 * filled[at] >= usual or at == min(filled) or count_wanted(rows[at], wanted) > 1
+        return bool(wanted) and filled[at] >= usual - 1 and _is_wordy(rows[at]) and count_wanted(rows[at], wanted) > 0
 
     return max(filter(is_candidate, filled), key=merit)
 
 
-def lay_out(rows: Sequence[Row], header: int) -> Layout:
-    """Name the columns under a header."""
-    names = [tidied(" ".join(cell.splitlines())) for cell in rows[header]]
-    body = rows[header + 1 :]
-    if _lacks_corner(names, body):
-        names.insert(0, "")
-    used = [any(column) for column in zip_longest(names, *body, fillvalue="")]
-    fields = [at for at in range(len(names)) if used[at]]
+def lay_out(rows: Sequence[Row], options: ReadOptions, wanted: Collection[str], where: str) -> Layout:
+    """Find the table among the top rows of `where`, which are of trimmed cells."""
+    names, start = _header(rows, options, wanted, where)
+    absent = missing_spellings(options.missing)
+    skip = _more_headers(names, rows[start:], absent, where) if options.skip is None else options.skip
+    body = rows[start + skip :]
+    if options.names is None and _lacks_corner(names, body):
+        names = ["", *names]
+    fields = [at for at, column in enumerate(zip_longest(names, *body)) if at < len(names) and any(column)]
     if not names[fields[0]]:
         del fields[0]  # Row names, as R and pandas write them.
-    named = tuple(names[at] or f"column{at + 1}" for at in fields)
-    return Layout(header, fields[-1] + 1, named, tuple(fields))
+    named = (tidied(" ".join(names[at].splitlines())) or f"column{at + 1}" for at in fields)
+    return Layout(start + skip, tuple(named), tuple(fields))
+
+
+def _header(rows: Sequence[Row], options: ReadOptions, wanted: Collection[str], where: str) -> tuple[Row, int]:
+    """The names, and how many rows there are down to the last that holds them."""
+    if (line := options.header_row) and not (line <= len(rows) and any(rows[line - 1])):
+        raise DataError(f"header_row is {line}, but {where} has nothing there.")
+    if options.names is not None:
+        below = [row for row in rows[(line or 0) + (options.skip or 0) :] if any(row)]
+        count = commonest([max(at for at, cell in enumerate(row) if cell) + 1 for row in below] or [0])
+        if below and not count <= len(options.names) <= max(map(len, below)):
+            raise DataError(f"names has {len(options.names)}, but {where} has {count} columns. Give one name for each.")
+        return options.names, line or 0
+    if line:
+        return rows[line - 1], line
+    at = find_header(rows, wanted)
+    if not count_words(rows[at]):
+        raise DataError(
+            f"Found no column names: row {at + 1} of {where} holds only numbers. Pass names= to lk.read, "
+            "or header_row= if those are the names."
+        )
+    if not options.skip and _continues(rows[at], rows[at + 1 :], wanted):
+        at += 1
+    return _joined(rows[at - 1] if at else (), rows[at]), at + 1
+
+
+def _continues(header: Row, below: Sequence[Row], wanted: Collection[str]) -> bool:
+    """Whether the next row names columns that the header leaves nameless, as under a heading that spans several."""
+    if not below or len(below[0]) != len(header) or not _is_wordy(below[0]):
+        return False
+    gaps = [at for at, name in enumerate(header) if below[0][at] and not name and any(header[:at])]
+    cells = ([row[at] for row in below[1:] if at < len(row)] for at in gaps)
+    return any(map(_are_values, cells)) or count_wanted([below[0][at] for at in gaps], wanted) > 0
+
+
+def _joined(upper: Row, lower: Row) -> Row:
+    """Names from two rows. The upper one fills the gaps of the lower, and tells apart the names that it repeats."""
+    if len(upper) != len(lower) or count_words(upper) < 2:
+        return lower
+    times = Counter(filter(None, lower))
+    headings: Iterable[str] = accumulate(upper, lambda left, cell: cell or left)
+    return [
+        f"{heading}_{name}" if heading and times[name] > 1 else name or above
+        for heading, above, name in zip(headings, upper, lower, strict=True)
+    ]
+
+
+def _more_headers(names: Row, body: Sequence[Row], absent: Row, where: str) -> int:
+    """How many rows under the names are surely more of the header. Rows that may be are refused."""
+    top = body[:_MORE_HEADERS]
+    if top and list(top[0]) == list(names):
+        return 1
+    if marked := [at + 1 for at, row in enumerate(top) if any(cell.startswith(_QUALTRICS) for cell in row)]:
+        return marked[-1]
+    count = next((at for at, row in enumerate(top) if not _is_heading(row, body[at + 1 :], absent)), len(top))
+    if count:
+        raise DataError(
+            f"The row of {where} that has {max(top[0], key=len)[:60]!r} is unlike the data below it. If it is part "
+            f"of the header, such as units or questions, pass skip={count} to lk.read. If it is data, pass skip=0."
+        )
+    return 0
+
+
+def _is_heading(row: Row, below: Sequence[Row], absent: Row) -> bool:
+    """Whether a row has only words that never recur, in several columns of numbers or of a few levels."""
+    if not _is_wordy(row):
+        return False
+    strangers = 0
+    for word, *cells in zip_longest(row, *below, fillvalue=""):
+        if word not in absent:
+            present = [cell for cell in cells if cell not in absent]
+            if word in present:
+                return False
+            if _are_values(present) or len(present) > 4 * len(set(present)):
+                strangers += 1
+    return strangers > 1
 
 
 def _lacks_corner(names: Row, below: Sequence[Row]) -> bool:
@@ -92,56 +153,29 @@ def _lacks_corner(names: Row, below: Sequence[Row]) -> bool:
     if len(names) < 2 or {len(row) for row in body} != {len(names) + 1} or not any(row[-1] for row in body):
         return False
     labels = {row[0] for row in body}
-    return len(labels) == len(body) and all(label.isdigit() or count_words([label]) for label in labels)
+    return len(labels) == len(body) and all(label.isdigit() or _is_word(label) for label in labels)
 
 
-def chosen_header(rows: Sequence[Row], line: int, where: str) -> int:
-    """The place of the header that the user gave by its number."""
-    if line > len(rows) or not any(rows[line - 1]):
-        raise DataError(f"header_row is {line}, but {where} has nothing there.")
-    return line - 1
+def _is_word(cell: str) -> bool:
+    """Whether a cell could be a name, unlike a number, an amount or a date."""
+    if any(map(str.isalpha, cell)):
+        return not is_number(cell)
+    return bool(cell) and not any(map(str.isdigit, cell))
 
 
-def require_names(row: Row, place: str) -> None:
-    """Refuse to take a row of numbers for the header."""
-    if not count_words(row):
-        raise DataError(
-            f"Found no column names: {place} holds only numbers. Add a header, or pass header_row= to lk.read."
-        )
+def _is_wordy(row: Row) -> bool:
+    return all(map(_is_word, filter(None, row)))
 
 
-def filled_rows(count: int, odd: Mapping[int, str]) -> Ints:
-    """The rows that are not blank, given the `odd` ones as for `data_rows`."""
-    return np.delete(np.arange(count), [row for row, label in odd.items() if not label])
-
-
-def data_rows(
-    count: int, odd: Mapping[int, str], place: Callable[[int], str], earlier: Mapping[str, int] | None = None
-) -> Ints:
-    """The rows that are data, given the `odd` ones: blank (""), or with a first cell that fits `SUMMARY`.
-
-    A label that occurs twice is a level. A single total at the foot is left out, with a warning.
-    `earlier` counts the labels of rows above these.
-    """
-    rows = filled_rows(count, odd)
-    times = Counter(odd.values()) + Counter(earlier)
-    while rows.size and re.fullmatch(_TOTAL, label := odd.get(rows[-1], ""), re.I) and times[label] == 1:
-        warn(DataWarning(f"Left out {place(rows[-1])}, which is a row of totals ({label!r})."))
-        rows = rows[:-1]
-    for row in rows[-5:]:
-        if row in odd and times[odd[row]] == 1:
-            warn(DataWarning(f"Read {place(row)} ({odd[row]!r}) as data. If it is a summary, delete it."))
-    return rows
-
-
-def count_wanted(row: Row, wanted: Collection[str]) -> int:
-    """How many of the wanted names are in a row."""
-    return len(set(map(fold_name, wanted)).intersection(map(fold_name, row))) if wanted else 0
+def _are_values(cells: Row) -> bool:
+    """Whether some cells are filled, and nearly none of those with a word."""
+    filled = list(filter(None, cells))
+    return bool(filled) and count_words(filled) <= (1 - NEARLY_ALL) * len(filled)
 
 
 def count_words(cells: Row) -> int:
-    """How many cells hold something other than a number or a date."""
-    return sum(bool(cell) and not _NUMERIC.fullmatch(cell) for cell in cells)
+    """How many cells could be names."""
+    return sum(map(_is_word, cells))
 
 
 def commonest(sizes: Iterable[int]) -> int:

@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from linkfit.arrays import Mask
-from linkfit.data.columns import Numbers
+from linkfit.data.columns import Column, Factor, Numbers
+from linkfit.data.files.table import Strings, tidied_factor
 from linkfit.errors import DataWarning, warn
 
 # These are what programs write for a missing value, so they mean it in text too.
@@ -17,50 +20,37 @@ _ANYWHERE = (
 )
 # These could be real levels, but cannot be numbers, dates or flags.
 _OUTSIDE_TEXT = (".", "..", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "?", "n.a.", "NaT", "missing")
-_CODE = re.compile(r"[A-Z]{2,5}")
-_NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
+# The user's spellings, or None for the usual ones. Empty cells always count.
+_Given = Collection[str] | None
 
 
-@dataclass(frozen=True, slots=True)
-class Missing:
-    """The user's spellings of a missing value, or None for the usual ones. Empty cells always count."""
-
-    given: Collection[str] | None
-
-    @property
-    def pattern(self) -> str:
-        """Matches a missing number, date or flag, in Python and in DuckDB alike."""
-        if self.given is None:
-            return "(?i)" + _any_of((*_ANYWHERE, *_OUTSIDE_TEXT))
-        return _any_of(self.given)
-
-    def among(self, spellings: Sequence[str]) -> Mask:
-        """Which spellings are missing, in a column that is not text."""
-        return np.fromiter(map(bool, map(re.compile(self.pattern).fullmatch, spellings)), dtype=bool)
-
-    def in_text(self, name: str, spellings: Sequence[str]) -> Sequence[str]:
-        """The spellings that are missing in a column of text. Warns where NA may well be a level."""
-        if self.given is not None:
-            return tuple(self.given)
-        others = set(spellings) - {"", "NA"}
-        if "NA" in spellings and others and all(map(_CODE.fullmatch, others)):
-            warn(
-                DataWarning(
-                    f"'NA' in column {name!r} is read as missing, but it looks like the codes beside it, "
-                    f"such as {min(others)!r}. Pass missing='' to lk.read to keep it, or missing='NA' to confirm."
-                )
-            )
-        return _ANYWHERE
-
-    def applied(self, column: Numbers) -> Numbers:
-        """Blank the numbers that the user gave as codes, so that '-999' covers -999.0 too."""
-        codes = [float(each.replace(",", ".")) for each in self.given or () if _NUMBER.fullmatch(each)]
-        if not codes or not (coded := np.isin(column.values, codes)).any():
-            return column
-        return Numbers(np.where(coded, np.nan, column.values))
+def missing_spellings(given: _Given) -> tuple[str, ...]:
+    """The spellings that are missing in a column that is not text."""
+    return ("", *_ANYWHERE, *_OUTSIDE_TEXT) if given is None else ("", *given)
 
 
-def _any_of(spellings: Collection[str]) -> str:
-    # Not re.escape, which also escapes spaces.
-    escaped = (re.sub(r"[\\.^$*+?()\[\]{}|]", r"\\\g<0>", each) for each in spellings)
-    return f" *(?:{'|'.join(escaped)})? *"
+def is_missing(cells: Strings, given: _Given) -> Mask:
+    """Which cells have one of those spellings. The usual ones may be in any letter case."""
+    fold = pc.ascii_lower if given is None else lambda strings: strings
+    return np.asarray(pc.is_in(fold(cells), fold(pa.array(missing_spellings(given)))))
+
+
+def missing_in_text(name: str, levels: Sequence[str], given: _Given) -> Collection[str]:
+    """The spellings that are missing in a column of text. Warns where NA may well be a level."""
+    others = set(levels) - {"", "NA"}
+    if given is None and "NA" in levels and others and all(re.fullmatch("[A-Z]{2,5}", other) for other in others):
+        doubt = f"'NA' in column {name!r} is read as missing, but looks like the codes beside it ({min(others)!r})"
+        warn(DataWarning(f"{doubt}. Pass missing='' to lk.read to keep it, or missing='NA' to confirm."))
+    return _ANYWHERE if given is None else given
+
+
+def blanked(column: Column, given: _Given) -> Column:
+    """A column less the levels and numbers that the user gave, so that '-999' covers -999.0 too."""
+    if isinstance(column, Factor):
+        return tidied_factor(column, given or ())
+    if not given or type(column) is not Numbers:
+        return column
+    # A code is rounded as the column is, or -99.9 would miss its single-precision self.
+    codes = np.asarray(pd.to_numeric([each.replace(",", ".") for each in given], errors="coerce"))
+    coded = np.isin(column.values, codes.astype(np.float32) if column.values.dtype == np.float32 else codes)
+    return Numbers(np.where(coded, np.nan, column.values)) if coded.any() else column

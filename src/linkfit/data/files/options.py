@@ -1,9 +1,25 @@
 """What a user can say about a file when the file itself does not tell."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
-from linkfit.errors import LinkfitError, check_choice
+from linkfit.errors import LinkfitError
+
+# What each option must be, unless it is None.
+_RULES: dict[str, tuple[str, Callable[[Any], object]]] = {
+    "sheet": ("a name or a position from 1", lambda value: type(value) is str or (type(value) is int and value > 0)),
+    "sep": ("one character, such as ';', '\\t' or ' '", lambda value: re.fullmatch(r'[^\w"\r\n\0]|_', value)),
+    "decimal": ("'.' or ','", lambda value: value in (".", ",")),
+    "encoding": ("a name such as 'cp1250'", "a".encode),
+    "header_row": ("a line number from 1", lambda value: type(value) is int and value > 0),
+    "names": ("a list of strings", any),
+    "skip": ("a number of rows", lambda value: type(value) is int and value >= 0),
+    "date_order": ("'dmy', 'mdy' or 'ymd'", lambda value: value in ("dmy", "mdy", "ymd")),
+    "missing": ("a list of strings, such as ['NA', '-999']", lambda value: isinstance(value, tuple)),
+}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -15,43 +31,19 @@ class ReadOptions:
     decimal: str | None = None
     encoding: str | None = None
     header_row: int | None = None
+    names: Sequence[str] | None = None
+    skip: int | None = None
     date_order: str | None = None
     missing: Collection[str] | None = None
 
     def __post_init__(self) -> None:
-        if not (self.sheet is None or isinstance(self.sheet, str) or _is_count(self.sheet)):
-            raise LinkfitError(f"sheet must be a name or a position from 1, not {self.sheet!r}.")
-        if not (self.sep is None or _is_separator(self.sep)):
-            raise LinkfitError(f"sep must be one character, such as ';', '\\t' or ' ', not {self.sep!r}.")
-        if not (self.header_row is None or _is_count(self.header_row)):
-            raise LinkfitError(f"header_row must be a line number from 1, not {self.header_row!r}.")
-        if self.decimal is not None:
-            check_choice("decimal", self.decimal, (".", ","))
-        if self.date_order is not None:
-            check_choice("date_order", self.date_order, ("dmy", "mdy", "ymd"))
-        if self.encoding is not None:
-            _check_encoding(self.encoding)
-        if self.missing is not None:
-            object.__setattr__(self, "missing", _spellings(self.missing))
-
-
-def _is_count(value: object) -> bool:
-    return type(value) is int and value >= 1
-
-
-def _is_separator(value: object) -> bool:
-    return isinstance(value, str) and len(value) == 1 and not value.isalnum() and value not in '"\r\n\0'
-
-
-def _check_encoding(encoding: str) -> None:
-    try:
-        "a".encode(encoding)
-    except (LookupError, TypeError, ValueError):
-        raise LinkfitError(f"Unknown encoding {encoding!r}. Give a name such as 'cp1250'.") from None
-
-
-def _spellings(missing: object) -> tuple[str, ...]:
-    spellings = [missing] if isinstance(missing, str) else missing
-    if not isinstance(spellings, Collection) or not all(isinstance(each, str) for each in spellings):
-        raise LinkfitError(f"missing must be a list of strings, such as ['NA', '-999'], not {missing!r}.")
-    return tuple(each.strip() for each in spellings)
+        for option, (rule, holds) in _RULES.items():
+            if (value := getattr(self, option)) is None:
+                continue
+            with suppress(LookupError, TypeError, ValueError):
+                if option in ("names", "missing"):
+                    strings = tuple(map(str.strip, [value] if isinstance(value, str) else value))
+                    object.__setattr__(self, option, strings)
+                if holds(getattr(self, option)):
+                    continue
+            raise LinkfitError(f"{option} must be {rule}, not {value!r}.")

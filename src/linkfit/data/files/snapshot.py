@@ -1,45 +1,45 @@
 """One file of any format, which notices when it changes."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
-from typing import cast
 
-from linkfit.data.columns import Numbers
-from linkfit.data.files.delimited import Delimited
-from linkfit.data.files.dialect import EmptyFileError
-from linkfit.data.files.missing import Missing
+from linkfit.data.files.content import read_top
+from linkfit.data.files.delimited import open_delimited
+from linkfit.data.files.labelled import kind_of, open_labelled
+from linkfit.data.files.missing import blanked
 from linkfit.data.files.options import ReadOptions
+from linkfit.data.files.parquet import open_parquet
 from linkfit.data.files.paths import explained
-from linkfit.data.files.stata import Stata
-from linkfit.data.files.table import BatchedTable, Piece, Table
-from linkfit.data.files.workbook import Workbook
+from linkfit.data.files.rdata import open_rdata
+from linkfit.data.files.table import FileTable, Piece
+from linkfit.data.files.workbook import open_workbook
 from linkfit.errors import DataError
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_R = re.compile(rb"RD[AX][23]\n|X\n\0\0\0|\xfd7zXZ")
 
 
 class Snapshot:
-    """A file as it was when opened. One that is not `alone` may be empty, and then has no `table`."""
+    """A file as it was when opened. An empty one has no `table`. Errors name the folder unless it is `alone`."""
 
     def __init__(self, path: Path, options: ReadOptions, wanted: Collection[str], *, alone: bool) -> None:
         self.path = path
-        self.table: Table | None = None
         self._alone = alone
-        self._missing = Missing(options.missing)
+        self._missing = options.missing
         with explained(path):
             self._stamp = _stamp(path)
-        with self._watched(), suppress(*([] if alone else [EmptyFileError])):
+        with self._watched():
             self.table = _open_table(path, options, wanted)
 
     def pieces(self, columns: Sequence[int], size: int | None) -> Iterator[Piece]:
         """Decode some columns, whole or for at most `size` rows at a time. No piece is empty."""
         with self._watched():
-            table = cast("BatchedTable", self.table)
-            for count, found in table.batches(columns, size) if size else [table.load(columns)]:
+            for count, found in self.table.pieces(columns, size) if self.table else ():
                 self.require_unchanged()
                 if count:
-                    yield count, [self._missing.applied(each) if type(each) is Numbers else each for each in found]
+                    yield count, [blanked(column, self._missing) for column in found]
 
     def require_unchanged(self) -> None:
         """Refuse to go on with a file that is no longer the one that was opened."""
@@ -54,27 +54,27 @@ class Snapshot:
                 yield
         except DataError as error:
             self.require_unchanged()  # A change explains any other fault.
-            if self._alone:
-                raise
-            raise DataError(f"In {self.path.parent}: {error}") from None
+            raise DataError(str(error) if self._alone else f"In {self.path.parent}: {error}") from None
 
 
-def _open_table(path: Path, options: ReadOptions, wanted: Collection[str]) -> Table:
+def _open_table(path: Path, options: ReadOptions, wanted: Collection[str]) -> FileTable | None:
     """Choose the reader by the first bytes, since a file's extension often misleads."""
-    with path.open("rb") as file:
-        start = file.read(16)
+    top, _ = read_top(path, 100)
     suffix = path.suffix.lower()
-    if start.startswith(_WORKBOOKS):
-        return Workbook.open(path, options, wanted)
-    if options.sheet is not None:
+    if top.startswith(_WORKBOOKS):
+        return open_workbook(path, options, wanted)
+    is_r = _R.match(top) or suffix in (".rds", ".rda", ".rdata")
+    is_parquet = top.startswith(b"PAR1\x15") or suffix == ".parquet"
+    kind = kind_of(top, suffix)
+    if options.sheet is not None and not is_r:
         raise DataError(f"{path.name} is not a workbook, so it has no sheets. Leave out sheet=.")
-    if start.startswith(b"PAR1\x15") or suffix == ".parquet":
-        from linkfit.data.files.parquet import Parquet
-
-        return Parquet.open(path, options)
-    if start.startswith(b"<stata_dta>") or suffix == ".dta":
-        return Stata.open(path, options)
-    return Delimited.open(path, options, wanted)
+    if not (is_r or is_parquet or kind):
+        return open_delimited(path, options, wanted)
+    if options.names is not None or options.skip:
+        raise DataError(f"{path.name} stores its names apart from its rows. Leave out names= and skip=.")
+    if kind:
+        return open_labelled(path, kind, options)
+    return open_parquet(path) if is_parquet else open_rdata(path, options, wanted)
 
 
 def _stamp(path: Path) -> tuple[int, int]:

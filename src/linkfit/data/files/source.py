@@ -3,21 +3,16 @@
 import os
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
 from copy import copy
 from pathlib import Path
-from typing import IO, cast
 
-import numpy as np
 import pandas as pd
 
 from linkfit.data.columns import Column, Dates, Durations, Factor, Flags, Numbers, concatenate, is_blank
-from linkfit.data.files.encoding import CHUNK
 from linkfit.data.files.options import ReadOptions
 from linkfit.data.files.paths import find_files
-from linkfit.data.files.scratch import private_copy
 from linkfit.data.files.snapshot import Snapshot
-from linkfit.data.files.table import BatchedTable, Piece
+from linkfit.data.files.table import Piece
 from linkfit.data.source import batch_rows, fold_name
 from linkfit.errors import DataError, listing
 
@@ -36,10 +31,10 @@ class FileSource:
         self._columns: dict[int, Column] = {}
         self._count = 0
         self._is_whole = True
-        self._models: dict[int, tuple[Column, Path]] = {}
+        self._kinds: dict[int, tuple[str, str | None, Path]] = {}
         headers = [(file, file.table.names) for file in files if file.table]
         if not headers:
-            raise DataError(f"Every file of {title} is empty. They need a header and some rows.")
+            raise DataError(f"{title} is empty. It needs a header and some rows.")
         first, self.names = headers[0]
         self._places = [(file, _places(self.names, first.path, names, file.path)) for file, names in headers]
 
@@ -77,29 +72,31 @@ class FileSource:
             for count, found in file.pieces([places[at] for at in columns], size):
                 for at, column in zip(columns, found, strict=True):
                     if not is_blank(column):
-                        if at not in self._models:
-                            self._models[at] = _kind_of(column), file.path
-                        _require_alike(self.names[at], *self._models[at], column, file.path)
+                        self._require_alike(at, column, file.path)
                 rows += count
                 yield count, found
         self._require_unchanged()
         if not rows and self._is_whole:
             raise DataError(f"{self._title} has a header but no rows. Check that it was saved whole.")
 
+    def _require_alike(self, at: int, column: Column, path: Path) -> None:
+        kind = _KINDS[type(column)]
+        doubt = column.doubt if isinstance(column, Factor) else None
+        first_kind, first_doubt, first = self._kinds.setdefault(at, (kind, doubt, path))
+        if kind != first_kind:
+            advice = doubt or first_doubt or "Give it one kind in every file."
+            raise DataError(f"Column {self.names[at]!r} holds {kind} in {path}, but {first_kind} in {first}. {advice}")
+
     def _require_unchanged(self) -> None:
         for file in self._files:
             file.require_unchanged()
 
-
-class BatchedFileSource(FileSource):
-    """Parquet or delimited text, which can also be read piece by piece."""
-
     @property
     def rows_estimate(self) -> int:
-        """Roughly how many rows there are."""
-        return sum(cast("BatchedTable", file.table).rows_estimate for file, _ in self._places)
+        """Roughly how many rows there are in the files that can be read piece by piece."""
+        return sum(file.table.rows_estimate for file in self._files if file.table)
 
-    def by_file(self) -> list["BatchedFileSource"]:
+    def by_file(self) -> list["FileSource"]:
         """A source for each file alone, which may have no rows."""
         # The first rows settle each column's kind, since the parts cannot compare notes.
         next(self._pass(self._expected(), _FIRST_ROWS))
@@ -118,45 +115,14 @@ class BatchedFileSource(FileSource):
 def open_file(
     path: str | os.PathLike[str], options: ReadOptions = _WORK_IT_OUT, wanted: Collection[str] = ()
 ) -> FileSource:
-    """Open a file, or several as one table, as a source of columns.
+    """Open a file, or those of a glob or a directory as one table.
 
-    Parameters
-    ----------
-    path
-        A file of delimited text (plain or gzipped), a workbook, a Parquet or Stata file, or a glob or a
-        directory of such files.
-    options
-        What the files cannot tell by themselves.
-    wanted
-        Names that the caller expects, which help to find the sheet, the separator and the header.
-
-    Raises
-    ------
-    DataError
-        If there is no such file, it holds no table, or the files disagree on their columns.
+    The `wanted` names are those that the caller expects. They help to find the sheet and the header.
     """
     paths = find_files(os.fspath(path))
     alone = len(paths) == 1
     files = [Snapshot(each, options, wanted, alone=alone) for each in paths]
-    is_batched = all(hasattr(file.table, "batches") for file in files if file.table)
-    return (BatchedFileSource if is_batched else FileSource)(paths[0].name if alone else str(path), files, wanted)
-
-
-@contextmanager
-def open_stream(
-    stream: IO[bytes], options: ReadOptions = _WORK_IT_OUT, wanted: Collection[str] = ()
-) -> Iterator[FileSource]:
-    """Open standard input, by way of a private temporary file that lasts as long as the `with` block.
-
-    Parameters
-    ----------
-    stream
-        The bytes of a file in any format.
-    options, wanted
-        As for `open_file`.
-    """
-    with private_copy("standard input", iter(lambda: stream.read(CHUNK), b"")) as path:
-        yield open_file(path, options, wanted)
+    return FileSource(paths[0].name if alone else str(path), files, wanted)
 
 
 def _places(names: Sequence[str], first: Path, others: Sequence[str], other: Path) -> list[int]:
@@ -167,17 +133,3 @@ def _places(names: Sequence[str], first: Path, others: Sequence[str], other: Pat
         raise DataError(f"{other} {' and '.join(faults)}, unlike {first}. Give every file the same columns.")
     ours, theirs = (sorted(range(len(names)), key=header.__getitem__) for header in (names, others))
     return [place for _, place in sorted(zip(ours, theirs, strict=True))]
-
-
-def _kind_of(column: Column) -> Column:
-    """A column of the same kind that holds on to no values."""
-    return Factor(np.empty(0, int), (), doubt=column.doubt) if isinstance(column, Factor) else type(column)(np.empty(0))
-
-
-def _require_alike(name: str, model: Column, first: Path, column: Column, other: Path) -> None:
-    if type(column) is not type(model):
-        doubts = (f" {each.doubt}" for each in (column, model) if isinstance(each, Factor) and each.doubt)
-        raise DataError(
-            f"Column {name!r} holds {_KINDS[type(column)]} in {other}, but {_KINDS[type(model)]} in {first}."
-            + next(doubts, " Give it one kind in every file.")
-        )

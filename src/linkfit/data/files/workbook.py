@@ -1,155 +1,109 @@
 """Reading a sheet of a workbook through calamine."""
 
 import datetime as dt
-import re
+import zipfile
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING
+from xml.etree import ElementTree
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
-from linkfit.arrays import Ints
-from linkfit.data.columns import Column
-from linkfit.data.files.cells import Conventions, Reading
-from linkfit.data.files.layout import (
-    HEAD,
-    SUMMARY,
-    Layout,
-    Row,
-    chosen_header,
-    count_wanted,
-    data_rows,
-    find_header,
-    lay_out,
-    require_names,
-)
-from linkfit.data.files.missing import Missing
+from linkfit.data.files.grid import Grid
+from linkfit.data.files.layout import HEAD, Row, lay_out
 from linkfit.data.files.numbers import Marks
 from linkfit.data.files.options import ReadOptions
-from linkfit.data.files.table import distinct
-from linkfit.errors import DataError, DataWarning, listing, suggestion, warn
-
-if TYPE_CHECKING:
-    from python_calamine import CalamineWorkbook
+from linkfit.data.files.table import FileTable, best_table, count_wanted, table_named
+from linkfit.errors import DataError
 
 _DAY = dt.timedelta(days=1)
+_ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+# The first and the last cell of a merged range, each as its row and column from 0.
+_Range = tuple[tuple[int, int], tuple[int, int]]
 
 
-@dataclass(frozen=True, slots=True)
-class Workbook:
-    """The cells under a sheet's header. A sheet can only be parsed whole, so they are kept."""
-
-    where: str
-    layout: Layout
-    cells: NDArray[np.object_]
-    rows: Ints
-    conventions: Conventions
-    decimal: str
-
-    @classmethod
-    def open(cls, path: Path, options: ReadOptions, wanted: Collection[str]) -> "Workbook":
-        """Choose the sheet and find its table."""
-        sheet, cells = _read_sheet(path, options, wanted)
-        where = f"sheet {sheet!r} of {path.name}"
-        head = _head(cells, options)
-        if options.header_row:
-            header = chosen_header(head, options.header_row, where)
-        else:
-            header = find_header(head, wanted)
-            require_names(head[header], f"row {header + 1} of {where}")
-        body = cells[header + 1 :]
-        firsts = (next(filter(None, map(str.strip, map(str, row))), "") for row in body)
-        odd = {at: first for at, first in enumerate(firsts) if not first or re.fullmatch(SUMMARY, first)}
-        rows = data_rows(len(body), odd, lambda at: f"row {header + at + 2} of {where}") + header + 1
-        # Stored numbers have no decimal mark, so only text can show one.
-        typed = (cell for row in body[:HEAD] for cell in row if isinstance(cell, str))
-        marks = Marks.of(typed, options.decimal, None)
-        conventions = Conventions(marks, Missing(options.missing), options.date_order)
-        return cls(where, lay_out(head, header), cells, rows, conventions, options.decimal or ".")
-
-    @property
-    def names(self) -> Sequence[str]:
-        """The column names, in order."""
-        return self.layout.names
-
-    def load(self, columns: Sequence[int]) -> tuple[int, list[Column]]:
-        """Count the rows and decode some columns."""
-        return len(self.rows), [self._column(at) for at in columns]
-
-    def _column(self, at: int) -> Column:
-        cells = self.cells[self.rows, self.layout.fields[at]]
-        text = np.array([_spelled(cell, self.decimal) for cell in cells], dtype=object)
-        return Reading(self.names[at], self.conventions).decode(*distinct(text), self._place)
-
-    def _place(self, row: int) -> str:
-        return f"row {self.rows[row] + 1} of {self.where}"
+def open_workbook(path: Path, options: ReadOptions, wanted: Collection[str]) -> FileTable:
+    """Choose the sheet and find its table. A sheet can only be parsed whole, so its cells are kept."""
+    name, cells, merged = _read_sheet(path, options, wanted)
+    where = f"sheet {name!r} of {path.name}"
+    layout = lay_out(_head(cells, options), options, wanted, where)
+    for (top, left), (bottom, right) in merged:
+        if layout.start <= top < len(cells) and left < cells.shape[1]:
+            # A heading or a note across a row of its own is no value of the columns that it covers.
+            last = right if np.count_nonzero(cells[top] != "") > 1 else left
+            cells[top : bottom + 1, left : last + 1] = cells[top, left]
+    body = cells[layout.start :]
+    texts = [pa.array([_spelled(cell, options.decimal or ".") for cell in column], pa.string()) for column in body.T]
+    table = pa.table([*texts, np.arange(len(body)) + layout.start + 1], [*map(str, range(len(texts))), "row"])
+    # Stored numbers have no decimal mark, so only text can show one.
+    marks = Marks.of((cell for row in body[:HEAD] for cell in row if isinstance(cell, str)), options.decimal, None)
+    as_text = frozenset(at for at, column in enumerate(body.T) if all(isinstance(cell, str) for cell in column))
+    grid = Grid(partial(iter, [table]), layout, marks, options, "row", where, as_text)
+    return FileTable(layout.names, grid.pieces)
 
 
-def _read_sheet(path: Path, options: ReadOptions, wanted: Collection[str]) -> tuple[str, NDArray[np.object_]]:
-    """The chosen sheet, or else the first of those that hold most of the wanted names."""
-    from python_calamine import CalamineError, CalamineWorkbook
+def _read_sheet(
+    path: Path, options: ReadOptions, wanted: Collection[str]
+) -> tuple[str, NDArray[np.object_], Sequence[_Range]]:
+    """The name, cells and merged ranges of the chosen sheet, or else of the one with most of the wanted names."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     try:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-            sheets = dict(_filled_sheets(book, _sheet_names(book, options.sheet, path)))
+            file.seek(0)
+            is_ods = b"opendocument" in file.read(100)
+            shown = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
+            names = [each.name for each in book.sheets_metadata if (each.typ, each.visible) == shown]
+            names = [table_named(options.sheet, book.sheet_names, path.name)] if options.sheet else names
+            sheets = {name: book.get_sheet_by_name(name, load_merged_cells=not is_ods) for name in names}
+            cells = {name: np.array(each.to_python(skip_empty_area=False), object) for name, each in sheets.items()}
     except CalamineError as error:
         raise DataError(f"Cannot read {path.name} as a workbook ({error}). Save it as xlsx or CSV.") from None
-    if not sheets:
+    heads = {name: _head(each, options) for name, each in cells.items()}
+    merits = {name: _merit(head, wanted) for name, head in heads.items() if any(map(any, head))}
+    if not merits:
         which = path.name if options.sheet is None else f"Sheet {options.sheet!r} of {path.name}"
         raise DataError(f"{which} is empty. It needs a header and some rows.")
-    merits = {name: _merit(_head(cells, options), wanted) for name, cells in sheets.items()}
-    first, *rivals = (name for name in sheets if merits[name] == max(merits.values()))
-    if rivals:
-        others = listing(map(repr, rivals))
-        warn(
-            DataWarning(
-                f"Read sheet {first!r} of {path.name}, which also has {others}. To choose, pass sheet= to lk.read."
-            )
-        )
-    return first, sheets[first]
+    name = best_table(merits, "sheet", path.name)
+    return name, cells[name], list(_ods_ranges(path, name)) if is_ods else sheets[name].merged_cell_ranges or []
 
 
 def _merit(head: list[Row], wanted: Collection[str]) -> tuple[int, bool]:
-    """How many wanted names a sheet has in one row, and whether it is more than a list of notes."""
-    return max(count_wanted(row, wanted) for row in head), sum(sum(map(bool, row)) > 1 for row in head) > 1
+    """How many wanted names a sheet has in two adjacent rows, and whether it is more than a list of notes."""
+    found = max(count_wanted([*upper, *lower], wanted) for upper, lower in pairwise([*head, []]))
+    return found, sum(sum(map(bool, row)) > 1 for row in head) > 1
 
 
-def _sheet_names(book: "CalamineWorkbook", sheet: str | int | None, path: Path) -> list[str]:
-    from python_calamine import SheetTypeEnum, SheetVisibleEnum
-
-    names = book.sheet_names
-    if sheet is None:
-        shown = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
-        return [each.name for each in book.sheets_metadata if (each.typ, each.visible) == shown]
-    if sheet in names:
-        return [str(sheet)]
-    if str(sheet).isdecimal() and 1 <= int(sheet) <= len(names):
-        return [names[int(sheet) - 1]]
-    raise DataError(f"{path.name} has no sheet {sheet!r}. {suggestion(sheet, names)}")
-
-
-def _filled_sheets(book: "CalamineWorkbook", names: list[str]) -> Iterator[tuple[str, NDArray[np.object_]]]:
-    for name in names:
-        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
-        cells = np.array(sheet.to_python(skip_empty_area=False), dtype=object)
-        if any(str(cell).strip() for cell in cells[:HEAD].flat):
-            yield name, cells
+def _ods_ranges(path: Path, name: str) -> Iterator[_Range]:
+    """The merged ranges of an OpenDocument sheet, which calamine does not give."""
+    with zipfile.ZipFile(path) as archive:
+        content = archive.read("content.xml")
+    sheets = ElementTree.fromstring(content).iter(f"{_ODS}table") if b"-spanned=" in content else ()
+    top = 0
+    for row in (row for sheet in sheets if sheet.get(f"{_ODS}name") == name for row in sheet.iter(f"{_ODS}table-row")):
+        left = 0
+        for cell in row:
+            height, width = (int(cell.get(f"{_ODS}number-{axis}-spanned", 1)) for axis in ("rows", "columns"))
+            if height * width > 1:
+                yield (top, left), (top + height - 1, left + width - 1)
+            left += int(cell.get(f"{_ODS}number-columns-repeated", 1))
+        top += int(row.get(f"{_ODS}number-rows-repeated", 1))
 
 
 def _head(cells: NDArray[np.object_], options: ReadOptions) -> list[Row]:
-    return [[_spelled(cell, ".") for cell in row] for row in cells[: HEAD + (options.header_row or 0)]]
+    rows = cells[: HEAD + (options.header_row or 0) + (options.skip or 0)]
+    return [[_spelled(cell, ".") for cell in row] for row in rows]
 
 
 def _spelled(cell: object, decimal: str) -> str:
     """A cell as text that has only one reading, so that stored and typed-in values can share a column."""
-    if isinstance(cell, dt.time):
-        cell = dt.datetime.combine(dt.date.min, cell) - dt.datetime.min
-    if isinstance(cell, dt.timedelta):
-        cell = cell / _DAY
     if not isinstance(cell, float):
-        return str(cell).strip()
+        if isinstance(cell, dt.time):
+            cell = dt.datetime.combine(dt.date.min, cell) - dt.datetime.min
+        return _spelled(cell / _DAY, decimal) if isinstance(cell, dt.timedelta) else str(cell).strip()
     text = repr(cell).removesuffix(".0")
     # A fourth decimal keeps 1.234 from being taken for thousands.
     return (text + "0" if text[-4:-3] == "." and "e" not in text else text).replace(".", decimal)
