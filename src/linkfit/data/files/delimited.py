@@ -28,6 +28,7 @@ _NO_DATA = re.compile(r"[\s,;|]*|[-=_+|\s]{3,}|#(?:[ #].*)?")
 _QUOTED = '"(?:[^"]|"")*"'
 _BLOCK = 2**21
 _LONGEST_ROW = 2**24
+_OPEN_QUOTE = f"a quote out of place, or over {_LONGEST_ROW:,} characters. Correct it"
 # Arrow takes only an ASCII separator, so this one stands in for any other.
 _STAND_IN = "\x1f"
 
@@ -82,11 +83,13 @@ class _Body:
             while len(rest) < _LONGEST_ROW and (more := file.read(_BLOCK) + file.readline()):
                 text = (rest + more).removeprefix("\N{BYTE ORDER MARK}")
                 text += "" if text.endswith("\n") else "\n"
-                rest = self._unfinished(text) if '"' in text else ""
+                last_line = text[text.rfind("\n", 0, -1) + 1 :]
+                may_be_open = '"' in text and (_count(text, '"') % 2 or self._unfinished(last_line))
+                rest = self._unfinished(text) if may_be_open else ""
                 if text := text[: len(text) - len(rest)]:
-                    yield range(line, line := line + text.count("\n")), text
+                    yield range(line, line := line + _count(text, "\n")), text
         if rest:
-            raise self._misfit(line, rest, f"a quote out of place, or over {_LONGEST_ROW:,} characters. Correct it")
+            raise self._misfit(line, rest, _OPEN_QUOTE)
 
     def _unfinished(self, text: str) -> str:
         """What follows the last whole row. Arrow would let an unclosed quote swallow the rows after it."""
@@ -99,7 +102,7 @@ class _Body:
         sep = self.sep if self.sep.isascii() else _STAND_IN
         text = squeezed(text) if sep == " " else text.replace(self.sep, sep)
         block = pa.scalar(text)
-        if '"' in text and ' "' in text:  # To Arrow, a quote after a space is plain text.
+        if '"' in text and " " in text and _count(text, ' "'):  # To Arrow, a quote after a space is plain text.
             block = pc.replace_substring_regex(block, rf"(^|[\x{ord(sep):02x}\n]) *({_QUOTED})", r"\1\2")
         names = list(map(str, range(self.width)))
         misfits: list[Any] = []
@@ -116,13 +119,16 @@ class _Body:
             ),
             csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         )
+        has_breaks = len(table) + len(misfits) < len(lines)
+        if has_breaks and (rest := self._unfinished(text)):
+            raise self._misfit(lines.stop - rest.count("\n"), rest, _OPEN_QUOTE)
         if misfits:
             rows = [self._fitted(row.text, sep, lines, block) for row in misfits]
             places = np.array([row.number - 1 for row in misfits]) - np.arange(len(misfits))
             order = np.insert(np.arange(len(table)), places, len(table) + np.arange(len(misfits)))
             table = pa.concat_tables([table, pa.table(list(map(list, zip(*rows, strict=True))), names)]).take(order)
         starts = np.arange(len(table)) + lines.start
-        if len(table) < len(lines):
+        if has_breaks:
             breaks = np.sum([np.asarray(pc.count_substring(cells, "\n")) for cells in table.columns], axis=0)
             starts += np.cumsum(breaks) - breaks
         return table.append_column("line", pa.array(starts))
@@ -142,3 +148,10 @@ class _Body:
             f"Line {line} of {self.path.name} ({text[:60].splitlines()[0]!r}) has {problem}, or pass sep= or "
             f"header_row= to lk.read if {self.sep!r} is not the separator or line {self.skip} not the header."
         )
+
+
+def _count(text: str, marks: str) -> int:
+    """How often one ASCII character, or a pair of them, occurs. `str.count` is several times slower."""
+    codes = np.frombuffer(text.encode(), np.uint8)
+    found = codes == ord(marks[0])
+    return int(np.count_nonzero(found[:-1] & (codes[1:] == ord(marks[1])) if marks[1:] else found))
