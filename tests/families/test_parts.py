@@ -94,3 +94,16 @@ def test_own_decreasing_link(frame):
 def test_bad_choice_is_refused(frame, make, message):
     with pytest.raises(lk.LinkfitError, match=message):
         make(frame)
+
+
+def test_an_own_family_of_proportions_solves_its_own_score_equations(frame):
+    def deviance(y, mu):
+        return 2 * ((2 * y - 1) * np.log(y * (1 - mu) / ((1 - y) * mu)) + (y - mu) * (1 - 2 * mu) / (mu * (1 - mu)))
+
+    family = lk.Family(
+        "wedderburn", "logit", lambda mu: (mu * (1 - mu)) ** 2, deviance, means=(0, 1), response="proportion"
+    )
+    data = frame.assign(share=frame.y / (1 + frame.y))
+    fit = lk.glm("share ~ x", data, family)
+    scores = (data.share - fit.fitted) / (fit.fitted * (1 - fit.fitted))
+    assert_allclose(fit.model_matrix().T @ scores, 0, atol=1e-8)

@@ -68,6 +68,66 @@ def test_clustered_wald_test():
     assert_nominal(errs)
 
 
+def assert_at_most_nominal(errs, runs=RUNS):
+    """For tests that may be conservative in small samples."""
+    random = np.random.default_rng(0)
+    rates = np.mean([errs(random) for _ in range(runs)], axis=0)
+    assert np.max(rates) < 0.05 + 3 * np.sqrt(0.05 * 0.95 / runs), rates
+    assert np.min(rates) > 0.002, rates
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial", "poisson"])
+def test_few_unequal_clusters(family):
+    cluster = np.repeat(np.arange(8), [5, 10, 10, 20, 20, 40, 60, 100])
+
+    def errs(random):
+        eta = random.normal(0, 0.6, 8)[cluster]
+        y = eta + random.normal(size=len(eta)) if family == "gaussian" else DRAWS[family](random, eta + 1)
+        data = {"y": y, "arm": cluster % 2, "x": random.normal(size=8)[cluster] + random.normal(size=len(eta))}
+        fit = lk.glm("y ~ arm + x", data, family).robust(cluster=cluster)
+        return *(fit.tidy()["p_value"].iloc[1:] < 0.05), fit.global_test().p_value < 0.05
+
+    assert_at_most_nominal(errs, 400)
+
+
+@pytest.mark.parametrize("shared", [0, 1])
+def test_clusters_in_two_ways(shared):
+    firm, year = np.divmod(np.arange(80), 8)
+
+    def errs(random):
+        x, y = shared * (random.normal(size=(2, 10))[:, firm] + random.normal(size=(2, 8))[:, year])
+        data = {"x": x + random.normal(size=80), "y": y + random.normal(size=80), "firm": firm, "year": year}
+        return lk.lm("y ~ x", data).robust(cluster=["firm", "year"]).wald_test("x").p_value < 0.05
+
+    assert_at_most_nominal(errs, 400)
+
+
+def test_sampling_weights():
+    def errs(random):
+        data = {"x": random.normal(size=300), "y": random.integers(0, 2, 300), "w": random.uniform(500, 3000, 300)}
+        return lk.glm("y ~ x", data, "binomial", weights="w").tidy().loc["x", "p_value"] < 0.05
+
+    assert_nominal(errs)
+
+
+@pytest.mark.parametrize(
+    ("family", "draw"),
+    [
+        ("gamma", lambda random, mu: random.gamma(1, mu)),
+        ("gamma", lambda random, mu: random.gamma(0.5, mu)),
+        ("inverse_gaussian", lambda random, mu: random.wald(mu, 2)),
+        ("quasipoisson", lambda random, mu: 2 * random.poisson(3 * mu)),
+    ],
+)
+def test_lack_of_fit_on_skewed_pairs(family, draw):
+    x = np.repeat(np.arange(15) / 15, 2)
+
+    def errs(random):
+        return lk.glm("y ~ x", {"x": x, "y": draw(random, np.exp(x))}, family, link="log").lack_of_fit().p_value < 0.05
+
+    assert_at_most_nominal(errs, 300)
+
+
 @pytest.mark.parametrize("family", ["poisson", "negbin", "gamma", "inverse_gaussian"])
 def test_prediction_intervals(family):
     def errs(random):

@@ -41,7 +41,7 @@ def test_fits_that_do_not_compare_are_refused(frame, change, message):
 
 
 def test_more_hypotheses_than_clusters_have_no_test(frame):
-    fit = lk.glm("hit ~ x + z + n", frame, "binomial").robust(cluster="g")
+    fit = lk.glm("hit ~ x + z + n", frame, "binomial").robust("HC0", cluster="g")
     assert np.isnan(fit.global_test().p_value)
     assert "clusters" in repr(fit.global_test())
     assert fit.wald_test(["x", "z"]).p_value > 0
@@ -88,7 +88,17 @@ def test_scores_follow_their_definitions(frame):
 def test_a_canonical_fit_balances_each_level_of_its_factors(frame):
     fit = lk.glm("k / n ~ x + g", frame, "poisson", weights="n")
     assert_allclose(fit.actual_expected("g")["expected"], frame.groupby("g").k.sum())
-    assert fit.actual_expected("fitted")["n"].tolist() == [6] * 10
+
+
+def test_fitted_bands_have_equal_exposure_however_it_is_written(frame):
+    rate = lk.glm("k / n ~ x + g", frame, "poisson", weights="n")
+    count = lk.glm("k ~ x + g + offset(log(n))", frame, "poisson")
+    bands = rate.actual_expected("fitted")
+    assert_allclose(count.actual_expected("fitted"), bands)
+    exposure = frame.n.to_numpy()[np.argsort(rate.fitted.to_numpy())].cumsum()[bands["n"].cumsum() - 1]
+    excess = exposure - frame.n.sum() * np.arange(1, 11) / 10
+    assert ((excess > -1e-9) & (excess < frame.n.max())).all()
+    assert lk.glm("k ~ x + g", frame, "poisson").actual_expected("fitted")["n"].tolist() == [6] * 10
 
 
 @pytest.mark.parametrize(
@@ -109,3 +119,27 @@ def test_a_canonical_fit_balances_each_level_of_its_factors(frame):
 def test_refusals(frame, use, message):
     with pytest.raises(lk.LinkfitError, match=message):
         use(lk.glm("hit ~ x + g", frame, "binomial"))
+
+
+@pytest.mark.filterwarnings("ignore::linkfit.AliasWarning")
+def test_type_3_refuses_an_empty_cell(frame):
+    fit = lk.lm("y ~ g * factor(hit)", frame[(frame.g != "c") | (frame.hit == 0)])
+    with pytest.raises(lk.LinkfitError, match=r"empty cell.*type=2"):
+        fit.anova(type=3)
+    assert fit.anova(type=2)["df"].tolist()[:3] == [2, 1, 1]
+
+
+def test_with_dispersion_keeps_theta(frame, tmp_path):
+    plain = lk.glm("k ~ x", frame, "negbin")
+    fit = plain.with_dispersion()
+    fit.save(tmp_path / "fit.json")
+    for again in (fit.update(), lk.load(tmp_path / "fit.json")):
+        assert again.theta == plain.theta
+        assert str(again) == str(fit)
+    assert "Dispersion" in str(fit)
+
+
+def test_a_flat_curve_bounds_no_dose(frame):
+    fit = lk.glm("hit ~ log(x)", frame, "binomial")
+    assert fit.wald_test("log(x)").p_value > 0.05
+    assert fit.dose(fit.fitted.median())[["lower", "upper"]].to_numpy().tolist() == [[0, np.inf]]

@@ -65,3 +65,18 @@ def test_a_table_of_three_variables():
 def test_margins_are_not_a_level():
     with pytest.raises(lk.DataError, match="without its margins"):
         lk.loglin("~ Hair + Eye", hair_and_eye(margins=True))
+
+
+@pytest.mark.filterwarnings("ignore::linkfit.SeparationWarning")
+def test_cells_of_an_empty_margin_take_no_degrees_of_freedom(students, tmp_path):
+    possible = students[(students.Hair != "Black") | (students.Eye != "Green")]
+    table = lk.loglin("~ Hair*Eye + Sex", possible, freq="Freq")
+    # The same models on just the cells that can occur.
+    rows = lk.glm("Freq ~ paste(Hair, Eye) + Sex", possible, "poisson")
+    full = rows.update(". ~ paste(Hair, Eye) * Sex")
+    assert table.df_residual == table.goodness_of_fit().df == rows.df_residual == 14
+    larger = table.update("~ Hair*Eye*Sex")
+    assert_allclose(lk.anova(table, larger), lk.anova(rows, full), atol=1e-8)
+    assert larger.drop1().loc["Hair:Eye:Sex", "df"] == 14 - 3 - 3
+    table.save(tmp_path / "fit.json")
+    assert lk.load(tmp_path / "fit.json").df_residual == 14

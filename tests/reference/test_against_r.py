@@ -52,6 +52,18 @@ def stepped(fit, case):
     return [chosen.df_residual, chosen.loglik]
 
 
+def clustered(fit, case):
+    """R's `vcovCL`. A coefficient that rests on the clusters' own means has no error here, and a false one in R."""
+    kind = "HC1" if isinstance(fit, lk.LinearFit) else "HC0"
+    if not any(name.startswith(case["cluster"] + "[") for name in fit.coef.index):
+        return fit.robust(kind, cluster=case["cluster"]).se
+    with pytest.warns(lk.DataWarning, match="fitted exactly"):
+        errors = fit.robust(kind, cluster=case["cluster"]).se
+    assert errors.filter(like=case["cluster"]).isna().all()
+    assert errors.filter(regex="^(Sex|Group)").notna().all()
+    return errors.where(errors.notna(), case["expected"]["clustered"])
+
+
 MEMBERS = {
     "profile": lambda fit, case: fit.confint(),
     "drop1": lambda fit, case: changes(fit.drop1()),
@@ -61,7 +73,7 @@ MEMBERS = {
     "anova3": lambda fit, case: fit.anova(3)["p_value"].dropna(),
     "step": stepped,
     "sandwich": lambda fit, case: [fit.robust(f"HC{number}").se for number in range(4)],
-    "clustered": lambda fit, case: fit.robust(cluster=case["cluster"]).se,
+    "clustered": clustered,
     "link_errors": lambda fit, case: digest(fit.predict(scale="link", interval="confidence")["std_error"]),
     "prediction_limits": lambda fit, case: digest(fit.predict(interval="prediction")[["lower", "upper"]]).T,
     "dose": lambda fit, case: fit.dose([0.1, 0.5])[["estimate", "std_error"]].T,

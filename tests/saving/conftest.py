@@ -29,7 +29,7 @@ RECIPES = {
     "lm": (births, lambda d: lk.lm("bwt ~ poly(age, 2) + factor(race) * smoke + I(2 * lwt) + lwt", d)),
     "glm": (births, lambda d: lk.glm("low ~ ns(age, df = 2) + I(ftv > 0) + scale(lwt)", d, "binomial", link="probit")),
     "negbin": (school, lambda d: lk.glm("Days ~ Eth * Sex + Age", d, "negbin").step()),
-    "robust": (school, lambda d: lk.glm("Days ~ Eth", d, "quasipoisson").robust(cluster="Age")),
+    "robust": (school, lambda d: lk.glm("Days ~ Eth", d, "quasipoisson").robust("HC0", cluster="Age")),
     "tweedie": (school, lambda d: lk.glm("Days ~ C(Age, contr.sum)", d, lk.Tweedie(1.5), subset="Days < 60")),
     "offset": (
         lambda: lk.datasets.load("Insurance"),

@@ -77,11 +77,11 @@ class Slope:
         return (abs(point.value) / self.rows.size if self.firth is None else 1.0) + self.noise / PRECISION + 1e-280
 
     def invert(self, gram: Gram) -> Factor:
-        """Factorize a curvature, with a trace of the first one added where rows fitted to rounding leave it none."""
+        """Factorize a curvature, damped if rows that are fitted to rounding leave it singular."""
         factor = factorize(gram, self.free)
-        if factor.clearance > _DAMPING and (gram.squares() > _DAMPING * self.metric.squares())[self.free].all():
+        if factor.clearance > _DAMPING:
             return factor
-        return factorize(gram + self.metric * _DAMPING, self.free)
+        return factorize(gram.plus_diagonal(_DAMPING * gram.squares() + 1e-200 * self.metric.squares()), self.free)
 
     def search(self) -> Search:
         """The search for the maximum, with no eye on separation."""
@@ -162,13 +162,13 @@ def _ascend(slope: Slope, point: Point, inverse: Inverse, most_steps: float = ma
             slope, point, inverse = taken
             if not inverse.clearance > 0:
                 return Summit(slope, step, steps), False
-        elif slope.likelihood.concave and abs(step.decrement) < _LEVEL * slope.unit(point):
+        elif step.number <= most_steps and 0 < suspicion * step.decrement < slope.length(step.direction):
+            suspicion *= 30
+        elif slope.likelihood.concave and math.isinf(most_steps) and abs(step.decrement) < _LEVEL * slope.unit(point):
             # Not separated, but so nearly that the likelihood is level to rounding. The standard errors will show it.
             return _stand_at(slope, point.coef, steps)
-        elif step.number > most_steps or not 0 < suspicion * step.decrement < slope.length(step.direction):
-            return Summit(slope, step, steps), False
         else:
-            suspicion *= 30
+            return Summit(slope, step, steps), False
 
 
 def _stand_at(slope: Slope, coef: Floats, steps: int) -> tuple[Summit, bool]:

@@ -55,13 +55,15 @@ def find_starts(problem: Problem, guess: Guess | None) -> Iterator[Start]:
     span = find_span(problem.rows, problem.basis, problem.columns, gram, lambda block: likelihood.opening(block)[0])
     if span.basis.width > problem.basis.width:
         right = span.rows.sum(lambda block: block.x.back(likelihood.opening(block)[1]))
-    last_resorts = []
+    poor, served = [], False
     for coef in _candidates(span, likelihood, span.factor.solve(right)):
         if (start := _start_at(problem, span, coef, warm=False)) and _is_plausible(start):
+            served = True
             yield start
         elif start:
-            last_resorts.append(start)
-    yield from last_resorts
+            poor.append(start)
+    if not served:
+        yield from sorted(poor, key=lambda start: start.point.value)[:2]
 
 
 def _is_plausible(start: Start) -> bool:

@@ -37,7 +37,7 @@ def confidence_band(estimate: Estimate, prediction: Prediction, scale: str, leve
     with np.errstate(all="ignore"):
         lower, upper = np.sort(link.inverse(np.clip(limits, ends.low, ends.high)), axis=0)
         # An interval that holds a pole of the link holds means of every size.
-        pole = ~((lower <= prediction.mean) & (prediction.mean <= upper)) & (ends.low < eta) & (eta < ends.high)
+        pole = ((prediction.mean < lower) | (upper < prediction.mean)) & (ends.low < eta) & (eta < ends.high)
         error = error * np.abs(link.derivative(eta))
     lower, upper = np.where(pole, -np.inf, lower), np.where(pole, np.inf, upper)
     return _band(estimate, prediction, error, lower, upper)

@@ -97,7 +97,8 @@ def effect(
         changes = rows[:, 1:] - rows[:, :1]
     else:
         # A variable with two values is compared between them, however it enters.
-        labels = variable.spread.labels[:1] if own is variable.typical and len(variable.spread) == 2 else own.labels
+        two_valued = tuple(variable.spread.labels) == design.ranges.get(name)
+        labels = variable.spread.labels[:1] if own is variable.typical and two_valued else own.labels
         start = np.asarray(labels, dtype=np.float64)
         changes = rows_at(numbers(start + per)) - rows_at(numbers(start))
     changes = changes.mean(axis=2).reshape(-1, changes.shape[-1])

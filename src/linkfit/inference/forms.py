@@ -81,6 +81,8 @@ def wald(estimate: Estimate, name: str, forms: Forms) -> TestResult:
     errors = forms.errors
     if not (np.isfinite(errors).all() and errors.all()):
         return _untestable(estimate, name, len(errors), "an estimate is infinite, or has no standard error")
+    if not len(errors):
+        return scaled_test(name, math.nan, 0, estimate.df_dispersion)
     left, sizes, _ = np.linalg.svd(forms.root / errors[:, None], full_matrices=False)
     # Clusters' scores sum to zero only as nearly as the search converged, and the rest must not pass for variance.
     kept = sizes > (1e-7 if estimate.model.sandwich else 1e-12) * sizes.max(initial=0)

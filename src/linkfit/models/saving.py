@@ -23,7 +23,7 @@ from linkfit.models.multinom import MultinomialFit
 from linkfit.models.ridge import RidgeFit
 from linkfit.models.rsm import SurfaceFit
 from linkfit.penalty.estimate import fit_ridge
-from linkfit.saving.document import damaged, read_document, write_document
+from linkfit.saving.document import inconsistent, read_document, write_document
 from linkfit.saving.estimate import describe_estimate, restore_estimate
 from linkfit.saving.recipe import ARRAY_ROLES, array_roles, describe_request, restore_model, restore_request
 from linkfit.saving.ridge import describe_ridge, restore_ridge, restore_tuning
@@ -105,7 +105,7 @@ def load(path: PathLike, data: object = None, **arrays: object) -> Any:
     try:
         fit = _without_rows(saved)
     except (LookupError, TypeError, ValueError, AttributeError) as error:
-        raise damaged(path, f"its parts do not fit together ({error!r:.80})") from None
+        raise inconsistent(path, error) from None
     if data is None:
         return fit
     again = _refitted(saved, fit, data, arrays)

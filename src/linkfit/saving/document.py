@@ -11,6 +11,7 @@ import numpy as np
 
 from linkfit.data.write import PathLike, write_text
 from linkfit.errors import DataError
+from linkfit.saving.migration import migrated
 
 FORMAT, VERSION = "linkfit", 2
 MOST_BYTES = 2_000_000_000
@@ -59,7 +60,15 @@ def read_document(path: PathLike) -> dict[str, Any]:
         raise damaged(path, "it has no valid version")
     if document.get("sha256") != _checksum(document.get("fit")):
         raise damaged(path, "its checksum does not match")
-    return dict(document["fit"])
+    try:
+        return migrated(dict(document["fit"]), version)
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise inconsistent(path, error) from None
+
+
+def inconsistent(path: PathLike, error: Exception) -> DataError:
+    """The error for a file that is whole, but does not describe a fit."""
+    return damaged(path, f"its parts do not fit together ({error!r:.80})")
 
 
 def damaged(path: PathLike, how: str) -> DataError:

@@ -75,17 +75,17 @@ def _describe_clusters(clusters: tuple[PerRow, ...]) -> object:
 
 def restore_model(saved: Mapping[str, Any], arrays: Mapping[str, PerRow]) -> Model:
     """The model, with `arrays` for clusters and strata that were arrays."""
-    family, tabulated = quasi(_base_family(saved), saved["dispersion"]), saved.get("tabulated", False)
+    family, tabulated = quasi(_base_family(saved), saved["dispersion"]), saved["tabulated"]
     return Model(family, get_link(saved["link"]), saved["firth"], _restore_sandwich(saved, arrays), tabulated)
 
 
 def _restore_sandwich(saved: Mapping[str, Any], arrays: Mapping[str, PerRow]) -> Sandwich | None:
     if not saved["robust"]:
         return None
-    cluster, strata = (arrays[role] if saved.get(role) == ARRAY else saved.get(role) for role in ("cluster", "strata"))
+    cluster, strata = (arrays[role] if saved[role] == ARRAY else saved[role] for role in ("cluster", "strata"))
     ways = cluster if isinstance(cluster, list) else [cluster]
     clusters = tuple(way for way in ways if way is not None)
-    return Sandwich(saved["robust"], clusters, strata, saved.get("implied", False))
+    return Sandwich(saved["robust"], clusters, strata, saved["implied"])
 
 
 def _base_family(saved: Mapping[str, Any]) -> Family:

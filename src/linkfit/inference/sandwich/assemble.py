@@ -61,8 +61,9 @@ def _clustered(design: Design, solution: Solution, whitening: Whitening, sandwic
         way: fits[way].meat.scaled(1.0 if cr2 else factor * each.count / (each.count - 1))
         for way, each in clusterings.items()
     }
-    meat = meats[ways[0]] if len(ways) == 1 else multiway_meat(whitening, meats, floored=cr2)
     single = ways[: len(roles)]
+    exact = np.concatenate([fits[way].spectra.exact for way in single])
+    meat = meats[ways[0]] if len(ways) == 1 else multiway_meat(whitening, meats, exact, floored=cr2)
     counts = tuple(clusterings[way].count for way in single)
     plain = replace(_covariance(solution, whitening, meat, min(counts) - 1), clusters=counts)
     if not cr2:

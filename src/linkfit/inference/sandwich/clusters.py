@@ -18,6 +18,7 @@ from linkfit import progress
 from linkfit.arrays import Floats, Ints, Mask
 from linkfit.engine.rows import Block, Rows
 from linkfit.errors import DataError, LinkfitError
+from linkfit.inference.covariance import Covariance
 from linkfit.inference.sandwich.grouped import Grouped, roots, split_by_key, sum_by_key, totals
 from linkfit.inference.sandwich.whitening import EXACT, Meat, Whitening
 
@@ -34,6 +35,11 @@ class Spectra(NamedTuple):
     owners: Ints
     values: Floats
     vectors: Floats
+
+    @property
+    def exact(self) -> Floats:
+        """The directions along which some cluster is fitted exactly."""
+        return self.vectors[self.values > EXACT]
 
 
 class Cells(NamedTuple):
@@ -192,9 +198,18 @@ def cluster_meat(clustering: Clustering, *, reduce_bias: bool) -> ClusterFit:
         scores = _added(scores, cells.cluster, cells.mean * ((level_scores - cells.score) / cells.share)[:, None])
         scores = _by_spectra(scores, spectra) + _by_series(clustering, scores * ~decomposed[:, None])
     by_level = sparse.csr_array((level_scores, (cells.cluster, cells.level)), (clustering.count, whitening.levels))
-    nested = np.isin(np.arange(whitening.levels), cells.level[cells.share > EXACT])
-    unmeasured = whitening.unmeasured(spectra.vectors[spectra.values > EXACT], nested)
-    return ClusterFit(Meat(scores, by_level, unmeasured), spectra, cells)
+    return ClusterFit(Meat(scores, by_level, _unmeasured(whitening, spectra, cells)), spectra, cells)
+
+
+def _unmeasured(whitening: Whitening, spectra: Spectra, cells: Cells) -> Covariance:
+    """The levels that lie within one cluster, and the directions that one cluster alone determines."""
+    exact = spectra.values > EXACT
+    on_levels = np.zeros((exact.sum(), whitening.levels))
+    for row, owner, vector in zip(on_levels, spectra.owners[exact], spectra.vectors[exact], strict=True):
+        own = cells.cluster == owner
+        row[cells.level[own]] = cells.mean[own] @ vector * np.square(inflation(cells.share[own]))
+    directions = np.linalg.qr(np.hstack([spectra.vectors[exact], on_levels]).T)[0].T
+    return whitening.unmeasured(directions, cells.level[cells.share > EXACT])
 
 
 def inflation(leverages: Floats) -> Floats:

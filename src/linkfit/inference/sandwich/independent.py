@@ -20,7 +20,7 @@ def row_meat(rows: Rows, whitening: Whitening, power: int) -> Meat:
     """The meat of the squared scores, each divided by a power of one less its leverage."""
     if whitening.coef.ndim > 1:
         root = whitening.sum(rows, partial(_score_roots, whitening)).merged()[1]
-        return dense_meat(whitening, root, whitening.unmeasured(root[:0], np.empty(0, dtype=bool)))
+        return dense_meat(whitening, root, whitening.unmeasured(root[:0], np.empty(0, dtype=np.intp)))
     form = whitening.bread.form(rows.shape.lead)
     squares = partial(_squared_scores, whitening, form, power)
     gram, exact = rows.sum(partial(_summarize, whitening, squares))
@@ -70,11 +70,8 @@ def _unmeasured(whitening: Whitening, codes: np.ndarray, exact_rows: Floats) -> 
     """Rows of leverage 1 are orthonormal. One that is a level by itself is kept on the diagonal."""
     on_level = exact_rows[:, 0]
     alone = np.square(on_level) > EXACT
-    part = whitening.unmeasured(exact_rows[~alone, 1:], np.isin(np.arange(whitening.levels), codes[alone]))
-    if whitening.levels:
-        others = codes[~alone]
-        part.root[np.arange(len(others)), others] += on_level[~alone] * whitening.scales[others]
-    return part
+    on_levels = (codes[~alone, None] == np.arange(whitening.levels)) * on_level[~alone, None]
+    return whitening.unmeasured(np.hstack([exact_rows[~alone, 1:], on_levels]), codes[alone])
 
 
 def _residual_roots(combinations: Floats, squares: partial[tuple[Floats, Mask]], block: Block) -> Grouped:

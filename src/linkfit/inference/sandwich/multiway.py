@@ -5,18 +5,18 @@ from collections.abc import Mapping
 import numpy as np
 
 from linkfit.arrays import Floats
-from linkfit.inference.covariance import Covariance
 from linkfit.inference.sandwich.whitening import Meat, Whitening, dense_meat
 
 
-def multiway_meat(whitening: Whitening, meats: Mapping[tuple[str, ...], Meat], *, floored: bool) -> Meat:
+def multiway_meat(whitening: Whitening, meats: Mapping[tuple[str, ...], Meat], exact: Floats, *, floored: bool) -> Meat:
     """Add and subtract the meats of all intersections of some clusterings.
 
     The sum can come out near zero or below by chance. If it is not a covariance, or is to be `floored`, it is raised
-    to be nowhere under that of any one clustering.
+    to be nowhere under that of any one clustering. `exact` are the dense directions that some cluster alone determines.
     """
     single = [meat for roles, meat in meats.items() if len(roles) == 1]
-    exact, measured = _split(whitening, [meat.unmeasured for meat in single])
+    values, vectors = np.linalg.eigh(exact.T @ exact)
+    blind, measured = vectors.T[values > 1e-8], vectors.T[values <= 1e-8]
 
     def square(meat: Meat) -> Floats:
         scores = meat.dense @ measured.T
@@ -26,18 +26,8 @@ def multiway_meat(whitening: Whitening, meats: Mapping[tuple[str, ...], Meat], *
     if floored or np.linalg.eigvalsh(total).min(initial=0) < 0:
         shortfalls = [_positive_root(square(meat) - total) for meat in single]
         total = total + sum(root.T @ root for root in shortfalls)
-    unmeasured = whitening.unmeasured(exact, np.ones(whitening.levels, dtype=bool))
+    unmeasured = whitening.unmeasured(np.pad(blind, ((0, 0), (0, whitening.levels))), np.arange(whitening.levels))
     return dense_meat(whitening, _positive_root(total) @ measured, unmeasured)
-
-
-def _split(whitening: Whitening, unmeasured: list[Covariance]) -> tuple[Floats, Floats]:
-    """Orthonormal bases of the dense directions that some clustering cannot measure, and of the others."""
-    root = whitening.bread.root.reshape(whitening.width, -1)
-    working = np.concatenate([part.root.reshape(len(part.root), root.shape[1]) for part in unmeasured])
-    directions = np.linalg.lstsq(root.T, working.T)[0]
-    values, vectors = np.linalg.eigh(directions @ directions.T)
-    exact = values > 1e-8
-    return vectors.T[exact], vectors.T[~exact]
 
 
 def _positive_root(matrix: Floats) -> Floats:

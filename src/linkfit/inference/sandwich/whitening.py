@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from scipy import sparse
 
-from linkfit.arrays import Floats, Ints, Mask
+from linkfit.arrays import Floats, Ints
 from linkfit.engine.likelihood import Likelihood
 from linkfit.engine.matrix import Matrix
 from linkfit.engine.rows import BLOCK_CELLS, Block, Rows
@@ -86,11 +86,14 @@ class Whitening:
         codes = x.codes[0].astype(np.intp)
         return codes, self.scales[codes] * (x.values[0] if len(x.values) else 1.0)
 
-    def unmeasured(self, directions: Floats, levels: Mask) -> Covariance:
-        """The part of the bread that lies along some orthonormal dense directions and some levels."""
+    def unmeasured(self, directions: Floats, levels: Ints) -> Covariance:
+        """The part of the bread along some levels and some orthonormal directions, whose level coordinates are last."""
+        root = np.tensordot(directions[:, : self.width], self.bread.root, 1)
         extra = np.zeros(self.bread.extra.shape)
-        extra.ravel()[: self.levels] = np.square(self.scales) * levels
-        return Covariance(np.tensordot(directions, self.bread.root, 1), extra)
+        if self.levels:
+            root[:, : self.levels] += directions[:, self.width :] * self.scales
+            extra[levels] = self.bread.extra[levels]
+        return Covariance(root, extra)
 
 
 def _in_runs(function: Callable[[Block], T], size: int, block: Block) -> T:
