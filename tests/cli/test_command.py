@@ -114,6 +114,25 @@ def test_step_shows_its_path(run, folder, frame):
     assert [row["change"] for row in strict(run(f"{line} --json")[1])["steps"]] == chosen.steps["change"].tolist()
 
 
+@pytest.mark.parametrize(
+    ("options", "how"),
+    [
+        ("--robust HC1", {"kind": "HC1"}),
+        ("--cluster age", {"cluster": "age"}),
+        ("--cluster age --cluster ftv --robust HC0", {"kind": "HC0", "cluster": ["age", "ftv"]}),
+        ("--cluster age --strata race", {"cluster": "age", "strata": "race"}),
+    ],
+)
+def test_robust_errors(run, options, how):
+    found = strict(run(f"lm example:birthwt 'bwt ~ lwt' --json {options}")[1])["coefficients"]
+    fit = lk.lm("bwt ~ lwt", lk.datasets.load("birthwt")).robust(**how)
+    assert [row["std_error"] for row in found] == pytest.approx(fit.se.tolist())
+
+
+def test_ridge_has_no_robust_errors(run):
+    assert "no standard errors" in run("ridge example:birthwt 'bwt ~ lwt' --cluster age")[2]
+
+
 def test_report(run, folder):
     assert run("lm d.csv 'y ~ 1' --report r.html")[::2] == (0, "")
     assert "y ~ 1" in Path("r.html").read_text(encoding="utf-8")
@@ -125,6 +144,7 @@ def test_from_a_design_to_the_optimum(run, folder):
     runs.assign(y=80 - (runs.Time - 86) ** 2 - (runs.Temp - 173) ** 2 + 1e-6 * runs.index).to_csv("done.csv")
     best = strict(run("rsm done.csv 'y ~ SO(Time, Temp)' --optimize max --json")[1])["optimum"]
     assert best["point"] == pytest.approx({"Time": 86, "Temp": 173})
+    assert (best["levels"], best["region"], best["notes"]) == ({}, "sphere", [])
     assert "Predicted 70\n" in run("rsm done.csv 'y ~ SO(Time, Temp)' --optimize 70")[1]
 
 

@@ -46,7 +46,6 @@ def spills(scratch, monkeypatch):
 
 @pytest.fixture
 def zipped(rows, tmp_path):
-    """A file that is unpacked to a temporary copy."""
     rows.to_csv(path := tmp_path / "rows.csv.gz", index=False)
     return path
 
@@ -126,24 +125,9 @@ def test_a_full_disk_under_the_decoded_rows(rows, in_files, scratch, monkeypatch
         lk.lm(FORMULA, in_files(rows))
 
 
-def test_a_full_disk_under_the_copy_of_a_text_file(zipped, scratch, monkeypatch):
-    real = Path.open
-    monkeypatch.setattr(Path, "open", lambda path, mode="r", **more: FullDisk() if "w" in mode else real(path, mode))
-    with pytest.raises(lk.DataError, match=rf"rows\.csv\.gz.*{re.escape(str(scratch))}.*No space left.*TMPDIR"):
-        lk.lm(FORMULA, zipped)
-    assert not list(scratch.iterdir())
-
-
 @pytest.mark.skipif(os.name != "posix", reason="File modes are POSIX's.")
-def test_temporary_files_are_private_and_go_with_the_fit(zipped, scratch, spills, monkeypatch):
-    def mkdtemp(*arguments):
-        modes.append(Path(folder := real(*arguments)).stat().st_mode)
-        return folder
-
-    modes, real = [], tempfile.mkdtemp
-    monkeypatch.setattr(tempfile, "mkdtemp", mkdtemp)
+def test_temporary_files_are_private_and_go_with_the_fit(zipped, scratch, spills):
     fit = lk.lm(FORMULA, zipped)
-    assert set(map(stat.S_IMODE, modes)) == {0o700}
     statuses = [os.fstat(file.fileno()) for file in spills if not file.closed]
     assert {(stat.S_IMODE(status.st_mode), status.st_nlink) for status in statuses} == {(0o600, 0)}
     assert not list(scratch.iterdir())

@@ -177,6 +177,8 @@ def ridge(
         raise LinkfitError("Ridge shrinks terms instead of dropping them. Leave out --step.")
     if job.output.check:
         raise LinkfitError("A ridge fit has no checks. Check the same formula with linkfit lm or glm.")
+    if job.errors.are_given:
+        raise LinkfitError("A ridge fit has no standard errors. Leave out --robust, --cluster and --strata.")
     chosen = _family(family, theta, power)
     fit = partial(api.ridge, lambdas=lambdas, select=select, family=chosen, event=event, standardize=not unscaled)
     job.run(fit, data, formula)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 from cyclopts import Parameter
@@ -44,6 +44,31 @@ class Output:
     save: str | None = None
 
 
+@Parameter(name="*", group="Standard errors")
+@dataclass(frozen=True)
+class ErrorOptions:
+    """Sandwich errors in place of the model's own. Any one of these asks for them.
+
+    Parameters
+    ----------
+    robust
+        The kind of sandwich.
+    cluster
+        A column that marks correlated rows, or a survey's sampling units. Repeat it to cluster in several ways.
+    strata
+        The column of a survey's strata.
+    """
+
+    robust: Literal["HC0", "HC1", "HC2", "HC3", "CR2", "survey"] | None = None
+    cluster: list[str] | None = None
+    strata: str | None = None
+
+    @property
+    def are_given(self) -> bool:
+        """Whether any was asked for."""
+        return self != ErrorOptions()
+
+
 @Parameter(name="*")
 @dataclass(frozen=True)
 class Job:
@@ -51,6 +76,7 @@ class Job:
 
     output: Output = field(default_factory=Output)
     rows: RowOptions = field(default_factory=RowOptions)
+    errors: ErrorOptions = field(default_factory=ErrorOptions)
     file: FileOptions = field(default_factory=FileOptions)
     machine: MachineOptions = field(default_factory=MachineOptions)
 
@@ -65,6 +91,8 @@ class Job:
                 formula, table, **{name: value for name, value in asdict(self.rows).items() if value is not None}
             )
             fit = fit.step() if output.step else fit
+            if self.errors.are_given:
+                fit = fit.robust(self.errors.robust, cluster=self.errors.cluster, strata=self.errors.strata)
             best = None if goal is None else fit.optimize(goal)
             if output.save:
                 fit.save(output.save)
@@ -107,9 +135,12 @@ def _described(fit: Any, best: Any) -> dict[str, Any]:
     if best:
         described["optimum"] = {
             "point": best.point.to_dict(),
+            "levels": best.levels,
             "predicted": best.predicted,
             "confidence": best.confidence,
             "prediction": best.prediction,
+            "region": best.region,
+            "notes": best.notes,
         }
     return described
 

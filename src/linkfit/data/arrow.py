@@ -21,7 +21,7 @@ def from_table(table: Any) -> list[Column]:
     return map_columns(jobs, table.num_rows)
 
 
-def from_arrow(name: str, array: Any, _metadata: object = None) -> Column:
+def from_arrow(name: str, array: Any) -> Column:
     """Convert an array, chunked or not, sharing its memory where that is possible."""
     kind = array.type
     if is_text(kind):
