@@ -51,7 +51,7 @@ KINDS = {
     "multinom": (lambda d: lk.multinom("g ~ x", d), "b vs a"),
     "loglin": (lambda d: lk.loglin("~ g + hit", d), "goodness-of-fit"),
     "ridge": (lambda d: lk.ridge("y ~ x + z + g", d), "Choice of penalty"),
-    "second order": (lambda d: surface("y ~ SO(Time, Temp)"), "The stationary point is a maximum"),
+    "second order": (lambda d: surface("y ~ SO(Time, Temp)"), "the region explored: the sphere"),
     "first order": (lambda d: surface("y ~ FO(Time, Temp)"), "A first-order surface is a plane"),
     "null": (lambda d: lk.lm("y ~ 1", d), "This is the null model"),
     "saturated": (lambda d: lk.loglin("~ g * hit", d), "The model is saturated"),
@@ -102,6 +102,22 @@ def test_a_wide_model_gets_wald_intervals_and_tests_and_says_so(frame, report, m
     page = report(fit)
     assert "These are Wald intervals" in page
     assert "Wald test of each term" in page
+    assert "Estimates with 95% Wald intervals" in page
+    assert all(sentence in words(page) for sentence in fit.explain(interval="wald").sentences)
+
+
+def test_no_statistic_is_shown_twice(frame, report):
+    fit = lk.glm("hit ~ x + z", frame, "binomial")
+    assert "Deviance" not in words(report(fit)).partition("Tests of terms")[2].partition("p-value")[0]
+    assert len(re.findall("F-statistic|F = ", words(report(lk.lm("y ~ x + z", frame))))) == 1
+
+
+def test_letters_that_the_font_lacks_are_a_caution_and_no_warning(frame, report):
+    fit = lk.lm("y ~ 年齢 + g", frame.rename(columns={"x": "年齢"}).replace({"g": {"b": "東京"}}))
+    with warnings.catch_warnings(action="error"):
+        page = report(fit)
+    assert "font lacks some letters" in page
+    assert 'alt="Effect of 年齢"' in page
 
 
 def test_a_factor_with_many_levels_is_not_spelled_out(report):

@@ -69,6 +69,12 @@ def test_heading_follows_the_link(frame, flat, formula, family, link, plain, rat
     [
         (lambda d: lk.lm("y ~ x * g", d), "x where g is a; g where x is 0"),
         (lambda d: lk.lm("y ~ x * C(g, contr.sum)", d), "x on average over the levels of g"),
+        (lambda d: lk.lm("y ~ I(x - 3) * g", d), "g where x is 3."),
+        (lambda d: lk.lm("y ~ log(x) * g", d.assign(x=d.x + 5)), "g where x is 1 (outside the data)"),
+        (lambda d: lk.lm("y ~ x * factor(hit)", d), "x \N{MULTIPLICATION SIGN} hit = 1"),
+        (lambda d: lk.glm("hit ~ x", d, "binomial", link="probit"), "in the probit of the probability of hit = 1"),
+        (lambda d: lk.lm("y ~ x", d).robust(cluster=np.arange(60) % 12), "Satterthwaite's degrees of freedom"),
+        (lambda d: lk.lm("y ~ x", d).robust("HC1", cluster=np.arange(60) % 12), "from t with 11 degrees of freedom"),
         (lambda d: lk.lm("y ~ 0 + g", d), "not a comparison"),
         (lambda d: lk.lm("y ~ 1", d), "(Intercept)"),
         (lambda d: lk.lm("y ~ poly(x, 2)", d), "one curve"),
@@ -95,6 +101,19 @@ def test_separated_and_aliased_estimates(frame, flat):
         assert part in flat(fit.table(True))
     assert "- Inf * [g = c]" in fit.equation()
     assert "is negative, but separation" in flat(fit.explain())
+
+
+def test_counts_under_sampling_weights_are_of_rows(births):
+    fit = lk.glm("low ~ factor(race)", births.assign(w=births.lwt / 77), "binomial", weights="w")
+    table = fit.table(counts=True)
+    assert_allclose(table.to_frame()[["n", "events"]], births.groupby("race").low.agg(["size", "sum"]))
+    assert "without their weights" in table.notes[0]
+
+
+def test_an_estimate_without_a_robust_error_is_named(frame, flat):
+    with pytest.warns(lk.DataWarning):
+        fit = lk.lm("y ~ g", frame.assign(g=[*frame.g[:-1], "lone"])).robust()
+    assert all("No robust standard error (NaN) for g[lone]" in flat(each) for each in (fit.table(), fit.explain()))
 
 
 def test_labels(births, flat):
@@ -137,4 +156,4 @@ def test_a_fit_without_its_rows_presents_the_same(frame, tmp_path):
     fit.save(tmp_path / "fit.json")
     loaded = lk.load(tmp_path / "fit.json")
     assert str(loaded.table(True, "wald")) == str(fit.table(True, "wald"))
-    assert (loaded.equation(), loaded.explain()) == (fit.equation(), fit.explain())
+    assert (loaded.equation(), loaded.explain()) == (fit.equation(), fit.explain(interval="wald"))

@@ -28,6 +28,11 @@ def predicted(fit, *rows):
         ("ns(x, df = 3) * g", "Where g is a, an increase in x from 2 to 3", {"x": 2}, {"x": 3}),
         ("g / x", "Where g is c, an increase of 1 in x", {"g": "c", "x": 2}, {"g": "c", "x": 3}),
         ("z * g", "Where z is 0, having g = c rather than a", {}, {"g": "c"}),
+        ("hit + x", "Having hit = 1 rather than 0", {"hit": 0}, {"hit": 1}),
+        ("I(x > 3)", "Having x > 3 rather than not", {"x": 2}, {"x": 4}),
+        ("ns(x, df = 3) * g", "Where x is 1, having g = c", {"x": 1}, {"x": 1, "g": "c"}),
+        ("log(x / 2) * g", "Where x is 2, having g = c", {"x": 2}, {"x": 2, "g": "c"}),
+        ("scale(x) * g", "Where x is 3, having g = c", {"x": 3}, {"x": 3, "g": "c"}),
         ("C(g, contr.helmert)", "g = c rather than a", {}, {"g": "c"}),
     ],
 )
@@ -45,6 +50,32 @@ def test_an_interaction_is_a_ratio_of_ratios(frame):
 def test_a_surface_is_explained_in_natural_units(frame):
     fit = lk.rsm("y ~ SO(x, z)", frame, coding={"x": (1, 5), "z": (-2, 2)})
     assert stated(fit, "x from 1 to 5 is") == pytest.approx(np.diff(predicted(fit, {"x": 1}, {"x": 5}))[0], abs=0.0051)
+
+
+def test_an_orthogonal_polynomial_partner_is_averaged_over(frame):
+    fit = lk.lm("y ~ poly(x, 2) * g", frame)
+    average = (fit.predict(frame.assign(g="c")) - fit.predict(frame.assign(g="a"))).mean()
+    assert stated(fit, "On average over the values of x, having g = c") == pytest.approx(average, abs=0.0051)
+
+
+def test_a_surface_without_coding_is_explained_within_its_data(frame):
+    fit = lk.lm("y ~ SO(x, z)", frame.assign(x=np.linspace(80, 90, 60), z=np.resize([10, 12, 16, 20], 60)))
+    ends = predicted(fit, {"x": 80, "z": 15}, {"x": 90, "z": 15})
+    assert stated(fit, "x from 80 to 90 is") == pytest.approx(np.diff(ends)[0], abs=0.0051)
+
+
+def test_a_fraction_names_each_alias_with_its_partner(flat):
+    runs = lk.doe.fractional(dict.fromkeys("ABCD", (-1, 1)), generators=["D = ABC"], randomize=False)
+    runs["y"] = [45, 100, 45, 65, 75, 60, 80, 96]
+    fit = lk.rsm("y ~ FO(A, C, D) + A:C", runs)
+    assert all("A:C + B:D" in flat(each) for each in (fit.table(), fit.explain()))
+    assert stated(fit, "A from -1 to 1 is") == np.diff(runs.groupby("A").y.mean())[0]
+
+
+def test_no_component_of_a_mixture_changes_alone():
+    blends = pd.DataFrame({"a": [1, 0, 0, 0.5, 0.5, 0], "b": [0, 1, 0, 0.5, 0, 0.5], "y": [11, 9, 17, 15, 18, 10]})
+    (sentence,) = lk.rsm("y ~ 0 + FO(a, b, c)", blends.assign(c=1 - blends.a - blends.b)).explain().sentences
+    assert "sum to a constant" in sentence
 
 
 @pytest.mark.parametrize(("unit", "step"), [(1e6, "1000000"), (1e-6, "1e-06")])
@@ -86,10 +117,9 @@ def test_equation_evaluates_to_the_linear_predictor(frame, flat):
 def test_dates_count_in_days(frame):
     data = frame.assign(day=pd.date_range("2020-01-01", periods=60, freq="2D"))
     assert "10 days in day" in lk.lm("y ~ day", data).explain().sentences[0]
-    assert (
-        " to 2020-02-2"
-        in lk.lm("y ~ ns(day, df = 2)", data.assign(day=data.day - pd.Timedelta(days=4))).explain().sentences[0]
-    )
+    sentence = lk.lm("y ~ ns(day, df = 2)", data).explain().sentences[0]
+    stops = pd.to_datetime(re.findall(r"\d{4}-\d\d-\d\d", sentence))
+    assert (abs(stops - pd.DatetimeIndex(data.day.quantile([0.25, 0.5]))) <= pd.Timedelta(days=5)).all()
 
 
 def test_cells_without_their_margins_are_given_as_means(frame):

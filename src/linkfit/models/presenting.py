@@ -41,7 +41,8 @@ class Presenting(Fitted):
         exponentiate : bool
             Give ratios, such as odds ratios. A link under which they would mean nothing refuses.
         interval : {"profile", "wald", None}
-            The kind of interval. A robust fit gets Wald's, as does one loaded without its data. Ridge has none.
+            The kind of interval. A robust fit gets Wald's, as does one loaded without its data. A fit on the boundary
+            of the valid range gets profiles, with likelihood-ratio tests. Ridge has none.
         test : {"wald", "lrt"}, optional
             By default Wald's, unless one is undefined or contradicts its profile interval. Then all are
             likelihood-ratio tests.
@@ -56,7 +57,7 @@ class Presenting(Fitted):
         intercept : bool
             Show the intercept too.
         digits : int
-            The significant digits of each interval's width, to which its row is rounded. A log ratio gets one more.
+            The significant digits of each interval's width, to which its row is rounded.
         title : str, optional
             By default it names the response.
 
@@ -86,27 +87,29 @@ class Presenting(Fitted):
         check_digits(digits)
         return build_equation(self._subject(), _labels(labels, self), digits)
 
-    def explain(self, level: float = 0.95, labels: Labels = None) -> Explanation:
+    def explain(self, level: float = 0.95, labels: Labels = None, *, interval: Interval = "profile") -> Explanation:
         """Each effect in a sentence, in the units of the data.
 
         Parameters
         ----------
         level : float
-            The coverage of the Wald intervals.
+            The coverage of the intervals.
         labels : dict, optional
             As for `table`.
+        interval : {"profile", "wald", None}
+            As for `table`, whose intervals these are. An effect that combines several coefficients gets Wald's.
 
         Returns
         -------
         Explanation
             A string, which also has its `sentences` and `notes` singly, and `to_html`.
         """
-        return build_explanation(self._subject(), _labels(labels, self), level)
+        return build_explanation(self._subject(), _labels(labels, self), level, interval)
 
     def _subject(self) -> Subject:
         steps = getattr(self, "steps", None)
         criterion = None if steps is None else str(steps.columns[-1]).upper()
-        return Subject(self._estimate, self._title(), self._facts(), criterion)
+        return Subject(self._estimate, self._title(), self._facts(), criterion, getattr(self, "_surface", None))
 
 
 def compare(

@@ -1,26 +1,29 @@
 """The member that writes a report, and what it gathers from the fit's other members."""
 
 import re
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
 from linkfit import progress
 from linkfit.data.write import PathLike, atomically
-from linkfit.errors import DataError, LinkfitError, LinkfitWarning, listing
+from linkfit.errors import ConvergenceError, DataError, LinkfitError, collecting, listing
 from linkfit.inference.comparison import outermost
 from linkfit.inference.effects import term_inputs
 from linkfit.inference.goodness import is_binary
 from linkfit.inference.result import TestResult
 from linkfit.models.presenting import Presenting
+from linkfit.present.intervals import choose_method, coefficient_intervals
+from linkfit.report import rounding
 from linkfit.report.numbers import number
 from linkfit.report.page import Page, Part, Picture, Text
 from linkfit.report.results import Explanation
 from linkfit.report.sheet import Sheet, frame_sheet
-from linkfit.sweeps.spread import Absent, NoRows
+from linkfit.surface.conditions import spell_levels
+from linkfit.sweeps.spread import NoRows
 
 # So many refits cost a small multiple of the fit, and so much work (refits by rows by coefficients) a few seconds.
 _FEW_REFITS, _LITTLE_WORK = 10, 1e8
@@ -80,12 +83,13 @@ def _page(fit: Any, title: str | None) -> Page:
 def _contents(fit: Any) -> Iterator[tuple[str, str, Piece]]:
     """In order, each piece that this kind of fit has: its section, its name and what makes it."""
     shrunk, diagnosed, estimate = hasattr(type(fit), "lam"), hasattr(fit, "outliers"), fit._estimate
+    interval, why_wald = _choose_interval(fit)
     yield "Findings", "Findings", _findings
-    yield "Estimates", "Table of estimates", _table
-    yield "Estimates", "Measures of fit", lambda fit: [" ".join(line.split()) for line in fit.summary().measures]
+    yield "Estimates", "Table of estimates", partial(_table, interval, why_wald)
+    yield "Estimates", "Measures of fit", _measures
     yield "Estimates", "Stepwise path", _steps
     yield "What the model says", "Equation", _equation
-    yield "What the model says", "Effects in words", lambda fit: [_if_short(fit).explain()]
+    yield "What the model says", "Effects in words", lambda fit: [_if_short(fit).explain(interval=interval)]
     if shrunk:
         yield "Choice of penalty", "Ridge plots", lambda fit: _plots(fit, "trace", "criterion", "tradeoff")
         return
@@ -94,12 +98,14 @@ def _contents(fit: Any) -> Iterator[tuple[str, str, Piece]]:
         yield "Response surface", "Best settings", _best_settings
         yield "Response surface", "Steepest ascent", _steepest
         yield "Response surface", "Plots of the surface", lambda fit: _plots(fit, "contour", "surface", "path")
-    yield "Tests", "Test against the null model", lambda fit: [_test(fit.global_test())]
+    # The test of a single term is that against the null model.
+    if len(fit.terms) != 1:
+        yield "Tests", "Test against the null model", lambda fit: [_test(_if_testable(fit).global_test())]
     yield "Tests", "Tests of terms", _term_tests
     if diagnosed and estimate.family.dispersion == 1:
         method = fit.hosmer_lemeshow if _has_rows(fit) and is_binary(estimate) else fit.goodness_of_fit
         yield "Tests", "Goodness of fit", lambda _: [_test(method())]
-    yield "Effects", "Forest plot", lambda fit: [Picture.of(fit.plot("forest", exponentiate=_as_ratios(fit)))]
+    yield "Effects", "Forest plot", partial(_forest, interval)
     yield "Effects", "Effect plots", (lambda fit: _plots(fit, "mosaic")) if hasattr(fit, "cells") else _effects
     if diagnosed:
         yield "Diagnostics", "Residual plots", _residual_plots
@@ -110,17 +116,13 @@ def _contents(fit: Any) -> Iterator[tuple[str, str, Piece]]:
 
 def _with_cautions(piece: Piece, fit: Any) -> list[Part]:
     """A piece, followed by its warnings: those are for the report's reader, who never sees the console."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", LinkfitWarning)
-        warnings.filterwarnings("always", "Glyph .* missing")
+    with collecting() as caught:
         parts = list(piece(fit))
-    lacking = "The plots' font lacks some letters of these names."
-    texts = (lacking if str(each.message).startswith("Glyph") else str(each.message) for each in caught)
-    return [*parts, *(Text(text, "caution") for text in dict.fromkeys(texts))]
+    return [*parts, *(Text(text, "caution") for text in dict.fromkeys(map(str, caught)))]
 
 
 def _has_rows(fit: Any) -> bool:
-    return not isinstance(fit._estimate.rows.blocks, Absent)
+    return bool(fit._subject().has_rows)
 
 
 def _width(fit: Any) -> int:
@@ -147,6 +149,14 @@ def _if_short(fit: Any) -> Any:
     return fit
 
 
+def _if_testable(fit: Any) -> Any:
+    if fit._subject().perfect:
+        raise LinkfitError("The fit is perfect but for rounding, so it has no meaningful tests.")
+    if not fit._subject().testable:
+        raise LinkfitError(f"On the boundary of the valid range, Wald tests do not hold. {_NO_ROWS}")
+    return fit
+
+
 def _findings(fit: Any) -> Iterator[Part]:
     checked = fit.check() if hasattr(fit, "check") and _has_rows(fit) else None
     found = fit.summary().notes if checked is None else checked
@@ -161,15 +171,40 @@ def _findings(fit: Any) -> Iterator[Part]:
         yield "This fit does not hold its rows, so it has only the quick checks that were made when it was fitted."
 
 
-def _table(fit: Any) -> Iterator[Part]:
-    estimate, ratios = fit._estimate, _as_ratios(fit)
-    # Least squares needs no refits for its limits, and robust and ridge fits have no profile.
-    free = estimate.linear or estimate.model.sandwich or fit._subject().shrunk
-    profile = _has_rows(fit) if free else _affordable(fit, 2 * _width(fit))
-    counts = ratios and _has_rows(fit) and any(each.levels for each in estimate.design.encoder.variables)
-    yield fit.table(ratios, "profile" if profile else "wald", counts=counts, intercept=not (ratios and fit.terms))
-    if not (profile or free):
-        yield Text(f"These are Wald intervals. {_why_wald(fit, 'Profile-likelihood intervals')}", "caution")
+def _choose_interval(fit: Any) -> tuple[str, str]:
+    """The kind of interval for the table, the sentences and the forest plot, and why if profiles are given up."""
+    subject, estimate = fit._subject(), fit._estimate
+    # Least squares needs no refits for its limits, and these others have only one kind of interval, or none.
+    if estimate.linear or estimate.model.sandwich or estimate.solution.on_wall or not subject.testable:
+        return "profile", ""
+    if not _affordable(fit, 2 * _width(fit)):
+        return "wald", _why_wald(fit, "Profile-likelihood intervals")
+    try:
+        coefficient_intervals(subject, choose_method(subject, "profile"), 0.95)
+    except ConvergenceError as error:
+        return "wald", str(error)
+    return "profile", ""
+
+
+def _table(interval: str, why_wald: str, fit: Any) -> Iterator[Part]:
+    ratios = _as_ratios(fit)
+    counts = ratios and _has_rows(fit) and any(each.levels for each in fit._estimate.design.encoder.variables)
+    yield fit.table(ratios, interval, counts=counts, intercept=not (ratios and fit.terms))
+    if why_wald:
+        yield Text(f"These are Wald intervals. {why_wald}", "caution")
+
+
+def _measures(fit: Any) -> Iterator[Part]:
+    lines = [" ".join(line.split()) for line in fit.summary().measures]
+    # The F test is among the tests, unless it takes rows that the fit lacks.
+    tested = _has_rows(fit) or fit._estimate.model.sandwich or len(fit.terms) == 1
+    yield from (line for line in lines if not (tested and "F-statistic" in line))
+
+
+def _forest(interval: str, fit: Any) -> Iterator[Part]:
+    from linkfit.plots import plot  # Here, as matplotlib takes long to import.
+
+    yield Picture.of(plot(fit._estimate, "forest", exponentiate=_as_ratios(fit), interval=interval))
 
 
 def _steps(fit: Any) -> Iterator[Part]:
@@ -189,13 +224,18 @@ def _test(result: TestResult) -> str:
 
 
 def _term_tests(fit: Any) -> Iterator[Part]:
-    if not fit.terms:
+    if not _if_testable(fit).terms:
         return
-    if _affordable(fit, len(fit.terms)):
+    # On the boundary, Wald's tests are no stand-in.
+    if _affordable(fit, len(fit.terms)) or fit._estimate.solution.on_wall:
         sequential = hasattr(fit, "canonical")
         table = fit.anova(1 if sequential else 2)
         after = "the earlier ones" if sequential else "all others that do not contain it"
-        yield _sheet(table, "Tests of terms", "Term", f"{table.attrs['test']} of each term, after {after}.")
+        note = f"{table.attrs['test']} of each term, after {after}."
+        # With a known dispersion the change in deviance is the statistic itself, and a Wald test does not use it.
+        if "deviance" in table and (fit._estimate.family.dispersion == 1 or fit._estimate.model.sandwich):
+            table = table.drop(columns="deviance")
+        yield _sheet(table, "Tests of terms", "Term", note)
         return
     terms = [fit.terms[at] for at in outermost(fit._estimate.design.encoder.formula.reaches)]
     tests = [(test.df, test.statistic, test.p_value) for test in map(fit.wald_test, terms)]
@@ -215,6 +255,8 @@ def _panels(count: int) -> list[Any]:
 
 
 def _effects(fit: Any) -> Iterator[Part]:
+    if fit._subject().mixture:
+        raise LinkfitError("The components of a mixture sum to a constant, so none can change by itself.")
     names = list(dict.fromkeys(name for names in term_inputs(fit._estimate) for name in names))
     for name in names[:_MOST_EFFECTS]:
         yield Picture.of(fit.plot("effect", x=[name], ax=_panels(1)))
@@ -251,18 +293,24 @@ def _canonical(fit: Any) -> Iterator[Part]:
 
 def _best_settings(fit: Any) -> Iterator[Part]:
     best = {"highest": fit.optimize("max"), "lowest": fit.optimize("min")}
-    notes = [
-        f"{name.capitalize()} response{', on the edge of the region' * each.on_boundary}: {number(each.predicted)} "
-        f"(95% CI {' to '.join(map(number, each.confidence))})."
-        for name, each in best.items()
-    ]
+    notes = [f"The search kept to the region explored: {best['highest']._searched}."]
+    for name, each in best.items():
+        value, low, high = rounding.estimates([each.predicted, *each.confidence])
+        at = f" at {spell_levels(each.levels)}" if each.levels else ""
+        edge = ", on the edge of the region" if each.on_boundary else ""
+        interval = "" if fit._subject().perfect else f" (95% CI {low} to {high})"
+        notes.append(f"{name.capitalize()} response{at}{edge}: {value}{interval}.")
+    notes += dict.fromkeys(note for each in best.values() for note in each.notes)
     points = pd.DataFrame({name: each.point for name, each in best.items()})
-    yield _sheet(points, "Settings for the extreme responses in the box explored", "Factor", *notes)
+    yield _sheet(points, "Settings for the extreme responses", "Factor", *notes)
 
 
 def _steepest(fit: Any) -> Iterator[Part]:
-    path = fit.steepest([0, 0.5, 1, 1.5, 2])[[*fit.coding, "predicted"]]
-    sheet = _sheet(path, "Path of steepest ascent", "Coded distance")
+    path = fit.steepest([0, 0.5, 1, 1.5, 2])
+    levels = path.drop(columns=[*fit.coding, *(f"{name}_coded" for name in fit.coding), "predicted"])
+    notes = [f"At {spell_levels(levels.iloc[0].to_dict())}."] if levels.size else []
+    notes += path.attrs["notes"]
+    sheet = _sheet(path[[*fit.coding, "predicted"]], "Path of steepest ascent", "Coded distance", *notes)
     yield replace(sheet, header=[sheet.header[0], *fit.coding, "Predicted"])
 
 

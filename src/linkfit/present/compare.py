@@ -53,7 +53,10 @@ def build_comparison(
             lines.setdefault(line.key, (line.label, {}))[1][model] = _paired(found.cells(output, line))
             records.append({"model": name} | found.record(output, group, line))
         reading = footnotes.reading(subject, names, groups, exponentiate=style.exponentiate)
-        about = [f"{subject.facts['Formula']}. {footnotes.sample(subject)}", footnotes.methods(subject, found.methods)]
+        about = [
+            f"{subject.facts['Formula']}. {footnotes.sample(subject)}",
+            footnotes.methods(subject, found.interval, found.test),
+        ]
         remarks.append([*filter(None, about), *reading])
 
     rows: list[Row] = []

@@ -6,6 +6,7 @@ import numpy as np
 
 from linkfit.arrays import Floats
 from linkfit.engine.rows import Block
+from linkfit.inference.model import Model
 from linkfit.present.subject import Subject
 from linkfit.present.terms import Group, Names
 
@@ -14,13 +15,18 @@ def count_headings(subject: Subject) -> dict[str, str]:
     """The counts that suit a model, by their names in a frame."""
     if subject.tabulated:
         return {"events": "Count"}
-    return {"n": "N"} if subject.estimate.model.family.response == "continuous" else {"n": "N", "events": "Events"}
+    model, response = subject.estimate.model, subject.estimate.design.response
+    # Where a sampling weight is merged with a row's trials, its events cannot be counted without it.
+    shares = model.family.response == "proportion" and (response.grouped or not subject.binary)
+    if model.family.response == "continuous" or (model.surveyed and shares):
+        return {"n": "N"}
+    return {"n": "N", "events": "Events"}
 
 
 def count_columns(subject: Subject) -> tuple[Floats, Floats]:
     """Sums over all rows, and down each column: first of the rows or trials, then of each outcome's events."""
     estimate = subject.estimate
-    tally = partial(_tally, estimate.model.family.response, estimate.outputs)
+    tally = partial(_tally, estimate.model, estimate.outputs)
     totals, sums = estimate.design.rows.sum(tally)
     basis = estimate.design.basis
     if basis.origin is not None:
@@ -28,11 +34,13 @@ def count_columns(subject: Subject) -> tuple[Floats, Floats]:
     return totals, sums[:, basis.positions]
 
 
-def _tally(response: str, outputs: int, block: Block) -> tuple[Floats, Floats]:
-    if response == "nominal":
+def _tally(model: Model, outputs: int, block: Block) -> tuple[Floats, Floats]:
+    if model.nominal:
         values = block.counts() * np.vstack([np.ones(len(block.y)), block.y == np.arange(1, outputs + 1)[:, None]])
+    elif model.surveyed:
+        values = block.counts() * np.array([np.ones(len(block.y)), block.y])
     else:
-        rows = block.weighted(np.ones(len(block.y))) if response == "proportion" else block.counts()
+        rows = block.weighted(np.ones(len(block.y))) if model.family.response == "proportion" else block.counts()
         values = np.array([rows, block.weighted(block.y)])
     return values.sum(axis=1), block.x.back(values)
 

@@ -5,102 +5,122 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from linkfit.formula.syntax import Call, Name
-from linkfit.inference.distributions import check_level
+from linkfit.formula.syntax import title
+from linkfit.inference.coefficients import is_fitted
 from linkfit.inference.effects import row_forms
 from linkfit.inference.forms import margins
-from linkfit.present.effects import Effect, find_effects
+from linkfit.present.changes import Effect
+from linkfit.present.effects import find_effects
+from linkfit.present.intervals import IntervalEstimate, choose_method, coefficient_intervals, method_name
+from linkfit.present.quantities import quantity, scale_notes
 from linkfit.present.subject import Subject
 from linkfit.present.terms import Names, joined
 from linkfit.report import rounding
 from linkfit.report.results import Explanation
 
-_SLIGHT = 0.01
 
-
-def build_explanation(subject: Subject, labels: dict[str, str], level: float) -> Explanation:
-    """Say how the response differs with each input, with Wald intervals, which need no rows."""
-    check_level(level)
-    names, estimate = Names(subject.encoder, labels), subject.estimate
-    found = list(find_effects(subject, names))
+def build_explanation(subject: Subject, labels: dict[str, str], level: float, interval: str | None) -> Explanation:
+    """Say how the response differs with each input, with the intervals of the table."""
+    method = choose_method(subject, interval)
+    coefficients = coefficient_intervals(subject, method, level)
+    names = Names(subject.encoder, labels)
     sentences = []
-    for effect in found:
+    methods = set()
+    for effect in find_effects(subject, names):
         if isinstance(effect, str):
             sentences.append(effect)
             continue
-        forms = row_forms(estimate, np.append(effect.weights, 0.0)[None])
-        if subject.shrunk and np.isnan(estimate.solution.estimates[effect.weights != 0]).any():
-            forms.values[:] = np.nan
-        for output, (value, half) in enumerate(
-            zip(forms.values.tolist(), margins(estimate, forms, level), strict=True)
-        ):
-            limits = [] if subject.shrunk or not math.isfinite(half) else [value - half, value + half]
-            point, *ends = _spelled(subject, effect, [value, *limits])
-            text = _sentence(subject, effect, _quantity(subject, names, output), value, point)
-            text += f" ({rounding.percent(level)} CI {ends[0]} to {ends[1]})" if ends else ""
+        for output, found in enumerate(_estimates(subject, effect, coefficients, method, level)):
+            point, *ends = found.spelled(ratio=subject.ratio is not None)
+            text = _sentence(subject, effect, quantity(subject, names, output), found.value, point)
+            if ends:
+                text += f" ({_interval_name(subject, found, method, level)} {ends[0]} to {ends[1]})"
             text = f"{effect.condition}, {text}" if effect.condition else text
             sentences.append(f"{text[0].upper()}{text[1:]}.")
-    if not found:
+            if math.isfinite(found.value) or ends:
+                methods.add(found.method)
+    if not sentences:
         return Explanation.of([], ["The model has no predictors, so there are no effects to explain."])
-    return Explanation.of(sentences, list(_notes(subject)))
+    return Explanation.of(sentences, [*_notes(subject), *_method_notes(subject, method, methods), *subject.cautions()])
 
 
-def _spelled(subject: Subject, effect: Effect, values: list[float]) -> list[str]:
-    """An estimate and its limits. Ratios as near 1 as 0.9999 are hard to read, so they become percentages."""
-    if subject.ratio and effect.changes and all(abs(value) < _SLIGHT for value in values):
-        return [f"{text}%" for text in rounding.estimates([100 * math.expm1(value) for value in values])]
-    return rounding.estimates(values, ratio=subject.ratio is not None)
+def _estimates(
+    subject: Subject, effect: Effect, coefficients: list[IntervalEstimate], method: str | None, level: float
+) -> Iterator[IntervalEstimate]:
+    """An effect on each outcome. A multiple of one coefficient has that multiple of its interval."""
+    estimate, width = subject.estimate, subject.encoder.width
+    forms = row_forms(estimate, np.append(effect.weights, 0.0)[None])
+    if subject.shrunk and np.isnan(estimate.solution.estimates[effect.weights != 0]).any():
+        forms.values[:] = np.nan
+    columns = np.flatnonzero(effect.weights * is_fitted(estimate)[:width])
+    wald = method is not None and not estimate.solution.on_wall
+    halves = margins(estimate, forms, level).tolist() if wald else []
+    for output, value in enumerate(forms.values.tolist()):
+        if len(columns) == 1 and not math.isnan(value):
+            yield coefficients[output * width + columns[0]].times(float(effect.weights[columns[0]]))
+        elif wald and math.isfinite(value):
+            yield IntervalEstimate(value, value - halves[output], value + halves[output], "wald")
+        else:
+            yield IntervalEstimate(value)
+
+
+def _interval_name(subject: Subject, found: IntervalEstimate, method: str | None, level: float) -> str:
+    differs = found.method != method and not subject.estimate.linear
+    name = f"{rounding.percent(level)} {'Wald CI' if differs else 'CI'}"
+    # Without an estimate, the sentence has not said what the limits are of.
+    return name if math.isfinite(found.value) else f"{name} of the {'ratio' if subject.ratio else 'difference'}"
 
 
 def _sentence(subject: Subject, effect: Effect, quantity: str, value: float, point: str) -> str:
     changes, ratio = effect.changes, subject.ratio
     if not changes:
-        estimate = "cannot be estimated" if math.isnan(value) else f"is estimated as {point}"
-        return f"with every other term at zero, {quantity} {estimate}"
+        return _level_sentence(subject, quantity, value, point)
     if not math.isfinite(value):
         link = "association of" if len(changes) == 1 else "interaction between"
-        subject_of = f"the {link} {joined(changes)} {'with' if len(changes) == 1 else 'in'} {quantity}"
+        topic = f"the {link} {joined(changes)} {'with' if len(changes) == 1 else 'in'} {quantity}"
         if math.isnan(value):
-            return f"{subject_of} cannot be estimated from these rows, because of aliasing or separation"
-        return f"{subject_of} is {'positive' if value > 0 else 'negative'}, but separation leaves it no finite estimate"
+            return f"{topic} cannot be estimated from these rows, because of {_obstacles(subject)}"
+        return f"{topic} is {'positive' if value > 0 else 'negative'}, but separation leaves it no finite estimate"
     signed = point if point.startswith("-") else f"+{point}"
-    times = ratio and not point.endswith("%")
     if len(changes) == 1:
-        size = f"{point} times" if times else f"a difference of {signed} in"
+        size = f"{point} times" if ratio else f"a difference of {signed} in"
         return f"{changes[0]} is associated with {size} {quantity}"
+    if len(changes) == 2 and subject.tabulated:
+        return f"the odds ratio between {joined(changes)} is {point}"
     measure = f"the {'ratio' if ratio else 'difference'} in {quantity} that goes with {changes[0]}"
     if len(changes) > 2:
         measure = f"for {quantity}, the interaction between {joined(changes[:-1])}"
-    verb = f"is multiplied by {point}" if times else f"changes by {signed}"
+    verb = f"is multiplied by {point}" if ratio else f"changes by {signed}"
     return f"{measure} {verb} for {changes[-1].removeprefix('having ')}"
 
 
-def _quantity(subject: Subject, names: Names, output: int) -> str:
-    """What the coefficients add to, or as ratios multiply."""
-    response, model, ratio = subject.estimate.design.response, subject.estimate.model, subject.ratio
-    name = names.of(response.name)
-    if model.nominal:
-        return f"the odds of {name} = {response.levels[output + 1]} against {response.levels[0]}"
-    if subject.tabulated:
-        return "the expected count"
-    what = subject.event(name) or (names.of(subject.logged) if subject.logged else name)
-    if ratio is None:
-        scale = "" if model.link.name == "identity" else f", on the {model.link.name} scale"
-        return f"the {'probability' if response.event else 'mean'} of {what}{scale}"
-    match subject.encoder.formula.offsets:
-        case (Call("log", (Name(exposure),), ()),) if model.link.name == "log":
-            return f"the {ratio.quantity} of {what} per unit of {names.of(exposure)}"
-    return f"the {ratio.quantity} of {what}"
+def _level_sentence(subject: Subject, quantity: str, value: float, point: str) -> str:
+    """What a term without its margins gives: the level of a cell, and no comparison."""
+    text = f"{quantity} {'cannot be estimated' if math.isnan(value) else f'is estimated as {point}'}"
+    return f"with every other term at zero or its reference level, {text}" if len(subject.encoder.terms) > 1 else text
+
+
+def _obstacles(subject: Subject) -> str:
+    if not subject.estimate.solution.slope.limit:
+        return "aliasing"
+    return "separation" if is_fitted(subject.estimate).all() else "aliasing or separation"
 
 
 def _notes(subject: Subject) -> Iterator[str]:
-    estimate = subject.estimate
-    held = ", with the model's other variables held fixed" * (len(subject.encoder.inputs) > 1)
-    yield f"These are associations in the rows used{held}. By themselves they do not show cause."
-    if subject.encoder.offsets:
-        yield "They do not count any change in the offset."
-    if estimate.model.link.name in ("inverse", "inverse_squared"):
-        yield "On this scale, a positive difference means a lower mean."
-    if not subject.shrunk and not estimate.linear:
-        yield "Intervals are Wald's."
-    yield from subject.cautions()
+    held = ", with the model's other variables held fixed" if len(subject.encoder.inputs) > 1 else ""
+    rows = "the population that the weighted rows stand for" if subject.estimate.model.surveyed else "the rows used"
+    yield f"These are associations in {rows}{held}. By themselves they do not show cause."
+    if offsets := subject.encoder.formula.offsets:
+        yield f"Each is at a fixed value of the offset, {' + '.join(map(title, offsets))}."
+    yield from scale_notes(subject)
+
+
+def _method_notes(subject: Subject, method: str | None, used: set[str | None]) -> Iterator[str]:
+    if method is None or not used or method_name(subject, method) == "t":
+        return
+    if method in used:
+        yield f"These are {method_name(subject, method)} intervals{subject.degrees()}."
+    if method == "profile" and "wald" in used:
+        yield "An effect that combines several coefficients has a Wald interval, marked so."
+    if subject.estimate.solution.on_wall and None in used:
+        yield "An effect that combines several coefficients has no interval."

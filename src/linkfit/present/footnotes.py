@@ -1,10 +1,14 @@
 """The footnotes of a table. One that does not apply is empty."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 
 from linkfit.errors import listing
 from linkfit.inference.coefficients import is_fitted
+from linkfit.present.conditions import condition
+from linkfit.present.intervals import method_name
+from linkfit.present.quantities import quantity, scale_notes
 from linkfit.present.subject import Subject
+from linkfit.present.surfaces import surface_products
 from linkfit.present.terms import Group, Names, function_of
 
 _CONTRASTS = {
@@ -20,9 +24,12 @@ def sample(subject: Subject, *, counts: bool = False) -> str:
     """The kind of model, its event and its rows."""
     facts = subject.facts
     shown = [f"{name}: {facts[name]}." for name in ("Event", "Rows", "Table", "Subset", "Weights") if name in facts]
-    trials = counts and subject.estimate.model.family.response == "proportion"
-    grouped = trials and subject.estimate.design.moments.weight != subject.estimate.design.nobs
-    return " ".join([f"{subject.title}.", *shown, *["N counts trials, with any weights."] * grouped])
+    model, design = subject.estimate.model, subject.estimate.design
+    if counts and model.surveyed:
+        shown.append("Counts are of the rows sampled, without their weights.")
+    elif counts and model.family.response == "proportion" and design.moments.weight != design.nobs:
+        shown.append("N counts trials, with any weights.")
+    return " ".join([f"{subject.title}.", *shown])
 
 
 def abbreviations(subjects: Iterable[Subject], *, exponentiate: bool, interval: bool) -> str:
@@ -33,19 +40,24 @@ def abbreviations(subjects: Iterable[Subject], *, exponentiate: bool, interval: 
     return f"{', '.join(words)}." if words else ""
 
 
-def methods(subject: Subject, used: Mapping[str, str | None]) -> str:
+def methods(subject: Subject, interval: str | None, test: str | None) -> str:
     """How the intervals and p-values were found."""
-    if subject.shrunk:
+    if test is None:
         return ""
-    estimate = subject.estimate
-    if estimate.linear and not estimate.model.sandwich:
-        return f"{'Intervals and p-values' if used['interval'] else 'P-values'} are from the t distribution."
-    penalized = "penalized " * estimate.model.firth
-    test = f"{penalized}likelihood-ratio" if used["test"] == "lrt" else "Wald"
-    interval = f"{penalized}profile-likelihood" if used["interval"] == "profile" else "Wald"
-    text = f"{interval} intervals; " * bool(used["interval"]) + f"{test} p-values"
-    estimated = estimate.model.family.dispersion is None
-    return text[0].upper() + text[1:] + ", with the dispersion estimated" * estimated + "."
+    model = subject.estimate.model
+    if method_name(subject, "wald") == "t":
+        return f"{'Intervals and p-values' if interval else 'P-values'} are from the t distribution."
+    tests = "penalized likelihood-ratio" if model.firth else "likelihood-ratio"
+    text = f"{tests if test == 'lrt' else 'Wald'} p-values"
+    if interval:
+        text = f"{method_name(subject, interval)} intervals; {text}"
+    if model.sandwich:
+        text += subject.degrees()
+    elif model.family.dispersion is None:
+        text += ", with the dispersion estimated"
+    elif model.estimates_theta:
+        text += ", with theta held at its estimate"
+    return f"{text[0].upper()}{text[1:]}."
 
 
 def term_tests(subject: Subject, test: str | None) -> str:
@@ -57,7 +69,13 @@ def term_tests(subject: Subject, test: str | None) -> str:
 def reading(subject: Subject, names: Names, groups: list[Group], *, exponentiate: bool) -> Iterator[str]:
     """Whatever keeps an estimate from meaning what it seems to."""
     encoder = subject.encoder
-    yield from _conditions(names, groups)
+    if subject.ratio is None and subject.estimate.model.link.name != "identity":
+        yield f"Estimates are differences in {quantity(subject, names)}."
+    yield from scale_notes(subject)
+    if subject.tabulated and exponentiate and any(len(term) == 2 for term in encoder.formula.terms):
+        yield "The ratio of a two-way interaction is an odds ratio."
+    yield from _conditions(subject, names, groups)
+    yield from _surface(subject)
     for at, variable in enumerate(encoder.variables):
         if variable.levels and variable.contrast in _CONTRASTS:
             yield f"{names.variable(at)} has {_CONTRASTS[variable.contrast]}."
@@ -72,21 +90,31 @@ def reading(subject: Subject, names: Names, groups: list[Group], *, exponentiate
         what = f"the {subject.ratio.quantity}" if exponentiate and subject.ratio else "the linear predictor"
         yield f"For {listing(baselines)}, an estimate is {what} itself where all else is zero, not a comparison."
     if not is_fitted(subject.estimate).all():
-        yield "An aliased column is constant or a combination of earlier ones, so it has no estimate."
+        yield "An aliased column is constant or a combination of earlier ones, whose estimates include its effect."
     yield from subject.units()
     yield from subject.cautions()
 
 
-def _conditions(names: Names, groups: list[Group]) -> Iterator[str]:
+def _conditions(subject: Subject, names: Names, groups: list[Group]) -> Iterator[str]:
     terms = [set(term) for term in names.encoder.formula.terms]
     higher = [term for term in terms if len(term) > 1]
-    clauses = []
+    conditional = []
     for group in groups:
         own = set() if group.term is None else terms[group.term]
         if own and (partners := {at for term in higher if own < term for at in term - own}):
-            clauses.append(f"{group.label} {names.condition(sorted(partners))}")
-    if clauses:
-        more = "; and likewise for the others" * (len(clauses) > _MOST_CONDITIONS)
-        yield f"Terms within an interaction are conditional on it: {'; '.join(clauses[:_MOST_CONDITIONS])}{more}."
-    if any(function_of(names.encoder, at) in ("TWI", "PQ") for at in range(len(names.encoder.variables))):
-        yield "First-order estimates are slopes at the centre, where every factor is 0 in coded units."
+            conditional.append((group.label, sorted(partners)))
+    if conditional:
+        design = subject.estimate.design
+        clauses = [f"{label} {condition(names, design, each)}" for label, each in conditional[:_MOST_CONDITIONS]]
+        clauses += ["and likewise for the others"] if len(conditional) > _MOST_CONDITIONS else []
+        yield f"Terms within an interaction are conditional on it: {'; '.join(clauses)}."
+
+
+def _surface(subject: Subject) -> Iterator[str]:
+    encoder = subject.encoder
+    products = [each for found in surface_products(encoder).values() for each in found]
+    curved = any(function_of(encoder, at) in ("TWI", "PQ") for at in range(len(encoder.variables)))
+    if subject.mixture:
+        yield "The components of a mixture sum to a constant, so no estimate is the effect of changing one alone."
+    elif curved or any(len(each) > 1 for each in products):
+        yield f"First-order estimates are slopes where every factor is 0{' in coded units' if subject.coding else ''}."

@@ -1,5 +1,6 @@
 """A fit as it is presented: what its coefficients measure, and what a reader must know of how it was fitted."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,8 +13,14 @@ from linkfit.formula.encoder import Encoder
 from linkfit.formula.syntax import Call, Name, title
 from linkfit.inference.coefficients import is_fitted
 from linkfit.inference.estimate import Estimate
+from linkfit.inference.findings import unmeasured
 from linkfit.penalty.estimate import RidgeEstimate
 from linkfit.report.numbers import number
+from linkfit.surface.aliasing import find_aliases
+from linkfit.surface.surface import Surface
+from linkfit.sweeps.spread import Absent
+
+_MOST_PARTIAL_ALIASES = 3
 
 
 class Ratio(NamedTuple):
@@ -32,12 +39,21 @@ _GEOMETRIC = Ratio("GMR", "ratio of geometric means", "geometric mean")
 
 @dataclass(frozen=True)
 class Subject:
-    """An estimate, with the title and facts of its summary and the criterion by which `step` chose it, if it did."""
+    """An estimate, with the title and facts of its summary.
+
+    Attributes
+    ----------
+    stepwise
+        The criterion by which `step` chose it, if it did.
+    surface
+        Its response surface, if it is a fit of one.
+    """
 
     estimate: Estimate
     title: str
     facts: Mapping[str, str]
     stepwise: str | None = None
+    surface: Surface | None = None
 
     @property
     def encoder(self) -> Encoder:
@@ -52,7 +68,36 @@ class Subject:
     @property
     def tabulated(self) -> bool:
         """Whether its rows are the cells of a contingency table."""
-        return "Table" in self.facts
+        # A model from a file of format version 1 is not marked, but its summary still names the table.
+        return self.estimate.model.tabulated or "Table" in self.facts
+
+    @property
+    def binary(self) -> bool:
+        """For counts or shares, whether each is 0 or 1, and so equals its square."""
+        moments = self.estimate.design.moments
+        return math.isclose(moments.first, moments.second, rel_tol=1e-11)
+
+    @property
+    def mixture(self) -> bool:
+        """Whether it is a surface whose factors sum to a constant."""
+        return self.surface is not None and self.surface.explored.name == "simplex"
+
+    @property
+    def has_rows(self) -> bool:
+        """Whether it can be fitted again, as profiles and likelihood-ratio tests need."""
+        return not isinstance(self.estimate.rows.blocks, Absent)
+
+    @property
+    def perfect(self) -> bool:
+        """Whether no residuals are left from which to estimate its dispersion."""
+        solution = self.estimate.solution
+        estimated = self.estimate.model.family.dispersion is None and not self.shrunk
+        return estimated and solution.deviance <= 10 * solution.slope.noise
+
+    @property
+    def testable(self) -> bool:
+        """Whether any intervals and tests hold for it. On the boundary, only those that fit it again do."""
+        return not (self.shrunk or self.perfect) and (self.has_rows or not self.estimate.solution.on_wall)
 
     @property
     def coding(self) -> dict[str, tuple[float, float]]:
@@ -75,15 +120,15 @@ class Subject:
     @cached_property
     def ratio(self) -> Ratio | None:
         """What the exponentiated coefficients are, if they are anything."""
-        model, moments = self.estimate.model, self.estimate.design.moments
+        model = self.estimate.model
         link, response = model.link.name, model.family.response
         if model.nominal or link == "logit":
             return _ODDS
         if link != "log":
             return _HAZARD if link == "cloglog" else _GEOMETRIC if self.logged else None
         if response == "count" and not self.tabulated:
-            # A robust Poisson fit to zeros and ones, which equal their squares, is the usual way to risk ratios.
-            return _RISK if model.sandwich and moments.first == moments.second and not self.encoder.offsets else _RATE
+            # A robust Poisson fit to zeros and ones is the usual way to risk ratios.
+            return _RISK if model.sandwich and self.binary and not self.encoder.offsets else _RATE
         return _CELLS if self.tabulated else _RISK if response == "proportion" else _MEANS
 
     def event(self, label: str) -> str:
@@ -103,6 +148,15 @@ class Subject:
             )
         return self.ratio.short
 
+    def degrees(self) -> str:
+        """A clause on the degrees of freedom of robust intervals and tests, unless those are infinite."""
+        if not self.estimate.model.sandwich:
+            return ""
+        if self.estimate.robust and self.estimate.robust.hotelling:
+            return ", from t with Satterthwaite's degrees of freedom for each estimate"
+        df = self.estimate.df_coefficients
+        return f", from t with {df.flat[0]:,.0f} degrees of freedom" if df.size and np.isfinite(df).all() else ""
+
     def cautions(self) -> Iterator[str]:
         """What bears on all of the estimates."""
         estimate = self.estimate
@@ -115,15 +169,19 @@ class Subject:
             yield "Estimates maximize Firth's penalized likelihood."
         if errors := self.facts.get("Errors"):
             yield f"Standard errors are {errors}."
+        yield from map(str, unmeasured(estimate))
+        if self.surface:
+            yield from (alias.sentence(_MOST_PARTIAL_ALIASES) for alias in find_aliases(self.surface))
         if self.stepwise:
             yield f"Terms were chosen stepwise by {self.stepwise}, so intervals and p-values are too optimistic."
         if not np.isfinite(estimate.solution.estimates.ravel()[is_fitted(estimate)]).all():
-            yield "Separation leaves some coefficients no finite estimate. The others are at their limits."
-        perfect = estimate.solution.deviance <= 10 * estimate.solution.slope.noise
-        if estimate.model.family.dispersion is None and perfect and not self.shrunk:
+            yield "Separation leaves some coefficients no finite estimate."
+        if self.perfect:
             yield "The fit is perfect but for rounding, so it has no meaningful intervals or tests."
         if estimate.solution.on_wall:
             yield "The maximum is on the boundary of the valid range, where Wald intervals and tests do not hold."
+            if not self.has_rows:
+                yield "The other kinds need the rows. Use lk.load(path, data=...)."
 
     def units(self) -> Iterator[str]:
         """Which columns enter in coded units, and what the offset is."""

@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +13,7 @@ from linkfit.inference.comparison import anova_table
 from linkfit.inference.tidy import tidy
 from linkfit.present import footnotes
 from linkfit.present.counts import count_columns, count_headings, group_counts
+from linkfit.present.intervals import IntervalEstimate, choose_method, coefficient_intervals
 from linkfit.present.subject import Subject
 from linkfit.present.terms import Group, Line, Names
 from linkfit.report import rounding
@@ -33,8 +33,8 @@ class Style:
     digits: int
 
     def __post_init__(self) -> None:
-        if self.interval is not None:
-            check_choice("kind of interval", self.interval, ("profile", "wald"))
+        if self.test is not None:
+            check_choice("test", self.test, ("wald", "lrt"))
         check_digits(self.digits)
 
 
@@ -46,35 +46,33 @@ def check_digits(digits: object) -> None:
 
 @dataclass(frozen=True)
 class Results:
-    """A fit's estimates in one style: `values` has them on the link scale, a row for each coefficient."""
+    """A fit's estimates in one style, on the link scale, with the kinds of `interval` and `test` that it has."""
 
     subject: Subject
     style: Style
     heading: str
-    values: list[dict[Any, float]]
+    estimates: list[IntervalEstimate]
+    p_values: list[float]
     fitted: list[bool]
-    methods: dict[Any, str | None]
+    interval: str | None
+    test: str | None
 
     @classmethod
     def of(cls, subject: Subject, style: Style) -> "Results":
         """Find the intervals and tests."""
-        estimate, heading = subject.estimate, subject.heading(style.exponentiate)
-        if not subject.shrunk:
-            # A profile needs the rows.
-            interval = "wald" if style.interval and estimate.restored else style.interval
-            frame = tidy(estimate, False, interval, style.test, style.level)
-        elif style.test is None:
-            frame = pd.DataFrame({"estimate": estimate.solution.estimates})
-        else:
+        if subject.shrunk and style.test:
             raise LinkfitError("Ridge estimates are biased, so they have no valid tests. Leave out test=.")
-        values = frame.filter(["estimate", "lower", "upper", "p_value"]).to_dict("records")
-        return cls(subject, style, heading, values, is_fitted(estimate).tolist(), dict(frame.attrs))
+        heading = subject.heading(style.exponentiate)
+        interval = choose_method(subject, style.interval)
+        estimates = coefficient_intervals(subject, interval, style.level)
+        p_values, test = _tests(subject, style, interval)
+        return cls(subject, style, heading, estimates, p_values, is_fitted(subject.estimate).tolist(), interval, test)
 
     @property
     def headings(self) -> dict[str, str]:
         """The heading of each kind of cell that this fit has."""
-        interval = {"interval": f"{rounding.percent(self.style.level)} CI"} if self.methods.get("interval") else {}
-        return {"estimate": self.heading} | interval | ({} if self.subject.shrunk else {"p_value": "p-value"})
+        interval = {"interval": f"{rounding.percent(self.style.level)} CI"} if self.interval else {}
+        return {"estimate": self.heading} | interval | ({"p_value": "p-value"} if self.test else {})
 
     def cells(self, output: int, line: Line) -> dict[str, str]:
         """A line's `estimate`, and any `interval` and `p_value`, as text."""
@@ -83,26 +81,37 @@ class Results:
         place, style = output * self.subject.encoder.width + line.column, self.style
         if not self.fitted[place]:
             return {"estimate": "aliased"}
-        found = self.values[place]
-        ends = [found[name] for name in ("estimate", "lower", "upper") if name in found]
-        # Readers exponentiate a log ratio, which magnifies its rounding.
-        digits = style.digits + self.heading.startswith("log")
-        point, *limits = rounding.estimates(ends, ratio=style.exponentiate, digits=digits)
+        found = self.estimates[place]
+        point, *limits = found.spelled(ratio=style.exponentiate, digits=style.digits)
         return {
-            "estimate": "undetermined" if math.isnan(ends[0]) else point,
-            "interval": "" if "NaN" in limits else ", ".join(limits),
-            "p_value": rounding.p_value(found.get("p_value", math.nan), 1 - style.level),
+            "estimate": "undetermined" if math.isnan(found.value) else point,
+            "interval": ", ".join(limits),
+            "p_value": rounding.p_value(self.p_values[place], 1 - style.level),
         }
 
     def record(self, output: int, group: Group, line: Line) -> dict[str, object]:
         """A line's row in a frame."""
         subject = self.subject
-        found = {} if line.column is None else self.values[output * subject.encoder.width + line.column]
-        if self.style.exponentiate:
-            with np.errstate(over="ignore"):
-                found = {name: value if name == "p_value" else np.exp(value) for name, value in found.items()}
+        found = {} if line.column is None else self._numbers(output * subject.encoder.width + line.column)
         outcome = {"outcome": subject.outcomes[output]} if subject.estimate.model.nominal else {}
         return {**outcome, "variable": group.label, "level": line.label, "reference": line.column is None, **found}
+
+    def _numbers(self, place: int) -> dict[str, float]:
+        found = self.estimates[place]
+        numbers = {"estimate": found.value} | ({"lower": found.lower, "upper": found.upper} if self.interval else {})
+        if self.style.exponentiate:
+            with np.errstate(over="ignore"):
+                numbers = {name: np.exp(value) for name, value in numbers.items()}
+        return numbers | ({"p_value": self.p_values[place]} if self.test else {})
+
+
+def _tests(subject: Subject, style: Style, interval: str | None) -> tuple[list[float], str | None]:
+    """Each coefficient's p-value, and the kind of test."""
+    estimate = subject.estimate
+    if not subject.testable:
+        return [math.nan] * estimate.solution.finite.size, None
+    frame = tidy(estimate, False, interval, "lrt" if estimate.solution.on_wall else style.test, style.level)
+    return frame["p_value"].tolist(), frame.attrs["test"]
 
 
 def outcome_heading(subject: Subject, output: int) -> str:
@@ -120,7 +129,8 @@ def build_table(
     results, names = Results.of(subject, style), Names(subject.encoder, labels)
     tests = None
     if term_tests:
-        tests = anova_table(subject.estimate, 2, "wald" if style.test == "wald" else None, squares=False)
+        wald = style.test == "wald" and not subject.estimate.solution.on_wall
+        tests = anova_table(subject.estimate, 2, "wald" if wald else None, squares=False)
     headings = (count_headings(subject) if counts else {}) | results.headings
     headings |= {"term_p_value": "Term p-value"} if term_tests else {}
     groups, rows, records = names.groups(intercept=style.intercept), [], []
@@ -145,7 +155,7 @@ def build_table(
     notes = [
         footnotes.sample(subject, counts=counts),
         footnotes.abbreviations([subject], exponentiate=style.exponentiate, interval="interval" in headings),
-        footnotes.methods(subject, results.methods),
+        footnotes.methods(subject, results.interval, results.test),
         footnotes.term_tests(subject, None if tests is None else tests.attrs["test"]),
         *footnotes.reading(subject, names, groups, exponentiate=style.exponentiate),
     ]

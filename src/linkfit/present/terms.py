@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from linkfit.errors import LinkfitError, suggestion
 from linkfit.formula.encoder import INTERCEPT, CodedTerm, Encoder
-from linkfit.formula.syntax import Call, Name, title
+from linkfit.formula.syntax import Call, title
 
 Labels = Mapping[str, str] | None
 CROSS = " \N{MULTIPLICATION SIGN} "
@@ -93,6 +93,12 @@ class Names:
         word = "degree" if function == "poly" else "basis"
         return [self.labels.get(name, f"{word} {k}") for k, name in enumerate(columns, 1)]
 
+    def _crossed_parts(self, at: int, full: bool) -> list[str]:
+        """The labels of a variable's columns in an interaction, where a level such as 1 would read as a multiplier."""
+        parts = self.parts(at, full)
+        bare = self.by_level(at, full) and all(part.isdecimal() or part in ("False", "True") for part in parts)
+        return [f"{self.variable(at)} = {part}" for part in parts] if bare else parts
+
     def _product(self, name: str) -> str:
         return self.of(name[:-2]) + "^2" if name.endswith("^2") else CROSS.join(map(self.of, name.split(":")))
 
@@ -108,7 +114,8 @@ class Names:
         variables = [encoder.variables[at] for at in term.variables]
         keys = crossed([list(v.column_names(full=full)) for v, full in zip(variables, term.full, strict=True)])
         plain = len(term.columns) == 1 and all(v.columns == (v.name,) for v in variables)
-        texts = [""] if plain else [CROSS.join(cell) for cell in crossed([self.parts(*pair) for pair in coded])]
+        parts = self.parts if len(coded) == 1 else self._crossed_parts
+        texts = [""] if plain else [CROSS.join(cell) for cell in crossed([parts(*pair) for pair in coded])]
         lines = [
             Line(frozenset(key), text and self.labels.get(encoder.column_names[column], text), column)
             for key, text, column in zip(keys, texts, term.columns, strict=True)
@@ -119,22 +126,6 @@ class Names:
         label = self.labels.get(encoder.formula.term_labels[number], CROSS.join(map(self.variable, term.variables)))
         key = frozenset(self.stems[at] + "[]" * bool(encoder.variables[at].levels) for at in term.variables)
         return Group(key, label, lines, number)
-
-    def condition(self, partners: Iterable[int], known: Iterable[str] = ()) -> str:
-        """Where a coefficient applies, when its variables also interact with some others, after any known clauses."""
-        fixed, averaged = list(known), []
-        for at in partners:
-            variable, name = self.encoder.variables[at], self.variable(at)
-            if self.by_level(at, False):
-                fixed.append(f"{name} is {self.levels(at)[0]}")
-            elif variable.levels:
-                averaged.append(name)
-            else:
-                # Only coding wraps a plain column in a call.
-                coded = isinstance(variable.expression, Call) and isinstance(self.encoder.formula.variables[at], Name)
-                fixed.append(f"{name} is 0{' in coded units' * coded}")
-        clauses = [f"where {joined(fixed)}"] if fixed else []
-        return ", ".join(clauses + ([f"on average over the levels of {joined(averaged)}"] if averaged else []))
 
 
 def joined(items: list[str]) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from importlib import metadata, resources
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from linkfit.errors import LinkfitWarning, warn
 from linkfit.report import html
 from linkfit.report.results import Explanation, ResultTable
 from linkfit.report.sheet import Sheet
@@ -35,9 +36,13 @@ class Picture(NamedTuple):
     @classmethod
     def of(cls, figure: "Figure") -> "Picture":
         """Draw a figure. Its titles describe it."""
+        from linkfit.report.glyphs import replace_missing  # Here, as matplotlib takes long to import.
+
+        titles = "; ".join(filter(None, (ax.get_title("left") for ax in figure.axes))).replace(r"\$", "$")
+        if replace_missing(figure):
+            warn(LinkfitWarning("The plots' font lacks some letters of these names."))
         buffer, inches = io.BytesIO(), figure.get_figwidth()
         figure.savefig(buffer, format="png", dpi=min(_DOTS_PER_INCH, _MOST_DOTS / inches), metadata={"Software": None})
-        titles = "; ".join(filter(None, (ax.get_title("left") for ax in figure.axes))).replace(r"\$", "$")
         address = f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
         return cls(address, inches, titles or "Plot")
 

@@ -24,6 +24,8 @@ def estimates(values: Sequence[float], *, ratio: bool = False, digits: int = 2) 
         if ratio and abs(value) >= _LARGEST_LOG:
             return ">1e300" if value > 0 else "<1e-300"
         value = math.exp(value) if ratio else value
+        if ratio and value >= 1e6:
+            return f"{value:.{digits}e}"
         magnitude = _exponent((value if ratio else size) or 1.0)
         decimals = max(least, digits - max(magnitude, 0), 0)
         if ratio and value < 0.1:
