@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from scipy import optimize, special
+from scipy import optimize, special, stats
 
 import linkfit as lk
 from linkfit.engine import cone
@@ -151,3 +151,15 @@ def test_strict_constraints_agree_with_a_linear_programme(seed):
     costs = np.append(np.zeros(5), -np.ones(count))
     best = optimize.linprog(costs, np.hstack([-normals, np.eye(count)]), np.zeros(count), bounds=bounds)
     assert cone.strict_rows(normals).tolist() == (best.x[5:] > 0.5).tolist()
+
+
+@pytest.mark.parametrize("name", ["logit", "poisson", "gamma"])
+@settings(max_examples=15)
+@given(SEEDS)
+def test_a_profile_limit_raises_the_deviance_by_the_critical_amount(name, seed):
+    family, link, draw, _ = MODELS[name]
+    fit = lk.glm("y ~ x", nasty(seed, draw), family, link=link)
+    reach = stats.t.ppf(0.975, fit.df_residual) if family == "gamma" else stats.norm.ppf(0.975)
+    for limit in fit.confint().loc["x"].replace([np.inf, -np.inf], np.nan).dropna():
+        held = fit.update(f"y ~ offset({limit:.20f} * x)")
+        assert_allclose(held.deviance - fit.deviance, reach**2 * fit.dispersion, rtol=2e-3)

@@ -99,3 +99,22 @@ def test_one_number_of_any_type_stands_for_all_weights(births):
 def test_refusals(births, use, message):
     with pytest.raises(lk.LinkfitError, match=message):
         use(births)
+
+
+@pytest.mark.parametrize("link", ["logit", "probit"])
+def test_odds_follow_from_the_probability(link):
+    births = lk.datasets.load("birthwt")
+    fit = lk.glm("low ~ lwt", births, "binomial", link=link)
+    risks = fit.predict(births, interval="confidence").drop(columns="std_error")
+    assert_allclose(fit.predict(births, "odds", "confidence")[risks.columns], risks / (1 - risks))
+
+
+@pytest.mark.filterwarnings("ignore::linkfit.BoundaryWarning")
+def test_a_fit_on_the_boundary_gives_no_wald_interval_unasked():
+    births = lk.datasets.load("birthwt")
+    fit = lk.glm("low ~ smoke + ht + ui + factor(race)", births, "binomial", link="log")
+    assert_allclose(fit.contrast("race")[["lower", "upper"]], fit.confint().loc[["race[2]", "race[3]"]])
+    assert fit.contrast("race[2] - race[3]")[["lower", "upper", "p_value"]].isna().all(axis=None)
+    assert fit.tidy(interval="profile").attrs["test"] == "lrt"
+    with pytest.raises(lk.LinkfitError, match="boundary"):
+        fit.predict(interval="confidence")

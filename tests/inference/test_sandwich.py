@@ -221,3 +221,24 @@ def test_results_too_large_for_a_wide_factor_are_refused():
 def test_refusals(births, options, message):
     with pytest.raises(lk.LinkfitError, match=message):
         lk.lm("bwt ~ lwt", births).robust(**options)
+
+
+@pytest.mark.parametrize("family", ["binomial", "quasibinomial", "poisson"])
+def test_sampling_weights_never_count_as_rows(births, family):
+    small, large = (lk.glm("low ~ lwt", births, family, weights=f"w * {scale}") for scale in (1, 1000))
+    assert_allclose(large.se, small.robust("HC0").se * np.sqrt(189 / 188))
+    assert_allclose(large.influence(), small.influence())
+    assert np.isnan(large.robust("HC1").aic)
+    if family == "binomial":
+        band = large.predict(births[["lwt"]].head(), interval="prediction")
+        assert band[["lower", "upper"]].drop_duplicates().to_numpy().tolist() == [[0, 1]]
+
+
+def test_degrees_of_freedom_beside_a_wide_factor_that_crosses_few_unequal_clusters(request):
+    rng = np.random.default_rng(0)
+    site = np.repeat(np.arange(8), [10, 20, 30, 40, 60, 80, 120, 240])
+    data = {"site": site, "arm": site % 2, "item": rng.integers(0, 60, 600), "y": rng.normal(size=600)}
+    expected = lk.lm("y ~ arm + factor(item)", data).robust(cluster="site").tidy().loc["arm"]
+    request.getfixturevalue("wide")
+    found = lk.lm("y ~ arm + factor(item)", data).robust(cluster="site").tidy().loc["arm"]
+    assert_allclose(found[["std_error", "df"]], expected[["std_error", "df"]], rtol=0.15)

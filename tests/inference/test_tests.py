@@ -1,7 +1,8 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy import stats
+from scipy import special, stats
 
 import linkfit as lk
 
@@ -143,3 +144,31 @@ def test_a_flat_curve_bounds_no_dose(frame):
     fit = lk.glm("hit ~ log(x)", frame, "binomial")
     assert fit.wald_test("log(x)").p_value > 0.05
     assert fit.dose(fit.fitted.median())[["lower", "upper"]].to_numpy().tolist() == [[0, np.inf]]
+
+
+@pytest.mark.parametrize("family", ["poisson", "binomial"])
+def test_the_dispersion_tests_z_gives_its_p(frame, family):
+    test = lk.glm("cbind(hit, n) ~ x" if family == "binomial" else "n ~ x", frame, family).dispersion_test()
+    assert_allclose(test.p_value, 2 * stats.norm.sf(abs(test.statistic)))
+
+
+def test_a_comparison_prints_as_a_table_and_computes_as_a_frame(frame):
+    table = lk.anova(lk.lm("y ~ x", frame), lk.lm("y ~ x + g", frame))
+    assert repr(table).splitlines()[:3] == ["F test", "Model 1: y ~ x", "Model 2: y ~ x + g"]
+    assert "NaN" not in repr(table) + table._repr_html_()
+    assert type(table.round(2)) is pd.DataFrame
+
+
+def test_mean_squares_give_the_f_statistic(frame):
+    table = lk.lm("y ~ x + g", frame).anova()
+    assert_allclose(table["mean_sq"].iloc[:-1] / table.loc["Residuals", "mean_sq"], table["statistic"].iloc[:-1])
+
+
+def test_the_trace_is_iteratively_reweighted_least_squares(frame):
+    fit = lk.glm("hit ~ x + z", frame, "binomial")
+    steps, x = fit.trace(), fit.model_matrix().to_numpy()
+    start = steps.iloc[0, 1:].to_numpy()
+    mu = special.expit(x @ start)
+    step = np.linalg.solve(x.T @ (x * (mu * (1 - mu))[:, None]), x.T @ (frame.hit - mu))
+    assert_allclose(steps.iloc[1, 1:], start + step)
+    assert_allclose(steps.iloc[-1], [fit.deviance, *fit.coef], rtol=1e-6)

@@ -29,6 +29,7 @@ from linkfit.formula.values import numeric
 from linkfit.sweeps.spread import Absent, Lazy, Part, apply, load
 from linkfit.sweeps.store import Store
 from linkfit.sweeps.threads import ordered_map
+from linkfit.sweeps.values import total
 
 
 @dataclass(frozen=True)
@@ -128,6 +129,14 @@ def build_design(request: Request, family: Family) -> Design:
     if family.response == "proportion" and not (design.whole or response.grouped):
         return replace(design, response=replace(response, event=f"the outcome whose share is {response.name}"))
     return design
+
+
+def with_mean_weight_one(design: Design, family: Family) -> Design:
+    """The design with its prior weights divided by their mean, as the scale of sampling weights means nothing."""
+    sample = design.sample
+    mean = sample.parts.sum(lambda table: total(table.attached["weights"], table.freq)) / design.nobs
+    parts = sample.parts.map(lambda table: table.attach(weights=table.attached["weights"] / mean))
+    return assemble(design.request, replace(sample, parts=parts), design.response, family, design.layout)
 
 
 def _has_trials(response: Response, family: Family, table: Table) -> Mask:

@@ -298,7 +298,7 @@ def _amounts(role: str, node: Node, table: Table) -> Floats:
     if role == "freq" and (fractional := values != np.rint(values)).any():
         row = int(fractional.argmax())
         raise DataError(
-            f"freq= counts rows, but is {values[row]:g} in row {table.label(row)}. For other weights, use weights=."
+            f"freq= counts rows, but is {values[row]:g} in row {table.label(row)}. Round it, or use a model's weights=."
         )
     return values
 

@@ -1,233 +1,156 @@
-"""Look for every common fault, and say what was found in plain words."""
+"""Look for every common fault, in an order in which each check can trust those before it.
 
-import textwrap
-from collections import Counter
+A wrong family or a missing term also shows as overdispersion, unequal variance and outliers. So once a check has found
+a fault and its remedy, the later ones judge the mended fit.
+"""
+
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from linkfit.diagnostics import probes
-from linkfit.diagnostics.collinearity import vif
-from linkfit.errors import LinkfitError, listing
-from linkfit.families.builtin import quasi
-from linkfit.inference import goodness
-from linkfit.inference.distributions import two_sided
-from linkfit.inference.effects import term_inputs
+from linkfit.diagnostics import spread, structure, suitability
+from linkfit.diagnostics.collinearity import collinearity
+from linkfit.diagnostics.finding import Finding, Findings
+from linkfit.diagnostics.verdict import LEVEL, USUAL_LEVEL, Irrelevant, Skipped, Verdict
+from linkfit.errors import AliasWarning, BoundaryWarning, DataError, LinkfitError, SeparationWarning, collecting
 from linkfit.inference.estimate import Estimate
-from linkfit.inference.findings import findings
+from linkfit.inference.findings import findings, unmeasured
+from linkfit.inference.study import Study, study_of
+from linkfit.sweeps.spread import NoRows
 
-LEVEL = 0.005
-"""The level of each test, low enough that all of them together stay quiet on most true models."""
-_HIGH_VIF = 10
-_LEAST_DF = 5
-_KINDS = {"SeparationWarning": "separation", "AliasWarning": "aliasing", "BoundaryWarning": "boundary"}
-
-
-@dataclass(frozen=True)
-class Finding:
-    """One fault of a fit: its `kind`, and a `message` that ends with what to do about it."""
-
-    kind: str
-    message: str
-
-    def __str__(self) -> str:
-        return self.message
+Check = Callable[[Estimate, Study], Verdict]
+_WARNINGS: dict[type, str] = {SeparationWarning: "separation", AliasWarning: "aliasing", BoundaryWarning: "boundary"}
+_SPREAD: dict[str, Check] = {
+    "dispersion": spread.dispersion,
+    "unequal variance": spread.unequal_variance,
+    "excess zeros": spread.excess_zeros,
+    "outliers": spread.outliers,
+    "influence": spread.influence,
+}
+_MOST_TERMS = 3
 
 
-@dataclass(frozen=True, repr=False)
-class Findings:
-    """What `check` found, and which faults it `looked` for. It is a sequence of `Finding`, and false if empty."""
+@dataclass
+class _Review:
+    """The checks so far. `estimate` is the fit with their remedies, and `code` is how a user would get it."""
 
-    found: tuple[Finding, ...]
-    looked: tuple[str, ...]
+    estimate: Estimate
+    code: str = "fit"
+    found: list[Finding] = field(default_factory=list)
+    looked: list[str] = field(default_factory=lambda: ["separation", "aliasing"])
+    doubtful: dict[str, float] = field(default_factory=dict)
+    skipped: dict[str, str] = field(default_factory=dict)
 
-    def __iter__(self) -> Iterator[Finding]:
-        return iter(self.found)
+    def run(self, kind: str, look: Check) -> Verdict:
+        """Make one check and record its result."""
+        try:
+            verdict = look(self.estimate, study_of(self.estimate))
+        except Irrelevant:
+            return Verdict()
+        except (NoRows, DataError):
+            raise
+        except LinkfitError as error:
+            if kind not in self.looked:
+                self.skipped[kind] = str(error) if isinstance(error, Skipped) else _first_clause(str(error))
+            return Verdict()
+        self.looked += [] if kind in self.looked else [kind]
+        if verdict.message:
+            self._record(kind, verdict)
+        elif verdict.p_value < USUAL_LEVEL and all(each.kind != kind for each in self.found):
+            self.doubtful[kind] = verdict.p_value
+        return verdict
 
-    def __len__(self) -> int:
-        return len(self.found)
+    def _record(self, kind: str, verdict: Verdict) -> None:
+        assert verdict.message is not None
+        step = verdict.step and verdict.step.replace("{fit}", self.code)
+        if verdict.remedy and verdict.remedy.estimate:
+            self.estimate = verdict.remedy.estimate
+            if verdict.step is None:
+                step = self.code = _chained(self.code, verdict.remedy.call)
+            # The remedy may account for them.
+            self.doubtful.clear()
+        self.found.append(Finding(kind, verdict.message, step or None))
+        self.doubtful.pop(kind, None)
 
-    def __getitem__(self, at: int) -> Finding:
-        return self.found[at]
-
-    def __repr__(self) -> str:
-        lines = [textwrap.fill(each.message, 88, initial_indent="- ", subsequent_indent="  ") for each in self.found]
-        return "\n".join(lines) or textwrap.fill(f"The checks found no problems with {listing(self.looked, 12)}.", 88)
+    def skip(self, kinds: list[str], reason: str) -> None:
+        """Record why some checks were not made."""
+        self.skipped |= dict.fromkeys(kinds, reason)
 
 
 def check(estimate: Estimate) -> Findings:
-    """Run every check that applies to a fit."""
-    found = [Finding(_KINDS.get(type(each).__name__, "data"), str(each)) for each in findings(estimate)]
-    looked = ["separation", "aliasing"]
-    testable = _testable(estimate)
-    for kind, look in _CHECKS.items():
-        if testable or kind == "collinearity":
-            try:
-                with np.errstate(all="ignore"):
-                    message = look(estimate, {each.kind for each in found})
-            except LinkfitError:
-                continue
-            looked.append(kind)
-            found += [Finding(kind, message)] if message else []
-    return Findings(tuple(found), tuple(looked))
+    """Run every check that bears on a fit."""
+    estimate.require_rows()
+    review = _Review(estimate, found=list(_warned(estimate)))
+    # The fits that are only tried are not the user's, and nor are their warnings.
+    with collecting(), np.errstate(all="ignore"):
+        review.run("collinearity", collinearity)
+        collinear = [review.found.pop()] if review.found and review.found[-1].kind == "collinearity" else []
+        review.run("response", suitability.response)
+        biased = review.run("small sets", suitability.small_sets).message
+        if reason := "the estimates are biased" if biased else _untestable(review.estimate):
+            review.skip(["curvature", "lack of fit", "the spread of the residuals"], reason)
+        else:
+            _judge_residuals(review)
+    return Findings((*review.found, *collinear), tuple(review.looked), review.doubtful, review.skipped)
 
 
-def _testable(estimate: Estimate) -> bool:
-    """Whether the residuals can be tested: they are enough, and more than rounding, and the usual theory holds."""
+def _warned(estimate: Estimate) -> Iterator[Finding]:
+    penalizable = estimate.family.name in ("binomial", "poisson") and not estimate.model.tabulated
+    for warning in (*findings(estimate), *unmeasured(estimate)):
+        kind = _WARNINGS.get(type(warning), "data")
+        firth = kind == "separation" and penalizable and not estimate.glm.ends.walls
+        yield Finding(kind, str(warning), "fit.update(firth=True)" if firth else None)
+
+
+def _untestable(estimate: Estimate) -> str | None:
+    """Why the residuals cannot be tested, if they cannot."""
     solution = estimate.solution
-    if estimate.model.nominal or estimate.df_residual < _LEAST_DF or solution.on_wall:
-        return False
-    if estimate.family.closed and estimate.family.dispersion is None:
-        # Zeros say next to nothing of an unknown dispersion.
-        nonzero = estimate.rows.sum(lambda block: block.counted(1.0 * (block.y != 0)))
-        if nonzero - solution.rank < _LEAST_DF:
-            return False
-    return solution.deviance > 10 * solution.slope.noise
+    if estimate.model.nominal:
+        return "a multinomial model has no such checks"
+    if solution.on_wall:
+        return "the maximum is on the boundary"
+    if not estimate.df_unsettled or solution.deviance <= 10 * solution.slope.noise:
+        return "the fit is perfect"
+    return None
 
 
-class _DoesNotApply(LinkfitError):
-    """Like the refusals of the tests themselves, this passes over a check."""
+def _judge_residuals(review: _Review) -> None:
+    review.run("curvature", structure.curvature)
+    for _ in range(_MOST_TERMS):
+        if _untestable(review.estimate) or not _has_symptom(review.estimate):
+            break
+        if not review.run("missing term", structure.missing_term).remedy:
+            break
+    if reason := _untestable(review.estimate):
+        review.skip(["the spread of the residuals"], f"with those terms {reason}")
+        return
+    verdict = review.run("lack of fit", structure.lack_of_fit)
+    if verdict.message and not verdict.remedy:
+        if spread.varies_within_replicates(review.estimate):
+            review.run("dispersion", spread.dispersion)
+        review.skip(["outliers", "unequal variance"], "the lack of fit would distort them")
+        return
+    for kind, look in _SPREAD.items():
+        review.run(kind, look)
 
 
-def _p(value: float) -> str:
-    return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
+def _has_symptom(estimate: Estimate) -> bool:
+    """Whether anything shows that a missing term could cause. Searching all true models would cost time and errors."""
+    if structure.fits_badly(estimate) or structure.bends_with_the_fit(estimate) < LEVEL:
+        return True
+    trial = _Review(estimate)
+    return any(trial.run(kind, look).message for kind, look in _SPREAD.items())
 
 
-def _trends(estimate: Estimate) -> probes.Trend:
-    trend = estimate.remembered("trends", lambda: probes.trends(estimate))
-    if not trend.names:
-        raise _DoesNotApply
-    return trend
+def _chained(code: str, call: str) -> str:
+    """Code followed by a call. Terms that are added one after another go into one formula."""
+    adding = 'update(". ~ . + '
+    if call.startswith(adding) and code.rpartition(").")[2].removeprefix("fit.").startswith(adding):
+        return code.removesuffix('")') + " + " + call.removeprefix(adding)
+    return f"{code}.{call}"
 
 
-def _dispersion(estimate: Estimate, _: set[str]) -> str | None:
-    if estimate.family.dispersion != 1:
-        raise _DoesNotApply
-    test = goodness.dispersion_test(estimate)
-    if test.p_value >= LEVEL or abs(np.log(test.estimate)) < 0.05:
-        return None
-    more = test.statistic > 0
-    remedy = " or the negbin family" if more and estimate.family.name == "poisson" else ""
-    return (
-        f"{'Overdispersion' if more else 'Underdispersion'}: the counts vary {'more' if more else 'less'} than the "
-        f"{estimate.family.name} family allows (dispersion {test.estimate:.3g}, {_p(test.p_value)}), so its standard "
-        f"errors are too {'small' if more else 'large'}. Use with_dispersion(){remedy}."
-    )
-
-
-def _curvature(estimate: Estimate, _: set[str]) -> str | None:
-    trend = _trends(estimate)
-    p_values = probes.curvature(estimate, trend) * len(trend.names)
-    if not (bent := [trend.names[at] for at in np.argsort(p_values) if p_values[at] < LEVEL]):
-        return None
-    if named := [name for name in bent if name]:
-        return (
-            f"Curvature: the effect of {listing(named)} is not a straight line ({_p(p_values.min())}). "
-            f"Try a transform, or a curve such as ns({named[0]}, df = 3)."
-        )
-    return (
-        f"Curvature: the residuals bend with the fitted values ({_p(p_values.min())}). "
-        "Try an interaction, another link, or a transform of the response."
-    )
-
-
-def _against_replicates(estimate: Estimate) -> float:
-    """The p-value of lack of fit against pure error, where that error is well enough known."""
-    known = estimate.family.dispersion
-    if estimate.family.closed and not known:
-        raise _DoesNotApply
-    return goodness.lack_of_fit(estimate).p_value
-
-
-def _lack_of_fit(estimate: Estimate, found: set[str]) -> str | None:
-    if goodness.is_binary(estimate):
-        p_value, reason = goodness.hosmer_lemeshow(estimate, 10).p_value, "events differ from their expected number"
-    elif estimate.family.dispersion and (goodness.small_groups(estimate) or "dispersion" in found):
-        raise _DoesNotApply
-    else:
-        p_value, reason = _against_replicates(estimate), "the means of replicated rows differ from the model's"
-    if not p_value < LEVEL:
-        return None
-    return (
-        f"Lack of fit: {reason} by more than chance ({_p(p_value)}). Add interactions or curves, or try another link."
-    )
-
-
-def _unequal_variance(estimate: Estimate, _: set[str]) -> str | None:
-    if estimate.family.closed or estimate.model.sandwich:
-        raise _DoesNotApply
-    trend = _trends(estimate)
-    signed, overall = probes.unequal_variance(estimate, trend)
-    at = int(np.abs(signed).argmax())
-    along = 2 * len(signed) * float(two_sided(signed[at], np.inf))
-    if not min(along, 2 * overall) < LEVEL:
-        return None
-    how = "differs between groups of rows"
-    if along < LEVEL:
-        name, sign = trend.names[at], signed[at]
-        if name is None:
-            link = estimate.model.link
-            sign *= np.sign(link.derivative(link.link(np.array([estimate.glm.centre]))))[0]
-        how = f"{'grows' if sign > 0 else 'shrinks'} with {name or 'the fitted value'}"
-    return (
-        f"Unequal variance: the spread of the residuals {how} ({_p(min(along, 2 * overall))}), so the standard errors "
-        "may be wrong. Use robust(), weights, another family or a transform of the response."
-    )
-
-
-def _excess_zeros(estimate: Estimate, _: set[str]) -> str | None:
-    if estimate.family.response != "count" or estimate.family.cdf is None or not estimate.counted:
-        raise _DoesNotApply
-    observed, expected, p_value = probes.excess_zeros(estimate)
-    if not p_value < LEVEL:
-        return None
-    first = "the negbin family, or " if estimate.family.name == "poisson" else ""
-    return (
-        f"Excess zeros: there are {observed:,.0f} where the model expects {expected:,.0f} ({_p(p_value)}). "
-        f"Try {first}a binomial model for whether the count is zero beside a model for the other counts."
-    )
-
-
-def _outliers(estimate: Estimate, found: set[str]) -> str | None:
-    rows, df = probes.extreme_rows(estimate, LEVEL), estimate.df_residual
-    if "dispersion" in found and estimate.pearson - rows[0].values[1].sum() > df + 3 * np.sqrt(2 * df):
-        # The worst rows do not account for the overdispersion, and against too narrow a spread ordinary rows look odd.
-        wider = replace(estimate, model=replace(estimate.model, family=quasi(estimate.family)))
-        rows = probes.extreme_rows(wider, LEVEL)
-    parts = []
-    for chosen, what in zip(rows, ("further from the fit than chance allows", "moving the fit a lot"), strict=True):
-        if chosen.count:
-            more = chosen.count - len(chosen.labels)
-            names = listing(chosen.labels) + (f" and {more:,} more" if more else "")
-            parts.append(f"rows {names} are {what}" if chosen.count > 1 else f"row {names} is {what}")
-    if not parts:
-        return None
-    return f"Outliers: {', and '.join(parts)}. See outliers(), check for errors, and compare a fit without such rows."
-
-
-def _collinearity(estimate: Estimate, _: set[str]) -> str | None:
-    reads = term_inputs(estimate)
-    if len(reads) < 2 or not estimate.design.encoder.formula.intercept:
-        raise _DoesNotApply
-    # A power or an interaction goes with its own variable by construction, which harms nothing.
-    uses = Counter(name for names in reads for name in names)
-    inflation = vif(estimate)["adjusted"][[all(uses[name] == 1 for name in names) for names in reads]] ** 2
-    if (high := inflation[(inflation > _HIGH_VIF) & np.isfinite(inflation)].sort_values(ascending=False)).empty:
-        return None
-    names = listing(f"{name} (VIF {value:,.0f})" for name, value in high.items())
-    return (
-        f"Collinearity: other terms nearly repeat {names}, so the separate effects are poorly determined. "
-        f"Drop or combine terms{'' if estimate.model.nominal else ', or use lk.ridge'}."
-    )
-
-
-_CHECKS: dict[str, Callable[[Estimate, set[str]], str | None]] = {
-    "dispersion": _dispersion,
-    "lack of fit": _lack_of_fit,
-    "curvature": _curvature,
-    "unequal variance": _unequal_variance,
-    "excess zeros": _excess_zeros,
-    "outliers": _outliers,
-    "collinearity": _collinearity,
-}
+def _first_clause(message: str) -> str:
+    sentence = message.split(". ")[0].rstrip(".")
+    return sentence[0].lower() + sentence[1:]

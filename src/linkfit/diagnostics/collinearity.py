@@ -1,13 +1,20 @@
 """How much the predictors repeat each other, at the fit's own weights."""
 
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 
 from linkfit.arrays import Floats, Ints
 from linkfit.design.layout import MOST_COLUMNS
-from linkfit.errors import LinkfitError
+from linkfit.diagnostics.verdict import Irrelevant, Verdict, quoted
+from linkfit.errors import LinkfitError, listing
+from linkfit.inference.effects import term_inputs
 from linkfit.inference.estimate import Estimate
 from linkfit.inference.forms import unit_weights
+from linkfit.inference.study import Study
+
+_HIGH_VIF = 10
 
 
 def _triangle(matrix: Floats) -> Floats:
@@ -47,3 +54,23 @@ def condition_number(estimate: Estimate) -> float:
         return np.inf
     _, _, inverse = estimate.remembered("slopes", lambda: _slopes(estimate))
     return float(np.linalg.cond(inverse / np.linalg.norm(inverse, axis=0))) if inverse.size else 1.0
+
+
+def collinearity(estimate: Estimate, study: Study) -> Verdict:
+    """Whether other terms nearly repeat some term."""
+    reads = term_inputs(estimate)
+    if len(reads) < 2 or not estimate.design.encoder.formula.intercept or study.outcome == "table":
+        raise Irrelevant
+    # A power or an interaction goes with its own variable by construction, which harms nothing.
+    uses = Counter(name for names in reads for name in names)
+    inflation = vif(estimate)["adjusted"][[all(uses[name] == 1 for name in names) for names in reads]] ** 2
+    high = inflation[(inflation > _HIGH_VIF) & np.isfinite(inflation)].sort_values(ascending=False)
+    if high.empty:
+        return Verdict()
+    names = listing(f"{name} (VIF {value:,.0f})" for name, value in high.items())
+    message = (
+        f"Collinearity: other terms nearly repeat {names}, so their separate effects are poorly determined. The "
+        "standard errors show that rightly, and predictions do not suffer. Drop a term only if another measures the "
+        "same thing."
+    )
+    return Verdict(message=message, step=f"{{fit}}.update({quoted(f'. ~ . - {high.index[0]}')})")

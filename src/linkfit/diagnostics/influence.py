@@ -79,7 +79,7 @@ def measures(estimate: Estimate, row: RowFit) -> dict[str, Floats]:
         "dffits": deleted * np.sqrt(odds),
         "atkinson": np.abs(studentized) * np.sqrt(odds * df / rank),
         "covratio": 1 / (row.room * ((df - 1 + np.square(deleted)) / df) ** rank),
-        "bonferroni_p": p_value,
+        "bonferroni_p": p_value * np.nan if estimate.model.surveyed else p_value,
     }
 
 
@@ -111,6 +111,8 @@ def dfbetas(estimate: Estimate) -> Any:
 def tail_areas(estimate: Estimate, block: Block, dispersion: float | Floats) -> tuple[Floats, Floats]:
     """The chance of a response below each row's own, and of one at most equal to it."""
     family, prior = estimate.family, block.prior()
+    if estimate.model.surveyed:
+        prior = np.ones(len(prior)) if block.trials is None else block.trials
     if family.cdf is None:
         raise LinkfitError(
             f"The {family.name} family has no distribution, so no quantile residuals. Use 'standardized'."

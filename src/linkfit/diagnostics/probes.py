@@ -12,12 +12,17 @@ from linkfit.diagnostics.outliers import Worst
 from linkfit.engine.gram import Gram, factorize
 from linkfit.engine.rows import Block
 from linkfit.inference import per_row
-from linkfit.inference.distributions import chi_square_tail, two_sided
+from linkfit.inference.distributions import chi_square_tail, f_tail, two_sided
 from linkfit.inference.estimate import Estimate
+from linkfit.inference.sandwich.grouped import Grouped, totals
+from linkfit.inference.study import study_of
+from linkfit.sweeps.values import Values
 
 # Far-out values are pulled in to this many standard deviations, so that no single row decides a test.
 _REACH = 3.0
 _NAMED = 6
+ENOUGH_FOR_SANDWICH = 30
+"""The residual degrees of freedom from which a test is also held against a robust variance."""
 # A family with no distribution may have long tails, so its rows must be this much further out than normal ones.
 _ALLOWANCE = 1.6
 
@@ -34,15 +39,28 @@ class Trend(NamedTuple):
         """Their standardized values in each row."""
         return np.clip((block.x.times(self.forms) - self.means[:, None]) / self.spreads[:, None], -_REACH, _REACH)
 
+    def few_values(self, estimate: Estimate, names: list[str], most: int) -> list[bool]:
+        """Whether each of some of them takes at most so many values."""
+
+        def values(form: Floats) -> Values:
+            return Values(estimate.rows.blocks.view(lambda block: (block.x.times(form), block.freq)))
+
+        return [values(self.forms[self.names.index(name)]).few(most) is not None for name in names]
+
 
 def trends(estimate: Estimate) -> Trend:
     """The directions along which to look for a fault. The linear predictor, which has no name, comes first."""
+    return estimate.remembered("trends", lambda: _trends(estimate))
+
+
+def _trends(estimate: Estimate) -> Trend:
     encoder, solution = estimate.design.encoder, estimate.solution
-    plain = {
-        label: term.columns.start
-        for label, term in zip(encoder.formula.term_labels, encoder.terms, strict=True)
-        if len(term.variables) == len(term.columns) == 1 and not encoder.variables[term.variables[0]].levels
-    }
+    mains = [(encoder.variables[term.variables[0]], term) for term in encoder.terms if len(term.variables) == 1]
+    plain = {v.name: term.columns.start for v, term in mains if len(term.columns) == 1 and not v.levels}
+    factors = study_of(estimate).factors
+    if factors:
+        plain = {name: at for at, name in enumerate(encoder.column_names) if name in factors or name in plain}
+        plain = {name: at for name, at in plain.items() if not name.startswith(("TWI(", "PQ("))}
     positions: Ints = solution.basis.positions[list(plain.values())]
     forms = np.vstack([solution.coef, positions[:, None] == np.arange(len(solution.coef))])
 
@@ -56,22 +74,74 @@ def trends(estimate: Estimate) -> Trend:
     return Trend(names, forms[varied], means[varied], np.sqrt((squares - means**2)[varied]))
 
 
+def gain_p_value(estimate: Estimate, gain: float, df: int, remainder: float, df_left: int) -> float:
+    """The p-value of a fall in deviance, given the Pearson statistic that remains after it.
+
+    A known dispersion is trusted only if the remainder agrees with it, so that overdispersion is not taken for more.
+    """
+    known = estimate.family.dispersion
+    if known and (study_of(estimate).single_events or df_left <= 0):
+        return chi_square_tail(gain / known, df)
+    if df_left <= 0:
+        return math.nan
+    spread = max(remainder / df_left, 1e-3 * estimate.dispersion)
+    if known and chi_square_tail(remainder / known, df_left) > 0.05:
+        return chi_square_tail(gain / max(known, spread), df)
+    return f_tail(gain / (df * spread), df, df_left)
+
+
 def curvature(estimate: Estimate, trend: Trend) -> Floats:
-    """For each trend, the p-value of adding its square."""
+    """For each trend, the p-value of adding its square, or NaN if the model has that already."""
     glm, solution = estimate.glm, estimate.solution
 
-    def sums(block: Block) -> tuple[Floats, Floats, Floats]:
+    def sums(block: Block) -> tuple[Floats, Floats, Floats, Floats]:
         squares, score = np.square(trend.scores(block)), glm.terms(block, block.predictor(solution.coef))[1]
         weighted = squares * per_row.working_weights(glm, solution.coef, block)
-        return squares @ score, np.einsum("ij,ij->i", weighted, squares), block.x.back(weighted)
+        return squares @ score, np.einsum("ij,ij->i", weighted, squares), block.x.back(weighted), block.x.back(score)
 
-    score, whole, shared = estimate.rows.sum(sums)
-    own = whole - np.einsum("ij,ij->i", shared, solution.factor.solve(shared))
-    gain = np.square(score) / np.where(own > 1e-8 * whole, own, np.inf)
-    df = estimate.df_residual - 1
-    # The spread that would be left with the square in the model, but never under that which the family gives.
-    spread = np.maximum((estimate.pearson - gain) / df, estimate.family.dispersion or 1e-3 * estimate.dispersion)
-    return two_sided(np.sqrt(gain / spread), math.inf if estimate.family.dispersion else df)
+    score, whole, shared, gradient = estimate.rows.sum(sums)
+    slopes = solution.factor.solve(shared)
+    # The gradient is not zero under a penalty.
+    score -= slopes @ gradient
+    own = whole - np.einsum("ij,ij->i", shared, slopes)
+    own = np.where(own > 1e-8 * whole, own, np.nan)
+    gains, df = np.square(score) / own, estimate.df_residual - 1
+    p_values = np.array([gain_p_value(estimate, gain, 1, estimate.pearson - gain, df) for gain in gains])
+    p_values[np.isnan(own)] = np.nan
+    if estimate.model.sandwich or (df >= ENOUGH_FOR_SANDWICH and (p_values < 0.05).any()):
+        robust = _robust_curvature(estimate, trend, slopes, score, own)
+        return robust if estimate.model.surveyed else np.maximum(p_values, robust)
+    return p_values
+
+
+def _robust_curvature(estimate: Estimate, trend: Trend, slopes: Floats, score: Floats, own: Floats) -> Floats:
+    """The same p-values from the scores of rows, or of each of the fit's ways of clustering, with the worst kept."""
+    glm, coef = estimate.glm, estimate.solution.coef
+
+    def parts(block: Block) -> Floats:
+        """Each row's score once the square is fitted, and its share of the information."""
+        added = np.square(trend.scores(block)) - block.x.times(slopes)
+        weighted = added * per_row.working_weights(glm, coef, block)
+        residuals = glm.terms(block, block.predictor(coef))[1] - weighted * (score / own)[:, None]
+        return np.array([added * residuals, added * weighted / own[:, None]])
+
+    def of_units(units: Floats, counts: Floats | float = 1.0) -> Floats:
+        scores, shares = units / counts
+        room = np.maximum(1 - shares, 1e-6)
+        return np.array([(counts * scores**2 / room**2).sum(axis=1), (counts * shares**2 / room).sum(axis=1)])
+
+    def of_clusters(role: str) -> Floats:
+        def summed(block: Block) -> Grouped:
+            assert block.groups is not None
+            return totals(block.groups[role], parts(block).reshape(2 * len(own), -1).T)
+
+        return of_units(estimate.rows.sum(summed).merged()[1].T.reshape(2, len(own), -1))
+
+    roles = [role for role, _ in estimate.design.request.groupings if role != "strata"]
+    found = [*map(of_clusters, roles)] or [estimate.rows.sum(lambda block: of_units(parts(block), block.counts()))]
+    # The effective number of units gives the degrees of freedom.
+    p_values = [two_sided(score / np.sqrt(variance), np.maximum(1 / few, 1)) for variance, few in found]
+    return np.asarray(np.max(p_values, axis=0))
 
 
 def unequal_variance(estimate: Estimate, trend: Trend) -> tuple[Floats, float]:

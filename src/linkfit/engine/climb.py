@@ -46,6 +46,8 @@ class Slope:
         The curvature, if it is the same everywhere.
     rough
         Whether only the height of the maximum is wanted.
+    trail
+        Collects the points of the search, if given.
     """
 
     rows: Rows
@@ -58,6 +60,7 @@ class Slope:
     limit: Limit | None = None
     constant: Gram | None = None
     rough: bool = False
+    trail: list[Point] | None = None
 
     @property
     def free(self) -> Ints:
@@ -87,7 +90,9 @@ class Slope:
         """The search for the maximum, with no eye on separation."""
         exact = self.likelihood.exact and self.firth is None
         blur, precision = self.noise / PRECISION * 1e3, _ROUGH if self.rough else PRECISION
-        return Search(self.evaluate, self.invert, self.unit, self.price, exact, blur, precision, not self.rough)
+        return Search(
+            self.evaluate, self.invert, self.unit, self.price, exact, blur, precision, not self.rough, trail=self.trail
+        )
 
     def length(self, move: Floats) -> float:
         """The squared length of a move, by the curvature at the start."""

@@ -80,6 +80,8 @@ class Search:
         Whether the last point must have its own curvature.
     judge
         Sees each step that is within the tolerance or slow, and says whether that is the end, good or bad.
+    trail
+        If given, each point that the search stands at is added to it.
     """
 
     evaluate: Callable[[Floats, bool], Point]
@@ -91,6 +93,7 @@ class Search:
     precision: float = PRECISION
     certify: bool = True
     judge: Callable[[Step, bool], Verdict] = lambda step, small: "done" if small else "go"
+    trail: list[Point] | None = None
 
     @property
     def allowance(self) -> float:
@@ -107,6 +110,8 @@ def minimize(search: Search, point: Point, inverse: Inverse) -> tuple[Step, bool
     previous, stalls = math.inf, 0
     for count in range(1, MOST_STEPS + 1):
         progress.tick()
+        if search.trail is not None:
+            search.trail.append(point)
         direction = _direction(inverse, pairs, point.score)
         decrement = float(np.vdot(direction, point.score))
         step = Step(point, inverse, direction, decrement, count)
@@ -169,6 +174,9 @@ def _wants_curvature(search: Search, point: Point, excess: float, rate: float) -
 def _line_search(search: Search, step: Step, fresh: bool, *, trusted: bool) -> Point | None:
     """Halve the step until it is valid and gains enough."""
     start, length = step.point, 1.0
+    # Where the curvature has all but vanished, a step promises a fall far beyond all that there is to lose.
+    if step.decrement > (most := 10 * (abs(start.value) + 100 * search.unit(start))):
+        length = most / step.decrement
     for _ in range(_MOST_HALVINGS):
         trial = search.evaluate(start.coef + length * step.direction, fresh)
         gain = start.value - trial.value

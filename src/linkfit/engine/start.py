@@ -41,13 +41,13 @@ class Start(NamedTuple):
     inverse: Factor
 
 
-def find_starts(problem: Problem, guess: Guess | None) -> Iterator[Start]:
+def find_starts(problem: Problem, guess: Guess | None, *, sample: bool = True) -> Iterator[Start]:
     """Valid starts, the cheapest first.
 
     A fit to a sample depends on the order of the rows, so it is used only where every start leads to one maximum.
     """
     likelihood = problem.likelihood
-    if (guess or likelihood.concave) and not (isinstance(likelihood, Glm) and likelihood.ends.walls):
+    if (guess or (sample and likelihood.concave)) and not (isinstance(likelihood, Glm) and likelihood.ends.walls):
         normal = (guess.gram, guess.gram.times(guess.coef)) if guess else _fit_samples(problem)
         if normal and (start := _warm_start(problem, *normal)) and _is_plausible(start):
             yield start

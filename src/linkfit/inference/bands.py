@@ -43,6 +43,19 @@ def confidence_band(estimate: Estimate, prediction: Prediction, scale: str, leve
     return _band(estimate, prediction, error, lower, upper)
 
 
+def odds(estimate: Estimate, prediction: Prediction, level: float | None) -> dict[str, Floats]:
+    """The odds of a binomial model's event, with their confidence interval if a level is given."""
+    with np.errstate(all="ignore"):
+        tails = estimate.model.link.tails_at(prediction.eta)
+        limit = prediction.mean / (1 - prediction.mean)
+        fit = np.where(np.isfinite(prediction.eta), np.exp(tails.log_event - tails.log_rest), limit)
+        if level is None:
+            return {"fit": fit}
+        band = confidence_band(estimate, prediction, "response", level)
+        ends = {name: band[name] / (1 - band[name]) for name in ("lower", "upper")}
+        return {"fit": fit, "std_error": band["std_error"] * np.square(1 + fit), **ends}
+
+
 def prediction_band(estimate: Estimate, prediction: Prediction, weights: Floats, level: float) -> dict[str, Floats]:
     """An interval for a new response, which allows for both its own spread and the error in its mean."""
     family, mean, reach = estimate.family, prediction.mean, critical(level, estimate.df_dispersion)

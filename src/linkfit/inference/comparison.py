@@ -17,7 +17,7 @@ from linkfit.engine.solve import Height
 from linkfit.errors import ConvergenceError, LinkfitError, LinkfitWarning, check_choice, warn
 from linkfit.formula.encoder import Encoder
 from linkfit.inference.estimate import Estimate, solve_model
-from linkfit.inference.forms import evaluate_forms, unit_weights, wald
+from linkfit.inference.forms import NO_ERROR, evaluate_forms, unit_weights, untestable, wald
 from linkfit.inference.result import TestResult, scaled_test
 
 TEST_NAMES = {"lrt": "Likelihood-ratio test", "f": "F test", "wald": "Wald test"}
@@ -107,8 +107,10 @@ def df_between(smaller: Estimate, larger: Estimate) -> int:
 
 def wald_beyond(fit: Estimate, smaller: Ints, df: int, subject: str = "") -> TestResult:
     """The Wald test that a fit needs no columns but some. If those span more than they seem to, it is undefined."""
-    forms = evaluate_forms(fit, unit_weights(fit, np.setdiff1d(fit.solution.columns, smaller)))
-    name = f"Wald test {subject}".rstrip()
+    tested, name = np.setdiff1d(fit.solution.columns, smaller), f"Wald test {subject}".rstrip()
+    if np.isnan(fit.std_errors[..., tested]).any():
+        return untestable(fit, name, df, NO_ERROR)
+    forms = evaluate_forms(fit, unit_weights(fit, tested))
     return wald(fit, name, forms) if len(forms.values) == df else scaled_test(name, math.nan, df, fit.df_dispersion)
 
 
@@ -164,6 +166,13 @@ def anova_table(estimate: Estimate, kind: object, test: str | None, *, squares: 
         rows.append((estimate.df_residual, estimate.solution.deviance, math.nan, math.nan))
     table = pd.DataFrame(rows, index=index, columns=["df", "sum_sq" if squares else "deviance", "statistic", "p_value"])
     table.attrs["test"] = TEST_NAMES[nest.test]
+    return with_mean_squares(table) if squares else table
+
+
+def with_mean_squares(table: pd.DataFrame) -> pd.DataFrame:
+    """An analysis of variance with each sum of squares followed by its mean."""
+    table = table.drop(columns="mean_sq", errors="ignore")
+    table.insert(2, "mean_sq", table["sum_sq"] / table["df"].where(table["df"] > 0))
     return table
 
 
@@ -179,9 +188,9 @@ def _sum_coded(estimate: Estimate) -> Estimate:
     design = assemble(old.request, old.sample, old.response, estimate.family, layout)
     recoded = solve_model(design, estimate.model, estimate.model.problem(design))
     for label, term in zip(encoder.formula.term_labels, design.encoder.terms, strict=True):
-        if crossed & set(term.variables) and not np.isin(term.columns, recoded.solution.columns).all():
+        if crossed & set(term.variables) and not np.isfinite(recoded.solution.estimates[..., term.columns]).all():
             raise LinkfitError(
-                f"{label} has an empty cell or an aliased column, so the averages over its levels that type 3 "
+                f"{label} has an empty cell or no finite estimate, so the averages over its levels that type 3 "
                 "tests compare do not exist. Use type=2."
             )
     return recoded

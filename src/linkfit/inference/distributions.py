@@ -45,7 +45,12 @@ def f_tail(statistic: float, df: float, df_residual: float) -> float:
     return float(special.fdtrc(df, df_residual, max(statistic, 0.0))) if df > 0 and df_residual > 0 else math.nan
 
 
-def chi_square_two_sided(statistic: float, df: float) -> float:
-    """Twice the smaller tail of the chi-square distribution."""
+def normal_equivalent(statistic: float, df: float) -> float:
+    """The normal quantile that has the tail areas of a chi-square statistic."""
     statistic = max(statistic, 0.0)
-    return 2 * float(min(special.chdtr(df, statistic), special.chdtrc(df, statistic)))
+    below, above = float(special.chdtr(df, statistic)), float(special.chdtrc(df, statistic))
+    if min(below, above) > 1e-300:
+        return float(special.ndtri(below) if below < above else -special.ndtri(above))
+    # So far out that the tail underflows, by Wilson and Hilferty's cube root, which is then at least as far.
+    far = (math.cbrt(statistic / df) - 1 + 2 / (9 * df)) / math.sqrt(2 / (9 * df))
+    return math.copysign(max(abs(far), -float(special.ndtri(1e-300))), statistic - df)

@@ -8,12 +8,13 @@ import pandas as pd
 
 from linkfit.arrays import Floats
 from linkfit.design.grid import Input, Setting, grid, model_rows, numbers
-from linkfit.errors import LinkfitError, suggestion
+from linkfit.errors import BoundaryWarning, LinkfitError, suggestion, warn
 from linkfit.formula.syntax import names_in
 from linkfit.formula.update import find_term
 from linkfit.inference.estimate import Estimate
 from linkfit.inference.forms import Forms, estimable, evaluate_forms, forms_table
 from linkfit.inference.hypotheses import equations, weighted_sum
+from linkfit.inference.tidy import tidy
 
 Names = str | Sequence[str] | None
 At = Mapping[str, object] | None
@@ -65,7 +66,7 @@ def combination(estimate: Estimate, sums: str | Mapping[str, float], level: floa
     forms = evaluate_forms(estimate, rows[:, :-1].reshape(len(rows), *estimate.solution.finite.shape))
     name = sums if isinstance(sums, str) else " + ".join(f"{weight:g}*{name}" for name, weight in sums.items())
     index = pd.Index([name] if len(rows) == 1 else [f"{name} ({at})" for at in range(1, len(rows) + 1)])
-    return forms_table(estimate, forms._replace(values=forms.values + rows[:, -1]), index, level, exponentiate)
+    return _table(estimate, forms._replace(values=forms.values + rows[:, -1]), index, level, exponentiate)
 
 
 def effect(
@@ -106,8 +107,29 @@ def effect(
     shown |= {name: labels} if variable.categorical or own is not variable.typical else {}
     forms = row_forms(estimate, changes)
     shown |= {"outcome": pd.Index(design.response.levels[1:])} if estimate.model.nominal else {}
-    table = forms_table(estimate, forms, product_index(shown) if shown else pd.Index([name]), level, exponentiate)
+    table = _table(estimate, forms, product_index(shown) if shown else pd.Index([name]), level, exponentiate)
     table.attrs["held"] = {each.name: "averaged" if each.categorical else each.typical.labels[0] for each in others}
+    return table
+
+
+def _table(estimate: Estimate, forms: Forms, index: pd.Index, level: float, exponentiate: bool) -> pd.DataFrame:
+    """Wald's table, which does not hold on the boundary. There only a single coefficient has limits: its profile's."""
+    table = forms_table(estimate, forms, index, level, exponentiate)
+    if not estimate.solution.on_wall:
+        return table
+    table[["std_error", "lower", "upper", "p_value"]] = np.nan
+    weights = forms.weights.reshape(len(index), -1)
+    single = (np.count_nonzero(weights, axis=1) == 1) & (not estimate.restored) & (not estimate.model.sandwich)
+    if single.any():
+        places = np.abs(weights[single]).argmax(axis=1)
+        profiled = tidy(estimate, False, "profile", "lrt", level).iloc[places]
+        multiples = weights[single].sum(axis=1, keepdims=True)
+        shifts = forms.values[single, None] - multiples * profiled[["estimate"]].to_numpy()
+        ends = np.sort(multiples * profiled[["lower", "upper"]].to_numpy() + shifts, axis=1)
+        table.loc[single, ["lower", "upper"]] = np.exp(ends) if exponentiate else ends
+        table.loc[single, "p_value"] = np.where(np.abs(shifts[:, 0]) < 1e-9, profiled["p_value"], np.nan)
+    if not single.all():
+        warn(BoundaryWarning("The maximum is on the boundary, where Wald intervals do not hold, so some are NaN."))
     return table
 
 

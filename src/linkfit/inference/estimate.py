@@ -10,7 +10,7 @@ import numpy as np
 
 from linkfit import progress
 from linkfit.arrays import Floats, Ints
-from linkfit.design.build import Design, build_design
+from linkfit.design.build import Design, build_design, with_mean_weight_one
 from linkfit.design.grid import Input, describe_input
 from linkfit.design.request import Request
 from linkfit.engine.glm import Glm
@@ -261,6 +261,8 @@ def fit_model(request: Request, model: Model) -> Estimate:
     with progress.activity("Fitting"), single_blas():
         design = build_design(request, model.family)
         model = model.suited_to(design)
+        if model.surveyed and request.weights is not None:
+            design = with_mean_weight_one(design, model.family)
         return solve_model(design, model, model.problem(design))
 
 

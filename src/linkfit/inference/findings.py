@@ -17,10 +17,15 @@ from linkfit.errors import (
     listing,
     warn,
 )
+from linkfit.formula.encoder import INTERCEPT
+from linkfit.inference.aliases import partners
 from linkfit.inference.coefficients import flat_names, is_fitted
 from linkfit.inference.estimate import Estimate
-from linkfit.inference.goodness import dispersion_test, is_binary
+from linkfit.inference.goodness import dispersion_test
 from linkfit.inference.model import has_fractional_weights
+from linkfit.inference.study import study_of
+
+_MOST_ALIASES = 32
 
 
 def findings(estimate: Estimate) -> Iterator[LinkfitWarning]:
@@ -53,13 +58,26 @@ def _rows(count: int) -> str:
 
 def _aliasing(estimate: Estimate) -> AliasWarning:
     names, rows = estimate.design.encoder.column_names, estimate.design.rows.size
-    aliased = [names[at] for at in np.setdiff1d(np.arange(len(names)), estimate.solution.columns)]
-    reason = "constant, empty or a combination of earlier columns"
+    aliased = np.setdiff1d(np.arange(len(names)), estimate.solution.columns)
+    found = partners(estimate, aliased[:_MOST_ALIASES])
+    reasons = [
+        _alias_reason(names[at], [names[other] for other in others]) for at, others in zip(aliased, found, strict=False)
+    ]
+    more = f"; and {len(aliased) - len(found):,} more" if len(aliased) > len(found) else ""
+    shared = " The estimates of those partners include their effects." if any(set(each) - {0} for each in found) else ""
     crowded = f" The model has {len(names):,} columns and only {rows:,} rows." if len(names) > rows else ""
     return AliasWarning(
-        f"Aliased, so not estimated (NaN): {listing(aliased)}. {'Each is' if len(aliased) > 1 else 'It is'} {reason}."
-        f"{crowded} Remove the redundant terms, or merge levels."
+        f"Aliased, so not estimated (NaN): {'; '.join(reasons)}{more}.{shared}{crowded} "
+        "Remove the redundant terms, or merge levels."
     )
+
+
+def _alias_reason(name: str, others: list[str]) -> str:
+    if not others:
+        return f"{name}, which is zero in every row"
+    if others == [INTERCEPT]:
+        return f"{name}, which is constant"
+    return f"{name}, which {'repeats' if len(others) == 1 else 'is a combination of'} {listing(others, 6)}"
 
 
 def _separation(estimate: Estimate) -> SeparationWarning:
@@ -109,14 +127,19 @@ def _fractional_counts(estimate: Estimate) -> DataWarning:
 def dispersion_notes(estimate: Estimate) -> Iterator[str]:
     """A note if counts clearly vary more than their family allows."""
     family = estimate.model.family
-    if family.name not in ("binomial", "poisson") or not estimate.pearson_dispersion > 1.1 or is_binary(estimate):
+    if family.name not in ("binomial", "poisson") or estimate.model.sandwich or not estimate.pearson_dispersion > 1.1:
         return
+    study = study_of(estimate)
     with suppress(LinkfitError):
-        if (test := dispersion_test(estimate)).statistic > 0 and test.p_value < 0.01:
-            others = "quasipoisson or negbin" if family.name == "poisson" else "quasibinomial"
+        if study.single_events or (test := dispersion_test(estimate)).statistic < 0 or test.p_value >= 0.005:
+            return
+        ratio = f"Pearson chi-square / df = {test.estimate:.3g}"
+        if study.outcome == "table":
+            yield f"The model does not fit the table ({ratio}), so it lacks some association. check() names it."
+        else:
             yield (
-                f"The counts are overdispersed (Pearson chi-square / df = {test.estimate:.3g}), so the standard errors "
-                f"are too small. Use with_dispersion(), or the {others} family."
+                f"The counts vary more than the family allows ({ratio}), so the standard errors are too small. "
+                "check() looks for a missing term. If there is none they are overdispersed: use with_dispersion()."
             )
 
 
@@ -127,10 +150,10 @@ def unmeasured(estimate: Estimate) -> Iterator[DataWarning]:
     lacking = (np.isnan(estimate.std_errors) & np.isfinite(estimate.solution.estimates)).ravel()
     if lacking.any():
         units = "clusters" if estimate.robust.clusters else "rows"
+        advice = "That is to be expected of the clusters' own effects" if units == "clusters" else "Merge rare levels"
         yield DataWarning(
             f"No robust standard error (NaN) for {listing(compress(flat_names(estimate), lacking))}: the {units} that "
-            "they rest on are fitted exactly, so their residuals show no variation. The other errors hold. "
-            "To test these too, merge rare levels."
+            f"they rest on are fitted exactly, so their residuals show no variation. The other errors hold. {advice}."
         )
 
 

@@ -70,11 +70,16 @@ class Forecast:
 
     def _prior(self, table: Table) -> Floats:
         prior, response = table.attached.get("weights", np.ones(len(table))), self.estimate.design.response
-        return prior * read_response(response, table, self.estimate.family)[1] if response.grouped else prior
+        if self.estimate.model.surveyed:
+            prior = np.ones(len(table))
+        trials = read_response(response, table, self.estimate.family)[1] if response.grouped else None
+        return prior if trials is None else prior * trials
 
     def _new(self, data: object, unseen: str, weights: object, empty: Any) -> Any:
         design = self.estimate.design
         source, _ = open_new(design.encoder, data), design.ranges
+        if weights is None and self.estimate.model.surveyed:
+            weights = 1.0
         if self.weighted and weights is None and isinstance(weights := design.request.weights, Column):
             raise LinkfitError("The fit is weighted, so a prediction interval needs weights= for the new rows.")
         node: Node | None = Constant(float(weights) if _is_number(weights) else 1.0, Place("", 0, 0))  # type: ignore[arg-type]

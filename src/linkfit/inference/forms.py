@@ -14,6 +14,7 @@ from linkfit.inference.result import TestResult, scaled_test
 from linkfit.inference.sizes import require_square
 
 ALIAS_TOLERANCE = 1e-7
+NO_ERROR = "an estimate is infinite, or has no standard error"
 
 
 class Forms(NamedTuple):
@@ -72,7 +73,7 @@ def unit_weights(estimate: Estimate, columns: Ints) -> Floats:
     shape = estimate.solution.finite.shape
     places = np.arange(math.prod(shape)).reshape(shape)[..., columns].ravel()
     order = max(len(places), math.isqrt(len(places) * math.prod(shape)))
-    require_square(order, "A joint Wald test of these coefficients", "Test fewer at once, or by likelihood ratio")
+    require_square(order, "A joint Wald test of these coefficients", "Test fewer at once")
     return np.asarray(places[:, None] == np.arange(math.prod(shape)), dtype=np.float64).reshape(len(places), *shape)
 
 
@@ -80,7 +81,7 @@ def wald(estimate: Estimate, name: str, forms: Forms) -> TestResult:
     """Test that some combinations are all zero. Those that repeat the others count for nothing."""
     errors = forms.errors
     if not (np.isfinite(errors).all() and errors.all()):
-        return _untestable(estimate, name, len(errors), "an estimate is infinite, or has no standard error")
+        return untestable(estimate, name, len(errors), NO_ERROR)
     if not len(errors):
         return scaled_test(name, math.nan, 0, estimate.df_dispersion)
     left, sizes, _ = np.linalg.svd(forms.root / errors[:, None], full_matrices=False)
@@ -89,7 +90,7 @@ def wald(estimate: Estimate, name: str, forms: Forms) -> TestResult:
     standard = forms.values / errors
     along = left[:, kept].T @ standard
     if not np.allclose(left[:, kept] @ along, standard, rtol=1e-6, atol=1e-6):
-        return _untestable(
+        return untestable(
             estimate, name, len(errors), "the hypotheses contradict each other, or outnumber the clusters"
         )
     statistic, rank = float(np.square(along / sizes[kept]).sum()), int(kept.sum())
@@ -99,11 +100,12 @@ def wald(estimate: Estimate, name: str, forms: Forms) -> TestResult:
     if not robust.hotelling:
         return scaled_test(name, statistic, rank, df)
     if not (spare := df - rank + 1) > 0:
-        return _untestable(estimate, name, rank, "too few clusters inform so many hypotheses at once")
+        return untestable(estimate, name, rank, "too few clusters inform so many hypotheses at once")
     return scaled_test(name, statistic * spare / df, rank, spare)
 
 
-def _untestable(estimate: Estimate, name: str, df: int, reason: str) -> TestResult:
+def untestable(estimate: Estimate, name: str, df: int, reason: str) -> TestResult:
+    """A test that is undefined, with the reason."""
     return replace(scaled_test(name, math.nan, df, estimate.df_dispersion), remark=f"Undefined: {reason}.")
 
 

@@ -15,17 +15,17 @@ from linkfit.engine.rows import Block
 from linkfit.errors import DataWarning, LinkfitError, check_choice, warn
 from linkfit.formula.syntax import names_in
 from linkfit.inference import per_row
-from linkfit.inference.distributions import chi_square_tail, chi_square_two_sided
+from linkfit.inference.distributions import chi_square_tail, normal_equivalent, two_sided
 from linkfit.inference.estimate import Estimate
 from linkfit.inference.result import TestResult, scaled_test
 from linkfit.sweeps.values import Values
 
-_SMALL_GROUP = 5
+_SMALL_GROUP, _SMALL_SHARE = 5, 0.2
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class DispersionTest(TestResult):
-    """A two-sided test that the dispersion is 1.
+    """A two-sided test that the dispersion is 1. Its statistic is the normal quantile that has the same p-value.
 
     Attributes
     ----------
@@ -105,7 +105,7 @@ def _unit_sizes(estimate: Estimate, block: Block) -> Floats:
 
 
 def _warn_if_small(estimate: Estimate, small: float, total: int, groups: str) -> None:
-    if small > 0.2 * total:
+    if small > _SMALL_SHARE * total:
         sizes = "trials" if estimate.family.response == "proportion" else "expected counts"
         instead = "hosmer_lemeshow()" if is_binary(estimate) else "dispersion_test()"
         warn(
@@ -158,13 +158,14 @@ def dispersion_test(estimate: Estimate) -> DispersionTest:
     )
     if not second > 1e-12:
         raise LinkfitError("Every row is fitted exactly, so there is nothing to test the dispersion with.")
-    statistic, shape, df = score / math.sqrt(second), 8 * second**3 / third**2, estimate.df_residual
+    shape, df = 8 * second**3 / third**2, estimate.df_residual
+    statistic = normal_equivalent(shape + score * math.sqrt(2 * shape / second), shape)
     ratio = estimate.pearson_dispersion
     return DispersionTest(
         "Score test that the dispersion is 1",
         statistic,
         df,
-        chi_square_two_sided(shape + statistic * math.sqrt(2 * shape), shape),
+        float(two_sided(np.array(statistic), math.inf)),
         symbol="z",
         remark=f"Pearson chi-square / df = {ratio:.4g}, deviance / df = {estimate.solution.deviance / df:.4g}.",
         estimate=ratio,
@@ -218,9 +219,16 @@ def pure_error(estimate: Estimate) -> tuple[float, float, int]:
     return float(weights @ glm.family.deviance(y, mu)), pearson, estimate.design.nobs - int(groups.max()) - 1
 
 
-def _warn_of_small_settings(estimate: Estimate) -> None:
+def _small_settings(estimate: Estimate) -> tuple[int, int]:
+    """How many settings of the predictors have under five trials or expected counts, and how many there are."""
     sizes = np.bincount(replicate_groups(estimate), estimate.rows.join(lambda b: b.weighted(_unit_sizes(estimate, b))))
-    _warn_if_small(estimate, int((sizes < _SMALL_GROUP).sum()), len(sizes), "settings of the predictors")
+    return int((sizes < _SMALL_GROUP).sum()), len(sizes)
+
+
+def has_small_settings(estimate: Estimate) -> bool:
+    """Whether too many settings of the predictors have too few counts for the chi-square distribution."""
+    small, total = _small_settings(estimate)
+    return small > _SMALL_SHARE * total
 
 
 def lack_of_fit(estimate: Estimate) -> TestResult:
@@ -243,7 +251,7 @@ def lack_of_fit(estimate: Estimate) -> TestResult:
     ):
         raise LinkfitError("The replicates agree exactly, so there is no pure error to test against.")
     if known and estimate.family.response != "continuous":
-        _warn_of_small_settings(estimate)
+        _warn_if_small(estimate, *_small_settings(estimate), "settings of the predictors")
     change = estimate.solution.deviance - deviance
     result = scaled_test("Lack-of-fit test against pure error", change / dispersion, df, math.inf if known else df_pure)
     return replace(result, remark=f"Lack of fit {change:.5g} on {df} df, pure error {deviance:.5g} on {df_pure} df.")

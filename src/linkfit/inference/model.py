@@ -1,5 +1,6 @@
 """What kind of model is fitted to a design."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,7 +14,7 @@ from linkfit.engine.multinomial import Multinomial
 from linkfit.engine.problem import Problem
 from linkfit.errors import DataError, FormulaError, LinkfitError
 from linkfit.families import Family, Link, NegativeBinomial
-from linkfit.families.builtin import BINOMIAL, is_whole
+from linkfit.families.builtin import is_whole
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,8 @@ class Sandwich:
 class Model:
     """A family and link, whether the likelihood is penalized, and how the covariance is estimated.
 
-    It is `tabulated` if its rows are the cells of a contingency table.
+    It is `tabulated` if its rows are the cells of a contingency table, and `surveyed` if its weights are sampling
+    weights, under which there is no likelihood.
     """
 
     family: Family
@@ -55,6 +57,7 @@ class Model:
     firth: bool = False
     sandwich: Sandwich | None = None
     tabulated: bool = False
+    surveyed: bool = False
 
     @property
     def estimates_theta(self) -> bool:
@@ -66,18 +69,26 @@ class Model:
         """Whether this is a multinomial model."""
         return self.family.response == "nominal"
 
-    @property
-    def surveyed(self) -> bool:
-        """Whether the weights are sampling weights, under which there is no likelihood."""
-        return self.sandwich is not None and self.sandwich.kind == "survey"
-
     def suited_to(self, design: Design) -> "Model":
-        """The model with a survey's errors if the weights of single outcomes are not whole, and so cannot be trials."""
-        if self.sandwich and not self.sandwich.implied:
-            return self
-        categorical = self.family == BINOMIAL or self.nominal
-        sampled = categorical and design.whole and not design.response.grouped and has_fractional_weights(design)
-        return replace(self, sandwich=Sandwich("survey", implied=True) if sampled else None)
+        """The model with a survey's errors if single outcomes have weights that are not whole, so cannot be counts."""
+        chosen = self.sandwich if self.sandwich and not self.sandwich.implied else None
+        kept = chosen is not None and self.surveyed and design.request.weights is not None
+        surveyed = (chosen is not None and chosen.kind == "survey") or kept or self._has_sampling_weights(design)
+        implied = Sandwich("survey", implied=True) if surveyed else None
+        return replace(self, sandwich=chosen or implied, surveyed=surveyed)
+
+    def _has_sampling_weights(self, design: Design) -> bool:
+        moments, response = design.moments, self.family.response
+        if response == "count":
+            # A Poisson model of risk ratios.
+            single = (
+                design.whole
+                and math.isclose(moments.first, moments.second, rel_tol=1e-12)
+                and not design.encoder.offsets
+            )
+        else:
+            single = response != "continuous" and design.whole and not design.response.grouped
+        return single and has_fractional_weights(design)
 
     def problem(self, design: Design) -> Problem:
         """The problem of fitting all of a design's columns."""

@@ -145,9 +145,16 @@ class _Profile:
     def _by_bracket(self, side: int, rise: float) -> float:
         from scipy.optimize import brentq
 
+        failures: dict[float, ConvergenceError] = {}
+
         @cache
         def excess(value: float) -> float:
-            return min(math.sqrt(max(self.rise(value), 0.0) / rise), 10.0) - 1
+            try:
+                return min(math.sqrt(max(self.rise(value), 0.0) / rise), 10.0) - 1
+            except ConvergenceError as error:
+                # Far beyond a limit, one far-out row can put the deviance out of any search's reach.
+                failures[value] = error
+                return 9.0
 
         if self.value == side * math.inf:
             return self.value
@@ -156,7 +163,13 @@ class _Profile:
         # An infinite estimate is sought from zero, which may lie on either side of the limit.
         outward = math.isfinite(self.value) or excess(start) < 0
         near, far = _bracket(lambda at: (excess(at) > 0) == outward, start, side * stride * (1 if outward else -1))
-        return far if math.isinf(far) else float(brentq(excess, near, far, xtol=1e-9 * stride, rtol=1e-12))
+        if math.isinf(far):
+            return far
+        limit = float(brentq(excess, near, far, xtol=1e-12 * stride, rtol=1e-9, maxiter=200))
+        if failures and abs(excess(limit)) > 1e-3:
+            # That is where the fits begin to fail, and not where the deviance has risen enough.
+            raise next(iter(failures.values()))
+        return limit
 
     def _stride(self, rise: float) -> float:
         """A change in the coefficient that matters, by its error or else by the size of its column."""

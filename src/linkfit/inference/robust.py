@@ -22,7 +22,7 @@ def with_sandwich(estimate: Estimate, kind: object, cluster: object, strata: obj
     _check(estimate, sandwich)
     model = replace(estimate.model, sandwich=sandwich)
     # Groupings must travel with the rows, wherever those are, so the rows are read again.
-    reread = sandwich.groupings or request.groupings
+    reread = sandwich.groupings or request.groupings or (sandwich.kind == "survey" and not model.surveyed)
     robust = fit_model(request, model) if reread else replace(estimate, model=model)
     # Now, so that a mistake shows here and not on some later use.
     _ = robust.covariance
@@ -81,7 +81,9 @@ def describe_errors(estimate: Estimate) -> str:
     # A file of format version 1 does not have the counts.
     counts = [f" ({count:,} clusters)" for count in robust.clusters] if robust else [""] * len(sandwich.clusters)
     ways = " and ".join(spelled(marks) + count for marks, count in zip(sandwich.clusters, counts, strict=True))
-    parts = ["design-based, for sampling weights" if estimate.model.surveyed else f"robust ({sandwich.kind})"]
+    parts = ["design-based" if sandwich.kind == "survey" else f"robust ({sandwich.kind})"]
+    if estimate.model.surveyed and estimate.design.request.weights is not None:
+        parts.append("for sampling weights")
     if ways:
         parts.append(f"clustered by {ways}")
     if sandwich.strata is not None and robust:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from linkfit.arrays import Ints
-from linkfit.design.build import Design, build_design
+from linkfit.design.build import Design, build_design, with_mean_weight_one
 from linkfit.engine.solve import Height
 from linkfit.errors import (
     ConvergenceError,
@@ -143,6 +143,8 @@ def _pool(estimate: Estimate, *scopes: Formula) -> _Pool:
                 f"{listing(wider.sample.incomplete)}, so every model is fitted to just those."
             )
         )
+    if estimate.model.surveyed and request.weights is not None:
+        wider = with_mean_weight_one(wider, estimate.model.family)
     return _Pool(estimate.model, wider)
 
 

@@ -25,6 +25,7 @@ from linkfit.models.ridge import RidgeFit
 from linkfit.models.rsm import SurfaceFit
 from linkfit.models.testing import Test
 from linkfit.penalty.estimate import Tuning, fit_ridge
+from linkfit.report.comparison import ModelComparison
 from linkfit.surface.surface import warn_if_uncentred, with_codings
 
 _LEAST_SQUARES = Model(get_family("gaussian"), get_link("identity"))
@@ -298,7 +299,7 @@ def anova(*fits: Estimates, test: Test = None) -> pd.DataFrame:
     -------
     pandas.DataFrame
         A row for each fit: `resid_df`, `resid_deviance`, and against the one before `df`, `deviance`, `statistic`
-        and `p_value`.
+        and `p_value`. It prints as R's table does.
 
     Raises
     ------
@@ -307,7 +308,8 @@ def anova(*fits: Estimates, test: Test = None) -> pd.DataFrame:
     """
     if len(fits) < 2 or not all(isinstance(fit, Estimates) for fit in fits):
         raise LinkfitError("lk.anova compares two or more fits. For the terms of one fit, use its anova() method.")
-    return compare_nested([fit._estimate for fit in fits], test)
+    table = compare_nested([fit._estimate for fit in fits], test)
+    return ModelComparison.of(table, squares=all(isinstance(fit, LinearFit) for fit in fits))
 
 
 def make_request(

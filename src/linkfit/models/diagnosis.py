@@ -6,7 +6,8 @@ from typing import cast
 import pandas as pd
 
 from linkfit.diagnostics import collinearity, influence, outliers
-from linkfit.diagnostics.check import Findings, check
+from linkfit.diagnostics.check import check
+from linkfit.diagnostics.finding import Findings
 from linkfit.inference import per_row
 from linkfit.models.choice import Choice
 
@@ -99,12 +100,12 @@ class Diagnosis(Choice):
         return collinearity.condition_number(self._estimate)
 
     def check(self) -> Findings:
-        """Look for separation, lack of fit, dispersion, curvature, unequal variance, zeros, outliers and collinearity.
+        """Look for faults in the model's structure, and then in the spread of the rows about the mended model.
 
         Returns
         -------
         Findings
-            Each fault in a plain sentence with a next step. It is empty, and false, if there is none.
+            Each fault in a plain sentence, with the code that mends it. It is empty, and false, if there is none.
         """
         return self._estimate.remembered("check", lambda: check(self._estimate))
 

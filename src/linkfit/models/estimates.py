@@ -8,6 +8,7 @@ import pandas as pd
 
 from linkfit.errors import listing
 from linkfit.inference import coefficients, findings
+from linkfit.inference.trace import trace
 from linkfit.models.base import Fitted
 from linkfit.report.summary import Summary, deviance_lines
 
@@ -52,6 +53,19 @@ class Estimates(Fitted):
     def steps(self) -> pd.DataFrame | None:
         """If `step` chose this model, a row for each change that it made, with the criterion after it."""
         return None if self._steps is None else self._steps.copy()
+
+    def trace(self) -> pd.DataFrame:
+        """The iterations of the fit by Fisher scoring, which is iteratively reweighted least squares.
+
+        They are worked out again without the shortcuts that large fits take, so they may differ in number from
+        `n_iter`. An estimated theta is held.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for the start and for each iteration, with the `deviance` and the coefficients.
+        """
+        return trace(self._estimate)
 
     def summary(self) -> Summary:
         """The coefficients, the measures of fit, and notes on whatever the checks found."""

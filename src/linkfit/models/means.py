@@ -64,7 +64,7 @@ class Means(Fitted):
     def predict(
         self,
         new: object = None,
-        scale: Literal["response", "link"] = "response",
+        scale: Literal["response", "link", "odds"] = "response",
         interval: Literal["confidence", "prediction"] | None = None,
         level: float = 0.95,
         *,
@@ -77,8 +77,8 @@ class Means(Fitted):
         ----------
         new : table or path, optional
             The rows to predict. By default, the rows used in the fit.
-        scale : {"response", "link"}
-            Whether to give the mean or the linear predictor.
+        scale : {"response", "link", "odds"}
+            Whether to give the mean, the linear predictor, or a binomial model's odds.
         interval : {"confidence", "prediction"}, optional
             Add an interval for the mean, or for a new response.
         level : float
@@ -95,16 +95,19 @@ class Means(Fitted):
             A row for each row of `new`, with NaN where an input is missing. With an interval, the columns are
             `fit`, `std_error`, `lower` and `upper`. For rows that are not in memory, the result is lazy.
         """
-        check_choice("scale", scale, ("response", "link"))
+        binomial = self.family.response == "proportion"
+        check_choice("scale", scale, ("response", "link", "odds") if binomial else ("response", "link"))
         if interval is not None:
             check_choice("kind of interval", interval, ("confidence", "prediction"))
-        if interval == "prediction" and scale == "link":
+        if interval == "prediction" and scale != "response":
             raise LinkfitError("A prediction interval is for the response. Use scale='response'.")
         if interval is not None:
             self._require_intervals()
         estimate = self._estimate
 
         def columns(prediction: Prediction, prior: Floats) -> Mapping[str, Floats]:
+            if scale == "odds":
+                return bands.odds(estimate, prediction, level if interval else None)
             if interval == "confidence":
                 return bands.confidence_band(estimate, prediction, scale, level)
             if interval == "prediction":
@@ -117,7 +120,12 @@ class Means(Fitted):
         return result
 
     def _require_intervals(self) -> None:
-        """Refuse intervals, if this kind of fit has none."""
+        """Refuse intervals, if this fit has none."""
+        if self._estimate.solution.on_wall:
+            raise LinkfitError(
+                "The maximum is on the boundary of the valid range, where intervals for predictions do not hold. "
+                "Leave out interval=, or fit with the family's default link."
+            )
 
     def _by_coefficient(self, values: Floats, name: str) -> "pd.Series[float]":
         return pd.Series(values.copy(), index=coefficients.coefficient_index(self._estimate), name=name, copy=False)

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from linkfit.arrays import Floats
-from linkfit.diagnostics.check import Findings, check
+from linkfit.diagnostics.check import check
+from linkfit.diagnostics.finding import Findings
 from linkfit.errors import check_choice
 from linkfit.inference.forecast import Forecast
 from linkfit.inference.per_row import nominal_residuals

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Any, Literal
 import pandas as pd
 
 from linkfit.design.request import Request
+from linkfit.diagnostics.finding import Findings
 from linkfit.errors import LinkfitError, check_choice
 from linkfit.inference import comparison
+from linkfit.inference.comparison import with_mean_squares
 from linkfit.inference.estimate import Estimate
 from linkfit.inference.result import TestResult
 from linkfit.models.fit import Fit, LinearFit
@@ -120,6 +122,16 @@ class SurfaceFit(LinearFit):
             raise LinkfitError(f"most must be a whole number of at least 1, not {most!r}.")
         return [alias.sentence(most) for alias in find_aliases(self._surface)]
 
+    def check(self) -> Findings:
+        """Look for faults as for any linear fit, and note each estimate's aliases in the design.
+
+        Returns
+        -------
+        Findings
+            Each fault in a plain sentence, with the code that mends it. It is empty, and false, if there is none.
+        """
+        return replace(super().check(), notes=tuple(self.aliases()))
+
     def anova(self, type: Literal[1, 2, 3] = 1, test: Test = None) -> pd.DataFrame:
         """Test each group of terms, and split the residuals into `Lack of fit` and `Pure error`.
 
@@ -137,7 +149,7 @@ class SurfaceFit(LinearFit):
                 terms = mixture.centred_anova(terms, LinearFit(explicit).anova(type, test), sequential=sequential)
             table = pd.concat([terms, estimate.remembered("pure error", lambda: analysis.error_rows(estimate))])
             table.attrs.update(terms.attrs)
-            return table
+            return with_mean_squares(table)
 
         # The default one is saved with the fit.
         return estimate.remembered("surface anova", compute).copy() if (type, test) == (1, None) else compute()

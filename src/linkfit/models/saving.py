@@ -154,5 +154,8 @@ def _agree(saved: Estimate, again: Estimate) -> bool:
         return False
     slack = 1e-5 * np.nan_to_num(saved.std_errors) + 1e-300
     same = np.isclose(saved.solution.estimates, again.solution.estimates, rtol=1e-6, atol=slack, equal_nan=True)
+    if again.model.surveyed and not saved.model.surveyed:
+        # The first format's deviance is of the weights as they were given.
+        return bool(same.all())
     blur = 1e-12 * saved.solution.slope.likelihood.energy
     return bool(same.all() and np.isclose(saved.solution.deviance, again.solution.deviance, rtol=1e-7, atol=blur))

@@ -77,7 +77,7 @@ class Testing(Estimates):
         return comparison.global_test(self._estimate, test)
 
     def anova(self, type: Literal[1, 2, 3] = 1, test: Test = None) -> pd.DataFrame:
-        """Test each term, giving `df`, `deviance` (or `sum_sq`), `statistic` and `p_value`.
+        """Test each term, giving `df`, `deviance` (or `sum_sq` and `mean_sq`), `statistic` and `p_value`.
 
         Parameters
         ----------

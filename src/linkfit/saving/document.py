@@ -61,7 +61,7 @@ def read_document(path: PathLike) -> dict[str, Any]:
     if document.get("sha256") != _checksum(document.get("fit")):
         raise damaged(path, "its checksum does not match")
     try:
-        return migrated(dict(document["fit"]), version)
+        return migrated(dict(document["fit"]), document["version"])
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise inconsistent(path, error) from None
 

@@ -7,6 +7,8 @@ from linkfit.formula.missing import sources_of_missing
 from linkfit.formula.parser import parse_expression
 from linkfit.formula.syntax import Name, names_in
 
+_NO_SURVEY = {"surveyed": False, "implied": False, "strata": None}
+
 
 def migrated(saved: dict[str, Any], version: int) -> dict[str, Any]:
     """The description as the present format has it."""
@@ -21,6 +23,6 @@ def _from_version_1(saved: dict[str, Any]) -> dict[str, Any]:
     lacking = [name for name in saved["rows"]["incomplete"] if name in read - required]
     return saved | {
         "request": saved["request"] | {"complete": list(dict.fromkeys([*saved["request"]["complete"], *lacking]))},
-        "model": saved["model"] | {"tabulated": saved["kind"] == "loglin", "implied": False, "strata": None},
+        "model": saved["model"] | {"tabulated": saved["kind"] == "loglin"} | _NO_SURVEY,
         "df_residual": saved["rows"]["nobs"] - len(saved["solution"]["columns"]),
     }

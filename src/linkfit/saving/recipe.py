@@ -61,6 +61,7 @@ def describe_model(model: Model) -> dict[str, Any]:
         "link": model.link.name,
         "firth": model.firth,
         "tabulated": model.tabulated,
+        "surveyed": model.surveyed,
         "robust": sandwich and sandwich.kind,
         "implied": sandwich is not None and sandwich.implied,
         "cluster": sandwich and _describe_clusters(sandwich.clusters),
@@ -76,7 +77,9 @@ def _describe_clusters(clusters: tuple[PerRow, ...]) -> object:
 def restore_model(saved: Mapping[str, Any], arrays: Mapping[str, PerRow]) -> Model:
     """The model, with `arrays` for clusters and strata that were arrays."""
     family, tabulated = quasi(_base_family(saved), saved["dispersion"]), saved["tabulated"]
-    return Model(family, get_link(saved["link"]), saved["firth"], _restore_sandwich(saved, arrays), tabulated)
+    return Model(
+        family, get_link(saved["link"]), saved["firth"], _restore_sandwich(saved, arrays), tabulated, saved["surveyed"]
+    )
 
 
 def _restore_sandwich(saved: Mapping[str, Any], arrays: Mapping[str, PerRow]) -> Sandwich | None:

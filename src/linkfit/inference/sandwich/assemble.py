@@ -13,14 +13,14 @@ from linkfit.design.build import Design
 from linkfit.engine.solve import Solution
 from linkfit.inference.covariance import Covariance
 from linkfit.inference.model import Sandwich
-from linkfit.inference.sandwich.clusters import ClusterFit, Clustering, cluster_meat
+from linkfit.inference.sandwich.clusters import Cells, ClusterFit, Clustering, Spectra, cluster_meat
 from linkfit.inference.sandwich.covariance import RobustCovariance
 from linkfit.inference.sandwich.grouped import triangle
 from linkfit.inference.sandwich.independent import row_meat
 from linkfit.inference.sandwich.multiway import multiway_meat
 from linkfit.inference.sandwich.satterthwaite import Satterthwaite, level_degrees
 from linkfit.inference.sandwich.survey import survey_meat
-from linkfit.inference.sandwich.whitening import Meat, Whitening, dense_meat
+from linkfit.inference.sandwich.whitening import EXACT, Meat, Whitening, dense_meat
 from linkfit.sweeps.threads import single_blas
 
 _LEVERAGE_POWERS = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}
@@ -68,10 +68,18 @@ def _clustered(design: Design, solution: Solution, whitening: Whitening, sandwic
     plain = replace(_covariance(solution, whitening, meat, min(counts) - 1), clusters=counts)
     if not cr2:
         return plain
-    leverages = tuple(Satterthwaite(clusterings[way], fits[way].spectra) for way in single)
+    leverages = tuple(Satterthwaite(clusterings[way], _own_spectra(clusterings[way], fits[way])) for way in single)
     df = np.min([_degrees(design, solution, each, fits[way]) for each, way in zip(leverages, single, strict=True)], 0)
     unmeasured = np.isnan(plain.variances(solution.basis)) | ~np.isfinite(solution.estimates)
     return replace(plain, df=np.where(unmeasured, np.nan, df), hotelling=True, leverages=leverages)
+
+
+def _own_spectra(clustering: Clustering, fit: ClusterFit) -> Spectra:
+    """The spectra without the rows that stand for levels, so that they are the clusters' shares of each variance."""
+    if (fit.cells.share > EXACT).all():
+        return fit.spectra
+    decomposed = np.isin(np.arange(clustering.count), fit.spectra.owners)
+    return clustering.spectra(decomposed, Cells.none(clustering.whitening.width))
 
 
 def _degrees(design: Design, solution: Solution, leverages: Satterthwaite, fit: ClusterFit) -> Floats:

@@ -51,6 +51,12 @@ class Cells(NamedTuple):
     score: Floats
     mean: Floats
 
+    @classmethod
+    def none(cls, width: int) -> "Cells":
+        """No cells, for so many dense coordinates."""
+        places = np.empty(0, dtype=np.intp)
+        return cls(places, places, np.empty(0), np.empty(0), np.empty((0, width)))
+
     @property
     def information_rows(self) -> Floats:
         """Further rows of each cluster's information, which stand for the fitting of the levels."""
@@ -100,8 +106,7 @@ class Clustering:
         """The clusters' parts of the levels."""
         levels = self.whitening.levels
         if not levels:
-            none = np.empty(0, dtype=np.intp)
-            return Cells(none, none, np.empty(0), np.empty(0), np.empty((0, self.whitening.width)))
+            return Cells.none(self.whitening.width)
         keys, sums = self.whitening.sum(self.rows, partial(_cell_sums, self.whitening)).merged()
         filled = sums[:, 0] > 0
         cluster, level = np.divmod(keys[filled], levels)

@@ -1,0 +1,174 @@
+"""Checks of how the responses spread about their means. They assume that the means are right."""
+
+from numbers import Integral
+
+import numpy as np
+
+from linkfit.diagnostics import probes
+from linkfit.diagnostics.finding import spell_p
+from linkfit.diagnostics.outliers import Worst
+from linkfit.diagnostics.verdict import LEVEL, Irrelevant, Skipped, Verdict, quoted, robust, update, with_dispersion
+from linkfit.errors import listing
+from linkfit.formula.syntax import spell
+from linkfit.inference import goodness
+from linkfit.inference.distributions import chi_square_tail, two_sided
+from linkfit.inference.estimate import Estimate
+from linkfit.inference.study import Study, study_of
+
+_LEAST_DF, _FEW_DF = 5, 15
+
+
+def dispersion(estimate: Estimate, study: Study) -> Verdict:
+    """Whether counts vary more or less than their family allows."""
+    family = estimate.family
+    fixed = family.dispersion == 1 and family.response != "continuous" and not estimate.theta
+    if not fixed or study.robust or study.single_events or study.outcome == "table":
+        raise Irrelevant
+    test, df = goodness.dispersion_test(estimate), estimate.df_residual
+    more = test.statistic > 0
+    # Pearson's estimate is what the remedy would use, so it must point the same way.
+    if not (test.estimate > 1.05 if more else test.estimate < 0.95):
+        return Verdict()
+    if not test.p_value < LEVEL:
+        return Verdict(test.p_value)
+    if more and df >= _FEW_DF:
+        outlying = _extreme_rows(estimate)[0]
+        if outlying.count and estimate.pearson - outlying.values[1].sum() < df + 3 * np.sqrt(2 * df):
+            # A few rows account for it, and the check of outliers names them.
+            return Verdict()
+    evidence = f"dispersion {test.estimate:.3g}, {spell_p(test.p_value)}"
+    message = (
+        f"{'Overdispersion' if more else 'Underdispersion'}: the counts vary {'more' if more else 'less'} than the "
+        f"{family.name} family allows ({evidence}), so its standard errors are too {'small' if more else 'large'}."
+    )
+    if more and df < _FEW_DF:
+        message += (
+            f" The deviance is {estimate.solution.deviance:.3g} on {df} df. With so few rows a wrong curve or a bad "
+            "row looks the same, so look at plot('fit') first."
+        )
+    if estimate.model.firth:
+        return Verdict(test.p_value, message, robust(estimate))
+    if more and family.name == "poisson" and estimate.design.whole and df >= _FEW_DF:
+        remedy = update(estimate, family="negbin", link=_unusual_link(estimate))
+        return Verdict(test.p_value, f"{message} Use the negative binomial family, or with_dispersion().", remedy)
+    return Verdict(test.p_value, message, with_dispersion(estimate))
+
+
+def varies_within_replicates(estimate: Estimate) -> bool:
+    """Whether replicated rows vary more than a dispersion of 1 allows, which no model for the means can account for."""
+    if not estimate.design.sample.in_memory:
+        return False
+    _, pearson, df = goodness.pure_error(estimate)
+    return chi_square_tail(pearson, df) < LEVEL
+
+
+def _unusual_link(estimate: Estimate) -> str | None:
+    return None if estimate.model.link.name == "log" else estimate.model.link.name
+
+
+def unequal_variance(estimate: Estimate, study: Study) -> Verdict:
+    """Whether the spread of a measurement changes with the predictors."""
+    if estimate.family.closed or study.robust:
+        raise Irrelevant
+    if estimate.df_residual < _FEW_DF:
+        raise Skipped("there are too few residual degrees of freedom")
+    trend = probes.trends(estimate)
+    if not trend.names:
+        raise Irrelevant
+    signed, overall = probes.unequal_variance(estimate, trend)
+    at = int(np.abs(signed).argmax())
+    along = 2 * len(signed) * float(two_sided(signed[at], np.inf))
+    if not (p_value := min(along, 2 * overall)) < LEVEL:
+        return Verdict(p_value)
+    how = "differs between groups of rows"
+    if along < LEVEL:
+        name, sign = trend.names[at], signed[at]
+        if name is None:
+            link = estimate.model.link
+            sign *= np.sign(link.derivative(link.link(np.array([estimate.glm.centre]))))[0]
+        how = f"{'grows' if sign > 0 else 'shrinks'} with {name or 'the fitted value'}"
+    message = (
+        f"Unequal variance: the spread of the residuals {how} ({spell_p(p_value)}), so the standard errors may be "
+        "wrong. Robust errors allow for that. Prediction intervals need weights, or another family."
+    )
+    return Verdict(p_value, message, robust(estimate))
+
+
+def has_unequal_variance(estimate: Estimate) -> bool:
+    """Whether that check applies, and finds it."""
+    try:
+        return unequal_variance(estimate, study_of(estimate)).message is not None
+    except (Skipped, Irrelevant):
+        return False
+
+
+def excess_zeros(estimate: Estimate, study: Study) -> Verdict:
+    """Whether counts are zero more often than their family allows."""
+    if study.outcome != "count" or study.robust or estimate.family.cdf is None or not estimate.counted:
+        raise Irrelevant
+    observed, expected, p_value = probes.excess_zeros(estimate)
+    if not p_value < LEVEL:
+        return Verdict(p_value)
+    message = (
+        f"Excess zeros: there are {observed:,.0f} where the model expects {expected:,.0f} ({spell_p(p_value)}), so "
+        "its probabilities and prediction intervals are wrong. For the mean, robust errors hold. To describe the "
+        f"zeros, fit a binomial model to I({spell(estimate.design.response.expression)} > 0)."
+    )
+    return Verdict(p_value, message, robust(estimate))
+
+
+def _extreme_rows(estimate: Estimate) -> tuple[Worst, Worst]:
+    return estimate.remembered("extreme rows", lambda: probes.extreme_rows(estimate, LEVEL))
+
+
+def _require_residuals(estimate: Estimate) -> None:
+    spare = estimate.df_residual
+    if estimate.family.closed and estimate.family.dispersion is None:
+        # Zeros say next to nothing of an unknown dispersion.
+        spare = round(estimate.rows.sum(lambda block: block.counted(block.y != 0))) - estimate.solution.rank
+    if spare < _LEAST_DF:
+        raise Skipped("there are too few residual degrees of freedom")
+
+
+def outliers(estimate: Estimate, study: Study) -> Verdict:
+    """Whether some rows are further from the fit than its family allows."""
+    if study.single_events:
+        raise Irrelevant
+    if study.robust:
+        raise Skipped("robust errors assume no distribution to judge a row by")
+    _require_residuals(estimate)
+    return _name_rows(estimate, _extreme_rows(estimate)[0], "Outliers", "further from the fit than chance allows")
+
+
+def influence(estimate: Estimate, study: Study) -> Verdict:
+    """Whether some rows that are fitted badly also move the estimates a lot."""
+    _require_residuals(estimate)
+    outlying, pulling = _extreme_rows(estimate)
+    named = not (study.robust or study.single_events) and set(pulling.labels) <= set(outlying.labels)
+    if named or estimate.model.surveyed:
+        return Verdict()
+    return _name_rows(estimate, pulling, "Influence", "fitted badly and moving the estimates a lot")
+
+
+def _name_rows(estimate: Estimate, rows: Worst, heading: str, what: str) -> Verdict:
+    if not rows.count:
+        return Verdict()
+    more = rows.count - len(rows.labels)
+    labels = [f"({', '.join(map(str, label))})" if isinstance(label, tuple) else label for label in rows.labels]
+    names = listing(labels) + (f" and {more:,} more" if more else "")
+    subject = f"rows {names} are" if rows.count > 1 else f"row {names} is"
+    message = (
+        f"{heading}: {subject} {what}. Check for errors in the data, and see whether the conclusions rest on that."
+    )
+    if more or not _can_drop(estimate, rows):
+        return Verdict(message=message, step="{fit}.outliers()")
+    literals = ", ".join(quoted(label) if isinstance(label, str) else str(label) for label in rows.labels)
+    return Verdict(message=message, step=f"{{fit}}.update(data=fit.augment().drop(index=[{literals}]))")
+
+
+def _can_drop(estimate: Estimate, rows: Worst) -> bool:
+    """Whether the fit can be made again from its own `augment`, less some rows that can be written as literals."""
+    design = estimate.design
+    by_name = all(isinstance(value, str | None) for value in design.request.arguments.values())
+    literal = all(isinstance(label, str | Integral) for label in rows.labels)
+    return design.sample.in_memory and by_name and literal and design.sample.table.labels.is_unique

@@ -1,0 +1,54 @@
+"""Checks that the kind of model suits the kind of study."""
+
+from linkfit.diagnostics.verdict import Irrelevant, Verdict, robust, update
+from linkfit.inference.estimate import Estimate
+from linkfit.inference.study import Study
+
+# Under this risk, a Poisson variance is within a tenth of the binomial one.
+_RARE = 0.1
+_MANY_LEVELS, _FEW_TRIALS = 10, 10
+
+
+def response(estimate: Estimate, study: Study) -> Verdict:
+    """Whether a 0/1 response has a family that misjudges its variance."""
+    if study.outcome != "binary" or estimate.family.response == "proportion" or study.robust:
+        raise Irrelevant
+    name, moments = estimate.design.response.name, estimate.design.moments
+    if estimate.family.response == "continuous":
+        return Verdict(
+            message=f"{name} is always 0 or 1, so its variance is not constant, and a straight line can predict "
+            "risks outside that range. Fit a logistic model, or for risk differences use robust().",
+            remedy=update(estimate, family="binomial"),
+        )
+    if moments.first < _RARE * moments.weight:
+        return Verdict()
+    return Verdict(
+        message=f"{name} is always 0 or 1, so it varies less than a count. The risk ratios are right, but their "
+        "standard errors are too large.",
+        remedy=robust(estimate),
+    )
+
+
+def small_sets(estimate: Estimate, study: Study) -> Verdict:
+    """Whether a model of events has a parameter for each of many small sets, which biases all the others."""
+    encoder, model = estimate.design.encoder, estimate.model
+    events = model.nominal or estimate.family.response == "proportion"
+    factors = {
+        label: len(term.columns) + 1
+        for label, term in zip(encoder.formula.term_labels, encoder.terms, strict=True)
+        if all(encoder.variables[at].levels for at in term.variables)
+    }
+    label = max(factors, key=factors.__getitem__, default=None)
+    if not events or model.firth or label is None or factors[label] < _MANY_LEVELS or len(encoder.terms) < 2:
+        raise Irrelevant
+    trials = estimate.design.nobs if model.surveyed else estimate.design.moments.weight
+    if (size := trials / factors[label]) > _FEW_TRIALS:
+        return Verdict()
+    message = (
+        f"{label} has a parameter for each of {factors[label]:,} sets of about {size:.2g} observations. That biases "
+        "the other estimates away from zero, however many sets there are: with pairs, an odds ratio comes out "
+        "squared. Matched sets need conditional logistic regression."
+    )
+    if model.family.name != "binomial" or estimate.glm.ends.walls:
+        return Verdict(message=message)
+    return Verdict(message=f"{message} Firth's penalty removes most of the bias.", step="{fit}.update(firth=True)")

@@ -1,0 +1,71 @@
+"""What kind of study a fit describes, which decides what its residuals can show."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from linkfit.engine.rows import Block
+from linkfit.formula.syntax import Call, title
+from linkfit.inference.estimate import Estimate
+from linkfit.inference.goodness import is_binary
+
+Outcome = Literal["measurement", "count", "grouped", "binary", "person-time", "table", "category"]
+
+
+@dataclass(frozen=True)
+class Study:
+    """The facts about a fit that its family alone does not give.
+
+    Attributes
+    ----------
+    outcome
+        What a row records. It is "binary" for a 0/1 response under any family, and "person-time" if such a row has
+        an exposure.
+    robust
+        Whether its errors allow for any variance, and perhaps for clusters or sampling weights.
+    factors
+        The factors of a response surface.
+    """
+
+    outcome: Outcome
+    robust: bool
+    factors: tuple[str, ...]
+
+    @property
+    def single_events(self) -> bool:
+        """Whether each row has at most one event, so that its variance follows from its mean."""
+        return self.outcome in ("binary", "person-time")
+
+
+def study_of(estimate: Estimate) -> Study:
+    """Classify a fit."""
+
+    def classify() -> Study:
+        calls = [node for node in estimate.design.encoder.formula.variables if isinstance(node, Call)]
+        factors = [title(factor) for call in calls if call.function == "FO" for factor in call.arguments]
+        return Study(_outcome(estimate), estimate.model.sandwich is not None, tuple(factors))
+
+    return estimate.remembered("study", classify)
+
+
+def _outcome(estimate: Estimate) -> Outcome:
+    if estimate.model.nominal:
+        return "category"
+    if estimate.model.tabulated:
+        return "table"
+    response = estimate.family.response
+    if response == "proportion":
+        return "binary" if is_binary(estimate) else "grouped"
+    beyond_one, totals_beyond_one = estimate.rows.sum(_beyond_one)
+    if response == "continuous":
+        return "measurement" if beyond_one else "binary"
+    if not beyond_one:
+        return "person-time" if estimate.design.encoder.offsets else "binary"
+    return "count" if totals_beyond_one else "person-time"
+
+
+def _beyond_one(block: Block) -> tuple[int, int]:
+    """How many responses are neither 0 nor 1, as they are and times their weights."""
+    totals = block.y * block.prior()
+    return int((block.y * (1 - block.y) != 0).sum()), int((np.abs(totals * (1 - totals)) > 1e-7).sum())

@@ -1,0 +1,35 @@
+"""The iterations of a fit, for teaching."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from linkfit.engine.climb import climb
+from linkfit.engine.likelihood import evaluate
+from linkfit.engine.newton import Point
+from linkfit.engine.start import find_starts
+from linkfit.errors import ConvergenceError
+from linkfit.inference.coefficients import flat_names, is_fitted
+from linkfit.inference.estimate import Estimate
+
+
+def trace(estimate: Estimate) -> pd.DataFrame:
+    """The deviance and coefficients at each step, from the first start that leads to the estimate."""
+    solution = estimate.solution
+    with np.errstate(all="ignore"):
+        for start in find_starts(estimate.problem, None, sample=False):
+            trail: list[Point] = []
+            with suppress(ConvergenceError):
+                summit = climb(replace(start.slope, price=1, trail=trail), start.point, start.inverse)
+                if summit.least <= solution.objective + 1e-6 * start.slope.unit(summit.step.point):
+                    break
+        # A search that is taken up again begins where it stopped.
+        steps = pd.DataFrame([each.coef.ravel() for each in trail]).drop_duplicates().to_numpy()
+        coefs = steps.reshape(len(steps), *start.point.coef.shape)
+        deviances = [evaluate(start.span.rows, estimate.problem.likelihood, coef, False).value for coef in coefs]
+    values = np.where(is_fitted(estimate), start.span.basis.to_model(coefs).reshape(len(coefs), -1), np.nan)
+    table = pd.DataFrame(values, pd.RangeIndex(len(values), name="iteration"), flat_names(estimate))
+    table.insert(0, "deviance", deviances, allow_duplicates=True)
+    return table
