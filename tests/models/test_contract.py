@@ -146,8 +146,8 @@ def test_every_class_draws_and_reports_even_when_loaded(fit, tmp_path):
     assert "Ref." in (tmp_path / "fit.html").read_text(encoding="utf-8")
 
 
-def test_a_ratio_next_to_one_is_explained_as_a_percentage():
+def test_a_ratio_next_to_one_keeps_its_digits():
     counts = pd.DataFrame({"g": ["a", "b"], "k": [10**10, 10**10 - 10**6]})
     # The ratio is 0.9999, and the standard error of its logarithm is sqrt(2e-10).
     sentence = lk.glm("k ~ g", counts, "poisson").explain().sentences[0]
-    assert "a difference of -0.0100% in the rate of k (95% CI -0.0128% to -0.0072%)" in sentence
+    assert "0.999900 times the mean of k (95% CI 0.999872 to 0.999928)" in sentence

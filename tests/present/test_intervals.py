@@ -39,6 +39,7 @@ def test_table_sentences_and_forest_show_the_same_text(seed, family):
         assert shown == in_words(each) == in_forest(each, exponentiate=True)
     assert in_table(fit, exponentiate=True, interval="wald") == in_words(fit, interval="wald")
     assert in_table(fit) == in_forest(fit)
+    assert in_table(fit, interval="wald") == in_forest(fit, interval="wald")
 
 
 @pytest.mark.parametrize(("right", "multiple"), [("lwt", 10), ("I(-lwt)", -10), ("log(lwt)", np.log(2))])

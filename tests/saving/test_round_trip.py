@@ -28,7 +28,7 @@ def test_loaded_fit_predicts_and_summarises_identically(case, path):
         assert_allclose(*(each.predict(data, interval="confidence") for each in (loaded, fit)), rtol=1e-12)
     assert_allclose(loaded.vcov, fit.vcov, rtol=1e-12)
     assert_array_equal(loaded.glance(), fit.glance())
-    for show in (str, type(fit).equation, type(fit).explain):
+    for show in (str, type(fit).equation, lambda each: each.explain(interval="wald")):
         assert show(loaded) == show(fit)
 
 

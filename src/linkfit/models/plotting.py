@@ -21,6 +21,7 @@ class Plotting(Estimates):
         at: Mapping[str, object] | None = None,
         level: float | None = None,
         exponentiate: bool | None = None,
+        interval: str | None = None,
         ax: object = None,
     ) -> "Figure":
         """Draw the fit. Outlying and influential rows are red, and many rows are shaded by their density.
@@ -46,7 +47,7 @@ class Plotting(Estimates):
               are held, the data are adjusted to those values, as partial residuals are. A log link with an offset
               gives the rate for one unit of exposure, unless `at` sets the exposure.
             - "probability": for a binomial response, two predictors marked by outcome, with the fitted contours.
-            - "forest": the coefficients with profile intervals, or Wald's if the fit is large or robust.
+            - "forest": the coefficients, with the intervals of `table`.
             - "pairs": the scatter matrix of the predictors and the response.
             - "mosaic": the cells of a log-linear model, shaded by their Pearson residuals.
         x : str or list of str, optional
@@ -62,6 +63,8 @@ class Plotting(Estimates):
             For "effect", "forest" and "binned", the coverage of the intervals, 0.95 by default.
         exponentiate : bool, optional
             For "forest", show ratios on a logarithmic axis.
+        interval : {"profile", "wald"}, optional
+            For "forest", as for `table`.
         ax : matplotlib.axes.Axes or array of them, optional
             Where to draw, with one for each panel. By default, on a new figure that pyplot does not manage.
 
@@ -77,4 +80,6 @@ class Plotting(Estimates):
         """
         from linkfit.plots import plot  # Here, as matplotlib takes long to import.
 
-        return plot(self._estimate, kind, x=x, y=y, at=at, level=level, exponentiate=exponentiate, ax=ax)
+        return plot(
+            self._estimate, kind, x=x, y=y, at=at, level=level, exponentiate=exponentiate, interval=interval, ax=ax
+        )

@@ -202,9 +202,7 @@ def _measures(fit: Any) -> Iterator[Part]:
 
 
 def _forest(interval: str, fit: Any) -> Iterator[Part]:
-    from linkfit.plots import plot  # Here, as matplotlib takes long to import.
-
-    yield Picture.of(plot(fit._estimate, "forest", exponentiate=_as_ratios(fit), interval=interval))
+    yield Picture.of(fit.plot("forest", exponentiate=_as_ratios(fit), interval=interval))
 
 
 def _steps(fit: Any) -> Iterator[Part]:
