@@ -82,7 +82,7 @@ class Slope:
     def invert(self, gram: Gram) -> Factor:
         """Factorize a curvature, damped if rows that are fitted to rounding leave it singular."""
         factor = factorize(gram, self.free)
-        if factor.clearance > _DAMPING:
+        if factor.clearance > _DAMPING and gram.squares()[self.free].min(initial=1) > 1e-290:
             return factor
         return factorize(gram.plus_diagonal(_DAMPING * gram.squares() + 1e-200 * self.metric.squares()), self.free)
 

@@ -96,6 +96,8 @@ def _candidates(span: Span, glm: Likelihood, regression: Floats) -> Iterator[Flo
 
     flat = interior_point(span, glm.ends, centre, span.factor.solve(span.rows.sum(level)))
     yield flat
+    # One far-out offset can drag both of those away from all the other rows.
+    yield interior_point(span, glm.ends, centre, np.zeros_like(flat))
     if not glm.concave and np.isfinite(flat).all():
         yield from (interior_point(span, glm.ends, centre, coef) for coef in further_starts(span, glm, flat))
 
@@ -117,7 +119,7 @@ def _start_at(problem: Problem, span: Span, coef: Floats, *, warm: bool) -> Star
     if not math.isfinite(point.value):
         return None
     if point.gram is not None and point.gram is not span.gram:
-        factor = factorize(point.gram, free)
+        factor = slope.invert(point.gram) if not several else factorize(point.gram, free)
         if factor.clearance > 0 or several:
             return Start(span, replace(slope, metric=point.gram) if several else slope, point, factor)
     return Start(span, slope, point, span.factor)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from linkfit import progress
 from linkfit.data.write import PathLike, atomically
-from linkfit.errors import ConvergenceError, DataError, LinkfitError, collecting, listing
+from linkfit.errors import ConvergenceError, DataError, LinkfitError, collecting
 from linkfit.inference.comparison import outermost
 from linkfit.inference.effects import term_inputs
 from linkfit.inference.goodness import is_binary
@@ -161,12 +161,12 @@ def _findings(fit: Any) -> Iterator[Part]:
     checked = fit.check() if hasattr(fit, "check") and _has_rows(fit) else None
     found = fit.summary().notes if checked is None else checked
     yield from (Text(str(each), "finding") for each in found)
-    if not found:
-        yield "The checks found no problems."
     if checked is not None:
-        yield f"Checked for: {listing(checked.looked, 20)}."
+        yield from (*checked.notes, *checked.coverage())
+    elif not found:
+        yield "The quick checks found no problems."
     if not hasattr(fit, "outliers"):
-        yield "This kind of model has no checks of its residuals, no diagnostic plots and no flagged rows."
+        yield "This kind of model has no diagnostic plots and no flagged rows."
     if not _has_rows(fit):
         yield "This fit does not hold its rows, so it has only the quick checks that were made when it was fitted."
 

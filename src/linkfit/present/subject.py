@@ -69,7 +69,7 @@ class Subject:
     def tabulated(self) -> bool:
         """Whether its rows are the cells of a contingency table."""
         # A model from a file of format version 1 is not marked, but its summary still names the table.
-        return self.estimate.model.tabulated or "Table" in self.facts
+        return self.estimate.model.tabulated
 
     @property
     def binary(self) -> bool:
