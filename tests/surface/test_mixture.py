@@ -54,11 +54,40 @@ def test_every_way_to_write_a_mixture_has_the_same_optimum(blends):
         assert_allclose(fit.optimize().point[["a", "c"]], best.point[["a", "c"]])
 
 
-def test_rounded_shares_are_still_a_mixture(blends):
-    fit = lk.rsm(SCHEFFE, blends.round(2))
-    assert fit.optimize().point.sum() == pytest.approx(1)
-    assert fit.r_squared == pytest.approx(1 - fit.deviance / (blends.y.round(2).var() * (len(blends) - 1)))
-    assert fit.anova().df.tolist()[:3] == [2, 3, 14]
+def centroid(third, total=1):
+    points = [*np.eye(3), *(1 - np.eye(3)) / 2, [1 / 3] * 3]
+    runs = pd.DataFrame(np.array(points * 2), columns=list("abc"))
+    noise = np.random.default_rng(0).normal(0, 0.2, len(runs))
+    y = 100 + 10 * runs.a + 12 * runs.b + 8 * runs.c + 12 * runs.a * runs.b + noise
+    return (total * runs.replace(1 / 3, third)).assign(y=y)
+
+
+@pytest.mark.parametrize(("third", "total"), [(0.33, 1), (0.333, 100), (0.3333, 1), (0.34, 7.5)])
+def test_rounded_shares_are_refused_with_a_step_that_gives_the_exact_table(third, total):
+    data, exact = centroid(third, total), lk.rsm(SCHEFFE, centroid(1 / 3, total))
+    with pytest.raises(lk.DataError, match="shares of a mixture") as refusal:
+        lk.rsm(SCHEFFE, data)
+    exec(str(refusal.value).partition("predict: ")[2], {"data": data})
+    assert_allclose(lk.rsm(SCHEFFE, data).anova(), exact.anova(), rtol=1e-7)
+
+
+@pytest.mark.filterwarnings("ignore::linkfit.AliasWarning")
+def test_rounded_shares_are_refused_however_the_fit_is_reached():
+    rounded = centroid(0.33)
+    for ask in (
+        lambda: lk.rsm("y ~ FO(a, b, c)", rounded),
+        lambda: lk.rsm(SCHEFFE, rounded, coding={"a": (0, 1)}),
+        lambda: lk.rsm(SCHEFFE, centroid(1 / 3)).update(data=rounded),
+        lambda: lk.rsm("y ~ SO(a, b)", rounded).update(SCHEFFE),
+    ):
+        with pytest.raises(lk.DataError, match=r"sum to 0\.99, not 1"):
+            ask()
+
+
+def test_rounding_too_small_to_matter_passes():
+    exact = lk.rsm(SCHEFFE, centroid(1 / 3)).anova()
+    assert_allclose(lk.rsm(SCHEFFE, centroid(0.333333)).anova(), exact, rtol=2e-3)
+    assert lk.rsm(SCHEFFE, centroid(0.33), subset="a != 0.33").nobs == 12
 
 
 def test_held_shares_and_bounds_keep_the_total(blends):
@@ -110,7 +139,7 @@ def test_canonical_analysis_keeps_the_total(blends):
         lambda fit: fit.canonical_path(),
         lambda fit: fit.stationary_region(),
         lambda fit: fit.optimize(region="sphere"),
-        *(lambda fit, kind=kind: fit.plot(kind) for kind in ("contour", "surface", "path")),
+        *(lambda fit, kind=kind: fit.plot(kind) for kind in ("contour", "surface", "path", "effect")),
     ],
 )
 def test_what_would_leave_the_simplex_is_refused(blends, ask):

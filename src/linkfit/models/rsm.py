@@ -1,7 +1,7 @@
 """The fit of a response surface, and goals for several of them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -35,12 +35,17 @@ _OUTWARD, _EITHER_WAY = tuple(step / 2 for step in range(11)), tuple(step / 2 fo
 _MOST_SHAPES_SHOWN = 6
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class SurfaceFit(LinearFit):
     """A response surface, as `rsm` returns it: a linear fit whose coefficients are in coded units.
 
     Predictions take natural units. The analysis of the surface is in the response's own units, also for `log(y)`.
     It averages over blocks and holds covariates at their mean.
     """
+
+    def __post_init__(self) -> None:
+        if not self._estimate.restored:
+            mixture.refuse_rounded(self._surface)
 
     @property
     def _surface(self) -> Surface:
@@ -254,6 +259,8 @@ class SurfaceFit(LinearFit):
         """
         from linkfit.plots import kinds, surface
 
+        if kind == "effect":
+            analysis.refuse_mixture(self._surface, "an effect plot, which varies one of them alone,")
         if kind not in surface.KINDS:
             check_choice("kind of plot", kind or "contour", [*surface.KINDS, *kinds.KINDS])
             return super().plot(kind, **options)

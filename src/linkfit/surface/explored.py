@@ -58,7 +58,7 @@ def simplex(box: Floats, sums: Limits, codings: Mapping[str, Coding]) -> SearchR
 def explore(design: Design, codings: Mapping[str, Coding], box: Floats) -> SearchRegion:
     """The region of a design's runs, in coded units. It never leaves the range of any factor."""
     natural = distinct_runs(design, list(codings))
-    if sums := [*_totals(natural)] or [*_remainders(design, list(codings), natural)]:
+    if sums := [*totals(natural)] or [*_remainders(design, list(codings), natural)]:
         return simplex(box, joined(len(codings), *sums), codings)
     runs = np.column_stack([coding.encode(x) for coding, x in zip(codings.values(), natural.T, strict=True)])
     region, size = plain_box(box), len(codings)
@@ -89,7 +89,7 @@ def _constant_sums(runs: Floats) -> list[Mask]:
     return found
 
 
-def _totals(runs: Floats) -> Iterator[Limits]:
+def totals(runs: Floats) -> Iterator[Limits]:
     """The equation of each mixture among the factors."""
     for members in _constant_sums(runs):
         sums = runs[:, members].sum(axis=1)

@@ -3,6 +3,7 @@
 Scheffe's model has no intercept, so the usual measures would compare it with a response of zero.
 """
 
+import math
 from dataclasses import replace
 from functools import partial
 
@@ -14,12 +15,49 @@ from linkfit.data.columns import Numbers
 from linkfit.data.table import Table
 from linkfit.design.build import assemble
 from linkfit.design.layout import choose_layout
+from linkfit.errors import DataError, listing
 from linkfit.formula.values import numeric_column
 from linkfit.inference.coefficients import linear_statistics
 from linkfit.inference.estimate import Estimate, solve_model
+from linkfit.surface.explored import distinct_runs, totals
 from linkfit.surface.surface import Surface
 
 _OF_SQUARES = ("r_squared", "adj_r_squared", "sigma")
+# Shares kept in single precision miss their total by less than this part of it.
+_EXACT = 1e-7
+# Rounding may move the fitted values by this much of the residuals' size.
+_NEGLIGIBLE = 1e-3
+
+
+def refuse_rounded(surface: Surface) -> None:
+    """Refuse shares that miss their total by enough to matter. The model would take the miss for an effect."""
+    if np.count_nonzero([surface.estimate.design.ranges[name][0] >= 0 for name in surface.factors]) < 2:
+        return
+    runs = distinct_runs(surface.estimate.design, surface.factors)
+    for limits in totals(runs):
+        members, total = limits.rows[0] != 0, float(limits.low[0])
+        sums = runs[:, members].sum(axis=1)
+        worst = float(sums[np.abs(sums - total).argmax()])
+        if not _harmless(surface, abs(worst / total - 1)):
+            names = np.compress(members, surface.factors).tolist()
+            scaled = "" if total == 1 else f" * {total:.10g}"
+            raise DataError(
+                f"{listing(names)} are the shares of a mixture, but in one run they sum to {worst:.10g}, not "
+                f"{total:.10g}, which would distort the estimates and tests. If they were rounded, rescale them, "
+                f"also in rows to predict: shares = data[{names}]; "
+                f"data[{names}] = shares.div(shares.sum(axis=1), axis=0){scaled}"
+            )
+
+
+def _harmless(surface: Surface, miss: float) -> bool:
+    """Whether shares that miss their total by this part of it give the fit that exact ones would."""
+    if miss <= _EXACT:
+        return True
+    estimate, explicit = surface.estimate, with_intercept(surface)
+    if explicit is None or explicit.solution.rank != estimate.solution.rank:
+        return False
+    # With no intercept, the miss scales the whole response, whose sum of squares is the null deviance.
+    return miss * math.sqrt(estimate.null_deviance) <= _NEGLIGIBLE * math.sqrt(estimate.solution.deviance)
 
 
 def with_intercept(surface: Surface) -> Estimate | None:
@@ -43,7 +81,7 @@ def _refit(surface: Surface) -> Estimate | None:
 
 
 def _with_exact_totals(mixtures: list[tuple[list[str], float]], table: Table) -> Table:
-    """Rounded shares, such as three of 0.33, would let an intercept fit their rounding."""
+    """Even shares as near as three of 0.333333 would let an intercept fit their rounding."""
     columns = {name: table[name] for name in table.columns}
     for names, total in mixtures:
         shares: Floats = np.array([numeric_column(table[name]) for name in names])
