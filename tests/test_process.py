@@ -17,10 +17,10 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import linkfit as lk
 from linkfit.errors import collecting, warn
+from linkfit.parallel.blas import single_blas
+from linkfit.parallel.store import Store
+from linkfit.parallel.threads import ordered_map
 from linkfit.sklearn import GLMClassifier
-from linkfit.sweeps.blas import single_blas
-from linkfit.sweeps.store import Store
-from linkfit.sweeps.threads import ordered_map
 
 forks = pytest.mark.skipif(not hasattr(os, "fork"), reason="This system does not fork.")
 with_threads = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
@@ -213,7 +213,7 @@ def test_a_full_or_damaged_numba_cache_costs_only_time(tmp_path):
     code = """
         import resource
         import numpy as np
-        from linkfit.engine.kernels import gather
+        from linkfit.linalg.kernels import gather
 
         resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000))
         out = np.zeros(2)

@@ -13,10 +13,10 @@ from numpy.testing import assert_allclose
 
 import linkfit as lk
 from linkfit.data.open import open_data
-from linkfit.design.request import read_table
 from linkfit.formula.calls import FUNCTIONS
 from linkfit.formula.encoder import Encoder, learn_encoder
 from linkfit.formula.terms import expand
+from linkfit.matrices.request import read_table
 from linkfit.saving.document import read_document, write_document
 
 

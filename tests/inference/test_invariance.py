@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import linkfit as lk
-from linkfit.design import layout
+from linkfit.matrices import layout
 
 pytestmark = pytest.mark.filterwarnings("ignore::linkfit.LinkfitWarning")
 
@@ -58,7 +58,7 @@ def results(fit):
 @pytest.mark.parametrize("kind", FITS)
 def test_freq_in_coded_blocks_equals_repeated_dense_rows(data, kind, monkeypatch):
     expected = results(FITS[kind](data.loc[data.index.repeat(data.times)]))
-    monkeypatch.setattr("linkfit.engine.rows._BLOCK_ROWS", 32)
+    monkeypatch.setattr("linkfit.linalg.rows._BLOCK_ROWS", 32)
     for name, value in {"_DENSE_CELLS": 0, "_LEAST_LEAD": 2}.items():
         monkeypatch.setattr(layout, name, value)
     for member, found in results(FITS[kind](data, freq="times")).items():

@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import linkfit as lk
-from linkfit.design import layout
-from linkfit.inference.sandwich import assemble, clusters
+from linkfit.fitting.sandwich import assemble, clusters
+from linkfit.matrices import layout
 
 pytestmark = pytest.mark.filterwarnings("ignore:No robust standard error")
 
@@ -34,7 +34,7 @@ def wide(monkeypatch):
     """Keep the widest factor as a diagonal, as a large design does."""
     monkeypatch.setattr(layout, "_DENSE_CELLS", 0)
     monkeypatch.setattr(assemble, "_DENSE_COLUMNS", 0)
-    monkeypatch.setattr("linkfit.engine.rows._BLOCK_ROWS", 64)
+    monkeypatch.setattr("linkfit.linalg.rows._BLOCK_ROWS", 64)
 
 
 def cr2_by_definition(fit, cluster, forms):

@@ -11,7 +11,7 @@ from cyclopts import Parameter
 from linkfit.cli.arguments import FileOptions, MachineOptions, RowOptions, opened, refuse_overwriting
 from linkfit.errors import LinkfitError
 from linkfit.formula.parser import parse_formula
-from linkfit.report.numbers import grid, number
+from linkfit.render.numbers import grid, number
 from linkfit.saving.document import plain
 
 

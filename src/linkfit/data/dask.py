@@ -15,8 +15,8 @@ from linkfit.data.frames import PandasSource
 from linkfit.data.source import Batched
 from linkfit.data.table import Table, read_batches
 from linkfit.errors import DataError
-from linkfit.sweeps.cluster import Cluster, Held
-from linkfit.sweeps.spread import Local, Streamed, no_rows
+from linkfit.parallel.cluster import Cluster, Held
+from linkfit.parallel.spread import Local, Streamed, no_rows
 
 _MOST_PARTITIONS_AT_ONCE = 16
 # So many tasks may read one partition for its own columns, without its being shared among partitions.

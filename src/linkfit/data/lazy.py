@@ -9,8 +9,8 @@ import pandas as pd
 
 from linkfit.data.write import PathLike, write_batches
 from linkfit.errors import LinkfitError
-from linkfit.sweeps.cluster import Cluster
-from linkfit.sweeps.spread import Spread
+from linkfit.parallel.cluster import Cluster
+from linkfit.parallel.spread import Spread
 
 T = TypeVar("T")
 

@@ -13,7 +13,7 @@ from linkfit.data.columns import Column, Factor, concatenate
 from linkfit.data.convert import to_pandas
 from linkfit.data.source import Batched
 from linkfit.errors import DataError
-from linkfit.sweeps.spread import Local, Spread
+from linkfit.parallel.spread import Local, Spread
 
 MOST_LEVELS = 200_000
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from linkfit.sweeps.threads import ordered_map
+from linkfit.parallel.threads import ordered_map
 
 _WORTH_THREADS = 100_000
 _T = TypeVar("_T")

@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 
 from linkfit.data.source import batch_rows
 from linkfit.errors import DataError
-from linkfit.sweeps.threads import ordered_map
+from linkfit.parallel.threads import ordered_map
 
 PathLike = str | os.PathLike[str]
 _MOST_SHEET_ROWS = 1_048_575

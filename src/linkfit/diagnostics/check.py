@@ -14,10 +14,10 @@ from linkfit.diagnostics.collinearity import collinearity
 from linkfit.diagnostics.finding import Finding, Findings
 from linkfit.diagnostics.verdict import LEVEL, USUAL_LEVEL, Irrelevant, Skipped, Verdict
 from linkfit.errors import AliasWarning, BoundaryWarning, DataError, LinkfitError, SeparationWarning, collecting
-from linkfit.inference.estimate import Estimate
+from linkfit.fitting.estimate import Estimate
 from linkfit.inference.findings import findings, unmeasured
 from linkfit.inference.study import Study, study_of
-from linkfit.sweeps.spread import NoRows
+from linkfit.parallel.spread import NoRows
 
 Check = Callable[[Estimate, Study], Verdict]
 _WARNINGS: dict[type, str] = {SeparationWarning: "separation", AliasWarning: "aliasing", BoundaryWarning: "boundary"}

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 
 from linkfit.arrays import Floats, Ints
-from linkfit.design.layout import MOST_COLUMNS
 from linkfit.diagnostics.verdict import Irrelevant, Verdict, quoted
 from linkfit.errors import LinkfitError, listing
+from linkfit.fitting.estimate import Estimate
 from linkfit.inference.effects import term_inputs
-from linkfit.inference.estimate import Estimate
 from linkfit.inference.forms import unit_weights
 from linkfit.inference.study import Study
+from linkfit.matrices.layout import MOST_COLUMNS
 
 _HIGH_VIF = 10
 

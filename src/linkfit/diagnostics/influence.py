@@ -9,13 +9,13 @@ import pandas as pd
 from scipy.special import ndtri
 
 from linkfit.arrays import Floats
-from linkfit.engine.gram import Gram
-from linkfit.engine.rows import Block
 from linkfit.errors import LinkfitError, check_choice
-from linkfit.inference import per_row
+from linkfit.fitting import per_row
+from linkfit.fitting.estimate import Estimate
 from linkfit.inference.distributions import two_sided
-from linkfit.inference.estimate import Estimate
 from linkfit.inference.sizes import require_by_row, require_square
+from linkfit.linalg.gram import Gram
+from linkfit.linalg.rows import Block
 
 MEASURES = (
     "leverage",

@@ -12,10 +12,10 @@ from scipy.special import ndtri
 
 from linkfit.arrays import Floats, Ints
 from linkfit.diagnostics.influence import measures, row_fit, unscaled_form
-from linkfit.engine.gram import Gram
-from linkfit.engine.rows import Block
 from linkfit.errors import LinkfitError
-from linkfit.inference.estimate import Estimate
+from linkfit.fitting.estimate import Estimate
+from linkfit.linalg.gram import Gram
+from linkfit.linalg.rows import Block
 
 # A default cut-off rises where chance alone would flag more rows than this.
 _BY_CHANCE = 10

@@ -9,14 +9,14 @@ from scipy.special import ndtri
 from linkfit.arrays import Floats, Ints
 from linkfit.diagnostics.influence import RowFit, measures, row_fit, tail_areas, unscaled_form
 from linkfit.diagnostics.outliers import Worst
-from linkfit.engine.gram import Gram, factorize
-from linkfit.engine.rows import Block
-from linkfit.inference import per_row
+from linkfit.fitting import per_row
+from linkfit.fitting.estimate import Estimate
+from linkfit.fitting.sandwich.grouped import Grouped, totals
 from linkfit.inference.distributions import chi_square_tail, f_tail, two_sided
-from linkfit.inference.estimate import Estimate
-from linkfit.inference.sandwich.grouped import Grouped, totals
 from linkfit.inference.study import study_of
-from linkfit.sweeps.values import Values
+from linkfit.linalg.gram import Gram, factorize
+from linkfit.linalg.rows import Block
+from linkfit.parallel.values import Values
 
 # Far-out values are pulled in to this many standard deviations, so that no single row decides a test.
 _REACH = 3.0

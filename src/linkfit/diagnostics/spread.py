@@ -9,10 +9,10 @@ from linkfit.diagnostics.finding import spell_p
 from linkfit.diagnostics.outliers import Worst
 from linkfit.diagnostics.verdict import LEVEL, Irrelevant, Skipped, Verdict, quoted, robust, update, with_dispersion
 from linkfit.errors import listing
+from linkfit.fitting.estimate import Estimate
 from linkfit.formula.syntax import spell
 from linkfit.inference import goodness
 from linkfit.inference.distributions import chi_square_tail, two_sided
-from linkfit.inference.estimate import Estimate
 from linkfit.inference.study import Study, study_of
 
 _LEAST_DF, _FEW_DF = 5, 15

@@ -10,12 +10,12 @@ from linkfit.diagnostics import probes, spread
 from linkfit.diagnostics.finding import spell_p
 from linkfit.diagnostics.verdict import LEVEL, USUAL_LEVEL, Irrelevant, Remedy, Skipped, Verdict, quoted, update
 from linkfit.errors import LinkfitError, listing
+from linkfit.fitting.estimate import Estimate
+from linkfit.fitting.spec import Sandwich
 from linkfit.formula.parser import parse_expression
 from linkfit.formula.syntax import Call, Name, Node, Place, names_in, spell
 from linkfit.inference import goodness, selection
 from linkfit.inference.comparison import df_between, wald_beyond
-from linkfit.inference.estimate import Estimate
-from linkfit.inference.model import Sandwich
 from linkfit.inference.study import Study, study_of
 
 _MOST_CANDIDATES, _MOST_CROSSED = 60, 5

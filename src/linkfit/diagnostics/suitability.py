@@ -1,7 +1,7 @@
 """Checks that the kind of model suits the kind of study."""
 
 from linkfit.diagnostics.verdict import Irrelevant, Verdict, robust, update
-from linkfit.inference.estimate import Estimate
+from linkfit.fitting.estimate import Estimate
 from linkfit.inference.study import Study
 
 # Under this risk, a Poisson variance is within a tenth of the binomial one.

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from linkfit.errors import LinkfitError
 from linkfit.families import get_family, get_link
 from linkfit.families.builtin import quasi
+from linkfit.fitting.estimate import Estimate, fit_model
 from linkfit.formula.update import updated
-from linkfit.inference.estimate import Estimate, fit_model
 from linkfit.inference.robust import with_sandwich
 
 LEVEL = 0.005

@@ -15,7 +15,7 @@ from linkfit.doe.model import Model
 from linkfit.doe.region import Region
 from linkfit.doe.sheet import Sheet
 from linkfit.errors import FormulaError, listing
-from linkfit.sweeps.threads import single_blas
+from linkfit.parallel.threads import single_blas
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,13 @@ import pandas as pd
 from linkfit.arrays import Floats, Mask
 from linkfit.data.columns import Numbers
 from linkfit.data.table import Table
-from linkfit.design.layout import Layout, choose_layout, encode
 from linkfit.doe.arguments import BLOCK
 from linkfit.doe.region import Region, spread
 from linkfit.errors import FormulaError, suggestion
 from linkfit.formula.encoder import learn_encoder
 from linkfit.formula.syntax import Name, Place, names_in, spell
 from linkfit.formula.terms import expand
+from linkfit.matrices.layout import Layout, choose_layout, encode
 
 MOST_COLUMNS = 300
 _LEARNING_POINTS = 500

@@ -13,7 +13,7 @@ from linkfit.doe.model import Model, check_size, compile_model, polynomial
 from linkfit.doe.region import Region, even_levels, lattice
 from linkfit.doe.sheet import run_sheet, with_center
 from linkfit.errors import FormulaError, LinkfitError, check_choice, listing
-from linkfit.sweeps.threads import single_blas
+from linkfit.parallel.threads import single_blas
 
 _MOST_RUNS, _MOST_LEVELS, _MOST_STARTS = 500, 201, 10_000
 

@@ -13,7 +13,7 @@ from linkfit.doe.arguments import chosen
 from linkfit.doe.measures import Appraisal, Yardstick
 from linkfit.doe.region import even_levels, grid
 from linkfit.errors import DataWarning, LinkfitError, check_choice, listing, warn
-from linkfit.report import numbers
+from linkfit.render import numbers
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -32,7 +32,7 @@ from linkfit.formula.syntax import (
     with_children,
 )
 from linkfit.formula.values import Misuse, Value, categorical
-from linkfit.sweeps.values import Values
+from linkfit.parallel.values import Values
 
 T = TypeVar("T")
 

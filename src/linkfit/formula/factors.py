@@ -24,7 +24,7 @@ from linkfit.formula.values import (
     switch,
     vector,
 )
-from linkfit.sweeps.values import Values
+from linkfit.parallel.values import Values
 
 Vector = tuple[Scalar, ...]
 CODINGS = (*CONTRASTS, "SAS")

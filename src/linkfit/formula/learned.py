@@ -20,7 +20,7 @@ from linkfit.formula.values import (
     numeric_vector,
     switch,
 )
-from linkfit.sweeps.values import Values, total
+from linkfit.parallel.values import Values, total
 
 _MOST_DEGREE = 50
 

@@ -5,7 +5,7 @@ from scipy.linalg import qr
 
 from linkfit.arrays import Floats
 from linkfit.formula.values import Constants, Function, Matrix, Misuse, count, numeric_column, numeric_vector, switch
-from linkfit.sweeps.values import Piece, Values
+from linkfit.parallel.values import Piece, Values
 
 _TIED_SHARE = 0.05
 _FEW_ROWS = 100

@@ -8,7 +8,7 @@ import numpy as np
 from linkfit.arrays import Floats
 from linkfit.formula.syntax import Literal
 from linkfit.formula.values import Function, Misuse, Value, number, numeric_column, numeric_vector, switch
-from linkfit.sweeps.values import Values, total
+from linkfit.parallel.values import Values, total
 
 
 def _quantile(x: Values, probs: Floats | None = None, names: bool = True, type: float = 7) -> Literal:

@@ -1,1 +1,1 @@
-"""Everything that is computed from a solution: errors, tests, intervals and predictions."""
+"""Tests, intervals, contrasts and the choice of terms, from an estimate."""

@@ -3,8 +3,8 @@
 import numpy as np
 
 from linkfit.arrays import Ints
-from linkfit.engine.gram import factorize
-from linkfit.inference.estimate import Estimate
+from linkfit.fitting.estimate import Estimate
+from linkfit.linalg.gram import factorize
 
 
 def partners(estimate: Estimate, aliased: Ints) -> list[list[int]]:

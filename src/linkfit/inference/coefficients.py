@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from linkfit.arrays import Floats, Mask
+from linkfit.fitting.estimate import Estimate
 from linkfit.inference.distributions import f_tail, two_sided
-from linkfit.inference.estimate import Estimate
 from linkfit.inference.forms import evaluate_forms, unit_weights, wald
 from linkfit.inference.sizes import require_square
 

@@ -9,16 +9,16 @@ import numpy as np
 import pandas as pd
 
 from linkfit.arrays import Floats, Ints
-from linkfit.design.build import assemble
-from linkfit.design.layout import choose_layout
-from linkfit.engine.rank import find_span
-from linkfit.engine.rows import Block
-from linkfit.engine.solve import Height
 from linkfit.errors import ConvergenceError, LinkfitError, LinkfitWarning, check_choice, warn
+from linkfit.fitting.estimate import Estimate, solve_model
 from linkfit.formula.encoder import Encoder
-from linkfit.inference.estimate import Estimate, solve_model
 from linkfit.inference.forms import NO_ERROR, evaluate_forms, unit_weights, untestable, wald
 from linkfit.inference.result import TestResult, scaled_test
+from linkfit.linalg.rank import find_span
+from linkfit.linalg.rows import Block
+from linkfit.matrices.build import assemble
+from linkfit.matrices.layout import choose_layout
+from linkfit.solvers.solve import Height
 
 TEST_NAMES = {"lrt": "Likelihood-ratio test", "f": "F test", "wald": "Wald test"}
 

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from linkfit.arrays import Floats
-from linkfit.design.grid import Input, Setting, grid, model_rows, numbers
 from linkfit.errors import BoundaryWarning, LinkfitError, suggestion, warn
+from linkfit.fitting.estimate import Estimate
 from linkfit.formula.syntax import names_in
 from linkfit.formula.update import find_term
-from linkfit.inference.estimate import Estimate
 from linkfit.inference.forms import Forms, estimable, evaluate_forms, forms_table
 from linkfit.inference.hypotheses import equations, weighted_sum
 from linkfit.inference.tidy import tidy
+from linkfit.matrices.grid import Input, Setting, grid, model_rows, numbers
 
 Names = str | Sequence[str] | None
 At = Mapping[str, object] | None

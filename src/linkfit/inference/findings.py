@@ -6,7 +6,6 @@ from itertools import compress
 
 import numpy as np
 
-from linkfit.engine.separation import count_settled
 from linkfit.errors import (
     AliasWarning,
     BoundaryWarning,
@@ -17,13 +16,14 @@ from linkfit.errors import (
     listing,
     warn,
 )
+from linkfit.fitting.estimate import Estimate
+from linkfit.fitting.spec import has_fractional_weights
 from linkfit.formula.encoder import INTERCEPT
 from linkfit.inference.aliases import partners
 from linkfit.inference.coefficients import flat_names, is_fitted
-from linkfit.inference.estimate import Estimate
 from linkfit.inference.goodness import dispersion_test
-from linkfit.inference.model import has_fractional_weights
 from linkfit.inference.study import study_of
+from linkfit.solvers.separation import count_settled
 
 _MOST_ALIASES = 32
 

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from linkfit.arrays import Floats, Ints
+from linkfit.fitting.estimate import Estimate
 from linkfit.inference.distributions import criticals, two_sided
-from linkfit.inference.estimate import Estimate
 from linkfit.inference.result import TestResult, scaled_test
 from linkfit.inference.sizes import require_square
 

@@ -8,17 +8,17 @@ import numpy as np
 import pandas as pd
 
 from linkfit.arrays import Floats, Ints
-from linkfit.design.grouping import distinct
-from linkfit.design.layout import read_variable
-from linkfit.engine.gram import Gram
-from linkfit.engine.rows import Block
 from linkfit.errors import DataWarning, LinkfitError, check_choice, warn
+from linkfit.fitting import per_row
+from linkfit.fitting.estimate import Estimate
 from linkfit.formula.syntax import names_in
-from linkfit.inference import per_row
 from linkfit.inference.distributions import chi_square_tail, normal_equivalent, two_sided
-from linkfit.inference.estimate import Estimate
 from linkfit.inference.result import TestResult, scaled_test
-from linkfit.sweeps.values import Values
+from linkfit.linalg.gram import Gram
+from linkfit.linalg.rows import Block
+from linkfit.matrices.grouping import distinct
+from linkfit.matrices.layout import read_variable
+from linkfit.parallel.values import Values
 
 _SMALL_GROUP, _SMALL_SHARE = 5, 0.2
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from linkfit.arrays import Floats
 from linkfit.errors import FormulaError, LinkfitError, listing, suggestion
+from linkfit.fitting.estimate import Estimate
 from linkfit.formula.parser import parse_expression
 from linkfit.formula.syntax import Call, Chain, Constant, Name, Node
 from linkfit.formula.update import find_term
 from linkfit.inference.coefficients import flat_names, is_fitted
-from linkfit.inference.estimate import Estimate
 from linkfit.inference.forms import evaluate_forms, unit_weights, wald
 from linkfit.inference.result import TestResult
 

@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 
 from linkfit.arrays import Ints
-from linkfit.engine.glm import Glm, Moments
-from linkfit.engine.problem import Problem
-from linkfit.engine.rows import Block
-from linkfit.engine.solve import solve
 from linkfit.errors import LinkfitError, listing
 from linkfit.families import get_family, get_link
+from linkfit.fitting.estimate import Estimate
 from linkfit.formula.update import term_keys
 from linkfit.inference.comparison import TEST_NAMES, choose_test, df_between, judge_change, wald_beyond
-from linkfit.inference.estimate import Estimate
+from linkfit.likelihoods.glm import Glm, Moments
+from linkfit.linalg.rows import Block
+from linkfit.solvers.problem import Problem
+from linkfit.solvers.solve import solve
 
 
 def compare_nested(estimates: Sequence[Estimate], test: str | None) -> pd.DataFrame:

@@ -14,16 +14,16 @@ import numpy as np
 
 from linkfit import progress
 from linkfit.arrays import Floats
-from linkfit.engine.climb import judge
-from linkfit.engine.glm import Glm
-from linkfit.engine.gram import Factor, Gram, factorize
-from linkfit.engine.held import held_height
-from linkfit.engine.newton import Step, minimize
 from linkfit.errors import ConvergenceError
+from linkfit.fitting.estimate import Estimate
 from linkfit.inference.coefficients import flat_names, is_fitted
 from linkfit.inference.distributions import critical, criticals
-from linkfit.inference.estimate import Estimate
-from linkfit.sweeps.threads import single_blas
+from linkfit.likelihoods.glm import Glm
+from linkfit.linalg.gram import Factor, Gram, factorize
+from linkfit.parallel.threads import single_blas
+from linkfit.solvers.held import held_height
+from linkfit.solvers.newton import Step, minimize
+from linkfit.solvers.objective import judge
 
 _MOST_NEWTON_STEPS = 10
 _MOST_DOUBLINGS = 40

@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from linkfit.data.source import Source, match_names
-from linkfit.design.request import PerRow, per_row
 from linkfit.errors import LinkfitError, check_choice, warn
-from linkfit.inference.estimate import Estimate, fit_model
+from linkfit.fitting.estimate import Estimate, fit_model
+from linkfit.fitting.spec import Sandwich
 from linkfit.inference.findings import unmeasured
-from linkfit.inference.model import Sandwich
+from linkfit.matrices.request import PerRow, per_row
 
 KINDS = ("HC0", "HC1", "HC2", "HC3", "CR2", "survey")
 MOST_WAYS = 4

@@ -8,8 +8,6 @@ import numpy as np
 import pandas as pd
 
 from linkfit.arrays import Ints
-from linkfit.design.build import Design, build_design, with_mean_weight_one
-from linkfit.engine.solve import Height
 from linkfit.errors import (
     ConvergenceError,
     DataWarning,
@@ -20,6 +18,8 @@ from linkfit.errors import (
     listing,
     warn,
 )
+from linkfit.fitting.estimate import Estimate, fit_model, solve_model
+from linkfit.fitting.spec import Model
 from linkfit.formula.terms import Formula
 from linkfit.formula.update import require_terms, term_keys, updated
 from linkfit.inference.comparison import (
@@ -32,8 +32,8 @@ from linkfit.inference.comparison import (
     outermost,
     wald_beyond,
 )
-from linkfit.inference.estimate import Estimate, fit_model, solve_model
-from linkfit.inference.model import Model
+from linkfit.matrices.build import Design, build_design, with_mean_weight_one
+from linkfit.solvers.solve import Height
 
 Scope = str | Sequence[str] | Mapping[str, str] | None
 _COLUMNS = ["df", "deviance", "aic", "statistic", "p_value"]

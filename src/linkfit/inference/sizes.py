@@ -1,8 +1,8 @@
 """Refuse dense results that a model with very many levels would make too large."""
 
 from linkfit import settings
-from linkfit.design.build import Design
 from linkfit.errors import LinkfitError
+from linkfit.matrices.build import Design
 
 MOST_SQUARED = 10_000
 _ALWAYS_ALLOWED = 10**9

@@ -5,10 +5,10 @@ from typing import Literal
 
 import numpy as np
 
-from linkfit.engine.rows import Block
+from linkfit.fitting.estimate import Estimate
 from linkfit.formula.syntax import Call, title
-from linkfit.inference.estimate import Estimate
 from linkfit.inference.goodness import is_binary
+from linkfit.linalg.rows import Block
 
 Outcome = Literal["measurement", "count", "grouped", "binary", "person-time", "table", "category"]
 

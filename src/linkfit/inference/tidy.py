@@ -5,9 +5,9 @@ import pandas as pd
 
 from linkfit.arrays import Floats
 from linkfit.errors import LinkfitError, check_choice
+from linkfit.fitting.estimate import Estimate
 from linkfit.inference.coefficients import is_fitted, wald_table
 from linkfit.inference.distributions import check_level, two_sided
-from linkfit.inference.estimate import Estimate
 from linkfit.inference.profile import profile_limits, signed_roots, wald_limits
 
 

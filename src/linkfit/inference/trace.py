@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from linkfit.engine.climb import climb
-from linkfit.engine.likelihood import evaluate
-from linkfit.engine.newton import Point
-from linkfit.engine.start import find_starts
 from linkfit.errors import ConvergenceError
+from linkfit.fitting.estimate import Estimate
 from linkfit.inference.coefficients import flat_names, is_fitted
-from linkfit.inference.estimate import Estimate
+from linkfit.likelihoods.base import evaluate
+from linkfit.solvers.newton import Point
+from linkfit.solvers.objective import climb
+from linkfit.solvers.start import find_starts
 
 
 def trace(estimate: Estimate) -> pd.DataFrame:

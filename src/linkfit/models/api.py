@@ -7,16 +7,16 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from linkfit.data.open import open_data
-from linkfit.design.request import Request, per_row
 from linkfit.errors import LinkfitError
 from linkfit.families import Family, Link, get_family, get_link
 from linkfit.families.builtin import MULTINOMIAL
+from linkfit.fitting.estimate import fit_model
+from linkfit.fitting.spec import Model
 from linkfit.formula.parser import parse_formula
-from linkfit.inference.estimate import fit_model
 from linkfit.inference.findings import checked
-from linkfit.inference.model import Model
 from linkfit.inference.nested import compare_nested
-from linkfit.inference.tabulate import cells_of, is_cross_table
+from linkfit.matrices.request import Request, per_row
+from linkfit.matrices.tabulate import cells_of, is_cross_table
 from linkfit.models.estimates import Estimates
 from linkfit.models.fit import Fit, LinearFit
 from linkfit.models.loglin import LoglinearFit
@@ -24,8 +24,8 @@ from linkfit.models.multinom import MultinomialFit
 from linkfit.models.ridge import RidgeFit
 from linkfit.models.rsm import SurfaceFit
 from linkfit.models.testing import Test
-from linkfit.penalty.estimate import Tuning, fit_ridge
-from linkfit.report.comparison import ModelComparison
+from linkfit.regularization.estimate import Tuning, fit_ridge
+from linkfit.render.comparison import ModelComparison
 from linkfit.surface.surface import warn_if_uncentred, with_codings
 
 _LEAST_SQUARES = Model(get_family("gaussian"), get_link("identity"))

@@ -7,13 +7,14 @@ import pandas as pd
 
 from linkfit.arrays import Floats
 from linkfit.data.write import PathLike
-from linkfit.engine.rows import Block
 from linkfit.errors import listing
-from linkfit.inference import coefficients, validation
-from linkfit.inference.estimate import Estimate
+from linkfit.fitting.estimate import Estimate
+from linkfit.inference import coefficients
 from linkfit.inference.robust import describe_errors, spelled
 from linkfit.inference.sizes import require_by_row
-from linkfit.report.summary import Summary
+from linkfit.linalg.rows import Block
+from linkfit.prediction import validation
+from linkfit.render.summary import Summary
 
 
 @dataclass(frozen=True, eq=False, repr=False)

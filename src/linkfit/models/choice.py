@@ -8,15 +8,15 @@ import pandas as pd
 
 from linkfit import progress
 from linkfit.data.open import open_data
-from linkfit.design.request import ROLES, Request, per_row
 from linkfit.errors import FormulaError, LinkfitError, check_choice, listing
 from linkfit.families import get_family, get_link
+from linkfit.fitting.estimate import Estimate, fit_model
+from linkfit.fitting.spec import Model
 from linkfit.formula.parser import parse_formula
 from linkfit.formula.update import updated
 from linkfit.inference import selection
-from linkfit.inference.estimate import Estimate, fit_model
 from linkfit.inference.findings import checked
-from linkfit.inference.model import Model
+from linkfit.matrices.request import ROLES, Request, per_row
 from linkfit.models.testing import Test, Testing
 
 

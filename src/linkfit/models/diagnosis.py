@@ -8,7 +8,7 @@ import pandas as pd
 from linkfit.diagnostics import collinearity, influence, outliers
 from linkfit.diagnostics.check import check
 from linkfit.diagnostics.finding import Findings
-from linkfit.inference import per_row
+from linkfit.fitting import per_row
 from linkfit.models.choice import Choice
 
 

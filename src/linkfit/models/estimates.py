@@ -10,7 +10,7 @@ from linkfit.errors import listing
 from linkfit.inference import coefficients, findings
 from linkfit.inference.trace import trace
 from linkfit.models.base import Fitted
-from linkfit.report.summary import Summary, deviance_lines
+from linkfit.render.summary import Summary, deviance_lines
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -11,18 +11,18 @@ import pandas as pd
 from linkfit.errors import LinkfitError
 from linkfit.families import NegativeBinomial, Tweedie
 from linkfit.families.builtin import base_family, quasi
+from linkfit.fitting.estimate import Estimate
 from linkfit.inference import coefficients, goodness
-from linkfit.inference.dose import dose
 from linkfit.inference.effects import chosen_settings
-from linkfit.inference.estimate import Estimate
 from linkfit.inference.goodness import DispersionTest
 from linkfit.inference.result import TestResult
 from linkfit.models.diagnosis import Diagnosis
 from linkfit.models.means import Means
 from linkfit.models.plotting import Plotting
 from linkfit.models.reporting import Reporting
-from linkfit.report.numbers import number
-from linkfit.report.summary import linear_lines
+from linkfit.prediction.dose import dose
+from linkfit.render.numbers import number
+from linkfit.render.summary import linear_lines
 
 
 class Fit(Diagnosis, Means, Plotting, Reporting):

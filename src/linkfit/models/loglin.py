@@ -7,14 +7,14 @@ import pandas as pd
 
 from linkfit.data.open import open_data
 from linkfit.data.source import match_names
-from linkfit.design.request import Request, per_row
 from linkfit.errors import DataError, check_choice, listing
 from linkfit.families import get_family, get_link
+from linkfit.fitting.estimate import fit_model
+from linkfit.fitting.spec import Model
 from linkfit.formula.update import updated
-from linkfit.inference.estimate import fit_model
 from linkfit.inference.findings import checked
-from linkfit.inference.model import Model
-from linkfit.inference.tabulate import cells_of, is_cross_table, restated, tabulate
+from linkfit.matrices.request import Request, per_row
+from linkfit.matrices.tabulate import cells_of, is_cross_table, restated, tabulate
 from linkfit.models.fit import Fit
 
 

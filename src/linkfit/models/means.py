@@ -10,10 +10,12 @@ import pandas as pd
 from linkfit.arrays import Floats
 from linkfit.errors import LinkfitError, check_choice
 from linkfit.families import Family, Link
-from linkfit.inference import bands, coefficients, per_row
-from linkfit.inference.forecast import Forecast
-from linkfit.inference.predict import Prediction
+from linkfit.fitting import per_row
+from linkfit.fitting.predict import Prediction
+from linkfit.inference import coefficients
 from linkfit.models.base import Fitted
+from linkfit.prediction import bands
+from linkfit.prediction.frames import Forecast
 
 
 class Means(Fitted):

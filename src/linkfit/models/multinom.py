@@ -10,13 +10,13 @@ from linkfit.arrays import Floats
 from linkfit.diagnostics.check import check
 from linkfit.diagnostics.finding import Findings
 from linkfit.errors import check_choice
-from linkfit.inference.forecast import Forecast
-from linkfit.inference.per_row import nominal_residuals
-from linkfit.inference.predict import Prediction
+from linkfit.fitting.per_row import nominal_residuals
+from linkfit.fitting.predict import Prediction
 from linkfit.models.choice import Choice
 from linkfit.models.diagnosis import beside
 from linkfit.models.plotting import Plotting
 from linkfit.models.reporting import Reporting
+from linkfit.prediction.frames import Forecast
 
 
 class MultinomialFit(Choice, Plotting, Reporting):

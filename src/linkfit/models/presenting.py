@@ -5,13 +5,13 @@ from typing import Literal
 
 from linkfit.errors import LinkfitError
 from linkfit.models.base import Fitted
-from linkfit.present.compare import build_comparison
-from linkfit.present.equation import build_equation
-from linkfit.present.explain import build_explanation
-from linkfit.present.subject import Subject
-from linkfit.present.table import Style, build_table, check_digits
-from linkfit.present.terms import Labels, checked_labels
-from linkfit.report.results import Equation, Explanation, ResultTable
+from linkfit.render.results import Equation, Explanation, ResultTable
+from linkfit.reporting.compare import build_comparison
+from linkfit.reporting.equation import build_equation
+from linkfit.reporting.explain import build_explanation
+from linkfit.reporting.subject import Subject
+from linkfit.reporting.table import Style, build_table, check_digits
+from linkfit.reporting.terms import Labels, checked_labels
 
 Interval = Literal["profile", "wald"] | None
 Test = Literal["wald", "lrt"] | None

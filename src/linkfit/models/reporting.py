@@ -16,14 +16,14 @@ from linkfit.inference.effects import term_inputs
 from linkfit.inference.goodness import is_binary
 from linkfit.inference.result import TestResult
 from linkfit.models.presenting import Presenting
-from linkfit.present.intervals import choose_method, coefficient_intervals
-from linkfit.report import rounding
-from linkfit.report.numbers import number
-from linkfit.report.page import Page, Part, Picture, Text
-from linkfit.report.results import Explanation
-from linkfit.report.sheet import Sheet, frame_sheet
+from linkfit.parallel.spread import NoRows
+from linkfit.render import rounding
+from linkfit.render.numbers import number
+from linkfit.render.page import Page, Part, Picture, Text
+from linkfit.render.results import Explanation
+from linkfit.render.sheet import Sheet, frame_sheet
+from linkfit.reporting.intervals import choose_method, coefficient_intervals
 from linkfit.surface.conditions import spell_levels
-from linkfit.sweeps.spread import NoRows
 
 # So many refits cost a small multiple of the fit, and so much work (refits by rows by coefficients) a few seconds.
 _FEW_REFITS, _LITTLE_WORK = 10, 1e8

@@ -10,13 +10,14 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from linkfit.errors import LinkfitError, check_choice
-from linkfit.inference import coefficients, per_row
+from linkfit.fitting import per_row
+from linkfit.inference import coefficients
 from linkfit.models.choice import revised
 from linkfit.models.means import Means
 from linkfit.models.reporting import Reporting
-from linkfit.penalty.estimate import RidgeEstimate, Tuning, criteria, fit_ridge, lambda_index, ridge_findings
-from linkfit.report.numbers import number
-from linkfit.report.summary import Summary
+from linkfit.regularization.estimate import RidgeEstimate, Tuning, criteria, fit_ridge, lambda_index, ridge_findings
+from linkfit.render.numbers import number
+from linkfit.render.summary import Summary
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
-from linkfit.design.request import Request
 from linkfit.diagnostics.finding import Findings
 from linkfit.errors import LinkfitError, check_choice
+from linkfit.fitting.estimate import Estimate
 from linkfit.inference import comparison
 from linkfit.inference.comparison import with_mean_squares
-from linkfit.inference.estimate import Estimate
 from linkfit.inference.result import TestResult
+from linkfit.matrices.request import Request
 from linkfit.models.fit import Fit, LinearFit
 from linkfit.models.testing import Test
-from linkfit.report.summary import Summary, frame_lines
+from linkfit.render.summary import Summary, frame_lines
 from linkfit.surface import analysis, mixture, optimum
 from linkfit.surface.aliasing import find_aliases
 from linkfit.surface.canonical import Canonical, canonical

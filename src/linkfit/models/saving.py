@@ -10,11 +10,11 @@ import pandas as pd
 from linkfit.data.dask import AbsentSource
 from linkfit.data.open import open_data
 from linkfit.data.write import PathLike
-from linkfit.design.request import ROLES, PerRow, per_row
 from linkfit.errors import DataError, LinkfitError, check_choice
-from linkfit.inference.estimate import Estimate, fit_model
+from linkfit.fitting.estimate import Estimate, fit_model
 from linkfit.inference.findings import notes
-from linkfit.inference.tabulate import tabulate
+from linkfit.matrices.request import ROLES, PerRow, per_row
+from linkfit.matrices.tabulate import tabulate
 from linkfit.models.base import Fitted
 from linkfit.models.estimates import Estimates
 from linkfit.models.fit import Fit, LinearFit
@@ -22,7 +22,7 @@ from linkfit.models.loglin import CrossTable, LoglinearFit
 from linkfit.models.multinom import MultinomialFit
 from linkfit.models.ridge import RidgeFit
 from linkfit.models.rsm import SurfaceFit
-from linkfit.penalty.estimate import fit_ridge
+from linkfit.regularization.estimate import fit_ridge
 from linkfit.saving.document import inconsistent, read_document, write_document
 from linkfit.saving.estimate import describe_estimate, restore_estimate
 from linkfit.saving.recipe import ARRAY_ROLES, array_roles, describe_request, restore_model, restore_request

@@ -11,12 +11,12 @@ from matplotlib.figure import Figure
 
 from linkfit.arrays import Floats, Ints
 from linkfit.data.columns import Column, is_numeric, label
-from linkfit.design.grouping import distinct, read_column
 from linkfit.diagnostics import influence, outliers
 from linkfit.errors import LinkfitError, check_choice
-from linkfit.inference import per_row
-from linkfit.inference.estimate import Estimate
-from linkfit.inference.predict import predict
+from linkfit.fitting import per_row
+from linkfit.fitting.estimate import Estimate
+from linkfit.fitting.predict import predict
+from linkfit.matrices.grouping import distinct, read_column
 from linkfit.plots.style import literal
 
 Kinds = Mapping[str, Callable[..., Figure]]

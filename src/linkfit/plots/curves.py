@@ -8,20 +8,20 @@ import numpy as np
 from linkfit.arrays import Floats, Ints, Mask
 from linkfit.data.columns import Factor
 from linkfit.data.table import Table
-from linkfit.design.grid import Input, Setting, grid, numbers
-from linkfit.design.layout import read_offset, read_variable
 from linkfit.errors import listing
+from linkfit.fitting.estimate import Estimate
+from linkfit.fitting.predict import Prediction, predict
 from linkfit.formula.encoder import Variable
 from linkfit.formula.syntax import Call, names_in, title
-from linkfit.inference.bands import confidence_band
-from linkfit.inference.estimate import Estimate
 from linkfit.inference.goodness import is_binary
-from linkfit.inference.predict import Prediction, predict
+from linkfit.matrices.grid import Input, Setting, grid, numbers
+from linkfit.matrices.layout import read_offset, read_variable
 from linkfit.plots import style
 from linkfit.plots.cases import Cases
 from linkfit.plots.condense import bin_means, equal_bins
 from linkfit.plots.marks import MANY
-from linkfit.report.numbers import number
+from linkfit.prediction.bands import confidence_band
+from linkfit.render.numbers import number
 
 _MOST_LEVELS = 30
 _MOST_NAMED = 5

@@ -12,9 +12,9 @@ from matplotlib.figure import Figure
 from linkfit.arrays import Floats, Mask
 from linkfit.data.columns import label
 from linkfit.errors import LinkfitError
+from linkfit.fitting.estimate import Estimate
 from linkfit.inference.distributions import check_level
 from linkfit.inference.effects import At, chosen_settings, require_input, term_inputs
-from linkfit.inference.estimate import Estimate
 from linkfit.plots import curves, marks, style
 from linkfit.plots.cases import Cases, Kinds, chosen_names
 from linkfit.plots.curves import Path, Settings

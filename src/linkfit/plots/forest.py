@@ -11,9 +11,9 @@ from linkfit.errors import LinkfitError
 from linkfit.inference.coefficients import flat_names, is_fitted, wald_table
 from linkfit.plots import marks, style
 from linkfit.plots.cases import Cases, Kinds
-from linkfit.present.intervals import IntervalEstimate, choose_method, coefficient_intervals, method_name
-from linkfit.present.subject import Subject
-from linkfit.report.rounding import percent
+from linkfit.render.rounding import percent
+from linkfit.reporting.intervals import IntervalEstimate, choose_method, coefficient_intervals, method_name
+from linkfit.reporting.subject import Subject
 
 _MOST = 40
 

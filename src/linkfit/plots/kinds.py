@@ -10,8 +10,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from linkfit.errors import LinkfitError, check_choice, listing
-from linkfit.inference.estimate import Estimate
-from linkfit.inference.excerpt import excerpt
+from linkfit.fitting.estimate import Estimate
+from linkfit.fitting.excerpt import excerpt
 from linkfit.plots import effect, forest, influence, mosaic, pairs, panel, probability, residuals, response, style
 from linkfit.plots.cases import Cases, Kinds
 

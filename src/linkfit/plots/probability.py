@@ -11,13 +11,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from linkfit.arrays import Floats, Ints
-from linkfit.design.grid import Input, Setting, grid, numbers
 from linkfit.errors import LinkfitError
+from linkfit.fitting.estimate import Estimate
+from linkfit.fitting.predict import predict
 from linkfit.formula.values import numeric_column
 from linkfit.inference.effects import At, chosen_settings, require_input, term_inputs
-from linkfit.inference.estimate import Estimate
 from linkfit.inference.goodness import is_binary
-from linkfit.inference.predict import predict
+from linkfit.matrices.grid import Input, Setting, grid, numbers
 from linkfit.plots import curves, marks, style
 from linkfit.plots.cases import Cases, Kinds, chosen_names
 from linkfit.plots.condense import bin_means

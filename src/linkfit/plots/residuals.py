@@ -14,11 +14,11 @@ from linkfit.diagnostics.influence import tail_areas
 from linkfit.errors import LinkfitError
 from linkfit.inference.distributions import critical
 from linkfit.inference.effects import term_inputs
+from linkfit.parallel.values import quantiles
 from linkfit.plots import marks, style
 from linkfit.plots.cases import Axis, Cases, Kinds
 from linkfit.plots.condense import bin_means, equal_bins
-from linkfit.report.numbers import number
-from linkfit.sweeps.values import quantiles
+from linkfit.render.numbers import number
 
 _MOST_REPEATS = 200_000
 _MOST_BOXES = 40

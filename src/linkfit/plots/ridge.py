@@ -6,8 +6,8 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import Affine2D
 
 from linkfit.errors import LinkfitError, check_choice
-from linkfit.penalty.estimate import RidgeEstimate, criteria
 from linkfit.plots import marks, style
+from linkfit.regularization.estimate import RidgeEstimate, criteria
 
 _NAMED_LINES = 10
 

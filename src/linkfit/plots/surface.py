@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from linkfit.arrays import Floats
 from linkfit.errors import LinkfitError, check_choice
-from linkfit.inference.estimate import Estimate
+from linkfit.fitting.estimate import Estimate
 from linkfit.inference.forms import margins
 from linkfit.plots import style
 from linkfit.surface import analysis

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from linkfit.engine.basis import Basis
-from linkfit.inference.covariance import Covariance
-from linkfit.inference.sandwich.covariance import RobustCovariance
+from linkfit.fitting.covariance import Covariance
+from linkfit.fitting.sandwich.covariance import RobustCovariance
+from linkfit.linalg.basis import Basis
 from linkfit.saving.vectors import floats, packed, unpacked
 
 

@@ -10,29 +10,29 @@ import pandas as pd
 from linkfit.data.columns import Column, Dates, Durations, Factor, Flags, Numbers
 from linkfit.data.dask import AbsentSource
 from linkfit.data.table import Table
-from linkfit.design.build import Design
-from linkfit.design.grid import Input, Setting, numbers
-from linkfit.design.layout import choose_layout
-from linkfit.design.response import Response
-from linkfit.design.sample import Sample
-from linkfit.engine.basis import Basis
-from linkfit.engine.given import given_solution
-from linkfit.engine.glm import Moments
-from linkfit.engine.rows import Rows
-from linkfit.engine.separation import Limit
-from linkfit.engine.solve import Solution
-from linkfit.engine.theta import Theta
 from linkfit.errors import LinkfitError
 from linkfit.families import NegativeBinomial
+from linkfit.fitting.estimate import Estimate
+from linkfit.fitting.spec import Model
 from linkfit.formula.encoder import Encoder
 from linkfit.formula.parser import parse_expression
 from linkfit.formula.syntax import spell
-from linkfit.inference.estimate import Estimate
-from linkfit.inference.model import Model
+from linkfit.likelihoods.glm import Moments
+from linkfit.linalg.basis import Basis
+from linkfit.linalg.rows import Rows
+from linkfit.matrices.build import Design
+from linkfit.matrices.grid import Input, Setting, numbers
+from linkfit.matrices.layout import choose_layout
+from linkfit.matrices.response import Response
+from linkfit.matrices.sample import Sample
+from linkfit.parallel.spread import Absent
 from linkfit.saving.covariance import describe_covariance, restore_covariance
 from linkfit.saving.recipe import ARRAY_ROLES, describe_model, describe_request, restore_model, restore_request
 from linkfit.saving.vectors import floats, packed, unpacked
-from linkfit.sweeps.spread import Absent
+from linkfit.solvers.given import given_solution
+from linkfit.solvers.separation import Limit
+from linkfit.solvers.shape import Theta
+from linkfit.solvers.solve import Solution
 
 _MOST_FACETS = 5_000
 _TIMES = {"dates": Dates, "durations": Durations}
@@ -104,7 +104,7 @@ def _restore_input(name: str, saved: Mapping[str, Any]) -> Input:
 def _describe_solution(solution: Solution) -> dict[str, Any]:
     basis, limit = solution.basis, None
     if solution.slope.limit:
-        from linkfit.engine.cone import essential
+        from linkfit.linalg.cone import essential
 
         if (normals := essential(solution.slope.limit.normals, _MOST_FACETS)) is None:
             raise LinkfitError("This separation is too intricate to save without the rows. Refit with firth=True.")

@@ -5,11 +5,11 @@ from typing import Any
 
 from linkfit.data.columns import label
 from linkfit.data.source import Source
-from linkfit.design.request import ROLES, PerRow, Request
 from linkfit.errors import LinkfitError
 from linkfit.families import FAMILIES, LINKS, Family, NegativeBinomial, Tweedie, get_family, get_link
 from linkfit.families.builtin import MULTINOMIAL, base_family, quasi
-from linkfit.inference.model import Model, Sandwich
+from linkfit.fitting.spec import Model, Sandwich
+from linkfit.matrices.request import ROLES, PerRow, Request
 
 ARRAY = {"array": True}
 """Stands for an argument that had a value for each row."""

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from linkfit.engine.basis import Basis
-from linkfit.inference.estimate import Estimate
-from linkfit.penalty.estimate import RidgeEstimate, Tuning
-from linkfit.penalty.path import Path, Tracer
-from linkfit.penalty.spectrum import Scaling, Spectrum
+from linkfit.fitting.estimate import Estimate
+from linkfit.linalg.basis import Basis
+from linkfit.regularization.estimate import RidgeEstimate, Tuning
+from linkfit.regularization.path import Path, Tracer
+from linkfit.regularization.spectrum import Scaling, Spectrum
 from linkfit.saving.estimate import known_results
 from linkfit.saving.vectors import floats, packed, unpacked
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from linkfit.inference.estimate import Estimate
+from linkfit.fitting.estimate import Estimate
 from linkfit.saving.vectors import floats
 from linkfit.surface.aliasing import Alias, find_aliases
 from linkfit.surface.explored import plain_box, simplex, within_ball

@@ -3,7 +3,7 @@
 import numpy as np
 
 from linkfit.arrays import Floats, Ints
-from linkfit.engine.basis import Basis
+from linkfit.linalg.basis import Basis
 
 
 def floats(values: object) -> Floats:

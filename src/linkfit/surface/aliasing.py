@@ -12,9 +12,9 @@ import numpy as np
 from linkfit.arrays import Floats
 from linkfit.data.columns import Column, Factor, Numbers
 from linkfit.data.source import fold_name
-from linkfit.design.grid import model_rows
 from linkfit.formula.encoder import Encoder, Variable
 from linkfit.formula.syntax import Call, Name, Node, names_in
+from linkfit.matrices.grid import model_rows
 from linkfit.surface.runs import MOST_RUNS, is_block, other_columns
 from linkfit.surface.surface import Surface
 

@@ -7,8 +7,8 @@ import pandas as pd
 
 from linkfit.arrays import Floats
 from linkfit.errors import LinkfitError
+from linkfit.fitting.estimate import Estimate
 from linkfit.inference.distributions import f_tail
-from linkfit.inference.estimate import Estimate
 from linkfit.inference.goodness import pure_error
 from linkfit.surface.canonical import canonical
 from linkfit.surface.coding import as_numbers

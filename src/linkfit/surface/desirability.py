@@ -11,7 +11,7 @@ import pandas as pd
 
 from linkfit.arrays import Floats
 from linkfit.errors import LinkfitError, LinkfitWarning, check_choice, warn
-from linkfit.inference.estimate import Estimate
+from linkfit.fitting.estimate import Estimate
 from linkfit.surface.conditions import At, choices, combinations_of, hold
 from linkfit.surface.explored import plain_box
 from linkfit.surface.optimum import (

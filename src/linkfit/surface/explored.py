@@ -11,8 +11,8 @@ import pandas as pd
 from linkfit.arrays import Floats, Mask
 from linkfit.data.columns import Numbers
 from linkfit.data.table import Table
-from linkfit.design.build import Design
 from linkfit.formula.values import numeric_column
+from linkfit.matrices.build import Design
 from linkfit.surface.coding import Coding
 from linkfit.surface.region import MOST_COUPLED, Limits, SearchRegion, joined
 from linkfit.surface.runs import MOST_RUNS, other_columns

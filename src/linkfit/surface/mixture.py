@@ -13,12 +13,12 @@ import pandas as pd
 from linkfit.arrays import Floats
 from linkfit.data.columns import Numbers
 from linkfit.data.table import Table
-from linkfit.design.build import assemble
-from linkfit.design.layout import choose_layout
 from linkfit.errors import DataError, listing
+from linkfit.fitting.estimate import Estimate, solve_model
 from linkfit.formula.values import numeric_column
 from linkfit.inference.coefficients import linear_statistics
-from linkfit.inference.estimate import Estimate, solve_model
+from linkfit.matrices.build import assemble
+from linkfit.matrices.layout import choose_layout
 from linkfit.surface.explored import distinct_runs, totals
 from linkfit.surface.surface import Surface
 

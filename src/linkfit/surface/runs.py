@@ -7,10 +7,10 @@ from linkfit.data.columns import Column
 from linkfit.data.files.source import FileSource
 from linkfit.data.source import match_names
 from linkfit.data.table import Table
-from linkfit.design.build import Design
-from linkfit.design.request import ROLES, Request, resolve_formula
 from linkfit.errors import LinkfitError, collecting
 from linkfit.formula.syntax import names_in
+from linkfit.matrices.build import Design
+from linkfit.matrices.request import ROLES, Request, resolve_formula
 
 MOST_RUNS = 10_000
 _MOST_COLUMNS = 200

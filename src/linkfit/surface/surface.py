@@ -15,14 +15,14 @@ from linkfit.arrays import Floats
 from linkfit.data.columns import Numbers
 from linkfit.data.source import match_names
 from linkfit.data.table import Table
-from linkfit.design.grid import Input, Setting, grid, model_rows
-from linkfit.design.request import Request, resolve_formula
 from linkfit.errors import DataError, DataWarning, FormulaError, LinkfitError, check_choice, listing, warn
+from linkfit.fitting.estimate import Estimate
 from linkfit.formula.syntax import Call, Name
 from linkfit.formula.terms import Formula
 from linkfit.inference.effects import row_forms
-from linkfit.inference.estimate import Estimate
 from linkfit.inference.forms import Forms
+from linkfit.matrices.grid import Input, Setting, grid, model_rows
+from linkfit.matrices.request import Request, resolve_formula
 from linkfit.surface.coding import AS_IS, Coding, as_coding, recover_coding
 from linkfit.surface.explored import distinct_runs, explore
 from linkfit.surface.quadratic import Quadratic

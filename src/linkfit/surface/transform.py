@@ -13,12 +13,12 @@ import pandas as pd
 from linkfit.arrays import Floats
 from linkfit.data.columns import Numbers
 from linkfit.data.table import Table
-from linkfit.design.build import Design
-from linkfit.design.response import Response
 from linkfit.errors import LinkfitError
 from linkfit.formula.evaluate import evaluate
 from linkfit.formula.syntax import Name, Node, names_in
 from linkfit.formula.values import numeric_column
+from linkfit.matrices.build import Design
+from linkfit.matrices.response import Response
 
 _FAR = 1e30
 

@@ -21,7 +21,7 @@ from linkfit.data.files.numbers import Marks
 from linkfit.data.files.options import ReadOptions
 from linkfit.data.files.table import FileTable
 from linkfit.errors import DataError
-from linkfit.sweeps.threads import ordered_map
+from linkfit.parallel.threads import ordered_map
 
 # A line that does not fit the table is passed over only if it is blank, a rule or a comment.
 _NO_DATA = re.compile(r"[\s,;|]*|[-=_+|\s]{3,}|#(?:[ #].*)?")

@@ -1,1 +1,0 @@
-"""From a formula and a table to row blocks: which rows are used, and how each is encoded."""

@@ -1,1 +1,0 @@
-"""The solver. It sees rows only through sweeps, and knows nothing of formulas or labels."""

@@ -1,0 +1,1 @@
+"""A model's specification and its estimate: fit, predict and refit."""

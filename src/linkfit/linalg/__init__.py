@@ -1,0 +1,1 @@
+"""Blocks of rows, their products and factorizations, and the judging of rank. It knows nothing of models."""

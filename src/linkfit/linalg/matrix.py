@@ -1,0 +1,150 @@
+"""A block of rows of the model matrix, and the few products that the solver needs of it."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from linkfit.arrays import Floats, Ints, Mask
+from linkfit.linalg.gram import Gram
+
+_NONE = np.empty(0)
+# A weighted copy of this many values stays in a core's own cache while BLAS reads it.
+_CACHED_VALUES = 60_000
+# Up to this width, the kernel that BLAS has for small general products is quicker than its symmetric one.
+_FEW_COLUMNS, _SMALL_PRODUCT = 28, 990_000
+
+
+@dataclass(frozen=True, slots=True)
+class Matrix:
+    """Rows stored as factor codes and dense columns. A vector over its columns has the coded ones first.
+
+    Attributes
+    ----------
+    dense
+        A row for each dense column.
+    codes, values
+        A row for each slot, which is a set of columns that never share a row: which of them is not zero, and
+        its value there. `values` is empty if all are 1.
+    coded, lead
+        The number of coded columns, and how many of them form the diagonal block of a Gram matrix.
+    """
+
+    dense: Floats
+    codes: NDArray[np.uint32]
+    values: Floats
+    coded: int = 0
+    lead: int = 0
+
+    def __len__(self) -> int:
+        return int(self.dense.shape[1])
+
+    @property
+    def width(self) -> int:
+        """The number of columns."""
+        return self.coded + len(self.dense)
+
+    def times(self, coef: Floats) -> Floats:
+        """X coef, for a vector or for each row of a matrix."""
+        out: Floats = np.dot(coef[..., self.coded :], self.dense)
+        if not self.coded:
+            return out
+        from linkfit.linalg.kernels import gather
+
+        for vector, row in zip(_vectors(coef), _vectors(out), strict=True):
+            gather(self.codes, self.values, vector, row)
+        return out
+
+    def times_columns(self, vectors: Floats) -> Floats:
+        """X times a matrix with a row for each of its columns. For many vectors it is quicker than `times`."""
+        out: Floats = self.dense.T @ vectors[self.coded :]
+        for slot, codes in enumerate(self.codes):
+            out += vectors[codes] * self.values[slot, :, None] if len(self.values) else vectors[codes]
+        return out
+
+    def back(self, score: Floats) -> Floats:
+        """X' score, for a vector or for each row of a matrix."""
+        dense: Floats = np.dot(score, self.dense.T)
+        if not self.coded:
+            return dense
+        from linkfit.linalg.kernels import scatter
+
+        out = np.zeros((*score.shape[:-1], self.width))
+        out[..., self.coded :] = dense
+        for vector, row in zip(_vectors(score), _vectors(out), strict=True):
+            scatter(self.codes, self.values, vector, row)
+        return out
+
+    def gram(self, weight: Floats | None) -> Gram:
+        """X'WX, for weights that are not negative."""
+        corner = self._dense_gram(weight)
+        if not self.coded:
+            return Gram(_NONE, corner)
+        from linkfit.linalg.kernels import cross
+
+        squares, table = np.zeros(self.coded), np.zeros((self.width, self.width - self.lead))
+        cross(
+            self.codes,
+            self.values,
+            self.dense,
+            np.ones(len(self)) if weight is None else weight,
+            squares,
+            table,
+        )
+        rest = table[self.lead :]
+        rest += rest.T
+        narrow = np.arange(self.coded - self.lead)
+        rest[narrow, narrow] = squares[self.lead :]
+        rest[len(narrow) :, len(narrow) :] = corner
+        return Gram(squares[: self.lead], table)
+
+    def _dense_gram(self, weight: Floats | None) -> Floats:
+        if weight is None:
+            return self.dense @ self.dense.T
+        width = max(len(self.dense), 1)
+        few, total = width <= _FEW_COLUMNS, np.zeros((len(self.dense), len(self.dense)))
+        step = min(max(_CACHED_VALUES // width, 4 * width), _SMALL_PRODUCT // width**2 if few else len(weight))
+        factor = weight if few else np.sqrt(weight)
+        # One buffer for all, as Dask's workers hand freed memory straight back to the system.
+        buffer = np.empty(width * min(step, len(weight)))
+        for start in range(0, len(weight), step):
+            part = self.dense[:, start : start + step]
+            scaled = np.multiply(part, factor[start : start + step], buffer[: part.size].reshape(part.shape))
+            total += scaled @ (part if few else scaled).T
+        return total
+
+    def quadratic(self, form: Gram) -> Floats:
+        """X'Vx for each row x."""
+        corner = form.table[self.coded :, self.coded - len(form.diagonal) :]
+        out: Floats = np.einsum("ij,ij->j", corner @ self.dense, self.dense)
+        if self.coded:
+            from linkfit.linalg.kernels import quadratic
+
+            squares = np.array(form.squares())
+            quadratic(self.codes, self.values, self.dense, squares, np.ascontiguousarray(form.table), out)
+        return out
+
+    def sizes(self, coef: Floats) -> Floats:
+        """|X| |coef|, against which to judge whether X coef is zero but for rounding."""
+        return replace(self, dense=np.abs(self.dense), values=np.abs(self.values)).times(np.abs(coef))
+
+    def take(self, rows: Ints | Mask | slice) -> "Matrix":
+        """Some of the rows."""
+        dense, codes, values = (np.ascontiguousarray(part[:, rows]) for part in (self.dense, self.codes, self.values))
+        return Matrix(dense, codes, values, self.coded, self.lead)  # type: ignore[arg-type]
+
+    def widened(self, combinations: Floats) -> "Matrix":
+        """The matrix with a further dense column for each combination of its own."""
+        return replace(self, dense=np.concatenate([self.dense, self.times(combinations)]))
+
+    def to_array(self) -> Floats:
+        """Every column in full, a row for each."""
+        out = np.zeros((self.width, len(self)))
+        out[self.codes, np.arange(len(self))] = self.values if len(self.values) else 1.0
+        out[self.coded :] = self.dense
+        return out
+
+
+def _vectors(array: Floats) -> Floats:
+    return np.ascontiguousarray(array).reshape(math.prod(array.shape[:-1]), array.shape[-1])

@@ -1,0 +1,238 @@
+"""How the columns of a model matrix are stored, and the encoding of rows into that storage."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from linkfit.arrays import Floats, Ints
+from linkfit.data.columns import FLAG_LEVELS, Factor, Flags, Numbers
+from linkfit.data.table import Table
+from linkfit.errors import DataError, FormulaError
+from linkfit.formula import values
+from linkfit.formula.contrasts import CONTRASTS
+from linkfit.formula.encoder import CodedTerm, Encoder, Variable
+from linkfit.formula.evaluate import check_finite, evaluate
+from linkfit.formula.syntax import title
+from linkfit.linalg.matrix import Matrix
+from linkfit.linalg.rows import BLOCK_CELLS, block_rows
+
+MOST_COLUMNS = 5_000
+"""The most columns that a model may have, apart from those of its widest factor."""
+_MOST_GRAM_CELLS = 100_000_000
+# Up to this many cells, dummy columns are quicker than starting Numba.
+_DENSE_CELLS = 250_000
+_LEAST_LEAD = 40
+# Dask's workers get fresh pages from the system for every array over 128 kB, which doubles the cost of a sweep.
+_WORKER_ROWS = 16_000
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    """A choice of storage for an encoder's columns.
+
+    Attributes
+    ----------
+    coded_terms, dense_terms
+        The terms kept as codes, widest first, and the others. A coded term has a slot for each of its numeric
+        columns, and each slot a spare position for rows at a reference level.
+    positions
+        Where each model column is stored.
+    coded, lead, dense, slots
+        The sizes of a `Matrix` in this layout.
+    """
+
+    encoder: Encoder
+    coded_terms: tuple[CodedTerm, ...]
+    dense_terms: tuple[CodedTerm, ...]
+    positions: Ints
+    coded: int
+    lead: int
+    dense: int
+    slots: int
+
+    @property
+    def width(self) -> int:
+        """The number of stored columns."""
+        return self.coded + self.dense
+
+    @property
+    def blank(self) -> Matrix:
+        """A matrix of no rows."""
+        codes = np.empty((self.slots, 0), dtype=np.uint32)
+        return Matrix(np.empty((self.dense, 0)), codes, np.empty((0, 0)), self.coded, self.lead)
+
+    def cuts(self, rows: int, *, on_worker: bool = False) -> list[tuple[int, int]]:
+        """Cut rows into equal blocks: small enough for the cache, yet with more work than their summary has cells."""
+        size = max(min(block_rows(self.dense), _WORKER_ROWS if on_worker else rows), 4 * self.dense, 1)
+        if self.coded:
+            size = max(
+                size,
+                min(self.width * (self.width - self.lead) // 8, 8 * BLOCK_CELLS // (self.dense + self.slots)),
+            )
+        count = -(-rows // size)
+        # An odd block would leave a core idle.
+        count += count > 1 and count % 2
+        return [(rows * at // count, rows * (at + 1) // count) for at in range(count)]
+
+
+def choose_layout(encoder: Encoder, rows: int) -> Layout:
+    """Keep factors as codes, unless the design has few rows."""
+    codable = (
+        [term for term in encoder.terms if _cells(encoder, term) > 1] if rows * encoder.width > _DENSE_CELLS else []
+    )
+    if rows * sum(len(term.columns) for term in codable) <= _DENSE_CELLS and encoder.width <= MOST_COLUMNS:
+        codable = []
+    codable.sort(key=lambda term: -_cells(encoder, term))
+    widest = _cells(encoder, codable[0]) if codable else 0
+    if encoder.width - widest > MOST_COLUMNS or encoder.width * (encoder.width - widest) > _MOST_GRAM_CELLS:
+        label, term = max(zip(encoder.formula.term_labels, encoder.terms, strict=True), key=lambda p: _size(p[1]))
+        raise FormulaError(
+            f"This model has {encoder.width:,} columns, {_size(term):,} of them from {label}. The limit is "
+            f"{min(MOST_COLUMNS, _MOST_GRAM_CELLS // encoder.width):,} besides those of the widest factor. "
+            "Use fewer interactions, or group rare levels."
+        )
+    positions, start, slots = np.empty(encoder.width, dtype=np.intp), 0, 0
+    for term in codable:
+        for columns in _slot_columns(encoder, term):
+            positions[columns] = start + 1 + np.arange(len(columns))
+            start, slots = start + 1 + len(columns), slots + 1
+    chosen = {term.variables for term in codable}
+    dense_terms = tuple([term for term in encoder.terms if term.variables not in chosen])
+    dense = [0] * encoder.formula.intercept + [column for term in dense_terms for column in term.columns]
+    positions[dense] = range(start, start + len(dense))
+    lead = widest + 1 if widest >= _LEAST_LEAD else 0
+    return Layout(encoder, tuple(codable), dense_terms, positions, start, lead, len(dense), slots)
+
+
+def _size(term: CodedTerm) -> int:
+    return term.columns.stop - term.columns.start
+
+
+def _widths(encoder: Encoder, term: CodedTerm) -> list[int]:
+    variables = (encoder.variables[at] for at in term.variables)
+    return [
+        len(v.levels) - (not full) if v.levels else len(v.columns) for v, full in zip(variables, term.full, strict=True)
+    ]
+
+
+def _cells(encoder: Encoder, term: CodedTerm) -> int:
+    """How many columns a slot of this term has, or 0 if a contrast gives rows more than one entry."""
+    cells = 1
+    for at, full, width in zip(term.variables, term.full, _widths(encoder, term), strict=True):
+        if (variable := encoder.variables[at]).levels:
+            cells *= width if full or variable.contrast == "treatment" else 0
+    return cells
+
+
+def _slot_columns(encoder: Encoder, term: CodedTerm) -> Ints:
+    """The model columns of each of a term's slots."""
+    widths = _widths(encoder, term)
+    axes = sorted(range(len(widths)), key=lambda axis: (bool(encoder.variables[term.variables[axis]].levels), -axis))
+    columns = np.arange(term.columns.start, term.columns.stop).reshape(widths, order="F")
+    return columns.transpose(axes).reshape(-1, _cells(encoder, term))
+
+
+def encode(layout: Layout, table: Table) -> Matrix:
+    """Encode complete rows whose levels are all known."""
+    encoder, rows = layout.encoder, len(table)
+    read = {at: read_variable(variable, table) for at, variable in enumerate(encoder.variables)}
+    dense, start = np.empty((layout.dense, rows)), int(encoder.formula.intercept)
+    dense[:start] = 1.0
+    for term in layout.dense_terms:
+        parts = [
+            _columns(encoder.variables[at], full, read[at]) for at, full in zip(term.variables, term.full, strict=True)
+        ]
+        dense[start : (start := start + len(term.columns))] = _product(parts)
+    codes = np.empty((layout.slots, rows), dtype=np.uint32)
+    scaled: dict[int, Floats] = {}
+    slot = start = 0
+    for term in layout.coded_terms:
+        cells, numeric = (
+            _cell_codes(encoder, term, read),
+            [read[at] for at in term.variables if read[at].ndim == 2],
+        )
+        for multiplier in _product(numeric) if numeric else [None]:
+            np.add(cells, start, out=codes[slot], dtype=np.int32, casting="unsafe")
+            scaled |= {} if multiplier is None else {slot: multiplier}
+            slot, start = slot + 1, start + 1 + _cells(encoder, term)
+    multipliers = np.ones((layout.slots if scaled else 0, rows))
+    for slot, multiplier in scaled.items():
+        multipliers[slot] = multiplier
+    return Matrix(dense, codes, multipliers, layout.coded, layout.lead)
+
+
+def read_variable(variable: Variable, table: Table) -> np.ndarray:
+    """A factor's codes, with -1 for a level that it does not have, or else a row for each numeric column."""
+    value = evaluate(variable.expression, table)
+    if variable.levels:
+        return as_factor(variable, value).recoded(variable.levels).codes
+    if isinstance(value, Numbers):
+        return value.values[None]
+    if isinstance(value, values.Matrix):
+        return value.values
+    raise DataError(f"{variable.name} was numbers in the fit, but is {values.describe(value)} here. Convert it.")
+
+
+def as_factor(variable: Variable, value: values.Value) -> Factor:
+    """A variable's value as a factor. Where the fit had booleans, 0 and 1 will do."""
+    if variable.levels == FLAG_LEVELS and isinstance(value, Numbers) and np.isin(value.values, (0, 1)).all():
+        value = Flags(value.values)
+    try:
+        return values.categorical(value)
+    except values.Misuse as misuse:
+        raise DataError(f"{variable.name} {misuse}.") from None
+
+
+def _columns(variable: Variable, full: bool, read: np.ndarray) -> Floats:
+    if not variable.levels:
+        return read
+    count = len(variable.levels)
+    if full or variable.contrast == "treatment":
+        return np.asarray(read == np.arange(not full, count)[:, None])
+    return CONTRASTS[variable.contrast].matrix(count).take(read, axis=1)
+
+
+def _product(parts: list[Floats]) -> Floats:
+    """Every product of one column from each part, the first part changing fastest."""
+    product = parts[0]
+    for part in parts[1:]:
+        product = np.multiply(part[:, None], product, dtype=np.float64).reshape(len(part) * len(product), -1)
+    return product
+
+
+def _cell_codes(encoder: Encoder, term: CodedTerm, read: Mapping[int, np.ndarray]) -> Ints:
+    """Each row's column within a slot of this term, counting from 1, or 0 if it has none."""
+    factors = [(at, full) for at, full in zip(term.variables, term.full, strict=True) if encoder.variables[at].levels]
+    if len(factors) == 1 and not factors[0][1]:
+        return read[factors[0][0]]
+    cells, present, stride = np.ones(1, dtype=np.int32), np.ones(1, dtype=bool), 1
+    for at, full in factors:
+        index = read[at].astype(np.int32) - (not full)
+        cells, present = cells + stride * index, present & (index >= 0)
+        stride *= len(encoder.variables[at].levels) - (not full)
+    return np.asarray(cells * present)
+
+
+def read_offset(encoder: Encoder, table: Table) -> Floats | None:
+    """The sum of the offsets, if there are any."""
+    total = None
+    for node in encoder.offsets:
+        value = evaluate(node, table)
+        if not isinstance(value, Numbers):
+            raise DataError(f"An offset is a number for each row, but {title(node)} is {values.describe(value)}.")
+        check_finite(value.floats(), node, table)
+        total = value.floats() if total is None else total + value.floats()
+    return total
+
+
+def measure(layout: Layout, x: Matrix, table: Table) -> tuple[Floats, Floats]:
+    """The least and greatest value of each dense column. Values that are not finite, or nearly not, are refused."""
+    low, high = x.dense.min(axis=1), x.dense.max(axis=1)
+    if not max(high.max(initial=0), -low.min(initial=0)) < 1e140 or not np.abs(x.values).max(initial=0) < 1e140:
+        encoder = layout.encoder
+        for written, variable in zip(encoder.formula.variables, encoder.variables, strict=True):
+            check_finite(read_variable(variable, table), written, table)
+        worst = int(np.abs(x.to_array()[layout.positions]).max(axis=1).argmax())
+        raise DataError(f"{encoder.column_names[worst]} has values over 1e140, too large to square. Rescale it.")
+    return low, high

@@ -1,0 +1,1 @@
+"""Predictions as users ask for them: frames, intervals, scores and doses."""

@@ -1,0 +1,122 @@
+"""Intervals for the mean of a row, and for its response."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.polynomial.hermite_e import hermegauss
+from scipy.special import ndtr
+
+from linkfit.arrays import Floats, Ints, Mask
+from linkfit.errors import LinkfitError
+from linkfit.fitting.estimate import Estimate
+from linkfit.fitting.predict import Prediction
+from linkfit.inference.distributions import critical, criticals
+from linkfit.parallel.threads import ordered_map
+
+# Where the mean's error is a small part of the whole, a short rule averages over it to about nine digits.
+_SHORT_RULE, _LONG_RULE, _SMALL_PART = hermegauss(3), hermegauss(15), 0.02
+_BISECTIONS, _ROWS_AT_ONCE = 40, 16_384
+
+
+class _Rows(NamedTuple):
+    """For each new row: its linear predictor and that one's error, its mean and weight, and its response's error."""
+
+    eta: Floats
+    eta_error: Floats
+    mean: Floats
+    weights: Floats
+    error: Floats
+
+
+def confidence_band(estimate: Estimate, prediction: Prediction, scale: str, level: float) -> dict[str, Floats]:
+    """The Wald interval of the linear predictor, on that scale or carried over to the mean's."""
+    eta, error, link, ends = prediction.eta, np.sqrt(prediction.variance), estimate.model.link, estimate.glm.ends
+    limits = eta + np.outer([-1, 1], criticals(level, prediction.df) * error)
+    if scale == "link":
+        return {"fit": eta, "std_error": error, "lower": limits[0], "upper": limits[1]}
+    with np.errstate(all="ignore"):
+        lower, upper = np.sort(link.inverse(np.clip(limits, ends.low, ends.high)), axis=0)
+        # An interval that holds a pole of the link holds means of every size.
+        pole = ((prediction.mean < lower) | (upper < prediction.mean)) & (ends.low < eta) & (eta < ends.high)
+        error = error * np.abs(link.derivative(eta))
+    lower, upper = np.where(pole, -np.inf, lower), np.where(pole, np.inf, upper)
+    return _band(estimate, prediction, error, lower, upper)
+
+
+def odds(estimate: Estimate, prediction: Prediction, level: float | None) -> dict[str, Floats]:
+    """The odds of a binomial model's event, with their confidence interval if a level is given."""
+    with np.errstate(all="ignore"):
+        tails = estimate.model.link.tails_at(prediction.eta)
+        limit = prediction.mean / (1 - prediction.mean)
+        fit = np.where(np.isfinite(prediction.eta), np.exp(tails.log_event - tails.log_rest), limit)
+        if level is None:
+            return {"fit": fit}
+        band = confidence_band(estimate, prediction, "response", level)
+        ends = {name: band[name] / (1 - band[name]) for name in ("lower", "upper")}
+        return {"fit": fit, "std_error": band["std_error"] * np.square(1 + fit), **ends}
+
+
+def prediction_band(estimate: Estimate, prediction: Prediction, weights: Floats, level: float) -> dict[str, Floats]:
+    """An interval for a new response, which allows for both its own spread and the error in its mean."""
+    family, mean, reach = estimate.family, prediction.mean, critical(level, estimate.df_dispersion)
+    if family.cdf is None:
+        raise LinkfitError(
+            f"The {family.name} family has a variance but no distribution, so no prediction interval. "
+            "Use interval='confidence', or a family such as 'negbin'."
+        )
+    with np.errstate(all="ignore"):
+        of_mean = confidence_band(estimate, prediction, "response", level)["std_error"]
+        error = np.sqrt(of_mean**2 + estimate.dispersion * family.variance(mean) / weights)
+        if estimate.linear:
+            lower, upper = mean - reach * error, mean + reach * error
+        else:
+            # The tail that t gives, so that an estimated dispersion widens the interval as it does for least squares.
+            rows = _Rows(*np.broadcast_arrays(prediction.eta, np.sqrt(prediction.variance), mean, weights, error))
+            lower, upper = _quantiles(estimate, rows, of_mean < _SMALL_PART * error, ndtr(np.array([-reach, reach])))
+    return _band(estimate, prediction, error, lower, upper)
+
+
+def _band(estimate: Estimate, prediction: Prediction, error: Floats, lower: Floats, upper: Floats) -> dict[str, Floats]:
+    """A band's columns. A mean that the family cannot have, such as a negative one, gets no interval."""
+    ends = estimate.glm.ends
+    invalid = (prediction.eta < ends.low) | (prediction.eta > ends.high)
+    error, lower, upper = np.where(invalid, np.nan, [error, lower, upper])
+    return {"fit": prediction.mean, "std_error": error, "lower": lower, "upper": upper}
+
+
+def _quantiles(estimate: Estimate, rows: _Rows, precise: Mask, shares: Floats) -> Floats:
+    """Some quantiles for each row. `precise` marks those whose mean is known well."""
+    found = np.empty((len(shares), len(precise)))
+
+    def fill(places: Ints) -> None:
+        some, rule = _Rows(*(each[places] for each in rows)), _SHORT_RULE if precise[places[0]] else _LONG_RULE
+        found[:, places] = [_quantile(estimate, some, rule, share) for share in shares]
+
+    groups = np.flatnonzero(precise), np.flatnonzero(~precise)
+    chunks = [group[at : at + _ROWS_AT_ONCE] for group in groups for at in range(0, len(group), _ROWS_AT_ONCE)]
+    list(ordered_map(fill, chunks))
+    return found
+
+
+def _quantile(estimate: Estimate, rows: _Rows, rule: tuple[Floats, Floats], share: float) -> Floats:
+    """A quantile of the response's distribution, averaged over the normal error of the linear predictor."""
+    family, ends, cdf, (nodes, masses) = estimate.family, estimate.glm.ends, estimate.family.cdf, rule
+    assert cdf is not None
+    etas = np.clip(rows.eta + np.outer(nodes, rows.eta_error), ends.low, ends.high)
+    means = np.clip(estimate.model.link.inverse(etas), family.means[0] + 1e-100, min(family.means[1], 1e100))
+
+    def reached(y: Floats) -> Floats:
+        return np.asarray(masses @ cdf(y, means, rows.weights, estimate.dispersion) >= share * masses.sum())
+
+    # By Cantelli's inequality, with room for the error's being only an approximation.
+    width, discrete = 4 * rows.error / np.sqrt(min(share, 1 - share)), family.response != "continuous"
+    low, high = np.maximum(rows.mean - width, family.means[0]), np.minimum(rows.mean + width, family.means[1])
+    if family.closed:
+        high = np.where(reached(low), low, high)
+    for _ in range(_BISECTIONS):
+        if not ((high - low) * rows.weights > 0.4 * discrete).any():
+            break
+        middle = (low + high) / 2
+        enough = reached(middle)
+        low, high = np.where(enough, low, middle), np.where(enough, middle, high)
+    return np.asarray(np.rint(high * rows.weights) / rows.weights if discrete else high)

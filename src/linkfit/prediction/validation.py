@@ -1,0 +1,177 @@
+"""Hold a fit against rows whose responses are known: its own, or held-out ones."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from scipy.special import xlog1py, xlogy
+
+from linkfit.arrays import Floats, Ints
+from linkfit.data.columns import Column, Numbers, is_numeric
+from linkfit.data.source import Source, match_names
+from linkfit.data.table import Table
+from linkfit.errors import DataError, warn
+from linkfit.fitting.estimate import Estimate
+from linkfit.fitting.predict import Prediction, doubts, predict
+from linkfit.matrices.grouping import distinct, read_column
+from linkfit.matrices.layout import read_offset
+from linkfit.matrices.new_rows import known_rows, open_new
+from linkfit.matrices.response import read_response
+from linkfit.matrices.sample import select_sample
+from linkfit.parallel.values import quantiles
+
+_MOST_GROUPS, _BANDS = 25, 10
+
+
+@dataclass(frozen=True, slots=True)
+class Outcomes:
+    """Rows with their responses, total weights, frequencies and predictions."""
+
+    source: Source
+    table: Table
+    y: Floats
+    weights: Floats
+    freq: Floats
+    prediction: Prediction
+
+    def mean(self, values: Floats) -> float:
+        """The weighted mean of a value for each row. A row without trials has no say, even if its value is NaN."""
+        used = self.weights > 0
+        return float(np.average(values[used], weights=self.weights[used]))
+
+
+def read_outcomes(estimate: Estimate, data: object) -> Outcomes:
+    """The complete rows of some data, weighted by the same columns as the fit's, or else the fit's own rows."""
+    design, request, sample = estimate.design, estimate.design.request, estimate.design.sample
+    if data is not None:
+        source = open_new(design.encoder, data)
+        if isinstance(request.weights, Column):
+            raise DataError(
+                "The fit's weights were an array, so new rows have none. Fit with weights named by a column."
+            )
+        counted = isinstance(request.freq, str) and match_names([request.freq], source.names)
+        request = replace(
+            request, source=source, subset=None, freq=request.freq if counted else None, complete=(), groupings=()
+        )
+        numeric = design.encoder.numeric_expressions
+        sample = select_sample(request, numeric, [design.response.expression, *design.encoder.expressions])
+    table = known_rows(design.encoder, sample.table)
+    y, trials = read_response(design.response, table, estimate.family)
+    freq, prior, trials = (np.ones(len(y)) if part is None else part for part in (sample.freq, sample.weights, trials))
+    prediction = predict(estimate, table)
+    for doubt in doubts(estimate, table, prediction) if data is not None else ():
+        warn(doubt)
+    return Outcomes(request.source, table, y, freq * prior * trials, freq * (trials > 0), prediction)
+
+
+def score(estimate: Estimate, rows: Outcomes) -> "pd.Series[float]":
+    """The deviance of some rows, and the measures usual for their kind of response."""
+    y, mu = rows.y, rows.prediction.mean
+    with np.errstate(all="ignore"):
+        if estimate.model.nominal:
+            deviances = -2 * np.log(mu[y.astype(np.intp), np.arange(len(y))])
+            measures = {"log_loss": rows.mean(deviances) / 2, **_nominal_measures(rows)}
+        else:
+            eta, glm = rows.prediction.eta, estimate.glm
+            deviances = np.where(np.isinf(eta), np.where(mu == y, 0.0, np.inf), glm.row_terms(y, eta)[0])
+            measures = _binomial_measures(rows) if glm.family.response == "proportion" else _numeric_measures(rows)
+        mean = rows.mean(deviances)
+    totals = {"nobs": rows.freq.sum(), "deviance": mean * rows.weights.sum(), "mean_deviance": mean}
+    return pd.Series(totals | measures, name="score")
+
+
+def _numeric_measures(rows: Outcomes) -> dict[str, float]:
+    errors = rows.y - rows.prediction.mean
+    squares, variance = rows.mean(np.square(errors)), rows.mean(np.square(rows.y - rows.mean(rows.y)))
+    r_squared = 1 - squares / variance if variance else np.nan
+    return {"rmse": squares**0.5, "mae": rows.mean(np.abs(errors)), "r_squared": r_squared}
+
+
+def _binomial_measures(rows: Outcomes) -> dict[str, float]:
+    """Each is an average over trials, so that grouped and ungrouped rows score alike."""
+    y, mu = rows.y, rows.prediction.mean
+    return {
+        "log_loss": -rows.mean(np.asarray(xlogy(y, mu) + xlog1py(1 - y, -mu))),
+        "brier": rows.mean(y * np.square(1 - mu) + (1 - y) * np.square(mu)),
+        "accuracy": rows.mean(np.where(np.isnan(mu), np.nan, np.where(mu > 0.5, y, 1 - y))),
+        "auc": _area_under_roc(mu, rows.weights * y, rows.weights * (1 - y)),
+    }
+
+
+def _nominal_measures(rows: Outcomes) -> dict[str, float]:
+    y, mu = rows.y, rows.prediction.mean
+    observed = y == np.arange(len(mu))[:, None]
+    return {
+        "brier": rows.mean(np.square(observed - mu).sum(axis=0)),
+        "accuracy": rows.mean(np.where(np.isnan(mu).any(axis=0), np.nan, mu.argmax(axis=0) == y)),
+    }
+
+
+def _area_under_roc(mu: Floats, events: Floats, others: Floats) -> float:
+    """The chance that an event has a higher prediction than a non-event, with ties as a half."""
+    if np.isnan(mu).any():
+        return np.nan
+    rank = np.unique(mu.round(14), return_inverse=True)[1]
+    hits, misses = np.bincount(rank, events), np.bincount(rank, others)
+    return float(hits @ (np.cumsum(misses) - misses / 2) / (hits.sum() * misses.sum()))
+
+
+def actual_expected(estimate: Estimate, rows: Outcomes, by: object) -> pd.DataFrame:
+    """The weighted totals of the response and of its prediction, in each group."""
+    named = isinstance(by, list | tuple) and 0 < len(by) < len(rows.y) and all(isinstance(key, str) for key in by)
+    keys = list(by) if named and isinstance(by, Sequence) else [by]
+    codes, labels = zip(*(_groups(estimate, rows, key) for key in keys), strict=True)
+    cells, group = np.unique(np.array(codes), axis=1, return_inverse=True)
+    index = pd.MultiIndex(
+        levels=labels, codes=cells.tolist(), names=[key if isinstance(key, str) else "group" for key in keys]
+    )
+    expected = np.atleast_2d(rows.prediction.mean)
+    actual = rows.y == np.arange(len(expected))[:, None] if estimate.model.nominal else rows.y[None]
+
+    def totals(values: Sequence[Floats] | Floats) -> Floats:
+        return np.array([np.bincount(group, rows.weights * row) for row in values], dtype=np.float64).T.ravel()
+
+    counts = np.bincount(group, rows.freq).astype(np.int64)
+    table = pd.DataFrame({"n": counts.repeat(len(expected)), "actual": totals(actual), "expected": totals(expected)})
+    frame = index.repeat(len(expected)).to_frame(index=False, allow_duplicates=True)
+    if estimate.model.nominal:
+        frame["outcome"] = list(estimate.design.response.levels) * len(index)
+    table.index = pd.MultiIndex.from_frame(frame) if frame.shape[1] > 1 else pd.Index(frame.iloc[:, 0])
+    return table.assign(ratio=table["actual"] / table["expected"])
+
+
+def _groups(estimate: Estimate, rows: Outcomes, key: object) -> tuple[Ints, pd.Index]:
+    """Each row's group, or -1 where the key is missing. A number with many values is cut into tenths."""
+    if isinstance(key, str) and key == "fitted" and key not in rows.source.names:
+        return _rate_bands(estimate, rows)
+    column = read_column(rows.source, rows.table, "by", key)
+    codes, labels = distinct(column)
+    if not is_numeric(column) or len(labels) <= _MOST_GROUPS:
+        return codes, labels
+    x, known = column.floats(), codes >= 0
+    return _cut(x, quantiles(rows.freq[known], x[known], np.linspace(0, 1, _BANDS + 1)))
+
+
+def _rate_bands(estimate: Estimate, rows: Outcomes) -> tuple[Ints, pd.Index]:
+    """Bands of the prediction for one unit of exposure, each with about the same exposure."""
+    rate, exposure = rows.prediction.mean, rows.weights
+    if rate.ndim > 1:
+        raise DataError("A multinomial model has a fitted value for each outcome. Group by a column instead.")
+    offset = read_offset(estimate.design.encoder, rows.table)
+    if offset is not None and estimate.model.link.name in ("log", "cloglog"):
+        rate, exposure = estimate.model.link.inverse(rows.prediction.eta - offset), exposure * np.exp(offset)
+    # Rounded, so that rates which differ only by rounding error fall in one group.
+    fraction, power = np.frexp(rate)
+    rate = np.ldexp(fraction.round(10), power)
+    codes, labels = distinct(Numbers(rate))
+    if len(labels) <= _MOST_GROUPS:
+        return codes, labels
+    reached = np.cumsum(np.bincount(codes[codes >= 0], exposure[codes >= 0]))
+    places = np.searchsorted(reached, reached[-1] * (np.linspace(0, 1, _BANDS + 1) - 1e-12))
+    return _cut(rate, labels.to_numpy()[places])
+
+
+def _cut(x: Floats, breaks: Floats) -> tuple[Ints, pd.Index]:
+    breaks = np.unique(breaks)
+    return np.where(np.isnan(x), -1, np.searchsorted(breaks[1:-1], x)), pd.IntervalIndex.from_breaks(breaks)

@@ -1,0 +1,276 @@
+"""A ridge fit at one penalty, and the choice of that penalty."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from linkfit import progress
+from linkfit.arrays import Floats
+from linkfit.errors import AliasWarning, ConvergenceError, LinkfitError, LinkfitWarning, check_choice, listing, warn
+from linkfit.fitting.covariance import Covariance
+from linkfit.fitting.estimate import Estimate
+from linkfit.fitting.spec import Model
+from linkfit.likelihoods.glm import Glm
+from linkfit.matrices.build import build_design
+from linkfit.matrices.request import Request
+from linkfit.parallel.blas import single_blas
+from linkfit.regularization.path import Path, Tracer, prepare
+from linkfit.regularization.remote import remote_values
+from linkfit.regularization.spectrum import Scaling, Spectrum
+from linkfit.solvers.given import given_solution
+
+MOST_LAMBDAS = 10_000
+_COARSE, _FINE, _ZOOMS = 41, 9, 2
+_NEGLIGIBLE_DF = 0.01
+
+
+class Tuning(NamedTuple):
+    """How the penalty is chosen: among which values, if not all, by which criterion, and on which scale."""
+
+    lambdas: tuple[float, ...] | None
+    select: str
+    standardize: bool
+
+    @classmethod
+    def of(cls, lambdas: object, select: str, standardize: object) -> "Tuning":
+        """Check a user's choices."""
+        check_choice("value of select", select, ("loocv", "gcv"))
+        return cls(None if lambdas is None else tuple(_checked(lambdas).tolist()), select, bool(standardize))
+
+
+@dataclass(frozen=True, kw_only=True)
+class RidgeEstimate(Estimate):
+    """A fit at one point of a path. `point` is the path of just that penalty."""
+
+    tuning: Tuning
+    path: Path
+    point: Path
+    tracer: Tracer
+
+    @property
+    def lam(self) -> float:
+        """The penalty."""
+        return float(self.point.lambdas[0])
+
+    @property
+    def scaling(self) -> Scaling:
+        """The penalized columns and their units."""
+        return self.tracer.scaling
+
+    @property
+    def chosen(self) -> bool:
+        """Whether the penalty is the best of several on the path."""
+        lambdas = self.path.lambdas
+        return bool(np.ptp(lambdas) and self.lam == lambdas[_best(self.path, self.design.nobs, self.tuning.select)])
+
+    @property
+    def df_effective(self) -> float:
+        """The residual degrees of freedom: the rows less the trace of the hat matrix."""
+        return self.design.nobs - self.design.encoder.formula.intercept - float(self.point.df[0])
+
+    @cached_property
+    def spectrum(self) -> Spectrum:
+        """The components at this fit's weights."""
+        return self.tracer.spectrum_at(self.solution.coef)
+
+    @property
+    def _shares(self) -> Floats:
+        """How much of each component the penalty leaves."""
+        return self.spectrum.values / (self.spectrum.values + self.lam)
+
+    @cached_property
+    def unpenalized(self) -> Path | None:
+        """The least-squares fit, if there is one and it leaves some error."""
+        spare = self.design.nobs - len(self.solution.columns)
+        return self.tracer.trace(np.zeros(1)) if self.linear and self.tracer.full_rank and spare > 0 else None
+
+    @cached_property
+    def dispersion(self) -> float:
+        """The family's, or that of least squares, which no shrinkage inflates, or else this fit's own."""
+        if self.family.dispersion is not None:
+            return self.family.dispersion
+        if self.unpenalized:
+            return float(self.unpenalized.deviance[0]) / (self.design.nobs - len(self.solution.columns))
+        return self.pearson / (self.df_effective - float(self._shares @ (1 - self._shares)))
+
+    @cached_property
+    def covariance(self) -> Covariance:
+        """The covariance of the estimator, which says nothing of its bias."""
+        spectrum = self.spectrum
+        root = np.vstack(
+            [spectrum.level, spectrum.forms * (np.sqrt(spectrum.values) / (spectrum.values + self.lam))[:, None]]
+        )
+        return Covariance(root, np.zeros(root.shape[1])).scaled(self.dispersion)
+
+    @cached_property
+    def classical(self) -> dict[str, float]:
+        """The penalties of Hoerl, Kennard and Baldwin and of Lawless and Wang, as MASS modifies them."""
+        # Both have the number of slopes less two as a factor, which would make them negative for one.
+        if not self.unpenalized or len(self.scaling.columns) < 2:
+            return {"hkb": math.nan, "lw": math.nan}
+        spectrum, scaling = self.tracer.spectrum, self.tracer.scaling
+        slopes = self.unpenalized.coef[0, scaling.positions] * scaling.scales
+        explained, top = spectrum.values @ np.square(spectrum.vectors @ slopes), (len(slopes) - 2) * self.dispersion
+        with np.errstate(all="ignore"):
+            return {"hkb": float(top / (slopes @ slopes)), "lw": float(top * self.design.moments.weight / explained)}
+
+    def at(self, lam: float) -> "RidgeEstimate":
+        """The fit at another penalty."""
+        self.require_rows()
+        return _estimate(self.tracer, self.model, self.tuning, self.path, self.tracer.trace(_checked([lam])))
+
+    def bias(self, truth: Floats) -> Floats:
+        """The expected estimates less the true coefficients. For a GLM, to first order."""
+        spectrum, scaling = self.spectrum, self.tracer.scaling
+        slopes = truth[scaling.columns]
+        kept = (self._shares * (spectrum.vectors @ (slopes * scaling.scales))) @ spectrum.vectors
+        change = np.zeros(len(spectrum.level))
+        change[scaling.positions] = kept / scaling.scales - slopes
+        if scaling.intercept is not None:
+            change[scaling.intercept] = -spectrum.means @ change[scaling.positions]
+        return np.where(np.isnan(self.solution.estimates), np.nan, self.solution.basis.to_model(change))
+
+    def unpenalized_variance(self) -> float:
+        """The total variance of the scaled slopes with no penalty, which is infinite if they are collinear."""
+        values = self.spectrum.values
+        return self.dispersion * float((1 / values).sum()) if len(values) == len(self.scaling.columns) else math.inf
+
+    def tradeoff(self, penalties: Floats) -> pd.DataFrame:
+        """The total variance and squared bias of the scaled slopes, taking this fit's slopes as the true ones."""
+        spectrum, scaling = self.spectrum, self.tracer.scaling
+        lambdas = penalties[:, None]
+        truth = spectrum.vectors @ (self.solution.coef[scaling.positions] * scaling.scales)
+        variance = self.dispersion * (spectrum.values / np.square(spectrum.values + lambdas)).sum(axis=1)
+        squared = np.square(truth * lambdas / (spectrum.values + lambdas)).sum(axis=1)
+        return pd.DataFrame({"variance": variance, "squared_bias": squared}, index=penalties)
+
+
+def lambda_index(path: Path) -> pd.Index:
+    """The penalties of a path, as an index."""
+    return pd.Index(path.lambdas, name="lambda")
+
+
+def criteria(path: Path, nobs: int) -> Mapping[str, Floats]:
+    """The criteria at each penalty. GCV is that of MASS, which does not count the intercept."""
+    return {"loocv": path.loocv, "gcv": path.deviance / np.square(nobs - path.df), "df": path.df}
+
+
+def fit_ridge(request: Request, model: Model, tuning: Tuning) -> RidgeEstimate:
+    """Trace the path, and fit at the penalty that the criterion likes best."""
+    lambdas = None if tuning.lambdas is None else np.array(tuning.lambdas)
+    design = build_design(request, model.family)
+    glm = Glm(model.family, model.link, design.moments)
+    if model.estimates_theta:
+        raise LinkfitError("Ridge cannot estimate theta. Give it, as in family=lk.NegativeBinomial(theta=2).")
+    if glm.ends.walls:
+        raise LinkfitError(f"Ridge cannot keep the {model.link.name} link's means in range. Use another family.")
+    with single_blas(), progress.activity("Tracing the ridge path"):
+        tracer = prepare(design, glm, standardize=tuning.standardize)
+        if remote := remote_values(tracer):
+            warn(remote)
+        path = _searched(tracer, tuning.select) if lambdas is None else tracer.trace(lambdas)
+    best = _best(path, design.nobs, tuning.select)
+    estimate = _estimate(tracer, model, tuning, path, Path(*(part[best : best + 1] for part in path)))
+    for finding in ridge_findings(estimate):
+        warn(finding)
+    return estimate
+
+
+def ridge_findings(estimate: RidgeEstimate) -> list[LinkfitWarning]:
+    """Constant columns, and a best penalty at the edge of those tried."""
+    names, lambdas, tuning = estimate.design.encoder.column_names, estimate.path.lambdas, estimate.tuning
+    found: list[LinkfitWarning] = []
+    if constant := [names[at] for at in np.setdiff1d(np.arange(len(names)), estimate.solution.columns)]:
+        found.append(AliasWarning(f"Constant, so not estimated (NaN): {listing(constant)}. Remove them."))
+    if estimate.chosen and estimate.lam in (lambdas.min() or math.nan, lambdas.max()):
+        edge = f"The best lambda by {tuning.select}, {estimate.lam:.4g}, is at the edge of those tried."
+        found.append(LinkfitWarning(f"{edge} {_edge_advice(estimate)}"))
+    return found
+
+
+def _edge_advice(estimate: RidgeEstimate) -> str:
+    largest = estimate.lam == estimate.path.lambdas.max()
+    if not largest and estimate.tuning.select == "gcv" and estimate.df_effective < 1:
+        return "With as many columns as rows, GCV favours a fit through every point. Use select='loocv'."
+    if estimate.tuning.lambdas is not None:
+        return "Widen the grid, or leave out lambdas= to search all values."
+    if largest:
+        return "By that criterion the predictors, as they are, do not help to predict."
+    if not estimate.linear and estimate.df_effective >= 1:
+        return (
+            "The data may be separated, and then the slopes grow without limit as lambda falls. "
+            "Choose a penalty with at(), or use lk.glm with firth=True."
+        )
+    return "Less shrinkage is better still, so the fit is all but unpenalized. Choose a penalty with at()."
+
+
+def _checked(lambdas: object) -> Floats:
+    values = np.atleast_1d(np.asarray(lambdas, dtype=object))
+    values = np.array(values.tolist() if all(isinstance(value, Real) for value in values) else [])
+    if values.dtype.kind not in "iuf" or not 1 <= len(values) <= MOST_LAMBDAS:
+        raise LinkfitError(f"lambdas must be from 1 to {MOST_LAMBDAS:,} numbers.")
+    if not (np.isfinite(values) & (values >= 0)).all():
+        raise LinkfitError("A lambda must be finite and not negative.")
+    return values.astype(np.float64)
+
+
+def _best(path: Path, nobs: int, select: str) -> int:
+    scores = criteria(path, nobs)[select]
+    return int(np.argmin(np.where(np.isnan(scores), np.inf, scores)))
+
+
+def _searched(tracer: Tracer, select: str) -> Path:
+    """A path over all penalties that make a difference, with the best one found by zooming in on its logarithm."""
+    nobs = tracer.design.nobs
+    path = near = _coarse_path(tracer, select)
+    for zoom in range(_ZOOMS + 1):
+        if not 0 < (best := _best(near, nobs, select)) < len(near.lambdas) - 1 or not near.lambdas[best - 1]:
+            return path
+        if zoom < _ZOOMS:
+            near = tracer.trace(np.geomspace(near.lambdas[best - 1], near.lambdas[best + 1], _FINE))
+    # The last step is to the vertex of the parabola through the best three.
+    below, at, above = criteria(near, nobs)[select][best - 1 : best + 2]
+    vertex = np.nan_to_num((below - above) / (2 * (below - 2 * at + above) or math.inf))
+    return _merged(path, tracer.trace(near.lambdas[[best]] * (near.lambdas[1] / near.lambdas[0]) ** vertex))
+
+
+def _coarse_path(tracer: Tracer, select: str) -> Path:
+    """From a penalty that shrinks next to nothing, or from none if that may be best, to one that leaves nothing."""
+    nobs = tracer.design.nobs
+    highest = 1e4 * tracer.spectrum.values.max()
+    path = tracer.trace(np.geomspace(_negligible(tracer.spectrum, nobs), highest, _COARSE))
+    # A GLM's weights change along the path. A far-out row may lose all of its own, and the other rows' say is small.
+    still_shrunk = len(tracer.scaling.columns) - path.df[0] > _NEGLIGIBLE_DF
+    if not tracer.full_rank or not (still_shrunk or _best(path, nobs, select) == 0):
+        return path
+    try:
+        unpenalized = tracer.trace(np.zeros(1))
+    except ConvergenceError:
+        return path  # The data are separated.
+    if still_shrunk:
+        lowest = _negligible(tracer.spectrum_at(unpenalized.coef[0]), nobs)
+        path = tracer.trace(np.geomspace(lowest, highest, 2 * _COARSE))
+    return _merged(path, unpenalized) if _best(path, nobs, select) == 0 else path
+
+
+def _negligible(spectrum: Spectrum, nobs: int) -> float:
+    """A penalty that changes no slope by more than a sliver of its error, unless rounding would swamp one so small."""
+    return float(spectrum.values.min() * max(1e-4 / math.sqrt(nobs), 1e-9 / spectrum.clearance))
+
+
+def _merged(one: Path, other: Path) -> Path:
+    order = np.unique(np.append(one.lambdas, other.lambdas), return_index=True)[1]
+    return Path(*(np.concatenate(parts)[order] for parts in zip(one, other, strict=True)))
+
+
+def _estimate(tracer: Tracer, model: Model, tuning: Tuning, path: Path, point: Path) -> RidgeEstimate:
+    design = tracer.design
+    columns = np.append(np.arange(design.encoder.formula.intercept), tracer.scaling.columns)
+    solution = given_solution(design.rows, tracer.glm, design.basis, columns, point.coef[0], float(point.deviance[0]))
+    return RidgeEstimate(design, model, solution, tuning=tuning, path=path, point=point, tracer=tracer)

@@ -1,0 +1,207 @@
+"""Ridge fits along a set of penalties, each with its leave-one-out error.
+
+The objective is the deviance plus lambda times the squared length of the scaled slopes.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from linkfit.arrays import Floats, Ints
+from linkfit.errors import ConvergenceError, LinkfitError
+from linkfit.fitting.per_row import working_weights
+from linkfit.likelihoods.base import evaluate
+from linkfit.likelihoods.glm import Glm
+from linkfit.linalg.gram import Gram, factorize
+from linkfit.linalg.rows import Block
+from linkfit.matrices.build import Design
+from linkfit.regularization.spectrum import Scaling, Spectrum, choose_scaling, decompose
+from linkfit.solvers.newton import Point, minimize
+from linkfit.solvers.objective import Slope, rounding_noise
+from linkfit.solvers.problem import Problem, null_problem
+from linkfit.solvers.solve import solve
+from linkfit.solvers.start import curvature_price
+
+# Rows are taken in runs whose work arrays stay in a core's cache.
+_RUN_CELLS = 60_000
+# A leverage this near to 1 is 1 but for rounding. Without a penalty, the other rows then say nothing of that row.
+_NO_ROOM = 1e-11
+
+
+class Path(NamedTuple):
+    """For each penalty: the working coefficients, the deviance, the effective slopes, and the leave-one-out error."""
+
+    lambdas: Floats
+    coef: Floats
+    deviance: Floats
+    df: Floats
+    loocv: Floats
+
+
+@dataclass(frozen=True)
+class Tracer:
+    """A design ready for any penalty. `spectrum` is at the weights of the null model."""
+
+    design: Design
+    glm: Glm
+    scaling: Scaling
+    gram: Gram
+    spectrum: Spectrum
+    null: Floats
+    score: Floats
+
+    @property
+    def full_rank(self) -> bool:
+        """Whether the fit with no penalty is unique, and clear enough of singular to be had from the spectrum."""
+        return len(self.spectrum.values) == len(self.scaling.columns) and self.spectrum.clearance > 1e-9
+
+    def trace(self, lambdas: Floats) -> Path:
+        """Fit at each penalty."""
+        if not lambdas.all() and not self.full_rank:
+            raise LinkfitError("The predictors are collinear, or outnumber the rows, so lambda must be above 0.")
+        with np.errstate(all="ignore"):
+            return self._by_spectrum(lambdas) if self.glm.linear else self._by_search(lambdas)
+
+    def spectrum_at(self, coef: Floats) -> Spectrum:
+        """The components at the weights of a fit."""
+        if self.glm.linear:
+            return self.spectrum
+        gram = self._slope().evaluate(coef, True).gram
+        assert gram is not None
+        return _decomposed(self.design, self.glm, self.scaling, gram, coef)
+
+    def _by_spectrum(self, lambdas: Floats) -> Path:
+        spectrum = self.spectrum
+        inverses = 1 / (spectrum.values + lambdas[:, None])
+        amounts = inverses * (spectrum.forms @ self.score)
+        factors = _low_rank(amounts, np.sqrt(spectrum.values)), _low_rank(inverses, spectrum.values)
+        errors = partial(_linear_errors, spectrum, self.null, *factors, np.flatnonzero(lambdas == 0))
+        deviance, loocv = self.design.rows.sum(errors)
+        coef = self.null + amounts @ spectrum.forms
+        return Path(lambdas, coef, deviance, inverses @ spectrum.values, loocv / self.design.moments.weight)
+
+    def _slope(self) -> Slope:
+        free = np.append(self.scaling.positions, [] if self.scaling.intercept is None else self.scaling.intercept)
+        noise = rounding_noise(self.glm, self.gram, self.null)
+        return Slope(
+            self.design.rows, self.glm, free.astype(np.intp), self.gram, noise, curvature_price(self.design.rows, 1)
+        )
+
+    def _by_search(self, lambdas: Floats) -> Path:
+        """From the largest penalty down, each fit starting from the last."""
+        slope, coef, found = self._slope(), self.null, {}
+        for penalty in np.unique(lambdas)[::-1]:
+            strengths = np.zeros(len(coef))
+            strengths[self.scaling.positions] = penalty * self.scaling.scales**2
+            coef = _penalized_fit(slope, strengths, coef)
+            spectrum = self.spectrum_at(coef)
+            inverses = 1 / (spectrum.values + penalty)
+            deviance, loocv = self.design.rows.sum(partial(_approximate_errors, self.glm, spectrum, inverses, coef))
+            found[penalty] = coef, deviance, inverses @ spectrum.values, loocv / self.design.moments.weight
+        return Path(lambdas, *map(np.array, zip(*(found[penalty] for penalty in lambdas), strict=True)))
+
+
+def prepare(design: Design, glm: Glm, *, standardize: bool) -> Tracer:
+    """Fit the null model, and decompose the predictors there."""
+    rows, width = design.rows, design.basis.width
+    null = np.zeros(width)
+    if design.basis.intercept is not None:
+        null[design.basis.intercept] = _null_intercept(design, glm)
+    point = evaluate(rows, glm, null, True)
+    assert point.gram is not None
+    if not math.isfinite(point.value):
+        raise ConvergenceError("With no intercept this link gives no valid mean. Add an intercept.")
+    prior = point.gram if glm.linear else rows.sum(lambda block: block.x.gram(block.weights))
+    scaling = choose_scaling(design, prior, standardize=standardize)
+    return Tracer(
+        design, glm, scaling, point.gram, _decomposed(design, glm, scaling, point.gram, null), null, point.score
+    )
+
+
+def _null_intercept(design: Design, glm: Glm) -> float:
+    if glm.linear and not design.encoder.offsets:
+        return design.moments.first / design.moments.weight
+    intercept = float(solve(null_problem(Problem(design.rows, design.basis, np.arange(1), glm))).estimates[0])
+    if not math.isfinite(intercept):
+        raise LinkfitError(f"{design.response.name} is the same in every row, so there is nothing to fit.")
+    return intercept
+
+
+def _decomposed(design: Design, glm: Glm, scaling: Scaling, gram: Gram, coef: Floats) -> Spectrum:
+    def weighted(block: Block) -> Floats:
+        return np.asarray(block.x.to_array() * np.sqrt(working_weights(glm, coef, block)))
+
+    return decompose(scaling, gram, design.rows.join(weighted) if design.rows.size < len(scaling.columns) else None)
+
+
+def _low_rank(matrix: Floats, units: Floats) -> tuple[Floats, Floats]:
+    """Two factors whose product is the matrix to full precision. Functions of lambda this smooth need few terms.
+
+    `units` has the size of what each column will multiply, by which its precision is judged.
+    """
+    matrix = matrix * units
+    sizes = np.abs(matrix).max(axis=1, keepdims=True) + 1e-300
+    left, values, right = np.linalg.svd(matrix / sizes, full_matrices=False)
+    kept = values >= 1e-15 * values[0]
+    return sizes * left[:, kept] * values[kept], right[kept] / units
+
+
+def _runs(block: Block, width: int) -> list[Block]:
+    step = max(_RUN_CELLS // width, 256)
+    return [block.take(slice(start, start + step)) for start in range(0, len(block.y), step)]
+
+
+def _linear_errors(
+    spectrum: Spectrum,
+    null: Floats,
+    amounts: tuple[Floats, Floats],
+    inverses: tuple[Floats, Floats],
+    unpenalized: Ints,
+    block: Block,
+) -> tuple[Floats, Floats]:
+    """For each penalty, the sums of squared residuals and of squared leave-one-out errors."""
+    squares, left_out = np.zeros((2, len(amounts[0])))
+    for run in _runs(block, max(len(amounts[0]), len(spectrum.values))):
+        components, weights = run.x.times(spectrum.forms), run.weighted(np.ones(len(run.y)))
+        errors = amounts[0] @ (amounts[1] @ components)
+        errors -= run.y - run.predictor(null)
+        errors *= errors
+        squares += errors @ weights
+        components *= components
+        room = inverses[0] @ (inverses[1] @ components * -run.prior())
+        room += 1 - run.prior() * (spectrum.level @ spectrum.level)
+        room[unpenalized] = np.where(room[unpenalized] > _NO_ROOM, room[unpenalized], np.nan)
+        room *= room
+        errors /= room
+        left_out += errors @ weights
+    return squares, left_out
+
+
+def _approximate_errors(
+    glm: Glm, spectrum: Spectrum, inverses: Floats, coef: Floats, block: Block
+) -> tuple[float, float]:
+    """The deviance, and the deviance when each row is predicted after one Newton step without it."""
+    spread = np.concatenate([inverses @ np.square(run.x.times(spectrum.forms)) for run in _runs(block, len(inverses))])
+    spread, eta = block.prior() * (spread + spectrum.level @ spectrum.level), block.predictor(coef)
+    deviance, score, weight = glm.row_terms(block.y, eta)
+    room = 1 - weight * spread
+    left_out = eta - score * spread / np.where(room > _NO_ROOM, room, np.nan)
+    return block.total(deviance), block.total(glm.row_terms(block.y, left_out)[0])
+
+
+def _penalized_fit(slope: Slope, strengths: Floats, start: Floats) -> Floats:
+    def penalized(coef: Floats, curvature: bool) -> Point:
+        point, pull = slope.evaluate(coef, curvature), strengths * coef
+        gram = point.gram and point.gram.plus_diagonal(strengths)
+        return Point(coef, point.value + float(pull @ coef), point.score - pull, gram)
+
+    point = penalized(start, True)
+    assert point.gram is not None
+    search = replace(slope.search(), evaluate=penalized, certify=False)
+    step, reached = minimize(search, point, factorize(point.gram, slope.free))
+    if not reached or (not strengths.any() and slope.length(step.direction) > 1e-6):
+        raise ConvergenceError("The ridge fit did not converge, as the data may be separated. Use larger lambdas.")
+    return step.point.coef + step.direction

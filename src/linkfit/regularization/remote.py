@@ -1,0 +1,55 @@
+"""Find values so far out, such as a code of 999, that one row decides a ridge fit."""
+
+from functools import partial
+
+import numpy as np
+
+from linkfit.arrays import Floats, Ints
+from linkfit.errors import DataWarning, listing
+from linkfit.fitting.per_row import working_weights
+from linkfit.likelihoods.glm import Glm
+from linkfit.linalg.rows import Block
+from linkfit.regularization.path import Tracer
+from linkfit.regularization.spectrum import centred
+
+_FEWEST_ROWS = 10
+_DOMINANT_SHARE = 0.95
+
+
+def remote_values(tracer: Tracer) -> DataWarning | None:
+    """A warning of the numeric columns whose variance is nearly all due to one row, if there are any."""
+    design = tracer.design
+    encoder = design.encoder
+    numeric = [
+        column
+        for term in encoder.terms
+        if len(term.variables) == 1 and not encoder.variables[term.variables[0]].levels
+        for column in term.columns
+    ]
+    columns = np.intersect1d(np.array(numeric, dtype=np.intp), tracer.scaling.columns)
+    if design.nobs < _FEWEST_ROWS or not len(columns):
+        return None
+    positions = design.basis.positions[columns]
+    means, squares, _ = centred(tracer.gram, positions, design.basis.intercept)
+    by_block = np.array(list(design.rows.each(partial(_furthest, tracer.glm, tracer.null, positions, means))))
+    parts, values = by_block[by_block[:, 0].argmax(axis=0), :, np.arange(len(columns))].T
+    if design.basis.origin is not None:
+        values = values + design.basis.origin[positions]
+    shares = parts / squares * design.nobs / (design.nobs - 1)
+    # A 0/1 column may mark a single row on purpose.
+    remote = np.flatnonzero((shares > _DOMINANT_SHARE) & ~np.isin(values, (0, 1)))
+    if not len(remote):
+        return None
+    named = listing(f"{encoder.column_names[columns[at]]} = {values[at]:.6g}" for at in remote)
+    return DataWarning(
+        f"One value makes nearly all of its column's variance: {named}. It can decide the slope and the choice of "
+        "lambda by itself. If it is a mistake or a code for missing, mend it. Otherwise transform the column."
+    )
+
+
+def _furthest(glm: Glm, null: Floats, positions: Ints, means: Floats, block: Block) -> Floats:
+    """For each of some dense columns, the largest part that one row has in its sum of squares, and that row's value."""
+    values = block.x.dense[positions - block.x.coded]
+    parts = working_weights(glm, null, block) / block.counts() * np.square(values - means[:, None])
+    furthest = np.arange(len(values)), parts.argmax(axis=1)
+    return np.array([parts[furthest], values[furthest]])

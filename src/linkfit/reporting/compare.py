@@ -1,0 +1,140 @@
+"""Several fits side by side."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import zip_longest
+
+from linkfit.errors import LinkfitError, listing
+from linkfit.inference.nested import same_rows
+from linkfit.render.numbers import number
+from linkfit.render.results import ResultTable
+from linkfit.render.sheet import Row, Sheet
+from linkfit.reporting import footnotes
+from linkfit.reporting.subject import Subject
+from linkfit.reporting.table import Results, Style, outcome_heading, to_frame
+from linkfit.reporting.terms import Group, Line, Names
+
+_LIKELIHOODS = {"loglik": "Log-likelihood", "aic": "AIC", "bic": "BIC"}
+_STATISTICS = {
+    "nobs": "N",
+    "df_residual": "Residual df",
+    "deviance": "Deviance",
+    "r_squared": "R-squared",
+    "adj_r_squared": "Adjusted R-squared",
+    "sigma": "Residual SD",
+    "theta": "Theta",
+    "lambda": "Lambda",
+    "loocv": "Leave-one-out error",
+    **_LIKELIHOODS,
+}
+Key = frozenset[str]
+Cells = dict[int, list[str]]
+"""The cells of one row, for each of the models that have it."""
+
+
+def build_comparison(
+    subjects: Mapping[str, Subject],
+    statistics: Sequence[Mapping[str, float]],
+    style: Style,
+    labels: dict[str, str],
+    title: str | None,
+) -> ResultTable:
+    """Match the fits' estimates by variable and level, above their statistics."""
+    # By outcome, term and line, each in order of first mention.
+    outline: dict[str, dict[Key, tuple[str, dict[Key, tuple[str, Cells]]]]] = {}
+    header, records, remarks = ["Variable"], [], []
+    results = [Results.of(subject, style) for subject in subjects.values()]
+    for model, (name, found) in enumerate(zip(subjects, results, strict=True)):
+        subject, names = found.subject, Names(found.subject.encoder, labels)
+        groups = names.groups(intercept=style.intercept)
+        header += _paired(found.headings)
+        for output, group, line in _lines(subject, groups):
+            _, lines = outline.setdefault(outcome_heading(subject, output), {}).setdefault(group.key, (group.label, {}))
+            lines.setdefault(line.key, (line.label, {}))[1][model] = _paired(found.cells(output, line))
+            records.append({"model": name} | found.record(output, group, line))
+        reading = footnotes.reading(subject, names, groups, exponentiate=style.exponentiate)
+        about = [
+            f"{subject.facts['Formula']}. {footnotes.sample(subject)}",
+            footnotes.methods(subject, found.interval, found.test),
+        ]
+        remarks.append([*filter(None, about), *reading])
+
+    rows: list[Row] = []
+    for outcome, terms in sorted(outline.items(), key=lambda item: bool(item[0])):
+        rows += [Row(outcome, bold=True, ruled=bool(rows))] if outcome else []
+        for label, lines in terms.values():
+            grouped = len(lines) > 1 or any(text for text, _ in lines.values())
+            rows += [Row(label)] * grouped
+            rows += (
+                Row(text if grouped else label, _spread(cells, len(subjects)), grouped)
+                for text, cells in lines.values()
+            )
+    obstacle = _obstacle(list(subjects.values()))
+    rows += _statistics(statistics, likelihoods=not obstacle)
+    interval = any("interval" in found.headings for found in results)
+    notes = [
+        footnotes.abbreviations(subjects.values(), exponentiate=style.exponentiate, interval=interval),
+        *_merged(list(subjects), remarks),
+        obstacle and f"Log-likelihood, AIC and BIC are left out, as {obstacle}.",
+    ]
+    sheet = Sheet(header, rows, str(title or ""), [*filter(None, notes)], list(subjects))
+    return ResultTable(sheet, to_frame(records))
+
+
+def _lines(subject: Subject, groups: list[Group]) -> Iterator[tuple[int, Group, Line]]:
+    return ((output, g, line) for output in range(len(subject.outcomes)) for g in groups for line in g.lines)
+
+
+def _paired(cells: Mapping[str, str]) -> list[str]:
+    interval = f" ({cells['interval']})" if cells.get("interval") else ""
+    return [cells["estimate"] + interval, cells.get("p_value", "")]
+
+
+def _spread(cells: Cells, count: int) -> list[str]:
+    return [cell for model in range(count) for cell in cells.get(model, ["", ""])]
+
+
+def _statistics(statistics: Sequence[Mapping[str, float]], *, likelihoods: bool) -> list[Row]:
+    rows: list[Row] = []
+    for key, label in _STATISTICS.items():
+        values = [each.get(key, math.nan) for each in statistics]
+        cells = {at: [_spelled(key, value), ""] for at, value in enumerate(values) if not math.isnan(value)}
+        if cells and (likelihoods or key not in _LIKELIHOODS):
+            rows.append(Row(label, _spread(cells, len(values)), ruled=not rows))
+    return rows
+
+
+def _spelled(key: str, value: float) -> str:
+    if key in ("nobs", "df_residual"):
+        return f"{value:,.0f}"
+    if key.endswith("r_squared"):
+        return f"{value:z.3f}"
+    return f"{value:z.2f}" if key in _LIKELIHOODS or 10 <= value < 1e9 else number(value, 4)
+
+
+def _obstacle(subjects: Sequence[Subject]) -> str:
+    """Why the likelihoods of these fits do not compare, if they do not."""
+    first, *others = (subject.estimate for subject in subjects)
+    try:
+        if not all(
+            each.design.nobs == first.design.nobs and each.rows.size == first.rows.size and same_rows(first, each)
+            for each in others
+        ):
+            return "the models were fitted to different rows, responses or weights"
+    except LinkfitError:
+        return "the rows are not at hand to confirm that the models share them"
+    families = (subject.estimate.model.family for subject in subjects if not subject.shrunk)
+    kinds = {family.response == "continuous" for family in families if family.log_density}
+    return "a density does not compare with the probability of a count" if len(kinds) > 1 else ""
+
+
+def _merged(names: Sequence[str], remarks: Sequence[Sequence[str]]) -> Iterator[str]:
+    """Each note once, after the names of its models unless it applies to all."""
+    everyone = []
+    for note in dict.fromkeys(note for notes in zip_longest(*remarks) for note in notes if note):
+        owners = [name for name, notes in zip(names, remarks, strict=True) if note in notes]
+        if len(owners) == len(names):
+            everyone.append(note)
+        else:
+            yield f"{listing(owners)}: {note}"
+    yield from everyone

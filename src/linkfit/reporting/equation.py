@@ -1,0 +1,127 @@
+"""The fitted equation, as text and as LaTeX."""
+
+import math
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from linkfit.formula.syntax import Call, Constant, spell, title
+from linkfit.inference.coefficients import is_fitted
+from linkfit.render.latex import math_name
+from linkfit.render.results import Equation
+from linkfit.render.sheet import WIDTH, one_line
+from linkfit.reporting.subject import Subject
+from linkfit.reporting.terms import SURFACE_GROUPS, Names, crossed, function_of
+
+_TYPESET_WIDTH = 70
+
+
+class Spelling(NamedTuple):
+    """How the parts of an equation are written. `links` has a template for each link that is no named function."""
+
+    name: Callable[[str], str]
+    figure: Callable[[str], str]
+    times: str
+    links: dict[str, str]
+
+
+def _typeset(figure: str) -> str:
+    figure = re.sub(r"e\+?(-?)0*(\d+)", r" \\times 10^{\1\2}", figure)
+    return {"Inf": r"\infty", "NaN": r"\text{NaN}"}.get(figure, figure)
+
+
+_LINKS = {"identity": "{}", "inverse": "1 / {}", "inverse_squared": "1 / {}^2"}
+_TEXT = Spelling(one_line, str, " * ", _LINKS)
+_LATEX = Spelling(math_name, _typeset, r" \cdot ", _LINKS | {"sqrt": r"\sqrt{{{}}}"})
+
+
+def build_equation(subject: Subject, labels: dict[str, str], digits: int) -> Equation:
+    """Write an equation for each linear predictor, and say what its symbols stand for."""
+    names = Names(subject.encoder, labels)
+    text: list[str] = []
+    latex: list[str] = []
+    for output in range(len(subject.outcomes)):
+        plain, typeset = (list(_summands(subject, names, output, digits, way)) or ["0"] for way in (_TEXT, _LATEX))
+        left = _left(subject, names, output, _TEXT)
+        indent = min(len(left), WIDTH // 3) + 1
+        text.append(
+            f"{left} = " + f"\n{' ' * indent}".join(_lines(plain, plain, WIDTH - indent, len(left) + 3 - indent))
+        )
+        right = " \\\\\n&\\quad ".join(_lines(typeset, plain, _TYPESET_WIDTH, 0))
+        latex.append(f"{_left(subject, names, output, _LATEX)} &= {right}")
+    legend = list(_legend(subject, names))
+    latex += (f"&{math_name(line)}" for line in legend)
+    body = " \\\\\n".join(latex)
+    parts = [*text, "\n".join(map(one_line, legend))]
+    return Equation.of("\n\n".join(filter(None, parts)), f"\\begin{{aligned}}\n{body}\n\\end{{aligned}}")
+
+
+def _left(subject: Subject, names: Names, output: int, way: Spelling) -> str:
+    response, model = subject.estimate.design.response, subject.estimate.model
+    name = names.of(response.name)
+    if model.nominal:
+        top, bottom = (way.name(f"P({name} = {response.levels[at]})") for at in (output + 1, 0))
+        return f"{way.name('log')}({top} / {bottom})"
+    mean = way.name(f"P({subject.event(name)})" if response.event else f"E[{name}]")
+    template = way.links.get(model.link.name)
+    return template.format(mean) if template else f"{way.name(model.link.name)}({mean})"
+
+
+def _summands(subject: Subject, names: Names, output: int, digits: int, way: Spelling) -> Iterator[str]:
+    """Each coefficient with its sign and what it multiplies, and then the offsets. Aliased columns add nothing."""
+    encoder, solution = subject.encoder, subject.estimate.solution
+    factors: list[tuple[str, ...]] = [()] * encoder.formula.intercept
+    for term in encoder.terms:
+        factors += crossed([_symbols(names, *pair) for pair in zip(term.variables, term.full, strict=True)])
+    values = solution.estimates.reshape(len(subject.outcomes), encoder.width)[output]
+    for column in sorted(solution.columns):
+        value = values[column]
+        figure = f"{abs(value):.{digits}g}" if math.isfinite(value) else "NaN" if math.isnan(value) else "Inf"
+        yield ("- " if value < 0 else "+ ") + way.times.join([way.figure(figure), *map(way.name, factors[column])])
+    yield from (f"+ {way.name(title(offset))}" for offset in encoder.formula.offsets)
+
+
+def _symbols(names: Names, at: int, full: bool) -> list[str]:
+    if names.by_level(at, full):
+        return [f"[{names.variable(at)} = {level}]" for level in names.parts(at, full)]
+    columns = names.encoder.variables[at].column_names(full=full)
+    if function_of(names.encoder, at) in SURFACE_GROUPS:
+        return [names.of(column.replace(":", " * ")) for column in columns]
+    return [*map(names.of, columns)]
+
+
+def _lines(summands: list[str], plain: list[str], width: int, used: int) -> list[str]:
+    """Break between summands, going by the length of their plain spelling."""
+    first = summands[0]
+    lines, used = [first.removeprefix("+ ") if first[0] != "-" else "-" + first[2:]], used + len(plain[0])
+    for summand, size in zip(summands[1:], map(len, plain[1:]), strict=True):
+        if (used := used + size + 1) > width:
+            lines.append(summand)
+            used = size
+        else:
+            lines[-1] += f" {summand}"
+    return lines
+
+
+def _legend(subject: Subject, names: Names) -> Iterator[str]:
+    encoder = subject.encoder
+    if any(any(map(names.by_level, term.variables, term.full)) for term in encoder.terms):
+        yield "A condition in [ ] is 1 where it holds, and otherwise 0."
+    for name, (low, high) in subject.coding.items():
+        yield f"{names.of(name)} is in coded units: {_standardized(name, (low + high) / 2, (high - low) / 2)}."
+    for at, variable in enumerate(encoder.variables):
+        function = function_of(encoder, at)
+        match variable.expression:
+            case Call("scale", (inner,), (("center", Constant(float(center))), ("scale", Constant(float(scale))))):
+                yield f"{names.variable(at)} is {_standardized(spell(inner), center, scale)}."
+            case _ if function in ("poly", "ns", "bs") or (variable.levels and variable.contrast != "treatment"):
+                kind = f"{variable.contrast} contrasts" if variable.levels else "basis functions"
+                yield f"{variable.name} enters by {kind}, as in model_matrix()."
+    if not is_fitted(subject.estimate).all():
+        yield "Aliased columns are left out."
+    if subject.estimate.solution.slope.limit:
+        yield "Separation leaves some coefficients no finite estimate, so use predict() to evaluate this."
+
+
+def _standardized(name: str, center: float, scale: float) -> str:
+    return f"({name} {'+' if center < 0 else '-'} {abs(center):.7g}) / {scale:.7g}"

@@ -1,0 +1,126 @@
+"""Each effect of a fit in a sentence."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from linkfit.formula.syntax import title
+from linkfit.inference.coefficients import is_fitted
+from linkfit.inference.effects import row_forms
+from linkfit.inference.forms import margins
+from linkfit.render import rounding
+from linkfit.render.results import Explanation
+from linkfit.reporting.changes import Effect
+from linkfit.reporting.effects import find_effects
+from linkfit.reporting.intervals import IntervalEstimate, choose_method, coefficient_intervals, method_name
+from linkfit.reporting.quantities import quantity, scale_notes
+from linkfit.reporting.subject import Subject
+from linkfit.reporting.terms import Names, joined
+
+
+def build_explanation(subject: Subject, labels: dict[str, str], level: float, interval: str | None) -> Explanation:
+    """Say how the response differs with each input, with the intervals of the table."""
+    method = choose_method(subject, interval)
+    coefficients = coefficient_intervals(subject, method, level)
+    names = Names(subject.encoder, labels)
+    sentences = []
+    methods = set()
+    for effect in find_effects(subject, names):
+        if isinstance(effect, str):
+            sentences.append(effect)
+            continue
+        for output, found in enumerate(_estimates(subject, effect, coefficients, method, level)):
+            point, *ends = found.spelled(ratio=subject.ratio is not None)
+            text = _sentence(subject, effect, quantity(subject, names, output), found.value, point)
+            if ends:
+                text += f" ({_interval_name(subject, found, method, level)} {ends[0]} to {ends[1]})"
+            text = f"{effect.condition}, {text}" if effect.condition else text
+            sentences.append(f"{text[0].upper()}{text[1:]}.")
+            if math.isfinite(found.value) or ends:
+                methods.add(found.method)
+    if not sentences:
+        return Explanation.of([], ["The model has no predictors, so there are no effects to explain."])
+    return Explanation.of(sentences, [*_notes(subject), *_method_notes(subject, method, methods), *subject.cautions()])
+
+
+def _estimates(
+    subject: Subject, effect: Effect, coefficients: list[IntervalEstimate], method: str | None, level: float
+) -> Iterator[IntervalEstimate]:
+    """An effect on each outcome. A multiple of one coefficient has that multiple of its interval."""
+    estimate, width = subject.estimate, subject.encoder.width
+    forms = row_forms(estimate, np.append(effect.weights, 0.0)[None])
+    if subject.shrunk and np.isnan(estimate.solution.estimates[effect.weights != 0]).any():
+        forms.values[:] = np.nan
+    columns = np.flatnonzero(effect.weights * is_fitted(estimate)[:width])
+    wald = method is not None and not estimate.solution.on_wall
+    halves = margins(estimate, forms, level).tolist() if wald else []
+    for output, value in enumerate(forms.values.tolist()):
+        if len(columns) == 1 and not math.isnan(value):
+            yield coefficients[output * width + columns[0]].times(float(effect.weights[columns[0]]))
+        elif wald and math.isfinite(value):
+            yield IntervalEstimate(value, value - halves[output], value + halves[output], "wald")
+        else:
+            yield IntervalEstimate(value)
+
+
+def _interval_name(subject: Subject, found: IntervalEstimate, method: str | None, level: float) -> str:
+    differs = found.method != method and not subject.estimate.linear
+    name = f"{rounding.percent(level)} {'Wald CI' if differs else 'CI'}"
+    # Without an estimate, the sentence has not said what the limits are of.
+    return name if math.isfinite(found.value) else f"{name} of the {'ratio' if subject.ratio else 'difference'}"
+
+
+def _sentence(subject: Subject, effect: Effect, quantity: str, value: float, point: str) -> str:
+    changes, ratio = effect.changes, subject.ratio
+    if not changes:
+        return _level_sentence(subject, quantity, value, point)
+    if not math.isfinite(value):
+        link = "association of" if len(changes) == 1 else "interaction between"
+        topic = f"the {link} {joined(changes)} {'with' if len(changes) == 1 else 'in'} {quantity}"
+        if math.isnan(value):
+            return f"{topic} cannot be estimated from these rows, because of {_obstacles(subject)}"
+        return f"{topic} is {'positive' if value > 0 else 'negative'}, but separation leaves it no finite estimate"
+    signed = point if point.startswith("-") else f"+{point}"
+    if len(changes) == 1:
+        size = f"{point} times" if ratio else f"a difference of {signed} in"
+        return f"{changes[0]} is associated with {size} {quantity}"
+    if len(changes) == 2 and subject.tabulated:
+        return f"the odds ratio between {joined(changes)} is {point}"
+    measure = f"the {'ratio' if ratio else 'difference'} in {quantity} that goes with {changes[0]}"
+    if len(changes) > 2:
+        measure = f"for {quantity}, the interaction between {joined(changes[:-1])}"
+    verb = f"is multiplied by {point}" if ratio else f"changes by {signed}"
+    return f"{measure} {verb} for {changes[-1].removeprefix('having ')}"
+
+
+def _level_sentence(subject: Subject, quantity: str, value: float, point: str) -> str:
+    """What a term without its margins gives: the level of a cell, and no comparison."""
+    text = f"{quantity} {'cannot be estimated' if math.isnan(value) else f'is estimated as {point}'}"
+    return f"with every other term at zero or its reference level, {text}" if len(subject.encoder.terms) > 1 else text
+
+
+def _obstacles(subject: Subject) -> str:
+    if not subject.estimate.solution.slope.limit:
+        return "aliasing"
+    return "separation" if is_fitted(subject.estimate).all() else "aliasing or separation"
+
+
+def _notes(subject: Subject) -> Iterator[str]:
+    held = ", with the model's other variables held fixed" if len(subject.encoder.inputs) > 1 else ""
+    rows = "the population that the weighted rows stand for" if subject.estimate.model.surveyed else "the rows used"
+    yield f"These are associations in {rows}{held}. By themselves they do not show cause."
+    if offsets := subject.encoder.formula.offsets:
+        yield f"Each is at a fixed value of the offset, {' + '.join(map(title, offsets))}."
+    yield from scale_notes(subject)
+
+
+def _method_notes(subject: Subject, method: str | None, used: set[str | None]) -> Iterator[str]:
+    if method is None or not used or method_name(subject, method) == "t":
+        return
+    if method in used:
+        yield f"These are {method_name(subject, method)} intervals{subject.degrees()}."
+    if method == "profile" and "wald" in used:
+        yield "An effect that combines several coefficients has a Wald interval, marked so."
+    if subject.estimate.solution.on_wall and None in used:
+        yield "An effect that combines several coefficients has no interval."

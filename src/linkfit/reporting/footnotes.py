@@ -1,0 +1,120 @@
+"""The footnotes of a table. One that does not apply is empty."""
+
+from collections.abc import Iterable, Iterator
+
+from linkfit.errors import listing
+from linkfit.inference.coefficients import is_fitted
+from linkfit.reporting.conditions import condition
+from linkfit.reporting.intervals import method_name
+from linkfit.reporting.quantities import quantity, scale_notes
+from linkfit.reporting.subject import Subject
+from linkfit.reporting.surfaces import surface_products
+from linkfit.reporting.terms import Group, Names, function_of
+
+_CONTRASTS = {
+    "sum": "sum-to-zero contrasts: each estimate compares a level with the average over all levels",
+    "helmert": "Helmert contrasts: the estimate for the kth level is its difference from the average of those "
+    "before it, divided by k",
+    "poly": "polynomial contrasts: the estimates are linear (.L), quadratic (.Q) and higher trends over its levels",
+}
+_MOST_CONDITIONS = 8
+
+
+def sample(subject: Subject, *, counts: bool = False) -> str:
+    """The kind of model, its event and its rows."""
+    facts = subject.facts
+    shown = [f"{name}: {facts[name]}." for name in ("Event", "Rows", "Table", "Subset", "Weights") if name in facts]
+    model, design = subject.estimate.model, subject.estimate.design
+    if counts and model.surveyed:
+        shown.append("Counts are of the rows sampled, without their weights.")
+    elif counts and model.family.response == "proportion" and design.moments.weight != design.nobs:
+        shown.append("N counts trials, with any weights.")
+    return " ".join([f"{subject.title}.", *shown])
+
+
+def abbreviations(subjects: Iterable[Subject], *, exponentiate: bool, interval: bool) -> str:
+    """What the headings stand for."""
+    ratios = (each.ratio for each in subjects if each.heading(exponentiate) != "Beta")
+    words = [*dict.fromkeys(f"{ratio.short} = {ratio.name}" for ratio in ratios if ratio)]
+    words += ["CI = confidence interval"] * interval
+    return f"{', '.join(words)}." if words else ""
+
+
+def methods(subject: Subject, interval: str | None, test: str | None) -> str:
+    """How the intervals and p-values were found."""
+    if test is None:
+        return ""
+    model = subject.estimate.model
+    if method_name(subject, "wald") == "t":
+        return f"{'Intervals and p-values' if interval else 'P-values'} are from the t distribution."
+    tests = "penalized likelihood-ratio" if model.firth else "likelihood-ratio"
+    text = f"{tests if test == 'lrt' else 'Wald'} p-values"
+    if interval:
+        text = f"{method_name(subject, interval)} intervals; {text}"
+    if model.sandwich:
+        text += subject.degrees()
+    elif model.family.dispersion is None:
+        text += ", with the dispersion estimated"
+    elif model.estimates_theta:
+        text += ", with theta held at its estimate"
+    return f"{text[0].upper()}{text[1:]}."
+
+
+def term_tests(subject: Subject, test: str | None) -> str:
+    """How whole terms were tested."""
+    scope = ", over all outcomes," * subject.estimate.model.nominal
+    return f"Term p-value: {test} of the whole term{scope} after all terms that do not contain it." if test else ""
+
+
+def reading(subject: Subject, names: Names, groups: list[Group], *, exponentiate: bool) -> Iterator[str]:
+    """Whatever keeps an estimate from meaning what it seems to."""
+    encoder = subject.encoder
+    if subject.ratio is None and subject.estimate.model.link.name != "identity":
+        yield f"Estimates are differences in {quantity(subject, names)}."
+    yield from scale_notes(subject)
+    if subject.tabulated and exponentiate and any(len(term) == 2 for term in encoder.formula.terms):
+        yield "The ratio of a two-way interaction is an odds ratio."
+    yield from _conditions(subject, names, groups)
+    yield from _surface(subject)
+    for at, variable in enumerate(encoder.variables):
+        if variable.levels and variable.contrast in _CONTRASTS:
+            yield f"{names.variable(at)} has {_CONTRASTS[variable.contrast]}."
+        elif len(variable.columns) > 1 and function_of(encoder, at) in ("poly", "ns", "bs"):
+            yield f"The estimates for {names.variable(at)} describe one curve together, and mean little singly."
+    if encoder.formula.intercept:
+        baselines = [group.label for group in groups if group.term is None and exponentiate]
+    else:
+        yield "The model has no intercept."
+        baselines = [group.label for group in groups if group.term is not None and all(encoder.terms[group.term].full)]
+    if baselines:
+        what = f"the {subject.ratio.quantity}" if exponentiate and subject.ratio else "the linear predictor"
+        yield f"For {listing(baselines)}, an estimate is {what} itself where all else is zero, not a comparison."
+    if not is_fitted(subject.estimate).all():
+        yield "An aliased column is constant or a combination of earlier ones, whose estimates include its effect."
+    yield from subject.units()
+    yield from subject.cautions()
+
+
+def _conditions(subject: Subject, names: Names, groups: list[Group]) -> Iterator[str]:
+    terms = [set(term) for term in names.encoder.formula.terms]
+    higher = [term for term in terms if len(term) > 1]
+    conditional = []
+    for group in groups:
+        own = set() if group.term is None else terms[group.term]
+        if own and (partners := {at for term in higher if own < term for at in term - own}):
+            conditional.append((group.label, sorted(partners)))
+    if conditional:
+        design = subject.estimate.design
+        clauses = [f"{label} {condition(names, design, each)}" for label, each in conditional[:_MOST_CONDITIONS]]
+        clauses += ["and likewise for the others"] if len(conditional) > _MOST_CONDITIONS else []
+        yield f"Terms within an interaction are conditional on it: {'; '.join(clauses)}."
+
+
+def _surface(subject: Subject) -> Iterator[str]:
+    encoder = subject.encoder
+    products = [each for found in surface_products(encoder).values() for each in found]
+    curved = any(function_of(encoder, at) in ("TWI", "PQ") for at in range(len(encoder.variables)))
+    if subject.mixture:
+        yield "The components of a mixture sum to a constant, so no estimate is the effect of changing one alone."
+    elif curved or any(len(each) > 1 for each in products):
+        yield f"First-order estimates are slopes where every factor is 0{' in coded units' if subject.coding else ''}."

@@ -1,0 +1,192 @@
+"""A fit as it is presented: what its coefficients measure, and what a reader must know of how it was fitted."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from linkfit.errors import LinkfitError
+from linkfit.fitting.estimate import Estimate
+from linkfit.formula.encoder import Encoder
+from linkfit.formula.syntax import Call, Name, title
+from linkfit.inference.coefficients import is_fitted
+from linkfit.inference.findings import unmeasured
+from linkfit.parallel.spread import Absent
+from linkfit.regularization.estimate import RidgeEstimate
+from linkfit.render.numbers import number
+from linkfit.surface.aliasing import find_aliases
+from linkfit.surface.surface import Surface
+
+_MOST_PARTIAL_ALIASES = 3
+
+
+class Ratio(NamedTuple):
+    """What an exponentiated coefficient is: for short, in words, and the quantity that it multiplies."""
+
+    short: str
+    name: str
+    quantity: str
+
+
+_ODDS, _RISK = Ratio("OR", "odds ratio", "odds"), Ratio("RR", "risk ratio", "probability")
+_HAZARD, _RATE = Ratio("HR", "hazard ratio", "hazard"), Ratio("IRR", "incidence rate ratio", "rate")
+_MEANS, _CELLS = Ratio("Ratio", "ratio of means", "mean"), Ratio("Ratio", "ratio of expected counts", "expected count")
+_GEOMETRIC = Ratio("GMR", "ratio of geometric means", "geometric mean")
+
+
+@dataclass(frozen=True)
+class Subject:
+    """An estimate, with the title and facts of its summary.
+
+    Attributes
+    ----------
+    stepwise
+        The criterion by which `step` chose it, if it did.
+    surface
+        Its response surface, if it is a fit of one.
+    """
+
+    estimate: Estimate
+    title: str
+    facts: Mapping[str, str]
+    stepwise: str | None = None
+    surface: Surface | None = None
+
+    @property
+    def encoder(self) -> Encoder:
+        """The frozen formula."""
+        return self.estimate.design.encoder
+
+    @property
+    def shrunk(self) -> bool:
+        """Whether this is a ridge fit, which has no tests or intervals."""
+        return isinstance(self.estimate, RidgeEstimate)
+
+    @property
+    def tabulated(self) -> bool:
+        """Whether its rows are the cells of a contingency table."""
+        # A model from a file of format version 1 is not marked, but its summary still names the table.
+        return self.estimate.model.tabulated
+
+    @property
+    def binary(self) -> bool:
+        """For counts or shares, whether each is 0 or 1, and so equals its square."""
+        moments = self.estimate.design.moments
+        return math.isclose(moments.first, moments.second, rel_tol=1e-11)
+
+    @property
+    def mixture(self) -> bool:
+        """Whether it is a surface whose factors sum to a constant."""
+        return self.surface is not None and self.surface.explored.name == "simplex"
+
+    @property
+    def has_rows(self) -> bool:
+        """Whether it can be fitted again, as profiles and likelihood-ratio tests need."""
+        return not isinstance(self.estimate.rows.blocks, Absent)
+
+    @property
+    def perfect(self) -> bool:
+        """Whether no residuals are left from which to estimate its dispersion."""
+        solution = self.estimate.solution
+        estimated = self.estimate.model.family.dispersion is None and not self.shrunk
+        return estimated and solution.deviance <= 10 * solution.slope.noise
+
+    @property
+    def testable(self) -> bool:
+        """Whether any intervals and tests hold for it. On the boundary, only those that fit it again do."""
+        return not (self.shrunk or self.perfect) and (self.has_rows or not self.estimate.solution.on_wall)
+
+    @property
+    def coding(self) -> dict[str, tuple[float, float]]:
+        """The values that are coded -1 and +1, for each column that enters in coded units."""
+        return {name: (low, high) for name, low, high in self.estimate.design.request.coding if (low, high) != (-1, 1)}
+
+    @property
+    def outcomes(self) -> tuple[str, ...]:
+        """What each linear predictor is for. The only one of an ordinary model has no name."""
+        return self.estimate.design.response.levels[1:] if self.estimate.model.nominal else ("",)
+
+    @property
+    def logged(self) -> str | None:
+        """The column whose natural logarithm is the response of a least-squares fit."""
+        match self.estimate.design.response.expression:
+            case Call("log", (Name(name),), ()) if self.estimate.linear:
+                return name
+        return None
+
+    @cached_property
+    def ratio(self) -> Ratio | None:
+        """What the exponentiated coefficients are, if they are anything."""
+        model = self.estimate.model
+        link, response = model.link.name, model.family.response
+        if model.nominal or link == "logit":
+            return _ODDS
+        if link != "log":
+            return _HAZARD if link == "cloglog" else _GEOMETRIC if self.logged else None
+        if response == "count" and not self.tabulated:
+            # A robust Poisson fit to zeros and ones is the usual way to risk ratios.
+            return _RISK if model.sandwich and self.binary and not self.encoder.offsets else _RATE
+        return _CELLS if self.tabulated else _RISK if response == "proportion" else _MEANS
+
+    def event(self, label: str) -> str:
+        """The event of a binomial model, with a label in place of the response's name."""
+        response = self.estimate.design.response
+        event = response.event or ""
+        return label + event.removeprefix(response.name) if event.startswith(f"{response.name} = ") else event
+
+    def heading(self, exponentiate: bool) -> str:
+        """The heading of the estimates."""
+        if not exponentiate:
+            return f"log({self.ratio.short})" if self.ratio in (_ODDS, _RISK, _HAZARD, _RATE) and self.ratio else "Beta"
+        if self.ratio is None:
+            raise LinkfitError(
+                f"With the {self.estimate.model.link.name} link, an exponentiated coefficient is no ratio of anything. "
+                "Leave out exponentiate=, or fit with the logit or log link."
+            )
+        return self.ratio.short
+
+    def degrees(self) -> str:
+        """A clause on the degrees of freedom of robust intervals and tests, unless those are infinite."""
+        if not self.estimate.model.sandwich:
+            return ""
+        if self.estimate.robust and self.estimate.robust.hotelling:
+            return ", from t with Satterthwaite's degrees of freedom for each estimate"
+        df = self.estimate.df_coefficients
+        return f", from t with {df.flat[0]:,.0f} degrees of freedom" if df.size and np.isfinite(df).all() else ""
+
+    def cautions(self) -> Iterator[str]:
+        """What bears on all of the estimates."""
+        estimate = self.estimate
+        if isinstance(estimate, RidgeEstimate):
+            yield (
+                f"Ridge estimates (lambda = {number(estimate.lam, 4)}) are biased towards zero on purpose, "
+                "so they have no valid intervals or p-values."
+            )
+        if estimate.model.firth:
+            yield "Estimates maximize Firth's penalized likelihood."
+        if errors := self.facts.get("Errors"):
+            yield f"Standard errors are {errors}."
+        yield from map(str, unmeasured(estimate))
+        if self.surface:
+            yield from (alias.sentence(_MOST_PARTIAL_ALIASES) for alias in find_aliases(self.surface))
+        if self.stepwise:
+            yield f"Terms were chosen stepwise by {self.stepwise}, so intervals and p-values are too optimistic."
+        if not np.isfinite(estimate.solution.estimates.ravel()[is_fitted(estimate)]).all():
+            yield "Separation leaves some coefficients no finite estimate."
+        if self.perfect:
+            yield "The fit is perfect but for rounding, so it has no meaningful intervals or tests."
+        if estimate.solution.on_wall:
+            yield "The maximum is on the boundary of the valid range, where Wald intervals and tests do not hold."
+            if not self.has_rows:
+                yield "The other kinds need the rows. Use lk.load(path, data=...)."
+
+    def units(self) -> Iterator[str]:
+        """Which columns enter in coded units, and what the offset is."""
+        if self.coding:
+            ends = "; ".join(f"{name} {low:g} and {high:g}" for name, (low, high) in self.coding.items())
+            yield f"Estimates are in coded units, in which -1 and +1 stand for {ends}."
+        if offsets := self.encoder.formula.offsets:
+            yield f"Offset: {' + '.join(map(title, offsets))}."

@@ -1,0 +1,179 @@
+"""The table of one fit."""
+
+import math
+from dataclasses import dataclass
+from numbers import Integral
+
+import numpy as np
+import pandas as pd
+
+from linkfit.errors import LinkfitError, check_choice
+from linkfit.inference.coefficients import is_fitted
+from linkfit.inference.comparison import anova_table
+from linkfit.inference.tidy import tidy
+from linkfit.render import rounding
+from linkfit.render.results import ResultTable
+from linkfit.render.sheet import Row, Sheet
+from linkfit.reporting import footnotes
+from linkfit.reporting.counts import count_columns, count_headings, group_counts
+from linkfit.reporting.intervals import IntervalEstimate, choose_method, coefficient_intervals
+from linkfit.reporting.subject import Subject
+from linkfit.reporting.terms import Group, Line, Names
+
+
+@dataclass(frozen=True)
+class Style:
+    """How estimates are shown. The attributes are the arguments of `table`."""
+
+    exponentiate: bool
+    interval: str | None
+    test: str | None
+    level: float
+    intercept: bool
+    digits: int
+
+    def __post_init__(self) -> None:
+        if self.test is not None:
+            check_choice("test", self.test, ("wald", "lrt"))
+        check_digits(self.digits)
+
+
+def check_digits(digits: object) -> None:
+    """Refuse a number of digits that cannot be shown."""
+    if not (isinstance(digits, Integral) and 1 <= int(digits) <= 17):
+        raise LinkfitError(f"digits must be a whole number from 1 to 17, not {digits!r}.")
+
+
+@dataclass(frozen=True)
+class Results:
+    """A fit's estimates in one style, on the link scale, with the kinds of `interval` and `test` that it has."""
+
+    subject: Subject
+    style: Style
+    heading: str
+    estimates: list[IntervalEstimate]
+    p_values: list[float]
+    fitted: list[bool]
+    interval: str | None
+    test: str | None
+
+    @classmethod
+    def of(cls, subject: Subject, style: Style) -> "Results":
+        """Find the intervals and tests."""
+        if subject.shrunk and style.test:
+            raise LinkfitError("Ridge estimates are biased, so they have no valid tests. Leave out test=.")
+        heading = subject.heading(style.exponentiate)
+        interval = choose_method(subject, style.interval)
+        estimates = coefficient_intervals(subject, interval, style.level)
+        p_values, test = _tests(subject, style, interval)
+        return cls(subject, style, heading, estimates, p_values, is_fitted(subject.estimate).tolist(), interval, test)
+
+    @property
+    def headings(self) -> dict[str, str]:
+        """The heading of each kind of cell that this fit has."""
+        interval = {"interval": f"{rounding.percent(self.style.level)} CI"} if self.interval else {}
+        return {"estimate": self.heading} | interval | ({"p_value": "p-value"} if self.test else {})
+
+    def cells(self, output: int, line: Line) -> dict[str, str]:
+        """A line's `estimate`, and any `interval` and `p_value`, as text."""
+        if line.column is None:
+            return {"estimate": "Ref."}
+        place, style = output * self.subject.encoder.width + line.column, self.style
+        if not self.fitted[place]:
+            return {"estimate": "aliased"}
+        found = self.estimates[place]
+        point, *limits = found.spelled(ratio=style.exponentiate, digits=style.digits)
+        return {
+            "estimate": "undetermined" if math.isnan(found.value) else point,
+            "interval": ", ".join(limits),
+            "p_value": rounding.p_value(self.p_values[place], 1 - style.level),
+        }
+
+    def record(self, output: int, group: Group, line: Line) -> dict[str, object]:
+        """A line's row in a frame."""
+        subject = self.subject
+        found = {} if line.column is None else self._numbers(output * subject.encoder.width + line.column)
+        outcome = {"outcome": subject.outcomes[output]} if subject.estimate.model.nominal else {}
+        return {**outcome, "variable": group.label, "level": line.label, "reference": line.column is None, **found}
+
+    def _numbers(self, place: int) -> dict[str, float]:
+        found = self.estimates[place]
+        numbers = {"estimate": found.value} | ({"lower": found.lower, "upper": found.upper} if self.interval else {})
+        if self.style.exponentiate:
+            with np.errstate(over="ignore"):
+                numbers = {name: np.exp(value) for name, value in numbers.items()}
+        return numbers | ({"p_value": self.p_values[place]} if self.test else {})
+
+
+def _tests(subject: Subject, style: Style, interval: str | None) -> tuple[list[float], str | None]:
+    """Each coefficient's p-value, and the kind of test."""
+    estimate = subject.estimate
+    if not subject.testable:
+        return [math.nan] * estimate.solution.finite.size, None
+    frame = tidy(estimate, False, interval, "lrt" if estimate.solution.on_wall else style.test, style.level)
+    return frame["p_value"].tolist(), frame.attrs["test"]
+
+
+def outcome_heading(subject: Subject, output: int) -> str:
+    """The heading over the rows of one outcome of a multinomial model, and otherwise nothing."""
+    outcome = subject.outcomes[output]
+    return f"{outcome} vs {subject.estimate.design.response.levels[0]}" if subject.estimate.model.nominal else ""
+
+
+def build_table(
+    subject: Subject, style: Style, labels: dict[str, str], title: str | None, *, counts: bool, term_tests: bool
+) -> ResultTable:
+    """Group a fit's estimates by variable, with footnotes."""
+    if term_tests and subject.shrunk:
+        raise LinkfitError("Ridge estimates are biased, so they have no valid tests. Leave out term_tests=.")
+    results, names = Results.of(subject, style), Names(subject.encoder, labels)
+    tests = None
+    if term_tests:
+        wald = style.test == "wald" and not subject.estimate.solution.on_wall
+        tests = anova_table(subject.estimate, 2, "wald" if wald else None, squares=False)
+    headings = (count_headings(subject) if counts else {}) | results.headings
+    headings |= {"term_p_value": "Term p-value"} if term_tests else {}
+    groups, rows, records = names.groups(intercept=style.intercept), [], []
+    tallies = count_columns(subject) if counts else None
+    for output in range(len(subject.outcomes)):
+        if outcome := outcome_heading(subject, output):
+            rows.append(Row(outcome, bold=True, ruled=output > 0))
+        for group in groups:
+            p = math.nan if tests is None or group.term is None else float(tests["p_value"].iloc[group.term])
+            whole = {"term_p_value": rounding.p_value(p, 1 - style.level)}
+            if group.lines[0].label or len(group.lines) > 1:
+                rows.append(Row(group.label, [whole.get(key, "") for key in headings]))
+                whole = {}
+            found = group_counts(names, group, *tallies) if tallies else None
+            for at, line in enumerate(group.lines):
+                numbers = {"n": found[at][0], "events": found[at][1 + output]} if found else {}
+                cells = results.cells(output, line) | whole | {key: _count(n) for key, n in numbers.items()}
+                label = group.label if whole else line.label
+                rows.append(Row(label, [cells.get(key, "") for key in headings], indented=not whole))
+                extras = {key: n for key, n in (numbers | {"term_p_value": p}).items() if key in headings}
+                records.append(results.record(output, group, line) | extras)
+    notes = [
+        footnotes.sample(subject, counts=counts),
+        footnotes.abbreviations([subject], exponentiate=style.exponentiate, interval="interval" in headings),
+        footnotes.methods(subject, results.interval, results.test),
+        footnotes.term_tests(subject, None if tests is None else tests.attrs["test"]),
+        *footnotes.reading(subject, names, groups, exponentiate=style.exponentiate),
+    ]
+    sheet = Sheet(["Variable", *headings.values()], rows, _title(subject, names, title), [*filter(None, notes)])
+    return ResultTable(sheet, to_frame(records))
+
+
+def to_frame(records: list[dict[str, object]]) -> pd.DataFrame:
+    """The rows of a frame, with its columns in the same order whichever row comes first."""
+    order = "model outcome variable level reference n events estimate lower upper p_value term_p_value"
+    return pd.DataFrame(records).filter(order.split())
+
+
+def _title(subject: Subject, names: Names, title: str | None) -> str:
+    if title is not None:
+        return str(title)
+    return "" if subject.tabulated else f"Response: {names.of(subject.estimate.design.response.name)}"
+
+
+def _count(value: float) -> str:
+    return "" if math.isnan(value) else f"{value:z,.1f}".removesuffix(".0")
