@@ -108,7 +108,7 @@ def _untestable(estimate: Estimate) -> str | None:
     solution = estimate.solution
     if estimate.model.nominal:
         return "a multinomial model has no such checks"
-    if solution.on_wall:
+    if solution.on_boundary:
         return "the maximum is on the boundary"
     if not estimate.df_unsettled or solution.deviance <= 10 * solution.slope.noise:
         return "the fit is perfect"

@@ -59,7 +59,7 @@ def outliers(estimate: Estimate, cutoffs: Cutoffs, limit: int | None) -> pd.Data
     """The flagged rows, worst first. `attrs` has the cut-offs, and the number flagged before the limit."""
     if limit is not None and not (isinstance(limit, int) and limit > 0):
         raise LinkfitError(f"limit must be a whole number from 1 up, or None for all rows, not {limit!r}.")
-    if estimate.solution.on_wall:
+    if estimate.solution.on_boundary:
         raise LinkfitError(
             "The maximum is on the boundary of the valid range, where leverage and influence do not hold. "
             "Use residuals(), or the family's default link."

@@ -206,7 +206,7 @@ def _other_scale(estimate: Estimate, study: Study) -> Remedy | None:
         options = [update(estimate, "log(.) ~ ."), update(estimate, "sqrt(.) ~ ."), *options[:1]]
     if not _affordable(estimate, len(options)):
         return None
-    usable = (option for option in options if option.estimate and not option.estimate.solution.on_wall)
+    usable = (option for option in options if option.estimate and not option.estimate.solution.on_boundary)
     return next((option for option in usable if option.estimate and _is_straight(option.estimate)), None)
 
 

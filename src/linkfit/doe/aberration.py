@@ -1,4 +1,4 @@
-"""Search for regular two-level fractions of minimum aberration.
+"""Exchange for regular two-level fractions of minimum aberration.
 
 A fraction of 2^m runs has m base factors. Any column is a product of some of them, held as the bits of an integer.
 """

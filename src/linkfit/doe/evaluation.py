@@ -12,7 +12,7 @@ from linkfit.doe.arguments import Factors, positive
 from linkfit.doe.measures import Appraisal, Yardstick
 from linkfit.doe.model import check_size, compile_model, polynomial
 from linkfit.doe.region import Region
-from linkfit.doe.sheet import Sheet, SheetLike, numbers_in, read_sheet
+from linkfit.doe.sheet import RunSheet, SheetLike, numbers_in, read_sheet
 from linkfit.doe.views import describe, draw
 from linkfit.errors import LinkfitError, check_choice, listing
 
@@ -167,7 +167,7 @@ def _named(designs: SheetLike | list[SheetLike] | Mapping[str, SheetLike]) -> Ma
     return {str(name): design for name, design in designs.items()}
 
 
-def _region(sheets: list[Sheet], names: tuple[str, ...], shape: str | None, radius: float | None) -> Region:
+def _region(sheets: list[RunSheet], names: tuple[str, ...], shape: str | None, radius: float | None) -> Region:
     points = np.vstack([sheet.settings(names) for sheet in sheets])
     if shape is None:
         shape = "box" if Region("box", 1.0, len(names)).holds(points) else "sphere"

@@ -19,7 +19,7 @@ Offers = Callable[[Floats], tuple[Floats, Floats]]
 
 
 @dataclass(frozen=True)
-class Search:
+class Exchange:
     """What is to be optimised.
 
     Attributes
@@ -52,7 +52,7 @@ class Search:
         return round(float(np.log(np.trace(np.linalg.solve(matrix, self.moments)))), 8)
 
 
-def descend(search: Search, rng: np.random.Generator) -> Floats:
+def descend(search: Exchange, rng: np.random.Generator) -> Floats:
     """A locally best design from one random start.
 
     Whole runs move first, which escapes more of the poor local optima. Single settings then move, which reaches
@@ -75,7 +75,7 @@ def descend(search: Search, rng: np.random.Generator) -> Floats:
     return _exchange(search, _exchange(search, start, lambda _: listed), neighbours)
 
 
-def _exchange(search: Search, start: Floats, offers: Offers) -> Floats:
+def _exchange(search: Exchange, start: Floats, offers: Offers) -> Floats:
     """Give each run in turn its best replacement, until none gains."""
     points = start.copy()
     for _ in range(_MOST_PASSES):

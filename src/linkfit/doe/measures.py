@@ -13,7 +13,7 @@ from linkfit.doe.efficiency import Criterion
 from linkfit.doe.information import Information, inform
 from linkfit.doe.model import Model
 from linkfit.doe.region import Region
-from linkfit.doe.sheet import Sheet
+from linkfit.doe.sheet import RunSheet
 from linkfit.errors import FormulaError, listing
 from linkfit.parallel.threads import single_blas
 
@@ -49,7 +49,7 @@ class Yardstick:
 class Appraisal:
     """One design against a yardstick."""
 
-    sheet: Sheet
+    sheet: RunSheet
     yardstick: Yardstick
 
     @cached_property

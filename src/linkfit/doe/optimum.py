@@ -8,7 +8,7 @@ import pandas as pd
 from linkfit import progress
 from linkfit.arrays import Floats
 from linkfit.doe.arguments import Factors, as_codings, generator, whole
-from linkfit.doe.exchange import Search, descend
+from linkfit.doe.exchange import Exchange, descend
 from linkfit.doe.model import Model, check_size, compile_model, polynomial
 from linkfit.doe.region import Region, even_levels, lattice
 from linkfit.doe.sheet import run_sheet, with_center
@@ -30,7 +30,7 @@ def optimal(
     seed: int | None = None,
     randomize: bool = True,
 ) -> pd.DataFrame:
-    """Search for the best runs for a model, between each factor's low and high.
+    """Exchange for the best runs for a model, between each factor's low and high.
 
     Parameters
     ----------
@@ -71,7 +71,7 @@ def optimal(
         raise LinkfitError(f"The model has {width} coefficients, so{held} it needs at least {least} runs, not {runs}.")
     fine = even_levels(whole("levels", levels, 2, _MOST_LEVELS))
     moments = compiled.moments(Region("box", 1.0, len(codings))) if criterion == "I" else None
-    search = Search(compiled, runs - center, center, _coarse_levels(compiled, fine), fine, moments)
+    search = Exchange(compiled, runs - center, center, _coarse_levels(compiled, fine), fine, moments)
     count = int(np.clip(40_000 // (runs * width), 2, 40)) if starts is None else starts
     streams = generator(seed).spawn(whole("starts", count, 1, _MOST_STARTS))
     # The matrices are too small to repay BLAS's threads.

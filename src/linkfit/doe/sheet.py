@@ -33,7 +33,7 @@ SheetLike = pd.DataFrame | PathLike
 
 
 @dataclass(frozen=True)
-class Sheet:
+class RunSheet:
     """A run sheet, understood.
 
     Attributes
@@ -100,7 +100,7 @@ def _natural(coding: Coding, coded: Floats) -> Floats:
     return np.select([coded == -1, coded == 1], [coding.low, coding.high], tidy)
 
 
-def add_block(sheet: Sheet, points: Floats, seed: int | None, randomize: bool) -> pd.DataFrame:
+def add_block(sheet: RunSheet, points: Floats, seed: int | None, randomize: bool) -> pd.DataFrame:
     """A sheet with more runs, as a block of their own. The old rows keep all that was typed into them."""
     old, new = sheet.frame.copy(), run_sheet(sheet.codings, [points], seed, randomize)
     check_runs(len(old) + len(new))
@@ -116,7 +116,7 @@ def add_block(sheet: Sheet, points: Floats, seed: int | None, randomize: bool) -
     return pd.concat([old, new], ignore_index=True)
 
 
-def read_sheet(sheet: SheetLike, coding: Factors | None = None) -> Sheet:
+def read_sheet(sheet: SheetLike, coding: Factors | None = None) -> RunSheet:
     """Understand a sheet from its columns alone. With `coding`, it need have no coded columns."""
     frame = _frame(sheet)
     check_runs(len(frame))
@@ -133,7 +133,7 @@ def read_sheet(sheet: SheetLike, coding: Factors | None = None) -> Sheet:
     if blocks.min() < 0:
         raise DataError(f"{BLOCK} is empty in row {frame.index[int(blocks.argmin())]}. Give every run its block.")
     as_planned, as_run = (np.column_stack(list(columns.values())) for columns in (planned or actual, actual))
-    return Sheet(frame, codings, as_planned, as_run, blocks)
+    return RunSheet(frame, codings, as_planned, as_run, blocks)
 
 
 def _frame(sheet: SheetLike) -> pd.DataFrame:

@@ -17,7 +17,7 @@ from linkfit.fitting.covariance import Covariance
 from linkfit.fitting.loglik import Counted, find_counts, saturated_loglik
 from linkfit.fitting.sandwich.assemble import sandwich_covariance
 from linkfit.fitting.sandwich.covariance import RobustCovariance
-from linkfit.fitting.spec import Model
+from linkfit.fitting.spec import ModelSpec
 from linkfit.likelihoods.glm import Glm
 from linkfit.linalg.rows import Block, Rows
 from linkfit.matrices.build import Design, build_design, with_mean_weight_one
@@ -27,7 +27,7 @@ from linkfit.parallel.spread import Absent, no_rows
 from linkfit.parallel.threads import single_blas
 from linkfit.solvers.problem import Guess, Problem, null_problem
 from linkfit.solvers.shape import Theta, solve_with_theta
-from linkfit.solvers.solve import Height, Solution, measure, solve
+from linkfit.solvers.solve import Attained, Solution, measure, solve
 
 T = TypeVar("T")
 
@@ -37,7 +37,7 @@ class Estimate:
     """A model, its design and its solution. Whatever needs another sweep is computed on first use."""
 
     design: Design
-    model: Model
+    model: ModelSpec
     solution: Solution
     theta: Theta | None = None
 
@@ -235,12 +235,12 @@ class Estimate:
         """The log-likelihood."""
         return self.loglik_at(self.solution.deviance)
 
-    def criterion(self, penalty: float, height: Height | None = None) -> float:
+    def criterion(self, penalty: float, height: Attained | None = None) -> float:
         """Minus twice the log-likelihood plus a penalty for each parameter, of this or another fit to its rows."""
         loglik, rank = (self.loglik_at(height.deviance), height.rank) if height else (self.loglik, self.solution.rank)
         return penalty * (rank + (self.model.family.dispersion is None) + self.model.estimates_theta) - 2 * loglik
 
-    def height_of(self, columns: Ints, penalized: Ints | None = None) -> Height:
+    def attained_by(self, columns: Ints, penalized: Ints | None = None) -> Attained:
         """How well other columns of the design fit, with theta held. Firth's penalty is of `penalized`, or its own."""
         problem = self.problem.on(columns)
         if self.model.firth and penalized is not None:
@@ -255,7 +255,7 @@ class Estimate:
         return solve_model(self.design, self.model, problem, guess)
 
 
-def fit_model(request: Request, model: Model) -> Estimate:
+def fit_model(request: Request, model: ModelSpec) -> Estimate:
     """Build a request's design and fit it."""
     request = replace(request, groupings=model.sandwich.groupings if model.sandwich else ())
     with progress.activity("Fitting"), single_blas():
@@ -266,7 +266,7 @@ def fit_model(request: Request, model: Model) -> Estimate:
         return solve_model(design, model, model.problem(design))
 
 
-def solve_model(design: Design, model: Model, problem: Problem, guess: Guess | None = None) -> Estimate:
+def solve_model(design: Design, model: ModelSpec, problem: Problem, guess: Guess | None = None) -> Estimate:
     """Solve a problem on a design, estimating theta too if the model asks for that."""
     try:
         if model.estimates_theta:

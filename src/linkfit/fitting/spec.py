@@ -45,7 +45,7 @@ class Sandwich:
 
 
 @dataclass(frozen=True)
-class Model:
+class ModelSpec:
     """A family and link, whether the likelihood is penalized, and how the covariance is estimated.
 
     It is `tabulated` if its rows are the cells of a contingency table, and `surveyed` if its weights are sampling
@@ -69,7 +69,7 @@ class Model:
         """Whether this is a multinomial model."""
         return self.family.response == "nominal"
 
-    def suited_to(self, design: Design) -> "Model":
+    def suited_to(self, design: Design) -> "ModelSpec":
         """The model with a survey's errors if single outcomes have weights that are not whole, so cannot be counts."""
         chosen = self.sandwich if self.sandwich and not self.sandwich.implied else None
         kept = chosen is not None and self.surveyed and design.request.weights is not None

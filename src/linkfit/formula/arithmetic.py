@@ -15,8 +15,8 @@ from linkfit.formula.operators import MOST_IN_RANGE, calculate
 from linkfit.formula.syntax import Scalar, is_na
 from linkfit.formula.values import (
     MOST_COLUMNS,
+    ColumnSet,
     Function,
-    Matrix,
     Misuse,
     Value,
     anything,
@@ -142,10 +142,10 @@ def _folding(function: np.ufunc, skipping: np.ufunc) -> Function:
 
 
 def _stacking(products: Callable[[tuple[Floats, ...]], list[Floats]], least: int = 1) -> Function:
-    def stack(*columns: Floats) -> Matrix:
+    def stack(*columns: Floats) -> ColumnSet:
         if not least <= len(columns) <= MOST_COLUMNS ** (1 / least):
             raise Misuse(f"needs from {least} to {int(MOST_COLUMNS ** (1 / least))} columns")
-        return Matrix(np.array(products(columns)))
+        return ColumnSet(np.array(products(columns)))
 
     return Function(stack, {"*": numeric_column})
 

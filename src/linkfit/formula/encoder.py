@@ -18,7 +18,7 @@ from linkfit.formula.learned import exponents
 from linkfit.formula.parser import parse_expression
 from linkfit.formula.syntax import Call, Chain, Constant, Name, Node, names_in, spell, title, walk, with_children
 from linkfit.formula.terms import Formula, expand
-from linkfit.formula.values import Matrix, categorical, count, describe, numeric
+from linkfit.formula.values import ColumnSet, categorical, count, describe, numeric
 
 INTERCEPT = "(Intercept)"
 _KEEP_CODING = ("C", "factor", "as.factor", "droplevels", "addNA", "relevel", "infreq", "I", "(")
@@ -249,7 +249,7 @@ def _learn_variable(written: Node, meant: Node, tables: Tables) -> Variable:
         return Variable(node, name, categorical(sample).levels)
     if isinstance(sample, Numbers):
         return Variable(node, name, columns=(name,))
-    if isinstance(sample, Matrix):
+    if isinstance(sample, ColumnSet):
         return Variable(node, name, columns=_matrix_names(written, node, len(sample.values), tables.example))
     if not isinstance(sample, Factor):
         raise written.place.error(f"{name} is {describe(sample)}, the same for every row, so it cannot be a term.")
@@ -296,7 +296,7 @@ def _matrix_names(node: Node, frozen: Node, width: int, table: Table) -> tuple[s
         return tuple({"FO": names, "TWI": pairs, "PQ": [f"{name}^2" for name in names]}[node.function])
     if isinstance(frozen, Call) and frozen.function == "poly":
         bound = bind(frozen)
-        if isinstance(x := evaluate(bound["x"], table), Matrix) and len(x.values) > 1:
+        if isinstance(x := evaluate(bound["x"], table), ColumnSet) and len(x.values) > 1:
             terms = exponents(len(x.values), count(evaluate(bound["degree"], table)))
             return tuple(f"{title(node)}[{'.'.join(map(str, powers))}]" for powers in terms)
     return tuple(f"{title(node)}[{k}]" for k in range(1, width + 1)) if width > 1 else (title(node),)

@@ -10,9 +10,9 @@ from linkfit.data.columns import Numbers
 from linkfit.formula.syntax import Literal
 from linkfit.formula.values import (
     MOST_COLUMNS,
+    ColumnSet,
     Constants,
     Function,
-    Matrix,
     Misuse,
     Value,
     count,
@@ -47,7 +47,7 @@ def _literal(values: Floats) -> Literal:
 
 def _scale(x: Floats, center: Floats, scale: Floats) -> Value:
     scores = (x - np.reshape(center, (-1, 1))) / np.reshape(scale, (-1, 1))
-    return Numbers(scores[0]) if len(scores) == 1 else Matrix(scores)
+    return Numbers(scores[0]) if len(scores) == 1 else ColumnSet(scores)
 
 
 def _learn_poly(*x: Values, degree: int = 1, raw: bool = False, recurrence: Floats | None = None) -> Constants:
@@ -90,18 +90,18 @@ def _orthonormal(x: Floats, recurrence: Floats) -> Floats:
     return np.array(columns[2:])
 
 
-def _poly(x: Floats, degree: int = 1, raw: bool = False, recurrence: Floats | None = None) -> Matrix:
+def _poly(x: Floats, degree: int = 1, raw: bool = False, recurrence: Floats | None = None) -> ColumnSet:
     if raw or recurrence is None:
         bases = [column ** np.arange(1.0, degree + 1)[:, None] for column in x]
     else:
         bases = list(map(_orthonormal, x, np.split(recurrence, len(x))))
     if len(bases) == 1:
-        return Matrix(bases[0])
+        return ColumnSet(bases[0])
     products = [
         np.prod([basis[power - 1] for basis, power in zip(bases, powers, strict=True) if power], axis=0)
         for powers in exponents(len(x), degree)
     ]
-    return Matrix(np.array(products))
+    return ColumnSet(np.array(products))
 
 
 def exponents(columns: int, degree: int) -> list[tuple[int, ...]]:

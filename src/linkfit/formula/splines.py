@@ -4,7 +4,7 @@ import numpy as np
 from scipy.linalg import qr
 
 from linkfit.arrays import Floats
-from linkfit.formula.values import Constants, Function, Matrix, Misuse, count, numeric_column, numeric_vector, switch
+from linkfit.formula.values import ColumnSet, Constants, Function, Misuse, count, numeric_column, numeric_vector, switch
 from linkfit.parallel.values import Piece, Values
 
 _TIED_SHARE = 0.05
@@ -64,11 +64,11 @@ def _splines(x: Floats, knots: Floats, ends: Floats, degree: int, intercept: boo
     )
 
 
-def _bs(x: Floats, knots: Floats, degree: int, boundary_knots: Floats, intercept: bool = False) -> Matrix:
-    return Matrix(_splines(x, knots, boundary_knots, degree, intercept))
+def _bs(x: Floats, knots: Floats, degree: int, boundary_knots: Floats, intercept: bool = False) -> ColumnSet:
+    return ColumnSet(_splines(x, knots, boundary_knots, degree, intercept))
 
 
-def _ns(x: Floats, knots: Floats, boundary_knots: Floats, intercept: bool = False) -> Matrix:
+def _ns(x: Floats, knots: Floats, boundary_knots: Floats, intercept: bool = False) -> ColumnSet:
     """Cubic splines that are straight at the boundary knots and beyond them."""
     inner, ends = knots, boundary_knots
     nearest = np.clip(x, ends[0], ends[1])
@@ -78,7 +78,7 @@ def _ns(x: Floats, knots: Floats, boundary_knots: Floats, intercept: bool = Fals
             nearest[outside], inner, ends, 3, intercept, derivative=1
         )
     straight = qr(_splines(ends, inner, ends, 3, intercept, derivative=2))[0][:, 2:]
-    return Matrix(straight.T @ basis)
+    return ColumnSet(straight.T @ basis)
 
 
 def _learn_rcs(x: Values, parms: Floats | None = None) -> Constants:
@@ -161,12 +161,12 @@ def _repeated(piece: Piece) -> Floats:
     return values if freq is None else np.repeat(values, freq.astype(np.intp))
 
 
-def _rcs(x: Floats, parms: Floats) -> Matrix:
+def _rcs(x: Floats, parms: Floats) -> ColumnSet:
     """The column itself, and truncated cubes combined to be straight beyond the last knot, in the column's units."""
     span = parms[-1] - parms[0]
     cubes = span * np.maximum((x - parms[:, None]) / span, 0) ** 3
     reach = ((parms[-1] - parms[:-2]) / (parms[-1] - parms[-2]))[:, None]
-    return Matrix(np.vstack([x, cubes[:-2] - reach * cubes[-2] + (reach - 1) * cubes[-1]]))
+    return ColumnSet(np.vstack([x, cubes[:-2] - reach * cubes[-2] + (reach - 1) * cubes[-1]]))
 
 
 _KNOTS = {"x": numeric_column, "df": count, "knots": numeric_vector}

@@ -18,13 +18,13 @@ MOST_COLUMNS = 1_000
 
 
 @dataclass(frozen=True, slots=True)
-class Matrix:
+class ColumnSet:
     """Several numeric columns that enter a term together. `values` has a row for each of them."""
 
     values: Floats
 
 
-Value = Column | Matrix | Literal
+Value = Column | ColumnSet | Literal
 Constants = dict[str, Literal]
 """What a function has learned, by the names of its parameters."""
 
@@ -66,7 +66,7 @@ def numeric(value: Value) -> Floats:
         return value.floats()
     if isinstance(value, float | bool):
         return np.asarray(value, dtype=np.float64)
-    if isinstance(value, Matrix) and len(value.values) == 1:
+    if isinstance(value, ColumnSet) and len(value.values) == 1:
         return np.asarray(value.values[0])
     if isinstance(value, Factor) and not value.levels:
         return np.full(len(value.codes), np.nan)
@@ -88,7 +88,7 @@ def numeric_column(value: Value) -> Floats:
 
 def numeric_columns(value: Value) -> Floats:
     """Accept one or several columns of numbers, with a row for each."""
-    return value.values if isinstance(value, Matrix) else numeric_column(value)[None]
+    return value.values if isinstance(value, ColumnSet) else numeric_column(value)[None]
 
 
 def from_floats(values: Floats, kind: type[Numbers] = Numbers) -> Value:
@@ -192,4 +192,6 @@ def describe(value: Value) -> str:
         return f"{'text' if value.is_text else 'a factor'}{f' such as {value.levels[0]!r}' if value.levels else ''}"
     if isinstance(value, Numbers):
         return "a column"
-    return "several columns" if isinstance(value, Matrix) else "a vector" if isinstance(value, tuple) else repr(value)
+    return (
+        "several columns" if isinstance(value, ColumnSet) else "a vector" if isinstance(value, tuple) else repr(value)
+    )

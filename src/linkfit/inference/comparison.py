@@ -18,7 +18,7 @@ from linkfit.linalg.rank import find_span
 from linkfit.linalg.rows import Block
 from linkfit.matrices.build import assemble
 from linkfit.matrices.layout import choose_layout
-from linkfit.solvers.solve import Height
+from linkfit.solvers.solve import Attained
 
 TEST_NAMES = {"lrt": "Likelihood-ratio test", "f": "F test", "wald": "Wald test"}
 
@@ -50,8 +50,8 @@ def judge_change(larger: Estimate, test: str, change: float, df: int, subject: s
 class Comparison(NamedTuple):
     """Two nested models, and the test between them."""
 
-    smaller: Height
-    larger: Height
+    smaller: Attained
+    larger: Attained
     test: TestResult
 
 
@@ -61,9 +61,9 @@ class Nest:
 
     estimate: Estimate
     test: str
-    _heights: dict[bytes, Height] = field(default_factory=dict)
+    _heights: dict[bytes, Attained] = field(default_factory=dict)
 
-    def height(self, columns: Ints, larger: Ints) -> Height:
+    def height(self, columns: Ints, larger: Ints) -> Attained:
         """How well some columns fit, under the penalty of a larger model if there is one."""
         estimate = self.estimate
         if len(columns) == len(larger) == estimate.design.encoder.width:
@@ -114,12 +114,12 @@ def wald_beyond(fit: Estimate, smaller: Ints, df: int, subject: str = "") -> Tes
     return wald(fit, name, forms) if len(forms.values) == df else scaled_test(name, math.nan, df, fit.df_dispersion)
 
 
-def _or_undefined(estimate: Estimate, columns: Ints, penalized: Ints | None) -> Height:
+def _or_undefined(estimate: Estimate, columns: Ints, penalized: Ints | None) -> Attained:
     try:
-        return estimate.height_of(columns, penalized)
+        return estimate.attained_by(columns, penalized)
     except ConvergenceError as error:
         warn(LinkfitWarning(f"A model with fewer terms could not be fitted, so its test is NaN. {error}"))
-        return Height(math.nan, math.nan, len(np.intersect1d(columns, estimate.solution.columns)) * estimate.outputs)
+        return Attained(math.nan, math.nan, len(np.intersect1d(columns, estimate.solution.columns)) * estimate.outputs)
 
 
 def columns_of(encoder: Encoder, terms: Iterable[int]) -> Ints:

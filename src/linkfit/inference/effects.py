@@ -115,7 +115,7 @@ def effect(
 def _table(estimate: Estimate, forms: Forms, index: pd.Index, level: float, exponentiate: bool) -> pd.DataFrame:
     """Wald's table, which does not hold on the boundary. There only a single coefficient has limits: its profile's."""
     table = forms_table(estimate, forms, index, level, exponentiate)
-    if not estimate.solution.on_wall:
+    if not estimate.solution.on_boundary:
         return table
     table[["std_error", "lower", "upper", "p_value"]] = np.nan
     weights = forms.weights.reshape(len(index), -1)

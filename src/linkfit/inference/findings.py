@@ -35,9 +35,9 @@ def findings(estimate: Estimate) -> Iterator[LinkfitWarning]:
         yield _aliasing(estimate)
     if solution.slope.limit:
         yield _separation(estimate)
-    if solution.on_wall:
+    if solution.on_boundary:
         yield BoundaryWarning(
-            f"The maximum is on the boundary of the valid range: {_rows(solution.on_wall)} fitted at its very edge. "
+            f"The maximum is on the boundary of the valid range: {_rows(solution.on_boundary)} fitted at its very edge. "
             "The estimates are right, but standard errors and Wald tests do not hold there. "
             "Use likelihood-ratio tests, or the family's default link."
         )
@@ -145,7 +145,7 @@ def dispersion_notes(estimate: Estimate) -> Iterator[str]:
 
 def unmeasured(estimate: Estimate) -> Iterator[DataWarning]:
     """A warning of the coefficients that a sandwich covariance gives no error."""
-    if not estimate.robust or estimate.solution.on_wall:
+    if not estimate.robust or estimate.solution.on_boundary:
         return
     lacking = (np.isnan(estimate.std_errors) & np.isfinite(estimate.solution.estimates)).ravel()
     if lacking.any():

@@ -41,7 +41,7 @@ def compare_nested(estimates: Sequence[Estimate], test: str | None) -> pd.DataFr
 
 def _change(smaller: Estimate, larger: Estimate) -> float:
     if larger.model.firth:
-        constrained = larger.height_of(_shared_columns(smaller, larger), larger.solution.columns)
+        constrained = larger.attained_by(_shared_columns(smaller, larger), larger.solution.columns)
         return constrained.objective - larger.solution.objective
     # Deviances at different thetas do not compare.
     change = (

@@ -19,9 +19,9 @@ from linkfit.fitting.estimate import Estimate
 from linkfit.inference.coefficients import flat_names, is_fitted
 from linkfit.inference.distributions import critical, criticals
 from linkfit.likelihoods.glm import Glm
-from linkfit.linalg.gram import Factor, Gram, factorize
+from linkfit.linalg.gram import Cholesky, Gram, factorize
 from linkfit.parallel.threads import single_blas
-from linkfit.solvers.held import held_height
+from linkfit.solvers.held import held_minimum
 from linkfit.solvers.newton import Step, minimize
 from linkfit.solvers.objective import judge
 
@@ -33,12 +33,12 @@ _MOST_DOUBLINGS = 40
 class _Along:
     """A curvature's inverse on the directions that leave one linear form as it is."""
 
-    factor: Factor
+    factor: Cholesky
     form: Floats
     path: Floats
 
     @classmethod
-    def of(cls, factor: Factor, form: Floats) -> "_Along":
+    def of(cls, factor: Cholesky, form: Floats) -> "_Along":
         """`path` is how the quadratic approximation moves all coefficients to raise the form by one."""
         path = factor.solve(form)
         return cls(factor, form, path / np.vdot(path, form))
@@ -94,7 +94,7 @@ class _Profile:
         solution = self.estimate.solution
         if value == self.value:
             return 0.0
-        held = held_height(self.estimate.problem, solution.finite.shape, self.place, value, solution.guess())
+        held = held_minimum(self.estimate.problem, solution.finite.shape, self.place, value, solution.guess())
         return held - solution.objective
 
     def limits(self, rise: float) -> tuple[float, float]:
@@ -174,7 +174,7 @@ class _Profile:
     def _stride(self, rise: float) -> float:
         """A change in the coefficient that matters, by its error or else by the size of its column."""
         solution, error = self.estimate.solution, self.estimate.std_errors.flat[self.place]
-        if math.isfinite(error) and not solution.on_wall:
+        if math.isfinite(error) and not solution.on_boundary:
             return float(error * math.sqrt(rise / self.estimate.dispersion))
         position = solution.basis.positions[self.place % solution.finite.shape[-1]]
         return float(math.sqrt(rise / (solution.slope.metric.squares()[position] or 1.0)))

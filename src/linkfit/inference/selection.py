@@ -19,7 +19,7 @@ from linkfit.errors import (
     warn,
 )
 from linkfit.fitting.estimate import Estimate, fit_model, solve_model
-from linkfit.fitting.spec import Model
+from linkfit.fitting.spec import ModelSpec
 from linkfit.formula.terms import Formula
 from linkfit.formula.update import require_terms, term_keys, updated
 from linkfit.inference.comparison import (
@@ -33,7 +33,7 @@ from linkfit.inference.comparison import (
     wald_beyond,
 )
 from linkfit.matrices.build import Design, build_design, with_mean_weight_one
-from linkfit.solvers.solve import Height
+from linkfit.solvers.solve import Attained
 
 Scope = str | Sequence[str] | Mapping[str, str] | None
 _COLUMNS = ["df", "deviance", "aic", "statistic", "p_value"]
@@ -56,12 +56,12 @@ def drop1(estimate: Estimate, scope: str | Sequence[str] | None, test: str | Non
     return _table(rows, nest.test)
 
 
-def _own_fit(estimate: Estimate, columns: Ints, height: Height | None = None) -> tuple[Estimate, Height]:
+def _own_fit(estimate: Estimate, columns: Ints, height: Attained | None = None) -> tuple[Estimate, Attained]:
     """The fit of some columns as a model by itself, with its own theta or penalty, and an estimate to score it by."""
     if estimate.model.estimates_theta:
         own = estimate.refitted(columns, hold_theta=False)
         return own, own.solution.height
-    return estimate, height if height and not estimate.model.firth else estimate.height_of(columns)
+    return estimate, height if height and not estimate.model.firth else estimate.attained_by(columns)
 
 
 def _current_row(estimate: Estimate) -> tuple[float, ...]:
@@ -81,7 +81,7 @@ class _Pool:
     A model is a list of positions among its terms.
     """
 
-    model: Model
+    model: ModelSpec
     design: Design
 
     def formula(self, terms: Sequence[int]) -> Formula:
@@ -112,7 +112,7 @@ class _Pool:
         guess = near.solution.guess() if near and near.design is self.design else None
         return solve_model(self.design, model, model.problem(self.design).on(columns), guess)
 
-    def measure(self, terms: Sequence[int], near: Estimate) -> tuple[Estimate, Height]:
+    def measure(self, terms: Sequence[int], near: Estimate) -> tuple[Estimate, Attained]:
         """How well a model fits, and an estimate to score that by."""
         columns = self.columns(terms)
         if columns is not None and near.design is self.design:
@@ -178,7 +178,7 @@ def _added_row(pool: _Pool, base: Estimate, terms: Sequence[int], test: str) -> 
         raise LinkfitError("Adding a term here recodes the others. Fit both models, and compare them with lk.anova.")
     df, objective = df_between(base, larger), base.solution.objective
     if pool.model.firth:
-        objective = larger.height_of(base.solution.columns, larger.solution.columns).objective
+        objective = larger.attained_by(base.solution.columns, larger.solution.columns).objective
     if test == "wald":
         result = wald_beyond(own, base.solution.columns, df)
     else:
@@ -224,7 +224,7 @@ def _bounds(estimate: Estimate, scope: Scope) -> tuple[Formula, Formula]:
     return lowest, _scope(estimate, scope.get("upper", "~ ."))
 
 
-def _criterion(start: Estimate, pool: _Pool, criterion: str) -> tuple[str, Callable[[Estimate, Height], float]]:
+def _criterion(start: Estimate, pool: _Pool, criterion: str) -> tuple[str, Callable[[Estimate, Attained], float]]:
     """A criterion's name, and its value for a fit. Without a likelihood, it is the scaled deviance plus the penalty."""
     name = str(criterion).lower()
     check_choice("criterion", name, ("aic", "bic"))
@@ -246,7 +246,7 @@ def _best_move(
     pool: _Pool,
     fit: Estimate,
     moves: Mapping[str, list[int]],
-    score: Callable[[Estimate, Height], float],
+    score: Callable[[Estimate, Attained], float],
     current: float,
 ) -> str | None:
     scores, idle = {}, None

@@ -28,8 +28,8 @@ def tidy(estimate: Estimate, exponentiate: bool, interval: str | None, test: str
         ends, method = limits(estimate, interval, level)
         table["lower"], table["upper"] = ends.T
     if test is None:
-        on_wall = estimate.solution.on_wall
-        test = "lrt" if method == "profile" and (on_wall or _wald_misleads(estimate, table, level)) else "wald"
+        on_boundary = estimate.solution.on_boundary
+        test = "lrt" if method == "profile" and (on_boundary or _wald_misleads(estimate, table, level)) else "wald"
     check_choice("test", test, ("wald", "lrt"))
     if test == "lrt":
         if estimate.model.sandwich:

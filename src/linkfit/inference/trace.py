@@ -22,8 +22,8 @@ def trace(estimate: Estimate) -> pd.DataFrame:
         for start in find_starts(estimate.problem, None, sample=False):
             trail: list[Point] = []
             with suppress(ConvergenceError):
-                summit = climb(replace(start.slope, price=1, trail=trail), start.point, start.inverse)
-                if summit.least <= solution.objective + 1e-6 * start.slope.unit(summit.step.point):
+                minimum = climb(replace(start.slope, price=1, trail=trail), start.point, start.inverse)
+                if minimum.least <= solution.objective + 1e-6 * start.slope.unit(minimum.step.point):
                     break
         # A search that is taken up again begins where it stopped.
         steps = pd.DataFrame([each.coef.ravel() for each in trail]).drop_duplicates().to_numpy()

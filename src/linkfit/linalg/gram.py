@@ -108,7 +108,7 @@ def cholesky(matrix: Floats, squares: Floats) -> tuple[Floats, float]:
 
 
 @dataclass(frozen=True, slots=True)
-class Factor:
+class Cholesky:
     """The inverse of a Gram matrix on chosen positions, taken as zero elsewhere.
 
     `clearance` is the least squared sine of the angle between a column and the earlier ones.
@@ -150,8 +150,8 @@ class Factor:
         return float(2 * np.log(self.lower.diagonal()).sum() + np.log(self.reduced.diagonal).sum())
 
 
-def factorize(gram: Gram, positions: Ints) -> Factor:
+def factorize(gram: Gram, positions: Ints) -> Cholesky:
     """Factorize a Gram matrix on some of its positions. Check `clearance` before using the result."""
     parts = reduce(gram, positions)
     lower, clearance = cholesky(parts.schur, parts.squares)
-    return Factor(parts, lower, clearance if not parts.block or parts.diagonal.all() else 0.0)
+    return Cholesky(parts, lower, clearance if not parts.block or parts.diagonal.all() else 0.0)

@@ -15,7 +15,7 @@ from scipy.linalg import solve_triangular
 from linkfit.arrays import Floats, Ints, Mask
 from linkfit.errors import ConvergenceError
 from linkfit.linalg.basis import Basis
-from linkfit.linalg.gram import Factor, Gram, cholesky, factorize, reduce
+from linkfit.linalg.gram import Cholesky, Gram, cholesky, factorize, reduce
 from linkfit.linalg.rows import Block, Rows
 
 ALIASED = 1e-10
@@ -50,7 +50,7 @@ class Span:
     columns: Ints
     free: Ints
     gram: Gram
-    factor: Factor
+    factor: Cholesky
     null: Floats | None = None
 
 

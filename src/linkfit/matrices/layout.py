@@ -169,7 +169,7 @@ def read_variable(variable: Variable, table: Table) -> np.ndarray:
         return as_factor(variable, value).recoded(variable.levels).codes
     if isinstance(value, Numbers):
         return value.values[None]
-    if isinstance(value, values.Matrix):
+    if isinstance(value, values.ColumnSet):
         return value.values
     raise DataError(f"{variable.name} was numbers in the fit, but is {values.describe(value)} here. Convert it.")
 

@@ -15,7 +15,7 @@ from linkfit.families import Family
 from linkfit.formula.encoder import used_levels
 from linkfit.formula.evaluate import check_finite, evaluate, freeze, level_key
 from linkfit.formula.syntax import Node, spell, title
-from linkfit.formula.values import Matrix, Value, categorical, describe
+from linkfit.formula.values import ColumnSet, Value, categorical, describe
 
 MOST_OUTCOMES = 100
 _EVIDENT_PAIRS = (
@@ -65,7 +65,7 @@ def learn_response(node: Node, tables: Tables, family: Family, event: object) ->
     if family.response == "nominal":
         table = tables.digests([level_key(frozen)])[0] if isinstance(value, Column) else tables.example
         return Response(frozen, name, _nominal_levels(node, evaluate(frozen, table), table, event))
-    if isinstance(value, Matrix):
+    if isinstance(value, ColumnSet):
         if event is not None:
             raise LinkfitError("event= does not apply to cbind(), whose first column counts the events. Remove it.")
         successes = getattr(node, "arguments", [node])[0]
@@ -133,7 +133,7 @@ def read_response(response: Response, table: Table, family: Family) -> tuple[Flo
     if response.levels:
         codes = level_codes(response, value, table)
         return codes if family.response == "nominal" else (codes == len(response.levels) - 1).astype(np.float64), None
-    if isinstance(value, Matrix) and family.response == "proportion" and len(value.values) == 2:
+    if isinstance(value, ColumnSet) and family.response == "proportion" and len(value.values) == 2:
         check_finite(value.values, node, table)
         if (negative := (value.values < 0).any(axis=0)).any():
             raise DataError(
@@ -142,7 +142,7 @@ def read_response(response: Response, table: Table, family: Family) -> tuple[Flo
             )
         trials = value.values.sum(axis=0)
         return value.values[0] / np.where(trials > 0, trials, 1.0), trials
-    if isinstance(value, Matrix) and family.response == "proportion":
+    if isinstance(value, ColumnSet) and family.response == "proportion":
         raise DataError(f"{response.name} has {len(value.values)} columns. Give two: cbind(successes, failures).")
     if not isinstance(value, Numbers):
         raise DataError(

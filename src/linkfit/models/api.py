@@ -11,7 +11,7 @@ from linkfit.errors import LinkfitError
 from linkfit.families import Family, Link, get_family, get_link
 from linkfit.families.builtin import MULTINOMIAL
 from linkfit.fitting.estimate import fit_model
-from linkfit.fitting.spec import Model
+from linkfit.fitting.spec import ModelSpec
 from linkfit.formula.parser import parse_formula
 from linkfit.inference.findings import checked
 from linkfit.inference.nested import compare_nested
@@ -28,7 +28,7 @@ from linkfit.regularization.estimate import Tuning, fit_ridge
 from linkfit.render.comparison import ModelComparison
 from linkfit.surface.surface import warn_if_uncentred, with_codings
 
-_LEAST_SQUARES = Model(get_family("gaussian"), get_link("identity"))
+_LEAST_SQUARES = ModelSpec(get_family("gaussian"), get_link("identity"))
 
 
 def lm(formula: str, data: object, *, weights: object = None, freq: object = None, subset: object = None) -> LinearFit:
@@ -123,7 +123,7 @@ def glm(
     """
     chosen = get_family(family)
     request = make_request(formula, data, weights, freq, subset, event)
-    return Fit(checked(fit_model(request, Model(chosen, get_link(link or chosen.link), firth))))
+    return Fit(checked(fit_model(request, ModelSpec(chosen, get_link(link or chosen.link), firth))))
 
 
 def multinom(
@@ -159,7 +159,7 @@ def multinom(
     ['Medium', 'High']
     """
     request = make_request(formula, data, weights, freq, subset, baseline)
-    return MultinomialFit(checked(fit_model(request, Model(MULTINOMIAL, get_link("logit")))))
+    return MultinomialFit(checked(fit_model(request, ModelSpec(MULTINOMIAL, get_link("logit")))))
 
 
 def loglin(formula: str, data: object, *, freq: object = None, subset: object = None) -> LoglinearFit:
@@ -280,7 +280,7 @@ def ridge(
     tuning = Tuning.of(lambdas, select, standardize)
     return RidgeFit(
         fit_ridge(
-            make_request(formula, data, weights, freq, subset, event), Model(chosen, get_link(chosen.link)), tuning
+            make_request(formula, data, weights, freq, subset, event), ModelSpec(chosen, get_link(chosen.link)), tuning
         )
     )
 

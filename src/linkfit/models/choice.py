@@ -11,7 +11,7 @@ from linkfit.data.open import open_data
 from linkfit.errors import FormulaError, LinkfitError, check_choice, listing
 from linkfit.families import get_family, get_link
 from linkfit.fitting.estimate import Estimate, fit_model
-from linkfit.fitting.spec import Model
+from linkfit.fitting.spec import ModelSpec
 from linkfit.formula.parser import parse_formula
 from linkfit.formula.update import updated
 from linkfit.inference import selection
@@ -107,7 +107,7 @@ class Choice(Testing):
 
 def revised(
     estimate: Estimate, formula: str | None, changes: Mapping[str, Any], own: Sequence[str]
-) -> tuple[Request, Model]:
+) -> tuple[Request, ModelSpec]:
     """What `update` is to fit. `own` names the arguments that this kind of fit has beyond those of every kind."""
     for name in changes:
         check_choice("argument", name, ["data", *ROLES, *own])
@@ -126,13 +126,13 @@ def revised(
     return _changed_request(estimate, model, text, changes), model
 
 
-def _changed_model(model: Model, changes: Mapping[str, Any]) -> Model:
+def _changed_model(model: ModelSpec, changes: Mapping[str, Any]) -> ModelSpec:
     family = get_family(changes.get("family", model.family))
     link = changes.get("link", family.link if "family" in changes else model.link) or family.link
     return replace(model, family=family, link=get_link(link), firth=changes.get("firth", model.firth))
 
 
-def _changed_request(estimate: Estimate, model: Model, formula: str, changes: Mapping[str, Any]) -> Request:
+def _changed_request(estimate: Estimate, model: ModelSpec, formula: str, changes: Mapping[str, Any]) -> Request:
     request = estimate.design.request
     same_kind = model.family.response == estimate.model.family.response
     event = changes.get("event", changes.get("baseline", request.event if same_kind else None))

@@ -10,7 +10,7 @@ from linkfit.data.source import match_names
 from linkfit.errors import DataError, check_choice, listing
 from linkfit.families import get_family, get_link
 from linkfit.fitting.estimate import fit_model
-from linkfit.fitting.spec import Model
+from linkfit.fitting.spec import ModelSpec
 from linkfit.formula.update import updated
 from linkfit.inference.findings import checked
 from linkfit.matrices.request import Request, per_row
@@ -37,7 +37,7 @@ class LoglinearFit(Fit):
     def of(cls, request: Request) -> "LoglinearFit":
         """Tabulate a request's rows and fit the table."""
         cells, counted = tabulate(request)
-        estimate = checked(fit_model(cells, Model(get_family("poisson"), get_link("log"), tabulated=True)))
+        estimate = checked(fit_model(cells, ModelSpec(get_family("poisson"), get_link("log"), tabulated=True)))
         facts = CrossTable(tuple(cells.source.names[:-1]), counted.dropped, counted.incomplete)
         return cls(estimate, _request=request, _table=facts)
 

@@ -123,7 +123,7 @@ class Means(Fitted):
 
     def _require_intervals(self) -> None:
         """Refuse intervals, if this fit has none."""
-        if self._estimate.solution.on_wall:
+        if self._estimate.solution.on_boundary:
             raise LinkfitError(
                 "The maximum is on the boundary of the valid range, where intervals for predictions do not hold. "
                 "Leave out interval=, or fit with the family's default link."

@@ -175,7 +175,7 @@ def _choose_interval(fit: Any) -> tuple[str, str]:
     """The kind of interval for the table, the sentences and the forest plot, and why if profiles are given up."""
     subject, estimate = fit._subject(), fit._estimate
     # Least squares needs no refits for its limits, and these others have only one kind of interval, or none.
-    if estimate.linear or estimate.model.sandwich or estimate.solution.on_wall or not subject.testable:
+    if estimate.linear or estimate.model.sandwich or estimate.solution.on_boundary or not subject.testable:
         return "profile", ""
     if not _affordable(fit, 2 * _width(fit)):
         return "wald", _why_wald(fit, "Profile-likelihood intervals")
@@ -225,7 +225,7 @@ def _term_tests(fit: Any) -> Iterator[Part]:
     if not _if_testable(fit).terms:
         return
     # On the boundary, Wald's tests are no stand-in.
-    if _affordable(fit, len(fit.terms)) or fit._estimate.solution.on_wall:
+    if _affordable(fit, len(fit.terms)) or fit._estimate.solution.on_boundary:
         sequential = hasattr(fit, "canonical")
         table = fit.anova(1 if sequential else 2)
         after = "the earlier ones" if sequential else "all others that do not contain it"

@@ -30,7 +30,7 @@ Settings = Mapping[str, Setting]
 
 
 @dataclass(frozen=True, slots=True)
-class Path:
+class Course:
     """The values of a variable at which to predict, where they are drawn, and where each row is (NaN for nowhere).
 
     It is `discrete` for levels, and for a number with only two values, between which the data say nothing.
@@ -57,7 +57,7 @@ def has_levels(estimate: Estimate, each: Input) -> bool:
     return len(each.spread) <= 2 and len(np.unique(_keys(estimate, each, estimate.design.sample.table))) <= 2
 
 
-def path_of(estimate: Estimate, each: Input, given: Setting | None) -> Path:
+def path_of(estimate: Estimate, each: Input, given: Setting | None) -> Course:
     """A variable's range or its commonest levels, unless the user has given its values."""
     if each.categorical or (given is None and has_levels(estimate, each)):
         setting = given or each.spread
@@ -67,13 +67,13 @@ def path_of(estimate: Estimate, each: Input, given: Setting | None) -> Path:
             setting = Setting(setting.values.take(kept), setting.labels[kept])
         places = places_of(estimate, each, setting)
         ticks = np.arange(len(setting), dtype=np.float64)
-        return Path(each.name, setting, ticks, np.where(places < 0, np.nan, places), True)
+        return Course(each.name, setting, ticks, np.where(places < 0, np.nan, places), True)
     x = _keys(estimate, each, estimate.design.sample.table)
     ends = x if given is None else np.asarray(given.labels, dtype=np.float64)
     low, high = np.nanmin(ends), np.nanmax(ends)
     logged = 0 < 30 * low < high and any(reader.name.startswith("log") for reader in _readers(estimate, each.name))
     steps = np.geomspace(low, high, 200) if logged else np.linspace(low, high, 200)
-    return Path(each.name, numbers(steps), steps, np.where((low <= x) & (x <= high), x, np.nan), False, bool(logged))
+    return Course(each.name, numbers(steps), steps, np.where((low <= x) & (x <= high), x, np.nan), False, bool(logged))
 
 
 def _keys(estimate: Estimate, each: Input, table: Table) -> Floats:
@@ -123,10 +123,12 @@ def valid_means(estimate: Estimate, prediction: Prediction) -> Floats:
     return np.where(void, np.nan, prediction.mean)
 
 
-def curve(estimate: Estimate, path: Path, held: Settings, level: float, *, rate: bool) -> tuple[Floats, Floats | None]:
+def curve(
+    estimate: Estimate, path: Course, held: Settings, level: float, *, rate: bool
+) -> tuple[Floats, Floats | None]:
     """The mean or rate along a path, a row for each outcome, and its band if it has one that holds."""
     table = grid(estimate.design, estimate.inputs, {**held, path.name: path.setting})
-    banded = not (estimate.model.nominal or estimate.solution.on_wall)
+    banded = not (estimate.model.nominal or estimate.solution.on_boundary)
     prediction = predict(estimate, table, variance=banded)
     if rate:
         eta = prediction.eta - _offset(estimate, table)
@@ -154,7 +156,7 @@ def is_pooled(cases: Cases) -> bool:
 
 
 def observed(
-    cases: Cases, path: Path, rows: Mask, means: Floats | None, *, rate: bool
+    cases: Cases, path: Course, rows: Mask, means: Floats | None, *, rate: bool
 ) -> tuple[Floats, Floats, Floats]:
     """The places, responses and weights of some rows or of bins of them, with a row of responses for each outcome.
 

@@ -17,7 +17,7 @@ from linkfit.inference.distributions import check_level
 from linkfit.inference.effects import At, chosen_settings, require_input, term_inputs
 from linkfit.plots import curves, marks, style
 from linkfit.plots.cases import Cases, Kinds, chosen_names
-from linkfit.plots.curves import Path, Settings
+from linkfit.plots.curves import Course, Settings
 from linkfit.plots.limits import Heights, overflow_notes, panel_ranges, shared_range
 
 _MOST_PANELS = 12
@@ -32,7 +32,7 @@ class _Plan:
     With an `exposure`, it shows the rate for one unit of that.
     """
 
-    path: Path
+    path: Course
     others: Settings
     groups: list[tuple[Settings, Mask]]
     exposure: str | None
@@ -181,7 +181,7 @@ def _finish(ax: Axes, cases: Cases, plan: _Plan, notes: list[str]) -> None:
 
 
 def _curve(
-    ax: Axes, path: Path, shift: float, mean: Floats, band: Floats | None, place: int, name: str, *, joined: bool
+    ax: Axes, path: Course, shift: float, mean: Floats, band: Floats | None, place: int, name: str, *, joined: bool
 ) -> None:
     look, steps = style.series(place), path.steps + shift
     if path.discrete:
@@ -218,8 +218,8 @@ def _data_note(cases: Cases, plan: _Plan, *, adjusted: bool) -> str:
     return f"{what}, adjusted for the other variables." if adjusted else f"{what}."
 
 
-def _interval_note(estimate: Estimate, path: Path, heights: Heights, level: float) -> str:
-    if estimate.solution.on_wall:
+def _interval_note(estimate: Estimate, path: Course, heights: Heights, level: float) -> str:
+    if estimate.solution.on_boundary:
         return "No confidence limits are drawn, as Wald's do not hold for a fit on the boundary."
     if not any(np.isfinite(band).any() for band in heights.bands):
         return ""

@@ -15,12 +15,12 @@ from linkfit.arrays import Floats
 from linkfit.errors import AliasWarning, ConvergenceError, LinkfitError, LinkfitWarning, check_choice, listing, warn
 from linkfit.fitting.covariance import Covariance
 from linkfit.fitting.estimate import Estimate
-from linkfit.fitting.spec import Model
+from linkfit.fitting.spec import ModelSpec
 from linkfit.likelihoods.glm import Glm
 from linkfit.matrices.build import build_design
 from linkfit.matrices.request import Request
 from linkfit.parallel.blas import single_blas
-from linkfit.regularization.path import Path, Tracer, prepare
+from linkfit.regularization.path import RidgePath, Tracer, prepare
 from linkfit.regularization.remote import remote_values
 from linkfit.regularization.spectrum import Scaling, Spectrum
 from linkfit.solvers.given import given_solution
@@ -49,8 +49,8 @@ class RidgeEstimate(Estimate):
     """A fit at one point of a path. `point` is the path of just that penalty."""
 
     tuning: Tuning
-    path: Path
-    point: Path
+    path: RidgePath
+    point: RidgePath
     tracer: Tracer
 
     @property
@@ -85,7 +85,7 @@ class RidgeEstimate(Estimate):
         return self.spectrum.values / (self.spectrum.values + self.lam)
 
     @cached_property
-    def unpenalized(self) -> Path | None:
+    def unpenalized(self) -> RidgePath | None:
         """The least-squares fit, if there is one and it leaves some error."""
         spare = self.design.nobs - len(self.solution.columns)
         return self.tracer.trace(np.zeros(1)) if self.linear and self.tracer.full_rank and spare > 0 else None
@@ -151,17 +151,17 @@ class RidgeEstimate(Estimate):
         return pd.DataFrame({"variance": variance, "squared_bias": squared}, index=penalties)
 
 
-def lambda_index(path: Path) -> pd.Index:
+def lambda_index(path: RidgePath) -> pd.Index:
     """The penalties of a path, as an index."""
     return pd.Index(path.lambdas, name="lambda")
 
 
-def criteria(path: Path, nobs: int) -> Mapping[str, Floats]:
+def criteria(path: RidgePath, nobs: int) -> Mapping[str, Floats]:
     """The criteria at each penalty. GCV is that of MASS, which does not count the intercept."""
     return {"loocv": path.loocv, "gcv": path.deviance / np.square(nobs - path.df), "df": path.df}
 
 
-def fit_ridge(request: Request, model: Model, tuning: Tuning) -> RidgeEstimate:
+def fit_ridge(request: Request, model: ModelSpec, tuning: Tuning) -> RidgeEstimate:
     """Trace the path, and fit at the penalty that the criterion likes best."""
     lambdas = None if tuning.lambdas is None else np.array(tuning.lambdas)
     design = build_design(request, model.family)
@@ -176,7 +176,7 @@ def fit_ridge(request: Request, model: Model, tuning: Tuning) -> RidgeEstimate:
             warn(remote)
         path = _searched(tracer, tuning.select) if lambdas is None else tracer.trace(lambdas)
     best = _best(path, design.nobs, tuning.select)
-    estimate = _estimate(tracer, model, tuning, path, Path(*(part[best : best + 1] for part in path)))
+    estimate = _estimate(tracer, model, tuning, path, RidgePath(*(part[best : best + 1] for part in path)))
     for finding in ridge_findings(estimate):
         warn(finding)
     return estimate
@@ -220,12 +220,12 @@ def _checked(lambdas: object) -> Floats:
     return values.astype(np.float64)
 
 
-def _best(path: Path, nobs: int, select: str) -> int:
+def _best(path: RidgePath, nobs: int, select: str) -> int:
     scores = criteria(path, nobs)[select]
     return int(np.argmin(np.where(np.isnan(scores), np.inf, scores)))
 
 
-def _searched(tracer: Tracer, select: str) -> Path:
+def _searched(tracer: Tracer, select: str) -> RidgePath:
     """A path over all penalties that make a difference, with the best one found by zooming in on its logarithm."""
     nobs = tracer.design.nobs
     path = near = _coarse_path(tracer, select)
@@ -240,7 +240,7 @@ def _searched(tracer: Tracer, select: str) -> Path:
     return _merged(path, tracer.trace(near.lambdas[[best]] * (near.lambdas[1] / near.lambdas[0]) ** vertex))
 
 
-def _coarse_path(tracer: Tracer, select: str) -> Path:
+def _coarse_path(tracer: Tracer, select: str) -> RidgePath:
     """From a penalty that shrinks next to nothing, or from none if that may be best, to one that leaves nothing."""
     nobs = tracer.design.nobs
     highest = 1e4 * tracer.spectrum.values.max()
@@ -264,12 +264,12 @@ def _negligible(spectrum: Spectrum, nobs: int) -> float:
     return float(spectrum.values.min() * max(1e-4 / math.sqrt(nobs), 1e-9 / spectrum.clearance))
 
 
-def _merged(one: Path, other: Path) -> Path:
+def _merged(one: RidgePath, other: RidgePath) -> RidgePath:
     order = np.unique(np.append(one.lambdas, other.lambdas), return_index=True)[1]
-    return Path(*(np.concatenate(parts)[order] for parts in zip(one, other, strict=True)))
+    return RidgePath(*(np.concatenate(parts)[order] for parts in zip(one, other, strict=True)))
 
 
-def _estimate(tracer: Tracer, model: Model, tuning: Tuning, path: Path, point: Path) -> RidgeEstimate:
+def _estimate(tracer: Tracer, model: ModelSpec, tuning: Tuning, path: RidgePath, point: RidgePath) -> RidgeEstimate:
     design = tracer.design
     columns = np.append(np.arange(design.encoder.formula.intercept), tracer.scaling.columns)
     solution = given_solution(design.rows, tracer.glm, design.basis, columns, point.coef[0], float(point.deviance[0]))

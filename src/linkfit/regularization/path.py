@@ -20,7 +20,7 @@ from linkfit.linalg.rows import Block
 from linkfit.matrices.build import Design
 from linkfit.regularization.spectrum import Scaling, Spectrum, choose_scaling, decompose
 from linkfit.solvers.newton import Point, minimize
-from linkfit.solvers.objective import Slope, rounding_noise
+from linkfit.solvers.objective import Objective, rounding_noise
 from linkfit.solvers.problem import Problem, null_problem
 from linkfit.solvers.solve import solve
 from linkfit.solvers.start import curvature_price
@@ -31,7 +31,7 @@ _RUN_CELLS = 60_000
 _NO_ROOM = 1e-11
 
 
-class Path(NamedTuple):
+class RidgePath(NamedTuple):
     """For each penalty: the working coefficients, the deviance, the effective slopes, and the leave-one-out error."""
 
     lambdas: Floats
@@ -58,7 +58,7 @@ class Tracer:
         """Whether the fit with no penalty is unique, and clear enough of singular to be had from the spectrum."""
         return len(self.spectrum.values) == len(self.scaling.columns) and self.spectrum.clearance > 1e-9
 
-    def trace(self, lambdas: Floats) -> Path:
+    def trace(self, lambdas: Floats) -> RidgePath:
         """Fit at each penalty."""
         if not lambdas.all() and not self.full_rank:
             raise LinkfitError("The predictors are collinear, or outnumber the rows, so lambda must be above 0.")
@@ -73,7 +73,7 @@ class Tracer:
         assert gram is not None
         return _decomposed(self.design, self.glm, self.scaling, gram, coef)
 
-    def _by_spectrum(self, lambdas: Floats) -> Path:
+    def _by_spectrum(self, lambdas: Floats) -> RidgePath:
         spectrum = self.spectrum
         inverses = 1 / (spectrum.values + lambdas[:, None])
         amounts = inverses * (spectrum.forms @ self.score)
@@ -81,16 +81,16 @@ class Tracer:
         errors = partial(_linear_errors, spectrum, self.null, *factors, np.flatnonzero(lambdas == 0))
         deviance, loocv = self.design.rows.sum(errors)
         coef = self.null + amounts @ spectrum.forms
-        return Path(lambdas, coef, deviance, inverses @ spectrum.values, loocv / self.design.moments.weight)
+        return RidgePath(lambdas, coef, deviance, inverses @ spectrum.values, loocv / self.design.moments.weight)
 
-    def _slope(self) -> Slope:
+    def _slope(self) -> Objective:
         free = np.append(self.scaling.positions, [] if self.scaling.intercept is None else self.scaling.intercept)
         noise = rounding_noise(self.glm, self.gram, self.null)
-        return Slope(
+        return Objective(
             self.design.rows, self.glm, free.astype(np.intp), self.gram, noise, curvature_price(self.design.rows, 1)
         )
 
-    def _by_search(self, lambdas: Floats) -> Path:
+    def _by_search(self, lambdas: Floats) -> RidgePath:
         """From the largest penalty down, each fit starting from the last."""
         slope, coef, found = self._slope(), self.null, {}
         for penalty in np.unique(lambdas)[::-1]:
@@ -101,7 +101,7 @@ class Tracer:
             inverses = 1 / (spectrum.values + penalty)
             deviance, loocv = self.design.rows.sum(partial(_approximate_errors, self.glm, spectrum, inverses, coef))
             found[penalty] = coef, deviance, inverses @ spectrum.values, loocv / self.design.moments.weight
-        return Path(lambdas, *map(np.array, zip(*(found[penalty] for penalty in lambdas), strict=True)))
+        return RidgePath(lambdas, *map(np.array, zip(*(found[penalty] for penalty in lambdas), strict=True)))
 
 
 def prepare(design: Design, glm: Glm, *, standardize: bool) -> Tracer:
@@ -192,7 +192,7 @@ def _approximate_errors(
     return block.total(deviance), block.total(glm.row_terms(block.y, left_out)[0])
 
 
-def _penalized_fit(slope: Slope, strengths: Floats, start: Floats) -> Floats:
+def _penalized_fit(slope: Objective, strengths: Floats, start: Floats) -> Floats:
     def penalized(coef: Floats, curvature: bool) -> Point:
         point, pull = slope.evaluate(coef, curvature), strengths * coef
         gram = point.gram and point.gram.plus_diagonal(strengths)

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from linkfit.arrays import Floats
-from linkfit.fitting.spec import Model
+from linkfit.fitting.spec import ModelSpec
 from linkfit.linalg.rows import Block
 from linkfit.reporting.subject import Subject
 from linkfit.reporting.terms import Group, Names
@@ -34,7 +34,7 @@ def count_columns(subject: Subject) -> tuple[Floats, Floats]:
     return totals, sums[:, basis.positions]
 
 
-def _tally(model: Model, outputs: int, block: Block) -> tuple[Floats, Floats]:
+def _tally(model: ModelSpec, outputs: int, block: Block) -> tuple[Floats, Floats]:
     if model.nominal:
         values = block.counts() * np.vstack([np.ones(len(block.y)), block.y == np.arange(1, outputs + 1)[:, None]])
     elif model.surveyed:

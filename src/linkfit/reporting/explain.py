@@ -53,7 +53,7 @@ def _estimates(
     if subject.shrunk and np.isnan(estimate.solution.estimates[effect.weights != 0]).any():
         forms.values[:] = np.nan
     columns = np.flatnonzero(effect.weights * is_fitted(estimate)[:width])
-    wald = method is not None and not estimate.solution.on_wall
+    wald = method is not None and not estimate.solution.on_boundary
     halves = margins(estimate, forms, level).tolist() if wald else []
     for output, value in enumerate(forms.values.tolist()):
         if len(columns) == 1 and not math.isnan(value):
@@ -122,5 +122,5 @@ def _method_notes(subject: Subject, method: str | None, used: set[str | None]) -
         yield f"These are {method_name(subject, method)} intervals{subject.degrees()}."
     if method == "profile" and "wald" in used:
         yield "An effect that combines several coefficients has a Wald interval, marked so."
-    if subject.estimate.solution.on_wall and None in used:
+    if subject.estimate.solution.on_boundary and None in used:
         yield "An effect that combines several coefficients has no interval."

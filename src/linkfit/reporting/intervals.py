@@ -37,7 +37,7 @@ def choose_method(subject: Subject, interval: str | None) -> str | None:
     check_choice("kind of interval", interval, ("profile", "wald"))
     if not subject.testable:
         return None
-    if subject.estimate.solution.on_wall:
+    if subject.estimate.solution.on_boundary:
         return "profile"
     return interval if subject.has_rows and not subject.estimate.model.sandwich else "wald"
 

@@ -97,7 +97,7 @@ class Subject:
     @property
     def testable(self) -> bool:
         """Whether any intervals and tests hold for it. On the boundary, only those that fit it again do."""
-        return not (self.shrunk or self.perfect) and (self.has_rows or not self.estimate.solution.on_wall)
+        return not (self.shrunk or self.perfect) and (self.has_rows or not self.estimate.solution.on_boundary)
 
     @property
     def coding(self) -> dict[str, tuple[float, float]]:
@@ -178,7 +178,7 @@ class Subject:
             yield "Separation leaves some coefficients no finite estimate."
         if self.perfect:
             yield "The fit is perfect but for rounding, so it has no meaningful intervals or tests."
-        if estimate.solution.on_wall:
+        if estimate.solution.on_boundary:
             yield "The maximum is on the boundary of the valid range, where Wald intervals and tests do not hold."
             if not self.has_rows:
                 yield "The other kinds need the rows. Use lk.load(path, data=...)."

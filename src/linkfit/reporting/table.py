@@ -110,7 +110,7 @@ def _tests(subject: Subject, style: Style, interval: str | None) -> tuple[list[f
     estimate = subject.estimate
     if not subject.testable:
         return [math.nan] * estimate.solution.finite.size, None
-    frame = tidy(estimate, False, interval, "lrt" if estimate.solution.on_wall else style.test, style.level)
+    frame = tidy(estimate, False, interval, "lrt" if estimate.solution.on_boundary else style.test, style.level)
     return frame["p_value"].tolist(), frame.attrs["test"]
 
 
@@ -129,7 +129,7 @@ def build_table(
     results, names = Results.of(subject, style), Names(subject.encoder, labels)
     tests = None
     if term_tests:
-        wald = style.test == "wald" and not subject.estimate.solution.on_wall
+        wald = style.test == "wald" and not subject.estimate.solution.on_boundary
         tests = anova_table(subject.estimate, 2, "wald" if wald else None, squares=False)
     headings = (count_headings(subject) if counts else {}) | results.headings
     headings |= {"term_p_value": "Term p-value"} if term_tests else {}

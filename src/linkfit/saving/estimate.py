@@ -13,7 +13,7 @@ from linkfit.data.table import Table
 from linkfit.errors import LinkfitError
 from linkfit.families import NegativeBinomial
 from linkfit.fitting.estimate import Estimate
-from linkfit.fitting.spec import Model
+from linkfit.fitting.spec import ModelSpec
 from linkfit.formula.encoder import Encoder
 from linkfit.formula.parser import parse_expression
 from linkfit.formula.syntax import spell
@@ -118,7 +118,8 @@ def _describe_solution(solution: Solution) -> dict[str, Any]:
         "limit": limit,
         "noise": solution.slope.noise,
         "iterations": solution.steps,
-        **{name: getattr(solution, name) for name in ("columns", "finite", "deviance", "objective", "on_wall")},
+        "on_wall": solution.on_boundary,
+        **{name: getattr(solution, name) for name in ("columns", "finite", "deviance", "objective")},
     }
 
 
@@ -172,7 +173,7 @@ def _restore_design(saved: Mapping[str, Any]) -> Design:
     return design
 
 
-def _restore_solution(saved: Mapping[str, Any], design: Design, model: Model) -> Solution:
+def _restore_solution(saved: Mapping[str, Any], design: Design, model: ModelSpec) -> Solution:
     basis = design.basis
     origin, null = (None if saved[name] is None else unpacked(basis, saved[name]) for name in ("origin", "null"))
     basis = replace(basis, origin=origin, steps=tuple(unpacked(basis, step) for step in saved["steps"]))
@@ -183,7 +184,7 @@ def _restore_solution(saved: Mapping[str, Any], design: Design, model: Model) ->
     slope = replace(solution.slope, noise=float(saved["noise"]))
     if limit := saved["limit"]:
         slope = replace(slope, limit=Limit(unpacked(basis, limit["directions"]), columns[:0], floats(limit["normals"])))
-    results = {"objective": float(saved["objective"]), "steps": saved["iterations"], "on_wall": saved["on_wall"]}
+    results = {"objective": float(saved["objective"]), "steps": saved["iterations"], "on_boundary": saved["on_wall"]}
     solution = replace(solution, slope=slope, null=null, finite=floats(saved["finite"]), **results)
     vars(solution)["estimates"] = floats(saved["estimates"])
     return solution

@@ -8,7 +8,7 @@ from linkfit.data.source import Source
 from linkfit.errors import LinkfitError
 from linkfit.families import FAMILIES, LINKS, Family, NegativeBinomial, Tweedie, get_family, get_link
 from linkfit.families.builtin import MULTINOMIAL, base_family, quasi
-from linkfit.fitting.spec import Model, Sandwich
+from linkfit.fitting.spec import ModelSpec, Sandwich
 from linkfit.matrices.request import ROLES, PerRow, Request
 
 ARRAY = {"array": True}
@@ -44,7 +44,7 @@ def restore_request(saved: Mapping[str, Any], source: Source, arrays: Mapping[st
     return Request(saved["formula"], source, weights, freq, subset, saved["event"], tuple(saved["complete"]), coding)
 
 
-def describe_model(model: Model) -> dict[str, Any]:
+def describe_model(model: ModelSpec) -> dict[str, Any]:
     """A model, which must be made of built-in parts."""
     family, sandwich = model.family, model.sandwich
     base = base_family(family)
@@ -74,10 +74,10 @@ def _describe_clusters(clusters: tuple[PerRow, ...]) -> object:
     return clusters if len(clusters) > 1 else _argument(next(iter(clusters), None))
 
 
-def restore_model(saved: Mapping[str, Any], arrays: Mapping[str, PerRow]) -> Model:
+def restore_model(saved: Mapping[str, Any], arrays: Mapping[str, PerRow]) -> ModelSpec:
     """The model, with `arrays` for clusters and strata that were arrays."""
     family, tabulated = quasi(_base_family(saved), saved["dispersion"]), saved["tabulated"]
-    return Model(
+    return ModelSpec(
         family, get_link(saved["link"]), saved["firth"], _restore_sandwich(saved, arrays), tabulated, saved["surveyed"]
     )
 

@@ -8,7 +8,7 @@ import numpy as np
 from linkfit.fitting.estimate import Estimate
 from linkfit.linalg.basis import Basis
 from linkfit.regularization.estimate import RidgeEstimate, Tuning
-from linkfit.regularization.path import Path, Tracer
+from linkfit.regularization.path import RidgePath, Tracer
 from linkfit.regularization.spectrum import Scaling, Spectrum
 from linkfit.saving.estimate import known_results
 from linkfit.saving.vectors import floats, packed, unpacked
@@ -55,5 +55,7 @@ def restore_ridge(whole: Mapping[str, Any], plain: Estimate) -> RidgeEstimate:
     return ridge
 
 
-def _path(saved: Mapping[str, Any], basis: Basis) -> Path:
-    return Path(*(unpacked(basis, saved[name]) if name == "coef" else floats(saved[name]) for name in Path._fields))
+def _path(saved: Mapping[str, Any], basis: Basis) -> RidgePath:
+    return RidgePath(
+        *(unpacked(basis, saved[name]) if name == "coef" else floats(saved[name]) for name in RidgePath._fields)
+    )

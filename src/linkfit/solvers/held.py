@@ -10,7 +10,7 @@ from linkfit.arrays import Floats
 from linkfit.errors import ConvergenceError
 from linkfit.linalg.gram import factorize
 from linkfit.linalg.rows import Block
-from linkfit.solvers.objective import Slope, Summit, climb
+from linkfit.solvers.objective import Minimum, Objective, climb
 from linkfit.solvers.problem import Guess, Problem
 from linkfit.solvers.solve import measure
 from linkfit.solvers.start import NoValidStart, find_starts
@@ -18,7 +18,7 @@ from linkfit.solvers.start import NoValidStart, find_starts
 _MOST_HALVINGS = 8
 
 
-def held_height(problem: Problem, shape: tuple[int, ...], place: int, value: float, near: Guess | None) -> float:
+def held_minimum(problem: Problem, shape: tuple[int, ...], place: int, value: float, near: Guess | None) -> float:
     """The least objective with the model's coefficient at a flat position held, or infinity if none is valid."""
     *output, column = np.unravel_index(place, shape)
     if column == 0 and problem.basis.origin is not None:
@@ -50,7 +50,7 @@ def _among_outputs(problem: Problem, output: int, column: int, value: float) -> 
     return step.point.value - step.decrement
 
 
-def _climb_held(slope: Slope, shape: tuple[int, ...], position: int, value: float, halvings: int) -> Summit:
+def _climb_held(slope: Objective, shape: tuple[int, ...], position: int, value: float, halvings: int) -> Minimum:
     """Climb from the quadratic approximation at zero, or failing that from the maximum at half the value."""
     coef = np.zeros(shape)
     gram = slope.evaluate(coef, True).gram

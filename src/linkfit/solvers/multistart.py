@@ -12,11 +12,11 @@ import numpy as np
 
 from linkfit.arrays import Floats, Mask
 from linkfit.likelihoods.glm import Glm
-from linkfit.linalg.gram import Factor, Gram, factorize
+from linkfit.linalg.gram import Cholesky, Gram, factorize
 from linkfit.linalg.rank import Span
 from linkfit.linalg.rows import Block, Rows
 from linkfit.solvers.newton import minimize
-from linkfit.solvers.objective import Slope, judge, rounding_noise
+from linkfit.solvers.objective import Objective, judge, rounding_noise
 
 _ROUNDS = 3
 _MOST_STEPS = 15
@@ -88,10 +88,10 @@ def _without(rows: Rows, chosen: Callable[[Block], Mask]) -> Rows:
 
 
 def _rough_fit(rows: Rows, span: Span, glm: Glm, flat: Floats) -> Floats:
-    slope = Slope(rows, glm, span.free, span.gram, rounding_noise(glm, span.gram, flat), 1.0, rough=True)
+    slope = Objective(rows, glm, span.free, span.gram, rounding_noise(glm, span.gram, flat), 1.0, rough=True)
     point = slope.evaluate(flat, True)
 
-    def invert(gram: Gram) -> Factor:
+    def invert(gram: Gram) -> Cholesky:
         return factorize(gram.plus_diagonal(1e-8 * gram.squares() + 1e-100), span.free)
 
     assert point.gram is not None

@@ -10,7 +10,7 @@ from linkfit.arrays import Floats, Ints
 from linkfit.errors import ConvergenceError
 from linkfit.likelihoods.base import Likelihood, evaluate
 from linkfit.likelihoods.glm import Glm
-from linkfit.linalg.gram import Factor, Gram, factorize
+from linkfit.linalg.gram import Cholesky, Gram, factorize
 from linkfit.linalg.rows import Block, Rows
 from linkfit.penalties.firth import evaluate_firth
 from linkfit.solvers.newton import PRECISION, Inverse, Point, Search, Step, Verdict, minimize
@@ -27,7 +27,7 @@ _BARRIER_SHRINK, _BARRIER_STAGES = 0.05, 10
 
 
 @dataclass(frozen=True, slots=True)
-class Slope:
+class Objective:
     """A likelihood to climb, on well-conditioned columns.
 
     Attributes
@@ -79,7 +79,7 @@ class Slope:
         """About the dispersion, but never so small that rounding would keep the search from ending."""
         return (abs(point.value) / self.rows.size if self.firth is None else 1.0) + self.noise / PRECISION + 1e-280
 
-    def invert(self, gram: Gram) -> Factor:
+    def invert(self, gram: Gram) -> Cholesky:
         """Factorize a curvature, damped if rows that are fitted to rounding leave it singular."""
         factor = factorize(gram, self.free)
         if factor.clearance > _DAMPING and gram.squares()[self.free].min(initial=1) > 1e-290:
@@ -100,13 +100,13 @@ class Slope:
 
 
 @dataclass(frozen=True, slots=True)
-class Summit:
-    """The end of a climb. `on_wall` counts the rows whose mean lies on the edge of its valid range."""
+class Minimum:
+    """The end of a climb. `on_boundary` counts the rows whose mean lies on the edge of its valid range."""
 
-    slope: Slope
+    slope: Objective
     step: Step
     steps: int
-    on_wall: int = 0
+    on_boundary: int = 0
 
     @property
     def least(self) -> float:
@@ -121,29 +121,29 @@ def rounding_noise(likelihood: Likelihood, metric: Gram, coef: Floats) -> float:
     )
 
 
-def climb(slope: Slope, point: Point, inverse: Inverse) -> Summit:
+def climb(slope: Objective, point: Point, inverse: Inverse) -> Minimum:
     """Find the supremum, or raise."""
     glm = slope.likelihood
     if isinstance(glm, Glm) and glm.ends.walls:
-        summit, reached = _ascend(slope, point, inverse, _STEPS_BEFORE_BARRIER)
+        minimum, reached = _ascend(slope, point, inverse, _STEPS_BEFORE_BARRIER)
         # The weight of a row grows without bound at a wall, and pins it there whether or not it belongs.
-        if not reached or _least_gap(summit.slope, glm, summit.step.point.coef) < 1e-6:
-            summit, reached = _follow_barrier(slope, glm, point.coef)
+        if not reached or _least_gap(minimum.slope, glm, minimum.step.point.coef) < 1e-6:
+            minimum, reached = _follow_barrier(slope, glm, point.coef)
     elif isinstance(glm, Glm) and not glm.exact and slope.firth is None:
-        summit, reached = _ascend(slope, point, inverse, _SCORING_STEPS)
+        minimum, reached = _ascend(slope, point, inverse, _SCORING_STEPS)
         if not reached:
-            summit, reached = _by_observed_curvature(summit, glm)
+            minimum, reached = _by_observed_curvature(minimum, glm)
     else:
-        summit, reached = _ascend(slope, point, inverse)
+        minimum, reached = _ascend(slope, point, inverse)
     if not reached:
         raise ConvergenceError(
-            f"The fit did not converge in {summit.steps} steps, so the likelihood may have no maximum. "
+            f"The fit did not converge in {minimum.steps} steps, so the likelihood may have no maximum. "
             "Look for extreme values or groups with no valid mean, or try fewer terms or another link."
         )
-    return summit
+    return minimum
 
 
-def judge(slope: Slope, suspicion: float, most_steps: float, step: Step, small: bool) -> Verdict:
+def judge(slope: Objective, suspicion: float, most_steps: float, step: Step, small: bool) -> Verdict:
     """End the search at a maximum, or where it drifts on while the likelihood hardly changes."""
     length = slope.length(step.direction)
     if small and (length < 1e-7 * slope.unit(step.point) or length < 1e-16 * slope.length(step.point.coef)):
@@ -152,7 +152,7 @@ def judge(slope: Slope, suspicion: float, most_steps: float, step: Step, small: 
     return "stop" if drifting or step.number > most_steps else "go"
 
 
-def _ascend(slope: Slope, point: Point, inverse: Inverse, most_steps: float = math.inf) -> tuple[Summit, bool]:
+def _ascend(slope: Objective, point: Point, inverse: Inverse, most_steps: float = math.inf) -> tuple[Minimum, bool]:
     """Search, taking each separation that shows itself to its limit."""
     separable = slope.likelihood.separable and slope.firth is None
     suspicion, steps = _SUSPICION if separable else math.inf, 0
@@ -161,39 +161,39 @@ def _ascend(slope: Slope, point: Point, inverse: Inverse, most_steps: float = ma
         step, reached = minimize(search, point, inverse)
         steps += step.number
         if reached or not separable:
-            return Summit(slope, step, steps), reached
+            return Minimum(slope, step, steps), reached
         point, inverse = step.point, step.inverse
         if taken := _take_limit(slope, step):
             slope, point, inverse = taken
             if not inverse.clearance > 0:
-                return Summit(slope, step, steps), False
+                return Minimum(slope, step, steps), False
         elif step.number <= most_steps and 0 < suspicion * step.decrement < slope.length(step.direction):
             suspicion *= 30
         elif slope.likelihood.concave and math.isinf(most_steps) and abs(step.decrement) < _LEVEL * slope.unit(point):
             # Not separated, but so nearly that the likelihood is level to rounding. The standard errors will show it.
             return _stand_at(slope, point.coef, steps)
         else:
-            return Summit(slope, step, steps), False
+            return Minimum(slope, step, steps), False
 
 
-def _stand_at(slope: Slope, coef: Floats, steps: int) -> tuple[Summit, bool]:
+def _stand_at(slope: Objective, coef: Floats, steps: int) -> tuple[Minimum, bool]:
     point = slope.evaluate(coef, True)
     assert point.gram is not None
     factor = slope.invert(point.gram)
-    return Summit(slope, Step(point, factor, 0 * coef, 0.0, 0), steps), factor.clearance > 0
+    return Minimum(slope, Step(point, factor, 0 * coef, 0.0, 0), steps), factor.clearance > 0
 
 
-def _by_observed_curvature(stalled: Summit, glm: Glm) -> tuple[Summit, bool]:
+def _by_observed_curvature(stalled: Minimum, glm: Glm) -> tuple[Minimum, bool]:
     """Go on by Newton's method where Fisher scoring zigzags, as it does when a far-out row is fitted badly."""
     coef = stalled.step.point.coef
-    summit, reached = _restart(stalled.slope, replace(glm, observed=True), coef, coef)
+    minimum, reached = _restart(stalled.slope, replace(glm, observed=True), coef, coef)
     # The covariance is still that of the expected information.
-    found = summit.step.point.coef + summit.step.direction
-    summit, usable = _stand_at(replace(summit.slope, likelihood=glm), found, stalled.steps + summit.steps)
-    return summit, reached and usable
+    found = minimum.step.point.coef + minimum.step.direction
+    minimum, usable = _stand_at(replace(minimum.slope, likelihood=glm), found, stalled.steps + minimum.steps)
+    return minimum, reached and usable
 
 
-def _take_limit(slope: Slope, step: Step) -> tuple[Slope, Point, Inverse] | None:
+def _take_limit(slope: Objective, step: Step) -> tuple[Objective, Point, Inverse] | None:
     """Set aside the outcomes that a step shows to be separated, if it shows any more than are known."""
     taken = None
     while limit := find_limit(slope.rows, slope.likelihood, slope.spanning, step):
@@ -215,23 +215,23 @@ def _off_limit(coef: Floats, limit: Limit) -> Floats:
     return np.asarray(coef - np.tensordot(coef.ravel()[limit.pivots] / own, limit.directions, 1))
 
 
-def _follow_barrier(slope: Slope, glm: Glm, coef: Floats) -> tuple[Summit, bool]:
+def _follow_barrier(slope: Objective, glm: Glm, coef: Floats) -> tuple[Minimum, bool]:
     """Follow the maxima of an ever weaker barrier, which lead to the maximum whether or not it is on a wall."""
     strength = 0.1 * min(slope.evaluate(coef, False).value / glm.moments.weight + 1e-3, 1.0)
     ahead, gap, steps = coef, math.inf, 0
     for stage in range(_BARRIER_STAGES):
-        summit, reached = _restart(slope, replace(glm, barrier=strength), ahead, coef)
-        steps += summit.steps
+        minimum, reached = _restart(slope, replace(glm, barrier=strength), ahead, coef)
+        steps += minimum.steps
         if not reached:
             break
-        slope, found = replace(summit.slope, likelihood=glm), summit.step.point.coef
+        slope, found = replace(minimum.slope, likelihood=glm), minimum.step.point.coef
         # The path is nearly straight in the strength of the barrier.
         ahead, coef = found + _BARRIER_SHRINK * (found - coef) * (stage > 0), found
         before, gap, strength = gap, _least_gap(slope, glm, coef), strength * _BARRIER_SHRINK
         if gap > 0.9 * before and gap > 1e3 * strength:
-            summit, reached = _restart(slope, replace(glm, barrier=0.0), coef, coef)
+            minimum, reached = _restart(slope, replace(glm, barrier=0.0), coef, coef)
             if reached:
-                coef, steps, gap = summit.step.point.coef + summit.step.direction, steps + summit.steps, math.inf
+                coef, steps, gap = minimum.step.point.coef + minimum.step.direction, steps + minimum.steps, math.inf
                 break
         if gap < 1e-10:
             break
@@ -239,14 +239,14 @@ def _follow_barrier(slope: Slope, glm: Glm, coef: Floats) -> tuple[Summit, bool]
     assert point.gram is not None
     factor = factorize(point.gram, slope.free)
     near = max(1e-4, gap) if math.isfinite(gap) else -1.0
-    on_wall = slope.rows.sum(lambda block: int((glm.gaps(block.y, block.predictor(coef))[0] <= near).sum()))
+    on_boundary = slope.rows.sum(lambda block: int((glm.gaps(block.y, block.predictor(coef))[0] <= near).sum()))
     # Very near a wall the curvature can become singular in rounding, when the last maximum is as good as exact.
-    return Summit(slope, Step(point, factor, 0 * coef, 0.0, 0), steps, on_wall), factor.clearance > 0 and (
+    return Minimum(slope, Step(point, factor, 0 * coef, 0.0, 0), steps, on_boundary), factor.clearance > 0 and (
         reached or gap < 1e-6
     )
 
 
-def _restart(slope: Slope, barred: Glm, hope: Floats, safe: Floats) -> tuple[Summit, bool]:
+def _restart(slope: Objective, barred: Glm, hope: Floats, safe: Floats) -> tuple[Minimum, bool]:
     slope = replace(slope, likelihood=barred, price=1, rough=False)
     point = slope.evaluate(hope, True)
     if not math.isfinite(point.value):
@@ -255,7 +255,7 @@ def _restart(slope: Slope, barred: Glm, hope: Floats, safe: Floats) -> tuple[Sum
     return _ascend(slope, point, factorize(point.gram, slope.free))
 
 
-def _least_gap(slope: Slope, glm: Glm, coef: Floats) -> float:
+def _least_gap(slope: Objective, glm: Glm, coef: Floats) -> float:
     def least(block: Block) -> float:
         return float(np.fmin.reduce(glm.gaps(block.y, block.predictor(coef))[0], initial=math.inf))
 

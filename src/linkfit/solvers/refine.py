@@ -6,14 +6,14 @@ import numpy as np
 
 from linkfit.arrays import Floats
 from linkfit.linalg.basis import Basis
-from linkfit.linalg.gram import Factor
+from linkfit.linalg.gram import Cholesky
 from linkfit.linalg.rows import Block, Rows
 
 _CHEAP_CELLS = 10_000
 _MOST_COLUMNS = 200
 
 
-def refine(rows: Rows, basis: Basis, factor: Factor, coef: Floats, deviance: float) -> tuple[Floats, float]:
+def refine(rows: Rows, basis: Basis, factor: Cholesky, coef: Floats, deviance: float) -> tuple[Floats, float]:
     """Improve the model's coefficients and their residual sum of squares, where that is cheap or needed."""
     cheap = rows.size * basis.width <= _CHEAP_CELLS
     for _ in range(2 if basis.steps and basis.width <= _MOST_COLUMNS else cheap):

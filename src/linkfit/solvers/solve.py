@@ -10,15 +10,15 @@ from linkfit.arrays import Floats, Ints
 from linkfit.errors import ConvergenceError
 from linkfit.likelihoods.base import evaluate
 from linkfit.linalg.basis import Basis
-from linkfit.linalg.gram import Factor, Gram
+from linkfit.linalg.gram import Cholesky, Gram
 from linkfit.linalg.rank import Span
-from linkfit.solvers.objective import Slope, Summit, climb
+from linkfit.solvers.objective import Minimum, Objective, climb
 from linkfit.solvers.problem import Guess, Problem
 from linkfit.solvers.refine import refine
 from linkfit.solvers.start import NoValidStart, find_starts
 
 
-class Height(NamedTuple):
+class Attained(NamedTuple):
     """How well a model fits: its deviance without and with any penalty, and its number of coefficients."""
 
     deviance: float
@@ -45,23 +45,23 @@ class Solution:
         The same coefficients for the model's columns, with zero for aliased ones.
     deviance, objective
         The deviance, without and with any penalty.
-    steps, on_wall
+    steps, on_boundary
         The steps taken, and the number of rows whose mean lies on the edge of its valid range.
     """
 
-    slope: Slope
+    slope: Objective
     basis: Basis
     columns: Ints
     null: Floats | None
     coef: Floats
     gram: Gram
-    factor: Factor
+    factor: Cholesky
     anchor: Floats
     finite: Floats
     deviance: float
     objective: float
     steps: int
-    on_wall: int
+    on_boundary: int
 
     @property
     def rank(self) -> int:
@@ -69,13 +69,13 @@ class Solution:
         return len(self.slope.spanning)
 
     @property
-    def height(self) -> Height:
+    def height(self) -> Attained:
         """How well it fits."""
-        return Height(self.deviance, self.objective, self.rank)
+        return Attained(self.deviance, self.objective, self.rank)
 
     def guess(self) -> Guess | None:
         """A start for a nearby problem on the same stored columns, if this solution is an ordinary one."""
-        return None if self.slope.limit or self.basis.steps or self.on_wall else Guess(self.coef, self.gram)
+        return None if self.slope.limit or self.basis.steps or self.on_boundary else Guess(self.coef, self.gram)
 
     @cached_property
     def estimates(self) -> Floats:
@@ -91,12 +91,12 @@ class Solution:
 def solve(problem: Problem, guess: Guess | None = None) -> Solution:
     """Maximize a likelihood. A guess saves sweeps, and does not change the result."""
     with np.errstate(all="ignore"):
-        span, summit = _highest(problem, guess, rough=False)
-        slope, step, basis = summit.slope, summit.step, span.basis
+        span, minimum = _highest(problem, guess, rough=False)
+        slope, step, basis = minimum.slope, minimum.step, span.basis
         assert step.point.gram is not None
-        assert isinstance(step.inverse, Factor)
+        assert isinstance(step.inverse, Cholesky)
         coef = step.point.coef + step.direction
-        finite, (deviance, objective, _) = basis.to_model(coef), _height(slope, coef, summit.least)
+        finite, (deviance, objective, _) = basis.to_model(coef), _height(slope, coef, minimum.least)
         if slope.constant:
             finite, deviance = refine(slope.rows, basis, step.inverse, finite, deviance)
             objective = deviance
@@ -112,42 +112,42 @@ def solve(problem: Problem, guess: Guess | None = None) -> Solution:
         finite=finite,
         deviance=deviance,
         objective=objective,
-        steps=summit.steps,
-        on_wall=summit.on_wall,
+        steps=minimum.steps,
+        on_boundary=minimum.on_boundary,
     )
 
 
-def measure(problem: Problem, guess: Guess | None = None) -> Height:
+def measure(problem: Problem, guess: Guess | None = None) -> Attained:
     """Find the height of the maximum alone, which needs fewer steps than its place and no last curvature."""
     with np.errstate(all="ignore"):
-        _, summit = _highest(problem, guess, rough=True)
-        step = summit.step
-        return _height(summit.slope, step.point.coef + step.direction, summit.least)
+        _, minimum = _highest(problem, guess, rough=True)
+        step = minimum.step
+        return _height(minimum.slope, step.point.coef + step.direction, minimum.least)
 
 
-def _highest(problem: Problem, guess: Guess | None, *, rough: bool) -> tuple[Span, Summit]:
+def _highest(problem: Problem, guess: Guess | None, *, rough: bool) -> tuple[Span, Minimum]:
     """Climb from the first start that leads to a maximum, or from them all if there may be several maxima."""
     failure: ConvergenceError = NoValidStart(
         "No coefficients give every row a valid mean under this link. "
         "Add an intercept, check the offset, or use another link."
     )
-    best: tuple[Span, Summit] | None = None
+    best: tuple[Span, Minimum] | None = None
     for span, slope, point, inverse in find_starts(problem, guess):
         try:
-            summit = climb(replace(slope, rough=rough), point, inverse)
+            minimum = climb(replace(slope, rough=rough), point, inverse)
         except ConvergenceError as error:
             failure = error
             continue
         if problem.likelihood.concave:
-            return span, summit
-        if best is None or summit.least < best[1].least - 1e-7 * slope.unit(summit.step.point):
-            best = span, summit
+            return span, minimum
+        if best is None or minimum.least < best[1].least - 1e-7 * slope.unit(minimum.step.point):
+            best = span, minimum
     if best is None:
         raise failure
     return best
 
 
-def _height(slope: Slope, coef: Floats, objective: float) -> Height:
+def _height(slope: Objective, coef: Floats, objective: float) -> Attained:
     if slope.firth is None:
-        return Height(max(objective, 0.0), max(objective, 0.0), len(slope.spanning))
-    return Height(max(evaluate(slope.rows, slope.likelihood, coef, False).value, 0.0), objective, len(slope.spanning))
+        return Attained(max(objective, 0.0), max(objective, 0.0), len(slope.spanning))
+    return Attained(max(evaluate(slope.rows, slope.likelihood, coef, False).value, 0.0), objective, len(slope.spanning))

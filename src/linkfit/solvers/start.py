@@ -12,13 +12,13 @@ from linkfit.arrays import Floats, Ints
 from linkfit.errors import ConvergenceError
 from linkfit.likelihoods.base import Likelihood
 from linkfit.likelihoods.glm import Glm
-from linkfit.linalg.gram import Factor, Gram, factorize
+from linkfit.linalg.gram import Cholesky, Gram, factorize
 from linkfit.linalg.rank import Span, clear_span, find_span
 from linkfit.linalg.rows import Block, Rows
 from linkfit.solvers.interior import interior_point
 from linkfit.solvers.multistart import further_starts
 from linkfit.solvers.newton import Point, Step, Verdict, minimize
-from linkfit.solvers.objective import Slope, judge, rounding_noise
+from linkfit.solvers.objective import Objective, judge, rounding_noise
 from linkfit.solvers.problem import Guess, Problem
 
 _SAMPLE_STRIDE, _AMPLE_SAMPLE = 8, 2_000_000
@@ -36,9 +36,9 @@ class Start(NamedTuple):
     """Well-conditioned columns, the likelihood on them, a valid point, and a curvature near it."""
 
     span: Span
-    slope: Slope
+    slope: Objective
     point: Point
-    inverse: Factor
+    inverse: Cholesky
 
 
 def find_starts(problem: Problem, guess: Guess | None, *, sample: bool = True) -> Iterator[Start]:
@@ -114,7 +114,7 @@ def _start_at(problem: Problem, span: Span, coef: Floats, *, warm: bool) -> Star
         rounding_noise(likelihood, span.gram, coef),
         curvature_price(span.rows, coef.size // max(span.basis.width, 1)),
     )
-    slope = Slope(span.rows, likelihood, free, span.gram, noise, price, penalized, None, constant)
+    slope = Objective(span.rows, likelihood, free, span.gram, noise, price, penalized, None, constant)
     point = slope.evaluate(coef, several or (price < 1.8 and not warm))
     if not math.isfinite(point.value):
         return None

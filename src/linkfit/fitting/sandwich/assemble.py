@@ -35,7 +35,7 @@ def sandwich_covariance(
     rows, rank = solution.slope.rows, solution.rank
     small = rank <= _DENSE_COLUMNS and rows.size * rank**2 <= _DENSE_WORK
     whitening = Whitening.of(solution, bread, dense=small and bool(sandwich.groupings))
-    if solution.on_wall:
+    if solution.on_boundary:
         # The scores do not vanish there, so they measure nothing.
         return _covariance(solution, whitening, dense_meat(whitening, np.empty((0, whitening.width)), bread), df)
     with progress.activity("Robust errors"), single_blas(), np.errstate(all="ignore"):
