@@ -17,14 +17,15 @@ from linkfit.errors import (
 )
 from linkfit.families import Family, Link, NegativeBinomial, Tweedie
 from linkfit.inference.result import TestResult
-from linkfit.models.api import anova, glm, lm, loglin, multinom, ridge, rsm
-from linkfit.models.fit import Fit, LinearFit
-from linkfit.models.loglin import LoglinearFit
-from linkfit.models.multinom import MultinomialFit
-from linkfit.models.presenting import compare
-from linkfit.models.ridge import RidgeFit
-from linkfit.models.rsm import SurfaceFit, desirability, maximize, minimize, target
-from linkfit.models.saving import load
+from linkfit.models.compare import anova, compare
+from linkfit.models.fit import Fit
+from linkfit.models.glm import GlmFit, glm
+from linkfit.models.linear import LinearFit, lm
+from linkfit.models.loading import load
+from linkfit.models.loglin import LoglinearFit, loglin
+from linkfit.models.multinom import MultinomialFit, multinom
+from linkfit.models.ridge import RidgeFit, ridge
+from linkfit.models.rsm import SurfaceFit, desirability, maximize, minimize, rsm, target
 from linkfit.settings import options
 
 __all__ = [
@@ -37,6 +38,7 @@ __all__ = [
     "Family",
     "Fit",
     "FormulaError",
+    "GlmFit",
     "LazyRows",
     "LinearFit",
     "Link",

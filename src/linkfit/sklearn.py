@@ -21,8 +21,10 @@ from linkfit.errors import (
     warn,
 )
 from linkfit.families import Family, Link
-from linkfit.families.builtin import MULTINOMIAL
-from linkfit.models.api import glm, lm, multinom, ridge
+from linkfit.models.glm import glm
+from linkfit.models.linear import lm
+from linkfit.models.multinom import multinom
+from linkfit.models.ridge import ridge
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -33,6 +35,8 @@ except ModuleNotFoundError as error:
 
 __all__ = ["GLMClassifier", "GLMRegressor"]
 Penalty = float | Literal["loocv", "gcv"]
+
+_MULTINOMIAL = "multinomial"
 
 
 class _Estimator(BaseEstimator):  # type: ignore[misc]
@@ -74,7 +78,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             response += "_"
         formula, data = f"{response} ~ {terms.strip().removeprefix('~').lstrip()}", frame.assign(**{response: y})
         fit: Any
-        if family is MULTINOMIAL:
+        if family == _MULTINOMIAL:
             fit = multinom(formula, data, weights=weights)
         elif self.penalty != 0:
             fit = ridge(formula, data, family=family, weights=weights, **self._tuning())
@@ -188,8 +192,8 @@ class GLMClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         outcomes = pd.Categorical.from_codes(codes, names).set_categories(names[self._present])
         if self._present.sum() < 2:
             raise DataError("y has only one class among the rows that have weight. A classifier needs two.")
-        family: str | Family = "binomial" if self._present.sum() == 2 else MULTINOMIAL
-        if family is MULTINOMIAL and self._binary_only():
+        family = "binomial" if self._present.sum() == 2 else _MULTINOMIAL
+        if family == _MULTINOMIAL and self._binary_only():
             raise LinkfitError(
                 "Only binary classification is supported with link, penalty or firth. Use OneVsRestClassifier."
             )

@@ -55,7 +55,8 @@ def test_multinomial(run, frame, folder):
     assert run("predict m.json d.csv")[1].startswith("row,a,b,c\n")
     classes = pd.read_csv(io.StringIO(run("predict m.json d.csv --scale class")[1]))["class"]
     assert classes.tolist() == fit.predict(frame).idxmax(axis=1).tolist()
-    assert "Leave out --interval" in run("predict m.json d.csv --interval confidence")[2]
+    bands = pd.read_csv(io.StringIO(run("predict m.json d.csv --interval confidence")[1]), index_col="row")
+    assert_allclose(bands, fit.predict(frame, interval="confidence"))
 
 
 @pytest.mark.parametrize(

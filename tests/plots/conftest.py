@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
-from linkfit.models.plotting import Plotting
+from linkfit.models.glm import GlmFit
 
 
 @pytest.fixture
 def draw():
     """Plot a fit through the public method."""
-    return lambda fit, *kind, **options: Plotting(fit._estimate).plot(*kind, **options)
+    return lambda fit, *kind, **options: GlmFit(fit._estimate).plot(*kind, **options)
 
 
 @pytest.fixture

@@ -98,12 +98,11 @@ def test_a_long_name_keeps_both_ends():
 def test_matplotlib_is_loaded_late_and_left_as_it_was():
     script = """
 import sys, linkfit as lk
-from linkfit.models.plotting import Plotting
 fit = lk.lm("stack.loss ~ .", lk.datasets.load("stackloss"))
 assert "matplotlib" not in sys.modules
 import matplotlib
 before = dict(dict.items(matplotlib.rcParams)), list(matplotlib.colormaps)
-assert Plotting(fit._estimate).plot()._repr_png_().startswith(b"\\x89PNG")
+assert fit.plot()._repr_png_().startswith(b"\\x89PNG")
 assert before == (dict(dict.items(matplotlib.rcParams)), list(matplotlib.colormaps))
 assert "matplotlib.pyplot" not in sys.modules
 """

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import linkfit as lk
-from linkfit.saving.document import read_document, write_document
+from linkfit.saving.document import read_document
 
 pytestmark = pytest.mark.filterwarnings("ignore::linkfit.LinkfitWarning")
 
@@ -140,13 +140,8 @@ def test_arrays_must_be_given_again(frame, path):
     assert_allclose(lk.load(path, frame, weights=weights).influence(), fit.influence())
 
 
-def test_a_version_1_fit_keeps_its_rows_where_a_term_now_sees_missing_values(frame, path):
+def test_a_version_1_fit_keeps_its_rows_where_a_term_now_sees_missing_values(frame):
     data = frame.assign(z=frame.z.where(frame.index % 5 > 0))
     old = lk.lm("y ~ ifelse(is.na(z), 0, z)", data.dropna())
-    old.save(path)
-    # As that release described it: fitted to the complete rows, with the column among those that lacked a value.
-    saved = read_document(path)
-    saved["rows"]["incomplete"] = ["z"]
-    write_document(path, saved)
-    path.write_text(path.read_text().replace('"version": 2', '"version": 1'))
+    path = Path(__file__).parent / "version1" / "incomplete.json"
     assert_allclose(lk.load(path, data).coef, old.coef)

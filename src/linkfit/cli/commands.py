@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from cyclopts import App, Parameter
 
+import linkfit as lk
 from linkfit import progress
 from linkfit.cli import designs
 from linkfit.cli.arguments import HERE, WORK_IT_OUT, FileOptions, MachineOptions, opened, ranges, refuse_overwriting
@@ -14,9 +15,7 @@ from linkfit.data.lazy import LazyRows, with_row_numbers
 from linkfit.data.write import print_csv, write_batches
 from linkfit.errors import LinkfitError
 from linkfit.families import Family, NegativeBinomial, Tweedie
-from linkfit.models import api
-from linkfit.models.multinom import MultinomialFit
-from linkfit.models.saving import load
+from linkfit.models.loading import load
 
 app = App(
     name="linkfit",
@@ -49,7 +48,7 @@ def lm(
     formula
         An R formula, in quotes.
     """
-    job.run(api.lm, data, formula)
+    job.run(lk.lm, data, formula)
 
 
 @app.command
@@ -87,7 +86,7 @@ def glm(
     power
         The variance power of the tweedie family.
     """
-    job.run(partial(api.glm, family=_family(family, theta, power), link=link, event=event, firth=firth), data, formula)
+    job.run(partial(lk.glm, family=_family(family, theta, power), link=link, event=event, firth=firth), data, formula)
 
 
 @app.command
@@ -110,7 +109,7 @@ def multinom(
     baseline
         The outcome with which the others are compared.
     """
-    job.run(partial(api.multinom, baseline=baseline), data, formula)
+    job.run(partial(lk.multinom, baseline=baseline), data, formula)
 
 
 @app.command
@@ -132,7 +131,7 @@ def loglin(
     """
     if job.rows.weights:
         raise LinkfitError("A table of counts has no weights. Name the column of counts with --freq.")
-    job.run(api.loglin, data, formula)
+    job.run(lk.loglin, data, formula)
 
 
 @app.command
@@ -180,7 +179,7 @@ def ridge(
     if job.errors.are_given:
         raise LinkfitError("A ridge fit has no standard errors. Leave out --robust, --cluster and --strata.")
     chosen = _family(family, theta, power)
-    fit = partial(api.ridge, lambdas=lambdas, select=select, family=chosen, event=event, standardize=not unscaled)
+    fit = partial(lk.ridge, lambdas=lambdas, select=select, family=chosen, event=event, standardize=not unscaled)
     job.run(fit, data, formula)
 
 
@@ -208,7 +207,7 @@ def rsm(
         Also find the best settings: max, min, or a target value.
     """
     goal = float(optimize) if optimize and re.fullmatch(r"[-+]?[\d.]*\d(e[-+]?\d+)?", optimize) else optimize
-    job.run(partial(api.rsm, coding=ranges(coding or [])), data, formula, goal)
+    job.run(partial(lk.rsm, coding=ranges(coding or [])), data, formula, goal)
 
 
 @app.command
@@ -236,7 +235,7 @@ def predict(
     output
         A .csv, .tsv, .parquet or .xlsx file. By default CSV goes to standard output.
     scale
-        The mean (the default), the linear predictor, or a multinomial model's likeliest outcome.
+        The mean (the default), the linear predictor, or the likeliest of several outcomes.
     interval
         Add an interval for the mean, or for a new response.
     level
@@ -249,8 +248,6 @@ def predict(
     refuse_overwriting([model, data], [output])
     if machine.scheduler:
         raise LinkfitError("predict streams the data on this machine. Leave out --scheduler.")
-    if interval and isinstance(fit, MultinomialFit):
-        raise LinkfitError("A multinomial model's predictions have no intervals. Leave out --interval.")
     if level is not None and not interval:
         raise LinkfitError("--level is the coverage of an interval. Add --interval confidence or prediction.")
     asked = {name: value for name, value in (("interval", interval), ("level", level)) if value is not None}

@@ -18,6 +18,7 @@ from linkfit.fitting.estimate import Estimate
 from linkfit.inference.findings import findings, unmeasured
 from linkfit.inference.study import Study, study_of
 from linkfit.parallel.spread import NoRows
+from linkfit.penalties.firth import Firth
 
 Check = Callable[[Estimate, Study], Verdict]
 _WARNINGS: dict[type, str] = {SeparationWarning: "separation", AliasWarning: "aliasing", BoundaryWarning: "boundary"}
@@ -96,21 +97,21 @@ def check(estimate: Estimate) -> Findings:
 
 
 def _warned(estimate: Estimate) -> Iterator[Finding]:
-    penalizable = estimate.family.name in ("binomial", "poisson") and not estimate.model.tabulated
+    penalizable = Firth.suits(estimate.likelihood) and not estimate.spec.tabulated
     for warning in (*findings(estimate), *unmeasured(estimate)):
         kind = _WARNINGS.get(type(warning), "data")
-        firth = kind == "separation" and penalizable and not estimate.glm.ends.walls
+        firth = kind == "separation" and penalizable
         yield Finding(kind, str(warning), "fit.update(firth=True)" if firth else None)
 
 
 def _untestable(estimate: Estimate) -> str | None:
     """Why the residuals cannot be tested, if they cannot."""
     solution = estimate.solution
-    if estimate.model.nominal:
-        return "a multinomial model has no such checks"
+    if estimate.likelihood.outcomes:
+        return "a model of categories has no such checks"
     if solution.on_boundary:
         return "the maximum is on the boundary"
-    if not estimate.df_unsettled or solution.deviance <= 10 * solution.slope.noise:
+    if not estimate.df_unsettled or solution.perfect:
         return "the fit is perfect"
     return None
 

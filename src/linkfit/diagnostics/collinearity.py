@@ -24,13 +24,13 @@ def _triangle(matrix: Floats) -> Floats:
 def _slopes(estimate: Estimate) -> tuple[Ints, Floats, Floats]:
     """The columns whose slopes are finite, and square roots of those slopes' covariance and of its inverse."""
     solution, start = estimate.solution, int(estimate.design.encoder.formula.intercept)
-    columns = start + np.flatnonzero(np.atleast_2d(np.isfinite(solution.estimates))[:, start:].all(axis=0))
+    columns = start + np.flatnonzero(np.isfinite(solution.index.split(solution.estimates)[0])[:, start:].all(axis=0))
     if len(columns) > MOST_COLUMNS:
         raise LinkfitError(f"Collinearity is measured on up to {MOST_COLUMNS:,} columns. Leave out the widest factor.")
-    root = estimate.unscaled.whiten(solution.basis.lift(unit_weights(estimate, columns)))
+    root = estimate.unscaled.whiten(solution.index.lift(unit_weights(estimate, columns)))
     # By QR, as squaring the root would lose just the digits that matter here.
     triangle = _triangle((root / np.linalg.norm(root, axis=1, keepdims=True)).T)
-    return np.tile(columns, estimate.outputs), triangle, np.asarray(np.linalg.inv(triangle).T)
+    return np.tile(columns, estimate.index.linear), triangle, np.asarray(np.linalg.inv(triangle).T)
 
 
 def vif(estimate: Estimate) -> pd.DataFrame:
@@ -38,7 +38,7 @@ def vif(estimate: Estimate) -> pd.DataFrame:
     columns, root, inverse = estimate.remembered("slopes", lambda: _slopes(estimate))
     encoder, rows = estimate.design.encoder, []
     for term in encoder.terms:
-        own, df = np.isin(columns, term.columns), len(term.columns) * estimate.outputs
+        own, df = np.isin(columns, term.columns), len(term.columns) * estimate.index.linear
         if not np.isin(term.columns, estimate.solution.columns).all():
             rows.append((np.inf, df, np.inf))
             continue

@@ -50,8 +50,8 @@ def row_fit(estimate: Estimate, form: Gram, block: Block) -> RowFit:
     """Each row's residuals and leverage, and the residual standard error without it."""
     glm, coef = estimate.glm, estimate.solution.coef
     deviance, pearson = (per_row.residuals(glm, coef, kind, block) for kind in ("deviance", "pearson"))
-    leverage = per_row.leverage(glm, estimate.solution.anchor, form, block)
-    rounding = np.clip(1e-13 / estimate.solution.factor.clearance, 1e-10, 1e-6)
+    leverage = per_row.leverage(glm, estimate.optimum.anchor, form, block)
+    rounding = np.clip(1e-13 / estimate.optimum.factor.clearance, 1e-10, 1e-6)
     room = np.where(leverage < 1 - rounding, 1 - leverage, np.nan)
     left = np.maximum(estimate.solution.deviance - np.square(deviance) / room, 0.0)
     spare = estimate.df_residual - 1
@@ -79,7 +79,7 @@ def measures(estimate: Estimate, row: RowFit) -> dict[str, Floats]:
         "dffits": deleted * np.sqrt(odds),
         "atkinson": np.abs(studentized) * np.sqrt(odds * df / rank),
         "covratio": 1 / (row.room * ((df - 1 + np.square(deleted)) / df) ** rank),
-        "bonferroni_p": p_value * np.nan if estimate.model.surveyed else p_value,
+        "bonferroni_p": p_value * np.nan if estimate.spec.surveyed else p_value,
     }
 
 
@@ -95,14 +95,14 @@ def dfbetas(estimate: Estimate) -> Any:
     """How far each row moves each coefficient, in standard errors."""
     solution, form = estimate.solution, unscaled_form(estimate)
     require_square(len(solution.finite), "dfbetas()", "Use influence(), which has Cook's distance")
-    require_by_row(estimate.design, "dfbetas()", "Use influence(), which has Cook's distance")
-    errors = np.where(np.isfinite(solution.estimates), np.sqrt(estimate.unscaled.variances(solution.basis)), np.nan)
-    changes = solution.factor.solve(solution.basis.lift(np.eye(len(errors)))) / errors[:, None]
+    require_by_row(estimate.data, "dfbetas()", "Use influence(), which has Cook's distance")
+    errors = np.where(np.isfinite(solution.estimates), np.sqrt(estimate.unscaled.variances(estimate.index)), np.nan)
+    changes = estimate.optimum.factor.solve(solution.basis.lift(np.eye(len(errors)))) / errors[:, None]
 
     def of_block(block: Block) -> Floats:
         row, eta = row_fit(estimate, form, block), block.predictor(solution.coef)
         weight = per_row.working_weights(estimate.glm, solution.coef, block) / block.counts()
-        push = np.copysign(np.sqrt(weight), estimate.model.link.derivative(eta)) * row.deviance
+        push = np.copysign(np.sqrt(weight), estimate.likelihood.link.derivative(eta)) * row.deviance
         return np.asarray(block.x.times(changes) * (push / (row.room * row.deleted_scale)))
 
     return estimate.by_row(of_block, estimate.design.encoder.column_names)
@@ -111,7 +111,7 @@ def dfbetas(estimate: Estimate) -> Any:
 def tail_areas(estimate: Estimate, block: Block, dispersion: float | Floats) -> tuple[Floats, Floats]:
     """The chance of a response below each row's own, and of one at most equal to it."""
     family, prior = estimate.family, block.prior()
-    if estimate.model.surveyed:
+    if estimate.spec.surveyed:
         prior = np.ones(len(prior)) if block.trials is None else block.trials
     if family.cdf is None:
         raise LinkfitError(

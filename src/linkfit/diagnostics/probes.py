@@ -100,7 +100,7 @@ def curvature(estimate: Estimate, trend: Trend) -> Floats:
         return squares @ score, np.einsum("ij,ij->i", weighted, squares), block.x.back(weighted), block.x.back(score)
 
     score, whole, shared, gradient = estimate.rows.sum(sums)
-    slopes = solution.factor.solve(shared)
+    slopes = estimate.optimum.factor.solve(shared)
     # The gradient is not zero under a penalty.
     score -= slopes @ gradient
     own = whole - np.einsum("ij,ij->i", shared, slopes)
@@ -108,9 +108,9 @@ def curvature(estimate: Estimate, trend: Trend) -> Floats:
     gains, df = np.square(score) / own, estimate.df_residual - 1
     p_values = np.array([gain_p_value(estimate, gain, 1, estimate.pearson - gain, df) for gain in gains])
     p_values[np.isnan(own)] = np.nan
-    if estimate.model.sandwich or (df >= ENOUGH_FOR_SANDWICH and (p_values < 0.05).any()):
+    if estimate.spec.sandwich or (df >= ENOUGH_FOR_SANDWICH and (p_values < 0.05).any()):
         robust = _robust_curvature(estimate, trend, slopes, score, own)
-        return robust if estimate.model.surveyed else np.maximum(p_values, robust)
+        return robust if estimate.spec.surveyed else np.maximum(p_values, robust)
     return p_values
 
 
@@ -137,7 +137,7 @@ def _robust_curvature(estimate: Estimate, trend: Trend, slopes: Floats, score: F
 
         return of_units(estimate.rows.sum(summed).merged()[1].T.reshape(2, len(own), -1))
 
-    roles = [role for role, _ in estimate.design.request.groupings if role != "strata"]
+    roles = [role for role, _ in estimate.data.request.groupings if role != "strata"]
     found = [*map(of_clusters, roles)] or [estimate.rows.sum(lambda block: of_units(parts(block), block.counts()))]
     # The effective number of units gives the degrees of freedom.
     p_values = [two_sided(score / np.sqrt(variance), np.maximum(1 / few, 1)) for variance, few in found]
@@ -161,7 +161,7 @@ def unequal_variance(estimate: Estimate, trend: Trend) -> tuple[Floats, float]:
     mean = total / nobs
     variance = squares / nobs - mean**2
     signed = (along[0] - mean * along[1]) / np.sqrt(variance * (along[2] - along[1] ** 2 / nobs))
-    factor, centred = factorize(gram, estimate.solution.slope.spanning), back[0] - mean * back[1]
+    factor, centred = factorize(gram, estimate.optimum.objective.spanning), back[0] - mean * back[1]
     explained = float(centred @ factor.solve(centred)) / variance if factor.clearance > 0 else 0.0
     return signed, chi_square_tail(explained, estimate.df_model)
 
@@ -185,7 +185,7 @@ def excess_zeros(estimate: Estimate) -> tuple[float, float, float]:
         )
 
     observed, expected, variance, shared = estimate.rows.sum(sums)
-    variance -= float(shared @ solution.factor.solve(shared))
+    variance -= float(shared @ estimate.optimum.factor.solve(shared))
     z = max(observed - expected - 0.5, 0.0) / math.sqrt(max(variance, 0.0) + 0.25)
     return observed, expected, float(two_sided(np.array(z), math.inf)) / 2
 

@@ -21,7 +21,7 @@ _LEAST_DF, _FEW_DF = 5, 15
 def dispersion(estimate: Estimate, study: Study) -> Verdict:
     """Whether counts vary more or less than their family allows."""
     family = estimate.family
-    fixed = family.dispersion == 1 and family.response != "continuous" and not estimate.theta
+    fixed = family.dispersion == 1 and family.response != "continuous" and not estimate.likelihood.shape_estimated
     if not fixed or study.robust or study.single_events or study.outcome == "table":
         raise Irrelevant
     test, df = goodness.dispersion_test(estimate), estimate.df_residual
@@ -46,7 +46,7 @@ def dispersion(estimate: Estimate, study: Study) -> Verdict:
             f" The deviance is {estimate.solution.deviance:.3g} on {df} df. With so few rows a wrong curve or a bad "
             "row looks the same, so look at plot('fit') first."
         )
-    if estimate.model.firth:
+    if estimate.spec.penalty:
         return Verdict(test.p_value, message, robust(estimate))
     if more and family.name == "poisson" and estimate.design.whole and df >= _FEW_DF:
         remedy = update(estimate, family="negbin", link=_unusual_link(estimate))
@@ -56,14 +56,14 @@ def dispersion(estimate: Estimate, study: Study) -> Verdict:
 
 def varies_within_replicates(estimate: Estimate) -> bool:
     """Whether replicated rows vary more than a dispersion of 1 allows, which no model for the means can account for."""
-    if not estimate.design.sample.in_memory:
+    if not estimate.data.sample.in_memory:
         return False
     _, pearson, df = goodness.pure_error(estimate)
     return chi_square_tail(pearson, df) < LEVEL
 
 
 def _unusual_link(estimate: Estimate) -> str | None:
-    return None if estimate.model.link.name == "log" else estimate.model.link.name
+    return None if estimate.likelihood.link.name == "log" else estimate.likelihood.link.name
 
 
 def unequal_variance(estimate: Estimate, study: Study) -> Verdict:
@@ -84,7 +84,7 @@ def unequal_variance(estimate: Estimate, study: Study) -> Verdict:
     if along < LEVEL:
         name, sign = trend.names[at], signed[at]
         if name is None:
-            link = estimate.model.link
+            link = estimate.likelihood.link
             sign *= np.sign(link.derivative(link.link(np.array([estimate.glm.centre]))))[0]
         how = f"{'grows' if sign > 0 else 'shrinks'} with {name or 'the fitted value'}"
     message = (
@@ -145,7 +145,7 @@ def influence(estimate: Estimate, study: Study) -> Verdict:
     _require_residuals(estimate)
     outlying, pulling = _extreme_rows(estimate)
     named = not (study.robust or study.single_events) and set(pulling.labels) <= set(outlying.labels)
-    if named or estimate.model.surveyed:
+    if named or estimate.spec.surveyed:
         return Verdict()
     return _name_rows(estimate, pulling, "Influence", "fitted badly and moving the estimates a lot")
 
@@ -168,7 +168,7 @@ def _name_rows(estimate: Estimate, rows: Worst, heading: str, what: str) -> Verd
 
 def _can_drop(estimate: Estimate, rows: Worst) -> bool:
     """Whether the fit can be made again from its own `augment`, less some rows that can be written as literals."""
-    design = estimate.design
-    by_name = all(isinstance(value, str | None) for value in design.request.arguments.values())
+    data = estimate.data
+    by_name = all(isinstance(value, str | None) for value in data.request.arguments.values())
     literal = all(isinstance(label, str | Integral) for label in rows.labels)
-    return design.sample.in_memory and by_name and literal and design.sample.table.labels.is_unique
+    return data.sample.in_memory and by_name and literal and data.sample.table.labels.is_unique

@@ -53,7 +53,7 @@ def _fit_p_value(estimate: Estimate, study: Study) -> float:
 
 
 def _against_replicates(estimate: Estimate, study: Study) -> float:
-    if not estimate.design.sample.in_memory:
+    if not estimate.data.sample.in_memory:
         raise Skipped("the rows are not in memory")
     deviance, pearson, df_pure = goodness.pure_error(estimate)
     df = estimate.df_residual - df_pure
@@ -141,7 +141,7 @@ def _is_straight(estimate: Estimate) -> bool:
 
 def bends_with_the_fit(estimate: Estimate) -> float:
     """The adjusted p-value of curvature in the fitted values, or 1 if that has no test."""
-    if estimate.model.tabulated:
+    if estimate.spec.tabulated:
         return 1.0
     return float(dict(zip(*_bends(estimate), strict=True)).get(None, 1.0))
 
@@ -191,7 +191,7 @@ def _needs_axial_runs(estimate: Estimate, study: Study, p_value: float, curves: 
     )
     if not study.factors:
         return Verdict(p_value, message, curves, "")
-    if f"{study.factors[0]}_coded" in estimate.design.request.source.names:
+    if f"{study.factors[0]}_coded" in estimate.data.request.source.names:
         return Verdict(p_value, message, curves, "lk.doe.augment(data)")
     return Verdict(p_value, f"{message} They are the second block of this design.", curves, "lk.doe.ccd(fit.coding)")
 
@@ -201,7 +201,7 @@ def _other_scale(estimate: Estimate, study: Study) -> Remedy | None:
     if study.outcome in ("table", "person-time") or study.robust:
         return None
     links = _OTHER_LINKS.get(estimate.family.response, _CONTINUOUS_LINKS)
-    options = [update(estimate, link=link) for link in links if link != estimate.model.link.name]
+    options = [update(estimate, link=link) for link in links if link != estimate.likelihood.link.name]
     if estimate.linear and isinstance(estimate.design.encoder.formula.response, Name):
         options = [update(estimate, "log(.) ~ ."), update(estimate, "sqrt(.) ~ ."), *options[:1]]
     if not _affordable(estimate, len(options)):
@@ -263,7 +263,7 @@ def _confirmed(estimate: Estimate, larger: Estimate, study: Study) -> float:
     p_value = probes.gain_p_value(estimate, _gain(estimate, larger), df, larger.pearson, larger.df_residual)
     if larger.df_residual < probes.ENOUGH_FOR_SANDWICH:
         return p_value
-    robust = replace(larger, model=replace(larger.model, sandwich=Sandwich("HC3")))
+    robust = larger.respecified(replace(larger.spec, sandwich=Sandwich("HC3")))
     shared = np.flatnonzero(np.isin(larger.design.encoder.column_names, estimate.design.encoder.column_names))
     return float(np.fmax(p_value, wald_beyond(robust, shared, df).p_value))
 
@@ -332,7 +332,7 @@ def _is_better(richer: Estimate, estimate: Estimate, level: float) -> bool:
 
 def _gain(estimate: Estimate, larger: Estimate) -> float:
     """The fall in deviance. Deviances at different thetas do not compare."""
-    if estimate.theta:
+    if estimate.likelihood.shape_estimated:
         return 2 * (larger.loglik - estimate.loglik)
     return estimate.solution.deviance - larger.solution.deviance
 

@@ -31,17 +31,17 @@ def response(estimate: Estimate, study: Study) -> Verdict:
 
 def small_sets(estimate: Estimate, study: Study) -> Verdict:
     """Whether a model of events has a parameter for each of many small sets, which biases all the others."""
-    encoder, model = estimate.design.encoder, estimate.model
-    events = model.nominal or estimate.family.response == "proportion"
+    encoder, spec = estimate.design.encoder, estimate.spec
+    events = estimate.likelihood.response_type.kind in ("category", "proportion")
     factors = {
         label: len(term.columns) + 1
         for label, term in zip(encoder.formula.term_labels, encoder.terms, strict=True)
         if all(encoder.variables[at].levels for at in term.variables)
     }
     label = max(factors, key=factors.__getitem__, default=None)
-    if not events or model.firth or label is None or factors[label] < _MANY_LEVELS or len(encoder.terms) < 2:
+    if not events or spec.penalty or label is None or factors[label] < _MANY_LEVELS or len(encoder.terms) < 2:
         raise Irrelevant
-    trials = estimate.design.nobs if model.surveyed else estimate.design.moments.weight
+    trials = estimate.design.nobs if spec.surveyed else estimate.design.moments.weight
     if (size := trials / factors[label]) > _FEW_TRIALS:
         return Verdict()
     message = (
@@ -49,6 +49,6 @@ def small_sets(estimate: Estimate, study: Study) -> Verdict:
         "the other estimates away from zero, however many sets there are: with pairs, an odds ratio comes out "
         "squared. Matched sets need conditional logistic regression."
     )
-    if model.family.name != "binomial" or estimate.glm.ends.walls:
+    if estimate.likelihood.response_type.name != "binomial" or estimate.glm.bounded:
         return Verdict(message=message)
     return Verdict(message=f"{message} Firth's penalty removes most of the bias.", step="{fit}.update(firth=True)")

@@ -8,11 +8,11 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 from linkfit.errors import LinkfitError
-from linkfit.families import get_family, get_link
-from linkfit.families.builtin import quasi
 from linkfit.fitting.estimate import Estimate, fit_model
 from linkfit.formula.update import updated
 from linkfit.inference.robust import with_sandwich
+from linkfit.likelihoods.glm import as_glm
+from linkfit.likelihoods.registry import for_family
 
 LEVEL = 0.005
 """The level of each test, low enough that all of them together stay quiet on most true models."""
@@ -68,17 +68,15 @@ def update(
     estimate: Estimate, formula: str | None = None, *, family: str | None = None, link: str | None = None
 ) -> Remedy:
     """The remedy of fitting another formula, family or link."""
-    model = estimate.model
-    if family:
-        model = replace(model, family=get_family(family), link=get_link(get_family(family).link))
-    if link:
-        model = replace(model, link=get_link(link))
+    spec = estimate.spec
+    if family or link:
+        spec = replace(spec, likelihood=for_family(family or as_glm(spec.likelihood).family, link))
     arguments = [quoted(formula)] if formula else []
     arguments += [f"{name}={quoted(value)}" for name, value in (("family", family), ("link", link)) if value]
 
     def refit() -> Estimate:
         text = str(updated(estimate.design.encoder, formula or ". ~ ."))
-        return fit_model(replace(estimate.design.request, formula=text), model)
+        return fit_model(replace(estimate.data.request, formula=text), spec)
 
     return Remedy(f"update({', '.join(arguments)})", refit)
 
@@ -90,8 +88,8 @@ def robust(estimate: Estimate) -> Remedy:
 
 def with_dispersion(estimate: Estimate) -> Remedy:
     """The remedy of an estimated dispersion."""
-    model = replace(estimate.model, family=quasi(estimate.family))
-    return Remedy("with_dispersion()", lambda: replace(estimate, model=model, theta=None))
+    spec = replace(estimate.spec, likelihood=estimate.glm.rescaled(None))
+    return Remedy("with_dispersion()", lambda: estimate.respecified(spec))
 
 
 def quoted(text: str) -> str:

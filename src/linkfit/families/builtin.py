@@ -214,8 +214,11 @@ INVERSE_GAUSSIAN = Family(
     cdf=_inverse_gaussian_cdf,
     canonical="inverse_squared",
 )
-MULTINOMIAL = replace(BINOMIAL, name="multinomial", cdf=None, response="nominal")
-"""The family of `multinom`. Its outcomes' probabilities are not independent, so it has a likelihood of its own."""
+
+
+def is_gaussian(family: Family) -> bool:
+    """Whether a family's deviance is the squared error."""
+    return family.deviance is _gaussian_deviance
 
 
 def is_binomial(family: Family) -> bool:

@@ -63,4 +63,4 @@ class Family:
     dispersion: float | None = field(default=None, repr=False)
     cdf: Density | None = field(default=None, repr=False)
     canonical: str | None = field(default=None, repr=False)
-    response: Literal["continuous", "count", "proportion", "nominal"] = field(default="continuous", repr=False)
+    response: Literal["continuous", "count", "proportion"] = field(default="continuous", repr=False)

@@ -7,14 +7,14 @@ from functools import partial
 import numpy as np
 
 from linkfit.arrays import Floats
-from linkfit.linalg.basis import Basis
 from linkfit.linalg.gram import Gram, square
 from linkfit.linalg.matrix import Matrix
+from linkfit.linalg.parameters import ParameterIndex
 
 
 @dataclass(frozen=True, slots=True)
 class Covariance:
-    """``root.T @ root + np.diag(extra)``, where each row of `root`, and `extra`, has the coefficients' shape."""
+    """``root.T @ root + np.diag(extra)``."""
 
     root: Floats
     extra: Floats
@@ -23,21 +23,19 @@ class Covariance:
         """The covariance times a dispersion."""
         return Covariance(self.root * dispersion**0.5, self.extra * dispersion)
 
-    def variances(self, basis: Basis) -> Floats:
-        """The variance of each of the model's coefficients."""
-        return np.asarray(np.square(basis.to_model(self.root)).sum(axis=0) + self.extra[..., basis.positions])
+    def variances(self, index: ParameterIndex) -> Floats:
+        """The variance of each of the model's parameters."""
+        return np.asarray(np.square(index.to_model(self.root)).sum(axis=0) + self.extra[index.positions])
 
-    def matrix(self, basis: Basis) -> Floats:
-        """The covariance of the model's coefficients."""
-        extra = self.extra[..., basis.positions].ravel()
-        root = basis.to_model(self.root).reshape(len(self.root), len(extra))
-        return np.asarray(root.T @ root + np.diag(extra))
+    def matrix(self, index: ParameterIndex) -> Floats:
+        """The covariance of the model's parameters."""
+        root = index.to_model(self.root)
+        return np.asarray(root.T @ root + np.diag(self.extra[index.positions]))
 
     def whiten(self, forms: Floats) -> Floats:
         """A row for each linear form of the working coefficients, whose inner products are their covariances."""
-        flat, extra = forms.reshape(len(forms), self.extra.size), self.extra.ravel()
-        own = np.flatnonzero(extra)
-        return np.hstack([flat @ self.root.reshape(len(self.root), len(extra)).T, flat[:, own] * np.sqrt(extra[own])])
+        own = np.flatnonzero(self.extra)
+        return np.hstack([forms @ self.root.T, forms[:, own] * np.sqrt(self.extra[own])])
 
     def form(self, lead: int) -> Gram:
         """The entries that `Matrix.quadratic` needs."""

@@ -2,127 +2,223 @@
 
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, TypeVar
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial, wraps
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from linkfit import progress
 from linkfit.arrays import Floats, Ints
-from linkfit.errors import ConvergenceError, LinkfitError
+from linkfit.errors import ConvergenceError
 from linkfit.families import Family
 from linkfit.fitting import per_row
 from linkfit.fitting.covariance import Covariance
-from linkfit.fitting.loglik import Counted, find_counts, saturated_loglik
 from linkfit.fitting.sandwich.assemble import sandwich_covariance
 from linkfit.fitting.sandwich.covariance import RobustCovariance
 from linkfit.fitting.spec import ModelSpec
-from linkfit.likelihoods.glm import Glm
+from linkfit.likelihoods.base import Likelihood
+from linkfit.likelihoods.glm import Counted, Glm, as_glm
+from linkfit.linalg.parameters import ParameterIndex
 from linkfit.linalg.rows import Block, Rows
-from linkfit.matrices.build import Design, build_design, with_mean_weight_one
+from linkfit.matrices.build import ByRow, build_dataset, resampled, with_mean_weight_one
+from linkfit.matrices.design import Dataset, Design
 from linkfit.matrices.grid import Input, describe_input
 from linkfit.matrices.request import Request
 from linkfit.parallel.spread import Absent, no_rows
 from linkfit.parallel.threads import single_blas
 from linkfit.solvers.problem import Guess, Problem, null_problem
-from linkfit.solvers.shape import Theta, solve_with_theta
-from linkfit.solvers.solve import Attained, Solution, measure, solve
+from linkfit.solvers.shape import solve_with_shape
+from linkfit.solvers.solution import Attained, Optimum, Solution, Solved
+from linkfit.solvers.solve import measure, solve
 
 T = TypeVar("T")
+E = TypeVar("E", bound="Estimate")
+
+
+def known_or_computed(compute: Callable[[E], T]) -> "cached_property[T]":
+    """A property that is taken from an estimate's `known` under its name, or else computed on first use."""
+
+    @wraps(compute)
+    def find(estimate: E) -> T:
+        result: T = estimate.known[compute.__name__] if compute.__name__ in estimate.known else compute(estimate)
+        return result
+
+    return cached_property(find)
+
+
+@dataclass(frozen=True, slots=True)
+class Training:
+    """The rows that an estimate was fitted to, and its objective on them."""
+
+    data: Dataset
+    optimum: Optimum
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A model, its design and its solution. Whatever needs another sweep is computed on first use."""
+    """What was asked for, how rows are encoded, and what was found.
 
+    Attributes
+    ----------
+    likelihood
+        That of `spec`, with what it learned from the design and with any shape at its estimate.
+    training
+        The rows, unless the estimate was loaded without them.
+    known
+        Results that were worked out from rows that it does not have, by the name of their property or their key.
+    """
+
+    spec: ModelSpec
     design: Design
-    model: ModelSpec
+    likelihood: Likelihood
     solution: Solution
-    theta: Theta | None = None
+    training: Training | None
+    known: Mapping[Hashable, Any] = field(default_factory=dict)
 
     @property
-    def family(self) -> Family:
-        """The model's family, with theta filled in if that was estimated."""
-        return self.glm.family if self.model.estimates_theta else self.model.family
+    def index(self) -> ParameterIndex:
+        """Where each parameter lies."""
+        return self.solution.index
 
     @property
     def glm(self) -> Glm:
-        """The likelihood, for what only a model with one linear predictor can do."""
-        likelihood = self.solution.slope.likelihood
-        if not isinstance(likelihood, Glm):
-            raise LinkfitError("This does not apply to a multinomial model.")
-        return likelihood
+        """The likelihood, for what needs one mean in each row."""
+        return as_glm(self.likelihood)
+
+    @property
+    def family(self) -> Family:
+        """The family of `glm`."""
+        return self.glm.family
 
     @property
     def linear(self) -> bool:
         """Whether this is least squares."""
-        return not self.model.nominal and self.glm.linear
+        return self.likelihood.quadratic
+
+    @property
+    def aliased(self) -> bool:
+        """Whether some of the design's columns are not fitted."""
+        return len(self.solution.columns) < self.design.encoder.width
+
+    # The rows.
+
+    @property
+    def has_rows(self) -> bool:
+        """Whether its rows can be swept, which those of a loaded fit or of a copy from a cluster cannot."""
+        return self.training is not None and not isinstance(self.training.data.rows.blocks, Absent)
+
+    def require_rows(self) -> Training:
+        """Refuse what an estimate that was loaded without its data cannot do."""
+        return self.training or no_rows()
+
+    @property
+    def data(self) -> Dataset:
+        """The rows as they were asked for, chosen and stored."""
+        return self.require_rows().data
+
+    @property
+    def optimum(self) -> Optimum:
+        """The objective and its curvature at the solution."""
+        return self.require_rows().optimum
 
     @property
     def rows(self) -> Rows:
-        """The rows, in the solution's working columns."""
-        return self.solution.slope.rows
+        """The rows in the solution's working columns, with any settled outcomes marked."""
+        return self.optimum.objective.rows
+
+    def by_row(self, function: Callable[[Block], Floats], names: str | Sequence[str]) -> Any:
+        """A series or frame of a function of each working block, which is lazy if the rows are not in memory."""
+        return self.data.by_row(self.rows, function, names)
+
+    @known_or_computed
+    def inputs(self) -> dict[str, Input]:
+        """The columns that the right side reads, with their typical values."""
+        return {name: describe_input(self.data, name) for name in self.design.encoder.inputs}
+
+    @known_or_computed
+    def ranges(self) -> dict[str, tuple[float, float]]:
+        """The least and greatest value of each column that enters as a number."""
+        return self.data.ranges
+
+    @known_or_computed
+    def fingerprint(self) -> Floats:
+        """Sums that differ if the rows do."""
+        return self.data.fingerprint
+
+    @known_or_computed
+    def counted(self) -> Counted:
+        """For a discrete family, which of the responses and their totals are whole numbers."""
+        return self.glm.counted(self.rows)
+
+    def knowing(self, results: Mapping[Hashable, Any]) -> Self:
+        """The estimate with more results `known`."""
+        return replace(self, known={**self.known, **results})
+
+    @cached_property
+    def _memory(self) -> dict[Hashable, Any]:
+        return dict(self.known)
+
+    def remembered(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """A costly result, computed the first time that its key is asked for unless it is `known`."""
+        if key not in self._memory:
+            self._memory[key] = compute()
+        result: T = self._memory[key]
+        return result
+
+    # Degrees of freedom.
 
     @property
-    def restored(self) -> bool:
-        """Whether this was loaded without its data, and so has neither rows nor a curvature."""
-        return isinstance(self.rows.blocks, Absent) and not self.solution.gram.table.size
-
-    def require_rows(self) -> None:
-        """Refuse what an estimate that was loaded without its data cannot do."""
-        if self.restored:
-            no_rows()
-
-    @property
-    def problem(self) -> Problem:
-        """The problem that the solution solves, with any theta held at its estimate."""
-        self.require_rows()
-        solution, design = self.solution, self.design
-        firth = solution.columns if self.model.firth else None
-        return Problem(design.rows, design.basis, solution.columns, solution.slope.likelihood, firth)
-
-    @property
-    def outputs(self) -> int:
-        """The number of linear predictors."""
-        return len(self.design.response.levels) - 1 if self.model.nominal else 1
+    def _observations(self) -> int:
+        return self.design.nobs * self.index.linear
 
     @property
     def df_residual(self) -> int:
-        """The rows less the coefficients that are not aliased. A table's cells that are fixed at zero do not count."""
-        return self.df_unsettled if self.model.tabulated else self.design.nobs * self.outputs - self.solution.rank
+        """The rows less the parameters that are not aliased. A table's cells that are fixed at zero do not count."""
+        return self.df_unsettled if self.spec.tabulated else self._observations - self.solution.rank
 
-    @cached_property
+    @known_or_computed
     def df_unsettled(self) -> int:
-        """The rows that separation leaves free to vary, less the coefficients that they determine."""
-        slope = self.solution.slope
-        if not slope.limit:
-            return self.design.nobs * self.outputs - self.solution.rank
-        settled = self.rows.sum(lambda block: 0.0 if block.settled is None else block.counted(block.settled))
-        return self.design.nobs - round(settled) - len(slope.free)
+        """The rows that separation leaves free to vary, less the parameters that they determine."""
+        if not self.solution.limit:
+            return self._observations - self.solution.rank
+        settled = self.rows.sum(lambda block: block.counted(block.has_settled()))
+        return self._observations - round(settled) * self.index.linear - len(self.optimum.objective.free)
+
+    @property
+    def _null_rank(self) -> int:
+        intercept = np.arange(self.design.encoder.formula.intercept)
+        return len(self.index.parameter_places([intercept] * self.index.linear))
 
     @property
     def df_null(self) -> int:
         """The residual degrees of freedom of the null model."""
-        return (self.design.nobs - self.design.encoder.formula.intercept) * self.outputs
+        return self._observations - self._null_rank
 
     @property
     def df_model(self) -> int:
-        """The coefficients beyond those of the null model."""
-        return self.solution.rank - self.design.encoder.formula.intercept * self.outputs
+        """The parameters beyond those of the null model."""
+        return self.solution.rank - self._null_rank
 
     @property
     def df_dispersion(self) -> float:
         """The degrees of freedom behind the dispersion, which are infinite if it is known."""
-        return self.df_residual if self.model.family.dispersion is None else math.inf
+        return self.df_residual if self.likelihood.dispersion is None else math.inf
 
-    @cached_property
+    @property
+    def df_coefficients(self) -> Floats:
+        """The degrees of freedom of each parameter's Wald test."""
+        return self.robust.df if self.robust else np.full(len(self.solution.finite), float(self.df_dispersion))
+
+    # The dispersion and the covariance.
+
+    @known_or_computed
     def pearson(self) -> float:
         """Pearson's chi-square."""
-        glm, coef = self.glm, self.solution.coef
-        if glm.linear:
+        if self.linear:
             return self.solution.deviance
-        return self.rows.sum(lambda block: block.counted(np.square(per_row.residuals(glm, coef, "pearson", block))))
+        residuals = partial(per_row.residuals, self.glm, self.solution.coef, "pearson")
+        return self.rows.sum(lambda block: block.counted(np.square(residuals(block))))
 
     @property
     def pearson_dispersion(self) -> float:
@@ -131,152 +227,146 @@ class Estimate:
 
     @property
     def dispersion(self) -> float:
-        """The family's dispersion if that is known, and otherwise Pearson's estimate."""
-        return self.model.family.dispersion or self.pearson_dispersion
+        """The likelihood's dispersion if that is known, and otherwise Pearson's estimate."""
+        return self.likelihood.dispersion or self.pearson_dispersion
 
     @cached_property
     def unscaled(self) -> Covariance:
         """The inverse of the information."""
-        self.require_rows()
-        root, extra = self.solution.factor.root()
-        shape = self.solution.coef.shape
-        return Covariance(root.reshape(len(root), *shape), extra.reshape(shape))
+        return Covariance(*self.optimum.factor.root())
 
-    @cached_property
+    @known_or_computed
     def covariance(self) -> Covariance | RobustCovariance:
         """The covariance of the working coefficients."""
-        if self.model.sandwich:
-            return sandwich_covariance(
-                self.design, self.solution, self.unscaled, self.model.sandwich, self.df_dispersion
-            )
+        if sandwich := self.spec.sandwich:
+            solved = Solved(self.solution, self.optimum)
+            return sandwich_covariance(self.data, solved, self.unscaled, sandwich, self.df_dispersion)
         return self.unscaled if self.dispersion == 1 else self.unscaled.scaled(self.dispersion)
 
     @property
     def robust(self) -> RobustCovariance | None:
         """The covariance, if it is a sandwich."""
-        return self.covariance if self.model.sandwich and isinstance(self.covariance, RobustCovariance) else None
-
-    @property
-    def df_coefficients(self) -> Floats:
-        """The degrees of freedom of each coefficient's Wald test."""
-        return self.robust.df if self.robust else np.full(self.solution.finite.shape, float(self.df_dispersion))
+        return self.covariance if self.spec.sandwich and isinstance(self.covariance, RobustCovariance) else None
 
     @cached_property
     def std_errors(self) -> Floats:
         """The standard errors, with NaN where there is no finite estimate or a sandwich cannot measure it."""
-        errors = np.sqrt(self.covariance.variances(self.solution.basis))
+        errors = np.sqrt(self.covariance.variances(self.index))
         errors[~np.isfinite(self.solution.estimates)] = np.nan
         return errors
 
     @property
     def deviance_scale(self) -> float:
         """How far a needless coefficient lowers the deviance on average: the dispersion, or a design effect."""
-        return self.robust.design_effect if self.model.surveyed and self.robust else self.dispersion
+        return self.robust.design_effect if self.spec.surveyed and self.robust else self.dispersion
 
-    @cached_property
+    # Measures of fit.
+
+    @known_or_computed
     def null_deviance(self) -> float:
         """The deviance with only the offset and, if the model has one, the intercept."""
         try:
-            return solve(null_problem(self.problem)).deviance
+            return solve(null_problem(self.problem)).solution.deviance
         except ConvergenceError:
             # The offset alone can give invalid means where the full model does not.
             return math.nan
 
-    @cached_property
-    def inputs(self) -> dict[str, Input]:
-        """The columns that the right side reads, with their typical values."""
-        return {name: describe_input(self.design, name) for name in self.design.encoder.inputs}
-
-    @cached_property
-    def counted(self) -> Counted:
-        """For a discrete family, which of the responses and their totals are whole numbers."""
-        return "responses" if self.design.whole else find_counts(self.rows, self.family)
-
-    @cached_property
-    def _memory(self) -> dict[Hashable, Any]:
-        return {}
-
-    def by_row(self, function: Callable[[Block], Floats], names: str | Sequence[str]) -> Any:
-        """A series or frame of a function of each working block, which is lazy if the rows are not in memory."""
-        return self.design.by_row(self.rows, function, names)
-
-    def recall(self, known: Mapping[str, Any], remembered: Mapping[Hashable, Any]) -> None:
-        """Take over results that were computed elsewhere, from rows that this estimate does not have."""
-        vars(self).update(known)
-        self._memory.update(remembered)
-
-    def remembered(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """A costly result, computed the first time that its key is asked for."""
-        if key not in self._memory:
-            self._memory[key] = compute()
-        result: T = self._memory[key]
-        return result
-
-    def _saturated(self, dispersion: float) -> float:
-        family = self.family
-        return saturated_loglik(self.rows, family, self.counted if family.response == "count" else None, dispersion)
-
     def loglik_at(self, deviance: float) -> float:
-        """The log-likelihood of a fit to these rows. As in R, an unknown dispersion is the deviance over the rows."""
-        if self.model.surveyed:
+        """The log-likelihood of a fit to these rows."""
+        if self.spec.surveyed:
             return math.nan
-        dispersion = self.model.family.dispersion or deviance / self.design.nobs
-        if self.family.log_density is None or not dispersion > 0:
-            return math.inf if self.family.log_density and dispersion == 0 else math.nan
-        if dispersion == 1 or self.family.variance is np.ones_like:
-            saturated = self.remembered("saturated", lambda: self._saturated(1.0))
-            saturated -= self.design.nobs * math.log(dispersion) / 2
-        else:
-            saturated = self._saturated(dispersion)
-        return saturated - deviance / (2 * dispersion)
 
-    @cached_property
+        def saturated(dispersion: float) -> float:
+            return self.remembered(("saturated", dispersion), lambda: self.likelihood.saturated(self.rows, dispersion))
+
+        return self.likelihood.loglik(deviance, self.design.nobs, saturated)
+
+    @known_or_computed
     def loglik(self) -> float:
         """The log-likelihood."""
         return self.loglik_at(self.solution.deviance)
 
-    def criterion(self, penalty: float, height: Attained | None = None) -> float:
+    def criterion(self, penalty: float, other: Attained | None = None) -> float:
         """Minus twice the log-likelihood plus a penalty for each parameter, of this or another fit to its rows."""
-        loglik, rank = (self.loglik_at(height.deviance), height.rank) if height else (self.loglik, self.solution.rank)
-        return penalty * (rank + (self.model.family.dispersion is None) + self.model.estimates_theta) - 2 * loglik
+        loglik = self.loglik_at(other.deviance) if other else self.loglik
+        nuisance = sum([self.likelihood.dispersion is None, self.likelihood.shape_estimated])
+        return penalty * ((other or self.solution).rank + nuisance) - 2 * loglik
 
-    def attained_by(self, columns: Ints, penalized: Ints | None = None) -> Attained:
-        """How well other columns of the design fit, with theta held. Firth's penalty is of `penalized`, or its own."""
-        problem = self.problem.on(columns)
-        if self.model.firth and penalized is not None:
-            problem = replace(problem, firth=penalized)
-        return measure(problem, self.solution.guess())
+    # Other fits to the encoded rows.
 
-    def refitted(self, columns: Ints, *, hold_theta: bool = True) -> "Estimate":
-        """The fit of other columns of the design."""
-        problem, guess = self.problem.on(columns), self.solution.guess()
-        if hold_theta:
-            return replace(self, solution=solve(problem, guess))
-        return solve_model(self.design, self.model, problem, guess)
+    @property
+    def problem(self) -> Problem:
+        """The problem that the solution solves, with any shape held at its estimate."""
+        return Problem(self.data.rows, self.design.basis, self.solution.columns, self.likelihood, self.spec.penalty)
+
+    @property
+    def guess(self) -> Guess | None:
+        """A start for a nearby problem on the same stored columns."""
+        return Solved(self.solution, self.optimum).guess()
+
+    def attained_by(self, columns: Ints, within: Ints | None = None) -> Attained:
+        """How well other columns fit, with any shape held. A penalty is their own, or that of the model `within`."""
+        return measure(self.problem.on(columns, within), self.guess)
+
+    def refit(
+        self,
+        *,
+        columns: Ints | None = None,
+        counts: ByRow | None = None,
+        y: ByRow | None = None,
+        hold_shape: bool = True,
+    ) -> "Estimate":
+        """The fit of other columns, of each row repeated some number of times, or of another response.
+
+        No row is read or encoded again.
+        """
+        data = resampled(self.data, self.likelihood.response_type, counts, y) if counts or y else self.data
+        likelihood = self.likelihood if hold_shape else self.spec.likelihood
+        chosen = self.solution.columns if columns is None else columns
+        # Other counts change even a constant curvature.
+        return solve_model(data, self.spec, chosen, None if counts else self.guess, likelihood)
+
+    def respecified(self, spec: ModelSpec) -> "Estimate":
+        """The same solution under a model that differs only in its dispersion or its covariance."""
+        same = spec.likelihood is self.spec.likelihood
+        likelihood = self.likelihood if same else spec.likelihood.prepared(self.design)
+        return Estimate(spec, self.design, likelihood, self.solution, self.require_rows())
 
 
-def fit_model(request: Request, model: ModelSpec) -> Estimate:
-    """Build a request's design and fit it."""
-    request = replace(request, groupings=model.sandwich.groupings if model.sandwich else ())
+def fit_model(request: Request, spec: ModelSpec) -> Estimate:
+    """Encode a request's rows and fit them."""
     with progress.activity("Fitting"), single_blas():
-        design = build_design(request, model.family)
-        model = model.suited_to(design)
-        if model.surveyed and request.weights is not None:
-            design = with_mean_weight_one(design, model.family)
-        return solve_model(design, model, model.problem(design))
+        return solve_model(*prepare_model(request, spec))
 
 
-def solve_model(design: Design, model: ModelSpec, problem: Problem, guess: Guess | None = None) -> Estimate:
-    """Solve a problem on a design, estimating theta too if the model asks for that."""
+def prepare_model(request: Request, spec: ModelSpec) -> tuple[Dataset, ModelSpec]:
+    """Encode a request's rows, and settle what its weights mean."""
+    wanted = spec.likelihood.response_type
+    data = build_dataset(replace(request, groupings=spec.sandwich.groupings if spec.sandwich else ()), wanted)
+    spec = spec.suited_to(data)
+    if spec.surveyed and request.weights is not None:
+        data = with_mean_weight_one(data, wanted)
+    return data, spec
+
+
+def solve_model(
+    data: Dataset,
+    spec: ModelSpec,
+    columns: Ints | None = None,
+    guess: Guess | None = None,
+    likelihood: Likelihood | None = None,
+) -> Estimate:
+    """Fit some columns, by default all. A `likelihood` with its shape held may stand in for that of `spec`."""
+    design = data.design
+    likelihood = (likelihood or spec.likelihood).prepared(design)
+    if spec.penalty:
+        spec.penalty.check(likelihood)
+    chosen = np.arange(design.encoder.width) if columns is None else columns
     try:
-        if model.estimates_theta:
-            return Estimate(design, model, *solve_with_theta(problem))
-        return Estimate(design, model, solve(problem, guess))
+        solution, optimum = solve_with_shape(Problem(data.rows, design.basis, chosen, likelihood, spec.penalty), guess)
     except ConvergenceError:
-        (low, high), mean = model.link.means, design.moments.first / design.moments.weight
-        if low <= mean <= high or model.nominal:
-            raise
-        raise ConvergenceError(
-            f"The fit did not converge: the {model.link.name} link gives means from {low:g} to {high:g}, "
-            f"but {design.response.name} averages {mean:g}. Choose another link."
-        ) from None
+        if cause := likelihood.obstacle(design):
+            raise ConvergenceError(f"The fit did not converge: {cause}") from None
+        raise
+
+    return Estimate(spec, design, optimum.objective.likelihood, solution, Training(data, optimum))

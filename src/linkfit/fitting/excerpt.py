@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from linkfit.data.table import Table, join_tables
-from linkfit.fitting.estimate import Estimate
+from linkfit.fitting.estimate import Estimate, Training
 from linkfit.linalg.rows import Rows
 from linkfit.matrices.build import make_block
 from linkfit.parallel.spread import Local
@@ -19,28 +19,29 @@ def excerpt(estimate: Estimate) -> Estimate:
 
     Each row keeps its residuals and influence in the whole fit. Nothing may be refitted or summed from these rows.
     """
-    return estimate if estimate.design.sample.in_memory else estimate.remembered("excerpt", lambda: _sampled(estimate))
+    return estimate if estimate.data.sample.in_memory else estimate.remembered("excerpt", lambda: _sampled(estimate))
 
 
 def _sampled(estimate: Estimate) -> Estimate:
-    design, solution = estimate.design, estimate.solution
-    share = MOST_ROWS / design.sample.size
+    data, solution, likelihood = estimate.data, estimate.solution, estimate.likelihood
+    share = MOST_ROWS / data.sample.size
 
     def some(table: Table) -> Table:
         return table.where(np.random.default_rng(len(table)).random(len(table)) < share).compact()
 
-    table = join_tables([part for part in design.sample.parts.each(some) if len(part)])
-    block = make_block(design.layout, design.response, estimate.family, table)
+    table = join_tables([part for part in data.sample.parts.each(some) if len(part)])
+    block = make_block(data.design.layout, data.design.response, likelihood.response_type, table)
     rows = Rows(Local([replace(block, x=solution.basis.apply(block.x))]), len(table))
-    if solution.slope.limit:
-        rows = settle(rows, solution.slope.likelihood, solution.slope.limit)
-    sample = replace(design.sample, parts=Local([table]), size=len(table), home="memory")
-    few = replace(
-        estimate,
-        design=replace(design, sample=sample, rows=rows),
-        solution=replace(solution, slope=replace(solution.slope, rows=rows)),
+    if solution.limit and likelihood.separable:
+        rows = settle(rows, likelihood.separable, solution.index, solution.limit)
+    sample = replace(data.sample, parts=Local([table]), size=len(table), home="memory")
+    optimum = replace(estimate.optimum, objective=replace(estimate.optimum.objective, rows=rows))
+    of_all_rows = (
+        "covariance",
+        "inputs",
+        "ranges",
+        "df_unsettled",
+        *(() if likelihood.outcomes else ("pearson", "counted")),
     )
-    known = ("unscaled", "covariance", "inputs", *(() if estimate.model.nominal else ("pearson", "counted")))
-    few.recall({name: getattr(estimate, name) for name in known}, {})
-    vars(few.design)["ranges"] = design.ranges
-    return few
+    known = {name: getattr(estimate, name) for name in of_all_rows}
+    return replace(estimate, training=Training(replace(data, sample=sample, rows=rows), optimum), known={**known})

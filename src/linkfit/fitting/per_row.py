@@ -3,10 +3,11 @@
 import numpy as np
 
 from linkfit.arrays import Floats
+from linkfit.likelihoods.base import Likelihood
 from linkfit.likelihoods.glm import Glm
-from linkfit.likelihoods.multinomial import softmax
 from linkfit.linalg.gram import Gram
 from linkfit.linalg.rows import Block
+from linkfit.solvers.solution import Solution
 
 RESIDUALS = ("deviance", "pearson", "response", "working")
 
@@ -53,12 +54,15 @@ def leverage(glm: Glm, coef: Floats, unscaled: Gram, block: Block) -> Floats:
     return np.clip(values if block.freq is None else values / block.freq, 0.0, 1.0)
 
 
-def nominal_residuals(coef: Floats, kind: str, block: Block) -> Floats:
-    """For a multinomial model, each row's "deviance" residual, or its "response" or "pearson" one for each outcome."""
-    mu = softmax(block.predictor(coef), block.settled)[0]
+def outcome_residuals(likelihood: Likelihood, solution: Solution, kind: str, block: Block) -> Floats:
+    """With several outcomes: each row's "deviance" residual, or its "response" or "pearson" one for each outcome."""
+    signs = None
+    if solution.limit and likelihood.separable:
+        signs = solution.limit.row_signs(solution.index, block.x, likelihood.separable.contrasts)
+    mu = likelihood.mean(solution.index.predictors(block, solution.coef), signs)
     observed = block.y == np.arange(len(mu))[:, None]
     if kind == "deviance":
-        return np.asarray(np.sqrt(np.abs(2 * block.prior() * np.log((mu * observed).sum(axis=0)))))
-    return np.asarray(
-        (observed - mu) * (1.0 if kind == "response" else np.sqrt(block.prior() / np.where(mu > 0, mu, 1.0)))
-    )
+        return np.asarray(np.sqrt(np.abs(2 * block.prior() * np.log(np.where(observed, mu, 0.0).sum(axis=0)))))
+    if kind == "response":
+        return np.asarray(observed - mu)
+    return np.asarray((observed - mu) * np.sqrt(block.prior() / np.where(mu > 0, mu, 1.0)))

@@ -1,33 +1,34 @@
-"""Predict for new rows."""
+"""Predict for new rows, with the gradient and the variance of the result."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from itertools import combinations
 
 import numpy as np
 
 from linkfit.arrays import Floats, Mask
 from linkfit.data.table import Table
-from linkfit.errors import AliasWarning, BoundaryWarning, LinkfitWarning, SeparationWarning
 from linkfit.fitting.estimate import Estimate
-from linkfit.inference.forms import ALIAS_TOLERANCE
-from linkfit.likelihoods.multinomial import softmax
 from linkfit.linalg.matrix import Matrix
+from linkfit.linalg.rows import block_rows
 from linkfit.matrices.layout import encode, measure, read_offset
-from linkfit.matrices.new_rows import extrapolations
 from linkfit.parallel.threads import ordered_map
-from linkfit.solvers.solve import Solution
+
+_NONE = np.empty(0)
 
 
 @dataclass(frozen=True, slots=True)
 class Prediction:
-    """What a fit says of some rows. A multinomial model has a predictor and a mean for each outcome.
+    """What a fit says of some rows, which lie along the last axis.
 
     Attributes
     ----------
+    eta, mean
+        The linear predictor and the mean. A likelihood that names its predictors or outcomes has a row for each.
     variance, df
-        The variance of the linear predictor and its degrees of freedom, if they were asked for.
+        If asked for: the variance of the linear predictor or of each outcome's probability, and its df.
+    gradient
+        If asked for: the derivative of `mean` in each working coefficient, along the last axis but one.
     guessed, settled
         The rows whose prediction depends on an aliased coefficient, and on an infinite one.
     """
@@ -36,37 +37,74 @@ class Prediction:
     mean: Floats
     variance: Floats
     df: Floats
+    gradient: Floats
     guessed: Mask
     settled: Mask
 
 
-def predict(estimate: Estimate, table: Table, *, variance: bool = False) -> Prediction:
+_Variance = Callable[[Matrix, Floats], Floats]
+"""Gives the variances of working rows, from them and their predictors."""
+
+
+def predict(estimate: Estimate, table: Table, *, variance: bool = False, gradient: bool = False) -> Prediction:
     """Predict complete rows of known levels."""
-    design = estimate.design
     if not len(table):
-        eta, none = np.empty((*estimate.solution.coef.shape[:-1], 0)), np.empty(0, dtype=bool)
-        return Prediction(eta, softmax(eta, None)[0] if estimate.model.nominal else eta, eta, eta, none, none)
-    form = estimate.covariance.of_rows(design.layout.lead) if variance else None
-    parts = ordered_map(partial(_predict, estimate, form), [table.part(*cut) for cut in design.layout.cuts(len(table))])
+        return _no_prediction(estimate)
+    of_part = partial(_predict, estimate, _variance_function(estimate) if variance else None, gradient)
+    parts = ordered_map(of_part, [table.part(*cut) for cut in estimate.design.layout.cuts(len(table))])
     return Prediction(*(np.concatenate(part, axis=-1) for part in zip(*parts, strict=True)))
 
 
-def _predict(estimate: Estimate, form: Callable[[Matrix], Floats] | None, table: Table) -> tuple[np.ndarray, ...]:
-    solution, layout = estimate.solution, estimate.design.layout
-    x, offset = encode(layout, table), read_offset(layout.encoder, table)
-    measure(layout, x, table)
-    df = _degrees(estimate, x) if form else np.empty(0)
-    x = solution.basis.apply(x)
-    finite = x.times(solution.coef) + (0.0 if offset is None else offset)
-    signs = solution.slope.limit.row_signs(x) if solution.slope.limit else np.zeros(finite.shape)
-    eta = np.where(signs != 0, signs * np.inf, finite)
-    mean = _probabilities(solution, x, finite) if estimate.model.nominal else estimate.model.link.inverse(eta)
-    variance = np.where(np.isfinite(eta), np.maximum(form(x), 0.0), np.nan) if form else np.empty(0)
-    guessed = np.zeros(len(x), dtype=bool)
-    if solution.null is not None:
-        null = np.pad(solution.null, (0, x.width - len(solution.null)))
-        guessed = np.abs(x.times(null)) > ALIAS_TOLERANCE * x.sizes(null)
-    return eta, mean, variance, df, guessed, np.asarray(np.atleast_2d(signs).any(axis=0))
+def _no_prediction(estimate: Estimate) -> Prediction:
+    likelihood, none = estimate.likelihood, np.empty(0, dtype=bool)
+    eta = np.empty((estimate.index.linear, 0)) if likelihood.predictor_names else _NONE
+    mean = np.empty((len(likelihood.outcomes), 0)) if likelihood.outcomes else _NONE
+    return Prediction(eta, mean, mean, _NONE, _NONE, none, none)
+
+
+def _predict(estimate: Estimate, variance: _Variance | None, gradient: bool, table: Table) -> tuple[np.ndarray, ...]:
+    solution, likelihood, index, layout = estimate.solution, estimate.likelihood, estimate.index, estimate.design.layout
+    stored = encode(layout, table)
+    measure(layout, stored, table)
+    x = solution.basis.apply(stored)
+    finite = index.times(x, index.uncentred(solution.coef))
+    if (offset := read_offset(layout.encoder, table)) is not None:
+        finite[0] += offset
+    eta, signs, settled = finite[: index.linear], None, np.zeros(len(x), dtype=bool)
+    if solution.limit and likelihood.separable:
+        signs = solution.limit.row_signs(index, x, likelihood.separable.contrasts)
+        settled = np.asarray(signs.any(axis=0))
+        own = signs if index.count == 1 else solution.limit.row_signs(index, x, np.eye(index.linear, index.count))
+        eta = np.where(own != 0, own * np.inf, eta)
+    return (
+        eta if likelihood.predictor_names else eta[0],
+        likelihood.mean(finite, signs),
+        np.where(settled, np.nan, np.maximum(variance(x, finite), 0.0)) if variance else _NONE,
+        _degrees(estimate, stored) if variance else _NONE,
+        np.where(settled, np.nan, _gradient(estimate, x, finite)) if gradient else _NONE,
+        solution.inestimable(x),
+        settled,
+    )
+
+
+def _gradient(estimate: Estimate, x: Matrix, eta: Floats) -> Floats:
+    each = np.array([estimate.index.row_forms(x, amounts).T for amounts in estimate.likelihood.jacobian(eta)])
+    return each if estimate.likelihood.outcomes else each[0]
+
+
+def _variance_function(estimate: Estimate) -> _Variance:
+    if estimate.likelihood.outcomes:
+        return partial(_variances_of_outcomes, estimate)
+    form = estimate.covariance.of_rows(estimate.design.layout.lead)
+    return lambda x, eta: form(x)
+
+
+def _variances_of_outcomes(estimate: Estimate, x: Matrix, eta: Floats) -> Floats:
+    """By the delta method, in runs of rows whose gradients are small."""
+    step = block_rows(estimate.index.size * len(estimate.likelihood.outcomes))
+    runs = [slice(start, start + step) for start in range(0, len(x), step)]
+    gradients = (_gradient(estimate, x.take(run), eta[:, run]) for run in runs)
+    return np.hstack([[np.square(estimate.covariance.whiten(each.T)).sum(axis=1) for each in run] for run in gradients])
 
 
 def _degrees(estimate: Estimate, x: Matrix) -> Floats:
@@ -75,55 +113,8 @@ def _degrees(estimate: Estimate, x: Matrix) -> Floats:
     most = known.max(initial=-np.inf) if known.size else estimate.df_dispersion
     if (known == most).all():
         return np.full(len(x), most)
+    linear, free = estimate.index.split(np.where(known > 0, known, most))
     stored = np.full(x.width, most)
-    stored[estimate.design.layout.positions] = np.where(known > 0, known, most)
+    stored[estimate.design.layout.positions] = linear.min(axis=0)
     dense = np.where(x.dense != 0, stored[x.coded :, None], most)
-    return np.asarray(np.concatenate([dense, stored[x.codes]]).min(axis=0))
-
-
-def _probabilities(solution: Solution, x: Matrix, eta: Floats) -> Floats:
-    """Under separation an outcome is out if another beats it without bound, and the rest share by their odds."""
-    if not solution.slope.limit:
-        return softmax(eta, None)[0]
-    count = len(eta) + 1
-    one, other = np.array(list(combinations(range(count), 2))).T
-    leads = np.zeros((count, count, len(x)))
-    leads[one, other] = solution.slope.limit.row_signs(x, (np.eye(count)[one] - np.eye(count)[other])[:, 1:])
-    leads[other, one] = -leads[one, other]
-    out = np.asarray((leads < 0).any(axis=1))
-    undecided = (np.isnan(leads) & ~out & ~out[:, None]).any(axis=(0, 1))
-    return np.where(undecided & ~out, np.nan, softmax(eta, out)[0])
-
-
-def doubts(estimate: Estimate, table: Table, prediction: Prediction) -> Iterator[LinkfitWarning]:
-    """A warning for each kind of prediction for new rows that cannot be taken at face value."""
-    yield from extrapolations(estimate.design.ranges, table)
-    if prediction.guessed.any():
-        yield (
-            AliasWarning(
-                f"The data cannot determine the prediction for {_some_rows(prediction.guessed, table)}: it depends on "
-                "an aliased coefficient, which is taken as zero. Remove the aliased terms, or disregard those rows."
-            )
-        )
-    if prediction.settled.any():
-        yield (
-            SeparationWarning(
-                f"Separation puts the prediction for {_some_rows(prediction.settled, table)} on the boundary, or "
-                "leaves it open (NaN). A fit with finite estimates would predict inside the range."
-            )
-        )
-    if estimate.model.nominal:
-        return
-    ends, eta = estimate.glm.ends, prediction.eta
-    if (invalid := np.isfinite(eta) & ((eta < ends.low) | (eta > ends.high))).any():
-        yield (
-            BoundaryWarning(
-                f"The {estimate.glm.link.name} link gives no valid mean for {_some_rows(invalid, table)}. "
-                "Disregard those predictions, or fit with the family's default link."
-            )
-        )
-
-
-def _some_rows(chosen: Mask, table: Table) -> str:
-    others = int(chosen.sum()) - 1
-    return f"row {table.label(int(chosen.argmax()))}" + (f" and {others:,} more" if others else "")
+    return np.asarray(np.concatenate([dense, stored[x.codes]]).min(axis=0, initial=free.min(initial=most)))

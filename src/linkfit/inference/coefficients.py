@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 import pandas as pd
 
-from linkfit.arrays import Floats, Mask
+from linkfit.arrays import Floats
 from linkfit.fitting.estimate import Estimate
 from linkfit.inference.distributions import f_tail, two_sided
 from linkfit.inference.forms import evaluate_forms, unit_weights, wald
@@ -16,11 +16,18 @@ _MOST_TESTED = 1_000
 
 
 def coefficient_index(estimate: Estimate) -> pd.Index:
-    """The coefficients' names. Those of a multinomial model are pairs of an outcome and a column."""
-    names = _index(estimate.design.encoder.column_names).view()
-    if not estimate.model.nominal:
-        return names
-    return pd.MultiIndex.from_product([list(estimate.design.response.levels[1:]), names], names=["outcome", "term"])
+    """The coefficients' names. Where the linear predictors are named, they are pairs of that name and a column."""
+    columns = estimate.design.encoder.column_names
+    if outcomes := estimate.likelihood.predictor_names:
+        return pd.MultiIndex.from_product([list(outcomes), _index(columns)], names=["outcome", "term"])
+    return _index(columns[1:] if any(estimate.index.absorbs) else columns).view()
+
+
+def of_coefficients(estimate: Estimate, table: pd.DataFrame) -> pd.DataFrame:
+    """The coefficients' rows of a frame that has one for each place."""
+    if estimate.index.count == 1 and not estimate.likelihood.predictor_names:
+        return table
+    return table.iloc[estimate.index.coefficients].set_axis(coefficient_index(estimate))
 
 
 @lru_cache(maxsize=16)
@@ -29,40 +36,35 @@ def _index(names: tuple[str, ...]) -> pd.Index:
     return pd.Index(names, dtype="str")
 
 
-def flat_names(estimate: Estimate) -> list[str]:
-    """The coefficients' names as plain text, such as `gpa`, or `High:gpa` for the outcome `High`."""
-    names = estimate.design.encoder.column_names
-    if not estimate.model.nominal:
-        return list(names)
-    return [f"{outcome}:{name}" for outcome in estimate.design.response.levels[1:] for name in names]
-
-
-def is_fitted(estimate: Estimate) -> Mask:
-    """Which coefficients are not aliased."""
-    fitted = np.zeros(estimate.solution.finite.shape, dtype=bool)
-    fitted[..., estimate.solution.columns] = True
-    return fitted.ravel()
+def flat_names(estimate: Estimate) -> tuple[str, ...]:
+    """The name of each place as plain text, such as `gpa`, or `High:gpa` for the outcome `High`."""
+    names, likelihood = estimate.design.encoder.column_names, estimate.likelihood
+    if likelihood.predictor_names:
+        names = tuple(f"{outcome}:{name}" for outcome in likelihood.predictor_names for name in names)
+    return names + tuple(each.name for each in likelihood.predictors if each.free)
 
 
 def vcov(estimate: Estimate) -> Floats:
-    """The covariance of the model's coefficients, with NaN for those that have no finite estimate."""
+    """The covariance of the coefficients, with NaN for those that have no finite estimate."""
     require_square(estimate.solution.finite.size, "The covariance matrix", "Use se, or contrast() for combinations")
-    matrix = estimate.covariance.matrix(estimate.solution.basis)
-    undefined = np.isnan(estimate.std_errors).ravel()
+    matrix = estimate.covariance.matrix(estimate.index)
+    undefined = np.isnan(estimate.std_errors)
     matrix[undefined] = matrix[:, undefined] = np.nan
-    return matrix
+    places = estimate.index.coefficients
+    return matrix if len(places) == len(matrix) else matrix[np.ix_(places, places)]
 
 
 def wald_table(estimate: Estimate) -> pd.DataFrame:
-    """Each coefficient with its standard error and Wald test."""
-    values, errors = estimate.solution.estimates.ravel(), estimate.std_errors.ravel()
+    """Each place with its standard error and Wald test. Zero is no hypothesis for a free parameter."""
+    values, errors = estimate.solution.estimates, estimate.std_errors
     with np.errstate(all="ignore"):
         statistic = values / errors
-    p_value = two_sided(statistic, estimate.df_coefficients.ravel())
+    statistic[estimate.index.free_places] = np.nan
+    p_value = two_sided(statistic, estimate.df_coefficients)
     columns = {"estimate": values, "std_error": errors, "statistic": statistic, "p_value": p_value}
     if estimate.robust and estimate.robust.hotelling:
-        columns["df"] = estimate.df_coefficients.ravel().copy()
-    return pd.DataFrame(columns, index=coefficient_index(estimate))
+        columns["df"] = estimate.df_coefficients.copy()
+    return pd.DataFrame(columns, index=_index(flat_names(estimate)).view())
 
 
 def model_statistics(estimate: Estimate) -> dict[str, float]:
@@ -86,7 +88,7 @@ def explained(estimate: Estimate) -> dict[str, float]:
     total = estimate.null_deviance
     left = min(estimate.solution.deviance, total) if estimate.df_model else total
     # A constant response leaves nothing to explain.
-    unexplained = left / total if total > 10 * estimate.solution.slope.noise else math.nan
+    unexplained = math.nan if estimate.solution.is_rounding(total) else left / total
     return {
         "r_squared": 1 - unexplained,
         "adj_r_squared": 1 - unexplained * estimate.df_null / (estimate.df_residual or math.nan),
@@ -97,7 +99,7 @@ def linear_statistics(estimate: Estimate) -> dict[str, float]:
     """The measures of a least-squares fit, and its F test against the null model, which follows its covariance."""
     measures = explained(estimate) | {"sigma": math.sqrt(estimate.dispersion)}
     df = estimate.df_model
-    if estimate.model.sandwich:
+    if estimate.spec.sandwich:
         return measures | _robust_f_test(estimate, df)
     statistic = math.nan
     if df and estimate.df_residual and not math.isnan(measures["r_squared"]):

@@ -18,7 +18,7 @@ from linkfit.linalg.rank import find_span
 from linkfit.linalg.rows import Block
 from linkfit.matrices.build import assemble
 from linkfit.matrices.layout import choose_layout
-from linkfit.solvers.solve import Attained
+from linkfit.solvers.solution import Attained
 
 TEST_NAMES = {"lrt": "Likelihood-ratio test", "f": "F test", "wald": "Wald test"}
 
@@ -26,21 +26,21 @@ TEST_NAMES = {"lrt": "Likelihood-ratio test", "f": "F test", "wald": "Wald test"
 def choose_test(estimate: Estimate, test: str | None) -> str:
     """The test asked for, or the one that suits the fit: Wald's if it is robust, and F if dispersion is estimated."""
     if test is None:
-        return "wald" if estimate.model.sandwich else "lrt" if math.isinf(estimate.df_dispersion) else "f"
+        return "wald" if estimate.spec.sandwich else "lrt" if math.isinf(estimate.df_dispersion) else "f"
     test = "lrt" if str(test).lower() == "chisq" else str(test).lower()
     check_choice("test", test, list(TEST_NAMES))
-    if estimate.model.sandwich and test != "wald":
+    if estimate.spec.sandwich and test != "wald":
         raise LinkfitError(
             "A robust fit has only Wald tests, as the others assume the family's variance. Leave out test=."
         )
-    if estimate.model.nominal and test == "f":
-        raise LinkfitError("A multinomial model has no dispersion to estimate, so no F test. Use 'lrt' or 'wald'.")
+    if estimate.likelihood.outcomes and test == "f":
+        raise LinkfitError("A model of categories has no dispersion to estimate, so no F test. Use 'lrt' or 'wald'.")
     return test
 
 
 def judge_change(larger: Estimate, test: str, change: float, df: int, subject: str = "") -> TestResult:
     """Test a change in deviance against the dispersion of a larger model."""
-    name = f"{'Penalized likelihood-ratio test' if larger.model.firth else TEST_NAMES[test]} {subject}".rstrip()
+    name = f"{'Penalized likelihood-ratio test' if larger.spec.penalty else TEST_NAMES[test]} {subject}".rstrip()
     estimated = test == "f"
     dispersion = larger.pearson_dispersion if estimated else larger.dispersion
     scaled = change / dispersion if dispersion else math.nan
@@ -61,37 +61,37 @@ class Nest:
 
     estimate: Estimate
     test: str
-    _heights: dict[bytes, Attained] = field(default_factory=dict)
+    _attained: dict[bytes, Attained] = field(default_factory=dict)
 
-    def height(self, columns: Ints, larger: Ints) -> Attained:
+    def attained(self, columns: Ints, larger: Ints) -> Attained:
         """How well some columns fit, under the penalty of a larger model if there is one."""
         estimate = self.estimate
         if len(columns) == len(larger) == estimate.design.encoder.width:
-            return estimate.solution.height
-        if estimate.model.firth:
+            return estimate.solution.attained
+        if estimate.spec.penalty:
             penalized = np.intersect1d(larger, estimate.solution.columns)
             return _or_undefined(estimate, np.intersect1d(columns, penalized), penalized)
-        if (key := columns.tobytes()) not in self._heights:
-            self._heights[key] = _or_undefined(estimate, columns, None)
-        return self._heights[key]
+        if (key := columns.tobytes()) not in self._attained:
+            self._attained[key] = _or_undefined(estimate, columns, None)
+        return self._attained[key]
 
     def compare(self, smaller: Ints, larger: Ints, subject: str = "") -> Comparison:
         """Test some columns against more of them."""
-        low, high = self.height(smaller, larger), self.height(larger, larger)
+        low, high = self.attained(smaller, larger), self.attained(larger, larger)
         if self.test != "wald":
             df = high.rank - low.rank
-            if self.estimate.model.tabulated and self.estimate.solution.slope.limit:
-                df = df_between(self.estimate.refitted(smaller), self.estimate.refitted(larger))
+            if self.estimate.spec.tabulated and self.estimate.solution.limit:
+                df = df_between(self.estimate.refit(columns=smaller), self.estimate.refit(columns=larger))
             test = judge_change(self.estimate, self.test, low.objective - high.objective, df, subject)
             return Comparison(low, high, test)
         whole = len(larger) == self.estimate.design.encoder.width
-        fit = self.estimate if whole else self.estimate.refitted(larger)
+        fit = self.estimate if whole else self.estimate.refit(columns=larger)
         return Comparison(low, high, wald_beyond(fit, smaller, high.rank - low.rank, subject))
 
 
 def df_between(smaller: Estimate, larger: Estimate) -> int:
     """The degrees of freedom between nested fits. Cells that the smaller model of a table fixes at zero give none."""
-    if not (smaller.model.tabulated and smaller.solution.slope.limit):
+    if not (smaller.spec.tabulated and smaller.solution.limit):
         return larger.solution.rank - smaller.solution.rank
     cells = smaller.rows.join(lambda block: np.ones(len(block.y), bool) if block.settled is None else ~block.settled)
 
@@ -99,16 +99,16 @@ def df_between(smaller: Estimate, larger: Estimate) -> int:
         assert block.places is not None
         return np.asarray(cells[np.asarray(block.places.rows)], dtype=np.float64)
 
-    rows = larger.design.rows
+    rows = larger.data.rows
     gram = rows.sum(lambda block: block.x.gram(weigh(block)))
     span = find_span(rows, larger.design.basis, larger.solution.columns, gram, weigh)
-    return len(span.columns) - len(smaller.solution.slope.free)
+    return len(span.columns) - len(smaller.optimum.objective.free)
 
 
 def wald_beyond(fit: Estimate, smaller: Ints, df: int, subject: str = "") -> TestResult:
     """The Wald test that a fit needs no columns but some. If those span more than they seem to, it is undefined."""
     tested, name = np.setdiff1d(fit.solution.columns, smaller), f"Wald test {subject}".rstrip()
-    if np.isnan(fit.std_errors[..., tested]).any():
+    if np.isnan(fit.std_errors[fit.index.places(tested)]).any():
         return untestable(fit, name, df, NO_ERROR)
     forms = evaluate_forms(fit, unit_weights(fit, tested))
     return wald(fit, name, forms) if len(forms.values) == df else scaled_test(name, math.nan, df, fit.df_dispersion)
@@ -119,7 +119,8 @@ def _or_undefined(estimate: Estimate, columns: Ints, penalized: Ints | None) -> 
         return estimate.attained_by(columns, penalized)
     except ConvergenceError as error:
         warn(LinkfitWarning(f"A model with fewer terms could not be fitted, so its test is NaN. {error}"))
-        return Attained(math.nan, math.nan, len(np.intersect1d(columns, estimate.solution.columns)) * estimate.outputs)
+        kept = np.intersect1d(columns, estimate.solution.columns)
+        return Attained(math.nan, math.nan, len(estimate.index.parameter_places([kept] * estimate.index.linear)))
 
 
 def columns_of(encoder: Encoder, terms: Iterable[int]) -> Ints:
@@ -140,7 +141,7 @@ def global_test(estimate: Estimate, test: str | None) -> TestResult:
     df = estimate.df_model
     if not df:
         raise LinkfitError("This is the null model, so there is nothing to test it against. Add a predictor.")
-    if chosen == "wald" or estimate.model.firth:
+    if chosen == "wald" or estimate.spec.penalty:
         return Nest(estimate, chosen).compare(columns_of(encoder, []), np.arange(encoder.width), subject).test
     return judge_change(estimate, chosen, estimate.null_deviance - estimate.solution.deviance, df, subject)
 
@@ -183,12 +184,13 @@ def _sum_coded(estimate: Estimate) -> Estimate:
     if not crossed:
         return estimate
     variables = tuple(replace(v, contrast="sum") if at in crossed else v for at, v in enumerate(encoder.variables))
-    old = estimate.design
+    old = estimate.data
     layout = choose_layout(replace(encoder, variables=variables), old.sample.size)
-    design = assemble(old.request, old.sample, old.response, estimate.family, layout)
-    recoded = solve_model(design, estimate.model, estimate.model.problem(design))
-    for label, term in zip(encoder.formula.term_labels, design.encoder.terms, strict=True):
-        if crossed & set(term.variables) and not np.isfinite(recoded.solution.estimates[..., term.columns]).all():
+    data = assemble(old.request, old.sample, old.design.response, estimate.likelihood.response_type, layout)
+    recoded = solve_model(data, estimate.spec)
+    for label, term in zip(encoder.formula.term_labels, layout.encoder.terms, strict=True):
+        values = recoded.solution.estimates[recoded.index.places(np.array(term.columns))]
+        if crossed & set(term.variables) and not np.isfinite(values).all():
             raise LinkfitError(
                 f"{label} has an empty cell or no finite estimate, so the averages over its levels that type 3 "
                 "tests compare do not exist. Use type=2."

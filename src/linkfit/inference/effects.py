@@ -63,7 +63,7 @@ def product_index(labels: Mapping[str, pd.Index]) -> pd.Index:
 def combination(estimate: Estimate, sums: str | Mapping[str, float], level: float, exponentiate: bool) -> pd.DataFrame:
     """Linear combinations of the coefficients, written out or as weights by name."""
     rows = np.array(equations(estimate, sums) if isinstance(sums, str) else [weighted_sum(estimate, sums)])
-    forms = evaluate_forms(estimate, rows[:, :-1].reshape(len(rows), *estimate.solution.finite.shape))
+    forms = evaluate_forms(estimate, rows[:, :-1])
     name = sums if isinstance(sums, str) else " + ".join(f"{weight:g}*{name}" for name, weight in sums.items())
     index = pd.Index([name] if len(rows) == 1 else [f"{name} ({at})" for at in range(1, len(rows) + 1)])
     return _table(estimate, forms._replace(values=forms.values + rows[:, -1]), index, level, exponentiate)
@@ -98,7 +98,7 @@ def effect(
         changes = rows[:, 1:] - rows[:, :1]
     else:
         # A variable with two values is compared between them, however it enters.
-        two_valued = tuple(variable.spread.labels) == design.ranges.get(name)
+        two_valued = tuple(variable.spread.labels) == estimate.ranges.get(name)
         labels = variable.spread.labels[:1] if own is variable.typical and two_valued else own.labels
         start = np.asarray(labels, dtype=np.float64)
         changes = rows_at(numbers(start + per)) - rows_at(numbers(start))
@@ -106,7 +106,8 @@ def effect(
     shown = {key: setting.labels for key, setting in settings.items()}
     shown |= {name: labels} if variable.categorical or own is not variable.typical else {}
     forms = row_forms(estimate, changes)
-    shown |= {"outcome": pd.Index(design.response.levels[1:])} if estimate.model.nominal else {}
+    if outcomes := estimate.likelihood.predictor_names:
+        shown["outcome"] = pd.Index(outcomes)
     table = _table(estimate, forms, product_index(shown) if shown else pd.Index([name]), level, exponentiate)
     table.attrs["held"] = {each.name: "averaged" if each.categorical else each.typical.labels[0] for each in others}
     return table
@@ -118,8 +119,8 @@ def _table(estimate: Estimate, forms: Forms, index: pd.Index, level: float, expo
     if not estimate.solution.on_boundary:
         return table
     table[["std_error", "lower", "upper", "p_value"]] = np.nan
-    weights = forms.weights.reshape(len(index), -1)
-    single = (np.count_nonzero(weights, axis=1) == 1) & (not estimate.restored) & (not estimate.model.sandwich)
+    weights = forms.weights
+    single = (np.count_nonzero(weights, axis=1) == 1) & (estimate.training is not None) & (not estimate.spec.sandwich)
     if single.any():
         places = np.abs(weights[single]).argmax(axis=1)
         profiled = tidy(estimate, False, "profile", "lrt", level).iloc[places]
@@ -135,7 +136,6 @@ def _table(estimate: Estimate, forms: Forms, index: pd.Index, level: float, expo
 
 def row_forms(estimate: Estimate, rows: Floats) -> Forms:
     """Estimate rows of the model matrix that have their offset as a last column."""
-    count, shape = estimate.outputs, estimate.solution.finite.shape
-    weights = np.einsum("ij,kl->iklj", rows[:, :-1], np.eye(count)).reshape(len(rows) * count, *shape)
+    weights = estimate.index.in_each_predictor(rows[:, :-1])
     forms = estimable(estimate, weights, evaluate_forms(estimate, weights))
-    return forms._replace(values=forms.values + np.repeat(rows[:, -1], count))
+    return forms._replace(values=forms.values + np.repeat(rows[:, -1], estimate.index.linear))

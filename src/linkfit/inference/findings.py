@@ -20,7 +20,7 @@ from linkfit.fitting.estimate import Estimate
 from linkfit.fitting.spec import has_fractional_weights
 from linkfit.formula.encoder import INTERCEPT
 from linkfit.inference.aliases import partners
-from linkfit.inference.coefficients import flat_names, is_fitted
+from linkfit.inference.coefficients import flat_names
 from linkfit.inference.goodness import dispersion_test
 from linkfit.inference.study import study_of
 from linkfit.solvers.separation import count_settled
@@ -30,26 +30,20 @@ _MOST_ALIASES = 32
 
 def findings(estimate: Estimate) -> Iterator[LinkfitWarning]:
     """The findings that cost next to nothing."""
-    solution, design = estimate.solution, estimate.design
-    if len(solution.columns) < design.encoder.width:
+    solution = estimate.solution
+    if estimate.aliased:
         yield _aliasing(estimate)
-    if solution.slope.limit:
+    if solution.limit:
         yield _separation(estimate)
     if solution.on_boundary:
         yield BoundaryWarning(
-            f"The maximum is on the boundary of the valid range: {_rows(solution.on_boundary)} fitted at its very edge. "
-            "The estimates are right, but standard errors and Wald tests do not hold there. "
+            f"The maximum is on the boundary of the valid range: {_rows(solution.on_boundary)} fitted at its very "
+            "edge. The estimates are right, but standard errors and Wald tests do not hold there. "
             "Use likelihood-ratio tests, or the family's default link."
         )
-    if estimate.theta and np.isinf(estimate.theta.estimate):
-        yield BoundaryWarning(
-            "The counts show no overdispersion, so theta is infinite and this is the Poisson fit. Use family='poisson'."
-        )
-    family = estimate.model.family
-    if family.dispersion is None:
+    yield from estimate.likelihood.warnings(estimate.rows)
+    if estimate.likelihood.dispersion is None:
         yield from _no_error_left(estimate)
-    elif family.log_density and family.response in ("count", "proportion") and not estimate.counted:
-        yield _fractional_counts(estimate)
 
 
 def _rows(count: int) -> str:
@@ -57,7 +51,7 @@ def _rows(count: int) -> str:
 
 
 def _aliasing(estimate: Estimate) -> AliasWarning:
-    names, rows = estimate.design.encoder.column_names, estimate.design.rows.size
+    names, rows = estimate.design.encoder.column_names, estimate.design.size
     aliased = np.setdiff1d(np.arange(len(names)), estimate.solution.columns)
     found = partners(estimate, aliased[:_MOST_ALIASES])
     reasons = [
@@ -81,22 +75,16 @@ def _alias_reason(name: str, others: list[str]) -> str:
 
 
 def _separation(estimate: Estimate) -> SeparationWarning:
-    solution, family, rows = estimate.solution, estimate.family, _rows(count_settled(estimate.rows))
+    solution, rows = estimate.solution, _rows(count_settled(estimate.rows))
     limits = [
         f"{name} ({'sign open' if np.isnan(value) else f'{value:+}'})"
-        for name, value, fitted in zip(
-            flat_names(estimate), solution.estimates.ravel(), is_fitted(estimate), strict=True
-        )
+        for name, value, fitted in zip(flat_names(estimate), solution.estimates, estimate.solution.fitted, strict=True)
         if fitted and not np.isfinite(value)
     ]
-    if estimate.model.nominal:
-        cause, remedy = f"{rows} certain not to have some outcome", "or rare outcomes"
-    else:
-        kind = "binomial" if family.response == "proportion" else "poisson"
-        cause = f"{rows} predicted perfectly"
-        remedy = "or use firth=True" if family.name == kind else f"or use family='{kind}' with firth=True"
+    assert estimate.likelihood.separable is not None
+    fate, remedy = estimate.likelihood.separable.separation_words()
     return SeparationWarning(
-        f"Separation: {cause}, so there is no finite estimate of {listing(limits, 20)}. "
+        f"Separation: {rows} {fate}, so there is no finite estimate of {listing(limits, 20)}. "
         f"Any other coefficients are at their limits. For finite estimates, merge rare levels {remedy}."
     )
 
@@ -106,28 +94,20 @@ def _no_error_left(estimate: Estimate) -> Iterator[DataWarning]:
         yield DataWarning(
             "There are no residual degrees of freedom, so no standard errors or tests. Use fewer terms or more rows."
         )
-    elif estimate.solution.deviance <= 10 * estimate.solution.slope.noise:
+    elif estimate.solution.perfect:
         yield DataWarning(
             "The fit is perfect but for rounding, so its standard errors and tests mean nothing. "
             "Check whether the response is constant, or was computed from the predictors."
         )
 
 
-def _fractional_counts(estimate: Estimate) -> DataWarning:
-    if estimate.family.response == "proportion":
-        advice = "Give the number of trials as weights=, or use family='quasibinomial'"
-    else:
-        advice = "For a rate, model the count with offset(log(exposure)). Otherwise use family='quasipoisson'"
-    return DataWarning(
-        f"{estimate.design.response.name} gives non-integer counts, but the standard errors of the "
-        f"{estimate.family.name} family hold only for whole numbers. {advice}."
-    )
-
-
 def dispersion_notes(estimate: Estimate) -> Iterator[str]:
     """A note if counts clearly vary more than their family allows."""
-    family = estimate.model.family
-    if family.name not in ("binomial", "poisson") or estimate.model.sandwich or not estimate.pearson_dispersion > 1.1:
+    if (
+        estimate.likelihood.response_type.name not in ("binomial", "poisson")
+        or estimate.spec.sandwich
+        or not estimate.pearson_dispersion > 1.1
+    ):
         return
     study = study_of(estimate)
     with suppress(LinkfitError):
@@ -147,7 +127,7 @@ def unmeasured(estimate: Estimate) -> Iterator[DataWarning]:
     """A warning of the coefficients that a sandwich covariance gives no error."""
     if not estimate.robust or estimate.solution.on_boundary:
         return
-    lacking = (np.isnan(estimate.std_errors) & np.isfinite(estimate.solution.estimates)).ravel()
+    lacking = np.isnan(estimate.std_errors) & np.isfinite(estimate.solution.estimates)
     if lacking.any():
         units = "clusters" if estimate.robust.clusters else "rows"
         advice = "That is to be expected of the clusters' own effects" if units == "clusters" else "Merge rare levels"
@@ -159,9 +139,9 @@ def unmeasured(estimate: Estimate) -> Iterator[DataWarning]:
 
 def _weight_notes(estimate: Estimate) -> Iterator[str]:
     """A note if counts have weights that can be neither repeats nor the exposure of a rate."""
-    design, family = estimate.design, estimate.model.family
-    counts = family.response == "count" and family.dispersion is not None and design.whole
-    if counts and not estimate.model.sandwich and has_fractional_weights(design):
+    likelihood = estimate.likelihood
+    counts = likelihood.response_type.kind == "count" and likelihood.dispersion is not None and estimate.design.whole
+    if counts and not estimate.spec.sandwich and has_fractional_weights(estimate.data):
         yield (
             "These errors take a weight of w to carry the information of w rows. For a survey's sampling weights, "
             "use robust('survey'). For an exposure, use offset(log(exposure))."

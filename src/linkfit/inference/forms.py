@@ -12,8 +12,8 @@ from linkfit.fitting.estimate import Estimate
 from linkfit.inference.distributions import criticals, two_sided
 from linkfit.inference.result import TestResult, scaled_test
 from linkfit.inference.sizes import require_square
+from linkfit.linalg.matrix import Matrix
 
-ALIAS_TOLERANCE = 1e-7
 NO_ERROR = "an estimate is infinite, or has no standard error"
 
 
@@ -34,14 +34,12 @@ class Forms(NamedTuple):
 
 
 def evaluate_forms(estimate: Estimate, weights: Floats) -> Forms:
-    """Estimate combinations whose weights each have the shape of the coefficients."""
-    solution, count = estimate.solution, len(weights)
-    lifted = solution.basis.lift(weights)
-    flat = lifted.reshape(count, solution.coef.size)
-    values = flat @ solution.coef.ravel()
-    if limit := solution.slope.limit:
-        directions = limit.directions.reshape(len(limit.directions), -1)
-        signs = limit.signs(directions @ flat.T, np.abs(directions) @ np.abs(flat.T))
+    """Estimate combinations, each of which has a weight for every place."""
+    solution = estimate.solution
+    lifted = solution.index.lift(weights)
+    values = lifted @ solution.coef
+    if limit := solution.limit:
+        signs = limit.signs(limit.directions @ lifted.T, np.abs(limit.directions) @ np.abs(lifted.T))
         values[signs != 0] = signs[signs != 0] * np.inf
     return Forms(values, estimate.covariance.whiten(lifted), weights)
 
@@ -49,7 +47,7 @@ def evaluate_forms(estimate: Estimate, weights: Floats) -> Forms:
 def degrees_of_freedom(estimate: Estimate, forms: Forms) -> Floats:
     """The degrees of freedom of each combination's standard error. Under CR2 each has its own."""
     if estimate.robust:
-        return estimate.robust.degrees(forms.weights, estimate.solution.basis)
+        return estimate.robust.degrees(forms.weights, estimate.index)
     return np.full(len(forms.values), float(estimate.df_dispersion))
 
 
@@ -60,21 +58,20 @@ def margins(estimate: Estimate, forms: Forms, level: float) -> Floats:
 
 def estimable(estimate: Estimate, weights: Floats, forms: Forms) -> Forms:
     """Make NaN of the combinations whose value depends on which of some dependent columns was dropped."""
-    null = estimate.solution.null
-    if null is None:
+    solution = estimate.solution
+    if solution.null is None:
         return forms
-    stored = estimate.solution.basis.lift(weights)[..., : len(null)]
-    broken = np.abs(stored @ null) > ALIAS_TOLERANCE * (np.abs(stored) @ np.abs(null))
-    return forms._replace(values=np.where(broken.reshape(len(weights), -1).any(axis=1), np.nan, forms.values))
+    rows = solution.basis.lift(solution.index.split(weights)[0]).reshape(-1, solution.basis.width)
+    broken = solution.inestimable(Matrix.of(rows.T)).reshape(len(weights), solution.index.linear).any(axis=1)
+    return forms._replace(values=np.where(broken, np.nan, forms.values))
 
 
 def unit_weights(estimate: Estimate, columns: Ints) -> Floats:
-    """The combinations that pick out the coefficients of some columns, for every outcome."""
-    shape = estimate.solution.finite.shape
-    places = np.arange(math.prod(shape)).reshape(shape)[..., columns].ravel()
-    order = max(len(places), math.isqrt(len(places) * math.prod(shape)))
+    """The combinations that pick out the coefficients of some columns, in every linear predictor."""
+    size, places = len(estimate.solution.finite), estimate.index.places(columns)
+    order = max(len(places), math.isqrt(len(places) * size))
     require_square(order, "A joint Wald test of these coefficients", "Test fewer at once")
-    return np.asarray(places[:, None] == np.arange(math.prod(shape)), dtype=np.float64).reshape(len(places), *shape)
+    return np.asarray(places[:, None] == np.arange(size), dtype=np.float64)
 
 
 def wald(estimate: Estimate, name: str, forms: Forms) -> TestResult:
@@ -86,7 +83,7 @@ def wald(estimate: Estimate, name: str, forms: Forms) -> TestResult:
         return scaled_test(name, math.nan, 0, estimate.df_dispersion)
     left, sizes, _ = np.linalg.svd(forms.root / errors[:, None], full_matrices=False)
     # Clusters' scores sum to zero only as nearly as the search converged, and the rest must not pass for variance.
-    kept = sizes > (1e-7 if estimate.model.sandwich else 1e-12) * sizes.max(initial=0)
+    kept = sizes > (1e-7 if estimate.spec.sandwich else 1e-12) * sizes.max(initial=0)
     standard = forms.values / errors
     along = left[:, kept].T @ standard
     if not np.allclose(left[:, kept] @ along, standard, rtol=1e-6, atol=1e-6):
@@ -96,7 +93,7 @@ def wald(estimate: Estimate, name: str, forms: Forms) -> TestResult:
     statistic, rank = float(np.square(along / sizes[kept]).sum()), int(kept.sum())
     if not (robust := estimate.robust):
         return scaled_test(name, statistic, rank, estimate.df_dispersion)
-    df = robust.joint_degrees(forms.weights, estimate.solution.basis, rank)
+    df = robust.joint_degrees(forms.weights, estimate.index, rank)
     if not robust.hotelling:
         return scaled_test(name, statistic, rank, df)
     if not (spare := df - rank + 1) > 0:

@@ -47,7 +47,7 @@ def is_binary(estimate: Estimate) -> bool:
 
 
 def _require_likelihood(estimate: Estimate) -> None:
-    if estimate.model.surveyed:
+    if estimate.spec.surveyed:
         raise LinkfitError(
             "This test would count sampling weights as observations. Add a curve or an interaction, and test that."
         )
@@ -147,7 +147,7 @@ def hosmer_lemeshow(estimate: Estimate, groups: int) -> TestResult:
 
 def dispersion_test(estimate: Estimate) -> DispersionTest:
     """A score test that is Dean's on sparse counts and Pearson's on large ones, referred to a matched chi-square."""
-    if estimate.glm.family.response == "continuous" or estimate.theta:
+    if estimate.glm.family.response == "continuous" or estimate.likelihood.shape_estimated:
         raise LinkfitError(
             f"The {estimate.family.name} family estimates its own spread, so it cannot be overdispersed. "
             "Test the Poisson or binomial fit instead."
@@ -180,7 +180,7 @@ def _excess_spread(estimate: Estimate, unscaled: Gram, block: Block) -> tuple[fl
     the rarest counts nor the largest dominate.
     """
     glm, coef, size = estimate.glm, estimate.solution.coef, block.prior()
-    mu, room = per_row.fitted(glm, coef, block), 1 - per_row.leverage(glm, estimate.solution.anchor, unscaled, block)
+    mu, room = per_row.fitted(glm, coef, block), 1 - per_row.leverage(glm, estimate.optimum.anchor, unscaled, block)
     # These variance functions are quadratic, so three points give their derivatives exactly.
     at_zero, at_half, at_one = glm.family.variance(np.array([0.0, 0.5, 1.0]))
     bend = 2 * (at_zero + at_one) - 4 * at_half
@@ -198,7 +198,7 @@ def _excess_spread(estimate: Estimate, unscaled: Gram, block: Block) -> tuple[fl
 
 def replicate_groups(estimate: Estimate) -> Ints:
     """For each row, which distinct setting of the predictors it has."""
-    encoder, table = estimate.design.encoder, estimate.design.sample.table
+    encoder, table = estimate.design.encoder, estimate.data.sample.table
     numeric = encoder.numeric_expressions
     keys = [distinct(table[name])[0] for name in {name.name: None for node in numeric for name in names_in(node)}]
     groups = np.zeros(len(table), dtype=np.int64)

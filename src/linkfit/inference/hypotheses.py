@@ -13,7 +13,7 @@ from linkfit.fitting.estimate import Estimate
 from linkfit.formula.parser import parse_expression
 from linkfit.formula.syntax import Call, Chain, Constant, Name, Node
 from linkfit.formula.update import find_term
-from linkfit.inference.coefficients import flat_names, is_fitted
+from linkfit.inference.coefficients import flat_names
 from linkfit.inference.forms import evaluate_forms, unit_weights, wald
 from linkfit.inference.result import TestResult
 
@@ -24,8 +24,7 @@ def wald_test(estimate: Estimate, hypotheses: str | Iterable[str]) -> TestResult
     if not items or not all(isinstance(item, str) and item.strip() for item in items):
         raise LinkfitError("Give a term such as 'rank', an equation such as 'rank[2] = rank[3]', or a list of them.")
     rows = np.concatenate([_term_rows(estimate, item) or equations(estimate, item) for item in items])
-    weights = rows[:, :-1].reshape(len(rows), *estimate.solution.finite.shape)
-    forms = evaluate_forms(estimate, weights)
+    forms = evaluate_forms(estimate, rows[:, :-1])
     name = listing(items)
     if not np.isfinite(forms.values).all():
         raise LinkfitError(f"Separation leaves {name} no finite estimate, so it has no Wald test. Use drop1() instead.")
@@ -40,7 +39,7 @@ def _term_rows(estimate: Estimate, text: str) -> list[Floats]:
     encoder = estimate.design.encoder
     if (term := find_term(encoder, text)) is not None:
         columns = np.array(encoder.terms[term].columns)
-    elif text in encoder.column_names:
+    elif text in encoder.column_names[any(estimate.index.absorbs) :]:
         columns = np.array([encoder.column_names.index(text)])
     else:
         return []
@@ -90,7 +89,7 @@ def weighted_sum(estimate: Estimate, weights: Mapping[str, float]) -> Floats:
 def _checked(estimate: Estimate, row: Floats, names: Sequence[str]) -> Floats:
     if not (row[:-1].any() and np.isfinite(row).all()):
         raise LinkfitError("A hypothesis or contrast needs a finite weight, other than zero, on some coefficient.")
-    if (aliased := np.flatnonzero((row[:-1] != 0) & ~is_fitted(estimate))).size:
+    if (aliased := np.flatnonzero((row[:-1] != 0) & ~estimate.solution.fitted)).size:
         raise LinkfitError(f"{names[aliased[0]]} is aliased, so it has no estimate. Leave it out.")
     return row
 

@@ -10,12 +10,12 @@ import pandas as pd
 
 from linkfit.arrays import Ints
 from linkfit.errors import LinkfitError, listing
-from linkfit.families import get_family, get_link
 from linkfit.fitting.estimate import Estimate
 from linkfit.formula.update import term_keys
 from linkfit.inference.comparison import TEST_NAMES, choose_test, df_between, judge_change, wald_beyond
-from linkfit.likelihoods.glm import Glm, Moments
+from linkfit.likelihoods.registry import for_family
 from linkfit.linalg.rows import Block
+from linkfit.matrices.response import Moments
 from linkfit.solvers.problem import Problem
 from linkfit.solvers.solve import solve
 
@@ -40,12 +40,14 @@ def compare_nested(estimates: Sequence[Estimate], test: str | None) -> pd.DataFr
 
 
 def _change(smaller: Estimate, larger: Estimate) -> float:
-    if larger.model.firth:
+    if larger.spec.penalty:
         constrained = larger.attained_by(_shared_columns(smaller, larger), larger.solution.columns)
         return constrained.objective - larger.solution.objective
-    # Deviances at different thetas do not compare.
+    # Deviances at different shapes do not compare.
     change = (
-        2 * (larger.loglik - smaller.loglik) if larger.theta else smaller.solution.deviance - larger.solution.deviance
+        2 * (larger.loglik - smaller.loglik)
+        if larger.likelihood.shape_estimated
+        else smaller.solution.deviance - larger.solution.deviance
     )
     return max(change, 0.0)
 
@@ -59,22 +61,19 @@ def _shared_columns(smaller: Estimate, larger: Estimate) -> Ints:
 
 def same_rows(one: Estimate, other: Estimate) -> bool:
     """Whether two fits have the same rows, responses and weights."""
-    return np.allclose(one.design.fingerprint, other.design.fingerprint, rtol=1e-11, atol=0)
+    return np.allclose(one.fingerprint, other.fingerprint, rtol=1e-11, atol=0)
 
 
 def _require_comparable(smaller: Estimate, larger: Estimate) -> None:
-    kinds = [
-        (repr(model.family), model.family.dispersion, model.link.name, model.firth, model.sandwich is None)
-        for model in (smaller.model, larger.model)
-    ]
+    kinds = [(each.likelihood.kind, type(each.spec.penalty), each.spec.sandwich is None) for each in (smaller, larger)]
     if kinds[0] != kinds[1]:
         raise LinkfitError(
             "These models differ in family, link, penalty or covariance, so they are not nested. "
             "Compare their AIC, or test for overdispersion with dispersion_test()."
         )
-    sizes = smaller.design.rows.size, larger.design.rows.size
+    sizes = smaller.design.size, larger.design.size
     if sizes[0] != sizes[1]:
-        lacking = sorted(set(smaller.design.sample.incomplete) ^ set(larger.design.sample.incomplete))
+        lacking = sorted(set(smaller.design.incomplete) ^ set(larger.design.incomplete))
         raise LinkfitError(
             f"These models were fitted to different rows ({sizes[0]:,} and {sizes[1]:,})"
             f"{f', as values of {listing(lacking)} are missing' if lacking else ''}. "
@@ -82,7 +81,7 @@ def _require_comparable(smaller: Estimate, larger: Estimate) -> None:
         )
     if not same_rows(smaller, larger):
         raise LinkfitError("These models were fitted to different rows, responses or weights. Fit both to the same.")
-    if not (smaller.design.sample.in_memory and larger.design.sample.in_memory):
+    if not (smaller.data.sample.in_memory and larger.data.sample.in_memory):
         _require_terms(larger, smaller)
     elif not _spans(larger, smaller):
         raise LinkfitError(
@@ -106,20 +105,22 @@ def _require_terms(larger: Estimate, smaller: Estimate) -> None:
 
 def _spans(larger: Estimate, smaller: Estimate) -> bool:
     """Whether a random linear predictor of the smaller model is also one of the larger."""
-    design, rows = larger.design, smaller.design.rows
-    if not design.sample.table.labels.equals(smaller.design.sample.table.labels):
+    data, rows = larger.data, smaller.data.rows
+    if not data.sample.table.labels.equals(smaller.data.sample.table.labels):
         raise LinkfitError("These models were fitted to the same rows in different orders. Fit both to one table.")
     lengths = np.sqrt(rows.sum(lambda block: block.x.gram(None)).squares() / rows.size)
     mix, free = np.zeros(len(lengths)), smaller.design.basis.positions[smaller.solution.columns]
     mix[free] = np.random.default_rng(0).uniform(1, 2, len(free)) / lengths[free]
     target = rows.join(lambda block: block.predictor(mix))
-    by_source_row = design.sample.table.spread(target)
+    by_source_row = data.sample.table.spread(target)
 
     def aimed(block: Block) -> Block:
         assert block.places is not None
         return replace(block, y=by_source_row[np.asarray(block.places.rows)], weights=None)
 
     moments = Moments(len(target), float(target.sum()), float(target @ target))
-    least_squares = Glm(get_family("gaussian"), get_link("identity"), moments)
-    missed = solve(Problem(design.rows.map(aimed), design.basis, larger.solution.columns, least_squares)).deviance
+    least_squares = replace(for_family("gaussian"), moments=moments)
+    missed = solve(
+        Problem(data.rows.map(aimed), larger.design.basis, larger.solution.columns, least_squares)
+    ).solution.deviance
     return missed <= 1e-14 * (moments.second + len(target))

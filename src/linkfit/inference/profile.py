@@ -16,14 +16,12 @@ from linkfit import progress
 from linkfit.arrays import Floats
 from linkfit.errors import ConvergenceError
 from linkfit.fitting.estimate import Estimate
-from linkfit.inference.coefficients import flat_names, is_fitted
+from linkfit.inference.coefficients import flat_names
 from linkfit.inference.distributions import critical, criticals
-from linkfit.likelihoods.glm import Glm
 from linkfit.linalg.gram import Cholesky, Gram, factorize
 from linkfit.parallel.threads import single_blas
 from linkfit.solvers.held import held_minimum
 from linkfit.solvers.newton import Step, minimize
-from linkfit.solvers.objective import judge
 
 _MOST_NEWTON_STEPS = 10
 _MOST_DOUBLINGS = 40
@@ -54,38 +52,38 @@ class _Along:
 
 @dataclass(frozen=True)
 class _Profile:
-    """The profile of the coefficient at a flat position."""
+    """The profile of the coefficient at a place."""
 
     estimate: Estimate
     place: int
 
     @property
     def value(self) -> float:
-        return float(self.estimate.solution.estimates.flat[self.place])
+        return float(self.estimate.solution.estimates[self.place])
 
     @property
     def _concave(self) -> bool:
-        return self.estimate.solution.slope.likelihood.concave
+        return self.estimate.likelihood.concave
 
     def regular(self) -> _Along | None:
         """The quadratic approximation, if the profile stays clear of infinity and of the boundary."""
-        solution, likelihood = self.estimate.solution, self.estimate.solution.slope.likelihood
-        if not math.isfinite(self.value) or (isinstance(likelihood, Glm) and likelihood.ends.walls):
+        estimate = self.estimate
+        if not math.isfinite(self.value) or estimate.likelihood.bounded:
             return None
-        unit = np.eye(1, solution.finite.size, self.place).reshape(solution.finite.shape)
-        return _Along.of(solution.factor, solution.basis.lift(unit))
+        unit = np.eye(1, len(estimate.solution.finite), self.place)[0]
+        return _Along.of(estimate.optimum.factor, estimate.index.lift(unit))
 
     def descend(self, along: _Along, coef: Floats, precision: float) -> Step | None:
         """Minimize with the coefficient held where `coef` has it."""
-        slope = self.estimate.solution.slope
+        objective = self.estimate.optimum.objective
 
         def invert(gram: Gram) -> _Along:
-            return _Along.of(factorize(gram, slope.free), along.form)
+            return _Along.of(factorize(gram, objective.free), along.form)
 
-        watch = partial(judge, slope, math.inf, 40)
-        search = replace(slope.search(), invert=invert, precision=precision, certify=False)
+        watch = partial(objective.judge, math.inf, 40)
+        search = replace(objective.search(), invert=invert, precision=precision, certify=False)
         search = replace(search, judge=lambda step, small: "done" if small else watch(step, False))
-        point = slope.evaluate(coef, False)
+        point = objective.evaluate(coef, False)
         step, reached = minimize(search, point, along) if math.isfinite(point.value) else (None, False)
         return step if reached else None
 
@@ -94,7 +92,7 @@ class _Profile:
         solution = self.estimate.solution
         if value == self.value:
             return 0.0
-        held = held_minimum(self.estimate.problem, solution.finite.shape, self.place, value, solution.guess())
+        held = held_minimum(self.estimate.problem, self.place, value, self.estimate.guess)
         return held - solution.objective
 
     def limits(self, rise: float) -> tuple[float, float]:
@@ -124,7 +122,7 @@ class _Profile:
     def _by_newton(self, along: _Along, side: int, rise: float, bend: Floats) -> tuple[float, Floats] | None:
         """A limit, and how far its coefficients lie from the quadratic approximation, which is alike on both sides."""
         solution = self.estimate.solution
-        width = math.sqrt(rise * np.vdot(along.form, solution.factor.solve(along.form)))
+        width = math.sqrt(rise * np.vdot(along.form, self.estimate.optimum.factor.solve(along.form)))
         straight = solution.coef + side * width * along.path
         coef, precision = straight + bend, 1e-2
         for _ in range(_MOST_NEWTON_STEPS):
@@ -139,7 +137,9 @@ class _Profile:
             coef = step.point.coef + step.direction + change * step.inverse.path
             if abs(change) < 3e-4 * width and step.decrement < 1e-6 * rise:
                 return self.value + float(np.vdot(along.form, coef - solution.coef)), coef - straight
-            precision = 1e-2 if abs(change) > 1e-2 * width else 1e-6 * rise / solution.slope.unit(step.point)
+            precision = (
+                1e-2 if abs(change) > 1e-2 * width else 1e-6 * rise / self.estimate.optimum.objective.unit(step.point)
+            )
         return None
 
     def _by_bracket(self, side: int, rise: float) -> float:
@@ -173,11 +173,11 @@ class _Profile:
 
     def _stride(self, rise: float) -> float:
         """A change in the coefficient that matters, by its error or else by the size of its column."""
-        solution, error = self.estimate.solution, self.estimate.std_errors.flat[self.place]
+        solution, error = self.estimate.solution, self.estimate.std_errors[self.place]
         if math.isfinite(error) and not solution.on_boundary:
             return float(error * math.sqrt(rise / self.estimate.dispersion))
-        position = solution.basis.positions[self.place % solution.finite.shape[-1]]
-        return float(math.sqrt(rise / (solution.slope.metric.squares()[position] or 1.0)))
+        position = solution.index.positions[self.place]
+        return float(math.sqrt(rise / (self.estimate.optimum.objective.metric.squares()[position] or 1.0)))
 
 
 def _bracket(crossed: Callable[[float], bool], start: float, stride: float) -> tuple[float, float]:
@@ -189,22 +189,26 @@ def _bracket(crossed: Callable[[float], bool], start: float, stride: float) -> t
     return start, math.copysign(math.inf, stride)
 
 
+def _profiled(estimate: Estimate) -> list[int]:
+    return list(np.intersect1d(estimate.solution.places, estimate.index.coefficients).tolist())
+
+
 def wald_limits(estimate: Estimate, level: float) -> Floats:
-    """The lower and upper Wald limits, a row for each coefficient."""
-    half = criticals(level, estimate.df_coefficients.ravel()) * estimate.std_errors.ravel()
+    """The lower and upper Wald limits, a row for each place."""
+    half = criticals(level, estimate.df_coefficients) * estimate.std_errors
     return np.asarray(estimate.solution.estimates.reshape(-1, 1) + np.outer(half, [-1, 1]))
 
 
 def profile_limits(estimate: Estimate, level: float) -> Floats:
-    """The lower and upper profile limits, a row for each coefficient."""
+    """The lower and upper profile limits, a row for each place. A free parameter keeps Wald's."""
     limits, rise = wald_limits(estimate, level), critical(level, estimate.df_dispersion) ** 2 * estimate.dispersion
     # The profile of least squares is the quadratic itself, and so is that of a fit with next to no error.
-    errorless = not rise > 1e-10 * estimate.solution.slope.likelihood.energy / estimate.rows.size
-    if estimate.linear or estimate.model.sandwich or errorless:
+    errorless = not rise > 1e-10 * estimate.likelihood.energy / estimate.design.size
+    if estimate.linear or estimate.spec.sandwich or errorless:
         return limits
     estimate.require_rows()
     with np.errstate(all="ignore"), single_blas():
-        for place in progress.track(np.flatnonzero(is_fitted(estimate)).tolist(), "Profiling"):
+        for place in progress.track(_profiled(estimate), "Profiling"):
             try:
                 limits[place] = _Profile(estimate, place).limits(rise)
             except ConvergenceError as error:
@@ -218,8 +222,8 @@ def signed_roots(estimate: Estimate) -> Floats:
     solution, roots = estimate.solution, np.full(estimate.solution.finite.size, np.nan)
     with np.errstate(all="ignore"), single_blas():
         if estimate.linear:
-            return np.asarray((solution.estimates / estimate.std_errors).ravel())
+            return np.asarray(solution.estimates / estimate.std_errors)
         estimate.require_rows()
-        for place in progress.track(np.flatnonzero(is_fitted(estimate)).tolist(), "Profiling"):
+        for place in progress.track(_profiled(estimate), "Profiling"):
             roots[place] = _Profile(estimate, place).signed_root()
     return roots

@@ -15,15 +15,15 @@ MOST_WAYS = 4
 
 def with_sandwich(estimate: Estimate, kind: object, cluster: object, strata: object) -> Estimate:
     """The estimate with a sandwich covariance."""
-    request = estimate.design.request
+    request = estimate.data.request
     clusters = _ways(cluster, request.source)
     marks = per_row("strata", strata, request.source)
     sandwich = Sandwich(_kind(estimate, kind, clusters, marks), clusters, marks)
     _check(estimate, sandwich)
-    model = replace(estimate.model, sandwich=sandwich)
+    spec = replace(estimate.spec, sandwich=sandwich)
     # Groupings must travel with the rows, wherever those are, so the rows are read again.
-    reread = sandwich.groupings or request.groupings or (sandwich.kind == "survey" and not model.surveyed)
-    robust = fit_model(request, model) if reread else replace(estimate, model=model)
+    reread = sandwich.groupings or request.groupings or (sandwich.kind == "survey" and not spec.surveyed)
+    robust = fit_model(request, spec) if reread else estimate.respecified(spec)
     # Now, so that a mistake shows here and not on some later use.
     _ = robust.covariance
     for finding in unmeasured(robust):
@@ -47,11 +47,11 @@ def _kind(estimate: Estimate, kind: object, clusters: tuple[PerRow, ...], strata
         name = next((known for known in KINDS if known.lower() == str(kind).lower()), kind)
         check_choice("kind of covariance", name, KINDS)
         return str(name)
-    if strata is not None or estimate.model.surveyed:
+    if strata is not None or estimate.spec.surveyed:
         return "survey"
     if clusters:
         return "CR2"
-    return "HC0" if estimate.model.nominal else "HC3"
+    return "HC0" if estimate.likelihood.outcomes else "HC3"
 
 
 def _check(estimate: Estimate, sandwich: Sandwich) -> None:
@@ -69,20 +69,20 @@ def _check(estimate: Estimate, sandwich: Sandwich) -> None:
         raise LinkfitError("A survey's errors need only its first stage of sampling. Give that one column as cluster=.")
     if kind == "CR2" and not ways:
         raise LinkfitError("CR2 is for clustered rows. Give cluster=, or use 'HC2' for independent ones.")
-    if kind in ("HC2", "HC3") and (ways or estimate.model.nominal):
+    if kind in ("HC2", "HC3") and (ways or estimate.likelihood.outcomes):
         instead = "'CR2', which is HC2 for clusters" if ways else "'HC0' or 'HC1'"
         raise LinkfitError(f"{kind} needs independent rows with one mean each. Use {instead}.")
 
 
 def describe_errors(estimate: Estimate) -> str:
     """The kind of a fit's robust errors, with its numbers of clusters and strata."""
-    sandwich, robust = estimate.model.sandwich, estimate.robust
+    sandwich, robust = estimate.spec.sandwich, estimate.robust
     assert sandwich is not None
     # A file of format version 1 does not have the counts.
     counts = [f" ({count:,} clusters)" for count in robust.clusters] if robust else [""] * len(sandwich.clusters)
     ways = " and ".join(spelled(marks) + count for marks, count in zip(sandwich.clusters, counts, strict=True))
     parts = ["design-based" if sandwich.kind == "survey" else f"robust ({sandwich.kind})"]
-    if estimate.model.surveyed and estimate.design.request.weights is not None:
+    if estimate.spec.surveyed and estimate.design.arguments.weights is not None:
         parts.append("for sampling weights")
     if ways:
         parts.append(f"clustered by {ways}")

@@ -18,7 +18,7 @@ from linkfit.errors import (
     listing,
     warn,
 )
-from linkfit.fitting.estimate import Estimate, fit_model, solve_model
+from linkfit.fitting.estimate import Estimate, fit_model, prepare_model, solve_model
 from linkfit.fitting.spec import ModelSpec
 from linkfit.formula.terms import Formula
 from linkfit.formula.update import require_terms, term_keys, updated
@@ -32,8 +32,8 @@ from linkfit.inference.comparison import (
     outermost,
     wald_beyond,
 )
-from linkfit.matrices.build import Design, build_design, with_mean_weight_one
-from linkfit.solvers.solve import Attained
+from linkfit.matrices.design import Dataset, Design
+from linkfit.solvers.solution import Attained
 
 Scope = str | Sequence[str] | Mapping[str, str] | None
 _COLUMNS = ["df", "deviance", "aic", "statistic", "p_value"]
@@ -50,18 +50,18 @@ def drop1(estimate: Estimate, scope: str | Sequence[str] | None, test: str | Non
     for term in outermost(encoder.formula.reaches) if scope is None else require_terms(encoder, scope):
         columns = columns_of(encoder, set(everything) - {term})
         low, _, result = nest.compare(columns, np.arange(encoder.width))
-        scorer, height = _own_fit(estimate, columns, low)
-        row = (result.df, low.deviance, scorer.criterion(2, height), result.statistic, result.p_value)
+        scorer, attained = _own_fit(estimate, columns, low)
+        row = (result.df, low.deviance, scorer.criterion(2, attained), result.statistic, result.p_value)
         rows[encoder.formula.term_labels[term]] = row
     return _table(rows, nest.test)
 
 
-def _own_fit(estimate: Estimate, columns: Ints, height: Attained | None = None) -> tuple[Estimate, Attained]:
-    """The fit of some columns as a model by itself, with its own theta or penalty, and an estimate to score it by."""
-    if estimate.model.estimates_theta:
-        own = estimate.refitted(columns, hold_theta=False)
-        return own, own.solution.height
-    return estimate, height if height and not estimate.model.firth else estimate.attained_by(columns)
+def _own_fit(estimate: Estimate, columns: Ints, attained: Attained | None = None) -> tuple[Estimate, Attained]:
+    """The fit of some columns as a model by itself, with its own shape or penalty, and an estimate to score it by."""
+    if estimate.likelihood.shape_estimated:
+        own = estimate.refit(columns=columns, hold_shape=False)
+        return own, own.solution.attained
+    return estimate, attained if attained and not estimate.spec.penalty else estimate.attained_by(columns)
 
 
 def _current_row(estimate: Estimate) -> tuple[float, ...]:
@@ -81,8 +81,12 @@ class _Pool:
     A model is a list of positions among its terms.
     """
 
-    model: ModelSpec
-    design: Design
+    data: Dataset
+    spec: ModelSpec
+
+    @property
+    def design(self) -> Design:
+        return self.data.design
 
     def formula(self, terms: Sequence[int]) -> Formula:
         whole = self.design.encoder.formula
@@ -101,16 +105,16 @@ class _Pool:
 
     def alone(self, terms: Sequence[int]) -> Estimate:
         """A model fitted on a design of its own."""
-        request = replace(self.design.request, formula=str(self.formula(terms)), complete=self.design.sample.lacking)
-        return fit_model(request, self.model)
+        request = replace(self.data.request, formula=str(self.formula(terms)), complete=self.data.sample.lacking)
+        return fit_model(request, self.spec)
 
     def fit(self, terms: Sequence[int], near: Estimate | None = None) -> Estimate:
         """A model fitted within the pool if it can be, starting from a fit near it."""
-        columns, model = self.columns(terms), self.model
+        columns = self.columns(terms)
         if columns is None:
             return self.alone(terms)
-        guess = near.solution.guess() if near and near.design is self.design else None
-        return solve_model(self.design, model, model.problem(self.design).on(columns), guess)
+        guess = near.guess if near and near.design is self.design else None
+        return solve_model(self.data, self.spec, columns, guess)
 
     def measure(self, terms: Sequence[int], near: Estimate) -> tuple[Estimate, Attained]:
         """How well a model fits, and an estimate to score that by."""
@@ -118,7 +122,7 @@ class _Pool:
         if columns is not None and near.design is self.design:
             return _own_fit(near, columns)
         fit = self.fit(terms)
-        return fit, fit.solution.height
+        return fit, fit.solution.attained
 
     def addable(self, current: Sequence[int], upper: Sequence[int]) -> list[int]:
         """The terms of the upper scope that the model lacks, and within which it lacks no other."""
@@ -133,19 +137,17 @@ def _pool(estimate: Estimate, *scopes: Formula) -> _Pool:
         ":".join(sorted(key, key=str(scope).find)) for scope in scopes for key in term_keys(scope) if key not in known
     ]
     if not extra:
-        return _Pool(estimate.model, design)
-    request = replace(design.request, formula=" + ".join([str(design.encoder.formula), *extra]))
-    wider = build_design(request, estimate.model.family)
-    if wider.rows.size < design.rows.size:
+        return _Pool(estimate.data, estimate.spec)
+    request = replace(estimate.data.request, formula=" + ".join([str(design.encoder.formula), *extra]))
+    wider, _ = prepare_model(request, estimate.spec)
+    if wider.rows.size < design.size:
         warn(
             DataWarning(
-                f"Only {wider.rows.size:,} of the {design.rows.size:,} rows have all of "
+                f"Only {wider.rows.size:,} of the {design.size:,} rows have all of "
                 f"{listing(wider.sample.incomplete)}, so every model is fitted to just those."
             )
         )
-    if estimate.model.surveyed and request.weights is not None:
-        wider = with_mean_weight_one(wider, estimate.model.family)
-    return _Pool(estimate.model, wider)
+    return _Pool(wider, estimate.spec)
 
 
 def _scope(estimate: Estimate, scope: str | Sequence[str]) -> Formula:
@@ -170,14 +172,14 @@ def add1(estimate: Estimate, scope: str | Sequence[str], test: str | None) -> pd
 
 
 def _added_row(pool: _Pool, base: Estimate, terms: Sequence[int], test: str) -> tuple[float, ...]:
-    """Test a larger model at the base's theta, or under its own penalty. Its AIC has its own theta."""
+    """Test a larger model at the base's shape, or under its own penalty. Its AIC has its own shape."""
     larger = own = pool.fit(terms, base)
-    if base.theta:
-        larger = replace(pool, model=replace(pool.model, family=base.family)).fit(terms, base)
-    if (test == "wald" or pool.model.firth) and larger.design is not base.design:
+    if base.likelihood.shape_estimated:
+        larger = replace(pool, spec=replace(pool.spec, likelihood=base.likelihood)).fit(terms, base)
+    if (test == "wald" or pool.spec.penalty) and larger.design is not base.design:
         raise LinkfitError("Adding a term here recodes the others. Fit both models, and compare them with lk.anova.")
     df, objective = df_between(base, larger), base.solution.objective
-    if pool.model.firth:
+    if pool.spec.penalty:
         objective = larger.attained_by(base.solution.columns, larger.solution.columns).objective
     if test == "wald":
         result = wald_beyond(own, base.solution.columns, df)
@@ -199,7 +201,7 @@ def step(estimate: Estimate, scope: Scope, direction: str, criterion: str) -> tu
     name, score = _criterion(estimate, pool, criterion)
     fit = estimate if pool.design is estimate.design else pool.fit(terms)
     labels, whole = pool.design.encoder.formula.term_labels, pool.design.encoder.formula.reaches
-    path = [("", math.nan, fit.solution.deviance, fit.df_residual, score(fit, fit.solution.height))]
+    path = [("", math.nan, fit.solution.deviance, fit.df_residual, score(fit, fit.solution.attained))]
     while True:
         outer = [] if direction == "forward" else [terms[at] for at in outermost([whole[at] for at in terms])]
         moves = {f"- {labels[at]}": [other for other in terms if other != at] for at in outer if at not in kept}
@@ -208,9 +210,9 @@ def step(estimate: Estimate, scope: Scope, direction: str, criterion: str) -> tu
             break
         terms, before, fit = moves[move], fit, pool.fit(moves[move], fit)
         df = abs(fit.solution.rank - before.solution.rank)
-        path.append((move, df, fit.solution.deviance, fit.df_residual, score(fit, fit.solution.height)))
+        path.append((move, df, fit.solution.deviance, fit.df_residual, score(fit, fit.solution.attained)))
     steps = pd.DataFrame(path, columns=["change", "df", "deviance", "df_residual", name])
-    unchanged = len(path) == 1 and pool.design.rows.size == estimate.design.rows.size
+    unchanged = len(path) == 1 and pool.design.size == estimate.design.size
     return (estimate if unchanged else pool.alone(terms)), steps
 
 
@@ -230,16 +232,16 @@ def _criterion(start: Estimate, pool: _Pool, criterion: str) -> tuple[str, Calla
     check_choice("criterion", name, ("aic", "bic"))
     penalty = 2.0 if name == "aic" else math.log(pool.design.nobs)
     if not math.isnan(start.loglik):
-        if math.isinf(start.loglik) or not (start.df_residual or start.family.dispersion):
+        if math.isinf(start.loglik) or not (start.df_residual or start.likelihood.dispersion):
             raise LinkfitError("The fit is perfect, so it has no finite criterion. Start from a smaller model.")
-        return name, lambda fit, height: fit.criterion(penalty, height)
+        return name, lambda fit, attained: fit.criterion(penalty, attained)
     # One dispersion must scale all candidates, and only the largest model's is not inflated by missing terms.
     dispersion = pool.fit(range(len(pool.design.encoder.terms))).deviance_scale
     if not dispersion > 0:
         raise LinkfitError(
             "The largest model in the scope leaves nothing to estimate the dispersion from. Narrow the scope."
         )
-    return f"q{name}", lambda fit, height: height.deviance / dispersion + penalty * height.rank
+    return f"q{name}", lambda fit, attained: attained.deviance / dispersion + penalty * attained.rank
 
 
 def _best_move(
@@ -252,14 +254,14 @@ def _best_move(
     scores, idle = {}, None
     for move, terms in moves.items():
         try:
-            scorer, height = pool.measure(terms, fit)
+            scorer, attained = pool.measure(terms, fit)
         except ConvergenceError as error:
             warn(LinkfitWarning(f"The step '{move}' was passed over. {error}"))
             continue
-        if height.rank == fit.solution.rank and len(terms):
+        if attained.rank == fit.solution.rank and len(terms):
             idle = move if move.startswith("-") else idle
-        elif height.rank < pool.design.nobs * fit.outputs or fit.family.dispersion:
-            scores[move] = score(scorer, height)
+        elif attained.rank < pool.design.nobs * fit.index.linear or fit.likelihood.dispersion:
+            scores[move] = score(scorer, attained)
     # A wholly aliased term goes first, as it can mask others.
     best = min(scores, key=scores.__getitem__, default=None)
     return idle or (best if best and scores[best] < current - _GAIN else None)

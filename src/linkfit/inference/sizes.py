@@ -2,7 +2,7 @@
 
 from linkfit import settings
 from linkfit.errors import LinkfitError
-from linkfit.matrices.build import Design
+from linkfit.matrices.design import Dataset
 
 MOST_SQUARED = 10_000
 _ALWAYS_ALLOWED = 10**9
@@ -16,9 +16,10 @@ def require_square(order: int, what: str, instead: str) -> None:
         )
 
 
-def require_by_row(design: Design, what: str, instead: str) -> None:
+def require_by_row(data: Dataset, what: str, instead: str) -> None:
     """Refuse a result with a value for each row and column, if the part that is held at once exceeds the memory."""
-    rows = design.rows.size if design.sample.in_memory else design.rows.size // max(len(design.rows.blocks), 1)
+    design = data.design
+    rows = design.size if data.sample.in_memory else design.size // max(len(data.rows.blocks), 1)
     # The blocks' results are held while they are joined.
     needed = 2 * 8 * rows * design.encoder.width
     if needed > max(settings.memory(), _ALWAYS_ALLOWED):

@@ -44,15 +44,15 @@ def study_of(estimate: Estimate) -> Study:
     def classify() -> Study:
         calls = [node for node in estimate.design.encoder.formula.variables if isinstance(node, Call)]
         factors = [title(factor) for call in calls if call.function == "FO" for factor in call.arguments]
-        return Study(_outcome(estimate), estimate.model.sandwich is not None, tuple(factors))
+        return Study(_outcome(estimate), estimate.spec.sandwich is not None, tuple(factors))
 
     return estimate.remembered("study", classify)
 
 
 def _outcome(estimate: Estimate) -> Outcome:
-    if estimate.model.nominal:
+    if estimate.likelihood.outcomes:
         return "category"
-    if estimate.model.tabulated:
+    if estimate.spec.tabulated:
         return "table"
     response = estimate.family.response
     if response == "proportion":

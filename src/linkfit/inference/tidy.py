@@ -6,7 +6,7 @@ import pandas as pd
 from linkfit.arrays import Floats
 from linkfit.errors import LinkfitError, check_choice
 from linkfit.fitting.estimate import Estimate
-from linkfit.inference.coefficients import is_fitted, wald_table
+from linkfit.inference.coefficients import wald_table
 from linkfit.inference.distributions import check_level, two_sided
 from linkfit.inference.profile import profile_limits, signed_roots, wald_limits
 
@@ -15,13 +15,13 @@ def limits(estimate: Estimate, method: str, level: float) -> tuple[Floats, str]:
     """Each coefficient's interval, and the method behind it, which for a robust fit is always Wald's."""
     check_choice("kind of interval", method, ("profile", "wald"))
     check_level(level)
-    if method == "wald" or estimate.model.sandwich:
+    if method == "wald" or estimate.spec.sandwich:
         return wald_limits(estimate, level), "wald"
     return estimate.remembered(("profile", level), lambda: profile_limits(estimate, level)).copy(), "profile"
 
 
 def tidy(estimate: Estimate, exponentiate: bool, interval: str | None, test: str | None, level: float) -> pd.DataFrame:
-    """A row for each coefficient. `attrs` names the test and the kind of interval."""
+    """A row for each place. `attrs` names the test and the kind of interval."""
     check_level(level)
     table, method = wald_table(estimate), None
     if interval is not None:
@@ -32,7 +32,7 @@ def tidy(estimate: Estimate, exponentiate: bool, interval: str | None, test: str
         test = "lrt" if method == "profile" and (on_boundary or _wald_misleads(estimate, table, level)) else "wald"
     check_choice("test", test, ("wald", "lrt"))
     if test == "lrt":
-        if estimate.model.sandwich:
+        if estimate.spec.sandwich:
             raise LinkfitError("A robust fit has only Wald tests, as the others assume the family's variance.")
         roots = estimate.remembered("roots", lambda: signed_roots(estimate))
         table["statistic"], table["p_value"] = roots.copy(), two_sided(roots, estimate.df_dispersion)
@@ -46,6 +46,7 @@ def tidy(estimate: Estimate, exponentiate: bool, interval: str | None, test: str
 
 def _wald_misleads(estimate: Estimate, table: pd.DataFrame, level: float) -> bool:
     """Whether some Wald test is undefined beside its interval, or says the opposite."""
-    table = table[is_fitted(estimate) & table["lower"].notna()]
+    places = np.intersect1d(estimate.solution.places, estimate.index.coefficients)
+    table = table.iloc[places].dropna(subset="lower")
     excludes = (table["lower"] > 0) | (table["upper"] < 0)
     return bool((table["p_value"].isna() | (excludes != (table["p_value"] < 1 - level))).any())

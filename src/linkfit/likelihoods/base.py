@@ -1,66 +1,356 @@
-"""What the solver needs of a model's likelihood, and the sweep that evaluates one."""
+"""What every likelihood has, and the parts that some have besides.
 
-from functools import partial
-from typing import Protocol
+A likelihood sees a row only through its response, weight and predictors. It knows no formula, matrix or solver. To the
+code above it, it answers every question that depends on the kind of model, including what to call things.
+"""
 
-from linkfit.arrays import Floats, Mask
-from linkfit.linalg.gram import Gram
-from linkfit.linalg.matrix import Matrix
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from typing import Any, ClassVar, Literal, NamedTuple, Self
+
+from linkfit.arrays import Floats, Ints, Mask
+from linkfit.errors import LinkfitWarning
+from linkfit.families import Link
+from linkfit.linalg.basis import Basis
+from linkfit.linalg.parameters import Curvature, ParameterIndex
 from linkfit.linalg.rows import Block, Rows
-from linkfit.solvers.newton import Point
+from linkfit.matrices.design import Design
+from linkfit.matrices.response import ResponseType
+
+RatioKind = Literal["odds", "hazard", "risk", "rate", "mean"]
 
 
-class Likelihood(Protocol):
-    """The loss of a block of rows as a function of their linear predictors.
+class Predictor(NamedTuple):
+    """One argument of a likelihood: a linear predictor, or a free parameter. The linear ones come first.
 
-    An outcome is what separation can settle: here a row's own response, which may lie at a limit of the link.
+    Attributes
+    ----------
+    name
+        What it is called. The only linear predictor of a model needs no name.
+    free
+        Whether it is one number for all rows.
+    absorbs
+        For a free parameter, the multiple of the first linear predictor's intercept that it takes over.
+    columns
+        For a linear predictor, the model's columns that it has, if not all of those being fitted.
     """
+
+    name: str = ""
+    free: bool = False
+    absorbs: float = 0.0
+    columns: Ints | None = None
+
+
+class Derivatives(NamedTuple):
+    """A block's deviance, and with the prior weights each row's score and curvature in each predictor."""
+
+    deviance: float
+    score: Floats
+    curvature: Curvature
+
+
+class Wording(NamedTuple):
+    """How to speak of one linear predictor.
+
+    Attributes
+    ----------
+    heading
+        Over its rows in a table, if the model has several.
+    quantity
+        What its coefficients add to or multiply, unless that follows from the link and the mean.
+    equation
+        The left side of its equation: a template, and the names that fill it.
+    """
+
+    heading: str
+    quantity: str | None
+    equation: tuple[str, ...]
+
+
+class Likelihood(ABC):
+    """The distribution of a row's response, given its predictors. Subclasses are frozen records.
+
+    One is made from a user's arguments, and learns the rest from a design in `prepared`.
+    """
+
+    name: ClassVar[str]
+    """What a saved file calls it."""
+    link: Link
+
+    @property
+    @abstractmethod
+    def response_type(self) -> ResponseType:
+        """How to read the response."""
+
+    @abstractmethod
+    def prepared(self, design: Design) -> Self:
+        """The likelihood for one design. It refuses a design that it cannot take."""
+
+    @property
+    @abstractmethod
+    def predictors(self) -> tuple[Predictor, ...]:
+        """Its arguments, in the order of the rows of `eta`."""
+
+    @property
+    def predictor_names(self) -> tuple[str, ...]:
+        """The names of its linear predictors, unless it has one without a name."""
+        return tuple(each.name for each in self.predictors if each.name and not each.free)
+
+    def index(self, basis: Basis) -> ParameterIndex:
+        """Where its coefficients lie, on some columns."""
+        absorbs = tuple(each.absorbs for each in self.predictors if each.free)
+        return ParameterIndex(basis, len(self.predictors) - len(absorbs), absorbs)
+
+    # What the solver needs.
+
+    @property
+    @abstractmethod
+    def energy(self) -> float:
+        """The size of the responses, in the units of the deviance. Rounding errors are relative to it."""
 
     @property
     def exact(self) -> bool:
-        """Whether the weights of `terms` are the true curvature."""
+        """Whether the curvature of `derivatives` is the observed one, and not only its expectation."""
+        return True
 
     @property
     def concave(self) -> bool:
         """Whether every maximum is the highest."""
+        return True
 
     @property
-    def separable(self) -> bool:
-        """Whether any outcome can be fitted better and better without end."""
+    def heavy_tailed(self) -> bool:
+        """Whether, if it is not concave, any few rows can be given up cheaply to separate the others."""
+        return False
 
     @property
-    def energy(self) -> float:
-        """The size of the responses, in the units of the deviance. Rounding errors are relative to it."""
+    def quadratic(self) -> bool:
+        """Whether this is least squares, whose curvature never changes."""
+        return False
 
-    def opening(self, block: Block) -> tuple[Floats | None, Floats]:
-        """Weights, and a weighted working response whose regression is a start for the coefficients."""
+    @property
+    def valid_range(self) -> tuple[float, float]:
+        """The values of the first predictor that give a valid mean."""
+        return -math.inf, math.inf
 
-    def terms(self, block: Block, eta: Floats) -> tuple[float, Floats, Floats | None]:
-        """The deviance, and each row's score and weight on the link scale."""
+    @property
+    @abstractmethod
+    def constant(self) -> Floats:
+        """Valid predictors that suit a typical row."""
 
-    def information(self, x: Matrix, weight: Floats | None) -> Gram:
-        """The curvature in the coefficients, from the weights of `terms`."""
+    @abstractmethod
+    def start(self, block: Block) -> tuple[Floats | None, Floats]:
+        """Weights, and for each predictor a weighted working response whose regression is a start."""
 
+    @abstractmethod
+    def derivatives(self, block: Block, eta: Floats, order: int) -> Derivatives:
+        """The deviance and the score, and at `order` 2 the curvature too. The deviance is NaN where it is invalid."""
+
+    @abstractmethod
     def curvature_roots(self, block: Block, eta: Floats) -> Floats:
         """By vector, predictor and row: vectors whose outer products add up to each row's curvature."""
 
+    def with_observed_curvature(self) -> Self:
+        """The likelihood with the observed curvature, as far as that is positive."""
+        return self
+
+    @property
+    def separable(self) -> "Separable | None":
+        """Its part in separation, if an outcome can be fitted better and better without end."""
+        return None
+
+    @property
+    def bounded(self) -> "Bounded | None":
+        """Its part at a boundary, if a finite predictor can put a mean on the edge of its range."""
+        return None
+
+    def shape_search(self, rows: Rows) -> "ShapeSearch | None":
+        """The search for its shape on some rows, if it has one that is still to be estimated."""
+        return None
+
+    def obstacle(self, design: Design) -> str | None:
+        """After a search has failed: the cause and the next step, if the design shows them."""
+        return None
+
+    # What prediction needs.
+
+    @property
+    def outcomes(self) -> tuple[str, ...]:
+        """The names of a row's means, which are then probabilities, if it has more than one."""
+        return ()
+
+    @abstractmethod
+    def mean(self, eta: Floats, signs: Floats | None = None) -> Floats:
+        """Each row's mean, or a row for each of the `outcomes`. `signs` has the limits of `Separable.contrasts`."""
+
+    @abstractmethod
+    def jacobian(self, eta: Floats) -> Floats:
+        """By mean, predictor and row: the derivative of `mean`."""
+
+    # What inference needs.
+
+    @property
+    def dispersion(self) -> float | None:
+        """The dispersion, unless it is to be estimated from the residuals."""
+        return 1.0
+
+    @property
+    def has_density(self) -> bool:
+        """Whether it is a whole distribution, and not only a mean and a variance."""
+        return True
+
+    @property
+    def shape_estimated(self) -> bool:
+        """Whether it has a shape that was estimated, and that tests hold."""
+        return False
+
+    @property
+    def shape_error(self) -> float | None:
+        """The standard error of that shape."""
+        return None
+
+    def saturated(self, rows: Rows, dispersion: float) -> float:
+        """The log-likelihood at which the deviance is 0."""
+        return 0.0
+
+    def loglik(self, deviance: float, nobs: int, saturated: Callable[[float], float]) -> float:
+        """The log-likelihood at a deviance, given `saturated` on the rows as a function of the dispersion."""
+        return saturated(1.0) - deviance / 2
+
+    @property
+    def kind(self) -> Hashable:
+        """What two fits must share to be nested."""
+        return self.name, self.link.name
+
+    def warnings(self, rows: Rows) -> Iterator[LinkfitWarning]:
+        """What the reader of any fit of it to these rows should know."""
+        return iter(())
+
+    # What reports need.
+
+    @property
+    @abstractmethod
+    def title(self) -> str:
+        """The heading of its summary."""
+
+    @property
+    def facts(self) -> Mapping[str, str]:
+        """Further lines for the head of a summary."""
+        return {}
+
+    @property
+    def reading_note(self) -> str:
+        """A short sentence on how to read its coefficients, for a plot that has no room for the title."""
+        return ""
+
+    @property
+    def free_name(self) -> str:
+        """What its free parameters are called together."""
+        return "Other parameters"
+
+    @property
+    @abstractmethod
+    def ratio(self) -> RatioKind | None:
+        """What an exponentiated coefficient is a ratio of, if anything."""
+
+    @abstractmethod
+    def wording(self, predictor: int, response: str, mean: str) -> Wording:
+        """How to speak of a linear predictor, given what the response and its mean are called."""
+
+    def tally(self, block: Block) -> Floats:
+        """What each row counts for in a table, and then any events that it has for each linear predictor."""
+        return block.counts()[None]
+
+    # What saving needs.
+
+    @abstractmethod
+    def describe(self) -> dict[str, Any]:
+        """Its arguments and any estimated shape, as plain values."""
+
+    @classmethod
+    @abstractmethod
+    def restore(cls, saved: Mapping[str, Any]) -> Self:
+        """The likelihood that `describe` described."""
+
+
+class Separable(ABC):
+    """A likelihood whose rows have *outcomes* that an infinite predictor can settle, such as an event that is certain.
+
+    `Block.settled` marks them, and they then add nothing to `derivatives`.
+    """
+
+    @property
+    @abstractmethod
+    def contrasts(self) -> Floats:
+        """The combinations of a row's predictors whose limits decide its means."""
+
+    @abstractmethod
     def margins(self, block: Block, move: Floats) -> tuple[Floats, Mask]:
         """How far a move of the predictors takes each outcome toward its limit, and which outcomes have one."""
 
+    @abstractmethod
     def receding(self, block: Block, eta: Floats, move: Floats) -> Mask:
         """The outcomes that are at their limit, or that a Newton step drives toward it at full speed."""
 
-    def holding(self, block: Block, released: Mask) -> Floats:
-        """Weights whose `information` is singular just where no outcome but the released ones moves."""
+    @abstractmethod
+    def holding(self, block: Block, released: Mask) -> Curvature:
+        """A curvature that is singular just where no outcome but the released ones moves."""
+
+    @abstractmethod
+    def separation_words(self) -> tuple[str, str]:
+        """What separated rows are, and a remedy besides merging rare levels."""
 
 
-def evaluate(rows: Rows, likelihood: Likelihood, coef: Floats, curvature: bool) -> Point:
-    """One sweep: the deviance, the score and perhaps the information at some coefficients."""
-    return Point(coef, *rows.sum(partial(_summarize, likelihood, coef, curvature)))
+class Bounded(ABC):
+    """A likelihood whose maximum can lie where a row's mean is on the edge of its valid range."""
+
+    @property
+    @abstractmethod
+    def total_weight(self) -> float:
+        """The sum of the rows' weights."""
+
+    @abstractmethod
+    def gaps(self, block: Block, eta: Floats) -> Floats:
+        """How far each row is from its boundary, as a share of the way to a typical row, or NaN if it has none."""
+
+    @abstractmethod
+    def with_barrier(self, strength: float) -> Likelihood:
+        """The likelihood with a logarithmic barrier that keeps rows off their boundary."""
 
 
-def _summarize(
-    likelihood: Likelihood, coef: Floats, curvature: bool, block: Block
-) -> tuple[float, Floats, Gram | None]:
-    deviance, score, weight = likelihood.terms(block, block.predictor(coef))
-    return deviance, block.x.back(score), likelihood.information(block.x, weight) if curvature else None
+class ShapeSearch(ABC):
+    """A positive parameter that is estimated on its profile and then held, and whose infinite limit is a valid model.
+
+    A *position* is its logarithm. `rows` are in the working columns of `coef`.
+    """
+
+    @property
+    @abstractmethod
+    def scan(self) -> list[float]:
+        """The positions to try, from near the limit downward. There are none if the rows say nothing of it."""
+
+    @property
+    @abstractmethod
+    def ceiling(self) -> float:
+        """The position beyond which it cannot be told from the limit."""
+
+    @abstractmethod
+    def at(self, position: float, information: float = math.nan) -> Likelihood:
+        """The likelihood with the shape estimated at a position, where the profile has some curvature."""
+
+    @abstractmethod
+    def saturated(self, position: float) -> float:
+        """The log-likelihood at which the deviance is 0. It rises with the position, and bounds the profile."""
+
+    @abstractmethod
+    def derivatives(self, rows: Rows, coef: Floats, position: float) -> tuple[float, float]:
+        """The slope of the log-likelihood in the position, and minus its curvature, with the coefficients held."""
+
+    @abstractmethod
+    def moment_estimate(self, rows: Rows, coef: Floats) -> float | None:
+        """From the fit at the limit: a rough position, if the likelihood rises on leaving the limit."""
+
+    @abstractmethod
+    def held(self, rows: Rows, coef: Floats) -> Callable[[float], float]:
+        """A quick approximation of the log-likelihood at any position, with the coefficients held."""

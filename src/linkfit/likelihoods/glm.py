@@ -1,32 +1,31 @@
-"""The likelihood of a family and a link."""
+"""The likelihood of a generalized linear model: a family, a link and one linear predictor."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from scipy.special import xlogy
 
 from linkfit.arrays import Floats, Mask
-from linkfit.errors import LinkfitError
-from linkfit.families import Family, Link
-from linkfit.families.builtin import is_binomial
-from linkfit.linalg.gram import Gram
-from linkfit.linalg.matrix import Matrix
-from linkfit.linalg.rows import Block
+from linkfit.errors import DataWarning, LinkfitError, LinkfitWarning
+from linkfit.families import FAMILIES, LINKS, Family, Link, NegativeBinomial, Tweedie, get_family, get_link
+from linkfit.families.builtin import base_family, is_binomial, is_gaussian, is_whole, quasi
+from linkfit.likelihoods.base import Bounded, Derivatives, Likelihood, Predictor, RatioKind, Separable, Wording
+from linkfit.linalg.parameters import Curvature
+from linkfit.linalg.rows import Block, Rows
+from linkfit.matrices.design import Design
+from linkfit.matrices.response import Moments, ResponseType
 
-# Beyond this a log link's mean would under- or overflow when squared. The deviance goes on as a straight line.
-_MOST_LOG = 300.0
+MOST_LOG = 300.0
+"""Beyond this a log link's mean would under- or overflow when squared. The deviance goes on as a straight line."""
 _SHARES = 1 / (1 + np.exp(np.arange(12.0, -13.0, -1.0)))
-
-
-class Moments(NamedTuple):
-    """Weighted sums of the response's powers."""
-
-    weight: float
-    first: float
-    second: float
+_EQUATIONS = {"identity": "{}", "inverse": "1 / {}", "inverse_squared": "1 / {}^2"}
+_LOG_RATIOS: dict[str, RatioKind] = {"count": "rate", "proportion": "risk", "continuous": "mean"}
+_ONE = (Predictor(),)
+Counted = Literal["responses", "totals"] | None
 
 
 class Ends(NamedTuple):
@@ -36,7 +35,7 @@ class Ends(NamedTuple):
     ----------
     low, high
         The valid linear predictors lie between these.
-    walls
+    boundaries
         The responses at the edge of the valid range that a finite linear predictor fits, each with that predictor.
     limits
         The responses that only an infinite one fits, each with its sign.
@@ -44,7 +43,7 @@ class Ends(NamedTuple):
 
     low: float
     high: float
-    walls: tuple[tuple[float, float], ...]
+    boundaries: tuple[tuple[float, float], ...]
     limits: tuple[tuple[float, float], ...]
 
 
@@ -60,11 +59,11 @@ def _ends(means: tuple[float, float], closed: bool, link: Link) -> Ends:
             f"The link {link.name!r} is not defined on all means from {ends[0]} to {ends[1]}. Set its means=."
         )
     reached = [(y, eta) for y, eta in zip(ends, etas, strict=True) if math.isfinite(y) and (closed or y not in means)]
-    walls = tuple((y, eta) for y, eta in reached if math.isfinite(eta))
+    boundaries = tuple((y, eta) for y, eta in reached if math.isfinite(eta))
     return Ends(
         min(etas),
         max(etas),
-        walls,
+        boundaries,
         tuple((y, math.copysign(1, eta)) for y, eta in reached if math.isinf(eta)),
     )
 
@@ -87,23 +86,38 @@ def _is_concave(family: Family, link: Link) -> bool:
 
 
 @dataclass(frozen=True)
-class Glm:
-    """A `Likelihood` with one linear predictor.
+class Glm(Likelihood, Separable, Bounded):
+    """A family and a link. An outcome is a row's own response, which may lie at a limit of the link.
 
     Attributes
     ----------
+    moments, whole
+        The sums of the response's powers, and whether the responses of a discrete family are all whole numbers.
     barrier
-        The strength of a logarithmic barrier that keeps rows off the walls. If there is one, even of strength
-        zero, the weights are the observed curvature, as the expected one is infinite at a wall.
+        The strength of a logarithmic barrier that keeps rows off their boundary. If there is one, even of strength
+        zero, the weights are the observed curvature, as the expected one is infinite at a boundary.
     observed
         Whether the weights are the observed curvature, as far as that is positive.
     """
 
+    name = "glm"
     family: Family
     link: Link
-    moments: Moments
+    moments: Moments = Moments(1.0, 0.5, 0.5)  # noqa: RUF009 (a named tuple is immutable)
+    whole: bool = False
     barrier: float | None = None
     observed: bool = False
+
+    @property
+    def response_type(self) -> ResponseType:
+        return ResponseType(self.family.response, self.family.name, self.family.means, self.family.closed)
+
+    def prepared(self, design: Design) -> Self:
+        return replace(self, moments=design.moments, whole=design.whole)
+
+    @property
+    def predictors(self) -> tuple[Predictor, ...]:
+        return _ONE
 
     @cached_property
     def ends(self) -> Ends:
@@ -114,34 +128,36 @@ class Glm:
     def centre(self) -> float:
         """The mean response, or where that is not a valid mean, one of the responses' size."""
         weight, first, second = self.moments
-        low, high = (
-            max(self.family.means[0], self.link.means[0]),
-            min(self.family.means[1], self.link.means[1]),
-        )
+        low = max(self.family.means[0], self.link.means[0])
+        high = min(self.family.means[1], self.link.means[1])
         choices = (first / weight, math.sqrt(second / weight), 0.5, low / 2 + high / 2, low + 1, high - 1)
         return next(mean for mean in choices if low < mean < high and mean)
 
+    @property
+    def constant(self) -> Floats:
+        return self.link.link(np.array([self.centre]))
+
+    @property
+    def valid_range(self) -> tuple[float, float]:
+        return self.ends.low, self.ends.high
+
     @cached_property
-    def linear(self) -> bool:
-        """Whether this is least squares, whose weights never change."""
-        return self.family.variance is np.ones_like and self.link.derivative is np.ones_like
+    def quadratic(self) -> bool:
+        return is_gaussian(self.family) and self.link == LINKS["identity"]
 
     @property
     def exact(self) -> bool:
-        """Whether the weights are the true curvature."""
         return self.link.name == self.family.canonical or self.barrier is not None or (self.observed and self.concave)
 
     @cached_property
     def concave(self) -> bool:
-        """Whether no row's score can rise with its linear predictor."""
         return self.link.name == self.family.canonical or _is_concave(self.family, self.link)
 
     @property
-    def separable(self) -> bool:
-        """Whether a response can lie at a limit of the link."""
-        return bool(self.ends.limits)
+    def heavy_tailed(self) -> bool:
+        return len(self.ends.limits) == 2
 
-    @property
+    @cached_property
     def energy(self) -> float:
         """The responses' sum of squares over a typical variance."""
         return self.moments.second / float(self.family.variance(np.array([self.centre]))[0])
@@ -151,7 +167,7 @@ class Glm:
         if is_binomial(self.family):
             return self._proportion_terms(y, eta)
         exponential = self.link.derivative is self.link.inverse
-        held = np.clip(eta, -_MOST_LOG, _MOST_LOG) if exponential and _reach(eta) > _MOST_LOG else eta
+        held = np.clip(eta, -MOST_LOG, MOST_LOG) if exponential and _reach(eta) > MOST_LOG else eta
         mu = self.link.inverse(held)
         slope = mu if exponential else self.link.derivative(held)
         variance, deviance, score = self.family.variance(mu), self.family.deviance(y, mu), y - mu
@@ -176,7 +192,7 @@ class Glm:
 
     def terms(self, block: Block, eta: Floats) -> tuple[float, Floats, Floats | None]:
         """The deviance, and each row's score and weight on the link scale."""
-        if self.linear:
+        if self.quadratic:
             residuals = block.y - eta
             score = block.weighted(residuals)
             return float(score @ residuals), score, block.weights
@@ -189,20 +205,11 @@ class Glm:
             deviance, score, weight = (np.where(block.settled, 0.0, part) for part in (deviance, score, weight))
         return block.total(deviance), block.weighted(score), block.weighted(weight)
 
-    def gaps(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
-        """How far each row is from its wall, as a share of the way from there to the centre, and that way.
-
-        A row whose response is on no wall has NaN.
-        """
-        wall = np.select([y == response for response, _ in self.ends.walls], [at for _, at in self.ends.walls], np.nan)
-        way = self.link.link(np.array([self.centre])) - wall
-        return (eta - wall) / way, way
-
     def _barred_terms(self, y: Floats, eta: Floats) -> tuple[Floats, Floats, Floats]:
         deviance, score, expected = self.row_terms(y, eta)
-        gap, way = self.gaps(y, eta)
+        gap, way = self._gaps(y, eta)
         on, strength = ~np.isnan(gap), self.barrier or 0.0
-        # The curvature of such a row is smooth up to its wall, so take it where differences keep their digits.
+        # The curvature of such a row is smooth up to its boundary, so take it where differences keep their digits.
         observed = -self.slopes(y, np.where(on & (gap < 1e-4), eta + 1e-4 * way, eta))[0]
         weight = np.maximum(observed, 1e-4 * np.where(on, 1 / np.square(way), expected))
         push = np.where(on, strength / (gap * way), 0.0)
@@ -216,45 +223,212 @@ class Glm:
         above, below = self.row_terms(y, eta + step), self.row_terms(y, eta - step)
         return (above[1] - below[1]) / (2 * step), (above[2] - below[2]) / (2 * step)
 
-    def information(self, x: Matrix, weight: Floats | None) -> Gram:
-        """X'WX."""
-        return x.gram(weight)
+    def derivatives(self, block: Block, eta: Floats, order: int) -> Derivatives:
+        deviance, score, weight = self.terms(block, eta[0])
+        return Derivatives(deviance, score[None], {(0, 0): weight})
 
     def curvature_roots(self, block: Block, eta: Floats) -> Floats:
-        """The roots of the weights."""
-        weight = self.terms(block, eta)[2]
-        return np.ones((1, 1, len(eta))) if weight is None else np.sqrt(weight)[None, None]
+        weight = self.terms(block, eta[0])[2]
+        return np.ones((1, *eta.shape)) if weight is None else np.sqrt(weight)[None, None]
 
-    def opening(self, block: Block) -> tuple[Floats | None, Floats]:
+    def with_observed_curvature(self) -> Self:
+        return replace(self, observed=True)
+
+    def start(self, block: Block) -> tuple[Floats | None, Floats]:
         """The first step of iteratively reweighted least squares, from means close to the responses."""
-        if self.linear:
-            return block.weights, block.weighted(block.y - block.known())
+        if self.quadratic:
+            return block.weights, block.weighted(block.y - block.known())[None]
         y = block.y
         if self.family.closed or self.family.means[0] != 0:
             y = (y + self.centre) / 2
         eta = self.link.link(y)
         if not self.ends.low < eta.min() <= eta.max() < self.ends.high:
-            eta = np.where((self.ends.low < eta) & (eta < self.ends.high), eta, self.link.link(np.array([self.centre])))
+            eta = np.where((self.ends.low < eta) & (eta < self.ends.high), eta, self.constant)
         _, score, weight = self.row_terms(block.y, eta)
         score += weight * (eta - block.known())
-        return block.weighted(weight), block.weighted(score)
+        return block.weighted(weight), block.weighted(score)[None]
+
+    def obstacle(self, design: Design) -> str | None:
+        (low, high), mean = self.link.means, design.moments.first / design.moments.weight
+        if low <= mean <= high:
+            return None
+        return (
+            f"the {self.link.name} link gives means from {low:g} to {high:g}, "
+            f"but {design.response.name} averages {mean:g}. Choose another link."
+        )
+
+    def mean(self, eta: Floats, signs: Floats | None = None) -> Floats:
+        return self.link.inverse(eta[0] if signs is None else np.where(signs[0] != 0, signs[0] * np.inf, eta[0]))
+
+    def jacobian(self, eta: Floats) -> Floats:
+        return self.link.derivative(eta)[None]
+
+    @property
+    def separable(self) -> Self | None:
+        return self if self.ends.limits else None
+
+    @property
+    def contrasts(self) -> Floats:
+        return np.ones((1, 1))
 
     def sides(self, y: Floats) -> Floats:
         """The sign of the infinite linear predictor that fits each response, or 0 if a finite one does."""
         return sum((side * (y == limit) for limit, side in self.ends.limits), np.zeros(len(y)))
 
     def margins(self, block: Block, move: Floats) -> tuple[Floats, Mask]:
-        """How far a move of the predictor takes each row toward its limit, and which rows have one."""
         sides = self.sides(block.y)
-        return np.where(sides < 0, -move, move), sides != 0
+        return np.where(sides < 0, -move[..., 0, :], move[..., 0, :]), sides != 0
 
     def receding(self, block: Block, eta: Floats, move: Floats) -> Mask:
-        """The rows that are at their limit, or that a Newton step drives toward it at full speed."""
         y, sides = block.y, self.sides(block.y)
-        _, score, weight = self.row_terms(y, eta)
-        distant = np.abs(self.link.inverse(eta) - y) > 1e-6 * np.abs(self.centre - y)
-        return np.asarray((sides != 0) & ~(distant & (sides * move * weight < 0.2 * np.abs(score))))
+        _, score, weight = self.row_terms(y, eta[0])
+        distant = np.abs(self.mean(eta) - y) > 1e-6 * np.abs(self.centre - y)
+        return np.asarray((sides != 0) & ~(distant & (sides * move[0] * weight < 0.2 * np.abs(score))))
 
-    def holding(self, block: Block, released: Mask) -> Floats:
-        """Unit weights on the rows that are not released."""
-        return np.asarray(~released, dtype=np.float64)
+    def holding(self, block: Block, released: Mask) -> Curvature:
+        return {(0, 0): np.asarray(~released, dtype=np.float64)}
+
+    def separation_words(self) -> tuple[str, str]:
+        usual = "binomial" if self.family.response == "proportion" else "poisson"
+        remedy = "or use firth=True" if self.family.name == usual else f"or use family='{usual}' with firth=True"
+        return "predicted perfectly", remedy
+
+    @property
+    def bounded(self) -> Self | None:
+        return self if self.ends.boundaries else None
+
+    @property
+    def total_weight(self) -> float:
+        return self.moments.weight
+
+    def gaps(self, block: Block, eta: Floats) -> Floats:
+        return self._gaps(block.y, eta[0])[0]
+
+    def _gaps(self, y: Floats, eta: Floats) -> tuple[Floats, Floats]:
+        """The gaps, and the way from each row's boundary to the centre."""
+        responses, edges = zip(*self.ends.boundaries, strict=True)
+        edge = np.select([y == response for response in responses], list(edges), np.nan)
+        way = self.constant - edge
+        return (eta - edge) / way, way
+
+    def with_barrier(self, strength: float) -> Self:
+        return replace(self, barrier=strength)
+
+    @property
+    def dispersion(self) -> float | None:
+        return self.family.dispersion
+
+    def rescaled(self, dispersion: float | None) -> "Glm":
+        """The same variance function with another dispersion: known, or else to be estimated."""
+        return Glm(quasi(self.family, dispersion), self.link, self.moments, self.whole)
+
+    @property
+    def has_density(self) -> bool:
+        return self.family.log_density is not None
+
+    def counted(self, rows: Rows) -> Counted:
+        """For a discrete family, whether the responses are whole numbers, or else their totals with the weights."""
+        if self.whole:
+            return "responses"
+        tolerance = 1e-3 if self.family.response == "proportion" else 1e-7
+
+        def fractional(block: Block) -> int:
+            return not is_whole(block.y * (block.prior() if block.trials is None else block.trials), tolerance)
+
+        return None if isinstance(self.family, NegativeBinomial) or rows.sum(fractional) else "totals"
+
+    def saturated(self, rows: Rows, dispersion: float) -> float:
+        family, density = self.family, self.family.log_density
+        poisson = family.response == "count" and not isinstance(family, NegativeBinomial)
+        counted = self.counted(rows) if poisson else "responses"
+        if density is None or not counted:
+            return math.nan
+
+        def total(block: Block) -> float:
+            y, weights, repeats = block.y, block.prior(), np.ones(1)
+            if counted == "totals":
+                # A rate has the likelihood of the count that its exposure makes of it.
+                y, weights = np.rint(y * weights), np.ones_like(y)
+            elif block.trials is not None:
+                weights, repeats = block.trials, weights / block.trials
+            mu = np.clip(y, family.means[0] + 1e-300, np.nextafter(family.means[1], 0))
+            return block.counted(repeats * density(y, mu, weights, dispersion))
+
+        return rows.sum(total)
+
+    def loglik(self, deviance: float, nobs: int, saturated: Callable[[float], float]) -> float:
+        """As in R, an unknown dispersion is the deviance over the rows."""
+        dispersion = self.dispersion or deviance / nobs
+        if not (self.has_density and dispersion > 0):
+            return math.inf if self.has_density and dispersion == 0 else math.nan
+        # The Gaussian's needs no sweep for each dispersion.
+        perfect = (
+            saturated(1.0) - nobs * math.log(dispersion) / 2 if is_gaussian(self.family) else saturated(dispersion)
+        )
+        return perfect - deviance / (2 * dispersion)
+
+    @property
+    def kind(self) -> Hashable:
+        return repr(self.family), self.dispersion, self.link.name
+
+    def warnings(self, rows: Rows) -> Iterator[LinkfitWarning]:
+        family = self.family
+        if family.response == "continuous" or self.dispersion is None or not self.has_density or self.counted(rows):
+            return
+        if family.response == "proportion":
+            advice = "Give the number of trials as weights=, or use family='quasibinomial'"
+        else:
+            advice = "For a rate, model the count with offset(log(exposure)). Otherwise use family='quasipoisson'"
+        yield DataWarning(
+            f"The response gives non-integer counts, but the standard errors of the {family.name} family hold only for "
+            f"whole numbers. {advice}."
+        )
+
+    @property
+    def title(self) -> str:
+        base = base_family(self.family)
+        power = f" (power {base.power:g})" if isinstance(base, Tweedie) else ""
+        return f"Generalized linear model: {self.family.name} family{power}, {self.link.name} link"
+
+    @property
+    def ratio(self) -> RatioKind | None:
+        by_link: dict[str, RatioKind] = {"logit": "odds", "cloglog": "hazard", "log": _LOG_RATIOS[self.family.response]}
+        return by_link.get(self.link.name)
+
+    def wording(self, predictor: int, response: str, mean: str) -> Wording:
+        template = _EQUATIONS.get(self.link.name)
+        return Wording("", None, (template, mean) if template else ("{}({})", self.link.name, mean))
+
+    def tally(self, block: Block) -> Floats:
+        if self.family.response == "continuous":
+            return super().tally(block)
+        rows = block.weighted(np.ones(len(block.y))) if self.family.response == "proportion" else block.counts()
+        return np.array([rows, block.weighted(block.y)])
+
+    def describe(self) -> dict[str, Any]:
+        base = base_family(self.family)
+        known = isinstance(base, NegativeBinomial | Tweedie) or base == FAMILIES.get(base.name)
+        if not known or self.link != LINKS.get(self.link.name):
+            raise LinkfitError(
+                "A family or link of your own is code, which a saved fit cannot hold. Use pickle for this fit."
+            )
+        shape = {name: getattr(base, name, None) for name in ("theta", "power")}
+        return {"family": base.name, **shape, "dispersion": self.dispersion, "link": self.link.name}
+
+    @classmethod
+    def restore(cls, saved: Mapping[str, Any]) -> Self:
+        match saved["family"]:
+            case "negbin":
+                base: Family = NegativeBinomial(float(saved["theta"]))
+            case "tweedie":
+                base = Tweedie(saved["power"])
+            case name:
+                base = get_family(name)
+        return cls(quasi(base, saved["dispersion"]), get_link(saved["link"]))
+
+
+def as_glm(likelihood: Likelihood) -> Glm:
+    """The likelihood, for what needs a family's one mean and variance in each row."""
+    if not isinstance(likelihood, Glm):
+        raise LinkfitError(f"This needs one mean for each row, which the {likelihood.name} model does not have.")
+    return likelihood

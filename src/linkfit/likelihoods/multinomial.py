@@ -1,24 +1,33 @@
 """The likelihood of a nominal response, with a linear predictor for each outcome but the first."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations
+from typing import Any, Self
 
 import numpy as np
 
 from linkfit.arrays import Floats, Mask
-from linkfit.linalg.gram import Gram
-from linkfit.linalg.matrix import Matrix
+from linkfit.data.columns import Factor, label
+from linkfit.errors import DataError, FormulaError, suggestion
+from linkfit.families import LINKS, Link
+from linkfit.likelihoods.base import Derivatives, Likelihood, Predictor, RatioKind, Separable, Wording
+from linkfit.linalg.parameters import Curvature
 from linkfit.linalg.rows import Block
+from linkfit.matrices.design import Design
+from linkfit.matrices.layout import MOST_COLUMNS
+from linkfit.matrices.response import ResponseType
 
 
-def with_baseline(eta: Floats) -> Floats:
+def _with_baseline(eta: Floats) -> Floats:
     """The linear predictors of all outcomes, the first of which is zero."""
     return np.concatenate([np.zeros((*eta.shape[:-2], 1, eta.shape[-1])), eta], axis=-2)
 
 
-def softmax(eta: Floats, excluded: Mask | None) -> tuple[Floats, Floats, Floats]:
+def _softmax(eta: Floats, excluded: Mask | None) -> tuple[Floats, Floats, Floats]:
     """The probabilities of all outcomes, and their logs as a difference: an array, less a number for each row."""
-    full = with_baseline(eta)
+    full = _with_baseline(eta)
     if excluded is not None:
         full[excluded] = -np.inf
     full -= full.max(axis=0)
@@ -28,63 +37,158 @@ def softmax(eta: Floats, excluded: Mask | None) -> tuple[Floats, Floats, Floats]
     return shares, full, np.log(total)
 
 
+def _baseline_first(name: str, factor: Factor, levels: tuple[str, ...], baseline: object) -> tuple[str, ...]:
+    first = levels[0] if baseline is None else label(baseline)
+    if first not in levels:
+        raise DataError(f"{name} has no outcome {first!r} to be the baseline. {suggestion(first, levels)}")
+    return (first, *(level for level in levels if level != first))
+
+
 @dataclass(frozen=True)
-class Multinomial:
-    """A `Likelihood` whose response is the position of each row's outcome among `outcomes` of them.
+class Multinomial(Likelihood, Separable):
+    """The multinomial logit. What separation can settle is that a row does not have some other outcome."""
 
-    What separation can settle is that a row does not have some other outcome.
-    """
+    name = "multinomial"
+    link: Link = LINKS["logit"]
+    levels: tuple[str, ...] = ()
+    weight: float = 0.0
 
-    outcomes: int
-    energy: float
-    exact: bool = True
-    concave: bool = True
-    separable: bool = True
+    @property
+    def response_type(self) -> ResponseType:
+        return ResponseType("category", "multinomial", arrange=_baseline_first)
 
-    def observed(self, block: Block) -> Mask:
-        """Whether each row had each outcome."""
-        return np.asarray(block.y == np.arange(self.outcomes)[:, None])
+    def prepared(self, design: Design) -> Self:
+        levels, width = design.response.levels, design.encoder.width
+        if design.encoder.offsets:
+            raise FormulaError("A multinomial model has no offset, as it would be alike for every outcome. Remove it.")
+        if (len(levels) - 1) * width > MOST_COLUMNS:
+            raise DataError(
+                f"{len(levels):,} outcomes of {design.response.name} and {width:,} columns make more than the "
+                f"limit of {MOST_COLUMNS:,} coefficients. Group the outcomes, or use fewer terms."
+            )
+        return replace(self, levels=levels, weight=design.moments.weight)
 
-    def opening(self, block: Block) -> tuple[Floats | None, Floats]:
+    @cached_property
+    def predictors(self) -> tuple[Predictor, ...]:
+        return tuple(map(Predictor, self.levels[1:]))
+
+    @property
+    def outcomes(self) -> tuple[str, ...]:
+        return self.levels
+
+    @property
+    def energy(self) -> float:
+        return self.weight
+
+    @property
+    def constant(self) -> Floats:
+        return np.zeros(len(self.predictors))
+
+    def _observed(self, block: Block) -> Mask:
+        return np.asarray(block.y == np.arange(len(self.levels))[:, None])
+
+    def start(self, block: Block) -> tuple[Floats | None, Floats]:
         """A Newton step from equal probabilities, shortened to suit unequal ones."""
-        observed = self.observed(block)
-        return block.weights, block.weighted(min(self.outcomes, 4.0) * (observed[1:] - 1.0 * observed[0]))
+        observed = self._observed(block)
+        return block.weights, block.weighted(min(len(self.levels), 4.0) * (observed[1:] - 1.0 * observed[0]))
 
-    def terms(self, block: Block, eta: Floats) -> tuple[float, Floats, Floats | None]:
-        """The deviance, the scores, and as weights the probabilities of all outcomes times the prior weight."""
-        shares, logs, log_total = softmax(eta, block.settled)
+    def derivatives(self, block: Block, eta: Floats, order: int) -> Derivatives:
+        shares, logs, log_total = _softmax(eta, block.settled)
         log_total -= np.take_along_axis(logs, block.y.astype(np.intp)[None], axis=0)[0]
-        return 2 * block.total(log_total), block.weighted(self.observed(block)[1:] - shares[1:]), block.weighted(shares)
-
-    def information(self, x: Matrix, weight: Floats | None) -> Gram:
-        """A sum over pairs of outcomes, in which nothing cancels."""
-        assert weight is not None
-        blocks, shares = np.zeros((self.outcomes, x.width, self.outcomes, x.width)), weight / weight.sum(axis=0)
-        for one, other in combinations(range(self.outcomes), 2):
-            pair = x.gram(weight[one] * shares[other]).to_array()
-            blocks[one, :, one] += pair
-            blocks[other, :, other] += pair
-            blocks[one, :, other] = blocks[other, :, one] = -pair
-        size = (self.outcomes - 1) * x.width
-        return Gram(np.empty(0), blocks[1:, :, 1:].reshape(size, size))
+        score = block.weighted(self._observed(block)[1:] - shares[1:])
+        curvature = _curvature(shares, block.weighted(shares)) if order > 1 else {}
+        return Derivatives(2 * block.total(log_total), score, curvature)
 
     def curvature_roots(self, block: Block, eta: Floats) -> Floats:
         """The score that each outcome would give, times the root of its probability."""
-        shares = softmax(eta, block.settled)[0]
-        scores = np.eye(self.outcomes)[:, 1:, None] - shares[1:]
-        return np.asarray(scores * np.sqrt(block.weighted(shares))[:, None])
+        shares = _softmax(eta, block.settled)[0]
+        return np.asarray(_scores(shares) * np.sqrt(block.weighted(shares))[:, None])
+
+    def mean(self, eta: Floats, signs: Floats | None = None) -> Floats:
+        """Under separation an outcome is out if another beats it without bound, and the rest share by their odds."""
+        if signs is None:
+            return _softmax(eta, None)[0]
+        count = len(self.levels)
+        one, other = np.triu_indices(count, 1)
+        leads = np.zeros((count, count, eta.shape[1]))
+        leads[one, other], leads[other, one] = signs, -signs
+        out = np.asarray((leads < 0).any(axis=1))
+        undecided = (np.isnan(leads) & ~out & ~out[:, None]).any(axis=(0, 1))
+        return np.where(undecided & ~out, np.nan, _softmax(eta, out)[0])
+
+    def jacobian(self, eta: Floats) -> Floats:
+        shares = self.mean(eta)
+        return np.asarray(shares[:, None] * _scores(shares))
+
+    @property
+    def separable(self) -> Self:
+        return self
+
+    @property
+    def contrasts(self) -> Floats:
+        """The log odds of each pair of outcomes."""
+        units = np.eye(len(self.levels))[:, 1:]
+        one, other = np.triu_indices(len(units), 1)
+        return np.asarray(units[one] - units[other])
 
     def margins(self, block: Block, move: Floats) -> tuple[Floats, Mask]:
         """How far a move favours each row's own outcome over each other one."""
-        full, observed = with_baseline(move), self.observed(block)
+        full, observed = _with_baseline(move), self._observed(block)
         return (full * observed).sum(axis=-2, keepdims=True) - full, ~observed
 
     def receding(self, block: Block, eta: Floats, move: Floats) -> Mask:
-        """The other outcomes whose probability is next to nothing, or falls at full speed in a Newton step."""
-        shares, full = softmax(eta, block.settled)[0], with_baseline(move)
+        shares, full = _softmax(eta, block.settled)[0], _with_baseline(move)
         falling = full - (shares * full).sum(axis=0) < -0.2
-        return np.asarray(~self.observed(block) & (falling | (shares < 1e-7)))
+        return np.asarray(~self._observed(block) & (falling | (shares < 1e-7)))
 
-    def holding(self, block: Block, released: Mask) -> Floats:
-        """Equal weights on the outcomes that are not released."""
-        return np.asarray(~released, dtype=np.float64)
+    def holding(self, block: Block, released: Mask) -> Curvature:
+        held = np.asarray(~released, dtype=np.float64)
+        return _curvature(held / held.sum(axis=0), held)
+
+    def separation_words(self) -> tuple[str, str]:
+        return "certain not to have some outcome", "or rare outcomes"
+
+    @property
+    def title(self) -> str:
+        return f"Multinomial logistic model: log odds of each outcome against {self.levels[0]}"
+
+    @property
+    def reading_note(self) -> str:
+        return f"Each outcome is against {self.levels[0]}."
+
+    @property
+    def ratio(self) -> RatioKind:
+        return "odds"
+
+    def wording(self, predictor: int, response: str, mean: str) -> Wording:
+        outcome, baseline = self.levels[predictor + 1], self.levels[0]
+        return Wording(
+            f"{outcome} vs {baseline}",
+            f"the odds of {response} = {outcome} against {baseline}",
+            ("{}({} / {})", "log", f"P({response} = {outcome})", f"P({response} = {baseline})"),
+        )
+
+    def tally(self, block: Block) -> Floats:
+        return np.asarray(block.counts() * np.vstack([np.ones(len(block.y)), self._observed(block)[1:]]))
+
+    def describe(self) -> dict[str, Any]:
+        return {}
+
+    @classmethod
+    def restore(cls, saved: Mapping[str, Any]) -> Self:
+        return cls()
+
+
+def _scores(shares: Floats) -> Floats:
+    """By outcome, predictor and row: the score that the outcome would give."""
+    return np.asarray(np.eye(len(shares))[:, 1:, None] - shares[1:])
+
+
+def _curvature(shares: Floats, weighted: Floats) -> Curvature:
+    """An outcome's own curvature is a sum over the others, so that it keeps its digits when that outcome is sure."""
+    others = np.zeros_like(shares)
+    np.cumsum(shares[:-1], axis=0, out=others[1:])
+    others[:-1] += np.cumsum(shares[:0:-1], axis=0)[::-1]
+    count = len(shares) - 1
+    own = {(at, at): weighted[at + 1] * others[at + 1] for at in range(count)}
+    return own | {(one, other): -weighted[one + 1] * shares[other + 1] for one, other in combinations(range(count), 2)}

@@ -36,10 +36,6 @@ class Basis:
         """The number of working columns."""
         return self.stored + sum(map(len, self.steps))
 
-    def each_output(self, positions: Ints, size: int) -> Ints:
-        """The flat positions of some working columns among `size` coefficients of one or more linear predictors."""
-        return positions if size == self.width else np.add.outer(np.arange(0, size, self.width), positions).ravel()
-
     def apply(self, x: Matrix) -> Matrix:
         """Turn newly encoded rows into working ones."""
         if self.origin is not None:

@@ -37,6 +37,11 @@ class Matrix:
     coded: int = 0
     lead: int = 0
 
+    @classmethod
+    def of(cls, dense: Floats) -> "Matrix":
+        """The matrix of some dense columns, a row for each."""
+        return cls(dense, np.empty((0, dense.shape[1]), dtype=np.uint32), dense[:0])
+
     def __len__(self) -> int:
         return int(self.dense.shape[1])
 
@@ -77,7 +82,7 @@ class Matrix:
         return out
 
     def gram(self, weight: Floats | None) -> Gram:
-        """X'WX, for weights that are not negative."""
+        """X'WX, for weights of either sign."""
         corner = self._dense_gram(weight)
         if not self.coded:
             return Gram(_NONE, corner)
@@ -104,14 +109,18 @@ class Matrix:
             return self.dense @ self.dense.T
         width = max(len(self.dense), 1)
         few, total = width <= _FEW_COLUMNS, np.zeros((len(self.dense), len(self.dense)))
-        step = min(max(_CACHED_VALUES // width, 4 * width), _SMALL_PRODUCT // width**2 if few else len(weight))
-        factor = weight if few else np.sqrt(weight)
+        step = min(max(_CACHED_VALUES // width, 4 * width), _SMALL_PRODUCT // width**2 if few else len(weight) or 1)
+        if not few and weight.max(initial=0) == 0 > weight.min(initial=0):
+            return -self._dense_gram(-weight)
+        # The symmetric product needs the roots of the weights.
+        general = few or weight.min(initial=0) < 0
+        factor = weight if general else np.sqrt(weight)
         # One buffer for all, as Dask's workers hand freed memory straight back to the system.
         buffer = np.empty(width * min(step, len(weight)))
         for start in range(0, len(weight), step):
             part = self.dense[:, start : start + step]
             scaled = np.multiply(part, factor[start : start + step], buffer[: part.size].reshape(part.shape))
-            total += scaled @ (part if few else scaled).T
+            total += scaled @ (part if general else scaled).T
         return total
 
     def quadratic(self, form: Gram) -> Floats:

@@ -56,11 +56,15 @@ class Span:
 
 def clear_span(rows: Rows, basis: Basis, columns: Ints, gram: Gram, threshold: float) -> Span | None:
     """The columns as they are, if none is a suspect."""
-    positions = basis.positions[columns]
-    free = basis.each_output(positions, len(gram.table))
+    free = basis.positions[columns]
     factor = factorize(gram, free)
-    varied = basis.origin is None or (gram.squares()[positions] > _noise(gram, basis)[positions]).all()
-    return Span(rows, basis, columns, free, gram, factor) if factor.clearance > threshold and varied else None
+    clear = factor.clearance > threshold and all_vary(gram, basis, free)
+    return Span(rows, basis, columns, free, gram, factor) if clear else None
+
+
+def all_vary(gram: Gram, basis: Basis, positions: Ints) -> bool:
+    """Whether centring has left more than rounding of each of some stored columns."""
+    return basis.origin is None or bool((gram.squares()[positions] > _noise(gram, basis)[positions]).all())
 
 
 def find_span(rows: Rows, basis: Basis, columns: Ints, gram: Gram, weigh: Weigh) -> Span:
@@ -84,6 +88,8 @@ def _condition(
 ) -> tuple[Span, Floats]:
     """Drop or replace suspects until none is left. Also return the relations found among the stored columns."""
     free, noise, lengths = basis.positions[columns], _noise(gram, basis), np.sqrt(gram.squares()[: basis.stored])
+    for step in basis.steps:
+        noise = np.concatenate([noise, np.square(step) @ noise])
     least = ALIASED**2 * _centred_squares(gram, basis)[basis.positions]
     relations, null = [np.empty((0, basis.stored))], np.zeros(basis.stored)
     random = np.random.default_rng(0)

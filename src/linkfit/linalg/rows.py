@@ -88,6 +88,12 @@ class Block:
         weights = np.ones(len(self.y)) if self.weights is None else self.weights
         return weights if self.freq is None else weights / self.freq
 
+    def has_settled(self) -> Mask:
+        """Whether each row has a settled outcome."""
+        if self.settled is None:
+            return np.zeros(len(self.y), dtype=bool)
+        return np.asarray(np.atleast_2d(self.settled).any(axis=0))
+
     def take(self, rows: Ints | Mask | slice) -> "Block":
         """Some of the rows."""
         vectors = (self.offset, self.weights, self.freq, self.trials, self.settled)

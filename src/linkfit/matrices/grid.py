@@ -17,7 +17,7 @@ from linkfit.formula.evaluate import level_key
 from linkfit.formula.labels import NA_LEVEL
 from linkfit.formula.syntax import Name, Place, names_in
 from linkfit.formula.values import numeric_column
-from linkfit.matrices.build import Design
+from linkfit.matrices.design import Dataset, Design
 from linkfit.matrices.grouping import distinct
 from linkfit.matrices.layout import encode, measure, read_offset, read_variable
 from linkfit.matrices.new_rows import known_rows
@@ -79,9 +79,9 @@ def numbers(values: Floats) -> Setting:
     return Setting(Numbers(values), pd.Index(values))
 
 
-def describe_input(design: Design, name: str) -> Input:
+def describe_input(dataset: Dataset, name: str) -> Input:
     """Summarize one of the columns that a design's right side reads."""
-    encoder, tables = design.encoder, design.sample.tables
+    encoder, tables = dataset.design.encoder, dataset.sample.tables
     reads = [(v, {n.name for n in names_in(v.expression)}) for v in encoder.variables]
     readers = [(variable, bool(variable.levels) and len(names) == 1) for variable, names in reads if name in names]
     factors = [variable for variable, alone in readers if alone]

@@ -14,6 +14,7 @@ from linkfit.formula.contrasts import CONTRASTS
 from linkfit.formula.encoder import CodedTerm, Encoder, Variable
 from linkfit.formula.evaluate import check_finite, evaluate
 from linkfit.formula.syntax import title
+from linkfit.linalg.basis import Basis
 from linkfit.linalg.matrix import Matrix
 from linkfit.linalg.rows import BLOCK_CELLS, block_rows
 
@@ -55,6 +56,11 @@ class Layout:
     def width(self) -> int:
         """The number of stored columns."""
         return self.coded + self.dense
+
+    @property
+    def basis(self) -> Basis:
+        """The stored columns as they are encoded, before any centring."""
+        return Basis(self.positions, self.width, self.coded if self.encoder.formula.intercept else None)
 
     @property
     def blank(self) -> Matrix:

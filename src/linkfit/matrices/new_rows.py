@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from linkfit.data.columns import NO_ZONE, Dates, Factor, Numbers, label, labelled_factor
+from linkfit.data.columns import NO_ZONE, Column, Dates, Factor, Numbers, label, labelled_factor
 from linkfit.data.convert import iso_dates
 from linkfit.data.open import open_data
 from linkfit.data.source import Source, match_names
@@ -31,13 +31,13 @@ def open_new(encoder: Encoder, data: object) -> Source:
     return source
 
 
-def usable_rows(encoder: Encoder, example: Table, table: Table, unseen: str) -> Table:
+def usable_rows(encoder: Encoder, times: Mapping[str, Column], table: Table, unseen: str) -> Table:
     """The new rows that can be encoded: complete, and with known levels if `unseen` is "missing".
 
-    Text is read as dates where the `example` of the fitted rows has dates.
+    Text is read as dates where the fitted rows' `times` were dates.
     """
     for name, zone in encoder.zones:
-        if zone != "UTC" and isinstance(times := table.columns.get(name), Dates) and times.zone == NO_ZONE:
+        if zone != "UTC" and isinstance(dated := table.columns.get(name), Dates) and dated.zone == NO_ZONE:
             raise DataError(
                 f"Column {name!r} had the time zone {zone} in the fit, and has none here. "
                 f"Give it its zone, as with .dt.tz_localize({zone!r})."
@@ -45,7 +45,7 @@ def usable_rows(encoder: Encoder, example: Table, table: Table, unseen: str) -> 
     dates = {
         name: iso_dates(name, column, dict(encoder.zones).get(name))
         for name, column in table.columns.items()
-        if isinstance(column, Factor) and isinstance(example.columns.get(name), Dates)
+        if isinstance(column, Factor) and isinstance(times.get(name), Dates)
     }
     table = replace(table, columns={**table.columns, **dates})
     if len(table):

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from enum import Enum
 from functools import partial
-from typing import cast
+from typing import NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -22,8 +23,39 @@ from linkfit.parallel.cluster import Cluster
 from linkfit.parallel.spread import Local, Streamed
 
 ROLES = ("weights", "freq", "subset")
-PerRow = str | Column | None
+
+
+class Unheld(Enum):
+    """Stands for a value for each row, in a record that holds no rows."""
+
+    ARRAY = "an array"
+
+
+PerRow = str | Column | Unheld | None
 """A column's name, an expression, or a value for each row."""
+
+
+def without_values(argument: PerRow) -> str | Unheld | None:
+    """An argument as a record without rows has it."""
+    return Unheld.ARRAY if isinstance(argument, Column) else argument
+
+
+class Arguments(NamedTuple):
+    """A `Request` without its data."""
+
+    formula: str
+    weights: str | Unheld | None
+    freq: str | Unheld | None
+    subset: str | Unheld | None
+    event: object
+    complete: tuple[str, ...]
+    coding: tuple[tuple[str, float, float], ...]
+
+    def on(self, source: Source) -> "Request":
+        """The request for some data."""
+        return Request(
+            self.formula, source, self.weights, self.freq, self.subset, self.event, self.complete, self.coding
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +65,7 @@ class Request:
     Attributes
     ----------
     event
-        The event of a binomial response, or the baseline of a nominal one.
+        The user's choice among the response's levels, such as a binomial event or a multinomial baseline.
     complete
         Further columns or expressions that must not be missing, so that the rows are those of a larger model.
     coding
@@ -51,6 +83,12 @@ class Request:
     complete: tuple[str, ...] = ()
     coding: tuple[tuple[str, float, float], ...] = ()
     groupings: tuple[tuple[str, PerRow], ...] = ()
+
+    @property
+    def described(self) -> Arguments:
+        """What was asked for."""
+        weights, freq, subset = map(without_values, (self.weights, self.freq, self.subset))
+        return Arguments(self.formula, weights, freq, subset, self.event, self.complete, self.coding)
 
     @property
     def arguments(self) -> dict[str, PerRow]:

@@ -1,7 +1,9 @@
-"""Read a response as the numbers that its family describes."""
+"""Read a response as the numbers that its likelihood describes."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -11,7 +13,6 @@ from linkfit.data.source import fold_name
 from linkfit.data.table import Table, Tables
 from linkfit.data.text import warn_of_lookalikes
 from linkfit.errors import DataError, LinkfitError, listing, suggestion
-from linkfit.families import Family
 from linkfit.formula.encoder import used_levels
 from linkfit.formula.evaluate import check_finite, evaluate, freeze, level_key
 from linkfit.formula.syntax import Node, spell, title
@@ -30,6 +31,38 @@ _EVIDENT_PAIRS = (
 )
 
 
+class Moments(NamedTuple):
+    """Weighted sums of the response's powers."""
+
+    weight: float
+    first: float
+    second: float
+
+
+Arrange = Callable[[str, Factor, tuple[str, ...], object], tuple[str, ...]]
+"""Orders the levels that a response has in use, given its name, its column and the user's choice."""
+
+
+class ResponseType(NamedTuple):
+    """What a likelihood takes as a response.
+
+    Attributes
+    ----------
+    kind, name
+        The kind of values, and what messages call the likelihood.
+    means, closed
+        The range of a number, and whether it may lie at a finite end.
+    arrange
+        Orders the levels of a category.
+    """
+
+    kind: Literal["continuous", "count", "proportion", "category"]
+    name: str
+    means: tuple[float, float] = (-math.inf, math.inf)
+    closed: bool = False
+    arrange: Arrange | None = None
+
+
 @dataclass(frozen=True, slots=True)
 class Response:
     """A frozen response expression.
@@ -39,8 +72,8 @@ class Response:
     name
         The expression as written.
     levels
-        The labels of a categorical response, which is read as its position among them. A nominal response has
-        the baseline first. A binary one has the event last, and only the event if no row had another label.
+        The labels of a categorical response, which is read as its position among them. A binary one has
+        the event last, and only the event if no row had another label.
     event
         In words, what a binomial model gives the probability of.
     grouped
@@ -54,17 +87,17 @@ class Response:
     grouped: bool = False
 
 
-def learn_response(node: Node, tables: Tables, family: Family, event: object) -> Response:
+def learn_response(node: Node, tables: Tables, wanted: ResponseType, event: object) -> Response:
     """Freeze a response, and for a categorical one settle the order of its outcomes."""
     frozen, name = freeze(node, tables), title(node)
-    if family.response not in ("proportion", "nominal"):
+    if wanted.kind not in ("proportion", "category"):
         if event is not None:
-            raise LinkfitError(f"event= applies to binomial models, not to the {family.name} family. Remove it.")
+            raise LinkfitError(f"event= applies to binomial models, not to the {wanted.name} family. Remove it.")
         return Response(frozen, name)
     value = evaluate(frozen, tables.example)
-    if family.response == "nominal":
+    if wanted.kind == "category":
         table = tables.digests([level_key(frozen)])[0] if isinstance(value, Column) else tables.example
-        return Response(frozen, name, _nominal_levels(node, evaluate(frozen, table), table, event))
+        return Response(frozen, name, _categories(node, evaluate(frozen, table), table, wanted, event))
     if isinstance(value, ColumnSet):
         if event is not None:
             raise LinkfitError("event= does not apply to cbind(), whose first column counts the events. Remove it.")
@@ -79,24 +112,22 @@ def learn_response(node: Node, tables: Tables, family: Family, event: object) ->
     return Response(frozen, name, levels, f"{name} = {levels[-1]}")
 
 
-def _nominal_levels(node: Node, value: Value, table: Table, baseline: object) -> tuple[str, ...]:
-    """The outcomes, the baseline first."""
+def _categories(node: Node, value: Value, table: Table, wanted: ResponseType, choice: object) -> tuple[str, ...]:
     name = title(node)
     if not isinstance(value, Column):
         raise DataError(
-            f"A multinomial response is one column of labels, but {name} is {describe(value)}. Give counts as freq=."
+            f"The {wanted.name} model needs one column of labels, but {name} is {describe(value)}. "
+            "Give counts as freq=."
         )
-    levels = used_levels(node, categorical(value), table)
+    factor = categorical(value)
+    levels = used_levels(node, factor, table)
     if not 2 <= len(levels) <= MOST_OUTCOMES:
         raise DataError(
-            f"{name} has {len(levels):,} distinct value{'s' * (len(levels) > 1)} in the rows used, and a multinomial "
-            f"response needs from 2 to {MOST_OUTCOMES}. For a measurement, use lk.lm or lk.glm."
+            f"{name} has {len(levels):,} distinct value{'s' * (len(levels) > 1)} in the rows used, and the "
+            f"{wanted.name} model needs from 2 to {MOST_OUTCOMES}. For a measurement, use lk.lm or lk.glm."
         )
     warn_of_lookalikes(name, levels)
-    first = levels[0] if baseline is None else label(baseline)
-    if first not in levels:
-        raise DataError(f"{name} has no outcome {first!r} to be the baseline. {suggestion(first, levels)}")
-    return (first, *(level for level in levels if level != first))
+    return wanted.arrange(name, factor, levels, choice) if wanted.arrange else levels
 
 
 def _binary_levels(node: Node, factor: Factor, levels: tuple[str, ...], event: object) -> tuple[str, ...]:
@@ -127,13 +158,13 @@ def _binary_levels(node: Node, factor: Factor, levels: tuple[str, ...], event: o
     return (*(outcome for outcome in outcomes if outcome != chosen), chosen)
 
 
-def read_response(response: Response, table: Table, family: Family) -> tuple[Floats, Floats | None]:
+def read_response(response: Response, table: Table, wanted: ResponseType) -> tuple[Floats, Floats | None]:
     """The response of each row, and its number of trials if `cbind` gives that."""
     value, node = evaluate(response.expression, table), response.expression
     if response.levels:
         codes = level_codes(response, value, table)
-        return codes if family.response == "nominal" else (codes == len(response.levels) - 1).astype(np.float64), None
-    if isinstance(value, ColumnSet) and family.response == "proportion" and len(value.values) == 2:
+        return codes if wanted.kind == "category" else (codes == len(response.levels) - 1).astype(np.float64), None
+    if isinstance(value, ColumnSet) and wanted.kind == "proportion" and len(value.values) == 2:
         check_finite(value.values, node, table)
         if (negative := (value.values < 0).any(axis=0)).any():
             raise DataError(
@@ -142,15 +173,15 @@ def read_response(response: Response, table: Table, family: Family) -> tuple[Flo
             )
         trials = value.values.sum(axis=0)
         return value.values[0] / np.where(trials > 0, trials, 1.0), trials
-    if isinstance(value, ColumnSet) and family.response == "proportion":
+    if isinstance(value, ColumnSet) and wanted.kind == "proportion":
         raise DataError(f"{response.name} has {len(value.values)} columns. Give two: cbind(successes, failures).")
     if not isinstance(value, Numbers):
         raise DataError(
-            f"The {family.name} family needs a column of numbers, but {response.name} is {describe(value)}. "
+            f"The {wanted.name} family needs a column of numbers, but {response.name} is {describe(value)}. "
             "For two outcomes or cbind(successes, failures) use family='binomial', and for more use lk.multinom."
         )
     y = value.floats()
-    _check_range(y, response, table, family)
+    _check_range(y, response, table, wanted)
     return y, None
 
 
@@ -169,23 +200,23 @@ def level_codes(response: Response, value: Value, table: Table) -> Floats:
     return np.asarray(found)
 
 
-def _check_range(y: Floats, response: Response, table: Table, family: Family) -> None:
-    (low, high), least, most = family.means, y.min(), y.max()
+def _check_range(y: Floats, response: Response, table: Table, wanted: ResponseType) -> None:
+    (low, high), least, most = wanted.means, y.min(), y.max()
     if not math.isfinite(least + most):
         check_finite(y, response.expression, table)
-    if (low <= least and most <= high) if family.closed else (low < least and most < high):
+    if (low <= least and most <= high) if wanted.closed else (low < least and most < high):
         return
-    row = int(y.argmax() if least > low or (family.closed and least == low) else y.argmin())
-    if family.response == "proportion":
+    row = int(y.argmax() if least > low or (wanted.closed and least == low) else y.argmin())
+    if wanted.kind == "proportion":
         need = (
             "lie between 0 and 1. For counts, give the trials: cbind(successes, failures). For two codes, pass event="
         )
     elif (low, high) != (0, math.inf):
         need = f"lie between {low:g} and {high:g}"
-    elif family.closed:
+    elif wanted.closed:
         need = "not be negative. Correct the value, or choose another family"
     else:
         need = "be positive, not zero or negative. For amounts that can be zero, use lk.Tweedie(power=1.5)"
     raise DataError(
-        f"{response.name} is {y[row]:g} in row {table.label(row)}, but a {family.name} response must {need}."
+        f"{response.name} is {y[row]:g} in row {table.label(row)}, but a {wanted.name} response must {need}."
     )

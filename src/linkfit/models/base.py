@@ -1,7 +1,9 @@
 """What every fit has."""
 
-from collections.abc import Callable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, Self
 
 import pandas as pd
 
@@ -9,18 +11,35 @@ from linkfit.arrays import Floats
 from linkfit.data.write import PathLike
 from linkfit.errors import listing
 from linkfit.fitting.estimate import Estimate
+from linkfit.fitting.spec import ModelSpec
 from linkfit.inference import coefficients
 from linkfit.inference.robust import describe_errors, spelled
 from linkfit.inference.sizes import require_by_row
 from linkfit.linalg.rows import Block
+from linkfit.matrices.request import ROLES, Arguments, Request
+from linkfit.models import report
+from linkfit.models.report import Piece
 from linkfit.prediction import validation
+from linkfit.render.results import Equation, Explanation, ResultTable
 from linkfit.render.summary import Summary
+from linkfit.reporting.equation import build_equation
+from linkfit.reporting.explain import build_explanation
+from linkfit.reporting.subject import Subject
+from linkfit.reporting.table import Style, build_table, check_digits
+from linkfit.reporting.terms import Labels, checked_labels
+from linkfit.saving.document import write_document
+from linkfit.saving.estimate import describe_estimate
+
+Interval = Literal["profile", "wald"] | None
+CoefficientTest = Literal["wald", "lrt"] | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fitted:
+class Fitted(ABC):
     """The members of every fit. A fit never changes, and each result is the caller's own copy."""
 
+    _kind: ClassVar[str]
+    """What a saved file calls this class."""
     _estimate: Estimate
 
     @property
@@ -62,14 +81,14 @@ class Fitted:
     @property
     def n_dropped(self) -> int:
         """The number of rows left out for a missing value."""
-        return self._estimate.design.sample.dropped
+        return self._estimate.design.dropped
 
     def model_matrix(self) -> pd.DataFrame:
         """The model matrix of the rows used, with every column in full."""
-        design = self._estimate.design
-        require_by_row(design, "The model matrix", "Leave out the widest factor, or use predict() for its products")
-        matrix: pd.DataFrame = design.by_row(
-            design.rows, lambda block: design.basis.undo(block.x), design.encoder.column_names
+        design, data = self._estimate.design, self._estimate.data
+        require_by_row(data, "The model matrix", "Leave out the widest factor, or use predict() for its products")
+        matrix: pd.DataFrame = data.by_row(
+            data.rows, lambda block: design.basis.undo(block.x), design.encoder.column_names
         )
         return matrix
 
@@ -111,6 +130,121 @@ class Fitted:
         """
         return validation.actual_expected(self._estimate, validation.read_outcomes(self._estimate, data), by)
 
+    def table(
+        self,
+        exponentiate: bool = False,
+        interval: Interval = "profile",
+        test: CoefficientTest = None,
+        level: float = 0.95,
+        counts: bool = False,
+        labels: Labels = None,
+        *,
+        term_tests: bool = False,
+        intercept: bool = False,
+        digits: int = 2,
+        title: str | None = None,
+    ) -> ResultTable:
+        """The estimates by variable, with reference levels, intervals, p-values and footnotes.
+
+        Parameters
+        ----------
+        exponentiate : bool
+            Give ratios, such as odds ratios. A link under which they would mean nothing refuses.
+        interval : {"profile", "wald", None}
+            The kind of interval. A robust fit gets Wald's, as does one loaded without its data. A fit on the boundary
+            of the valid range gets profiles, with likelihood-ratio tests. Ridge has none.
+        test : {"wald", "lrt"}, optional
+            By default Wald's, unless one is undefined or contradicts its profile interval. Then all are
+            likelihood-ratio tests.
+        level : float
+            The coverage of the intervals.
+        counts : bool
+            Add the rows and events at each level.
+        labels : dict, optional
+            What to call variables, terms, levels (as in ``"race[2]"``) and the response.
+        term_tests : bool
+            Add a p-value for each whole term, as in ``anova(type=2)``.
+        intercept : bool
+            Show the intercept too, or an ordinal model's thresholds.
+        digits : int
+            The significant digits of each interval's width, to which its row is rounded.
+        title : str, optional
+            By default it names the response.
+
+        Returns
+        -------
+        ResultTable
+            It prints as text, and has `to_html`, `to_markdown`, `to_latex`, `to_frame` and `save`.
+        """
+        style = Style(exponentiate, interval, test, level, intercept, digits)
+        return build_table(
+            self._subject(),
+            style,
+            checked_labels(labels, [self._estimate.design.encoder]),
+            title,
+            counts=counts,
+            term_tests=term_tests,
+        )
+
+    def equation(self, digits: int = 4, labels: Labels = None) -> Equation:
+        """The fitted equation.
+
+        Parameters
+        ----------
+        digits : int
+            The significant digits of the coefficients.
+        labels : dict, optional
+            As for `table`.
+
+        Returns
+        -------
+        Equation
+            A string, which also has `to_latex`.
+        """
+        check_digits(digits)
+        return build_equation(self._subject(), checked_labels(labels, [self._estimate.design.encoder]), digits)
+
+    def explain(self, level: float = 0.95, labels: Labels = None, *, interval: Interval = "profile") -> Explanation:
+        """Each effect in a sentence, in the units of the data.
+
+        Parameters
+        ----------
+        level : float
+            The coverage of the intervals.
+        labels : dict, optional
+            As for `table`.
+        interval : {"profile", "wald", None}
+            As for `table`, whose intervals these are. An effect that combines several coefficients gets Wald's.
+
+        Returns
+        -------
+        Explanation
+            A string, which also has its `sentences` and `notes` singly, and `to_html`.
+        """
+        return build_explanation(
+            self._subject(), checked_labels(labels, [self._estimate.design.encoder]), level, interval
+        )
+
+    def report(self, path: PathLike, title: str | None = None) -> None:
+        """Write the fit, its checks, tests and plots as one HTML file, which needs no network and runs no script.
+
+        Whatever this fit cannot give is listed at the end, with the reason. A model that is too large to refit for
+        each coefficient or term gets Wald's intervals or tests, labelled so.
+
+        Parameters
+        ----------
+        path : str or path
+            The file, which is replaced whole or not at all.
+        title : str, optional
+            The heading. By default, the kind of model.
+
+        Raises
+        ------
+        DataError
+            If the file cannot be written, or the fit's data can no longer be read.
+        """
+        report.write_report(self, self._report_pieces(), path, title)
+
     def save(self, path: PathLike) -> None:
         """Write the fit as versioned JSON, which `lk.load` reads. It holds no rows, and does not grow with them.
 
@@ -119,13 +253,11 @@ class Fitted:
         path : str or path
             The file, which is replaced whole or not at all.
         """
-        from linkfit.models.saving import save  # Here, as that module knows every kind of fit.
+        write_document(path, self._describe())
 
-        save(self, path)
-
+    @abstractmethod
     def summary(self) -> Summary:
         """What `print` shows."""
-        raise NotImplementedError
 
     def __repr__(self) -> str:
         return repr(self.summary())
@@ -134,20 +266,20 @@ class Fitted:
         return self.summary()._repr_html_()
 
     def _title(self) -> str:
-        raise NotImplementedError
+        return self._estimate.likelihood.title
 
     def _facts(self) -> dict[str, str]:
-        design, sandwich = self._estimate.design, self._estimate.model.sandwich
-        sample, request = design.sample, design.request
-        lacking = listing(f"`{name}`" if "," in name else name for name in sample.incomplete)
-        dropped = f" ({sample.dropped:,} left out for missing {lacking})" if sample.dropped else ""
-        facts = {"Formula": request.formula.strip(), "Rows": f"{self.nobs:,}{dropped}"}
-        for role in ("weights", "freq", "subset"):
-            if (value := getattr(request, role)) is not None:
+        design = self._estimate.design
+        lacking = listing(f"`{name}`" if "," in name else name for name in design.incomplete)
+        dropped = f" ({design.dropped:,} left out for missing {lacking})" if design.dropped else ""
+        facts = {"Formula": design.arguments.formula.strip(), "Rows": f"{self.nobs:,}{dropped}"}
+        for role in ROLES:
+            if (value := getattr(design.arguments, role)) is not None:
                 facts[role.capitalize()] = spelled(value)
         if design.response.event:
             facts["Event"] = design.response.event
-        if sandwich:
+        facts |= self._estimate.likelihood.facts
+        if self._estimate.spec.sandwich:
             facts["Errors"] = describe_errors(self._estimate)
         return facts
 
@@ -155,5 +287,38 @@ class Fitted:
         series: pd.Series[float] = self._estimate.by_row(function, name)
         return series
 
+    def _by_coefficient(self, values: Floats, name: str) -> "pd.Series[float]":
+        """The coefficients' part of a value for each place."""
+        estimate = self._estimate
+        return pd.Series(
+            values[estimate.index.coefficients], coefficients.coefficient_index(estimate), name=name, copy=False
+        )
+
+    @abstractmethod
     def _statistics(self) -> dict[str, float]:
-        raise NotImplementedError
+        """What `glance` shows."""
+
+    def _subject(self) -> Subject:
+        return Subject(self._estimate, self._title(), self._facts())
+
+    def _report_pieces(self) -> Iterator[Piece]:
+        return report.of_any_fit(self)
+
+    def _describe(self) -> dict[str, Any]:
+        """What a saved file holds."""
+        return {"kind": self._kind, **describe_estimate(self._estimate)}
+
+    @classmethod
+    @abstractmethod
+    def _restore(cls, saved: Mapping[str, Any]) -> Self:
+        """The fit that `_describe` described, without its rows."""
+
+    @property
+    def _asked(self) -> Arguments:
+        """The arguments with which to fit the user's data again."""
+        # The expanded formula, so that a dot does not take in columns that the data has gained since.
+        return self._estimate.design.arguments._replace(formula=self.formula)
+
+    @abstractmethod
+    def _with_rows(self, request: Request, spec: ModelSpec) -> Self:
+        """The fit, made again from its data."""

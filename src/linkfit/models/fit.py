@@ -1,32 +1,33 @@
-"""The fit of a linear or generalized linear model."""
+"""What the fits of `lm` and `glm` share."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from numbers import Real
-from typing import Literal
+from typing import Any, Self, cast
 
 import pandas as pd
 
+from linkfit.diagnostics import collinearity, influence, outliers
 from linkfit.errors import LinkfitError
-from linkfit.families import NegativeBinomial, Tweedie
-from linkfit.families.builtin import base_family, quasi
-from linkfit.fitting.estimate import Estimate
-from linkfit.inference import coefficients, goodness
-from linkfit.inference.effects import chosen_settings
-from linkfit.inference.goodness import DispersionTest
+from linkfit.families import NegativeBinomial
+from linkfit.families.builtin import base_family
+from linkfit.fitting import per_row
+from linkfit.fitting.spec import ModelSpec
+from linkfit.inference import goodness
 from linkfit.inference.result import TestResult
-from linkfit.models.diagnosis import Diagnosis
-from linkfit.models.means import Means
-from linkfit.models.plotting import Plotting
-from linkfit.models.reporting import Reporting
-from linkfit.prediction.dose import dose
-from linkfit.render.numbers import number
-from linkfit.render.summary import linear_lines
+from linkfit.matrices.request import Request
+from linkfit.models import report
+from linkfit.models.likelihood import LikelihoodFit
+from linkfit.models.mean import SingleMean
+from linkfit.models.report import Piece
+from linkfit.models.update import GLM_ARGUMENTS, revised, with_family
+from linkfit.prediction.frames import beside
 
 
-class Fit(Diagnosis, Means, Plotting, Reporting):
-    """A fitted generalized linear model, as `glm` returns it."""
+class Fit(LikelihoodFit, SingleMean):
+    """A linear or generalized linear model, with the residuals and influence of its rows."""
 
     @property
     def theta(self) -> float | None:
@@ -37,39 +38,97 @@ class Fit(Diagnosis, Means, Plotting, Reporting):
     @property
     def theta_se(self) -> float | None:
         """The standard error of theta, if that was estimated."""
-        return self._estimate.theta.std_error if self._estimate.theta else None
+        return self._estimate.likelihood.shape_error
 
-    def goodness_of_fit(self, kind: Literal["deviance", "pearson"] = "deviance") -> TestResult:
-        """Test the fit of grouped binomial data or counts against the chi-square distribution.
-
-        It warns if over a fifth of the rows have under five trials or expected counts.
+    def residuals(self, kind: str = "deviance", *, seed: int = 0) -> "pd.Series[float]":
+        """The residuals of the rows used.
 
         Parameters
         ----------
-        kind : {"deviance", "pearson"}
-            The statistic.
+        kind : str
+            "deviance" and "pearson" include the prior weights, and "response" and "working" do not. "standardized"
+            is the deviance residual over its standard error, "studentized" the jack-knife residual and "predicted"
+            the PRESS residual. "quantile" is standard normal under the model, also for discrete responses.
+        seed : int
+            Fixes the random part of quantile residuals.
         """
-        return goodness.goodness_of_fit(self._estimate, kind)
+        return cast("pd.Series[float]", influence.residuals(self._estimate, kind, seed))
 
-    def hosmer_lemeshow(self, groups: int = 10) -> TestResult:
-        """Test the fit of binary data, by comparing observed and expected events in groups of similar risk.
+    def influence(self) -> pd.DataFrame:
+        """How unusual and how influential each row is.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `leverage`, `standardized`, `studentized`, `predicted`, `cooks_d`, `dffits`, `atkinson`, `covratio` and
+            `bonferroni_p`. With `freq`, they describe one occurrence of the row.
+        """
+        return cast(pd.DataFrame, influence.influence(self._estimate))
+
+    def dfbetas(self) -> pd.DataFrame:
+        """How far each row moves each coefficient, in standard errors."""
+        return cast(pd.DataFrame, influence.dfbetas(self._estimate))
+
+    def augment(self) -> pd.DataFrame:
+        """The rows used, with the columns that the model reads, their fitted values, residuals and influence."""
+        data = self._estimate.data.sample.table.to_frame()
+        fitted = self._by_row(partial(per_row.fitted, self._estimate.glm, self._estimate.solution.coef), "fitted")
+        residual = self.residuals("response").rename("residual")
+        return beside(data, [fitted, residual, self.influence()])
+
+    def outliers(
+        self,
+        *,
+        standardized: float | None = None,
+        residual: float | None = None,
+        leverage: float | None = None,
+        cooks_d: float | None = None,
+        atkinson: float | None = None,
+        limit: int | None = 100,
+    ) -> pd.DataFrame:
+        """The rows that are odd or influential, worst first, each with its `reason`.
+
+        The default cut-offs for residuals rise where chance alone would flag over ten rows.
+        ``attrs["cutoffs"]`` has those used, and ``attrs["flagged"]`` the number of rows beyond them.
 
         Parameters
         ----------
-        groups : int
-            The number of groups, cut at quantiles of the fitted probability. Ties can make them fewer.
+        standardized : float, optional
+            A standardized residual beyond this, 3 by default, makes an outlier.
+        residual : float, optional
+            A scaled Pearson or deviance residual beyond this, 2 by default, merits a look. From 220 rows up, the
+            Pearson residual counts only if this is given.
+        leverage : float, optional
+            By default twice the mean leverage, and at least 0.2.
+        cooks_d, atkinson : float, optional
+            By default 0.5, and the square root of 10 or of a hundredth of the rows, whichever is more.
+        limit : int or None
+            The most rows to list.
         """
-        return goodness.hosmer_lemeshow(self._estimate, groups)
+        given = {"standardized": standardized, "residual": residual, "leverage": leverage, "cooks_d": cooks_d}
+        cutoffs = outliers.choose_cutoffs(self._estimate, **given, atkinson=atkinson)
+        return outliers.outliers(self._estimate, cutoffs, limit)
 
-    def dispersion_test(self) -> DispersionTest:
-        """Test counts or grouped binomial data for over- and underdispersion. It holds on sparse counts too."""
-        return goodness.dispersion_test(self._estimate)
+    def vif(self) -> pd.DataFrame:
+        """The variance inflation factor of each term.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `gvif`, `df`, and `adjusted`, which is ``gvif ** (1 / (2 * df))`` and compares across terms.
+        """
+        return collinearity.vif(self._estimate)
+
+    @property
+    def condition_number(self) -> float:
+        """The condition number of the weighted predictors, each centred and scaled. Over 30 is high."""
+        return collinearity.condition_number(self._estimate)
 
     def lack_of_fit(self) -> TestResult:
         """Test the model against the pure error of rows whose predictors are all the same."""
         return goodness.lack_of_fit(self._estimate)
 
-    def with_dispersion(self, phi: float | None = None) -> "Fit":
+    def with_dispersion(self, phi: float | None = None) -> Self:
         """The same estimates with another dispersion, which scales all errors and tests.
 
         Parameters
@@ -80,91 +139,16 @@ class Fit(Diagnosis, Means, Plotting, Reporting):
         estimate = self._estimate
         if phi is not None and not (isinstance(phi, Real) and 0 < phi < math.inf):
             raise LinkfitError(f"phi must be a positive number, not {phi!r}. Leave it out to have it estimated.")
-        if estimate.model.firth:
+        if estimate.spec.penalty:
             raise LinkfitError("Firth's penalty assumes a dispersion of 1. Refit without it, or use robust().")
-        model = replace(estimate.model, family=quasi(estimate.family, phi))
-        return replace(self, _estimate=replace(estimate, model=model, theta=None))
+        return replace(
+            self, _estimate=estimate.respecified(replace(estimate.spec, likelihood=estimate.glm.rescaled(phi)))
+        )
 
-    def dose(
-        self,
-        p: float | Sequence[float] = 0.5,
-        *,
-        of: str | None = None,
-        at: Mapping[str, object] | None = None,
-        level: float = 0.95,
-    ) -> pd.DataFrame:
-        """The dose at which a binomial model gives a probability, such as the LD50.
+    def _revised(self, formula: str | None, changes: Mapping[str, Any]) -> tuple[Request, ModelSpec]:
+        request = revised(self._estimate, formula, changes, GLM_ARGUMENTS)
+        return with_family(request, self._estimate.spec, changes)
 
-        Doses are in the data's units, also where the formula takes their log. Each level of the model's factors
-        gets its own, and other numeric variables are held at their mean.
-
-        Parameters
-        ----------
-        p : float or sequence of float
-            The probabilities.
-        of : str, optional
-            The variable that is the dose, if the model has several numeric ones.
-        at : dict, optional
-            Values for other variables.
-        level : float
-            The coverage of the Wald interval.
-
-        Returns
-        -------
-        pandas.DataFrame
-            `estimate`, `std_error`, `lower` and `upper`.
-        """
-        return dose(self._estimate, p, of, chosen_settings(self._estimate, None, at), level)
-
-    def _title(self) -> str:
-        family, base = self.family, base_family(self.family)
-        power = f" (power {base.power:g})" if isinstance(base, Tweedie) else ""
-        firth = ", Firth's penalty" if self._estimate.model.firth else ""
-        return f"Generalized linear model: {family.name} family{power}, {self.link.name} link{firth}"
-
-    def _measures(self) -> list[str]:
-        how = "estimated" if self._estimate.family.dispersion is None else "fixed"
-        lines = super()._measures()
-        if self.theta is not None:
-            detail = "fixed" if self.theta_se is None else f"standard error {number(self.theta_se, 3)}"
-            lines.append(f"Theta: {number(self.theta)} ({detail})")
-        if not isinstance(self.family, NegativeBinomial):
-            lines.append(f"Dispersion: {number(self.dispersion)} ({how})")
-        return lines
-
-    def _statistics(self) -> dict[str, float]:
-        return super()._statistics() | ({} if self.theta is None else {"theta": self.theta})
-
-
-class LinearFit(Fit):
-    """A least-squares fit, as `lm` returns it."""
-
-    @property
-    def r_squared(self) -> float:
-        """The share of the null deviance that the model explains."""
-        return coefficients.explained(self._estimate)["r_squared"]
-
-    @property
-    def adj_r_squared(self) -> float:
-        """R-squared, adjusted for the degrees of freedom."""
-        return coefficients.explained(self._estimate)["adj_r_squared"]
-
-    @property
-    def sigma(self) -> float:
-        """The residual standard error."""
-        return math.sqrt(self.dispersion)
-
-    def _refit(self, estimate: Estimate) -> Fit:
-        return LinearFit(estimate) if estimate.linear else Fit(estimate)
-
-    def _is_least_squares(self) -> bool:
-        return True
-
-    def _title(self) -> str:
-        return "Linear model"
-
-    def _measures(self) -> list[str]:
-        return linear_lines(self._statistics())
-
-    def _statistics(self) -> dict[str, float]:
-        return coefficients.linear_statistics(self._estimate) | super()._statistics()
+    def _report_pieces(self) -> Iterator[Piece]:
+        yield from super()._report_pieces()
+        yield from report.of_residuals(self)

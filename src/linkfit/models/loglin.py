@@ -1,21 +1,29 @@
-"""The fit of a log-linear model to a contingency table."""
+"""Log-linear models of contingency tables."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import pandas as pd
 
 from linkfit.data.open import open_data
 from linkfit.data.source import match_names
 from linkfit.errors import DataError, check_choice, listing
-from linkfit.families import get_family, get_link
 from linkfit.fitting.estimate import fit_model
 from linkfit.fitting.spec import ModelSpec
 from linkfit.formula.update import updated
 from linkfit.inference.findings import checked
-from linkfit.matrices.request import Request, per_row
+from linkfit.likelihoods.registry import for_family
+from linkfit.matrices.request import Arguments, Request
 from linkfit.matrices.tabulate import cells_of, is_cross_table, restated, tabulate
-from linkfit.models.fit import Fit
+from linkfit.models import report
+from linkfit.models.glm import GlmFit
+from linkfit.models.report import Piece
+from linkfit.models.request import make_request
+from linkfit.models.update import on_new_data, with_roles
+from linkfit.parallel.spread import no_rows
+from linkfit.saving.frames import restore_frame
+from linkfit.saving.recipe import describe_arguments, restore_arguments
 
 
 class CrossTable(NamedTuple):
@@ -27,19 +35,21 @@ class CrossTable(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class LoglinearFit(Fit):
+class LoglinearFit(GlmFit):
     """A Poisson model of a table's counts, as `loglin` returns it. Its rows are the table's cells."""
 
-    _request: Request
+    _kind = "loglin"
+    _arguments: Arguments
+    _request: Request | None
     _table: CrossTable
 
     @classmethod
     def of(cls, request: Request) -> "LoglinearFit":
         """Tabulate a request's rows and fit the table."""
         cells, counted = tabulate(request)
-        estimate = checked(fit_model(cells, ModelSpec(get_family("poisson"), get_link("log"), tabulated=True)))
+        estimate = checked(fit_model(cells, ModelSpec(for_family("poisson"), tabulated=True)))
         facts = CrossTable(tuple(cells.source.names[:-1]), counted.dropped, counted.incomplete)
-        return cls(estimate, _request=request, _table=facts)
+        return cls(estimate, _arguments=request.described, _request=request, _table=facts)
 
     @property
     def n_dropped(self) -> int:
@@ -53,7 +63,7 @@ class LoglinearFit(Fit):
             [observed, self.fitted.rename("expected"), self.residuals("pearson"), self.residuals()], axis=1
         )
 
-    def update(self, formula: str | None = None, **changes: Any) -> Fit:
+    def update(self, formula: str | None = None, **changes: Any) -> "LoglinearFit":
         """Fit again with a changed formula or other arguments.
 
         The table stays as it is, so that the fits compare, unless the data changes or the formula adds a variable.
@@ -67,15 +77,16 @@ class LoglinearFit(Fit):
         """
         for name in changes:
             check_choice("argument", name, ("data", "freq", "subset"))
-        design, request = self._estimate.design, self._request
-        wanted = updated(design.encoder, formula or "~ .")
-        if not changes and set(wanted.predictor_names) <= set(design.request.source.names):
+        wanted = updated(self._estimate.design.encoder, formula or "~ .")
+        if not changes and set(wanted.predictor_names) <= set(self._table.variables):
             return replace(self, _estimate=super().update(formula)._estimate, _steps=None)
-        if changes.get("freq") is None and is_cross_table(changes.get("data"), request.formula):
+        if changes.get("freq") is None and is_cross_table(changes.get("data"), self._arguments.formula):
             changes["data"], changes["freq"] = cells_of(changes["data"])
-        source = open_data(changes.pop("data", request.source))
-        rows: dict[str, Any] = {role: per_row(role, value, source) for role, value in changes.items()}
-        return self.of(replace(request, formula=restated(request, wanted), source=source, **rows))
+        if "data" in changes:
+            request = on_new_data(self._arguments, open_data(changes["data"]), changes)
+        else:
+            request = with_roles(self._request or no_rows(), changes)
+        return self.of(replace(request, formula=restated(request, wanted)))
 
     def score(self, new: object = None) -> "pd.Series[float]":
         """Measure the expected counts against the table's own, or against those of other cells.
@@ -117,3 +128,59 @@ class LoglinearFit(Fit):
         return {"Formula": self.formula[self.formula.index("~") :], "Table": table} | {
             name: fact for name, fact in super()._facts().items() if name == "Errors"
         }
+
+    def _report_pieces(self) -> Iterator[Piece]:
+        yield from super()._report_pieces()
+        yield report.plots(self, "Effects", "Effect plots", "mosaic")
+
+    def _describe(self) -> dict[str, Any]:
+        return super()._describe() | {
+            "table": {"request": describe_arguments(self._arguments), **self._table._asdict()}
+        }
+
+    @classmethod
+    def _restore(cls, saved: Mapping[str, Any]) -> Self:
+        table = saved["table"]
+        return cls(
+            cls._restore_estimate(saved),
+            restore_frame(saved["steps"]),
+            _arguments=restore_arguments(table["request"]),
+            _request=None,
+            _table=CrossTable(tuple(table["variables"]), table["dropped"], tuple(table["incomplete"])),
+        )
+
+    @property
+    def _asked(self) -> Arguments:
+        return self._arguments
+
+    def _with_rows(self, request: Request, spec: ModelSpec) -> Self:
+        cells = replace(tabulate(request)[0], formula=self.formula)
+        return replace(self, _estimate=fit_model(cells, spec), _request=request)
+
+
+def loglin(formula: str, data: object, *, freq: object = None, subset: object = None) -> LoglinearFit:
+    """Cross-tabulate some variables, and fit a Poisson model to the counts. A cell that no row has counts 0.
+
+    Parameters
+    ----------
+    formula : str
+        A one-sided formula, such as ``"~ Hair*Eye + Sex"``. Every variable is taken as a factor.
+    data : table or path
+        As for `glm`: a row for each case, or for each cell with its count in `freq`. A table of counts whose axes
+        are named, as `pandas.crosstab` makes it, is taken as it is.
+    freq, subset : str or array, optional
+        As for `glm`.
+
+    Returns
+    -------
+    LoglinearFit
+
+    Examples
+    --------
+    >>> fit = lk.loglin("~ Hair*Eye + Sex", lk.datasets.load("HairEyeColor"), freq="Freq")
+    >>> round(fit.deviance, 2), fit.df_residual
+    (19.86, 15)
+    """
+    if freq is None and is_cross_table(data, formula):
+        data, freq = cells_of(data)
+    return LoglinearFit.of(make_request(formula, data, None, freq, subset))

@@ -1,35 +1,44 @@
-"""The fit of a ridge regression."""
+"""Ridge regression."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from linkfit.errors import LinkfitError, check_choice
+from linkfit.families import Family
 from linkfit.fitting import per_row
+from linkfit.fitting.spec import ModelSpec
 from linkfit.inference import coefficients
-from linkfit.models.choice import revised
-from linkfit.models.means import Means
-from linkfit.models.reporting import Reporting
+from linkfit.likelihoods.registry import for_family
+from linkfit.matrices.request import Request
+from linkfit.models import report
+from linkfit.models.mean import SingleMean
+from linkfit.models.report import Piece
+from linkfit.models.request import make_request
+from linkfit.models.update import revised, with_family
 from linkfit.regularization.estimate import RidgeEstimate, Tuning, criteria, fit_ridge, lambda_index, ridge_findings
 from linkfit.render.numbers import number
 from linkfit.render.summary import Summary
+from linkfit.saving.estimate import restore_estimate
+from linkfit.saving.ridge import describe_ridge, restore_ridge
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RidgeFit(Means, Reporting):
+class RidgeFit(SingleMean):
     """A ridge regression at one penalty, with the path that it was chosen from, as `ridge` returns it.
 
     Its estimates are biased on purpose, so it has standard errors but no tests or intervals.
     """
 
+    _kind = "ridge"
     _estimate: RidgeEstimate
 
     @property
@@ -96,9 +105,10 @@ class RidgeFit(Means, Reporting):
         **changes
             New values for `data` or any other argument of `ridge`.
         """
-        request, model = revised(self._estimate, formula, changes, ("family", "event", *Tuning._fields))
+        request = revised(self._estimate, formula, changes, ("family", "event", *Tuning._fields))
+        request, spec = with_family(request, self._estimate.spec, changes)
         tuning = Tuning.of(**{name: changes.get(name, getattr(self._estimate.tuning, name)) for name in Tuning._fields})
-        return RidgeFit(fit_ridge(request, model, tuning))
+        return RidgeFit(fit_ridge(request, spec, tuning))
 
     def bias(self, true_coef: "pd.Series[float] | Mapping[str, float] | ArrayLike") -> "pd.Series[float]":
         """The bias of the estimates, if the true coefficients were these.
@@ -189,3 +199,67 @@ class RidgeFit(Means, Reporting):
 
     def _require_intervals(self) -> None:
         raise LinkfitError("Ridge predictions are biased, so they have no valid interval. Leave out interval=.")
+
+    def _report_pieces(self) -> Iterator[Piece]:
+        yield from super()._report_pieces()
+        yield report.plots(self, "Choice of penalty", "Ridge plots", "trace", "criterion", "tradeoff")
+
+    def _describe(self) -> dict[str, Any]:
+        return super()._describe() | {"ridge": describe_ridge(self._estimate)}
+
+    @classmethod
+    def _restore(cls, saved: Mapping[str, Any]) -> Self:
+        return cls(restore_ridge(saved["ridge"], restore_estimate(saved)))
+
+    def _with_rows(self, request: Request, spec: ModelSpec) -> Self:
+        again = fit_ridge(request, spec, self._estimate.tuning)
+        return replace(self, _estimate=again if again.lam == self.lam else again.at(self.lam))
+
+
+def ridge(
+    formula: str,
+    data: object,
+    *,
+    lambdas: ArrayLike | None = None,
+    select: Literal["loocv", "gcv"] = "loocv",
+    family: str | Family = "gaussian",
+    standardize: bool = True,
+    event: object = None,
+    weights: object = None,
+    freq: object = None,
+    subset: object = None,
+) -> RidgeFit:
+    """Fit a ridge regression, as MASS's `lm.ridge` does, and choose its penalty.
+
+    It minimizes the deviance plus lambda times the sum of the squared slopes. The intercept is free, and the
+    coefficients are in the data's units.
+
+    Parameters
+    ----------
+    formula : str
+        An R formula.
+    data : table or path
+        As for `lm`.
+    lambdas : array, optional
+        The penalties to choose among. By default the search is over all of them.
+    select : {"loocv", "gcv"}
+        Choose by the leave-one-out error, which for a GLM is approximate, or by generalized cross-validation.
+    family : str or Family
+        As for `glm`, with its default link.
+    standardize : bool
+        Penalize each slope in units of its column's standard deviation.
+    event, weights, freq, subset : optional
+        As for `glm`.
+
+    Returns
+    -------
+    RidgeFit
+
+    Examples
+    --------
+    >>> fit = lk.ridge("Employed ~ .", lk.datasets.load("longley"))
+    >>> round(fit.hkb, 6)
+    0.004275
+    """
+    spec, tuning = ModelSpec(for_family(family)), Tuning.of(lambdas, select, standardize)
+    return RidgeFit(fit_ridge(make_request(formula, data, weights, freq, subset, event), spec, tuning))

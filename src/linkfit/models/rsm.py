@@ -1,6 +1,6 @@
 """The fit of a response surface, and goals for several of them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal
@@ -9,14 +9,24 @@ import pandas as pd
 
 from linkfit.diagnostics.finding import Findings
 from linkfit.errors import LinkfitError, check_choice
-from linkfit.fitting.estimate import Estimate
+from linkfit.fitting.estimate import Estimate, fit_model
+from linkfit.fitting.spec import ModelSpec
 from linkfit.inference import comparison
 from linkfit.inference.comparison import with_mean_squares
+from linkfit.inference.findings import checked
 from linkfit.inference.result import TestResult
 from linkfit.matrices.request import Request
-from linkfit.models.fit import Fit, LinearFit
-from linkfit.models.testing import Test
+from linkfit.models import report
+from linkfit.models.fit import Fit
+from linkfit.models.likelihood import Test
+from linkfit.models.linear import LEAST_SQUARES, LinearFit
+from linkfit.models.report import Piece
+from linkfit.models.request import make_request
+from linkfit.models.update import GLM_ARGUMENTS, revised, with_family
 from linkfit.render.summary import Summary, frame_lines
+from linkfit.reporting.subject import Subject
+from linkfit.saving.frames import describe_frame, restore_frame
+from linkfit.saving.surface import describe_surface, restore_surface
 from linkfit.surface import analysis, mixture, optimum
 from linkfit.surface.aliasing import find_aliases
 from linkfit.surface.canonical import Canonical, canonical
@@ -24,7 +34,7 @@ from linkfit.surface.conditions import At, combinations_of, hold, hold_others, o
 from linkfit.surface.desirability import Compromise, Goal, check_limits, compromise
 from linkfit.surface.optimum import Optimum
 from linkfit.surface.stationary import StationaryRegion, stationary_region
-from linkfit.surface.surface import Surface, has_surface, with_updated_codings
+from linkfit.surface.surface import Surface, has_surface, warn_if_uncentred, with_codings, with_updated_codings
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -43,8 +53,10 @@ class SurfaceFit(LinearFit):
     It averages over blocks and holds covariates at their mean.
     """
 
+    _kind = "rsm"
+
     def __post_init__(self) -> None:
-        if not self._estimate.restored:
+        if self._estimate.training is not None:
             mixture.refuse_rounded(self._surface)
 
     @property
@@ -288,19 +300,77 @@ class SurfaceFit(LinearFit):
         return "Response surface, in coded units"
 
     def _facts(self) -> dict[str, str]:
-        coded = [f"{name} ({low:g}, {high:g})" for name, low, high in self._estimate.design.request.coding]
+        coded = [f"{name} ({low:g}, {high:g})" for name, low, high in self._estimate.design.arguments.coding]
         return super()._facts() | ({"Coding": ", ".join(coded)} if coded else {})
 
-    def _own_arguments(self) -> tuple[str, ...]:
-        return *super()._own_arguments(), "coding"
+    def _revised(self, formula: str | None, changes: Mapping[str, Any]) -> tuple[Request, ModelSpec]:
+        request = revised(self._estimate, formula, changes, (*GLM_ARGUMENTS, "coding"))
+        request, spec = with_family(request, self._estimate.spec, changes)
+        return with_updated_codings(request, changes.get("coding"), new_data="data" in changes), spec
 
-    def _completed(self, request: Request, changes: Mapping[str, Any]) -> Request:
-        return with_updated_codings(request, changes.get("coding"), new_data="data" in changes)
+    def _subject(self) -> Subject:
+        return replace(super()._subject(), surface=self._surface)
+
+    def _report_pieces(self) -> Iterator[Piece]:
+        yield from super()._report_pieces()
+        yield from report.of_surface(self)
+
+    def _describe(self) -> dict[str, Any]:
+        surface = {"anova": describe_frame(self.anova()), **describe_surface(self._surface)}
+        return super()._describe() | {"surface": surface}
+
+    @classmethod
+    def _restore_estimate(cls, saved: Mapping[str, Any]) -> Estimate:
+        estimate, surface = super()._restore_estimate(saved), saved["surface"]
+        return estimate.knowing(
+            {"surface anova": restore_frame(surface["anova"]), **restore_surface(surface, estimate)}
+        )
 
     def _refit(self, estimate: Estimate) -> Fit:
         if not has_surface(estimate.design.encoder.formula):
             return super()._refit(estimate)
         return SurfaceFit(estimate) if estimate.linear else Fit(estimate)
+
+
+def rsm(
+    formula: str,
+    data: object,
+    *,
+    coding: Mapping[str, tuple[float, float]] | None = None,
+    weights: object = None,
+    freq: object = None,
+    subset: object = None,
+) -> SurfaceFit:
+    """Fit a response surface.
+
+    Parameters
+    ----------
+    formula : str
+        A formula whose factors are in `FO` (first order), `TWI` (two-way interactions), `PQ` (pure quadratics) or
+        `SO` (all three), such as ``"y ~ Block + SO(Time, Temp)"``.
+    data : table or path
+        As for `lm`, with the factors in natural units.
+    coding : dict, optional
+        For each factor, the (low, high) values that are coded -1 and +1. A run sheet from `linkfit.doe` needs
+        none. Otherwise a factor without one is used as it is.
+    weights, freq, subset : str or array, optional
+        As for `lm`.
+
+    Returns
+    -------
+    SurfaceFit
+
+    Examples
+    --------
+    >>> sheet = lk.doe.ccd({"Time": (80, 90), "Temp": (170, 180)}, center=3, seed=1)
+    >>> sheet["y"] = 80 - (sheet.Time - 86) ** 2 / 20 - (sheet.Temp - 177) ** 2 / 30 + sheet.run % 3 / 100
+    >>> lk.rsm("y ~ SO(Time, Temp)", sheet).canonical().point.round().tolist()
+    [86.0, 177.0]
+    """
+    request = with_codings(make_request(formula, data, weights, freq, subset), coding)
+    fit = SurfaceFit(checked(fit_model(request, LEAST_SQUARES)))
+    warn_if_uncentred(fit._surface)
+    return fit
 
 
 def _shape_sections(whole: Surface) -> dict[str, list[str]]:

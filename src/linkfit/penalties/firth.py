@@ -1,26 +1,67 @@
 """Firth's penalty: the Jeffreys prior, which keeps every estimate finite."""
 
 import math
+from dataclasses import dataclass, replace
+from typing import Self
 
 from linkfit.arrays import Floats, Ints
-from linkfit.likelihoods.base import evaluate
-from linkfit.likelihoods.glm import Glm
+from linkfit.errors import LinkfitError
+from linkfit.likelihoods.base import Likelihood
+from linkfit.likelihoods.glm import as_glm
+from linkfit.likelihoods.sweep import Point
 from linkfit.linalg.gram import factorize
+from linkfit.linalg.parameters import ParameterIndex
 from linkfit.linalg.rows import Block, Rows
-from linkfit.solvers.newton import Point
+from linkfit.penalties.base import Penalty
+
+_FAMILIES = ("binomial", "poisson")
 
 
-def evaluate_firth(rows: Rows, glm: Glm, free: Ints, coef: Floats) -> Point:
-    """The deviance less the log determinant of the information on `free`. The curvature always comes with it."""
-    point = evaluate(rows, glm, coef, True)
-    assert point.gram is not None
-    factor = factorize(point.gram, free)
-    if not (factor.clearance > 0 and math.isfinite(point.value)):
-        return point._replace(value=math.nan)
-    inverse = factor.inverse()
+@dataclass(frozen=True, eq=False)
+class Firth(Penalty):
+    """Minus the log determinant of the information: of some `columns`, or by default of the model's own."""
 
-    def pull(block: Block) -> Floats:
-        weight_slope = glm.slopes(block.y, block.predictor(coef))[1]
-        return block.x.back(block.weighted(weight_slope * block.x.quadratic(inverse)))
+    title = "Firth's penalty"
+    shrinks = False
+    exact = False
+    needs_curvature = True
+    least_unit = 1.0
+    columns: Ints | None = None
 
-    return Point(coef, point.value - factor.log_determinant(), point.score + rows.sum(pull) / 2, point.gram)
+    @classmethod
+    def chosen(cls, firth: object) -> Self | None:
+        """The penalty, if a user's `firth=` asks for it."""
+        if firth not in (True, False):
+            raise LinkfitError(f"firth must be True or False, not {firth!r}.")
+        return cls() if firth else None
+
+    @staticmethod
+    def suits(likelihood: Likelihood) -> bool:
+        """Whether the penalty applies to a likelihood."""
+        return not (likelihood.outcomes or likelihood.bounded) and as_glm(likelihood).family.name in _FAMILIES
+
+    def check(self, likelihood: Likelihood) -> None:
+        if not self.suits(likelihood):
+            raise LinkfitError(
+                "firth=True applies to binomial models with the logit, probit, cloglog or cauchit link and to Poisson "
+                f"models with the log link, not to the {likelihood.response_type.name} family with the "
+                f"{likelihood.link.name} link."
+            )
+
+    def within(self, columns: Ints) -> Self:
+        return replace(self, columns=columns)
+
+    def added_to(
+        self, point: Point, rows: Rows, likelihood: Likelihood, index: ParameterIndex, spanning: Ints
+    ) -> Point:
+        assert point.gram is not None
+        factor = factorize(point.gram, spanning if self.columns is None else index.basis.positions[self.columns])
+        if not (factor.clearance > 0 and math.isfinite(point.value)):
+            return point._replace(value=math.nan)
+        glm, inverse = as_glm(likelihood), factor.inverse()
+
+        def pull(block: Block) -> Floats:
+            weight_slope = glm.slopes(block.y, block.predictor(point.coef))[1]
+            return block.x.back(block.weighted(weight_slope * block.x.quadratic(inverse)))
+
+        return point._replace(value=point.value - factor.log_determinant(), score=point.score + rows.sum(pull) / 2)

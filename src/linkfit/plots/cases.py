@@ -61,7 +61,7 @@ class Cases:
 
     @cached_property
     def y(self) -> Floats:
-        """The response: a share if it is binomial, and the outcome's number if it is multinomial."""
+        """The response: a share if it is binomial, and the outcome's number if there are several."""
         return np.asarray(self.estimate.rows.join(lambda block: block.y))
 
     @cached_property
@@ -83,9 +83,9 @@ class Cases:
     @cached_property
     def fitted(self) -> Floats:
         """The fitted mean, with a row for each outcome if those are several."""
-        if self.estimate.model.nominal:
-            return predict(self.estimate, self.estimate.design.sample.table).mean
-        return self.estimate.model.link.inverse(self.eta)
+        if self.estimate.likelihood.outcomes:
+            return predict(self.estimate, self.estimate.data.sample.table).mean
+        return self.estimate.likelihood.link.inverse(self.eta)
 
     @cached_property
     def coarse(self) -> bool:
@@ -130,7 +130,7 @@ class Cases:
     def response_name(self) -> str:
         """What the fitted mean is of."""
         response = self.estimate.design.response
-        if self.estimate.model.nominal:
+        if self.estimate.likelihood.outcomes:
             return "Probability"
         if response.event is None:
             return literal(response.name)
@@ -139,7 +139,7 @@ class Cases:
 
     def labels(self, rows: Ints) -> dict[int, str]:
         """The labels of some rows, by position. A cell of a table goes by its levels."""
-        names = self.estimate.design.sample.table.take(rows).labels
+        names = self.estimate.data.sample.table.take(rows).labels
         spelled = (", ".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in names)
         return dict(zip(rows.tolist(), spelled, strict=True))
 
@@ -160,19 +160,19 @@ class Cases:
             self.measure(kind) if kind in influence.MEASURES else influence.residuals(self.estimate, kind).to_numpy()
         )
         if self.estimate.linear and kind in ("pearson", "deviance"):
-            return Axis("Residual" if self.estimate.design.sample.weights is None else "Weighted residual", values)
+            return Axis("Residual" if self.estimate.data.sample.weights is None else "Weighted residual", values)
         return Axis(_RESIDUAL_NAMES.get(kind, f"{kind.capitalize()} residual"), values)
 
     def along(self, name: str | None) -> Axis:
         """The linear predictor, the fitted value, or a column of the data or an expression in them."""
         if not isinstance(name, str | None):
             raise LinkfitError(f"x= takes 'linear_predictor', 'fitted' or the name of a column, not {name!r:.40}.")
-        design = self.estimate.design
-        if name is not None and name in design.encoder.inputs:
-            return _column_axis(name, design.sample.table[name], as_levels=self.estimate.inputs[name].categorical)
+        data = self.estimate.data
+        if name is not None and name in data.design.encoder.inputs:
+            return _column_axis(name, data.sample.table[name], as_levels=self.estimate.inputs[name].categorical)
         if name is None or name in ("fitted", "linear_predictor"):
-            eta = self.eta  # First, as it refuses a multinomial fit.
-            if name == "fitted" or self.estimate.model.link.name == "identity":
+            eta = self.eta  # First, as it refuses a fit of several outcomes.
+            if name == "fitted" or self.estimate.likelihood.link.name == "identity":
                 return Axis("Fitted value", self.fitted)
             return Axis("Linear predictor", eta)
-        return _column_axis(name, read_column(design.request.source, design.sample.table, "x", name))
+        return _column_axis(name, read_column(data.request.source, data.sample.table, "x", name))

@@ -20,7 +20,7 @@ from linkfit.plots import style
 from linkfit.plots.cases import Cases
 from linkfit.plots.condense import bin_means, equal_bins
 from linkfit.plots.marks import MANY
-from linkfit.prediction.bands import confidence_band
+from linkfit.prediction.bands import confidence_band, outcome_bands
 from linkfit.render.numbers import number
 
 _MOST_LEVELS = 30
@@ -54,7 +54,7 @@ def has_levels(estimate: Estimate, each: Input) -> bool:
     if each.categorical:
         return True
     # Not by its spread alone, as the quartiles of a column that is mostly 0 are one or two values too.
-    return len(each.spread) <= 2 and len(np.unique(_keys(estimate, each, estimate.design.sample.table))) <= 2
+    return len(each.spread) <= 2 and len(np.unique(_keys(estimate, each, estimate.data.sample.table))) <= 2
 
 
 def path_of(estimate: Estimate, each: Input, given: Setting | None) -> Course:
@@ -68,7 +68,7 @@ def path_of(estimate: Estimate, each: Input, given: Setting | None) -> Course:
         places = places_of(estimate, each, setting)
         ticks = np.arange(len(setting), dtype=np.float64)
         return Course(each.name, setting, ticks, np.where(places < 0, np.nan, places), True)
-    x = _keys(estimate, each, estimate.design.sample.table)
+    x = _keys(estimate, each, estimate.data.sample.table)
     ends = x if given is None else np.asarray(given.labels, dtype=np.float64)
     low, high = np.nanmin(ends), np.nanmax(ends)
     logged = 0 < 30 * low < high and any(reader.name.startswith("log") for reader in _readers(estimate, each.name))
@@ -78,7 +78,7 @@ def path_of(estimate: Estimate, each: Input, given: Setting | None) -> Course:
 
 def _keys(estimate: Estimate, each: Input, table: Table) -> Floats:
     """Numbers that are equal in the rows that the model cannot tell apart by some variable."""
-    column, own = table[each.name], estimate.design.sample.table.columns[each.name]
+    column, own = table[each.name], estimate.data.sample.table.columns[each.name]
     if isinstance(column, Factor):
         return (column.recoded(own.levels) if isinstance(own, Factor) else column).codes.astype(np.float64)
     factors = [variable for variable in _readers(estimate, each.name) if variable.levels]
@@ -88,7 +88,7 @@ def _keys(estimate: Estimate, each: Input, table: Table) -> Floats:
 def places_of(estimate: Estimate, each: Input, setting: Setting) -> Ints:
     """Each row's place in a setting: that of the nearest number, or that of its level and otherwise -1."""
     keys = _keys(estimate, each, Table({each.name: setting.values}, setting.labels, range(len(setting))))
-    own, order = _keys(estimate, each, estimate.design.sample.table), np.argsort(keys)
+    own, order = _keys(estimate, each, estimate.data.sample.table), np.argsort(keys)
     nearest = order[np.searchsorted((keys[order][1:] + keys[order][:-1]) / 2, own)]
     return np.where(keys[nearest] == own, nearest, -1) if each.categorical else np.where(np.isnan(own), -1, nearest)
 
@@ -96,7 +96,7 @@ def places_of(estimate: Estimate, each: Input, setting: Setting) -> Ints:
 def exposure_name(estimate: Estimate, given: Settings) -> str | None:
     """What a rate is per, if the model is of a rate and the user has not asked for the count at some exposure."""
     offsets = estimate.design.encoder.formula.offsets
-    if not offsets or estimate.model.link.name != "log":
+    if not offsets or estimate.likelihood.link.name != "log":
         return None
     read = {node.name for offset in offsets for node in names_in(offset)}
     if (read - predictors(estimate)) & set(given):
@@ -114,21 +114,19 @@ def predictors(estimate: Estimate) -> set[str]:
 
 def valid_means(estimate: Estimate, prediction: Prediction) -> Floats:
     """The predicted means, with NaN where aliasing leaves them open or the link takes them out of their range."""
-    void = prediction.guessed
-    if not estimate.model.nominal:
-        ends = estimate.glm.ends
-        # A fit on the boundary reaches it only to within rounding.
-        slack = 1e-6 * np.abs(prediction.eta).max(initial=0, where=np.isfinite(prediction.eta))
-        void = void | (prediction.eta < ends.low - slack) | (prediction.eta > ends.high + slack)
-    return np.where(void, np.nan, prediction.mean)
+    low, high = estimate.likelihood.valid_range
+    eta = np.atleast_2d(prediction.eta)[0]
+    # A fit on the boundary reaches it only to within rounding.
+    slack = 1e-6 * np.abs(eta).max(initial=0, where=np.isfinite(eta))
+    return np.where(prediction.guessed | (eta < low - slack) | (eta > high + slack), np.nan, prediction.mean)
 
 
 def curve(
     estimate: Estimate, path: Course, held: Settings, level: float, *, rate: bool
 ) -> tuple[Floats, Floats | None]:
-    """The mean or rate along a path, a row for each outcome, and its band if it has one that holds."""
+    """The mean or rate along a path, and its lower and upper limits if they hold, each with a row for each outcome."""
     table = grid(estimate.design, estimate.inputs, {**held, path.name: path.setting})
-    banded = not (estimate.model.nominal or estimate.solution.on_boundary)
+    banded = not estimate.solution.on_boundary
     prediction = predict(estimate, table, variance=banded)
     if rate:
         eta = prediction.eta - _offset(estimate, table)
@@ -136,8 +134,11 @@ def curve(
     means = np.atleast_2d(valid_means(estimate, prediction))
     if not banded:
         return means, None
-    band = confidence_band(estimate, prediction, "response", level)
-    limits = np.array([band["lower"], band["upper"]])
+    if estimate.likelihood.outcomes:
+        band = outcome_bands(prediction, level)
+    else:
+        band = confidence_band(estimate, prediction, "response", level)
+    limits = np.array([band["lower"], band["upper"]]).reshape(2, *means.shape)
     return means, np.where(np.isfinite(limits).all(axis=0) & ~prediction.guessed, limits, np.nan)
 
 
@@ -150,7 +151,7 @@ def _offset(estimate: Estimate, table: Table) -> Floats:
 def is_pooled(cases: Cases) -> bool:
     """Whether single responses say too little, or are too many, to be drawn one by one."""
     estimate = cases.estimate
-    if estimate.model.nominal or len(cases.y) > MANY or is_binary(estimate):
+    if estimate.likelihood.outcomes or len(cases.y) > MANY or is_binary(estimate):
         return True
     return cases.coarse and len(cases.y) > _FEW_ROWS
 
@@ -164,12 +165,12 @@ def observed(
     value. Raw data would mix in the effects of the other variables, and seem to contradict a correct curve.
     """
     estimate, rows = cases.estimate, rows & np.isfinite(path.rows)
-    exposure = np.exp(_offset(estimate, estimate.design.sample.table)[rows]) if rate else 1.0
+    exposure = np.exp(_offset(estimate, estimate.data.sample.table)[rows]) if rate else 1.0
     x = path.rows[rows]
     y = cases.y[None, rows] / exposure
     weights = cases.weights[rows] * exposure
-    if estimate.model.nominal:
-        y = 1.0 * (y == np.arange(estimate.outputs + 1)[:, None])
+    if estimate.likelihood.outcomes:
+        y = 1.0 * (y == np.arange(len(estimate.likelihood.outcomes))[:, None])
     fitted = np.atleast_2d(cases.fitted)[:, rows] / exposure
     if is_pooled(cases) and len(x):
         count = len(path.steps) if path.discrete else int(np.clip(np.sqrt(cases.counts[rows].sum()) / 2, 3, 25))
@@ -186,14 +187,14 @@ def observed(
 
 def _adjusted(estimate: Estimate, y: Floats, fitted: Floats, target: Floats) -> Floats:
     """By the difference, ratio or odds ratio, whichever keeps a response within its range."""
-    if estimate.family.means[0] < 0 and not estimate.model.nominal:
+    if not estimate.likelihood.outcomes and estimate.family.means[0] < 0:
         return y - fitted + target
 
     def scaled(y: Floats, fitted: Floats, target: Floats) -> Floats:
         return np.where(y == fitted, target, y * target / fitted)
 
     moved = scaled(y, fitted, target)
-    if estimate.model.nominal:
+    if estimate.likelihood.outcomes:
         return np.asarray(moved / moved.sum(axis=0))
     if estimate.family.response == "proportion":
         return moved / (moved + scaled(1 - y, 1 - fitted, 1 - target))

@@ -86,8 +86,8 @@ def _plans(estimate: Estimate, name: str, given: Settings) -> list[_Plan]:
     if exposure:
         others = {key: setting for key, setting in others.items() if key in predictors}
     groups = _groups(estimate, others)
-    # A multinomial fit needs the colours for its outcomes, so its groups get a panel each.
-    parts = [[group] for group in groups] if estimate.model.nominal else [groups]
+    # Several outcomes need the colours, so their groups get a panel each.
+    parts = [[group] for group in groups] if estimate.likelihood.outcomes else [groups]
     return [_Plan(path, others, part, exposure) for part in parts]
 
 
@@ -96,7 +96,7 @@ def _others(estimate: Estimate, name: str, given: Settings) -> Settings:
     others = {key: given.get(key, each.typical) for key, each in estimate.inputs.items() if key != name}
     partners = [key for names in term_inputs(estimate) if name in names for key in names if key in others]
     few = [key for key in partners if key not in given and len(estimate.inputs[key].spread) <= 6]
-    if few and not estimate.model.nominal and all(len(setting) == 1 for setting in others.values()):
+    if few and not estimate.likelihood.outcomes and all(len(setting) == 1 for setting in others.values()):
         others[few[0]] = estimate.inputs[few[0]].spread
     return others
 
@@ -121,33 +121,34 @@ def _groups(estimate: Estimate, others: Settings) -> list[tuple[Settings, Mask]]
 def _draw(ax: Axes, cases: Cases, plan: _Plan, level: float) -> tuple[Heights, list[str]]:
     """Draw a panel's curves and data, and return their heights and what a caption should say."""
     estimate, path = cases.estimate, plan.path
-    nominal = estimate.model.nominal
+    outcomes = estimate.likelihood.outcomes
     rate = plan.exposure is not None
     exact = all(name in plan.split and estimate.inputs[name].categorical for name in plan.others)
     with_data = not (curves.is_pooled(cases) and _fits_each_mean(estimate, plan))
-    count = len(estimate.design.response.levels) if nominal else len(plan.groups)
+    count = len(outcomes or plan.groups)
     heights = Heights()
     gaps = adjusted = False
     for at, (values, rows) in enumerate(plan.groups):
-        means, band = curves.curve(estimate, path, {**plan.others, **values}, level, rate=rate)
+        means, bands = curves.curve(estimate, path, {**plan.others, **values}, level, rate=rate)
         # Aliasing can leave no curve to adjust the data to.
         raw = exact or bool(np.isnan(means).mean() > 0.9)
         x, responses, weights = curves.observed(cases, path, rows, None if raw else means, rate=rate)
         gaps |= bool(np.isnan(means).any())
         adjusted |= not raw
         heights.needed.append(means)
-        heights.bands += [] if band is None else [band]
-        names = estimate.design.response.levels if nominal else [", ".join(map(curves.spelled_value, values.values()))]
+        heights.bands += [] if bands is None else list(bands.swapaxes(0, 1))
+        names = outcomes or [", ".join(map(curves.spelled_value, values.values()))]
         for place, (name, mean, y) in enumerate(zip(names, means, responses, strict=True), at):
-            shift = 0.6 * ((place + 0.5) / count - 0.5) if path.discrete and not nominal else 0.0
-            _curve(ax, path, shift, mean, band, place, style.literal(name, 24), joined=nominal)
+            band = None if bands is None else bands[:, place - at]
+            shift = 0.6 * ((place + 0.5) / count - 0.5) if path.discrete else 0.0
+            _curve(ax, path, shift, mean, band, place, style.literal(name, 24), joined=bool(outcomes))
             if with_data and len(x):
                 _data(ax, cases, x + shift, y, weights, place, 0.2 * path.discrete / count)
                 light = weights < _LITTLE_WEIGHT * weights.mean()
                 heights.needed.append(y[~light])
                 heights.optional.append(y[light])
     if count > 1:
-        named = estimate.design.response.name if nominal else ", ".join(plan.split)
+        named = estimate.design.response.name if outcomes else ", ".join(plan.split)
         style.legend(ax, style.literal(named, 24), outside=True)
     data = _data_note(cases, plan, adjusted=adjusted) if with_data else ""
     missing = "No fit is drawn where the model leaves it undetermined or out of range." if gaps else ""
@@ -169,7 +170,7 @@ def _finish(ax: Axes, cases: Cases, plan: _Plan, notes: list[str]) -> None:
     elif path.logarithmic:
         marks.log_ticks(ax, path.steps[0], path.steps[-1])
     title = f"Effect of {style.literal(path.name, 28)}"
-    if estimate.model.nominal and plan.split:
+    if estimate.likelihood.outcomes and plan.split:
         title = style.literal(curves.spelled(plan.split))
     up = cases.response_name
     if plan.exposure:
@@ -185,7 +186,7 @@ def _curve(
 ) -> None:
     look, steps = style.series(place), path.steps + shift
     if path.discrete:
-        # The outcomes of a multinomial fit, which have no bars, are joined so that the eye can follow each.
+        # Several outcomes are joined so that the eye can follow each.
         dashes = look["linestyle"] if joined else "none"
         ax.plot(steps, mean, color=look["color"], ls=dashes, lw=1, marker="D", ms=5, label=name, zorder=4, gid="curve")
     else:

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from linkfit.arrays import Floats
 from linkfit.errors import LinkfitError
-from linkfit.inference.coefficients import flat_names, is_fitted, wald_table
+from linkfit.inference.coefficients import flat_names, wald_table
 from linkfit.plots import marks, style
 from linkfit.plots.cases import Cases, Kinds
 from linkfit.render.rounding import percent
@@ -24,7 +24,7 @@ def forest(
     """A line for each coefficient but the intercept. Of very many, those with the clearest effects are shown."""
     estimate, table = cases.estimate, wald_table(cases.estimate)
     encoder = estimate.design.encoder
-    slopes = np.flatnonzero(np.arange(len(table)) % max(encoder.width, 1) >= encoder.formula.intercept)
+    slopes = estimate.index.places(np.arange(encoder.formula.intercept, encoder.width))
     if not len(slopes):
         raise LinkfitError("The model has no predictors, so no coefficients to compare. Use tidy() for its intercept.")
     strength = np.nan_to_num(np.abs(table["statistic"].to_numpy()[slopes]))
@@ -38,7 +38,7 @@ def forest(
 
     ax = style.axes(ax, size=(7.4, 1.5 + 0.27 * len(shown)))
     _intervals(ax, values, logarithmic=exponentiate)
-    names, fitted = flat_names(estimate), is_fitted(estimate)
+    names, fitted = flat_names(estimate), estimate.solution.fitted
     ax.set_yticks(range(len(shown)), [style.literal(names[at], 34) for at in shown])
     texts = [_spelled(found[at], ratio=exponentiate) if fitted[at] else "aliased" for at in shown]
     for place, text in enumerate(texts):
@@ -46,9 +46,7 @@ def forest(
     title = f"Estimates with {percent(level)} {method_name(subject, method)} intervals" if method else "Estimates"
     notes = (
         f"Event: {style.shortened(event)}." if (event := estimate.design.response.event) else "",
-        f"Each outcome is against {style.shortened(estimate.design.response.levels[0])}."
-        if estimate.model.nominal
-        else "",
+        style.literal(estimate.likelihood.reading_note, 70),
         f"The {len(shown)} of {len(slopes):,} coefficients that are furthest from 0 in standard errors."
         if len(shown) < len(slopes)
         else "",

@@ -15,7 +15,7 @@ from linkfit.fitting.excerpt import excerpt
 from linkfit.plots import effect, forest, influence, mosaic, pairs, panel, probability, residuals, response, style
 from linkfit.plots.cases import Cases, Kinds
 
-# These need one linear predictor, which a multinomial model lacks.
+# These need one mean for each row.
 _OF_ROWS: Kinds = {
     **panel.KINDS,
     **residuals.KINDS,
@@ -30,12 +30,14 @@ KINDS: Kinds = {**_OF_ROWS, **_OF_ANY}
 
 def plot(estimate: Estimate, kind: str | None = None, *, ax: object = None, **options: object) -> Figure:
     """Draw one kind of plot. An option that is None counts as not given."""
-    nominal = estimate.model.nominal
+    outcomes = estimate.likelihood.outcomes
     if kind is None:
-        kind = "effect" if nominal else "diagnostics"
+        kind = "effect" if outcomes else "diagnostics"
     check_choice("kind of plot", kind, list(KINDS))
-    if nominal and kind not in _OF_ANY:
-        raise LinkfitError(f"A multinomial fit has no {kind!r} plot. Choose from {listing(map(repr, _OF_ANY))}.")
+    if outcomes and kind not in _OF_ANY:
+        raise LinkfitError(
+            f"A fit of several outcomes has no {kind!r} plot. Choose from {listing(map(repr, _OF_ANY))}."
+        )
     given = {name: value for name, value in options.items() if value is not None}
     for name in given:
         _check_option(kind, name)
@@ -43,7 +45,7 @@ def plot(estimate: Estimate, kind: str | None = None, *, ax: object = None, **op
     with np.errstate(all="ignore"):
         shown = estimate if kind in forest.KINDS else excerpt(estimate)
         figure = KINDS[kind](Cases(shown), ax, **given)
-    if shown.rows.size < estimate.rows.size:
+    if shown is not estimate and shown.rows.size < estimate.rows.size:
         remark = f"A random {shown.rows.size:,} of the {estimate.rows.size:,} rows are drawn."
         place = figure.supxlabel if figure.get_suptitle() else figure.suptitle
         place(remark, x=0.99, ha="right", fontsize=style.SMALL, color=style.GREY)

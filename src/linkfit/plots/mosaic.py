@@ -24,7 +24,7 @@ _SHADES = (style.RED, "#F3BE94", "#EFEFEF", "#9CCBE8", style.BLUE)
 
 def mosaic(cases: Cases, ax: object, *, x: str | Sequence[str] | None = None) -> Figure:
     """Split by up to four variables in turn, down and across, each named on one side. The others are summed over."""
-    index = cases.estimate.design.sample.table.labels
+    index = cases.estimate.data.sample.table.labels
     is_table = isinstance(index, pd.MultiIndex) and set(cases.estimate.design.encoder.inputs) <= set(index.names)
     if not (isinstance(index, pd.MultiIndex) and is_table and cases.estimate.family.response == "count"):
         raise LinkfitError("A mosaic shows the cells of a table. Fit them with lk.loglin, or use the kind 'effect'.")

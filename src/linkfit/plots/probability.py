@@ -46,7 +46,7 @@ def probability(cases: Cases, ax: object, *, x: str | Sequence[str] | None = Non
         raise LinkfitError(f"The 'probability' plot holds {several[0]} at one value. Draw one plot for each.")
     chosen = {name: held[name] for name in given if name in held and curves.has_levels(estimate, estimate.inputs[name])}
     rows = _rows_at(estimate, chosen)
-    values = np.array([numeric_column(estimate.design.sample.table[name]) for name in names])
+    values = np.array([numeric_column(estimate.data.sample.table[name]) for name in names])
     across, up = (_steps(name, given.get(name), own, rows) for name, own in zip(names, values, strict=True))
     table = grid(estimate.design, estimate.inputs, {**held, names[1]: numbers(up), names[0]: numbers(across)})
     means = curves.valid_means(estimate, predict(estimate, table)).reshape(_STEPS, _STEPS)

@@ -71,7 +71,7 @@ def qq(cases: Cases, ax: object, *, y: str | None = None) -> Figure:
     notes.append(marks.flag(ax, expected, values, flagged, {}))
     if kind != "quantile" and cases.coarse:
         notes.append("Residuals of so coarse a response leave the line even if the model holds.")
-    elif cases.estimate.model.sandwich:
+    elif cases.estimate.spec.sandwich:
         notes.append("This fit's robust errors do not need the points to follow the line.")
     return marks.finish(ax, "Normal Q-Q", "Normal quantile", up.name, *notes)
 
@@ -79,7 +79,7 @@ def qq(cases: Cases, ax: object, *, y: str | None = None) -> Figure:
 def _occurrences(cases: Cases, values: Floats, *, redraw: bool) -> tuple[Ints, Floats]:
     """The row and residual of each occurrence. Repeats of a discrete response each need their own random part."""
     estimate, rows = cases.estimate, np.arange(len(values))
-    if estimate.design.sample.freq is None:
+    if estimate.data.sample.freq is None:
         return rows, values
     share = min(_MOST_REPEATS / estimate.design.nobs, 1.0)
     rows = np.repeat(rows, np.ceil(cases.counts * share).astype(np.intp))
@@ -121,7 +121,7 @@ def binned(cases: Cases, ax: object, *, x: str = "fitted", level: float = 0.95) 
 def _weighted_variances(cases: Cases) -> Floats:
     """Each response's variance times its weight. A robust fit does not claim that its family's variance holds."""
     estimate = cases.estimate
-    if not estimate.model.sandwich:
+    if not estimate.spec.sandwich:
         return np.asarray(estimate.dispersion * estimate.family.variance(cases.fitted))
     prior = cases.weights / cases.counts
     if np.isin(cases.y, (0, 1)).all():
@@ -133,7 +133,7 @@ def box(cases: Cases, ax: object, *, x: str | None = None, y: str = "standardize
     """Box plots of the residuals: one of them all, or one for each level or range of a variable."""
     up = cases.residual(y)
     groups = Axis("", np.zeros(len(up.values)), ("All rows",)) if x is None else _grouped(cases.along(x), cases.counts)
-    ax, freq = style.axes(ax), cases.estimate.design.sample.freq
+    ax, freq = style.axes(ax), cases.estimate.data.sample.freq
     beyond = np.zeros(len(up.values), dtype=bool)
     for place in range(len(groups.levels)):
         if (rows := np.flatnonzero((groups.values == place) & np.isfinite(up.values))).size:

@@ -15,7 +15,9 @@ def fit(cases: Cases, ax: object) -> Figure:
     if (kept := np.isfinite(cases.eta)).any():
         eta, weights = cases.eta[kept], cases.weights[kept]
         steps = np.linspace(eta.min(), eta.max(), 200)
-        ax.plot(steps, cases.estimate.model.link.inverse(steps), color=style.ORANGE, linewidth=2, zorder=3, gid="curve")
+        ax.plot(
+            steps, cases.estimate.likelihood.link.inverse(steps), color=style.ORANGE, linewidth=2, zorder=3, gid="curve"
+        )
         if is_binary(cases.estimate):
             bins = equal_bins(eta, weights, int(np.clip(np.sqrt(weights.sum()) / 2, 2, 20)))
             totals, (centres, shares) = bin_means(bins, weights, eta, cases.y[kept])

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
-from scipy.special import ndtr
+from scipy.special import expit, ndtr
 
 from linkfit.arrays import Floats, Ints, Mask
 from linkfit.errors import LinkfitError
@@ -30,7 +30,7 @@ class _Rows(NamedTuple):
 
 def confidence_band(estimate: Estimate, prediction: Prediction, scale: str, level: float) -> dict[str, Floats]:
     """The Wald interval of the linear predictor, on that scale or carried over to the mean's."""
-    eta, error, link, ends = prediction.eta, np.sqrt(prediction.variance), estimate.model.link, estimate.glm.ends
+    eta, error, link, ends = prediction.eta, np.sqrt(prediction.variance), estimate.likelihood.link, estimate.glm.ends
     limits = eta + np.outer([-1, 1], criticals(level, prediction.df) * error)
     if scale == "link":
         return {"fit": eta, "std_error": error, "lower": limits[0], "upper": limits[1]}
@@ -43,10 +43,20 @@ def confidence_band(estimate: Estimate, prediction: Prediction, scale: str, leve
     return _band(estimate, prediction, error, lower, upper)
 
 
+def outcome_bands(prediction: Prediction, level: float) -> dict[str, Floats]:
+    """The Wald interval of the log odds of each outcome, carried over to its probability."""
+    share, error = prediction.mean, np.sqrt(prediction.variance)
+    with np.errstate(all="ignore"):
+        # Not one less the share, which has no digits left where that outcome is all but sure.
+        rest = np.array([np.delete(share, at, axis=0).sum(axis=0) for at in range(len(share))])
+        centre, half = np.log(share / rest), criticals(level, prediction.df) * error / (share * rest)
+        return {"fit": share, "std_error": error, "lower": expit(centre - half), "upper": expit(centre + half)}
+
+
 def odds(estimate: Estimate, prediction: Prediction, level: float | None) -> dict[str, Floats]:
     """The odds of a binomial model's event, with their confidence interval if a level is given."""
     with np.errstate(all="ignore"):
-        tails = estimate.model.link.tails_at(prediction.eta)
+        tails = estimate.likelihood.link.tails_at(prediction.eta)
         limit = prediction.mean / (1 - prediction.mean)
         fit = np.where(np.isfinite(prediction.eta), np.exp(tails.log_event - tails.log_rest), limit)
         if level is None:
@@ -103,7 +113,7 @@ def _quantile(estimate: Estimate, rows: _Rows, rule: tuple[Floats, Floats], shar
     family, ends, cdf, (nodes, masses) = estimate.family, estimate.glm.ends, estimate.family.cdf, rule
     assert cdf is not None
     etas = np.clip(rows.eta + np.outer(nodes, rows.eta_error), ends.low, ends.high)
-    means = np.clip(estimate.model.link.inverse(etas), family.means[0] + 1e-100, min(family.means[1], 1e100))
+    means = np.clip(estimate.likelihood.link.inverse(etas), family.means[0] + 1e-100, min(family.means[1], 1e100))
 
     def reached(y: Floats) -> Floats:
         return np.asarray(masses @ cdf(y, means, rows.weights, estimate.dispersion) >= share * masses.sum())

@@ -39,15 +39,15 @@ def dose(estimate: Estimate, p: object, of: str | None, settings: dict[str, Sett
     index = product_index({key: setting.labels for key, setting in settings.items()} | {"p": pd.Index(shares)})
     table = pd.DataFrame(rows, index=index, columns=["estimate", "std_error", "lower", "upper"])
     found = grid(estimate.design, estimate.inputs, {variable.name: numbers(table["estimate"].dropna().to_numpy())})
-    for doubt in extrapolations({variable.name: estimate.design.ranges[variable.name]}, found):
+    for doubt in extrapolations({variable.name: estimate.ranges[variable.name]}, found):
         warn(doubt)
     return table
 
 
 def _dose(estimate: Estimate, name: str, held: Mapping[str, Setting], share: float, level: float) -> list[float]:
     """A dose and its error. Its limits are Wald's on the scale at which the dose enters, such as its log."""
-    design, target = estimate.design, float(estimate.model.link.link(np.array([share]))[0])
-    low, high = design.ranges[name]
+    design, target = estimate.design, float(estimate.likelihood.link.link(np.array([share]))[0])
+    low, high = estimate.ranges[name]
 
     def forms_at(doses: Floats) -> Forms:
         table = grid(design, estimate.inputs, {**held, name: numbers(doses)})

@@ -14,14 +14,15 @@ from linkfit.data.lazy import lazily
 from linkfit.data.table import Table
 from linkfit.errors import LinkfitError, check_choice, warn
 from linkfit.fitting.estimate import Estimate
-from linkfit.fitting.predict import Prediction, doubts, predict
+from linkfit.fitting.predict import Prediction, predict
 from linkfit.formula.evaluate import evaluate, freeze
 from linkfit.formula.syntax import Constant, Node, Place
 from linkfit.matrices.grouping import positive, read_column
 from linkfit.matrices.new_rows import open_new, usable_rows
-from linkfit.matrices.request import argument_node, array_name, open_tables, per_row
+from linkfit.matrices.request import Unheld, argument_node, array_name, open_tables, per_row
 from linkfit.matrices.response import read_response
 from linkfit.parallel.spread import Local
+from linkfit.prediction.doubts import doubts
 
 _NO_ROWS = Table({}, pd.RangeIndex(0), range(0))
 
@@ -41,7 +42,7 @@ class Forecast:
     """
 
     estimate: Estimate
-    columns: Callable[[Prediction, Floats], Mapping[str, Floats]]
+    columns: Callable[[Prediction, Floats], Mapping[Any, Floats]]
     finish: Callable[[pd.DataFrame], Any] = lambda frame: frame
     variance: bool = False
     weighted: bool = False
@@ -57,30 +58,32 @@ class Forecast:
         return self._own(weights, empty) if data is None else self._new(data, unseen, weights, empty)
 
     def _own(self, weights: object, empty: Any) -> Any:
-        design = self.estimate.design
-        if weights is None and not design.sample.in_memory and len(design.sample.parts):
+        data = self.estimate.data
+        if weights is None and not data.sample.in_memory and len(data.sample.parts):
             return lazily(
-                design.sample.parts, lambda table: self._of_rows(table, self._prior(table), placed=False), empty
+                data.sample.parts, lambda table: self._of_rows(table, self._prior(table), placed=False), empty
             )
-        table = design.sample.table
+        table = data.sample.table
         if weights is None:
             return self._of_rows(table, self._prior(table), placed=False)
-        given = weights if _is_number(weights) else read_column(design.request.source, table, "weights", weights)
+        given = weights if _is_number(weights) else read_column(data.request.source, table, "weights", weights)
         return self._of_rows(table, positive("weights", given, len(table)), placed=False)
 
     def _prior(self, table: Table) -> Floats:
         prior, response = table.attached.get("weights", np.ones(len(table))), self.estimate.design.response
-        if self.estimate.model.surveyed:
+        if self.estimate.spec.surveyed:
             prior = np.ones(len(table))
-        trials = read_response(response, table, self.estimate.family)[1] if response.grouped else None
+        trials = read_response(response, table, self.estimate.likelihood.response_type)[1] if response.grouped else None
         return prior if trials is None else prior * trials
 
     def _new(self, data: object, unseen: str, weights: object, empty: Any) -> Any:
         design = self.estimate.design
-        source, _ = open_new(design.encoder, data), design.ranges
-        if weights is None and self.estimate.model.surveyed:
+        source = open_new(design.encoder, data)
+        # Now, while the rows are at hand, as a lazy result is worked out elsewhere.
+        _ = self.estimate.ranges
+        if weights is None and self.estimate.spec.surveyed:
             weights = 1.0
-        if self.weighted and weights is None and isinstance(weights := design.request.weights, Column):
+        if self.weighted and weights is None and (weights := design.arguments.weights) is Unheld.ARRAY:
             raise LinkfitError("The fit is weighted, so a prediction interval needs weights= for the new rows.")
         node: Node | None = Constant(float(weights) if _is_number(weights) else 1.0, Place("", 0, 0))  # type: ignore[arg-type]
         arrays = {}
@@ -94,7 +97,7 @@ class Forecast:
 
     def _of_new(self, unseen: str, weights: Node, table: Table) -> Any:
         design = self.estimate.design
-        table = usable_rows(design.encoder, design.sample.example, table, unseen)
+        table = usable_rows(design.encoder, design.times, table, unseen)
         prior = positive("weights", evaluate(freeze(weights, table), table), len(table)) if len(table) else np.empty(0)
         return self._of_rows(table, prior, placed=True)
 
@@ -114,3 +117,9 @@ class Forecast:
 
 def _is_number(value: object) -> bool:
     return isinstance(value, int | float | np.number)
+
+
+def beside(data: pd.DataFrame, added: "list[pd.Series[float] | pd.Series[str] | pd.DataFrame]") -> pd.DataFrame:
+    """Set results beside the data's columns. A result whose name the data has gets a leading dot."""
+    results = pd.concat([part.set_axis(data.index) for part in added], axis=1)
+    return pd.concat([data, results.rename(columns=lambda name: f".{name}" if name in data else name)], axis=1)

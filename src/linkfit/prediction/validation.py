@@ -1,25 +1,27 @@
 """Hold a fit against rows whose responses are known: its own, or held-out ones."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from scipy.special import xlog1py, xlogy
 
 from linkfit.arrays import Floats, Ints
-from linkfit.data.columns import Column, Numbers, is_numeric
+from linkfit.data.columns import Numbers, is_numeric
 from linkfit.data.source import Source, match_names
 from linkfit.data.table import Table
 from linkfit.errors import DataError, warn
 from linkfit.fitting.estimate import Estimate
-from linkfit.fitting.predict import Prediction, doubts, predict
+from linkfit.fitting.predict import Prediction, predict
 from linkfit.matrices.grouping import distinct, read_column
 from linkfit.matrices.layout import read_offset
 from linkfit.matrices.new_rows import known_rows, open_new
+from linkfit.matrices.request import Arguments, Request, Unheld
 from linkfit.matrices.response import read_response
 from linkfit.matrices.sample import select_sample
 from linkfit.parallel.values import quantiles
+from linkfit.prediction.doubts import doubts
 
 _MOST_GROUPS, _BANDS = 25, 10
 
@@ -43,35 +45,36 @@ class Outcomes:
 
 def read_outcomes(estimate: Estimate, data: object) -> Outcomes:
     """The complete rows of some data, weighted by the same columns as the fit's, or else the fit's own rows."""
-    design, request, sample = estimate.design, estimate.design.request, estimate.design.sample
-    if data is not None:
+    design = estimate.design
+    if data is None:
+        source, sample = estimate.data.request.source, estimate.data.sample
+    else:
         source = open_new(design.encoder, data)
-        if isinstance(request.weights, Column):
-            raise DataError(
-                "The fit's weights were an array, so new rows have none. Fit with weights named by a column."
-            )
-        counted = isinstance(request.freq, str) and match_names([request.freq], source.names)
-        request = replace(
-            request, source=source, subset=None, freq=request.freq if counted else None, complete=(), groupings=()
-        )
-        numeric = design.encoder.numeric_expressions
-        sample = select_sample(request, numeric, [design.response.expression, *design.encoder.expressions])
+        expressions = [design.response.expression, *design.encoder.expressions]
+        sample = select_sample(_request_for(design.arguments, source), design.encoder.numeric_expressions, expressions)
     table = known_rows(design.encoder, sample.table)
-    y, trials = read_response(design.response, table, estimate.family)
+    y, trials = read_response(design.response, table, estimate.likelihood.response_type)
     freq, prior, trials = (np.ones(len(y)) if part is None else part for part in (sample.freq, sample.weights, trials))
     prediction = predict(estimate, table)
     for doubt in doubts(estimate, table, prediction) if data is not None else ():
         warn(doubt)
-    return Outcomes(request.source, table, y, freq * prior * trials, freq * (trials > 0), prediction)
+    return Outcomes(source, table, y, freq * prior * trials, freq * (trials > 0), prediction)
+
+
+def _request_for(arguments: Arguments, source: Source) -> Request:
+    if arguments.weights is Unheld.ARRAY:
+        raise DataError("The fit's weights were an array, so new rows have none. Fit with weights named by a column.")
+    counted = isinstance(arguments.freq, str) and match_names([arguments.freq], source.names)
+    return arguments._replace(freq=arguments.freq if counted else None, subset=None, complete=()).on(source)
 
 
 def score(estimate: Estimate, rows: Outcomes) -> "pd.Series[float]":
     """The deviance of some rows, and the measures usual for their kind of response."""
     y, mu = rows.y, rows.prediction.mean
     with np.errstate(all="ignore"):
-        if estimate.model.nominal:
+        if estimate.likelihood.outcomes:
             deviances = -2 * np.log(mu[y.astype(np.intp), np.arange(len(y))])
-            measures = {"log_loss": rows.mean(deviances) / 2, **_nominal_measures(rows)}
+            measures = {"log_loss": rows.mean(deviances) / 2, **_outcome_measures(rows)}
         else:
             eta, glm = rows.prediction.eta, estimate.glm
             deviances = np.where(np.isinf(eta), np.where(mu == y, 0.0, np.inf), glm.row_terms(y, eta)[0])
@@ -99,7 +102,7 @@ def _binomial_measures(rows: Outcomes) -> dict[str, float]:
     }
 
 
-def _nominal_measures(rows: Outcomes) -> dict[str, float]:
+def _outcome_measures(rows: Outcomes) -> dict[str, float]:
     y, mu = rows.y, rows.prediction.mean
     observed = y == np.arange(len(mu))[:, None]
     return {
@@ -127,7 +130,7 @@ def actual_expected(estimate: Estimate, rows: Outcomes, by: object) -> pd.DataFr
         levels=labels, codes=cells.tolist(), names=[key if isinstance(key, str) else "group" for key in keys]
     )
     expected = np.atleast_2d(rows.prediction.mean)
-    actual = rows.y == np.arange(len(expected))[:, None] if estimate.model.nominal else rows.y[None]
+    actual = rows.y == np.arange(len(expected))[:, None] if estimate.likelihood.outcomes else rows.y[None]
 
     def totals(values: Sequence[Floats] | Floats) -> Floats:
         return np.array([np.bincount(group, rows.weights * row) for row in values], dtype=np.float64).T.ravel()
@@ -135,7 +138,7 @@ def actual_expected(estimate: Estimate, rows: Outcomes, by: object) -> pd.DataFr
     counts = np.bincount(group, rows.freq).astype(np.int64)
     table = pd.DataFrame({"n": counts.repeat(len(expected)), "actual": totals(actual), "expected": totals(expected)})
     frame = index.repeat(len(expected)).to_frame(index=False, allow_duplicates=True)
-    if estimate.model.nominal:
+    if estimate.likelihood.outcomes:
         frame["outcome"] = list(estimate.design.response.levels) * len(index)
     table.index = pd.MultiIndex.from_frame(frame) if frame.shape[1] > 1 else pd.Index(frame.iloc[:, 0])
     return table.assign(ratio=table["actual"] / table["expected"])
@@ -157,10 +160,10 @@ def _rate_bands(estimate: Estimate, rows: Outcomes) -> tuple[Ints, pd.Index]:
     """Bands of the prediction for one unit of exposure, each with about the same exposure."""
     rate, exposure = rows.prediction.mean, rows.weights
     if rate.ndim > 1:
-        raise DataError("A multinomial model has a fitted value for each outcome. Group by a column instead.")
+        raise DataError("This model has a fitted value for each outcome. Group by a column instead.")
     offset = read_offset(estimate.design.encoder, rows.table)
-    if offset is not None and estimate.model.link.name in ("log", "cloglog"):
-        rate, exposure = estimate.model.link.inverse(rows.prediction.eta - offset), exposure * np.exp(offset)
+    if offset is not None and estimate.likelihood.link.name in ("log", "cloglog"):
+        rate, exposure = estimate.likelihood.link.inverse(rows.prediction.eta - offset), exposure * np.exp(offset)
     # Rounded, so that rates which differ only by rounding error fall in one group.
     fraction, power = np.frexp(rate)
     rate = np.ldexp(fraction.round(10), power)

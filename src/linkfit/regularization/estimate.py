@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
 from typing import NamedTuple
@@ -14,16 +14,18 @@ from linkfit import progress
 from linkfit.arrays import Floats
 from linkfit.errors import AliasWarning, ConvergenceError, LinkfitError, LinkfitWarning, check_choice, listing, warn
 from linkfit.fitting.covariance import Covariance
-from linkfit.fitting.estimate import Estimate
+from linkfit.fitting.estimate import Estimate, Training, known_or_computed
 from linkfit.fitting.spec import ModelSpec
-from linkfit.likelihoods.glm import Glm
-from linkfit.matrices.build import build_design
+from linkfit.likelihoods.glm import as_glm
+from linkfit.matrices.build import build_dataset
 from linkfit.matrices.request import Request
 from linkfit.parallel.blas import single_blas
+from linkfit.parallel.spread import no_rows
 from linkfit.regularization.path import RidgePath, Tracer, prepare
 from linkfit.regularization.remote import remote_values
-from linkfit.regularization.spectrum import Scaling, Spectrum
-from linkfit.solvers.given import given_solution
+from linkfit.regularization.spectrum import Components, Scaling, Spectrum
+from linkfit.solvers.problem import Guess
+from linkfit.solvers.solve import solve
 
 MOST_LAMBDAS = 10_000
 _COARSE, _FINE, _ZOOMS = 41, 9, 2
@@ -46,12 +48,13 @@ class Tuning(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class RidgeEstimate(Estimate):
-    """A fit at one point of a path. `point` is the path of just that penalty."""
+    """A fit at one point of a path. `point` is the path of just that penalty, and `tracer` has the rows."""
 
     tuning: Tuning
     path: RidgePath
     point: RidgePath
-    tracer: Tracer
+    scaling: Scaling
+    tracer: Tracer | None
 
     @property
     def lam(self) -> float:
@@ -59,9 +62,8 @@ class RidgeEstimate(Estimate):
         return float(self.point.lambdas[0])
 
     @property
-    def scaling(self) -> Scaling:
-        """The penalized columns and their units."""
-        return self.tracer.scaling
+    def _tracer(self) -> Tracer:
+        return self.tracer or no_rows()
 
     @property
     def chosen(self) -> bool:
@@ -77,20 +79,25 @@ class RidgeEstimate(Estimate):
     @cached_property
     def spectrum(self) -> Spectrum:
         """The components at this fit's weights."""
-        return self.tracer.spectrum_at(self.solution.coef)
+        return self._tracer.spectrum_at(self.solution.coef)
+
+    @known_or_computed
+    def components(self) -> Components:
+        """What the bias and the variance follow from."""
+        return self.spectrum
 
     @property
     def _shares(self) -> Floats:
         """How much of each component the penalty leaves."""
-        return self.spectrum.values / (self.spectrum.values + self.lam)
+        return self.components.values / (self.components.values + self.lam)
 
     @cached_property
     def unpenalized(self) -> RidgePath | None:
         """The least-squares fit, if there is one and it leaves some error."""
         spare = self.design.nobs - len(self.solution.columns)
-        return self.tracer.trace(np.zeros(1)) if self.linear and self.tracer.full_rank and spare > 0 else None
+        return self._tracer.trace(np.zeros(1)) if self.linear and self._tracer.full_rank and spare > 0 else None
 
-    @cached_property
+    @known_or_computed
     def dispersion(self) -> float:
         """The family's, or that of least squares, which no shrinkage inflates, or else this fit's own."""
         if self.family.dispersion is not None:
@@ -99,7 +106,7 @@ class RidgeEstimate(Estimate):
             return float(self.unpenalized.deviance[0]) / (self.design.nobs - len(self.solution.columns))
         return self.pearson / (self.df_effective - float(self._shares @ (1 - self._shares)))
 
-    @cached_property
+    @known_or_computed
     def covariance(self) -> Covariance:
         """The covariance of the estimator, which says nothing of its bias."""
         spectrum = self.spectrum
@@ -108,13 +115,13 @@ class RidgeEstimate(Estimate):
         )
         return Covariance(root, np.zeros(root.shape[1])).scaled(self.dispersion)
 
-    @cached_property
+    @known_or_computed
     def classical(self) -> dict[str, float]:
         """The penalties of Hoerl, Kennard and Baldwin and of Lawless and Wang, as MASS modifies them."""
         # Both have the number of slopes less two as a factor, which would make them negative for one.
         if not self.unpenalized or len(self.scaling.columns) < 2:
             return {"hkb": math.nan, "lw": math.nan}
-        spectrum, scaling = self.tracer.spectrum, self.tracer.scaling
+        spectrum, scaling = self._tracer.spectrum, self.scaling
         slopes = self.unpenalized.coef[0, scaling.positions] * scaling.scales
         explained, top = spectrum.values @ np.square(spectrum.vectors @ slopes), (len(slopes) - 2) * self.dispersion
         with np.errstate(all="ignore"):
@@ -122,15 +129,14 @@ class RidgeEstimate(Estimate):
 
     def at(self, lam: float) -> "RidgeEstimate":
         """The fit at another penalty."""
-        self.require_rows()
-        return _estimate(self.tracer, self.model, self.tuning, self.path, self.tracer.trace(_checked([lam])))
+        return _estimate(self._tracer, self.spec, self.tuning, self.path, self._tracer.trace(_checked([lam])))
 
     def bias(self, truth: Floats) -> Floats:
         """The expected estimates less the true coefficients. For a GLM, to first order."""
-        spectrum, scaling = self.spectrum, self.tracer.scaling
+        spectrum, scaling = self.components, self.scaling
         slopes = truth[scaling.columns]
         kept = (self._shares * (spectrum.vectors @ (slopes * scaling.scales))) @ spectrum.vectors
-        change = np.zeros(len(spectrum.level))
+        change = np.zeros(self.index.size)
         change[scaling.positions] = kept / scaling.scales - slopes
         if scaling.intercept is not None:
             change[scaling.intercept] = -spectrum.means @ change[scaling.positions]
@@ -138,12 +144,12 @@ class RidgeEstimate(Estimate):
 
     def unpenalized_variance(self) -> float:
         """The total variance of the scaled slopes with no penalty, which is infinite if they are collinear."""
-        values = self.spectrum.values
+        values = self.components.values
         return self.dispersion * float((1 / values).sum()) if len(values) == len(self.scaling.columns) else math.inf
 
     def tradeoff(self, penalties: Floats) -> pd.DataFrame:
         """The total variance and squared bias of the scaled slopes, taking this fit's slopes as the true ones."""
-        spectrum, scaling = self.spectrum, self.tracer.scaling
+        spectrum, scaling = self.components, self.scaling
         lambdas = penalties[:, None]
         truth = spectrum.vectors @ (self.solution.coef[scaling.positions] * scaling.scales)
         variance = self.dispersion * (spectrum.values / np.square(spectrum.values + lambdas)).sum(axis=1)
@@ -161,22 +167,22 @@ def criteria(path: RidgePath, nobs: int) -> Mapping[str, Floats]:
     return {"loocv": path.loocv, "gcv": path.deviance / np.square(nobs - path.df), "df": path.df}
 
 
-def fit_ridge(request: Request, model: ModelSpec, tuning: Tuning) -> RidgeEstimate:
+def fit_ridge(request: Request, spec: ModelSpec, tuning: Tuning) -> RidgeEstimate:
     """Trace the path, and fit at the penalty that the criterion likes best."""
     lambdas = None if tuning.lambdas is None else np.array(tuning.lambdas)
-    design = build_design(request, model.family)
-    glm = Glm(model.family, model.link, design.moments)
-    if model.estimates_theta:
+    data = build_dataset(request, spec.likelihood.response_type)
+    design, glm = data.design, as_glm(spec.likelihood).prepared(data.design)
+    if glm.shape_search(data.rows):
         raise LinkfitError("Ridge cannot estimate theta. Give it, as in family=lk.NegativeBinomial(theta=2).")
-    if glm.ends.walls:
-        raise LinkfitError(f"Ridge cannot keep the {model.link.name} link's means in range. Use another family.")
+    if glm.bounded:
+        raise LinkfitError(f"Ridge cannot keep the {glm.link.name} link's means in range. Use another family.")
     with single_blas(), progress.activity("Tracing the ridge path"):
-        tracer = prepare(design, glm, standardize=tuning.standardize)
+        tracer = prepare(data, glm, standardize=tuning.standardize)
         if remote := remote_values(tracer):
             warn(remote)
         path = _searched(tracer, tuning.select) if lambdas is None else tracer.trace(lambdas)
     best = _best(path, design.nobs, tuning.select)
-    estimate = _estimate(tracer, model, tuning, path, RidgePath(*(part[best : best + 1] for part in path)))
+    estimate = _estimate(tracer, spec, tuning, path, RidgePath(*(part[best : best + 1] for part in path)))
     for finding in ridge_findings(estimate):
         warn(finding)
     return estimate
@@ -269,8 +275,19 @@ def _merged(one: RidgePath, other: RidgePath) -> RidgePath:
     return RidgePath(*(np.concatenate(parts)[order] for parts in zip(one, other, strict=True)))
 
 
-def _estimate(tracer: Tracer, model: ModelSpec, tuning: Tuning, path: RidgePath, point: RidgePath) -> RidgeEstimate:
-    design = tracer.design
-    columns = np.append(np.arange(design.encoder.formula.intercept), tracer.scaling.columns)
-    solution = given_solution(design.rows, tracer.glm, design.basis, columns, point.coef[0], float(point.deviance[0]))
-    return RidgeEstimate(design, model, solution, tuning=tuning, path=path, point=point, tracer=tracer)
+def _estimate(tracer: Tracer, spec: ModelSpec, tuning: Tuning, path: RidgePath, point: RidgePath) -> RidgeEstimate:
+    problem = tracer.problem(float(point.lambdas[0]))
+    with single_blas():
+        solution, optimum = solve(problem, Guess(point.coef[0], tracer.gram))
+    return RidgeEstimate(
+        replace(spec, penalty=problem.penalty),
+        tracer.design,
+        tracer.glm,
+        solution,
+        Training(tracer.data, optimum),
+        tuning=tuning,
+        path=path,
+        point=point,
+        scaling=tracer.scaling,
+        tracer=tracer,
+    )

@@ -13,17 +13,14 @@ import numpy as np
 from linkfit.arrays import Floats, Ints
 from linkfit.errors import ConvergenceError, LinkfitError
 from linkfit.fitting.per_row import working_weights
-from linkfit.likelihoods.base import evaluate
 from linkfit.likelihoods.glm import Glm
-from linkfit.linalg.gram import Gram, factorize
+from linkfit.likelihoods.sweep import evaluate
+from linkfit.linalg.gram import Gram
 from linkfit.linalg.rows import Block
-from linkfit.matrices.build import Design
+from linkfit.matrices.design import Dataset, Design
 from linkfit.regularization.spectrum import Scaling, Spectrum, choose_scaling, decompose
-from linkfit.solvers.newton import Point, minimize
-from linkfit.solvers.objective import Objective, rounding_noise
-from linkfit.solvers.problem import Problem, null_problem
-from linkfit.solvers.solve import solve
-from linkfit.solvers.start import curvature_price
+from linkfit.solvers.problem import Guess, Problem, null_problem
+from linkfit.solvers.solve import locate, solve
 
 # Rows are taken in runs whose work arrays stay in a core's cache.
 _RUN_CELLS = 60_000
@@ -43,9 +40,9 @@ class RidgePath(NamedTuple):
 
 @dataclass(frozen=True)
 class Tracer:
-    """A design ready for any penalty. `spectrum` is at the weights of the null model."""
+    """Rows ready for any penalty. `spectrum` is at the weights of the null model."""
 
-    design: Design
+    data: Dataset
     glm: Glm
     scaling: Scaling
     gram: Gram
@@ -54,24 +51,35 @@ class Tracer:
     score: Floats
 
     @property
+    def design(self) -> Design:
+        """How the rows are encoded."""
+        return self.data.design
+
+    @property
     def full_rank(self) -> bool:
         """Whether the fit with no penalty is unique, and clear enough of singular to be had from the spectrum."""
         return len(self.spectrum.values) == len(self.scaling.columns) and self.spectrum.clearance > 1e-9
+
+    def problem(self, lam: float) -> Problem:
+        """The problem at one penalty."""
+        scaling = self.scaling
+        columns = np.append(np.arange(self.design.encoder.formula.intercept), scaling.columns)
+        return Problem(self.data.rows, self.design.basis, columns, self.glm, scaling.penalty(lam))
 
     def trace(self, lambdas: Floats) -> RidgePath:
         """Fit at each penalty."""
         if not lambdas.all() and not self.full_rank:
             raise LinkfitError("The predictors are collinear, or outnumber the rows, so lambda must be above 0.")
         with np.errstate(all="ignore"):
-            return self._by_spectrum(lambdas) if self.glm.linear else self._by_search(lambdas)
+            return self._by_spectrum(lambdas) if self.glm.quadratic else self._by_search(lambdas)
 
     def spectrum_at(self, coef: Floats) -> Spectrum:
         """The components at the weights of a fit."""
-        if self.glm.linear:
+        if self.glm.quadratic:
             return self.spectrum
-        gram = self._slope().evaluate(coef, True).gram
+        gram = evaluate(self.data.rows, self.glm, self.glm.index(self.design.basis), coef, True).gram
         assert gram is not None
-        return _decomposed(self.design, self.glm, self.scaling, gram, coef)
+        return _decomposed(self.data, self.glm, self.scaling, gram, coef)
 
     def _by_spectrum(self, lambdas: Floats) -> RidgePath:
         spectrum = self.spectrum
@@ -79,62 +87,59 @@ class Tracer:
         amounts = inverses * (spectrum.forms @ self.score)
         factors = _low_rank(amounts, np.sqrt(spectrum.values)), _low_rank(inverses, spectrum.values)
         errors = partial(_linear_errors, spectrum, self.null, *factors, np.flatnonzero(lambdas == 0))
-        deviance, loocv = self.design.rows.sum(errors)
+        deviance, loocv = self.data.rows.sum(errors)
         coef = self.null + amounts @ spectrum.forms
         return RidgePath(lambdas, coef, deviance, inverses @ spectrum.values, loocv / self.design.moments.weight)
 
-    def _slope(self) -> Objective:
-        free = np.append(self.scaling.positions, [] if self.scaling.intercept is None else self.scaling.intercept)
-        noise = rounding_noise(self.glm, self.gram, self.null)
-        return Objective(
-            self.design.rows, self.glm, free.astype(np.intp), self.gram, noise, curvature_price(self.design.rows, 1)
-        )
-
     def _by_search(self, lambdas: Floats) -> RidgePath:
         """From the largest penalty down, each fit starting from the last."""
-        slope, coef, found = self._slope(), self.null, {}
+        coef = self.null
+        found = {}
         for penalty in np.unique(lambdas)[::-1]:
-            strengths = np.zeros(len(coef))
-            strengths[self.scaling.positions] = penalty * self.scaling.scales**2
-            coef = _penalized_fit(slope, strengths, coef)
+            coef = locate(self.problem(penalty), Guess(coef, self.gram)) if penalty else self._unpenalized()
             spectrum = self.spectrum_at(coef)
             inverses = 1 / (spectrum.values + penalty)
-            deviance, loocv = self.design.rows.sum(partial(_approximate_errors, self.glm, spectrum, inverses, coef))
+            deviance, loocv = self.data.rows.sum(partial(_approximate_errors, self.glm, spectrum, inverses, coef))
             found[penalty] = coef, deviance, inverses @ spectrum.values, loocv / self.design.moments.weight
         return RidgePath(lambdas, *map(np.array, zip(*(found[penalty] for penalty in lambdas), strict=True)))
 
+    def _unpenalized(self) -> Floats:
+        solution, _ = solve(replace(self.problem(0.0), penalty=None))
+        if solution.limit:
+            raise ConvergenceError("The ridge fit did not converge, as the data are separated. Use larger lambdas.")
+        return solution.basis.unmixed(solution.coef)
 
-def prepare(design: Design, glm: Glm, *, standardize: bool) -> Tracer:
+
+def prepare(data: Dataset, glm: Glm, *, standardize: bool) -> Tracer:
     """Fit the null model, and decompose the predictors there."""
-    rows, width = design.rows, design.basis.width
-    null = np.zeros(width)
+    design, rows = data.design, data.rows
+    null = np.zeros(design.basis.width)
     if design.basis.intercept is not None:
-        null[design.basis.intercept] = _null_intercept(design, glm)
-    point = evaluate(rows, glm, null, True)
+        null[design.basis.intercept] = _null_intercept(data, glm)
+    point = evaluate(rows, glm, glm.index(design.basis), null, True)
     assert point.gram is not None
     if not math.isfinite(point.value):
         raise ConvergenceError("With no intercept this link gives no valid mean. Add an intercept.")
-    prior = point.gram if glm.linear else rows.sum(lambda block: block.x.gram(block.weights))
+    prior = point.gram if glm.quadratic else rows.sum(lambda block: block.x.gram(block.weights))
     scaling = choose_scaling(design, prior, standardize=standardize)
-    return Tracer(
-        design, glm, scaling, point.gram, _decomposed(design, glm, scaling, point.gram, null), null, point.score
-    )
+    return Tracer(data, glm, scaling, point.gram, _decomposed(data, glm, scaling, point.gram, null), null, point.score)
 
 
-def _null_intercept(design: Design, glm: Glm) -> float:
-    if glm.linear and not design.encoder.offsets:
+def _null_intercept(data: Dataset, glm: Glm) -> float:
+    design = data.design
+    if glm.quadratic and not design.encoder.offsets:
         return design.moments.first / design.moments.weight
-    intercept = float(solve(null_problem(Problem(design.rows, design.basis, np.arange(1), glm))).estimates[0])
+    intercept = float(solve(null_problem(Problem(data.rows, design.basis, np.arange(1), glm))).solution.estimates[0])
     if not math.isfinite(intercept):
         raise LinkfitError(f"{design.response.name} is the same in every row, so there is nothing to fit.")
     return intercept
 
 
-def _decomposed(design: Design, glm: Glm, scaling: Scaling, gram: Gram, coef: Floats) -> Spectrum:
+def _decomposed(data: Dataset, glm: Glm, scaling: Scaling, gram: Gram, coef: Floats) -> Spectrum:
     def weighted(block: Block) -> Floats:
         return np.asarray(block.x.to_array() * np.sqrt(working_weights(glm, coef, block)))
 
-    return decompose(scaling, gram, design.rows.join(weighted) if design.rows.size < len(scaling.columns) else None)
+    return decompose(scaling, gram, data.rows.join(weighted) if data.rows.size < len(scaling.columns) else None)
 
 
 def _low_rank(matrix: Floats, units: Floats) -> tuple[Floats, Floats]:
@@ -190,18 +195,3 @@ def _approximate_errors(
     room = 1 - weight * spread
     left_out = eta - score * spread / np.where(room > _NO_ROOM, room, np.nan)
     return block.total(deviance), block.total(glm.row_terms(block.y, left_out)[0])
-
-
-def _penalized_fit(slope: Objective, strengths: Floats, start: Floats) -> Floats:
-    def penalized(coef: Floats, curvature: bool) -> Point:
-        point, pull = slope.evaluate(coef, curvature), strengths * coef
-        gram = point.gram and point.gram.plus_diagonal(strengths)
-        return Point(coef, point.value + float(pull @ coef), point.score - pull, gram)
-
-    point = penalized(start, True)
-    assert point.gram is not None
-    search = replace(slope.search(), evaluate=penalized, certify=False)
-    step, reached = minimize(search, point, factorize(point.gram, slope.free))
-    if not reached or (not strengths.any() and slope.length(step.direction) > 1e-6):
-        raise ConvergenceError("The ridge fit did not converge, as the data may be separated. Use larger lambdas.")
-    return step.point.coef + step.direction

@@ -31,7 +31,7 @@ def remote_values(tracer: Tracer) -> DataWarning | None:
         return None
     positions = design.basis.positions[columns]
     means, squares, _ = centred(tracer.gram, positions, design.basis.intercept)
-    by_block = np.array(list(design.rows.each(partial(_furthest, tracer.glm, tracer.null, positions, means))))
+    by_block = np.array(list(tracer.data.rows.each(partial(_furthest, tracer.glm, tracer.null, positions, means))))
     parts, values = by_block[by_block[:, 0].argmax(axis=0), :, np.arange(len(columns))].T
     if design.basis.origin is not None:
         values = values + design.basis.origin[positions]

@@ -7,8 +7,9 @@ import numpy as np
 from linkfit.arrays import Floats, Ints
 from linkfit.errors import FormulaError
 from linkfit.linalg.gram import Gram
-from linkfit.matrices.build import Design
+from linkfit.matrices.design import Design
 from linkfit.matrices.layout import MOST_COLUMNS
+from linkfit.penalties.quadratic import Quadratic
 
 _ZERO = 1e-13
 # Columns whose spreads differ by more than this are evened out before they are decomposed.
@@ -32,29 +33,43 @@ class Scaling:
     scales: Floats
     intercept: int | None
 
+    def penalty(self, lam: float) -> Quadratic:
+        """The penalty of some strength on the scaled slopes."""
+        return Quadratic(self.columns, lam * np.square(self.scales))
+
 
 @dataclass(frozen=True, slots=True)
-class Spectrum:
-    """The components of the weighted, centred and scaled predictors.
+class Components:
+    """The principal components of the weighted, centred and scaled predictors.
 
     Attributes
     ----------
     values, vectors
         The eigenvalues that are not zero, and a row for each eigenvector.
-    forms
-        Each component as a combination of the stored columns.
     means
         The weighted means of the penalized columns, as stored.
+    """
+
+    values: Floats
+    vectors: Floats
+    means: Floats
+
+
+@dataclass(frozen=True, slots=True)
+class Spectrum(Components):
+    """The components, ready to be applied to rows.
+
+    Attributes
+    ----------
+    forms
+        Each component as a combination of the stored columns.
     level
         The intercept as such a combination, scaled to unit length. Without one it is zero.
     clearance
         The least eigenvalue over the greatest, leaving aside what only the columns' units cause.
     """
 
-    values: Floats
-    vectors: Floats
     forms: Floats
-    means: Floats
     level: Floats
     clearance: float = 1.0
 
@@ -113,7 +128,7 @@ def decompose(scaling: Scaling, gram: Gram, rows: Floats | None = None) -> Spect
     forms[:, positions] = vectors / scales
     if scaling.intercept is not None:
         forms[:, scaling.intercept], level[scaling.intercept] = -forms[:, positions] @ means, total**-0.5
-    return Spectrum(values, vectors, forms, means, level, clearance)
+    return Spectrum(values, vectors, means, forms, level, clearance)
 
 
 def _rescaled(values: Floats, vectors: Floats, spreads: Floats) -> tuple[Floats, Floats]:

@@ -72,7 +72,7 @@ def numeric_changes(names: Names, unit: Unit, estimate: Estimate) -> list[Change
         case Call("scale", (inner,), ()) if single:
             return [Change(f"an increase of one standard deviation in {names.of(title(inner))}", {first: np.ones(1)})]
     name, *others = inputs_of(encoder, first) or {""}
-    low, high = estimate.design.ranges.get(name, (0.0, 0.0))
+    low, high = estimate.ranges.get(name, (0.0, 0.0))
     # The formula may be undefined between the values that the data has.
     with suppress(LinkfitError), np.errstate(all="ignore"):
         if not others and low < high:
@@ -85,7 +85,7 @@ def numeric_changes(names: Names, unit: Unit, estimate: Estimate) -> list[Change
 def _along(estimate: Estimate, unit: Unit, name: str, label: str) -> list[Change]:
     """One step that holds anywhere if the columns are straight in the input or its log, or else some stretches."""
     design = estimate.design
-    low, high = design.ranges[name]
+    low, high = estimate.ranges[name]
     width = high - low
 
     def columns(x: Floats) -> Columns:
@@ -103,7 +103,7 @@ def _along(estimate: Estimate, unit: Unit, name: str, label: str) -> list[Change
         return [between("having {0} = {2} rather than {1}", low, high)]
     if is_straight(probes := columns(np.linspace(low, high, PROBES))):
         step = _round_step(width)
-        in_days = isinstance(design.sample.example.columns.get(name), Dates | Durations)
+        in_days = isinstance(design.times.get(name), Dates | Durations)
         size = f"{number(step)} {'day' if step == 1 else 'days'}" if in_days else number(step)
         return [change(f"an increase of {size} in {label}", probes, step / width)]
     if low > 0 and is_straight(probes := columns(np.geomspace(low, high, PROBES))):

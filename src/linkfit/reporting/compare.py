@@ -11,7 +11,7 @@ from linkfit.render.results import ResultTable
 from linkfit.render.sheet import Row, Sheet
 from linkfit.reporting import footnotes
 from linkfit.reporting.subject import Subject
-from linkfit.reporting.table import Results, Style, outcome_heading, to_frame
+from linkfit.reporting.table import Results, Style, to_frame
 from linkfit.reporting.terms import Group, Line, Names
 
 _LIKELIHOODS = {"loglik": "Log-likelihood", "aic": "AIC", "bic": "BIC"}
@@ -46,10 +46,12 @@ def build_comparison(
     results = [Results.of(subject, style) for subject in subjects.values()]
     for model, (name, found) in enumerate(zip(subjects, results, strict=True)):
         subject, names = found.subject, Names(found.subject.encoder, labels)
-        groups = names.groups(intercept=style.intercept)
+        groups = subject.groups(names, intercept=style.intercept)
         header += _paired(found.headings)
         for output, group, line in _lines(subject, groups):
-            _, lines = outline.setdefault(outcome_heading(subject, output), {}).setdefault(group.key, (group.label, {}))
+            _, lines = outline.setdefault(subject.wording(output, names).heading, {}).setdefault(
+                group.key, (group.label, {})
+            )
             lines.setdefault(line.key, (line.label, {}))[1][model] = _paired(found.cells(output, line))
             records.append({"model": name} | found.record(output, group, line))
         reading = footnotes.reading(subject, names, groups, exponentiate=style.exponentiate)
@@ -117,14 +119,13 @@ def _obstacle(subjects: Sequence[Subject]) -> str:
     first, *others = (subject.estimate for subject in subjects)
     try:
         if not all(
-            each.design.nobs == first.design.nobs and each.rows.size == first.rows.size and same_rows(first, each)
+            each.design.nobs == first.design.nobs and each.design.size == first.design.size and same_rows(first, each)
             for each in others
         ):
             return "the models were fitted to different rows, responses or weights"
     except LinkfitError:
         return "the rows are not at hand to confirm that the models share them"
-    families = (subject.estimate.model.family for subject in subjects if not subject.shrunk)
-    kinds = {family.response == "continuous" for family in families if family.log_density}
+    kinds = {each.kind == "continuous" for each in subjects if each.estimate.likelihood.has_density and not each.shrunk}
     return "a density does not compare with the probability of a count" if len(kinds) > 1 else ""
 
 

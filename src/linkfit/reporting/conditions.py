@@ -8,12 +8,13 @@ import numpy as np
 
 from linkfit.arrays import Floats
 from linkfit.errors import LinkfitError
-from linkfit.matrices.build import Design
+from linkfit.fitting.estimate import Estimate
+from linkfit.matrices.design import Design
 from linkfit.reporting.inputs import PROBES, columns_at, inputs_of, is_straight, spell_value
 from linkfit.reporting.terms import Names, function_of, joined
 
 
-def condition(names: Names, design: Design, partners: Iterable[int], known: Iterable[str] = ()) -> str:
+def condition(names: Names, estimate: Estimate, partners: Iterable[int], known: Iterable[str] = ()) -> str:
     """Where the columns of some variables all add nothing, after any known clauses."""
     encoder = names.encoder
     fixed = list(known)
@@ -28,7 +29,7 @@ def condition(names: Names, design: Design, partners: Iterable[int], known: Iter
             numeric.setdefault(inputs_of(encoder, at), []).append(at)
     for inputs, variables in numeric.items():
         name, *others = inputs or {""}
-        if not others and (clause := _at_origin(names, design, name, variables)):
+        if not others and (clause := _at_origin(names, estimate, name, variables)):
             fixed.append(clause)
         elif not others and all(function_of(encoder, at) == "poly" for at in variables):
             # Orthogonal polynomials are never all zero at once, but each has a mean of zero.
@@ -44,18 +45,18 @@ def _at_zero(names: Names, at: int) -> str:
     return f"every column of {names.variable(at)} is 0" if several else f"{names.variable(at)} is 0"
 
 
-def _at_origin(names: Names, design: Design, name: str, variables: list[int]) -> str:
+def _at_origin(names: Names, estimate: Estimate, name: str, variables: list[int]) -> str:
     """The value of an input at which its variables are all zero, in a clause, if there is one."""
     # A fit may have no rows to give the range, and a formula may be undefined at a value that is tried.
     with suppress(LinkfitError), np.errstate(all="ignore"):
-        low, high = design.ranges.get(name, (0.0, 0.0))
-        origin = _origin(design, name, variables, low, high) if low < high else None
+        low, high = estimate.ranges.get(name, (0.0, 0.0))
+        origin = _origin(estimate.design, name, variables, low, high) if low < high else None
         if origin is None:
             return ""
         if all(function_of(names.encoder, at) == "scale" for at in variables) and low < origin < high:
             origin = round(origin, 3 - math.floor(math.log10(high - low)))
         remark = "" if low <= origin <= high else " (outside the data)"
-        return f"{names.of(name)} is {spell_value(design, name, origin)}{remark}"
+        return f"{names.of(name)} is {spell_value(estimate.design, name, origin)}{remark}"
     return ""
 
 

@@ -1,47 +1,40 @@
 """Count the rows and events behind each line of a table, in one sweep."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from linkfit.arrays import Floats
-from linkfit.fitting.spec import ModelSpec
+from linkfit.likelihoods.base import Likelihood
 from linkfit.linalg.rows import Block
 from linkfit.reporting.subject import Subject
 from linkfit.reporting.terms import Group, Names
 
 
-def count_headings(subject: Subject) -> dict[str, str]:
-    """The counts that suit a model, by their names in a frame."""
+def count_headings(subject: Subject, totals: Floats) -> dict[str, str]:
+    """The counts that suit a model, by their names in a frame, given the totals of `count_columns`."""
     if subject.tabulated:
         return {"events": "Count"}
-    model, response = subject.estimate.model, subject.estimate.design.response
     # Where a sampling weight is merged with a row's trials, its events cannot be counted without it.
-    shares = model.family.response == "proportion" and (response.grouped or not subject.binary)
-    if model.family.response == "continuous" or (model.surveyed and shares):
+    shares = subject.kind == "proportion" and (subject.estimate.design.response.grouped or not subject.binary)
+    if len(totals) == 1 or (subject.estimate.spec.surveyed and shares):
         return {"n": "N"}
     return {"n": "N", "events": "Events"}
 
 
 def count_columns(subject: Subject) -> tuple[Floats, Floats]:
-    """Sums over all rows, and down each column: first of the rows or trials, then of each outcome's events."""
+    """Sums over all rows, and down each column: first of the rows or trials, then of any events."""
     estimate = subject.estimate
-    tally = partial(_tally, estimate.model, estimate.outputs)
-    totals, sums = estimate.design.rows.sum(tally)
+    totals, sums = estimate.data.rows.sum(partial(_tally, estimate.likelihood, estimate.spec.surveyed))
     basis = estimate.design.basis
     if basis.origin is not None:
         sums = sums + np.outer(totals, basis.origin)
     return totals, sums[:, basis.positions]
 
 
-def _tally(model: ModelSpec, outputs: int, block: Block) -> tuple[Floats, Floats]:
-    if model.nominal:
-        values = block.counts() * np.vstack([np.ones(len(block.y)), block.y == np.arange(1, outputs + 1)[:, None]])
-    elif model.surveyed:
-        values = block.counts() * np.array([np.ones(len(block.y)), block.y])
-    else:
-        rows = block.weighted(np.ones(len(block.y))) if model.family.response == "proportion" else block.counts()
-        values = np.array([rows, block.weighted(block.y)])
+def _tally(likelihood: Likelihood, surveyed: bool, block: Block) -> tuple[Floats, Floats]:
+    values = likelihood.tally(replace(block, weights=block.freq) if surveyed else block)
     return values.sum(axis=1), block.x.back(values)
 
 

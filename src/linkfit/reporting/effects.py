@@ -75,7 +75,7 @@ def _effects(subject: Subject, names: Names, shape: Shape, shapes: dict[Shape, l
         weights = _weights(subject, shapes[shape], chosen)
         # With nothing changing, this is the level of a cell, and the intercept is part of that.
         weights[: encoder.formula.intercept] = not changes
-        yield Effect(changes, condition(names, subject.estimate.design, sorted(partners), within), weights)
+        yield Effect(changes, condition(names, subject.estimate, sorted(partners), within), weights)
 
 
 def _weights(subject: Subject, terms: list[int], chosen: tuple[Change, ...]) -> Floats:

@@ -1,12 +1,13 @@
 """The fitted equation, as text and as LaTeX."""
 
-import math
 import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from linkfit.formula.syntax import Call, Constant, spell, title
-from linkfit.inference.coefficients import is_fitted
+from linkfit.inference.coefficients import flat_names
 from linkfit.render.latex import math_name
 from linkfit.render.results import Equation
 from linkfit.render.sheet import WIDTH, one_line
@@ -17,12 +18,12 @@ _TYPESET_WIDTH = 70
 
 
 class Spelling(NamedTuple):
-    """How the parts of an equation are written. `links` has a template for each link that is no named function."""
+    """How the parts of an equation are written. `functions` has a template for each that has a sign of its own."""
 
     name: Callable[[str], str]
     figure: Callable[[str], str]
     times: str
-    links: dict[str, str]
+    functions: dict[str, str]
 
 
 def _typeset(figure: str) -> str:
@@ -30,9 +31,8 @@ def _typeset(figure: str) -> str:
     return {"Inf": r"\infty", "NaN": r"\text{NaN}"}.get(figure, figure)
 
 
-_LINKS = {"identity": "{}", "inverse": "1 / {}", "inverse_squared": "1 / {}^2"}
-_TEXT = Spelling(one_line, str, " * ", _LINKS)
-_LATEX = Spelling(math_name, _typeset, r" \cdot ", _LINKS | {"sqrt": r"\sqrt{{{}}}"})
+_TEXT = Spelling(one_line, str, " * ", {})
+_LATEX = Spelling(math_name, _typeset, r" \cdot ", {"sqrt": r"\sqrt{{{}}}"})
 
 
 def build_equation(subject: Subject, labels: dict[str, str], digits: int) -> Equation:
@@ -49,7 +49,7 @@ def build_equation(subject: Subject, labels: dict[str, str], digits: int) -> Equ
         )
         right = " \\\\\n&\\quad ".join(_lines(typeset, plain, _TYPESET_WIDTH, 0))
         latex.append(f"{_left(subject, names, output, _LATEX)} &= {right}")
-    legend = list(_legend(subject, names))
+    legend = list(_legend(subject, names, digits))
     latex += (f"&{math_name(line)}" for line in legend)
     body = " \\\\\n".join(latex)
     parts = [*text, "\n".join(map(one_line, legend))]
@@ -57,14 +57,10 @@ def build_equation(subject: Subject, labels: dict[str, str], digits: int) -> Equ
 
 
 def _left(subject: Subject, names: Names, output: int, way: Spelling) -> str:
-    response, model = subject.estimate.design.response, subject.estimate.model
-    name = names.of(response.name)
-    if model.nominal:
-        top, bottom = (way.name(f"P({name} = {response.levels[at]})") for at in (output + 1, 0))
-        return f"{way.name('log')}({top} / {bottom})"
-    mean = way.name(f"P({subject.event(name)})" if response.event else f"E[{name}]")
-    template = way.links.get(model.link.name)
-    return template.format(mean) if template else f"{way.name(model.link.name)}({mean})"
+    template, *parts = subject.wording(output, names).equation
+    if parts[0] in way.functions and len(parts) == 2:
+        return way.functions[parts[0]].format(way.name(parts[1]))
+    return template.format(*map(way.name, parts))
 
 
 def _summands(subject: Subject, names: Names, output: int, digits: int, way: Spelling) -> Iterator[str]:
@@ -73,12 +69,18 @@ def _summands(subject: Subject, names: Names, output: int, digits: int, way: Spe
     factors: list[tuple[str, ...]] = [()] * encoder.formula.intercept
     for term in encoder.terms:
         factors += crossed([_symbols(names, *pair) for pair in zip(term.variables, term.full, strict=True)])
-    values = solution.estimates.reshape(len(subject.outcomes), encoder.width)[output]
-    for column in sorted(solution.columns):
+    values, fitted = (
+        solution.index.split(each)[0][output] for each in (solution.estimates, solution.fitted.astype(np.float64))
+    )
+    for column in np.flatnonzero(fitted):
         value = values[column]
-        figure = f"{abs(value):.{digits}g}" if math.isfinite(value) else "NaN" if math.isnan(value) else "Inf"
+        figure = _figure(abs(value), digits)
         yield ("- " if value < 0 else "+ ") + way.times.join([way.figure(figure), *map(way.name, factors[column])])
     yield from (f"+ {way.name(title(offset))}" for offset in encoder.formula.offsets)
+
+
+def _figure(value: float, digits: int) -> str:
+    return f"{value:.{digits}g}".replace("inf", "Inf").replace("nan", "NaN")
 
 
 def _symbols(names: Names, at: int, full: bool) -> list[str]:
@@ -103,8 +105,11 @@ def _lines(summands: list[str], plain: list[str], width: int, used: int) -> list
     return lines
 
 
-def _legend(subject: Subject, names: Names) -> Iterator[str]:
-    encoder = subject.encoder
+def _legend(subject: Subject, names: Names, digits: int) -> Iterator[str]:
+    encoder, estimate = subject.encoder, subject.estimate
+    for place in estimate.index.free_places:
+        value = _figure(estimate.solution.estimates[place], digits)
+        yield f"{estimate.likelihood.free_name}: {flat_names(estimate)[place]} = {value}"
     if any(any(map(names.by_level, term.variables, term.full)) for term in encoder.terms):
         yield "A condition in [ ] is 1 where it holds, and otherwise 0."
     for name, (low, high) in subject.coding.items():
@@ -117,9 +122,9 @@ def _legend(subject: Subject, names: Names) -> Iterator[str]:
             case _ if function in ("poly", "ns", "bs") or (variable.levels and variable.contrast != "treatment"):
                 kind = f"{variable.contrast} contrasts" if variable.levels else "basis functions"
                 yield f"{variable.name} enters by {kind}, as in model_matrix()."
-    if not is_fitted(subject.estimate).all():
+    if subject.estimate.aliased:
         yield "Aliased columns are left out."
-    if subject.estimate.solution.slope.limit:
+    if subject.estimate.solution.limit:
         yield "Separation leaves some coefficients no finite estimate, so use predict() to evaluate this."
 
 

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from linkfit.formula.syntax import title
-from linkfit.inference.coefficients import is_fitted
 from linkfit.inference.effects import row_forms
 from linkfit.inference.forms import margins
 from linkfit.render import rounding
@@ -52,7 +51,7 @@ def _estimates(
     forms = row_forms(estimate, np.append(effect.weights, 0.0)[None])
     if subject.shrunk and np.isnan(estimate.solution.estimates[effect.weights != 0]).any():
         forms.values[:] = np.nan
-    columns = np.flatnonzero(effect.weights * is_fitted(estimate)[:width])
+    columns = np.flatnonzero(effect.weights * estimate.solution.fitted[:width])
     wald = method is not None and not estimate.solution.on_boundary
     halves = margins(estimate, forms, level).tolist() if wald else []
     for output, value in enumerate(forms.values.tolist()):
@@ -101,14 +100,14 @@ def _level_sentence(subject: Subject, quantity: str, value: float, point: str) -
 
 
 def _obstacles(subject: Subject) -> str:
-    if not subject.estimate.solution.slope.limit:
+    if not subject.estimate.solution.limit:
         return "aliasing"
-    return "separation" if is_fitted(subject.estimate).all() else "aliasing or separation"
+    return "separation" if not subject.estimate.aliased else "aliasing or separation"
 
 
 def _notes(subject: Subject) -> Iterator[str]:
     held = ", with the model's other variables held fixed" if len(subject.encoder.inputs) > 1 else ""
-    rows = "the population that the weighted rows stand for" if subject.estimate.model.surveyed else "the rows used"
+    rows = "the population that the weighted rows stand for" if subject.estimate.spec.surveyed else "the rows used"
     yield f"These are associations in {rows}{held}. By themselves they do not show cause."
     if offsets := subject.encoder.formula.offsets:
         yield f"Each is at a fixed value of the offset, {' + '.join(map(title, offsets))}."

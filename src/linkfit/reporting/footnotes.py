@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 
 from linkfit.errors import listing
-from linkfit.inference.coefficients import is_fitted
 from linkfit.reporting.conditions import condition
 from linkfit.reporting.intervals import method_name
 from linkfit.reporting.quantities import quantity, scale_notes
@@ -24,10 +23,10 @@ def sample(subject: Subject, *, counts: bool = False) -> str:
     """The kind of model, its event and its rows."""
     facts = subject.facts
     shown = [f"{name}: {facts[name]}." for name in ("Event", "Rows", "Table", "Subset", "Weights") if name in facts]
-    model, design = subject.estimate.model, subject.estimate.design
-    if counts and model.surveyed:
+    spec, design = subject.estimate.spec, subject.estimate.design
+    if counts and spec.surveyed:
         shown.append("Counts are of the rows sampled, without their weights.")
-    elif counts and model.family.response == "proportion" and design.moments.weight != design.nobs:
+    elif counts and subject.kind == "proportion" and design.moments.weight != design.nobs:
         shown.append("N counts trials, with any weights.")
     return " ".join([f"{subject.title}.", *shown])
 
@@ -44,32 +43,32 @@ def methods(subject: Subject, interval: str | None, test: str | None) -> str:
     """How the intervals and p-values were found."""
     if test is None:
         return ""
-    model = subject.estimate.model
+    spec = subject.estimate.spec
     if method_name(subject, "wald") == "t":
         return f"{'Intervals and p-values' if interval else 'P-values'} are from the t distribution."
-    tests = "penalized likelihood-ratio" if model.firth else "likelihood-ratio"
+    tests = "penalized likelihood-ratio" if spec.penalty else "likelihood-ratio"
     text = f"{tests if test == 'lrt' else 'Wald'} p-values"
     if interval:
         text = f"{method_name(subject, interval)} intervals; {text}"
-    if model.sandwich:
+    if spec.sandwich:
         text += subject.degrees()
-    elif model.family.dispersion is None:
+    elif subject.estimate.likelihood.dispersion is None:
         text += ", with the dispersion estimated"
-    elif model.estimates_theta:
+    elif subject.estimate.likelihood.shape_estimated:
         text += ", with theta held at its estimate"
     return f"{text[0].upper()}{text[1:]}."
 
 
 def term_tests(subject: Subject, test: str | None) -> str:
     """How whole terms were tested."""
-    scope = ", over all outcomes," * subject.estimate.model.nominal
+    scope = ", over all outcomes," if subject.estimate.index.linear > 1 else ""
     return f"Term p-value: {test} of the whole term{scope} after all terms that do not contain it." if test else ""
 
 
 def reading(subject: Subject, names: Names, groups: list[Group], *, exponentiate: bool) -> Iterator[str]:
     """Whatever keeps an estimate from meaning what it seems to."""
     encoder = subject.encoder
-    if subject.ratio is None and subject.estimate.model.link.name != "identity":
+    if subject.ratio is None and subject.estimate.likelihood.link.name != "identity":
         yield f"Estimates are differences in {quantity(subject, names)}."
     yield from scale_notes(subject)
     if subject.tabulated and exponentiate and any(len(term) == 2 for term in encoder.formula.terms):
@@ -81,6 +80,20 @@ def reading(subject: Subject, names: Names, groups: list[Group], *, exponentiate
             yield f"{names.variable(at)} has {_CONTRASTS[variable.contrast]}."
         elif len(variable.columns) > 1 and function_of(encoder, at) in ("poly", "ns", "bs"):
             yield f"The estimates for {names.variable(at)} describe one curve together, and mean little singly."
+    yield from _baselines(subject, groups, exponentiate=exponentiate)
+    if subject.estimate.aliased:
+        yield "An aliased column is constant or a combination of earlier ones, whose estimates include its effect."
+    yield from subject.units()
+    yield from subject.cautions()
+
+
+def _baselines(subject: Subject, groups: list[Group], *, exponentiate: bool) -> Iterator[str]:
+    """Which estimates are levels, and not comparisons."""
+    encoder = subject.encoder
+    if any(subject.estimate.index.absorbs):
+        free = (group.label for group in groups if group.term is None)
+        yield from (f"{label} are no comparisons, and their intervals are Wald's." for label in free)
+        return
     if encoder.formula.intercept:
         baselines = [group.label for group in groups if group.term is None and exponentiate]
     else:
@@ -89,10 +102,6 @@ def reading(subject: Subject, names: Names, groups: list[Group], *, exponentiate
     if baselines:
         what = f"the {subject.ratio.quantity}" if exponentiate and subject.ratio else "the linear predictor"
         yield f"For {listing(baselines)}, an estimate is {what} itself where all else is zero, not a comparison."
-    if not is_fitted(subject.estimate).all():
-        yield "An aliased column is constant or a combination of earlier ones, whose estimates include its effect."
-    yield from subject.units()
-    yield from subject.cautions()
 
 
 def _conditions(subject: Subject, names: Names, groups: list[Group]) -> Iterator[str]:
@@ -104,8 +113,9 @@ def _conditions(subject: Subject, names: Names, groups: list[Group]) -> Iterator
         if own and (partners := {at for term in higher if own < term for at in term - own}):
             conditional.append((group.label, sorted(partners)))
     if conditional:
-        design = subject.estimate.design
-        clauses = [f"{label} {condition(names, design, each)}" for label, each in conditional[:_MOST_CONDITIONS]]
+        clauses = [
+            f"{label} {condition(names, subject.estimate, each)}" for label, each in conditional[:_MOST_CONDITIONS]
+        ]
         clauses += ["and likewise for the others"] if len(conditional) > _MOST_CONDITIONS else []
         yield f"Terms within an interaction are conditional on it: {'; '.join(clauses)}."
 

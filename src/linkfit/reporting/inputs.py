@@ -10,7 +10,7 @@ from linkfit.data.columns import Dates, Numbers
 from linkfit.data.table import Table
 from linkfit.formula.encoder import Encoder
 from linkfit.formula.syntax import names_in
-from linkfit.matrices.build import Design
+from linkfit.matrices.design import Design
 from linkfit.matrices.layout import read_variable
 
 PROBES = 257
@@ -41,7 +41,7 @@ def is_straight(probes: Columns) -> bool:
 
 def spell_value(design: Design, name: str, x: float) -> str:
     """A value of an input, as a date if it is one."""
-    if not isinstance(design.sample.example.columns.get(name), Dates):
+    if not isinstance(design.times.get(name), Dates):
         return f"{x + 0.0:.12g}"
     moment = np.datetime64(round(x * 86_400), "s")
     return str(moment).removesuffix("T00:00:00").replace("T", " ")

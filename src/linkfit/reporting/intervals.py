@@ -39,13 +39,13 @@ def choose_method(subject: Subject, interval: str | None) -> str | None:
         return None
     if subject.estimate.solution.on_boundary:
         return "profile"
-    return interval if subject.has_rows and not subject.estimate.model.sandwich else "wald"
+    return interval if subject.has_rows and not subject.estimate.spec.sandwich else "wald"
 
 
 def coefficient_intervals(subject: Subject, method: str | None, level: float) -> list[IntervalEstimate]:
     """Each coefficient with its interval, by a method that `choose_method` gave."""
     check_level(level)
-    values = subject.estimate.solution.estimates.ravel().tolist()
+    values = subject.estimate.solution.estimates.tolist()
     if method is None:
         return [IntervalEstimate(value) for value in values]
     ends, _ = limits(subject.estimate, method, level)
@@ -57,8 +57,8 @@ def coefficient_intervals(subject: Subject, method: str | None, level: float) ->
 def method_name(subject: Subject, method: str) -> str:
     """What a kind of interval is called. Under least squares both kinds are the exact t interval."""
     estimate = subject.estimate
-    if estimate.linear and not estimate.model.sandwich:
+    if estimate.linear and not estimate.spec.sandwich:
         return "t"
     if method == "wald":
         return "Wald"
-    return "penalized profile-likelihood" if estimate.model.firth else "profile-likelihood"
+    return "penalized profile-likelihood" if estimate.spec.penalty else "profile-likelihood"

@@ -18,32 +18,32 @@ _SCALES = {
 
 def quantity(subject: Subject, names: Names, output: int = 0) -> str:
     """The quantity of one linear predictor, such as "the odds of low = 1"."""
-    response, model, ratio = subject.estimate.design.response, subject.estimate.model, subject.ratio
+    response, link, ratio = subject.estimate.design.response, subject.estimate.likelihood.link.name, subject.ratio
     name = names.of(response.name)
-    if model.nominal:
-        return f"the odds of {name} = {response.levels[output + 1]} against {response.levels[0]}"
+    if own := subject.wording(output, names).quantity:
+        return own
     if subject.tabulated:
         return "the expected count"
     what = subject.event(name) or (names.of(subject.logged) if subject.logged else name)
     if ratio is None:
-        scale = _SCALES.get(model.link.name, "the linear predictor for the {}")
+        scale = _SCALES.get(link, "the linear predictor for the {}")
         return f"{scale.format('probability' if response.event else 'mean')} of {what}"
     match subject.encoder.formula.offsets:
-        case (Call("log", (Name(exposure),), ()),) if model.link.name == "log":
+        case (Call("log", (Name(exposure),), ()),) if link == "log":
             return f"the {ratio.quantity} of {what} per unit of {names.of(exposure)}"
         case () if ratio.quantity == "rate":
             return f"the mean of {what}"
-    if ratio.quantity == "probability" and model.family.response == "count":
+    if ratio.quantity == "probability" and subject.kind == "count":
         return f"the probability of {what} = 1"
     return f"the {ratio.quantity} of {what}"
 
 
 def scale_notes(subject: Subject) -> Iterator[str]:
     """How to read a scale that is easily mistaken."""
-    match subject.estimate.model.link.name:
+    match subject.estimate.likelihood.link.name:
         case "inverse" | "inverse_squared":
             yield "On this scale, a positive difference means a lower mean."
         case "probit":
             yield "A probit is a standard normal z-score. For probabilities, use predict()."
-        case "cloglog":
+        case "cloglog" if subject.ratio:
             yield "Hazard ratios assume an event that can happen at any time in a period, with proportional hazards."

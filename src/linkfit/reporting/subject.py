@@ -12,11 +12,12 @@ from linkfit.errors import LinkfitError
 from linkfit.fitting.estimate import Estimate
 from linkfit.formula.encoder import Encoder
 from linkfit.formula.syntax import Call, Name, title
-from linkfit.inference.coefficients import is_fitted
+from linkfit.inference.coefficients import flat_names
 from linkfit.inference.findings import unmeasured
-from linkfit.parallel.spread import Absent
+from linkfit.likelihoods.base import Wording
 from linkfit.regularization.estimate import RidgeEstimate
 from linkfit.render.numbers import number
+from linkfit.reporting.terms import Group, Line, Names
 from linkfit.surface.aliasing import find_aliases
 from linkfit.surface.surface import Surface
 
@@ -68,8 +69,7 @@ class Subject:
     @property
     def tabulated(self) -> bool:
         """Whether its rows are the cells of a contingency table."""
-        # A model from a file of format version 1 is not marked, but its summary still names the table.
-        return self.estimate.model.tabulated
+        return self.estimate.spec.tabulated
 
     @property
     def binary(self) -> bool:
@@ -85,14 +85,14 @@ class Subject:
     @property
     def has_rows(self) -> bool:
         """Whether it can be fitted again, as profiles and likelihood-ratio tests need."""
-        return not isinstance(self.estimate.rows.blocks, Absent)
+        return self.estimate.has_rows
 
     @property
     def perfect(self) -> bool:
         """Whether no residuals are left from which to estimate its dispersion."""
         solution = self.estimate.solution
-        estimated = self.estimate.model.family.dispersion is None and not self.shrunk
-        return estimated and solution.deviance <= 10 * solution.slope.noise
+        estimated = self.estimate.likelihood.dispersion is None and not self.shrunk
+        return estimated and solution.perfect
 
     @property
     def testable(self) -> bool:
@@ -102,12 +102,39 @@ class Subject:
     @property
     def coding(self) -> dict[str, tuple[float, float]]:
         """The values that are coded -1 and +1, for each column that enters in coded units."""
-        return {name: (low, high) for name, low, high in self.estimate.design.request.coding if (low, high) != (-1, 1)}
+        return {
+            name: (low, high) for name, low, high in self.estimate.design.arguments.coding if (low, high) != (-1, 1)
+        }
 
     @property
     def outcomes(self) -> tuple[str, ...]:
         """What each linear predictor is for. The only one of an ordinary model has no name."""
-        return self.estimate.design.response.levels[1:] if self.estimate.model.nominal else ("",)
+        return self.estimate.likelihood.predictor_names or ("",)
+
+    @property
+    def kind(self) -> str:
+        """The kind of its response."""
+        return self.estimate.likelihood.response_type.kind
+
+    def wording(self, output: int, names: Names) -> Wording:
+        """How to speak of one linear predictor."""
+        response = self.estimate.design.response
+        name = names.of(response.name)
+        return self.estimate.likelihood.wording(
+            output, name, f"P({self.event(name)})" if response.event else f"E[{name}]"
+        )
+
+    def groups(self, names: Names, *, intercept: bool) -> list[Group]:
+        """The terms, with the intercept and any free parameters if those are wanted or there is nothing else."""
+        estimate = self.estimate
+        groups = names.groups(intercept=intercept)
+        if not any(estimate.index.absorbs):
+            return groups
+        terms = [group for group in groups if group.term is not None]
+        free = [(flat_names(estimate)[place], place) for place in estimate.index.free_places.tolist()]
+        lines = [Line(frozenset([name]), name, place) for name, place in free]
+        label = estimate.likelihood.free_name
+        return terms if len(terms) == len(groups) else [*terms, Group(frozenset([label]), label, lines, None)]
 
     @property
     def logged(self) -> str | None:
@@ -120,16 +147,15 @@ class Subject:
     @cached_property
     def ratio(self) -> Ratio | None:
         """What the exponentiated coefficients are, if they are anything."""
-        model = self.estimate.model
-        link, response = model.link.name, model.family.response
-        if model.nominal or link == "logit":
-            return _ODDS
-        if link != "log":
-            return _HAZARD if link == "cloglog" else _GEOMETRIC if self.logged else None
-        if response == "count" and not self.tabulated:
-            # A robust Poisson fit to zeros and ones is the usual way to risk ratios.
-            return _RISK if model.sandwich and self.binary and not self.encoder.offsets else _RATE
-        return _CELLS if self.tabulated else _RISK if response == "proportion" else _MEANS
+        kind = self.estimate.likelihood.ratio
+        if kind is None:
+            return _GEOMETRIC if self.logged else None
+        if self.tabulated:
+            return _CELLS
+        # A robust Poisson fit to zeros and ones is the usual way to risk ratios.
+        if kind == "rate" and self.estimate.spec.sandwich and self.binary and not self.encoder.offsets:
+            return _RISK
+        return {"odds": _ODDS, "hazard": _HAZARD, "risk": _RISK, "rate": _RATE, "mean": _MEANS}[kind]
 
     def event(self, label: str) -> str:
         """The event of a binomial model, with a label in place of the response's name."""
@@ -143,14 +169,14 @@ class Subject:
             return f"log({self.ratio.short})" if self.ratio in (_ODDS, _RISK, _HAZARD, _RATE) and self.ratio else "Beta"
         if self.ratio is None:
             raise LinkfitError(
-                f"With the {self.estimate.model.link.name} link, an exponentiated coefficient is no ratio of anything. "
-                "Leave out exponentiate=, or fit with the logit or log link."
+                f"With the {self.estimate.likelihood.link.name} link, an exponentiated coefficient is no ratio of "
+                "anything. Leave out exponentiate=, or fit with the logit or log link."
             )
         return self.ratio.short
 
     def degrees(self) -> str:
         """A clause on the degrees of freedom of robust intervals and tests, unless those are infinite."""
-        if not self.estimate.model.sandwich:
+        if not self.estimate.spec.sandwich:
             return ""
         if self.estimate.robust and self.estimate.robust.hotelling:
             return ", from t with Satterthwaite's degrees of freedom for each estimate"
@@ -165,7 +191,7 @@ class Subject:
                 f"Ridge estimates (lambda = {number(estimate.lam, 4)}) are biased towards zero on purpose, "
                 "so they have no valid intervals or p-values."
             )
-        if estimate.model.firth:
+        elif estimate.spec.penalty:
             yield "Estimates maximize Firth's penalized likelihood."
         if errors := self.facts.get("Errors"):
             yield f"Standard errors are {errors}."
@@ -174,7 +200,7 @@ class Subject:
             yield from (alias.sentence(_MOST_PARTIAL_ALIASES) for alias in find_aliases(self.surface))
         if self.stepwise:
             yield f"Terms were chosen stepwise by {self.stepwise}, so intervals and p-values are too optimistic."
-        if not np.isfinite(estimate.solution.estimates.ravel()[is_fitted(estimate)]).all():
+        if not np.isfinite(estimate.solution.estimates[estimate.solution.fitted]).all():
             yield "Separation leaves some coefficients no finite estimate."
         if self.perfect:
             yield "The fit is perfect but for rounding, so it has no meaningful intervals or tests."

@@ -73,7 +73,7 @@ def surface_effects(
 
 def _settings(subject: Subject, name: str) -> Floats:
     """A factor's low, middle and high setting: those coded -1, 0 and +1, or its range if it is in natural units."""
-    least, most = subject.estimate.design.ranges[name]
+    least, most = subject.estimate.ranges[name]
     low, high = subject.coding.get(name, (-1.0, 1.0) if -3 <= least <= -1 and 1 <= most <= 3 else (least, most))
     return np.array([low, (low + high) / 2, high])
 

@@ -7,8 +7,8 @@ from numbers import Integral
 import numpy as np
 import pandas as pd
 
+from linkfit.arrays import Floats
 from linkfit.errors import LinkfitError, check_choice
-from linkfit.inference.coefficients import is_fitted
 from linkfit.inference.comparison import anova_table
 from linkfit.inference.tidy import tidy
 from linkfit.render import rounding
@@ -66,7 +66,9 @@ class Results:
         interval = choose_method(subject, style.interval)
         estimates = coefficient_intervals(subject, interval, style.level)
         p_values, test = _tests(subject, style, interval)
-        return cls(subject, style, heading, estimates, p_values, is_fitted(subject.estimate).tolist(), interval, test)
+        return cls(
+            subject, style, heading, estimates, p_values, subject.estimate.solution.fitted.tolist(), interval, test
+        )
 
     @property
     def headings(self) -> dict[str, str]:
@@ -93,7 +95,7 @@ class Results:
         """A line's row in a frame."""
         subject = self.subject
         found = {} if line.column is None else self._numbers(output * subject.encoder.width + line.column)
-        outcome = {"outcome": subject.outcomes[output]} if subject.estimate.model.nominal else {}
+        outcome = {"outcome": subject.outcomes[output]} if subject.outcomes[output] else {}
         return {**outcome, "variable": group.label, "level": line.label, "reference": line.column is None, **found}
 
     def _numbers(self, place: int) -> dict[str, float]:
@@ -114,12 +116,6 @@ def _tests(subject: Subject, style: Style, interval: str | None) -> tuple[list[f
     return frame["p_value"].tolist(), frame.attrs["test"]
 
 
-def outcome_heading(subject: Subject, output: int) -> str:
-    """The heading over the rows of one outcome of a multinomial model, and otherwise nothing."""
-    outcome = subject.outcomes[output]
-    return f"{outcome} vs {subject.estimate.design.response.levels[0]}" if subject.estimate.model.nominal else ""
-
-
 def build_table(
     subject: Subject, style: Style, labels: dict[str, str], title: str | None, *, counts: bool, term_tests: bool
 ) -> ResultTable:
@@ -131,12 +127,14 @@ def build_table(
     if term_tests:
         wald = style.test == "wald" and not subject.estimate.solution.on_boundary
         tests = anova_table(subject.estimate, 2, "wald" if wald else None, squares=False)
-    headings = (count_headings(subject) if counts else {}) | results.headings
-    headings |= {"term_p_value": "Term p-value"} if term_tests else {}
-    groups, rows, records = names.groups(intercept=style.intercept), [], []
     tallies = count_columns(subject) if counts else None
+    headings = (count_headings(subject, tallies[0]) if tallies else {}) | results.headings
+    headings |= {"term_p_value": "Term p-value"} if term_tests else {}
+    groups = subject.groups(names, intercept=style.intercept)
+    rows = []
+    records = []
     for output in range(len(subject.outcomes)):
-        if outcome := outcome_heading(subject, output):
+        if outcome := subject.wording(output, names).heading:
             rows.append(Row(outcome, bold=True, ruled=output > 0))
         for group in groups:
             p = math.nan if tests is None or group.term is None else float(tests["p_value"].iloc[group.term])
@@ -146,7 +144,7 @@ def build_table(
                 whole = {}
             found = group_counts(names, group, *tallies) if tallies else None
             for at, line in enumerate(group.lines):
-                numbers = {"n": found[at][0], "events": found[at][1 + output]} if found else {}
+                numbers = _counts(found[at], output) if found else {}
                 cells = results.cells(output, line) | whole | {key: _count(n) for key, n in numbers.items()}
                 label = group.label if whole else line.label
                 rows.append(Row(label, [cells.get(key, "") for key in headings], indented=not whole))
@@ -173,6 +171,10 @@ def _title(subject: Subject, names: Names, title: str | None) -> str:
     if title is not None:
         return str(title)
     return "" if subject.tabulated else f"Response: {names.of(subject.estimate.design.response.name)}"
+
+
+def _counts(found: Floats, output: int) -> dict[str, float]:
+    return {"n": found[0]} | ({"events": found[1 + output]} if len(found) > 1 else {})
 
 
 def _count(value: float) -> str:

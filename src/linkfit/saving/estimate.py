@@ -5,186 +5,134 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from linkfit.data.columns import Column, Dates, Durations, Factor, Flags, Numbers
-from linkfit.data.dask import AbsentSource
-from linkfit.data.table import Table
+from linkfit.data.columns import Dates, Durations
 from linkfit.errors import LinkfitError
-from linkfit.families import NegativeBinomial
 from linkfit.fitting.estimate import Estimate
-from linkfit.fitting.spec import ModelSpec
 from linkfit.formula.encoder import Encoder
 from linkfit.formula.parser import parse_expression
 from linkfit.formula.syntax import spell
-from linkfit.likelihoods.glm import Moments
+from linkfit.likelihoods.base import Likelihood
 from linkfit.linalg.basis import Basis
-from linkfit.linalg.rows import Rows
-from linkfit.matrices.build import Design
-from linkfit.matrices.grid import Input, Setting, numbers
+from linkfit.matrices.design import Design
 from linkfit.matrices.layout import choose_layout
-from linkfit.matrices.response import Response
-from linkfit.matrices.sample import Sample
-from linkfit.parallel.spread import Absent
+from linkfit.matrices.response import Moments, Response
+from linkfit.saving import recipe
 from linkfit.saving.covariance import describe_covariance, restore_covariance
-from linkfit.saving.recipe import ARRAY_ROLES, describe_model, describe_request, restore_model, restore_request
-from linkfit.saving.vectors import floats, packed, unpacked
-from linkfit.solvers.given import given_solution
+from linkfit.saving.inputs import describe_input, restore_input
+from linkfit.saving.vectors import floats, packed, packed_parameters, unpacked, unpacked_parameters
 from linkfit.solvers.separation import Limit
-from linkfit.solvers.shape import Theta
-from linkfit.solvers.solve import Solution
+from linkfit.solvers.solution import Solution
 
 _MOST_FACETS = 5_000
 _TIMES = {"dates": Dates, "durations": Durations}
-_ABSENT_ARRAYS: dict[str, Column] = dict.fromkeys(ARRAY_ROLES, Numbers(np.empty(0)))
 
 
 def describe_estimate(estimate: Estimate) -> dict[str, Any]:
     """An estimate without its rows."""
-    design = estimate.design
-    response, sample = design.response, design.sample
+    design, response = estimate.design, estimate.design.response
+    measures = ["null_deviance", "loglik"] + ([] if estimate.likelihood.outcomes else ["pearson"])
     return {
-        "request": describe_request(design.request),
-        "model": describe_model(estimate.model),
+        "request": recipe.describe_arguments(design.arguments),
+        "model": recipe.describe_model(estimate.spec),
+        "likelihood": recipe.describe_likelihood(estimate.likelihood),
         "encoder": design.encoder.to_json(),
         "response": {
             "expression": spell(response.expression),
             **{name: getattr(response, name) for name in ("name", "levels", "event", "grouped")},
         },
         "rows": {
-            "count": sample.size,
-            "nobs": design.nobs,
-            "dropped": sample.dropped,
-            "incomplete": sample.incomplete,
-            "moments": design.moments,
-            "fingerprint": design.fingerprint,
-            "ranges": design.ranges,
+            "count": design.size,
+            **{name: getattr(design, name) for name in ("nobs", "dropped", "incomplete", "moments", "whole")},
+            "level_weights": design.level_weights,
             **{
-                key: [name for name, column in sample.example.columns.items() if isinstance(column, kind)]
+                key: [name for name, each in design.times.items() if isinstance(each, kind)]
                 for key, kind in _TIMES.items()
             },
-            "inputs": {name: _describe_input(each) for name, each in estimate.inputs.items()},
+            "fingerprint": estimate.fingerprint,
+            "ranges": estimate.ranges,
+            "inputs": {name: describe_input(each) for name, each in estimate.inputs.items()},
         },
         "solution": _describe_solution(estimate.solution),
-        "covariance": describe_covariance(estimate.covariance, estimate.solution.basis),
-        "theta": estimate.theta and (estimate.theta.estimate, estimate.theta.std_error),
+        "covariance": describe_covariance(estimate.covariance, estimate.index),
         "df_residual": estimate.df_residual,
-        "measures": {
-            name: getattr(estimate, name)
-            for name in ("null_deviance", "loglik", "pearson")[: 3 - estimate.model.nominal]
-        },
+        "measures": {name: getattr(estimate, name) for name in measures},
     }
-
-
-def _describe_input(each: Input) -> dict[str, Any]:
-    column, labels = each.spread.values, each.spread.labels.tolist()
-    if isinstance(column, Factor):
-        values = [column.levels[code] if code >= 0 else None for code in column.codes]
-        return {"kind": "text", "values": values, "labels": labels}
-    if each.categorical:
-        return {"kind": "boolean" if isinstance(column, Flags) else "codes", "values": column.values, "labels": labels}
-    return {"kind": "number", "values": column.values, "mean": each.typical.labels[0]}
-
-
-def _restore_input(name: str, saved: Mapping[str, Any]) -> Input:
-    kind, values = saved["kind"], saved["values"]
-    if kind == "number":
-        return Input(name, False, numbers(floats(values)), numbers(floats([saved["mean"]])))
-    if kind == "text":
-        codes, levels = pd.factorize(np.array(values, dtype=object))
-        column: Column = Factor(codes, tuple(levels))
-    elif kind == "boolean":
-        column = Flags(floats(values))
-    else:
-        column = Numbers(floats(values) if "NaN" in values else pd.to_numeric(np.array(values, dtype=object)))
-    spread = Setting(column, pd.Index(saved["labels"]))
-    return Input(name, True, spread, spread.only(0))
 
 
 def _describe_solution(solution: Solution) -> dict[str, Any]:
     basis, limit = solution.basis, None
-    if solution.slope.limit:
+    if solution.limit:
         from linkfit.linalg.cone import essential
 
-        if (normals := essential(solution.slope.limit.normals, _MOST_FACETS)) is None:
+        if (normals := essential(solution.limit.normals, _MOST_FACETS)) is None:
             raise LinkfitError("This separation is too intricate to save without the rows. Refit with firth=True.")
-        limit = {"directions": packed(basis, solution.slope.limit.directions), "normals": normals}
+        limit = {"directions": packed_parameters(solution.index, solution.limit.directions), "normals": normals}
     return {
+        # For the file's other readers. They follow from the rest.
         "estimates": solution.estimates,
         "origin": packed(basis, basis.origin),
         "steps": [packed(basis, step) for step in basis.steps],
         "null": packed(basis, solution.null),
-        "coef": packed(basis, solution.coef),
+        "coef": packed_parameters(solution.index, solution.coef),
         "limit": limit,
-        "noise": solution.slope.noise,
         "iterations": solution.steps,
-        "on_wall": solution.on_boundary,
-        **{name: getattr(solution, name) for name in ("columns", "finite", "deviance", "objective")},
+        **{name: getattr(solution, name) for name in ("columns", "places", "finite", "deviance", "objective")},
+        **{name: getattr(solution, name) for name in ("noise", "on_boundary")},
     }
 
 
-def restore_estimate(saved: Mapping[str, Any], remembered: Mapping[Hashable, Any]) -> Estimate:
-    """An estimate that refuses whatever needs the rows. `remembered` holds further results that it should know."""
-    design, model = _restore_design(saved), restore_model(saved["model"], _ABSENT_ARRAYS)
-    theta = Theta(*map(float, saved["theta"])) if saved["theta"] else None
-    fitted = replace(model, family=NegativeBinomial(theta.estimate)) if theta else model
-    solution = _restore_solution(saved["solution"], design, fitted)
-    estimate = Estimate(design, model, solution, theta)
-    estimate.recall(known_results(saved, solution), remembered)
-    if model.tabulated:
-        estimate.recall({"df_unsettled": saved["df_residual"]}, {})
-    return estimate
-
-
-def known_results(saved: Mapping[str, Any], solution: Solution) -> dict[str, Any]:
-    """The cached members of an estimate that were worked out from its rows."""
-    covariance = restore_covariance(saved["covariance"], solution.basis)
-    inputs = {name: _restore_input(name, each) for name, each in saved["rows"]["inputs"].items()}
-    return {name: float(value) for name, value in saved["measures"].items()} | {
-        "covariance": covariance,
-        "inputs": inputs,
-    }
+def restore_estimate(saved: Mapping[str, Any]) -> Estimate:
+    """An estimate without rows, which knows the results that were worked out from them."""
+    design, rows = _restore_design(saved), saved["rows"]
+    spec = recipe.restore_model(saved["model"], {})
+    likelihood = recipe.restore_likelihood(saved["likelihood"]).prepared(design)
+    solution = _restore_solution(saved["solution"], design.basis, likelihood)
+    known: dict[Hashable, Any] = {name: float(value) for name, value in saved["measures"].items()}
+    known["covariance"] = restore_covariance(saved["covariance"], solution.index)
+    known["inputs"] = {name: restore_input(name, each) for name, each in rows["inputs"].items()}
+    known["ranges"] = {name: (float(low), float(high)) for name, (low, high) in rows["ranges"].items()}
+    known["fingerprint"] = floats(rows["fingerprint"])
+    if spec.tabulated:
+        known["df_unsettled"] = saved["df_residual"]
+    return Estimate(spec, design, likelihood, solution, None, known)
 
 
 def _restore_design(saved: Mapping[str, Any]) -> Design:
-    encoder, rows, described = Encoder.from_json(saved["encoder"]), saved["rows"], saved["response"]
-    response = Response(
-        parse_expression(described["expression"]),
-        described["name"],
-        tuple(described["levels"]),
-        described["event"],
-        described["grouped"],
-    )
-    layout = choose_layout(encoder, rows["count"])
-    times: dict[str, Column] = {name: kind(np.empty(0)) for key, kind in _TIMES.items() for name in rows[key]}
-    example = Table(times, pd.RangeIndex(0), range(0))
-    design = Design(
-        restore_request(saved["request"], AbsentSource(encoder.inputs), _ABSENT_ARRAYS),
-        Sample(Absent(), example, rows["count"], rows["dropped"], tuple(rows["incomplete"]), "disk"),
-        response,
+    rows, described = saved["rows"], saved["response"]
+    expression, levels = parse_expression(described["expression"]), tuple(described["levels"])
+    layout = choose_layout(Encoder.from_json(saved["encoder"]), rows["count"])
+    origin = saved["solution"]["origin"]
+    return Design(
+        recipe.restore_arguments(saved["request"]),
+        Response(expression, described["name"], levels, described["event"], described["grouped"]),
         layout,
-        Rows(Absent(), rows["count"]),
-        Basis(layout.positions, layout.width, layout.coded if encoder.formula.intercept else None),
+        replace(layout.basis, origin=None if origin is None else unpacked(layout.basis, origin)),
         Moments(*floats(rows["moments"]).tolist()),
-        rows["nobs"],
+        size=rows["count"],
+        nobs=rows["nobs"],
+        dropped=rows["dropped"],
+        incomplete=tuple(rows["incomplete"]),
+        whole=rows["whole"],
+        level_weights=tuple(map(float, rows["level_weights"])),
+        times={name: kind(np.empty(0)) for key, kind in _TIMES.items() for name in rows[key]},
     )
-    ranges = {name: (float(low), float(high)) for name, (low, high) in rows["ranges"].items()}
-    vars(design).update(ranges=ranges, fingerprint=floats(rows["fingerprint"]))
-    return design
 
 
-def _restore_solution(saved: Mapping[str, Any], design: Design, model: ModelSpec) -> Solution:
-    basis = design.basis
-    origin, null = (None if saved[name] is None else unpacked(basis, saved[name]) for name in ("origin", "null"))
-    basis = replace(basis, origin=origin, steps=tuple(unpacked(basis, step) for step in saved["steps"]))
-    columns, coef = np.array(saved["columns"], dtype=np.intp), unpacked(basis, saved["coef"])
-    solution = given_solution(
-        design.rows, model.problem(design).likelihood, basis, columns, coef, float(saved["deviance"])
+def _restore_solution(saved: Mapping[str, Any], basis: Basis, likelihood: Likelihood) -> Solution:
+    index = likelihood.index(replace(basis, steps=tuple(unpacked(basis, step) for step in saved["steps"])))
+    limit = saved["limit"]
+    return Solution(
+        index,
+        columns=np.array(saved["columns"], dtype=np.intp),
+        places=np.array(saved["places"], dtype=np.intp),
+        null=None if saved["null"] is None else unpacked(basis, saved["null"]),
+        coef=unpacked_parameters(index, saved["coef"]),
+        finite=floats(saved["finite"]),
+        limit=limit and Limit(unpacked_parameters(index, limit["directions"]), floats(limit["normals"])),
+        deviance=float(saved["deviance"]),
+        objective=float(saved["objective"]),
+        noise=float(saved["noise"]),
+        steps=saved["iterations"],
+        on_boundary=saved["on_boundary"],
     )
-    slope = replace(solution.slope, noise=float(saved["noise"]))
-    if limit := saved["limit"]:
-        slope = replace(slope, limit=Limit(unpacked(basis, limit["directions"]), columns[:0], floats(limit["normals"])))
-    results = {"objective": float(saved["objective"]), "steps": saved["iterations"], "on_boundary": saved["on_wall"]}
-    solution = replace(solution, slope=slope, null=null, finite=floats(saved["finite"]), **results)
-    vars(solution)["estimates"] = floats(saved["estimates"])
-    return solution

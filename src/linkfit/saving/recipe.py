@@ -4,99 +4,95 @@ from collections.abc import Mapping
 from typing import Any
 
 from linkfit.data.columns import label
-from linkfit.data.source import Source
-from linkfit.errors import LinkfitError
-from linkfit.families import FAMILIES, LINKS, Family, NegativeBinomial, Tweedie, get_family, get_link
-from linkfit.families.builtin import MULTINOMIAL, base_family, quasi
 from linkfit.fitting.spec import ModelSpec, Sandwich
-from linkfit.matrices.request import ROLES, PerRow, Request
+from linkfit.likelihoods.base import Likelihood
+from linkfit.likelihoods.registry import LIKELIHOODS
+from linkfit.matrices.request import ROLES, Arguments, PerRow, Unheld
+from linkfit.penalties.firth import Firth
 
-ARRAY = {"array": True}
-"""Stands for an argument that had a value for each row."""
+_ARRAY = {"array": True}
 ARRAY_ROLES = (*ROLES, "cluster", "strata")
 """The arguments that may be arrays, which a file does not hold."""
 
 
 def array_roles(saved: Mapping[str, Any]) -> list[str]:
     """Which of a saved request's and model's arguments were arrays."""
-    return [name for name in ARRAY_ROLES if saved.get(name) == ARRAY]
+    return [name for name in ARRAY_ROLES if saved.get(name) == _ARRAY]
 
 
-def _argument(value: PerRow) -> object:
-    return value if isinstance(value, str | None) else ARRAY
+def _describe_argument(value: PerRow) -> object:
+    return value if isinstance(value, str | None) else _ARRAY
 
 
-def describe_request(request: Request) -> dict[str, Any]:
+def _restore_argument(saved: Any) -> Any:
+    return Unheld.ARRAY if saved == _ARRAY else saved
+
+
+def _describe_event(event: object) -> object:
+    if isinstance(event, tuple):
+        return [label(each) for each in event]
+    return None if event is None else label(event)
+
+
+def describe_arguments(arguments: Arguments) -> dict[str, Any]:
     """A request without its data."""
     return {
-        "formula": request.formula,
-        **{role: _argument(getattr(request, role)) for role in ROLES},
-        "event": None if request.event is None else label(request.event),
-        "complete": request.complete,
-        "coding": {name: (low, high) for name, low, high in request.coding},
+        "formula": arguments.formula,
+        **{role: _describe_argument(getattr(arguments, role)) for role in ROLES},
+        "event": _describe_event(arguments.event),
+        "complete": arguments.complete,
+        "coding": {name: (low, high) for name, low, high in arguments.coding},
     }
 
 
-def restore_request(saved: Mapping[str, Any], source: Source, arrays: Mapping[str, PerRow]) -> Request:
-    """The request on a source, with `arrays` for the arguments that were arrays."""
-    weights, freq, subset = (arrays[role] if saved[role] == ARRAY else saved[role] for role in ROLES)
+def restore_arguments(saved: Mapping[str, Any]) -> Arguments:
+    """What `describe_arguments` described."""
+    weights, freq, subset = (_restore_argument(saved[role]) for role in ROLES)
+    event = tuple(saved["event"]) if isinstance(saved["event"], list) else saved["event"]
     coding = tuple((name, float(low), float(high)) for name, (low, high) in saved["coding"].items())
-    return Request(saved["formula"], source, weights, freq, subset, saved["event"], tuple(saved["complete"]), coding)
+    return Arguments(saved["formula"], weights, freq, subset, event, tuple(saved["complete"]), coding)
 
 
-def describe_model(model: ModelSpec) -> dict[str, Any]:
-    """A model, which must be made of built-in parts."""
-    family, sandwich = model.family, model.sandwich
-    base = base_family(family)
-    known = isinstance(base, NegativeBinomial | Tweedie) or base in (MULTINOMIAL, FAMILIES.get(base.name))
-    if not known or model.link != LINKS.get(model.link.name):
-        raise LinkfitError(
-            "A family or link of your own is code, which a saved fit cannot hold. Use pickle for this fit."
-        )
+def describe_likelihood(likelihood: Likelihood) -> dict[str, Any]:
+    """A likelihood, which must be made of built-in parts."""
+    return {"name": likelihood.name, **likelihood.describe()}
+
+
+def restore_likelihood(saved: Mapping[str, Any]) -> Likelihood:
+    """The likelihood, before it has seen a design."""
+    return LIKELIHOODS[saved["name"]].restore(saved)
+
+
+def describe_model(spec: ModelSpec) -> dict[str, Any]:
+    """A model. A ridge penalty is described with its path."""
+    sandwich = spec.sandwich
     return {
-        "family": base.name,
-        "theta": getattr(base, "theta", None),
-        "power": getattr(base, "power", None),
-        "dispersion": family.dispersion,
-        "link": model.link.name,
-        "firth": model.firth,
-        "tabulated": model.tabulated,
-        "surveyed": model.surveyed,
+        "likelihood": describe_likelihood(spec.likelihood),
+        "firth": isinstance(spec.penalty, Firth),
+        "tabulated": spec.tabulated,
+        "surveyed": spec.surveyed,
         "robust": sandwich and sandwich.kind,
         "implied": sandwich is not None and sandwich.implied,
         "cluster": sandwich and _describe_clusters(sandwich.clusters),
-        "strata": sandwich and _argument(sandwich.strata),
+        "strata": sandwich and _describe_argument(sandwich.strata),
     }
 
 
 def _describe_clusters(clusters: tuple[PerRow, ...]) -> object:
     """Several ways of clustering are always columns."""
-    return clusters if len(clusters) > 1 else _argument(next(iter(clusters), None))
+    return clusters if len(clusters) > 1 else _describe_argument(next(iter(clusters), None))
 
 
 def restore_model(saved: Mapping[str, Any], arrays: Mapping[str, PerRow]) -> ModelSpec:
-    """The model, with `arrays` for clusters and strata that were arrays."""
-    family, tabulated = quasi(_base_family(saved), saved["dispersion"]), saved["tabulated"]
-    return ModelSpec(
-        family, get_link(saved["link"]), saved["firth"], _restore_sandwich(saved, arrays), tabulated, saved["surveyed"]
-    )
+    """The model, with any `arrays` that are given again for its clusters and strata."""
+    likelihood, sandwich = restore_likelihood(saved["likelihood"]), _restore_sandwich(saved, arrays)
+    return ModelSpec(likelihood, Firth.chosen(saved["firth"]), sandwich, saved["tabulated"], saved["surveyed"])
 
 
 def _restore_sandwich(saved: Mapping[str, Any], arrays: Mapping[str, PerRow]) -> Sandwich | None:
     if not saved["robust"]:
         return None
-    cluster, strata = (arrays[role] if saved[role] == ARRAY else saved[role] for role in ("cluster", "strata"))
+    cluster, strata = (arrays.get(role, _restore_argument(saved[role])) for role in ("cluster", "strata"))
     ways = cluster if isinstance(cluster, list) else [cluster]
     clusters = tuple(way for way in ways if way is not None)
     return Sandwich(saved["robust"], clusters, strata, saved["implied"])
-
-
-def _base_family(saved: Mapping[str, Any]) -> Family:
-    match saved["family"]:
-        case "negbin":
-            return NegativeBinomial(None if saved["theta"] is None else float(saved["theta"]))
-        case "tweedie":
-            return Tweedie(saved["power"])
-        case "multinomial":
-            return MULTINOMIAL
-    return get_family(saved["family"])

@@ -1,6 +1,7 @@
 """Save and restore what a ridge fit has beyond an ordinary estimate."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,15 +9,14 @@ import numpy as np
 from linkfit.fitting.estimate import Estimate
 from linkfit.linalg.basis import Basis
 from linkfit.regularization.estimate import RidgeEstimate, Tuning
-from linkfit.regularization.path import RidgePath, Tracer
-from linkfit.regularization.spectrum import Scaling, Spectrum
-from linkfit.saving.estimate import known_results
+from linkfit.regularization.path import RidgePath
+from linkfit.regularization.spectrum import Components, Scaling
 from linkfit.saving.vectors import floats, packed, unpacked
 
 
 def describe_ridge(estimate: RidgeEstimate) -> dict[str, Any]:
     """The path, the penalty chosen, and the components that its bias follows from."""
-    basis, spectrum = estimate.solution.basis, estimate.spectrum
+    basis, spectrum = estimate.solution.basis, estimate.components
     paths = {"path": estimate.path, "point": estimate.point}
     return {
         **estimate.tuning._asdict(),
@@ -34,25 +34,29 @@ def restore_tuning(saved: Mapping[str, Any]) -> Tuning:
     return Tuning(saved["lambdas"] and tuple(saved["lambdas"]), saved["select"], saved["standardize"])
 
 
-def restore_ridge(whole: Mapping[str, Any], plain: Estimate) -> RidgeEstimate:
+def restore_ridge(saved: Mapping[str, Any], plain: Estimate) -> RidgeEstimate:
     """The ridge estimate, from the ordinary one that was restored from the same file."""
-    saved, solution, basis = whole["ridge"], plain.solution, plain.solution.basis
-    columns = np.array(saved["columns"], dtype=np.intp)
+    basis, columns = plain.solution.basis, np.array(saved["columns"], dtype=np.intp)
     scaling = Scaling(columns, basis.positions[columns], floats(saved["scales"]), basis.intercept)
-    values, vectors, means = (floats(saved["spectrum"][name]) for name in ("values", "vectors", "means"))
-    spectrum = Spectrum(values, vectors, np.empty((0, basis.width)), means, np.zeros(basis.width))
-    tracer = Tracer(plain.design, plain.glm, scaling, solution.gram, spectrum, solution.coef, solution.coef)
-    path, point = (_path(saved[name], basis) for name in ("path", "point"))
-    ridge = RidgeEstimate(
-        plain.design, plain.model, solution, tuning=restore_tuning(saved), path=path, point=point, tracer=tracer
-    )
-    own = {
-        "spectrum": spectrum,
+    point = _path(saved["point"], basis)
+    known: dict[Hashable, Any] = {
+        "components": Components(*(floats(saved["spectrum"][name]) for name in ("values", "vectors", "means"))),
         "dispersion": float(saved["dispersion"]),
-        "classical": {k: float(saved[k]) for k in ("hkb", "lw")},
+        "classical": {name: float(saved[name]) for name in ("hkb", "lw")},
     }
-    ridge.recall(known_results(whole, solution) | own, {})
-    return ridge
+    return RidgeEstimate(
+        replace(plain.spec, penalty=scaling.penalty(float(point.lambdas[0]))),
+        plain.design,
+        plain.likelihood,
+        plain.solution,
+        None,
+        {**plain.known, **known},
+        tuning=restore_tuning(saved),
+        path=_path(saved["path"], basis),
+        point=point,
+        scaling=scaling,
+        tracer=None,
+    )
 
 
 def _path(saved: Mapping[str, Any], basis: Basis) -> RidgePath:

@@ -4,6 +4,7 @@ import numpy as np
 
 from linkfit.arrays import Floats, Ints
 from linkfit.linalg.basis import Basis
+from linkfit.linalg.parameters import ParameterIndex
 
 
 def floats(values: object) -> Floats:
@@ -27,3 +28,15 @@ def unpacked(basis: Basis, saved: object) -> Floats:
     vectors = np.zeros((*values.shape[:-1], width))
     vectors[..., _order(basis, width)] = values
     return vectors
+
+
+def packed_parameters(index: ParameterIndex, vectors: Floats) -> Floats:
+    """Working vectors of all the parameters, in the saved order."""
+    linear, free = index.split(vectors)
+    return index.joined(linear[..., _order(index.basis, index.basis.width)], free)
+
+
+def unpacked_parameters(index: ParameterIndex, saved: object) -> Floats:
+    """Saved vectors of all the parameters."""
+    linear, free = index.split(floats(saved))
+    return index.joined(unpacked(index.basis, linear), free)

@@ -1,4 +1,4 @@
-"""The maximum of a likelihood with one coefficient held, wherever that maximum lies."""
+"""The minimum of an objective with one coefficient held, wherever that minimum lies."""
 
 import math
 from dataclasses import replace
@@ -10,7 +10,9 @@ from linkfit.arrays import Floats
 from linkfit.errors import ConvergenceError
 from linkfit.linalg.gram import factorize
 from linkfit.linalg.rows import Block
-from linkfit.solvers.objective import Minimum, Objective, climb
+from linkfit.solvers.descent import Minimum
+from linkfit.solvers.infimum import find_infimum
+from linkfit.solvers.objective import Objective
 from linkfit.solvers.problem import Guess, Problem
 from linkfit.solvers.solve import measure
 from linkfit.solvers.start import NoValidStart, find_starts
@@ -18,53 +20,56 @@ from linkfit.solvers.start import NoValidStart, find_starts
 _MOST_HALVINGS = 8
 
 
-def held_minimum(problem: Problem, shape: tuple[int, ...], place: int, value: float, near: Guess | None) -> float:
-    """The least objective with the model's coefficient at a flat position held, or infinity if none is valid."""
-    *output, column = np.unravel_index(place, shape)
+def held_minimum(problem: Problem, place: int, value: float, near: Guess | None) -> float:
+    """The least objective with the coefficient at a place held, or infinity if no fit is valid."""
+    predictor, column = divmod(place, len(problem.basis.positions))
     if column == 0 and problem.basis.origin is not None:
         # The model's intercept belongs to the columns as they were before centring.
         rows = problem.rows.map(partial(_uncentred, problem.basis.origin))
         problem = replace(problem, rows=rows, basis=replace(problem.basis, origin=None))
         near = None
-    if output:
-        return _among_outputs(problem, int(output[0]), int(column), value)
-    held = np.zeros(problem.basis.width)
+    index = problem.likelihood.index(problem.basis)
+    if index.linear > 1:
+        return _among_predictors(problem, predictor, column, value)
+    held = np.zeros(index.size)
     held[problem.basis.positions[column]] = value
-    rows, others = problem.rows.map(partial(_offset, held)), problem.columns[problem.columns != column]
+    smaller = problem.on(problem.columns[problem.columns != column], within=problem.columns)
+    rows = problem.rows.map(partial(_offset, held[: problem.basis.width]))
     try:
-        guess = near and near._replace(coef=near.coef - held)
-        return measure(replace(problem, rows=rows, columns=others), guess).objective
+        return measure(replace(smaller, rows=rows), near and near._replace(coef=near.coef - held)).objective
     except NoValidStart:
         return math.inf
 
 
-def _among_outputs(problem: Problem, output: int, column: int, value: float) -> float:
-    """The other outcomes keep the column, so it stays in the model, and the search leaves one coefficient alone."""
+def _among_predictors(problem: Problem, predictor: int, column: int, value: float) -> float:
+    """The other predictors keep the column, so it stays in the model, and the search leaves one coefficient alone."""
     # Last in line, so that no working column that stands in for a collinear one is made from it.
     order = np.append(problem.columns[problem.columns != column], column)
     with np.errstate(all="ignore"):
-        span, slope, point, _ = next(find_starts(replace(problem, columns=order), None))
-        position = output * span.basis.width + int(span.free[-1])
-        slope = replace(slope, spanning=slope.spanning[slope.spanning != position], rough=True)
-        step = _climb_held(slope, point.coef.shape, position, value, _MOST_HALVINGS).step
-    return step.point.value - step.decrement
+        space, objective, *_ = next(find_starts(problem.on(order), None))
+        position = predictor * space.index.basis.width + int(space.working[predictor][-1])
+        objective = replace(objective, spanning=space.spanning[space.spanning != position], goal="value")
+        return _descend_held(objective, position, value, _MOST_HALVINGS).value
 
 
-def _climb_held(slope: Objective, shape: tuple[int, ...], position: int, value: float, halvings: int) -> Minimum:
-    """Climb from the quadratic approximation at zero, or failing that from the maximum at half the value."""
-    coef = np.zeros(shape)
-    gram = slope.evaluate(coef, True).gram
+def _descend_held(objective: Objective, position: int, value: float, halvings: int) -> Minimum:
+    """Start from the quadratic approximation at a constant, or failing that from the minimum at half the value."""
+    flat = objective.index.intercepts(objective.likelihood.constant)
+    gram = objective.evaluate(flat, True).gram
     assert gram is not None
-    inverse = factorize(gram, slope.spanning)
-    coef.flat[position] = value
+    inverse = factorize(gram, objective.spanning)
+    move = np.zeros_like(flat)
+    move[position] = value - flat[position]
     try:
-        return climb(slope, slope.evaluate(coef - inverse.solve(gram.times(coef)), False), inverse)
+        return find_infimum(
+            objective, objective.evaluate(flat + move - inverse.solve(gram.times(move)), False), inverse
+        )
     except ConvergenceError:
         if not (halvings and value):
             raise
-    # Far out, that start saturates the probabilities, but the maxima lie nearly on a ray.
-    half = _climb_held(slope, shape, position, value / 2, halvings - 1)
-    return climb(half.slope, half.slope.evaluate(2 * half.step.point.coef, False), half.step.inverse)
+    # Far out, that start saturates the probabilities, but the minima lie nearly on a ray.
+    half = _descend_held(objective, position, value / 2, halvings - 1)
+    return find_infimum(half.objective, half.objective.evaluate(2 * half.step.point.coef, False), half.step.inverse)
 
 
 def _uncentred(origin: Floats, block: Block) -> Block:

@@ -5,24 +5,27 @@ import math
 import numpy as np
 
 from linkfit.arrays import Floats
-from linkfit.likelihoods.glm import Ends
 from linkfit.linalg.rank import Span
 from linkfit.linalg.rows import Block
 
 _BATCH = 50
 
 
-def interior_point(span: Span, ends: Ends, centre: float, coef: Floats) -> Floats:
+def interior_point(span: Span, valid: tuple[float, float], centre: float, coef: Floats) -> Floats:
     """Move coefficients until all rows lie well inside the valid range, or as far inside as they can.
 
     A linear programme maximizes the least margin, up to half that of `centre`. Few rows matter, so only those that
     the last answer left worst are brought in.
     """
-    sides = [(sign, end) for sign, end in ((1.0, ends.low), (-1.0, ends.high)) if math.isfinite(end)]
-    unit = min((abs(centre - end) for _, end in sides), default=1.0) / 2
+    sides = [(sign, end) for sign, end in zip((1.0, -1.0), valid, strict=True) if math.isfinite(end)]
+    if not sides:
+        return coef
+    unit = min(abs(centre - end) for _, end in sides) / 2
     scale = np.sqrt(span.gram.squares()[span.free])
     scale /= scale.max(initial=0)
-    rows, origin, margin = np.empty((0, len(span.free) + 1)), coef, 0.2
+    rows = np.empty((0, len(span.free) + 1))
+    origin = coef
+    margin = 0.2
 
     def worst(block: Block) -> Floats:
         """The constraints that are broken most, each as its slopes and its margin at the origin, in units."""

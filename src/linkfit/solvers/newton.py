@@ -13,6 +13,7 @@ import numpy as np
 
 from linkfit import progress
 from linkfit.arrays import Floats
+from linkfit.likelihoods.sweep import Point
 from linkfit.linalg.gram import Gram
 
 PRECISION = 1e-15
@@ -20,15 +21,6 @@ MOST_STEPS = 300
 _MOST_HALVINGS = 60
 _MEMORY = 12
 _SINGULAR = 1e-15
-
-
-class Point(NamedTuple):
-    """The objective at some coefficients: a deviance, minus half its gradient, and perhaps half its curvature."""
-
-    coef: Floats
-    value: float
-    score: Floats
-    gram: Gram | None
 
 
 class Inverse(Protocol):

@@ -11,29 +11,30 @@ from linkfit.linalg.basis import Basis
 from linkfit.linalg.gram import Gram
 from linkfit.linalg.matrix import Matrix
 from linkfit.linalg.rows import Block, Rows
+from linkfit.penalties.base import Penalty
 
 
 @dataclass(frozen=True, slots=True)
 class Problem:
-    """A model to fit.
-
-    Attributes
-    ----------
-    columns
-        Which of the model matrix's columns it has.
-    firth
-        For Firth's penalty, the columns whose information it is of. A test keeps those of the larger model.
-    """
+    """To minimize a likelihood's deviance plus any penalty, over the coefficients of some of the model's columns."""
 
     rows: Rows
     basis: Basis
     columns: Ints
     likelihood: Likelihood
-    firth: Ints | None = None
+    penalty: Penalty | None = None
 
-    def on(self, columns: Ints) -> "Problem":
-        """The problem with other columns, and with its own penalty if it has one."""
-        return replace(self, columns=columns, firth=None if self.firth is None else columns)
+    @property
+    def columns_by_predictor(self) -> list[Ints]:
+        """The columns of each linear predictor."""
+        linear = (each for each in self.likelihood.predictors if not each.free)
+        return [self.columns if each.columns is None else each.columns for each in linear]
+
+    def on(self, columns: Ints, within: Ints | None = None) -> "Problem":
+        """The problem with other columns: under its own penalty, or for a test under that of a larger model."""
+        if self.penalty is None or within is None or len(within) == len(columns):
+            return replace(self, columns=columns)
+        return replace(self, columns=columns, penalty=self.penalty.within(within))
 
 
 class Guess(NamedTuple):
@@ -45,10 +46,11 @@ class Guess(NamedTuple):
 
 def null_problem(problem: Problem) -> Problem:
     """The problem with only the offset and, if it has one, the intercept, on rows that hold nothing else."""
-    columns = np.arange(0 if problem.basis.intercept is None else 1)
+    intercept = None if problem.basis.intercept is None else 0
+    columns = np.arange(0 if intercept is None else 1)
 
     def stripped(block: Block) -> Block:
         x = block.x
         return replace(block, x=Matrix(x.dense[: len(columns)].copy(), x.codes[:0], x.values[:0]))
 
-    return Problem(problem.rows.map(stripped), Basis(columns, len(columns)), columns, problem.likelihood)
+    return Problem(problem.rows.map(stripped), Basis(columns, len(columns), intercept), columns, problem.likelihood)

@@ -4,7 +4,7 @@ The outcomes that run toward a limit are the suspects. The other rows leave few 
 linear programme on just those finds which suspects really are separated. A healthy fit pays one sweep at most.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -12,10 +12,10 @@ from scipy.linalg import null_space
 
 from linkfit.arrays import Floats, Ints, Mask
 from linkfit.errors import DataError
-from linkfit.likelihoods.base import Likelihood
-from linkfit.linalg.basis import Basis
+from linkfit.likelihoods.base import Separable
 from linkfit.linalg.gram import Gram
 from linkfit.linalg.matrix import Matrix
+from linkfit.linalg.parameters import ParameterIndex
 from linkfit.linalg.rank import echelon, find_suspects, without_dust
 from linkfit.linalg.rows import Block, Rows
 from linkfit.solvers.newton import Step
@@ -31,15 +31,17 @@ class Limit:
 
     Attributes
     ----------
-    directions, pivots
-        A basis of the moves that change only settled outcomes, and for each a position that it alone moves.
+    directions
+        A basis of the moves that change only settled outcomes.
     normals
         The combinations ``d`` of them that reach the supremum are those with ``normals @ d > 0``.
+    pivots
+        For a search to go on: a position for each direction that it alone moves.
     """
 
     directions: Floats
-    pivots: Ints
     normals: Floats
+    pivots: Ints = field(default_factory=lambda: np.empty(0, dtype=np.intp))
 
     def signs(self, moves: Floats, sizes: Floats) -> Floats:
         """Where linear forms go, given their value on each direction: 0, 1, -1, or NaN if that is open."""
@@ -48,19 +50,20 @@ class Limit:
         forms = without_rounding(moves, sizes).reshape(len(self.directions), -1).T
         return signs(self.normals, forms).reshape(moves.shape[1:])
 
-    def coefficient_signs(self, basis: Basis) -> Floats:
-        """Where each of the model's coefficients goes."""
-        return self.signs(basis.to_model(self.directions), basis.sizes(self.directions))
+    def coefficient_signs(self, index: ParameterIndex) -> Floats:
+        """Where each of the model's parameters goes."""
+        return self.signs(index.to_model(self.directions), index.sizes(self.directions))
 
-    def row_signs(self, x: Matrix, mix: Floats | None = None) -> Floats:
-        """Where the linear predictor of each working row goes, or some combinations of its several predictors."""
-        directions = self.directions
-        if mix is not None:
-            directions = without_rounding(mix @ directions, np.abs(mix) @ np.abs(directions))
-        signs, probe = np.zeros((*directions.shape[1:-1], len(x))), _probe(directions)
-        moving = np.flatnonzero(np.atleast_2d(without_rounding(x.times(probe), x.sizes(probe))).any(axis=0))
-        part = x.take(moving)
-        signs[..., moving] = self.signs(part.times(directions), part.sizes(directions))
+    def row_signs(self, index: ParameterIndex, x: Matrix, contrasts: Floats) -> Floats:
+        """Where some combinations of each working row's predictors go, a row for each combination."""
+        directions = index.uncentred(self.directions)
+
+        def moves(rows: Matrix, along: Floats) -> tuple[Floats, Floats]:
+            return contrasts @ index.times(rows, along), np.abs(contrasts) @ index.term_sizes(rows, along)
+
+        moving = np.flatnonzero(without_rounding(*moves(x, _probe(directions))).any(axis=0))
+        signs = np.zeros((len(contrasts), len(x)))
+        signs[:, moving] = self.signs(*moves(x.take(moving), directions))
         return signs
 
 
@@ -69,14 +72,14 @@ def without_rounding(values: Floats, sizes: Floats) -> Floats:
     return np.where(np.abs(values) > _ROUNDING * sizes, values, 0.0)
 
 
-def find_limit(rows: Rows, likelihood: Likelihood, free: Ints, step: Step) -> Limit | None:
+def find_limit(rows: Rows, separable: Separable, index: ParameterIndex, free: Ints, step: Step) -> Limit | None:
     """Find the separation that a step of the search points to, if there is any."""
-    pivots, directions = _loose_directions(rows, likelihood, free, step)
+    pivots, directions = _loose_directions(rows, separable, index, free, step)
     if not len(pivots):
         return None
     from linkfit.linalg import cone
 
-    margins = _constraints(rows, likelihood, directions)
+    margins = _constraints(rows, separable, index, directions)
     if not len(margins):
         return None
     # The median, so that one far-out row cannot make all the others look alike.
@@ -85,7 +88,7 @@ def find_limit(rows: Rows, likelihood: Likelihood, free: Ints, step: Step) -> Li
     strict = cone.strict_rows(normals)
     if not strict.any():
         return None
-    directions = (directions.T / scale).T
+    directions = directions / scale[:, None]
     if not strict.all():
         held = null_space(np.linalg.qr(normals[~strict], mode="r"), rcond=1e-9).T
         if not len(held):
@@ -95,40 +98,38 @@ def find_limit(rows: Rows, likelihood: Likelihood, free: Ints, step: Step) -> Li
         pivots, directions = pivots[places], _combine(mix, directions)
         normals = _combine(normals[strict], mix.T)
         normals = cone.unit_rows(normals[normals.any(axis=1)])
-    return Limit(directions, pivots, normals)
+    return Limit(directions, normals, pivots)
 
 
-def settle(rows: Rows, likelihood: Likelihood, limit: Limit) -> Rows:
+def settle(rows: Rows, separable: Separable, index: ParameterIndex, limit: Limit) -> Rows:
     """Mark the outcomes that the limit's directions move."""
-    return rows.map(partial(_settled, likelihood, _probe(limit.directions)))
+    return rows.map(partial(_settled, separable, index, _probe(limit.directions)))
 
 
 def count_settled(rows: Rows) -> int:
     """The number of rows with a settled outcome."""
-    return rows.sum(lambda block: 0 if block.settled is None else int(np.atleast_2d(block.settled).any(axis=0).sum()))
+    return rows.sum(lambda block: int(block.has_settled().sum()))
 
 
-def _settled(likelihood: Likelihood, probe: Floats, block: Block) -> Block:
-    settled = _moves(likelihood, block, probe)[0] != 0
+def _settled(separable: Separable, index: ParameterIndex, probe: Floats, block: Block) -> Block:
+    settled = _moves(separable, index, block, probe)[0] != 0
     return replace(block, settled=settled if settled.any() else None)
 
 
-def _mixed(mix: Floats, vectors: Floats) -> Floats:
-    return np.asarray(np.tensordot(mix, vectors, 1))
-
-
 def _combine(mix: Floats, vectors: Floats) -> Floats:
-    return without_rounding(_mixed(mix, vectors), _mixed(np.abs(mix), np.abs(vectors)))
+    return without_rounding(mix @ vectors, np.abs(mix) @ np.abs(vectors))
 
 
-def _loose_directions(rows: Rows, likelihood: Likelihood, free: Ints, step: Step) -> tuple[Ints, Floats]:
+def _loose_directions(
+    rows: Rows, separable: Separable, index: ParameterIndex, free: Ints, step: Step
+) -> tuple[Ints, Floats]:
     """The directions that move no outcome but the suspects, or nearly none."""
     coef = step.point.coef
 
     def holding(block: Block) -> Gram:
-        suspects = likelihood.receding(block, block.predictor(coef), block.x.times(step.direction))
+        suspects = separable.receding(block, index.predictors(block, coef), index.times(block.x, step.direction))
         suspects = suspects if block.settled is None else suspects | block.settled
-        return likelihood.information(block.x, likelihood.holding(block, suspects))
+        return index.gram(block.x, separable.holding(block, suspects))
 
     gram = rows.sum(holding)
     lengths = np.sqrt(gram.squares())
@@ -141,38 +142,38 @@ def _loose_directions(rows: Rows, likelihood: Likelihood, free: Ints, step: Step
     suspects, residuals, _ = find_suspects(gram, filled, _NULL)
     residuals = without_dust(residuals, lengths, _ROUNDING)
     directions = np.concatenate([empty[:, None] == np.arange(coef.size), residuals])
-    return np.concatenate([empty, filled[suspects]]), directions.reshape(-1, *coef.shape)
+    return np.concatenate([empty, filled[suspects]]), directions
 
 
 def _probe(directions: Floats) -> Floats:
     """One direction that moves whatever any of them does."""
-    return _mixed(np.random.default_rng(0).uniform(1, 2, len(directions)), directions)
+    return np.random.default_rng(0).uniform(1, 2, len(directions)) @ directions
 
 
-def _moves(likelihood: Likelihood, block: Block, direction: Floats) -> tuple[Floats, Mask]:
-    margins, limited = likelihood.margins(block, block.x.times(direction))
-    sizes = block.x.sizes(direction)
-    return without_rounding(margins, sizes if limited.ndim == 1 else sizes.sum(axis=-2, keepdims=True)), limited
+def _moves(separable: Separable, index: ParameterIndex, block: Block, direction: Floats) -> tuple[Floats, Mask]:
+    margins, limited = separable.margins(block, index.times(block.x, direction))
+    sizes = index.term_sizes(block.x, direction).sum(axis=-2, keepdims=limited.ndim > 1)
+    return without_rounding(margins, sizes), limited
 
 
-def _constraints(rows: Rows, likelihood: Likelihood, directions: Floats) -> Floats:
+def _constraints(rows: Rows, separable: Separable, index: ParameterIndex, directions: Floats) -> Floats:
     """A row for each distinct outcome that the directions move. One with no limit must stay, so it has both signs."""
-    keys, blocks = zip(*rows.each(partial(_moving_rows, likelihood, _probe(directions))), strict=True)
+    keys, blocks = zip(*rows.each(partial(_moving_rows, separable, index, _probe(directions))), strict=True)
     first = np.zeros(sum(map(len, keys)), dtype=bool)
     first[np.unique(np.concatenate(keys), return_index=True)[1]] = True
     found = [np.empty((0, len(directions)))]
     for block, chosen in zip(blocks, np.split(first, np.cumsum([*map(len, keys)])), strict=False):
         if chosen.any():
-            margins, limited = _moves(likelihood, block.take(chosen), directions)
+            margins, limited = _moves(separable, index, block.take(chosen), directions)
             margins = margins.reshape(len(directions), -1).T
             moving = margins.any(axis=1)
             found += [margins[moving], -margins[moving & ~limited.ravel()]]
     return np.concatenate(found)
 
 
-def _moving_rows(likelihood: Likelihood, probe: Floats, block: Block) -> tuple[Floats, Block]:
+def _moving_rows(separable: Separable, index: ParameterIndex, probe: Floats, block: Block) -> tuple[Floats, Block]:
     """The rows that a random direction moves, each with a key that only rows of equal constraints share."""
-    margins, limited = map(np.atleast_2d, _moves(likelihood, block, probe))
+    margins, limited = map(np.atleast_2d, _moves(separable, index, block, probe))
     moving = np.flatnonzero(margins.any(axis=0))
     mix = np.random.default_rng(0).uniform(1, 2, len(margins))
     keys: Floats = np.dot(mix, margins[:, moving] * np.where(limited[:, moving], 1.0, np.pi))

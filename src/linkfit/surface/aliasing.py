@@ -56,7 +56,7 @@ def _aliases(surface: Surface) -> Iterator[Alias]:
     design, kept = surface.estimate.design, surface.estimate.solution.columns
     if not (factors := _design_factors(surface)):
         return
-    table, encoder = design.sample.table, design.encoder
+    table, encoder = surface.estimate.data.sample.table, design.encoder
     effects = _column_effects(encoder)
     x = model_rows(design, table)[0].copy()
     for at, effect in enumerate(effects):
@@ -69,7 +69,7 @@ def _aliases(surface: Surface) -> Iterator[Alias]:
     if not omitted:
         return
     roots = np.ones((len(table), 1))
-    for amounts in (design.sample.weights, design.sample.freq):
+    for amounts in (surface.estimate.data.sample.weights, surface.estimate.data.sample.freq):
         roots = roots if amounts is None else roots * np.sqrt(amounts)[:, None]
     z = np.column_stack([_product(factors, effect) for effect in omitted])
     matrix = np.linalg.lstsq(roots * x[:, kept], roots * z)[0].round(9)
@@ -119,10 +119,10 @@ def _variable_effects(written: Node, variable: Variable, *, full: bool) -> list[
 def _design_factors(surface: Surface) -> dict[str, Floats]:
     """The coded settings of every factor of the design, in the order of the data's columns."""
     design = surface.estimate.design
-    if not design.sample.in_memory or design.sample.size > MOST_RUNS or surface.explored.name == "simplex":
+    if not surface.estimate.data.sample.in_memory or design.size > MOST_RUNS or surface.explored.name == "simplex":
         return {}
-    table, others = design.sample.table, other_columns(design)
-    order = [fold_name(name) for name in design.request.source.names]
+    table, others = surface.estimate.data.sample.table, other_columns(surface.estimate.data)
+    order = [fold_name(name) for name in surface.estimate.data.request.source.names]
     sheet = any(f"{name}_coded" in order for name in order)
     read = {name: table[name] for name in design.encoder.inputs if not is_block(name)}
     factors = {name: coded for name, column in read.items() if (coded := _as_factor(column)) is not None}

@@ -98,8 +98,6 @@ def error_rows(estimate: Estimate) -> pd.DataFrame:
     """The residual sum of squares, split into lack of fit and pure error. The test is NaN if either is lacking."""
     pure, _, df_pure = pure_error(estimate)
     df, lack = estimate.df_residual - df_pure, max(estimate.solution.deviance - pure, 0.0)
-    statistic = (
-        lack / df / (pure / df_pure) if df and df_pure and pure > 10 * estimate.solution.slope.noise else math.nan
-    )
+    statistic = lack / df / (pure / df_pure) if df and df_pure and not estimate.solution.is_rounding(pure) else math.nan
     rows = [(df, lack, statistic, f_tail(statistic, df, df_pure)), (df_pure, pure, math.nan, math.nan)]
     return pd.DataFrame(rows, ["Lack of fit", "Pure error"], ["df", "sum_sq", "statistic", "p_value"])

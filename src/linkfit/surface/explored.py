@@ -12,7 +12,7 @@ from linkfit.arrays import Floats, Mask
 from linkfit.data.columns import Numbers
 from linkfit.data.table import Table
 from linkfit.formula.values import numeric_column
-from linkfit.matrices.build import Design
+from linkfit.matrices.design import Dataset
 from linkfit.surface.coding import Coding
 from linkfit.surface.region import MOST_COUPLED, Limits, SearchRegion, joined
 from linkfit.surface.runs import MOST_RUNS, other_columns
@@ -25,9 +25,9 @@ _ROUNDED_SHARES = 0.05
 _THIN = 0.4
 
 
-def distinct_runs(design: Design, factors: Sequence[str]) -> Floats:
+def distinct_runs(data: Dataset, factors: Sequence[str]) -> Floats:
     """The distinct settings in natural units, thinned where there are more than any design has."""
-    return np.vstack([*design.sample.parts.each(partial(_distinct, tuple(factors)))])
+    return np.vstack([*data.sample.parts.each(partial(_distinct, tuple(factors)))])
 
 
 def _distinct(factors: Sequence[str], table: Table) -> Floats:
@@ -55,10 +55,10 @@ def simplex(box: Floats, sums: Limits, codings: Mapping[str, Coding]) -> SearchR
     return replace(plain_box(box), name="simplex", limits=sums.along(zero, np.diag(half)))
 
 
-def explore(design: Design, codings: Mapping[str, Coding], box: Floats) -> SearchRegion:
+def explore(data: Dataset, codings: Mapping[str, Coding], box: Floats) -> SearchRegion:
     """The region of a design's runs, in coded units. It never leaves the range of any factor."""
-    natural = distinct_runs(design, list(codings))
-    if sums := [*totals(natural)] or [*_remainders(design, list(codings), natural)]:
+    natural = distinct_runs(data, list(codings))
+    if sums := [*totals(natural)] or [*_remainders(data, list(codings), natural)]:
         return simplex(box, joined(len(codings), *sums), codings)
     runs = np.column_stack([coding.encode(x) for coding, x in zip(codings.values(), natural.T, strict=True)])
     region, size = plain_box(box), len(codings)
@@ -98,11 +98,11 @@ def totals(runs: Floats) -> Iterator[Limits]:
         yield Limits(members[None].astype(np.float64), np.array([total]), np.array([total]))
 
 
-def _remainders(design: Design, factors: Sequence[str], runs: Floats) -> Iterator[Limits]:
+def _remainders(data: Dataset, factors: Sequence[str], runs: Floats) -> Iterator[Limits]:
     """The limits on a sum of factors, where the formula leaves out the component that makes up the rest."""
     members = np.zeros(len(factors), dtype=bool)
-    if rests := [column.floats() for column in other_columns(design).values() if isinstance(column, Numbers)]:
-        rows = np.column_stack([numeric_column(design.sample.table[name]) for name in factors])
+    if rests := [column.floats() for column in other_columns(data).values() if isinstance(column, Numbers)]:
+        rows = np.column_stack([numeric_column(data.sample.table[name]) for name in factors])
         found = (each[:-1] for rest in rests for each in _constant_sums(np.column_stack([rows, rest])))
         members = next(found, members)
     sums = runs.sum(axis=1)

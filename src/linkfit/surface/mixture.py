@@ -31,9 +31,9 @@ _NEGLIGIBLE = 1e-3
 
 def refuse_rounded(surface: Surface) -> None:
     """Refuse shares that miss their total by enough to matter. The model would take the miss for an effect."""
-    if np.count_nonzero([surface.estimate.design.ranges[name][0] >= 0 for name in surface.factors]) < 2:
+    if np.count_nonzero([surface.estimate.ranges[name][0] >= 0 for name in surface.factors]) < 2:
         return
-    runs = distinct_runs(surface.estimate.design, surface.factors)
+    runs = distinct_runs(surface.estimate.data, surface.factors)
     for limits in totals(runs):
         members, total = limits.rows[0] != 0, float(limits.low[0])
         sums = runs[:, members].sum(axis=1)
@@ -69,14 +69,16 @@ def with_intercept(surface: Surface) -> Estimate | None:
 
 
 def _refit(surface: Surface) -> Estimate | None:
-    estimate, old = surface.estimate, surface.estimate.design
+    estimate, old = surface.estimate, surface.estimate.data
     estimate.require_rows()
     limits, middle = surface.explored.limits, surface.decode(surface.middle)
     mixtures = [(np.compress(row != 0, surface.factors).tolist(), middle[row != 0].sum()) for row in limits.rows]
     sample = replace(old.sample, parts=old.sample.parts.map(partial(_with_exact_totals, mixtures)))
-    encoder = replace(old.encoder, formula=replace(old.encoder.formula, intercept=True))
-    design = assemble(old.request, sample, old.response, estimate.family, choose_layout(encoder, sample.size))
-    explicit = solve_model(design, estimate.model, estimate.model.problem(design))
+    encoder = replace(old.design.encoder, formula=replace(old.design.encoder.formula, intercept=True))
+    data = assemble(
+        old.request, sample, old.design.response, estimate.likelihood.response_type, choose_layout(encoder, sample.size)
+    )
+    explicit = solve_model(data, estimate.spec)
     return explicit if explicit.solution.rank <= estimate.solution.rank else None
 
 
@@ -96,7 +98,7 @@ def centred_statistics(surface: Surface) -> dict[str, float]:
         if (explicit := with_intercept(surface)) is None:
             return {}
         measures = about_mean(surface.estimate, explicit.null_deviance)
-        if explicit.model.sandwich:
+        if explicit.spec.sandwich:
             robust = linear_statistics(explicit)
             measures |= {name: value for name, value in robust.items() if name not in _OF_SQUARES}
         return measures
@@ -109,8 +111,8 @@ def about_mean(estimate: Estimate, total: float) -> dict[str, float]:
     design = estimate.design
     encoder = replace(design.encoder, formula=replace(design.encoder.formula, intercept=True))
     counted = replace(design, layout=replace(design.layout, encoder=encoder))
-    classical = Estimate(counted, replace(estimate.model, sandwich=None), estimate.solution)
-    classical.recall({"null_deviance": total}, {})
+    spec = replace(estimate.spec, sandwich=None)
+    classical = Estimate(spec, counted, estimate.likelihood, estimate.solution, None, {"null_deviance": total})
     return linear_statistics(classical) | {"null_deviance": total, "df_null": classical.df_null}
 
 

@@ -9,7 +9,7 @@ from linkfit.data.source import match_names
 from linkfit.data.table import Table
 from linkfit.errors import LinkfitError, collecting
 from linkfit.formula.syntax import names_in
-from linkfit.matrices.build import Design
+from linkfit.matrices.design import Dataset
 from linkfit.matrices.request import ROLES, Request, resolve_formula
 
 MOST_RUNS = 10_000
@@ -36,9 +36,9 @@ def read_ahead(request: Request) -> None:
             source.fetch([name for name in source.names if name not in used])
 
 
-def other_columns(design: Design) -> dict[str, Column]:
+def other_columns(data: Dataset) -> dict[str, Column]:
     """On the rows fitted, the complete columns that the fit does not read. Data too large for a design has none."""
-    source, sample = design.request.source, design.sample
+    source, sample = data.request.source, data.sample
     if not sample.in_memory or len(sample.table.source_labels) > MOST_RUNS or len(source.names) > _MOST_COLUMNS:
         return {}
     used = set(match_names(list(sample.table.columns), source.names).values())

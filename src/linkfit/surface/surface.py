@@ -103,7 +103,7 @@ class Surface:
     def codings(self) -> dict[str, Coding]:
         """The coding of each factor."""
         design = self.estimate.design
-        known = {name: Coding(low, high) for name, low, high in design.request.coding}
+        known = {name: Coding(low, high) for name, low, high in design.arguments.coding}
         return {name: known.get(name, AS_IS) for name in surface_factors(design.encoder.formula)}
 
     @property
@@ -114,7 +114,7 @@ class Surface:
     @property
     def coded(self) -> set[str]:
         """The factors that have a coding, and are not just used as they are."""
-        return {name for name, _, _ in self.estimate.design.request.coding}
+        return {name for name, _, _ in self.estimate.design.arguments.coding}
 
     @property
     def others(self) -> dict[str, Input]:
@@ -125,7 +125,7 @@ class Surface:
     @property
     def response_range(self) -> tuple[float, float] | None:
         """The range of a transformed response, in its own units."""
-        return self.estimate.remembered("response range", lambda: own_range(self.estimate.design))
+        return self.estimate.remembered("response range", lambda: own_range(self.estimate.data))
 
     @property
     def scale(self) -> ResponseScale:
@@ -148,12 +148,12 @@ class Surface:
     @cached_property
     def runs(self) -> Floats:
         """The distinct design points."""
-        return self.encode(distinct_runs(self.estimate.design, self.factors))
+        return self.encode(distinct_runs(self.estimate.data, self.factors))
 
     @cached_property
     def box(self) -> Floats:
         """The least and greatest value of each factor, as two rows."""
-        return self.encode(np.array([self.estimate.design.ranges[name] for name in self.factors]).T)
+        return self.encode(np.array([self.estimate.ranges[name] for name in self.factors]).T)
 
     @property
     def radius(self) -> float:
@@ -165,7 +165,7 @@ class Surface:
     @property
     def explored(self) -> SearchRegion:
         """The region that the runs explored."""
-        return self.estimate.remembered("explored", lambda: explore(self.estimate.design, self.codings, self.box))
+        return self.estimate.remembered("explored", lambda: explore(self.estimate.data, self.codings, self.box))
 
     @property
     def mixture(self) -> bool:

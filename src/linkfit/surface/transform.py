@@ -17,7 +17,7 @@ from linkfit.errors import LinkfitError
 from linkfit.formula.evaluate import evaluate
 from linkfit.formula.syntax import Name, Node, names_in
 from linkfit.formula.values import numeric_column
-from linkfit.matrices.build import Design
+from linkfit.matrices.design import Dataset
 from linkfit.matrices.response import Response
 
 _FAR = 1e30
@@ -96,12 +96,12 @@ def transformed_column(response: Response) -> str | None:
     return names.pop() if len(names) == 1 and not isinstance(response.expression, Name) else None
 
 
-def own_range(design: Design) -> tuple[float, float] | None:
+def own_range(data: Dataset) -> tuple[float, float] | None:
     """The least and greatest value of a transformed response's column."""
-    name = transformed_column(design.response)
-    if name is None or not isinstance(design.sample.example[name], Numbers):
+    name = transformed_column(data.design.response)
+    if name is None or not isinstance(data.sample.example[name], Numbers):
         return None
-    extents = np.array([*design.sample.parts.each(partial(_extent, name))])
+    extents = np.array([*data.sample.parts.each(partial(_extent, name))])
     return float(extents.min()), float(extents.max())
 
 

@@ -19,9 +19,10 @@ from linkfit.fitting.sandwich.satterthwaite import Satterthwaite, level_degrees
 from linkfit.fitting.sandwich.survey import survey_meat
 from linkfit.fitting.sandwich.whitening import EXACT, Meat, Whitening, dense_meat
 from linkfit.fitting.spec import Sandwich
-from linkfit.matrices.build import Design
+from linkfit.linalg.rows import Rows
+from linkfit.matrices.design import Dataset, Design
 from linkfit.parallel.threads import single_blas
-from linkfit.solvers.solve import Solution
+from linkfit.solvers.solution import Solution, Solved
 
 _LEVERAGE_POWERS = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}
 # Up to these sizes, a design's widest factor is given dense coordinates like the other columns.
@@ -29,31 +30,34 @@ _DENSE_COLUMNS, _DENSE_WORK = 300, 5e9
 
 
 def sandwich_covariance(
-    design: Design, solution: Solution, bread: Covariance, sandwich: Sandwich, df: float
+    data: Dataset, solved: Solved, bread: Covariance, sandwich: Sandwich, df: float
 ) -> RobustCovariance:
     """The sandwich covariance of the working coefficients. `df` is for independent rows."""
-    rows, rank = solution.slope.rows, solution.rank
+    design, solution, rows = data.design, solved.solution, solved.optimum.objective.rows
+    rank = solution.rank
     small = rank <= _DENSE_COLUMNS and rows.size * rank**2 <= _DENSE_WORK
-    whitening = Whitening.of(solution, bread, dense=small and bool(sandwich.groupings))
+    whitening = Whitening.of(solved, bread, dense=solution.index.count > 1 or (small and bool(sandwich.groupings)))
     if solution.on_boundary:
         # The scores do not vanish there, so they measure nothing.
         return _covariance(solution, whitening, dense_meat(whitening, np.empty((0, whitening.width)), bread), df)
     with progress.activity("Robust errors"), single_blas(), np.errstate(all="ignore"):
         if sandwich.kind == "survey":
-            meat, units, strata = survey_meat(design, rows, whitening)
+            meat, units, strata = survey_meat(data, rows, whitening)
             plain = _covariance(solution, whitening, meat, max(units - strata + 1 - rank, 1))
             return replace(plain, clusters=(units,) * len(sandwich.clusters), strata=strata)
         if sandwich.clusters:
-            return _clustered(design, solution, whitening, sandwich)
+            return _clustered(design, solution, rows, whitening, sandwich)
         meat = row_meat(rows, whitening, _LEVERAGE_POWERS[sandwich.kind])
         factor = design.nobs / max(design.nobs - rank, 1) if sandwich.kind == "HC1" else 1.0
         return _covariance(solution, whitening, meat.scaled(factor), df)
 
 
-def _clustered(design: Design, solution: Solution, whitening: Whitening, sandwich: Sandwich) -> RobustCovariance:
+def _clustered(
+    design: Design, solution: Solution, rows: Rows, whitening: Whitening, sandwich: Sandwich
+) -> RobustCovariance:
     roles = [role for role, _ in sandwich.groupings]
     ways = [way for size in range(1, len(roles) + 1) for way in combinations(roles, size)]
-    clusterings = {way: Clustering.of(solution.slope.rows, whitening, way) for way in ways}
+    clusterings = {way: Clustering.of(rows, whitening, way) for way in ways}
     cr2 = sandwich.kind == "CR2"
     fits = {way: cluster_meat(each, reduce_bias=cr2) for way, each in clusterings.items()}
     factor = (design.nobs - 1) / max(design.nobs - solution.rank, 1) if sandwich.kind == "HC1" else 1.0
@@ -70,7 +74,7 @@ def _clustered(design: Design, solution: Solution, whitening: Whitening, sandwic
         return plain
     leverages = tuple(Satterthwaite(clusterings[way], _own_spectra(clusterings[way], fits[way])) for way in single)
     df = np.min([_degrees(design, solution, each, fits[way]) for each, way in zip(leverages, single, strict=True)], 0)
-    unmeasured = np.isnan(plain.variances(solution.basis)) | ~np.isfinite(solution.estimates)
+    unmeasured = np.isnan(plain.variances(solution.index)) | ~np.isfinite(solution.estimates)
     return replace(plain, df=np.where(unmeasured, np.nan, df), hotelling=True, leverages=leverages)
 
 
@@ -85,15 +89,15 @@ def _own_spectra(clustering: Clustering, fit: ClusterFit) -> Spectra:
 def _degrees(design: Design, solution: Solution, leverages: Satterthwaite, fit: ClusterFit) -> Floats:
     """Satterthwaite's degrees of freedom of each of the model's coefficients."""
     whitening, basis = leverages.clustering.whitening, solution.basis
-    forms = basis.to_model(whitening.bread.root).reshape(whitening.width, solution.finite.size).T
-    is_level = np.resize(basis.positions < whitening.levels, len(forms))
+    forms = solution.index.to_model(whitening.bread.root).T
+    is_level = solution.index.positions < whitening.levels
     df = np.empty(len(forms))
     df[~is_level] = leverages.singly(forms[~is_level])
     if whitening.levels:
         # A level is compared with the reference level, whose mean is the intercept.
         reference = df[0] if design.encoder.formula.intercept else math.inf
         df[is_level] = np.minimum(level_degrees(fit.cells, whitening.levels)[basis.positions[is_level]], reference)
-    return df.reshape(solution.finite.shape)
+    return df
 
 
 def _covariance(solution: Solution, whitening: Whitening, meat: Meat, df: float) -> RobustCovariance:
@@ -104,5 +108,5 @@ def _covariance(solution: Solution, whitening: Whitening, meat: Meat, df: float)
     else:
         mix = triangle(mix)
         own = sparse.csr_array((len(mix), size))
-    degrees = np.full(solution.finite.shape, float(df))
-    return RobustCovariance(whitening.bread, mix, own, meat.unmeasured, 100 * solution.slope.noise, degrees)
+    degrees = np.full(len(solution.finite), float(df))
+    return RobustCovariance(whitening.bread, mix, own, meat.unmeasured, 100 * solution.noise, degrees)

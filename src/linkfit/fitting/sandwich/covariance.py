@@ -12,9 +12,9 @@ from linkfit.arrays import Floats
 from linkfit.fitting.covariance import Covariance
 from linkfit.fitting.sandwich.grouped import triangle
 from linkfit.fitting.sandwich.satterthwaite import Satterthwaite
-from linkfit.linalg.basis import Basis
 from linkfit.linalg.gram import Gram
 from linkfit.linalg.matrix import Matrix
+from linkfit.linalg.parameters import ParameterIndex
 from linkfit.parallel.spread import NoRows
 
 # An estimate has no robust error if the residuals are blind to more than this share of its model-based variance.
@@ -54,15 +54,15 @@ class RobustCovariance:
 
     @cached_property
     def _dense(self) -> Covariance:
-        return Covariance(np.tensordot(triangle(self.mix), self.bread.root, 1), np.zeros_like(self.bread.extra))
+        return Covariance(triangle(self.mix) @ self.bread.root, np.zeros_like(self.bread.extra))
 
     @cached_property
     def _cross(self) -> Floats:
-        return np.asarray((self.own.T @ self.mix).T).reshape(self.bread.root.shape)
+        return np.asarray((self.own.T @ self.mix).T)
 
     @cached_property
     def _own_squares(self) -> Floats:
-        return np.asarray(self.own.power(2).sum(axis=0)).reshape(self.bread.extra.shape)
+        return np.asarray(self.own.power(2).sum(axis=0))
 
     @property
     def design_effect(self) -> float:
@@ -73,28 +73,27 @@ class RobustCovariance:
         blind = (unmeasured > _MOST_UNMEASURED * model_based) | (variances < self.noise * model_based)
         return np.where(blind, np.nan, variances)
 
-    def variances(self, basis: Basis) -> Floats:
+    def variances(self, index: ParameterIndex) -> Floats:
         """The variance of each of the model's coefficients."""
-        cross = (basis.to_model(self._cross) * basis.to_model(self.bread.root)).sum(axis=0)
-        found = self._dense.variances(basis) + 2 * cross + self._own_squares[..., basis.positions]
-        return self._measured(found, self.bread.variances(basis), self.unmeasured.variances(basis))
+        cross = (index.to_model(self._cross) * index.to_model(self.bread.root)).sum(axis=0)
+        found = self._dense.variances(index) + 2 * cross + self._own_squares[index.positions]
+        return self._measured(found, self.bread.variances(index), self.unmeasured.variances(index))
 
-    def matrix(self, basis: Basis) -> Floats:
+    def matrix(self, index: ParameterIndex) -> Floats:
         """The covariance of the model's coefficients, whether measured or not."""
-        matrix = self._dense.matrix(basis)
+        matrix = self._dense.matrix(index)
         if self.own.nnz:
-            own = self.own[:, basis.positions]
-            cross = basis.to_model(self._cross).T @ basis.to_model(self.bread.root)
+            own = self.own[:, index.positions]
+            cross = index.to_model(self._cross).T @ index.to_model(self.bread.root)
             matrix += cross + cross.T + (own.T @ own).toarray()
         return matrix
 
     def whiten(self, forms: Floats) -> Floats:
         """A row for each linear form of the working coefficients, whose inner products are their covariances."""
-        flat = forms.reshape(len(forms), self.bread.extra.size)
-        touched = np.flatnonzero(flat.any(axis=0))
+        touched = np.flatnonzero(forms.any(axis=0))
         own = self.own[:, touched]
         if own.nnz:
-            root = (flat @ self.bread.root.T) @ self.mix.T + (own @ flat[:, touched].T).T
+            root = (forms @ self.bread.root.T) @ self.mix.T + (own @ forms[:, touched].T).T
         else:
             root = self._dense.whiten(forms)
         squares = [
@@ -112,15 +111,15 @@ class RobustCovariance:
     def _row_variances(self, forms: tuple[Gram, Gram, Gram], x: Matrix) -> Floats:
         return self._measured(*(x.quadratic(form) for form in forms))
 
-    def degrees(self, weights: Floats, basis: Basis) -> Floats:
+    def degrees(self, weights: Floats, index: ParameterIndex) -> Floats:
         """The degrees of freedom of each of some combinations of the model's coefficients.
 
         Without the rows, or where it involves the levels of a very wide factor, a combination gets the least of its
         coefficients'.
         """
-        involved = weights.reshape(len(weights), self.df.size) != 0
-        df = np.fmin.reduce(np.where(involved, self.df.ravel(), np.nan), axis=1, initial=np.nan)
-        whitened = self.bread.whiten(basis.lift(weights))
+        involved = weights != 0
+        df = np.fmin.reduce(np.where(involved, self.df, np.nan), axis=1, initial=np.nan)
+        whitened = self.bread.whiten(index.lift(weights))
         width = len(self.bread.root)
         exact = (involved.sum(axis=1) > 1) & ~whitened[:, width:].any(axis=1)
         if self.leverages and exact.any():
@@ -128,11 +127,11 @@ class RobustCovariance:
                 df[exact] = np.min([each.singly(whitened[exact, :width]) for each in self.leverages], axis=0)
         return np.asarray(np.where(np.isnan(df), np.fmin.reduce(self.df, axis=None, initial=np.inf), df))
 
-    def joint_degrees(self, weights: Floats, basis: Basis, rank: int) -> float:
+    def joint_degrees(self, weights: Floats, index: ParameterIndex, rank: int) -> float:
         """The degrees of freedom behind the covariance of some combinations, `rank` of which are independent."""
-        whitened = self.bread.whiten(basis.lift(weights))
+        whitened = self.bread.whiten(index.lift(weights))
         width = len(self.bread.root)
         if self.leverages and rank > 1 and not whitened[:, width:].any():
             with suppress(NoRows):
                 return min(each.jointly(whitened[:, :width], rank) for each in self.leverages)
-        return float(self.degrees(weights, basis).min())
+        return float(self.degrees(weights, index).min())

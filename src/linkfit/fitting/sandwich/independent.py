@@ -18,9 +18,8 @@ _WELL_CONDITIONED = 1e-6
 
 def row_meat(rows: Rows, whitening: Whitening, power: int) -> Meat:
     """The meat of the squared scores, each divided by a power of one less its leverage."""
-    if whitening.coef.ndim > 1:
-        root = whitening.sum(rows, partial(_score_roots, whitening)).merged()[1]
-        return dense_meat(whitening, root, whitening.unmeasured(root[:0], np.empty(0, dtype=np.intp)))
+    if whitening.index.count > 1:
+        return _meat_of_several(rows, whitening)
     form = whitening.bread.form(rows.shape.lead)
     squares = partial(_squared_scores, whitening, form, power)
     gram, exact = rows.sum(partial(_summarize, whitening, squares))
@@ -78,8 +77,22 @@ def _residual_roots(combinations: Floats, squares: partial[tuple[Floats, Mask]],
     return one_root(block.x.times_columns(combinations.T) * np.sqrt(squares(block)[0])[:, None])
 
 
-def _score_roots(whitening: Whitening, block: Block) -> Grouped:
-    return one_root(whitening.dense(block.x, whitening.row_scores(block) / np.sqrt(block.counts())))
+def _meat_of_several(rows: Rows, whitening: Whitening) -> Meat:
+    """White's meat where a row has several predictors, all in dense coordinates."""
+    scores, exact = whitening.sum(rows, partial(_score_roots, whitening))
+    directions = np.linalg.qr(exact.merged()[1].T)[0].T
+    return dense_meat(whitening, scores.merged()[1], whitening.unmeasured(directions, np.empty(0, dtype=np.intp)))
+
+
+def _score_roots(whitening: Whitening, block: Block) -> tuple[Grouped, Grouped]:
+    """A root of a block's meat, and the directions along which one of its rows is fitted exactly."""
+    each = 1 / np.sqrt(block.counts())
+    information = np.array([whitening.dense(block.x, amounts * each) for amounts in whitening.row_roots(block)])
+    suspects = np.einsum("vij,vij->i", information, information) > EXACT
+    _, sizes, vectors = np.linalg.svd(information[:, suspects].swapaxes(0, 1), full_matrices=False)
+    exact = vectors[np.square(sizes) > EXACT]
+    found = Grouped(_unchanged, ((np.zeros(len(exact), dtype=np.intp), exact),))
+    return one_root(whitening.dense(block.x, whitening.row_scores(block) * each)), found
 
 
 def one_root(values: Floats) -> Grouped:

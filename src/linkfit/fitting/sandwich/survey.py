@@ -18,7 +18,7 @@ from linkfit.fitting.sandwich.grouped import Grouped, sum_by_key, totals
 from linkfit.fitting.sandwich.independent import one_root, row_meat
 from linkfit.fitting.sandwich.whitening import Meat, Whitening, dense_meat
 from linkfit.linalg.rows import Block, Rows
-from linkfit.matrices.build import Design
+from linkfit.matrices.design import Dataset
 from linkfit.matrices.sample import Sample, select_sample
 
 
@@ -30,14 +30,14 @@ class Survey(NamedTuple):
     strata: int
 
 
-def survey_meat(design: Design, rows: Rows, whitening: Whitening) -> Survey:
+def survey_meat(data: Dataset, rows: Rows, whitening: Whitening) -> Survey:
     """The meat of the design that a request's groupings describe."""
-    roles = [role for role, _ in design.request.groupings]
+    roles = [role for role, _ in data.request.groupings]
     clustering = Clustering.of(rows, whitening, roles) if "cluster" in roles else None
     meat = cluster_meat(clustering, reduce_bias=False).meat if clustering else row_meat(rows, whitening, 0)
-    used = _units(design.sample, roles)
+    used = _units(data.sample, roles)
     sizes = used["count"].groupby(used["strata"]).sum()
-    drawn = _drawn(design, roles).reindex(sizes.index).fillna(sizes).to_numpy()
+    drawn = _drawn(data, roles).reindex(sizes.index).fillna(sizes).to_numpy()
     if (lonely := int((drawn < 2).sum())) and "strata" in roles:
         raise DataError(
             f"{lonely:,} of the {len(drawn):,} strata hold only one {'cluster' if clustering else 'row'}, so the "
@@ -73,9 +73,9 @@ def _units(sample: Sample, roles: list[str]) -> pd.DataFrame:
     return found.drop_duplicates().assign(count=1.0) if "cluster" in roles else found
 
 
-def _drawn(design: Design, roles: list[str]) -> "pd.Series[float]":
+def _drawn(data: Dataset, roles: list[str]) -> "pd.Series[float]":
     """The number of units in each stratum of the whole sample, before any subset or missing value."""
-    request, sample = design.request, design.sample
+    request, sample = data.request, data.sample
     if request.subset is not None or sample.dropped:
         nodes = [node for role in ("weights", *roles) if (node := request.node(role))]
         sample = select_sample(replace(request, subset=None, complete=()), [], nodes)

@@ -12,9 +12,10 @@ from linkfit.arrays import Floats, Ints
 from linkfit.fitting.covariance import Covariance
 from linkfit.likelihoods.base import Likelihood
 from linkfit.linalg.matrix import Matrix
+from linkfit.linalg.parameters import ParameterIndex
 from linkfit.linalg.rows import BLOCK_CELLS, Block, Rows
 from linkfit.parallel.spread import add
-from linkfit.solvers.solve import Solution
+from linkfit.solvers.solution import Solved
 
 T = TypeVar("T")
 EXACT = 1 - 1e-8
@@ -39,19 +40,23 @@ class Whitening:
     """
 
     likelihood: Likelihood
+    index: ParameterIndex
     bread: Covariance
     coef: Floats
     anchor: Floats
     levels: int
 
     @classmethod
-    def of(cls, solution: Solution, bread: Covariance, *, dense: bool) -> "Whitening":
+    def of(cls, solved: Solved, bread: Covariance, *, dense: bool) -> "Whitening":
         """The coordinates of a solution, all `dense` if so asked."""
-        levels = len(solution.gram.diagonal)
+        solution, optimum = solved
+        levels = len(optimum.gram.diagonal)
         if dense and levels:
             own = np.sqrt(bread.extra) * np.eye(levels, len(bread.extra))
             bread = Covariance(np.concatenate([bread.root, own[own.any(axis=1)]]), np.zeros_like(bread.extra))
-        return cls(solution.slope.likelihood, bread, solution.coef, solution.anchor, 0 if dense else levels)
+        return cls(
+            optimum.objective.likelihood, solution.index, bread, solution.coef, optimum.anchor, 0 if dense else levels
+        )
 
     @property
     def width(self) -> int:
@@ -61,25 +66,26 @@ class Whitening:
     @property
     def scales(self) -> Floats:
         """The standard deviation of the mean of each level."""
-        return np.sqrt(self.bread.extra.ravel()[: self.levels])
+        return np.sqrt(self.bread.extra[: self.levels])
 
     def sum(self, rows: Rows, function: Callable[[Block], T]) -> T:
         """The sum of a summary of the rows, taken in runs that are still small when their coordinates are dense."""
         return rows.sum(partial(_in_runs, function, max(BLOCK_CELLS // max(self.width, 1), 1)))
 
     def row_scores(self, block: Block) -> Floats:
-        """The derivative of each row's log-likelihood in each linear predictor."""
-        return np.atleast_2d(self.likelihood.terms(block, block.predictor(self.coef))[1])
+        """The derivative of each row's log-likelihood in each predictor."""
+        return self.likelihood.derivatives(block, self.index.predictors(block, self.coef), 1).score
 
     def row_roots(self, block: Block) -> Floats:
-        """Vectors over the linear predictors whose outer products add up to each row's information."""
-        return self.likelihood.curvature_roots(block, block.predictor(self.anchor))
+        """Vectors over the predictors whose outer products add up to each row's information."""
+        return self.likelihood.curvature_roots(block, self.index.predictors(block, self.anchor))
 
     def dense(self, x: Matrix, amounts: Floats) -> Floats:
-        """The dense coordinates of each row, for some amounts of each of its linear predictors."""
-        root = self.bread.root.reshape(self.width, len(amounts), x.width)
-        parts = (x.times_columns(root[:, at].T) * amount[:, None] for at, amount in enumerate(amounts))
-        return np.asarray(reduce(np.add, parts))
+        """The dense coordinates of each row, for some amounts of each of its predictors."""
+        linear, free = self.index.split(self.bread.root)
+        parts = (x.times_columns(linear[:, at].T) * amounts[at, :, None] for at in range(self.index.linear))
+        total: Floats = reduce(np.add, parts)
+        return total + amounts[self.index.linear :].T @ free.T if self.index.absorbs else total
 
     def level(self, x: Matrix) -> tuple[Ints, Floats]:
         """The level of each row, and its coordinate there."""
@@ -88,7 +94,7 @@ class Whitening:
 
     def unmeasured(self, directions: Floats, levels: Ints) -> Covariance:
         """The part of the bread along some levels and some orthonormal directions, whose level coordinates are last."""
-        root = np.tensordot(directions[:, : self.width], self.bread.root, 1)
+        root = directions[:, : self.width] @ self.bread.root
         extra = np.zeros(self.bread.extra.shape)
         if self.levels:
             root[:, : self.levels] += directions[:, self.width :] * self.scales

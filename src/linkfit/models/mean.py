@@ -1,4 +1,4 @@
-"""The members of a fit that has one mean for each row."""
+"""What a fit has if it gives one mean for each row."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -12,13 +12,12 @@ from linkfit.errors import LinkfitError, check_choice
 from linkfit.families import Family, Link
 from linkfit.fitting import per_row
 from linkfit.fitting.predict import Prediction
-from linkfit.inference import coefficients
 from linkfit.models.base import Fitted
 from linkfit.prediction import bands
 from linkfit.prediction.frames import Forecast
 
 
-class Means(Fitted):
+class SingleMean(Fitted):
     """The coefficients and predictions of a fit with one linear predictor."""
 
     @property
@@ -29,7 +28,7 @@ class Means(Fitted):
     @property
     def link(self) -> Link:
         """The link."""
-        return self._estimate.model.link
+        return self._estimate.likelihood.link
 
     @property
     def event(self) -> str | None:
@@ -128,6 +127,3 @@ class Means(Fitted):
                 "The maximum is on the boundary of the valid range, where intervals for predictions do not hold. "
                 "Leave out interval=, or fit with the family's default link."
             )
-
-    def _by_coefficient(self, values: Floats, name: str) -> "pd.Series[float]":
-        return pd.Series(values.copy(), index=coefficients.coefficient_index(self._estimate), name=name, copy=False)

@@ -1,10 +1,10 @@
-"""The member that writes a report, and what it gathers from the fit's other members."""
+"""The report of a fit. It is made of pieces, each of which calls the fit's public members as a user would."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -15,7 +15,6 @@ from linkfit.inference.comparison import outermost
 from linkfit.inference.effects import term_inputs
 from linkfit.inference.goodness import is_binary
 from linkfit.inference.result import TestResult
-from linkfit.models.presenting import Presenting
 from linkfit.parallel.spread import NoRows
 from linkfit.render import rounding
 from linkfit.render.numbers import number
@@ -31,41 +30,43 @@ _MOST_SPELLED, _MOST_EFFECTS, _MOST_FLAGGED = 60, 12, 20
 _HEADINGS = {"p_value": "p-value", "sum_sq": "Sum of squares", "df": "df", "gvif": "GVIF"}
 _HEADINGS |= {name: name.upper() for name in ("aic", "bic", "qaic", "qbic")}
 _NO_ROWS = "This saved or copied fit does not hold its rows. Use lk.load(path, data=...)."
-Piece = Callable[[Any], Iterable[Part]]
+_NO_DIAGNOSTICS = "This kind of model has no diagnostic plots and no flagged rows."
+_SECTIONS = (
+    "Findings",
+    "Estimates",
+    "What the model says",
+    "Choice of penalty",
+    "Response surface",
+    "Tests",
+    "Effects",
+    "Diagnostics",
+    "Flagged rows",
+)
 
 
-class Reporting(Presenting):
-    """The report of any fit."""
+class Piece(NamedTuple):
+    """A part of a report: its section, its name and what makes it. It replaces any earlier piece of that name."""
 
-    def report(self, path: PathLike, title: str | None = None) -> None:
-        """Write the fit, its checks, tests and plots as one HTML file, which needs no network and runs no script.
-
-        Whatever this fit cannot give is listed at the end, with the reason. A model that is too large to refit for
-        each coefficient or term gets Wald's intervals or tests, labelled so.
-
-        Parameters
-        ----------
-        path : str or path
-            The file, which is replaced whole or not at all.
-        title : str, optional
-            The heading. By default, the kind of model.
-
-        Raises
-        ------
-        DataError
-            If the file cannot be written, or the fit's data can no longer be read.
-        """
-        # The file is opened first, so that a bad path fails before the work is done.
-        with atomically(path) as draft, progress.activity("Writing the report"):
-            draft.write_text(_page(self, title).to_html(), encoding="utf-8", errors="replace", newline="")
+    section: str
+    name: str
+    make: Callable[[], Iterable[Part]]
 
 
-def _page(fit: Any, title: str | None) -> Page:
+def write_report(fit: Any, pieces: Iterable[Piece], path: PathLike, title: str | None) -> None:
+    """Make the pieces and write them as one page."""
+    # The file is opened first, so that a bad path fails before the work is done.
+    with atomically(path) as draft, progress.activity("Writing the report"):
+        latest = {piece.name: piece for piece in pieces}
+        page = _page(fit, sorted(latest.values(), key=lambda piece: _SECTIONS.index(piece.section)), title)
+        draft.write_text(page.to_html(), encoding="utf-8", errors="replace", newline="")
+
+
+def _page(fit: Any, pieces: list[Piece], title: str | None) -> Page:
     sections: dict[str, list[Part]] = {}
     omitted: dict[str, list[str]] = {}
-    for heading, name, piece in _contents(fit):
+    for heading, name, make in pieces:
         try:
-            parts = _with_cautions(piece, fit)
+            parts = _with_cautions(make)
         except NoRows:
             omitted.setdefault(_NO_ROWS, []).append(name)
         except DataError:
@@ -80,49 +81,74 @@ def _page(fit: Any, title: str | None) -> Page:
     return Page(str(title or summary.title), facts, {key: parts for key, parts in sections.items() if parts}, omitted)
 
 
-def _contents(fit: Any) -> Iterator[tuple[str, str, Piece]]:
-    """In order, each piece that this kind of fit has: its section, its name and what makes it."""
-    shrunk, diagnosed, estimate = hasattr(type(fit), "lam"), hasattr(fit, "outliers"), fit._estimate
+def of_any_fit(fit: Any) -> Iterator[Piece]:
+    """The pieces that every report has."""
     interval, why_wald = _choose_interval(fit)
-    yield "Findings", "Findings", _findings
-    yield "Estimates", "Table of estimates", partial(_table, interval, why_wald)
-    yield "Estimates", "Measures of fit", _measures
-    yield "Estimates", "Stepwise path", _steps
-    yield "What the model says", "Equation", _equation
-    yield "What the model says", "Effects in words", lambda fit: [_if_short(fit).explain(interval=interval)]
-    if shrunk:
-        yield "Choice of penalty", "Ridge plots", lambda fit: _plots(fit, "trace", "criterion", "tradeoff")
-        return
-    if hasattr(fit, "canonical"):
-        yield "Response surface", "Canonical analysis", _canonical
-        yield "Response surface", "Best settings", _best_settings
-        yield "Response surface", "Steepest ascent", _steepest
-        yield "Response surface", "Plots of the surface", lambda fit: _plots(fit, "contour", "surface", "path")
+    yield Piece("Findings", "Findings", partial(_quick_findings, fit))
+    yield Piece("Findings", "Further checks", lambda: [_NO_DIAGNOSTICS])
+    yield Piece("Estimates", "Table of estimates", partial(_table, interval, why_wald, fit))
+    yield Piece("Estimates", "Measures of fit", partial(_measures, fit))
+    yield Piece("What the model says", "Equation", partial(_equation, fit))
+    yield Piece("What the model says", "Effects in words", lambda: [_if_short(fit).explain(interval=interval)])
+
+
+def of_likelihood_fit(fit: Any) -> Iterator[Piece]:
+    """The checks, tests and effects of a fit by maximum likelihood."""
+    if _has_rows(fit):
+        yield Piece("Findings", "Findings", partial(_checked_findings, fit))
+    yield Piece("Estimates", "Stepwise path", partial(_steps, fit))
     # The test of a single term is that against the null model.
     if len(fit.terms) != 1:
-        yield "Tests", "Test against the null model", lambda fit: [_test(_if_testable(fit).global_test())]
-    yield "Tests", "Tests of terms", _term_tests
-    if diagnosed and estimate.family.dispersion == 1:
-        method = fit.hosmer_lemeshow if _has_rows(fit) and is_binary(estimate) else fit.goodness_of_fit
-        yield "Tests", "Goodness of fit", lambda _: [_test(method())]
-    yield "Effects", "Forest plot", partial(_forest, interval)
-    yield "Effects", "Effect plots", (lambda fit: _plots(fit, "mosaic")) if hasattr(fit, "cells") else _effects
-    if diagnosed:
-        yield "Diagnostics", "Residual plots", _residual_plots
-        if len(fit.terms) > 1:
-            yield "Diagnostics", "Variance inflation", lambda fit: [_sheet(fit.vif(), "Variance inflation", "Term")]
-        yield "Flagged rows", "Flagged rows", _flagged
+        yield Piece("Tests", "Test against the null model", lambda: [_test(_if_testable(fit).global_test())])
+    yield Piece("Tests", "Tests of terms", partial(_term_tests, fit, 2))
+    yield Piece("Effects", "Forest plot", partial(_forest, fit))
+    yield Piece("Effects", "Effect plots", partial(_effects, fit))
 
 
-def _with_cautions(piece: Piece, fit: Any) -> list[Part]:
+def of_residuals(fit: Any) -> Iterator[Piece]:
+    """The diagnostics of a fit with one mean for each row."""
+    yield Piece("Findings", "Further checks", list)
+    yield Piece("Diagnostics", "Residual plots", partial(_residual_plots, fit))
+    if len(fit.terms) > 1:
+        yield Piece("Diagnostics", "Variance inflation", lambda: [_sheet(fit.vif(), "Variance inflation", "Term")])
+    yield Piece("Flagged rows", "Flagged rows", partial(_flagged, fit))
+
+
+def of_known_dispersion(fit: Any) -> Iterator[Piece]:
+    """The test of fit of a GLM, if its family has one."""
+    if fit.family.dispersion == 1:
+        method = fit.hosmer_lemeshow if _has_rows(fit) and is_binary(fit._estimate) else fit.goodness_of_fit
+        yield Piece("Tests", "Goodness of fit", lambda: [_test(method())])
+
+
+def of_surface(fit: Any) -> Iterator[Piece]:
+    """The analysis of a response surface."""
+    yield Piece("Response surface", "Canonical analysis", partial(_canonical, fit))
+    yield Piece("Response surface", "Best settings", partial(_best_settings, fit))
+    yield Piece("Response surface", "Steepest ascent", partial(_steepest, fit))
+    yield plots(fit, "Response surface", "Plots of the surface", "contour", "surface", "path")
+    yield Piece("Tests", "Tests of terms", partial(_term_tests, fit, 1))
+
+
+def plots(fit: Any, section: str, name: str, *kinds: str) -> Piece:
+    """The piece of some of a fit's plots."""
+    return Piece(section, name, lambda: [Picture.of(fit.plot(kind)) for kind in kinds])
+
+
+def frame(section: str, name: str, label: str, make: Callable[[], pd.DataFrame], note: str) -> Piece:
+    """The piece of one frame, whose index is headed by a label."""
+    return Piece(section, name, lambda: [_sheet(make(), name, label, note)])
+
+
+def _with_cautions(make: Callable[[], Iterable[Part]]) -> list[Part]:
     """A piece, followed by its warnings: those are for the report's reader, who never sees the console."""
     with collecting() as caught:
-        parts = list(piece(fit))
+        parts = list(make())
     return [*parts, *(Text(text, "caution") for text in dict.fromkeys(map(str, caught)))]
 
 
 def _has_rows(fit: Any) -> bool:
-    return bool(fit._subject().has_rows)
+    return bool(fit._estimate.has_rows)
 
 
 def _width(fit: Any) -> int:
@@ -131,7 +157,7 @@ def _width(fit: Any) -> int:
 
 def _affordable(fit: Any, refits: int) -> bool:
     """Whether to refit so often. The size decides and not the clock, so a fit gets the same report anywhere."""
-    rows = max(fit._estimate.rows.size, _width(fit) ** 2 / 10)
+    rows = max(fit._estimate.design.size, _width(fit) ** 2 / 10)
     return _has_rows(fit) and (refits <= _FEW_REFITS or refits * rows * _width(fit) <= _LITTLE_WORK)
 
 
@@ -157,25 +183,25 @@ def _if_testable(fit: Any) -> Any:
     return fit
 
 
-def _findings(fit: Any) -> Iterator[Part]:
-    checked = fit.check() if hasattr(fit, "check") and _has_rows(fit) else None
-    found = fit.summary().notes if checked is None else checked
-    yield from (Text(str(each), "finding") for each in found)
-    if checked is not None:
-        yield from (*checked.notes, *checked.coverage())
-    elif not found:
+def _quick_findings(fit: Any) -> Iterator[Part]:
+    notes = fit.summary().notes
+    yield from (Text(note, "finding") for note in notes)
+    if not notes:
         yield "The quick checks found no problems."
-    if not hasattr(fit, "outliers"):
-        yield "This kind of model has no diagnostic plots and no flagged rows."
     if not _has_rows(fit):
         yield "This fit does not hold its rows, so it has only the quick checks that were made when it was fitted."
+
+
+def _checked_findings(fit: Any) -> list[Part]:
+    checked = fit.check()
+    return [*(Text(str(each), "finding") for each in checked), *checked.notes, *checked.coverage()]
 
 
 def _choose_interval(fit: Any) -> tuple[str, str]:
     """The kind of interval for the table, the sentences and the forest plot, and why if profiles are given up."""
     subject, estimate = fit._subject(), fit._estimate
     # Least squares needs no refits for its limits, and these others have only one kind of interval, or none.
-    if estimate.linear or estimate.model.sandwich or estimate.solution.on_boundary or not subject.testable:
+    if estimate.linear or estimate.spec.sandwich or estimate.solution.on_boundary or not subject.testable:
         return "profile", ""
     if not _affordable(fit, 2 * _width(fit)):
         return "wald", _why_wald(fit, "Profile-likelihood intervals")
@@ -197,16 +223,17 @@ def _table(interval: str, why_wald: str, fit: Any) -> Iterator[Part]:
 def _measures(fit: Any) -> Iterator[Part]:
     lines = [" ".join(line.split()) for line in fit.summary().measures]
     # The F test is among the tests, unless it takes rows that the fit lacks.
-    tested = _has_rows(fit) or fit._estimate.model.sandwich or len(fit.terms) == 1
+    tested = _has_rows(fit) or fit._estimate.spec.sandwich or len(fit.terms) == 1
     yield from (line for line in lines if not (tested and "F-statistic" in line))
 
 
-def _forest(interval: str, fit: Any) -> Iterator[Part]:
+def _forest(fit: Any) -> Iterator[Part]:
+    interval, _ = _choose_interval(fit)
     yield Picture.of(fit.plot("forest", exponentiate=_as_ratios(fit), interval=interval))
 
 
 def _steps(fit: Any) -> Iterator[Part]:
-    if (steps := getattr(fit, "steps", None)) is not None:
+    if (steps := fit.steps) is not None:
         path = steps.set_index("change").rename(index={"": "Start"})
         yield _sheet(path.drop(columns="df_residual"), "Stepwise path", "Change")
 
@@ -221,17 +248,16 @@ def _test(result: TestResult) -> str:
     return f"{name}: {'. '.join(rest).rstrip('.')}."
 
 
-def _term_tests(fit: Any) -> Iterator[Part]:
+def _term_tests(fit: Any, kind: int) -> Iterator[Part]:
     if not _if_testable(fit).terms:
         return
     # On the boundary, Wald's tests are no stand-in.
     if _affordable(fit, len(fit.terms)) or fit._estimate.solution.on_boundary:
-        sequential = hasattr(fit, "canonical")
-        table = fit.anova(1 if sequential else 2)
-        after = "the earlier ones" if sequential else "all others that do not contain it"
+        table = fit.anova(kind)
+        after = "the earlier ones" if kind == 1 else "all others that do not contain it"
         note = f"{table.attrs['test']} of each term, after {after}."
         # With a known dispersion the change in deviance is the statistic itself, and a Wald test does not use it.
-        if "deviance" in table and (fit._estimate.family.dispersion == 1 or fit._estimate.model.sandwich):
+        if "deviance" in table and (fit._estimate.likelihood.dispersion == 1 or fit._estimate.spec.sandwich):
             table = table.drop(columns="deviance")
         yield _sheet(table, "Tests of terms", "Term", note)
         return
@@ -239,10 +265,6 @@ def _term_tests(fit: Any) -> Iterator[Part]:
     tests = [(test.df, test.statistic, test.p_value) for test in map(fit.wald_test, terms)]
     note = f"Wald test of each term that lies within no other. {_why_wald(fit, 'Tests that refit the model')}"
     yield _sheet(pd.DataFrame(tests, terms, ["df", "statistic", "p_value"]), "Tests of terms", "Term", note)
-
-
-def _plots(fit: Any, *kinds: str) -> list[Part]:
-    return [Picture.of(fit.plot(kind)) for kind in kinds]
 
 
 def _panels(count: int) -> list[Any]:
@@ -274,7 +296,7 @@ def _flagged(fit: Any) -> Iterator[Part]:
         return
     labels = (", ".join(map(str, label)) if isinstance(label, tuple) else str(label) for label in rows.index)
     count = rows.attrs["flagged"]
-    note = f"Flagged: {count:,} of {fit._estimate.rows.size:,} rows, worst first"
+    note = f"Flagged: {count:,} of {fit._estimate.design.size:,} rows, worst first"
     note += f". These are the first {len(rows)}." if count > len(rows) else "."
     yield Explanation.of([f"Row {label}: {why}." for label, why in zip(labels, rows["reason"], strict=True)], [note])
 

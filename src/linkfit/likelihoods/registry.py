@@ -1,0 +1,22 @@
+"""The likelihoods by name. To add one, give it a file and an entry in `LIKELIHOODS`."""
+
+from linkfit.families import Family, Link, NegativeBinomial, get_family, get_link
+from linkfit.likelihoods.base import Likelihood
+from linkfit.likelihoods.glm import Glm
+from linkfit.likelihoods.multinomial import Multinomial
+from linkfit.likelihoods.negbin import Negbin
+
+LIKELIHOODS: dict[str, type[Likelihood]] = {
+    Glm.name: Glm,
+    Negbin.name: Negbin,
+    Multinomial.name: Multinomial,
+}
+
+
+def for_family(family: str | Family, link: str | Link | None = None) -> Glm:
+    """The likelihood of a family, under its default link unless another is given."""
+    chosen = get_family(family)
+    function = get_link(link or chosen.link)
+    if isinstance(chosen, NegativeBinomial) and chosen.theta is None:
+        return Negbin(chosen, function)
+    return Glm(chosen, function)

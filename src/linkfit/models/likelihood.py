@@ -1,0 +1,446 @@
+"""What every fit by maximum likelihood has: intervals, tests, the choice of terms, checks and plots."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+
+from linkfit import progress
+from linkfit.diagnostics.check import check
+from linkfit.diagnostics.finding import Findings
+from linkfit.errors import LinkfitError, listing
+from linkfit.fitting.estimate import Estimate, fit_model
+from linkfit.fitting.spec import ModelSpec
+from linkfit.inference import coefficients, comparison, effects, findings, hypotheses, robust, selection, tidy
+from linkfit.inference.findings import checked
+from linkfit.inference.result import TestResult
+from linkfit.inference.trace import trace
+from linkfit.matrices.request import Request
+from linkfit.models import report
+from linkfit.models.base import Fitted
+from linkfit.models.report import Piece
+from linkfit.render.summary import Summary, deviance_lines
+from linkfit.reporting.subject import Subject
+from linkfit.saving.estimate import restore_estimate
+from linkfit.saving.frames import describe_frame, restore_frame
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+Test = Literal["lrt", "F", "wald"] | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LikelihoodFit(Fitted):
+    """The members of a fit by maximum likelihood, whatever the likelihood."""
+
+    _steps: pd.DataFrame | None = None
+
+    @property
+    def df_residual(self) -> int:
+        """The residual degrees of freedom."""
+        return self._estimate.df_residual
+
+    @property
+    def df_null(self) -> int:
+        """The residual degrees of freedom of the null model."""
+        return self._estimate.df_null
+
+    @property
+    def loglik(self) -> float:
+        """The log-likelihood, which is NaN for the quasi and Tweedie families."""
+        return self._estimate.loglik
+
+    @property
+    def aic(self) -> float:
+        """Akaike's information criterion, as R's `AIC` gives it."""
+        return self._estimate.criterion(2)
+
+    @property
+    def bic(self) -> float:
+        """The Bayesian information criterion."""
+        return self._estimate.criterion(math.log(self.nobs))
+
+    @property
+    def n_iter(self) -> int:
+        """The number of steps that the solver took."""
+        return self._estimate.solution.steps
+
+    @property
+    def steps(self) -> pd.DataFrame | None:
+        """If `step` chose this model, a row for each change that it made, with the criterion after it."""
+        return None if self._steps is None else self._steps.copy()
+
+    def trace(self) -> pd.DataFrame:
+        """The iterations of the fit by Fisher scoring, which is iteratively reweighted least squares.
+
+        They are worked out again without the shortcuts that large fits take, so they may differ in number from
+        `n_iter`. An estimated theta is held.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for the start and for each iteration, with the `deviance` and the coefficients.
+        """
+        return trace(self._estimate)
+
+    def tidy(
+        self,
+        exponentiate: bool = False,
+        interval: Literal["profile", "wald"] | None = None,
+        test: Literal["wald", "lrt"] | None = None,
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """A row for each coefficient, with `estimate`, `std_error`, `statistic` and `p_value`.
+
+        Parameters
+        ----------
+        exponentiate : bool
+            Give estimates and limits as ratios. Standard errors stay on the link scale.
+        interval : {"profile", "wald"}, optional
+            Add `lower` and `upper`.
+        test : {"wald", "lrt"}, optional
+            The default is Wald's, unless beside profile intervals one such test is undefined or contradicts its
+            interval. Then all are likelihood-ratio tests. ``attrs["test"]`` says which were used.
+        level : float
+            The intervals' coverage.
+        """
+        return coefficients.of_coefficients(
+            self._estimate, tidy.tidy(self._estimate, exponentiate, interval, test, level)
+        )
+
+    def confint(self, level: float = 0.95, method: Literal["profile", "wald"] = "profile") -> pd.DataFrame:
+        """A confidence interval, `lower` and `upper`, for each coefficient.
+
+        Parameters
+        ----------
+        level : float
+            The coverage.
+        method : {"profile", "wald"}
+            Profile-likelihood limits are solved for exactly, are penalized under `firth`, and are one-sided for an
+            infinite estimate. A robust fit always has Wald's.
+        """
+        limits, _ = tidy.limits(self._estimate, method, level)
+        return pd.DataFrame(
+            limits[self._estimate.index.coefficients],
+            coefficients.coefficient_index(self._estimate),
+            ["lower", "upper"],
+        )
+
+    def wald_test(self, hypothesis: str | Iterable[str]) -> TestResult:
+        """Test terms or linear hypotheses together: by chi-square, or by F if the dispersion is estimated.
+
+        Parameters
+        ----------
+        hypothesis : str or list of str
+            A term such as ``"rank"``, an equation such as ``"rank[2] = rank[3]"``, or a list of them.
+        """
+        return hypotheses.wald_test(self._estimate, hypothesis)
+
+    def global_test(self, test: Test = None) -> TestResult:
+        """Test the model against the null model.
+
+        Parameters
+        ----------
+        test : {"lrt", "F", "wald"}, optional
+            The default is the likelihood ratio if the dispersion is known, F if not, and Wald's for a robust fit.
+        """
+        return comparison.global_test(self._estimate, test)
+
+    def anova(self, type: Literal[1, 2, 3] = 1, test: Test = None) -> pd.DataFrame:
+        """Test each term, giving `df`, `deviance` (or `sum_sq` and `mean_sq`), `statistic` and `p_value`.
+
+        Parameters
+        ----------
+        type : {1, 2, 3}
+            Test a term after the earlier ones, after all that do not contain it, or after all others with
+            sum-to-zero coding.
+        test : {"lrt", "F", "wald"}, optional
+            As for `global_test`.
+        """
+        with progress.activity("Testing terms"):
+            return comparison.anova_table(self._estimate, type, test, squares=self._is_least_squares())
+
+    def contrast(
+        self,
+        what: str | Mapping[str, float],
+        by: str | Sequence[str] | None = None,
+        at: Mapping[str, object] | None = None,
+        per: float = 1,
+        exponentiate: bool = False,
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """A variable's effect on the link scale, overall or within subgroups, or any linear combination.
+
+        Variables that interact with it, and are in neither `by` nor `at`, are held at their mean or averaged equally
+        over their levels. ``attrs["held"]`` lists them.
+
+        Parameters
+        ----------
+        what : str or dict
+            A variable, a combination such as ``"rank[2] - rank[3]"``, or weights by coefficient.
+        by : str or list of str, optional
+            The variables that make the subgroups. A number with many values is taken at its quartiles.
+        at : dict, optional
+            Values for any variables. For `what` itself: where its change starts, or the levels to compare.
+        per : float
+            The size of the change in a numeric variable, which starts from its mean.
+        exponentiate : bool
+            Give estimates and limits as ratios.
+        level : float
+            The coverage of the Wald interval.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `estimate`, `std_error`, `lower`, `upper` and `p_value`.
+        """
+        estimate = self._estimate
+        if isinstance(what, str) and (variable := effects.find_input(estimate, what)):
+            return effects.effect(
+                estimate, variable, effects.chosen_settings(estimate, by, at), per, level, exponentiate
+            )
+        table = effects.combination(estimate, what, level, exponentiate)
+        if by or at or per != 1:
+            raise LinkfitError("by=, at= and per= apply to a variable, not to a combination of coefficients.")
+        return table
+
+    def robust(
+        self,
+        kind: Literal["HC0", "HC1", "HC2", "HC3", "CR2", "survey"] | None = None,
+        *,
+        cluster: object = None,
+        strata: object = None,
+    ) -> Self:
+        """The fit with a sandwich covariance. All its tests and intervals are Wald's.
+
+        An estimate that rests on a row or cluster that is fitted exactly has no robust error, and gets NaN.
+
+        Parameters
+        ----------
+        kind : {"HC0", "HC1", "HC2", "HC3", "CR2", "survey"}, optional
+            For independent rows the default is HC3, or HC0 for a model of categories. For clusters it is CR2, with
+            Satterthwaite's degrees of freedom, and HC0 and HC1 give the errors of R's `vcovCL`, with t on one less
+            than the clusters. With `strata` or sampling weights it is "survey", the errors of R's `svyglm`.
+        cluster : str, array or list of str, optional
+            Marks the groups within which rows may be correlated, or a survey's primary sampling units. Several
+            columns cluster in several ways.
+        strata : str or array, optional
+            Marks a survey's strata. Its clusters are taken as nested in them.
+        """
+        return replace(self, _estimate=robust.with_sandwich(self._estimate, kind, cluster, strata))
+
+    def drop1(self, scope: str | Sequence[str] | None = None, test: Test = None) -> pd.DataFrame:
+        """Drop each term in turn, giving `df`, `deviance`, `aic`, `statistic` and `p_value`.
+
+        Parameters
+        ----------
+        scope : str or list of str, optional
+            The terms to drop. By default, all that lie within no other.
+        test : {"lrt", "F", "wald"}, optional
+            As for `global_test`.
+        """
+        with progress.activity("Dropping terms"):
+            return selection.drop1(self._estimate, scope, test)
+
+    def add1(self, scope: str | Sequence[str], test: Test = None) -> pd.DataFrame:
+        """Add each term of a scope in turn, giving `df`, `deviance`, `aic`, `statistic` and `p_value`.
+
+        Parameters
+        ----------
+        scope : str or list of str
+            A formula such as ``"~ .^2 + z"``, where the dot is this model. A term is tried only if the model has
+            all of the scope's terms that lie within it.
+        test : {"lrt", "F", "wald"}, optional
+            As for `global_test`.
+        """
+        with progress.activity("Adding terms"):
+            return selection.add1(self._estimate, scope, test)
+
+    def step(
+        self,
+        scope: str | Sequence[str] | Mapping[str, str] | None = None,
+        direction: Literal["both", "backward", "forward"] = "both",
+        criterion: Literal["aic", "bic"] = "aic",
+    ) -> Self:
+        """Drop or add one term at a time while that lowers a criterion.
+
+        Factors stay whole, marginality holds, and every candidate is fitted to the same rows.
+
+        Parameters
+        ----------
+        scope : str or dict, optional
+            The largest model, as in ``"~ .^2"``, or ``{"lower": "~ age", "upper": "~ .^2"}``. By default it is
+            this one.
+        direction : {"both", "backward", "forward"}
+            Whether to drop terms, add them, or do either.
+        criterion : {"aic", "bic"}
+            A quasi or Tweedie fit gets the QAIC or QBIC: the deviance over the largest model's dispersion, plus the
+            same penalty.
+
+        Returns
+        -------
+        fit
+            The chosen fit, with the path to it in `steps`.
+        """
+        with progress.activity("Choosing terms"):
+            chosen, steps = selection.step(self._estimate, scope, direction, criterion)
+        return replace(self, _estimate=chosen if chosen is self._estimate else checked(chosen), _steps=steps)
+
+    def update(self, formula: str | None = None, **changes: Any) -> Any:
+        """Fit again with a changed formula or other arguments.
+
+        Parameters
+        ----------
+        formula : str, optional
+            A formula in which each dot is that side of this one, as in ``". ~ . - rank + age"``.
+        **changes
+            New values for `data` or any other argument of the function that made this fit. A new `family` gets
+            its own default link.
+        """
+        request, spec = self._revised(formula, changes)
+        return self._refit(checked(fit_model(request, spec)))
+
+    def check(self) -> Findings:
+        """Look for faults in the model's structure, and then in the spread of the rows about the mended model.
+
+        A model of categories is checked for separation, aliasing and collinearity.
+
+        Returns
+        -------
+        Findings
+            Each fault in a plain sentence, with the code that mends it. It is empty, and false, if there is none.
+        """
+        return self._estimate.remembered("check", lambda: check(self._estimate))
+
+    def plot(
+        self,
+        kind: str | None = None,
+        *,
+        x: str | Sequence[str] | None = None,
+        y: str | None = None,
+        at: Mapping[str, object] | None = None,
+        level: float | None = None,
+        exponentiate: bool | None = None,
+        interval: str | None = None,
+        ax: object = None,
+    ) -> "Figure":
+        """Draw the fit. Outlying and influential rows are red, and many rows are shaded by their density.
+
+        Parameters
+        ----------
+        kind : str, optional
+            By default "diagnostics". A fit of categories has only "effect", its default, "forest" and "pairs".
+
+            - "diagnostics": "residuals", "qq", "scale" and "leverage". Binary data and sparse counts get "binned"
+              in place of "scale".
+            - "residuals": the Tukey-Anscombe plot, with a smoother that is not robust.
+            - "qq": against normal quantiles, with quantile residuals for a discrete response.
+            - "scale": the size of the residuals.
+            - "binned": mean residuals in bins, with the range that chance allows.
+            - "box": box plots of the residuals.
+            - "predicted": PRESS residuals against the ordinary ones.
+            - "leverage": residuals against leverage, with contours of Cook's distance.
+            - "williams": jack-knife residuals against leverage, with their cut-offs.
+            - "cooks", "atkinson": each row's influence.
+            - "fit": the response against the linear predictor, with the fitted curve.
+            - "effect": the mean along each predictor, with its confidence band and the data. Where other variables
+              are held, the data are adjusted to those values, as partial residuals are. A log link with an offset
+              gives the rate for one unit of exposure, unless `at` sets the exposure.
+            - "probability": for a binomial response, two predictors marked by outcome, with the fitted contours.
+            - "forest": the coefficients, with the intervals of `table`.
+            - "pairs": the scatter matrix of the predictors and the response.
+            - "mosaic": the cells of a log-linear model, shaded by their Pearson residuals.
+        x : str or list of str, optional
+            For "residuals", "scale", "binned" and "box", the axis: "linear_predictor", "fitted", or any column of
+            the data. For "effect", "probability", "pairs" and "mosaic", the variables to show.
+        y : str, optional
+            For "residuals", "qq" and "box", the kind of residual, as in `residuals`.
+        at : dict, optional
+            For "effect" and "probability", values of other variables. One holds a variable, and several give curves.
+            By default numbers are held at their mean and factors at their reference level, but one variable that
+            interacts with `x` gets several curves. Values of `x` itself set its range or levels.
+        level : float, optional
+            For "effect", "forest" and "binned", the coverage of the intervals, 0.95 by default.
+        exponentiate : bool, optional
+            For "forest", show ratios on a logarithmic axis.
+        interval : {"profile", "wald"}, optional
+            For "forest", as for `table`.
+        ax : matplotlib.axes.Axes or array of them, optional
+            Where to draw, with one for each panel. By default, on a new figure that pyplot does not manage.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            A notebook shows it, and its `savefig` writes it to a file.
+
+        Examples
+        --------
+        >>> fit.plot().savefig("diagnostics.png")
+        >>> fit.plot("effect", x="dose", at={"sex": ["F", "M"]})
+        """
+        from linkfit.plots import plot  # Here, as matplotlib takes long to import.
+
+        return plot(
+            self._estimate, kind, x=x, y=y, at=at, level=level, exponentiate=exponentiate, interval=interval, ax=ax
+        )
+
+    def summary(self) -> Summary:
+        """The coefficients, the measures of fit, and notes on whatever the checks found."""
+        estimate = self._estimate
+        statistic = "z" if np.isinf(estimate.df_coefficients).all() else "t"
+        notes = findings.notes(estimate)
+        if self._steps is not None:
+            changes = listing(self._steps["change"][1:], 20) or "no change"
+            notes.append(f"Chosen stepwise by {self._criterion} ({changes}), so its p-values are too optimistic.")
+        table, sections = coefficients.wald_table(estimate), {}
+        if estimate.index.absorbs:
+            free = table.iloc[estimate.index.free_places, :2].set_axis(["Estimate", "Std. Error"], axis=1)
+            table, sections = table.iloc[estimate.index.coefficients], {estimate.likelihood.free_name: [free]}
+        return Summary(self._title(), self._facts(), table, statistic, self._measures(), notes, sections)
+
+    @property
+    def _criterion(self) -> str | None:
+        return None if self._steps is None else str(self._steps.columns[-1]).upper()
+
+    def _measures(self) -> list[str]:
+        return deviance_lines(self._statistics())
+
+    def _statistics(self) -> dict[str, float]:
+        return coefficients.model_statistics(self._estimate)
+
+    def _is_least_squares(self) -> bool:
+        return False
+
+    def _subject(self) -> Subject:
+        return replace(super()._subject(), stepwise=self._criterion)
+
+    def _report_pieces(self) -> Iterator[Piece]:
+        yield from super()._report_pieces()
+        yield from report.of_likelihood_fit(self)
+
+    @abstractmethod
+    def _revised(self, formula: str | None, changes: Mapping[str, Any]) -> tuple[Request, ModelSpec]:
+        """What `update` is to fit."""
+
+    def _refit(self, estimate: Estimate) -> "LikelihoodFit":
+        """The fit that `update` returns."""
+        return replace(self, _estimate=estimate, _steps=None)
+
+    def _describe(self) -> dict[str, Any]:
+        return super()._describe() | {"notes": findings.notes(self._estimate), "steps": describe_frame(self._steps)}
+
+    @classmethod
+    def _restore(cls, saved: Mapping[str, Any]) -> Self:
+        return cls(cls._restore_estimate(saved), restore_frame(saved["steps"]))
+
+    @classmethod
+    def _restore_estimate(cls, saved: Mapping[str, Any]) -> Estimate:
+        return restore_estimate(saved).knowing({"notes": saved["notes"]})
+
+    def _with_rows(self, request: Request, spec: ModelSpec) -> Self:
+        return replace(self, _estimate=fit_model(request, spec))

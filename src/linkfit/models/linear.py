@@ -1,0 +1,86 @@
+"""Linear models by least squares."""
+
+import math
+
+from linkfit.fitting.estimate import Estimate, fit_model
+from linkfit.fitting.spec import ModelSpec
+from linkfit.inference import coefficients
+from linkfit.inference.findings import checked
+from linkfit.likelihoods.registry import for_family
+from linkfit.models.fit import Fit
+from linkfit.models.glm import GlmFit
+from linkfit.models.request import make_request
+from linkfit.render.summary import linear_lines
+
+LEAST_SQUARES = ModelSpec(for_family("gaussian"))
+
+
+class LinearFit(Fit):
+    """A least-squares fit, as `lm` returns it."""
+
+    _kind = "lm"
+
+    @property
+    def r_squared(self) -> float:
+        """The share of the null deviance that the model explains."""
+        return coefficients.explained(self._estimate)["r_squared"]
+
+    @property
+    def adj_r_squared(self) -> float:
+        """R-squared, adjusted for the degrees of freedom."""
+        return coefficients.explained(self._estimate)["adj_r_squared"]
+
+    @property
+    def sigma(self) -> float:
+        """The residual standard error."""
+        return math.sqrt(self.dispersion)
+
+    def _refit(self, estimate: Estimate) -> Fit:
+        return LinearFit(estimate) if estimate.linear else GlmFit(estimate)
+
+    def _is_least_squares(self) -> bool:
+        return True
+
+    def _title(self) -> str:
+        return "Linear model"
+
+    def _measures(self) -> list[str]:
+        return linear_lines(self._statistics())
+
+    def _statistics(self) -> dict[str, float]:
+        return coefficients.linear_statistics(self._estimate) | super()._statistics()
+
+
+def lm(formula: str, data: object, *, weights: object = None, freq: object = None, subset: object = None) -> LinearFit:
+    """Fit a linear model by least squares.
+
+    Parameters
+    ----------
+    formula : str
+        An R formula, such as ``"y ~ x + factor(group)"``.
+    data : table or path
+        A pandas or polars frame, an Arrow table, a dict of arrays, or the path of a file.
+    weights : str or array, optional
+        Prior weights, inversely proportional to each row's variance. A row of weight 0 is left out.
+    freq : str or array, optional
+        How many times each row occurred. The fit is that of the repeated rows.
+    subset : str or array, optional
+        The rows to use, as a condition such as ``"age > 40"``.
+
+    Returns
+    -------
+    LinearFit
+
+    Raises
+    ------
+    FormulaError, DataError
+        If the formula or the data cannot be used. The message says why.
+
+    Examples
+    --------
+    >>> fit = lk.lm("stack.loss ~ .", lk.datasets.load("stackloss"))
+    >>> round(fit.r_squared, 4)
+    0.9136
+    """
+    request = make_request(formula, data, weights, freq, subset)
+    return LinearFit(checked(fit_model(request, LEAST_SQUARES)))

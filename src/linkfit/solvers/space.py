@@ -1,0 +1,64 @@
+"""The coefficients that a problem may move, once aliased columns are left out."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from linkfit.arrays import Floats, Ints
+from linkfit.likelihoods.base import Likelihood
+from linkfit.linalg.gram import Gram, factorize
+from linkfit.linalg.parameters import ParameterIndex
+from linkfit.linalg.rank import Span, Weigh, find_span
+from linkfit.linalg.rows import Rows
+from linkfit.solvers.problem import Problem
+
+
+@dataclass(frozen=True)
+class Space:
+    """Rows in well-conditioned working columns, and which of those each linear predictor has.
+
+    Attributes
+    ----------
+    columns, working
+        For each linear predictor, its model columns that are not aliased, and the working column for each.
+    null
+        If columns are aliased, a combination that is zero in these rows, and in no row that breaks an alias.
+    """
+
+    rows: Rows
+    index: ParameterIndex
+    columns: list[Ints]
+    working: list[Ints]
+    null: Floats | None = None
+
+    @classmethod
+    def unjudged(cls, problem: Problem) -> "Space":
+        """All of a problem's columns as they are stored."""
+        columns = problem.columns_by_predictor
+        index = problem.likelihood.index(problem.basis)
+        return cls(problem.rows, index, columns, [problem.basis.positions[own] for own in columns])
+
+    @classmethod
+    def of(cls, likelihood: Likelihood, spans: list[Span]) -> "Space":
+        """The space of a span for each linear predictor."""
+        first = spans[0]
+        columns, working = [span.columns for span in spans], [span.free for span in spans]
+        return cls(first.rows, likelihood.index(first.basis), columns, working, first.null)
+
+    @cached_property
+    def spanning(self) -> Ints:
+        """The positions of the parameters."""
+        return self.index.parameters(self.working)
+
+
+def find_spans(problem: Problem, gram: Gram, weigh: Weigh) -> list[Span]:
+    """Judge the rank of each linear predictor's columns. All the spans have the same rows and working columns."""
+    found: dict[bytes, Span] = {}
+    rows, basis = problem.rows, problem.basis
+    for columns in problem.columns_by_predictor:
+        if columns.tobytes() not in found:
+            span = found[columns.tobytes()] = find_span(rows, basis, columns, gram, weigh)
+            rows, basis, gram = span.rows, span.basis, span.gram
+    for key, span in found.items():
+        if span.basis is not basis:
+            found[key] = replace(span, rows=rows, basis=basis, gram=gram, factor=factorize(gram, span.free))
+    return [found[columns.tobytes()] for columns in problem.columns_by_predictor]
