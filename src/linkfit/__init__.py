@@ -24,6 +24,7 @@ from linkfit.models.linear import LinearFit, lm
 from linkfit.models.loading import load
 from linkfit.models.loglin import LoglinearFit, loglin
 from linkfit.models.multinom import MultinomialFit, multinom
+from linkfit.models.ordinal import OrdinalFit, ordinal
 from linkfit.models.ridge import RidgeFit, ridge
 from linkfit.models.rsm import SurfaceFit, desirability, maximize, minimize, rsm, target
 from linkfit.settings import options
@@ -47,6 +48,7 @@ __all__ = [
     "LoglinearFit",
     "MultinomialFit",
     "NegativeBinomial",
+    "OrdinalFit",
     "RidgeFit",
     "SeparationWarning",
     "SurfaceFit",
@@ -65,6 +67,7 @@ __all__ = [
     "minimize",
     "multinom",
     "options",
+    "ordinal",
     "read",
     "ridge",
     "rsm",

@@ -113,6 +113,32 @@ def multinom(
 
 
 @app.command
+def ordinal(
+    data: Data,
+    formula: str,
+    /,
+    *,
+    link: Literal["logit", "probit", "cloglog"] = "logit",
+    levels: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
+    job: Job = PLAIN,
+) -> None:
+    """Fit an ordinal model by cumulative links.
+
+    Example: linkfit ordinal example:housing "Sat ~ Infl + Cont" --freq Freq --levels Low Medium High
+
+    Parameters
+    ----------
+    formula
+        An R formula, in quotes.
+    link
+        The default is the logit, which gives proportional odds.
+    levels
+        The response's levels, from the lowest to the highest. Text needs them.
+    """
+    job.run(partial(lk.ordinal, link=link, levels=levels), data, formula)
+
+
+@app.command
 def loglin(
     data: Data,
     formula: str,

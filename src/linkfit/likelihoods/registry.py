@@ -5,11 +5,13 @@ from linkfit.likelihoods.base import Likelihood
 from linkfit.likelihoods.glm import Glm
 from linkfit.likelihoods.multinomial import Multinomial
 from linkfit.likelihoods.negbin import Negbin
+from linkfit.likelihoods.ordinal import Ordinal
 
 LIKELIHOODS: dict[str, type[Likelihood]] = {
     Glm.name: Glm,
     Negbin.name: Negbin,
     Multinomial.name: Multinomial,
+    Ordinal.name: Ordinal,
 }
 
 

@@ -1,0 +1,194 @@
+"""Ordinal regression."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any, Literal, cast
+
+import numpy as np
+import pandas as pd
+
+from linkfit import progress
+from linkfit.arrays import Floats, Ints
+from linkfit.data.columns import label
+from linkfit.errors import ConvergenceError, LinkfitError, LinkfitWarning, listing, warn
+from linkfit.fitting.estimate import Estimate, fit_model
+from linkfit.fitting.spec import ModelSpec
+from linkfit.formula.encoder import Encoder
+from linkfit.inference.coefficients import flat_names
+from linkfit.inference.comparison import columns_of, judge_change
+from linkfit.inference.findings import checked
+from linkfit.inference.sizes import require_square
+from linkfit.likelihoods.ordinal import Ordinal, PartlyParallel
+from linkfit.linalg.rows import Block
+from linkfit.matrices.request import Request
+from linkfit.models import report
+from linkfit.models.categorical import CategoricalFit
+from linkfit.models.report import Piece
+from linkfit.models.request import make_request
+from linkfit.models.update import revised
+from linkfit.parallel.threads import single_blas
+from linkfit.solvers.solution import Solved
+from linkfit.solvers.solve import solve
+
+
+class OrdinalFit(CategoricalFit):
+    """A fitted cumulative link model, as `ordinal` returns it. A positive slope makes higher levels likelier.
+
+    In a hypothesis, a threshold goes by its name, such as ``Low|Medium``.
+    """
+
+    _kind = "ordinal"
+
+    @property
+    def coef(self) -> "pd.Series[float]":
+        """The slopes: NaN if aliased, and infinite or NaN where separation leaves no finite estimate."""
+        return self._by_coefficient(self._estimate.solution.estimates, "estimate")
+
+    @property
+    def se(self) -> "pd.Series[float]":
+        """The standard errors of the slopes."""
+        return self._by_coefficient(self._estimate.std_errors, "std_error")
+
+    @property
+    def thresholds(self) -> "pd.Series[float]":
+        """The threshold between each two levels."""
+        return self._by_threshold(self._estimate.solution.estimates, "threshold")
+
+    @property
+    def thresholds_se(self) -> "pd.Series[float]":
+        """The standard errors of the thresholds."""
+        return self._by_threshold(self._estimate.std_errors, "std_error")
+
+    def parallel_test(self) -> pd.DataFrame:
+        """Test for each term that its slopes are the same at every threshold, as proportional odds assume.
+
+        It is a likelihood-ratio test against the model in which that term has its own slopes at each threshold. If
+        the thresholds of that model cross, as they do where a group skips a level, the test is NaN.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `df`, `deviance`, `aic`, `statistic` and `p_value` of each such model.
+        """
+        estimate = self._estimate
+        if estimate.spec.sandwich:
+            raise LinkfitError("This is a likelihood-ratio test, which a fit with robust errors does not have.")
+        if len(self.outcomes) == 2:
+            raise LinkfitError("Two levels have only one threshold, so there are no slopes to compare.")
+        require_square(len(self.outcomes) * estimate.design.encoder.width, "This test", "Merge levels or drop terms")
+        with progress.activity("Testing terms"), single_blas():
+            rows = [_parallel_row(estimate, term) for term in range(len(self.terms))]
+        table = pd.DataFrame(rows, self.terms, ["df", "deviance", "aic", "statistic", "p_value"])
+        if untested := table.index[table["deviance"].isna()].tolist():
+            warn(
+                LinkfitWarning(
+                    f"No test (NaN) for {listing(untested)}: with slopes of their own, the thresholds cross in some "
+                    "rows. Merge the response's rare levels, or compare with lk.multinom."
+                )
+            )
+        return table
+
+    def _by_threshold(self, values: Floats, name: str) -> "pd.Series[float]":
+        places = self._estimate.index.free_places
+        return pd.Series(values[places], [flat_names(self._estimate)[place] for place in places], name=name)
+
+    def _revised(self, formula: str | None, changes: Mapping[str, Any]) -> tuple[Request, ModelSpec]:
+        request, spec = revised(self._estimate, formula, changes, ("link", "levels")), self._estimate.spec
+        if "levels" in changes:
+            request = replace(request, event=_order(changes["levels"]))
+        return request, replace(spec, likelihood=Ordinal.of(changes.get("link", spec.likelihood.link.name)))
+
+    def _report_pieces(self) -> Iterator[Piece]:
+        yield from super()._report_pieces()
+        if self.terms and len(self.outcomes) > 2:
+            note = "Likelihood-ratio test of each term against slopes of its own at each threshold."
+            yield report.frame("Tests", "Tests of parallel slopes", "Term", self.parallel_test, note)
+
+
+def _parallel_row(estimate: Estimate, term: int) -> tuple[float, ...]:
+    ordinal, kept = cast(Ordinal, estimate.likelihood), estimate.solution.columns[1:]
+    varying = np.intersect1d(_spanned_by(estimate.design.encoder, term), kept)
+    df = len(varying) * (len(ordinal.levels) - 2)
+    wider = PartlyParallel(
+        ordinal.link, ordinal.levels, ordinal.level_weights, common=np.setdiff1d(kept, varying), varying=varying
+    )
+    try:
+        solved = solve(replace(estimate.problem, likelihood=wider))
+    except ConvergenceError:
+        solved = None
+    if solved is None or _thresholds_cross(wider, solved):
+        return df, *[math.nan] * 4
+    found = solved.solution
+    test = judge_change(estimate, "lrt", max(estimate.solution.deviance - found.deviance, 0.0), df)
+    return df, found.deviance, estimate.criterion(2, found.attained), test.statistic, test.p_value
+
+
+def _spanned_by(encoder: Encoder, term: int) -> Ints:
+    """The columns that a term would span by itself, which include those of the terms that lack some of its factors."""
+    whole = set(encoder.formula.terms[term])
+    numeric = {at for at in whole if not encoder.variables[at].levels}
+    return columns_of(encoder, (at for at, other in enumerate(encoder.formula.terms) if numeric <= set(other) <= whole))
+
+
+def _thresholds_cross(likelihood: Ordinal, solved: Solved) -> bool:
+    """Whether some row has a negative probability of a level other than its own."""
+    solution, rows = solved.solution, solved.optimum.objective.rows
+
+    def crossings(block: Block) -> int:
+        signs = solution.limit.row_signs(solution.index, block.x, likelihood.contrasts) if solution.limit else None
+        cuts = likelihood.cuts(solution.index.predictors(block, solution.coef), signs)
+        return int((np.diff(cuts, axis=0) < -1e-6).sum())
+
+    return rows.sum(crossings) > 0
+
+
+def _order(levels: object) -> tuple[str, ...] | None:
+    if levels is None:
+        return None
+    order = () if isinstance(levels, str | set) or not isinstance(levels, Iterable) else tuple(map(label, levels))
+    if len(set(order)) < max(len(order), 2):
+        raise LinkfitError(
+            f"levels= lists each level once, lowest first, as in ['low', 'mid', 'high'], not {levels!r:.60}."
+        )
+    return order
+
+
+def ordinal(
+    formula: str,
+    data: object,
+    link: Literal["logit", "probit", "cloglog"] = "logit",
+    levels: Iterable[object] | None = None,
+    *,
+    weights: object = None,
+    freq: object = None,
+    subset: object = None,
+) -> OrdinalFit:
+    """Fit a cumulative link model, P(y <= j) = F(threshold_j - x'b), to a response with ordered levels.
+
+    Parameters
+    ----------
+    formula : str
+        An R formula, whose response is numbers, a factor, or text with `levels`.
+    data : table or path
+        As for `glm`.
+    link : {"logit", "probit", "cloglog"}
+        The logit gives proportional odds, and the complementary log-log proportional hazards.
+    levels : sequence, optional
+        The response's levels from the lowest to the highest. Those that no row has are left out.
+    weights, freq, subset : str or array, optional
+        As for `glm`. Counts of identical rows are `freq`.
+
+    Returns
+    -------
+    OrdinalFit
+
+    Examples
+    --------
+    >>> housing = lk.datasets.load("housing")
+    >>> fit = lk.ordinal("Sat ~ Infl + Type + Cont", housing, levels=["Low", "Medium", "High"], freq="Freq")
+    >>> fit.thresholds.round(3).tolist()
+    [-0.496, 0.691]
+    """
+    spec = ModelSpec(Ordinal.of(link))
+    return OrdinalFit(checked(fit_model(make_request(formula, data, weights, freq, subset, _order(levels)), spec)))
