@@ -157,7 +157,7 @@ def test_late_cells_are_read_as_earlier_ones_settled(tmp_path, early, late):
 
 
 def test_a_level_is_not_lost_as_a_missing_number(tmp_path):
-    with pytest.raises(lk.DataError, match=r"line 2 of a\.csv has '-'"):
+    with pytest.raises(lk.DataError, match="first rows have '-'"):
         streamed(column_file(tmp_path, ["-"] * 600 + ["+"]), ["x"])
 
 
@@ -166,8 +166,8 @@ def test_only_the_foot_of_a_file_can_be_a_total(tmp_path, rows):
     (path := tmp_path / "a.csv").write_text("g,y\n" + "a,1\n" * rows + f"Total,{rows}\n,\n")
     with pytest.warns(lk.DataWarning, match=f"Left out line {rows + 2}"):
         assert streamed(path, ["y"])[0].values.sum() == rows
-    path.write_text("g,y\nTotal,1\n" + "a,1\n" * rows + f"Total,{rows + 1}\n")
-    assert streamed(path, ["y"])[0].values.sum() == 2 * (rows + 1)
+    path.write_text("g,y\n" + "a,1\n" * rows + f"Total,{rows}\n" + "a,0\n" * 9)
+    assert streamed(path, ["y"])[0].values.sum() == 2 * rows
 
 
 LONG = b"y,g\n" + (b"1," + b"a" * 1000 + b"\n") * (CHUNK // 900)

@@ -22,6 +22,21 @@ def test_dates_predict_from_dates_files_and_iso_text(days, tmp_path):
         fit.predict({"day": ["9 January"]})
 
 
+def test_a_file_without_offsets_is_not_taken_for_utc(days, tmp_path):
+    fit = lk.lm("y ~ day", days.assign(day=days.day.dt.tz_localize("Asia/Tokyo")))
+    (path := tmp_path / "new.csv").write_text("day\n2024-01-09 00:00\n")
+    with pytest.raises(lk.DataError, match="time zone Asia/Tokyo"):
+        fit.predict(path)
+    path.write_text("day\n2024-01-09 00:00+09:00\n")
+    assert [fit.predict(path)[0], fit.predict(lk.read(path))[0]] == pytest.approx([9, 9])
+
+
+def test_a_frame_read_from_parquet_keeps_its_zone(days, tmp_path):
+    zoned = days.assign(day=days.day.dt.tz_localize("Asia/Tokyo"))
+    zoned.to_parquet(path := tmp_path / "a.parquet")
+    pd.testing.assert_frame_equal(lk.read(path), zoned)
+
+
 def test_many_dates_as_text_warn_unless_a_factor_is_meant(days):
     text = pd.concat([days, days.assign(y=0)]).astype({"day": str})
     with pytest.warns(lk.LinkfitWarning, match="dates stored as text"):

@@ -90,7 +90,7 @@ def test_the_classes_of_an_r_frame():
         "s": ["é", None],
         "ok": [True, None],
         "day": [pd.Timestamp("2024-01-31"), None],
-        "at": [pd.Timestamp("2024-01-31 12:00"), None],
+        "at": [pd.Timestamp("2024-01-31 12:00Z"), None],
         "took": [pd.Timedelta(hours=36), None],
         "q": ["no", None],
         "scaled": [-1, 1],

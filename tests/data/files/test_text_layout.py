@@ -69,7 +69,8 @@ def test_every_form_gives_the_same_table(saved, form):
         ("y,,x\n1,2,3\n", {"y": [1], "column2": [2], "x": [3]}),
         ('"body\nmass",x\n1,"a\nb"\n', {"body mass": [1], "x": ["a\nb"]}),
         ('y,part\n1,5" pipe\n2,tap\n', {"y": [1, 2], "part": ['5" pipe', "tap"]}),
-        ('"g"\n"1" "a b"\n"5" "d"\n"7" "c"\n', {"g": ["a b", "d", "c"]}),
+        (",g,h\n\na,b,c\nd,e,f\n", {"g": ["b", "e"], "h": ["c", "f"]}),
+        ('Trial\n"y" "x"\n1 2\n', {"y": [1], "x": [2]}),
         ("# of kids,x\n1,a\n2,b\n", {"# of kids": [1, 2], "x": ["a", "b"]}),
     ],
 )
@@ -83,11 +84,33 @@ def test_wanted_names_or_an_option_find_a_header_under_notes_as_wide_as_the_tabl
     assert read(path, header_row=2).to_dict("list") == {"y": [1, 3], "x": [2, 4]}
 
 
-def test_one_column_after_bare_row_numbers_needs_the_separator(saved):
-    path = saved("dose\n1 mg\n2 mg\n")
+@pytest.mark.parametrize("text", ["dose\n1 mg\n2 mg\n", '"dose"\n"1" "mg"\n"5" "mg"\n'])
+def test_one_column_after_row_names_needs_the_separator(saved, text):
     with pytest.raises(DataError, match="row number"):
-        read(path)
-    assert read(path, sep=" ").to_dict("list") == {"dose": ["mg", "mg"]}
+        read(saved(text))
+    assert read(saved(text), sep=" ").to_dict("list") == {"dose": ["mg", "mg"]}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Author,Ann,\n,y,x\n0,1,2\n1,3,4\n2,5,7\n",
+        "Author,Ann\nDate,2024-01-01\n\ny,x\n1,2\n3,4\n5,7\n",
+        "Spring trial\n\ny\tx\n1\t2\n3\t4\n5\t7\n",
+        "# typed by hand\ny x\na 1 2\nb 3 4\nc 5 7\n",
+    ],
+)
+def test_notes_are_no_part_of_the_header(saved, text):
+    assert read(saved(text)).to_dict("list") == {"y": [1, 3, 5], "x": [2, 4, 7]}
+
+
+@pytest.mark.parametrize("text", ["y,x\n\nNA,NA\n1,2\n3,4\n", "y x\na NA NA\nb 1 2\nc 3 4\n"])
+def test_a_first_row_of_missing_values_is_no_header(saved, text):
+    assert read(saved(text)).fillna(0).to_dict("list") == {"y": [0, 1, 3], "x": [0, 2, 4]}
+
+
+def test_a_note_one_cell_short_is_no_header_over_row_names(saved):
+    assert list(read(saved("Author,Ann\nid,y,x\n1,5,6\n2,7,8\n"))) == ["id", "y", "x"]
 
 
 def test_given_separator_and_encoding(saved):

@@ -12,16 +12,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from linkfit import settings
+from linkfit.data.files.cells import assumed_marks
 from linkfit.data.files.content import CHUNK, find_encoding, open_text, read_top
 from linkfit.data.files.dialect import Head, cut_head, squeezed
 from linkfit.data.files.grid import Grid
 from linkfit.data.files.layout import HEAD, commonest, lay_out
-from linkfit.data.files.numbers import Marks
 from linkfit.data.files.options import ReadOptions
 from linkfit.data.files.table import FileTable
 from linkfit.errors import DataError
-from linkfit.sweeps.threads import ordered_map
+from linkfit.sweeps.threads import map_in_rounds
 
 # A line that does not fit the table is passed over only if it is blank, a rule or a comment.
 _NO_DATA = re.compile(r"[\s,;|]*|[-=_+|\s]{3,}|#(?:[ #].*)?")
@@ -51,7 +50,7 @@ def open_delimited(path: Path, options: ReadOptions, wanted: Collection[str]) ->
     width = commonest([len(row) for row in rows if len(row) >= needed and not any(row[needed:])] or [needed])
     body = _Body(path, encoding, head.sep, skip, needed, width)
     estimate = round(max(top.count(b"\n"), top.count(b"\r"), 1) * scale)
-    marks = Marks.of(chain.from_iterable(rows), options.decimal, head.sep)
+    marks = assumed_marks(chain.from_iterable(rows), head.sep)
     return FileTable(layout.names, Grid(body.blocks, layout, marks, options, "line", path.name).pieces, estimate)
 
 
@@ -68,11 +67,7 @@ class _Body:
 
     def blocks(self) -> Iterator[Any]:
         """Arrow tables of the cells, with the line on which each row starts."""
-        texts = self._texts()
-        # The first block is all that most files have, and is not worth a thread.
-        yield from map(self._parsed, islice(texts, 1))
-        for first in texts:
-            yield from list(ordered_map(self._parsed, chain([first], islice(texts, 4 * settings.threads()))))
+        return map_in_rounds(self._parsed, self._texts())
 
     def _texts(self) -> Iterator[tuple[range, str]]:
         """Runs of whole rows, with the numbers of their lines."""

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 
-from linkfit.data.files.layout import commonest, count_words, find_header
+from linkfit.data.files.layout import are_names, commonest, count_words, find_header, is_wordy
 from linkfit.data.files.options import ReadOptions
 from linkfit.data.files.table import count_wanted
 from linkfit.errors import DataError
@@ -18,8 +18,8 @@ _SEPARATORS = "\t;|,"
 # Stands in for the separator of a file with one column.
 _NONE = "\x1f"
 _DECLARED = re.compile(r'"?sep=([^\w"\n])"?\W*?\n', re.IGNORECASE)
-# A line of R's `write.table` with one column: a row name in quotes or a row number, and then a cell.
-_NAMED_ROW = re.compile(r'("[^"]*"|\d+)[ \t]+(?:"(?:[^"]|"")*"|[^\s"]+) *')
+# One column under R's `write.table`, or one column of phrases such as "1 mg" and "2 mg".
+_ROW_NAMED = re.compile(r'"[^"]+"(?:\n"[^"]*" +(?:"[^"]*"|[^\s",;|]+))+|[^\s,;|]+\n1 +\S+\n2 +\S+(?:\n\d+ +\S+)*')
 _CELL_LIMIT = threading.Lock()
 
 
@@ -51,12 +51,25 @@ def cut_head(text: str, options: ReadOptions, wanted: Collection[str], name: str
     # Lines above a given header are not parsed, so that they may hold anything.
     above = (options.header_row or 1) - 1
     text = "\n" * above + "".join(text.split("\n", above)[above:])
-    if _is_one_named_column(text, options, name):
-        return Head.of('"" ' + text, " ")
-    if sep := options.sep or (declared and declared[1]):
-        return Head.of(text, sep)
-    heads = (Head.of(text, sep) for sep in dict.fromkeys([*_sniffed(text), " ", _NONE]))
+    given = options.sep or (declared and declared[1])
+    if not (given or options.names) and _ROW_NAMED.fullmatch(text.rstrip()):
+        advice = "Pass sep=' ' to lk.read if they do, or sep=',' if each line is one cell"
+        raise DataError(f"The lines of {name} may or may not begin with a row number or name. {advice}.")
+    heads = [Head.of(text, sep) for sep in given or dict.fromkeys([*_sniffed(text), _NONE, " "])]
+    for head in heads:
+        _add_corner(list(filter(any, head.rows)), 1 if given == " " else 2)
     return max(heads, key=lambda head: _merit(head, options, wanted))
+
+
+def _add_corner(rows: list[list[str]], fewest: int) -> None:
+    """Give an empty first cell to a header that is one short because each row begins with its name."""
+    at = max((at for at, row in enumerate(rows) if len(row) != len(rows[-1])), default=-1)
+    if at >= 0 and fewest <= len(rows[at]) == len(rows[-1]) - 1:
+        body = rows[at + 1 :]
+        labels = {row[0] for row in body if row[0].isdigit() or is_wordy(row[:1])}
+        is_under_note = are_names(body[0]) and not all(map(is_wordy, body))
+        if len(labels) == len(body) and any(row[-1] for row in body) and not is_under_note:
+            rows[at].insert(0, "")
 
 
 def _sniffed(text: str) -> Iterator[str]:
@@ -70,37 +83,19 @@ def _sniffed(text: str) -> Iterator[str]:
             yield sniffer.sniff("\n".join(sample), _SEPARATORS).delimiter
 
 
-def _merit(head: Head, options: ReadOptions, wanted: Collection[str]) -> tuple[int, bool, bool]:
-    """How many wanted names the header holds, whether it is on top of even rows, and whether both are split."""
+def _merit(head: Head, options: ReadOptions, wanted: Collection[str]) -> tuple[int, bool, bool, bool]:
+    """How many wanted names the header holds, and whether the rows are an even table, split at all, or one column."""
     if not (rows := list(filter(any, head.rows))):
-        return -1, False, False
+        return -1, False, False, False
     at = 0 if options.header_row else find_header(rows, wanted)
     names = options.names or rows[at]
-    width = commonest(map(len, rows[at + 1 :] or rows))
-    splits = len(names) > 1 and width > 1 and count_words(names) > 0
-    widths = (len(names), len(names) + 1) if head.sep == " " else (len(names),)  # One more for row names.
-    is_even = splits and at == 0 and {len(row) for row in rows[1:]} <= {width} and width in widths
+    widths = [len(row) for row in rows[at + 1 :] or rows]
+    splits = len(names) > 1 and commonest(widths) > 1 and count_words(names) > 0
+    # Under a wrong separator a row of data may pass for a header below notes, but cells seldom hold a tab.
+    is_even = splits and (at == 0 or head.sep == "\t") and set(widths) == {len(names)}
     if head.sep == " " and not is_even:  # With no numbers among them, these are phrases in one column.
         splits &= any(count_words(row) < len(row) for row in rows[at + 1 :])
-    return count_wanted(names, wanted), is_even, splits or head.sep == _NONE
-
-
-def _is_one_named_column(text: str, options: ReadOptions, name: str) -> bool:
-    """Whether this is one column beside row names, which would otherwise pass for one column of phrases."""
-    header, *lines = text.rstrip().split("\n")
-    if options.sep not in (None, " ") or options.names or not re.fullmatch(r'"[^"]+"|[^\s",;|]+', header):
-        return False
-    labels = [match[1] for match in map(_NAMED_ROW.fullmatch, lines) if match]
-    if not 0 < len(set(labels)) == len(lines):
-        return False
-    if options.sep or (header[0] == '"' and all(label[0] == '"' for label in labels)):
-        return True
-    if labels == [str(row + 1) for row in range(len(labels))]:
-        raise DataError(
-            f"The lines of {name}, such as {lines[0]!r}, may or may not begin with a row number. "
-            "Pass sep=' ' to lk.read if they do, or sep=',' if each line is one cell."
-        )
-    return False
+    return count_wanted(names, wanted), is_even, splits, {len(names), *widths} == {1}
 
 
 def squeezed(text: str) -> str:

@@ -88,7 +88,9 @@ def _series(column: Column) -> pd.Series:
         return pd.Series(levels, dtype="str" if column.is_text else None)
     if isinstance(column, Dates | Durations):
         unit = "datetime64[us]" if isinstance(column, Dates) else "timedelta64[us]"
-        return pd.Series(np.round(column.values * 86_400e6).astype(unit))
+        times = pd.Series(np.round(column.values * 86_400e6).astype(unit))
+        zone = column.zone if isinstance(column, Dates) else None
+        return times.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else times
     if isinstance(column, Flags):
         return pd.Series(column.values).astype("boolean" if column.missing().any() else "bool")
     return pd.Series(column.values)

@@ -9,9 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from linkfit.data.files.cells import Reading
+from linkfit.data.files.cells import Marks, Reading
 from linkfit.data.files.layout import HEAD, Layout
-from linkfit.data.files.numbers import Marks
 from linkfit.data.files.options import ReadOptions
 from linkfit.data.files.table import Piece
 from linkfit.data.files.totals import without_totals
@@ -66,7 +65,8 @@ class Grid:
             yield rows[: max(len(rows) - HEAD, 0)]
             foot = rows[max(len(rows) - HEAD, 0) :]
         if foot:
-            yield without_totals(foot, self._filled, self.marks.usual, partial(self._place, foot.column(-1)))
+            mark = self.options.decimal or self.marks[","] or "."
+            yield without_totals(foot, self._filled, mark, partial(self._place, foot.column(-1)))
 
     def _filled(self) -> Iterator[Any]:
         for block in self.blocks():

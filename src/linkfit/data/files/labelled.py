@@ -10,21 +10,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from linkfit.data.columns import Column, Dates, Durations, Factor, Numbers, label
+from linkfit.data.columns import NO_ZONE, Column, Dates, Durations, Factor, Numbers, label
 from linkfit.data.convert import from_pandas
 from linkfit.data.files.missing import blanked
 from linkfit.data.files.options import ReadOptions
 from linkfit.data.files.table import FileTable, Piece
 from linkfit.errors import DataError, DataWarning, listing, warn
 
-# Each kind of file, by pyreadstat's name for it: its package, and how it starts.
-_KINDS = {
-    "dta": ("Stata", rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01\0"),
-    "sav": ("SPSS", rb"\$FL[23]@"),
-    "por": ("SPSS", rb"(?s).{40}ASCII SPSS PORT FILE"),
-    "sas7bdat": ("SAS", rb"\0{12}\xc2\xea\x81\x60"),
-    "xport": ("SAS", rb"HEADER RECORD\*{7}LIB"),
-}
+# The package that writes each of pyreadstat's formats.
+PACKAGES = {"dta": "Stata", "sav": "SPSS", "por": "SPSS", "sas7bdat": "SAS", "xport": "SAS"}
 _SECONDS = 86_400
 # The display formats that mark a time: their units in a day, and the day that they count from, if any.
 # Stata's weeks, months, quarters and years stay the numbers that Stata itself would regress on.
@@ -37,12 +31,6 @@ _CLOCKS: dict[str, dict[str, tuple[int, str | None]]] = {
         r"(TIME|TIMEAMPM|TOD|HHMM|MMSS|HOUR|(E|B|IS)8601T[MZ])(\d|\.|$)": (_SECONDS, None),
     },
 }
-
-
-def kind_of(top: bytes, suffix: str) -> str | None:
-    """Which of ReadStat's formats a file is in, if any."""
-    found = (kind for kind, (_, start) in _KINDS.items() if re.match(start, top))
-    return next(found, "dta" if suffix == ".dta" else None)
 
 
 def open_labelled(path: Path, kind: str, options: ReadOptions) -> FileTable:
@@ -66,7 +54,7 @@ def _pieces(
         column = from_pandas(name, frame[name].astype(np.float32) if is_single else frame[name])
         column = labelled(name, column, labels.get(about.variable_to_label.get(name), {}), options)
         shown_as = about.original_variable_types[name] or ""
-        found.append(_timed(column, _KINDS[kind][0], shown_as) if type(column) is Numbers else column)
+        found.append(_timed(column, PACKAGES[kind], shown_as) if type(column) is Numbers else column)
     yield len(frame), found
 
 
@@ -80,7 +68,7 @@ def _read(path: Path, kind: str, options: ReadOptions, **how: Any) -> tuple[pd.D
     try:
         return getattr(pyreadstat, f"read_{kind}")(path, **how)  # type: ignore[no-any-return]
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
-        fault = f"Cannot read {path.name} as {_KINDS.get(kind, ['SAS'])[0]} data ({error})"
+        fault = f"Cannot read {path.name} as {PACKAGES.get(kind, 'SAS')} data ({error})"
         raise DataError(f"{fault}. Save it again, or pass encoding= to lk.read if its text is at fault.") from None
 
 
@@ -89,7 +77,7 @@ def _timed(column: Numbers, package: str, shown_as: str) -> Numbers:
     for pattern, (units, epoch) in _CLOCKS[package].items():
         if re.match(pattern, shown_as):
             length = column.floats() / units
-            return Dates(length + np.datetime64(epoch).astype(float)) if epoch else Durations(length)
+            return Dates(length + np.datetime64(epoch).astype(float), NO_ZONE) if epoch else Durations(length)
     return Numbers(column.floats()) if column.values.dtype.kind == "f" else column
 
 
@@ -109,11 +97,7 @@ def labelled(name: str, column: Column, labels: Mapping[Any, str], options: Read
         )
         return Factor(codes, tuple(levels))
     if known:
-        warn(
-            DataWarning(
-                f"Only some values of {name!r} have labels ({listing(map(repr, known))}), "
-                "so it is read as numbers. If some are codes for no answer, pass them in missing= to lk.read."
-            )
-        )
+        doubt = f"Only some values of {name!r} have labels ({listing(map(repr, known))}), so it is read as numbers"
+        warn(DataWarning(f"{doubt}. If some are codes for no answer, pass them in missing= to lk.read."))
     absent = [code for code, each in enumerate(spelled) if each and each not in known]
-    return type(column)(np.where(np.isin(codes, absent), np.nan, column.values)) if absent else column
+    return Numbers(np.where(np.isin(codes, absent), np.nan, column.values)) if absent else column

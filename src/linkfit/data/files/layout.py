@@ -32,27 +32,29 @@ class Layout:
 def find_header(rows: Sequence[Row], wanted: Collection[str]) -> int:
     """Pick the header among rows of trimmed cells, of which some must be filled.
 
-    It is the row that holds most of the wanted names. Failing that, it is the wordiest row down to the first
-    one that is as full as the data.
+    It is the row that holds most of the wanted names. Failing that, it is the wordiest row above the data.
     """
     filled = {at: count for at, row in enumerate(rows) if (count := len(row) - row.count(""))}
-    usual = commonest(filled.values())
+    usual = commonest(list(filled.values())[len(filled) // 2 - 1 :])
     length = commonest(len(rows[at]) for at in filled)
-    full = (at for at, count in filled.items() if usual <= count <= length and rows[at][0][:1] != "#")
-    last = next(full, max(filled))
+    full = [at for at, count in filled.items() if usual <= count <= length and rows[at][0][:1] != "#"] or [max(filled)]
+    words = commonest(count_words(rows[at]) for at in full[-9:])
+    data = next(at for at in full if count_words(rows[at]) <= words)
+    # Notes may be as full as the data, but an empty row then sets the header off from them.
+    set_off = {at for at in filled if min(filled) < at < data and at - 1 not in filled and are_names(rows[at])}
 
-    def merit(at: int) -> tuple[int, int, bool, bool, bool]:
+    def merit(at: int) -> tuple[object, ...]:
         row = rows[at]
         # The first cell does not count, since titles have one and headers over row names do not.
-        cells = row if _lacks_corner(row, rows[at + 1 :]) else row[1:length]
+        spans = any(row[1:length]) or filled[at] == usual
         is_note = filled[at] > length or row[0].startswith("# ")
-        spans = any(cells) or filled[at] == usual
-        return count_wanted(row, wanted), count_words(cells), spans, _is_wordy(row), not is_note
+        return count_wanted(row, wanted), count_words(row[1:length]), spans, is_wordy(row), not is_note, at in set_off
 
     def is_candidate(at: int) -> bool:
-        if at <= last:
-            return 2 * filled[at] >= usual or at == min(filled) or count_wanted(rows[at], wanted) > 1
-        return bool(wanted) and filled[at] >= usual - 1 and _is_wordy(rows[at]) and count_wanted(rows[at], wanted) > 0
+        named = count_wanted(rows[at], wanted)
+        if at <= full[0]:
+            return 2 * filled[at] >= usual or at == min(filled) or named > 1
+        return (named > 0 or at in set_off) and filled[at] >= usual - 1 and is_wordy(rows[at])
 
     return max(filter(is_candidate, filled), key=merit)
 
@@ -63,8 +65,6 @@ def lay_out(rows: Sequence[Row], options: ReadOptions, wanted: Collection[str], 
     absent = missing_spellings(options.missing)
     skip = _more_headers(names, rows[start:], absent, where) if options.skip is None else options.skip
     body = rows[start + skip :]
-    if options.names is None and _lacks_corner(names, body):
-        names = ["", *names]
     fields = [at for at, column in enumerate(zip_longest(names, *body)) if at < len(names) and any(column)]
     if not names[fields[0]]:
         del fields[0]  # Row names, as R and pandas write them.
@@ -92,12 +92,17 @@ def _header(rows: Sequence[Row], options: ReadOptions, wanted: Collection[str], 
         )
     if not options.skip and _continues(rows[at], rows[at + 1 :], wanted):
         at += 1
-    return _joined(rows[at - 1] if at else (), rows[at]), at + 1
+    upper = list(rows[at - 1]) if at else []
+    # Over row numbers, a word is more likely to begin a note than to name them.
+    numbers = " ".join(row[0] for row in rows[at + 1 : at + 4])
+    if numbers in ("0 1 2", "1 2 3") and len(set(rows[at])) == len(rows[at]) and not count_wanted(upper[:1], wanted):
+        upper[:1] = [""]
+    return _joined(upper, rows[at]), at + 1
 
 
 def _continues(header: Row, below: Sequence[Row], wanted: Collection[str]) -> bool:
     """Whether the next row names columns that the header leaves nameless, as under a heading that spans several."""
-    if not below or len(below[0]) != len(header) or not _is_wordy(below[0]):
+    if not below or len(below[0]) != len(header) or not is_wordy(below[0]):
         return False
     gaps = [at for at, name in enumerate(header) if below[0][at] and not name and any(header[:at])]
     cells = ([row[at] for row in below[1:] if at < len(row)] for at in gaps)
@@ -106,7 +111,7 @@ def _continues(header: Row, below: Sequence[Row], wanted: Collection[str]) -> bo
 
 def _joined(upper: Row, lower: Row) -> Row:
     """Names from two rows. The upper one fills the gaps of the lower, and tells apart the names that it repeats."""
-    if len(upper) != len(lower) or count_words(upper) < 2:
+    if len(upper) != len(lower) or not count_words(upper[1:]):
         return lower
     times = Counter(filter(None, lower))
     headings: Iterable[str] = accumulate(upper, lambda left, cell: cell or left)
@@ -127,14 +132,15 @@ def _more_headers(names: Row, body: Sequence[Row], absent: Row, where: str) -> i
     if count:
         raise DataError(
             f"The row of {where} that has {max(top[0], key=len)[:60]!r} is unlike the data below it. If it is part "
-            f"of the header, such as units or questions, pass skip={count} to lk.read. If it is data, pass skip=0."
+            f"of the header, such as units or questions, pass skip={count} to lk.read. If it is data, pass skip=0. "
+            "If it holds the names, pass header_row=."
         )
     return 0
 
 
 def _is_heading(row: Row, below: Sequence[Row], absent: Row) -> bool:
     """Whether a row has only words that never recur, in several columns of numbers or of a few levels."""
-    if not _is_wordy(row):
+    if not is_wordy(row):
         return False
     strangers = 0
     for word, *cells in zip_longest(row, *below, fillvalue=""):
@@ -147,15 +153,6 @@ def _is_heading(row: Row, below: Sequence[Row], absent: Row) -> bool:
     return strangers > 1
 
 
-def _lacks_corner(names: Row, below: Sequence[Row]) -> bool:
-    """Whether the header is one short because each row begins with its name, as `write.table` has it."""
-    body = list(filter(any, below))
-    if len(names) < 2 or {len(row) for row in body} != {len(names) + 1} or not any(row[-1] for row in body):
-        return False
-    labels = {row[0] for row in body}
-    return len(labels) == len(body) and all(label.isdigit() or _is_word(label) for label in labels)
-
-
 def _is_word(cell: str) -> bool:
     """Whether a cell could be a name, unlike a number, an amount or a date."""
     if any(map(str.isalpha, cell)):
@@ -163,8 +160,14 @@ def _is_word(cell: str) -> bool:
     return bool(cell) and not any(map(str.isdigit, cell))
 
 
-def _is_wordy(row: Row) -> bool:
+def is_wordy(row: Row) -> bool:
+    """Whether every filled cell could be a name."""
     return all(map(_is_word, filter(None, row)))
+
+
+def are_names(row: Row) -> bool:
+    """Whether a row is wordy, and not merely because its numbers are missing."""
+    return is_wordy(row) and set(filter(None, row)).isdisjoint(missing_spellings(None))
 
 
 def _are_values(cells: Row) -> bool:

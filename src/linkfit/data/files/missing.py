@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from linkfit.arrays import Mask
 from linkfit.data.columns import Column, Factor, Numbers
 from linkfit.data.files.table import Strings, tidied_factor
-from linkfit.errors import DataWarning, warn
+from linkfit.errors import DataError, DataWarning, warn
 
 # These are what programs write for a missing value, so they mean it in text too.
 _ANYWHERE = (
@@ -35,13 +35,19 @@ def is_missing(cells: Strings, given: _Given) -> Mask:
     return np.asarray(pc.is_in(fold(cells), fold(pa.array(missing_spellings(given)))))
 
 
-def missing_in_text(name: str, levels: Sequence[str], given: _Given) -> Collection[str]:
-    """The spellings that are missing in a column of text. Warns where NA may well be a level."""
+def missing_in_text(name: str, levels: Sequence[str], earlier: Collection[str], given: _Given) -> Collection[str]:
+    """The spellings that are missing in a column of text, of which earlier batches had only the `earlier` ones."""
+    absent = _ANYWHERE if given is None else given
+    if lost := set(earlier) - {"", *absent}:
+        raise DataError(
+            f"Column {name!r} holds text, but its first rows have {min(lost)!r}, which was read as a missing "
+            "number before any text was seen. Leave those cells empty, or say what is missing with missing=."
+        )
     others = set(levels) - {"", "NA"}
     if given is None and "NA" in levels and others and all(re.fullmatch("[A-Z]{2,5}", other) for other in others):
         doubt = f"'NA' in column {name!r} is read as missing, but looks like the codes beside it ({min(others)!r})"
         warn(DataWarning(f"{doubt}. Pass missing='' to lk.read to keep it, or missing='NA' to confirm."))
-    return _ANYWHERE if given is None else given
+    return absent
 
 
 def blanked(column: Column, given: _Given) -> Column:

@@ -3,8 +3,6 @@
 import glob
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from linkfit.errors import DataError, suggestion
@@ -21,7 +19,7 @@ def find_files(given: str) -> list[Path]:
         raise DataError(f"{given} is a URL, and linkfit reads only local files. Download it first.")
     expanded = os.path.expanduser(given)  # noqa: PTH111 (Path.expanduser fails on "~$book.xlsx")
     path = Path(expanded).absolute()
-    with explained(path):
+    try:
         if path.exists():
             matches = [path]
         elif _WILDCARD.search(given):
@@ -31,31 +29,21 @@ def find_files(given: str) -> list[Path]:
             beside = sorted(each.name for each in path.parent.glob(f"*{path.suffix}"))
             raise DataError(f"There is no file {path}. {suggestion(path.name, beside) if beside else ''}".strip())
         files = {file for match in matches for file in _files_at(match)}
+    except OSError as error:
+        raise DataError(f"Cannot read {path}: {error.strerror or error}.") from None
     if not files:
         raise DataError(f"There is no file {'in the directory' if path.is_dir() else 'that matches'} {path}.")
     return sorted(files, key=_natural)
 
 
-def _files_at(path: Path) -> Iterator[Path]:
-    if path.is_dir():
-        for each in path.iterdir():
-            if not each.name.startswith((".", "_")):  # Hidden files, and notes such as Spark's _SUCCESS.
-                yield from _files_at(each)
-    elif path.exists() and not path.is_file():
+def _files_at(path: Path) -> list[Path]:
+    if path.is_dir():  # Less hidden files, and notes such as Spark's _SUCCESS.
+        return [file for each in path.iterdir() if each.name[0] not in "._" for file in _files_at(each)]
+    if path.exists() and not path.is_file():
         raise DataError(f"{path} is a pipe or a device, which can be read only once. Save it to a file.")
-    else:
-        yield path
+    return [path]
 
 
 def _natural(path: Path) -> tuple[list[str | int], Path]:
     """A key that puts part-2 before part-10."""
     return [int(run) if at % 2 else run for at, run in enumerate(re.split(r"(\d+)", str(path)))], path
-
-
-@contextmanager
-def explained(path: Path) -> Iterator[None]:
-    """Turn a refusal of the operating system into an error that names the file."""
-    try:
-        yield
-    except OSError as error:
-        raise DataError(f"Cannot read {path}: {error.strerror or error}.") from None

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from linkfit.data.columns import Column, Dates, Durations, Factor, Numbers
+from linkfit.data.columns import NO_ZONE, Column, Dates, Durations, Factor, Numbers
 from linkfit.data.convert import from_pandas
 from linkfit.data.files.labelled import labelled
 from linkfit.data.files.options import ReadOptions
@@ -28,7 +28,8 @@ def open_rdata(path: Path, options: ReadOptions, wanted: Collection[str]) -> Fil
     except ImportError:
         raise DataError(f'{path.name} is an R file. Install the extra that reads it: pip install ".[r]".') from None
     except Exception as error:  # A damaged file can raise anything in its parser.
-        raise DataError(f"Cannot read {path.name} as an R file ({error!r}). Save the frame with saveRDS().") from None
+        advice = "Save the frame with saveRDS(), or unpack the file if it is text that xz compressed"
+        raise DataError(f"Cannot read {path.name} as an R file ({error!r}). {advice}.") from None
     if not frames:
         raise DataError(f"{path.name} holds no data frame. In R, save as.data.frame() of the object.")
     offered = [table_named(options.sheet, list(frames), path.name)] if options.sheet else frames
@@ -79,7 +80,8 @@ def _column(name: str, vector: Any, rows: int, options: ReadOptions) -> Column:
     column = from_pandas(name, pd.Series(masked))
     if isinstance(column, Numbers) and classes & {"Date", "POSIXct", "difftime"}:
         (unit,) = attributes.get("units", ["days" if "Date" in classes else "secs"])
-        return (Durations if "difftime" in classes else Dates)(column.floats() / _IN_A_DAY[unit])
+        days = column.floats() / _IN_A_DAY[unit]
+        return Durations(days) if "difftime" in classes else Dates(days, NO_ZONE if "Date" in classes else "UTC")
     # rdata gives the names of a numeric vector only.
     labels = attributes["labels"].to_series() if hasattr(attributes.get("labels"), "to_series") else {}
     return labelled(name, column, {value: label for label, value in labels.items()}, options)

@@ -12,9 +12,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from linkfit.data.files.cells import assumed_marks
 from linkfit.data.files.grid import Grid
 from linkfit.data.files.layout import HEAD, Row, lay_out
-from linkfit.data.files.numbers import Marks
 from linkfit.data.files.options import ReadOptions
 from linkfit.data.files.table import FileTable, best_table, count_wanted, table_named
 from linkfit.errors import DataError
@@ -29,17 +29,18 @@ def open_workbook(path: Path, options: ReadOptions, wanted: Collection[str]) -> 
     """Choose the sheet and find its table. A sheet can only be parsed whole, so its cells are kept."""
     name, cells, merged = _read_sheet(path, options, wanted)
     where = f"sheet {name!r} of {path.name}"
+    for (top, left), (bottom, _) in merged:
+        cells[top : bottom + 1, left : left + 1] = cells[top : top + 1, left : left + 1]
     layout = lay_out(_head(cells, options), options, wanted, where)
     for (top, left), (bottom, right) in merged:
-        if layout.start <= top < len(cells) and left < cells.shape[1]:
-            # A heading or a note across a row of its own is no value of the columns that it covers.
-            last = right if np.count_nonzero(cells[top] != "") > 1 else left
-            cells[top : bottom + 1, left : last + 1] = cells[top, left]
+        # A heading or a note across a row of its own is no value of the columns that it covers.
+        if top >= layout.start and np.count_nonzero(cells[top : top + 1] != "") > 1:
+            cells[top : bottom + 1, left : right + 1] = cells[top : top + 1, left : left + 1]
     body = cells[layout.start :]
     texts = [pa.array([_spelled(cell, options.decimal or ".") for cell in column], pa.string()) for column in body.T]
     table = pa.table([*texts, np.arange(len(body)) + layout.start + 1], [*map(str, range(len(texts))), "row"])
     # Stored numbers have no decimal mark, so only text can show one.
-    marks = Marks.of((cell for row in body[:HEAD] for cell in row if isinstance(cell, str)), options.decimal, None)
+    marks = assumed_marks((cell for row in body[:HEAD] for cell in row if isinstance(cell, str)), None)
     as_text = frozenset(at for at, column in enumerate(body.T) if all(isinstance(cell, str) for cell in column))
     grid = Grid(partial(iter, [table]), layout, marks, options, "row", where, as_text)
     return FileTable(layout.names, grid.pieces)
@@ -61,7 +62,9 @@ def _read_sheet(
             sheets = {name: book.get_sheet_by_name(name, load_merged_cells=not is_ods) for name in names}
             cells = {name: np.array(each.to_python(skip_empty_area=False), object) for name, each in sheets.items()}
     except CalamineError as error:
-        raise DataError(f"Cannot read {path.name} as a workbook ({error}). Save it as xlsx or CSV.") from None
+        raise DataError(
+            f"Cannot read {path.name} as a workbook ({error}). Unzip an archive, or save it as xlsx."
+        ) from None
     heads = {name: _head(each, options) for name, each in cells.items()}
     merits = {name: _merit(head, wanted) for name, head in heads.items() if any(map(any, head))}
     if not merits:
