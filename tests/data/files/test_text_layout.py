@@ -128,6 +128,7 @@ def test_given_separator_and_encoding(saved):
         ("5,6,a,b", "more"),
         ("Source: us", "fewer"),
         ('5,6,"a', "a quote"),
+        ('5,6,"a \\"b\\" c"', "a quote"),
         ('5,6,"a\n1,2,"b"', "a quote"),
     ],
 )

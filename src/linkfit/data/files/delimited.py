@@ -115,7 +115,8 @@ class _Body:
             csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         )
         has_breaks = len(table) + len(misfits) < len(lines)
-        if has_breaks and (rest := self._unfinished(text)):
+        # R's `write.table` puts a backslash before a quote, where Arrow would end the quoted text.
+        if (has_breaks or ("\\" in text and '\\"' in text)) and (rest := self._unfinished(text)):
             raise self._misfit(lines.stop - rest.count("\n"), rest, _OPEN_QUOTE)
         if misfits:
             rows = [self._fitted(row.text, sep, lines, block) for row in misfits]
