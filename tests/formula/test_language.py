@@ -159,6 +159,7 @@ def test_any_text_gives_a_model_or_a_clear_error(right):
         ("d$x + e$z", "both d and e"),
         ("x[-1]", "cannot index"),
         ("max(x, 0)", "pmax"),
+        ("max(x, z)", "max() summarizes one column"),
         ("I(x == NA)", "is.na"),
         ("I(n == c(1, 2))", "%in%"),
         ("I(x * 1:3)", "column with a vector"),
@@ -255,3 +256,12 @@ def test_new_dates_are_in_the_zone_of_the_fit(tmp_path):
 def test_new_times_with_no_zone_are_not_taken_for_utc(wrap):
     with pytest.raises(lk.DataError, match="had the time zone America/New_York"):
         lk.lm("y ~ t", HOURS).predict(wrap(HOURS.assign(t=HOURS.t.dt.tz_localize(None))))
+
+
+@pytest.mark.parametrize("term", ["C(g, base = 2)", "C(factor(g), contr.treatment(4, base = 2))", "C(g, base = 'b')"])
+def test_a_base_counts_the_levels_of_rows_that_are_left_out(term):
+    g = np.tile(list("abcd"), 5)
+    data = {"y": np.sin(np.arange(20)), "g": g, "u": np.where(g == "a", np.nan, np.arange(20.0))}
+    assert list(lk.lm(f"y ~ {term} + u", data).coef.index) == ["(Intercept)", "g[c]", "g[d]", "u"]
+    with pytest.raises(lk.LinkfitError, match="no level 'b' in the rows used"):
+        lk.lm(f"y ~ {term}", data, subset="g != 'b'")

@@ -20,7 +20,7 @@ from linkfit.design.request import ROLES, Request, argument_node, array_name, op
 from linkfit.engine.rows import block_rows
 from linkfit.errors import DataError, LinkfitError, listing
 from linkfit.formula.arithmetic import CONVERSIONS
-from linkfit.formula.calls import bind, learns, numeric_ref
+from linkfit.formula.calls import bind, learns, takes_position
 from linkfit.formula.evaluate import check_finite, evaluate, freeze, level_key, unconfirmed_names
 from linkfit.formula.syntax import Call, Name, Node, Place, spell, title, walk
 from linkfit.formula.values import describe
@@ -219,8 +219,8 @@ def _learn_rules(nodes: Sequence[Node], roles: Mapping[str, Node], rows: Tables)
 
 
 def _settled_positions(nodes: Iterable[Node], rows: Tables) -> dict[str, Node]:
-    """`relevel` by position, turned into a label. As in R, positions count the levels of all rows, used or not."""
-    calls = [part for node in nodes if not isinstance(node, Name) for part in walk(node) if numeric_ref(part)]
+    """A reference level by position, turned into a label. As in R, the levels of all rows count, used or not."""
+    calls = [part for node in nodes if not isinstance(node, Name) for part in walk(node) if takes_position(part)]
     return {
         spell(call): replace(frozen, arguments=(x,), frozen=False)
         for call in calls

@@ -106,6 +106,12 @@ def bind(call: Call) -> dict[str, Node]:
     if "*" not in function.parameters:
         free = [name for name in names if name not in bound]
         arguments = _with_columns_joined(call) if call.function == "poly" else call.arguments
+        if names == ["x", "na.rm"] and len(arguments) > 1:
+            # A second column is not meant for na.rm, which goes by name.
+            extra = arguments[1]
+            raise extra.place.error(
+                f"{role(call)} summarizes one column. To compare in each row, use pmin() or pmax()."
+            )
         if len(arguments) > len(free):
             raise call.place.error(f"{role(call)} has too many arguments. It takes {', '.join(names)}.")
         bound.update(zip(free, arguments, strict=False))
@@ -127,6 +133,17 @@ def learns(call: Call) -> bool:
     if call.frozen or function_of(call).learn is None:
         return False
     return call.function != "factor" or len(call.arguments) != 1 or bool(call.keywords)
+
+
+def takes_position(node: Node) -> bool:
+    """Whether this is a call that picks a reference level by its position."""
+    if not (isinstance(node, Call) and node.function == "C"):
+        return numeric_ref(node) is not None
+    bound = bind(node)
+    coding = bound.get("contrast")
+    return "base" in bound or (
+        isinstance(coding, Call) and coding.function.startswith("contr.") and "base" in bind(coding)
+    )
 
 
 def numeric_ref(node: Node) -> Constant | None:

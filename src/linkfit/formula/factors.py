@@ -172,8 +172,10 @@ def _learn_contrast(
         return {"contrast": name}
     if name != "treatment":
         raise Misuse("takes base only with treatment contrasts")
+    if isinstance(base, str):
+        return {"base": _learn_relevel(freq, x, base)["ref"]}
     if not isinstance(base, float) or base not in range(1, len(levels) + 1):
-        raise Misuse(f"needs a position from 1 to {len(levels)} as base. To go by label, use relevel()")
+        raise Misuse(f"needs a position from 1 to {len(levels)} as base, or a label in quotes")
     return {"base": levels[int(base) - 1]}
 
 

@@ -31,13 +31,7 @@ def _summary(learn: Callable[..., Literal], parameters: Mapping[str, Callable[[V
             raise Misuse("finds no value in the rows used. Check the column and any subset")
         return learn(x, **named)
 
-    return Function(_unlearned, {"x": numeric_column, **(parameters or {"na.rm": _na_rm})}, checked)
-
-
-def _na_rm(value: Value) -> bool:
-    if not isinstance(value, bool):
-        raise Misuse("needs TRUE or FALSE. This summarizes one column. To compare in each row, use pmin() or pmax()")
-    return value
+    return Function(_unlearned, {"x": numeric_column, **(parameters or {"na.rm": switch})}, checked)
 
 
 FUNCTIONS = {
