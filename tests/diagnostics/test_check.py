@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import linkfit as lk
+from linkfit.inference import goodness
 
 
 def kinds(fit):
@@ -48,6 +49,48 @@ def test_a_weak_sign_is_not_called_clean():
     assert "Weak signs" in repr(fit.check())
 
 
+@pytest.mark.parametrize("others", [np.zeros(20), np.linspace(-1, 1, 20)])
+def test_a_row_that_pulls_the_line_onto_itself_is_named(others):
+    x = np.append(others, 100)
+    result = lk.lm("y ~ x", {"x": x, "y": np.append(others + np.tile([1, -1], 10), 40)}).check()
+    assert "row 20" in result.remarks["influence"]
+    assert not any("influence" in sentence for sentence in result.coverage() if "sign of" in sentence)
+
+
+def test_an_outlier_is_named_beside_unequal_variance():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=500)
+    fit = lk.lm("y ~ x", {"x": x, "y": rng.normal(x, np.exp(x / 3)) + 20 * (np.arange(500) == 7)})
+    assert [finding.kind for finding in fit.check()] == ["unequal variance", "outliers"]
+
+
+def test_a_strong_sign_is_not_called_weak_and_every_check_is_accounted_for():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.normal(size=(2000, 12))).add_prefix("x").assign(a=rng.integers(0, 2, 2000))
+    data["b"] = rng.integers(0, 2, 2000)
+    result = lk.glm("y ~ .", data.assign(y=rng.poisson(np.exp(1 + data.a * data.b))), "poisson").check()
+    assert [finding.kind for finding in result] == ["lack of fit"]
+    assert "curvature" not in repr(result)
+    assert {"missing term", "dispersion", "excess zeros", "outliers", "influence"} <= set(result.skipped)
+
+
+def test_replicates_are_sought_once(frame, monkeypatch):
+    calls, find = [], goodness.replicate_groups
+    monkeypatch.setattr(goodness, "replicate_groups", lambda estimate: calls.append(1) or find(estimate))
+    lk.lm("z ~ x", frame).check()
+    assert len(calls) == 1
+
+
+def test_a_sampling_weight_makes_no_outlier():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=1000)
+    fit = lk.lm("y ~ x", {"x": x, "y": rng.normal(x), "w": rng.lognormal(4, 1, 1000)}, weights="w").robust("survey")
+    flagged = fit.outliers()
+    errors = fit.residuals("response")[flagged.index]
+    np.testing.assert_allclose(flagged["deviance"], errors, rtol=0.1)
+    assert len(flagged) < 30
+
+
 def test_every_alias_is_named_with_its_partner():
     sheet = lk.doe.fractional(dict.fromkeys("ABCD", (-1, 1)), generators=["D = ABC"], randomize=False)
     with pytest.warns(lk.AliasWarning, match="B:C, which repeats A:D; B:D, which repeats A:C; C:D, which repeats A:B"):
@@ -80,5 +123,5 @@ def test_rows_on_disk_give_the_same_findings(tmp_path):
     whole = lk.lm("y ~ x", data)
     with lk.options(memory="100KB"):
         streamed = lk.lm("y ~ x", tmp_path / "rows.parquet")
-        assert kinds(streamed) == kinds(whole) == {"curvature", "unequal variance"}
+        assert kinds(streamed) == kinds(whole) == {"curvature", "unequal variance", "outliers"}
         np.testing.assert_allclose(streamed.outliers()["cooks_d"], whole.outliers()["cooks_d"])

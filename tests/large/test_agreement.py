@@ -91,7 +91,7 @@ RESULTS = {
     "sandwich": lambda d: counts(d).robust().se,
     "clusters": lambda d: counts(d).robust(cluster="site").se,
     "outliers": lambda d: counts(d).outliers(),
-    "check": lambda d: [str(counts(d).check())],
+    "check": lambda d: [str(finding) for finding in counts(d).check()],
 }
 
 

@@ -4,19 +4,19 @@ A wrong family or a missing term also shows as overdispersion, unequal variance 
 a fault and its remedy, the later ones judge the mended fit.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from linkfit.diagnostics import spread, structure, suitability
+from linkfit.diagnostics import curves, interactions, spread, structure, suitability, symptoms
 from linkfit.diagnostics.collinearity import collinearity
 from linkfit.diagnostics.finding import Finding, Findings
 from linkfit.diagnostics.verdict import LEVEL, USUAL_LEVEL, Irrelevant, Skipped, Verdict
 from linkfit.errors import AliasWarning, BoundaryWarning, DataError, LinkfitError, SeparationWarning, collecting
 from linkfit.inference.estimate import Estimate
 from linkfit.inference.findings import findings, unmeasured
-from linkfit.inference.study import Study, study_of
+from linkfit.inference.study import Study, as_occurrences, study_of
 from linkfit.sweeps.spread import NoRows
 
 Check = Callable[[Estimate, Study], Verdict]
@@ -41,6 +41,7 @@ class _Review:
     looked: list[str] = field(default_factory=lambda: ["separation", "aliasing"])
     doubtful: dict[str, float] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
+    remarks: dict[str, str] = field(default_factory=dict)
 
     def run(self, kind: str, look: Check) -> Verdict:
         """Make one check and record its result."""
@@ -54,6 +55,11 @@ class _Review:
             if kind not in self.looked:
                 self.skipped[kind] = str(error) if isinstance(error, Skipped) else _first_clause(str(error))
             return Verdict()
+        if verdict.p_value < LEVEL and not verdict.message:
+            # Too strong to call weak or absent. A later check reports it under its cause.
+            return verdict
+        if verdict.remark:
+            self.remarks[kind] = verdict.remark
         self.looked += [] if kind in self.looked else [kind]
         if verdict.message:
             self._record(kind, verdict)
@@ -64,16 +70,16 @@ class _Review:
     def _record(self, kind: str, verdict: Verdict) -> None:
         assert verdict.message is not None
         step = verdict.step and verdict.step.replace("{fit}", self.code)
+        if verdict.remedy and not verdict.remedy.fails and verdict.step is None:
+            step = self.code = _chained(self.code, verdict.remedy.call)
         if verdict.remedy and verdict.remedy.estimate:
             self.estimate = verdict.remedy.estimate
-            if verdict.step is None:
-                step = self.code = _chained(self.code, verdict.remedy.call)
             # The remedy may account for them.
             self.doubtful.clear()
         self.found.append(Finding(kind, verdict.message, step or None))
         self.doubtful.pop(kind, None)
 
-    def skip(self, kinds: list[str], reason: str) -> None:
+    def skip(self, kinds: Iterable[str], reason: str) -> None:
         """Record why some checks were not made."""
         self.skipped |= dict.fromkeys(kinds, reason)
 
@@ -81,26 +87,35 @@ class _Review:
 def check(estimate: Estimate) -> Findings:
     """Run every check that bears on a fit."""
     estimate.require_rows()
-    review = _Review(estimate, found=list(_warned(estimate)))
+    review = _warned(estimate)
     # The fits that are only tried are not the user's, and nor are their warnings.
     with collecting(), np.errstate(all="ignore"):
-        review.run("collinearity", collinearity)
-        collinear = [review.found.pop()] if review.found and review.found[-1].kind == "collinearity" else []
+        review.estimate = as_occurrences(estimate)
         review.run("response", suitability.response)
         biased = review.run("small sets", suitability.small_sets).message
         if reason := "the estimates are biased" if biased else _untestable(review.estimate):
             review.skip(["curvature", "lack of fit", "the spread of the residuals"], reason)
         else:
             _judge_residuals(review)
-    return Findings((*review.found, *collinear), tuple(review.looked), review.doubtful, review.skipped)
+        review.run("collinearity", collinearity)
+    return Findings(tuple(review.found), tuple(review.looked), review.doubtful, review.skipped, remarks=review.remarks)
 
 
-def _warned(estimate: Estimate) -> Iterator[Finding]:
+def _warned(estimate: Estimate) -> _Review:
+    """A review that starts with what the fit warned of."""
+    review = _Review(estimate)
     penalizable = estimate.family.name in ("binomial", "poisson") and not estimate.model.tabulated
-    for warning in (*findings(estimate), *unmeasured(estimate)):
+    for warning in findings(estimate):
         kind = _WARNINGS.get(type(warning), "data")
         firth = kind == "separation" and penalizable and not estimate.glm.ends.walls
-        yield Finding(kind, str(warning), "fit.update(firth=True)" if firth else None)
+        review.found.append(Finding(kind, str(warning), "fit.update(firth=True)" if firth else None))
+    for warning in unmeasured(estimate):
+        if estimate.robust and estimate.robust.clusters:
+            # Fixed effects of the clusters always bring this.
+            review.remarks["data"] = str(warning)
+        else:
+            review.found.append(Finding("data", str(warning)))
+    return review
 
 
 def _untestable(estimate: Estimate) -> str | None:
@@ -116,35 +131,55 @@ def _untestable(estimate: Estimate) -> str | None:
 
 
 def _judge_residuals(review: _Review) -> None:
-    review.run("curvature", structure.curvature)
+    verdict = review.run("curvature", curves.curvature)
     for _ in range(_MOST_TERMS):
-        if _untestable(review.estimate) or not _has_symptom(review.estimate):
+        if _unmended(verdict) or _untestable(review.estimate) or not _has_symptom(review.estimate):
             break
-        if not review.run("missing term", structure.missing_term).remedy:
+        if not (verdict := review.run("missing term", interactions.missing_term)).message:
             break
+    if not (_unmended(verdict) or _untestable(review.estimate)):
+        verdict = review.run("lack of fit", structure.lack_of_fit)
     if reason := _untestable(review.estimate):
         review.skip(["the spread of the residuals"], f"with those terms {reason}")
-        return
-    verdict = review.run("lack of fit", structure.lack_of_fit)
-    if verdict.message and not verdict.remedy:
-        if spread.varies_within_replicates(review.estimate):
-            review.run("dispersion", spread.dispersion)
-        review.skip(["outliers", "unequal variance"], "the lack of fit would distort them")
-        return
+    elif _unmended(verdict):
+        _judge_despite_misfit(review)
+    else:
+        _judge_spread(review)
+
+
+def _judge_spread(review: _Review) -> None:
     for kind, look in _SPREAD.items():
-        review.run(kind, look)
+        # Each remedy changes which of the later ones apply.
+        if kind in spread.relevant(review.estimate):
+            review.run(kind, look)
+
+
+def _unmended(verdict: Verdict) -> bool:
+    return bool(verdict.message) and verdict.remedy is None
+
+
+def _judge_despite_misfit(review: _Review) -> None:
+    """Make the one check that wrong means cannot mislead, and name the others as skipped."""
+    kinds = spread.relevant(review.estimate)
+    if "dispersion" in kinds and spread.varies_within_replicates(review.estimate):
+        review.run("dispersion", spread.dispersion)
+        kinds.remove("dispersion")
+    review.skip(kinds, "the lack of fit would distort them")
 
 
 def _has_symptom(estimate: Estimate) -> bool:
     """Whether anything shows that a missing term could cause. Searching all true models would cost time and errors."""
-    if structure.fits_badly(estimate) or structure.bends_with_the_fit(estimate) < LEVEL:
+    if symptoms.fits_badly(estimate) or symptoms.bends_with_the_fit(estimate) < LEVEL:
         return True
     trial = _Review(estimate)
-    return any(trial.run(kind, look).message for kind, look in _SPREAD.items())
+    return any(trial.run(kind, _SPREAD[kind]).message for kind in spread.relevant(estimate))
 
 
 def _chained(code: str, call: str) -> str:
-    """Code followed by a call. Terms that are added one after another go into one formula."""
+    """Code followed by a call. Terms that are added one after another go into one formula, and rows into one list."""
+    if call.startswith(spread.DROPPING):
+        # Each list has the rows of the one before.
+        code = code.partition(f".{spread.DROPPING}")[0]
     adding = 'update(". ~ . + '
     if call.startswith(adding) and code.rpartition(").")[2].removeprefix("fit.").startswith(adding):
         return code.removesuffix('")') + " + " + call.removeprefix(adding)

@@ -1,13 +1,14 @@
 """How much the predictors repeat each other, at the fit's own weights."""
 
 from collections import Counter
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 
 from linkfit.arrays import Floats, Ints
 from linkfit.design.layout import MOST_COLUMNS
-from linkfit.diagnostics.verdict import Irrelevant, Verdict, quoted
+from linkfit.diagnostics.verdict import Irrelevant, Remedy, Verdict, quoted
 from linkfit.errors import LinkfitError, listing
 from linkfit.inference.effects import term_inputs
 from linkfit.inference.estimate import Estimate
@@ -35,7 +36,10 @@ def _slopes(estimate: Estimate) -> tuple[Ints, Floats, Floats]:
 
 def vif(estimate: Estimate) -> pd.DataFrame:
     """Fox and Monette's generalized variance inflation factor of each term."""
-    columns, root, inverse = estimate.remembered("slopes", lambda: _slopes(estimate))
+    return _inflation(estimate, *estimate.remembered("slopes", lambda: _slopes(estimate)))
+
+
+def _inflation(estimate: Estimate, columns: Ints, root: Floats, inverse: Floats) -> pd.DataFrame:
     encoder, rows = estimate.design.encoder, []
     for term in encoder.terms:
         own, df = np.isin(columns, term.columns), len(term.columns) * estimate.outputs
@@ -63,14 +67,33 @@ def collinearity(estimate: Estimate, study: Study) -> Verdict:
         raise Irrelevant
     # A power or an interaction goes with its own variable by construction, which harms nothing.
     uses = Counter(name for names in reads for name in names)
-    inflation = vif(estimate)["adjusted"][[all(uses[name] == 1 for name in names) for names in reads]] ** 2
+    alone = [all(uses[name] == 1 for name in names) for names in reads]
+    inflation = vif(estimate)["adjusted"][alone] ** 2
     high = inflation[(inflation > _HIGH_VIF) & np.isfinite(inflation)].sort_values(ascending=False)
     if high.empty:
         return Verdict()
-    names = listing(f"{name} (VIF {value:,.0f})" for name, value in high.items())
+    repeated = high[_within_levels(estimate)[high.index] > _HIGH_VIF]
+    names = listing(f"{name} (VIF {value:,.0f})" for name, value in (high if repeated.empty else repeated).items())
+    if repeated.empty:
+        remark = (
+            f"Collinearity: the factors account for most of the variation in {names}, as is usual with fixed effects. "
+            "The estimates rest on the variation within levels, and the standard errors show that rightly."
+        )
+        return Verdict(remark=remark)
     message = (
         f"Collinearity: other terms nearly repeat {names}, so their separate effects are poorly determined. The "
         "standard errors show that rightly, and predictions do not suffer. Drop a term only if another measures the "
         "same thing."
     )
-    return Verdict(message=message, step=f"{{fit}}.update({quoted(f'. ~ . - {high.index[0]}')})")
+    return Verdict(message=message, remedy=Remedy(f"update({quoted(f'. ~ . - {repeated.index[0]}')})"))
+
+
+def _within_levels(estimate: Estimate) -> "pd.Series[float]":
+    """Each numeric term's inflation by the other numeric ones, given the factors. A factor keeps its own."""
+    encoder = estimate.design.encoder
+    columns, root, _ = estimate.remembered("slopes", lambda: _slopes(estimate))
+    numeric = [not all(encoder.variables[at].levels for at in term.variables) for term in encoder.terms]
+    kept = np.isin(columns, [column for term in compress(encoder.terms, numeric) for column in term.columns])
+    triangle = _triangle(root[:, kept])
+    within = _inflation(estimate, columns[kept], triangle, np.asarray(np.linalg.inv(triangle).T))
+    return within["adjusted"].where(np.array(numeric), vif(estimate)["adjusted"]) ** 2

@@ -18,7 +18,7 @@ class Finding:
     kind, message : str
         The check that found it, and what is wrong and what to do about it.
     step : str or None
-        The code that mends it, where the fit is called `fit`. It includes the steps of the findings before it.
+        The code that mends it, where the fit is called `fit`. It includes the steps before it, but that for separation.
     """
 
     kind: str
@@ -43,6 +43,8 @@ class Findings:
         The checks that could not be made, each with the reason.
     notes : tuple of str
         What is no fault, but bears on reading the estimates.
+    remarks : dict
+        By check, what it saw that a true model can show too, such as a row of great influence.
     """
 
     found: tuple[Finding, ...]
@@ -50,6 +52,7 @@ class Findings:
     doubtful: Mapping[str, float] = field(default_factory=dict)
     skipped: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    remarks: Mapping[str, str] = field(default_factory=dict)
 
     def __iter__(self) -> Iterator[Finding]:
         return iter(self.found)
@@ -62,11 +65,12 @@ class Findings:
 
     def coverage(self) -> list[str]:
         """Sentences on the checks that found no fault, and on those that were not made."""
-        troubled = {each.kind for each in self.found} | set(self.doubtful)
+        troubled = {each.kind for each in self.found} | set(self.doubtful) | set(self.remarks)
         clear = [kind for kind in self.looked if kind not in troubled]
         weak = [f"{kind} ({spell_p(p_value)})" for kind, p_value in self.doubtful.items()]
-        opening = "Beyond that, no" if self.found else "No"
-        sentences = [f"{opening} sign of: {listing(clear, 20)}."] if clear else []
+        opening = "Beyond that, no" if self.found or self.remarks else "No"
+        sentences = list(self.remarks.values())
+        sentences += [f"{opening} sign of: {listing(clear, 20)}."] if clear else []
         sentences += [f"Weak signs, which chance often gives: {listing(weak)}."] if weak else []
         for reason in dict.fromkeys(self.skipped.values()):
             kinds = [kind for kind, why in self.skipped.items() if why == reason]

@@ -58,6 +58,14 @@ def row_fit(estimate: Estimate, form: Gram, block: Block) -> RowFit:
     return RowFit(deviance, pearson, leverage, room, np.sqrt(left / (spare if spare > 0 else np.nan)))
 
 
+def without_sampling_weights(estimate: Estimate, block: Block, row: RowFit) -> RowFit:
+    """The same with residuals that say how odd a row is, which a sampling weight does not change."""
+    if not estimate.model.surveyed:
+        return row
+    root = np.sqrt(block.prior() if block.trials is None else block.prior() / block.trials)
+    return row._replace(deviance=row.deviance / root, pearson=row.pearson / root)
+
+
 def measures(estimate: Estimate, row: RowFit) -> dict[str, Floats]:
     """Every measure in `MEASURES`."""
     known, rank, df = estimate.family.dispersion, estimate.solution.rank or math.nan, estimate.df_residual or math.nan

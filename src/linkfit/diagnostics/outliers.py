@@ -11,11 +11,12 @@ import pandas as pd
 from scipy.special import ndtri
 
 from linkfit.arrays import Floats, Ints
-from linkfit.diagnostics.influence import measures, row_fit, unscaled_form
+from linkfit.diagnostics.influence import measures, row_fit, unscaled_form, without_sampling_weights
 from linkfit.engine.gram import Gram
 from linkfit.engine.rows import Block
 from linkfit.errors import LinkfitError
 from linkfit.inference.estimate import Estimate
+from linkfit.inference.study import study_of
 
 # A default cut-off rises where chance alone would flag more rows than this.
 _BY_CHANCE = 10
@@ -52,6 +53,9 @@ def choose_cutoffs(estimate: Estimate, **given: float | None) -> Cutoffs:
         # Its square is about the rows times Cook's distance, and under 0.01 of that moves nothing.
         atkinson=math.sqrt(max(10, nobs / 100)),
     )
+    if study_of(estimate).outcome == "person-time":
+        # An early event has a huge residual, and is as likely as any other.
+        usual = replace(usual, standardized=math.inf, residual=math.inf, pearson=chosen.get("residual", math.inf))
     return replace(usual, **chosen)
 
 
@@ -99,8 +103,13 @@ def _by_measure(cutoffs: Cutoffs) -> dict[str, float]:
 
 
 def _flagged(estimate: Estimate, form: Gram, cutoffs: Cutoffs, limit: int | None, block: Block) -> Worst:
-    row, scale = row_fit(estimate, form, block), math.sqrt(estimate.dispersion)
-    values = measures(estimate, row) | {
+    weighted, scale = row_fit(estimate, form, block), math.sqrt(estimate.dispersion)
+    row = without_sampling_weights(estimate, block, weighted)
+    values = measures(estimate, row)
+    if row is not weighted:
+        # A heavy row does move the estimates more.
+        values["cooks_d"] = measures(estimate, weighted)["cooks_d"]
+    values |= {
         "pearson": row.pearson / np.float64(scale),
         "deviance": row.deviance / np.float64(scale),
     }

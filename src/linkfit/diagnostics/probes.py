@@ -1,14 +1,14 @@
 """Score tests for particular faults. Each takes a sweep or two, and no refit."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
 from linkfit.arrays import Floats, Ints
-from linkfit.diagnostics.influence import RowFit, measures, row_fit, tail_areas, unscaled_form
-from linkfit.diagnostics.outliers import Worst
+from linkfit.diagnostics.influence import row_fit, unscaled_form
 from linkfit.engine.gram import Gram, factorize
 from linkfit.engine.rows import Block
 from linkfit.inference import per_row
@@ -20,11 +20,10 @@ from linkfit.sweeps.values import Values
 
 # Far-out values are pulled in to this many standard deviations, so that no single row decides a test.
 _REACH = 3.0
-_NAMED = 6
+# A square is the likeliest bend, so each of the other shapes is tested at a level that is lower by this.
+_RARER = 4
 ENOUGH_FOR_SANDWICH = 30
 """The residual degrees of freedom from which a test is also held against a robust variance."""
-# A family with no distribution may have long tails, so its rows must be this much further out than normal ones.
-_ALLOWANCE = 1.6
 
 
 class Trend(NamedTuple):
@@ -38,6 +37,13 @@ class Trend(NamedTuple):
     def scores(self, block: Block) -> Floats:
         """Their standardized values in each row."""
         return np.clip((block.x.times(self.forms) - self.means[:, None]) / self.spreads[:, None], -_REACH, _REACH)
+
+    def shapes(self, block: Block, wavy: Ints) -> Floats:
+        """The square of each in each row, and then for some of them the cube and the fourth power."""
+        scores = self.scores(block)
+        squares = np.square(scores)
+        some = squares[wavy]
+        return np.vstack([squares, some * scores[wavy], some * some])
 
     def few_values(self, estimate: Estimate, names: list[str], most: int) -> list[bool]:
         """Whether each of some of them takes at most so many values."""
@@ -91,36 +97,64 @@ def gain_p_value(estimate: Estimate, gain: float, df: int, remainder: float, df_
 
 
 def curvature(estimate: Estimate, trend: Trend) -> Floats:
-    """For each trend, the p-value of adding its square, or NaN if the model has that already."""
+    """For each trend, the p-value of its strongest bend, or NaN if the model has them all already."""
+    # A surface is of second order, and a wrong link shows in the square of the linear predictor.
+    wavy = np.flatnonzero([name is not None and not study_of(estimate).factors for name in trend.names])
+    owners = np.concatenate([np.arange(len(trend.names)), wavy, wavy])
+    p_values = _added(estimate, partial(trend.shapes, wavy=wavy), owners)
+    least, others = np.split(p_values, [len(trend.names)])
+    least[wavy] = np.fmin(least[wavy], _RARER * np.fmin(*others.reshape(2, -1)))
+    return least
+
+
+def _added(estimate: Estimate, columns: Callable[[Block], Floats], owners: Ints) -> Floats:
+    """The p-value of adding each of some columns after the earlier ones of its owner, or NaN if it adds nothing."""
     glm, solution = estimate.glm, estimate.solution
 
     def sums(block: Block) -> tuple[Floats, Floats, Floats, Floats]:
-        squares, score = np.square(trend.scores(block)), glm.terms(block, block.predictor(solution.coef))[1]
-        weighted = squares * per_row.working_weights(glm, solution.coef, block)
-        return squares @ score, np.einsum("ij,ij->i", weighted, squares), block.x.back(weighted), block.x.back(score)
+        added, score = columns(block), glm.terms(block, block.predictor(solution.coef))[1]
+        weighted = added * per_row.working_weights(glm, solution.coef, block)
+        return added @ score, weighted @ added.T, block.x.back(weighted), block.x.back(score)
 
     score, whole, shared, gradient = estimate.rows.sum(sums)
     slopes = solution.factor.solve(shared)
     # The gradient is not zero under a penalty.
     score -= slopes @ gradient
-    own = whole - np.einsum("ij,ij->i", shared, slopes)
-    own = np.where(own > 1e-8 * whole, own, np.nan)
+    mix, own = _in_turn(whole - shared @ slopes.T, 1e-8 * whole.diagonal(), owners)
+    score = mix @ score
+    slopes = mix @ slopes
     gains, df = np.square(score) / own, estimate.df_residual - 1
     p_values = np.array([gain_p_value(estimate, gain, 1, estimate.pearson - gain, df) for gain in gains])
     p_values[np.isnan(own)] = np.nan
-    if estimate.model.sandwich or (df >= ENOUGH_FOR_SANDWICH and (p_values < 0.05).any()):
-        robust = _robust_curvature(estimate, trend, slopes, score, own)
-        return robust if estimate.model.surveyed else np.maximum(p_values, robust)
+    doubted = np.flatnonzero(np.isfinite(own) if estimate.model.surveyed else p_values < 0.05)
+    if len(doubted) and (estimate.model.sandwich or df >= ENOUGH_FOR_SANDWICH):
+        robust = _robustly(
+            estimate, lambda block: mix[doubted] @ columns(block), slopes[doubted], score[doubted], own[doubted]
+        )
+        p_values[doubted] = robust if estimate.model.surveyed else np.maximum(p_values[doubted], robust)
     return p_values
 
 
-def _robust_curvature(estimate: Estimate, trend: Trend, slopes: Floats, score: Floats, own: Floats) -> Floats:
+def _in_turn(products: Floats, noise: Floats, owners: Ints) -> tuple[Floats, Floats]:
+    """The combinations that make each owner's columns orthogonal, and their squared lengths, or NaN for noise."""
+    mix, own = np.eye(len(owners)), np.full(len(owners), np.nan)
+    for at, owner in enumerate(owners):
+        for earlier in np.flatnonzero((owners == owner) & np.isfinite(own)):
+            mix[at] -= mix[earlier] * (mix[earlier] @ products[at]) / own[earlier]
+        if (length := mix[at] @ products @ mix[at]) > noise[at]:
+            own[at] = length
+    return mix, own
+
+
+def _robustly(
+    estimate: Estimate, columns: Callable[[Block], Floats], slopes: Floats, score: Floats, own: Floats
+) -> Floats:
     """The same p-values from the scores of rows, or of each of the fit's ways of clustering, with the worst kept."""
     glm, coef = estimate.glm, estimate.solution.coef
 
     def parts(block: Block) -> Floats:
-        """Each row's score once the square is fitted, and its share of the information."""
-        added = np.square(trend.scores(block)) - block.x.times(slopes)
+        """Each row's score once the column is fitted, and its share of the information."""
+        added = columns(block) - block.x.times(slopes)
         weighted = added * per_row.working_weights(glm, coef, block)
         residuals = glm.terms(block, block.predictor(coef))[1] - weighted * (score / own)[:, None]
         return np.array([added * residuals, added * weighted / own[:, None]])
@@ -188,43 +222,3 @@ def excess_zeros(estimate: Estimate) -> tuple[float, float, float]:
     variance -= float(shared @ solution.factor.solve(shared))
     z = max(observed - expected - 0.5, 0.0) / math.sqrt(max(variance, 0.0) + 0.25)
     return observed, expected, float(two_sided(np.array(z), math.inf)) / 2
-
-
-def extreme_rows(estimate: Estimate, level: float) -> tuple[Worst, Worst]:
-    """The rows that are too far out by Bonferroni's rule, and those that are far out and pull hard.
-
-    Each comes with its size, and its share of Pearson's chi-square.
-    """
-    form, nobs = unscaled_form(estimate), estimate.design.nobs
-    _ = estimate.pearson  # A sweep of its own, so it must be known before this one starts.
-
-    def find(block: Block) -> tuple[Worst, Worst]:
-        row = row_fit(estimate, form, block)
-        values = measures(estimate, row)
-        size, p_value = np.abs(values["studentized"]), values["bonferroni_p"]
-        if not estimate.linear:
-            suspects = np.flatnonzero((p_value < 1) | (size > 3))
-            tails = _tails(estimate, block.take(suspects), RowFit(*(part[suspects] for part in row)))
-            p_value[suspects] = np.maximum(p_value[suspects], nobs * tails)
-            size[suspects] = np.minimum(size[suspects], -ndtri(np.minimum(tails, 1.0) / 2))
-        outlying, pulling = np.flatnonzero(p_value < level), np.flatnonzero((values["cooks_d"] > 1) & (size > 3))
-        kept = [size, np.square(row.pearson) * block.counts()]
-        return Worst.of(block, outlying, kept, _NAMED), Worst.of(block, pulling, kept, _NAMED)
-
-    return estimate.rows.sum(find)
-
-
-def _tails(estimate: Estimate, block: Block, row: RowFit) -> Floats:
-    """The two-sided chance of responses as far out as these, by the family's own tails if it has any."""
-    family = estimate.family
-    spread = np.full(len(block.y), estimate.dispersion)
-    if family.dispersion is None:
-        # Each row is judged without its own share of the dispersion. Pearson's and the deviance's can each be too low.
-        deleted = (estimate.pearson - np.square(row.pearson) / row.room) / (estimate.df_residual - 1)
-        spread = np.maximum(deleted, np.square(row.deleted_scale))
-    if family.cdf is not None:
-        below, at_most = tail_areas(estimate, block, family.dispersion or spread)
-        return np.asarray(np.maximum(2 * np.minimum(at_most, 1 - below), 0.0))
-    if family.response != "continuous":
-        spread = np.maximum(spread, 1.0)
-    return two_sided(row.deviance / (_ALLOWANCE * np.sqrt(spread * row.room)), estimate.df_dispersion)

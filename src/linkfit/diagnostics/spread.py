@@ -1,13 +1,24 @@
 """Checks of how the responses spread about their means. They assume that the means are right."""
 
+from collections.abc import Hashable
 from numbers import Integral
 
 import numpy as np
 
-from linkfit.diagnostics import probes
+from linkfit.diagnostics import extremes, probes
 from linkfit.diagnostics.finding import spell_p
 from linkfit.diagnostics.outliers import Worst
-from linkfit.diagnostics.verdict import LEVEL, Irrelevant, Skipped, Verdict, quoted, robust, update, with_dispersion
+from linkfit.diagnostics.verdict import (
+    LEVEL,
+    Irrelevant,
+    Remedy,
+    Skipped,
+    Verdict,
+    quoted,
+    robust,
+    update,
+    with_dispersion,
+)
 from linkfit.errors import listing
 from linkfit.formula.syntax import spell
 from linkfit.inference import goodness
@@ -15,15 +26,31 @@ from linkfit.inference.distributions import chi_square_tail, two_sided
 from linkfit.inference.estimate import Estimate
 from linkfit.inference.study import Study, study_of
 
-_LEAST_DF, _FEW_DF = 5, 15
+_LEAST_DF = 5
+FEW_DF = 15
+"""Under so many residual degrees of freedom, the spread of the residuals says little."""
+DROPPING = "update(data=fit.augment().drop(index="
+"""How a step that leaves out rows begins."""
+
+
+def relevant(estimate: Estimate) -> list[str]:
+    """The faults of spread that this kind of fit can have, in the order in which to look for them."""
+    family, study = estimate.family, study_of(estimate)
+    fixed = family.dispersion == 1 and family.response != "continuous" and not estimate.theta
+    counts = study.outcome == "count" and family.cdf is not None and bool(estimate.counted)
+    applies = {
+        "dispersion": fixed and not (study.robust or study.single_events or study.outcome == "table"),
+        "unequal variance": not (family.closed or study.robust),
+        "excess zeros": counts and not study.robust,
+        "outliers": not study.single_events,
+        "influence": True,
+    }
+    return [kind for kind, wanted in applies.items() if wanted]
 
 
 def dispersion(estimate: Estimate, study: Study) -> Verdict:
     """Whether counts vary more or less than their family allows."""
     family = estimate.family
-    fixed = family.dispersion == 1 and family.response != "continuous" and not estimate.theta
-    if not fixed or study.robust or study.single_events or study.outcome == "table":
-        raise Irrelevant
     test, df = goodness.dispersion_test(estimate), estimate.df_residual
     more = test.statistic > 0
     # Pearson's estimate is what the remedy would use, so it must point the same way.
@@ -31,8 +58,11 @@ def dispersion(estimate: Estimate, study: Study) -> Verdict:
         return Verdict()
     if not test.p_value < LEVEL:
         return Verdict(test.p_value)
-    if more and df >= _FEW_DF:
-        outlying = _extreme_rows(estimate)[0]
+    if not more and df < _LEAST_DF:
+        # Its remedy would shrink the errors on the word of a few residuals, which added terms make small.
+        raise Skipped("there are too few residual degrees of freedom")
+    if more and df >= FEW_DF:
+        outlying = _extreme_rows(estimate).outlying
         if outlying.count and estimate.pearson - outlying.values[1].sum() < df + 3 * np.sqrt(2 * df):
             # A few rows account for it, and the check of outliers names them.
             return Verdict()
@@ -41,14 +71,14 @@ def dispersion(estimate: Estimate, study: Study) -> Verdict:
         f"{'Overdispersion' if more else 'Underdispersion'}: the counts vary {'more' if more else 'less'} than the "
         f"{family.name} family allows ({evidence}), so its standard errors are too {'small' if more else 'large'}."
     )
-    if more and df < _FEW_DF:
+    if more and df < FEW_DF:
         message += (
             f" The deviance is {estimate.solution.deviance:.3g} on {df} df. With so few rows a wrong curve or a bad "
             "row looks the same, so look at plot('fit') first."
         )
     if estimate.model.firth:
         return Verdict(test.p_value, message, robust(estimate))
-    if more and family.name == "poisson" and estimate.design.whole and df >= _FEW_DF:
+    if more and family.name == "poisson" and estimate.design.whole and df >= FEW_DF:
         remedy = update(estimate, family="negbin", link=_unusual_link(estimate))
         return Verdict(test.p_value, f"{message} Use the negative binomial family, or with_dispersion().", remedy)
     return Verdict(test.p_value, message, with_dispersion(estimate))
@@ -68,9 +98,7 @@ def _unusual_link(estimate: Estimate) -> str | None:
 
 def unequal_variance(estimate: Estimate, study: Study) -> Verdict:
     """Whether the spread of a measurement changes with the predictors."""
-    if estimate.family.closed or study.robust:
-        raise Irrelevant
-    if estimate.df_residual < _FEW_DF:
+    if estimate.df_residual < FEW_DF:
         raise Skipped("there are too few residual degrees of freedom")
     trend = probes.trends(estimate)
     if not trend.names:
@@ -96,6 +124,8 @@ def unequal_variance(estimate: Estimate, study: Study) -> Verdict:
 
 def has_unequal_variance(estimate: Estimate) -> bool:
     """Whether that check applies, and finds it."""
+    if "unequal variance" not in relevant(estimate):
+        return False
     try:
         return unequal_variance(estimate, study_of(estimate)).message is not None
     except (Skipped, Irrelevant):
@@ -104,8 +134,6 @@ def has_unequal_variance(estimate: Estimate) -> bool:
 
 def excess_zeros(estimate: Estimate, study: Study) -> Verdict:
     """Whether counts are zero more often than their family allows."""
-    if study.outcome != "count" or study.robust or estimate.family.cdf is None or not estimate.counted:
-        raise Irrelevant
     observed, expected, p_value = probes.excess_zeros(estimate)
     if not p_value < LEVEL:
         return Verdict(p_value)
@@ -117,8 +145,8 @@ def excess_zeros(estimate: Estimate, study: Study) -> Verdict:
     return Verdict(p_value, message, robust(estimate))
 
 
-def _extreme_rows(estimate: Estimate) -> tuple[Worst, Worst]:
-    return estimate.remembered("extreme rows", lambda: probes.extreme_rows(estimate, LEVEL))
+def _extreme_rows(estimate: Estimate) -> extremes.Extremes:
+    return estimate.remembered("extreme rows", lambda: extremes.extreme_rows(estimate, LEVEL))
 
 
 def _require_residuals(estimate: Estimate) -> None:
@@ -132,43 +160,59 @@ def _require_residuals(estimate: Estimate) -> None:
 
 def outliers(estimate: Estimate, study: Study) -> Verdict:
     """Whether some rows are further from the fit than its family allows."""
-    if study.single_events:
-        raise Irrelevant
-    if study.robust:
-        raise Skipped("robust errors assume no distribution to judge a row by")
     _require_residuals(estimate)
-    return _name_rows(estimate, _extreme_rows(estimate)[0], "Outliers", "further from the fit than chance allows")
+    outlying, _, far, _ = _extreme_rows(estimate)
+    if far.count and not outlying.count:
+        remark = f"Outliers: normal errors would not reach {_listed(far)}, but long tails can. Check the data."
+        return Verdict(remark=remark)
+    return _name_rows(estimate, outlying, [], "Outliers", "further from the fit than chance allows")
 
 
 def influence(estimate: Estimate, study: Study) -> Verdict:
-    """Whether some rows that are fitted badly also move the estimates a lot."""
+    """Whether some rows move the estimates a lot. That is a fault only if they are also fitted badly."""
     _require_residuals(estimate)
-    outlying, pulling = _extreme_rows(estimate)
-    named = not (study.robust or study.single_events) and set(pulling.labels) <= set(outlying.labels)
-    if named or estimate.model.surveyed:
-        return Verdict()
-    return _name_rows(estimate, pulling, "Influence", "fitted badly and moving the estimates a lot")
+    outlying, pulling, _, heavy = _extreme_rows(estimate)
+    named = [] if study.single_events else list(outlying.labels)
+    verdict = Verdict()
+    if not (set(pulling.labels) <= set(named) or estimate.model.surveyed):
+        verdict = _name_rows(estimate, pulling, named, "Influence", "fitted badly and moving the estimates a lot")
+    if heavy.count == (pulling.count if verdict.message else 0):
+        return verdict
+    largest = heavy.values[0, 0]
+    size = (
+        f"Cook's distance {'up to ' if heavy.count > 1 else ''}{largest:.3g}" if np.isfinite(largest) else "leverage 1"
+    )
+    remark = (
+        f"Influence: the estimates rest heavily on {_listed(heavy)} ({size}). That alone is no fault, but see whether "
+        "the conclusions do too."
+    )
+    return verdict._replace(remark=remark)
 
 
-def _name_rows(estimate: Estimate, rows: Worst, heading: str, what: str) -> Verdict:
-    if not rows.count:
-        return Verdict()
+def _listed(rows: Worst) -> str:
     more = rows.count - len(rows.labels)
     labels = [f"({', '.join(map(str, label))})" if isinstance(label, tuple) else label for label in rows.labels]
-    names = listing(labels) + (f" and {more:,} more" if more else "")
-    subject = f"rows {names} are" if rows.count > 1 else f"row {names} is"
+    return ("rows " if rows.count > 1 else "row ") + listing(labels) + (f" and {more:,} more" if more else "")
+
+
+def _name_rows(estimate: Estimate, rows: Worst, earlier: list[Hashable], heading: str, what: str) -> Verdict:
+    """A finding of some rows, whose step leaves out those and the ones named earlier."""
+    if not rows.count:
+        return Verdict()
     message = (
-        f"{heading}: {subject} {what}. Check for errors in the data, and see whether the conclusions rest on that."
+        f"{heading}: {_listed(rows)} {'are' if rows.count > 1 else 'is'} {what}. Check for errors in the data, and see "
+        "whether the conclusions rest on that."
     )
-    if more or not _can_drop(estimate, rows):
+    labels = list(dict.fromkeys([*earlier, *rows.labels]))
+    if rows.count > len(rows.labels) or not _can_drop(estimate, labels):
         return Verdict(message=message, step="{fit}.outliers()")
-    literals = ", ".join(quoted(label) if isinstance(label, str) else str(label) for label in rows.labels)
-    return Verdict(message=message, step=f"{{fit}}.update(data=fit.augment().drop(index=[{literals}]))")
+    literals = ", ".join(quoted(label) if isinstance(label, str) else str(label) for label in labels)
+    return Verdict(message=message, remedy=Remedy(f"{DROPPING}[{literals}]))"))
 
 
-def _can_drop(estimate: Estimate, rows: Worst) -> bool:
+def _can_drop(estimate: Estimate, labels: list[Hashable]) -> bool:
     """Whether the fit can be made again from its own `augment`, less some rows that can be written as literals."""
     design = estimate.design
     by_name = all(isinstance(value, str | None) for value in design.request.arguments.values())
-    literal = all(isinstance(label, str | Integral) for label in rows.labels)
+    literal = all(isinstance(label, str | Integral) for label in labels)
     return design.sample.in_memory and by_name and literal and design.sample.table.labels.is_unique

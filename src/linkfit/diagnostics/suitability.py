@@ -1,12 +1,14 @@
 """Checks that the kind of model suits the kind of study."""
 
-from linkfit.diagnostics.verdict import Irrelevant, Verdict, robust, update
+from linkfit.diagnostics.verdict import Irrelevant, Remedy, Verdict, robust, update
 from linkfit.inference.estimate import Estimate
 from linkfit.inference.study import Study
 
 # Under this risk, a Poisson variance is within a tenth of the binomial one.
 _RARE = 0.1
-_MANY_LEVELS, _FEW_TRIALS = 10, 10
+_FEW_TRIALS = 10
+MANY_LEVELS = 10
+"""From so many levels, a factor is taken to mark units or sets, and not treatments."""
 
 
 def response(estimate: Estimate, study: Study) -> Verdict:
@@ -14,6 +16,12 @@ def response(estimate: Estimate, study: Study) -> Verdict:
     if study.outcome != "binary" or estimate.family.response == "proportion" or study.robust:
         raise Irrelevant
     name, moments = estimate.design.response.name, estimate.design.moments
+    if estimate.family.response == "continuous" and estimate.design.request.weights is not None:
+        return Verdict(
+            message=f"{name} is always 0 or 1, so its variance is not constant. Robust errors allow for that. A "
+            "logistic model would take whole weights for numbers of trials, so fit one only if that is what they are.",
+            remedy=robust(estimate),
+        )
     if estimate.family.response == "continuous":
         return Verdict(
             message=f"{name} is always 0 or 1, so its variance is not constant, and a straight line can predict "
@@ -39,7 +47,7 @@ def small_sets(estimate: Estimate, study: Study) -> Verdict:
         if all(encoder.variables[at].levels for at in term.variables)
     }
     label = max(factors, key=factors.__getitem__, default=None)
-    if not events or model.firth or label is None or factors[label] < _MANY_LEVELS or len(encoder.terms) < 2:
+    if not events or model.firth or label is None or factors[label] < MANY_LEVELS or len(encoder.terms) < 2:
         raise Irrelevant
     trials = estimate.design.nobs if model.surveyed else estimate.design.moments.weight
     if (size := trials / factors[label]) > _FEW_TRIALS:
@@ -51,4 +59,4 @@ def small_sets(estimate: Estimate, study: Study) -> Verdict:
     )
     if model.family.name != "binomial" or estimate.glm.ends.walls:
         return Verdict(message=message)
-    return Verdict(message=f"{message} Firth's penalty removes most of the bias.", step="{fit}.update(firth=True)")
+    return Verdict(message=f"{message} Firth's penalty removes most of the bias.", remedy=Remedy("update(firth=True)"))

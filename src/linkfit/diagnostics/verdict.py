@@ -2,14 +2,17 @@
 
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
+import numpy as np
+
 from linkfit.errors import LinkfitError
 from linkfit.families import get_family, get_link
 from linkfit.families.builtin import quasi
+from linkfit.formula.syntax import Name, Node, Place, names_in, spell
 from linkfit.formula.update import updated
 from linkfit.inference.estimate import Estimate, fit_model
 from linkfit.inference.robust import with_sandwich
@@ -17,6 +20,8 @@ from linkfit.inference.robust import with_sandwich
 LEVEL = 0.005
 """The level of each test, low enough that all of them together stay quiet on most true models."""
 USUAL_LEVEL = 0.05
+# The rows times the columns of all the models that one search may fit.
+_MOST_WORK = 5e7
 
 
 class Skipped(LinkfitError):
@@ -29,18 +34,32 @@ class Irrelevant(Exception):
 
 @dataclass(frozen=True)
 class Remedy:
-    """A call on a fit as a user would write it, and the estimate that it gives."""
+    """A call on a fit as a user would write it, and the estimate that it gives, if later checks need that."""
 
     call: str
-    _fit: Callable[[], Estimate]
+    _fit: Callable[[], Estimate] | None = None
 
     @cached_property
     def estimate(self) -> Estimate | None:
         """The mended fit, unless the call fails."""
         try:
-            return self._fit()
+            return self._fit() if self._fit else None
         except LinkfitError:
             return None
+
+    @property
+    def fails(self) -> bool:
+        """Whether the call was tried, and gave an error."""
+        return self._fit is not None and self.estimate is None
+
+    def sound(self, before: Estimate) -> bool:
+        """Whether the call runs, and brings no aliasing, separation or boundary of its own."""
+        after = self.estimate
+        return after is not None and not after.solution.on_wall and _unestimated(after) <= _unestimated(before)
+
+
+def _unestimated(estimate: Estimate) -> int:
+    return int(np.count_nonzero(~np.isfinite(estimate.solution.estimates)))
 
 
 class Verdict(NamedTuple):
@@ -56,12 +75,15 @@ class Verdict(NamedTuple):
         The change that mends it. Later checks judge the fit that it gives.
     step
         Code to show in place of the remedy's call, with ``{fit}`` for the fit so far.
+    remark
+        What the check saw that a true model can show too.
     """
 
     p_value: float = math.nan
     message: str | None = None
     remedy: Remedy | None = None
     step: str | None = None
+    remark: str | None = None
 
 
 def update(
@@ -92,6 +114,26 @@ def with_dispersion(estimate: Estimate) -> Remedy:
     """The remedy of an estimated dispersion."""
     model = replace(estimate.model, family=quasi(estimate.family))
     return Remedy("with_dispersion()", lambda: replace(estimate, model=model, theta=None))
+
+
+def affordable(estimate: Estimate, fits: int) -> bool:
+    """Whether a search may try so many models of about this size."""
+    return estimate.rows.size * (estimate.design.encoder.width + 10) * fits <= _MOST_WORK
+
+
+def has_room(estimate: Estimate) -> bool:
+    """Whether a model has two rows for each coefficient, and so does more than trace them."""
+    return estimate.df_residual >= estimate.solution.rank
+
+
+def columns_read(node: Node) -> set[str]:
+    """The columns that an expression reads."""
+    return {name.name for name in names_in(node)}
+
+
+def spelled(names: Iterable[str]) -> str:
+    """Names of columns as the arguments of a call in a formula."""
+    return ", ".join(spell(Name(name, Place(name, 0, 0))) for name in names)
 
 
 def quoted(text: str) -> str:

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -200,16 +201,24 @@ def replicate_groups(estimate: Estimate) -> Ints:
     """For each row, which distinct setting of the predictors it has."""
     encoder, table = estimate.design.encoder, estimate.design.sample.table
     numeric = encoder.numeric_expressions
-    keys = [distinct(table[name])[0] for name in {name.name: None for node in numeric for name in names_in(node)}]
+    names = {name.name: None for node in numeric for name in names_in(node)}
+    numbers = (distinct(table[name])[0] for name in names)
+    factors = (read_variable(variable, table) for variable in encoder.variables if variable.levels)
     groups = np.zeros(len(table), dtype=np.int64)
-    for key in (*keys, *(read_variable(variable, table) for variable in encoder.variables if variable.levels)):
+    for key in chain(numbers, factors):
         # A key is -1 where a term such as ifelse() lets a missing value through.
-        groups = pd.factorize(groups * (int(key.max()) + 2) + key)[0]
+        groups, settings = pd.factorize(groups * (int(key.max()) + 2) + key)
+        if len(settings) == len(groups):
+            break
     return groups
 
 
 def pure_error(estimate: Estimate) -> tuple[float, float, int]:
     """The deviance and Pearson's statistic about the means of replicated rows, and their degrees of freedom."""
+    return estimate.remembered("spread of replicates", lambda: _pure_error(estimate))
+
+
+def _pure_error(estimate: Estimate) -> tuple[float, float, int]:
     glm, groups = estimate.glm, replicate_groups(estimate)
     y, weights = estimate.rows.join(lambda block: np.array([block.y, block.weighted(np.ones(len(block.y)))]))
     mu: Floats = (np.bincount(groups, weights * y) / np.bincount(groups, weights))[groups]
@@ -227,7 +236,7 @@ def _small_settings(estimate: Estimate) -> tuple[int, int]:
 
 def has_small_settings(estimate: Estimate) -> bool:
     """Whether too many settings of the predictors have too few counts for the chi-square distribution."""
-    small, total = _small_settings(estimate)
+    small, total = estimate.remembered("small settings", lambda: _small_settings(estimate))
     return small > _SMALL_SHARE * total
 
 

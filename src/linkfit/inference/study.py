@@ -1,14 +1,16 @@
 """What kind of study a fit describes, which decides what its residuals can show."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from linkfit.engine.rows import Block
 from linkfit.formula.syntax import Call, title
-from linkfit.inference.estimate import Estimate
-from linkfit.inference.goodness import is_binary
+from linkfit.inference.estimate import Estimate, fit_model
+from linkfit.inference.goodness import is_binary, pure_error
+from linkfit.inference.model import has_fractional_weights
 
 Outcome = Literal["measurement", "count", "grouped", "binary", "person-time", "table", "category"]
 
@@ -21,7 +23,7 @@ class Study:
     ----------
     outcome
         What a row records. It is "binary" for a 0/1 response under any family, and "person-time" if such a row has
-        an exposure.
+        an exposure. It is "table" for the cells of a contingency table, whichever function fitted them.
     robust
         Whether its errors allow for any variance, and perhaps for clusters or sampling weights.
     factors
@@ -62,7 +64,32 @@ def _outcome(estimate: Estimate) -> Outcome:
         return "measurement" if beyond_one else "binary"
     if not beyond_one:
         return "person-time" if estimate.design.encoder.offsets else "binary"
-    return "count" if totals_beyond_one else "person-time"
+    if not totals_beyond_one:
+        return "person-time"
+    return "table" if _is_table(estimate) else "count"
+
+
+def _is_table(estimate: Estimate) -> bool:
+    """Whether this is a log-linear model of one count for each cell of crossed factors, or for most of them."""
+    design, model = estimate.design, estimate.model
+    plain = not (design.encoder.offsets or model.sandwich) and design.request.weights is None
+    if not (plain and model.family.name == "poisson" and model.link.name == "log" and design.sample.in_memory):
+        return False
+    sizes = [len(variable.levels or ()) for variable in design.encoder.variables]
+    cells = math.prod(sizes)
+    return len(sizes) > 1 and cells / 2 < design.nobs <= cells and not pure_error(estimate)[2]
+
+
+def as_occurrences(estimate: Estimate) -> Estimate:
+    """The same fit with `freq` for its weights, if those count the cases that had each row's 0 or 1."""
+    request = estimate.design.request
+    counted = request.weights is not None and request.freq is None and not estimate.model.surveyed
+    if not (counted and estimate.family.name == "binomial" and is_binary(estimate)) or has_fractional_weights(
+        estimate.design
+    ):
+        return estimate
+    formula = str(estimate.design.encoder.formula)
+    return fit_model(replace(request, formula=formula, weights=None, freq=request.weights), estimate.model)
 
 
 def _beyond_one(block: Block) -> tuple[int, int]:

@@ -68,7 +68,6 @@ class Subject:
     @property
     def tabulated(self) -> bool:
         """Whether its rows are the cells of a contingency table."""
-        # A model from a file of format version 1 is not marked, but its summary still names the table.
         return self.estimate.model.tabulated
 
     @property

@@ -1,0 +1,179 @@
+"""The check for curvature, and the curves and scales that mend it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from linkfit.diagnostics import probes
+from linkfit.diagnostics.interactions import missing_term
+from linkfit.diagnostics.symptoms import bends, evidence, fits_badly, improvement, is_straight, level_of
+from linkfit.diagnostics.verdict import (
+    LEVEL,
+    USUAL_LEVEL,
+    Irrelevant,
+    Remedy,
+    Verdict,
+    affordable,
+    columns_read,
+    has_room,
+    spelled,
+    update,
+)
+from linkfit.errors import LinkfitError, listing
+from linkfit.formula.parser import parse_expression
+from linkfit.formula.syntax import Name, names_in, spell
+from linkfit.inference.estimate import Estimate
+from linkfit.inference.study import Study
+
+_FEW_VALUES = 4
+_OTHER_LINKS = {"proportion": ("logit", "probit", "cloglog", "cauchit"), "count": ("log", "sqrt", "identity")}
+_CONTINUOUS_LINKS = ("log", "identity", "inverse")
+
+
+def curvature(estimate: Estimate, study: Study) -> Verdict:
+    """Whether the residuals bend with a predictor, or with the fitted values."""
+    if study.outcome == "table":
+        raise Irrelevant
+    names, p_values = bends(estimate)
+    if not names:
+        raise Irrelevant
+    least = float(p_values.min())
+    level = level_of(study) if fits_badly(estimate) else LEVEL
+    bent = [name for at in np.argsort(p_values) if p_values[at] < level and (name := names[at])]
+    if not least < level:
+        return Verdict(least)
+    if _is_interaction(estimate, study, least if bent else 1.0):
+        return Verdict()
+    curves = _curves(estimate, study, bent) if bent else None
+    curved = curves.estimate if curves else None
+    if curves and curved and len(bent) > 1 and _is_centre_alone(estimate, curved):
+        return _needs_axial_runs(estimate, study, least, curves)
+    enough = curved and len(bent) == 1 and is_straight(curved)
+    if not (enough or study.factors) and (scale := _other_scale(estimate, study)):
+        message = (
+            f"Curvature: the residuals bend ({evidence(estimate, least)}), and on another scale they do not. "
+            "The coefficients will then describe that scale."
+        )
+        return Verdict(least, message, scale)
+    if not bent:
+        # Only the fitted values show it, and the later checks look for the cause.
+        return Verdict(least)
+    effects = f"effect of {bent[0]} is not a straight line" if len(bent) == 1 else f"effects of {listing(bent)} bend"
+    message = f"Curvature: the {effects} ({evidence(estimate, least)})."
+    if curves and curves.sound(estimate):
+        return Verdict(least, message, curves)
+    return Verdict(least, f"{message} The rows cannot estimate a curve. See plot('residuals').")
+
+
+def _is_interaction(estimate: Estimate, study: Study, p_value: float) -> bool:
+    """Whether a missing interaction has stronger evidence than a curve, and leaves none."""
+    try:
+        rival = missing_term(estimate, study)
+    except (LinkfitError, Irrelevant):
+        return False
+    crossed = rival.remedy.estimate if rival.remedy else None
+    return crossed is not None and rival.p_value <= p_value and is_straight(crossed)
+
+
+def _curves(estimate: Estimate, study: Study, bent: list[str]) -> Remedy:
+    """Give some predictors a curve each: squares on a surface, and otherwise the simplest that the rows allow."""
+    if study.factors and (squared := [name for name in study.factors if name in bent]):
+        return update(estimate, f". ~ . + PQ({spelled(squared)})")
+    values = probes.trends(estimate).few_values(estimate, bent, _FEW_VALUES)
+
+    def curved(curve: str) -> Remedy:
+        forms = {name: "factor({})" if few else curve for name, few in zip(bent, values, strict=True)}
+        return update(estimate, with_curves(estimate, forms))
+
+    spline = curved("ns({}, df = 3)")
+    if all(values) or not affordable(estimate, 4 * len(bent)):
+        return spline
+    remedy = curved("poly({}, 2)")
+    if spline.sound(estimate) and not _suffices(remedy, spline, estimate, USUAL_LEVEL):
+        remedy = spline
+    # Each has the knots of the one before. One that adds nothing may still lead to one that does.
+    for df in (6, 12):
+        richer = curved(f"ns({{}}, df = {df})")
+        if not (richer.estimate and richer.sound(estimate) and has_room(richer.estimate)):
+            break
+        if not _suffices(remedy, richer, estimate, LEVEL):
+            remedy = richer
+    return remedy
+
+
+def _suffices(simple: Remedy, richer: Remedy, estimate: Estimate, level: float) -> bool:
+    """Whether a curve adds something to a fit, and a richer one adds no more."""
+    if not (simple.estimate and richer.estimate and simple.sound(estimate)):
+        return False
+    adds = simple.estimate.solution.rank > estimate.solution.rank
+    return adds and not improvement(simple.estimate, richer.estimate) < level
+
+
+def with_curves(estimate: Estimate, forms: dict[str, str]) -> str:
+    """The formula with some variables wrapped in functions. Those that share a column give way to one curve in it."""
+    encoder, formula = estimate.design.encoder, estimate.design.encoder.formula
+    variables, dropped = list(formula.variables), set[int]()
+    for at, variable in enumerate(encoder.variables):
+        if variable.name in forms and at not in dropped:
+            reads = columns_read(formula.variables[at])
+            kin = {
+                other for other, node in enumerate(formula.variables) if columns_read(node) == reads and len(reads) == 1
+            }
+            flexible = len(kin) > 1 or len(variable.columns) > 1
+            inner = names_in(formula.variables[at])[0] if flexible else formula.variables[at]
+            form = forms[variable.name].replace("df = 3", "df = 5") if flexible else forms[variable.name]
+            variables[at] = parse_expression(form.replace("{}", spell(inner)))
+            dropped |= kin - {at}
+    terms = tuple(term for term in formula.terms if dropped.isdisjoint(term))
+    return str(replace(formula, variables=tuple(variables), terms=terms))
+
+
+def _is_centre_alone(estimate: Estimate, curved: Estimate) -> bool:
+    """Whether curves in several predictors add just one coefficient, as only centre runs lie between two levels."""
+    return curved.solution.rank == estimate.solution.rank + 1
+
+
+def _needs_axial_runs(estimate: Estimate, study: Study, p_value: float, curves: Remedy) -> Verdict:
+    message = (
+        f"Curvature: the centre runs differ from the plane through the corners ({evidence(estimate, p_value)}), but "
+        "these runs cannot tell which factor bends. Add axial runs, and then fit a second-order model."
+    )
+    if not study.factors:
+        return Verdict(p_value, message, curves, "")
+    if f"{study.factors[0]}_coded" in estimate.design.request.source.names:
+        return Verdict(p_value, message, curves, "lk.doe.augment(data)")
+    return Verdict(p_value, f"{message} They are the second block of this design.", curves, "lk.doe.ccd(fit.coding)")
+
+
+def _other_scale(estimate: Estimate, study: Study) -> Remedy | None:
+    """Another link, or a transform of the response, that fits better and under which nothing bends."""
+    # An offset is on the scale of this link, and means nothing on another.
+    if estimate.design.encoder.offsets or study.outcome in ("table", "person-time") or study.robust:
+        return None
+    links = _OTHER_LINKS.get(estimate.family.response, _CONTINUOUS_LINKS)
+    options = [(update(estimate, link=link), 1.0) for link in links if link != estimate.model.link.name]
+    if estimate.linear and isinstance(estimate.design.encoder.formula.response, Name):
+        # Box and Cox's Jacobian puts each sum of squares in the units of the response.
+        centre = np.exp(estimate.rows.sum(lambda block: block.counted(np.log(block.y))) / estimate.design.nobs)
+        options = [
+            (update(estimate, "log(.) ~ ."), centre**2),
+            (update(estimate, "sqrt(.) ~ ."), 4 * centre),
+            *options[:1],
+        ]
+    if not affordable(estimate, len(options)):
+        return None
+    for option, units in options:
+        if (
+            (other := option.estimate)
+            and option.sound(estimate)
+            and _fits_better(other, units, estimate)
+            and is_straight(other)
+        ):
+            return option
+    return None
+
+
+def _fits_better(other: Estimate, units: float, estimate: Estimate) -> bool:
+    if estimate.theta:
+        return other.loglik > estimate.loglik
+    return other.solution.deviance * units < estimate.solution.deviance
