@@ -141,3 +141,21 @@ def test_a_row_of_leverage_one_is_named(frame, draw, drawn):
 @pytest.mark.parametrize(("response", "family", "title"), [("y", "gamma", "Scale"), ("hit", "binomial", "Binned")])
 def test_the_panel_suits_the_response(frame, draw, response, family, title):
     assert draw(lk.glm(f"{response} ~ x", frame, family)).axes[2].get_title("left").startswith(title)
+
+
+@pytest.mark.parametrize(
+    ("formula", "weights"), [("y ~ arm + x + offset(log(t))", None), ("y / t ~ arm + x", "t")], ids=["offset", "rate"]
+)
+def test_a_true_cohort_looks_right(formula, weights, draw, drawn):
+    rng = np.random.default_rng(0)
+    arm, x, end = rng.integers(0, 2, 2000), rng.normal(size=2000), rng.uniform(5, 10, 2000)
+    time = rng.exponential(10 * np.exp(-0.4 * arm - 0.3 * x))
+    data = {"arm": arm, "x": x, "y": 1 * (time < end), "t": np.minimum(time, end)}
+    fit = lk.glm(formula, data, "poisson", weights=weights)
+    figure = draw(fit)
+    assert np.abs(drawn(figure, "smooth")[0].get_ydata()).max() < 0.3
+    _, shares = np.unique(drawn(figure, "bins")[0].get_facecolors(), axis=0, return_counts=True)
+    assert shares.max() >= 35
+    assert not any(len(marks.get_offsets()) for marks in drawn(figure, "flagged"))
+    assert not fit.outliers()["reason"].str.contains("outlier").any()
+    assert "±" not in drawn(draw(fit, "williams"), "caption")[0].get_text()

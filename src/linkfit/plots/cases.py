@@ -17,6 +17,7 @@ from linkfit.errors import LinkfitError, check_choice
 from linkfit.inference import per_row
 from linkfit.inference.estimate import Estimate
 from linkfit.inference.predict import predict
+from linkfit.inference.study import Study, study_of
 from linkfit.plots.style import literal
 
 Kinds = Mapping[str, Callable[..., Figure]]
@@ -58,6 +59,11 @@ class Cases:
     """The rows of a fit. It lives for one figure, whose panels share its sweeps."""
 
     estimate: Estimate
+
+    @property
+    def study(self) -> Study:
+        """What kind of study the rows are from."""
+        return study_of(self.estimate)
 
     @cached_property
     def y(self) -> Floats:
@@ -105,6 +111,9 @@ class Cases:
             return {}
         # Leverage is no fault, and one row in twenty of a right model has a residual that merits a look.
         cutoffs = replace(self.cutoffs, leverage=math.inf, residual=math.inf, pearson=math.inf)
+        if self.study.outcome == "person-time":
+            # Atkinson's measure is a multiple of a residual, which says nothing here.
+            cutoffs = replace(cutoffs, atkinson=math.inf)
         worst = outliers.outliers(self.estimate, cutoffs, MOST_LABELS)["studentized"]
         rows = []
         for at, value in enumerate(worst):
@@ -163,6 +172,16 @@ class Cases:
             return Axis("Residual" if self.estimate.design.sample.weights is None else "Weighted residual", values)
         return Axis(_RESIDUAL_NAMES.get(kind, f"{kind.capitalize()} residual"), values)
 
+    def centred_residual(self) -> Axis:
+        """Residuals whose mean is zero wherever the model holds.
+
+        Those are Pearson's, but not in person-time, where they would be scaled by a follow-up that an event cuts short.
+        """
+        if self.study.outcome != "person-time":
+            return self.residual("pearson")
+        self.require_residuals()
+        return Axis("Observed - expected events", (self.y - self.fitted) * self.weights / self.counts)
+
     def along(self, name: str | None) -> Axis:
         """The linear predictor, the fitted value, or a column of the data or an expression in them."""
         if not isinstance(name, str | None):
@@ -172,7 +191,17 @@ class Cases:
             return _column_axis(name, design.sample.table[name], as_levels=self.estimate.inputs[name].categorical)
         if name is None or name in ("fitted", "linear_predictor"):
             eta = self.eta  # First, as it refuses a multinomial fit.
+            if design.encoder.offsets and self.estimate.model.link.name in ("log", "cloglog"):
+                return self._rates(name)
             if name == "fitted" or self.estimate.model.link.name == "identity":
                 return Axis("Fitted value", self.fitted)
             return Axis("Linear predictor", eta)
         return _column_axis(name, read_column(design.request.source, design.sample.table, "x", name))
+
+    def _rates(self, name: str | None) -> Axis:
+        """The fit for one unit of exposure. An exposure can depend on the outcome, so it must not order the rows."""
+        # Rounded, or subtraction would leave a trace of the exposure to break ties by.
+        eta = np.round(self.eta - self.estimate.rows.join(lambda block: block.known() + np.zeros(len(block.y))), 10)
+        if name == "fitted":
+            return Axis("Fitted rate", np.exp(eta))
+        return Axis("Linear predictor less the offset", eta)

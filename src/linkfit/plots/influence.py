@@ -63,9 +63,10 @@ def williams(cases: Cases, ax: object) -> Figure:
     """Jack-knife residuals against leverage, which tells outliers from rows that are merely remote."""
     across, up, ax = Axis("Leverage", cases.measure("leverage")), cases.residual("studentized"), style.axes(ax)
     far, high = cases.cutoffs.standardized, cases.cutoffs.leverage
-    marks.guides(ax, y=[-far, far])
+    marks.guides(ax, y=[-far, far] if np.isfinite(far) else [])
     ax.update_datalim([(0, 0)])
-    note = f"Dashed: residuals of ±{far:.3g}. {_cutoff(ax, 'leverage', high, across, vertical=True)}"
+    note = f"Dashed: residuals of ±{far:.3g}. " if np.isfinite(far) else ""
+    note += _cutoff(ax, "leverage", high, across, vertical=True)
     return marks.draw_rows(ax, cases, "Williams graph", across, up, note, _alone(cases), interest=_remoteness(cases))
 
 

@@ -10,7 +10,7 @@ def diagnostics(cases: Cases, ax: object) -> Figure:
     """Check the mean, the distribution, the spread and the influence of single rows."""
     panels = style.panels(4, ax, size=(4.8, 3.7))
     # The residuals of binary data and of sparse counts change size with the mean, even if the model is right.
-    third = residuals.binned if cases.coarse else residuals.scale
+    third = residuals.binned if cases.coarse or cases.study.single_events else residuals.scale
     for draw, panel in zip((residuals.residuals, residuals.qq, third, influence.leverage), panels, strict=True):
         draw(cases, panel)
     return style.figure_of(panels[0])

@@ -24,9 +24,9 @@ _MOST_REPEATS = 200_000
 _MOST_BOXES = 40
 
 
-def residuals(cases: Cases, ax: object, *, x: str | None = None, y: str = "pearson") -> Figure:
-    """The Tukey-Anscombe plot. Pearson residuals are the default because their mean is zero in every family."""
-    across, up, ax = cases.along(x), cases.residual(y), style.axes(ax)
+def residuals(cases: Cases, ax: object, *, x: str | None = None, y: str | None = None) -> Figure:
+    """The Tukey-Anscombe plot."""
+    across, up, ax = cases.along(x), cases.centred_residual() if y is None else cases.residual(y), style.axes(ax)
     marks.guides(ax, y=[0], dashed=False)
     marks.smooth(ax, cases, across, up)
     return marks.draw_rows(ax, cases, "Residuals (Tukey-Anscombe)", across, up, interest=np.abs(up.values))
@@ -55,7 +55,8 @@ def qq(cases: Cases, ax: object, *, y: str | None = None) -> Figure:
     """The residuals against normal quantiles. Those of discrete responses are normal only as quantile residuals."""
     family = cases.estimate.family
     discrete = family.closed and family.cdf and (family.response == "continuous" or cases.estimate.counted)
-    kind = y or ("quantile" if discrete else "standardized")
+    timed = cases.study.outcome == "person-time"
+    kind = y or ("quantile" if discrete and not timed else "standardized")
     up, ax = cases.residual(kind), style.axes(ax)
     rows, values = _occurrences(cases, up.values, redraw=kind == "quantile")
     order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
@@ -69,7 +70,9 @@ def qq(cases: Cases, ax: object, *, y: str | None = None) -> Figure:
     notes = marks.points(ax, expected, values, np.ones(len(values)))
     flagged = {int(np.searchsorted(rows, row)): name for row, name in cases.flagged.items()}
     notes.append(marks.flag(ax, expected, values, flagged, {}))
-    if kind != "quantile" and cases.coarse:
+    if timed:
+        notes.append("Residuals of single events in person-time leave the line even if the model holds.")
+    elif kind != "quantile" and cases.coarse:
         notes.append("Residuals of so coarse a response leave the line even if the model holds.")
     elif cases.estimate.model.sandwich:
         notes.append("This fit's robust errors do not need the points to follow the line.")
@@ -124,7 +127,7 @@ def _weighted_variances(cases: Cases) -> Floats:
     if not estimate.model.sandwich:
         return np.asarray(estimate.dispersion * estimate.family.variance(cases.fitted))
     prior = cases.weights / cases.counts
-    if np.isin(cases.y, (0, 1)).all():
+    if cases.study.outcome == "binary":
         return np.asarray(prior * np.maximum(cases.fitted * (1 - cases.fitted), 0))
     return np.asarray(prior * np.square(cases.y - cases.fitted))
 
