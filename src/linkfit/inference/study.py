@@ -1,13 +1,15 @@
 """What kind of study a fit describes, which decides what its residuals can show."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
-from linkfit.fitting.estimate import Estimate
+from linkfit.fitting.estimate import Estimate, fit_model
+from linkfit.fitting.spec import has_fractional_weights
 from linkfit.formula.syntax import Call, title
-from linkfit.inference.goodness import is_binary
+from linkfit.inference.goodness import is_binary, pure_error
 from linkfit.linalg.rows import Block
 
 Outcome = Literal["measurement", "count", "grouped", "binary", "person-time", "table", "category"]
@@ -21,7 +23,7 @@ class Study:
     ----------
     outcome
         What a row records. It is "binary" for a 0/1 response under any family, and "person-time" if such a row has
-        an exposure.
+        an exposure. It is "table" for the cells of a contingency table, whichever function fitted them.
     robust
         Whether its errors allow for any variance, and perhaps for clusters or sampling weights.
     factors
@@ -62,7 +64,32 @@ def _outcome(estimate: Estimate) -> Outcome:
         return "measurement" if beyond_one else "binary"
     if not beyond_one:
         return "person-time" if estimate.design.encoder.offsets else "binary"
-    return "count" if totals_beyond_one else "person-time"
+    if not totals_beyond_one:
+        return "person-time"
+    return "table" if _is_table(estimate) else "count"
+
+
+def _is_table(estimate: Estimate) -> bool:
+    """Whether this is a log-linear model of one count for each cell of crossed factors, or for most of them."""
+    design = estimate.design
+    plain = not (design.encoder.offsets or estimate.spec.sandwich) and design.arguments.weights is None
+    log_linear = estimate.family.name == "poisson" and estimate.likelihood.link.name == "log"
+    if not (plain and log_linear and estimate.data.sample.in_memory):
+        return False
+    sizes = [len(variable.levels or ()) for variable in design.encoder.variables]
+    cells = math.prod(sizes)
+    return len(sizes) > 1 and cells / 2 < design.nobs <= cells and not pure_error(estimate)[2]
+
+
+def as_occurrences(estimate: Estimate) -> Estimate:
+    """The same fit with `freq` for its weights, if those count the cases that had each row's 0 or 1."""
+    request = estimate.data.request
+    counted = request.weights is not None and request.freq is None and not estimate.spec.surveyed
+    binomial = estimate.likelihood.response_type.name == "binomial"
+    if not (counted and binomial and is_binary(estimate)) or has_fractional_weights(estimate.data):
+        return estimate
+    formula = str(estimate.design.encoder.formula)
+    return fit_model(replace(request, formula=formula, weights=None, freq=request.weights), estimate.spec)
 
 
 def _beyond_one(block: Block) -> tuple[int, int]:

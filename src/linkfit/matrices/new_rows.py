@@ -40,7 +40,7 @@ def usable_rows(encoder: Encoder, times: Mapping[str, Column], table: Table, uns
         if zone != "UTC" and isinstance(dated := table.columns.get(name), Dates) and dated.zone == NO_ZONE:
             raise DataError(
                 f"Column {name!r} had the time zone {zone} in the fit, and has none here. "
-                f"Give it its zone, as with .dt.tz_localize({zone!r})."
+                f"Give it its zone, as with .dt.tz_localize({zone!r}), or in a file write each time with its offset."
             )
     dates = {
         name: iso_dates(name, column, dict(encoder.zones).get(name))

@@ -9,7 +9,8 @@ import pyreadstat
 import pytest
 
 from linkfit.data.columns import Dates, Durations, Numbers
-from linkfit.data.files import open_file, read
+from linkfit.data.files.frame import read
+from linkfit.data.files.source import open_file
 from linkfit.errors import DataError, DataWarning
 
 # Written by frames.R, which lies beside them.
@@ -90,7 +91,7 @@ def test_the_classes_of_an_r_frame():
         "s": ["é", None],
         "ok": [True, None],
         "day": [pd.Timestamp("2024-01-31"), None],
-        "at": [pd.Timestamp("2024-01-31 12:00"), None],
+        "at": [pd.Timestamp("2024-01-31 12:00Z"), None],
         "took": [pd.Timedelta(hours=36), None],
         "q": ["no", None],
         "scaled": [-1, 1],
