@@ -1,7 +1,7 @@
 """Snapshots of the tables that live in memory: pandas frames, dicts, polars frames and Arrow tables."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from itertools import pairwise
 from typing import Any
 
@@ -13,22 +13,24 @@ from linkfit.data.convert import from_pandas
 from linkfit.data.threads import map_columns
 from linkfit.errors import DataError
 
+_numbers = lru_cache(maxsize=16)(pd.RangeIndex)
+
 
 class PandasSource:
     """A pandas frame. Copy-on-write keeps the caller's later edits from reaching a shallow copy."""
 
     def __init__(self, frame: pd.DataFrame) -> None:
         self._frame = frame.copy(deep=False)
-        keys = frame.columns.tolist()
-        self.names = [key if type(key) is str else label(key) for key in keys]
+        self.names = [key if type(key) is str else label(key) for key in frame.columns.tolist()]
         self.labels = self._frame.index
-        self._keys = dict(zip(self.names, keys, strict=True))
+        self._places = {name: at for at, name in enumerate(self.names)}
+        # Finding a column by a text label takes longer than decoding a short one.
+        self._frame.columns = _numbers(len(self.names))
 
     def fetch(self, names: Sequence[str]) -> list[Column]:
         """Decode some columns."""
-        return map_columns(
-            [partial(from_pandas, name, self._frame[self._keys[name]]) for name in names], len(self.labels)
-        )
+        jobs = [partial(from_pandas, name, self._frame[self._places[name]]) for name in names]
+        return map_columns(jobs, len(self.labels))
 
 
 class ArrowSource:

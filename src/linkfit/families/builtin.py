@@ -156,10 +156,17 @@ def _negbin_variance(theta: float, mu: Floats) -> Floats:
 
 def _negbin_deviance(theta: float, y: Floats, mu: Floats) -> Floats:
     # Grouped so that a mean far above its count costs theta times its log, with nothing to cancel.
-    gap = y - mu
-    spread = log_quotient(y + theta, mu + theta, gap)
-    odds = log_quotient(np.where(y > 0, y, mu) * (mu + theta), mu * (y + theta), theta * gap)
-    return np.asarray(2 * (y * odds - theta * spread))
+    gap, top, bottom = y - mu, y + theta, mu + theta
+    spread = log_quotient(top, bottom, gap)
+    gap *= theta * (y > 0)
+    top *= mu
+    bottom *= y
+    terms = log_quotient(bottom, top, gap)
+    terms *= y
+    spread *= theta
+    terms -= spread
+    terms *= 2
+    return terms
 
 
 def _negbin_density(theta: float, y: Floats, mu: Floats, weights: Floats, dispersion: float) -> Floats:

@@ -342,7 +342,8 @@ def fit_model(request: Request, spec: ModelSpec) -> Estimate:
 def prepare_model(request: Request, spec: ModelSpec) -> tuple[Dataset, ModelSpec]:
     """Encode a request's rows, and settle what its weights mean."""
     wanted = spec.likelihood.response_type
-    data = build_dataset(replace(request, groupings=spec.sandwich.groupings if spec.sandwich else ()), wanted)
+    groupings = spec.sandwich.groupings if spec.sandwich else ()
+    data = build_dataset(replace(request, groupings=groupings) if groupings or request.groupings else request, wanted)
     spec = spec.suited_to(data)
     if spec.surveyed and request.weights is not None:
         data = with_mean_weight_one(data, wanted)

@@ -56,6 +56,8 @@ class ModelSpec:
         chosen = self.sandwich if self.sandwich and not self.sandwich.implied else None
         kept = chosen is not None and self.surveyed and data.request.weights is not None
         surveyed = (chosen is not None and chosen.kind == "survey") or kept or self._has_sampling_weights(data)
+        if not (surveyed or self.sandwich or self.surveyed):
+            return self
         implied = Sandwich("survey", implied=True) if surveyed else None
         return replace(self, sandwich=chosen or implied, surveyed=surveyed)
 

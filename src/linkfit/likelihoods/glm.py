@@ -24,6 +24,7 @@ MOST_LOG = 300.0
 _SHARES = 1 / (1 + np.exp(np.arange(12.0, -13.0, -1.0)))
 _EQUATIONS = {"identity": "{}", "inverse": "1 / {}", "inverse_squared": "1 / {}^2"}
 _LOG_RATIOS: dict[str, RatioKind] = {"count": "rate", "proportion": "risk", "continuous": "mean"}
+_FEW_ROWS = 50_000
 _ONE = (Predictor(),)
 Counted = Literal["responses", "totals"] | None
 
@@ -68,8 +69,11 @@ def _ends(means: tuple[float, float], closed: bool, link: Link) -> Ends:
     )
 
 
-def _reach(values: Floats) -> float:
-    return float(max(values.max(initial=0), -values.min(initial=0)))
+def _is_far_out(eta: Floats) -> bool:
+    """Whether some value is beyond `MOST_LOG`. For few rows their sum of squares rules that out most quickly."""
+    if eta.size < _FEW_ROWS and np.vdot(eta, eta) < MOST_LOG**2:
+        return False
+    return bool(max(eta.max(initial=0), -eta.min(initial=0)) > MOST_LOG)
 
 
 def _is_concave(family: Family, link: Link) -> bool:
@@ -167,7 +171,7 @@ class Glm(Likelihood, Separable, Bounded):
         if is_binomial(self.family):
             return self._proportion_terms(y, eta)
         exponential = self.link.derivative is self.link.inverse
-        held = np.clip(eta, -MOST_LOG, MOST_LOG) if exponential and _reach(eta) > MOST_LOG else eta
+        held = np.clip(eta, -MOST_LOG, MOST_LOG) if exponential and _is_far_out(eta) else eta
         mu = self.link.inverse(held)
         slope = mu if exponential else self.link.derivative(held)
         variance, deviance, score = self.family.variance(mu), self.family.deviance(y, mu), y - mu

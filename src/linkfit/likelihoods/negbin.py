@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy.special import digamma, zeta
 
 from linkfit.arrays import Floats
@@ -73,7 +74,7 @@ class _ThetaSearch(ShapeSearch):
     @classmethod
     def of(cls, likelihood: Negbin, rows: Rows) -> "_ThetaSearch":
         def tally(values: Floats, weights: Floats | None) -> Floats:
-            distinct, which = np.unique(values, return_inverse=True)
+            which, distinct = pd.factorize(values, sort=True)
             return np.array([distinct, np.bincount(which, weights)])
 
         return cls(likelihood, *tally(*rows.join(lambda block: tally(block.y, block.weights))))

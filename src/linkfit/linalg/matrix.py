@@ -10,8 +10,11 @@ from linkfit.arrays import Floats, Ints, Mask
 from linkfit.linalg.gram import Gram
 
 _NONE = np.empty(0)
+_ALL = slice(None)
 # A weighted copy of this many values stays in a core's own cache while BLAS reads it.
 _CACHED_VALUES = 60_000
+# Under this many values, calls cost more than arithmetic.
+_FEW_VALUES = 10_000
 # Up to this width, the kernel that BLAS has for small general products is quicker than its symmetric one.
 _FEW_COLUMNS, _SMALL_PRODUCT = 28, 990_000
 
@@ -50,15 +53,18 @@ class Matrix:
         """The number of columns."""
         return self.coded + len(self.dense)
 
-    def times(self, coef: Floats) -> Floats:
-        """X coef, for a vector or for each row of a matrix."""
-        out: Floats = np.dot(coef[..., self.coded :], self.dense)
+    def times(self, coef: Floats, rows: slice = _ALL) -> Floats:
+        """X coef in a run of rows, for a vector or for each row of a matrix."""
+        own = coef[..., self.coded :]
+        # np.dot is the quicker with a single column, and matmul needs no copy of a run.
+        out: Floats = np.dot(own, self.dense) if rows is _ALL else own @ self.dense[:, rows]
         if not self.coded:
             return out
         from linkfit.linalg.kernels import gather
 
+        codes, values = np.ascontiguousarray(self.codes[:, rows]), np.ascontiguousarray(self.values[:, rows])
         for vector, row in zip(_vectors(coef), _vectors(out), strict=True):
-            gather(self.codes, self.values, vector, row)
+            gather(codes, values, vector, row)
         return out
 
     def times_columns(self, vectors: Floats) -> Floats:
@@ -107,9 +113,11 @@ class Matrix:
     def _dense_gram(self, weight: Floats | None) -> Floats:
         if weight is None:
             return self.dense @ self.dense.T
-        width = max(len(self.dense), 1)
+        if self.dense.size < _FEW_VALUES:
+            return np.asarray((self.dense * weight) @ self.dense.T)
+        width = len(self.dense)
         few, total = width <= _FEW_COLUMNS, np.zeros((len(self.dense), len(self.dense)))
-        step = min(max(_CACHED_VALUES // width, 4 * width), _SMALL_PRODUCT // width**2 if few else len(weight) or 1)
+        step = min(max(_CACHED_VALUES // width, 4 * width), _SMALL_PRODUCT // width**2 if few else len(weight))
         if not few and weight.max(initial=0) == 0 > weight.min(initial=0):
             return -self._dense_gram(-weight)
         # The symmetric product needs the roots of the weights.

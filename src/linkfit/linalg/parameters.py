@@ -1,7 +1,7 @@
 """Where each coefficient of a model lies in one flat vector, and the products of rows with that vector."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -31,16 +31,17 @@ class ParameterIndex:
     absorbs
         For each free parameter, the multiple of the first intercept that it takes over. If any does, as thresholds do,
         that intercept is zero and is no parameter.
+    count
+        The number of predictors, with the free parameters.
     """
 
     basis: Basis
     linear: int = 1
     absorbs: tuple[float, ...] = ()
+    count: int = field(init=False)
 
-    @property
-    def count(self) -> int:
-        """The number of predictors, with the free parameters."""
-        return self.linear + len(self.absorbs)
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "count", self.linear + len(self.absorbs))
 
     @property
     def size(self) -> int:
@@ -52,17 +53,12 @@ class ParameterIndex:
         """The number of the model's columns."""
         return len(self.basis.positions)
 
-    @property
-    def has_intercept(self) -> bool:
-        """Whether the first linear predictor has an intercept of its own."""
-        return self.basis.intercept is not None and not any(self.absorbs)
-
     @cached_property
     def positions(self) -> Ints:
         """The working position of each place."""
         return self._flat([self.basis.positions] * self.linear, self.basis.width)
 
-    @cached_property
+    @property
     def coefficients(self) -> Ints:
         """The places of the linear predictors' coefficients."""
         return np.arange(int(any(self.absorbs)), self.linear * self.columns)
@@ -185,6 +181,8 @@ class ParameterIndex:
 
     def predictors(self, block: Block, coef: Floats) -> Floats:
         """The predictors of a block. Its offset belongs to the first."""
+        if self.count == 1:
+            return block.predictor(coef)[None]
         eta = self.times(block.x, coef)
         if block.offset is not None:
             eta[0] += block.offset

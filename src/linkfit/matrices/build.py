@@ -157,7 +157,7 @@ def assemble(request: Request, sample: Sample, response: Response, wanted: Respo
     times = {name: column.take(slice(0)) for name, column in columns.items() if isinstance(column, Dates | Durations)}
     known |= {"dropped": sample.dropped, "incomplete": sample.incomplete, "times": times}
     design = Design(request.described, response, layout, basis, **known)
-    return Dataset(design, request, sample, Rows(blocks, sample.size, layout.blank))
+    return Dataset(design, request, sample, Rows(blocks, sample.size, layout.blank), (low, high))
 
 
 def make_block(layout: Layout, response: Response, wanted: ResponseType, table: Table) -> Block:

@@ -65,12 +65,16 @@ class Design:
 
 @dataclass(frozen=True)
 class Dataset:
-    """A design with its rows: as they were asked for, as they were chosen, and encoded in blocks."""
+    """A design with its rows: as they were asked for, as they were chosen, and encoded in blocks.
+
+    `extents` has the least and the greatest value of each dense column, before any centring.
+    """
 
     design: Design
     request: Request
     sample: Sample
     rows: Rows
+    extents: tuple[Floats, Floats]
 
     @cached_property
     def ranges(self) -> dict[str, tuple[float, float]]:

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,7 @@ from linkfit.formula.values import describe
 from linkfit.linalg.rows import block_rows
 from linkfit.matrices.complete import Required
 from linkfit.matrices.request import ROLES, Request, argument_node, array_name, open_tables
-from linkfit.parallel.spread import Absent, Local, Part, Stored, Streamed, changed, load, no_rows
+from linkfit.parallel.spread import Absent, Local, Part, Stored, Streamed, add, changed, load, no_rows
 from linkfit.parallel.store import Store
 
 _MOST_HELD_OF_A_STREAM = 200_000_000
@@ -177,7 +177,7 @@ def select_sample(request: Request, nodes: Sequence[Node], labels: Sequence[Node
     rules, settled = _learn_rules([*labels, *nodes], roles, Tables(parts, outline))
     subset = roles.pop("subset", None)
     kept, notes = parts.expand(partial(_choose, rules, Store(0, spill=True) if isinstance(parts, Streamed) else None))
-    tally: Counter[str] = sum((tally for tally, _ in notes), Counter())
+    tally: Counter[str] = reduce(add, (tally for tally, _ in notes)) if notes else Counter()
     incomplete = tuple(name for name in rules.required.names if any(name in lacking for _, lacking in notes))
     _require_rows(tally, subset, incomplete, roles)
     incomplete += (f"({title(subset)})",) if subset and tally["undecided"] else ()

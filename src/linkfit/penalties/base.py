@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import ClassVar, Self
 
-from linkfit.arrays import Ints
+from linkfit.arrays import Floats, Ints
 from linkfit.likelihoods.base import Likelihood
 from linkfit.likelihoods.sweep import Point
 from linkfit.linalg.parameters import ParameterIndex
@@ -30,6 +30,10 @@ class Penalty(ABC):
     def within(self, columns: Ints) -> Self:
         """The penalty of the model with these columns, under which smaller models are tested against that one."""
         return self
+
+    def value(self, coef: Floats, index: ParameterIndex) -> float | None:
+        """The penalty at some working coefficients, unless that depends on the rows."""
+        return None
 
     @abstractmethod
     def added_to(

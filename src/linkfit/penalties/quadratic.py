@@ -21,11 +21,18 @@ class Quadratic(Penalty):
     columns: Ints
     strengths: Floats
 
+    def _by_position(self, index: ParameterIndex) -> Floats:
+        strengths = np.zeros(index.size)
+        strengths[index.positions[index.places(self.columns)]] = np.tile(self.strengths, index.linear)
+        return strengths
+
+    def value(self, coef: Floats, index: ParameterIndex) -> float:
+        return float(self._by_position(index) @ np.square(coef))
+
     def added_to(
         self, point: Point, rows: Rows, likelihood: Likelihood, index: ParameterIndex, spanning: Ints
     ) -> Point:
-        strengths = np.zeros(index.size)
-        strengths[index.positions[index.places(self.columns)]] = np.tile(self.strengths, index.linear)
+        strengths = self._by_position(index)
         pull = strengths * point.coef
         gram = point.gram and point.gram.plus_diagonal(strengths)
         return Point(point.coef, point.value + float(pull @ point.coef), point.score - pull, gram)

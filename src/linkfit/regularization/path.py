@@ -86,7 +86,7 @@ class Tracer:
         inverses = 1 / (spectrum.values + lambdas[:, None])
         amounts = inverses * (spectrum.forms @ self.score)
         factors = _low_rank(amounts, np.sqrt(spectrum.values)), _low_rank(inverses, spectrum.values)
-        errors = partial(_linear_errors, spectrum, self.null, *factors, np.flatnonzero(lambdas == 0))
+        errors = partial(_linear_errors, spectrum, float(self.null.sum()), *factors, np.flatnonzero(lambdas == 0))
         deviance, loocv = self.data.rows.sum(errors)
         coef = self.null + amounts @ spectrum.forms
         return RidgePath(lambdas, coef, deviance, inverses @ spectrum.values, loocv / self.design.moments.weight)
@@ -154,34 +154,37 @@ def _low_rank(matrix: Floats, units: Floats) -> tuple[Floats, Floats]:
     return sizes * left[:, kept] * values[kept], right[kept] / units
 
 
-def _runs(block: Block, width: int) -> list[Block]:
+def _runs(rows: int, width: int) -> list[slice]:
     step = max(_RUN_CELLS // width, 256)
-    return [block.take(slice(start, start + step)) for start in range(0, len(block.y), step)]
+    return [slice(start, start + step) for start in range(0, rows, step)]
 
 
 def _linear_errors(
     spectrum: Spectrum,
-    null: Floats,
+    null: float,
     amounts: tuple[Floats, Floats],
     inverses: tuple[Floats, Floats],
     unpenalized: Ints,
     block: Block,
 ) -> tuple[Floats, Floats]:
-    """For each penalty, the sums of squared residuals and of squared leave-one-out errors."""
-    squares, left_out = np.zeros((2, len(amounts[0])))
-    for run in _runs(block, max(len(amounts[0]), len(spectrum.values))):
-        components, weights = run.x.times(spectrum.forms), run.weighted(np.ones(len(run.y)))
-        errors = amounts[0] @ (amounts[1] @ components)
-        errors -= run.y - run.predictor(null)
+    """For each penalty, the sums of squared residuals and of squared leave-one-out errors, given the null intercept."""
+    count, prior = len(amounts[0]), block.prior()
+    squares, left_out = np.zeros((2, count))
+    weights, residuals = block.weighted(np.ones(len(block.y))), block.y - block.known() - null
+    spare = 1 - prior * (spectrum.level @ spectrum.level)
+    # What every penalty shares is one more term of each product, which saves a pass over all penalties.
+    to_errors, to_room = np.column_stack([amounts[0], -np.ones(count)]), np.column_stack([inverses[0], np.ones(count)])
+    for run in _runs(len(block.y), max(count, len(spectrum.values))):
+        components = block.x.times(spectrum.forms, run)
+        errors = to_errors @ np.vstack([amounts[1] @ components, residuals[run]])
         errors *= errors
-        squares += errors @ weights
+        squares += errors @ weights[run]
         components *= components
-        room = inverses[0] @ (inverses[1] @ components * -run.prior())
-        room += 1 - run.prior() * (spectrum.level @ spectrum.level)
+        room = to_room @ np.vstack([inverses[1] @ components * -prior[run], spare[run]])
         room[unpenalized] = np.where(room[unpenalized] > _NO_ROOM, room[unpenalized], np.nan)
         room *= room
         errors /= room
-        left_out += errors @ weights
+        left_out += errors @ weights[run]
     return squares, left_out
 
 
@@ -189,7 +192,8 @@ def _approximate_errors(
     glm: Glm, spectrum: Spectrum, inverses: Floats, coef: Floats, block: Block
 ) -> tuple[float, float]:
     """The deviance, and the deviance when each row is predicted after one Newton step without it."""
-    spread = np.concatenate([inverses @ np.square(run.x.times(spectrum.forms)) for run in _runs(block, len(inverses))])
+    runs = _runs(len(block.y), len(inverses))
+    spread = np.concatenate([inverses @ np.square(block.x.times(spectrum.forms, run)) for run in runs])
     spread, eta = block.prior() * (spread + spectrum.level @ spectrum.level), block.predictor(coef)
     deviance, score, weight = glm.row_terms(block.y, eta)
     room = 1 - weight * spread

@@ -31,6 +31,11 @@ def remote_values(tracer: Tracer) -> DataWarning | None:
         return None
     positions = design.basis.positions[columns]
     means, squares, _ = centred(tracer.gram, positions, design.basis.intercept)
+    suspects = _widest_parts(tracer, positions, means) > _DOMINANT_SHARE * squares * (design.nobs - 1) / design.nobs
+    if not suspects.any():
+        return None
+    columns, positions = columns[suspects], positions[suspects]
+    means, squares = means[suspects], squares[suspects]
     by_block = np.array(list(tracer.data.rows.each(partial(_furthest, tracer.glm, tracer.null, positions, means))))
     parts, values = by_block[by_block[:, 0].argmax(axis=0), :, np.arange(len(columns))].T
     if design.basis.origin is not None:
@@ -45,6 +50,19 @@ def remote_values(tracer: Tracer) -> DataWarning | None:
         f"One value makes nearly all of its column's variance: {named}. It can decide the slope and the choice of "
         "lambda by itself. If it is a mistake or a code for missing, mend it. Otherwise transform the column."
     )
+
+
+def _widest_parts(tracer: Tracer, positions: Ints, means: Floats) -> Floats:
+    """A bound on the part that one row has in each of some dense columns' sums of squares, from their ranges."""
+    data, basis = tracer.data, tracer.design.basis
+    low, high = (each[positions - data.design.layout.coded] for each in data.extents)
+    centres = means if basis.origin is None else means + basis.origin[positions]
+
+    def heaviest(block: Block) -> float:
+        weights = block.prior() if tracer.glm.quadratic else working_weights(tracer.glm, tracer.null, block)
+        return float(weights.max())
+
+    return np.asarray(max(data.rows.each(heaviest)) * np.square(np.maximum(high - centres, centres - low)))
 
 
 def _furthest(glm: Glm, null: Floats, positions: Ints, means: Floats, block: Block) -> Floats:

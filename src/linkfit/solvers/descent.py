@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
@@ -46,8 +45,7 @@ def descend(objective: Objective, point: Point, inverse: Inverse, most_steps: fl
     suspicion = _SUSPICION if separable else math.inf
     steps = 0
     while True:
-        search = replace(objective.search(), judge=partial(objective.judge, suspicion, most_steps))
-        step, reached = minimize(search, point, inverse)
+        step, reached = minimize(objective.search(suspicion, most_steps), point, inverse)
         steps += step.number
         if reached or not separable:
             return Minimum(objective, step, steps, reached)

@@ -97,6 +97,5 @@ def _rough_fit(rows: Rows, space: Space, likelihood: Likelihood, flat: Floats) -
     def invert(gram: Gram) -> Cholesky:
         return factorize(gram.plus_diagonal(1e-8 * gram.squares() + 1e-100), space.spanning)
 
-    judge = partial(objective.judge, math.inf, _MOST_STEPS)
-    search = replace(objective.search(), invert=invert, precision=1e-3, judge=judge)
+    search = replace(objective.search(most_steps=_MOST_STEPS), invert=invert, precision=1e-3)
     return minimize(search, point, invert(point.gram))[0].point.coef

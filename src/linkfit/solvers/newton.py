@@ -82,9 +82,9 @@ class Search:
     price: float
     exact: bool
     blur: float
+    judge: Callable[[Step, bool], Verdict]
     precision: float = PRECISION
     certify: bool = True
-    judge: Callable[[Step, bool], Verdict] = lambda step, small: "done" if small else "go"
     trail: list[Point] | None = None
 
     @property

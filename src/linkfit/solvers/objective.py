@@ -1,6 +1,8 @@
 """The function that the solver minimizes: a deviance and any penalty, on well-conditioned columns."""
 
+import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -86,8 +88,8 @@ class Objective:
             return factor
         return factorize(gram.plus_diagonal(_DAMPING * gram.squares() + 1e-200 * self.metric.squares()), self.free)
 
-    def search(self) -> Search:
-        """The search for the minimum, with no eye on separation."""
+    def search(self, suspicion: float = math.inf, most_steps: float = math.inf) -> Search:
+        """The search for the minimum, which `judge` ends."""
         return Search(
             self.evaluate,
             self.invert,
@@ -97,6 +99,7 @@ class Objective:
             blur=self.noise / PRECISION * 1e3,
             precision=_ROUGH if self.goal == "value" else PRECISION,
             certify=self.goal == "curvature",
+            judge=partial(self.judge, suspicion, most_steps),
             trail=self.trail,
         )
 

@@ -24,7 +24,8 @@ def solve(problem: Problem, guess: Guess | None = None) -> Solved:
         objective, step, index = minimum.objective, minimum.step, space.index
         assert step.point.gram is not None
         assert isinstance(step.inverse, Cholesky)
-        finite = index.to_model(minimum.coef)
+        coef = minimum.coef
+        finite = index.to_model(coef)
         deviance, value, _ = _attained(minimum)
         if objective.constant and not objective.penalty:
             finite, deviance = refine(objective.rows, index.basis, step.inverse, finite, deviance)
@@ -34,7 +35,7 @@ def solve(problem: Problem, guess: Guess | None = None) -> Solved:
         columns=space.columns[0],
         places=index.parameter_places(space.columns),
         null=space.null,
-        coef=minimum.coef,
+        coef=coef,
         finite=finite,
         limit=objective.limit,
         deviance=deviance,
@@ -67,7 +68,9 @@ def _lowest(problem: Problem, guess: Guess | None, goal: Goal) -> tuple[Space, M
     best: tuple[Space, Minimum] | None = None
     for space, objective, point, inverse in find_starts(problem, guess):
         try:
-            minimum = find_infimum(replace(objective, goal=goal), point, inverse)
+            minimum = find_infimum(
+                objective if goal == objective.goal else replace(objective, goal=goal), point, inverse
+            )
         except ConvergenceError as error:
             failure = error
             continue
@@ -86,4 +89,6 @@ def _attained(minimum: Minimum) -> Attained:
         # A deviance is never negative, but for the rounding of a perfect fit.
         deviance = max(minimum.value, 0.0)
         return Attained(deviance, deviance, rank)
-    return Attained(max(objective.unpenalized(minimum.coef, False).value, 0.0), minimum.value, rank)
+    added = objective.penalty.value(minimum.coef, objective.index)
+    deviance = objective.unpenalized(minimum.coef, False).value if added is None else minimum.value - added
+    return Attained(max(deviance, 0.0), minimum.value, rank)

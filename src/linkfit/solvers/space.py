@@ -1,7 +1,6 @@
 """The coefficients that a problem may move, once aliased columns are left out."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from linkfit.arrays import Floats, Ints
 from linkfit.likelihoods.base import Likelihood
@@ -44,7 +43,7 @@ class Space:
         columns, working = [span.columns for span in spans], [span.free for span in spans]
         return cls(first.rows, likelihood.index(first.basis), columns, working, first.null)
 
-    @cached_property
+    @property
     def spanning(self) -> Ints:
         """The positions of the parameters."""
         return self.index.parameters(self.working)
@@ -52,13 +51,12 @@ class Space:
 
 def find_spans(problem: Problem, gram: Gram, weigh: Weigh) -> list[Span]:
     """Judge the rank of each linear predictor's columns. All the spans have the same rows and working columns."""
-    found: dict[bytes, Span] = {}
+    wanted = problem.columns_by_predictor
+    if all(columns is problem.columns for columns in wanted):
+        return [find_span(problem.rows, problem.basis, problem.columns, gram, weigh)] * len(wanted)
+    spans = []
     rows, basis = problem.rows, problem.basis
-    for columns in problem.columns_by_predictor:
-        if columns.tobytes() not in found:
-            span = found[columns.tobytes()] = find_span(rows, basis, columns, gram, weigh)
-            rows, basis, gram = span.rows, span.basis, span.gram
-    for key, span in found.items():
-        if span.basis is not basis:
-            found[key] = replace(span, rows=rows, basis=basis, gram=gram, factor=factorize(gram, span.free))
-    return [found[columns.tobytes()] for columns in problem.columns_by_predictor]
+    for columns in wanted:
+        spans.append(span := find_span(rows, basis, columns, gram, weigh))
+        rows, basis, gram = span.rows, span.basis, span.gram
+    return [replace(span, rows=rows, basis=basis, gram=gram, factor=factorize(gram, span.free)) for span in spans]

@@ -189,6 +189,8 @@ def _products(space: Space, targets: _Targets) -> _Products:
 
 
 def _regression(space: Space, spans: list[Span], products: _Products) -> Floats:
+    if space.index.count == 1:
+        return spans[0].factor.solve(products.linear[0])
     linear = np.array([span.factor.solve(right) for span, right in zip(spans, products.linear, strict=True)])
     return space.index.absorbed(linear, products.free)
 
