@@ -20,6 +20,7 @@ from linkfit.solvers.solution import Solved
 from linkfit.solvers.solve import solve
 
 _MOST_TURNS = 100
+_MANY_ROWS = 20_000
 # Where no row has more leverage than this, the coefficients hardly move with the shape, and the scan holds them.
 _HIGH_LEVERAGE = 0.02
 
@@ -43,12 +44,16 @@ def solve_with_shape(problem: Problem, guess: Guess | None = None) -> Solved:
     search = problem.likelihood.shape_search(problem.rows)
     if search is None:
         return solve(problem, guess)
-    fit = solve(replace(problem, likelihood=search.at(math.inf)))
+    at_limit = replace(problem, likelihood=search.at(math.inf))
     if not search.scan:
-        return fit
+        return solve(at_limit)
+    # Of many rows, the fit at the limit is seldom more than a start.
+    fit = solve(at_limit, goal="value" if problem.rows.size > _MANY_ROWS else "curvature")
     limit = _ProfilePoint(math.inf, search.saturated(math.inf) - fit.solution.deviance / 2, 0.0, math.nan, fit)
     with np.errstate(all="ignore"):
         best = _highest(problem, search, limit)
+    if best is limit:
+        return fit if fit.optimum.objective.goal == "curvature" else solve(at_limit, fit.guess())
     solution, optimum = best.fit
     objective = replace(optimum.objective, likelihood=search.at(best.position, best.information))
     return Solved(solution, replace(optimum, objective=objective))

@@ -17,12 +17,14 @@ from linkfit.solvers.space import Space
 from linkfit.solvers.start import NoValidStart, find_starts
 
 
-def solve(problem: Problem, guess: Guess | None = None) -> Solved:
-    """Find the minimum and the curvature there. A guess saves sweeps, and does not change the result."""
+def solve(problem: Problem, guess: Guess | None = None, goal: Goal = "curvature") -> Solved:
+    """Find the minimum and the curvature there. A guess saves sweeps, and does not change the result.
+
+    With a lesser `goal` the minimum is rough, and the curvature may be from far off.
+    """
     with np.errstate(all="ignore"):
-        space, minimum = _lowest(problem, guess, "curvature")
+        space, minimum = _lowest(problem, guess, goal)
         objective, step, index = minimum.objective, minimum.step, space.index
-        assert step.point.gram is not None
         assert isinstance(step.inverse, Cholesky)
         coef = minimum.coef
         finite = index.to_model(coef)
@@ -44,7 +46,7 @@ def solve(problem: Problem, guess: Guess | None = None) -> Solved:
         steps=minimum.steps,
         on_boundary=minimum.on_boundary,
     )
-    return Solved(solution, Optimum(objective, step.point.gram, step.inverse, step.point.coef))
+    return Solved(solution, Optimum(objective, step.point.gram or objective.metric, step.inverse, step.point.coef))
 
 
 def locate(problem: Problem, guess: Guess | None = None) -> Floats:
