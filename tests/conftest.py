@@ -1,8 +1,13 @@
+from contextlib import contextmanager
+
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import settings
 from numpy.testing import assert_allclose
+
+from linkfit.linalg import rows as row_blocks
+from linkfit.matrices import layout
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
@@ -34,3 +39,18 @@ def same_fit():
         assert_allclose(one.glance(), other.glance(), rtol=1e-6)
 
     return check
+
+
+@pytest.fixture(scope="session")
+def storage():
+    """Store small designs as large ones are: in several blocks, as codes, with a diagonal block."""
+
+    @contextmanager
+    def patched(block_rows=16, lead=2):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(layout, "_DENSE_CELLS", 0)
+            patch.setattr(layout, "_LEAST_LEAD", lead)
+            patch.setattr(row_blocks, "_BLOCK_ROWS", block_rows)
+            yield
+
+    return patched

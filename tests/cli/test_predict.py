@@ -1,4 +1,5 @@
 import io
+import json
 
 import numpy as np
 import pandas as pd
@@ -71,3 +72,10 @@ def test_multinomial(run, frame, folder):
 def test_mistakes(run, fit, line, message):
     status, output, errors = run(f"predict {line}")
     assert (status, output, message in errors) == (2, "", True)
+
+
+def test_ordinal(run, frame, folder):
+    fit = lk.ordinal("g ~ x", frame, "probit", list("cab"))
+    printed = json.loads(run("ordinal d.csv g~x --link probit --save m.json --json --levels c a b")[1])
+    assert {each["term"]: each["estimate"] for each in printed["thresholds"]} == pytest.approx(fit.thresholds.to_dict())
+    assert_allclose(pd.read_csv(io.StringIO(run("predict m.json d.csv")[1]), index_col="row"), fit.fitted)

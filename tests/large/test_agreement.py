@@ -79,6 +79,8 @@ RESULTS = {
     "negbin": lambda d: lk.glm("k ~ x + g + offset(log(u))", d, "negbin").glance(),
     "separation": lambda d: lk.glm("k_but_a ~ x + relevel(g, 'b')", d, "poisson").tidy(),
     "multinom": lambda d: lk.multinom("choice ~ x + g", d).tidy(),
+    "ordinal": lambda d: lk.ordinal("choice ~ x + g + year", d, levels=list("rpq")).tidy(interval="profile"),
+    "parallel slopes": lambda d: lk.ordinal("pmin(k, 2) ~ x + u", d).parallel_test(),
     "ridge": lambda d: lk.ridge("y ~ x + u + g", d, lambdas=[1, 100]).criteria,
     "loglin": lambda d: lk.loglin("~ g * choice + hit", d).tidy(),
     "profile": lambda d: lk.glm("hit ~ x", d, "binomial").confint(),

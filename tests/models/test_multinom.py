@@ -81,3 +81,9 @@ def test_limits_far_out_under_complete_separation_mirror_with_the_baseline():
 def test_refusals(frame, use, message):
     with pytest.raises(lk.LinkfitError, match=message):
         use(lk.multinom("g ~ x", frame))
+
+
+def test_the_intervals_of_two_probabilities_are_those_of_a_logistic_model(frame):
+    bands = lk.multinom("hit ~ x + g", frame).predict(frame, interval="confidence", level=0.9)
+    logistic = lk.glm("hit ~ x + g", frame, "binomial").predict(frame, interval="confidence", level=0.9)
+    assert_allclose(bands.filter(like="[1]"), logistic, rtol=1e-6)

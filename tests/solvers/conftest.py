@@ -1,11 +1,6 @@
-from contextlib import contextmanager
-
 import numpy as np
 import pandas as pd
 import pytest
-
-from linkfit.linalg import rows
-from linkfit.matrices import layout
 
 
 @pytest.fixture(scope="session")
@@ -31,18 +26,3 @@ def simulate():
         )
 
     return rows
-
-
-@pytest.fixture(scope="session")
-def storage():
-    """Store small designs as large ones are: in several blocks, as codes, with a diagonal block."""
-
-    @contextmanager
-    def patched(block_rows=16, lead=2):
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(layout, "_DENSE_CELLS", 0)
-            patch.setattr(layout, "_LEAST_LEAD", lead)
-            patch.setattr(rows, "_BLOCK_ROWS", block_rows)
-            yield
-
-    return patched

@@ -100,7 +100,7 @@ def linear_statistics(estimate: Estimate) -> dict[str, float]:
     measures = explained(estimate) | {"sigma": math.sqrt(estimate.dispersion)}
     df = estimate.df_model
     if estimate.spec.sandwich:
-        return measures | _robust_f_test(estimate, df)
+        return measures | robust_f_test(estimate)
     statistic = math.nan
     if df and estimate.df_residual and not math.isnan(measures["r_squared"]):
         gain = max(estimate.null_deviance - estimate.solution.deviance, 0.0)
@@ -108,7 +108,12 @@ def linear_statistics(estimate: Estimate) -> dict[str, float]:
     return measures | {"statistic": statistic, "df": df, "p_value": f_tail(statistic, df, estimate.df_residual)}
 
 
-def _robust_f_test(estimate: Estimate, df: int) -> dict[str, float]:
+def robust_f_test(estimate: Estimate) -> dict[str, float]:
+    """The Wald test of all the slopes. It is saved, as its degrees of freedom under CR2 take the rows."""
+    return estimate.remembered("robust F", lambda: _test_slopes(estimate, estimate.df_model))
+
+
+def _test_slopes(estimate: Estimate, df: int) -> dict[str, float]:
     found = {"statistic": math.nan, "df": df, "df_denominator": math.nan, "p_value": math.nan}
     # Every summary has this test, so it must stay cheap.
     if 0 < df <= _MOST_TESTED:

@@ -56,7 +56,7 @@ def _in_order(name: str, factor: Factor, used: tuple[str, ...], chosen: object) 
                 f"{name} is {strangers[0]!r} in some rows, which levels= lacks. {suggestion(strangers[0], order)}"
             )
         return tuple(level for level in order if level in used)
-    if (factor.is_text or factor.is_sorted) and not factor.is_numbered:
+    if factor.is_text and not factor.is_numbered:
         raise DataError(
             f"{name} is text, which has no order. Give its values from the lowest to the highest as levels=. "
             f"They are {listing(map(repr, used))}."
@@ -279,6 +279,13 @@ class PartlyParallel(Ordinal):
     def start(self, block: Block) -> tuple[Floats | None, Floats]:
         """Constant thresholds, which cannot cross."""
         return block.weights, block.weighted(np.outer(self.constant, np.ones(len(block.y))))
+
+    def smoothed(self, share: float, block: Block) -> Block:
+        """Each row once at every level, with a share of its weight spread evenly over them."""
+        count, size = len(self.levels), len(block.y)
+        every = block.take(np.tile(np.arange(size), count))
+        y = np.repeat(np.arange(count, dtype=np.float64), size)
+        return replace(every, y=y, weights=every.weighted((y == every.y) + share / count))
 
 
 def _codes(block: Block) -> Ints:

@@ -1,6 +1,8 @@
 """Linear models by least squares."""
 
 import math
+from collections.abc import Mapping
+from typing import Any
 
 from linkfit.fitting.estimate import Estimate, fit_model
 from linkfit.fitting.spec import ModelSpec
@@ -49,6 +51,17 @@ class LinearFit(Fit):
 
     def _statistics(self) -> dict[str, float]:
         return coefficients.linear_statistics(self._estimate) | super()._statistics()
+
+    def _describe(self) -> dict[str, Any]:
+        test = coefficients.robust_f_test(self._estimate) if self._estimate.spec.sandwich else None
+        return super()._describe() | {"robust_f": test}
+
+    @classmethod
+    def _restore_estimate(cls, saved: Mapping[str, Any]) -> Estimate:
+        estimate, test = super()._restore_estimate(saved), saved["robust_f"]
+        if test is None:
+            return estimate
+        return estimate.knowing({"robust F": {name: float(x) if isinstance(x, str) else x for name, x in test.items()}})
 
 
 def lm(formula: str, data: object, *, weights: object = None, freq: object = None, subset: object = None) -> LinearFit:

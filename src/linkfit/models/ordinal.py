@@ -1,8 +1,9 @@
 """Ordinal regression."""
 
-import math
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal, cast
 
 import numpy as np
@@ -11,7 +12,7 @@ import pandas as pd
 from linkfit import progress
 from linkfit.arrays import Floats, Ints
 from linkfit.data.columns import label
-from linkfit.errors import ConvergenceError, LinkfitError, LinkfitWarning, listing, warn
+from linkfit.errors import ConvergenceError, LinkfitError
 from linkfit.fitting.estimate import Estimate, fit_model
 from linkfit.fitting.spec import ModelSpec
 from linkfit.formula.encoder import Encoder
@@ -28,8 +29,13 @@ from linkfit.models.report import Piece
 from linkfit.models.request import make_request
 from linkfit.models.update import revised
 from linkfit.parallel.threads import single_blas
-from linkfit.solvers.solution import Solved
+from linkfit.solvers.problem import Problem
+from linkfit.solvers.solution import Attained, Solution
 from linkfit.solvers.solve import solve
+
+# The weight that the last barrier adds to all rows together.
+_SLIVER = 1e-5
+_STAGES = 5
 
 
 class OrdinalFit(CategoricalFit):
@@ -63,8 +69,8 @@ class OrdinalFit(CategoricalFit):
     def parallel_test(self) -> pd.DataFrame:
         """Test for each term that its slopes are the same at every threshold, as proportional odds assume.
 
-        It is a likelihood-ratio test against the model in which that term has its own slopes at each threshold. If
-        the thresholds of that model cross, as they do where a group skips a level, the test is NaN.
+        It is a likelihood-ratio test against the model in which that term has its own slopes at each threshold. Its
+        thresholds may touch in some rows, as they do where a group skips a level, but not cross.
 
         Returns
         -------
@@ -79,15 +85,7 @@ class OrdinalFit(CategoricalFit):
         require_square(len(self.outcomes) * estimate.design.encoder.width, "This test", "Merge levels or drop terms")
         with progress.activity("Testing terms"), single_blas():
             rows = [_parallel_row(estimate, term) for term in range(len(self.terms))]
-        table = pd.DataFrame(rows, self.terms, ["df", "deviance", "aic", "statistic", "p_value"])
-        if untested := table.index[table["deviance"].isna()].tolist():
-            warn(
-                LinkfitWarning(
-                    f"No test (NaN) for {listing(untested)}: with slopes of their own, the thresholds cross in some "
-                    "rows. Merge the response's rare levels, or compare with lk.multinom."
-                )
-            )
-        return table
+        return pd.DataFrame(rows, self.terms, ["df", "deviance", "aic", "statistic", "p_value"])
 
     def _by_threshold(self, values: Floats, name: str) -> "pd.Series[float]":
         places = self._estimate.index.free_places
@@ -109,19 +107,12 @@ class OrdinalFit(CategoricalFit):
 def _parallel_row(estimate: Estimate, term: int) -> tuple[float, ...]:
     ordinal, kept = cast(Ordinal, estimate.likelihood), estimate.solution.columns[1:]
     varying = np.intersect1d(_spanned_by(estimate.design.encoder, term), kept)
+    common = np.setdiff1d(kept, varying)
+    wider = PartlyParallel(ordinal.link, ordinal.levels, ordinal.level_weights, common=common, varying=varying)
+    found = _without_crossing(replace(estimate.problem, likelihood=wider), wider)
     df = len(varying) * (len(ordinal.levels) - 2)
-    wider = PartlyParallel(
-        ordinal.link, ordinal.levels, ordinal.level_weights, common=np.setdiff1d(kept, varying), varying=varying
-    )
-    try:
-        solved = solve(replace(estimate.problem, likelihood=wider))
-    except ConvergenceError:
-        solved = None
-    if solved is None or _thresholds_cross(wider, solved):
-        return df, *[math.nan] * 4
-    found = solved.solution
     test = judge_change(estimate, "lrt", max(estimate.solution.deviance - found.deviance, 0.0), df)
-    return df, found.deviance, estimate.criterion(2, found.attained), test.statistic, test.p_value
+    return df, found.deviance, estimate.criterion(2, found), test.statistic, test.p_value
 
 
 def _spanned_by(encoder: Encoder, term: int) -> Ints:
@@ -131,16 +122,24 @@ def _spanned_by(encoder: Encoder, term: int) -> Ints:
     return columns_of(encoder, (at for at, other in enumerate(encoder.formula.terms) if numeric <= set(other) <= whole))
 
 
-def _thresholds_cross(likelihood: Ordinal, solved: Solved) -> bool:
-    """Whether some row has a negative probability of a level other than its own."""
-    solution, rows = solved.solution, solved.optimum.objective.rows
+def _without_crossing(problem: Problem, likelihood: PartlyParallel) -> Attained:
+    """The best fit in which no row has a negative probability of a level other than its own."""
+    with suppress(ConvergenceError):
+        solution, optimum = solve(problem)
+        if not optimum.objective.rows.sum(partial(_crossings, likelihood, solution)):
+            return solution.attained
+    # A sliver of every level in every row is a logarithmic barrier, and ever thinner ones lead to the answer.
+    guess = None
+    for share in np.geomspace(1e-2, _SLIVER / likelihood.energy, _STAGES):
+        solved = solve(replace(problem, rows=problem.rows.map(partial(likelihood.smoothed, share))), guess)
+        guess = solved.guess()
+    return solved.solution.attained
 
-    def crossings(block: Block) -> int:
-        signs = solution.limit.row_signs(solution.index, block.x, likelihood.contrasts) if solution.limit else None
-        cuts = likelihood.cuts(solution.index.predictors(block, solution.coef), signs)
-        return int((np.diff(cuts, axis=0) < -1e-6).sum())
 
-    return rows.sum(crossings) > 0
+def _crossings(likelihood: PartlyParallel, solution: Solution, block: Block) -> int:
+    signs = solution.limit.row_signs(solution.index, block.x, likelihood.contrasts) if solution.limit else None
+    cuts = likelihood.cuts(solution.index.predictors(block, solution.coef), signs)
+    return int((np.diff(cuts, axis=0) < -1e-6).sum())
 
 
 def _order(levels: object) -> tuple[str, ...] | None:

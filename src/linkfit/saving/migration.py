@@ -25,6 +25,7 @@ def _from_version_1(saved: dict[str, Any]) -> dict[str, Any]:
         "rows": saved["rows"] | {"whole": False, "level_weights": []},
         "solution": solution | {"on_boundary": solution["on_wall"]},
         "covariance": covariance,
+        "robust_f": None,
         "df_residual": saved["rows"]["nobs"] - len(solution["columns"]),
     }
 
