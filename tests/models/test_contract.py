@@ -123,12 +123,11 @@ def test_every_fit_of_a_mean(fit, frame):
 
 @kinds("ridge", "multinom")
 def test_members_that_suit_only_some_families_answer_or_explain(fit, frame):
-    own = (
-        [fit.goodness_of_fit, fit.hosmer_lemeshow, fit.dispersion_test, fit.dose] if isinstance(fit, lk.GlmFit) else []
-    )
+    own = [fit.hosmer_lemeshow, fit.dispersion_test, fit.dose] if isinstance(fit, lk.GlmFit) else []
     assert own or not hasattr(fit, "dose")
     for ask in (
         *own,
+        fit.goodness_of_fit,
         fit.lack_of_fit,
         fit.with_dispersion,
         lambda: fit.residuals("quantile"),

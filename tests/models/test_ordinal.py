@@ -184,8 +184,45 @@ def test_mistakes_are_named(formula, options, message):
         lk.ordinal(formula, simulated(0, 40), **options)
 
 
-def test_an_alphabetical_order_is_questioned():
+@pytest.mark.parametrize("labels", [["no", "mild", "severe"], ["<5", "5-9", "10-19"], ["L", "M", "H"]])
+def test_an_order_that_only_the_alphabet_gave_is_refused(labels, tmp_path):
     data = simulated(0, 60, cuts=[-1, 1])
-    data["y"] = pd.Categorical(np.array(["low", "mid", "high"])[data.y])
-    with pytest.warns(lk.DataWarning, match="high < low < mid"):
-        lk.ordinal("y ~ x", data)
+    data["text"] = np.array(labels)[data.y]
+    data["unordered"], data["ordered"] = data.text.astype("category"), pd.Categorical(data.text, ordered=True)
+    data.to_parquet(tmp_path / "d.parquet")
+    for source in (data, tmp_path / "d.parquet"):
+        for response in ("factor(text)", "unordered"):
+            with pytest.raises(lk.DataError, match="alphabetical"):
+                lk.ordinal(f"{response} ~ x", source)
+        assert lk.ordinal("ordered ~ x", source).outcomes == sorted(labels)
+        assert lk.ordinal("unordered ~ x", source, levels=labels).outcomes == labels
+
+
+@pytest.mark.parametrize("labels", [["A", "B", "C"], ["1 low", "2 mid", "3 high"], ["0-4", "5-8", "9+"]])
+def test_an_evident_order_is_taken(labels):
+    data = simulated(0, 60, cuts=[-1, 1])
+    assert lk.ordinal("factor(t) ~ x", data.assign(t=np.array(labels)[data.y])).outcomes == labels
+
+
+def test_check_names_the_term_whose_slopes_differ():
+    data = simulated(9, 900)
+    assert "unequal slopes" in lk.ordinal("y ~ x + g", data).check().looked
+    assert not lk.ordinal("y ~ x + g", data).check()
+    data.loc[(data.g == "c") & data.y.isin([1, 2]) & (data.index % 4 > 0), "y"] = 3
+    (finding,) = lk.ordinal("y ~ x + g", data).check()
+    assert "the effect of g differs" in finding.message
+
+
+def test_its_likelihood_compares_with_a_multinomial_one_in_another_order():
+    data = simulated(1, 100)
+    assert "left out" not in str(lk.compare(lk.ordinal("y ~ x", data), lk.multinom("y ~ x", data, baseline=2)))
+
+
+@pytest.mark.filterwarnings("ignore::linkfit.SeparationWarning")
+@pytest.mark.parametrize("model", [lk.ordinal, lk.multinom])
+def test_separation_leaves_the_other_probabilities_their_errors(model):
+    data = pd.DataFrame({"y": [0] * 30 + [1] * 10 + [2] * 5, "g": ["a"] * 40 + ["b"] * 5})
+    row = model("y ~ g", data).predict(data[:1], interval="confidence").iloc[0]
+    assert row["std_error[1]"] == pytest.approx(np.sqrt(0.25 * 0.75 / 40))
+    assert row["fit[2]"] == 0
+    assert np.isnan(row["upper[2]"])

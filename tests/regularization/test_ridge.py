@@ -166,3 +166,24 @@ def test_on_nasty_rows_the_fit_is_stationary_in_any_order(seed, family, far):
     gradient = x.T @ (data.y - fit.fitted) - fit.lam * x.var(ddof=0) * fit.coef
     assert_allclose(gradient / x.abs().max(), 0, atol=1e-6)
     assert_allclose(shuffled.fitted.sort_index(), fit.fitted, atol=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore::linkfit.LinkfitWarning")
+@pytest.mark.parametrize("lam", [1e-16, 1e-4, 1e300])
+def test_extreme_penalties_on_dependent_columns_give_the_shortest_slopes(lam):
+    random = np.random.default_rng(0)
+    data = pd.DataFrame(1e4 * random.normal(size=(500, 2)), columns=["a", "b"])
+    data = data.assign(c=data.a + data.b, y=data.a / 1e4 + random.normal(size=500))
+    coef = lk.ridge("y ~ a + b + c", data, lambdas=[lam], standardize=False).coef
+    assert coef["c"] == pytest.approx(coef["a"] + coef["b"], rel=1e-9, abs=1e-300)
+
+
+def test_a_refit_with_counts_keeps_the_penalty(frame):
+    estimate = lk.ridge("y ~ x + z", frame, lambdas=[3])._estimate
+    again = estimate.refit(counts=lambda block: 1.0 * frame.n[block.labels].to_numpy())
+    counted = lk.ridge("y ~ x + z", frame, lambdas=[3], freq="n")
+    assert_allclose([again.solution.estimates, again.std_errors], [counted.coef, counted.se])
+    with pytest.raises(lk.DataError, match="whole number"):
+        estimate.refit(counts=lambda block: block.y)
+    with pytest.raises(lk.DataError, match="can take"):
+        estimate.refit(y=lambda block: np.nan * block.y)

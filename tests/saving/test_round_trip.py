@@ -145,3 +145,11 @@ def test_a_version_1_fit_keeps_its_rows_where_a_term_now_sees_missing_values(fra
     old = lk.lm("y ~ ifelse(is.na(z), 0, z)", data.dropna())
     path = Path(__file__).parent / "version1" / "incomplete.json"
     assert_allclose(lk.load(path, data).coef, old.coef)
+
+
+def test_loaded_fits_are_compared_by_their_terms(frame, path):
+    fits, loaded = [lk.glm(formula, frame, "poisson") for formula in ("k ~ x", "k ~ x + g")], []
+    for fit in fits:
+        fit.save(path)
+        loaded.append(lk.load(path))
+    assert_allclose(lk.anova(*loaded), lk.anova(*fits))

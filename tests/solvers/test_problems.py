@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 import linkfit as lk
 from linkfit.likelihoods.sweep import Point, evaluate
 from linkfit.linalg.gram import Gram, factorize
-from linkfit.penalties.quadratic import Quadratic
+from linkfit.penalties.quadratic import QuadraticPenalty
 from linkfit.solvers.held import held_minimum
 from linkfit.solvers.newton import Search, minimize
 from linkfit.solvers.solve import locate, measure, solve
@@ -42,7 +42,8 @@ def test_the_search_finds_the_minimum_of_a_convex_function(seed, price, distance
 
     search = Search(at, invert, lambda point: 1.0, price, True, 0.0, lambda step, small: "done" if small else "go")
     start = at(centre + distance, True)
-    step, reached = minimize(search, start, invert(start.gram))
+    with np.errstate(all="ignore"):
+        step, reached = minimize(search, start, invert(start.gram))
     assert reached
     assert_allclose(step.point.coef + step.direction, centre, atol=1e-6)
 
@@ -51,7 +52,7 @@ def test_the_search_finds_the_minimum_of_a_convex_function(seed, price, distance
 def test_a_quadratic_penalty_balances_the_score_however_collinear_the_columns(simulate, seed, model, strength):
     estimate = MODELS[model]("a + I(2 * a) + g", simulate(seed, 60))._estimate
     columns, index = np.arange(6), estimate.likelihood.index(estimate.design.basis)
-    problem = replace(estimate.problem, columns=columns, penalty=Quadratic(columns[1:], np.full(5, strength)))
+    problem = replace(estimate.problem, columns=columns, penalty=QuadraticPenalty(columns[1:], np.full(5, strength)))
     solution, _ = solve(problem)
     point = evaluate(problem.rows, problem.likelihood, index, solution.coef, False)
     pull = np.zeros(len(solution.finite))

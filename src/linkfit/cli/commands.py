@@ -133,9 +133,10 @@ def ordinal(
     link
         The default is the logit, which gives proportional odds.
     levels
-        The response's levels, from the lowest to the highest. Text needs them.
+        The response's levels, from the lowest to the highest, apart or with commas. Text needs them.
     """
-    job.run(partial(lk.ordinal, link=link, levels=levels), data, formula)
+    order = [level.strip() for level in levels[0].split(",")] if levels and len(levels) == 1 else levels
+    job.run(partial(lk.ordinal, link=link, levels=order), data, formula)
 
 
 @app.command

@@ -130,9 +130,9 @@ def _described(fit: Any, best: Any) -> dict[str, Any]:
         "statistics": _records(fit.glance().assign(n_dropped=fit.n_dropped))[0],
         "notes": summary.notes,
     }
-    for name, (frame,) in summary.sections.items() if fit._estimate.index.absorbs else ():
-        named = frame.set_axis(["estimate", "std_error"], axis=1).rename_axis("term")
-        described[name.lower()] = _records(named.reset_index())
+    if (name := fit._estimate.likelihood.free_name) in summary.sections:
+        free = summary.sections[name][0].set_axis(["estimate", "std_error"], axis=1)
+        described[name.lower()] = _records(free.rename_axis("term").reset_index())
     if (steps := getattr(fit, "steps", None)) is not None:
         described["steps"] = _records(steps)
     if best:

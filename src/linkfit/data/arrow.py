@@ -74,7 +74,9 @@ def _whole(array: Any) -> Any:
 
 def _categorical(array: Any) -> Factor:
     codes, values = encoded(array)
-    factor = labelled_factor(codes, ["" if value is None else value for value in values])
+    factor = labelled_factor(
+        codes, ["" if value is None else value for value in values], is_unordered=not array.type.ordered
+    )
     if None in values:
         factor = factor.recoded([level for level in factor.levels if level])
     # This is the type of a polars Categorical, whose stored order is an accident of the process.

@@ -75,6 +75,8 @@ class Factor:
         Whether this was declared a factor but given no order, so that its levels sort as those of text do.
     is_numbered
         Whether those levels were numbers, which sort by value instead.
+    is_unordered
+        Whether its maker left open if its levels have an order, as pandas does by default.
     """
 
     codes: Ints
@@ -83,6 +85,7 @@ class Factor:
     doubt: str | None = None
     is_sorted: bool = False
     is_numbered: bool = False
+    is_unordered: bool = False
 
     def missing(self) -> Mask:
         """Which rows have no value."""
@@ -90,7 +93,8 @@ class Factor:
 
     def take(self, rows: Selection) -> "Factor":
         """The column on some of its rows, with all of its levels."""
-        return Factor(self.codes[rows], self.levels, self.is_text, self.doubt, self.is_sorted, self.is_numbered)
+        kinds = self.is_sorted, self.is_numbered, self.is_unordered
+        return Factor(self.codes[rows], self.levels, self.is_text, self.doubt, *kinds)
 
     def counts(self) -> Ints:
         """How many rows have each level."""
@@ -124,14 +128,16 @@ def label(value: object) -> str:
     return str(value)
 
 
-def labelled_factor(codes: Ints, values: Iterable[object], *, is_text: bool = False) -> Factor:
+def labelled_factor(
+    codes: Ints, values: Iterable[object], *, is_text: bool = False, is_unordered: bool = False
+) -> Factor:
     """Make a factor of codes into values. Values that are spelled alike become one level.
 
     Text is sorted by code point. Other values keep the order given.
     """
     labels = tuple([value if type(value) is str else label(value) for value in values])
     levels = sorted(set(labels)) if is_text else dict.fromkeys(labels)
-    return Factor(codes, labels, is_text).recoded(tuple(levels))
+    return Factor(codes, labels, is_text, is_unordered=is_unordered).recoded(tuple(levels))
 
 
 def is_numeric(column: object) -> TypeGuard[Numbers]:

@@ -25,7 +25,7 @@ def from_pandas(name: str, series: "pd.Series[Any]") -> Column:
         return from_numpy(name, np.asarray(series.values))
     if isinstance(dtype, pd.CategoricalDtype):
         categorical: Any = series.array
-        return labelled_factor(categorical.codes, categorical.categories.tolist())
+        return labelled_factor(categorical.codes, categorical.categories.tolist(), is_unordered=not dtype.ordered)
     if isinstance(array := series.array, pd.arrays.ArrowExtensionArray):
         from linkfit.data.arrow import from_arrow
 

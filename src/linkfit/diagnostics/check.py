@@ -122,8 +122,8 @@ def _warned(estimate: Estimate) -> _Review:
 def _untestable(estimate: Estimate) -> str | None:
     """Why the residuals cannot be tested, if they cannot."""
     solution = estimate.solution
-    if estimate.likelihood.outcomes:
-        return "a model of categories has no such checks"
+    if not estimate.likelihood.has_family:
+        return "this kind of model has no such checks"
     if solution.on_boundary:
         return "the maximum is on the boundary"
     if not estimate.df_unsettled or solution.perfect:

@@ -29,7 +29,7 @@ from linkfit.parallel.spread import Absent, no_rows
 from linkfit.parallel.threads import single_blas
 from linkfit.solvers.problem import Guess, Problem, null_problem
 from linkfit.solvers.shape import solve_with_shape
-from linkfit.solvers.solution import Attained, Optimum, Solution, Solved
+from linkfit.solvers.solution import Attained, ObjectiveAtMinimum, Solution, Solved
 from linkfit.solvers.solve import measure, solve
 
 T = TypeVar("T")
@@ -52,7 +52,7 @@ class Training:
     """The rows that an estimate was fitted to, and its objective on them."""
 
     data: Dataset
-    optimum: Optimum
+    optimum: ObjectiveAtMinimum
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,7 @@ class Estimate:
         return self.require_rows().data
 
     @property
-    def optimum(self) -> Optimum:
+    def optimum(self) -> ObjectiveAtMinimum:
         """The objective and its curvature at the solution."""
         return self.require_rows().optimum
 

@@ -36,12 +36,8 @@ def _sampled(estimate: Estimate) -> Estimate:
         rows = settle(rows, likelihood.separable, solution.index, solution.limit)
     sample = replace(data.sample, parts=Local([table]), size=len(table), home="memory")
     optimum = replace(estimate.optimum, objective=replace(estimate.optimum.objective, rows=rows))
-    of_all_rows = (
-        "covariance",
-        "inputs",
-        "ranges",
-        "df_unsettled",
-        *(() if likelihood.outcomes else ("pearson", "counted")),
-    )
-    known = {name: getattr(estimate, name) for name in of_all_rows}
-    return replace(estimate, training=Training(replace(data, sample=sample, rows=rows), optimum), known={**known})
+    of_all_rows = ["covariance", "inputs", "ranges", "df_unsettled"]
+    if likelihood.has_family:
+        of_all_rows += ["pearson", "counted"]
+    training = Training(replace(data, sample=sample, rows=rows), optimum)
+    return replace(estimate, training=training, known={name: getattr(estimate, name) for name in of_all_rows})

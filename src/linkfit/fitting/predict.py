@@ -1,8 +1,8 @@
 """Predict for new rows, with the gradient and the variance of the result."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,8 +17,7 @@ from linkfit.parallel.threads import ordered_map
 _NONE = np.empty(0)
 
 
-@dataclass(frozen=True, slots=True)
-class Prediction:
+class Prediction(NamedTuple):
     """What a fit says of some rows, which lie along the last axis.
 
     Attributes
@@ -42,8 +41,8 @@ class Prediction:
     settled: Mask
 
 
-_Variance = Callable[[Matrix, Floats], Floats]
-"""Gives the variances of working rows, from them and their predictors."""
+_Variance = Callable[[Matrix, Floats, Floats | None], Floats]
+"""Gives the variances of working rows, from them, their predictors and any limits of those."""
 
 
 def predict(estimate: Estimate, table: Table, *, variance: bool = False, gradient: bool = False) -> Prediction:
@@ -56,39 +55,46 @@ def predict(estimate: Estimate, table: Table, *, variance: bool = False, gradien
 
 
 def _no_prediction(estimate: Estimate) -> Prediction:
-    likelihood, none = estimate.likelihood, np.empty(0, dtype=bool)
+    likelihood = estimate.likelihood
     eta = np.empty((estimate.index.linear, 0)) if likelihood.predictor_names else _NONE
     mean = np.empty((len(likelihood.outcomes), 0)) if likelihood.outcomes else _NONE
-    return Prediction(eta, mean, mean, _NONE, _NONE, none, none)
+    gradient = np.empty((*mean.shape[:-1], estimate.index.size, 0))
+    return Prediction(eta, mean, mean, _NONE, gradient, _NONE.astype(bool), _NONE.astype(bool))
 
 
-def _predict(estimate: Estimate, variance: _Variance | None, gradient: bool, table: Table) -> tuple[np.ndarray, ...]:
-    solution, likelihood, index, layout = estimate.solution, estimate.likelihood, estimate.index, estimate.design.layout
+def _predict(estimate: Estimate, variance: _Variance | None, gradient: bool, table: Table) -> Prediction:
+    layout, index = estimate.design.layout, estimate.index
     stored = encode(layout, table)
     measure(layout, stored, table)
-    x = solution.basis.apply(stored)
-    finite = index.times(x, index.uncentred(solution.coef))
+    x = index.basis.apply(stored)
+    finite = index.times(x, index.uncentred(estimate.solution.coef))
     if (offset := read_offset(layout.encoder, table)) is not None:
         finite[0] += offset
-    eta, signs, settled = finite[: index.linear], None, np.zeros(len(x), dtype=bool)
-    if solution.limit and likelihood.separable:
-        signs = solution.limit.row_signs(index, x, likelihood.separable.contrasts)
-        settled = np.asarray(signs.any(axis=0))
-        own = signs if index.count == 1 else solution.limit.row_signs(index, x, np.eye(index.linear, index.count))
-        eta = np.where(own != 0, own * np.inf, eta)
-    return (
-        eta if likelihood.predictor_names else eta[0],
-        likelihood.mean(finite, signs),
-        np.where(settled, np.nan, np.maximum(variance(x, finite), 0.0)) if variance else _NONE,
-        _degrees(estimate, stored) if variance else _NONE,
-        np.where(settled, np.nan, _gradient(estimate, x, finite)) if gradient else _NONE,
-        solution.inestimable(x),
-        settled,
+    eta, signs = _limits(estimate, x, finite[: index.linear])
+    settled = np.zeros(len(x), dtype=bool) if signs is None else np.asarray(signs.any(axis=0))
+    return Prediction(
+        eta=eta if estimate.likelihood.predictor_names else eta[0],
+        mean=estimate.likelihood.mean(finite, signs),
+        variance=variance(x, finite, signs) if variance else _NONE,
+        df=_degrees(estimate, stored) if variance else _NONE,
+        gradient=_gradient(estimate, x, finite, signs) if gradient else _NONE,
+        guessed=estimate.solution.inestimable(x),
+        settled=settled,
     )
 
 
-def _gradient(estimate: Estimate, x: Matrix, eta: Floats) -> Floats:
-    each = np.array([estimate.index.row_forms(x, amounts).T for amounts in estimate.likelihood.jacobian(eta)])
+def _limits(estimate: Estimate, x: Matrix, eta: Floats) -> tuple[Floats, Floats | None]:
+    """The linear predictors with any that separation makes infinite, and the limits of the likelihood's contrasts."""
+    limit, separable, index = estimate.solution.limit, estimate.likelihood.separable, estimate.index
+    if not (limit and separable):
+        return eta, None
+    signs = limit.row_signs(index, x, separable.contrasts)
+    own = limit.row_signs(index, x, np.eye(index.linear, index.count)) if index.count > 1 else signs
+    return np.where(own != 0, own * np.inf, eta), signs
+
+
+def _gradient(estimate: Estimate, x: Matrix, eta: Floats, signs: Floats | None) -> Floats:
+    each = np.array([estimate.index.row_forms(x, amounts).T for amounts in estimate.likelihood.jacobian(eta, signs)])
     return each if estimate.likelihood.outcomes else each[0]
 
 
@@ -96,14 +102,16 @@ def _variance_function(estimate: Estimate) -> _Variance:
     if estimate.likelihood.outcomes:
         return partial(_variances_of_outcomes, estimate)
     form = estimate.covariance.of_rows(estimate.design.layout.lead)
-    return lambda x, eta: form(x)
+    return lambda x, eta, signs: np.where(False if signs is None else signs[0] != 0, np.nan, np.maximum(form(x), 0.0))
 
 
-def _variances_of_outcomes(estimate: Estimate, x: Matrix, eta: Floats) -> Floats:
+def _variances_of_outcomes(estimate: Estimate, x: Matrix, eta: Floats, signs: Floats | None) -> Floats:
     """By the delta method, in runs of rows whose gradients are small."""
     step = block_rows(estimate.index.size * len(estimate.likelihood.outcomes))
     runs = [slice(start, start + step) for start in range(0, len(x), step)]
-    gradients = (_gradient(estimate, x.take(run), eta[:, run]) for run in runs)
+    gradients = (
+        _gradient(estimate, x.take(run), eta[:, run], None if signs is None else signs[:, run]) for run in runs
+    )
     return np.hstack([[np.square(estimate.covariance.whiten(each.T)).sum(axis=1) for each in run] for run in gradients])
 
 

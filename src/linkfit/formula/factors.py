@@ -65,7 +65,8 @@ def _factor(
         if len(set(names)) < len(names):
             raise Misuse("has a level twice. List each once")
         x = x.recoded(names)
-    return _relabelled(Factor(x.codes, x.levels), labels)
+    unordered = levels is None and (x.is_text or x.is_unordered)
+    return _relabelled(Factor(x.codes, x.levels, is_unordered=unordered), labels)
 
 
 def _learn_add_na(freq: Floats | None, x: Factor, ifany: bool = False) -> Constants:

@@ -17,7 +17,7 @@ def partners(estimate: Estimate, aliased: Ints) -> list[list[int]]:
     if basis.origin is not None:
         columns[:, basis.intercept] += basis.origin[basis.positions[aliased]]
     working = spanning[spanning < basis.width]
-    if any(estimate.index.absorbs):
+    if estimate.index.absorbs_intercept:
         working = np.append(working, basis.positions[0])
     amounts = basis.to_model(factorize(gram, working).solve(gram.times(columns)))
     parts = np.abs(amounts) * lengths

@@ -20,7 +20,7 @@ def coefficient_index(estimate: Estimate) -> pd.Index:
     columns = estimate.design.encoder.column_names
     if outcomes := estimate.likelihood.predictor_names:
         return pd.MultiIndex.from_product([list(outcomes), _index(columns)], names=["outcome", "term"])
-    return _index(columns[1:] if any(estimate.index.absorbs) else columns).view()
+    return _index(columns[1:] if estimate.index.absorbs_intercept else columns).view()
 
 
 def of_coefficients(estimate: Estimate, table: pd.DataFrame) -> pd.DataFrame:

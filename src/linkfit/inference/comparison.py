@@ -33,8 +33,8 @@ def choose_test(estimate: Estimate, test: str | None) -> str:
         raise LinkfitError(
             "A robust fit has only Wald tests, as the others assume the family's variance. Leave out test=."
         )
-    if estimate.likelihood.outcomes and test == "f":
-        raise LinkfitError("A model of categories has no dispersion to estimate, so no F test. Use 'lrt' or 'wald'.")
+    if not estimate.likelihood.has_family and test == "f":
+        raise LinkfitError("This model has no dispersion to estimate, so no F test. Use 'lrt' or 'wald'.")
     return test
 
 

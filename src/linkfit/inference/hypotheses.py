@@ -39,7 +39,7 @@ def _term_rows(estimate: Estimate, text: str) -> list[Floats]:
     encoder = estimate.design.encoder
     if (term := find_term(encoder, text)) is not None:
         columns = np.array(encoder.terms[term].columns)
-    elif text in encoder.column_names[any(estimate.index.absorbs) :]:
+    elif text in encoder.column_names and len(estimate.index.places(np.array([encoder.column_names.index(text)]))):
         columns = np.array([encoder.column_names.index(text)])
     else:
         return []
@@ -90,6 +90,10 @@ def _checked(estimate: Estimate, row: Floats, names: Sequence[str]) -> Floats:
     if not (row[:-1].any() and np.isfinite(row).all()):
         raise LinkfitError("A hypothesis or contrast needs a finite weight, other than zero, on some coefficient.")
     if (aliased := np.flatnonzero((row[:-1] != 0) & ~estimate.solution.fitted)).size:
+        if aliased[0] not in estimate.index.shown:
+            raise LinkfitError(
+                f"The model has no intercept but its {estimate.likelihood.free_name.lower()}. Name those."
+            )
         raise LinkfitError(f"{names[aliased[0]]} is aliased, so it has no estimate. Leave it out.")
     return row
 

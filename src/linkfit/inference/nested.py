@@ -24,7 +24,8 @@ def compare_nested(estimates: Sequence[Estimate], test: str | None) -> pd.DataFr
     """Test each fit against the next smaller one, with the dispersion of the largest."""
     ordered = sorted(estimates, key=lambda estimate: estimate.solution.rank)
     largest = ordered[-1]
-    chosen, rows = choose_test(largest, test), [(ordered[0].df_residual, ordered[0].solution.deviance, *[math.nan] * 4)]
+    chosen = choose_test(largest, test)
+    rows = [(ordered[0].df_residual, ordered[0].solution.deviance, *[math.nan] * 4)]
     for smaller, larger in pairwise(ordered):
         _require_comparable(smaller, larger)
         df, change = df_between(smaller, larger), _change(smaller, larger)
@@ -61,7 +62,10 @@ def _shared_columns(smaller: Estimate, larger: Estimate) -> Ints:
 
 def same_rows(one: Estimate, other: Estimate) -> bool:
     """Whether two fits have the same rows, responses and weights."""
-    return np.allclose(one.fingerprint, other.fingerprint, rtol=1e-11, atol=0)
+    theirs, levels = other.fingerprint, one.likelihood.outcomes
+    if levels != other.likelihood.outcomes and set(levels) == set(other.likelihood.outcomes) and other.has_rows:
+        theirs = other.data.sums_as([levels.index(level) for level in other.likelihood.outcomes])
+    return np.allclose(one.fingerprint, theirs, rtol=1e-11, atol=0)
 
 
 def _require_comparable(smaller: Estimate, larger: Estimate) -> None:
@@ -69,7 +73,7 @@ def _require_comparable(smaller: Estimate, larger: Estimate) -> None:
     if kinds[0] != kinds[1]:
         raise LinkfitError(
             "These models differ in family, link, penalty or covariance, so they are not nested. "
-            "Compare their AIC, or test for overdispersion with dispersion_test()."
+            "Compare their AIC with lk.compare. For overdispersed counts there is dispersion_test()."
         )
     sizes = smaller.design.size, larger.design.size
     if sizes[0] != sizes[1]:
@@ -81,7 +85,7 @@ def _require_comparable(smaller: Estimate, larger: Estimate) -> None:
         )
     if not same_rows(smaller, larger):
         raise LinkfitError("These models were fitted to different rows, responses or weights. Fit both to the same.")
-    if not (smaller.data.sample.in_memory and larger.data.sample.in_memory):
+    if not all(each.has_rows and each.data.sample.in_memory for each in (smaller, larger)):
         _require_terms(larger, smaller)
     elif not _spans(larger, smaller):
         raise LinkfitError(

@@ -51,7 +51,7 @@ def _kind(estimate: Estimate, kind: object, clusters: tuple[PerRow, ...], strata
         return "survey"
     if clusters:
         return "CR2"
-    return "HC0" if estimate.likelihood.outcomes else "HC3"
+    return "HC3" if estimate.likelihood.has_family else "HC0"
 
 
 def _check(estimate: Estimate, sandwich: Sandwich) -> None:
@@ -69,7 +69,7 @@ def _check(estimate: Estimate, sandwich: Sandwich) -> None:
         raise LinkfitError("A survey's errors need only its first stage of sampling. Give that one column as cluster=.")
     if kind == "CR2" and not ways:
         raise LinkfitError("CR2 is for clustered rows. Give cluster=, or use 'HC2' for independent ones.")
-    if kind in ("HC2", "HC3") and (ways or estimate.likelihood.outcomes):
+    if kind in ("HC2", "HC3") and (ways or not estimate.likelihood.has_family):
         instead = "'CR2', which is HC2 for clusters" if ways else "'HC0' or 'HC1'"
         raise LinkfitError(f"{kind} needs independent rows with one mean each. Use {instead}.")
 

@@ -232,7 +232,7 @@ def _criterion(start: Estimate, pool: _Pool, criterion: str) -> tuple[str, Calla
     check_choice("criterion", name, ("aic", "bic"))
     penalty = 2.0 if name == "aic" else math.log(pool.design.nobs)
     if not math.isnan(start.loglik):
-        if math.isinf(start.loglik) or not (start.df_residual or start.likelihood.dispersion):
+        if start.likelihood.dispersion is None and (start.solution.perfect or not start.df_residual):
             raise LinkfitError("The fit is perfect, so it has no finite criterion. Start from a smaller model.")
         return name, lambda fit, attained: fit.criterion(penalty, attained)
     # One dispersion must scale all candidates, and only the largest model's is not inflated by missing terms.

@@ -1,7 +1,7 @@
 """What every likelihood has, and the parts that some have besides.
 
-A likelihood sees a row only through its response, weight and predictors. It knows no formula, matrix or solver. To the
-code above it, it answers every question that depends on the kind of model, including what to call things.
+A likelihood sees a row only through its response, weight and predictors. It knows no formula, matrix or solver.
+The code above it asks what it can do and what it calls things, and never which one it is.
 """
 
 import math
@@ -76,6 +76,8 @@ class Likelihood(ABC):
 
     name: ClassVar[str]
     """What a saved file calls it."""
+    has_family: ClassVar[bool] = False
+    """Whether a row has one mean with a family's variance, which residuals, leverages and their checks need."""
     link: Link
 
     @property
@@ -185,7 +187,7 @@ class Likelihood(ABC):
         """Each row's mean, or a row for each of the `outcomes`. `signs` has the limits of `Separable.contrasts`."""
 
     @abstractmethod
-    def jacobian(self, eta: Floats) -> Floats:
+    def jacobian(self, eta: Floats, signs: Floats | None = None) -> Floats:
         """By mean, predictor and row: the derivative of `mean`."""
 
     # What inference needs.
@@ -243,6 +245,11 @@ class Likelihood(ABC):
     def reading_note(self) -> str:
         """A short sentence on how to read its coefficients, for a plot that has no room for the title."""
         return ""
+
+    @property
+    def scale_notes(self) -> tuple[str, ...]:
+        """Sentences on a scale that is easily mistaken, for tables and explanations."""
+        return ()
 
     @property
     def free_name(self) -> str:

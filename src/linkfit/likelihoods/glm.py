@@ -23,6 +23,11 @@ MOST_LOG = 300.0
 """Beyond this a log link's mean would under- or overflow when squared. The deviance goes on as a straight line."""
 _SHARES = 1 / (1 + np.exp(np.arange(12.0, -13.0, -1.0)))
 _EQUATIONS = {"identity": "{}", "inverse": "1 / {}", "inverse_squared": "1 / {}^2"}
+_SCALE_NOTES = {
+    **dict.fromkeys(["inverse", "inverse_squared"], "On this scale, a positive difference means a lower mean."),
+    "probit": "A probit is a standard normal z-score. For probabilities, use predict().",
+    "cloglog": "Hazard ratios assume an event that can happen at any time in a period, with proportional hazards.",
+}
 _LOG_RATIOS: dict[str, RatioKind] = {"count": "rate", "proportion": "risk", "continuous": "mean"}
 _FEW_ROWS = 50_000
 _ONE = (Predictor(),)
@@ -105,6 +110,7 @@ class Glm(Likelihood, Separable, Bounded):
     """
 
     name = "glm"
+    has_family = True
     family: Family
     link: Link
     moments: Moments = Moments(1.0, 0.5, 0.5)  # noqa: RUF009 (a named tuple is immutable)
@@ -174,7 +180,9 @@ class Glm(Likelihood, Separable, Bounded):
         held = np.clip(eta, -MOST_LOG, MOST_LOG) if exponential and _is_far_out(eta) else eta
         mu = self.link.inverse(held)
         slope = mu if exponential else self.link.derivative(held)
-        variance, deviance, score = self.family.variance(mu), self.family.deviance(y, mu), y - mu
+        variance = self.family.variance(mu)
+        deviance = self.family.deviance(y, mu)
+        score = y - mu
         weight = slope
         if variance is not slope:
             weight = slope / variance
@@ -264,8 +272,9 @@ class Glm(Likelihood, Separable, Bounded):
     def mean(self, eta: Floats, signs: Floats | None = None) -> Floats:
         return self.link.inverse(eta[0] if signs is None else np.where(signs[0] != 0, signs[0] * np.inf, eta[0]))
 
-    def jacobian(self, eta: Floats) -> Floats:
-        return self.link.derivative(eta)[None]
+    def jacobian(self, eta: Floats, signs: Floats | None = None) -> Floats:
+        slopes = self.link.derivative(eta)
+        return (slopes if signs is None else np.where(signs != 0, 0.0, slopes))[None]
 
     @property
     def separable(self) -> Self | None:
@@ -349,7 +358,8 @@ class Glm(Likelihood, Separable, Bounded):
             return math.nan
 
         def total(block: Block) -> float:
-            y, weights, repeats = block.y, block.prior(), np.ones(1)
+            y, weights = block.y, block.prior()
+            repeats = np.ones(1)
             if counted == "totals":
                 # A rate has the likelihood of the count that its exposure makes of it.
                 y, weights = np.rint(y * weights), np.ones_like(y)
@@ -393,6 +403,10 @@ class Glm(Likelihood, Separable, Bounded):
         base = base_family(self.family)
         power = f" (power {base.power:g})" if isinstance(base, Tweedie) else ""
         return f"Generalized linear model: {self.family.name} family{power}, {self.link.name} link"
+
+    @property
+    def scale_notes(self) -> tuple[str, ...]:
+        return (note,) if (note := _SCALE_NOTES.get(self.link.name)) else ()
 
     @property
     def ratio(self) -> RatioKind | None:

@@ -116,8 +116,8 @@ class Multinomial(Likelihood, Separable):
         undecided = (np.isnan(leads) & ~out & ~out[:, None]).any(axis=(0, 1))
         return np.where(undecided & ~out, np.nan, _softmax(eta, out)[0])
 
-    def jacobian(self, eta: Floats) -> Floats:
-        shares = self.mean(eta)
+    def jacobian(self, eta: Floats, signs: Floats | None = None) -> Floats:
+        shares = self.mean(eta, signs)
         return np.asarray(shares[:, None] * _scores(shares))
 
     @property

@@ -44,6 +44,7 @@ class Negbin(Glm):
 
     @property
     def kind(self) -> Hashable:
+        """Without theta, which each of two nested fits estimates for itself."""
         return self.name, self.link.name
 
     def warnings(self, rows: Rows) -> Iterator[LinkfitWarning]:

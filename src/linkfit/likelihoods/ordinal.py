@@ -4,17 +4,19 @@ A row at some level lies between two *cuts*, each a threshold less the linear pr
 cut and the highest no upper one. Separation can settle each cut by itself, by taking it out of reach.
 """
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
+from string import ascii_lowercase
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from linkfit.arrays import Floats, Ints, Mask
 from linkfit.data.columns import Factor, label
-from linkfit.errors import DataError, DataWarning, FormulaError, check_choice, listing, suggestion, warn
+from linkfit.errors import DataError, FormulaError, check_choice, listing, suggestion
 from linkfit.families import LINKS, Link
 from linkfit.families.links import Tails
 from linkfit.likelihoods.base import Derivatives, Likelihood, Predictor, RatioKind, Separable, Wording
@@ -61,14 +63,21 @@ def _in_order(name: str, factor: Factor, used: tuple[str, ...], chosen: object) 
             f"{name} is text, which has no order. Give its values from the lowest to the highest as levels=. "
             f"They are {listing(map(repr, used))}."
         )
-    if len(used) > 2 and list(used) == sorted(used) and all(level[:1].isalpha() and len(level) > 2 for level in used):
-        warn(
-            DataWarning(
-                f"The levels of {name} are in alphabetical order, which may be an accident: {' < '.join(used)}. "
-                "Give their order as levels=."
-            )
+    if (factor.is_unordered or factor.is_sorted) and list(used) == sorted(used) and not _rise_evidently(used):
+        raise DataError(
+            f"The levels of {name} are in alphabetical order, which may be an accident: {listing(map(repr, used))}. "
+            "Give them from the lowest to the highest as levels=."
         )
     return used
+
+
+def _rise_evidently(levels: tuple[str, ...]) -> bool:
+    """Whether some labels hold rising numbers, or are successive letters, or say no and yes."""
+    numbers = [float(found[0]) for level in levels if (found := re.search(r"-?\d+(\.\d+)?", level))]
+    if len(numbers) == len(levels):
+        return all(low < high for low, high in pairwise(numbers))
+    folded = tuple(level.lower() for level in levels)
+    return "".join(folded) == ascii_lowercase[: len(levels)] or folded in (("no", "yes"), ("false", "true"))
 
 
 @dataclass(frozen=True)
@@ -199,8 +208,8 @@ class Ordinal(Likelihood, Separable):
         with np.errstate(all="ignore"):
             return np.exp(self._between(np.array([cuts[:-1], cuts[1:]])).log_probability)
 
-    def jacobian(self, eta: Floats) -> Floats:
-        densities = self.link.derivative(self.cuts(eta))
+    def jacobian(self, eta: Floats, signs: Floats | None = None) -> Floats:
+        densities = self.link.derivative(self.cuts(eta, signs))
         cumulative = densities[:, None] * self.contrasts[:, :, None]
         return np.diff(cumulative, axis=0, prepend=0.0, append=0.0)
 
@@ -242,6 +251,12 @@ class Ordinal(Likelihood, Separable):
     @property
     def reading_note(self) -> str:
         return "To the right, higher levels are likelier."
+
+    @property
+    def scale_notes(self) -> tuple[str, ...]:
+        order = f"A positive coefficient makes higher levels likelier, in the order {self.facts['Levels']}."
+        hazard = "The hazard ratio of going no further than a level is the exponential of minus the coefficient."
+        return (order, hazard) if self.link.name == "cloglog" else (order,)
 
     @property
     def free_name(self) -> str:

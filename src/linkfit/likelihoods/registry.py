@@ -1,4 +1,4 @@
-"""The likelihoods by name. To add one, give it a file and an entry in `LIKELIHOODS`."""
+"""The likelihoods by name. A saved fit names one of these."""
 
 from linkfit.families import Family, Link, NegativeBinomial, get_family, get_link
 from linkfit.likelihoods.base import Likelihood

@@ -1,7 +1,7 @@
 """Where each coefficient of a model lies in one flat vector, and the products of rows with that vector."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -31,17 +31,21 @@ class ParameterIndex:
     absorbs
         For each free parameter, the multiple of the first intercept that it takes over. If any does, as thresholds do,
         that intercept is zero and is no parameter.
-    count
-        The number of predictors, with the free parameters.
     """
 
     basis: Basis
     linear: int = 1
     absorbs: tuple[float, ...] = ()
-    count: int = field(init=False)
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "count", self.linear + len(self.absorbs))
+    @property
+    def count(self) -> int:
+        """The number of predictors, with the free parameters."""
+        return self.linear + len(self.absorbs)
+
+    @property
+    def absorbs_intercept(self) -> bool:
+        """Whether the free parameters stand in for the first intercept."""
+        return any(self.absorbs)
 
     @property
     def size(self) -> int:
@@ -61,7 +65,7 @@ class ParameterIndex:
     @property
     def coefficients(self) -> Ints:
         """The places of the linear predictors' coefficients."""
-        return np.arange(int(any(self.absorbs)), self.linear * self.columns)
+        return np.arange(1 if self.absorbs_intercept else 0, self.linear * self.columns)
 
     @property
     def free_places(self) -> Ints:
@@ -76,17 +80,17 @@ class ParameterIndex:
     def places(self, columns: Ints) -> Ints:
         """The places of some columns' coefficients in every linear predictor."""
         places = np.add.outer(self.columns * np.arange(self.linear), columns).ravel()
-        return places[places > 0] if any(self.absorbs) else places
+        return places[places > 0] if self.absorbs_intercept else places
 
     def parameters(self, working: list[Ints]) -> Ints:
         """The positions of the parameters, given the working columns of each linear predictor."""
         positions = self._flat(working, self.basis.width)
-        return positions[positions != self.basis.intercept] if any(self.absorbs) else positions
+        return positions[positions != self.basis.intercept] if self.absorbs_intercept else positions
 
     def parameter_places(self, columns: list[Ints]) -> Ints:
         """The places of the parameters, given the model columns of each linear predictor."""
         places = self._flat(columns, self.columns)
-        return places[places > 0] if any(self.absorbs) else places
+        return places[places > 0] if self.absorbs_intercept else places
 
     def _flat(self, by_predictor: list[Ints], width: int) -> Ints:
         if self.count == 1:
@@ -106,7 +110,7 @@ class ParameterIndex:
 
     def absorbed(self, linear: Floats, free: Floats) -> Floats:
         """As `joined` for a working vector, with any intercept that the free parameters take over moved to them."""
-        if any(self.absorbs):
+        if self.absorbs_intercept:
             linear = linear.copy()
             free = free + linear[0, self.basis.intercept] * np.array(self.absorbs)
             linear[0, self.basis.intercept] = 0.0
@@ -121,7 +125,7 @@ class ParameterIndex:
 
     def uncentred(self, coef: Floats) -> Floats:
         """A working vector of the same fit whose predictors are the model's own, which centring may have shifted."""
-        if not any(self.absorbs) or self.basis.intercept is None:
+        if not self.absorbs_intercept or self.basis.intercept is None:
             return coef
         linear, free = self.split(coef.copy())
         shift = self.basis.to_model(linear)[..., 0, :1]
@@ -149,7 +153,7 @@ class ParameterIndex:
     def lift(self, forms: Floats) -> Floats:
         """Linear combinations of the model's coefficients as combinations of the working ones."""
         linear, free = self.split(forms)
-        if any(self.absorbs):
+        if self.absorbs_intercept:
             linear = linear.copy()
             linear[..., 0, 0] = free @ self.absorbs
         return self.joined(self.basis.lift(linear), free)
@@ -158,7 +162,7 @@ class ParameterIndex:
         """For each of some rows of the model matrix, the form that gives each linear predictor."""
         linear = np.einsum("ij,kl->iklj", rows, np.eye(self.linear)).reshape(-1, self.linear, self.columns)
         forms = self.joined(linear, np.zeros((len(linear), len(self.absorbs))))
-        if any(self.absorbs):
+        if self.absorbs_intercept:
             forms[:, 0] = 0.0
         return forms
 

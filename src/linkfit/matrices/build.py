@@ -63,7 +63,10 @@ def with_mean_weight_one(dataset: Dataset, wanted: ResponseType) -> Dataset:
 
 
 def resampled(dataset: Dataset, wanted: ResponseType, counts: ByRow | None, y: ByRow | None) -> Dataset:
-    """The encoded rows, each repeated some number of times or with another response. Nothing is learned again."""
+    """The encoded rows, each repeated some number of times or with another response.
+
+    Nothing is learned again, not even the scale of sampling weights, and `sample` stays that of the original rows.
+    """
     blocks, notes = dataset.rows.blocks.expand(partial(_resampled, dataset.design.response, wanted, counts, y))
     sums = reduce(add, notes)
     if not sums.size:
@@ -77,9 +80,13 @@ def _resampled(
 ) -> tuple[list[Part[Block]], "_Sums"]:
     def change(block: Block) -> Block:
         new = replace(block, y=y(block)) if y else block
+        if y and not wanted.admits(new.y, len(response.levels)):
+            raise DataError(f"The new responses are not all ones that the {wanted.name} model can take.")
         if counts is None:
             return new
         times = counts(block)
+        if not (times.min() >= 0 and is_whole(times)):
+            raise DataError("Rows are repeated a whole number of times, from 0 up.")
         kept = np.flatnonzero(times)
         new = replace(new, weights=block.weighted(times), freq=block.counts() * times).take(kept)
         return replace(new, places=block.places and block.places.take(kept))
@@ -163,9 +170,8 @@ def assemble(request: Request, sample: Sample, response: Response, wanted: Respo
 def make_block(layout: Layout, response: Response, wanted: ResponseType, table: Table) -> Block:
     """Encode a table whose rows have been chosen."""
     y, trials = read_response(response, table, wanted)
-    weights = None
-    for factor in (table.attached.get("weights"), table.freq, trials):
-        weights = factor if weights is None else weights if factor is None else weights * factor
+    factors = [each for each in (table.attached.get("weights"), table.freq, trials) if each is not None]
+    weights = reduce(np.multiply, factors) if factors else None
     groups = {role: keys for role, keys in table.attached.items() if role not in ROLES}
     return Block(
         encode(layout, table),

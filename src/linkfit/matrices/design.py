@@ -98,12 +98,15 @@ class Dataset:
     @cached_property
     def fingerprint(self) -> Floats:
         """Sums that differ if the rows' labels, responses or weights do, whatever their order."""
+        return self.sums_as(None)
+
+    def sums_as(self, positions: Sequence[int] | None) -> Floats:
+        """The `fingerprint` if each level of the response had some other position."""
 
         def sums(block: Block) -> Floats:
+            y = block.y if positions is None else np.take(positions, block.y.astype(np.intp))
             mix = 1 + pd.util.hash_pandas_object(block.labels, index=False).to_numpy() / 2.0**64
-            return np.array(
-                [block.counted(mix), block.total(mix), block.total(mix * block.y), block.total(mix * block.y**2)]
-            )
+            return np.array([block.counted(mix), block.total(mix), block.total(mix * y), block.total(mix * y**2)])
 
         return self.rows.sum(sums)
 

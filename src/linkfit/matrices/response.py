@@ -62,6 +62,14 @@ class ResponseType(NamedTuple):
     closed: bool = False
     arrange: Arrange | None = None
 
+    def admits(self, y: Floats, levels: int = 0) -> bool:
+        """Whether all of some numbers can be responses, or positions among so many levels."""
+        if self.kind == "category":
+            return bool(np.isin(y, np.arange(levels)).all())
+        (low, high), least, most = self.means, y.min(), y.max()
+        inside = low <= least and most <= high if self.closed else low < least and most < high
+        return bool(inside and math.isfinite(least + most))
+
 
 @dataclass(frozen=True, slots=True)
 class Response:
@@ -201,11 +209,10 @@ def level_codes(response: Response, value: Value, table: Table) -> Floats:
 
 
 def _check_range(y: Floats, response: Response, table: Table, wanted: ResponseType) -> None:
-    (low, high), least, most = wanted.means, y.min(), y.max()
-    if not math.isfinite(least + most):
-        check_finite(y, response.expression, table)
-    if (low <= least and most <= high) if wanted.closed else (low < least and most < high):
+    if wanted.admits(y):
         return
+    check_finite(y, response.expression, table)
+    (low, high), least = wanted.means, y.min()
     row = int(y.argmax() if least > low or (wanted.closed and least == low) else y.argmin())
     if wanted.kind == "proportion":
         need = (

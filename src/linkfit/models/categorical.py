@@ -12,7 +12,7 @@ from linkfit.fitting.per_row import outcome_residuals
 from linkfit.fitting.predict import Prediction
 from linkfit.models.likelihood import LikelihoodFit
 from linkfit.prediction.bands import outcome_bands
-from linkfit.prediction.frames import Forecast, beside
+from linkfit.prediction.frames import PredictionFrames, beside
 
 
 class CategoricalFit(LikelihoodFit):
@@ -99,8 +99,8 @@ class CategoricalFit(LikelihoodFit):
                 return _likeliest(frame)
             return frame["fit"] if scale == "link" and not predictors else frame
 
-        forecast = Forecast(self._estimate, columns, finish, variance=interval is not None)
-        return cast(pd.DataFrame, forecast.run(new, unseen))
+        frames = PredictionFrames(self._estimate, columns, finish, variance=interval is not None)
+        return cast(pd.DataFrame, frames.run(new, unseen))
 
     def augment(self) -> pd.DataFrame:
         """The rows used, with each ``fitted[outcome]``, the likeliest `class` and the deviance `residual`."""

@@ -8,7 +8,6 @@ from linkfit.errors import LinkfitError
 from linkfit.inference.nested import compare_nested
 from linkfit.models.base import CoefficientTest, Fitted, Interval
 from linkfit.models.likelihood import LikelihoodFit, Test
-from linkfit.models.linear import LinearFit
 from linkfit.render.comparison import ModelComparison
 from linkfit.render.results import ResultTable
 from linkfit.reporting.compare import build_comparison
@@ -40,7 +39,7 @@ def anova(*fits: LikelihoodFit, test: Test = None) -> pd.DataFrame:
     if len(fits) < 2 or not all(isinstance(fit, LikelihoodFit) for fit in fits):
         raise LinkfitError("lk.anova compares two or more fits. For the terms of one fit, use its anova() method.")
     table = compare_nested([fit._estimate for fit in fits], test)
-    return ModelComparison.of(table, squares=all(isinstance(fit, LinearFit) for fit in fits))
+    return ModelComparison.of(table, squares=all(fit._is_least_squares() for fit in fits))
 
 
 def compare(

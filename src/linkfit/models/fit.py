@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from numbers import Real
-from typing import Any, Self, cast
+from typing import Any, Literal, Self, cast
 
 import pandas as pd
 
@@ -124,6 +124,18 @@ class Fit(LikelihoodFit, SingleMean):
         """The condition number of the weighted predictors, each centred and scaled. Over 30 is high."""
         return collinearity.condition_number(self._estimate)
 
+    def goodness_of_fit(self, kind: Literal["deviance", "pearson"] = "deviance") -> TestResult:
+        """Test the fit of counts, grouped binomial data or any response of known dispersion, by chi-square.
+
+        It warns if over a fifth of the rows have under five trials or expected counts.
+
+        Parameters
+        ----------
+        kind : {"deviance", "pearson"}
+            The statistic.
+        """
+        return goodness.goodness_of_fit(self._estimate, kind)
+
     def lack_of_fit(self) -> TestResult:
         """Test the model against the pure error of rows whose predictors are all the same."""
         return goodness.lack_of_fit(self._estimate)
@@ -140,7 +152,7 @@ class Fit(LikelihoodFit, SingleMean):
         if phi is not None and not (isinstance(phi, Real) and 0 < phi < math.inf):
             raise LinkfitError(f"phi must be a positive number, not {phi!r}. Leave it out to have it estimated.")
         if estimate.spec.penalty:
-            raise LinkfitError("Firth's penalty assumes a dispersion of 1. Refit without it, or use robust().")
+            raise LinkfitError(f"{estimate.spec.penalty.title} needs a dispersion of 1. Drop it, or use robust().")
         return replace(
             self, _estimate=estimate.respecified(replace(estimate.spec, likelihood=estimate.glm.rescaled(phi)))
         )

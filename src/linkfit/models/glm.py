@@ -1,7 +1,6 @@
 """Generalized linear models."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Literal
 
 import pandas as pd
 
@@ -27,18 +26,6 @@ class GlmFit(Fit):
     """A fitted generalized linear model, as `glm` returns it."""
 
     _kind = "glm"
-
-    def goodness_of_fit(self, kind: Literal["deviance", "pearson"] = "deviance") -> TestResult:
-        """Test the fit of grouped binomial data or counts against the chi-square distribution.
-
-        It warns if over a fifth of the rows have under five trials or expected counts.
-
-        Parameters
-        ----------
-        kind : {"deviance", "pearson"}
-            The statistic.
-        """
-        return goodness.goodness_of_fit(self._estimate, kind)
 
     def hosmer_lemeshow(self, groups: int = 10) -> TestResult:
         """Test the fit of binary data, by comparing observed and expected events in groups of similar risk.

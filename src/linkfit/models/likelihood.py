@@ -363,7 +363,8 @@ class LikelihoodFit(Fitted):
         at : dict, optional
             For "effect" and "probability", values of other variables. One holds a variable, and several give curves.
             By default numbers are held at their mean and factors at their reference level, but one variable that
-            interacts with `x` gets several curves. Values of `x` itself set its range or levels.
+            interacts with `x` gets several curves, unless the curves are of outcomes.
+            Values of `x` itself set its range or levels.
         level : float, optional
             For "effect", "forest" and "binned", the coverage of the intervals, 0.95 by default.
         exponentiate : bool, optional
@@ -398,7 +399,7 @@ class LikelihoodFit(Fitted):
             changes = listing(self._steps["change"][1:], 20) or "no change"
             notes.append(f"Chosen stepwise by {self._criterion} ({changes}), so its p-values are too optimistic.")
         table, sections = coefficients.wald_table(estimate), {}
-        if estimate.index.absorbs:
+        if len(estimate.index.free_places):
             free = table.iloc[estimate.index.free_places, :2].set_axis(["Estimate", "Std. Error"], axis=1)
             table, sections = table.iloc[estimate.index.coefficients], {estimate.likelihood.free_name: [free]}
         return Summary(self._title(), self._facts(), table, statistic, self._measures(), notes, sections)

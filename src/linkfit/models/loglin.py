@@ -44,7 +44,7 @@ class LoglinearFit(GlmFit):
     _table: CrossTable
 
     @classmethod
-    def of(cls, request: Request) -> "LoglinearFit":
+    def _of(cls, request: Request) -> "LoglinearFit":
         """Tabulate a request's rows and fit the table."""
         cells, counted = tabulate(request)
         estimate = checked(fit_model(cells, ModelSpec(for_family("poisson"), tabulated=True)))
@@ -86,7 +86,7 @@ class LoglinearFit(GlmFit):
             request = on_new_data(self._arguments, open_data(changes["data"]), changes)
         else:
             request = with_roles(self._request or no_rows(), changes)
-        return self.of(replace(request, formula=restated(request, wanted)))
+        return self._of(replace(request, formula=restated(request, wanted)))
 
     def score(self, new: object = None) -> "pd.Series[float]":
         """Measure the expected counts against the table's own, or against those of other cells.
@@ -183,4 +183,4 @@ def loglin(formula: str, data: object, *, freq: object = None, subset: object = 
     """
     if freq is None and is_cross_table(data, formula):
         data, freq = cells_of(data)
-    return LoglinearFit.of(make_request(formula, data, None, freq, subset))
+    return LoglinearFit._of(make_request(formula, data, None, freq, subset))

@@ -14,7 +14,7 @@ from linkfit.fitting import per_row
 from linkfit.fitting.predict import Prediction
 from linkfit.models.base import Fitted
 from linkfit.prediction import bands
-from linkfit.prediction.frames import Forecast
+from linkfit.prediction.frames import PredictionFrames
 
 
 class SingleMean(Fitted):
@@ -116,8 +116,10 @@ class SingleMean(Fitted):
             return {"fit": prediction.mean if scale == "response" else prediction.eta}
 
         finish = (lambda frame: frame) if interval else itemgetter("fit")
-        forecast = Forecast(estimate, columns, finish, variance=interval is not None, weighted=interval == "prediction")
-        result: pd.Series[float] | pd.DataFrame = forecast.run(new, unseen, weights)
+        frames = PredictionFrames(
+            estimate, columns, finish, variance=interval is not None, weighted=interval == "prediction"
+        )
+        result: pd.Series[float] | pd.DataFrame = frames.run(new, unseen, weights)
         return result
 
     def _require_intervals(self) -> None:

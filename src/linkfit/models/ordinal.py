@@ -12,14 +12,15 @@ import pandas as pd
 from linkfit import progress
 from linkfit.arrays import Floats, Ints
 from linkfit.data.columns import label
-from linkfit.errors import ConvergenceError, LinkfitError
+from linkfit.diagnostics.finding import Finding, Findings, spell_p
+from linkfit.diagnostics.verdict import LEVEL, USUAL_LEVEL
+from linkfit.errors import ConvergenceError, LinkfitError, listing
 from linkfit.fitting.estimate import Estimate, fit_model
 from linkfit.fitting.spec import ModelSpec
 from linkfit.formula.encoder import Encoder
 from linkfit.inference.coefficients import flat_names
 from linkfit.inference.comparison import columns_of, judge_change
 from linkfit.inference.findings import checked
-from linkfit.inference.sizes import require_square
 from linkfit.likelihoods.ordinal import Ordinal, PartlyParallel
 from linkfit.linalg.rows import Block
 from linkfit.matrices.request import Request
@@ -36,6 +37,7 @@ from linkfit.solvers.solve import solve
 # The weight that the last barrier adds to all rows together.
 _SLIVER = 1e-5
 _STAGES = 5
+_MOST_COEFFICIENTS = 1_000
 
 
 class OrdinalFit(CategoricalFit):
@@ -78,14 +80,47 @@ class OrdinalFit(CategoricalFit):
             `df`, `deviance`, `aic`, `statistic` and `p_value` of each such model.
         """
         estimate = self._estimate
-        if estimate.spec.sandwich:
-            raise LinkfitError("This is a likelihood-ratio test, which a fit with robust errors does not have.")
-        if len(self.outcomes) == 2:
-            raise LinkfitError("Two levels have only one threshold, so there are no slopes to compare.")
-        require_square(len(self.outcomes) * estimate.design.encoder.width, "This test", "Merge levels or drop terms")
+        if obstacle := self._obstacle():
+            raise LinkfitError(f"Parallel slopes cannot be tested, as {obstacle}.")
         with progress.activity("Testing terms"), single_blas():
-            rows = [_parallel_row(estimate, term) for term in range(len(self.terms))]
+            terms = range(len(self.terms))
+            rows = estimate.remembered("parallel slopes", lambda: [_parallel_row(estimate, term) for term in terms])
         return pd.DataFrame(rows, self.terms, ["df", "deviance", "aic", "statistic", "p_value"])
+
+    def check(self) -> Findings:
+        """Look for separation, aliasing, collinearity, and slopes that differ between thresholds.
+
+        Returns
+        -------
+        Findings
+            Each fault in a plain sentence with a next step. It is empty, and false, if there is none.
+        """
+        findings, kind = super().check(), "unequal slopes"
+        if len(self.outcomes) == 2 or not self.terms:
+            return findings
+        if obstacle := self._obstacle():
+            return replace(findings, skipped={**findings.skipped, kind: obstacle})
+        # By Bonferroni, as any of the terms could show it.
+        p_values = self.parallel_test()["p_value"] * len(self.terms)
+        findings = replace(findings, looked=(*findings.looked, kind))
+        if not (least := p_values.min()) < LEVEL:
+            return replace(findings, doubtful={**findings.doubtful, kind: least}) if least < USUAL_LEVEL else findings
+        message = (
+            f"Unequal slopes: the effect of {listing(p_values.index[p_values < LEVEL])} differs between thresholds "
+            f"({spell_p(least)}), so one coefficient is only an average and the probabilities are off. See "
+            "parallel_test(). Try another link, or lk.multinom, which does not assume equal slopes."
+        )
+        return replace(findings, found=(*findings.found, Finding(kind, message)))
+
+    def _obstacle(self) -> str | None:
+        """Why parallel slopes cannot be tested, if they cannot."""
+        if self._estimate.spec.sandwich:
+            return "robust errors allow no likelihood-ratio test. Compare the slopes of binomial fits at each threshold"
+        if len(self.outcomes) == 2:
+            return "two levels have only one threshold"
+        if len(self.outcomes) * self._estimate.design.encoder.width > _MOST_COEFFICIENTS:
+            return f"that takes over {_MOST_COEFFICIENTS:,} coefficients. Merge levels, or drop terms"
+        return None
 
     def _by_threshold(self, values: Floats, name: str) -> "pd.Series[float]":
         places = self._estimate.index.free_places

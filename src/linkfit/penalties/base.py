@@ -13,11 +13,12 @@ from linkfit.linalg.rows import Rows
 class Penalty(ABC):
     """A term that is added to the deviance, and that keeps the estimates finite. Subclasses are frozen records."""
 
+    name: ClassVar[str]
     title: ClassVar[str]
-    """What a summary calls it."""
+    """What a saved file calls it, and what a summary does."""
     shrinks: ClassVar[bool]
     """Whether it pulls the slopes toward zero, which determines them however collinear the columns are."""
-    exact: ClassVar[bool] = True
+    adds_curvature: ClassVar[bool] = True
     """Whether it adds its own curvature to a point's."""
     needs_curvature: ClassVar[bool] = False
     """Whether its value depends on the information."""

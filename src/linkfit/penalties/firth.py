@@ -21,9 +21,10 @@ _FAMILIES = ("binomial", "poisson")
 class Firth(Penalty):
     """Minus the log determinant of the information: of some `columns`, or by default of the model's own."""
 
+    name = "firth"
     title = "Firth's penalty"
     shrinks = False
-    exact = False
+    adds_curvature = False
     needs_curvature = True
     least_unit = 1.0
     columns: Ints | None = None
@@ -38,7 +39,7 @@ class Firth(Penalty):
     @staticmethod
     def suits(likelihood: Likelihood) -> bool:
         """Whether the penalty applies to a likelihood."""
-        return not (likelihood.outcomes or likelihood.bounded) and as_glm(likelihood).family.name in _FAMILIES
+        return likelihood.has_family and not likelihood.bounded and likelihood.response_type.name in _FAMILIES
 
     def check(self, likelihood: Likelihood) -> None:
         if not self.suits(likelihood):

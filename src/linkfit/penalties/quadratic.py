@@ -13,10 +13,11 @@ from linkfit.penalties.base import Penalty
 
 
 @dataclass(frozen=True, eq=False)
-class Quadratic(Penalty):
+class QuadraticPenalty(Penalty):
     """A strength for each of some of the model's columns, in every linear predictor. The intercept has none."""
 
-    title = "ridge penalty"
+    name = "quadratic"
+    title = "a ridge penalty"
     shrinks = True
     columns: Ints
     strengths: Floats

@@ -1,7 +1,7 @@
 """The numbers of an effect plot: the fitted mean along one variable, and the data set beside it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -130,7 +130,7 @@ def curve(
     prediction = predict(estimate, table, variance=banded)
     if rate:
         eta = prediction.eta - _offset(estimate, table)
-        prediction = replace(prediction, eta=eta, mean=np.exp(eta))
+        prediction = prediction._replace(eta=eta, mean=np.exp(eta))
     means = np.atleast_2d(valid_means(estimate, prediction))
     if not banded:
         return means, None

@@ -30,13 +30,13 @@ KINDS: Kinds = {**_OF_ROWS, **_OF_ANY}
 
 def plot(estimate: Estimate, kind: str | None = None, *, ax: object = None, **options: object) -> Figure:
     """Draw one kind of plot. An option that is None counts as not given."""
-    outcomes = estimate.likelihood.outcomes
+    has_family = estimate.likelihood.has_family
     if kind is None:
-        kind = "effect" if outcomes else "diagnostics"
+        kind = "diagnostics" if has_family else "effect"
     check_choice("kind of plot", kind, list(KINDS))
-    if outcomes and kind not in _OF_ANY:
+    if not has_family and kind not in _OF_ANY:
         raise LinkfitError(
-            f"A fit of several outcomes has no {kind!r} plot. Choose from {listing(map(repr, _OF_ANY))}."
+            f"The {estimate.likelihood.name} model has no {kind!r} plot. Choose from {listing(map(repr, _OF_ANY))}."
         )
     given = {name: value for name, value in options.items() if value is not None}
     for name in given:

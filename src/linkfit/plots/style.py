@@ -26,6 +26,7 @@ SMALL, NORMAL, LARGE = 8, 9.5, 10.5
 LETTER = 0.6 * SMALL
 """About the width of a small letter, in points."""
 
+_MOST_IN_LEGEND = 14
 _DASHES = ("-", "--", ":", "-.")
 _SINGLE, _PANEL = (6.4, 4.4), (4.4, 3.4)
 
@@ -106,7 +107,20 @@ def name_axes(ax: Axes, title: str, x: str = "", y: str = "") -> None:
 def legend(ax: Axes, title: str | None = None, *, outside: bool = False) -> None:
     """Add a legend of the labelled artists, in the emptiest corner or to the right of the axes."""
     place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if outside else {"loc": "best"}
-    ax.legend(title=title, fontsize=SMALL, title_fontsize=SMALL, edgecolor="none", alignment="left", **place)
+    # A longer one would cover the next panel.
+    handles, labels = ax.get_legend_handles_labels()
+    step = -(-len(labels) // _MOST_IN_LEGEND) or 1
+    title = f"{title or ''} (one in {step})" if step > 1 else title
+    ax.legend(
+        handles[::step],
+        labels[::step],
+        title=title,
+        fontsize=SMALL,
+        title_fontsize=SMALL,
+        edgecolor="none",
+        alignment="left",
+        **place,
+    )
 
 
 def series(at: int) -> dict[str, Any]:

@@ -49,6 +49,8 @@ def outcome_bands(prediction: Prediction, level: float) -> dict[str, Floats]:
     with np.errstate(all="ignore"):
         # Not one less the share, which has no digits left where that outcome is all but sure.
         rest = np.array([np.delete(share, at, axis=0).sum(axis=0) for at in range(len(share))])
+        # Separation leaves a probability of 0 or 1 no Wald interval.
+        error = np.where(share * rest > 0, error, np.nan)
         centre, half = np.log(share / rest), criticals(level, prediction.df) * error / (share * rest)
         return {"fit": share, "std_error": error, "lower": expit(centre - half), "upper": expit(centre + half)}
 

@@ -95,7 +95,7 @@ def _trial_doses(low: float, high: float) -> Floats:
     return np.unique(np.concatenate([np.linspace(low, high, 65), low - beyond, high + beyond, low / (1 + reach)]))
 
 
-def _crossing(height: Callable[[float], float], doses: Floats, curve: Floats, target: float, near: float) -> float:
+def _crossing(predictor: Callable[[float], float], doses: Floats, curve: Floats, target: float, near: float) -> float:
     """Where a curve, known at some doses, crosses a target. Of several places, the nearest."""
     from scipy.optimize import brentq
 
@@ -103,4 +103,4 @@ def _crossing(height: Callable[[float], float], doses: Floats, curve: Floats, ta
     if not (places := np.flatnonzero(gaps[:-1] * gaps[1:] <= 0)).size:
         return np.nan
     at = places[np.abs(doses[places] - near).argmin()]
-    return float(brentq(lambda dose: height(dose) - target, doses[at], doses[at + 1], xtol=1e-300, rtol=1e-13))
+    return float(brentq(lambda dose: predictor(dose) - target, doses[at], doses[at + 1], xtol=1e-300, rtol=1e-13))

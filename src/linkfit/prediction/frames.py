@@ -28,7 +28,7 @@ _NO_ROWS = Table({}, pd.RangeIndex(0), range(0))
 
 
 @dataclass(frozen=True)
-class Forecast:
+class PredictionFrames:
     """What to make of predictions.
 
     Attributes

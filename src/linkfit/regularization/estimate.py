@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 
 from linkfit import progress
-from linkfit.arrays import Floats
+from linkfit.arrays import Floats, Ints
 from linkfit.errors import AliasWarning, ConvergenceError, LinkfitError, LinkfitWarning, check_choice, listing, warn
 from linkfit.fitting.covariance import Covariance
 from linkfit.fitting.estimate import Estimate, Training, known_or_computed
 from linkfit.fitting.spec import ModelSpec
 from linkfit.likelihoods.glm import as_glm
-from linkfit.matrices.build import build_dataset
+from linkfit.matrices.build import ByRow, build_dataset, resampled
 from linkfit.matrices.request import Request
 from linkfit.parallel.blas import single_blas
 from linkfit.parallel.spread import no_rows
@@ -25,7 +25,7 @@ from linkfit.regularization.path import RidgePath, Tracer, prepare
 from linkfit.regularization.remote import remote_values
 from linkfit.regularization.spectrum import Components, Scaling, Spectrum
 from linkfit.solvers.problem import Guess
-from linkfit.solvers.solve import solve
+from linkfit.solvers.solve import solved_at
 
 MOST_LAMBDAS = 10_000
 _COARSE, _FINE, _ZOOMS = 41, 9, 2
@@ -104,7 +104,8 @@ class RidgeEstimate(Estimate):
             return self.family.dispersion
         if self.unpenalized:
             return float(self.unpenalized.deviance[0]) / (self.design.nobs - len(self.solution.columns))
-        return self.pearson / (self.df_effective - float(self._shares @ (1 - self._shares)))
+        spare = self.df_effective - float(self._shares @ (1 - self._shares))
+        return self.pearson / spare if spare > 0 else math.nan
 
     @known_or_computed
     def covariance(self) -> Covariance:
@@ -130,6 +131,22 @@ class RidgeEstimate(Estimate):
     def at(self, lam: float) -> "RidgeEstimate":
         """The fit at another penalty."""
         return _estimate(self._tracer, self.spec, self.tuning, self.path, self._tracer.trace(_checked([lam])))
+
+    def refit(
+        self,
+        *,
+        columns: Ints | None = None,
+        counts: ByRow | None = None,
+        y: ByRow | None = None,
+        hold_shape: bool = True,
+    ) -> "RidgeEstimate":
+        """The fit of repeated rows or of another response at this penalty, with the scaling learned again."""
+        if columns is not None:
+            raise LinkfitError("A ridge fit has all of its columns. Use update() for others.")
+        data = resampled(self.data, self.likelihood.response_type, counts, y)
+        tracer = prepare(data, self.glm.prepared(data.design), standardize=self.tuning.standardize)
+        point = tracer.trace(self.point.lambdas)
+        return _estimate(tracer, self.spec, self.tuning, point, point)
 
     def bias(self, truth: Floats) -> Floats:
         """The expected estimates less the true coefficients. For a GLM, to first order."""
@@ -171,7 +188,8 @@ def fit_ridge(request: Request, spec: ModelSpec, tuning: Tuning) -> RidgeEstimat
     """Trace the path, and fit at the penalty that the criterion likes best."""
     lambdas = None if tuning.lambdas is None else np.array(tuning.lambdas)
     data = build_dataset(request, spec.likelihood.response_type)
-    design, glm = data.design, as_glm(spec.likelihood).prepared(data.design)
+    design = data.design
+    glm = as_glm(spec.likelihood).prepared(design)
     if glm.shape_search(data.rows):
         raise LinkfitError("Ridge cannot estimate theta. Give it, as in family=lk.NegativeBinomial(theta=2).")
     if glm.bounded:
@@ -278,7 +296,7 @@ def _merged(one: RidgePath, other: RidgePath) -> RidgePath:
 def _estimate(tracer: Tracer, spec: ModelSpec, tuning: Tuning, path: RidgePath, point: RidgePath) -> RidgeEstimate:
     problem = tracer.problem(float(point.lambdas[0]))
     with single_blas():
-        solution, optimum = solve(problem, Guess(point.coef[0], tracer.gram))
+        solution, optimum = solved_at(problem, Guess(point.coef[0], tracer.gram))
     return RidgeEstimate(
         replace(spec, penalty=problem.penalty),
         tracer.design,

@@ -4,6 +4,7 @@ The objective is the deviance plus lambda times the squared length of the scaled
 """
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -96,18 +97,21 @@ class Tracer:
         coef = self.null
         found = {}
         for penalty in np.unique(lambdas)[::-1]:
-            coef = locate(self.problem(penalty), Guess(coef, self.gram)) if penalty else self._unpenalized()
+            coef = self._locate(penalty, coef)
             spectrum = self.spectrum_at(coef)
             inverses = 1 / (spectrum.values + penalty)
             deviance, loocv = self.data.rows.sum(partial(_approximate_errors, self.glm, spectrum, inverses, coef))
             found[penalty] = coef, deviance, inverses @ spectrum.values, loocv / self.design.moments.weight
         return RidgePath(lambdas, *map(np.array, zip(*(found[penalty] for penalty in lambdas), strict=True)))
 
-    def _unpenalized(self) -> Floats:
-        solution, _ = solve(replace(self.problem(0.0), penalty=None))
-        if solution.limit:
-            raise ConvergenceError("The ridge fit did not converge, as the data are separated. Use larger lambdas.")
-        return solution.basis.unmixed(solution.coef)
+    def _locate(self, lam: float, start: Floats) -> Floats:
+        with suppress(ConvergenceError):
+            if lam:
+                return locate(self.problem(lam), Guess(start, self.gram))
+            solution, _ = solve(replace(self.problem(0.0), penalty=None))
+            if not solution.limit:
+                return solution.basis.unmixed(solution.coef)
+        raise ConvergenceError("The ridge fit did not converge, as the data may be separated. Use larger lambdas.")
 
 
 def prepare(data: Dataset, glm: Glm, *, standardize: bool) -> Tracer:

@@ -9,9 +9,10 @@ from linkfit.errors import FormulaError
 from linkfit.linalg.gram import Gram
 from linkfit.matrices.design import Design
 from linkfit.matrices.layout import MOST_COLUMNS
-from linkfit.penalties.quadratic import Quadratic
+from linkfit.penalties.quadratic import QuadraticPenalty
 
 _ZERO = 1e-13
+_STRONGEST = 1e290
 # Columns whose spreads differ by more than this are evened out before they are decomposed.
 _UNEVEN = 30
 
@@ -33,9 +34,10 @@ class Scaling:
     scales: Floats
     intercept: int | None
 
-    def penalty(self, lam: float) -> Quadratic:
+    def penalty(self, lam: float) -> QuadraticPenalty:
         """The penalty of some strength on the scaled slopes."""
-        return Quadratic(self.columns, lam * np.square(self.scales))
+        with np.errstate(over="ignore"):
+            return QuadraticPenalty(self.columns, np.minimum(lam * np.square(self.scales), _STRONGEST))
 
 
 @dataclass(frozen=True, slots=True)

@@ -42,7 +42,7 @@ class Summary:
         ]
         sheet = self._sheet()
         table = [
-            *bare_lines(sheet, left=(0, len(sheet.header) - 1)),
+            *bare_lines(sheet, left=(0,) if sheet.header[-1] else (0, len(sheet.header) - 1)),
             *(line for note in sheet.notes for line in ("---", note)),
         ]
         sections = [[f"{name}:", *map(_part_text, parts)] for name, parts in self.sections.items()]

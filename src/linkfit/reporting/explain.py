@@ -13,7 +13,7 @@ from linkfit.render.results import Explanation
 from linkfit.reporting.changes import Effect
 from linkfit.reporting.effects import find_effects
 from linkfit.reporting.intervals import IntervalEstimate, choose_method, coefficient_intervals, method_name
-from linkfit.reporting.quantities import quantity, scale_notes
+from linkfit.reporting.quantities import quantity
 from linkfit.reporting.subject import Subject
 from linkfit.reporting.terms import Names, joined
 
@@ -111,7 +111,7 @@ def _notes(subject: Subject) -> Iterator[str]:
     yield f"These are associations in {rows}{held}. By themselves they do not show cause."
     if offsets := subject.encoder.formula.offsets:
         yield f"Each is at a fixed value of the offset, {' + '.join(map(title, offsets))}."
-    yield from scale_notes(subject)
+    yield from subject.estimate.likelihood.scale_notes
 
 
 def _method_notes(subject: Subject, method: str | None, used: set[str | None]) -> Iterator[str]:

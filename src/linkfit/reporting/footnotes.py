@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from linkfit.errors import listing
 from linkfit.reporting.conditions import condition
 from linkfit.reporting.intervals import method_name
-from linkfit.reporting.quantities import quantity, scale_notes
+from linkfit.reporting.quantities import quantity
 from linkfit.reporting.subject import Subject
 from linkfit.reporting.surfaces import surface_products
 from linkfit.reporting.terms import Group, Names, function_of
@@ -70,7 +70,7 @@ def reading(subject: Subject, names: Names, groups: list[Group], *, exponentiate
     encoder = subject.encoder
     if subject.ratio is None and subject.estimate.likelihood.link.name != "identity":
         yield f"Estimates are differences in {quantity(subject, names)}."
-    yield from scale_notes(subject)
+    yield from subject.estimate.likelihood.scale_notes
     if subject.tabulated and exponentiate and any(len(term) == 2 for term in encoder.formula.terms):
         yield "The ratio of a two-way interaction is an odds ratio."
     yield from _conditions(subject, names, groups)
@@ -90,7 +90,7 @@ def reading(subject: Subject, names: Names, groups: list[Group], *, exponentiate
 def _baselines(subject: Subject, groups: list[Group], *, exponentiate: bool) -> Iterator[str]:
     """Which estimates are levels, and not comparisons."""
     encoder = subject.encoder
-    if any(subject.estimate.index.absorbs):
+    if subject.estimate.index.absorbs_intercept:
         free = (group.label for group in groups if group.term is None)
         yield from (f"{label} are no comparisons, and their intervals are Wald's." for label in free)
         return

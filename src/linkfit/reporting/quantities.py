@@ -1,7 +1,5 @@
 """What a model's coefficients add to, or as ratios multiply, in words."""
 
-from collections.abc import Iterator
-
 from linkfit.formula.syntax import Call, Name
 from linkfit.reporting.subject import Subject
 from linkfit.reporting.terms import Names
@@ -36,14 +34,3 @@ def quantity(subject: Subject, names: Names, output: int = 0) -> str:
     if ratio.quantity == "probability" and subject.kind == "count":
         return f"the probability of {what} = 1"
     return f"the {ratio.quantity} of {what}"
-
-
-def scale_notes(subject: Subject) -> Iterator[str]:
-    """How to read a scale that is easily mistaken."""
-    match subject.estimate.likelihood.link.name:
-        case "inverse" | "inverse_squared":
-            yield "On this scale, a positive difference means a lower mean."
-        case "probit":
-            yield "A probit is a standard normal z-score. For probabilities, use predict()."
-        case "cloglog" if subject.ratio:
-            yield "Hazard ratios assume an event that can happen at any time in a period, with proportional hazards."

@@ -63,8 +63,8 @@ class Subject:
 
     @property
     def shrunk(self) -> bool:
-        """Whether this is a ridge fit, which has no tests or intervals."""
-        return isinstance(self.estimate, RidgeEstimate)
+        """Whether a penalty biases its estimates, so that it has no tests or intervals."""
+        return bool(self.estimate.spec.penalty and self.estimate.spec.penalty.shrinks)
 
     @property
     def tabulated(self) -> bool:
@@ -126,15 +126,15 @@ class Subject:
 
     def groups(self, names: Names, *, intercept: bool) -> list[Group]:
         """The terms, with the intercept and any free parameters if those are wanted or there is nothing else."""
-        estimate = self.estimate
-        groups = names.groups(intercept=intercept)
-        if not any(estimate.index.absorbs):
+        estimate, groups = self.estimate, names.groups(intercept=intercept)
+        if estimate.index.absorbs_intercept:
+            groups = [group for group in groups if group.term is not None]
+        if groups and not intercept:
             return groups
-        terms = [group for group in groups if group.term is not None]
-        free = [(flat_names(estimate)[place], place) for place in estimate.index.free_places.tolist()]
-        lines = [Line(frozenset([name]), name, place) for name, place in free]
-        label = estimate.likelihood.free_name
-        return terms if len(terms) == len(groups) else [*terms, Group(frozenset([label]), label, lines, None)]
+        labels = flat_names(estimate)
+        lines = [Line(frozenset([labels[at]]), labels[at], at) for at in estimate.index.free_places.tolist()]
+        name = estimate.likelihood.free_name
+        return [*groups, Group(frozenset([name]), name, lines, None)] if lines else groups
 
     @property
     def logged(self) -> str | None:
@@ -169,8 +169,8 @@ class Subject:
             return f"log({self.ratio.short})" if self.ratio in (_ODDS, _RISK, _HAZARD, _RATE) and self.ratio else "Beta"
         if self.ratio is None:
             raise LinkfitError(
-                f"With the {self.estimate.likelihood.link.name} link, an exponentiated coefficient is no ratio of "
-                "anything. Leave out exponentiate=, or fit with the logit or log link."
+                f"With the {self.estimate.likelihood.link.name} link, this model's exponentiated coefficients are no "
+                "ratios of odds, rates or means. Leave out exponentiate=, or fit with a link that gives them."
             )
         return self.ratio.short
 
@@ -192,7 +192,7 @@ class Subject:
                 "so they have no valid intervals or p-values."
             )
         elif estimate.spec.penalty:
-            yield "Estimates maximize Firth's penalized likelihood."
+            yield f"Estimates maximize the likelihood under {estimate.spec.penalty.title}."
         if errors := self.facts.get("Errors"):
             yield f"Standard errors are {errors}."
         yield from map(str, unmeasured(estimate))

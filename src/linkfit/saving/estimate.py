@@ -31,7 +31,7 @@ _TIMES = {"dates": Dates, "durations": Durations}
 def describe_estimate(estimate: Estimate) -> dict[str, Any]:
     """An estimate without its rows."""
     design, response = estimate.design, estimate.design.response
-    measures = ["null_deviance", "loglik"] + ([] if estimate.likelihood.outcomes else ["pearson"])
+    measures = ["null_deviance", "loglik"] + (["pearson"] if estimate.likelihood.has_family else [])
     return {
         "request": recipe.describe_arguments(design.arguments),
         "model": recipe.describe_model(estimate.spec),

@@ -18,9 +18,11 @@ def migrated(saved: dict[str, Any], version: int) -> dict[str, Any]:
 def _from_version_1(saved: dict[str, Any]) -> dict[str, Any]:
     asked, fitted = _likelihoods(saved["model"], saved["theta"])
     solution, covariance = _flattened(saved)
+    penalty = "firth" if saved["model"]["firth"] else None
+    model = {"likelihood": asked, "penalty": penalty, "tabulated": saved["kind"] == "loglin"}
     return saved | {
         "request": saved["request"] | {"complete": _complete(saved)},
-        "model": saved["model"] | {"likelihood": asked, "tabulated": saved["kind"] == "loglin"} | _NO_SURVEY,
+        "model": saved["model"] | model | _NO_SURVEY,
         "likelihood": fitted,
         "rows": saved["rows"] | {"whole": False, "level_weights": []},
         "solution": solution | {"on_boundary": solution["on_wall"]},

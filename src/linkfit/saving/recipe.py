@@ -9,7 +9,10 @@ from linkfit.likelihoods.base import Likelihood
 from linkfit.likelihoods.registry import LIKELIHOODS
 from linkfit.matrices.request import ROLES, Arguments, PerRow, Unheld
 from linkfit.penalties.firth import Firth
+from linkfit.penalties.quadratic import QuadraticPenalty
 
+# A ridge penalty is restored with its path.
+_PENALTIES = {None: None, Firth.name: Firth(), QuadraticPenalty.name: None}
 _ARRAY = {"array": True}
 ARRAY_ROLES = (*ROLES, "cluster", "strata")
 """The arguments that may be arrays, which a file does not hold."""
@@ -64,11 +67,11 @@ def restore_likelihood(saved: Mapping[str, Any]) -> Likelihood:
 
 
 def describe_model(spec: ModelSpec) -> dict[str, Any]:
-    """A model. A ridge penalty is described with its path."""
+    """A model, with its penalty by name."""
     sandwich = spec.sandwich
     return {
         "likelihood": describe_likelihood(spec.likelihood),
-        "firth": isinstance(spec.penalty, Firth),
+        "penalty": spec.penalty and spec.penalty.name,
         "tabulated": spec.tabulated,
         "surveyed": spec.surveyed,
         "robust": sandwich and sandwich.kind,
@@ -86,7 +89,7 @@ def _describe_clusters(clusters: tuple[PerRow, ...]) -> object:
 def restore_model(saved: Mapping[str, Any], arrays: Mapping[str, PerRow]) -> ModelSpec:
     """The model, with any `arrays` that are given again for its clusters and strata."""
     likelihood, sandwich = restore_likelihood(saved["likelihood"]), _restore_sandwich(saved, arrays)
-    return ModelSpec(likelihood, Firth.chosen(saved["firth"]), sandwich, saved["tabulated"], saved["surveyed"])
+    return ModelSpec(likelihood, _PENALTIES[saved["penalty"]], sandwich, saved["tabulated"], saved["surveyed"])
 
 
 def _restore_sandwich(saved: Mapping[str, Any], arrays: Mapping[str, PerRow]) -> Sandwich | None:

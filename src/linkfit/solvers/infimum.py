@@ -17,7 +17,7 @@ def find_infimum(objective: Objective, point: Point, inverse: Inverse) -> Minimu
     likelihood, penalty = objective.likelihood, objective.penalty
     if bounded := likelihood.bounded:
         minimum = descend_within_bounds(objective, bounded, point, inverse)
-    elif likelihood.exact or (penalty and not penalty.exact):
+    elif likelihood.exact or (penalty and not penalty.adds_curvature):
         minimum = descend(objective, point, inverse)
     else:
         minimum = descend(objective, point, inverse, _SCORING_STEPS)

@@ -95,7 +95,7 @@ class Objective:
             self.invert,
             self.unit,
             self.price,
-            exact=self.likelihood.exact and (self.penalty is None or self.penalty.exact),
+            exact=self.likelihood.exact and (self.penalty is None or self.penalty.adds_curvature),
             blur=self.noise / PRECISION * 1e3,
             precision=_ROUGH if self.goal == "value" else PRECISION,
             certify=self.goal == "curvature",

@@ -87,7 +87,7 @@ def _scan(profile: _Profile, search: ShapeSearch, limit: _ProfilePoint) -> Itera
 
 
 def _peaks(scan: list[_ProfilePoint]) -> Iterator[_ProfilePoint]:
-    """The better end of each step of the scan that must hold a maximum, by the slopes and heights at its ends."""
+    """The better end of each step of the scan that must hold a maximum, by the slopes and values at its ends."""
     for upper, lower in pairwise(scan):
         higher = max(lower, upper, key=lambda point: point.loglik)
         if lower.score > 0 >= upper.score or (higher.score > 0) == (higher is lower):

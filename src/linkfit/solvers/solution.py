@@ -110,7 +110,7 @@ class Solution:
 
 
 @dataclass(frozen=True, slots=True)
-class Optimum:
+class ObjectiveAtMinimum:
     """The objective at a solution, which holds the rows.
 
     Attributes
@@ -131,12 +131,12 @@ class Solved(NamedTuple):
     """A solution, and the objective there."""
 
     solution: Solution
-    optimum: Optimum
+    optimum: ObjectiveAtMinimum
 
     def guess(self) -> Guess | None:
         """A start for a nearby problem on the same stored columns, if this one is ordinary."""
         solution, penalty = self.solution, self.optimum.objective.penalty
         # A guess has the information alone, without any penalty's curvature.
-        if solution.limit or solution.basis.steps or solution.on_boundary or (penalty and penalty.exact):
+        if solution.limit or solution.basis.steps or solution.on_boundary or (penalty and penalty.adds_curvature):
             return None
         return Guess(solution.coef, self.optimum.gram)

@@ -9,10 +9,11 @@ from linkfit.errors import ConvergenceError
 from linkfit.linalg.gram import Cholesky
 from linkfit.solvers.descent import Minimum
 from linkfit.solvers.infimum import find_infimum
+from linkfit.solvers.newton import Step
 from linkfit.solvers.objective import Goal
 from linkfit.solvers.problem import Guess, Problem
 from linkfit.solvers.refine import refine
-from linkfit.solvers.solution import Attained, Optimum, Solution, Solved
+from linkfit.solvers.solution import Attained, ObjectiveAtMinimum, Solution, Solved
 from linkfit.solvers.space import Space
 from linkfit.solvers.start import NoValidStart, find_starts
 
@@ -23,15 +24,26 @@ def solve(problem: Problem, guess: Guess | None = None, goal: Goal = "curvature"
     With a lesser `goal` the minimum is rough, and the curvature may be from far off.
     """
     with np.errstate(all="ignore"):
-        space, minimum = _lowest(problem, guess, goal)
-        objective, step, index = minimum.objective, minimum.step, space.index
-        assert isinstance(step.inverse, Cholesky)
-        coef = minimum.coef
-        finite = index.to_model(coef)
-        deviance, value, _ = _attained(minimum)
-        if objective.constant and not objective.penalty:
-            finite, deviance = refine(objective.rows, index.basis, step.inverse, finite, deviance)
-            value = deviance
+        return _read_off(*_lowest(problem, guess, goal))
+
+
+def solved_at(problem: Problem, minimum: Guess) -> Solved:
+    """The result at a minimum that `locate` found, or that has a closed form, under a penalty that shrinks."""
+    with np.errstate(all="ignore"):
+        space, objective, point, inverse = next(find_starts(problem, minimum))
+        return _read_off(space, Minimum(objective, Step(point, inverse, np.zeros_like(point.coef), 0.0, 0), 0, True))
+
+
+def _read_off(space: Space, minimum: Minimum) -> Solved:
+    objective, step = minimum.objective, minimum.step
+    assert isinstance(step.inverse, Cholesky)
+    index = space.index
+    coef = minimum.coef
+    finite = index.to_model(coef)
+    deviance, value, _ = _attained(minimum)
+    if objective.constant and not objective.penalty:
+        finite, deviance = refine(objective.rows, index.basis, step.inverse, finite, deviance)
+        value = deviance
     solution = Solution(
         index,
         columns=space.columns[0],
@@ -46,7 +58,9 @@ def solve(problem: Problem, guess: Guess | None = None, goal: Goal = "curvature"
         steps=minimum.steps,
         on_boundary=minimum.on_boundary,
     )
-    return Solved(solution, Optimum(objective, step.point.gram or objective.metric, step.inverse, step.point.coef))
+    return Solved(
+        solution, ObjectiveAtMinimum(objective, step.point.gram or objective.metric, step.inverse, step.point.coef)
+    )
 
 
 def locate(problem: Problem, guess: Guess | None = None) -> Floats:

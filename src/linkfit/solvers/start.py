@@ -203,9 +203,10 @@ def _candidates(space: Space, spans: list[Span], likelihood: Likelihood, regress
     constant = likelihood.constant
 
     def level(block: Block) -> tuple[Floats | None, Floats]:
-        weights, heights = likelihood.start(block)[0], np.outer(constant, np.ones(len(block.y)))
-        heights[0] -= block.known()
-        return weights, heights if weights is None else weights * heights
+        weights = likelihood.start(block)[0]
+        targets = np.outer(constant, np.ones(len(block.y)))
+        targets[0] -= block.known()
+        return weights, targets if weights is None else weights * targets
 
     def inside(coef: Floats) -> Floats:
         first, others = np.split(coef, [space.index.basis.width])
