@@ -14,7 +14,7 @@ from linkfit.linalg.gram import Gram, factorize
 from linkfit.penalties.quadratic import QuadraticPenalty
 from linkfit.solvers.held import held_minimum
 from linkfit.solvers.newton import Search, minimize
-from linkfit.solvers.solve import locate, measure, solve
+from linkfit.solvers.solve import measure, solve
 
 pytestmark = pytest.mark.filterwarnings("ignore::linkfit.LinkfitWarning")
 
@@ -60,7 +60,6 @@ def test_a_quadratic_penalty_balances_the_score_however_collinear_the_columns(si
     assert_allclose(point.score[index.positions], pull, atol=1e-6)
     assert solution.deviance == pytest.approx(point.value)
     assert solution.finite[2] == pytest.approx(2 * solution.finite[1], abs=1e-7)
-    assert_allclose(locate(problem), solution.coef, atol=1e-5)
 
 
 @given(seeds, models)

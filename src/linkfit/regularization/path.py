@@ -21,7 +21,8 @@ from linkfit.linalg.rows import Block
 from linkfit.matrices.design import Dataset, Design
 from linkfit.regularization.spectrum import Scaling, Spectrum, choose_scaling, decompose
 from linkfit.solvers.problem import Guess, Problem, null_problem
-from linkfit.solvers.solve import locate, solve
+from linkfit.solvers.solution import Solved
+from linkfit.solvers.solve import solve
 
 # Rows are taken in runs whose work arrays stay in a core's cache.
 _RUN_CELLS = 60_000
@@ -96,21 +97,21 @@ class Tracer:
         """From the largest penalty down, each fit starting from the last."""
         coef = self.null
         found = {}
-        for penalty in np.unique(lambdas)[::-1]:
-            coef = self._locate(penalty, coef)
-            spectrum = self.spectrum_at(coef)
-            inverses = 1 / (spectrum.values + penalty)
-            deviance, loocv = self.data.rows.sum(partial(_approximate_errors, self.glm, spectrum, inverses, coef))
-            found[penalty] = coef, deviance, inverses @ spectrum.values, loocv / self.design.moments.weight
-        return RidgePath(lambdas, *map(np.array, zip(*(found[penalty] for penalty in lambdas), strict=True)))
+        for lam in np.unique(lambdas)[::-1]:
+            solution, optimum = self._solve(lam, coef)
+            errors = partial(_approximate_errors, self.glm, optimum.factor.inverse(), solution.coef)
+            leverage, loocv = optimum.objective.rows.sum(errors)
+            coef = solution.basis.unmixed(solution.coef)
+            df = max(leverage - self.design.encoder.formula.intercept, 0.0)
+            found[lam] = coef, solution.deviance, df, loocv / self.design.moments.weight
+        return RidgePath(lambdas, *map(np.array, zip(*(found[lam] for lam in lambdas), strict=True)))
 
-    def _locate(self, lam: float, start: Floats) -> Floats:
+    def _solve(self, lam: float, start: Floats) -> Solved:
+        problem = self.problem(lam)
         with suppress(ConvergenceError):
-            if lam:
-                return locate(self.problem(lam), Guess(start, self.gram))
-            solution, _ = solve(replace(self.problem(0.0), penalty=None))
-            if not solution.limit:
-                return solution.basis.unmixed(solution.coef)
+            solved = solve(problem, Guess(start, self.gram)) if lam else solve(replace(problem, penalty=None))
+            if not solved.solution.limit:
+                return solved
         raise ConvergenceError("The ridge fit did not converge, as the data may be separated. Use larger lambdas.")
 
 
@@ -192,14 +193,11 @@ def _linear_errors(
     return squares, left_out
 
 
-def _approximate_errors(
-    glm: Glm, spectrum: Spectrum, inverses: Floats, coef: Floats, block: Block
-) -> tuple[float, float]:
-    """The deviance, and the deviance when each row is predicted after one Newton step without it."""
-    runs = _runs(len(block.y), len(inverses))
-    spread = np.concatenate([inverses @ np.square(block.x.times(spectrum.forms, run)) for run in runs])
-    spread, eta = block.prior() * (spread + spectrum.level @ spectrum.level), block.predictor(coef)
-    deviance, score, weight = glm.row_terms(block.y, eta)
-    room = 1 - weight * spread
-    left_out = eta - score * spread / np.where(room > _NO_ROOM, room, np.nan)
-    return block.total(deviance), block.total(glm.row_terms(block.y, left_out)[0])
+def _approximate_errors(glm: Glm, inverse: Gram, coef: Floats, block: Block) -> tuple[float, float]:
+    """The sum of the leverages, and the deviance when each row is predicted after one Newton step without it."""
+    variance = block.x.quadratic(inverse)
+    eta = block.predictor(coef)
+    _, score, weight = glm.row_terms(block.y, eta)
+    room = 1 - weight * block.prior() * variance
+    left_out = eta - score * block.prior() * variance / np.where(room > _NO_ROOM, room, np.nan)
+    return block.total(weight * variance), block.total(glm.row_terms(block.y, left_out)[0])

@@ -22,8 +22,8 @@ _ROUNDING = 1e-30
 _ROUGH = 1e-9
 _DAMPING = 1e-14
 
-Goal = Literal["value", "position", "curvature"]
-"""How much of a minimum is wanted. Each includes those before it, and takes more work."""
+Goal = Literal["value", "curvature"]
+"""How much of a minimum is wanted. Its value alone takes fewer steps than its position and its curvature."""
 
 
 @dataclass(frozen=True, slots=True)

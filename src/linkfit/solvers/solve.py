@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from linkfit.arrays import Floats
 from linkfit.errors import ConvergenceError
 from linkfit.linalg.gram import Cholesky
 from linkfit.solvers.descent import Minimum
@@ -28,7 +27,7 @@ def solve(problem: Problem, guess: Guess | None = None, goal: Goal = "curvature"
 
 
 def solved_at(problem: Problem, minimum: Guess) -> Solved:
-    """The result at a minimum that `locate` found, or that has a closed form, under a penalty that shrinks."""
+    """The result at a minimum that was found before, or that has a closed form, under a penalty that shrinks."""
     with np.errstate(all="ignore"):
         space, objective, point, inverse = next(find_starts(problem, minimum))
         return _read_off(space, Minimum(objective, Step(point, inverse, np.zeros_like(point.coef), 0.0, 0), 0, True))
@@ -61,12 +60,6 @@ def _read_off(space: Space, minimum: Minimum) -> Solved:
     return Solved(
         solution, ObjectiveAtMinimum(objective, step.point.gram or objective.metric, step.inverse, step.point.coef)
     )
-
-
-def locate(problem: Problem, guess: Guess | None = None) -> Floats:
-    """Find the working coefficients alone, under a penalty that shrinks them. That needs no last curvature."""
-    with np.errstate(all="ignore"):
-        return _lowest(problem, guess, "position")[1].coef
 
 
 def measure(problem: Problem, guess: Guess | None = None) -> Attained:
