@@ -80,7 +80,8 @@ def warn(warning: LinkfitWarning) -> None:
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame and (frame.f_code.co_filename.startswith(_PACKAGE) or frame.f_globals.get("__name__") == "functools"):
-        frame, level = frame.f_back, level + 1
+        frame = frame.f_back
+        level = level + 1
     warnings.warn(warning, stacklevel=level)
 
 

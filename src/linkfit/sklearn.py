@@ -60,7 +60,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _rows(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> tuple[pd.DataFrame, Any, Floats | None]:
         y = validate_data(self, y=y, y_numeric=isinstance(self, RegressorMixin))
-        frame, weights = self._frame(X, reset=True), None
+        frame = self._frame(X, reset=True)
+        weights = None
         if sample_weight is not None:
             given = np.full(len(y), sample_weight) if np.isscalar(sample_weight) else sample_weight
             weights = check_array(given, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
@@ -71,12 +72,14 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _fit(self, frame: pd.DataFrame, y: Any, weights: Floats | None, family: str | Family) -> Any:
         """The fit that the parameters ask for."""
-        terms, response = "." if self.formula is None else self.formula, "y"
+        terms = "." if self.formula is None else self.formula
+        response = "y"
         if not isinstance(terms, str) or "~" in terms.split("`")[0].lstrip()[1:]:
             raise FormulaError(f"formula takes the right-hand side alone, such as 'age + sex', not {terms!r}.")
         while response in frame:
             response += "_"
-        formula, data = f"{response} ~ {terms.strip().removeprefix('~').lstrip()}", frame.assign(**{response: y})
+        formula = f"{response} ~ {terms.strip().removeprefix('~').lstrip()}"
+        data = frame.assign(**{response: y})
         fit: Any
         if family == _MULTINOMIAL:
             fit = multinom(formula, data, weights=weights)
@@ -142,7 +145,11 @@ class GLMRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         penalty: Penalty = 0.0,
         firth: bool = False,
     ) -> None:
-        self.formula, self.family, self.link, self.penalty, self.firth = formula, family, link, penalty, firth
+        self.formula = formula
+        self.family = family
+        self.link = link
+        self.penalty = penalty
+        self.firth = firth
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model to a frame or an array, with `sample_weight` as the prior weights."""
@@ -178,7 +185,10 @@ class GLMClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     def __init__(
         self, formula: str | None = None, *, link: str | Link | None = None, penalty: Penalty = 0.0, firth: bool = False
     ) -> None:
-        self.formula, self.link, self.penalty, self.firth = formula, link, penalty, firth
+        self.formula = formula
+        self.link = link
+        self.penalty = penalty
+        self.firth = firth
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model to a frame or an array, with `sample_weight` as the number of times each row counts."""
@@ -187,7 +197,9 @@ class GLMClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         self.classes_, codes = np.unique(labels, return_inverse=True)
         self._present = np.bincount(codes, weights) > 0
         if weights is not None:
-            frame, codes, weights = frame[weights > 0], codes[weights > 0], weights[weights > 0]
+            frame = frame[weights > 0]
+            codes = codes[weights > 0]
+            weights = weights[weights > 0]
         names = pd.Index(self.classes_).astype(str)
         outcomes = pd.Categorical.from_codes(codes, names).set_categories(names[self._present])
         if self._present.sum() < 2:

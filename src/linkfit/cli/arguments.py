@@ -105,7 +105,8 @@ class MachineOptions:
     scheduler: str | None = None
 
 
-WORK_IT_OUT, HERE = FileOptions(), MachineOptions()
+WORK_IT_OUT = FileOptions()
+HERE = MachineOptions()
 
 
 @contextmanager

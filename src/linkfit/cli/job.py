@@ -82,7 +82,8 @@ class Job:
 
     def run(self, fitter: Callable[..., Any], data: str, formula: str, goal: str | float | None = None) -> None:
         """Fit, write any files, and print the result. A `goal` asks for a surface's best settings too."""
-        output, wanted = self.output, [name.name for name in parse_formula(formula).names]
+        output = self.output
+        wanted = [name.name for name in parse_formula(formula).names]
         refuse_overwriting([data], [output.report, output.save])
         if output.json and (output.table or output.check):
             raise LinkfitError("--table and --check print text. Leave them out, or leave out --json.")
@@ -119,7 +120,8 @@ def _path(steps: pd.DataFrame) -> str:
 
 
 def _described(fit: Any, best: Any) -> dict[str, Any]:
-    summary, table = fit.summary(), fit.tidy()
+    summary = fit.summary()
+    table = fit.tidy()
     described = {
         "model": summary.title,
         "formula": fit.formula,

@@ -80,7 +80,8 @@ def dict_source(columns: Mapping[Any, Any]) -> PandasSource:
     filled = {name: _flat(values) for name, values in columns.items()}
     lengths = {name: len(values) for name, values in filled.items() if pd.api.types.is_list_like(values)}
     if len(set(lengths.values())) > 1:
-        short, long = min(lengths, key=lengths.__getitem__), max(lengths, key=lengths.__getitem__)
+        short = min(lengths, key=lengths.__getitem__)
+        long = max(lengths, key=lengths.__getitem__)
         raise DataError(
             f"Column {short!r} has {lengths[short]:,} values and {long!r} has {lengths[long]:,}. "
             "Give every column the same length."

@@ -41,7 +41,8 @@ class Table:
         return len(self.rows)
 
     def __getitem__(self, name: str) -> Column:
-        column, rows = self.columns[name], self.rows
+        column = self.columns[name]
+        rows = self.rows
         if not isinstance(rows, range):
             return column.take(rows)
         return column if len(rows) == len(self.source_labels) else column.take(slice(rows.start, rows.stop))
@@ -72,7 +73,8 @@ class Table:
 
     def take(self, places: Ints) -> "Table":
         """Some of the rows in view."""
-        rows, attached = self.rows, {name: values[places] for name, values in self.attached.items()}
+        rows = self.rows
+        attached = {name: values[places] for name, values in self.attached.items()}
         return Table(
             self.columns, self.source_labels, places + rows.start if isinstance(rows, range) else rows[places], attached
         )
@@ -102,7 +104,8 @@ class Table:
 
     def spread(self, values: Floats) -> Floats:
         """Values for the rows in view, placed among all rows with NaN for the others."""
-        out, rows = np.full((*values.shape[:-1], len(self.source_labels)), np.nan), self.rows
+        out = np.full((*values.shape[:-1], len(self.source_labels)), np.nan)
+        rows = self.rows
         out[..., slice(rows.start, rows.stop) if isinstance(rows, range) else rows] = values
         return out
 
@@ -119,7 +122,8 @@ class Table:
 
 def read_batches(source: Batched, wanted: Mapping[str, str]) -> Iterator[Table]:
     """A source's columns under the names wanted, batch by batch, labelled by their positions."""
-    distinct, start = list(dict.fromkeys(wanted.values())) or list(source.names[:1]), 0
+    distinct = list(dict.fromkeys(wanted.values())) or list(source.names[:1])
+    start = 0
     for batch in source.batches(distinct):
         count = len(batch[0].codes if isinstance(batch[0], Factor) else batch[0].values)
         columns = {name: batch[distinct.index(column)] for name, column in wanted.items()}

@@ -98,7 +98,8 @@ def write_worksheet(writer: "pd.ExcelWriter[Any]", name: str, frame: pd.DataFram
 
 
 def _write_xlsx(frames: Iterable[pd.DataFrame], draft: Path, path: PathLike) -> None:
-    held, rows = [], 0
+    held = []
+    rows = 0
     for frame in frames:
         if (rows := rows + len(frame)) > _MOST_SHEET_ROWS:
             raise DataError(f"Cannot write {path}: a worksheet holds {_MOST_SHEET_ROWS:,} rows. Use .csv or .parquet.")

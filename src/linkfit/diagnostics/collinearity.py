@@ -24,7 +24,8 @@ def _triangle(matrix: Floats) -> Floats:
 
 def _slopes(estimate: Estimate) -> tuple[Ints, Floats, Floats]:
     """The columns whose slopes are finite, and square roots of those slopes' covariance and of its inverse."""
-    solution, start = estimate.solution, int(estimate.design.encoder.formula.intercept)
+    solution = estimate.solution
+    start = int(estimate.design.encoder.formula.intercept)
     columns = start + np.flatnonzero(np.isfinite(solution.index.split(solution.estimates)[0])[:, start:].all(axis=0))
     if len(columns) > MOST_COLUMNS:
         raise LinkfitError(f"Collinearity is measured on up to {MOST_COLUMNS:,} columns. Leave out the widest factor.")
@@ -40,9 +41,11 @@ def vif(estimate: Estimate) -> pd.DataFrame:
 
 
 def _inflation(estimate: Estimate, columns: Ints, root: Floats, inverse: Floats) -> pd.DataFrame:
-    encoder, rows = estimate.design.encoder, []
+    encoder = estimate.design.encoder
+    rows = []
     for term in encoder.terms:
-        own, df = np.isin(columns, term.columns), len(term.columns) * estimate.index.linear
+        own = np.isin(columns, term.columns)
+        df = len(term.columns) * estimate.index.linear
         if not np.isin(term.columns, estimate.solution.columns).all():
             rows.append((np.inf, df, np.inf))
             continue

@@ -112,7 +112,8 @@ def _suffices(simple: Remedy, richer: Remedy, estimate: Estimate, level: float) 
 def with_curves(estimate: Estimate, forms: dict[str, str]) -> str:
     """The formula with some variables wrapped in functions. Those that share a column give way to one curve in it."""
     encoder, formula = estimate.design.encoder, estimate.design.encoder.formula
-    variables, dropped = list(formula.variables), set[int]()
+    variables = list(formula.variables)
+    dropped = set[int]()
     for at, variable in enumerate(encoder.variables):
         if variable.name in forms and at not in dropped:
             reads = columns_read(formula.variables[at])

@@ -46,14 +46,17 @@ class Extremes(NamedTuple):
 
 def extreme_rows(estimate: Estimate, level: float) -> Extremes:
     """Judge every row, in one sweep."""
-    form, nobs, study = unscaled_form(estimate), estimate.design.nobs, study_of(estimate)
+    form = unscaled_form(estimate)
+    nobs = estimate.design.nobs
+    study = study_of(estimate)
     _ = estimate.pearson  # A sweep of its own, so it must be known before this one starts.
     slopes = _log_spread(estimate) if study.robust and not study.single_events else None
 
     def find(block: Block) -> tuple[Worst, Worst, Worst, Worst]:
         weighted = row_fit(estimate, form, block)
         values = measures(estimate, weighted)
-        size, p_value = np.abs(values["studentized"]), values["bonferroni_p"]
+        size = np.abs(values["studentized"])
+        p_value = values["bonferroni_p"]
         distance = np.where(np.isnan(weighted.room), np.inf, values["cooks_d"])
         far = np.empty(0, dtype=np.intp)
         if slopes is not None:
@@ -83,7 +86,8 @@ def extreme_rows(estimate: Estimate, level: float) -> Extremes:
 
 def _log_spread(estimate: Estimate) -> Floats:
     """Harvey's regression of the log of the residuals' size on the model's columns, which one wild row hardly moves."""
-    form, scale = unscaled_form(estimate), np.sqrt(estimate.pearson_dispersion)
+    form = unscaled_form(estimate)
+    scale = np.sqrt(estimate.pearson_dispersion)
 
     def sums(block: Block) -> tuple[Floats, Gram]:
         row = without_sampling_weights(estimate, block, row_fit(estimate, form, block))

@@ -68,12 +68,16 @@ def without_sampling_weights(estimate: Estimate, block: Block, row: RowFit) -> R
 
 def measures(estimate: Estimate, row: RowFit) -> dict[str, Floats]:
     """Every measure in `MEASURES`."""
-    known, rank, df = estimate.family.dispersion, estimate.solution.rank or math.nan, estimate.df_residual or math.nan
-    odds, deleted = row.leverage / row.room, row.deviance / (row.deleted_scale * np.sqrt(row.room))
+    known = estimate.family.dispersion
+    rank = estimate.solution.rank or math.nan
+    df = estimate.df_residual or math.nan
+    odds = row.leverage / row.room
+    deleted = row.deviance / (row.deleted_scale * np.sqrt(row.room))
     pull = odds * np.square(row.pearson)
     scale = known**0.5 if known else row.deleted_scale
     studentized = np.copysign(np.sqrt(np.square(row.deviance) + pull), row.deviance) / scale
-    nobs, p_value = estimate.design.nobs, np.where(np.isnan(studentized), np.nan, 1.0)
+    nobs = estimate.design.nobs
+    p_value = np.where(np.isnan(studentized), np.nan, 1.0)
     # Nearer to zero the adjusted p-value is 1 anyway, and tail areas are costly.
     far = np.abs(studentized) > -ndtri(0.5 / nobs)
     df_tail = df - 1 if estimate.linear and not known else math.inf
@@ -93,7 +97,8 @@ def measures(estimate: Estimate, row: RowFit) -> dict[str, Floats]:
 
 def influence(estimate: Estimate) -> Any:
     """A row of measures for each row used."""
-    form, _ = unscaled_form(estimate), estimate.dispersion
+    form = unscaled_form(estimate)
+    _ = estimate.dispersion
     return estimate.by_row(
         lambda block: np.array([*measures(estimate, row_fit(estimate, form, block)).values()]), MEASURES
     )
@@ -101,14 +106,16 @@ def influence(estimate: Estimate) -> Any:
 
 def dfbetas(estimate: Estimate) -> Any:
     """How far each row moves each coefficient, in standard errors."""
-    solution, form = estimate.solution, unscaled_form(estimate)
+    solution = estimate.solution
+    form = unscaled_form(estimate)
     require_square(len(solution.finite), "dfbetas()", "Use influence(), which has Cook's distance")
     require_by_row(estimate.data, "dfbetas()", "Use influence(), which has Cook's distance")
     errors = np.where(np.isfinite(solution.estimates), np.sqrt(estimate.unscaled.variances(estimate.index)), np.nan)
     changes = estimate.optimum.factor.solve(solution.basis.lift(np.eye(len(errors)))) / errors[:, None]
 
     def of_block(block: Block) -> Floats:
-        row, eta = row_fit(estimate, form, block), block.predictor(solution.coef)
+        row = row_fit(estimate, form, block)
+        eta = block.predictor(solution.coef)
         weight = per_row.working_weights(estimate.glm, solution.coef, block) / block.counts()
         push = np.copysign(np.sqrt(weight), estimate.likelihood.link.derivative(eta)) * row.deviance
         return np.asarray(block.x.times(changes) * (push / (row.room * row.deleted_scale)))
@@ -118,7 +125,8 @@ def dfbetas(estimate: Estimate) -> Any:
 
 def tail_areas(estimate: Estimate, block: Block, dispersion: float | Floats) -> tuple[Floats, Floats]:
     """The chance of a response below each row's own, and of one at most equal to it."""
-    family, prior = estimate.family, block.prior()
+    family = estimate.family
+    prior = block.prior()
     if estimate.spec.surveyed:
         prior = np.ones(len(prior)) if block.trials is None else block.trials
     if family.cdf is None:

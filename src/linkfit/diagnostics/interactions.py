@@ -63,7 +63,8 @@ def missing_term(estimate: Estimate, study: Study) -> Verdict:
 def _named(estimate: Estimate, study: Study, term: str, remedy: Remedy, p_value: float) -> Verdict:
     """What to say of a term that the data call for."""
     assert remedy.estimate is not None
-    table, saturated = study.outcome == "table", not remedy.estimate.df_residual
+    table = study.outcome == "table"
+    saturated = not remedy.estimate.df_residual
     if units := _units_with_slopes(remedy.estimate, term):
         remark = (
             f"The slopes differ between the levels of {units} ({term}, {spell_p(p_value)}), so the model gives their "

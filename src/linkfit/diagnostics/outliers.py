@@ -103,7 +103,8 @@ def _by_measure(cutoffs: Cutoffs) -> dict[str, float]:
 
 
 def _flagged(estimate: Estimate, form: Gram, cutoffs: Cutoffs, limit: int | None, block: Block) -> Worst:
-    weighted, scale = row_fit(estimate, form, block), math.sqrt(estimate.dispersion)
+    weighted = row_fit(estimate, form, block)
+    scale = math.sqrt(estimate.dispersion)
     row = without_sampling_weights(estimate, block, weighted)
     values = measures(estimate, row)
     if row is not weighted:
@@ -122,7 +123,8 @@ def _flagged(estimate: Estimate, form: Gram, cutoffs: Cutoffs, limit: int | None
 
 
 def _reason(row: dict[object, float], cutoffs: Cutoffs) -> str:
-    beyond, reasons = {name for name, cutoff in _by_measure(cutoffs).items() if abs(row[name]) > cutoff}, []
+    beyond = {name for name, cutoff in _by_measure(cutoffs).items() if abs(row[name]) > cutoff}
+    reasons = []
     if "standardized" in beyond:
         reasons.append(f"outlier: standardized residual {row['standardized']:.2f}")
     names = {"cooks_d": "Cook's distance", "atkinson": "Atkinson's measure"}

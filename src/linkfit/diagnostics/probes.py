@@ -71,7 +71,8 @@ def _trends(estimate: Estimate) -> Trend:
     forms = np.vstack([solution.coef, positions[:, None] == np.arange(len(solution.coef))])
 
     def sums(block: Block) -> Floats:
-        values, counts = block.x.times(forms), block.counts()
+        values = block.x.times(forms)
+        counts = block.counts()
         return np.array([values @ counts, np.square(values) @ counts])
 
     means, squares = estimate.rows.sum(sums) / estimate.design.nobs
@@ -112,7 +113,8 @@ def _added(estimate: Estimate, columns: Callable[[Block], Floats], owners: Ints)
     glm, solution = estimate.glm, estimate.solution
 
     def sums(block: Block) -> tuple[Floats, Floats, Floats, Floats]:
-        added, score = columns(block), glm.terms(block, block.predictor(solution.coef))[1]
+        added = columns(block)
+        score = glm.terms(block, block.predictor(solution.coef))[1]
         weighted = added * per_row.working_weights(glm, solution.coef, block)
         return added @ score, weighted @ added.T, block.x.back(weighted), block.x.back(score)
 
@@ -123,7 +125,8 @@ def _added(estimate: Estimate, columns: Callable[[Block], Floats], owners: Ints)
     mix, own = _in_turn(whole - shared @ slopes.T, 1e-8 * whole.diagonal(), owners)
     score = mix @ score
     slopes = mix @ slopes
-    gains, df = np.square(score) / own, estimate.df_residual - 1
+    gains = np.square(score) / own
+    df = estimate.df_residual - 1
     p_values = np.array([gain_p_value(estimate, gain, 1, estimate.pearson - gain, df) for gain in gains])
     p_values[np.isnan(own)] = np.nan
     doubted = np.flatnonzero(np.isfinite(own) if estimate.spec.surveyed else p_values < 0.05)
@@ -137,7 +140,8 @@ def _added(estimate: Estimate, columns: Callable[[Block], Floats], owners: Ints)
 
 def _in_turn(products: Floats, noise: Floats, owners: Ints) -> tuple[Floats, Floats]:
     """The combinations that make each owner's columns orthogonal, and their squared lengths, or NaN for noise."""
-    mix, own = np.eye(len(owners)), np.full(len(owners), np.nan)
+    mix = np.eye(len(owners))
+    own = np.full(len(owners), np.nan)
     for at, owner in enumerate(owners):
         for earlier in np.flatnonzero((owners == owner) & np.isfinite(own)):
             mix[at] -= mix[earlier] * (mix[earlier] @ products[at]) / own[earlier]
@@ -180,13 +184,17 @@ def _robustly(
 
 def unequal_variance(estimate: Estimate, trend: Trend) -> tuple[Floats, float]:
     """Koenker's test of the squared residuals: signed statistics along each trend, and a p-value on all columns."""
-    form, nobs, dispersion = unscaled_form(estimate), estimate.design.nobs, estimate.dispersion
+    form = unscaled_form(estimate)
+    nobs = estimate.design.nobs
+    dispersion = estimate.dispersion
 
     def sums(block: Block) -> tuple[float, float, Floats, Floats, Gram]:
-        row, counts = row_fit(estimate, form, block), block.counts()
+        row = row_fit(estimate, form, block)
+        counts = block.counts()
         # A lone outlier is another fault, and would swamp this test.
         size = np.minimum(np.nan_to_num(np.square(row.deviance) / (row.room * dispersion), nan=1.0), _REACH**2)
-        scores, weighted = trend.scores(block), size * counts
+        scores = trend.scores(block)
+        weighted = size * counts
         along = np.array([scores @ weighted, scores @ counts, np.square(scores) @ counts])
         back = block.x.back(np.array([weighted, counts]))
         return weighted.sum(), float(weighted @ size), along, back, block.x.gram(block.freq)
@@ -195,18 +203,22 @@ def unequal_variance(estimate: Estimate, trend: Trend) -> tuple[Floats, float]:
     mean = total / nobs
     variance = squares / nobs - mean**2
     signed = (along[0] - mean * along[1]) / np.sqrt(variance * (along[2] - along[1] ** 2 / nobs))
-    factor, centred = factorize(gram, estimate.optimum.objective.spanning), back[0] - mean * back[1]
+    factor = factorize(gram, estimate.optimum.objective.spanning)
+    centred = back[0] - mean * back[1]
     explained = float(centred @ factor.solve(centred)) / variance if factor.clearance > 0 else 0.0
     return signed, chi_square_tail(explained, estimate.df_model)
 
 
 def excess_zeros(estimate: Estimate) -> tuple[float, float, float]:
     """The zeros observed and expected, and the p-value of an excess, allowing for the fitted mean."""
-    glm, solution, cdf = estimate.glm, estimate.solution, estimate.family.cdf
+    glm = estimate.glm
+    solution = estimate.solution
+    cdf = estimate.family.cdf
     assert cdf is not None
 
     def sums(block: Block) -> tuple[float, float, float, Floats]:
-        zeros, prior = np.zeros(len(block.y)), block.prior()
+        zeros = np.zeros(len(block.y))
+        prior = block.prior()
         eta = per_row.predictor(glm, solution.coef, block)
         chance = cdf(zeros, glm.link.inverse(eta), prior, 1.0)
         # The chance of a zero moves with the linear predictor by itself times the score of a zero.

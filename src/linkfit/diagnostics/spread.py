@@ -35,7 +35,8 @@ DROPPING = "update(data=fit.augment().drop(index="
 
 def relevant(estimate: Estimate) -> list[str]:
     """The faults of spread that this kind of fit can have, in the order in which to look for them."""
-    family, study = estimate.family, study_of(estimate)
+    family = estimate.family
+    study = study_of(estimate)
     fixed = family.dispersion == 1 and family.response != "continuous" and not estimate.likelihood.shape_estimated
     counts = study.outcome == "count" and family.cdf is not None and bool(estimate.counted)
     applies = {
@@ -51,7 +52,8 @@ def relevant(estimate: Estimate) -> list[str]:
 def dispersion(estimate: Estimate, study: Study) -> Verdict:
     """Whether counts vary more or less than their family allows."""
     family = estimate.family
-    test, df = goodness.dispersion_test(estimate), estimate.df_residual
+    test = goodness.dispersion_test(estimate)
+    df = estimate.df_residual
     more = test.statistic > 0
     # Pearson's estimate is what the remedy would use, so it must point the same way.
     if not (test.estimate > 1.05 if more else test.estimate < 0.95):
@@ -110,7 +112,8 @@ def unequal_variance(estimate: Estimate, study: Study) -> Verdict:
         return Verdict(p_value)
     how = "differs between groups of rows"
     if along < LEVEL:
-        name, sign = trend.names[at], signed[at]
+        name = trend.names[at]
+        sign = signed[at]
         if name is None:
             link = estimate.likelihood.link
             sign *= np.sign(link.derivative(link.link(np.array([estimate.glm.centre]))))[0]

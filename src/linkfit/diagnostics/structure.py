@@ -28,7 +28,8 @@ def lack_of_fit(estimate: Estimate, study: Study) -> Verdict:
     """Whether the means are still missed, once the single curves and interactions that could be named are in."""
     along_fit = bends_with_the_fit(estimate)
     if along_fit < LEVEL and not fits_badly(estimate):
-        p_value, symptom = along_fit, "the residuals bend with the fitted values"
+        p_value = along_fit
+        symptom = "the residuals bend with the fitted values"
     elif (p_value := fit_p_value(estimate)) < level_of(study):
         symptom = "the means differ from the model's by more than chance"
     else:

@@ -61,10 +61,12 @@ def least_aberration(factors: int, base: int) -> Columns:
     if factors <= base + 1:
         return (*first, 2**base - 1)[:factors]
     every = np.arange(2**base)
-    table, odd = parities(base, every), np.bitwise_count(every) % 2 == 1
+    table = parities(base, every)
+    odd = np.bitwise_count(every) % 2 == 1
     # Products of an odd number of base factors make only even words. Such fractions start badly but alone keep
     # resolution IV up to half as many factors as runs, so they get a beam of their own.
-    beam, even = [first], [first]
+    beam = [first]
+    even = [first]
     for _ in range(base, factors):
         even = _extend(even, every[odd], table) if len(even[0]) < odd.sum() else even
         beam = _extend(beam, every[1:], table)
@@ -74,7 +76,8 @@ def least_aberration(factors: int, base: int) -> Columns:
 
 def _extend(beam: list[Columns], pool: Ints, table: Ints) -> list[Columns]:
     """The best fractions that one more column from the pool gives."""
-    values, switches = _krawtchouk(len(beam[0]) + 1), table.astype(np.float64)
+    values = _krawtchouk(len(beam[0]) + 1)
+    switches = table.astype(np.float64)
     added = [np.setdiff1d(pool, columns) for columns in beam]
     lengths = []
     for columns, new in zip(beam, added, strict=True):

@@ -71,7 +71,8 @@ def aliases(sheet: SheetLike, *, order: int = 2) -> Aliases:
     design = read_sheet(sheet)
     if not design.corners.any():
         raise LinkfitError("This design has no runs at corners, so it has no alias chains. Use lk.doe.evaluate.")
-    names, points = list(design.codings), design.planned[design.corners].round()
+    names = list(design.codings)
+    points = design.planned[design.corners].round()
     orders = range(min(whole("order", order, 1), len(names)) + 1)
     if (count := sum(math.comb(len(names), size) for size in orders)) > _MOST_EFFECTS:
         raise LinkfitError(f"That makes {count:,} effects, and the limit is {_MOST_EFFECTS:,}. Lower order=.")
@@ -104,10 +105,12 @@ def _generators(runs: Floats, names: Sequence[str]) -> Iterator[str]:
     """Write each factor that is a product of earlier ones as that product, by elimination modulo 2."""
     reduced: list[tuple[int, set[int]]] = []
     for at, switched in enumerate((runs != runs[0]).T):
-        column, word = int.from_bytes(np.packbits(switched).tobytes()), {at}
+        column = int.from_bytes(np.packbits(switched).tobytes())
+        word = {at}
         for pivot, factors in reduced:
             if column ^ pivot < column:
-                column, word = column ^ pivot, word ^ factors
+                column = column ^ pivot
+                word = word ^ factors
         if column:
             reduced.append((column, word))
         else:

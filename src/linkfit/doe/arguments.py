@@ -10,8 +10,12 @@ from linkfit.data.source import fold_name
 from linkfit.errors import LinkfitError, check_choice
 from linkfit.surface.coding import AS_IS, Coding, as_coding
 
-MOST_FACTORS, MOST_RUNS = 47, 10_000
-RUN, ORDER, BLOCK, CODED = "run", "std_order", "Block", "_coded"
+MOST_FACTORS = 47
+MOST_RUNS = 10_000
+RUN = "run"
+ORDER = "std_order"
+BLOCK = "Block"
+CODED = "_coded"
 
 Factors = int | Mapping[str, tuple[float, float]]
 """A number of factors, or the (low, high) of each by name."""

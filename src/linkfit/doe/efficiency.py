@@ -6,7 +6,8 @@ import numpy as np
 
 from linkfit.arrays import Floats
 
-_MOST_STEPS, _GAP = 600, 2e-4
+_MOST_STEPS = 600
+_GAP = 2e-4
 
 
 @dataclass(frozen=True)
@@ -45,5 +46,6 @@ class Criterion:
             # A full step can oscillate for A and I.
             shares *= np.maximum(slopes, 0) ** (1.0 if self.weights is None else 0.8)
             alive = shares > 1e-4 / len(shares)
-            rows, shares = rows[alive], shares[alive] / shares[alive].sum()
+            rows = rows[alive]
+            shares = shares[alive] / shares[alive].sum()
         return self.value(information)

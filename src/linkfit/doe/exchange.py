@@ -9,7 +9,8 @@ from linkfit.arrays import Floats
 from linkfit.doe.model import Model
 from linkfit.doe.region import lattice
 
-_MOST_CANDIDATES, _MOST_PASSES = 750, 100
+_MOST_CANDIDATES = 750
+_MOST_PASSES = 100
 _LEAST_GAIN = 1e-7
 # A random start may be singular. This much information about every coefficient lets it move all the same.
 _RIDGE = 1e-6
@@ -80,14 +81,16 @@ def _exchange(search: Exchange, start: Floats, offers: Offers) -> Floats:
     points = start.copy()
     for _ in range(_MOST_PASSES):
         # Each pass starts afresh, so that rounding in the updates cannot build up.
-        before, inverse = points.copy(), np.asarray(np.linalg.inv(search.information(points)), dtype=float)
+        before = points.copy()
+        inverse = np.asarray(np.linalg.inv(search.information(points)), dtype=float)
         for at, old in enumerate(search.model.matrix(before)):
             candidates, rows = offers(points[at])
             gains = _gains(inverse, old, rows, search.moments)
             # The first of the near-ties wins, so that a seed gives the same design on any machine.
             best = int((gains >= gains.max() - _LEAST_GAIN / 2 * max(gains.max(), 1)).argmax())
             if gains[best] > _LEAST_GAIN:
-                points[at], inverse = candidates[best], _updated(_updated(inverse, rows[best], 1), old, -1)
+                points[at] = candidates[best]
+                inverse = _updated(_updated(inverse, rows[best], 1), old, -1)
         if np.array_equal(points, before):
             break
     return points
@@ -95,8 +98,11 @@ def _exchange(search: Exchange, start: Floats, offers: Offers) -> Floats:
 
 def _gains(inverse: Floats, old: Floats, rows: Floats, moments: Floats | None) -> Floats:
     """The relative gain from putting each of some rows in the place of an old one, by Fedorov's identities."""
-    new, lost = rows @ inverse, inverse @ old
-    added, removed, shared = 1 + np.vecdot(new, rows), 1 - old @ lost, new @ old
+    new = rows @ inverse
+    lost = inverse @ old
+    added = 1 + np.vecdot(new, rows)
+    removed = 1 - old @ lost
+    shared = new @ old
     ratio = added * removed + shared**2
     if moments is None:
         return np.asarray(ratio - 1)

@@ -43,7 +43,8 @@ def _columns(runs: int) -> Floats:
         return np.vstack([_residues(runs - 1) + np.eye(runs - 1), -np.ones(runs - 1)])
     if runs % 8 == 0:
         # The folded columns come first, as by themselves they are clear of two-factor interactions.
-        half, ones = _columns(runs // 2), np.ones((runs // 2, 1))
+        half = _columns(runs // 2)
+        ones = np.ones((runs // 2, 1))
         return np.block([[half, ones, half], [-half, -ones, half]])
     core = np.pad(_residues(runs // 2 - 1), (1, 0), constant_values=1) * (1 - np.eye(runs // 2))
     matrix = np.kron(core, [[1, 1], [1, -1]]) + np.kron(np.eye(runs // 2), [[1, -1], [-1, -1]])

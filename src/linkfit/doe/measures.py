@@ -89,7 +89,9 @@ class Appraisal:
     @cached_property
     def measures(self) -> dict[str, float | bool | None]:
         """The figures by which designs are compared."""
-        runs, blocks, information = len(self.points), self.sheet.blocks, self.information
+        runs = len(self.points)
+        blocks = self.sheet.blocks
+        information = self.information
         pure = runs - len(np.unique(np.column_stack([blocks, self.points.round(8)]), axis=0))
         return {
             "runs": runs,
@@ -107,10 +109,16 @@ class Appraisal:
 
     def _precision(self) -> dict[str, float]:
         """The efficiencies and the variance of prediction, which are 0 and infinite if a coefficient is lost."""
-        region, matrix, runs = self.yardstick.region, self.information.matrix, len(self.points)
-        ratios, determinant, mean, most = dict.fromkeys("dagi", 0.0), 0.0, math.inf, math.inf
+        region = self.yardstick.region
+        matrix = self.information.matrix
+        runs = len(self.points)
+        ratios = dict.fromkeys("dagi", 0.0)
+        determinant = 0.0
+        mean = math.inf
+        most = math.inf
         if self.complete:
-            determinant, mean = Criterion().value(matrix), 1 / Criterion(self.yardstick.moments).value(matrix) / runs
+            determinant = Criterion().value(matrix)
+            mean = 1 / Criterion(self.yardstick.moments).value(matrix) / runs
             inside = self.points[region.inside(self.points)]
             most = float(self.variance(np.vstack([region.landmarks, region.sample, inside])).max())
             ratios |= {letter: rule.value(matrix) / best for letter, (rule, best) in self.yardstick.ideals.items()}
@@ -154,7 +162,8 @@ def rotatability(points: Floats) -> float:
     squares = np.square(points).sum(axis=1)
     if not squares.any():
         return 1.0
-    points, squares = points / math.sqrt(squares.max()), squares / squares.max()
+    points = points / math.sqrt(squares.max())
+    squares = squares / squares.max()
     # The squared length of the moment matrix follows from the runs' inner products, taken a part at a time.
     inner = (part @ points.T for part in np.array_split(points, runs // 200 + 1))
     whole = sum(np.square(1 + products + products**2).sum() for products in inner) / runs**2 - 1

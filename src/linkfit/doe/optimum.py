@@ -15,7 +15,9 @@ from linkfit.doe.sheet import run_sheet, with_center
 from linkfit.errors import FormulaError, LinkfitError, check_choice, listing
 from linkfit.parallel.threads import single_blas
 
-_MOST_RUNS, _MOST_LEVELS, _MOST_STARTS = 500, 201, 10_000
+_MOST_RUNS = 500
+_MOST_LEVELS = 201
+_MOST_STARTS = 10_000
 
 
 def optimal(
@@ -63,7 +65,8 @@ def optimal(
     if unused := [name for name in codings if name not in compiled.names]:
         raise FormulaError(f"The model leaves out {listing(unused)}, so it cannot choose the settings. Add a term.")
     runs = whole("runs", runs, 1, _MOST_RUNS)
-    center, width = whole("center", center, 0, runs), len(compiled.columns)
+    center = whole("center", center, 0, runs)
+    width = len(compiled.columns)
     # However many centre runs there are, they tell one thing at most.
     useful = int(center > 0 and compiled.matrix(np.zeros((1, len(codings)))).any())
     if runs < (least := max(width - useful, 1) + center):
@@ -83,7 +86,8 @@ def optimal(
 
 def _coarse_levels(model: Model, fine: Floats) -> Floats:
     """The fewest of the levels on which the model can be estimated."""
-    width, rng = len(model.columns), np.random.default_rng(0)
+    width = len(model.columns)
+    rng = np.random.default_rng(0)
     for count in (2, 3, 5, 9, len(fine)):
         levels = np.unique(fine[np.linspace(0, len(fine) - 1, count).round().astype(int)])
         if np.linalg.matrix_rank(model.matrix(lattice(levels, len(model.names), 10 * width + 200, rng))) == width:

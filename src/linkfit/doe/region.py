@@ -10,7 +10,8 @@ from scipy import special
 
 from linkfit.arrays import Floats, Mask
 
-_SAMPLE, _MOST_LANDMARKS = 20_000, 2_500
+_SAMPLE = 20_000
+_MOST_LANDMARKS = 2_500
 
 
 def even_levels(count: int) -> Floats:

@@ -79,7 +79,8 @@ def run_sheet(codings: Codings, blocks: Sequence[Floats], seed: int | None, rand
     """The sheet of some blocks of coded points, each given in standard order."""
     sizes = [len(block) for block in blocks]
     check_runs(total := sum(sizes))
-    block, keys = np.repeat(np.arange(len(blocks)), sizes), generator(seed).random(total)
+    block = np.repeat(np.arange(len(blocks)), sizes)
+    keys = generator(seed).random(total)
     order = np.lexsort((keys, block)) if randomize else np.arange(total)
     # Adding zero turns -0 into 0.
     coded = dict(zip(codings, np.vstack(blocks)[order].T + 0.0, strict=True))
@@ -102,7 +103,8 @@ def _natural(coding: Coding, coded: Floats) -> Floats:
 
 def add_block(sheet: RunSheet, points: Floats, seed: int | None, randomize: bool) -> pd.DataFrame:
     """A sheet with more runs, as a block of their own. The old rows keep all that was typed into them."""
-    old, new = sheet.frame.copy(), run_sheet(sheet.codings, [points], seed, randomize)
+    old = sheet.frame.copy()
+    new = run_sheet(sheet.codings, [points], seed, randomize)
     check_runs(len(old) + len(new))
     for place, name in enumerate((RUN, ORDER)):
         if name not in old:
@@ -125,7 +127,8 @@ def read_sheet(sheet: SheetLike, coding: Factors | None = None) -> RunSheet:
         planned = {name: numbers_in(frame, name + CODED) for name in names}
         codings: Codings = {name: recover_coding(numbers_in(frame, name), planned[name], name) for name in names}
     else:
-        planned, codings = {}, as_codings(coding)
+        planned = {}
+        codings = as_codings(coding)
     if not codings:
         raise DataError(f"This is not a run sheet: it has no pair of columns such as Time and Time{CODED}.")
     actual = {name: codings[name].encode(numbers_in(frame, name)) for name in codings}

@@ -63,7 +63,8 @@ def _binomial_deviance(y: Floats, mu: Floats) -> Floats:
 
 
 def _binomial_density(y: Floats, mu: Floats, weights: Floats, dispersion: float) -> Floats:
-    events, rest = weights * y, weights * (1 - y)
+    events = weights * y
+    rest = weights * (1 - y)
     if not is_whole(y):
         events, rest = np.rint(events), np.rint(weights) - np.rint(events)
     ways = gammaln(events + rest + 1) - gammaln(events + 1) - gammaln(rest + 1)
@@ -134,16 +135,20 @@ def _power_variance(power: float, mu: Floats) -> Floats:
 
 
 def _tweedie_deviance(power: float, y: Floats, mu: Floats) -> Floats:
-    a, b = 1 - power, 2 - power
+    a = 1 - power
+    b = 2 - power
     return 2 * (y**b / (a * b) + mu**a * (mu / b - y / a))
 
 
 def _tweedie_cdf(power: float, y: Floats, mu: Floats, weights: Floats, dispersion: float) -> Floats:
     """For a power between 1 and 2 the response is the sum of a Poisson number of gamma amounts."""
-    spread, shape = dispersion / weights, (2 - power) / (power - 1)
-    rate, scaled = mu ** (2 - power) / (spread * (2 - power)), y / (spread * (power - 1) * mu ** (power - 1))
+    spread = dispersion / weights
+    shape = (2 - power) / (power - 1)
+    rate = mu ** (2 - power) / (spread * (2 - power))
+    scaled = y / (spread * (power - 1) * mu ** (power - 1))
     reach = 7 * np.sqrt(rate) + 6
-    first, total = np.maximum(np.floor(rate - reach), 1.0), np.exp(-rate)
+    first = np.maximum(np.floor(rate - reach), 1.0)
+    total = np.exp(-rate)
     for later in range(int(np.nanmax(rate + reach - first, initial=0)) + 1):
         count = first + later
         total = total + np.exp(xlogy(count, rate) - rate - gammaln(count + 1)) * gammainc(count * shape, scaled)
@@ -156,7 +161,9 @@ def _negbin_variance(theta: float, mu: Floats) -> Floats:
 
 def _negbin_deviance(theta: float, y: Floats, mu: Floats) -> Floats:
     # Grouped so that a mean far above its count costs theta times its log, with nothing to cancel.
-    gap, top, bottom = y - mu, y + theta, mu + theta
+    gap = y - mu
+    top = y + theta
+    bottom = mu + theta
     spread = log_quotient(top, bottom, gap)
     gap *= theta * (y > 0)
     top *= mu
@@ -175,7 +182,8 @@ def _negbin_density(theta: float, y: Floats, mu: Floats, weights: Floats, disper
 
 
 def _negbin_cdf(theta: float, y: Floats, mu: Floats, weights: Floats, dispersion: float) -> Floats:
-    count, shape = _whole_part(y * weights), theta * weights
+    count = _whole_part(y * weights)
+    shape = theta * weights
     return np.where(count < 0, 0.0, betainc(shape, count + 1, theta / (theta + mu)))
 
 

@@ -66,7 +66,8 @@ class Link:
         if self.tails:
             return self.tails(eta)
         # Stay clear of 0 and 1, which rounding reaches long before the linear predictor is infinite.
-        mu, slope = np.clip(self.inverse(eta), 1e-300, 1 - 2**-53), self.derivative(eta)
+        mu = np.clip(self.inverse(eta), 1e-300, 1 - 2**-53)
+        slope = self.derivative(eta)
         return Tails(np.log(mu), np.log1p(-mu), slope / mu, slope / (1 - mu))
 
     def __reduce_ex__(self, protocol: Any) -> Any:
@@ -88,8 +89,10 @@ def _probit_tails(eta: Floats) -> Tails:
     log_density = -0.5 * eta * eta
     density = np.exp(log_density)
     small = ratio * density
-    log_small, log_large = np.log(ratio) + log_density, np.log1p(-small)
-    steep, gentle = 1 / (_ROOT_TAU * ratio), density / (_ROOT_TAU * (1 - small))
+    log_small = np.log(ratio) + log_density
+    log_large = np.log1p(-small)
+    steep = 1 / (_ROOT_TAU * ratio)
+    gentle = density / (_ROOT_TAU * (1 - small))
     low = eta < 0
     return Tails(
         np.where(low, log_small, log_large),
@@ -107,7 +110,9 @@ def _cloglog_tails(eta: Floats) -> Tails:
 
 
 def _cauchit_tails(eta: Floats) -> Tails:
-    event, rest, density = np.arctan2(1.0, -eta), np.arctan2(1.0, eta), 1 / (1 + eta * eta)
+    event = np.arctan2(1.0, -eta)
+    rest = np.arctan2(1.0, eta)
+    density = 1 / (1 + eta * eta)
     return Tails(np.log(event / np.pi), np.log(rest / np.pi), density / event, density / rest)
 
 
@@ -121,7 +126,8 @@ def _cauchit(mu: Floats) -> Floats:
 
 
 _ROOT_TAU = math.sqrt(math.tau)
-_POSITIVE, _UNIT = (0.0, math.inf), (0.0, 1.0)
+_POSITIVE = (0.0, math.inf)
+_UNIT = (0.0, 1.0)
 
 LINKS = {
     link.name: link

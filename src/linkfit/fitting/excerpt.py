@@ -23,7 +23,9 @@ def excerpt(estimate: Estimate) -> Estimate:
 
 
 def _sampled(estimate: Estimate) -> Estimate:
-    data, solution, likelihood = estimate.data, estimate.solution, estimate.likelihood
+    data = estimate.data
+    solution = estimate.solution
+    likelihood = estimate.likelihood
     share = MOST_ROWS / data.sample.size
 
     def some(table: Table) -> Table:

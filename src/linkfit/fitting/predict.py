@@ -85,7 +85,9 @@ def _predict(estimate: Estimate, variance: _Variance | None, gradient: bool, tab
 
 def _limits(estimate: Estimate, x: Matrix, eta: Floats) -> tuple[Floats, Floats | None]:
     """The linear predictors with any that separation makes infinite, and the limits of the likelihood's contrasts."""
-    limit, separable, index = estimate.solution.limit, estimate.likelihood.separable, estimate.index
+    limit = estimate.solution.limit
+    separable = estimate.likelihood.separable
+    index = estimate.index
     if not (limit and separable):
         return eta, None
     signs = limit.row_signs(index, x, separable.contrasts)

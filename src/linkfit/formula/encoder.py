@@ -85,9 +85,11 @@ class Encoder:
         """
         coded = []
         holders: list[set[int]] = [set() for _ in self.variables]
-        start, spanned = int(self.formula.intercept), self.formula.intercept
+        start = int(self.formula.intercept)
+        spanned = self.formula.intercept
         for number, term in enumerate(self.formula.terms):
-            full, width = [], 1
+            full = []
+            width = 1
             for at in term:
                 variable = self.variables[at]
                 if variable.levels:
@@ -211,7 +213,8 @@ def learn_encoder(
     variables = [_learn_variable(node, _coded(node, coded), tables) for node in formula.variables]
     found = [at for at, variable in enumerate(variables) if not variable.columns and not variable.levels]
     for at, table in zip(found, tables.digests([level_key(variables[at].expression) for at in found]), strict=True):
-        written, variable = formula.variables[at], variables[at]
+        written = formula.variables[at]
+        variable = variables[at]
         levels = used_levels(written, categorical(evaluate(variable.expression, table)), table, size)
         if len(levels) < 2:
             raise DataError(
@@ -241,7 +244,8 @@ def _learn_variable(written: Node, meant: Node, tables: Tables) -> Variable:
     if meant is written and isinstance(written, Name) and type(tables.example.columns.get(written.name)) is Numbers:
         return Variable(written, written.name, columns=(written.name,))
     node = freeze(meant, tables)
-    sample, name = evaluate(node, tables.example), title(written)
+    sample = evaluate(node, tables.example)
+    name = title(written)
     if isinstance(sample, Flags):
         if not isinstance(node, Name):
             # A comparison with an undefined value is neither true nor false.

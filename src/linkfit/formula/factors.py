@@ -139,9 +139,11 @@ def _cut(
     codes = np.searchsorted(breaks, x, side="left" if right else "right") - 1
     names = _interval_names(breaks, right)
     if include_lowest and right:
-        codes[x == breaks[0]], names[0] = 0, "[" + names[0][1:]
+        codes[x == breaks[0]] = 0
+        names[0] = "[" + names[0][1:]
     elif include_lowest:
-        codes[x == breaks[-1]], names[-1] = len(names) - 1, names[-1][:-1] + "]"
+        codes[x == breaks[-1]] = len(names) - 1
+        names[-1] = names[-1][:-1] + "]"
     codes[codes == len(names)] = -1
     if labels and len(labels) == 1 and labels[0] is False:
         return Numbers(np.where(codes < 0, np.nan, codes + 1.0))

@@ -68,7 +68,8 @@ def _recurrence(x: Values, degree: int) -> list[float]:
         raise Misuse(
             f"of degree {degree} needs {degree + 1} distinct values, and has {len(distinct)}. Lower the degree"
         )
-    constants, centre = [x.mean, x.count**0.5], 0.0
+    constants = [x.mean, x.count**0.5]
+    centre = 0.0
     for _ in range(degree):
         squares, moment = x.sum(partial(_next_moments, np.array([*constants, centre, 1.0])))
         constants += [centre, squares**0.5]
@@ -82,7 +83,8 @@ def _next_moments(recurrence: Floats, x: Floats, freq: Floats | None) -> tuple[f
 
 
 def _orthonormal(x: Floats, recurrence: Floats) -> Floats:
-    centres, lengths = recurrence[::2], recurrence[1::2]
+    centres = recurrence[::2]
+    lengths = recurrence[1::2]
     x = x - centres[0]
     columns = [np.zeros_like(x), np.full_like(x, 1 / lengths[0])]
     for k in range(1, len(centres)):

@@ -43,7 +43,8 @@ def operate(operator: str, left: Value, right: Value) -> Value:
         return _among(left, vector(right))
     if operator in COMPARISONS:
         return _compare(operator, left, right)
-    a, b = numeric(left), numeric(right)
+    a = numeric(left)
+    b = numeric(right)
     # One known side can settle the answer: FALSE & NA is FALSE, and TRUE | NA is TRUE.
     settled = (a == 0) | (b == 0) if operator == "&" else (np.abs(a) > 0) | (np.abs(b) > 0)
     otherwise = np.where(np.isnan(a) | np.isnan(b), np.nan, operator == "&")
@@ -96,7 +97,8 @@ def _compare(operator: str, left: Value, right: Value) -> Value:
         codes = (labelled(side).recoded(levels).codes for side in (left, right))
         a, b = (np.where(side < 0, np.nan, side) for side in codes)
     else:
-        a, b = _comparable(left), _comparable(right)
+        a = _comparable(left)
+        b = _comparable(right)
     return from_floats(np.where(np.isnan(a) | np.isnan(b), np.nan, COMPARISONS[operator](a, b)), Flags)
 
 

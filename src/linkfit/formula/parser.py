@@ -111,7 +111,8 @@ class _Parser:
         node = self._operand(depth + 1)
         while (rank := _RANK.get(self.next.text, -1)) >= least_rank:
             depth += 1
-            operators, operands = [], [node]
+            operators = []
+            operands = [node]
             while _RANK.get(self.next.text) == rank:
                 operators.append(self._take().text)
                 # Only the power groups from the right.
@@ -165,7 +166,8 @@ class _Parser:
 
     def _call(self, function: str, start: Place, depth: int) -> Call:
         self._at += 1
-        arguments, keywords = [], []
+        arguments = []
+        keywords = []
         while self.next.text != ")":
             if self.next.kind == "name" and self._tokens[self._at + 1].text == "=":
                 key = self._take().text

@@ -18,7 +18,8 @@ def updated(encoder: Encoder, text: str, *, aliases: bool = False) -> Formula:
     """
     if isinstance(text, str) and "~" not in text:
         text = f"~ {'. ' if text.lstrip().startswith(('+', '-')) else ''}{text}"
-    change, old = parse_formula(text), parse_formula(str(encoder.formula))
+    change = parse_formula(text)
+    old = parse_formula(str(encoder.formula))
     mentioned = list(walk(change.right))
     dotted = any(map(_is_dot, mentioned))
     aliases = aliases or dotted
@@ -89,7 +90,8 @@ def find_term(encoder: Encoder, text: str) -> int | None:
     except FormulaError:
         return None
     parts = node.operands if isinstance(node, Chain) and set(node.operators) == {":"} else (node,)
-    aliases, keys = _aliases(encoder), term_keys(encoder.formula)
+    aliases = _aliases(encoder)
+    keys = term_keys(encoder.formula)
     key = frozenset(spell(_substituted(part, aliases, calls=False)) for part in parts)
     return keys.index(key) if key in keys else None
 

@@ -107,7 +107,8 @@ def df_between(smaller: Estimate, larger: Estimate) -> int:
 
 def wald_beyond(fit: Estimate, smaller: Ints, df: int, subject: str = "") -> TestResult:
     """The Wald test that a fit needs no columns but some. If those span more than they seem to, it is undefined."""
-    tested, name = np.setdiff1d(fit.solution.columns, smaller), f"Wald test {subject}".rstrip()
+    tested = np.setdiff1d(fit.solution.columns, smaller)
+    name = f"Wald test {subject}".rstrip()
     if np.isnan(fit.std_errors[fit.index.places(tested)]).any():
         return untestable(fit, name, df, NO_ERROR)
     forms = evaluate_forms(fit, unit_weights(fit, tested))
@@ -137,7 +138,9 @@ def outermost(terms: Sequence[frozenset[int]]) -> list[int]:
 
 def global_test(estimate: Estimate, test: str | None) -> TestResult:
     """Test the model against the null model."""
-    encoder, chosen, subject = estimate.design.encoder, choose_test(estimate, test), "against the null model"
+    encoder = estimate.design.encoder
+    chosen = choose_test(estimate, test)
+    subject = "against the null model"
     df = estimate.df_model
     if not df:
         raise LinkfitError("This is the null model, so there is nothing to test it against. Add a predictor.")
@@ -151,7 +154,8 @@ def anova_table(estimate: Estimate, kind: object, test: str | None, *, squares: 
     number = {"I": "1", "II": "2", "III": "3"}.get(str(kind), str(kind))
     check_choice("type", number, ("1", "2", "3"))
     nest = Nest(_sum_coded(estimate) if number == "3" else estimate, choose_test(estimate, test))
-    encoder, rows = nest.estimate.design.encoder, []
+    encoder = nest.estimate.design.encoder
+    rows = []
     terms = encoder.formula.reaches
     for at, term in enumerate(terms):
         others = [

@@ -94,7 +94,8 @@ def effect(
         return np.asarray(rows.reshape(-1, len(setting), int(np.prod([*map(len, averaged.values())])), rows.shape[1]))
 
     if variable.categorical:
-        rows, labels = rows_at(own), pd.Index([f"{label} vs {own.labels[0]}" for label in own.labels[1:]])
+        rows = rows_at(own)
+        labels = pd.Index([f"{label} vs {own.labels[0]}" for label in own.labels[1:]])
         changes = rows[:, 1:] - rows[:, :1]
     else:
         # A variable with two values is compared between them, however it enters.

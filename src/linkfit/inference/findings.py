@@ -75,7 +75,8 @@ def _alias_reason(name: str, others: list[str]) -> str:
 
 
 def _separation(estimate: Estimate) -> SeparationWarning:
-    solution, rows = estimate.solution, _rows(count_settled(estimate.rows))
+    solution = estimate.solution
+    rows = _rows(count_settled(estimate.rows))
     limits = [
         f"{name} ({'sign open' if np.isnan(value) else f'{value:+}'})"
         for name, value, fitted in zip(flat_names(estimate), solution.estimates, estimate.solution.fitted, strict=True)

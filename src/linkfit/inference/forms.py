@@ -68,7 +68,8 @@ def estimable(estimate: Estimate, weights: Floats, forms: Forms) -> Forms:
 
 def unit_weights(estimate: Estimate, columns: Ints) -> Floats:
     """The combinations that pick out the coefficients of some columns, in every linear predictor."""
-    size, places = len(estimate.solution.finite), estimate.index.places(columns)
+    size = len(estimate.solution.finite)
+    places = estimate.index.places(columns)
     order = max(len(places), math.isqrt(len(places) * size))
     require_square(order, "A joint Wald test of these coefficients", "Test fewer at once")
     return np.asarray(places[:, None] == np.arange(size), dtype=np.float64)
@@ -90,7 +91,8 @@ def wald(estimate: Estimate, name: str, forms: Forms) -> TestResult:
         return untestable(
             estimate, name, len(errors), "the hypotheses contradict each other, or outnumber the clusters"
         )
-    statistic, rank = float(np.square(along / sizes[kept]).sum()), int(kept.sum())
+    statistic = float(np.square(along / sizes[kept]).sum())
+    rank = int(kept.sum())
     if not (robust := estimate.robust):
         return scaled_test(name, statistic, rank, estimate.df_dispersion)
     df = robust.joint_degrees(forms.weights, estimate.index, rank)

@@ -21,7 +21,8 @@ from linkfit.matrices.grouping import distinct
 from linkfit.matrices.layout import read_variable
 from linkfit.parallel.values import Values
 
-_SMALL_GROUP, _SMALL_SHARE = 5, 0.2
+_SMALL_GROUP = 5
+_SMALL_SHARE = 0.2
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -159,7 +160,8 @@ def dispersion_test(estimate: Estimate) -> DispersionTest:
     )
     if not second > 1e-12:
         raise LinkfitError("Every row is fitted exactly, so there is nothing to test the dispersion with.")
-    shape, df = 8 * second**3 / third**2, estimate.df_residual
+    shape = 8 * second**3 / third**2
+    df = estimate.df_residual
     statistic = normal_equivalent(shape + score * math.sqrt(2 * shape / second), shape)
     ratio = estimate.pearson_dispersion
     return DispersionTest(
@@ -180,17 +182,19 @@ def _excess_spread(estimate: Estimate, unscaled: Gram, block: Block) -> tuple[fl
     Each term is made orthogonal to the score of the mean, and is damped by one plus its variance, so that neither
     the rarest counts nor the largest dominate.
     """
-    glm, coef, size = estimate.glm, estimate.solution.coef, block.prior()
-    mu, room = per_row.fitted(glm, coef, block), 1 - per_row.leverage(glm, estimate.optimum.anchor, unscaled, block)
+    glm = estimate.glm
+    coef = estimate.solution.coef
+    size = block.prior()
+    mu = per_row.fitted(glm, coef, block)
+    room = 1 - per_row.leverage(glm, estimate.optimum.anchor, unscaled, block)
     # These variance functions are quadratic, so three points give their derivatives exactly.
     at_zero, at_half, at_one = glm.family.variance(np.array([0.0, 0.5, 1.0]))
     bend = 2 * (at_zero + at_one) - 4 * at_half
-    slope, variance, gap = (
-        at_one - at_zero - bend + 2 * bend * mu,
-        size * glm.family.variance(mu),
-        size * (block.y - mu),
-    )
-    damping, share = 1 / (1 + variance), room * np.maximum(1 + bend / size, 0.0)
+    slope = at_one - at_zero - bend + 2 * bend * mu
+    variance = size * glm.family.variance(mu)
+    gap = size * (block.y - mu)
+    damping = 1 / (1 + variance)
+    share = room * np.maximum(1 + bend / size, 0.0)
     excess = np.where(share > 0, gap * gap - slope * gap - variance * room, 0.0)
     third = 8 * variance**3 * np.maximum(1 + 2 * bend / size, 0.0) + 4 * np.square(variance * slope)
     parts = (damping * excess, 2 * np.square(damping * variance) * share, damping**3 * third * share)
@@ -219,11 +223,14 @@ def pure_error(estimate: Estimate) -> tuple[float, float, int]:
 
 
 def _pure_error(estimate: Estimate) -> tuple[float, float, int]:
-    glm, groups = estimate.glm, replicate_groups(estimate)
+    glm = estimate.glm
+    groups = replicate_groups(estimate)
     y, weights = estimate.rows.join(lambda block: np.array([block.y, block.weighted(np.ones(len(block.y)))]))
     mu: Floats = (np.bincount(groups, weights * y) / np.bincount(groups, weights))[groups]
     varied = y != mu
-    y, mu, weights = y[varied], mu[varied], weights[varied]
+    y = y[varied]
+    mu = mu[varied]
+    weights = weights[varied]
     pearson = float(weights @ (np.square(y - mu) / glm.family.variance(mu)))
     return float(weights @ glm.family.deviance(y, mu)), pearson, estimate.design.nobs - int(groups.max()) - 1
 
@@ -244,7 +251,8 @@ def lack_of_fit(estimate: Estimate) -> TestResult:
     """Test the model against one with a free mean for each distinct setting of its predictors."""
     _require_likelihood(estimate)
     deviance, pearson, df_pure = pure_error(estimate)
-    df, known = estimate.df_residual - df_pure, estimate.family.dispersion
+    df = estimate.df_residual - df_pure
+    known = estimate.family.dispersion
     if not df_pure:
         raise LinkfitError(
             "No two rows have the same predictors, so there is no pure error. The test needs replicates."

@@ -28,7 +28,8 @@ def compare_nested(estimates: Sequence[Estimate], test: str | None) -> pd.DataFr
     rows = [(ordered[0].df_residual, ordered[0].solution.deviance, *[math.nan] * 4)]
     for smaller, larger in pairwise(ordered):
         _require_comparable(smaller, larger)
-        df, change = df_between(smaller, larger), _change(smaller, larger)
+        df = df_between(smaller, larger)
+        change = _change(smaller, larger)
         if chosen == "wald":
             result = wald_beyond(larger, _shared_columns(smaller, larger), df)
         else:
@@ -113,7 +114,8 @@ def _spans(larger: Estimate, smaller: Estimate) -> bool:
     if not data.sample.table.labels.equals(smaller.data.sample.table.labels):
         raise LinkfitError("These models were fitted to the same rows in different orders. Fit both to one table.")
     lengths = np.sqrt(rows.sum(lambda block: block.x.gram(None)).squares() / rows.size)
-    mix, free = np.zeros(len(lengths)), smaller.design.basis.positions[smaller.solution.columns]
+    mix = np.zeros(len(lengths))
+    free = smaller.design.basis.positions[smaller.solution.columns]
     mix[free] = np.random.default_rng(0).uniform(1, 2, len(free)) / lengths[free]
     target = rows.join(lambda block: block.predictor(mix))
     by_source_row = data.sample.table.spread(target)

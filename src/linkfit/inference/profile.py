@@ -99,7 +99,9 @@ class _Profile:
         """The two values at which the deviance has risen by an amount."""
         if math.isnan(self.value):
             return -math.inf, math.inf
-        along, bend, found = self.regular(), np.zeros(1), []
+        along = self.regular()
+        bend = np.zeros(1)
+        found = []
         for side in (-1, 1):
             solved = along and self._by_newton(along, side, rise, bend)
             if solved and not self._concave and self.rise(solved[0]) < 0.999 * rise:
@@ -114,7 +116,8 @@ class _Profile:
         if math.isnan(self.value):
             # Separation that can go either way loses nothing at zero.
             return 0.0
-        solution, along = self.estimate.solution, self.regular() if self._concave else None
+        solution = self.estimate.solution
+        along = self.regular() if self._concave else None
         step = along and self.descend(along, solution.coef - self.value * along.path, 1e-10)
         rise = step.point.value - step.decrement - solution.objective if step else self.rise(0.0)
         return float(np.copysign(np.sqrt(max(rise, 0.0) / np.float64(self.estimate.dispersion)), self.value))
@@ -124,7 +127,8 @@ class _Profile:
         solution = self.estimate.solution
         width = math.sqrt(rise * np.vdot(along.form, self.estimate.optimum.factor.solve(along.form)))
         straight = solution.coef + side * width * along.path
-        coef, precision = straight + bend, 1e-2
+        coef = straight + bend
+        precision = 1e-2
         for _ in range(_MOST_NEWTON_STEPS):
             if (step := self.descend(along, coef, precision)) is None:
                 return None
@@ -173,7 +177,8 @@ class _Profile:
 
     def _stride(self, rise: float) -> float:
         """A change in the coefficient that matters, by its error or else by the size of its column."""
-        solution, error = self.estimate.solution, self.estimate.std_errors[self.place]
+        solution = self.estimate.solution
+        error = self.estimate.std_errors[self.place]
         if math.isfinite(error) and not solution.on_boundary:
             return float(error * math.sqrt(rise / self.estimate.dispersion))
         position = solution.index.positions[self.place]
@@ -185,7 +190,8 @@ def _bracket(crossed: Callable[[float], bool], start: float, stride: float) -> t
     for _ in range(_MOST_DOUBLINGS):
         if crossed(start + stride):
             return start, start + stride
-        start, stride = start + stride, 2 * stride
+        start = start + stride
+        stride = 2 * stride
     return start, math.copysign(math.inf, stride)
 
 
@@ -201,7 +207,8 @@ def wald_limits(estimate: Estimate, level: float) -> Floats:
 
 def profile_limits(estimate: Estimate, level: float) -> Floats:
     """The lower and upper profile limits, a row for each place. A free parameter keeps Wald's."""
-    limits, rise = wald_limits(estimate, level), critical(level, estimate.df_dispersion) ** 2 * estimate.dispersion
+    limits = wald_limits(estimate, level)
+    rise = critical(level, estimate.df_dispersion) ** 2 * estimate.dispersion
     # The profile of least squares is the quadratic itself, and so is that of a fit with next to no error.
     errorless = not rise > 1e-10 * estimate.likelihood.energy / estimate.design.size
     if estimate.linear or estimate.spec.sandwich or errorless:
@@ -219,7 +226,8 @@ def profile_limits(estimate: Estimate, level: float) -> Floats:
 
 def signed_roots(estimate: Estimate) -> Floats:
     """For each coefficient, the signed root of the scaled rise in deviance when it is held at zero."""
-    solution, roots = estimate.solution, np.full(estimate.solution.finite.size, np.nan)
+    solution = estimate.solution
+    roots = np.full(estimate.solution.finite.size, np.nan)
     with np.errstate(all="ignore"), single_blas():
         if estimate.linear:
             return np.asarray(solution.estimates / estimate.std_errors)

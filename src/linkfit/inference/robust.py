@@ -55,7 +55,8 @@ def _kind(estimate: Estimate, kind: object, clusters: tuple[PerRow, ...], strata
 
 
 def _check(estimate: Estimate, sandwich: Sandwich) -> None:
-    kind, ways = sandwich.kind, len(sandwich.clusters)
+    kind = sandwich.kind
+    ways = len(sandwich.clusters)
     if estimate.solution.on_boundary:
         raise LinkfitError(
             "The maximum is on the boundary of the valid range, where a sandwich covariance does not hold. "

@@ -42,7 +42,8 @@ _GAIN = 1e-7
 
 def drop1(estimate: Estimate, scope: str | Sequence[str] | None, test: str | None) -> pd.DataFrame:
     """Test each term that can be dropped while marginality holds, or each of those named."""
-    encoder, nest = estimate.design.encoder, Nest(estimate, choose_test(estimate, test))
+    encoder = estimate.design.encoder
+    nest = Nest(estimate, choose_test(estimate, test))
     everything = range(len(encoder.terms))
     if scope is not None:
         scope = _scope(estimate, scope).term_labels
@@ -159,7 +160,8 @@ def _scope(estimate: Estimate, scope: str | Sequence[str]) -> Formula:
 
 def add1(estimate: Estimate, scope: str | Sequence[str], test: str | None) -> pd.DataFrame:
     """Test each term of a scope that can be added while marginality holds."""
-    chosen, upper = choose_test(estimate, test), _scope(estimate, scope)
+    chosen = choose_test(estimate, test)
+    upper = _scope(estimate, scope)
     pool = _pool(estimate, upper)
     current = pool.positions(estimate.design.encoder.formula)
     if not (candidates := pool.addable(current, pool.positions(upper))):
@@ -178,7 +180,8 @@ def _added_row(pool: _Pool, base: Estimate, terms: Sequence[int], test: str) -> 
         larger = replace(pool, spec=replace(pool.spec, likelihood=base.likelihood)).fit(terms, base)
     if (test == "wald" or pool.spec.penalty) and larger.design is not base.design:
         raise LinkfitError("Adding a term here recodes the others. Fit both models, and compare them with lk.anova.")
-    df, objective = df_between(base, larger), base.solution.objective
+    df = df_between(base, larger)
+    objective = base.solution.objective
     if pool.spec.penalty:
         objective = larger.attained_by(base.solution.columns, larger.solution.columns).objective
     if test == "wald":
@@ -194,7 +197,8 @@ def step(estimate: Estimate, scope: Scope, direction: str, criterion: str) -> tu
     formula = estimate.design.encoder.formula
     lowest, highest = _bounds(estimate, scope)
     pool = _pool(estimate, *([] if direction == "backward" else [highest]))
-    terms, kept = pool.positions(formula), set(pool.positions(lowest))
+    terms = pool.positions(formula)
+    kept = set(pool.positions(lowest))
     upper = [] if direction == "backward" else pool.positions(highest)
     if direction == "forward" and not pool.addable(terms, upper):
         raise FormulaError("Forward selection needs terms to add. Give them as scope='~ a + b + c'.")
@@ -208,7 +212,9 @@ def step(estimate: Estimate, scope: Scope, direction: str, criterion: str) -> tu
         moves |= {f"+ {labels[at]}": [*terms, at] for at in pool.addable(terms, upper)}
         if not (move := _best_move(pool, fit, moves, score, path[-1][-1])):
             break
-        terms, before, fit = moves[move], fit, pool.fit(moves[move], fit)
+        terms = moves[move]
+        before = fit
+        fit = pool.fit(moves[move], fit)
         df = abs(fit.solution.rank - before.solution.rank)
         path.append((move, df, fit.solution.deviance, fit.df_residual, score(fit, fit.solution.attained)))
     steps = pd.DataFrame(path, columns=["change", "df", "deviance", "df_residual", name])
@@ -251,7 +257,8 @@ def _best_move(
     score: Callable[[Estimate, Attained], float],
     current: float,
 ) -> str | None:
-    scores, idle = {}, None
+    scores = {}
+    idle = None
     for move, terms in moves.items():
         try:
             scorer, attained = pool.measure(terms, fit)

@@ -23,7 +23,8 @@ def limits(estimate: Estimate, method: str, level: float) -> tuple[Floats, str]:
 def tidy(estimate: Estimate, exponentiate: bool, interval: str | None, test: str | None, level: float) -> pd.DataFrame:
     """A row for each place. `attrs` names the test and the kind of interval."""
     check_level(level)
-    table, method = wald_table(estimate), None
+    table = wald_table(estimate)
+    method = None
     if interval is not None:
         ends, method = limits(estimate, interval, level)
         table["lower"], table["upper"] = ends.T
@@ -35,7 +36,8 @@ def tidy(estimate: Estimate, exponentiate: bool, interval: str | None, test: str
         if estimate.spec.sandwich:
             raise LinkfitError("A robust fit has only Wald tests, as the others assume the family's variance.")
         roots = estimate.remembered("roots", lambda: signed_roots(estimate))
-        table["statistic"], table["p_value"] = roots.copy(), two_sided(roots, estimate.df_dispersion)
+        table["statistic"] = roots.copy()
+        table["p_value"] = two_sided(roots, estimate.df_dispersion)
     if exponentiate:
         ratios = table.columns.intersection(["estimate", "lower", "upper"])
         with np.errstate(over="ignore"):

@@ -191,7 +191,8 @@ class Glm(Likelihood, Separable, Bounded):
         return deviance if held is eta else deviance - 2 * score * (eta - held), score, weight
 
     def _proportion_terms(self, y: Floats, eta: Floats) -> tuple[Floats, Floats, Floats]:
-        tails, rest = self.link.tails_at(eta), 1 - y
+        tails = self.link.tails_at(eta)
+        rest = 1 - y
         half = y * tails.log_event
         half += rest * tails.log_rest
         if y @ rest:
@@ -220,7 +221,8 @@ class Glm(Likelihood, Separable, Bounded):
     def _barred_terms(self, y: Floats, eta: Floats) -> tuple[Floats, Floats, Floats]:
         deviance, score, expected = self.row_terms(y, eta)
         gap, way = self._gaps(y, eta)
-        on, strength = ~np.isnan(gap), self.barrier or 0.0
+        on = ~np.isnan(gap)
+        strength = self.barrier or 0.0
         # The curvature of such a row is smooth up to its boundary, so take it where differences keep their digits.
         observed = -self.slopes(y, np.where(on & (gap < 1e-4), eta + 1e-4 * way, eta))[0]
         weight = np.maximum(observed, 1e-4 * np.where(on, 1 / np.square(way), expected))
@@ -261,7 +263,8 @@ class Glm(Likelihood, Separable, Bounded):
         return block.weighted(weight), block.weighted(score)[None]
 
     def obstacle(self, design: Design) -> str | None:
-        (low, high), mean = self.link.means, design.moments.first / design.moments.weight
+        low, high = self.link.means
+        mean = design.moments.first / design.moments.weight
         if low <= mean <= high:
             return None
         return (
@@ -293,7 +296,8 @@ class Glm(Likelihood, Separable, Bounded):
         return np.where(sides < 0, -move[..., 0, :], move[..., 0, :]), sides != 0
 
     def receding(self, block: Block, eta: Floats, move: Floats) -> Mask:
-        y, sides = block.y, self.sides(block.y)
+        y = block.y
+        sides = self.sides(block.y)
         _, score, weight = self.row_terms(y, eta[0])
         distant = np.abs(self.mean(eta) - y) > 1e-6 * np.abs(self.centre - y)
         return np.asarray((sides != 0) & ~(distant & (sides * move[0] * weight < 0.2 * np.abs(score))))
@@ -358,7 +362,8 @@ class Glm(Likelihood, Separable, Bounded):
             return math.nan
 
         def total(block: Block) -> float:
-            y, weights = block.y, block.prior()
+            y = block.y
+            weights = block.prior()
             repeats = np.ones(1)
             if counted == "totals":
                 # A rate has the likelihood of the count that its exposure makes of it.

@@ -111,7 +111,8 @@ class Multinomial(Likelihood, Separable):
         count = len(self.levels)
         one, other = np.triu_indices(count, 1)
         leads = np.zeros((count, count, eta.shape[1]))
-        leads[one, other], leads[other, one] = signs, -signs
+        leads[one, other] = signs
+        leads[other, one] = -signs
         out = np.asarray((leads < 0).any(axis=1))
         undecided = (np.isnan(leads) & ~out & ~out[:, None]).any(axis=(0, 1))
         return np.where(undecided & ~out, np.nan, _softmax(eta, out)[0])
@@ -133,11 +134,13 @@ class Multinomial(Likelihood, Separable):
 
     def margins(self, block: Block, move: Floats) -> tuple[Floats, Mask]:
         """How far a move favours each row's own outcome over each other one."""
-        full, observed = _with_baseline(move), self._observed(block)
+        full = _with_baseline(move)
+        observed = self._observed(block)
         return (full * observed).sum(axis=-2, keepdims=True) - full, ~observed
 
     def receding(self, block: Block, eta: Floats, move: Floats) -> Mask:
-        shares, full = _softmax(eta, block.settled)[0], _with_baseline(move)
+        shares = _softmax(eta, block.settled)[0]
+        full = _with_baseline(move)
         falling = full - (shares * full).sum(axis=0) < -0.2
         return np.asarray(~self._observed(block) & (falling | (shares < 1e-7)))
 
@@ -161,7 +164,8 @@ class Multinomial(Likelihood, Separable):
         return "odds"
 
     def wording(self, predictor: int, response: str, mean: str) -> Wording:
-        outcome, baseline = self.levels[predictor + 1], self.levels[0]
+        outcome = self.levels[predictor + 1]
+        baseline = self.levels[0]
         return Wording(
             f"{outcome} vs {baseline}",
             f"the odds of {response} = {outcome} against {baseline}",

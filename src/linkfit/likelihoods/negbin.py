@@ -144,7 +144,8 @@ class _ThetaSearch(ShapeSearch):
         weights, y, mu = sums[:, sums[0] > 0]
 
         def loglik(position: float) -> float:
-            theta, values = math.exp(position), self.values
+            theta = math.exp(position)
+            values = self.values
             perfect = values * np.log(np.maximum(values, 1e-300) / (values + theta)) - theta * np.log1p(values / theta)
             fitted = -y * np.log1p(theta * weights / mu) - weights * theta * np.log1p(mu / (weights * theta))
             return self.saturated(position) + float(fitted.sum() - self.weights @ perfect)
@@ -154,6 +155,7 @@ class _ThetaSearch(ShapeSearch):
 
 def _digamma_excess(x: Floats) -> tuple[Floats, Floats]:
     """digamma(x) - log(x) and its derivative, by their series where the differences would cancel."""
-    u, large = 1 / x, x > 200
+    u = 1 / x
+    large = x > 200
     value = np.where(large, -u * (1 / 2 + u * (1 / 12 - u * u / 120)), digamma(x) - np.log(x))
     return value, np.where(large, u * u * (1 / 2 + u * (1 / 6 - u * u / 30)), zeta(2, x) - u)

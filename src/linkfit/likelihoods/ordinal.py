@@ -130,7 +130,8 @@ class Ordinal(Likelihood, Separable):
     @cached_property
     def _working_responses(self) -> Floats:
         """For each level, the step of Fisher scoring from the constant."""
-        shares, slopes = self.mean(self.constant[:, None])[:, 0], self.jacobian(self.constant[:, None])[:, 0, 0]
+        shares = self.mean(self.constant[:, None])[:, 0]
+        slopes = self.jacobian(self.constant[:, None])[:, 0, 0]
         return np.asarray(slopes / shares / (slopes @ (slopes / shares)))
 
     def start(self, block: Block) -> tuple[Floats | None, Floats]:
@@ -173,7 +174,8 @@ class Ordinal(Likelihood, Separable):
 
     def _curvature(self, block: Block, own: Floats, cross: Floats, shifts: Floats, whole: Floats) -> Curvature:
         """From that in each cut, between the two, between each and the linear predictor, and in that alone."""
-        diagonal, with_first = self._by_predictor(block, whole, own), self._by_predictor(block, 0.0, shifts)
+        diagonal = self._by_predictor(block, whole, own)
+        with_first = self._by_predictor(block, 0.0, shifts)
         count = len(self.levels)
         pairs = {(at, at): diagonal[at] for at in range(count)} | {(0, at): with_first[at] for at in range(1, count)}
         return pairs | {(at, at + 1): cross * (block.y == at) for at in range(1, count - 1)}
@@ -185,7 +187,8 @@ class Ordinal(Likelihood, Separable):
         if order < 2:
             return Derivatives(-2 * block.total(terms.log_probability), score, {})
         shifts = weighted * (terms.density_slope - terms.score.sum(axis=0))
-        own, cross = block.weighted(terms.own_curvature), weighted[0] * terms.score[1]
+        own = block.weighted(terms.own_curvature)
+        cross = weighted[0] * terms.score[1]
         curvature = self._curvature(block, own, cross, shifts, np.maximum(-shifts.sum(axis=0), 0.0))
         return Derivatives(-2 * block.total(terms.log_probability), score, curvature)
 
@@ -297,7 +300,8 @@ class PartlyParallel(Ordinal):
 
     def smoothed(self, share: float, block: Block) -> Block:
         """Each row once at every level, with a share of its weight spread evenly over them."""
-        count, size = len(self.levels), len(block.y)
+        count = len(self.levels)
+        size = len(block.y)
         every = block.take(np.tile(np.arange(size), count))
         y = np.repeat(np.arange(count, dtype=np.float64), size)
         return replace(every, y=y, weights=every.weighted((y == every.y) + share / count))

@@ -10,7 +10,8 @@ from scipy.linalg import solve_triangular
 from linkfit.arrays import Floats, Ints, Mask
 from linkfit.errors import ConvergenceError
 
-_ZERO, _BROKEN = 1e-9, 1e-12
+_ZERO = 1e-9
+_BROKEN = 1e-12
 _MOST_PIVOTS = 50
 
 
@@ -36,7 +37,9 @@ def _project(normals: Floats, target: Floats) -> tuple[Floats, Ints]:
     This is the active-set method of Lawson and Hanson. SciPy's versions of it take in normals that only rounding
     breaks, which depend on those already held, and then lose every digit.
     """
-    point, held, amounts = target, np.empty(0, dtype=np.intp), np.empty(0)
+    point = target
+    held = np.empty(0, dtype=np.intp)
+    amounts = np.empty(0)
     for _ in range(_MOST_PIVOTS * (len(target) + 1)):
         if np.linalg.norm(point) <= _ZERO:
             return np.zeros_like(target), held
@@ -44,7 +47,8 @@ def _project(normals: Floats, target: Floats) -> tuple[Floats, Ints]:
         margins[held] = 0.0
         if margins.min(initial=0) >= -_BROKEN:
             return point, held
-        held, amounts = np.append(held, margins.argmin()), np.append(amounts, 0.0)
+        held = np.append(held, margins.argmin())
+        amounts = np.append(amounts, 0.0)
         while True:
             point, wanted = _nearest_on(normals[held], target)
             if not (falling := np.flatnonzero(wanted <= 0)).size:
@@ -100,7 +104,8 @@ def _never_negative(normals: Floats, forms: Floats) -> Mask:
         else:
             settled = _implied(normals[support], distinct[pending])
         settled[0] = True
-        known[pending[settled]], answer[pending[settled]] = True, not witness.any()
+        known[pending[settled]] = True
+        answer[pending[settled]] = not witness.any()
     return np.asarray(answer[which[len(normals) : -len(normals)]])
 
 
@@ -112,7 +117,8 @@ def _implied(support: Floats, forms: Floats) -> Mask:
 
 def essential(normals: Floats, most: int) -> Floats | None:
     """Few of the normals that make the same cone, or None if that takes over `most` of them."""
-    kept, pending = normals[:0], normals
+    kept = normals[:0]
+    pending = normals
     while len(pending):
         witness, support = _project(kept, -pending[0])
         if not witness.any():
@@ -121,5 +127,6 @@ def essential(normals: Floats, most: int) -> Floats | None:
             return None
         else:
             worst = int((pending @ witness).argmin())
-            kept, pending = np.vstack([kept, pending[worst]]), np.delete(pending, worst, axis=0)
+            kept = np.vstack([kept, pending[worst]])
+            pending = np.delete(pending, worst, axis=0)
     return kept

@@ -27,7 +27,8 @@ class Gram:
 
     def plus_diagonal(self, amounts: Floats) -> "Gram":
         """The matrix with amounts added to its whole diagonal."""
-        lead, table = len(self.diagonal), self.table.copy()
+        lead = len(self.diagonal)
+        table = self.table.copy()
         table[lead:] += np.diag(amounts[lead:])
         return Gram(self.diagonal + amounts[:lead], table)
 
@@ -85,13 +86,17 @@ class Reduced:
 
 def reduce(gram: Gram, positions: Ints) -> Reduced:
     """Choose positions of a Gram matrix, and eliminate those in its diagonal block."""
-    size, block = len(gram.table), len(gram.diagonal)
+    size = len(gram.table)
+    block = len(gram.diagonal)
     if not block:
         corner = gram.table.take(positions, 0).take(positions, 1)
         return Reduced(size, 0, positions[:0], positions, gram.diagonal, corner[:0], corner, corner.diagonal())
-    lead, rest = positions[positions < block], positions[positions >= block]
+    lead = positions[positions < block]
+    rest = positions[positions >= block]
     columns = gram.table.take(rest - block, 1)
-    corner, side, diagonal = columns[rest], columns[lead], gram.diagonal[lead]
+    corner = columns[rest]
+    side = columns[lead]
+    diagonal = gram.diagonal[lead]
     ratios = side / diagonal[:, None]
     return Reduced(size, block, lead, rest, diagonal, ratios, corner - side.T @ ratios, corner.diagonal())
 
@@ -122,7 +127,8 @@ class Cholesky:
         """Multiply by the inverse. `right` is one vector in any shape, or a matrix of them in rows."""
         parts = self.reduced
         flat = right.reshape(-1, parts.size).T if right.size != parts.size else right.ravel()
-        out, known = np.zeros(flat.shape), flat[parts.rest]
+        out = np.zeros(flat.shape)
+        known = flat[parts.rest]
         if parts.block:
             known -= parts.ratios.T @ flat[parts.lead]
         if len(known):
@@ -134,7 +140,8 @@ class Cholesky:
     def root(self) -> tuple[Floats, Floats]:
         """The inverse as ``root.T @ root + np.diag(extra)``."""
         parts = self.reduced
-        root, extra = np.zeros((len(parts.rest), parts.size)), np.zeros(parts.size)
+        root = np.zeros((len(parts.rest), parts.size))
+        extra = np.zeros(parts.size)
         inverse = dtrtri(self.lower, lower=True)[0] if len(root) else self.lower
         root[:, parts.rest] = inverse
         if parts.block:

@@ -69,7 +69,8 @@ def scatter(codes: Codes, values: Floats, score: Floats, out: Floats) -> None:
 @_compiled
 def cross(codes: Codes, values: Floats, dense: Floats, weight: Floats, squares: Floats, table: Floats) -> None:
     """Add the coded rows of X'WX: its diagonal to `squares`, and what lies right of that to `table`."""
-    slots, scaled = codes.shape[0], values.shape[0] > 0
+    slots = codes.shape[0]
+    scaled = values.shape[0] > 0
     skipped = np.uint64(table.shape[0] - table.shape[1])
     first_dense = np.uint64(table.shape[1] - dense.shape[0])
     for row in range(codes.shape[1]):
@@ -87,7 +88,8 @@ def cross(codes: Codes, values: Floats, dense: Floats, weight: Floats, squares: 
 @_compiled
 def quadratic(codes: Codes, values: Floats, dense: Floats, squares: Floats, table: Floats, out: Floats) -> None:
     """Add to `out` the terms of each row's x'Vx that involve a coded column, with V stored as in `cross`."""
-    slots, scaled = codes.shape[0], values.shape[0] > 0
+    slots = codes.shape[0]
+    scaled = values.shape[0] > 0
     skipped = np.uint64(table.shape[0] - table.shape[1])
     first_dense = np.uint64(table.shape[1] - dense.shape[0])
     for row in range(codes.shape[1]):

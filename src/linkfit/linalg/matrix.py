@@ -16,7 +16,8 @@ _CACHED_VALUES = 60_000
 # Under this many values, calls cost more than arithmetic.
 _FEW_VALUES = 10_000
 # Up to this width, the kernel that BLAS has for small general products is quicker than its symmetric one.
-_FEW_COLUMNS, _SMALL_PRODUCT = 28, 990_000
+_FEW_COLUMNS = 28
+_SMALL_PRODUCT = 990_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +63,8 @@ class Matrix:
             return out
         from linkfit.linalg.kernels import gather
 
-        codes, values = np.ascontiguousarray(self.codes[:, rows]), np.ascontiguousarray(self.values[:, rows])
+        codes = np.ascontiguousarray(self.codes[:, rows])
+        values = np.ascontiguousarray(self.values[:, rows])
         for vector, row in zip(_vectors(coef), _vectors(out), strict=True):
             gather(codes, values, vector, row)
         return out
@@ -94,7 +96,8 @@ class Matrix:
             return Gram(_NONE, corner)
         from linkfit.linalg.kernels import cross
 
-        squares, table = np.zeros(self.coded), np.zeros((self.width, self.width - self.lead))
+        squares = np.zeros(self.coded)
+        table = np.zeros((self.width, self.width - self.lead))
         cross(
             self.codes,
             self.values,
@@ -116,7 +119,8 @@ class Matrix:
         if self.dense.size < _FEW_VALUES:
             return np.asarray((self.dense * weight) @ self.dense.T)
         width = len(self.dense)
-        few, total = width <= _FEW_COLUMNS, np.zeros((len(self.dense), len(self.dense)))
+        few = width <= _FEW_COLUMNS
+        total = np.zeros((len(self.dense), len(self.dense)))
         step = min(max(_CACHED_VALUES // width, 4 * width), _SMALL_PRODUCT // width**2 if few else len(weight))
         if not few and weight.max(initial=0) == 0 > weight.min(initial=0):
             return -self._dense_gram(-weight)

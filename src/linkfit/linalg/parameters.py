@@ -208,7 +208,8 @@ class ParameterIndex:
         if self.count == 1:
             return x.gram(curvature[0, 0])
         lead = x.lead if self.linear == 1 else 0
-        diagonal, table = np.zeros(lead), np.zeros((self.size, self.size - lead))
+        diagonal = np.zeros(lead)
+        table = np.zeros((self.size, self.size - lead))
 
         def span(at: int) -> slice:
             start = min(at, self.linear) * x.width + max(at - self.linear, 0)

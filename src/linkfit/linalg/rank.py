@@ -24,7 +24,9 @@ _ROUNDING = 1e-15
 _DUST = 1e-9
 _MOST_ROUNDS = 12
 # Squared sines under which a column is a suspect. Small problems can afford to be stricter.
-_SUSPECT_SMALL, _SUSPECT_LARGE, _SMALL_CELLS = 1e-4, 1e-7, 1_000_000
+_SUSPECT_SMALL = 1e-4
+_SUSPECT_LARGE = 1e-7
+_SMALL_CELLS = 1_000_000
 
 Weigh = Callable[[Block], Floats | None]
 
@@ -87,18 +89,22 @@ def _condition(
     rows: Rows, basis: Basis, columns: Ints, gram: Gram, weigh: Weigh, threshold: float
 ) -> tuple[Span, Floats]:
     """Drop or replace suspects until none is left. Also return the relations found among the stored columns."""
-    free, noise, lengths = basis.positions[columns], _noise(gram, basis), np.sqrt(gram.squares()[: basis.stored])
+    free = basis.positions[columns]
+    noise = _noise(gram, basis)
+    lengths = np.sqrt(gram.squares()[: basis.stored])
     for step in basis.steps:
         noise = np.concatenate([noise, np.square(step) @ noise])
     least = ALIASED**2 * _centred_squares(gram, basis)[basis.positions]
-    relations, null = [np.empty((0, basis.stored))], np.zeros(basis.stored)
+    relations = [np.empty((0, basis.stored))]
+    null = np.zeros(basis.stored)
     random = np.random.default_rng(0)
     for _ in range(_MOST_ROUNDS):
         empty = gram.squares()[free] <= np.maximum(least[columns], noise[free])
         plain = free[empty & (free < basis.stored)]
         null[plain] = random.uniform(1, 2, len(plain))
         relations.append(basis.unmixed(_units(free[empty & (free >= basis.stored)], basis.width)))
-        columns, free = columns[~empty], free[~empty]
+        columns = columns[~empty]
+        free = free[~empty]
 
         suspects, residuals, shares = find_suspects(gram, free, threshold)
         bounds = np.maximum(least[columns[suspects]], np.square(residuals) @ noise)
@@ -108,7 +114,8 @@ def _condition(
         relations.append(basis.unmixed(residuals[aliased]))
         step = residuals[~aliased]
         free[suspects[~aliased]] = basis.width + np.arange(len(step))
-        columns, free = np.delete(columns, suspects[aliased]), np.delete(free, suspects[aliased])
+        columns = np.delete(columns, suspects[aliased])
+        free = np.delete(free, suspects[aliased])
         if not len(step):
             found = np.concatenate(relations)
             null += random.uniform(1, 2, len(found)) @ without_dust(found, lengths, _DUST)
@@ -155,7 +162,8 @@ def _vanish(rows: Rows, weigh: Weigh, combinations: Floats) -> bool:
     probe = np.random.default_rng(0).uniform(1, 2, len(combinations)) @ combinations
 
     def length(block: Block) -> float:
-        squares, weight = np.square(block.x.times(probe)), weigh(block)
+        squares = np.square(block.x.times(probe))
+        weight = weigh(block)
         return float(squares.sum() if weight is None else squares @ weight)
 
     return rows.sum(length) < 1

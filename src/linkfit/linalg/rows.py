@@ -14,7 +14,8 @@ from linkfit.linalg.matrix import Matrix
 from linkfit.parallel.spread import Local, Stored
 
 T = TypeVar("T")
-_BLOCK_ROWS, BLOCK_CELLS = 65_536, 1_500_000
+_BLOCK_ROWS = 65_536
+BLOCK_CELLS = 1_500_000
 
 
 def block_rows(columns: int) -> int:

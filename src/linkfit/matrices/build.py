@@ -112,7 +112,8 @@ class _Sums:
 
     @classmethod
     def of(cls, block: Block, response: Response, wanted: ResponseType) -> "_Sums":
-        size, weighted = len(block.y), block.weighted(block.y)
+        size = len(block.y)
+        weighted = block.weighted(block.y)
         nobs, weight = (size if each is None else float(each.sum()) for each in (block.freq, block.weights))
         whole = wanted.kind != "continuous" and (not size or is_whole(block.y))
         by_level = np.empty(0)
@@ -189,7 +190,8 @@ def _cut(
     layout: Layout, response: Response, wanted: ResponseType, store: Store, on_worker: bool, part: Part[Table]
 ) -> tuple[list[Part[Block]], list[_Survey]]:
     """Make a table's blocks for the first time. Each is checked and surveyed while it is in the cache."""
-    uncut, make = load(part), partial(make_block, layout, response, wanted)
+    uncut = load(part)
+    make = partial(make_block, layout, response, wanted)
     cuts = layout.cuts(len(uncut), on_worker=on_worker)
 
     def first_time(cut: tuple[int, int]) -> tuple[Part[Block], _Survey]:

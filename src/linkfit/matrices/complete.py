@@ -65,7 +65,8 @@ def _with_columns(table: Table, names: tuple[str, ...]) -> tuple[Table, tuple[st
     suspects = [name for name, lacks in zip(names, scan(table.has_missing, names), strict=True) if lacks]
     if not suspects:
         return table, ()
-    keep, incomplete = np.ones(len(table), dtype=bool), []
+    keep = np.ones(len(table), dtype=bool)
+    incomplete = []
     for name in suspects:
         if (missing := table[name].missing()).any():
             keep &= ~missing

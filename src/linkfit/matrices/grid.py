@@ -107,7 +107,8 @@ def describe_input(dataset: Dataset, name: str) -> Input:
         # Numbers that share a level need one stand-in. Text keeps its own labels unless the levels rename them all.
         merged = numeric or len(factors[0].levels) == len(rows)
         order = np.unique(levels, return_index=True)[1] if merged else np.argsort(levels, kind="stable")
-        rows, labels = rows[order], pd.Index(factors[0].levels) if merged else labels[order]
+        rows = rows[order]
+        labels = pd.Index(factors[0].levels) if merged else labels[order]
     spread = Setting(column.take(rows), labels)
     return Input(name, True, spread, spread.only(0))
 

@@ -98,11 +98,14 @@ def choose_layout(encoder: Encoder, rows: int) -> Layout:
             f"{min(MOST_COLUMNS, _MOST_GRAM_CELLS // encoder.width):,} besides those of the widest factor. "
             "Use fewer interactions, or group rare levels."
         )
-    positions, start, slots = np.empty(encoder.width, dtype=np.intp), 0, 0
+    positions = np.empty(encoder.width, dtype=np.intp)
+    start = 0
+    slots = 0
     for term in codable:
         for columns in _slot_columns(encoder, term):
             positions[columns] = start + 1 + np.arange(len(columns))
-            start, slots = start + 1 + len(columns), slots + 1
+            start = start + 1 + len(columns)
+            slots = slots + 1
     chosen = {term.variables for term in codable}
     dense_terms = tuple([term for term in encoder.terms if term.variables not in chosen])
     dense = [0] * encoder.formula.intercept + [column for term in dense_terms for column in term.columns]
@@ -141,9 +144,11 @@ def _slot_columns(encoder: Encoder, term: CodedTerm) -> Ints:
 
 def encode(layout: Layout, table: Table) -> Matrix:
     """Encode complete rows whose levels are all known."""
-    encoder, rows = layout.encoder, len(table)
+    encoder = layout.encoder
+    rows = len(table)
     read = {at: read_variable(variable, table) for at, variable in enumerate(encoder.variables)}
-    dense, start = np.empty((layout.dense, rows)), int(encoder.formula.intercept)
+    dense = np.empty((layout.dense, rows))
+    start = int(encoder.formula.intercept)
     dense[:start] = 1.0
     for term in layout.dense_terms:
         parts = [
@@ -154,14 +159,13 @@ def encode(layout: Layout, table: Table) -> Matrix:
     scaled: dict[int, Floats] = {}
     slot = start = 0
     for term in layout.coded_terms:
-        cells, numeric = (
-            _cell_codes(encoder, term, read),
-            [read[at] for at in term.variables if read[at].ndim == 2],
-        )
+        cells = _cell_codes(encoder, term, read)
+        numeric = [read[at] for at in term.variables if read[at].ndim == 2]
         for multiplier in _product(numeric) if numeric else [None]:
             np.add(cells, start, out=codes[slot], dtype=np.int32, casting="unsafe")
             scaled |= {} if multiplier is None else {slot: multiplier}
-            slot, start = slot + 1, start + 1 + _cells(encoder, term)
+            slot = slot + 1
+            start = start + 1 + _cells(encoder, term)
     multipliers = np.ones((layout.slots if scaled else 0, rows))
     for slot, multiplier in scaled.items():
         multipliers[slot] = multiplier
@@ -212,10 +216,13 @@ def _cell_codes(encoder: Encoder, term: CodedTerm, read: Mapping[int, np.ndarray
     factors = [(at, full) for at, full in zip(term.variables, term.full, strict=True) if encoder.variables[at].levels]
     if len(factors) == 1 and not factors[0][1]:
         return read[factors[0][0]]
-    cells, present, stride = np.ones(1, dtype=np.int32), np.ones(1, dtype=bool), 1
+    cells = np.ones(1, dtype=np.int32)
+    present = np.ones(1, dtype=bool)
+    stride = 1
     for at, full in factors:
         index = read[at].astype(np.int32) - (not full)
-        cells, present = cells + stride * index, present & (index >= 0)
+        cells = cells + stride * index
+        present = present & (index >= 0)
         stride *= len(encoder.variables[at].levels) - (not full)
     return np.asarray(cells * present)
 

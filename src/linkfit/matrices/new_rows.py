@@ -85,7 +85,8 @@ def _with_labels_read(encoder: Encoder, table: Table) -> Table:
 
 
 def _unseen(variable: Variable, factor: Factor, table: Table, row: int, *, optional: bool) -> DataError:
-    code, where = factor.codes[row], describe_row(variable.expression, table, row)
+    code = factor.codes[row]
+    where = describe_row(variable.expression, table, row)
     if code < 0:
         problem = f"{variable.name} has no level for {where}. Its levels are {listing(map(repr, variable.levels))}."
     else:

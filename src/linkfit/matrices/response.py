@@ -66,7 +66,9 @@ class ResponseType(NamedTuple):
         """Whether all of some numbers can be responses, or positions among so many levels."""
         if self.kind == "category":
             return bool(np.isin(y, np.arange(levels)).all())
-        (low, high), least, most = self.means, y.min(), y.max()
+        low, high = self.means
+        least = y.min()
+        most = y.max()
         inside = low <= least and most <= high if self.closed else low < least and most < high
         return bool(inside and math.isfinite(least + most))
 
@@ -97,7 +99,8 @@ class Response:
 
 def learn_response(node: Node, tables: Tables, wanted: ResponseType, event: object) -> Response:
     """Freeze a response, and for a categorical one settle the order of its outcomes."""
-    frozen, name = freeze(node, tables), title(node)
+    frozen = freeze(node, tables)
+    name = title(node)
     if wanted.kind not in ("proportion", "category"):
         if event is not None:
             raise LinkfitError(f"event= applies to binomial models, not to the {wanted.name} family. Remove it.")
@@ -168,7 +171,8 @@ def _binary_levels(node: Node, factor: Factor, levels: tuple[str, ...], event: o
 
 def read_response(response: Response, table: Table, wanted: ResponseType) -> tuple[Floats, Floats | None]:
     """The response of each row, and its number of trials if `cbind` gives that."""
-    value, node = evaluate(response.expression, table), response.expression
+    value = evaluate(response.expression, table)
+    node = response.expression
     if response.levels:
         codes = level_codes(response, value, table)
         return codes if wanted.kind == "category" else (codes == len(response.levels) - 1).astype(np.float64), None
@@ -212,7 +216,8 @@ def _check_range(y: Floats, response: Response, table: Table, wanted: ResponseTy
     if wanted.admits(y):
         return
     check_finite(y, response.expression, table)
-    (low, high), least = wanted.means, y.min()
+    low, high = wanted.means
+    least = y.min()
     row = int(y.argmax() if least > low or (wanted.closed and least == low) else y.argmin())
     if wanted.kind == "proportion":
         need = (

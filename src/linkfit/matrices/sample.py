@@ -151,7 +151,8 @@ class _Rules:
                 raise DataError(
                     f"subset= must be true or false in each row, as in 'age > 40'. {title(self.subset)} is not."
                 )
-            table, tally["undecided"] = table.where(verdict.values == 1), int(verdict.missing().sum())
+            table = table.where(verdict.values == 1)
+            tally["undecided"] = int(verdict.missing().sum())
         tally["subset"] = len(table)
         table, incomplete = self.required.complete(table)
         tally["complete"] = len(table)
@@ -181,10 +182,8 @@ def select_sample(request: Request, nodes: Sequence[Node], labels: Sequence[Node
     incomplete = tuple(name for name in rules.required.names if any(name in lacking for _, lacking in notes))
     _require_rows(tally, subset, incomplete, roles)
     incomplete += (f"({title(subset)})",) if subset and tally["undecided"] else ()
-    size, dropped = (
-        min(tally[stage] for stage in ("complete", *roles)),
-        tally["subset"] - tally["complete"] + tally["undecided"],
-    )
+    size = min(tally[stage] for stage in ("complete", *roles))
+    dropped = tally["subset"] - tally["complete"] + tally["undecided"]
     if isinstance(parts, Local):
         return Sample(kept, kept.first(lambda table: table.part(0, 1)), size, dropped, incomplete, settled=settled)
     home = "disk" if isinstance(parts, Streamed) else "cluster"

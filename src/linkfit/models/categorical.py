@@ -104,7 +104,8 @@ class CategoricalFit(LikelihoodFit):
 
     def augment(self) -> pd.DataFrame:
         """The rows used, with each ``fitted[outcome]``, the likeliest `class` and the deviance `residual`."""
-        data, shares = self._estimate.data.sample.table.to_frame(), self.fitted
+        data = self._estimate.data.sample.table.to_frame()
+        shares = self.fitted
         fitted = shares.rename(columns="fitted[{}]".format)
         residual = cast("pd.Series[float]", self.residuals()).rename("residual")
         return beside(data, [fitted, _likeliest(shares), residual])

@@ -398,10 +398,12 @@ class LikelihoodFit(Fitted):
         if self._steps is not None:
             changes = listing(self._steps["change"][1:], 20) or "no change"
             notes.append(f"Chosen stepwise by {self._criterion} ({changes}), so its p-values are too optimistic.")
-        table, sections = coefficients.wald_table(estimate), {}
+        table = coefficients.wald_table(estimate)
+        sections = {}
         if len(estimate.index.free_places):
             free = table.iloc[estimate.index.free_places, :2].set_axis(["Estimate", "Std. Error"], axis=1)
-            table, sections = table.iloc[estimate.index.coefficients], {estimate.likelihood.free_name: [free]}
+            table = table.iloc[estimate.index.coefficients]
+            sections = {estimate.likelihood.free_name: [free]}
         return Summary(self._title(), self._facts(), table, statistic, self._measures(), notes, sections)
 
     @property

@@ -58,7 +58,8 @@ class LinearFit(Fit):
 
     @classmethod
     def _restore_estimate(cls, saved: Mapping[str, Any]) -> Estimate:
-        estimate, test = super()._restore_estimate(saved), saved["robust_f"]
+        estimate = super()._restore_estimate(saved)
+        test = saved["robust_f"]
         if test is None:
             return estimate
         return estimate.knowing({"robust F": {name: float(x) if isinstance(x, str) else x for name, x in test.items()}})

@@ -95,7 +95,8 @@ class OrdinalFit(CategoricalFit):
         Findings
             Each fault in a plain sentence with a next step. It is empty, and false, if there is none.
         """
-        findings, kind = super().check(), "unequal slopes"
+        findings = super().check()
+        kind = "unequal slopes"
         if len(self.outcomes) == 2 or not self.terms:
             return findings
         if obstacle := self._obstacle():
@@ -127,7 +128,8 @@ class OrdinalFit(CategoricalFit):
         return pd.Series(values[places], [flat_names(self._estimate)[place] for place in places], name=name)
 
     def _revised(self, formula: str | None, changes: Mapping[str, Any]) -> tuple[Request, ModelSpec]:
-        request, spec = revised(self._estimate, formula, changes, ("link", "levels")), self._estimate.spec
+        request = revised(self._estimate, formula, changes, ("link", "levels"))
+        spec = self._estimate.spec
         if "levels" in changes:
             request = replace(request, event=_order(changes["levels"]))
         return request, replace(spec, likelihood=Ordinal.of(changes.get("link", spec.likelihood.link.name)))
@@ -140,7 +142,8 @@ class OrdinalFit(CategoricalFit):
 
 
 def _parallel_row(estimate: Estimate, term: int) -> tuple[float, ...]:
-    ordinal, kept = cast(Ordinal, estimate.likelihood), estimate.solution.columns[1:]
+    ordinal = cast(Ordinal, estimate.likelihood)
+    kept = estimate.solution.columns[1:]
     varying = np.intersect1d(_spanned_by(estimate.design.encoder, term), kept)
     common = np.setdiff1d(kept, varying)
     wider = PartlyParallel(ordinal.link, ordinal.levels, ordinal.level_weights, common=common, varying=varying)

@@ -25,8 +25,11 @@ from linkfit.reporting.intervals import choose_method, coefficient_intervals
 from linkfit.surface.conditions import spell_levels
 
 # So many refits cost a small multiple of the fit, and so much work (refits by rows by coefficients) a few seconds.
-_FEW_REFITS, _LITTLE_WORK = 10, 1e8
-_MOST_SPELLED, _MOST_EFFECTS, _MOST_FLAGGED = 60, 12, 20
+_FEW_REFITS = 10
+_LITTLE_WORK = 1e8
+_MOST_SPELLED = 60
+_MOST_EFFECTS = 12
+_MOST_FLAGGED = 20
 _HEADINGS = {"p_value": "p-value", "sum_sq": "Sum of squares", "df": "df", "gvif": "GVIF"}
 _HEADINGS |= {name: name.upper() for name in ("aic", "bic", "qaic", "qbic")}
 _NO_ROWS = "This saved or copied fit does not hold its rows. Use lk.load(path, data=...)."
@@ -199,7 +202,8 @@ def _checked_findings(fit: Any) -> list[Part]:
 
 def _choose_interval(fit: Any) -> tuple[str, str]:
     """The kind of interval for the table, the sentences and the forest plot, and why if profiles are given up."""
-    subject, estimate = fit._subject(), fit._estimate
+    subject = fit._subject()
+    estimate = fit._estimate
     # Least squares needs no refits for its limits, and these others have only one kind of interval, or none.
     if estimate.linear or estimate.spec.sandwich or estimate.solution.on_boundary or not subject.testable:
         return "profile", ""

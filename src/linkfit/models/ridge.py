@@ -172,7 +172,8 @@ class RidgeFit(SingleMean):
 
     def summary(self) -> Summary:
         """The coefficients, and the penalty beside the classical estimates of it."""
-        s, estimate = self._statistics(), self._estimate
+        s = self._statistics()
+        estimate = self._estimate
         chosen = (
             f" (least {estimate.tuning.select} of {len(estimate.path.lambdas):,} values)" if estimate.chosen else ""
         )
@@ -261,5 +262,6 @@ def ridge(
     >>> round(fit.hkb, 6)
     0.004275
     """
-    spec, tuning = ModelSpec(for_family(family)), Tuning.of(lambdas, select, standardize)
+    spec = ModelSpec(for_family(family))
+    tuning = Tuning.of(lambdas, select, standardize)
     return RidgeFit(fit_ridge(make_request(formula, data, weights, freq, subset, event), spec, tuning))

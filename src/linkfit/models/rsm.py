@@ -41,7 +41,8 @@ if TYPE_CHECKING:
 
 Shape = Literal["box", "sphere", "simplex"] | None
 Distances = float | Sequence[float]
-_OUTWARD, _EITHER_WAY = tuple(step / 2 for step in range(11)), tuple(step / 2 for step in range(-10, 11))
+_OUTWARD = tuple(step / 2 for step in range(11))
+_EITHER_WAY = tuple(step / 2 for step in range(-10, 11))
 _MOST_SHAPES_SHOWN = 6
 
 
@@ -157,7 +158,8 @@ class SurfaceFit(LinearFit):
         type, test
             As for any linear fit.
         """
-        estimate, of_terms = self._estimate, super().anova
+        estimate = self._estimate
+        of_terms = super().anova
 
         def compute() -> pd.DataFrame:
             terms = of_terms(type, test)
@@ -283,7 +285,8 @@ class SurfaceFit(LinearFit):
     def summary(self) -> Summary:
         """The linear fit's summary, its analysis of variance, and the stationary point or the way uphill."""
         table = self.anova()
-        lack, pure = table.loc["Lack of fit", "df"], table.loc["Pure error", "df"]
+        lack = table.loc["Lack of fit", "df"]
+        pure = table.loc["Pure error", "df"]
         remark = [] if lack and pure else ["Lack of fit cannot be tested: " + _UNTESTABLE[bool(pure)]]
         sections = {"Aliases": aliases} if (aliases := self.aliases()) else {}
         sections["Analysis of variance"] = [*frame_lines(table), *remark]
@@ -321,7 +324,8 @@ class SurfaceFit(LinearFit):
 
     @classmethod
     def _restore_estimate(cls, saved: Mapping[str, Any]) -> Estimate:
-        estimate, surface = super()._restore_estimate(saved), saved["surface"]
+        estimate = super()._restore_estimate(saved)
+        surface = saved["surface"]
         return estimate.knowing(
             {"surface anova": restore_frame(surface["anova"]), **restore_surface(surface, estimate)}
         )

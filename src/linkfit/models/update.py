@@ -25,7 +25,8 @@ def revised(estimate: Estimate, formula: str | None, changes: Mapping[str, Any],
         check_choice("argument", name, ["data", *ROLES, *own])
     if "data" not in changes:
         return with_roles(replace(estimate.data.request, formula=_changed_formula(estimate, formula)), changes)
-    text, sandwich = _changed_formula(estimate, formula), estimate.spec.sandwich
+    text = _changed_formula(estimate, formula)
+    sandwich = estimate.spec.sandwich
     if sandwich and not all(isinstance(marks, str) for _, marks in sandwich.groupings):
         raise LinkfitError("The clusters were an array for the old rows. Update the plain fit, then call robust().")
     source = open_data(changes["data"], [name.name for name in parse_formula(text).names])

@@ -29,7 +29,8 @@ class Store:
     """Holds pieces until a budget of bytes is spent. Later ones are made again when needed, or else spilled."""
 
     def __init__(self, budget: float, *, spill: bool = False) -> None:
-        self._budget, self._lock = budget, threading.Lock()
+        self._budget = budget
+        self._lock = threading.Lock()
         self._files = cycle([_Spill() for _ in range(_SPILL_FILES if spill else 0)])
 
     def keep(self, piece: T, size: int, again: Lazy[T] | None = None) -> Part[T]:

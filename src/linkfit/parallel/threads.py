@@ -57,7 +57,8 @@ def map_in_rounds(function: Callable[[S], T], items: Iterable[S]) -> Iterator[T]
 @contextmanager
 def on_one_thread() -> Iterator[None]:
     """Keep all work on this thread, which is already one of several."""
-    before, _inside.task = getattr(_inside, "task", False), True
+    before = getattr(_inside, "task", False)
+    _inside.task = True
     try:
         with single_blas():
             yield

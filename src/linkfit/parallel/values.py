@@ -92,8 +92,10 @@ class Values:
             return shares
         points, weights = np.concatenate(list(self.pieces.each(_sketch)), axis=1)
         order = np.argsort(points)
-        reached, (low, high) = np.cumsum(weights[order]), self.extent
-        ranks, slack = shares * (self.count - 1), 2 * self.count / _SKETCH + 2
+        reached = np.cumsum(weights[order])
+        low, high = self.extent
+        ranks = shares * (self.count - 1)
+        slack = 2 * self.count / _SKETCH + 2
         ends = np.concatenate([[low], points[order], [high]])
         starts = np.where(ranks > slack, ends[np.searchsorted(reached, ranks - slack)], low)
         stops = ends[1 + np.searchsorted(reached, ranks + slack)]

@@ -59,7 +59,8 @@ class Firth(Penalty):
         factor = factorize(point.gram, spanning if self.columns is None else index.basis.positions[self.columns])
         if not (factor.clearance > 0 and math.isfinite(point.value)):
             return point._replace(value=math.nan)
-        glm, inverse = as_glm(likelihood), factor.inverse()
+        glm = as_glm(likelihood)
+        inverse = factor.inverse()
 
         def pull(block: Block) -> Floats:
             weight_slope = glm.slopes(block.y, block.predictor(point.coef))[1]

@@ -56,14 +56,18 @@ def smoothed(x: Floats, y: Floats, weights: Floats) -> tuple[Floats, Floats]:
     if kept.any():
         low, high = _well_covered(x[kept])
         kept &= (low <= x) & (x <= high)
-    x, y, weights = x[kept], y[kept], weights[kept]
+    x = x[kept]
+    y = y[kept]
+    weights = weights[kept]
     if not len(x) or np.ptp(x) <= 1e-9 * np.abs(x).max():
         return np.empty(0), np.empty(0)
     totals, (centres, means) = bin_means(_cells(x, _KNOTS), weights, x, y)
     if len(centres) < 5:
         return centres, means
     # About four degrees of freedom on a hundred rows, and slowly more on more.
-    start, span, penalty = centres[0], np.ptp(centres), 2e-3 / np.sqrt(weights.sum())
+    start = centres[0]
+    span = np.ptp(centres)
+    penalty = 2e-3 / np.sqrt(weights.sum())
     knots = np.linspace(0, 1e-4, len(centres)) + (centres - start) / span  # Kept apart, for the spline's sake.
     spline = make_smoothing_spline(knots, means, totals / totals.sum(), lam=penalty)
     steps = np.linspace(0, 1, 100)

@@ -78,7 +78,8 @@ def path_of(estimate: Estimate, each: Input, given: Setting | None) -> Course:
 
 def _keys(estimate: Estimate, each: Input, table: Table) -> Floats:
     """Numbers that are equal in the rows that the model cannot tell apart by some variable."""
-    column, own = table[each.name], estimate.data.sample.table.columns[each.name]
+    column = table[each.name]
+    own = estimate.data.sample.table.columns[each.name]
     if isinstance(column, Factor):
         return (column.recoded(own.levels) if isinstance(own, Factor) else column).codes.astype(np.float64)
     factors = [variable for variable in _readers(estimate, each.name) if variable.levels]
@@ -88,7 +89,8 @@ def _keys(estimate: Estimate, each: Input, table: Table) -> Floats:
 def places_of(estimate: Estimate, each: Input, setting: Setting) -> Ints:
     """Each row's place in a setting: that of the nearest number, or that of its level and otherwise -1."""
     keys = _keys(estimate, each, Table({each.name: setting.values}, setting.labels, range(len(setting))))
-    own, order = _keys(estimate, each, estimate.data.sample.table), np.argsort(keys)
+    own = _keys(estimate, each, estimate.data.sample.table)
+    order = np.argsort(keys)
     nearest = order[np.searchsorted((keys[order][1:] + keys[order][:-1]) / 2, own)]
     return np.where(keys[nearest] == own, nearest, -1) if each.categorical else np.where(np.isnan(own), -1, nearest)
 
@@ -164,7 +166,8 @@ def observed(
     Given the `means` of a curve, each response is moved to where it stands to that curve as it does to its own fitted
     value. Raw data would mix in the effects of the other variables, and seem to contradict a correct curve.
     """
-    estimate, rows = cases.estimate, rows & np.isfinite(path.rows)
+    estimate = cases.estimate
+    rows = rows & np.isfinite(path.rows)
     exposure = np.exp(_offset(estimate, estimate.data.sample.table)[rows]) if rate else 1.0
     x = path.rows[rows]
     y = cases.y[None, rows] / exposure

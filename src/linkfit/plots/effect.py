@@ -184,7 +184,8 @@ def _finish(ax: Axes, cases: Cases, plan: _Plan, notes: list[str]) -> None:
 def _curve(
     ax: Axes, path: Course, shift: float, mean: Floats, band: Floats | None, place: int, name: str, *, joined: bool
 ) -> None:
-    look, steps = style.series(place), path.steps + shift
+    look = style.series(place)
+    steps = path.steps + shift
     if path.discrete:
         # Several outcomes are joined so that the eye can follow each.
         dashes = look["linestyle"] if joined else "none"
@@ -201,7 +202,8 @@ def _curve(
 
 def _data(ax: Axes, cases: Cases, x: Floats, y: Floats, weights: Floats, place: int, shake: float) -> None:
     """Means as rings, which stay visible on the curve, and single rows as dots."""
-    few, colour = len(x) < 500, style.series(place)["color"]
+    few = len(x) < 500
+    colour = style.series(place)["color"]
     if curves.is_pooled(cases):
         sizes = 90 if shake else marks.areas(weights, 26).clip(max=90)
         ax.scatter(x, y, sizes, "none", edgecolors=colour, linewidths=0.9, zorder=5, gid="rows")

@@ -22,7 +22,8 @@ def forest(
     cases: Cases, ax: object, *, level: float = 0.95, exponentiate: bool = False, interval: str | None = "profile"
 ) -> Figure:
     """A line for each coefficient but the intercept. Of very many, those with the clearest effects are shown."""
-    estimate, table = cases.estimate, wald_table(cases.estimate)
+    estimate = cases.estimate
+    table = wald_table(cases.estimate)
     encoder = estimate.design.encoder
     slopes = estimate.index.places(np.arange(encoder.formula.intercept, encoder.width))
     if not len(slopes):
@@ -38,7 +39,8 @@ def forest(
 
     ax = style.axes(ax, size=(7.4, 1.5 + 0.27 * len(shown)))
     _intervals(ax, values, logarithmic=exponentiate)
-    names, fitted = flat_names(estimate), estimate.solution.fitted
+    names = flat_names(estimate)
+    fitted = estimate.solution.fitted
     ax.set_yticks(range(len(shown)), [style.literal(names[at], 34) for at in shown])
     texts = [_spelled(found[at], ratio=exponentiate) if fitted[at] else "aliased" for at in shown]
     for place, text in enumerate(texts):
@@ -64,7 +66,8 @@ def _intervals(ax: Axes, values: Floats, *, logarithmic: bool) -> None:
     if logarithmic:
         edges = np.exp(np.clip(edges, -200, 200))
         marks.log_ticks(ax, *edges)
-    places, (point, lower, upper) = np.arange(len(values)), np.clip(values, *edges).T
+    places = np.arange(len(values))
+    point, lower, upper = np.clip(values, *edges).T
     ax.set(xlim=tuple(edges), ylim=(len(values) - 0.4, -0.6))
     marks.guides(ax, x=[float(logarithmic)], dashed=False)
     ax.hlines(places, lower, upper, color=style.BLUE, linewidth=1.6, gid="intervals")

@@ -15,15 +15,15 @@ _MOST_STEMS = 500
 
 def leverage(cases: Cases, ax: object) -> Figure:
     """Residuals against leverage. They are Pearson's, of which Cook's distance is an exact function."""
-    estimate, hat, ax = cases.estimate, cases.measure("leverage"), style.axes(ax)
+    estimate = cases.estimate
+    hat = cases.measure("leverage")
+    ax = style.axes(ax)
     alone = np.isnan(cases.measure("standardized"))
     values = np.where(alone, np.nan, cases.residual("pearson").values / np.sqrt(estimate.dispersion * (1 - hat)))
     shown = np.isfinite(values)
-    right, low, high = (
-        1.08 * hat[shown].max(initial=0) or 1.0,
-        values[shown].min(initial=-2),
-        values[shown].max(initial=2),
-    )
+    right = 1.08 * hat[shown].max(initial=0) or 1.0
+    low = values[shown].min(initial=-2)
+    high = values[shown].max(initial=2)
     ax.set(xlim=(0, right), ylim=(low - 0.06 * (high - low), high + 0.06 * (high - low)))
     marks.guides(ax, y=[0], dashed=False)
     drawn = [level for level in _CONTOURS if _contour(ax, level, estimate.solution.rank, right)]
@@ -37,7 +37,8 @@ def leverage(cases: Cases, ax: object) -> Figure:
 def _contour(ax: Axes, level: float, rank: int, right: float) -> bool:
     """Draw where Cook's distance has some level, and say whether any of that is in view."""
     hat = np.linspace(0, min(right, 1.0), 200)[1:]
-    height, (low, high) = np.sqrt(level * rank * (1 - hat) / hat), ax.get_ylim()
+    height = np.sqrt(level * rank * (1 - hat) / hat)
+    low, high = ax.get_ylim()
     seen = [side for side in (height, -height) if low < side[-10] < high]
     for side in seen:
         ax.plot(hat, side, color=style.GREY, linewidth=0.9, linestyle="--", gid=f"cook {level:g}")
@@ -61,7 +62,9 @@ def _alone(cases: Cases) -> str:
 
 def williams(cases: Cases, ax: object) -> Figure:
     """Jack-knife residuals against leverage, which tells outliers from rows that are merely remote."""
-    across, up, ax = Axis("Leverage", cases.measure("leverage")), cases.residual("studentized"), style.axes(ax)
+    across = Axis("Leverage", cases.measure("leverage"))
+    up = cases.residual("studentized")
+    ax = style.axes(ax)
     far, high = cases.cutoffs.standardized, cases.cutoffs.leverage
     marks.guides(ax, y=[-far, far] if np.isfinite(far) else [])
     ax.update_datalim([(0, 0)])

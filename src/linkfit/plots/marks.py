@@ -41,7 +41,9 @@ def points(ax: Axes, x: Floats, y: Floats, counts: Floats, size: float = 18) -> 
     shown = np.isfinite(x) & np.isfinite(y)
     lost = np.count_nonzero(~shown)
     notes = [f"Not shown: {lost:,} row{'s' * int(lost > 1)} with no finite value."] if lost else []
-    x, y, counts = x[shown], y[shown], counts[shown]
+    x = x[shown]
+    y = y[shown]
+    counts = counts[shown]
     if len(x) <= MANY:
         sizes = areas(counts, size if len(x) < 500 else size / 2)
         ax.scatter(x, y, sizes, style.BLUE, alpha=0.55, linewidths=0, rasterized=len(x) > 500, gid="rows")

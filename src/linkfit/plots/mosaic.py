@@ -55,26 +55,27 @@ def mosaic(cases: Cases, ax: object, *, x: str | Sequence[str] | None = None) ->
 
 def _split(counts: Floats) -> list[Floats]:
     """The tiles after each split. A tile is its start and its size, each across and down."""
-    tiles, stages = np.array([[[0.0, 0.0], [1.0, 1.0]]]), []
+    tiles = np.array([[[0.0, 0.0], [1.0, 1.0]]])
+    stages = []
     for depth, count in enumerate(counts.shape):
         margin = counts.reshape(len(tiles), count, -1).sum(axis=2)
         shares = np.nan_to_num(margin / margin.sum(axis=1, keepdims=True), nan=1 / count)
         way = 1 - depth % 2
-        start, size = tiles[:, 0, way, None], tiles[:, 1, way, None]
+        start = tiles[:, 0, way, None]
+        size = tiles[:, 1, way, None]
         gap = np.minimum(0.02 if depth < 2 else 0.006, 0.3 * size / count)
         sizes = shares * (size - gap * (count - 1))
         tiles = np.repeat(tiles, count, axis=0)
-        tiles[:, 0, way], tiles[:, 1, way] = (
-            (start + np.cumsum(sizes + gap, axis=1) - sizes - gap).ravel(),
-            sizes.ravel(),
-        )
+        tiles[:, 0, way] = (start + np.cumsum(sizes + gap, axis=1) - sizes - gap).ravel()
+        tiles[:, 1, way] = sizes.ravel()
         stages.append(tiles)
     return stages
 
 
 def _tiles(ax: Axes, tiles: Floats, residuals: Floats, empty: Mask) -> None:
     corners = tiles[:, None, 0] + tiles[:, None, 1] * np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
-    colours, norm = ListedColormap(_SHADES), BoundaryNorm(_STEPS, len(_SHADES), extend="both")
+    colours = ListedColormap(_SHADES)
+    norm = BoundaryNorm(_STEPS, len(_SHADES), extend="both")
     shapes = PolyCollection(list(corners), array=residuals, cmap=colours, norm=norm, ec=style.GREY, lw=0.6, gid="tiles")
     ax.add_collection(shapes)
     across, down = corners[empty].mean(axis=1).T
@@ -103,7 +104,9 @@ def _name_side(ax: Axes, depth: int, name: str, levels: list[str], tiles: Floats
     way = 1 - depth % 2
     if depth:
         tiles = _touching(tiles, depth)
-    places, texts, reached = [], [], -np.inf
+    places = []
+    texts = []
+    reached = -np.inf
     for at, (start, size) in enumerate(tiles.reshape(-1, 2, 2)[:, :, way]):
         text = style.literal(levels[at % len(levels)], 14)
         half = (0.5 if way else 0.28 * len(text)) * style.SMALL / style.extent(ax)[way]

@@ -26,7 +26,9 @@ _MOST_BOXES = 40
 
 def residuals(cases: Cases, ax: object, *, x: str | None = None, y: str | None = None) -> Figure:
     """The Tukey-Anscombe plot."""
-    across, up, ax = cases.along(x), cases.centred_residual() if y is None else cases.residual(y), style.axes(ax)
+    across = cases.along(x)
+    up = cases.centred_residual() if y is None else cases.residual(y)
+    ax = style.axes(ax)
     marks.guides(ax, y=[0], dashed=False)
     marks.smooth(ax, cases, across, up)
     return marks.draw_rows(ax, cases, "Residuals (Tukey-Anscombe)", across, up, interest=np.abs(up.values))
@@ -34,7 +36,8 @@ def residuals(cases: Cases, ax: object, *, x: str | None = None, y: str | None =
 
 def scale(cases: Cases, ax: object, *, x: str | None = None) -> Figure:
     """The size of the residuals, which should have no trend."""
-    across, ax = cases.along(x), style.axes(ax)
+    across = cases.along(x)
+    ax = style.axes(ax)
     up = Axis("√|Standardized residual|", np.sqrt(np.abs(cases.measure("standardized"))))
     marks.smooth(ax, cases, across, up)
     ax.update_datalim([(0, 0)], updatex=False)
@@ -45,7 +48,8 @@ def predicted(cases: Cases, ax: object) -> Figure:
     """Residuals from fits without each row against the ordinary ones. Influential rows leave the line."""
     ax = style.axes(ax)
     marks.diagonal(ax)
-    across, up = cases.residual("deviance"), cases.residual("predicted")
+    across = cases.residual("deviance")
+    up = cases.residual("predicted")
     return marks.draw_rows(
         ax, cases, "Predicted against ordinary residuals", across, up, interest=np.abs(up.values - across.values)
     )
@@ -57,7 +61,8 @@ def qq(cases: Cases, ax: object, *, y: str | None = None) -> Figure:
     discrete = family.closed and family.cdf and (family.response == "continuous" or cases.estimate.counted)
     timed = cases.study.outcome == "person-time"
     kind = y or ("quantile" if discrete and not timed else "standardized")
-    up, ax = cases.residual(kind), style.axes(ax)
+    up = cases.residual(kind)
+    ax = style.axes(ax)
     rows, values = _occurrences(cases, up.values, redraw=kind == "quantile")
     order = np.argsort(values)[: np.count_nonzero(~np.isnan(values))]
     expected = np.full(len(values), np.nan)
@@ -81,7 +86,8 @@ def qq(cases: Cases, ax: object, *, y: str | None = None) -> Figure:
 
 def _occurrences(cases: Cases, values: Floats, *, redraw: bool) -> tuple[Ints, Floats]:
     """The row and residual of each occurrence. Repeats of a discrete response each need their own random part."""
-    estimate, rows = cases.estimate, np.arange(len(values))
+    estimate = cases.estimate
+    rows = np.arange(len(values))
     if estimate.data.sample.freq is None:
         return rows, values
     share = min(_MOST_REPEATS / estimate.design.nobs, 1.0)
@@ -97,10 +103,12 @@ def _occurrences(cases: Cases, values: Floats, *, redraw: bool) -> tuple[Ints, F
 def binned(cases: Cases, ax: object, *, x: str = "fitted", level: float = 0.95) -> Figure:
     """Mean residuals in bins, with the range that chance allows them. It suits binary data and small counts."""
     cases.require_residuals()
-    estimate, across = cases.estimate, cases.along(x)
+    estimate = cases.estimate
+    across = cases.along(x)
     ax = style.axes(ax)
     kept = np.isfinite(across.values)
-    along, weights = across.values[kept], cases.weights[kept]
+    along = across.values[kept]
+    weights = cases.weights[kept]
     count = len(across.levels) or int(np.clip(np.sqrt(estimate.design.nobs), 2, 40))
     columns = along, (cases.y - cases.fitted)[kept], _weighted_variances(cases)[kept]
     totals, (centres, gaps, variances) = bin_means(equal_bins(along, weights, count), weights, *columns)
@@ -136,7 +144,8 @@ def box(cases: Cases, ax: object, *, x: str | None = None, y: str = "standardize
     """Box plots of the residuals: one of them all, or one for each level or range of a variable."""
     up = cases.residual(y)
     groups = Axis("", np.zeros(len(up.values)), ("All rows",)) if x is None else _grouped(cases.along(x), cases.counts)
-    ax, freq = style.axes(ax), cases.estimate.data.sample.freq
+    ax = style.axes(ax)
+    freq = cases.estimate.data.sample.freq
     beyond = np.zeros(len(up.values), dtype=bool)
     for place in range(len(groups.levels)):
         if (rows := np.flatnonzero((groups.values == place) & np.isfinite(up.values))).size:
@@ -170,7 +179,8 @@ def _grouped(axis: Axis, counts: Floats) -> Axis:
         raise LinkfitError(f"x= has {len(axis.levels):,} levels, too many for boxes. Use the kind 'binned'.")
     if axis.levels:
         return axis
-    kept, places = np.isfinite(axis.values), np.full(len(counts), np.nan)
+    kept = np.isfinite(axis.values)
+    places = np.full(len(counts), np.nan)
     places[kept] = bins = equal_bins(axis.values[kept], counts[kept], 6)
     parts = (axis.values[places == place] for place in np.unique(bins))
     names = (" to ".join(dict.fromkeys([number(part.min(), 3), number(part.max(), 3)])) for part in parts)

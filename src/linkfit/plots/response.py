@@ -12,11 +12,14 @@ from linkfit.plots.condense import bin_means, equal_bins
 def fit(cases: Cases, ax: object) -> Figure:
     """The inverse link through the data. Zeros and ones are hard to judge, so they also get their shares in bins."""
     identity = cases.estimate.likelihood.link.name == "identity"
-    across, ax, note = Axis("Fitted value" if identity else "Linear predictor", cases.eta), style.axes(ax), ""
+    across = Axis("Fitted value" if identity else "Linear predictor", cases.eta)
+    ax = style.axes(ax)
+    note = ""
     if cases.study.outcome == "person-time" and cases.estimate.design.encoder.offsets:
         note = "An event that ends follow-up moves its row to the left, so judge the fit by the kind 'binned'."
     if (kept := np.isfinite(cases.eta)).any():
-        eta, weights = cases.eta[kept], cases.weights[kept]
+        eta = cases.eta[kept]
+        weights = cases.weights[kept]
         steps = np.linspace(eta.min(), eta.max(), 200)
         ax.plot(
             steps, cases.estimate.likelihood.link.inverse(steps), color=style.ORANGE, linewidth=2, zorder=3, gid="curve"

@@ -16,7 +16,8 @@ def _penalty_axis(estimate: RidgeEstimate, ax: object, title: str, y: str) -> Ax
     lambdas = estimate.path.lambdas
     if not np.ptp(lambdas):
         raise LinkfitError("A ridge plot needs several lambdas. Give more, or leave out lambdas=.")
-    axes, least = style.axes(ax), lambdas[lambdas > 0].min()
+    axes = style.axes(ax)
+    least = lambdas[lambdas > 0].min()
     if lambdas.max() > 1e3 * least:
         if lambdas.all():
             axes.set_xscale("log")
@@ -31,7 +32,8 @@ def _penalty_axis(estimate: RidgeEstimate, ax: object, title: str, y: str) -> Ax
 def trace(estimate: RidgeEstimate, ax: object = None, units: str = "penalized") -> Figure:
     """Each slope along the path, on the scale on which it is penalized or in the data's units."""
     check_choice("value of units", units, ("penalized", "data"))
-    scaling, order = estimate.scaling, np.argsort(estimate.path.lambdas)
+    scaling = estimate.scaling
+    order = np.argsort(estimate.path.lambdas)
     scaled = estimate.tuning.standardize and units == "penalized"
     axes = _penalty_axis(estimate, ax, "Ridge trace", f"Slope for one {'standard deviation' if scaled else 'unit'}")
     lambdas = estimate.path.lambdas[order]

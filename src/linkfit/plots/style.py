@@ -21,14 +21,17 @@ BLUE, RED, GREEN, PURPLE, ORANGE, SKY = "#0072B2", "#D55E00", "#009E73", "#CC79A
 INK, GREY, FAINT = "#222222", "#767676", "#E8E8E8"
 PALETTE = (BLUE, RED, GREEN, PURPLE, ORANGE, SKY, INK)
 SEQUENTIAL = "viridis"
-SMALL, NORMAL, LARGE = 8, 9.5, 10.5
+SMALL = 8
+NORMAL = 9.5
+LARGE = 10.5
 """Font sizes: for ticks and notes, for axis labels, and for titles."""
 LETTER = 0.6 * SMALL
 """About the width of a small letter, in points."""
 
 _MOST_IN_LEGEND = 14
 _DASHES = ("-", "--", ":", "-.")
-_SINGLE, _PANEL = (6.4, 4.4), (4.4, 3.4)
+_SINGLE = (6.4, 4.4)
+_PANEL = (4.4, 3.4)
 
 
 def _png(figure: Figure) -> bytes:

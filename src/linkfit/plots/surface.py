@@ -24,7 +24,9 @@ from linkfit.surface.stationary import p_values
 from linkfit.surface.surface import Surface
 
 _REGION_STEPS = 161
-_STEPS, _MOST_PANELS, _MOST_RUNS = 61, 15, 2_000
+_STEPS = 61
+_MOST_PANELS = 15
+_MOST_RUNS = 2_000
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,8 @@ class _Slices:
         return natural[..., pair[0]], natural[..., pair[1]], _finite(self.surface.predicted(points))
 
     def name(self, ax: Axes, pair: tuple[int, int]) -> None:
-        names, values = self.surface.factors, self.surface.decode(self.best)
+        names = self.surface.factors
+        values = self.surface.decode(self.best)
         held = ", ".join(f"{name} = {values[at]:.4g}" for at, name in enumerate(names) if at not in pair)
         title = style.literal(held, 48) if held else f"Fitted {self.response}"
         style.name_axes(ax, _with_conditions(title, self.surface), *(style.literal(names[at]) for at in pair))
@@ -81,7 +84,8 @@ def _slices(estimate: Estimate, x: str | None, y: str | None, at: At, goal: str 
     surface, fixed = hold(Surface(estimate, {}), at)
     if surface.mixture:
         analysis.refuse_mixture(surface, "a plot over two of them")
-    names, region = surface.factors, choose_region(surface, None, {}, fixed)
+    names = surface.factors
+    region = choose_region(surface, None, {}, fixed)
     check_choice("goal", goal or "max", ("max", "min"))
     best = best_of(surface, goal or "max", region, choices(surface))
     if goal is None and surface.curved and np.linalg.eigvalsh(best.surface.rising.square)[0] > 0:
@@ -129,7 +133,8 @@ def _room(region: SearchRegion, points: Floats) -> Floats:
 
 def _outline_explored(ax: Axes, slices: _Slices, pair: tuple[int, int]) -> None:
     points = slices.points(pair, _REGION_STEPS)
-    room, natural = _room(slices.region, points), slices.surface.decode(points)
+    room = _room(slices.region, points)
+    natural = slices.surface.decode(points)
     line: dict[str, Any] = {"linewidths": 1.2, "linestyles": "dotted", "zorder": 1.9}
     if room.min() < -1e-6 < 0 < room.max():
         ax.contour(*(natural[..., at] for at in pair), room, levels=[0], colors=style.INK, **line).set_gid("explored")
@@ -141,7 +146,8 @@ def _outline_region(ax: Axes, surface: Surface, pair: tuple[int, int]) -> None:
     if len(surface.factors) != 2 or not surface.curved or not canonical(surface).inside:
         return
     points = np.stack(np.meshgrid(*(np.linspace(low, high, _REGION_STEPS) for low, high in surface.box.T)), axis=-1)
-    chances, natural = p_values(surface, points), surface.decode(points)
+    chances = p_values(surface, points)
+    natural = surface.decode(points)
     if chances.min() < 0.05 < chances.max():
         line: dict[str, Any] = {"colors": style.RED, "linewidths": 1.4, "linestyles": "dashed", "zorder": 4}
         # Its logarithm is nearer to straight between the points of the grid.
@@ -185,8 +191,10 @@ def contour(
 ) -> Figure:
     """Filled contours of each pair of factors, with the runs, the optimum and for two factors its confidence region."""
     slices = _slices(estimate, x, y, at, goal)
-    panels, sheets = style.panels(len(slices.pairs), ax, size=(4.2, 3.8)), [*map(slices.sheet, slices.pairs)]
-    levels, best = _levels(slices, sheets), slices.surface.decode(slices.best)
+    panels = style.panels(len(slices.pairs), ax, size=(4.2, 3.8))
+    sheets = [*map(slices.sheet, slices.pairs)]
+    levels = _levels(slices, sheets)
+    best = slices.surface.decode(slices.best)
     for panel, pair, sheet in zip(panels, slices.pairs, sheets, strict=True):
         filled = _filled(panel, sheet, levels, "both" if slices.surface.scale.median else "neither")
         panel.plot(*slices.runs(pair), label="Runs", **_RUN)
@@ -214,9 +222,11 @@ def perspective(
     """Each pair of factors in three dimensions, over its contours and runs."""
     slices = _slices(estimate, x, y, at, goal)
     panels: list[Any] = style.panels(len(slices.pairs), ax, size=(4.8, 4.2), three_d=True)
-    sheets, best = [*map(slices.sheet, slices.pairs)], slices.surface.decode(slices.best)
+    sheets = [*map(slices.sheet, slices.pairs)]
+    best = slices.surface.decode(slices.best)
     levels = _levels(slices, sheets)
-    floor, colours = levels[0] - 0.2 * np.ptp(levels), {"cmap": style.SEQUENTIAL, "vmin": levels[0], "vmax": levels[-1]}
+    floor = levels[0] - 0.2 * np.ptp(levels)
+    colours = {"cmap": style.SEQUENTIAL, "vmin": levels[0], "vmax": levels[-1]}
     for panel, pair, sheet in zip(panels, slices.pairs, sheets, strict=True):
         panel.computed_zorder = False
         panel.contour(*sheet, levels=levels, offset=floor, linewidths=0.7, **colours)

@@ -14,8 +14,11 @@ from linkfit.inference.distributions import critical, criticals
 from linkfit.parallel.threads import ordered_map
 
 # Where the mean's error is a small part of the whole, a short rule averages over it to about nine digits.
-_SHORT_RULE, _LONG_RULE, _SMALL_PART = hermegauss(3), hermegauss(15), 0.02
-_BISECTIONS, _ROWS_AT_ONCE = 40, 16_384
+_SHORT_RULE = hermegauss(3)
+_LONG_RULE = hermegauss(15)
+_SMALL_PART = 0.02
+_BISECTIONS = 40
+_ROWS_AT_ONCE = 16_384
 
 
 class _Rows(NamedTuple):
@@ -30,7 +33,10 @@ class _Rows(NamedTuple):
 
 def confidence_band(estimate: Estimate, prediction: Prediction, scale: str, level: float) -> dict[str, Floats]:
     """The Wald interval of the linear predictor, on that scale or carried over to the mean's."""
-    eta, error, link, ends = prediction.eta, np.sqrt(prediction.variance), estimate.likelihood.link, estimate.glm.ends
+    eta = prediction.eta
+    error = np.sqrt(prediction.variance)
+    link = estimate.likelihood.link
+    ends = estimate.glm.ends
     limits = eta + np.outer([-1, 1], criticals(level, prediction.df) * error)
     if scale == "link":
         return {"fit": eta, "std_error": error, "lower": limits[0], "upper": limits[1]}
@@ -45,13 +51,15 @@ def confidence_band(estimate: Estimate, prediction: Prediction, scale: str, leve
 
 def outcome_bands(prediction: Prediction, level: float) -> dict[str, Floats]:
     """The Wald interval of the log odds of each outcome, carried over to its probability."""
-    share, error = prediction.mean, np.sqrt(prediction.variance)
+    share = prediction.mean
+    error = np.sqrt(prediction.variance)
     with np.errstate(all="ignore"):
         # Not one less the share, which has no digits left where that outcome is all but sure.
         rest = np.array([np.delete(share, at, axis=0).sum(axis=0) for at in range(len(share))])
         # Separation leaves a probability of 0 or 1 no Wald interval.
         error = np.where(share * rest > 0, error, np.nan)
-        centre, half = np.log(share / rest), criticals(level, prediction.df) * error / (share * rest)
+        centre = np.log(share / rest)
+        half = criticals(level, prediction.df) * error / (share * rest)
         return {"fit": share, "std_error": error, "lower": expit(centre - half), "upper": expit(centre + half)}
 
 
@@ -70,7 +78,9 @@ def odds(estimate: Estimate, prediction: Prediction, level: float | None) -> dic
 
 def prediction_band(estimate: Estimate, prediction: Prediction, weights: Floats, level: float) -> dict[str, Floats]:
     """An interval for a new response, which allows for both its own spread and the error in its mean."""
-    family, mean, reach = estimate.family, prediction.mean, critical(level, estimate.df_dispersion)
+    family = estimate.family
+    mean = prediction.mean
+    reach = critical(level, estimate.df_dispersion)
     if family.cdf is None:
         raise LinkfitError(
             f"The {family.name} family has a variance but no distribution, so no prediction interval. "
@@ -101,7 +111,8 @@ def _quantiles(estimate: Estimate, rows: _Rows, precise: Mask, shares: Floats) -
     found = np.empty((len(shares), len(precise)))
 
     def fill(places: Ints) -> None:
-        some, rule = _Rows(*(each[places] for each in rows)), _SHORT_RULE if precise[places[0]] else _LONG_RULE
+        some = _Rows(*(each[places] for each in rows))
+        rule = _SHORT_RULE if precise[places[0]] else _LONG_RULE
         found[:, places] = [_quantile(estimate, some, rule, share) for share in shares]
 
     groups = np.flatnonzero(precise), np.flatnonzero(~precise)
@@ -112,7 +123,10 @@ def _quantiles(estimate: Estimate, rows: _Rows, precise: Mask, shares: Floats) -
 
 def _quantile(estimate: Estimate, rows: _Rows, rule: tuple[Floats, Floats], share: float) -> Floats:
     """A quantile of the response's distribution, averaged over the normal error of the linear predictor."""
-    family, ends, cdf, (nodes, masses) = estimate.family, estimate.glm.ends, estimate.family.cdf, rule
+    family = estimate.family
+    ends = estimate.glm.ends
+    cdf = estimate.family.cdf
+    nodes, masses = rule
     assert cdf is not None
     etas = np.clip(rows.eta + np.outer(nodes, rows.eta_error), ends.low, ends.high)
     means = np.clip(estimate.likelihood.link.inverse(etas), family.means[0] + 1e-100, min(family.means[1], 1e100))
@@ -121,7 +135,8 @@ def _quantile(estimate: Estimate, rows: _Rows, rule: tuple[Floats, Floats], shar
         return np.asarray(masses @ cdf(y, means, rows.weights, estimate.dispersion) >= share * masses.sum())
 
     # By Cantelli's inequality, with room for the error's being only an approximation.
-    width, discrete = 4 * rows.error / np.sqrt(min(share, 1 - share)), family.response != "continuous"
+    width = 4 * rows.error / np.sqrt(min(share, 1 - share))
+    discrete = family.response != "continuous"
     low, high = np.maximum(rows.mean - width, family.means[0]), np.minimum(rows.mean + width, family.means[1])
     if family.closed:
         high = np.where(reached(low), low, high)

@@ -32,7 +32,8 @@ def dose(estimate: Estimate, p: object, of: str | None, settings: dict[str, Sett
         )
     # No subgroup stands for the others, so each gets its own dose.
     settings = settings | {name: estimate.inputs[name].spread for name in others if name not in numeric}
-    sizes, rows = [len(setting) for setting in settings.values()], []
+    sizes = [len(setting) for setting in settings.values()]
+    rows = []
     for places in np.ndindex(*sizes):
         held = {key: settings[key].only(at) for key, at in zip(settings, places, strict=True)}
         rows += [_dose(estimate, variable.name, held, share, level) for share in shares]
@@ -46,15 +47,14 @@ def dose(estimate: Estimate, p: object, of: str | None, settings: dict[str, Sett
 
 def _dose(estimate: Estimate, name: str, held: Mapping[str, Setting], share: float, level: float) -> list[float]:
     """A dose and its error. Its limits are Wald's on the scale at which the dose enters, such as its log."""
-    design, target = estimate.design, float(estimate.likelihood.link.link(np.array([share]))[0])
+    design = estimate.design
+    target = float(estimate.likelihood.link.link(np.array([share]))[0])
     low, high = estimate.ranges[name]
 
     def forms_at(doses: Floats) -> Forms:
         table = grid(design, estimate.inputs, {**held, name: numbers(doses)})
-        rows, offset = (
-            encode(design.layout, table).to_array()[design.layout.positions].T,
-            read_offset(design.encoder, table),
-        )
+        rows = encode(design.layout, table).to_array()[design.layout.positions].T
+        offset = read_offset(design.encoder, table)
         # A dose that a transform cannot take, such as a negative one under log(), comes out NaN by way of its offset.
         valid = np.asarray(np.isfinite(rows).all(axis=1))
         offset = np.where(valid, 0.0 if offset is None else offset, np.nan)
@@ -79,7 +79,8 @@ def _dose(estimate: Estimate, name: str, held: Mapping[str, Setting], share: flo
             return [np.nan] * 4
         step = 1e-6 * (min(abs(found), high - low) or high - low)
         near = forms_at(found + np.array([-step, 0.0, step]))
-        error, slope = float(near.errors[1]), (near.values[2] - near.values[0]) / (2 * step)
+        error = float(near.errors[1])
+        slope = (near.values[2] - near.values[0]) / (2 * step)
         rise = Forms(*(part[2:] - part[:1] for part in near))
         if not abs(rise.values[0]) > margins(estimate, rise, level)[0]:
             # A flat curve agrees with the data, and then so does any dose (Fieller).

@@ -70,7 +70,8 @@ class PredictionFrames:
         return self._of_rows(table, positive("weights", given, len(table)), placed=False)
 
     def _prior(self, table: Table) -> Floats:
-        prior, response = table.attached.get("weights", np.ones(len(table))), self.estimate.design.response
+        prior = table.attached.get("weights", np.ones(len(table)))
+        response = self.estimate.design.response
         if self.estimate.spec.surveyed:
             prior = np.ones(len(table))
         trials = read_response(response, table, self.estimate.likelihood.response_type)[1] if response.grouped else None

@@ -23,7 +23,8 @@ from linkfit.matrices.sample import select_sample
 from linkfit.parallel.values import quantiles
 from linkfit.prediction.doubts import doubts
 
-_MOST_GROUPS, _BANDS = 25, 10
+_MOST_GROUPS = 25
+_BANDS = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,7 +87,8 @@ def score(estimate: Estimate, rows: Outcomes) -> "pd.Series[float]":
 
 def _numeric_measures(rows: Outcomes) -> dict[str, float]:
     errors = rows.y - rows.prediction.mean
-    squares, variance = rows.mean(np.square(errors)), rows.mean(np.square(rows.y - rows.mean(rows.y)))
+    squares = rows.mean(np.square(errors))
+    variance = rows.mean(np.square(rows.y - rows.mean(rows.y)))
     r_squared = 1 - squares / variance if variance else np.nan
     return {"rmse": squares**0.5, "mae": rows.mean(np.abs(errors)), "r_squared": r_squared}
 
@@ -152,7 +154,8 @@ def _groups(estimate: Estimate, rows: Outcomes, key: object) -> tuple[Ints, pd.I
     codes, labels = distinct(column)
     if not is_numeric(column) or len(labels) <= _MOST_GROUPS:
         return codes, labels
-    x, known = column.floats(), codes >= 0
+    x = column.floats()
+    known = codes >= 0
     return _cut(x, quantiles(rows.freq[known], x[known], np.linspace(0, 1, _BANDS + 1)))
 
 
@@ -163,7 +166,8 @@ def _rate_bands(estimate: Estimate, rows: Outcomes) -> tuple[Ints, pd.Index]:
         raise DataError("This model has a fitted value for each outcome. Group by a column instead.")
     offset = read_offset(estimate.design.encoder, rows.table)
     if offset is not None and estimate.likelihood.link.name in ("log", "cloglog"):
-        rate, exposure = estimate.likelihood.link.inverse(rows.prediction.eta - offset), exposure * np.exp(offset)
+        rate = estimate.likelihood.link.inverse(rows.prediction.eta - offset)
+        exposure = exposure * np.exp(offset)
     # Rounded, so that rates which differ only by rounding error fall in one group.
     fraction, power = np.frexp(rate)
     rate = np.ldexp(fraction.round(10), power)

@@ -28,7 +28,9 @@ from linkfit.solvers.problem import Guess
 from linkfit.solvers.solve import solved_at
 
 MOST_LAMBDAS = 10_000
-_COARSE, _FINE, _ZOOMS = 41, 9, 2
+_COARSE = 41
+_FINE = 9
+_ZOOMS = 2
 _NEGLIGIBLE_DF = 0.01
 
 
@@ -124,7 +126,8 @@ class RidgeEstimate(Estimate):
             return {"hkb": math.nan, "lw": math.nan}
         spectrum, scaling = self._tracer.spectrum, self.scaling
         slopes = self.unpenalized.coef[0, scaling.positions] * scaling.scales
-        explained, top = spectrum.values @ np.square(spectrum.vectors @ slopes), (len(slopes) - 2) * self.dispersion
+        explained = spectrum.values @ np.square(spectrum.vectors @ slopes)
+        top = (len(slopes) - 2) * self.dispersion
         with np.errstate(all="ignore"):
             return {"hkb": float(top / (slopes @ slopes)), "lw": float(top * self.design.moments.weight / explained)}
 
@@ -208,7 +211,9 @@ def fit_ridge(request: Request, spec: ModelSpec, tuning: Tuning) -> RidgeEstimat
 
 def ridge_findings(estimate: RidgeEstimate) -> list[LinkfitWarning]:
     """Constant columns, and a best penalty at the edge of those tried."""
-    names, lambdas, tuning = estimate.design.encoder.column_names, estimate.path.lambdas, estimate.tuning
+    names = estimate.design.encoder.column_names
+    lambdas = estimate.path.lambdas
+    tuning = estimate.tuning
     found: list[LinkfitWarning] = []
     if constant := [names[at] for at in np.setdiff1d(np.arange(len(names)), estimate.solution.columns)]:
         found.append(AliasWarning(f"Constant, so not estimated (NaN): {listing(constant)}. Remove them."))

@@ -173,12 +173,15 @@ def _linear_errors(
     block: Block,
 ) -> tuple[Floats, Floats]:
     """For each penalty, the sums of squared residuals and of squared leave-one-out errors, given the null intercept."""
-    count, prior = len(amounts[0]), block.prior()
+    count = len(amounts[0])
+    prior = block.prior()
     squares, left_out = np.zeros((2, count))
-    weights, residuals = block.weighted(np.ones(len(block.y))), block.y - block.known() - null
+    weights = block.weighted(np.ones(len(block.y)))
+    residuals = block.y - block.known() - null
     spare = 1 - prior * (spectrum.level @ spectrum.level)
     # What every penalty shares is one more term of each product, which saves a pass over all penalties.
-    to_errors, to_room = np.column_stack([amounts[0], -np.ones(count)]), np.column_stack([inverses[0], np.ones(count)])
+    to_errors = np.column_stack([amounts[0], -np.ones(count)])
+    to_room = np.column_stack([inverses[0], np.ones(count)])
     for run in _runs(len(block.y), max(count, len(spectrum.values))):
         components = block.x.times(spectrum.forms, run)
         errors = to_errors @ np.vstack([amounts[1] @ components, residuals[run]])

@@ -34,8 +34,10 @@ def remote_values(tracer: Tracer) -> DataWarning | None:
     suspects = _widest_parts(tracer, positions, means) > _DOMINANT_SHARE * squares * (design.nobs - 1) / design.nobs
     if not suspects.any():
         return None
-    columns, positions = columns[suspects], positions[suspects]
-    means, squares = means[suspects], squares[suspects]
+    columns = columns[suspects]
+    positions = positions[suspects]
+    means = means[suspects]
+    squares = squares[suspects]
     by_block = np.array(list(tracer.data.rows.each(partial(_furthest, tracer.glm, tracer.null, positions, means))))
     parts, values = by_block[by_block[:, 0].argmax(axis=0), :, np.arange(len(columns))].T
     if design.basis.origin is not None:

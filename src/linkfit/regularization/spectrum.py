@@ -122,14 +122,17 @@ def decompose(scaling: Scaling, gram: Gram, rows: Floats | None = None) -> Spect
         _, sizes, vectors = np.linalg.svd((rows[positions].T - centres) / units, full_matrices=False)
         values = sizes**2
     kept = values > _ZERO * values.max()
-    values, vectors = values[kept], vectors[kept]
+    values = values[kept]
+    vectors = vectors[kept]
     clearance = float(values.min() / values.max())
     if uneven:
         values, vectors = _rescaled(values, vectors, spreads)
-    forms, level = np.zeros((len(values), len(gram.table))), np.zeros(len(gram.table))
+    forms = np.zeros((len(values), len(gram.table)))
+    level = np.zeros(len(gram.table))
     forms[:, positions] = vectors / scales
     if scaling.intercept is not None:
-        forms[:, scaling.intercept], level[scaling.intercept] = -forms[:, positions] @ means, total**-0.5
+        forms[:, scaling.intercept] = -forms[:, positions] @ means
+        level[scaling.intercept] = total**-0.5
     return Spectrum(values, vectors, means, forms, level, clearance)
 
 

@@ -36,7 +36,8 @@ def stars(p: float) -> str:
 
 def grid(columns: Sequence[Sequence[str]], left: Iterable[int] = (0,)) -> list[str]:
     """Lay columns of text side by side, flush right except for those in `left`."""
-    flush, widths = set(left), [max(map(len, cells)) for cells in columns]
+    flush = set(left)
+    widths = [max(map(len, cells)) for cells in columns]
     padded = [
         [cell.ljust(width) if at in flush else cell.rjust(width) for cell in cells]
         for at, (cells, width) in enumerate(zip(columns, widths, strict=True))

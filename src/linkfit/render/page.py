@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 # Sharp on paper, at about 50 kB a plot. A wide figure is shrunk to the page, so it needs fewer dots.
-_DOTS_PER_INCH, _MOST_DOTS = 160, 1400
+_DOTS_PER_INCH = 160
+_MOST_DOTS = 1400
 
 
 class Text(NamedTuple):
@@ -41,7 +42,8 @@ class Picture(NamedTuple):
         titles = "; ".join(filter(None, (ax.get_title("left") for ax in figure.axes))).replace(r"\$", "$")
         if replace_missing(figure):
             warn(LinkfitWarning("The plots' font lacks some letters of these names."))
-        buffer, inches = io.BytesIO(), figure.get_figwidth()
+        buffer = io.BytesIO()
+        inches = figure.get_figwidth()
         figure.savefig(buffer, format="png", dpi=min(_DOTS_PER_INCH, _MOST_DOTS / inches), metadata={"Software": None})
         address = f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
         return cls(address, inches, titles or "Plot")

@@ -120,7 +120,8 @@ class Explanation(str):
         wrapper = textwrap.TextWrapper(WIDTH, "- ", "  ", break_long_words=False, break_on_hyphens=False)
         items = "\n".join(wrapper.fill(one_line(sentence)) for sentence in sentences)
         explanation = cls(f"{items}\n\n{textwrap.fill(one_line(' '.join(notes)), WIDTH)}".strip())
-        explanation.sentences, explanation.notes = tuple(sentences), tuple(notes)
+        explanation.sentences = tuple(sentences)
+        explanation.notes = tuple(notes)
         return explanation
 
     def to_html(self) -> str:

@@ -51,7 +51,8 @@ class Summary:
         return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
     def _repr_html_(self) -> str:
-        sheet, tight = self._sheet(), "margin:.1em 0"
+        sheet = self._sheet()
+        tight = "margin:.1em 0"
         parts = [
             html.heading(self.title),
             *(html.paragraph(f"{name}: {text}", tight) for name, text in self.facts.items()),

@@ -51,7 +51,9 @@ def find_units(encoder: Encoder) -> dict[int, Unit]:
 
 def level_changes(names: Names, at: int, full: bool) -> Iterator[Change]:
     """Each level against the first, whatever the contrasts. With a column for every level, each level by itself."""
-    name, levels, contrast = names.variable(at), names.levels(at), names.encoder.variables[at].contrast
+    name = names.variable(at)
+    levels = names.levels(at)
+    contrast = names.encoder.variables[at].contrast
     matrix = None if names.by_level(at, full) else CONTRASTS[contrast].matrix(len(levels))
     for k in range(not full, len(levels)):
         step = 1.0 * (np.arange(not full, len(levels)) == k) if matrix is None else matrix[:, k] - matrix[:, 0]
@@ -66,7 +68,8 @@ def level_changes(names: Names, at: int, full: bool) -> Iterator[Change]:
 
 def numeric_changes(names: Names, unit: Unit, estimate: Estimate) -> list[Change]:
     """Changes in the one column that a unit reads, or failing that in the value of its only variable."""
-    encoder, first = names.encoder, unit[0]
+    encoder = names.encoder
+    first = unit[0]
     single = len(unit) == 1 and len(encoder.variables[first].columns) == 1
     match encoder.formula.variables[first]:
         case Call("scale", (inner,), ()) if single:

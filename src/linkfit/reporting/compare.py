@@ -42,10 +42,13 @@ def build_comparison(
     """Match the fits' estimates by variable and level, above their statistics."""
     # By outcome, term and line, each in order of first mention.
     outline: dict[str, dict[Key, tuple[str, dict[Key, tuple[str, Cells]]]]] = {}
-    header, records, remarks = ["Variable"], [], []
+    header = ["Variable"]
+    records = []
+    remarks = []
     results = [Results.of(subject, style) for subject in subjects.values()]
     for model, (name, found) in enumerate(zip(subjects, results, strict=True)):
-        subject, names = found.subject, Names(found.subject.encoder, labels)
+        subject = found.subject
+        names = Names(found.subject.encoder, labels)
         groups = subject.groups(names, intercept=style.intercept)
         header += _paired(found.headings)
         for output, group, line in _lines(subject, groups):

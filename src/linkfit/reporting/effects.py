@@ -20,7 +20,8 @@ Shape = tuple[tuple[Unit, bool], ...]
 
 def find_effects(subject: Subject, names: Names) -> Iterator[Effect | str]:
     """The effects in the order of the terms, with a sentence in place of those that cannot be given."""
-    encoder, units = subject.encoder, find_units(subject.encoder)
+    encoder = subject.encoder
+    units = find_units(subject.encoder)
     shapes: dict[Shape, list[int]] = {}
     for number, term in enumerate(encoder.terms):
         coded = sorted((units.get(at, (at,)), full) for at, full in zip(term.variables, term.full, strict=True))
@@ -48,7 +49,8 @@ def find_effects(subject: Subject, names: Names) -> Iterator[Effect | str]:
 
 
 def _effects(subject: Subject, names: Names, shape: Shape, shapes: dict[Shape, list[int]]) -> Iterator[Effect]:
-    encoder, own = subject.encoder, dict(shape)
+    encoder = subject.encoder
+    own = dict(shape)
     changing = {unit for unit, full in shape if not full}
     # Any other term that holds all the changing units also moves, unless its further variables are zero.
     rivals = [other for other in shapes if other != shape and changing and changing <= set(dict(other))]

@@ -95,7 +95,8 @@ def _symbols(names: Names, at: int, full: bool) -> list[str]:
 def _lines(summands: list[str], plain: list[str], width: int, used: int) -> list[str]:
     """Break between summands, going by the length of their plain spelling."""
     first = summands[0]
-    lines, used = [first.removeprefix("+ ") if first[0] != "-" else "-" + first[2:]], used + len(plain[0])
+    lines = [first.removeprefix("+ ") if first[0] != "-" else "-" + first[2:]]
+    used = used + len(plain[0])
     for summand, size in zip(summands[1:], map(len, plain[1:]), strict=True):
         if (used := used + size + 1) > width:
             lines.append(summand)

@@ -16,7 +16,9 @@ _SCALES = {
 
 def quantity(subject: Subject, names: Names, output: int = 0) -> str:
     """The quantity of one linear predictor, such as "the odds of low = 1"."""
-    response, link, ratio = subject.estimate.design.response, subject.estimate.likelihood.link.name, subject.ratio
+    response = subject.estimate.design.response
+    link = subject.estimate.likelihood.link.name
+    ratio = subject.ratio
     name = names.of(response.name)
     if own := subject.wording(output, names).quantity:
         return own

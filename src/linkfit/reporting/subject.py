@@ -32,9 +32,12 @@ class Ratio(NamedTuple):
     quantity: str
 
 
-_ODDS, _RISK = Ratio("OR", "odds ratio", "odds"), Ratio("RR", "risk ratio", "probability")
-_HAZARD, _RATE = Ratio("HR", "hazard ratio", "hazard"), Ratio("IRR", "incidence rate ratio", "rate")
-_MEANS, _CELLS = Ratio("Ratio", "ratio of means", "mean"), Ratio("Ratio", "ratio of expected counts", "expected count")
+_ODDS = Ratio("OR", "odds ratio", "odds")
+_RISK = Ratio("RR", "risk ratio", "probability")
+_HAZARD = Ratio("HR", "hazard ratio", "hazard")
+_RATE = Ratio("IRR", "incidence rate ratio", "rate")
+_MEANS = Ratio("Ratio", "ratio of means", "mean")
+_CELLS = Ratio("Ratio", "ratio of expected counts", "expected count")
 _GEOMETRIC = Ratio("GMR", "ratio of geometric means", "geometric mean")
 
 
@@ -126,7 +129,8 @@ class Subject:
 
     def groups(self, names: Names, *, intercept: bool) -> list[Group]:
         """The terms, with the intercept and any free parameters if those are wanted or there is nothing else."""
-        estimate, groups = self.estimate, names.groups(intercept=intercept)
+        estimate = self.estimate
+        groups = names.groups(intercept=intercept)
         if estimate.index.absorbs_intercept:
             groups = [group for group in groups if group.term is not None]
         if groups and not intercept:

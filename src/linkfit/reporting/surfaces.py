@@ -17,7 +17,8 @@ Product = tuple[str, ...]
 """The factors that are multiplied in a column. A square has its factor twice."""
 
 # Weights on the low, middle and high setting of a factor.
-_ACROSS, _BEND = (-1.0, 0.0, 1.0), (0.5, -1.0, 0.5)
+_ACROSS = (-1.0, 0.0, 1.0)
+_BEND = (0.5, -1.0, 0.5)
 
 
 def surface_products(encoder: Encoder) -> dict[int, list[Product]]:

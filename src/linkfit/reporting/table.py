@@ -80,7 +80,8 @@ class Results:
         """A line's `estimate`, and any `interval` and `p_value`, as text."""
         if line.column is None:
             return {"estimate": "Ref."}
-        place, style = output * self.subject.encoder.width + line.column, self.style
+        place = output * self.subject.encoder.width + line.column
+        style = self.style
         if not self.fitted[place]:
             return {"estimate": "aliased"}
         found = self.estimates[place]
@@ -122,7 +123,8 @@ def build_table(
     """Group a fit's estimates by variable, with footnotes."""
     if term_tests and subject.shrunk:
         raise LinkfitError("Ridge estimates are biased, so they have no valid tests. Leave out term_tests=.")
-    results, names = Results.of(subject, style), Names(subject.encoder, labels)
+    results = Results.of(subject, style)
+    names = Names(subject.encoder, labels)
     tests = None
     if term_tests:
         wald = style.test == "wald" and not subject.estimate.solution.on_boundary

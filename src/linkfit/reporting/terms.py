@@ -64,7 +64,8 @@ class Names:
 
     def variable(self, at: int) -> str:
         """The label of a variable."""
-        stem, spelled = self.stems[at], title(self.encoder.formula.variables[at])
+        stem = self.stems[at]
+        spelled = title(self.encoder.formula.variables[at])
         usual = SURFACE_GROUPS.get(function_of(self.encoder, at), stem)
         return self.labels.get(spelled, self.labels.get(stem, usual))
 
@@ -83,7 +84,8 @@ class Names:
         variable = self.encoder.variables[at]
         if self.by_level(at, full):
             return self.levels(at)[not full :]
-        columns, function = variable.column_names(full=full), function_of(self.encoder, at)
+        columns = variable.column_names(full=full)
+        function = function_of(self.encoder, at)
         if variable.levels:
             return [self.labels.get(name, name[len(variable.name) + 1 : -1]) for name in columns]
         if function in SURFACE_GROUPS:
@@ -104,13 +106,15 @@ class Names:
 
     def groups(self, *, intercept: bool) -> list[Group]:
         """Every term with its lines, after the intercept if that is wanted or there is nothing else."""
-        encoder, key = self.encoder, frozenset([INTERCEPT])
+        encoder = self.encoder
+        key = frozenset([INTERCEPT])
         shown = encoder.formula.intercept and (intercept or not encoder.terms)
         first = [Group(key, self.of(INTERCEPT), [Line(key, "", 0)], None)] if shown else []
         return first + [self._group(number, term) for number, term in enumerate(encoder.terms)]
 
     def _group(self, number: int, term: CodedTerm) -> Group:
-        encoder, coded = self.encoder, list(zip(term.variables, term.full, strict=True))
+        encoder = self.encoder
+        coded = list(zip(term.variables, term.full, strict=True))
         variables = [encoder.variables[at] for at in term.variables]
         keys = crossed([list(v.column_names(full=full)) for v, full in zip(variables, term.full, strict=True)])
         plain = len(term.columns) == 1 and all(v.columns == (v.name,) for v in variables)

@@ -29,7 +29,8 @@ def restore_covariance(saved: Mapping[str, Any], index: ParameterIndex) -> Covar
     """The covariance that `describe_covariance` described."""
     if "bread" not in saved:
         return _plain(saved, index)
-    bread, own = _plain(saved["bread"], index), saved["own"]
+    bread = _plain(saved["bread"], index)
+    own = saved["own"]
     mix = floats(saved["mix"]).reshape(len(saved["mix"]), len(bread.root))
     places = np.array(own["rows"], dtype=np.intp), index.positions[np.array(own["columns"], dtype=np.intp)]
     return RobustCovariance(

@@ -13,7 +13,8 @@ from linkfit.data.write import PathLike, write_text
 from linkfit.errors import DataError
 from linkfit.saving.migration import migrated
 
-FORMAT, VERSION = "linkfit", 2
+FORMAT = "linkfit"
+VERSION = 2
 MOST_BYTES = 2_000_000_000
 
 

@@ -61,7 +61,8 @@ def describe_estimate(estimate: Estimate) -> dict[str, Any]:
 
 
 def _describe_solution(solution: Solution) -> dict[str, Any]:
-    basis, limit = solution.basis, None
+    basis = solution.basis
+    limit = None
     if solution.limit:
         from linkfit.linalg.cone import essential
 
@@ -84,7 +85,8 @@ def _describe_solution(solution: Solution) -> dict[str, Any]:
 
 def restore_estimate(saved: Mapping[str, Any]) -> Estimate:
     """An estimate without rows, which knows the results that were worked out from them."""
-    design, rows = _restore_design(saved), saved["rows"]
+    design = _restore_design(saved)
+    rows = saved["rows"]
     spec = recipe.restore_model(saved["model"], {})
     likelihood = recipe.restore_likelihood(saved["likelihood"]).prepared(design)
     solution = _restore_solution(saved["solution"], design.basis, likelihood)
@@ -99,8 +101,10 @@ def restore_estimate(saved: Mapping[str, Any]) -> Estimate:
 
 
 def _restore_design(saved: Mapping[str, Any]) -> Design:
-    rows, described = saved["rows"], saved["response"]
-    expression, levels = parse_expression(described["expression"]), tuple(described["levels"])
+    rows = saved["rows"]
+    described = saved["response"]
+    expression = parse_expression(described["expression"])
+    levels = tuple(described["levels"])
     layout = choose_layout(Encoder.from_json(saved["encoder"]), rows["count"])
     origin = saved["solution"]["origin"]
     return Design(

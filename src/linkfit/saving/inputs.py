@@ -13,7 +13,8 @@ from linkfit.saving.vectors import floats
 
 def describe_input(each: Input) -> dict[str, Any]:
     """A column's levels, or its mean and a few of its values."""
-    column, labels = each.spread.values, each.spread.labels.tolist()
+    column = each.spread.values
+    labels = each.spread.labels.tolist()
     if isinstance(column, Factor):
         values = [column.levels[code] if code >= 0 else None for code in column.codes]
         return {"kind": "text", "values": values, "labels": labels}
@@ -24,7 +25,8 @@ def describe_input(each: Input) -> dict[str, Any]:
 
 def restore_input(name: str, saved: Mapping[str, Any]) -> Input:
     """What `describe_input` described."""
-    kind, values = saved["kind"], saved["values"]
+    kind = saved["kind"]
+    values = saved["values"]
     if kind == "number":
         return Input(name, False, numbers(floats(values)), numbers(floats([saved["mean"]])))
     if kind == "text":

@@ -52,10 +52,12 @@ def _likelihoods(model: dict[str, Any], theta: list[Any] | None) -> tuple[dict[s
 
 def _flattened(saved: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """The solution and the covariance with flat vectors. A multinomial model's had a row for each outcome."""
-    solution, covariance = saved["solution"], saved["covariance"]
+    solution = saved["solution"]
+    covariance = saved["covariance"]
     if saved["kind"] != "multinom":
         return solution | {"places": solution["columns"]}, covariance
-    width, limit = len(solution["finite"][0]), solution["limit"]
+    width = len(solution["finite"][0])
+    limit = solution["limit"]
     flat = {name: _flat(solution[name]) for name in ("coef", "finite", "estimates")}
     flat["places"] = [at * width + column for at in range(len(solution["finite"])) for column in solution["columns"]]
     flat["limit"] = limit and limit | {"directions": [*map(_flat, limit["directions"])]}

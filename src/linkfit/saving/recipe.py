@@ -88,7 +88,8 @@ def _describe_clusters(clusters: tuple[PerRow, ...]) -> object:
 
 def restore_model(saved: Mapping[str, Any], arrays: Mapping[str, PerRow]) -> ModelSpec:
     """The model, with any `arrays` that are given again for its clusters and strata."""
-    likelihood, sandwich = restore_likelihood(saved["likelihood"]), _restore_sandwich(saved, arrays)
+    likelihood = restore_likelihood(saved["likelihood"])
+    sandwich = _restore_sandwich(saved, arrays)
     return ModelSpec(likelihood, _PENALTIES[saved["penalty"]], sandwich, saved["tabulated"], saved["surveyed"])
 
 

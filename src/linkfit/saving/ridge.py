@@ -36,7 +36,8 @@ def restore_tuning(saved: Mapping[str, Any]) -> Tuning:
 
 def restore_ridge(saved: Mapping[str, Any], plain: Estimate) -> RidgeEstimate:
     """The ridge estimate, from the ordinary one that was restored from the same file."""
-    basis, columns = plain.solution.basis, np.array(saved["columns"], dtype=np.intp)
+    basis = plain.solution.basis
+    columns = np.array(saved["columns"], dtype=np.intp)
     scaling = Scaling(columns, basis.positions[columns], floats(saved["scales"]), basis.intercept)
     point = _path(saved["point"], basis)
     known: dict[Hashable, Any] = {

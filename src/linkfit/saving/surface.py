@@ -50,9 +50,12 @@ def restore_surface(saved: Mapping[str, Any], estimate: Estimate) -> dict[Hashab
 
 def _from_version_1(radius: float, surface: Surface) -> dict[Hashable, Any]:
     """What follows from the little that the first format has: the ranges, the means and the farthest run."""
-    estimate, size = surface.estimate, len(surface.factors)
-    design, box = estimate.design, plain_box(surface.box)
-    region, centred = within_ball(box, box.centre, np.ones(size), radius), {}
+    estimate = surface.estimate
+    size = len(surface.factors)
+    design = estimate.design
+    box = plain_box(surface.box)
+    region = within_ball(box, box.centre, np.ones(size), radius)
+    centred = {}
     intercept = design.encoder.formula.intercept
     total = sum(estimate.inputs[name].typical.labels[0] for name in surface.factors)
     wholes = [float(whole) for whole in (1, 100) if math.isclose(total, whole, rel_tol=0.01)]

@@ -15,7 +15,8 @@ from linkfit.solvers.newton import Inverse, Step
 from linkfit.solvers.objective import Objective
 
 _STEPS_BEFORE_BARRIER = 15
-_SHRINK, _STAGES = 0.05, 10
+_SHRINK = 0.05
+_STAGES = 10
 
 
 def descend_within_bounds(objective: Objective, bounded: Bounded, point: Point, inverse: Inverse) -> Minimum:
@@ -43,7 +44,8 @@ def _follow_barrier(objective: Objective, bounded: Bounded, coef: Floats) -> Min
         before, coef = coef, minimum.step.point.coef
         # The path is nearly straight in the strength of the barrier.
         ahead = coef + _SHRINK * (coef - before) if stage else coef
-        wider, gap = gap, _least_gap(objective, bounded, coef)
+        wider = gap
+        gap = _least_gap(objective, bounded, coef)
         strength *= _SHRINK
         if gap > 0.9 * wider and gap > 1e3 * strength:
             minimum = restart(objective, bounded.with_barrier(0.0), coef, coef)

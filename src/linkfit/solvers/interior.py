@@ -51,6 +51,7 @@ def interior_point(span: Span, valid: tuple[float, float], centre: float, coef: 
         ).x
         if best is None:
             break
-        coef, margin = origin.copy(), best[-1] if best[-1] > 1e-6 else 0.0
+        coef = origin.copy()
+        margin = best[-1] if best[-1] > 1e-6 else 0.0
         coef[span.free] += unit * best[:-1] / scale
     return coef if margin else np.full_like(coef, np.nan)

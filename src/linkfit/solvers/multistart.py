@@ -23,7 +23,8 @@ from linkfit.solvers.space import Space
 _ROUNDS = 3
 _MOST_STEPS = 15
 # A row is far out if its leverage is this many times the mean, and not negligible.
-_FAR_OUT, _NEGLIGIBLE = 2.5, 0.002
+_FAR_OUT = 2.5
+_NEGLIGIBLE = 0.002
 _WORST = 3
 _FEW_ROWS = 300
 _SPREADS = (0.5, 1, 1, 2, 2, 3, 5, 10, 20, 50)

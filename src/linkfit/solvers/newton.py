@@ -99,7 +99,8 @@ def minimize(search: Search, point: Point, inverse: Inverse) -> tuple[Step, bool
     `inverse` may belong to another point, or to a sample of the rows.
     """
     pairs: list[_Pair] = []
-    previous, stalls = math.inf, 0
+    previous = math.inf
+    stalls = 0
     for count in range(1, MOST_STEPS + 1):
         progress.tick()
         if search.trail is not None:
@@ -107,7 +108,8 @@ def minimize(search: Search, point: Point, inverse: Inverse) -> tuple[Step, bool
         direction = _direction(inverse, pairs, point.score)
         decrement = float(np.vdot(direction, point.score))
         step = Step(point, inverse, direction, decrement, count)
-        unit, rate = search.unit(point), decrement / previous
+        unit = search.unit(point)
+        rate = decrement / previous
         tolerance = search.precision * unit
         # Rounding in the gradient can put a floor just above the tolerance.
         stalls = stalls + 1 if rate > 0.5 and decrement < 1e5 * tolerance else 0
@@ -124,7 +126,8 @@ def minimize(search: Search, point: Point, inverse: Inverse) -> tuple[Step, bool
         # A fresh curvature supersedes the earlier steps, unless it is inexact and they were short.
         keep = moved is not None and (moved.gram is None or (not search.exact and decrement < unit))
         pairs = _remember(pairs, point, moved) if moved and keep else []
-        point, previous = moved or search.evaluate(point.coef, True), max(decrement, 1e-300)
+        point = moved or search.evaluate(point.coef, True)
+        previous = max(decrement, 1e-300)
         if point.gram is not None:
             renewed = search.invert(point.gram)
             if not renewed.clearance > _SINGULAR:
@@ -146,7 +149,8 @@ def _direction(inverse: Inverse, pairs: list[_Pair], score: Floats) -> Floats:
 
 
 def _remember(pairs: list[_Pair], before: Point, after: Point) -> list[_Pair]:
-    move, change = after.coef - before.coef, before.score - after.score
+    move = after.coef - before.coef
+    change = before.score - after.score
     product = float(np.vdot(move, change))
     return [*pairs[-_MEMORY:], (move, change, product)] if product > 0 else []
 
@@ -165,7 +169,8 @@ def _wants_curvature(search: Search, point: Point, excess: float, rate: float) -
 
 def _line_search(search: Search, step: Step, fresh: bool, *, trusted: bool) -> Point | None:
     """Halve the step until it is valid and gains enough."""
-    start, length = step.point, 1.0
+    start = step.point
+    length = 1.0
     # Where the curvature has all but vanished, a step promises a fall far beyond all that there is to lose.
     if step.decrement > (most := 10 * (abs(start.value) + 100 * search.unit(start))):
         length = most / step.decrement

@@ -124,7 +124,9 @@ def rounding_noise(likelihood: Likelihood, metric: Gram, coef: Floats) -> float:
 def curvature_price(rows: Rows, index: ParameterIndex) -> float:
     """What a curvature costs in gradients, from rough nanoseconds for a row and for a sweep."""
     x = rows.shape
-    dense, slots, rest = len(x.dense), len(x.codes), x.width - x.lead
+    dense = len(x.dense)
+    slots = len(x.codes)
+    rest = x.width - x.lead
     gradient = rows.blocks.latency + rows.size * (1 + index.count) / 2 * (8 + 0.35 * dense + 1.2 * slots)
     curvature = rows.size * (0.8 * dense + 0.012 * dense**2 + 0.6 * slots * (slots / 2 + dense + 1))
     curvature += 0.03 * x.width * rest**2 + len(rows.blocks) * x.width * rest

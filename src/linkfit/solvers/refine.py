@@ -21,7 +21,8 @@ def refine(rows: Rows, basis: Basis, factor: Cholesky, coef: Floats, deviance: f
         high, low = _sum(np.concatenate(halves), axis=0)
         score = basis.lift(high + low)
         step = factor.solve(score)
-        coef, deviance = coef + basis.to_model(step), max(sum(squares) - float(step @ score), 0.0)
+        coef = coef + basis.to_model(step)
+        deviance = max(sum(squares) - float(step @ score), 0.0)
     return coef, deviance
 
 
@@ -43,7 +44,9 @@ def _normal_residual(basis: Basis, coef: Floats, block: Block) -> tuple[float, F
 
 def _product(a: Floats, b: Floats) -> tuple[Floats, Floats]:
     """A product and its exact rounding error (Dekker)."""
-    product, (a1, a2), (b1, b2) = a * b, _split(a), _split(b)
+    product = a * b
+    a1, a2 = _split(a)
+    b1, b2 = _split(b)
     return product, (((a1 * b1 - product) + a1 * b2) + a2 * b1) + a2 * b2
 
 

@@ -95,7 +95,8 @@ def find_limit(rows: Rows, separable: Separable, index: ParameterIndex, free: In
             return None
         places, mix = echelon(held)
         mix[np.abs(mix) < 1e-13] = 0.0
-        pivots, directions = pivots[places], _combine(mix, directions)
+        pivots = pivots[places]
+        directions = _combine(mix, directions)
         normals = _combine(normals[strict], mix.T)
         normals = cone.unit_rows(normals[normals.any(axis=1)])
     return Limit(directions, normals, pivots)

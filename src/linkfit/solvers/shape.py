@@ -137,7 +137,8 @@ def _held(loglik: Callable[[float], float], position: float, near: Solved) -> _P
 
 
 def _greatest_leverage(fit: Solved) -> float:
-    objective, inverse = fit.optimum.objective, fit.optimum.factor.inverse()
+    objective = fit.optimum.objective
+    inverse = fit.optimum.factor.inverse()
     if objective.index.count > 1:
         return 1.0
 

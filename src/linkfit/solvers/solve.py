@@ -93,7 +93,8 @@ def _lowest(problem: Problem, guess: Guess | None, goal: Goal) -> tuple[Space, M
 
 
 def _attained(minimum: Minimum) -> Attained:
-    objective, rank = minimum.objective, len(minimum.objective.spanning)
+    objective = minimum.objective
+    rank = len(minimum.objective.spanning)
     if objective.penalty is None:
         # A deviance is never negative, but for the rounding of a perfect fit.
         deviance = max(minimum.value, 0.0)

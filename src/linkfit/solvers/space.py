@@ -40,7 +40,8 @@ class Space:
     def of(cls, likelihood: Likelihood, spans: list[Span]) -> "Space":
         """The space of a span for each linear predictor."""
         first = spans[0]
-        columns, working = [span.columns for span in spans], [span.free for span in spans]
+        columns = [span.columns for span in spans]
+        working = [span.free for span in spans]
         return cls(first.rows, likelihood.index(first.basis), columns, working, first.null)
 
     @property
@@ -58,5 +59,7 @@ def find_spans(problem: Problem, gram: Gram, weigh: Weigh) -> list[Span]:
     rows, basis = problem.rows, problem.basis
     for columns in wanted:
         spans.append(span := find_span(rows, basis, columns, gram, weigh))
-        rows, basis, gram = span.rows, span.basis, span.gram
+        rows = span.rows
+        basis = span.basis
+        gram = span.gram
     return [replace(span, rows=rows, basis=basis, gram=gram, factor=factorize(gram, span.free)) for span in spans]

@@ -22,7 +22,8 @@ from linkfit.solvers.objective import Objective, curvature_price, rounding_noise
 from linkfit.solvers.problem import Guess, Problem
 from linkfit.solvers.space import Space, find_spans
 
-_SAMPLE_STRIDE, _AMPLE_SAMPLE = 8, 2_000_000
+_SAMPLE_STRIDE = 8
+_AMPLE_SAMPLE = 2_000_000
 _SAMPLE_ROWS_PER_COLUMN = 25
 _LEAST_SAMPLED_LEVEL = 100
 _CLEAR = 1e-4
@@ -153,7 +154,8 @@ def _cold_starts(problem: Problem) -> Iterator[Start]:
     space = Space.of(likelihood, spans)
     if space.index.basis.width > problem.basis.width:
         products = _products(space, likelihood.start)
-    poor, served = [], False
+    poor = []
+    served = False
     for coef in _candidates(space, spans, likelihood, _regression(space, spans, products)):
         start = _start_in(problem, space, spans[0], coef, _CHEAP)
         if start and _is_plausible(start):

@@ -103,7 +103,8 @@ def _column_effects(encoder: Encoder) -> list[Effect]:
 
 
 def _variable_effects(written: Node, variable: Variable, *, full: bool) -> list[Effect]:
-    names, width = [name.name for name in names_in(written)], len(variable.column_names(full=full))
+    names = [name.name for name in names_in(written)]
+    width = len(variable.column_names(full=full))
     match written:
         case Call("FO"):
             return [(name,) for name in names]
@@ -121,7 +122,8 @@ def _design_factors(surface: Surface) -> dict[str, Floats]:
     design = surface.estimate.design
     if not surface.estimate.data.sample.in_memory or design.size > MOST_RUNS or surface.explored.name == "simplex":
         return {}
-    table, others = surface.estimate.data.sample.table, other_columns(surface.estimate.data)
+    table = surface.estimate.data.sample.table
+    others = other_columns(surface.estimate.data)
     order = [fold_name(name) for name in surface.estimate.data.request.source.names]
     sheet = any(f"{name}_coded" in order for name in order)
     read = {name: table[name] for name in design.encoder.inputs if not is_block(name)}

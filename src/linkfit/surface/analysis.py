@@ -29,7 +29,8 @@ def refuse_mixture(surface: Surface, what: str) -> None:
 
 def direction(surface: Surface) -> Floats:
     """The unit vector of steepest ascent at the centre, in coded units."""
-    origin, quadratic = _origin(surface), surface.coefficients
+    origin = _origin(surface)
+    quadratic = surface.coefficients
     # At zero the square part is not needed, and a first-order design may not have estimated it.
     slopes = quadratic.gradient(origin) if origin.any() else quadratic.linear
     if not np.linalg.norm(slopes) > 1e-13 * abs(np.nan_to_num(quadratic.constant)):
@@ -72,7 +73,8 @@ def at_best_shape(surface: Surface, *, descent: bool) -> tuple[Surface, dict[str
 def steepest(surface: Surface, distances: object, *, descent: bool) -> pd.DataFrame:
     """The best point at each distance from the centre, which on a plane lie on a straight line."""
     refuse_mixture(surface, "a path of steepest ascent")
-    radii, origin = _distances(distances, 0.0), _origin(surface)
+    radii = _distances(distances, 0.0)
+    origin = _origin(surface)
     surface, levels = at_best_shape(surface, descent=descent)
     quadratic = surface.rising.along(origin, np.eye(len(origin)))
     if not surface.curved:
@@ -86,7 +88,8 @@ def steepest(surface: Surface, distances: object, *, descent: bool) -> pd.DataFr
 def canonical_path(surface: Surface, distances: object, *, descent: bool) -> pd.DataFrame:
     """Points either side of the stationary point, along the axis that rises most or falls least."""
     refuse_mixture(surface, "a canonical path")
-    steps, found = _distances(distances, -math.inf), canonical(surface)
+    steps = _distances(distances, -math.inf)
+    found = canonical(surface)
     if math.isnan(found.predicted):
         raise LinkfitError(found.verdict)
     last = descent if surface.scale.sign > 0 else not descent
@@ -97,7 +100,8 @@ def canonical_path(surface: Surface, distances: object, *, descent: bool) -> pd.
 def error_rows(estimate: Estimate) -> pd.DataFrame:
     """The residual sum of squares, split into lack of fit and pure error. The test is NaN if either is lacking."""
     pure, _, df_pure = pure_error(estimate)
-    df, lack = estimate.df_residual - df_pure, max(estimate.solution.deviance - pure, 0.0)
+    df = estimate.df_residual - df_pure
+    lack = max(estimate.solution.deviance - pure, 0.0)
     statistic = lack / df / (pure / df_pure) if df and df_pure and not estimate.solution.is_rounding(pure) else math.nan
     rows = [(df, lack, statistic, f_tail(statistic, df, df_pure)), (df_pure, pure, math.nan, math.nan)]
     return pd.DataFrame(rows, ["Lack of fit", "Pure error"], ["df", "sum_sq", "statistic", "p_value"])

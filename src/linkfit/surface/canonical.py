@@ -91,7 +91,8 @@ def canonical(surface: Surface) -> Canonical:
         raise LinkfitError(
             "A first-order surface is a plane, and has no stationary point. Use steepest(), or fit SO()."
         )
-    shape, middle = _shape(surface), surface.middle
+    shape = _shape(surface)
+    middle = surface.middle
     bent = ~shape.straight
     if not bent.any():
         raise LinkfitError("The fitted surface is a plane but for rounding, so it has no stationary point.")
@@ -102,7 +103,8 @@ def canonical(surface: Surface) -> Canonical:
     values, vectors = (part[..., ::-1] for part in np.linalg.eigh(free.T @ surface.quadratic.square @ free))
     vectors = free @ vectors
     vectors = vectors * np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(len(values))])
-    kind, inside = _kind(surface, shape), surface.explored.contains(point)
+    kind = _kind(surface, shape)
+    inside = surface.explored.contains(point)
     established = _established(surface, shape, kind)
     axes = pd.RangeIndex(1, len(values) + 1)
     return Canonical(
@@ -120,7 +122,8 @@ def canonical(surface: Surface) -> Canonical:
 
 def _shape(surface: Surface) -> _Shape:
     """The shape of the response in its own direction, whatever the units of the factors."""
-    middle, unit = surface.middle, plain_box(surface.box).unit
+    middle = surface.middle
+    unit = plain_box(surface.box).unit
     _, free = surface.explored.limits.along(middle, np.diag(unit)).plane()
     local = surface.rising.along(middle, unit[:, None] * free)
     curvatures, vectors = np.linalg.eigh(local.square)
@@ -145,9 +148,11 @@ def _kind(surface: Surface, shape: _Shape) -> str:
 
 def _established(surface: Surface, shape: _Shape, kind: str) -> bool:
     """Whether the kind holds for all curvatures within their confidence limits."""
-    estimate, size = surface.estimate, len(shape.curvatures)
+    estimate = surface.estimate
+    size = len(shape.curvatures)
     forms = row_forms(estimate, np.einsum("ia,ijc,ja->ac", shape.axes, surface.parts[2], shape.axes))
-    errors, df = forms.errors, float(degrees_of_freedom(estimate, forms).min())
+    errors = forms.errors
+    df = float(degrees_of_freedom(estimate, forms).min())
     # The axes were chosen for their extreme curvatures. That works against a maximum or a minimum, but it makes
     # saddles and ridges out of noise, so those need Scheffe's limits, which hold in all directions at once.
     count = 1 if kind in ("maximum", "minimum") else size * (size + 1) // 2
@@ -190,7 +195,8 @@ def _verdict(surface: Surface, shape: _Shape, kind: str, point: Floats) -> list[
 
 
 def _cautions(surface: Surface, kind: str, established: bool) -> list[str]:
-    scale, sentences = surface.scale, []
+    scale = surface.scale
+    sentences = []
     if _lacks_squares(surface):
         sentences.append("A model without squares can have no peak. To look for one, add axial runs and fit SO().")
     elif not established:

@@ -57,7 +57,8 @@ def as_coding(name: str, pair: object) -> Coding:
 def recover_coding(natural: Floats, coded: Floats, name: str) -> Coding:
     """The coding that most rows of a run sheet agree on, so that rounding or an edited setting does not move it."""
     known = np.isfinite(natural) & np.isfinite(coded)
-    natural, coded = natural[known], coded[known]
+    natural = natural[known]
+    coded = coded[known]
     levels = np.unique(coded)
     if len(levels) < 2:
         raise DataError(f"{name}_coded does not vary, so it does not tell how {name} is coded. Pass coding=.")

@@ -19,7 +19,8 @@ At = Mapping[str, object] | None
 
 def hold(surface: Surface, at: At) -> tuple[Surface, dict[str, float]]:
     """The surface with other variables held as asked, and the coded values at which factors are to stay."""
-    settings, fixed = chosen_settings(surface.estimate, None, at), {}
+    settings = chosen_settings(surface.estimate, None, at)
+    fixed = {}
     for name, setting in settings.items():
         numeric = name in surface.codings or not surface.estimate.inputs[name].categorical
         if numeric and (len(setting) != 1 or setting.labels.dtype.kind not in "iuf"):

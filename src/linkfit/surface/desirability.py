@@ -129,21 +129,25 @@ class _Overlap:
     @cached_property
     def trials(self) -> Floats:
         """Fixed points on rays from the origin, of which about a third lie on the region's edge."""
-        random, size = np.random.default_rng(0), self.axes.shape[1]
+        random = np.random.default_rng(0)
+        size = self.axes.shape[1]
         far = random.normal(size=(_TRIALS, size)) * 2 * len(self.factors)
         # Half of the rays point at corners, which random directions seldom do.
         corners = np.where(random.random((_TRIALS // 2, len(self.factors))) < 0.5, *self.box)
         far[::2] = 2 * (corners - self.origin) @ np.linalg.pinv(self.axes).T
-        inner, outer = np.zeros((_TRIALS, 1)), np.ones((_TRIALS, 1))
+        inner = np.zeros((_TRIALS, 1))
+        outer = np.ones((_TRIALS, 1))
         for _ in range(20):
             middle = (inner + outer) / 2
             inside = (self.room(middle * far) >= -TOLERANCE).all(axis=1, keepdims=True)
-            inner, outer = np.where(inside, middle, inner), np.where(inside, outer, middle)
+            inner = np.where(inside, middle, inner)
+            outer = np.where(inside, outer, middle)
         return np.asarray(far * inner * np.minimum(random.uniform(0, 1.5, (_TRIALS, 1)), 1) ** 0.5)
 
 
 def _overlap(surfaces: Sequence[Surface], regions: Sequence[SearchRegion], factors: list[str]) -> _Overlap:
-    size, parts = len(factors), []
+    size = len(factors)
+    parts = []
     box = np.repeat([[-math.inf], [math.inf]], size, axis=1)
     for surface, region in zip(surfaces, regions, strict=True):
         places = [factors.index(name) for name in surface.factors]
@@ -212,7 +216,8 @@ class _Joint:
         """Climb by a smooth problem, in which each goal's worth is a variable that its ramps bound."""
         from scipy.optimize import NonlinearConstraint, minimize
 
-        size, worth = len(start), np.clip(self.worth(start), 1e-3, 1.0)
+        size = len(start)
+        worth = np.clip(self.worth(start), 1e-3, 1.0)
 
         def slack(both: Floats) -> Floats:
             return np.append(self.surplus(both[:size], both[size:]), self.overlap.room(both[:size]))

@@ -61,7 +61,8 @@ def explore(data: Dataset, codings: Mapping[str, Coding], box: Floats) -> Search
     if sums := [*totals(natural)] or [*_remainders(data, list(codings), natural)]:
         return simplex(box, joined(len(codings), *sums), codings)
     runs = np.column_stack([coding.encode(x) for coding, x in zip(codings.values(), natural.T, strict=True)])
-    region, size = plain_box(box), len(codings)
+    region = plain_box(box)
+    size = len(codings)
     # Coded units suit a design that lost a run, and the ranges suit one with no coding. The smaller ball is right.
     balls = [
         (centre, unit, float(np.linalg.norm((runs - centre) / unit, axis=1).max()))
@@ -116,7 +117,8 @@ def _remainders(data: Dataset, factors: Sequence[str], runs: Floats) -> Iterator
 
 def _bands(runs: Floats) -> Limits:
     """Where factors moved together, the extent of the runs across their trend, the thinnest directions first."""
-    size, spreads = runs.shape[1], runs.std(axis=0)
+    size = runs.shape[1]
+    spreads = runs.std(axis=0)
     spreads[spreads == 0] = np.inf
     scaled = (runs - runs.mean(axis=0)) / spreads
     values, vectors = np.linalg.eigh(scaled.T @ scaled / len(runs))

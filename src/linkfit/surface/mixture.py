@@ -35,7 +35,8 @@ def refuse_rounded(surface: Surface) -> None:
         return
     runs = distinct_runs(surface.estimate.data, surface.factors)
     for limits in totals(runs):
-        members, total = limits.rows[0] != 0, float(limits.low[0])
+        members = limits.rows[0] != 0
+        total = float(limits.low[0])
         sums = runs[:, members].sum(axis=1)
         worst = float(sums[np.abs(sums - total).argmax()])
         if not _harmless(surface, abs(worst / total - 1)):
@@ -53,7 +54,8 @@ def _harmless(surface: Surface, miss: float) -> bool:
     """Whether shares that miss their total by this part of it give the fit that exact ones would."""
     if miss <= _EXACT:
         return True
-    estimate, explicit = surface.estimate, with_intercept(surface)
+    estimate = surface.estimate
+    explicit = with_intercept(surface)
     if explicit is None or explicit.solution.rank != estimate.solution.rank:
         return False
     # With no intercept, the miss scales the whole response, whose sum of squares is the null deviance.
@@ -71,7 +73,8 @@ def with_intercept(surface: Surface) -> Estimate | None:
 def _refit(surface: Surface) -> Estimate | None:
     estimate, old = surface.estimate, surface.estimate.data
     estimate.require_rows()
-    limits, middle = surface.explored.limits, surface.decode(surface.middle)
+    limits = surface.explored.limits
+    middle = surface.decode(surface.middle)
     mixtures = [(np.compress(row != 0, surface.factors).tolist(), middle[row != 0].sum()) for row in limits.rows]
     sample = replace(old.sample, parts=old.sample.parts.map(partial(_with_exact_totals, mixtures)))
     encoder = replace(old.design.encoder, formula=replace(old.design.encoder.formula, intercept=True))

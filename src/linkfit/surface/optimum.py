@@ -76,7 +76,8 @@ def settings_lines(point: "pd.Series[float]", coded: "pd.Series[float]", levels:
 
 def prediction_notes(surface: Surface, besides: Sequence[str] = ()) -> list[str]:
     """Sentences on what a prediction is of."""
-    scale, notes = surface.scale, []
+    scale = surface.scale
+    notes = []
     if phrases := conditions(surface, besides):
         notes.append(f"Other variables: {'; '.join(phrases)}.")
     if scale.median:
@@ -106,7 +107,8 @@ def warn_if_far(surfaces: Sequence[Surface], points: Sequence[Floats]) -> None:
 
 def warn_if_impossible(surface: Surface, point: Floats) -> None:
     """Warn if the fitted value at the best point is one that the response's transform cannot give."""
-    scale, fitted = surface.scale, surface.quadratic(point)
+    scale = surface.scale
+    fitted = surface.quadratic(point)
     if not scale.reaches(fitted):
         warn(
             ExtrapolationWarning(
@@ -212,8 +214,11 @@ def checked_goal(goal: object) -> str | float:
 def optimize(surface: Surface, goal: str | float, region: SearchRegion, level: float) -> Optimum:
     """The global maximum or minimum in a region, or the most central point that meets a target."""
     surface, levels, point, merit = best_of(surface, goal, region, choices(surface))
-    estimate, scale, forms = surface.estimate, surface.scale, surface.forms(point[None])
-    value, error = float(forms.values[0]), float(forms.errors[0])
+    estimate = surface.estimate
+    scale = surface.scale
+    forms = surface.forms(point[None])
+    value = float(forms.values[0])
+    error = float(forms.errors[0])
     mean = scale.sign * critical(level, degrees_of_freedom(estimate, forms)[0]) * error
     run = scale.sign * critical(level, estimate.df_dispersion) * math.sqrt(error**2 + estimate.dispersion)
     predicted, *ends = scale.back(value + np.array([0.0, -mean, mean, -run, run])).tolist()

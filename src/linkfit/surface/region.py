@@ -110,7 +110,8 @@ class SearchRegion:
 
     def on_edge(self, point: Floats) -> bool:
         """Whether the region keeps a point from moving in some direction that is not held."""
-        limits, (_, axes) = self.in_steps, self.in_steps.plane()
+        limits = self.in_steps
+        _, axes = self.in_steps.plane()
         movable = np.linalg.norm(limits.rows @ axes, axis=1) > TOLERANCE
         rooms = np.append(limits.room(self.steps(point))[movable], self.ball_room(point))
         return bool(axes.size and rooms.min() < TOLERANCE)
@@ -118,7 +119,8 @@ class SearchRegion:
     @cached_property
     def middle(self) -> Floats | None:
         """The point nearest to the middle of the box, or None if the region is empty."""
-        weights, aim = self.unit**-2.0, self.box.mean(axis=0)
+        weights = self.unit**-2.0
+        aim = self.box.mean(axis=0)
         return aim if self.contains(aim) else self._search(Quadratic(0.0, 2 * weights * aim, -np.diag(weights)))
 
     def highest(self, quadratic: Quadratic) -> Floats:
@@ -128,10 +130,12 @@ class SearchRegion:
         return point
 
     def _search(self, quadratic: Quadratic) -> Floats | None:
-        local, limits = quadratic.along(self.centre, np.diag(self.unit)), self.in_steps
+        local = quadratic.along(self.centre, np.diag(self.unit))
+        limits = self.in_steps
         steps = np.zeros(len(self.centre))
         for group in self._independent_groups(local):
-            axes, origin = np.eye(len(steps))[:, group], np.zeros(len(steps))
+            axes = np.eye(len(steps))[:, group]
+            origin = np.zeros(len(steps))
             own = limits.only(np.asarray(limits.rows[:, group].any(axis=1))).along(origin, axes)
             if (found := _highest(local.along(origin, axes), own, self.radius)) is None:
                 return None
@@ -158,7 +162,8 @@ def _highest(quadratic: Quadratic, limits: Limits, radius: float) -> Floats | No
     left = radius**2 - float(origin @ origin)
     if left < -TOLERANCE or (limits.only(limits.equal).room(origin) < -TOLERANCE).any():
         return None
-    local, sides = quadratic.along(origin, axes), limits.only(~limits.equal).along(origin, axes)
+    local = quadratic.along(origin, axes)
+    sides = limits.only(~limits.equal).along(origin, axes)
     # Under a ball or a peak the problem is bounded without the sides, and most of them never come into play.
     bounded = math.isfinite(radius) or _concave(np.linalg.eigvalsh(local.square), 1e-6)
     active = np.full(len(sides.rows), not bounded)
@@ -196,7 +201,8 @@ def _by_faces(quadratic: Quadratic, sides: Limits, squared_radius: float) -> Flo
 
 def _face_peaks(quadratic: Quadratic, sides: Limits, squared_radius: float) -> Iterator[Floats]:
     """The peaks of the parallel faces on which each of some sides is at its low or its high end."""
-    count, ball = len(sides.rows), math.isfinite(squared_radius)
+    count = len(sides.rows)
+    ball = math.isfinite(squared_radius)
     left, sizes, right = np.linalg.svd(sides.rows)
     if (sizes < TOLERANCE).any():
         return

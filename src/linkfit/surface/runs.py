@@ -26,7 +26,8 @@ def is_block(name: str) -> bool:
 
 def read_ahead(request: Request) -> None:
     """Have a small file keep its other columns too, as a run sheet may be edited before the fit is looked at."""
-    source, formula = request.source, resolve_formula(request)
+    source = request.source
+    formula = resolve_formula(request)
     if not isinstance(source, FileSource) or len(source.names) > _MOST_COLUMNS:
         return
     if getattr(source, "rows_estimate", 0) <= MOST_RUNS:

@@ -64,18 +64,22 @@ def stationary_region(surface: Surface, level: float) -> StationaryRegion:
     """The confidence region of the stationary point."""
     if surface.mixture:
         refuse_mixture(surface, "the confidence region of the stationary point")
-    found, estimate = canonical(surface), surface.estimate
+    found = canonical(surface)
+    estimate = surface.estimate
     check_level(level)
     if not estimate.df_dispersion:
         raise LinkfitError("There are no residual degrees of freedom, so no confidence region. Add runs.")
-    point, hessian = np.asarray(found.point_coded, dtype=np.float64), 2 * surface.quadratic.square
-    errors, df = np.full(len(point), np.inf), estimate.df_dispersion
+    point = np.asarray(found.point_coded, dtype=np.float64)
+    hessian = 2 * surface.quadratic.square
+    errors = np.full(len(point), np.inf)
+    df = estimate.df_dispersion
     if np.linalg.cond(hessian) < 1e10 and not np.isnan(point).any():
         _, linear, square = surface.parts
         # By the delta method, the point moves as these combinations of the coefficients do.
         rows = np.linalg.solve(hessian, linear + 2 * np.tensordot(point, square, 1))
         shifts = row_forms(estimate, rows.astype(np.float64))
-        errors, df = shifts.errors, float(degrees_of_freedom(estimate, shifts).min())
+        errors = shifts.errors
+        df = float(degrees_of_freedom(estimate, shifts).min())
     reach = critical(level, df)
     errors = errors * [coding.half for coding in surface.codings.values()]
     ends = {"lower": found.point - reach * errors, "upper": found.point + reach * errors}
@@ -85,7 +89,8 @@ def stationary_region(surface: Surface, level: float) -> StationaryRegion:
 def p_values(surface: Surface, points: Floats) -> Floats:
     """The region's test at many coded points at once, for drawing it. It is NaN where there is no such test."""
     _, linear, square = surface.parts
-    size, df = len(linear), surface.estimate.df_dispersion
+    size = len(linear)
+    df = surface.estimate.df_dispersion
     if (surface.estimate.df_coefficients != df).any():
         # With clusters, each point's test has degrees of freedom of its own.
         return np.full(points.shape[:-1], np.nan)

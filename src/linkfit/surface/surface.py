@@ -54,7 +54,8 @@ def surface_factors(formula: Formula) -> list[str]:
 
 def with_codings(request: Request, given: Mapping[str, object] | None) -> Request:
     """The request with each factor's coding: the one given, or the one that a run sheet's own columns show."""
-    source, factors = request.source, surface_factors(resolve_formula(request))
+    source = request.source
+    factors = surface_factors(resolve_formula(request))
     if not isinstance(given, Mapping | None):
         raise LinkfitError("coding= is a dict of (low, high) by factor, as in {'Time': (80, 90)}.")
     read_ahead(request)
@@ -185,7 +186,8 @@ class Surface:
 
     def rows(self, points: Floats) -> Floats:
         """The rows of the model matrix at some points, each with its offset last."""
-        estimate, others = self.estimate, {}
+        estimate = self.estimate
+        others = {}
         if inputs := self.others:
             settings = {name: each.spread for name, each in inputs.items() if each.categorical} | dict(self.held)
             others = dict(grid(estimate.design, estimate.inputs, settings).columns)
@@ -207,23 +209,29 @@ class Surface:
     def parts(self) -> tuple[Floats, Floats, Floats]:
         """The rows that give the constant, each linear part, and each entry of the square part."""
         size = len(self.codings)
-        middle, half = self.box.mean(axis=0), np.where(np.ptp(self.box, axis=0) > 0, np.ptp(self.box, axis=0) / 2, 1.0)
-        steps, (one, other) = np.eye(size), np.triu_indices(size, 1)
+        middle = self.box.mean(axis=0)
+        half = np.where(np.ptp(self.box, axis=0) > 0, np.ptp(self.box, axis=0) / 2, 1.0)
+        steps = np.eye(size)
+        one, other = np.triu_indices(size, 1)
         # One more point, in no special place, tells whether the differences describe the whole model.
         trial = np.sin(np.arange(1.0, size + 1)) * 0.9
         points = middle + half * np.vstack([np.zeros(size), trial, steps, -steps, (steps[one] + steps[other])])
         # A mixture's runs say nothing of other totals, so its quadratic is level across them.
         origin, axes = self.plane
         rows = self.rows(origin + points @ axes @ axes.T)
-        centre, up, down = rows[0], rows[2 : 2 + size], rows[2 + size : 2 + 2 * size]
-        linear, square = (up - down) / 2, np.zeros((size, size, rows.shape[1]))
+        centre = rows[0]
+        up = rows[2 : 2 + size]
+        down = rows[2 + size : 2 + 2 * size]
+        linear = (up - down) / 2
+        square = np.zeros((size, size, rows.shape[1]))
         square[range(size), range(size)] = (up + down) / 2 - centre
         square[one, other] = square[other, one] = (rows[2 + 2 * size :] - up[one] - up[other] + centre) / 2
         noise = 1e-9 * np.abs(rows).max(axis=0)
         if (np.abs(centre + trial @ (linear + np.tensordot(trial, square, 1)) - rows[1]) > 100 * noise).any():
             raise LinkfitError("The model is not a quadratic in its factors. Put them only in FO, TWI and PQ.")
         linear, square = (np.where(np.abs(part) > 1e-3 * noise, part, 0.0) for part in (linear, square))
-        linear, square = linear / half[:, None], square / np.outer(half, half)[..., None]
+        linear = linear / half[:, None]
+        square = square / np.outer(half, half)[..., None]
         shift = np.tensordot(middle, square, 1)
         return centre - middle @ (linear - shift), linear - 2 * shift, square
 

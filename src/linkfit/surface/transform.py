@@ -124,13 +124,15 @@ def positive_range(response: Response) -> tuple[float, float] | None:
 
 def response_scale(response: Response, seen: tuple[float, float] | None) -> ResponseScale:
     """The scale of a response whose column spans `seen`. One that is not monotone there stays as it was fitted."""
-    name, expression = transformed_column(response), response.expression
+    name = transformed_column(response)
+    expression = response.expression
     if name is None or seen is None:
         return ResponseScale(response.name, response.name)
     rises = np.diff(_apply(expression, np.linspace(seen[0], seen[1], 1_001)))
     if not ((rises > 0).all() or (rises < 0).all()):
         return ResponseScale(response.name, response.name)
-    sign, (low, high) = float(np.sign(rises[0])), seen
+    sign = float(np.sign(rises[0]))
+    low, high = seen
     domain = _edge(expression, low, low - high, -sign), _edge(expression, high, high - low, sign)
     return ResponseScale(name, response.name, expression, domain, sign, not np.allclose(rises, rises[0], 1e-6, 0))
 

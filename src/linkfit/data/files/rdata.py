@@ -56,7 +56,8 @@ def _frames(path: Path, encoding: str | None) -> Iterator[tuple[str, Any]]:
     parsed = rdata.parser.parse_file(path)
     constructors: Any = dict.fromkeys(_CLASSES, lambda values, attributes: (values, attributes))
     convert = rdata.conversion.SimpleConverter(constructors, default_encoding=encoding or parsed.extra.encoding).convert
-    objects, node = {path.stem: parsed.object}, parsed.object
+    objects = {path.stem: parsed.object}
+    node = parsed.object
     while node.tag:  # A workspace is a linked list, in which rdata cannot convert every function and model.
         objects[str(convert(node.tag))], node = node.value
     for name, each in objects.items():

@@ -102,7 +102,9 @@ class FileSource:
         next(self._pass(self._expected(), _FIRST_ROWS))
         parts = [copy(self) for _ in self._places]
         for part, place in zip(parts, self._places, strict=True):
-            part._files, part._places, part._is_whole = [place[0]], [place], False
+            part._files = [place[0]]
+            part._places = [place]
+            part._is_whole = False
         return parts
 
     def batches(self, names: Sequence[str]) -> Iterator[list[Column]]:
@@ -127,7 +129,8 @@ def open_file(
 
 def _places(names: Sequence[str], first: Path, others: Sequence[str], other: Path) -> list[int]:
     """Where another file has each of the first file's columns."""
-    lacking, extra = Counter(names) - Counter(others), Counter(others) - Counter(names)
+    lacking = Counter(names) - Counter(others)
+    extra = Counter(others) - Counter(names)
     if lacking or extra:
         faults = (f"{verb} {listing(map(repr, odd))}" for verb, odd in (("lacks", lacking), ("adds", extra)) if odd)
         raise DataError(f"{other} {' and '.join(faults)}, unlike {first}. Give every file the same columns.")

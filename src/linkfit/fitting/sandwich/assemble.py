@@ -26,14 +26,17 @@ from linkfit.solvers.solution import Solution, Solved
 
 _LEVERAGE_POWERS = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}
 # Up to these sizes, a design's widest factor is given dense coordinates like the other columns.
-_DENSE_COLUMNS, _DENSE_WORK = 300, 5e9
+_DENSE_COLUMNS = 300
+_DENSE_WORK = 5e9
 
 
 def sandwich_covariance(
     data: Dataset, solved: Solved, bread: Covariance, sandwich: Sandwich, df: float
 ) -> RobustCovariance:
     """The sandwich covariance of the working coefficients. `df` is for independent rows."""
-    design, solution, rows = data.design, solved.solution, solved.optimum.objective.rows
+    design = data.design
+    solution = solved.solution
+    rows = solved.optimum.objective.rows
     rank = solution.rank
     small = rank <= _DENSE_COLUMNS and rows.size * rank**2 <= _DENSE_WORK
     whitening = Whitening.of(solved, bread, dense=solution.index.count > 1 or (small and bool(sandwich.groupings)))

@@ -190,7 +190,8 @@ class ClusterFit(NamedTuple):
 
 def cluster_meat(clustering: Clustering, *, reduce_bias: bool) -> ClusterFit:
     """The clusters' scores, as they are or adjusted by CR2."""
-    whitening, cells = clustering.whitening, clustering.cells()
+    whitening = clustering.whitening
+    cells = clustering.cells()
     scores, leverages = clustering.scores_and_leverages()
     leverages = leverages + np.bincount(cells.cluster, np.square(cells.information_rows).sum(axis=1), clustering.count)
     decomposed = leverages > (_SERIES_LEVERAGE if reduce_bias else EXACT)
@@ -237,7 +238,9 @@ def _by_spectra(scores: Floats, spectra: Spectra) -> Floats:
 
 def _by_series(clustering: Clustering, scores: Floats) -> Floats:
     """What CR2 adds to the scores of clusters of low leverage, by the binomial series of (I - B)^(-1/2)."""
-    change, term, order = np.zeros_like(scores), scores, 0
+    change = np.zeros_like(scores)
+    term = scores
+    order = 0
     size = np.linalg.norm(scores)
     # Each term shrinks by about the ratio before, so the last one needed is not followed by a sweep to confirm it.
     ratio = 1.0

@@ -26,7 +26,9 @@ def row_meat(rows: Rows, whitening: Whitening, power: int) -> Meat:
     unmeasured = _unmeasured(whitening, *exact.merged())
 
     # Each level's scores make one row of the root, and what they leave of the dense coordinates makes the others.
-    root, scales, count = whitening.bread.root, whitening.scales, whitening.levels
+    root = whitening.bread.root
+    scales = whitening.scales
+    count = whitening.levels
     products = gram.times(root)
     sizes = np.sqrt(gram.diagonal[:count]) * scales
     shared = (products[:, :count] * scales / np.where(sizes > 0, sizes, np.inf)).T

@@ -16,7 +16,8 @@ def multiway_meat(whitening: Whitening, meats: Mapping[tuple[str, ...], Meat], e
     """
     single = [meat for roles, meat in meats.items() if len(roles) == 1]
     values, vectors = np.linalg.eigh(exact.T @ exact)
-    blind, measured = vectors.T[values > 1e-8], vectors.T[values <= 1e-8]
+    blind = vectors.T[values > 1e-8]
+    measured = vectors.T[values <= 1e-8]
 
     def square(meat: Meat) -> Floats:
         scores = meat.dense @ measured.T

@@ -93,6 +93,7 @@ def _stratum_totals(whitening: Whitening, keys: np.ndarray, block: Block) -> Gro
 
 
 def _centred_rows(whitening: Whitening, keys: np.ndarray, means: Floats, factors: Floats, block: Block) -> Grouped:
-    strata, counts = _strata(keys, block), block.counts()
+    strata = _strata(keys, block)
+    counts = block.counts()
     scores = whitening.dense(block.x, whitening.row_scores(block) / counts)
     return one_root((scores - means[strata]) * np.sqrt(counts * factors[strata])[:, None])
