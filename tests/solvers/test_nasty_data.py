@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import optimize, special, stats
@@ -114,6 +114,8 @@ def test_a_far_row_that_the_sampled_start_misses(family, monkeypatch):
 
 @settings(max_examples=40)
 @given(SEEDS)
+@example(435)
+@example(533034231)
 def test_a_multinomial_fit_does_not_depend_on_its_baseline(seed):
     def draw(rng, eta):
         return np.argmax(rng.gumbel(size=(len(eta), 4)) + np.outer(eta, [0, 1, -1, 0.5]) - [3, 0, 0, 0], axis=1)

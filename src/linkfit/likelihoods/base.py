@@ -301,7 +301,7 @@ class Separable(ABC):
         """The outcomes that are at their limit, or that a Newton step drives toward it at full speed."""
 
     @abstractmethod
-    def holding(self, block: Block, released: Mask) -> Curvature:
+    def holding(self, block: Block, released: Mask) -> Mapping[tuple[int, int], Floats]:
         """A curvature that is singular just where no outcome but the released ones moves."""
 
     @abstractmethod

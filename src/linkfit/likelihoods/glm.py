@@ -14,7 +14,6 @@ from linkfit.errors import DataWarning, LinkfitError, LinkfitWarning
 from linkfit.families import FAMILIES, LINKS, Family, Link, NegativeBinomial, Tweedie, get_family, get_link
 from linkfit.families.builtin import base_family, is_binomial, is_gaussian, is_whole, quasi
 from linkfit.likelihoods.base import Bounded, Derivatives, Likelihood, Predictor, RatioKind, Separable, Wording
-from linkfit.linalg.parameters import Curvature
 from linkfit.linalg.rows import Block, Rows
 from linkfit.matrices.design import Design
 from linkfit.matrices.response import Moments, ResponseType
@@ -302,7 +301,7 @@ class Glm(Likelihood, Separable, Bounded):
         distant = np.abs(self.mean(eta) - y) > 1e-6 * np.abs(self.centre - y)
         return np.asarray((sides != 0) & ~(distant & (sides * move[0] * weight < 0.2 * np.abs(score))))
 
-    def holding(self, block: Block, released: Mask) -> Curvature:
+    def holding(self, block: Block, released: Mask) -> dict[tuple[int, int], Floats]:
         return {(0, 0): np.asarray(~released, dtype=np.float64)}
 
     def separation_words(self) -> tuple[str, str]:

@@ -13,7 +13,6 @@ from linkfit.data.columns import Factor, label
 from linkfit.errors import DataError, FormulaError, suggestion
 from linkfit.families import LINKS, Link
 from linkfit.likelihoods.base import Derivatives, Likelihood, Predictor, RatioKind, Separable, Wording
-from linkfit.linalg.parameters import Curvature
 from linkfit.linalg.rows import Block
 from linkfit.matrices.design import Design
 from linkfit.matrices.layout import MOST_COLUMNS
@@ -144,7 +143,7 @@ class Multinomial(Likelihood, Separable):
         falling = full - (shares * full).sum(axis=0) < -0.2
         return np.asarray(~self._observed(block) & (falling | (shares < 1e-7)))
 
-    def holding(self, block: Block, released: Mask) -> Curvature:
+    def holding(self, block: Block, released: Mask) -> dict[tuple[int, int], Floats]:
         held = np.asarray(~released, dtype=np.float64)
         return _curvature(held / held.sum(axis=0), held)
 
@@ -188,7 +187,7 @@ def _scores(shares: Floats) -> Floats:
     return np.asarray(np.eye(len(shares))[:, 1:, None] - shares[1:])
 
 
-def _curvature(shares: Floats, weighted: Floats) -> Curvature:
+def _curvature(shares: Floats, weighted: Floats) -> dict[tuple[int, int], Floats]:
     """An outcome's own curvature is a sum over the others, so that it keeps its digits when that outcome is sure."""
     others = np.zeros_like(shares)
     np.cumsum(shares[:-1], axis=0, out=others[1:])

@@ -20,7 +20,6 @@ from linkfit.errors import DataError, FormulaError, check_choice, listing, sugge
 from linkfit.families import LINKS, Link
 from linkfit.families.links import Tails
 from linkfit.likelihoods.base import Derivatives, Likelihood, Predictor, RatioKind, Separable, Wording
-from linkfit.linalg.parameters import Curvature
 from linkfit.linalg.rows import Block
 from linkfit.matrices.design import Design
 from linkfit.matrices.response import ResponseType
@@ -172,7 +171,9 @@ class Ordinal(Likelihood, Separable):
         spread[0] = first
         return spread[:count]
 
-    def _curvature(self, block: Block, own: Floats, cross: Floats, shifts: Floats, whole: Floats) -> Curvature:
+    def _curvature(
+        self, block: Block, own: Floats, cross: Floats, shifts: Floats, whole: Floats
+    ) -> dict[tuple[int, int], Floats]:
         """From that in each cut, between the two, between each and the linear predictor, and in that alone."""
         diagonal = self._by_predictor(block, whole, own)
         with_first = self._by_predictor(block, 0.0, shifts)
@@ -236,7 +237,7 @@ class Ordinal(Likelihood, Separable):
         lost = self._own_cuts(block, move) * (terms.score - terms.density_slope)
         return np.asarray(self._has_cuts(block) & ((lost > 0.2) | (np.abs(terms.score) < 1e-6)))
 
-    def holding(self, block: Block, released: Mask) -> Curvature:
+    def holding(self, block: Block, released: Mask) -> dict[tuple[int, int], Floats]:
         held = np.asarray(self._has_cuts(block) & ~released, dtype=np.float64)
         return self._curvature(block, held, np.zeros(len(block.y)), -held, held.sum(axis=0))
 

@@ -23,6 +23,8 @@ from linkfit.solvers.newton import Step
 _MOST_CELLS = 50_000_000
 _NULL = 1e-7
 _ROUNDING = 1e-10
+_SAMPLED = 200
+_FARTHEST = 1e50
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,7 +132,8 @@ def _loose_directions(
     def holding(block: Block) -> Gram:
         suspects = separable.receding(block, index.predictors(block, coef), index.times(block.x, step.direction))
         suspects = suspects if block.settled is None else suspects | block.settled
-        return index.gram(block.x, separable.holding(block, suspects))
+        evened = _evening_weights(block.x)
+        return index.gram(block.x, {pair: evened * each for pair, each in separable.holding(block, suspects).items()})
 
     gram = rows.sum(holding)
     lengths = np.sqrt(gram.squares())
@@ -144,6 +147,16 @@ def _loose_directions(
     residuals = without_dust(residuals, lengths, _ROUNDING)
     directions = np.concatenate([empty[:, None] == np.arange(coef.size), residuals])
     return np.concatenate([empty, filled[suspects]]), directions
+
+
+def _evening_weights(x: Matrix) -> Floats:
+    """Weights that give a far-out row no more say than another. It would cost the free directions their digits."""
+    farthest = np.ones(len(x))
+    for column in np.abs(x.dense):
+        sample = column[:: len(column) // _SAMPLED + 1]
+        if sample.any():
+            np.maximum(farthest, column / np.median(sample[sample > 0]), out=farthest)
+    return np.asarray(1 / np.square(np.minimum(farthest, _FARTHEST)))
 
 
 def _probe(directions: Floats) -> Floats:

@@ -239,6 +239,12 @@ WORDS = st.text("ab é±µ,;|'\"\t\n#", max_size=6).map("w{}z".format)
 FLOATS = st.floats(allow_nan=False, min_value=-1e15, max_value=1e15)
 
 
+@pytest.mark.parametrize("sep", ",;|")
+def test_a_tab_in_every_row_is_no_separator_if_the_header_has_none(saved, sep):
+    frame = read(saved("y,g,k\n0.5,w\tz,0\n1.5,w\tz,1\n".replace(",", sep).encode()))
+    assert frame.to_dict("list") == {"y": [0.5, 1.5], "g": ["w\tz"] * 2, "k": [0, 1]}
+
+
 @PROPERTY
 @given(
     rows=st.lists(st.tuples(FLOATS, WORDS, st.integers(-(2**62), 2**62)), min_size=1, max_size=8),

@@ -83,10 +83,10 @@ def _sniffed(text: str) -> Iterator[str]:
             yield sniffer.sniff("\n".join(sample), _SEPARATORS).delimiter
 
 
-def _merit(head: Head, options: ReadOptions, wanted: Collection[str]) -> tuple[int, bool, bool, bool]:
+def _merit(head: Head, options: ReadOptions, wanted: Collection[str]) -> tuple[object, ...]:
     """How many wanted names the header holds, and whether the rows are an even table, split at all, or one column."""
     if not (rows := list(filter(any, head.rows))):
-        return -1, False, False, False
+        return (-1,)
     at = 0 if options.header_row else find_header(rows, wanted)
     names = options.names or rows[at]
     widths = [len(row) for row in rows[at + 1 :] or rows]
@@ -95,7 +95,7 @@ def _merit(head: Head, options: ReadOptions, wanted: Collection[str]) -> tuple[i
     is_even = splits and (at == 0 or head.sep == "\t") and set(widths) == {len(names)}
     if head.sep == " " and not is_even:  # With no numbers among them, these are phrases in one column.
         splits &= any(count_words(row) < len(row) for row in rows[at + 1 :])
-    return count_wanted(names, wanted), is_even, splits, {len(names), *widths} == {1}
+    return count_wanted(names, wanted), is_even, is_even and at == 0, splits, {len(names), *widths} == {1}
 
 
 def squeezed(text: str) -> str:
