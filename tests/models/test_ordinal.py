@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.optimize import linprog, minimize
@@ -88,6 +88,8 @@ def cut_forms(data):
 
 @pytest.mark.filterwarnings("ignore::linkfit.LinkfitWarning")
 @given(st.integers(0, 10_000), st.sampled_from([8, 14, 25]), st.sampled_from([1, 4, 12]))
+@example(84, 14, 4)
+@example(214, 25, 12)
 def test_small_samples_reach_the_supremum_and_are_separated_when_a_linear_programme_says(seed, rows, strength):
     data = simulated(seed, rows, strength)
     if data.y.nunique() < 2:

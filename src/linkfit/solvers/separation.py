@@ -189,6 +189,7 @@ def _moving_rows(separable: Separable, index: ParameterIndex, probe: Floats, blo
     """The rows that a random direction moves, each with a key that only rows of equal constraints share."""
     margins, limited = map(np.atleast_2d, _moves(separable, index, block, probe))
     moving = np.flatnonzero(margins.any(axis=0))
-    mix = np.random.default_rng(0).uniform(1, 2, len(margins))
+    # Not the probe's seed, or one direction in one outcome would have the key of another in another.
+    mix = np.random.default_rng(1).uniform(1, 2, len(margins))
     keys: Floats = np.dot(mix, margins[:, moving] * np.where(limited[:, moving], 1.0, np.pi))
     return keys, block.take(moving)
