@@ -20,6 +20,7 @@ from linkfit.formula.syntax import Call, Chain, Constant, Name, Node, names_in, 
 from linkfit.formula.terms import Formula, expand
 from linkfit.formula.values import ColumnSet, categorical, count, describe, numeric
 
+_ROWS_PER_LEVEL = 100
 INTERCEPT = "(Intercept)"
 _KEEP_CODING = ("C", "factor", "as.factor", "droplevels", "addNA", "relevel", "infreq", "I", "(")
 
@@ -267,7 +268,11 @@ def used_levels(written: Node, factor: Factor, table: Table, size: int = 0) -> t
             f"{title(written)} has no level for {describe_row(written, table, int(factor.codes.argmin()))}. "
             "Extend the levels or breaks, or leave such rows out."
         )
-    levels = tuple([level for level, n in zip(factor.levels, factor.counts().tolist(), strict=True) if n])
+    # The first rows of a long column nearly always show every level.
+    counts = factor.take(slice(_ROWS_PER_LEVEL * len(factor.levels))).counts()
+    if not counts.all():
+        counts = factor.counts()
+    levels = tuple([level for level, n in zip(factor.levels, counts.tolist(), strict=True) if n])
     if len(levels) > MOST_LEVELS or len(levels) > max(1_000, 0.9 * (size or len(table))):
         raise DataError(
             f"{title(written)} has {len(levels):,} levels in {size or len(table):,} rows, so it looks like an "

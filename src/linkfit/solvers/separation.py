@@ -24,6 +24,8 @@ _MOST_CELLS = 50_000_000
 _NULL = 1e-7
 _ROUNDING = 1e-10
 _SAMPLED = 200
+# In medians of a column.
+_FAR_OUT = 30
 _FARTHEST = 1e50
 
 
@@ -132,7 +134,7 @@ def _loose_directions(
     def holding(block: Block) -> Gram:
         suspects = separable.receding(block, index.predictors(block, coef), index.times(block.x, step.direction))
         suspects = suspects if block.settled is None else suspects | block.settled
-        evened = _evening_weights(block.x)
+        evened = _evening_weights(block.x, index.basis.stored)
         return index.gram(block.x, {pair: evened * each for pair, each in separable.holding(block, suspects).items()})
 
     gram = rows.sum(holding)
@@ -149,13 +151,13 @@ def _loose_directions(
     return np.concatenate([empty, filled[suspects]]), directions
 
 
-def _evening_weights(x: Matrix) -> Floats:
-    """Weights that give a far-out row no more say than another. It would cost the free directions their digits."""
+def _evening_weights(x: Matrix, stored: int) -> Floats:
+    """Weights that bring in rows that are far out in a stored column, which would cost the directions their digits."""
     farthest = np.ones(len(x))
-    for column in np.abs(x.dense):
+    for column in np.abs(x.dense[: stored - x.coded]):
         sample = column[:: len(column) // _SAMPLED + 1]
         if sample.any():
-            np.maximum(farthest, column / np.median(sample[sample > 0]), out=farthest)
+            np.maximum(farthest, column / (_FAR_OUT * np.median(sample[sample > 0])), out=farthest)
     return np.asarray(1 / np.square(np.minimum(farthest, _FARTHEST)))
 
 

@@ -15,6 +15,7 @@ import numpy as np
 from linkfit.errors import ConvergenceError
 from linkfit.likelihoods.base import ShapeSearch
 from linkfit.linalg.rows import Block
+from linkfit.solvers.objective import Goal
 from linkfit.solvers.problem import Guess, Problem
 from linkfit.solvers.solution import Solved
 from linkfit.solvers.solve import solve
@@ -61,14 +62,15 @@ def solve_with_shape(problem: Problem, guess: Guess | None = None) -> Solved:
 
 def _highest(problem: Problem, search: ShapeSearch, limit: _ProfilePoint) -> _ProfilePoint:
     rows, coef = limit.fit.optimum.objective.rows, limit.fit.solution.coef
-    exact = partial(_refitted, problem, search)
-    rough = exact if _greatest_leverage(limit.fit) > _HIGH_LEVERAGE else partial(_held, search.held(rows, coef))
+    exact = partial(_refitted, problem, search, "curvature")
+    refits = _greatest_leverage(limit.fit) > _HIGH_LEVERAGE
+    rough = partial(_refitted, problem, search, "value") if refits else partial(_held, search.held(rows, coef))
     scan = list(_scan(rough, search, limit))
     starts = [(start.position, start.fit) for start in _peaks(scan)]
     inward = search.moment_estimate(rows, coef)
     if inward is not None and (scan[0].score > 0 or not starts):
         starts.append((inward, limit.fit))
-    if rough is not exact:
+    if not refits:
         starts = [(_vertex(rough, position, limit.fit), limit.fit) for position, _ in starts]
     maxima = [_ascend(exact, *start, search.ceiling) for start in starts]
     found = [point for point in maxima if point.position < search.ceiling]
@@ -120,9 +122,9 @@ def _vertex(profile: _Profile, position: float, near: Solved) -> float:
     return position
 
 
-def _refitted(problem: Problem, search: ShapeSearch, position: float, near: Solved) -> _ProfilePoint:
+def _refitted(problem: Problem, search: ShapeSearch, goal: Goal, position: float, near: Solved) -> _ProfilePoint:
     """The profile itself."""
-    solution, optimum = solve(replace(problem, likelihood=search.at(position)), near.guess())
+    solution, optimum = solve(replace(problem, likelihood=search.at(position)), near.guess(), goal)
     solution = replace(solution, steps=solution.steps + near.solution.steps)
     score, information = search.derivatives(optimum.objective.rows, solution.coef, position)
     loglik = search.saturated(position) - solution.deviance / 2

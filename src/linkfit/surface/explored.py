@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 import pandas as pd
@@ -31,8 +31,14 @@ def distinct_runs(data: Dataset, factors: Sequence[str]) -> Floats:
 
 
 def _distinct(factors: Sequence[str], table: Table) -> Floats:
-    runs = pd.DataFrame({name: numeric_column(table[name]) for name in factors}).drop_duplicates().to_numpy()
-    return runs[:: math.ceil(len(runs) / MOST_RUNS)]
+    columns = [numeric_column(table[name]) for name in factors]
+    # One key for each run is far quicker to compare than all its settings. Adding zero makes -0 the same as 0.
+    keys = reduce(
+        lambda key, column: pd.util.hash_array(key) ^ column,
+        (np.add(x, 0.0, dtype=np.float64).view(np.uint64) for x in columns),
+    )
+    firsts = np.flatnonzero(~pd.Index(keys).duplicated())
+    return np.column_stack([x[firsts[:: math.ceil(len(firsts) / MOST_RUNS)]] for x in columns])
 
 
 def plain_box(box: Floats) -> SearchRegion:
