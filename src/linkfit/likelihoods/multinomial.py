@@ -93,7 +93,7 @@ class Multinomial(Likelihood, Separable):
 
     def derivatives(self, block: Block, eta: Floats, order: int) -> Derivatives:
         shares, logs, log_total = _softmax(eta, block.settled)
-        log_total -= np.take_along_axis(logs, block.y.astype(np.intp)[None], axis=0)[0]
+        log_total -= logs.take(block.y.astype(np.intp) * len(block.y) + np.arange(len(block.y)))
         score = block.weighted(self._observed(block)[1:] - shares[1:])
         curvature = _curvature(shares, block.weighted(shares)) if order > 1 else {}
         return Derivatives(2 * block.total(log_total), score, curvature)
@@ -189,9 +189,7 @@ def _scores(shares: Floats) -> Floats:
 
 def _curvature(shares: Floats, weighted: Floats) -> dict[tuple[int, int], Floats]:
     """An outcome's own curvature is a sum over the others, so that it keeps its digits when that outcome is sure."""
-    others = np.zeros_like(shares)
-    np.cumsum(shares[:-1], axis=0, out=others[1:])
-    others[:-1] += np.cumsum(shares[:0:-1], axis=0)[::-1]
+    others = (1 - np.eye(len(shares))) @ shares
     count = len(shares) - 1
     own = {(at, at): weighted[at + 1] * others[at + 1] for at in range(count)}
     return own | {(one, other): -weighted[one + 1] * shares[other + 1] for one, other in combinations(range(count), 2)}

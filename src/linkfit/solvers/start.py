@@ -26,6 +26,7 @@ _SAMPLE_STRIDE = 8
 _AMPLE_SAMPLE = 2_000_000
 _SAMPLE_ROWS_PER_COLUMN = 25
 _LEAST_SAMPLED_LEVEL = 100
+_WORTH_SAMPLING = 12_000
 _CLEAR = 1e-4
 _IMPLAUSIBLE = 100.0
 # Under this price, a fresh curvature at the start saves more gradients than it costs.
@@ -225,7 +226,7 @@ def _candidates(space: Space, spans: list[Span], likelihood: Likelihood, regress
 def _fit_samples(problem: Problem) -> tuple[Gram, Floats] | None:
     """The normal equations that pool a rough fit from each place that holds rows."""
     rows = problem.rows
-    if len(rows.blocks) < 2 or problem.likelihood.quadratic:
+    if problem.likelihood.quadratic or (len(rows.blocks) < 2 and rows.size < _WORTH_SAMPLING):
         return None
     if (pooled := rows.sum_by_place(partial(_fit_sample, replace(problem, penalty=None)))) is None:
         return None
