@@ -112,3 +112,11 @@ def test_plots_of_three_factors(kind):
     runs = lk.doe.box_behnken(3, seed=1)
     figure = lk.rsm("run ~ SO(x1, x2, x3)", runs).plot(kind)
     assert len(figure.axes) == (2 if kind == "path" else 4)
+
+
+def test_another_family_gives_a_glm_that_can_be_saved(sheet, tmp_path):
+    fit = lk.rsm("y ~ SO(A, B)", sheet).update(family="gamma")
+    direct = lk.glm("y ~ A * B + I(A^2) + I(B^2)", sheet, family="gamma")
+    assert type(fit) is type(direct)
+    fit.save(tmp_path / "fit.json")
+    assert_allclose(lk.load(tmp_path / "fit.json").predict(sheet), direct.predict(sheet), rtol=1e-8)

@@ -331,9 +331,9 @@ class SurfaceFit(LinearFit):
         )
 
     def _refit(self, estimate: Estimate) -> Fit:
-        if not has_surface(estimate.design.encoder.formula):
-            return super()._refit(estimate)
-        return SurfaceFit(estimate) if estimate.linear else Fit(estimate)
+        if estimate.linear and has_surface(estimate.design.encoder.formula):
+            return SurfaceFit(estimate)
+        return super()._refit(estimate)
 
 
 def rsm(
