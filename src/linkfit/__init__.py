@@ -20,13 +20,14 @@ from linkfit.inference.result import TestResult
 from linkfit.models.compare import anova, compare
 from linkfit.models.fit import Fit
 from linkfit.models.glm import GlmFit, glm
+from linkfit.models.goals import desirability, maximize, minimize, target
 from linkfit.models.linear import LinearFit, lm
 from linkfit.models.loading import load
 from linkfit.models.loglin import LoglinearFit, loglin
 from linkfit.models.multinom import MultinomialFit, multinom
 from linkfit.models.ordinal import OrdinalFit, ordinal
 from linkfit.models.ridge import RidgeFit, ridge
-from linkfit.models.rsm import SurfaceFit, desirability, maximize, minimize, rsm, target
+from linkfit.models.rsm import SurfaceFit, rsm
 from linkfit.settings import options
 
 __all__ = [

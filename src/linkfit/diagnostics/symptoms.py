@@ -8,6 +8,7 @@ from linkfit.diagnostics.verdict import LEVEL, USUAL_LEVEL, Irrelevant, Skipped
 from linkfit.errors import LinkfitError
 from linkfit.fitting.estimate import Estimate
 from linkfit.inference import goodness
+from linkfit.inference.nested import fall_in_deviance
 from linkfit.inference.study import Study, study_of
 
 
@@ -90,16 +91,9 @@ def bends_with_the_fit(estimate: Estimate) -> float:
     return float(dict(zip(*bends(estimate), strict=True)).get(None, 1.0))
 
 
-def _gain(estimate: Estimate, larger: Estimate) -> float:
-    """The fall in deviance. Deviances at different thetas do not compare."""
-    if estimate.likelihood.shape_estimated:
-        return 2 * (larger.loglik - estimate.loglik)
-    return estimate.solution.deviance - larger.solution.deviance
-
-
 def improvement(estimate: Estimate, larger: Estimate) -> float:
     """The p-value of a larger model, which extra variance does not mislead."""
     df = larger.solution.rank - estimate.solution.rank
     if df <= 0:
         return 1.0
-    return probes.gain_p_value(estimate, _gain(estimate, larger), df, larger.pearson, larger.df_residual)
+    return probes.gain_p_value(estimate, fall_in_deviance(estimate, larger), df, larger.pearson, larger.df_residual)

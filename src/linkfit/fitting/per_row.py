@@ -56,9 +56,7 @@ def leverage(glm: Glm, coef: Floats, unscaled: Gram, block: Block) -> Floats:
 
 def outcome_residuals(likelihood: Likelihood, solution: Solution, kind: str, block: Block) -> Floats:
     """With several outcomes: each row's "deviance" residual, or its "response" or "pearson" one for each outcome."""
-    signs = None
-    if solution.limit and likelihood.separable:
-        signs = solution.limit.row_signs(solution.index, block.x, likelihood.separable.contrasts)
+    signs = solution.contrast_signs(likelihood, block.x)
     mu = likelihood.mean(solution.index.predictors(block, solution.coef), signs)
     observed = block.y == np.arange(len(mu))[:, None]
     if kind == "deviance":

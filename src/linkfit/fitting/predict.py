@@ -85,12 +85,10 @@ def _predict(estimate: Estimate, variance: _Variance | None, gradient: bool, tab
 
 def _limits(estimate: Estimate, x: Matrix, eta: Floats) -> tuple[Floats, Floats | None]:
     """The linear predictors with any that separation makes infinite, and the limits of the likelihood's contrasts."""
-    limit = estimate.solution.limit
-    separable = estimate.likelihood.separable
-    index = estimate.index
-    if not (limit and separable):
+    limit, index = estimate.solution.limit, estimate.index
+    signs = estimate.solution.contrast_signs(estimate.likelihood, x)
+    if limit is None or signs is None:
         return eta, None
-    signs = limit.row_signs(index, x, separable.contrasts)
     own = limit.row_signs(index, x, np.eye(index.linear, index.count)) if index.count > 1 else signs
     return np.where(own != 0, own * np.inf, eta), signs
 

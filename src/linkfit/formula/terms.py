@@ -1,16 +1,23 @@
 """Expand a formula's operators into a list of terms, in R's order."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import combinations
 
 from linkfit.formula.parser import parse_formula
 from linkfit.formula.syntax import Call, Chain, Constant, Name, Node, names_in, spell, title
 
 MOST_TERMS = 10_000
 _MOST_PRODUCTS = 100 * MOST_TERMS
-_GROUPS = ("FO", "TWI", "PQ")
+GROUP_PRODUCTS: dict[str, Callable[[Sequence[str]], list[tuple[str, ...]]]] = {
+    "FO": lambda names: [(name,) for name in names],
+    "TWI": lambda names: list(combinations(names, 2)),
+    "PQ": lambda names: [(name, name) for name in names],
+}
+"""For each group of a surface's terms, which of its factors are multiplied in each column."""
+
 _TERM_OPERATORS = {"+", "-", "*", "/", ":", "^", "%in%"}
 
 Term = tuple[int, ...]
@@ -54,7 +61,9 @@ class Formula:
     def reaches(self) -> tuple[frozenset[int], ...]:
         """Each term's variables, with the `FO` below a `TWI` or `PQ`. One within another is marginal to it."""
         groups = {
-            at: node for at, node in enumerate(self.variables) if isinstance(node, Call) and node.function in _GROUPS
+            at: node
+            for at, node in enumerate(self.variables)
+            if isinstance(node, Call) and node.function in GROUP_PRODUCTS
         }
         below = {
             at: {

@@ -41,17 +41,18 @@ def compare_nested(estimates: Sequence[Estimate], test: str | None) -> pd.DataFr
     return table
 
 
+def fall_in_deviance(smaller: Estimate, larger: Estimate) -> float:
+    """What the larger model gains. Deviances at different shapes do not compare, so those use the likelihood."""
+    if larger.likelihood.shape_estimated:
+        return 2 * (larger.loglik - smaller.loglik)
+    return smaller.solution.deviance - larger.solution.deviance
+
+
 def _change(smaller: Estimate, larger: Estimate) -> float:
     if larger.spec.penalty:
         constrained = larger.attained_by(_shared_columns(smaller, larger), larger.solution.columns)
         return constrained.objective - larger.solution.objective
-    # Deviances at different shapes do not compare.
-    change = (
-        2 * (larger.loglik - smaller.loglik)
-        if larger.likelihood.shape_estimated
-        else smaller.solution.deviance - larger.solution.deviance
-    )
-    return max(change, 0.0)
+    return max(fall_in_deviance(smaller, larger), 0.0)
 
 
 def _shared_columns(smaller: Estimate, larger: Estimate) -> Ints:

@@ -196,7 +196,7 @@ def _bracket(crossed: Callable[[float], bool], start: float, stride: float) -> t
 
 
 def _profiled(estimate: Estimate) -> list[int]:
-    return list(np.intersect1d(estimate.solution.places, estimate.index.coefficients).tolist())
+    return list(estimate.solution.coefficient_places.tolist())
 
 
 def wald_limits(estimate: Estimate, level: float) -> Floats:

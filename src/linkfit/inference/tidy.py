@@ -48,7 +48,6 @@ def tidy(estimate: Estimate, exponentiate: bool, interval: str | None, test: str
 
 def _wald_misleads(estimate: Estimate, table: pd.DataFrame, level: float) -> bool:
     """Whether some Wald test is undefined beside its interval, or says the opposite."""
-    places = np.intersect1d(estimate.solution.places, estimate.index.coefficients)
-    table = table.iloc[places].dropna(subset="lower")
+    table = table.iloc[estimate.solution.coefficient_places].dropna(subset="lower")
     excludes = (table["lower"] > 0) | (table["upper"] < 0)
     return bool((table["p_value"].isna() | (excludes != (table["p_value"] < 1 - level))).any())

@@ -52,9 +52,14 @@ class Ends(NamedTuple):
     limits: tuple[tuple[float, float], ...]
 
 
+def _valid_means(means: tuple[float, float], link: Link) -> tuple[float, float]:
+    """The part of a family's range that the link reaches."""
+    return max(means[0], link.means[0]), min(means[1], link.means[1])
+
+
 @lru_cache(maxsize=64)
 def _ends(means: tuple[float, float], closed: bool, link: Link) -> Ends:
-    ends = max(means[0], link.means[0]), min(means[1], link.means[1])
+    ends = _valid_means(means, link)
     if ends == (-math.inf, math.inf):
         return Ends(*ends, (), ())
     with np.errstate(all="ignore"):
@@ -82,7 +87,7 @@ def _is_far_out(eta: Floats) -> bool:
 
 def _is_concave(family: Family, link: Link) -> bool:
     """Judge by trial, so that it serves users' own families and links: responses and means across their range."""
-    low, high = max(family.means[0], link.means[0]), min(family.means[1], link.means[1])
+    low, high = _valid_means(family.means, link)
     if math.isfinite(low) and math.isfinite(high):
         means = low + (high - low) * _SHARES
     else:
@@ -137,8 +142,7 @@ class Glm(Likelihood, Separable, Bounded):
     def centre(self) -> float:
         """The mean response, or where that is not a valid mean, one of the responses' size."""
         weight, first, second = self.moments
-        low = max(self.family.means[0], self.link.means[0])
-        high = min(self.family.means[1], self.link.means[1])
+        low, high = _valid_means(self.family.means, self.link)
         choices = (first / weight, math.sqrt(second / weight), 0.5, low / 2 + high / 2, low + 1, high - 1)
         return next(mean for mean in choices if low < mean < high and mean)
 

@@ -13,6 +13,7 @@ from linkfit.models.fit import Fit
 from linkfit.models.glm import GlmFit
 from linkfit.models.request import make_request
 from linkfit.render.summary import linear_lines
+from linkfit.saving.vectors import statistics
 
 LEAST_SQUARES = ModelSpec(for_family("gaussian"))
 
@@ -62,7 +63,7 @@ class LinearFit(Fit):
         test = saved["robust_f"]
         if test is None:
             return estimate
-        return estimate.knowing({"robust F": {name: float(x) if isinstance(x, str) else x for name, x in test.items()}})
+        return estimate.knowing({"robust F": statistics(test)})
 
 
 def lm(formula: str, data: object, *, weights: object = None, freq: object = None, subset: object = None) -> LinearFit:

@@ -175,7 +175,7 @@ def _without_crossing(problem: Problem, likelihood: PartlyParallel) -> Attained:
 
 
 def _crossings(likelihood: PartlyParallel, solution: Solution, block: Block) -> int:
-    signs = solution.limit.row_signs(solution.index, block.x, likelihood.contrasts) if solution.limit else None
+    signs = solution.contrast_signs(likelihood, block.x)
     cuts = likelihood.cuts(solution.index.predictors(block, solution.coef), signs)
     return int((np.diff(cuts, axis=0) < -1e-6).sum())
 

@@ -1,4 +1,4 @@
-"""The fit of a response surface, and goals for several of them."""
+"""The fit of a response surface."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -31,7 +31,6 @@ from linkfit.surface import analysis, mixture, optimum
 from linkfit.surface.aliasing import find_aliases
 from linkfit.surface.canonical import Canonical, canonical
 from linkfit.surface.conditions import At, combinations_of, hold, hold_others, one_shape, shaping, spell_levels
-from linkfit.surface.desirability import Compromise, Goal, check_limits, compromise
 from linkfit.surface.optimum import Optimum
 from linkfit.surface.stationary import StationaryRegion, stationary_region
 from linkfit.surface.surface import Surface, has_surface, warn_if_uncentred, with_codings, with_updated_codings
@@ -395,83 +394,3 @@ def _shape_sections(whole: Surface) -> dict[str, list[str]]:
 
 
 _UNTESTABLE = {False: "no run is replicated.", True: "the model has a coefficient for each distinct run."}
-
-
-def _goal(fit: SurfaceFit, importance: float, *ramps: tuple[float, float]) -> Goal:
-    if not isinstance(fit, SurfaceFit):
-        raise LinkfitError(f"A goal needs a fit from lk.rsm, not a {type(fit).__name__}.")
-    return Goal(fit._estimate, ramps, importance)
-
-
-def maximize(fit: SurfaceFit, low: float, high: float, *, importance: float = 1.0) -> Goal:
-    """The goal of a high response, for `desirability`.
-
-    Parameters
-    ----------
-    fit : SurfaceFit
-        The response's surface.
-    low, high : float
-        The response is of no worth up to `low`, and of full worth from `high`.
-    importance : float
-        Its weight among the goals.
-    """
-    check_limits(importance, low, high)
-    return _goal(fit, importance, (low, high))
-
-
-def minimize(fit: SurfaceFit, low: float, high: float, *, importance: float = 1.0) -> Goal:
-    """The goal of a low response, for `desirability`.
-
-    Parameters
-    ----------
-    fit : SurfaceFit
-        The response's surface.
-    low, high : float
-        The response is of full worth up to `low`, and of no worth from `high`.
-    importance : float
-        Its weight among the goals.
-    """
-    check_limits(importance, low, high)
-    return _goal(fit, importance, (high, low))
-
-
-def target(fit: SurfaceFit, low: float, aim: float, high: float, *, importance: float = 1.0) -> Goal:
-    """The goal of a response near a value, for `desirability`.
-
-    Parameters
-    ----------
-    fit : SurfaceFit
-        The response's surface.
-    low, aim, high : float
-        The response is of full worth at `aim`, and of none outside `low` and `high`.
-    importance : float
-        Its weight among the goals.
-    """
-    check_limits(importance, low, aim, high)
-    return _goal(fit, importance, (low, aim), (high, aim))
-
-
-def desirability(
-    goals: Sequence[Goal],
-    region: Shape = None,
-    bounds: Mapping[str, tuple[float, float]] | None = None,
-    at: At = None,
-) -> Compromise:
-    """Find the settings that best suit several responses: the highest weighted geometric mean of their worths.
-
-    Parameters
-    ----------
-    goals : sequence of Goal
-        From `maximize`, `minimize` and `target`, whose limits are in the response's own units, also for `log(y)`.
-    region, bounds, at
-        As for `SurfaceFit.optimize`. The region is the part that all the fits explored.
-
-    Returns
-    -------
-    Compromise
-    """
-    if not (isinstance(goals, Sequence) and goals and all(isinstance(goal, Goal) for goal in goals)):
-        raise LinkfitError(
-            "desirability takes a list of goals, as in [lk.maximize(fit1, 70, 80), lk.minimize(fit2, 1, 5)]."
-        )
-    return compromise(goals, region, bounds, at)

@@ -1,13 +1,14 @@
 """The effects of a response surface's factors: between their low and high settings, with the others midway."""
 
 from collections.abc import Iterator, Mapping
-from itertools import combinations, product
+from itertools import product
 
 import numpy as np
 
 from linkfit.arrays import Floats
 from linkfit.formula.encoder import Encoder
 from linkfit.formula.syntax import Name, names_in
+from linkfit.formula.terms import GROUP_PRODUCTS
 from linkfit.reporting.changes import Effect
 from linkfit.reporting.inputs import columns_at, inputs_of
 from linkfit.reporting.subject import Subject
@@ -40,12 +41,8 @@ def _products(encoder: Encoder, term: tuple[int, ...], factors: set[str]) -> lis
     if all(isinstance(node, Name) for node in written):
         return [tuple(names)]
     match [function_of(encoder, at) for at in term]:
-        case ["FO"]:
-            return [(name,) for name in names]
-        case ["TWI"]:
-            return list(combinations(names, 2))
-        case ["PQ"]:
-            return [(name, name) for name in names]
+        case [group] if group in GROUP_PRODUCTS:
+            return GROUP_PRODUCTS[group](names)
     return []
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from linkfit.fitting.estimate import Estimate
-from linkfit.saving.vectors import floats
+from linkfit.saving.vectors import floats, statistics
 from linkfit.surface.aliasing import Alias, find_aliases
 from linkfit.surface.explored import plain_box, simplex, within_ball
 from linkfit.surface.mixture import about_mean, centred_statistics
@@ -43,7 +43,7 @@ def restore_surface(saved: Mapping[str, Any], estimate: Estimate) -> dict[Hashab
         "radius": float(saved["radius"]),
         "explored": SearchRegion(region["name"], box, limits, centre, unit, float(region["radius"])),
         "response range": saved["response_range"] and tuple(map(float, saved["response_range"])),
-        "centred": {name: float(x) if isinstance(x, str) else x for name, x in saved["centred"].items()},
+        "centred": statistics(saved["centred"]),
         "aliases": [Alias(term, dict(weights)) for term, weights in saved["aliases"]],
     }
 

@@ -1,5 +1,8 @@
 """Saved vectors run over the model's columns followed by any derived ones, whatever their order in storage."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
 from linkfit.arrays import Floats, Ints
@@ -10,6 +13,11 @@ from linkfit.linalg.parameters import ParameterIndex
 def floats(values: object) -> Floats:
     """Saved numbers as an array."""
     return np.array(values, dtype=np.float64)
+
+
+def statistics(saved: Mapping[str, Any]) -> dict[str, float]:
+    """Saved numbers by name. Those that are not finite were saved as text, and whole ones stay whole."""
+    return {name: float(x) if isinstance(x, str) else x for name, x in saved.items()}
 
 
 def _order(basis: Basis, width: int) -> Ints:

@@ -140,9 +140,9 @@ def _held(loglik: Callable[[float], float], position: float, near: Solved) -> _P
 
 def _greatest_leverage(fit: Solved) -> float:
     objective = fit.optimum.objective
-    inverse = fit.optimum.factor.inverse()
     if objective.index.count > 1:
         return 1.0
+    inverse = fit.optimum.factor.inverse()
 
     def greatest(block: Block) -> float:
         roots = objective.likelihood.curvature_roots(block, objective.index.predictors(block, fit.solution.coef))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from linkfit.arrays import Floats, Ints, Mask
+from linkfit.likelihoods.base import Likelihood
 from linkfit.linalg.basis import Basis
 from linkfit.linalg.gram import Cholesky, Gram
 from linkfit.linalg.matrix import Matrix
@@ -82,6 +83,11 @@ class Solution:
         fitted[self.places] = True
         return fitted
 
+    @property
+    def coefficient_places(self) -> Ints:
+        """The places of the coefficients that are not aliased."""
+        return np.intersect1d(self.places, self.index.coefficients)
+
     @cached_property
     def estimates(self) -> Floats:
         """The model's parameters: NaN if aliased, and infinite or NaN if separation leaves no finite one."""
@@ -100,6 +106,12 @@ class Solution:
     def perfect(self) -> bool:
         """Whether every row is fitted exactly."""
         return self.is_rounding(self.deviance)
+
+    def contrast_signs(self, likelihood: Likelihood, x: Matrix) -> Floats | None:
+        """Under separation, where the likelihood's contrasts go for each working row."""
+        if not (self.limit and likelihood.separable):
+            return None
+        return self.limit.row_signs(self.index, x, likelihood.separable.contrasts)
 
     def inestimable(self, x: Matrix) -> Mask:
         """The working rows whose predictor depends on which of some dependent columns was dropped."""

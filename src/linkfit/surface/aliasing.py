@@ -14,6 +14,7 @@ from linkfit.data.columns import Column, Factor, Numbers
 from linkfit.data.source import fold_name
 from linkfit.formula.encoder import Encoder, Variable
 from linkfit.formula.syntax import Call, Name, Node, names_in
+from linkfit.formula.terms import GROUP_PRODUCTS
 from linkfit.matrices.grid import model_rows
 from linkfit.surface.runs import MOST_RUNS, is_block, other_columns
 from linkfit.surface.surface import Surface
@@ -106,12 +107,8 @@ def _variable_effects(written: Node, variable: Variable, *, full: bool) -> list[
     names = [name.name for name in names_in(written)]
     width = len(variable.column_names(full=full))
     match written:
-        case Call("FO"):
-            return [(name,) for name in names]
-        case Call("TWI"):
-            return list(combinations(names, 2))
-        case Call("PQ"):
-            return [(name, name) for name in names]
+        case Call(group) if group in GROUP_PRODUCTS:
+            return GROUP_PRODUCTS[group](names)
         case Name() | Call("factor" | "as.factor") if width == 1:
             return [tuple(names)]
     return [("",)] * width

@@ -72,7 +72,6 @@ def with_intercept(surface: Surface) -> Estimate | None:
 
 def _refit(surface: Surface) -> Estimate | None:
     estimate, old = surface.estimate, surface.estimate.data
-    estimate.require_rows()
     limits = surface.explored.limits
     middle = surface.decode(surface.middle)
     mixtures = [(np.compress(row != 0, surface.factors).tolist(), middle[row != 0].sum()) for row in limits.rows]

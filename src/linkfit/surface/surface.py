@@ -18,7 +18,7 @@ from linkfit.data.table import Table
 from linkfit.errors import DataError, DataWarning, FormulaError, LinkfitError, check_choice, listing, warn
 from linkfit.fitting.estimate import Estimate
 from linkfit.formula.syntax import Call, Name
-from linkfit.formula.terms import Formula
+from linkfit.formula.terms import GROUP_PRODUCTS, Formula
 from linkfit.inference.effects import row_forms
 from linkfit.inference.forms import Forms
 from linkfit.matrices.grid import Input, Setting, grid, model_rows
@@ -37,7 +37,7 @@ def has_surface(formula: Formula) -> bool:
 
 
 def _calls(formula: Formula) -> list[Call]:
-    return [node for node in formula.variables if isinstance(node, Call) and node.function in ("FO", "TWI", "PQ")]
+    return [node for node in formula.variables if isinstance(node, Call) and node.function in GROUP_PRODUCTS]
 
 
 def surface_factors(formula: Formula) -> list[str]:
