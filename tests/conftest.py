@@ -48,7 +48,7 @@ def storage():
     @contextmanager
     def patched(block_rows=16, lead=2):
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(layout, "_DENSE_CELLS", 0)
+            patch.setattr(layout, "_MOST_DUMMY_CELLS", 0)
             patch.setattr(layout, "_LEAST_LEAD", lead)
             patch.setattr(row_blocks, "_BLOCK_ROWS", block_rows)
             yield

@@ -217,7 +217,7 @@ def test_a_full_or_damaged_numba_cache_costs_only_time(tmp_path):
 
         resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000))
         out = np.zeros(2)
-        gather(np.array([[1, 0]], np.uint32), np.empty((0, 0)), np.array([5.0, 7.0]), out)
+        gather(np.array([[1, 0]], np.uint32), np.empty((0, 0)), 0, np.array([5.0, 7.0]), out)
         print(out)
     """
     assert run(code, NUMBA_CACHE_DIR=str(tmp_path)) == "[7. 5.]"

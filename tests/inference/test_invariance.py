@@ -59,7 +59,7 @@ def results(fit):
 def test_freq_in_coded_blocks_equals_repeated_dense_rows(data, kind, monkeypatch):
     expected = results(FITS[kind](data.loc[data.index.repeat(data.times)]))
     monkeypatch.setattr("linkfit.linalg.rows._BLOCK_ROWS", 32)
-    for name, value in {"_DENSE_CELLS": 0, "_LEAST_LEAD": 2}.items():
+    for name, value in {"_MOST_DUMMY_CELLS": 0, "_LEAST_LEAD": 2}.items():
         monkeypatch.setattr(layout, name, value)
     for member, found in results(FITS[kind](data, freq="times")).items():
         assert_allclose(found, expected[member], rtol=1e-5, atol=1e-7, err_msg=member)

@@ -32,7 +32,7 @@ def panel():
 @pytest.fixture
 def wide(monkeypatch):
     """Keep the widest factor as a diagonal, as a large design does."""
-    monkeypatch.setattr(layout, "_DENSE_CELLS", 0)
+    monkeypatch.setattr(layout, "_MOST_DUMMY_CELLS", 0)
     monkeypatch.setattr(assemble, "_DENSE_COLUMNS", 0)
     monkeypatch.setattr("linkfit.linalg.rows._BLOCK_ROWS", 64)
 

@@ -222,7 +222,7 @@ def excess_zeros(estimate: Estimate) -> tuple[float, float, float]:
         eta = per_row.predictor(glm, solution.coef, block)
         chance = cdf(zeros, glm.link.inverse(eta), prior, 1.0)
         # The chance of a zero moves with the linear predictor by itself times the score of a zero.
-        slope = np.nan_to_num(chance * block.weighted(glm.row_terms(zeros, eta)[1]))
+        slope = np.nan_to_num(chance * block.weighted(glm.unit_terms(zeros, eta)[1]))
         return (
             block.counted(1.0 * (block.y == 0)),
             block.counted(chance),

@@ -10,8 +10,10 @@ import numpy as np
 from scipy.special import betainc, betaln, gammainc, gammaincc, gammaln, log_ndtr, ndtr, xlog1py, xlogy
 
 from linkfit.arrays import Floats
+from linkfit.compiler.rowwise import log, log1p, maximum, ones, raised, where
 from linkfit.errors import LinkfitError, check_choice
 from linkfit.families.family import Family
+from linkfit.families.links import identity, square
 
 _POSITIVE = (0.0, math.inf)
 _WHOLE = 1e-7
@@ -24,21 +26,21 @@ def is_whole(values: Floats, tolerance: float = _WHOLE) -> bool:
 
 def _log_ratio(gap: Floats, mu: Floats) -> Floats:
     """log(y / mu) from y - mu: exact near a perfect fit, and finite at y = 0, where y multiplies it."""
-    ratio = gap / mu
-    np.log1p(np.maximum(ratio, 2**-53 - 1, out=ratio), out=ratio)
-    return ratio
+    return log1p(maximum(gap / mu, 2**-53 - 1))
 
 
 def log_quotient(top: Floats, bottom: Floats, gap: Floats) -> Floats:
-    """log(top / bottom), given their difference too, with all its digits whether they are close or far apart."""
-    logs = _log_ratio(gap, bottom)
-    if (far := np.flatnonzero(logs < -10)).size:
-        logs.flat[far] = np.log(top.flat[far] / bottom.flat[far])
-    return logs
+    """log(top / bottom), given their difference too, with all its digits whether they are close or far apart.
+
+    It is finite where the top is 0.
+    """
+    quotient = top / bottom
+    excess = gap / bottom
+    return log(maximum(quotient, 1e-308)) + where(abs(excess) < 0.5, excess - (quotient - 1), 0.0)
 
 
 def _gaussian_deviance(y: Floats, mu: Floats) -> Floats:
-    return np.asarray(np.square(y - mu))
+    return square(y - mu)
 
 
 def _gaussian_density(y: Floats, mu: Floats, weights: Floats, dispersion: float) -> Floats:
@@ -78,11 +80,7 @@ def _binomial_cdf(y: Floats, mu: Floats, weights: Floats, dispersion: float) -> 
 
 def _poisson_deviance(y: Floats, mu: Floats) -> Floats:
     gap = y - mu
-    terms = _log_ratio(gap, mu)
-    terms *= y
-    terms -= gap
-    terms *= 2
-    return terms
+    return 2 * (y * _log_ratio(gap, mu) - gap)
 
 
 def _poisson_density(y: Floats, mu: Floats, weights: Floats, dispersion: float) -> Floats:
@@ -96,7 +94,7 @@ def _poisson_cdf(y: Floats, mu: Floats, weights: Floats, dispersion: float) -> F
 
 def _gamma_deviance(y: Floats, mu: Floats) -> Floats:
     ratio = y / mu
-    return np.asarray(2 * ((ratio - 1) - np.log(ratio)))
+    return 2 * ((ratio - 1) - log(ratio))
 
 
 def _gamma_density(y: Floats, mu: Floats, weights: Floats, dispersion: float) -> Floats:
@@ -115,8 +113,12 @@ def _gamma_cdf(y: Floats, mu: Floats, weights: Floats, dispersion: float) -> Flo
     return np.asarray(gammainc(shape, shape * y / mu))
 
 
+def _inverse_gaussian_variance(mu: Floats) -> Floats:
+    return mu * mu * mu
+
+
 def _inverse_gaussian_deviance(y: Floats, mu: Floats) -> Floats:
-    return np.asarray(np.square((y - mu) / mu) / y)
+    return square((y - mu) / mu) / y
 
 
 def _inverse_gaussian_density(y: Floats, mu: Floats, weights: Floats, dispersion: float) -> Floats:
@@ -131,13 +133,13 @@ def _inverse_gaussian_cdf(y: Floats, mu: Floats, weights: Floats, dispersion: fl
 
 
 def _power_variance(power: float, mu: Floats) -> Floats:
-    return mu**power
+    return raised(mu, power)
 
 
 def _tweedie_deviance(power: float, y: Floats, mu: Floats) -> Floats:
     a = 1 - power
     b = 2 - power
-    return 2 * (y**b / (a * b) + mu**a * (mu / b - y / a))
+    return 2 * (raised(y, b) / (a * b) + raised(mu, a) * (mu / b - y / a))
 
 
 def _tweedie_cdf(power: float, y: Floats, mu: Floats, weights: Floats, dispersion: float) -> Floats:
@@ -164,16 +166,7 @@ def _negbin_deviance(theta: float, y: Floats, mu: Floats) -> Floats:
     gap = y - mu
     top = y + theta
     bottom = mu + theta
-    spread = log_quotient(top, bottom, gap)
-    gap *= theta * (y > 0)
-    top *= mu
-    bottom *= y
-    terms = log_quotient(bottom, top, gap)
-    terms *= y
-    spread *= theta
-    terms -= spread
-    terms *= 2
-    return terms
+    return 2 * (y * log_quotient(bottom * y, top * mu, gap * theta) - theta * log_quotient(top, bottom, gap))
 
 
 def _negbin_density(theta: float, y: Floats, mu: Floats, weights: Floats, dispersion: float) -> Floats:
@@ -188,7 +181,7 @@ def _negbin_cdf(theta: float, y: Floats, mu: Floats, weights: Floats, dispersion
 
 
 GAUSSIAN = Family(
-    "gaussian", "identity", np.ones_like, _gaussian_deviance, _gaussian_density, cdf=_gaussian_cdf, canonical="identity"
+    "gaussian", "identity", ones, _gaussian_deviance, _gaussian_density, cdf=_gaussian_cdf, canonical="identity"
 )
 BINOMIAL = Family(
     "binomial",
@@ -206,7 +199,7 @@ BINOMIAL = Family(
 POISSON = Family(
     "poisson",
     "log",
-    np.asarray,
+    identity,
     _poisson_deviance,
     _poisson_density,
     means=_POSITIVE,
@@ -217,12 +210,12 @@ POISSON = Family(
     response="count",
 )
 GAMMA = Family(
-    "gamma", "inverse", np.square, _gamma_deviance, _gamma_density, _POSITIVE, cdf=_gamma_cdf, canonical="inverse"
+    "gamma", "inverse", square, _gamma_deviance, _gamma_density, _POSITIVE, cdf=_gamma_cdf, canonical="inverse"
 )
 INVERSE_GAUSSIAN = Family(
     "inverse_gaussian",
     "inverse_squared",
-    partial(_power_variance, 3),
+    _inverse_gaussian_variance,
     _inverse_gaussian_deviance,
     _inverse_gaussian_density,
     _POSITIVE,

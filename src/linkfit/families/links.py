@@ -9,6 +9,7 @@ import numpy as np
 from scipy import special
 
 from linkfit.arrays import Floats
+from linkfit.compiler.rowwise import arccot, erfcx, exp, expm1, log, log1p, maximum, minimum, ones, where
 from linkfit.errors import check_choice
 
 Curve = Callable[[Floats], Floats]
@@ -61,64 +62,102 @@ class Link:
     means: tuple[float, float] = field(default=(-math.inf, math.inf), repr=False)
     tails: Callable[[Floats], Tails] | None = field(default=None, repr=False)
 
-    def tails_at(self, eta: Floats) -> Tails:
-        """The tails of the probability at a linear predictor."""
-        if self.tails:
-            return self.tails(eta)
-        # Stay clear of 0 and 1, which rounding reaches long before the linear predictor is infinite.
-        mu = np.clip(self.inverse(eta), 1e-300, 1 - 2**-53)
-        slope = self.derivative(eta)
-        return Tails(np.log(mu), np.log1p(-mu), slope / mu, slope / (1 - mu))
+    @property
+    def tails_at(self) -> Callable[[Floats], Tails]:
+        """The function that gives the tails of the probability at a linear predictor."""
+        return self.tails or _tails_from(self.inverse, self.derivative)
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         return (get_link, (self.name,)) if LINKS.get(self.name) is self else super().__reduce_ex__(protocol)
 
 
+def _tails_from(inverse: Curve, derivative: Curve) -> Callable[[Floats], Tails]:
+    def tails(eta: Floats) -> Tails:
+        # Stay clear of 0 and 1, which rounding reaches long before the linear predictor is infinite.
+        mu = minimum(maximum(inverse(eta), 1e-300), 1 - 2**-53)
+        slope = derivative(eta)
+        return Tails(log(mu), log1p(-mu), slope / mu, slope / (1 - mu))
+
+    return tails
+
+
 def _logit_tails(eta: Floats) -> Tails:
-    below = np.minimum(eta, 0.0)
-    above = below - eta
-    shared = np.log1p(np.exp(below + above))
-    below -= shared
-    above -= shared
-    return Tails(below, above, np.exp(above), np.exp(below))
+    below = minimum(eta, 0.0)
+    above = -maximum(eta, 0.0)
+    odds = exp(below + above)
+    shared = log1p(odds)
+    large = 1 / (1 + odds)
+    small = odds * large
+    low = eta < 0
+    return Tails(below - shared, above - shared, where(low, large, small), where(low, small, large))
 
 
 def _probit_tails(eta: Floats) -> Tails:
     # The smaller tail, relative to the density, is the one costly function that all four parts need.
-    ratio = special.erfcx(np.abs(eta) / math.sqrt(2)) / 2
+    ratio = erfcx(abs(eta) / math.sqrt(2)) / 2
     log_density = -0.5 * eta * eta
-    density = np.exp(log_density)
+    density = exp(log_density)
     small = ratio * density
-    log_small = np.log(ratio) + log_density
-    log_large = np.log1p(-small)
+    log_small = log(ratio) + log_density
+    log_large = log1p(-small)
     steep = 1 / (_ROOT_TAU * ratio)
     gentle = density / (_ROOT_TAU * (1 - small))
     low = eta < 0
     return Tails(
-        np.where(low, log_small, log_large),
-        np.where(low, log_large, log_small),
-        np.where(low, steep, gentle),
-        np.where(low, gentle, steep),
+        where(low, log_small, log_large),
+        where(low, log_large, log_small),
+        where(low, steep, gentle),
+        where(low, gentle, steep),
     )
 
 
 def _cloglog_tails(eta: Floats) -> Tails:
-    held = np.clip(eta, -600.0, 600.0)
-    hazard = np.exp(held)
-    mu = -np.expm1(-hazard)
-    return Tails(np.log(mu) + np.minimum(eta - held, 0.0), -hazard, np.exp(held - hazard) / mu, hazard)
+    held = minimum(maximum(eta, -600.0), 600.0)
+    hazard = exp(held)
+    mu = -expm1(-hazard)
+    return Tails(log(mu) + minimum(eta - held, 0.0), -hazard, exp(held - hazard) / mu, hazard)
 
 
 def _cauchit_tails(eta: Floats) -> Tails:
-    event = np.arctan2(1.0, -eta)
-    rest = np.arctan2(1.0, eta)
+    event = arccot(-eta)
+    rest = arccot(eta)
     density = 1 / (1 + eta * eta)
-    return Tails(np.log(event / np.pi), np.log(rest / np.pi), density / event, density / rest)
+    return Tails(log(event / np.pi), log(rest / np.pi), density / event, density / rest)
 
 
 def _log_tails(eta: Floats) -> Tails:
-    rest = -np.expm1(eta)
-    return Tails(eta, np.log(rest), np.ones_like(eta), np.exp(eta) / rest)
+    rest = -expm1(eta)
+    return Tails(eta, log(rest), ones(eta), exp(eta) / rest)
+
+
+def identity(values: Floats) -> Floats:
+    """The values themselves."""
+    return values
+
+
+def square(values: Floats) -> Floats:
+    """The squares of values."""
+    return values * values
+
+
+def _twice(values: Floats) -> Floats:
+    return 2 * values
+
+
+def _reciprocal(values: Floats) -> Floats:
+    return 1 / values
+
+
+def _reciprocal_slope(values: Floats) -> Floats:
+    return -1 / (values * values)
+
+
+def _reciprocal_root(values: Floats) -> Floats:
+    return _reciprocal(np.sqrt(values))
+
+
+def _reciprocal_root_slope(values: Floats) -> Floats:
+    return -0.5 * _reciprocal(values * np.sqrt(values))
 
 
 def _cauchit(mu: Floats) -> Floats:
@@ -132,8 +171,8 @@ _UNIT = (0.0, 1.0)
 LINKS = {
     link.name: link
     for link in (
-        Link("identity", lambda mu: mu, lambda eta: eta, np.ones_like),
-        Link("log", np.log, np.exp, np.exp, _POSITIVE, _log_tails),
+        Link("identity", identity, identity, ones),
+        Link("log", log, exp, exp, _POSITIVE, _log_tails),
         Link(
             "logit",
             lambda mu: np.log(mu / (1 - mu)),
@@ -166,15 +205,9 @@ LINKS = {
             _UNIT,
             _cauchit_tails,
         ),
-        Link("inverse", lambda mu: 1 / mu, lambda eta: 1 / eta, lambda eta: -1 / (eta * eta)),
-        Link("sqrt", np.sqrt, np.square, lambda eta: 2 * eta, _POSITIVE),
-        Link(
-            "inverse_squared",
-            lambda mu: 1 / (mu * mu),
-            lambda eta: 1 / np.sqrt(eta),
-            lambda eta: -0.5 / (eta * np.sqrt(eta)),
-            _POSITIVE,
-        ),
+        Link("inverse", _reciprocal, _reciprocal, _reciprocal_slope),
+        Link("sqrt", np.sqrt, square, _twice, _POSITIVE),
+        Link("inverse_squared", lambda mu: 1 / (mu * mu), _reciprocal_root, _reciprocal_root_slope, _POSITIVE),
     )
 }
 

@@ -37,10 +37,10 @@ def residuals(glm: Glm, coef: Floats, kind: str, block: Block) -> Floats:
     if kind == "response":
         return gap
     if kind == "working":
-        _, score, weight = glm.row_terms(block.y, eta)
+        _, score, weight = glm.unit_terms(block.y, eta)
         return np.where(np.isfinite(eta), score / weight, np.nan)
     if kind == "deviance":
-        squares = glm.row_terms(block.y, eta)[0]
+        squares = glm.unit_terms(block.y, eta)[0]
     else:
         # A far-out row's mean can be so extreme that its square is no number.
         bounded = np.copysign(np.clip(np.abs(mu), 1e-100, 1e100), mu)

@@ -12,7 +12,7 @@ from linkfit.fitting.estimate import Estimate
 from linkfit.linalg.matrix import Matrix
 from linkfit.linalg.rows import block_rows
 from linkfit.matrices.layout import encode, measure, read_offset
-from linkfit.parallel.threads import ordered_map
+from linkfit.parallel.threads import map_all
 
 _NONE = np.empty(0)
 
@@ -50,7 +50,7 @@ def predict(estimate: Estimate, table: Table, *, variance: bool = False, gradien
     if not len(table):
         return _no_prediction(estimate)
     of_part = partial(_predict, estimate, _variance_function(estimate) if variance else None, gradient)
-    parts = ordered_map(of_part, [table.part(*cut) for cut in estimate.design.layout.cuts(len(table))])
+    parts = map_all(of_part, [table.part(*cut) for cut in estimate.design.layout.cuts(len(table))])
     return Prediction(*(np.concatenate(part, axis=-1) for part in zip(*parts, strict=True)))
 
 

@@ -6,14 +6,16 @@ The code above it asks what it can do and what it calls things, and never which 
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Literal, NamedTuple, Self
+
+import numpy as np
 
 from linkfit.arrays import Floats, Ints, Mask
 from linkfit.errors import LinkfitWarning
 from linkfit.families import Link
 from linkfit.linalg.basis import Basis
-from linkfit.linalg.parameters import Curvature, ParameterIndex
+from linkfit.linalg.parameters import Curvature, Pair, ParameterIndex
 from linkfit.linalg.rows import Block, Rows
 from linkfit.matrices.design import Design
 from linkfit.matrices.response import ResponseType
@@ -50,6 +52,27 @@ class Derivatives(NamedTuple):
     curvature: Curvature
 
 
+class RowTerms(NamedTuple):
+    """Each row's deviance, score and curvature at unit weight, in the words of `compiler.rowwise`.
+
+    Attributes
+    ----------
+    function
+        ``function(parameters, y, settled, eta, out, scratch, curved)`` fills a row of `out` with the deviance, one for
+        each predictor with the score, and if `curved` one for each pair with the curvature. There is always room for
+        the first pair. `settled` is empty if no outcome is. Rows of `eta`, `out` and `scratch` may be longer than `y`.
+    parameters
+        Numbers that are the same in every row, such as theta. Other values do not need the function compiled again.
+    pairs, scratch
+        The pairs of predictors that have a curvature, the earlier first, and how many rows of `scratch` it needs.
+    """
+
+    function: Callable[[Floats, Floats, Mask, Floats, Floats, Floats, bool], None]
+    parameters: Floats
+    pairs: Sequence[Pair]
+    scratch: int = 0
+
+
 class Wording(NamedTuple):
     """How to speak of one linear predictor.
 
@@ -79,6 +102,10 @@ class Likelihood(ABC):
     has_family: ClassVar[bool] = False
     """Whether a row has one mean with a family's variance, which residuals, leverages and their checks need."""
     link: Link
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Row terms can be closures, which do not pickle. They are made again when needed.
+        return {name: value for name, value in vars(self).items() if name != "row_terms"}
 
     @property
     @abstractmethod
@@ -145,9 +172,20 @@ class Likelihood(ABC):
     def start(self, block: Block) -> tuple[Floats | None, Floats]:
         """Weights, and for each predictor a weighted working response whose regression is a start."""
 
+    @property
     @abstractmethod
+    def row_terms(self) -> RowTerms:
+        """What each row adds. Its deviance is NaN where its predictors are invalid."""
+
     def derivatives(self, block: Block, eta: Floats, order: int) -> Derivatives:
-        """The deviance and the score, and at `order` 2 the curvature too. The deviance is NaN where it is invalid."""
+        """The row terms on whole arrays: the deviance and the score, and at `order` 2 the curvature too."""
+        function, parameters, pairs, scratch = self.row_terms
+        count, rows = eta.shape
+        pairs = pairs if order > 1 else ()
+        out = np.empty((1 + count + max(len(pairs), 1), rows))
+        function(parameters, block.y, block.settled_rows, eta, out, np.empty((scratch, rows)), order > 1)
+        weighted = block.weighted(out[1 : 1 + count + len(pairs)])
+        return Derivatives(block.total(out[0]), weighted[:count], dict(zip(pairs, weighted[count:], strict=True)))
 
     @abstractmethod
     def curvature_roots(self, block: Block, eta: Floats) -> Floats:

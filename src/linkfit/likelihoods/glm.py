@@ -7,19 +7,26 @@ from functools import cached_property, lru_cache
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
-from scipy.special import xlogy
 
 from linkfit.arrays import Floats, Mask
 from linkfit.errors import DataWarning, LinkfitError, LinkfitWarning
 from linkfit.families import FAMILIES, LINKS, Family, Link, NegativeBinomial, Tweedie, get_family, get_link
 from linkfit.families.builtin import base_family, is_binomial, is_gaussian, is_whole, quasi
-from linkfit.likelihoods.base import Bounded, Derivatives, Likelihood, Predictor, RatioKind, Separable, Wording
+from linkfit.likelihoods.base import (
+    Bounded,
+    Derivatives,
+    Likelihood,
+    Predictor,
+    RatioKind,
+    RowTerms,
+    Separable,
+    Wording,
+)
+from linkfit.likelihoods.glm_terms import Terms, unit_terms, within_range
 from linkfit.linalg.rows import Block, Rows
 from linkfit.matrices.design import Design
 from linkfit.matrices.response import Moments, ResponseType
 
-MOST_LOG = 300.0
-"""Beyond this a log link's mean would under- or overflow when squared. The deviance goes on as a straight line."""
 _SHARES = 1 / (1 + np.exp(np.arange(12.0, -13.0, -1.0)))
 _EQUATIONS = {"identity": "{}", "inverse": "1 / {}", "inverse_squared": "1 / {}^2"}
 _SCALE_NOTES = {
@@ -28,8 +35,8 @@ _SCALE_NOTES = {
     "cloglog": "Hazard ratios assume an event that can happen at any time in a period, with proportional hazards.",
 }
 _LOG_RATIOS: dict[str, RatioKind] = {"count": "rate", "proportion": "risk", "continuous": "mean"}
-_FEW_ROWS = 50_000
 _ONE = (Predictor(),)
+_ONE_PAIR = ((0, 0),)
 Counted = Literal["responses", "totals"] | None
 
 
@@ -76,13 +83,6 @@ def _ends(means: tuple[float, float], closed: bool, link: Link) -> Ends:
         boundaries,
         tuple((y, math.copysign(1, eta)) for y, eta in reached if math.isinf(eta)),
     )
-
-
-def _is_far_out(eta: Floats) -> bool:
-    """Whether some value is beyond `MOST_LOG`. For few rows their sum of squares rules that out most quickly."""
-    if eta.size < _FEW_ROWS and np.vdot(eta, eta) < MOST_LOG**2:
-        return False
-    return bool(max(eta.max(initial=0), -eta.min(initial=0)) > MOST_LOG)
 
 
 def _is_concave(family: Family, link: Link) -> bool:
@@ -175,54 +175,37 @@ class Glm(Likelihood, Separable, Bounded):
         """The responses' sum of squares over a typical variance."""
         return self.moments.second / float(self.family.variance(np.array([self.centre]))[0])
 
-    def row_terms(self, y: Floats, eta: Floats) -> tuple[Floats, Floats, Floats]:
+    def unit_terms(self, y: Floats, eta: Floats) -> Terms:
         """Each row's deviance, score and expected information on the link scale, at unit prior weight."""
-        if is_binomial(self.family):
-            return self._proportion_terms(y, eta)
-        exponential = self.link.derivative is self.link.inverse
-        held = np.clip(eta, -MOST_LOG, MOST_LOG) if exponential and _is_far_out(eta) else eta
-        mu = self.link.inverse(held)
-        slope = mu if exponential else self.link.derivative(held)
-        variance = self.family.variance(mu)
-        deviance = self.family.deviance(y, mu)
-        score = y - mu
-        weight = slope
-        if variance is not slope:
-            weight = slope / variance
-            score *= weight
-            weight *= slope
-        return deviance if held is eta else deviance - 2 * score * (eta - held), score, weight
+        terms, shape = unit_terms(self.family, self.link, binary=is_binomial(self.family) and not y @ (1 - y))
+        return terms(shape, y, eta)
 
-    def _proportion_terms(self, y: Floats, eta: Floats) -> tuple[Floats, Floats, Floats]:
-        tails = self.link.tails_at(eta)
-        rest = 1 - y
-        half = y * tails.log_event
-        half += rest * tails.log_rest
-        if y @ rest:
-            half -= xlogy(y, y) + xlogy(rest, rest)
-        half *= -2
-        score = y * tails.event_slope
-        rest *= tails.rest_slope
-        score -= rest
-        return half, score, tails.event_slope * tails.rest_slope
+    @cached_property
+    def row_terms(self) -> RowTerms:
+        terms, shape = unit_terms(self.family, self.link, self.whole and self.moments.first == self.moments.second)
+        if self.observed or self.barrier is not None:
+            terms = self._varied_terms
+        return RowTerms(within_range(terms), np.array([shape, self.ends.low, self.ends.high]), _ONE_PAIR)
+
+    def derivatives(self, block: Block, eta: Floats, order: int) -> Derivatives:
+        if not self.quadratic:
+            return super().derivatives(block, eta, order)
+        # Least squares needs no weights of its own, and X'X is quicker without any.
+        residuals = block.y - eta[0]
+        score = block.weighted(residuals)
+        return Derivatives(float(score @ residuals), score[None], {(0, 0): block.weights})
 
     def terms(self, block: Block, eta: Floats) -> tuple[float, Floats, Floats | None]:
         """The deviance, and each row's score and weight on the link scale."""
-        if self.quadratic:
-            residuals = block.y - eta
-            score = block.weighted(residuals)
-            return float(score @ residuals), score, block.weights
-        deviance, score, weight = (self.row_terms if self.barrier is None else self._barred_terms)(block.y, eta)
-        if self.observed:
-            weight = np.maximum(-self.slopes(block.y, eta)[0], 1e-10 * weight)
-        if self.ends.low > -math.inf or self.ends.high < math.inf:
-            deviance[(eta <= self.ends.low) | (eta >= self.ends.high)] = np.nan
-        if block.settled is not None:
-            deviance, score, weight = (np.where(block.settled, 0.0, part) for part in (deviance, score, weight))
-        return block.total(deviance), block.weighted(score), block.weighted(weight)
+        found = self.derivatives(block, eta[None], 2)
+        return found.deviance, found.score[0], found.curvature[0, 0]
 
-    def _barred_terms(self, y: Floats, eta: Floats) -> tuple[Floats, Floats, Floats]:
-        deviance, score, expected = self.row_terms(y, eta)
+    def _varied_terms(self, shape: float, y: Floats, eta: Floats) -> Terms:
+        deviance, score, weight = (self.unit_terms if self.barrier is None else self._barred_terms)(y, eta)
+        return deviance, score, np.maximum(-self.slopes(y, eta)[0], 1e-10 * weight) if self.observed else weight
+
+    def _barred_terms(self, y: Floats, eta: Floats) -> Terms:
+        deviance, score, expected = self.unit_terms(y, eta)
         gap, way = self._gaps(y, eta)
         on = ~np.isnan(gap)
         strength = self.barrier or 0.0
@@ -237,12 +220,8 @@ class Glm(Likelihood, Separable, Bounded):
         """The derivatives of the score and of the weight, by differences, so that no link need supply its own."""
         room = np.minimum(eta - self.ends.low, self.ends.high - eta)
         step = 1e-5 * np.where(np.isfinite(room), room, 1.0)
-        above, below = self.row_terms(y, eta + step), self.row_terms(y, eta - step)
+        above, below = self.unit_terms(y, eta + step), self.unit_terms(y, eta - step)
         return (above[1] - below[1]) / (2 * step), (above[2] - below[2]) / (2 * step)
-
-    def derivatives(self, block: Block, eta: Floats, order: int) -> Derivatives:
-        deviance, score, weight = self.terms(block, eta[0])
-        return Derivatives(deviance, score[None], {(0, 0): weight})
 
     def curvature_roots(self, block: Block, eta: Floats) -> Floats:
         weight = self.terms(block, eta[0])[2]
@@ -261,7 +240,7 @@ class Glm(Likelihood, Separable, Bounded):
         eta = self.link.link(y)
         if not self.ends.low < eta.min() <= eta.max() < self.ends.high:
             eta = np.where((self.ends.low < eta) & (eta < self.ends.high), eta, self.constant)
-        _, score, weight = self.row_terms(block.y, eta)
+        _, score, weight = self.unit_terms(block.y, eta)
         score += weight * (eta - block.known())
         return block.weighted(weight), block.weighted(score)[None]
 
@@ -301,7 +280,7 @@ class Glm(Likelihood, Separable, Bounded):
     def receding(self, block: Block, eta: Floats, move: Floats) -> Mask:
         y = block.y
         sides = self.sides(block.y)
-        _, score, weight = self.row_terms(y, eta[0])
+        _, score, weight = self.unit_terms(y, eta[0])
         distant = np.abs(self.mean(eta) - y) > 1e-6 * np.abs(self.centre - y)
         return np.asarray((sides != 0) & ~(distant & (sides * move[0] * weight < 0.2 * np.abs(score))))
 

@@ -9,10 +9,11 @@ from typing import Any, Self
 import numpy as np
 
 from linkfit.arrays import Floats, Mask
+from linkfit.compiler.rowwise import each, exp, log, maximum, numbered, position, where
 from linkfit.data.columns import Factor, label
 from linkfit.errors import DataError, FormulaError, suggestion
 from linkfit.families import LINKS, Link
-from linkfit.likelihoods.base import Derivatives, Likelihood, Predictor, RatioKind, Separable, Wording
+from linkfit.likelihoods.base import Likelihood, Predictor, RatioKind, RowTerms, Separable, Wording
 from linkfit.linalg.rows import Block
 from linkfit.matrices.design import Design
 from linkfit.matrices.layout import MOST_COLUMNS
@@ -24,16 +25,78 @@ def _with_baseline(eta: Floats) -> Floats:
     return np.concatenate([np.zeros((*eta.shape[:-2], 1, eta.shape[-1])), eta], axis=-2)
 
 
-def _softmax(eta: Floats, excluded: Mask | None) -> tuple[Floats, Floats, Floats]:
-    """The probabilities of all outcomes, and their logs as a difference: an array, less a number for each row."""
-    full = _with_baseline(eta)
-    if excluded is not None:
-        full[excluded] = -np.inf
-    full -= full.max(axis=0)
-    shares = np.exp(full)
-    total = shares.sum(axis=0)
-    shares /= total
-    return shares, full, np.log(total)
+def _all_predictors(eta: Floats, excluded: Mask, rows: int, out: Floats) -> None:
+    """Fill `out` with the predictor of each outcome: 0 for the first, and minus infinity where it is excluded."""
+    for at in range(len(out)):
+        for row in each(rows):
+            out[at, row] = eta[at - 1, row] if at else 0.0
+    for at in range(len(excluded)):
+        for row in each(rows):
+            out[at, row] = where(excluded[at, row], -np.inf, out[at, row])
+
+
+def _softmax(eta: Floats, excluded: Mask, rows: int, out: Floats) -> None:
+    """Fill `out` with the outcomes' probabilities, their predictors less the highest, that, and the divisor."""
+    count = len(eta) + 1
+    logs = out[count : 2 * count]
+    highest = out[2 * count]
+    total = out[2 * count + 1]
+    _all_predictors(eta, excluded, rows, logs)
+    for row in each(rows):
+        total[row] = 0.0
+        highest[row] = -np.inf
+    for at in range(count):
+        for row in each(rows):
+            highest[row] = maximum(logs[at, row], highest[row])
+    for at in range(count):
+        for row in each(rows):
+            logs[at, row] -= highest[row]
+            out[at, row] = exp(logs[at, row])
+            total[row] += out[at, row]
+    for at in range(count):
+        for row in each(rows):
+            out[at, row] /= total[row]
+
+
+def _shares(eta: Floats, excluded: Mask | None) -> Floats:
+    """The probabilities of all outcomes."""
+    count, rows = len(eta) + 1, eta.shape[1]
+    out = np.empty((2 * count + 2, rows))
+    _softmax(eta, np.empty((0, 0), dtype=bool) if excluded is None else excluded, rows, out)
+    return out[:count]
+
+
+def _row_terms(
+    parameters: Floats, y: Floats, settled: Mask, eta: Floats, out: Floats, scratch: Floats, curved: bool
+) -> None:
+    count, rows = len(eta) + 1, len(y)
+    _softmax(eta, settled, rows, scratch)
+    for row in each(rows):
+        out[0, row] = 2 * log(scratch[2 * count + 1, row])
+    for row in numbered(rows):
+        out[0, row] -= 2 * scratch[count + position(y[row]), row]
+    for at in range(1, count):
+        for row in each(rows):
+            out[at, row] = (y[row] == at) - scratch[at, row]
+    if curved:
+        _curvature(scratch[:count], rows, out[count:])
+
+
+def _curvature(shares: Floats, rows: int, out: Floats) -> None:
+    """An outcome's own curvature is a sum over the others, so that it keeps its digits when that outcome is sure."""
+    count = len(shares) - 1
+    for at in range(count):
+        for row in each(rows):
+            out[at, row] = shares[at + 1, row] * shares[0, row]
+    at = count
+    for one in range(count):
+        for other in range(one + 1, count):
+            for row in each(rows):
+                product = shares[one + 1, row] * shares[other + 1, row]
+                out[at, row] = -product
+                out[one, row] += product
+                out[other, row] += product
+            at += 1
 
 
 def _baseline_first(name: str, factor: Factor, levels: tuple[str, ...], baseline: object) -> tuple[str, ...]:
@@ -91,22 +154,21 @@ class Multinomial(Likelihood, Separable):
         observed = self._observed(block)
         return block.weights, block.weighted(min(len(self.levels), 4.0) * (observed[1:] - 1.0 * observed[0]))
 
-    def derivatives(self, block: Block, eta: Floats, order: int) -> Derivatives:
-        shares, logs, log_total = _softmax(eta, block.settled)
-        log_total -= logs.take(block.y.astype(np.intp) * len(block.y) + np.arange(len(block.y)))
-        score = block.weighted(self._observed(block)[1:] - shares[1:])
-        curvature = _curvature(shares, block.weighted(shares)) if order > 1 else {}
-        return Derivatives(2 * block.total(log_total), score, curvature)
+    @cached_property
+    def row_terms(self) -> RowTerms:
+        count = len(self.predictors)
+        pairs = [*((at, at) for at in range(count)), *combinations(range(count), 2)]
+        return RowTerms(_row_terms, np.empty(0), pairs, 2 * len(self.levels) + 2)
 
     def curvature_roots(self, block: Block, eta: Floats) -> Floats:
         """The score that each outcome would give, times the root of its probability."""
-        shares = _softmax(eta, block.settled)[0]
+        shares = _shares(eta, block.settled)
         return np.asarray(_scores(shares) * np.sqrt(block.weighted(shares))[:, None])
 
     def mean(self, eta: Floats, signs: Floats | None = None) -> Floats:
         """Under separation an outcome is out if another beats it without bound, and the rest share by their odds."""
         if signs is None:
-            return _softmax(eta, None)[0]
+            return _shares(eta, None)
         count = len(self.levels)
         one, other = np.triu_indices(count, 1)
         leads = np.zeros((count, count, eta.shape[1]))
@@ -114,7 +176,7 @@ class Multinomial(Likelihood, Separable):
         leads[other, one] = -signs
         out = np.asarray((leads < 0).any(axis=1))
         undecided = (np.isnan(leads) & ~out & ~out[:, None]).any(axis=(0, 1))
-        return np.where(undecided & ~out, np.nan, _softmax(eta, out)[0])
+        return np.where(undecided & ~out, np.nan, _shares(eta, out))
 
     def jacobian(self, eta: Floats, signs: Floats | None = None) -> Floats:
         shares = self.mean(eta, signs)
@@ -138,14 +200,17 @@ class Multinomial(Likelihood, Separable):
         return (full * observed).sum(axis=-2, keepdims=True) - full, ~observed
 
     def receding(self, block: Block, eta: Floats, move: Floats) -> Mask:
-        shares = _softmax(eta, block.settled)[0]
+        shares = _shares(eta, block.settled)
         full = _with_baseline(move)
         falling = full - (shares * full).sum(axis=0) < -0.2
         return np.asarray(~self._observed(block) & (falling | (shares < 1e-7)))
 
     def holding(self, block: Block, released: Mask) -> dict[tuple[int, int], Floats]:
         held = np.asarray(~released, dtype=np.float64)
-        return _curvature(held / held.sum(axis=0), held)
+        pairs = self.row_terms.pairs
+        out = np.empty((len(pairs), len(block.y)))
+        _curvature(held / np.sqrt(held.sum(axis=0)), len(block.y), out)
+        return dict(zip(pairs, out, strict=True))
 
     def separation_words(self) -> tuple[str, str]:
         return "certain not to have some outcome", "or rare outcomes"
@@ -185,11 +250,3 @@ class Multinomial(Likelihood, Separable):
 def _scores(shares: Floats) -> Floats:
     """By outcome, predictor and row: the score that the outcome would give."""
     return np.asarray(np.eye(len(shares))[:, 1:, None] - shares[1:])
-
-
-def _curvature(shares: Floats, weighted: Floats) -> dict[tuple[int, int], Floats]:
-    """An outcome's own curvature is a sum over the others, so that it keeps its digits when that outcome is sure."""
-    others = (1 - np.eye(len(shares))) @ shares
-    count = len(shares) - 1
-    own = {(at, at): weighted[at + 1] * others[at + 1] for at in range(count)}
-    return own | {(one, other): -weighted[one + 1] * shares[other + 1] for one, other in combinations(range(count), 2)}

@@ -14,7 +14,8 @@ from linkfit.errors import BoundaryWarning, LinkfitWarning
 from linkfit.families import NegativeBinomial, get_link
 from linkfit.families.builtin import log_quotient
 from linkfit.likelihoods.base import ShapeSearch
-from linkfit.likelihoods.glm import MOST_LOG, Glm
+from linkfit.likelihoods.glm import Glm
+from linkfit.likelihoods.glm_terms import MOST_LOG
 from linkfit.linalg.rows import Block, Rows
 
 # Once theta is this many times the responses, the extra variance is lost in rounding.

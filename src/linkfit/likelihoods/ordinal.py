@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from string import ascii_lowercase
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -18,34 +18,26 @@ from linkfit.arrays import Floats, Ints, Mask
 from linkfit.data.columns import Factor, label
 from linkfit.errors import DataError, FormulaError, check_choice, listing, suggestion
 from linkfit.families import LINKS, Link
-from linkfit.families.links import Tails
-from linkfit.likelihoods.base import Derivatives, Likelihood, Predictor, RatioKind, Separable, Wording
+from linkfit.likelihoods.base import Likelihood, Predictor, RatioKind, RowTerms, Separable, Wording
+from linkfit.likelihoods.ordinal_terms import (
+    DENSITY_SLOPES,
+    OUT_OF_REACH,
+    SCRATCH,
+    Between,
+    between,
+    by_pair,
+    by_threshold,
+    own_curvatures,
+    reached_cuts,
+    row_terms,
+    thresholds_around,
+)
+from linkfit.linalg.parameters import Pair
 from linkfit.linalg.rows import Block
 from linkfit.matrices.design import Design
 from linkfit.matrices.response import ResponseType
 
-# A cut this far out has a probability of exactly 0 or 1 under every link, and unlike infinity it makes no NaN.
-_OUT_OF_REACH = 1e30
 _OUTWARD = np.array([[-1.0], [1.0]])
-# The derivative of each link's log density.
-_DENSITY_SLOPES: dict[str, Callable[[Floats, Tails], Floats]] = {
-    "logit": lambda cuts, tails: tails.event_slope - tails.rest_slope,
-    "probit": lambda cuts, tails: -cuts,
-    "cloglog": lambda cuts, tails: 1 - tails.rest_slope,
-}
-
-
-class _Terms(NamedTuple):
-    """Each row's log probability, and by lower and upper cut: its derivative there and that of the log density."""
-
-    log_probability: Floats
-    score: Floats
-    density_slope: Floats
-
-    @property
-    def own_curvature(self) -> Floats:
-        """Minus the second derivative in each cut."""
-        return np.asarray(np.maximum(self.score * (self.score - self.density_slope), 0.0))
 
 
 def _in_order(name: str, factor: Factor, used: tuple[str, ...], chosen: object) -> tuple[str, ...]:
@@ -92,7 +84,7 @@ class Ordinal(Likelihood, Separable):
     def of(cls, link: object) -> Self:
         """The likelihood with a link of some name."""
         name = str(link).lower()
-        check_choice("link of an ordinal model", name, list(_DENSITY_SLOPES))
+        check_choice("link of an ordinal model", name, list(DENSITY_SLOPES))
         return cls(LINKS[name])
 
     @property
@@ -135,7 +127,7 @@ class Ordinal(Likelihood, Separable):
 
     def start(self, block: Block) -> tuple[Floats | None, Floats]:
         targets = np.outer(self.constant, np.ones(len(block.y)))
-        targets[0] = self._working_responses[_codes(block)] - block.known()
+        targets[0] = self._working_responses[block.y.astype(np.intp)] - block.known()
         return block.weights, block.weighted(targets)
 
     def _has_cuts(self, block: Block) -> Mask:
@@ -143,74 +135,50 @@ class Ordinal(Likelihood, Separable):
 
     def _own_cuts(self, block: Block, eta: Floats) -> Floats:
         """Each row's lower and upper cut, along the last axis but one. Where it lacks one, the value means nothing."""
-        count = len(block.y)
-        own = _places(block, len(self.levels) - 1)
-        return np.asarray(eta.reshape(*eta.shape[:-2], -1).take(own, axis=-1) - eta[..., :1, :count])
+        rows = np.arange(len(block.y))
+        return np.asarray(eta[..., np.array(thresholds_around(block.y, eta.shape[-2])), rows] - eta[..., :1, :])
 
-    def _terms(self, block: Block, eta: Floats) -> _Terms:
-        reached = self._has_cuts(block) if block.settled is None else self._has_cuts(block) & ~block.settled
-        return self._between(np.where(reached, self._own_cuts(block, eta), _OUTWARD * _OUT_OF_REACH))
+    @property
+    def _between(self) -> Callable[[Floats, Floats], Between]:
+        return between(self.link.tails_at, DENSITY_SLOPES[self.link.name])
 
-    def _between(self, cuts: Floats) -> _Terms:
-        """F(u) - F(l) as F(u) (1 - F(l)) (1 - r), with r the odds at l over those at u, which cancels in no tail."""
-        tails = self.link.tails_at(cuts)
-        log_odds = tails.log_event - tails.log_rest
-        width = -np.expm1(log_odds[0] - log_odds[1])
-        score = (tails.event_slope + tails.rest_slope) * (1 / width - 1)
-        score[0] += tails.rest_slope[0]
-        score[0] *= -1
-        score[1] += tails.event_slope[1]
-        log_probability = tails.log_rest[0] + tails.log_event[1] + np.log(width)
-        return _Terms(log_probability, score, _DENSITY_SLOPES[self.link.name](cuts, tails))
+    def _terms(self, block: Block, eta: Floats) -> Between:
+        cuts = np.empty((2, len(block.y)))
+        reached_cuts(block.y, block.settled_rows, eta, cuts)
+        return self._between(*cuts)
 
-    def _by_predictor(self, block: Block, first: Floats | float, by_cut: Floats) -> Floats:
-        """A value for the linear predictor, and one for each of a row's cuts, with a row for each predictor."""
+    @cached_property
+    def _pairs(self) -> list[Pair]:
         count = len(self.levels)
-        spread = np.zeros((count + 1, len(block.y)))
-        spread.put(_places(block, count, 0), by_cut)
-        spread[0] = first
-        return spread[:count]
+        own = [(at, at) for at in range(count)]
+        return [*own, *((0, at) for at in range(1, count)), *pairwise(range(1, count))]
 
-    def _curvature(
-        self, block: Block, own: Floats, cross: Floats, shifts: Floats, whole: Floats
-    ) -> dict[tuple[int, int], Floats]:
-        """From that in each cut, between the two, between each and the linear predictor, and in that alone."""
-        diagonal = self._by_predictor(block, whole, own)
-        with_first = self._by_predictor(block, 0.0, shifts)
-        count = len(self.levels)
-        pairs = {(at, at): diagonal[at] for at in range(count)} | {(0, at): with_first[at] for at in range(1, count)}
-        return pairs | {(at, at + 1): cross * (block.y == at) for at in range(1, count - 1)}
-
-    def derivatives(self, block: Block, eta: Floats, order: int) -> Derivatives:
-        terms = self._terms(block, eta)
-        weighted = block.weighted(terms.score)
-        score = self._by_predictor(block, -weighted.sum(axis=0), weighted)
-        if order < 2:
-            return Derivatives(-2 * block.total(terms.log_probability), score, {})
-        shifts = weighted * (terms.density_slope - terms.score.sum(axis=0))
-        own = block.weighted(terms.own_curvature)
-        cross = weighted[0] * terms.score[1]
-        curvature = self._curvature(block, own, cross, shifts, np.maximum(-shifts.sum(axis=0), 0.0))
-        return Derivatives(-2 * block.total(terms.log_probability), score, curvature)
+    @cached_property
+    def row_terms(self) -> RowTerms:
+        return RowTerms(row_terms(self._between), np.empty(0), self._pairs, SCRATCH)
 
     def curvature_roots(self, block: Block, eta: Floats) -> Floats:
         """The columns of the Cholesky factor of the curvature in a row's two cuts."""
         terms = self._terms(block, eta)
-        lower, upper = block.weighted(terms.own_curvature)
-        shared = block.weighted(terms.score.prod(axis=0)) / np.sqrt(np.where(lower > 0, lower, np.inf))
+        lower, upper = block.weighted(np.array(own_curvatures(terms)))
+        shared = block.weighted(terms.lower_score * terms.upper_score) / np.sqrt(np.where(lower > 0, lower, np.inf))
         roots = np.array([[np.sqrt(lower), shared], [0 * lower, np.sqrt(np.maximum(upper - shared**2, 0.0))]])
-        return np.array([self._by_predictor(block, -root.sum(axis=0), root) for root in roots])
+        out = np.empty((2, *eta.shape))
+        for root, own in zip(roots, out, strict=True):
+            own[0] = -root.sum(axis=0)
+            by_threshold(block.y, root, own[1:])
+        return out
 
     def cuts(self, eta: Floats, signs: Floats | None = None) -> Floats:
         """All of each row's cuts, with those that separation settles out of reach."""
         cuts = eta[1:] - eta[0]
-        return cuts if signs is None else np.where(signs != 0, signs * _OUT_OF_REACH, cuts)
+        return cuts if signs is None else np.where(signs != 0, signs * OUT_OF_REACH, cuts)
 
     def mean(self, eta: Floats, signs: Floats | None = None) -> Floats:
-        ends = np.full((1, eta.shape[1]), _OUT_OF_REACH)
+        ends = np.full((1, eta.shape[1]), OUT_OF_REACH)
         cuts = np.concatenate([-ends, self.cuts(eta, signs), ends])
         with np.errstate(all="ignore"):
-            return np.exp(self._between(np.array([cuts[:-1], cuts[1:]])).log_probability)
+            return np.exp(self._between(cuts[:-1], cuts[1:]).log_probability)
 
     def jacobian(self, eta: Floats, signs: Floats | None = None) -> Floats:
         densities = self.link.derivative(self.cuts(eta, signs))
@@ -233,13 +201,16 @@ class Ordinal(Likelihood, Separable):
 
     def receding(self, block: Block, eta: Floats, move: Floats) -> Mask:
         terms = self._terms(block, eta)
+        score = np.array([terms.lower_score, terms.upper_score])
         # The share of its score that a cut would lose in the step, which is all of it at full speed.
-        lost = self._own_cuts(block, move) * (terms.score - terms.density_slope)
-        return np.asarray(self._has_cuts(block) & ((lost > 0.2) | (np.abs(terms.score) < 1e-6)))
+        lost = self._own_cuts(block, move) * (score - np.array([terms.lower_slope, terms.upper_slope]))
+        return np.asarray(self._has_cuts(block) & ((lost > 0.2) | (np.abs(score) < 1e-6)))
 
-    def holding(self, block: Block, released: Mask) -> dict[tuple[int, int], Floats]:
+    def holding(self, block: Block, released: Mask) -> dict[Pair, Floats]:
         held = np.asarray(self._has_cuts(block) & ~released, dtype=np.float64)
-        return self._curvature(block, held, np.zeros(len(block.y)), -held, held.sum(axis=0))
+        out = np.empty((len(self._pairs), len(block.y)))
+        by_pair(block.y, np.concatenate([held, -held, np.zeros_like(held[:1])]), len(self.levels), out)
+        return dict(zip(self._pairs, out, strict=True))
 
     def separation_words(self) -> tuple[str, str]:
         return "certain to lie on one side of a threshold", "of the predictors or of the response"
@@ -306,14 +277,3 @@ class PartlyParallel(Ordinal):
         every = block.take(np.tile(np.arange(size), count))
         y = np.repeat(np.arange(count, dtype=np.float64), size)
         return replace(every, y=y, weights=every.weighted((y == every.y) + share / count))
-
-
-def _codes(block: Block) -> Ints:
-    return block.y.astype(np.intp)
-
-
-def _places(block: Block, last: int, first: int = 1) -> Ints:
-    """Where each row's lower and upper threshold lie in a flattened array with a row for each predictor."""
-    count = len(block.y)
-    rows = np.clip(_codes(block) + np.array([[0], [1]]), first, last)
-    return np.asarray(rows * count + np.arange(count))

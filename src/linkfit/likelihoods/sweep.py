@@ -4,6 +4,8 @@ from functools import partial
 from typing import NamedTuple
 
 from linkfit.arrays import Floats
+from linkfit.compiler import cost
+from linkfit.compiler.closure import spelled
 from linkfit.likelihoods.base import Likelihood
 from linkfit.linalg.gram import Gram
 from linkfit.linalg.parameters import ParameterIndex
@@ -21,7 +23,26 @@ class Point(NamedTuple):
 
 def evaluate(rows: Rows, likelihood: Likelihood, index: ParameterIndex, coef: Floats, curvature: bool) -> Point:
     """One sweep: the deviance, the score and perhaps the information at some coefficients."""
+    if _is_worth_compiling(rows, likelihood, index) and (name := spelled(likelihood.row_terms.function)):
+        from linkfit.likelihoods.fused import FusedSweep
+
+        sweep = FusedSweep(likelihood, name, index, rows.shape, coef, curvature)
+        return Point(coef, *sweep.read(rows.sum(sweep)))
+    return evaluate_on_arrays(rows, likelihood, index, coef, curvature)
+
+
+def evaluate_on_arrays(
+    rows: Rows, likelihood: Likelihood, index: ParameterIndex, coef: Floats, curvature: bool
+) -> Point:
+    """The sweep with nothing compiled for the likelihood."""
     return Point(coef, *rows.sum(partial(_summarize, likelihood, index, coef, curvature)))
+
+
+def _is_worth_compiling(rows: Rows, likelihood: Likelihood, index: ParameterIndex) -> bool:
+    """Codes need compiled products anyway. Otherwise judge by rough nanoseconds saved in the sweeps of a fit."""
+    x = rows.shape
+    sweeps = 0.5 if likelihood.quadratic else 6
+    return bool(x.coded) or cost.pays(sweeps * rows.size * index.count * (8 + 0.4 * len(x.dense)))
 
 
 def _summarize(

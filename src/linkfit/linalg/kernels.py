@@ -1,93 +1,110 @@
-"""The loops over factor codes. Importing Numba is slow, so only a matrix that holds codes loads this module.
+"""Compiled products of a `Matrix` with vectors. Each covers the rows from `start`, as many as its vector has.
 
 Each row has one entry in each slot: `codes[slot, row]` is its column, and `values[slot, row]` its value, or 1 if
-`values` is empty. Columns ascend with the slot, and all lie before the dense ones.
+`values` is empty. Columns ascend with the slot, and all lie before the dense ones. Subscripts are unsigned where that
+spares a loop the test for a negative one.
 """
 
-import pickle
-from collections.abc import Callable
-from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
-import numba
 import numpy as np
-from numba.core.caching import FunctionCache
-from numpy.typing import NDArray
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 
-from linkfit.arrays import Floats
+from linkfit.arrays import Codes, Floats
+from linkfit.compiler.jit import compiled
 
-Codes = NDArray[np.uint32]
-_F = TypeVar("_F", bound=Callable[..., Any])
-_CACHE_FAULTS = (OSError, EOFError, pickle.UnpicklingError)
-
-
-class _OptionalCache(FunctionCache):  # type: ignore[misc]
-    """The cache only saves time, so a full disk or a damaged file must not end a fit, as it would with Numba's own."""
-
-    def load_overload(self, signature: object, context: object) -> object:
-        with suppress(*_CACHE_FAULTS):
-            return super().load_overload(signature, context)
-        return None
-
-    def save_overload(self, signature: object, compiled: object) -> None:
-        with suppress(*_CACHE_FAULTS):
-            super().save_overload(signature, compiled)
+LANES = 4
+"""The columns of a table of cross-products come in groups of this many."""
 
 
-def _compiled(function: _F) -> _F:
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
-    # Where no folder is writable, each process compiles for itself.
-    with suppress(RuntimeError, OSError):
-        compiled._cache = _OptionalCache(function)
-    return compiled  # type: ignore[no-any-return]
+def padded(columns: int) -> int:
+    """A number of columns, rounded up to whole groups."""
+    return -(-columns // LANES) * LANES
 
 
-@_compiled
-def gather(codes: Codes, values: Floats, coef: Floats, out: Floats) -> None:
-    """Add X coef to `out`."""
+@intrinsic  # type: ignore[untyped-decorator]
+def _add_lanes(_: Any, table: Any, row: Any, column: Any, amounts: Any, factor: Any) -> Any:
+    """``table[row, column : column + LANES] += factor * amounts`` in one instruction, which Numba would not choose."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        array = context.make_array(table)(context, builder, arguments[0])
+        cell = cgutils.get_item_pointer(context, builder, table, array, arguments[1:3])
+        vector = ir.VectorType(ir.DoubleType(), LANES)
+        values = factors = ir.Constant(vector, ir.Undefined)
+        for lane, value in enumerate(cgutils.unpack_tuple(builder, arguments[3])):
+            values = builder.insert_element(values, value, ir.IntType(32)(lane))
+            factors = builder.insert_element(factors, arguments[4], ir.IntType(32)(lane))
+        cells = builder.bitcast(cell, vector.as_pointer())
+        builder.store(builder.fadd(builder.load(cells, align=8), builder.fmul(values, factors)), cells, align=8)
+
+    return types.void(table, types.intp, types.intp, amounts, types.float64), generate
+
+
+@compiled
+def gather(codes: Codes, values: Floats, start: int, coef: Floats, out: Floats) -> None:
+    """Add the coded part of X coef to `out`."""
+    first = np.uint64(start)
     for slot in range(codes.shape[0]):
-        column = codes[slot]
         if values.shape[0]:
-            for row in range(column.size):
-                out[row] += coef[column[row]] * values[slot, row]
+            for row in range(np.uint64(len(out))):
+                out[row] += coef[codes[slot, first + row]] * values[slot, first + row]
         else:
-            for row in range(column.size):
-                out[row] += coef[column[row]]
+            for row in range(np.uint64(len(out))):
+                out[row] += coef[codes[slot, first + row]]
 
 
-@_compiled
-def scatter(codes: Codes, values: Floats, score: Floats, out: Floats) -> None:
-    """Add X' score to `out`."""
+@compiled
+def scatter(codes: Codes, values: Floats, start: int, score: Floats, out: Floats) -> None:
+    """Add the coded part of X' score to `out`."""
     scaled = values.shape[0] > 0
     # Slots innermost, so that successive additions go to different cells and need not wait for each other.
-    for row in range(codes.shape[1]):
-        amount = score[row]
+    for at in range(len(score) if codes.shape[0] else 0):
+        row = np.uint64(start + at)
+        amount = score[at]
         for slot in range(codes.shape[0]):
             out[codes[slot, row]] += amount * values[slot, row] if scaled else amount
 
 
-@_compiled
-def cross(codes: Codes, values: Floats, dense: Floats, weight: Floats, squares: Floats, table: Floats) -> None:
-    """Add the coded rows of X'WX: its diagonal to `squares`, and what lies right of that to `table`."""
+@compiled
+def cross(
+    codes: Codes, values: Floats, dense: Floats, start: int, weight: Floats, squares: Floats, table: Floats
+) -> None:
+    """Add the coded rows of X'WX: its diagonal to `squares`, and what lies right of that to `table`.
+
+    The table has the coded columns after the diagonal block, `padded` on the left, and then the dense ones, `padded`
+    on the right.
+    """
     slots = codes.shape[0]
+    rows = len(weight) if slots else 0
     scaled = values.shape[0] > 0
-    skipped = np.uint64(table.shape[0] - table.shape[1])
-    first_dense = np.uint64(table.shape[1] - dense.shape[0])
-    for row in range(codes.shape[1]):
+    last = len(dense) - 1
+    first_dense = table.shape[1] - (last + LANES) // LANES * LANES
+    skipped = len(squares) - first_dense
+    for at in range(rows):
+        row = np.uint64(start + at)
         for slot in range(slots):
-            at = codes[slot, row]
+            code = codes[slot, row]
             value = values[slot, row] if scaled else 1.0
-            amount = weight[row] * value
-            squares[at] += amount * value
-            for later in range(slot + 1, slots):
-                table[at, codes[later, row] - skipped] += amount * values[later, row] if scaled else amount
-            for column in range(dense.shape[0]):
-                table[at, first_dense + np.uint64(column)] += amount * dense[column, row]
+            amount = weight[at] * value
+            squares[code] += amount * value
+            for later in range(np.uint64(slot + 1), np.uint64(slots)):
+                table[code, np.uint64(codes[later, row] - skipped)] += amount * values[later, row] if scaled else amount
+    for column in range(0, len(dense), LANES):
+        a, b, c, d = column, min(column + 1, last), min(column + 2, last), min(column + 3, last)
+        for at in range(rows):
+            row = np.uint64(start + at)
+            w = weight[at]
+            amounts = (w * dense[a, row], w * dense[b, row], w * dense[c, row], w * dense[d, row])
+            for slot in range(slots):
+                _add_lanes(table, codes[slot, row], first_dense + column, amounts, values[slot, row] if scaled else 1.0)
 
 
-@_compiled
+@compiled
 def quadratic(codes: Codes, values: Floats, dense: Floats, squares: Floats, table: Floats, out: Floats) -> None:
-    """Add to `out` the terms of each row's x'Vx that involve a coded column, with V stored as in `cross`."""
+    """Add to `out` the terms of each row's x'Vx that involve a coded column, with V stored as in a `Gram`."""
     slots = codes.shape[0]
     scaled = values.shape[0] > 0
     skipped = np.uint64(table.shape[0] - table.shape[1])
@@ -102,3 +119,59 @@ def quadratic(codes: Codes, values: Floats, dense: Floats, squares: Floats, tabl
             for column in range(dense.shape[0]):
                 total += table[at, first_dense + np.uint64(column)] * dense[column, row]
             out[row] += value * (2 * total + squares[at] * value)
+
+
+@compiled
+def dense_times(dense: Floats, start: int, coef: Floats, out: Floats) -> None:
+    """Add the dense part of X coef to `out`, four columns at a time."""
+    first = np.uint64(start)
+    grouped = len(dense) // 4 * 4
+    for at in range(0, grouped, 4):
+        a, b, c, d = coef[at], coef[at + 1], coef[at + 2], coef[at + 3]
+        for row in range(np.uint64(len(out))):
+            i = first + row
+            out[row] += a * dense[at, i] + b * dense[at + 1, i] + c * dense[at + 2, i] + d * dense[at + 3, i]
+    for at in range(grouped, len(dense)):
+        a = coef[at]
+        for row in range(np.uint64(len(out))):
+            out[row] += a * dense[at, first + row]
+
+
+@compiled
+def dense_back(dense: Floats, start: int, score: Floats, out: Floats) -> None:
+    """Add the dense part of X' score to `out`."""
+    first = np.uint64(start)
+    for at in range(len(dense)):
+        total = 0.0
+        for row in range(np.uint64(len(score))):
+            total += score[row] * dense[at, first + row]
+        out[at] += total
+
+
+@compiled
+def dense_cross(dense: Floats, start: int, weight: Floats, strip: Floats, out: Floats) -> None:
+    """Add at least the upper triangle of the dense part of X'WX to `out`, whose sides are a multiple of three.
+
+    Nine sums at a time fill the registers of AVX2. `strip` is room for three weighted columns.
+    """
+    first = np.uint64(start)
+    rows = np.uint64(len(weight))
+    last = len(dense) - 1
+    for i in range(0, len(dense), 3):
+        for at in range(3):
+            column = min(i + at, last)
+            for row in range(rows):
+                strip[at, row] = weight[row] * dense[column, first + row]
+        for j in range(i, len(dense), 3):
+            k, m = min(j + 1, last), min(j + 2, last)
+            ax = ay = az = bx = by = bz = cx = cy = cz = 0.0
+            for row in range(rows):
+                a, b, c = strip[0, row], strip[1, row], strip[2, row]
+                x, y, z = dense[j, first + row], dense[k, first + row], dense[m, first + row]
+                ax, ay, az = ax + a * x, ay + a * y, az + a * z
+                bx, by, bz = bx + b * x, by + b * y, bz + b * z
+                cx, cy, cz = cx + c * x, cy + c * y, cz + c * z
+            for at, (x, y, z) in enumerate(((ax, ay, az), (bx, by, bz), (cx, cy, cz))):
+                out[i + at, j] += x
+                out[i + at, j + 1] += y
+                out[i + at, j + 2] += z

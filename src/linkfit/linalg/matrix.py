@@ -4,9 +4,8 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from linkfit.arrays import Floats, Ints, Mask
+from linkfit.arrays import Codes, Floats, Ints, Mask
 from linkfit.linalg.gram import Gram
 
 _NONE = np.empty(0)
@@ -36,7 +35,7 @@ class Matrix:
     """
 
     dense: Floats
-    codes: NDArray[np.uint32]
+    codes: Codes
     values: Floats
     coded: int = 0
     lead: int = 0
@@ -44,7 +43,7 @@ class Matrix:
     @classmethod
     def of(cls, dense: Floats) -> "Matrix":
         """The matrix of some dense columns, a row for each."""
-        return cls(dense, np.empty((0, dense.shape[1]), dtype=np.uint32), dense[:0])
+        return cls(dense, np.empty((0, dense.shape[1]), dtype=np.uint16), dense[:0])
 
     def __len__(self) -> int:
         return int(self.dense.shape[1])
@@ -53,6 +52,11 @@ class Matrix:
     def width(self) -> int:
         """The number of columns."""
         return self.coded + len(self.dense)
+
+    @property
+    def parts(self) -> tuple[Codes, Floats, Floats]:
+        """The codes, their values and the dense columns, as kernels take them."""
+        return read_only(self.codes), read_only(self.values), read_only(self.dense)
 
     def times(self, coef: Floats, rows: slice = _ALL) -> Floats:
         """X coef in a run of rows, for a vector or for each row of a matrix."""
@@ -63,10 +67,10 @@ class Matrix:
             return out
         from linkfit.linalg.kernels import gather
 
-        codes = np.ascontiguousarray(self.codes[:, rows])
-        values = np.ascontiguousarray(self.values[:, rows])
-        for vector, row in zip(_vectors(coef), _vectors(out), strict=True):
-            gather(codes, values, vector, row)
+        codes, values, _ = self.parts
+        start = rows.indices(len(self))[0]
+        for vector, row in zip(read_only(_vectors(coef)), _vectors(out), strict=True):
+            gather(codes, values, start, vector, row)
         return out
 
     def times_columns(self, vectors: Floats) -> Floats:
@@ -85,35 +89,46 @@ class Matrix:
 
         out = np.zeros((*score.shape[:-1], self.width))
         out[..., self.coded :] = dense
+        codes, values, _ = self.parts
         for vector, row in zip(_vectors(score), _vectors(out), strict=True):
-            scatter(self.codes, self.values, vector, row)
+            scatter(codes, values, 0, vector, row)
         return out
 
     def gram(self, weight: Floats | None) -> Gram:
         """X'WX, for weights of either sign."""
-        corner = self._dense_gram(weight)
+        corner = self.dense_gram(weight)
         if not self.coded:
             return Gram(_NONE, corner)
         from linkfit.linalg.kernels import cross
 
         squares = np.zeros(self.coded)
+        table = np.zeros((self.coded, self.padded))
+        weights = np.ones(len(self)) if weight is None else np.require(weight, requirements=["C", "W"])
+        cross(*self.parts, 0, weights, squares, table)
+        return self.assembled(squares, table, corner)
+
+    @property
+    def padded(self) -> int:
+        """The number of columns of a table for `kernels.cross`."""
+        from linkfit.linalg.kernels import padded
+
+        return padded(self.coded - self.lead) + padded(len(self.dense))
+
+    def assembled(self, squares: Floats, crossed: Floats, corner: Floats) -> Gram:
+        """X'WX from its coded rows as `kernels.cross` leaves them, and its dense corner."""
+        from linkfit.linalg.kernels import padded
+
+        narrow = self.coded - self.lead
         table = np.zeros((self.width, self.width - self.lead))
-        cross(
-            self.codes,
-            self.values,
-            self.dense,
-            np.ones(len(self)) if weight is None else weight,
-            squares,
-            table,
-        )
+        table[: self.coded] = crossed[:, padded(narrow) - narrow :][:, : table.shape[1]]
         rest = table[self.lead :]
         rest += rest.T
-        narrow = np.arange(self.coded - self.lead)
-        rest[narrow, narrow] = squares[self.lead :]
-        rest[len(narrow) :, len(narrow) :] = corner
+        rest[np.diag_indices(narrow)] = squares[self.lead :]
+        rest[narrow:, narrow:] = corner
         return Gram(squares[: self.lead], table)
 
-    def _dense_gram(self, weight: Floats | None) -> Floats:
+    def dense_gram(self, weight: Floats | None) -> Floats:
+        """The part of X'WX in the dense columns, by BLAS."""
         if weight is None:
             return self.dense @ self.dense.T
         if self.dense.size < _FEW_VALUES:
@@ -123,7 +138,7 @@ class Matrix:
         total = np.zeros((len(self.dense), len(self.dense)))
         step = min(max(_CACHED_VALUES // width, 4 * width), _SMALL_PRODUCT // width**2 if few else len(weight))
         if not few and weight.max(initial=0) == 0 > weight.min(initial=0):
-            return -self._dense_gram(-weight)
+            return -self.dense_gram(-weight)
         # The symmetric product needs the roots of the weights.
         general = few or weight.min(initial=0) < 0
         factor = weight if general else np.sqrt(weight)
@@ -142,8 +157,7 @@ class Matrix:
         if self.coded:
             from linkfit.linalg.kernels import quadratic
 
-            squares = np.array(form.squares())
-            quadratic(self.codes, self.values, self.dense, squares, np.ascontiguousarray(form.table), out)
+            quadratic(*self.parts, read_only(form.squares()), read_only(form.table), out)
         return out
 
     def sizes(self, coef: Floats) -> Floats:
@@ -165,6 +179,13 @@ class Matrix:
         out[self.codes, np.arange(len(self))] = self.values if len(self.values) else 1.0
         out[self.coded :] = self.dense
         return out
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    """An array in the one form that a kernel is compiled for, whether or not it may be written to."""
+    view = np.ascontiguousarray(array).view()
+    view.setflags(write=False)
+    return view
 
 
 def _vectors(array: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """Where each coefficient of a model lies in one flat vector, and the products of rows with that vector."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,7 +12,8 @@ from linkfit.linalg.gram import Gram
 from linkfit.linalg.matrix import Matrix
 from linkfit.linalg.rows import Block
 
-Curvature = Mapping[tuple[int, int], Floats | None]
+Pair = tuple[int, int]
+Curvature = Mapping[Pair, Floats | None]
 """Each row's signed curvature for pairs of predictors, the earlier first. A pair left out has 0, and None is 1."""
 
 
@@ -207,6 +208,21 @@ class ParameterIndex:
         """The curvature in the working coefficients. With one linear predictor, the widest factor stays diagonal."""
         if self.count == 1:
             return x.gram(curvature[0, 0])
+
+        def product(pair: Pair, weights: Floats | None) -> Gram | Floats:
+            if self.order(pair) == 2:
+                return x.gram(weights)
+            weights = np.ones(len(x)) if weights is None else weights
+            return x.back(weights) if self.order(pair) else weights.sum(keepdims=True)
+
+        return self.assembled(x, ((pair, product(pair, weights)) for pair, weights in curvature.items()))
+
+    def order(self, predictors: tuple[int, ...]) -> int:
+        """How many of some predictors are linear, so whether a term in them enters as X'VX, X'v or a sum."""
+        return sum(at < self.linear for at in predictors)
+
+    def assembled(self, x: Matrix, products: Iterable[tuple[Pair, Gram | Floats]]) -> Gram:
+        """The curvature from its part for each pair of predictors, on columns that are stored as those of `x`."""
         lead = x.lead if self.linear == 1 else 0
         diagonal = np.zeros(lead)
         table = np.zeros((self.size, self.size - lead))
@@ -215,19 +231,13 @@ class ParameterIndex:
             start = min(at, self.linear) * x.width + max(at - self.linear, 0)
             return slice(start, start + (x.width if at < self.linear else 1))
 
-        for (one, other), weights in curvature.items():
+        for (one, other), own in products:
             rows, columns = span(one), span(other)
-            if lead and other == 0:
-                own = x.gram(weights)
+            if isinstance(own, Gram) and self.linear == 1:
                 diagonal, table[rows, : x.width - lead] = own.diagonal, own.table
                 continue
-            part = self._cross(x, one, other, np.ones(len(x)) if weights is None else weights)
+            part = own.to_array() if isinstance(own, Gram) else own[:, None]
             skipped = max(lead - rows.start, 0)
             table[rows, columns.start - lead : columns.stop - lead] = part
             table[columns, rows.start + skipped - lead : rows.stop - lead] = part[skipped:].T
         return Gram(diagonal, table)
-
-    def _cross(self, x: Matrix, one: int, other: int, weights: Floats) -> Floats:
-        if other < self.linear:
-            return x.gram(weights).to_array()
-        return x.back(weights)[:, None] if one < self.linear else weights.sum(keepdims=True)[None]

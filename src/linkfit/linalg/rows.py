@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,6 +16,7 @@ from linkfit.parallel.spread import Local, Stored
 T = TypeVar("T")
 _BLOCK_ROWS = 65_536
 BLOCK_CELLS = 1_500_000
+_NONE_SETTLED = np.empty((0, 0), dtype=bool)
 
 
 def block_rows(columns: int) -> int:
@@ -89,6 +90,11 @@ class Block:
         weights = np.ones(len(self.y)) if self.weights is None else self.weights
         return weights if self.freq is None else weights / self.freq
 
+    @property
+    def settled_rows(self) -> Mask:
+        """`settled` with a row for each kind of outcome, or with no rows."""
+        return _NONE_SETTLED if self.settled is None else self.settled.reshape(-1, len(self.y))
+
     def has_settled(self) -> Mask:
         """Whether each row has a settled outcome."""
         if self.settled is None:
@@ -103,7 +109,7 @@ class Block:
         return replace(block, groups={role: keys[rows] for role, keys in self.groups.items()}) if self.groups else block
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Rows:
     """All the rows of a fit, `size` of them, in blocks. `blank` is their `shape`, where that is known."""
 
@@ -111,7 +117,7 @@ class Rows:
     size: int
     blank: Matrix | None = None
 
-    @property
+    @cached_property
     def shape(self) -> Matrix:
         """A matrix with no rows, which shows how the columns are stored."""
         return self.blocks.first(lambda block: block.x.take(slice(0))) if self.blank is None else self.blank

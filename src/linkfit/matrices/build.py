@@ -23,7 +23,7 @@ from linkfit.matrices.response import Moments, Response, ResponseType, learn_res
 from linkfit.matrices.sample import Sample, select_sample
 from linkfit.parallel.spread import Lazy, Part, add, apply, changed, load
 from linkfit.parallel.store import Store
-from linkfit.parallel.threads import ordered_map
+from linkfit.parallel.threads import map_all
 from linkfit.parallel.values import total
 
 ByRow = Callable[[Block], Floats]
@@ -205,7 +205,7 @@ def _cut(
         # The table is on disk. If it makes just one block, encoding it again is quicker than spilling that too.
         return store.keep(block, size, Lazy(partial(apply, make, part)) if len(cuts) == 1 else None), survey
 
-    made = list(ordered_map(first_time, cuts))
+    made = map_all(first_time, cuts)
     return [block for block, _ in made], [survey for _, survey in made]
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from linkfit.arrays import Floats, Ints
+from linkfit.compiler import cost
 from linkfit.data.columns import FLAG_LEVELS, Factor, Flags, Numbers
 from linkfit.data.table import Table
 from linkfit.errors import DataError, FormulaError
@@ -21,8 +22,7 @@ from linkfit.linalg.rows import BLOCK_CELLS, block_rows
 MOST_COLUMNS = 5_000
 """The most columns that a model may have, apart from those of its widest factor."""
 _MOST_GRAM_CELLS = 100_000_000
-# Up to this many cells, dummy columns are quicker than starting Numba.
-_DENSE_CELLS = 250_000
+_MOST_DUMMY_CELLS = 8_000_000
 _LEAST_LEAD = 40
 # Dask's workers get fresh pages from the system for every array over 128 kB, which doubles the cost of a sweep.
 _WORKER_ROWS = 16_000
@@ -63,9 +63,14 @@ class Layout:
         return Basis(self.positions, self.width, self.coded if self.encoder.formula.intercept else None)
 
     @property
+    def code_type(self) -> type[np.uint16 | np.uint32]:
+        """The narrower type that holds every code."""
+        return np.uint16 if self.coded <= 2**16 else np.uint32
+
+    @property
     def blank(self) -> Matrix:
         """A matrix of no rows."""
-        codes = np.empty((self.slots, 0), dtype=np.uint32)
+        codes = np.empty((self.slots, 0), dtype=self.code_type)
         return Matrix(np.empty((self.dense, 0)), codes, np.empty((0, 0)), self.coded, self.lead)
 
     def cuts(self, rows: int, *, on_worker: bool = False) -> list[tuple[int, int]]:
@@ -83,11 +88,13 @@ class Layout:
 
 
 def choose_layout(encoder: Encoder, rows: int) -> Layout:
-    """Keep factors as codes, unless the design has few rows."""
+    """Keep factors as codes, unless dummy columns cost less than the compiled code that codes need."""
     codable = (
-        [term for term in encoder.terms if _cells(encoder, term) > 1] if rows * encoder.width > _DENSE_CELLS else []
+        [term for term in encoder.terms if _cells(encoder, term) > 1]
+        if _wants_codes(encoder, rows, encoder.width)
+        else []
     )
-    if rows * sum(len(term.columns) for term in codable) <= _DENSE_CELLS and encoder.width <= MOST_COLUMNS:
+    if not _wants_codes(encoder, rows, sum(map(_size, codable))):
         codable = []
     codable.sort(key=lambda term: -_cells(encoder, term))
     widest = _cells(encoder, codable[0]) if codable else 0
@@ -112,6 +119,11 @@ def choose_layout(encoder: Encoder, rows: int) -> Layout:
     positions[dense] = range(start, start + len(dense))
     lead = widest + 1 if widest >= _LEAST_LEAD else 0
     return Layout(encoder, tuple(codable), dense_terms, positions, start, lead, len(dense), slots)
+
+
+def _wants_codes(encoder: Encoder, rows: int, dummies: int) -> bool:
+    cells = rows * dummies
+    return encoder.width > MOST_COLUMNS or cells > _MOST_DUMMY_CELLS or cost.pays(cells * (10 + 0.1 * encoder.width))
 
 
 def _size(term: CodedTerm) -> int:
@@ -155,7 +167,7 @@ def encode(layout: Layout, table: Table) -> Matrix:
             _columns(encoder.variables[at], full, read[at]) for at, full in zip(term.variables, term.full, strict=True)
         ]
         dense[start : (start := start + len(term.columns))] = _product(parts)
-    codes = np.empty((layout.slots, rows), dtype=np.uint32)
+    codes = np.empty((layout.slots, rows), dtype=layout.code_type)
     scaled: dict[int, Floats] = {}
     slot = start = 0
     for term in layout.coded_terms:

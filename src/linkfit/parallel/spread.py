@@ -4,12 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
-from typing import Any, Generic, NoReturn, TypeAlias, TypeVar
+from typing import Any, Generic, NoReturn, TypeAlias, TypeVar, cast
 
 import numpy as np
 
 from linkfit.errors import LinkfitError
-from linkfit.parallel.threads import map_in_rounds, ordered_map
+from linkfit.parallel.threads import fold, map_all, map_in_rounds, ordered_map
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -125,10 +125,10 @@ class Local(Stored[T]):
 
     def sum(self, function: Callable[[T], R]) -> R:
         """The sum of a summary of each piece."""
-        if len(self.parts) != 1:
-            return Spread.sum(self, function)
-        with np.errstate(all="ignore"):
-            return apply(function, self.parts[0])
+        if len(self.parts) == 1:
+            with np.errstate(all="ignore"):
+                return apply(function, self.parts[0])
+        return cast(R, fold(partial(apply, function), self.parts, add, None))
 
     def first(self, function: Callable[[T], R]) -> R:
         """A function of the first piece."""
@@ -136,7 +136,7 @@ class Local(Stored[T]):
 
     def expand(self, function: Callable[[Part[T]], tuple[Sequence[Part[U]], R]]) -> "tuple[Local[U], list[R]]":
         """Replace each piece by any number of others, and gather a note on each."""
-        return gathered(ordered_map(function, self.parts))
+        return gathered(map_all(function, self.parts))
 
     def sum_by_place(self, function: "Callable[[Local[T]], R]") -> R:
         """A function of all the pieces."""

@@ -3,20 +3,21 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import copy_context
-from functools import cache, partial
+from functools import cache, partial, reduce
 from itertools import islice
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 
 from linkfit import progress, settings
 from linkfit.parallel.blas import single_blas
 
-__all__ = ["map_in_rounds", "on_one_thread", "ordered_map", "single_blas"]
+__all__ = ["fold", "map_all", "map_in_rounds", "on_one_thread", "ordered_map", "single_blas"]
+R = TypeVar("R")
 S = TypeVar("S")
 T = TypeVar("T")
 
@@ -45,12 +46,80 @@ def ordered_map(function: Callable[[S], T], items: Iterable[S]) -> Iterator[T]:
             future.cancel()
 
 
+def fold(function: Callable[[S], T], items: Sequence[S], add: Callable[[R, T], R], start: R) -> R:
+    """Add up a function of each item, in the order of the items whichever thread works it out.
+
+    Each thread takes the next item by itself, which holds the interpreter lock far less than a task for each would.
+    """
+    if len(items) < 2 or getattr(_inside, "task", False):
+        with np.errstate(all="ignore"):
+            return reduce(add, map(function, items), start)
+    count = settings.threads()
+    job = _Fold(function, items, add, start)
+    helpers = [_pool(count).submit(copy_context().run, job.work) for _ in range(min(count, len(items)) - 1)]
+    try:
+        job.work(progress.tick)
+    finally:
+        job.stop()
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    if job.errors:
+        raise job.errors[min(job.errors)]
+    return job.total
+
+
+def map_all(function: Callable[[S], T], items: Sequence[S]) -> list[T]:
+    """A function of each item, on the threads in force."""
+    results: list[T] = []
+    fold(function, items, lambda _, result: results.append(result), None)
+    return results
+
+
+class _Fold(Generic[S, T, R]):
+    """What the threads of a `fold` share."""
+
+    def __init__(self, function: Callable[[S], T], items: Sequence[S], add: Callable[[R, T], R], start: R) -> None:
+        self.total = start
+        self.errors: dict[int, Exception] = {}
+        self._function = function
+        self._add = add
+        self._waiting = deque(enumerate(items))
+        self._early: dict[int, T] = {}
+        self._added = 0
+        self._lock = threading.Lock()
+
+    def work(self, between: Callable[[], None] = lambda: None) -> None:
+        with on_one_thread(), np.errstate(all="ignore"):
+            while True:
+                try:
+                    at, item = self._waiting.popleft()
+                except IndexError:
+                    return
+                try:
+                    self._finish(at, self._function(item))
+                except Exception as error:
+                    self.errors[at] = error
+                    self.stop()
+                between()
+
+    def stop(self) -> None:
+        self._waiting.clear()
+
+    def _finish(self, at: int, result: T) -> None:
+        with self._lock:
+            self._early[at] = result
+            while self._added in self._early:
+                self.total = self._add(self.total, self._early.pop(self._added))
+                self._added += 1
+
+
 def map_in_rounds(function: Callable[[S], T], items: Iterable[S]) -> Iterator[T]:
     """As `ordered_map`, but no task runs while the caller has a result, so its own code has BLAS as it set it."""
     rest = iter(items)
     while some := list(islice(rest, 2 * settings.threads())):
         with single_blas():
-            results = list(ordered_map(function, some))
+            results = map_all(function, some)
         yield from results
 
 

@@ -11,7 +11,7 @@ from linkfit.errors import LinkfitError
 from linkfit.fitting.estimate import Estimate
 from linkfit.fitting.predict import Prediction
 from linkfit.inference.distributions import critical, criticals
-from linkfit.parallel.threads import ordered_map
+from linkfit.parallel.threads import map_all
 
 # Where the mean's error is a small part of the whole, a short rule averages over it to about nine digits.
 _SHORT_RULE = hermegauss(3)
@@ -117,7 +117,7 @@ def _quantiles(estimate: Estimate, rows: _Rows, precise: Mask, shares: Floats) -
 
     groups = np.flatnonzero(precise), np.flatnonzero(~precise)
     chunks = [group[at : at + _ROWS_AT_ONCE] for group in groups for at in range(0, len(group), _ROWS_AT_ONCE)]
-    list(ordered_map(fill, chunks))
+    map_all(fill, chunks)
     return found
 
 

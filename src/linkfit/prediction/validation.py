@@ -78,7 +78,7 @@ def score(estimate: Estimate, rows: Outcomes) -> "pd.Series[float]":
             measures = {"log_loss": rows.mean(deviances) / 2, **_outcome_measures(rows)}
         else:
             eta, glm = rows.prediction.eta, estimate.glm
-            deviances = np.where(np.isinf(eta), np.where(mu == y, 0.0, np.inf), glm.row_terms(y, eta)[0])
+            deviances = np.where(np.isinf(eta), np.where(mu == y, 0.0, np.inf), glm.unit_terms(y, eta)[0])
             measures = _binomial_measures(rows) if glm.family.response == "proportion" else _numeric_measures(rows)
         mean = rows.mean(deviances)
     totals = {"nobs": rows.freq.sum(), "deviance": mean * rows.weights.sum(), "mean_deviance": mean}

@@ -200,7 +200,7 @@ def _approximate_errors(glm: Glm, inverse: Gram, coef: Floats, block: Block) -> 
     """The sum of the leverages, and the deviance when each row is predicted after one Newton step without it."""
     variance = block.x.quadratic(inverse)
     eta = block.predictor(coef)
-    _, score, weight = glm.row_terms(block.y, eta)
+    _, score, weight = glm.unit_terms(block.y, eta)
     room = 1 - weight * block.prior() * variance
     left_out = eta - score * block.prior() * variance / np.where(room > _NO_ROOM, room, np.nan)
-    return block.total(weight * variance), block.total(glm.row_terms(block.y, left_out)[0])
+    return block.total(weight * variance), block.total(glm.unit_terms(block.y, left_out)[0])

@@ -1,0 +1,187 @@
+"""One compiled pass over a block: its predictors, the row terms of a likelihood, and the products with those."""
+
+import hashlib
+import threading
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from linkfit.arrays import Codes, Floats, Ints, Mask
+from linkfit.compiler import elementary  # noqa: F401 (it gives the words of row terms their meaning)
+from linkfit.compiler.closure import called_by
+from linkfit.compiler.jit import compiled, inlined
+from linkfit.linalg.kernels import cross, dense_back, dense_cross, dense_times, gather, scatter
+
+
+class Plan(NamedTuple):
+    """The sizes of a pass.
+
+    Attributes
+    ----------
+    run, terms, scratch
+        The rows that it takes at a time, the row terms that each has, and the further values that those need.
+    sums, backs, grams
+        How many of the row terms v are wanted as their sum, as X'v and as X'VX.
+    padded, wide
+        The columns of a table for `cross`, and whether the dense part of X'VX is left to the caller.
+    """
+
+    run: int
+    terms: int
+    scratch: int
+    sums: int
+    backs: int
+    grams: int
+    padded: int
+    wide: bool
+
+
+Products = tuple[Floats, Floats, Floats, Floats, Floats]
+"""The sums, each X'v, and for each X'VX the squares and table of `cross` and the upper triangle of its dense part."""
+
+_kernels: dict[str, Callable[..., Any]] = {}
+_known: set[Callable[..., Any]] = set()
+_lock = threading.Lock()
+
+
+def kernel_for(name: str, terms: Callable[..., None]) -> Callable[..., Any]:
+    """The pass with some row terms, which `name` identifies."""
+    with _lock:
+        if name not in _kernels:
+            for function in set(called_by(terms)) - _known:
+                _known.add(inlined(function))
+            sweep = _sweep_with(terms)
+            sweep.__qualname__ = f"sweep_{hashlib.sha256(name.encode()).hexdigest()[:16]}"
+            _kernels[name] = compiled(sweep)
+        return _kernels[name]
+
+
+def _sweep_with(terms: Callable[..., None]) -> Callable[..., Any]:
+    def sweep(
+        codes: Codes,
+        values: Floats,
+        dense: Floats,
+        y: Floats,
+        offset: Floats,
+        weights: Floats,
+        settled: Mask,
+        linear: Floats,
+        free: Floats,
+        parameters: Floats,
+        orders: Ints,
+        plan: Plan,
+        kept: Floats,
+    ) -> Products:
+        count = len(linear) + len(free)
+        sums, backs, squares, tables, corners = _zeros(plan, linear.shape[1], len(dense))
+        eta = np.empty((count, plan.run))
+        found = np.empty((plan.terms, plan.run))
+        scratch = np.empty((max(plan.scratch, 3), plan.run))
+        for start in range(0, len(y), plan.run):
+            stop = min(start + plan.run, len(y))
+            _predict(codes, values, dense, offset, start, stop, linear, free, eta)
+            terms(parameters, y[start:stop], settled[:, start:stop], eta, found, scratch, plan.grams > 0)
+            _add_products(
+                codes,
+                values,
+                dense,
+                weights,
+                start,
+                stop,
+                orders,
+                found,
+                scratch,
+                kept,
+                sums,
+                backs,
+                squares,
+                tables,
+                corners,
+            )
+        return sums, backs, squares, tables, corners
+
+    return sweep
+
+
+@compiled
+def _zeros(plan: Plan, width: int, dense: int) -> Products:
+    coded = width - dense
+    side = 0 if plan.wide else (dense + 2) // 3 * 3
+    return (
+        np.zeros(plan.sums),
+        np.zeros((plan.backs, width)),
+        np.zeros((plan.grams, coded)),
+        np.zeros((plan.grams, coded, plan.padded)),
+        np.zeros((plan.grams, side, side)),
+    )
+
+
+@compiled
+def _predict(
+    codes: Codes,
+    values: Floats,
+    dense: Floats,
+    offset: Floats,
+    start: int,
+    stop: int,
+    linear: Floats,
+    free: Floats,
+    eta: Floats,
+) -> None:
+    coded = linear.shape[1] - len(dense)
+    for at in range(len(eta)):
+        out = eta[at, : stop - start]
+        if at == 0 and len(offset):
+            for row in range(len(out)):
+                out[row] = offset[np.uint64(start + row)]
+        else:
+            value = 0.0 if at < len(linear) else free[at - len(linear)]
+            for row in range(len(out)):
+                out[row] = value
+        if at < len(linear):
+            dense_times(dense, start, linear[at, coded:], out)
+            gather(codes, values, start, linear[at], out)
+
+
+@compiled
+def _add_products(
+    codes: Codes,
+    values: Floats,
+    dense: Floats,
+    weights: Floats,
+    start: int,
+    stop: int,
+    orders: Ints,
+    found: Floats,
+    strip: Floats,
+    kept: Floats,
+    sums: Floats,
+    backs: Floats,
+    squares: Floats,
+    tables: Floats,
+    corners: Floats,
+) -> None:
+    summed = backed = crossed = 0
+    for at in range(len(orders)):
+        vector = found[at, : stop - start]
+        for row in range(len(vector) if len(weights) else 0):
+            vector[row] *= weights[np.uint64(start + row)]
+        if orders[at] == 0:
+            total = 0.0
+            for row in range(len(vector)):
+                total += vector[row]
+            sums[summed] += total
+            summed += 1
+        elif orders[at] == 1:
+            dense_back(dense, start, vector, backs[backed, squares.shape[1] :])
+            scatter(codes, values, start, vector, backs[backed])
+            backed += 1
+        else:
+            cross(codes, values, dense, start, vector, squares[crossed], tables[crossed])
+            if len(kept):
+                for row in range(len(vector)):
+                    kept[crossed, np.uint64(start + row)] = vector[row]
+            else:
+                dense_cross(dense, start, vector, strip, corners[crossed])
+            crossed += 1
