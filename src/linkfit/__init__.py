@@ -1,8 +1,8 @@
 """Linear and generalized linear models from R formulas, with R's numbers."""
 
-from linkfit import datasets, doe
-from linkfit.data.files import read
-from linkfit.data.lazy import LazyRows
+from typing import TYPE_CHECKING
+
+from linkfit.deferred import on_first_use
 from linkfit.errors import (
     AliasWarning,
     BoundaryWarning,
@@ -15,20 +15,25 @@ from linkfit.errors import (
     LinkfitWarning,
     SeparationWarning,
 )
-from linkfit.families import Family, Link, NegativeBinomial, Tweedie
-from linkfit.inference.result import TestResult
-from linkfit.models.compare import anova, compare
-from linkfit.models.fit import Fit
-from linkfit.models.glm import GlmFit, glm
-from linkfit.models.goals import desirability, maximize, minimize, target
-from linkfit.models.linear import LinearFit, lm
-from linkfit.models.loading import load
-from linkfit.models.loglin import LoglinearFit, loglin
-from linkfit.models.multinom import MultinomialFit, multinom
-from linkfit.models.ordinal import OrdinalFit, ordinal
-from linkfit.models.ridge import RidgeFit, ridge
-from linkfit.models.rsm import SurfaceFit, rsm
 from linkfit.settings import options
+
+if TYPE_CHECKING:
+    from linkfit import datasets, doe
+    from linkfit.data.files import read
+    from linkfit.data.lazy import LazyRows
+    from linkfit.families import Family, Link, NegativeBinomial, Tweedie
+    from linkfit.inference.result import TestResult
+    from linkfit.models.compare import anova, compare
+    from linkfit.models.fit import Fit
+    from linkfit.models.glm import GlmFit, glm
+    from linkfit.models.goals import desirability, maximize, minimize, target
+    from linkfit.models.linear import LinearFit, lm
+    from linkfit.models.loading import load
+    from linkfit.models.loglin import LoglinearFit, loglin
+    from linkfit.models.multinom import MultinomialFit, multinom
+    from linkfit.models.ordinal import OrdinalFit, ordinal
+    from linkfit.models.ridge import RidgeFit, ridge
+    from linkfit.models.rsm import SurfaceFit, rsm
 
 __all__ = [
     "AliasWarning",
@@ -74,3 +79,25 @@ __all__ = [
     "rsm",
     "target",
 ]
+
+# The names that type checkers import above. Each is loaded when first used, so a program pays only for its own models.
+_HOMES = {
+    "data.files": ["read"],
+    "data.lazy": ["LazyRows"],
+    "families": ["Family", "Link", "NegativeBinomial", "Tweedie"],
+    "inference.result": ["TestResult"],
+    "models.compare": ["anova", "compare"],
+    "models.fit": ["Fit"],
+    "models.glm": ["GlmFit", "glm"],
+    "models.goals": ["desirability", "maximize", "minimize", "target"],
+    "models.linear": ["LinearFit", "lm"],
+    "models.loading": ["load"],
+    "models.loglin": ["LoglinearFit", "loglin"],
+    "models.multinom": ["MultinomialFit", "multinom"],
+    "models.ordinal": ["OrdinalFit", "ordinal"],
+    "models.ridge": ["RidgeFit", "ridge"],
+    "models.rsm": ["SurfaceFit", "rsm"],
+}
+
+if not TYPE_CHECKING:
+    __getattr__, __dir__ = on_first_use(__name__, _HOMES)

@@ -7,15 +7,8 @@ from typing import Annotated, Literal
 from cyclopts import App, Parameter
 
 import linkfit as lk
-from linkfit import progress
-from linkfit.cli import designs
-from linkfit.cli.arguments import HERE, WORK_IT_OUT, FileOptions, MachineOptions, opened, ranges, refuse_overwriting
-from linkfit.cli.job import PLAIN, Job
-from linkfit.data.lazy import LazyRows, with_row_numbers
-from linkfit.data.write import print_csv, write_batches
+from linkfit.cli.options import HERE, PLAIN, WORK_IT_OUT, FileOptions, Job, MachineOptions, ranges
 from linkfit.errors import LinkfitError
-from linkfit.families import Family, NegativeBinomial, Tweedie
-from linkfit.models.loading import load
 
 app = App(
     name="linkfit",
@@ -25,7 +18,7 @@ Example: linkfit glm example:birthwt "low ~ age + smoke" --family binomial""",
     help_format="plaintext",
     default_parameter=Parameter(negative=(), show_default=False),
 )
-app.command(designs.app)
+app.command("linkfit.cli.designs:app", name="design", help="Plan an experiment, and write its run sheet.")
 
 _DATA_HELP = "A file, a glob in quotes, - for standard input, or example:NAME for a bundled example."
 Data = Annotated[str, Parameter(help=_DATA_HELP)]
@@ -270,27 +263,14 @@ def predict(
     unseen
         Whether a level that the fit has not seen is an error (the default) or gives an empty prediction.
     """
-    fit = load(model)
-    output = None if output == "-" else output
-    refuse_overwriting([model, data], [output])
-    if machine.scheduler:
-        raise LinkfitError("predict streams the data on this machine. Leave out --scheduler.")
-    if level is not None and not interval:
-        raise LinkfitError("--level is the coverage of an interval. Add --interval confidence or prediction.")
-    asked = {name: value for name, value in (("interval", interval), ("level", level)) if value is not None}
-    with opened(data, fit._estimate.design.encoder.inputs, file, machine) as table:
-        result = fit.predict(table, scale, unseen=unseen, **asked)
-        pieces = map(with_row_numbers, result if isinstance(result, LazyRows) else [result])
-        if output:
-            with progress.activity("Predicting"):
-                write_batches(pieces, output)
-        else:
-            print_csv(pieces)
+    from linkfit.cli import work  # Here, as it imports pandas.
+
+    work.predict(model, data, output, file, machine, scale=scale, interval=interval, level=level, unseen=unseen)
 
 
-def _family(name: str, theta: float | None, power: float | None) -> str | Family:
+def _family(name: str, theta: float | None, power: float | None) -> "str | lk.Family":
     if (power is None) == (name.lower() == "tweedie"):
         raise LinkfitError("--family tweedie and --power go together, as in --family tweedie --power 1.5.")
     if theta is not None and name.lower() != "negbin":
         raise LinkfitError("--theta goes with --family negbin.")
-    return Tweedie(power) if power is not None else NegativeBinomial(theta) if theta is not None else name
+    return lk.Tweedie(power) if power is not None else lk.NegativeBinomial(theta) if theta is not None else name

@@ -3,17 +3,18 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-import pandas as pd
 from cyclopts import App, Parameter
 
-from linkfit import doe
-from linkfit.cli.arguments import ranges
-from linkfit.data.write import print_csv
-from linkfit.doe.arguments import Factors
-from linkfit.doe.sheet import check_unused, with_responses
+import linkfit as lk
+from linkfit.cli.options import ranges
 from linkfit.errors import LinkfitError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from linkfit.doe.arguments import Factors
 
 app = App(
     name="design",
@@ -69,7 +70,7 @@ def factorial(
     center
         Extra runs at the centre (0).
     """
-    _deliver(doe.factorial, factors, sheet, levels=levels, replicates=replicates, center=center)
+    _deliver(lk.doe.factorial, factors, sheet, levels=levels, replicates=replicates, center=center)
 
 
 @app.command
@@ -100,7 +101,7 @@ def fractional(
         Extra runs at the centre (0).
     """
     which = {"resolution": resolution, "runs": runs, "generators": generators}
-    _deliver(doe.fractional, factors, sheet, replicates=replicates, center=center, **which)
+    _deliver(lk.doe.fractional, factors, sheet, replicates=replicates, center=center, **which)
 
 
 @app.command
@@ -116,7 +117,7 @@ def plackett_burman(*factors: _Ranges, runs: int | None = None, center: int = 0,
     center
         Extra runs at the centre (0).
     """
-    _deliver(doe.plackett_burman, factors, sheet, runs=runs, center=center)
+    _deliver(lk.doe.plackett_burman, factors, sheet, runs=runs, center=center)
 
 
 @app.command
@@ -154,7 +155,7 @@ def ccd(
     """
     centers = center, center if axial_center is None else axial_center
     cube = {"resolution": resolution, "generators": generators}
-    _deliver(doe.ccd, factors, sheet, alpha=alpha, center=centers, blocks=blocks, inscribed=inscribed, **cube)
+    _deliver(lk.doe.ccd, factors, sheet, alpha=alpha, center=centers, blocks=blocks, inscribed=inscribed, **cube)
 
 
 @app.command
@@ -170,7 +171,7 @@ def box_behnken(*factors: _Ranges, center: int = 3, blocks: int = 1, sheet: Shee
     blocks
         1 (the default), 3 for four factors, or 2 for five to seven.
     """
-    _deliver(doe.box_behnken, factors, sheet, center=center, blocks=blocks)
+    _deliver(lk.doe.box_behnken, factors, sheet, center=center, blocks=blocks)
 
 
 @app.command
@@ -204,10 +205,14 @@ def optimal(
         How many of the runs are held at the centre (0).
     """
     search = {"criterion": criterion, "levels": levels, "starts": starts}
-    _deliver(doe.optimal, factors, sheet, model=model, runs=runs, center=center, **search)
+    _deliver(lk.doe.optimal, factors, sheet, model=model, runs=runs, center=center, **search)
 
 
-def _deliver(plan: Callable[..., pd.DataFrame], texts: Sequence[str], sheet: SheetOptions, **options: object) -> None:
+def _deliver(plan: Callable[..., "pd.DataFrame"], texts: Sequence[str], sheet: SheetOptions, **options: object) -> None:
+    # Here, as they import pandas, which the help does without.
+    from linkfit.data.write import print_csv
+    from linkfit.doe.sheet import check_unused, with_responses
+
     if sheet.output is not None:
         # Saving would refuse too, but only after a search.
         check_unused(sheet.output)
@@ -219,10 +224,10 @@ def _deliver(plan: Callable[..., pd.DataFrame], texts: Sequence[str], sheet: She
     if sheet.output is None:
         print_csv([runs])
     else:
-        doe.save(runs, sheet.output)
+        lk.doe.save(runs, sheet.output)
 
 
-def _factors(texts: Sequence[str]) -> Factors:
+def _factors(texts: Sequence[str]) -> "Factors":
     if not texts:
         raise LinkfitError("Name the factors, as in Time=80:90 Temp=170:180, or give their number.")
     if len(texts) == 1 and texts[0].isdecimal():

@@ -1,0 +1,181 @@
+"""The options that the commands share. Help and parsing need only these, so they import no numerical library."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from cyclopts import Parameter
+
+from linkfit.errors import LinkfitError
+
+
+@Parameter(name="*", group="Rows")
+@dataclass(frozen=True)
+class RowOptions:
+    """Which rows count, and how much.
+
+    Parameters
+    ----------
+    weights
+        The column of prior weights.
+    freq
+        The column that says how often each row occurred.
+    subset
+        The rows to use, such as "age > 40".
+    """
+
+    weights: str | None = None
+    freq: str | None = None
+    subset: str | None = None
+
+
+@Parameter(name="*", group="Reading the file (worked out by default)")
+@dataclass(frozen=True)
+class FileOptions:
+    """What a file cannot tell by itself.
+
+    Parameters
+    ----------
+    sheet
+        A workbook's sheet, by name or number.
+    sep
+        The separator, or "tab".
+    decimal
+        The decimal mark: "." or ",".
+    encoding
+        The text encoding, such as cp1250.
+    header_row
+        The line that holds the column names.
+    names
+        The column names of a file that has no header, with commas between them.
+    skip
+        How many rows under the header are not data.
+    date_order
+        dmy, mdy or ymd.
+    missing
+        A spelling of a missing value. Repeat the option for more.
+    """
+
+    sheet: str | None = None
+    sep: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    header_row: int | None = None
+    names: str | None = None
+    skip: int | None = None
+    date_order: str | None = None
+    missing: list[str] | None = None
+
+
+@Parameter(name="*", group="Large data")
+@dataclass(frozen=True)
+class MachineOptions:
+    """Where the work is done.
+
+    Parameters
+    ----------
+    threads
+        How many threads to use. By default, all cores.
+    memory
+        The memory to stay within, such as 2GB. Larger data is streamed.
+    scheduler
+        The address of a Dask scheduler. Its workers share out the files, which they must be able to read.
+    """
+
+    threads: int | None = None
+    memory: str | None = None
+    scheduler: str | None = None
+
+
+WORK_IT_OUT = FileOptions()
+HERE = MachineOptions()
+
+
+@Parameter(name="*", group="Results")
+@dataclass(frozen=True)
+class Output:
+    """What to do with the fit.
+
+    Parameters
+    ----------
+    step
+        Choose among the formula's terms by AIC, and show the path.
+    table
+        Print the table for publication instead of the summary, with odds or rate ratios where the link gives them.
+    check
+        Also print what the checks of the model find.
+    json
+        Print JSON instead of the summary.
+    report
+        Also write a report, as one HTML file.
+    save
+        Also save the fit, for linkfit predict.
+    """
+
+    step: bool = False
+    table: bool = False
+    check: bool = False
+    json: bool = False
+    report: str | None = None
+    save: str | None = None
+
+
+@Parameter(name="*", group="Standard errors")
+@dataclass(frozen=True)
+class ErrorOptions:
+    """Sandwich errors in place of the model's own. Any one of these asks for them.
+
+    Parameters
+    ----------
+    robust
+        The kind of sandwich.
+    cluster
+        A column that marks correlated rows, or a survey's sampling units. Repeat it to cluster in several ways.
+    strata
+        The column of a survey's strata.
+    """
+
+    robust: Literal["HC0", "HC1", "HC2", "HC3", "CR2", "survey"] | None = None
+    cluster: list[str] | None = None
+    strata: str | None = None
+
+    @property
+    def are_given(self) -> bool:
+        """Whether any was asked for."""
+        return self != ErrorOptions()
+
+
+@Parameter(name="*")
+@dataclass(frozen=True)
+class Job:
+    """The options that all fitting commands share."""
+
+    output: Output = field(default_factory=Output)
+    rows: RowOptions = field(default_factory=RowOptions)
+    errors: ErrorOptions = field(default_factory=ErrorOptions)
+    file: FileOptions = field(default_factory=FileOptions)
+    machine: MachineOptions = field(default_factory=MachineOptions)
+
+    def run(self, fitter: Callable[..., Any], data: str, formula: str, goal: str | float | None = None) -> None:
+        """Fit, write any files, and print the result. A `goal` asks for a surface's best settings too."""
+        from linkfit.cli import work  # Here, as it imports pandas.
+
+        work.run(self, fitter, data, formula, goal)
+
+
+PLAIN = Job()
+
+
+def ranges(texts: Iterable[str]) -> dict[str, tuple[float, float]]:
+    """Read factors written as NAME=LOW:HIGH."""
+    factors = {}
+    for text in texts:
+        name, _, pair = text.rpartition("=")
+        try:
+            low, high = map(float, pair.split(":") if name else ())
+        except ValueError:
+            raise LinkfitError(f"Cannot read the factor {text!r}. Write NAME=LOW:HIGH, as in Time=80:90.") from None
+        if name in factors:
+            raise LinkfitError(f"{name} is given twice. Give each factor once.")
+        factors[name] = low, high
+    return factors

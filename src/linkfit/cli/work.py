@@ -1,0 +1,116 @@
+"""The work of the commands that fit and predict."""
+
+import json
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any
+
+import pandas as pd
+
+import linkfit as lk
+from linkfit import progress
+from linkfit.cli.arguments import opened, refuse_overwriting
+from linkfit.cli.options import FileOptions, Job, MachineOptions
+from linkfit.data.lazy import LazyRows, with_row_numbers
+from linkfit.data.write import print_csv, write_batches
+from linkfit.errors import LinkfitError
+from linkfit.formula.parser import parse_formula
+from linkfit.render.numbers import grid, number
+from linkfit.saving.document import plain
+
+
+def run(job: Job, fitter: Callable[..., Any], data: str, formula: str, goal: str | float | None) -> None:
+    """Fit, and do with the fit all that the job asks."""
+    output = job.output
+    wanted = [name.name for name in parse_formula(formula).names]
+    refuse_overwriting([data], [output.report, output.save])
+    if output.json and (output.table or output.check):
+        raise LinkfitError("--table and --check print text. Leave them out, or leave out --json.")
+    with opened(data, wanted, job.file, job.machine) as table:
+        fit = fitter(formula, table, **{name: value for name, value in asdict(job.rows).items() if value is not None})
+        fit = fit.step() if output.step else fit
+        if job.errors.are_given:
+            fit = fit.robust(job.errors.robust, cluster=job.errors.cluster, strata=job.errors.strata)
+        best = None if goal is None else fit.optimize(goal)
+        if output.save:
+            fit.save(output.save)
+        if output.report:
+            fit.report(output.report)
+        if output.json:
+            print(json.dumps(plain(_described(fit, best)), indent=2, allow_nan=False))
+        else:
+            path = [_path(fit.steps)] if output.step else []
+            shown = fit.table(exponentiate=fit._subject().ratio is not None) if output.table else fit
+            print(*path, shown, *([best] if best else []), *([fit.check()] if output.check else []), sep="\n\n")
+
+
+def predict(
+    model: str,
+    data: str,
+    output: str | None,
+    file: FileOptions,
+    machine: MachineOptions,
+    **asked: object,
+) -> None:
+    """Write a saved fit's predictions. `asked` has the arguments of its `predict`, with None for a default."""
+    fit = lk.load(model)
+    output = None if output == "-" else output
+    refuse_overwriting([model, data], [output])
+    if machine.scheduler:
+        raise LinkfitError("predict streams the data on this machine. Leave out --scheduler.")
+    given = {name: value for name, value in asked.items() if value is not None}
+    if "level" in given and "interval" not in given:
+        raise LinkfitError("--level is the coverage of an interval. Add --interval confidence or prediction.")
+    with opened(data, fit._estimate.design.encoder.inputs, file, machine) as table:
+        result = fit.predict(table, **given)
+        pieces = map(with_row_numbers, result if isinstance(result, LazyRows) else [result])
+        if output:
+            with progress.activity("Predicting"):
+                write_batches(pieces, output)
+        else:
+            print_csv(pieces)
+
+
+def _path(steps: pd.DataFrame) -> str:
+    """The changes that `step` made, as a table."""
+    numbers = [
+        [str(name), *("" if pd.isna(value) else number(value, 6) for value in column)]
+        for name, column in steps.drop(columns="change").items()
+    ]
+    return "\n".join(grid([["change", *(change or "<start>" for change in steps["change"])], *numbers]))
+
+
+def _described(fit: Any, best: Any) -> dict[str, Any]:
+    summary = fit.summary()
+    table = fit.tidy()
+    described = {
+        "model": summary.title,
+        "formula": fit.formula,
+        **{name.lower(): fact for name, fact in summary.facts.items() if name not in ("Formula", "Rows")},
+        "coefficients": _records(
+            table.rename_axis(table.index.names if table.index.nlevels > 1 else "term").reset_index()
+        ),
+        "statistics": _records(fit.glance().assign(n_dropped=fit.n_dropped))[0],
+        "notes": summary.notes,
+    }
+    if (name := fit._estimate.likelihood.free_name) in summary.sections:
+        free = summary.sections[name][0].set_axis(["estimate", "std_error"], axis=1)
+        described[name.lower()] = _records(free.rename_axis("term").reset_index())
+    if (steps := getattr(fit, "steps", None)) is not None:
+        described["steps"] = _records(steps)
+    if best:
+        described["optimum"] = {
+            "point": best.point.to_dict(),
+            "levels": best.levels,
+            "predicted": best.predicted,
+            "confidence": best.confidence,
+            "prediction": best.prediction,
+            "region": best.region,
+            "notes": best.notes,
+        }
+    return described
+
+
+def _records(frame: pd.DataFrame) -> list[Any]:
+    """A dict for each row, with null for NaN."""
+    return frame.astype(object).where(frame.notna(), None).to_dict("records")
