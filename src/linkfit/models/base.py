@@ -3,10 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import pandas as pd
 
+from linkfit import reporting
 from linkfit.arrays import Floats
 from linkfit.data.write import PathLike
 from linkfit.errors import listing
@@ -22,13 +23,12 @@ from linkfit.models.report import Piece
 from linkfit.prediction import validation
 from linkfit.render.results import Equation, Explanation, ResultTable
 from linkfit.render.summary import Summary
-from linkfit.reporting.equation import build_equation
-from linkfit.reporting.explain import build_explanation
-from linkfit.reporting.subject import Subject
-from linkfit.reporting.table import Style, build_table, check_digits
 from linkfit.reporting.terms import Labels, checked_labels
 from linkfit.saving.document import write_document
 from linkfit.saving.estimate import describe_estimate
+
+if TYPE_CHECKING:
+    from linkfit.reporting.subject import Subject
 
 Interval = Literal["profile", "wald"] | None
 CoefficientTest = Literal["wald", "lrt"] | None
@@ -176,8 +176,8 @@ class Fitted(ABC):
         ResultTable
             It prints as text, and has `to_html`, `to_markdown`, `to_latex`, `to_frame` and `save`.
         """
-        style = Style(exponentiate, interval, test, level, intercept, digits)
-        return build_table(
+        style = reporting.table.Style(exponentiate, interval, test, level, intercept, digits)
+        return reporting.table.build_table(
             self._subject(),
             style,
             checked_labels(labels, [self._estimate.design.encoder]),
@@ -201,8 +201,10 @@ class Fitted(ABC):
         Equation
             A string, which also has `to_latex`.
         """
-        check_digits(digits)
-        return build_equation(self._subject(), checked_labels(labels, [self._estimate.design.encoder]), digits)
+        reporting.table.check_digits(digits)
+        return reporting.equation.build_equation(
+            self._subject(), checked_labels(labels, [self._estimate.design.encoder]), digits
+        )
 
     def explain(self, level: float = 0.95, labels: Labels = None, *, interval: Interval = "profile") -> Explanation:
         """Each effect in a sentence, in the units of the data.
@@ -221,7 +223,7 @@ class Fitted(ABC):
         Explanation
             A string, which also has its `sentences` and `notes` singly, and `to_html`.
         """
-        return build_explanation(
+        return reporting.explain.build_explanation(
             self._subject(), checked_labels(labels, [self._estimate.design.encoder]), level, interval
         )
 
@@ -298,8 +300,8 @@ class Fitted(ABC):
     def _statistics(self) -> dict[str, float]:
         """What `glance` shows."""
 
-    def _subject(self) -> Subject:
-        return Subject(self._estimate, self._title(), self._facts())
+    def _subject(self) -> "Subject":
+        return reporting.subject.Subject(self._estimate, self._title(), self._facts())
 
     def _report_pieces(self) -> Iterator[Piece]:
         return report.of_any_fit(self)

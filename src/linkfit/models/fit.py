@@ -9,7 +9,7 @@ from typing import Any, Literal, Self, cast
 
 import pandas as pd
 
-from linkfit.diagnostics import collinearity, influence, outliers
+from linkfit import diagnostics
 from linkfit.errors import LinkfitError
 from linkfit.families import NegativeBinomial
 from linkfit.families.builtin import base_family
@@ -52,7 +52,7 @@ class Fit(LikelihoodFit, SingleMean):
         seed : int
             Fixes the random part of quantile residuals.
         """
-        return cast("pd.Series[float]", influence.residuals(self._estimate, kind, seed))
+        return cast("pd.Series[float]", diagnostics.influence.residuals(self._estimate, kind, seed))
 
     def influence(self) -> pd.DataFrame:
         """How unusual and how influential each row is.
@@ -63,11 +63,11 @@ class Fit(LikelihoodFit, SingleMean):
             `leverage`, `standardized`, `studentized`, `predicted`, `cooks_d`, `dffits`, `atkinson`, `covratio` and
             `bonferroni_p`. With `freq`, they describe one occurrence of the row.
         """
-        return cast(pd.DataFrame, influence.influence(self._estimate))
+        return cast(pd.DataFrame, diagnostics.influence.influence(self._estimate))
 
     def dfbetas(self) -> pd.DataFrame:
         """How far each row moves each coefficient, in standard errors."""
-        return cast(pd.DataFrame, influence.dfbetas(self._estimate))
+        return cast(pd.DataFrame, diagnostics.influence.dfbetas(self._estimate))
 
     def augment(self) -> pd.DataFrame:
         """The rows used, with the columns that the model reads, their fitted values, residuals and influence."""
@@ -106,8 +106,8 @@ class Fit(LikelihoodFit, SingleMean):
             The most rows to list.
         """
         given = {"standardized": standardized, "residual": residual, "leverage": leverage, "cooks_d": cooks_d}
-        cutoffs = outliers.choose_cutoffs(self._estimate, **given, atkinson=atkinson)
-        return outliers.outliers(self._estimate, cutoffs, limit)
+        cutoffs = diagnostics.outliers.choose_cutoffs(self._estimate, **given, atkinson=atkinson)
+        return diagnostics.outliers.outliers(self._estimate, cutoffs, limit)
 
     def vif(self) -> pd.DataFrame:
         """The variance inflation factor of each term.
@@ -117,12 +117,12 @@ class Fit(LikelihoodFit, SingleMean):
         pandas.DataFrame
             `gvif`, `df`, and `adjusted`, which is ``gvif ** (1 / (2 * df))`` and compares across terms.
         """
-        return collinearity.vif(self._estimate)
+        return diagnostics.collinearity.vif(self._estimate)
 
     @property
     def condition_number(self) -> float:
         """The condition number of the weighted predictors, each centred and scaled. Over 30 is high."""
-        return collinearity.condition_number(self._estimate)
+        return diagnostics.collinearity.condition_number(self._estimate)
 
     def goodness_of_fit(self, kind: Literal["deviance", "pearson"] = "deviance") -> TestResult:
         """Test the fit of counts, grouped binomial data or any response of known dispersion, by chi-square.

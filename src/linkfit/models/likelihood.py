@@ -9,9 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 import pandas as pd
 
-from linkfit import progress
-from linkfit.diagnostics.check import check
-from linkfit.diagnostics.finding import Findings
+from linkfit import diagnostics, progress
 from linkfit.errors import LinkfitError, listing
 from linkfit.fitting.estimate import Estimate, fit_model
 from linkfit.fitting.spec import ModelSpec
@@ -24,12 +22,14 @@ from linkfit.models import report
 from linkfit.models.base import Fitted
 from linkfit.models.report import Piece
 from linkfit.render.summary import Summary, deviance_lines
-from linkfit.reporting.subject import Subject
 from linkfit.saving.estimate import restore_estimate
 from linkfit.saving.frames import describe_frame, restore_frame
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from linkfit.diagnostics.finding import Findings
+    from linkfit.reporting.subject import Subject
 
 Test = Literal["lrt", "F", "wald"] | None
 
@@ -305,7 +305,7 @@ class LikelihoodFit(Fitted):
         request, spec = self._revised(formula, changes)
         return self._refit(checked(fit_model(request, spec)))
 
-    def check(self) -> Findings:
+    def check(self) -> "Findings":
         """Look for faults in the model's structure, and then in the spread of the rows about the mended model.
 
         A model of categories is checked for separation, aliasing and collinearity.
@@ -315,7 +315,7 @@ class LikelihoodFit(Fitted):
         Findings
             Each fault in a plain sentence, with the code that mends it. It is empty, and false, if there is none.
         """
-        return self._estimate.remembered("check", lambda: check(self._estimate))
+        return self._estimate.remembered("check", lambda: diagnostics.check.check(self._estimate))
 
     def plot(
         self,
@@ -419,7 +419,7 @@ class LikelihoodFit(Fitted):
     def _is_least_squares(self) -> bool:
         return False
 
-    def _subject(self) -> Subject:
+    def _subject(self) -> "Subject":
         return replace(super()._subject(), stepwise=self._criterion)
 
     def _report_pieces(self) -> Iterator[Piece]:

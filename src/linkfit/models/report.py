@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from linkfit import progress
+from linkfit import progress, reporting, surface
 from linkfit.data.write import PathLike, atomically
 from linkfit.errors import ConvergenceError, DataError, LinkfitError, collecting
 from linkfit.inference.comparison import outermost
@@ -21,8 +21,6 @@ from linkfit.render.numbers import number
 from linkfit.render.page import Page, Part, Picture, Text
 from linkfit.render.results import Explanation
 from linkfit.render.sheet import Sheet, frame_sheet
-from linkfit.reporting.intervals import choose_method, coefficient_intervals
-from linkfit.surface.conditions import spell_levels
 
 # So many refits cost a small multiple of the fit, and so much work (refits by rows by coefficients) a few seconds.
 _FEW_REFITS = 10
@@ -210,7 +208,7 @@ def _choose_interval(fit: Any) -> tuple[str, str]:
     if not _affordable(fit, 2 * _width(fit)):
         return "wald", _why_wald(fit, "Profile-likelihood intervals")
     try:
-        coefficient_intervals(subject, choose_method(subject, "profile"), 0.95)
+        reporting.intervals.coefficient_intervals(subject, reporting.intervals.choose_method(subject, "profile"), 0.95)
     except ConvergenceError as error:
         return "wald", str(error)
     return "profile", ""
@@ -320,7 +318,7 @@ def _best_settings(fit: Any) -> Iterator[Part]:
     notes = [f"The search kept to the region explored: {best['highest']._searched}."]
     for name, each in best.items():
         value, low, high = rounding.estimates([each.predicted, *each.confidence])
-        at = f" at {spell_levels(each.levels)}" if each.levels else ""
+        at = f" at {surface.conditions.spell_levels(each.levels)}" if each.levels else ""
         edge = ", on the edge of the region" if each.on_boundary else ""
         interval = "" if fit._subject().perfect else f" (95% CI {low} to {high})"
         notes.append(f"{name.capitalize()} response{at}{edge}: {value}{interval}.")
@@ -332,7 +330,7 @@ def _best_settings(fit: Any) -> Iterator[Part]:
 def _steepest(fit: Any) -> Iterator[Part]:
     path = fit.steepest([0, 0.5, 1, 1.5, 2])
     levels = path.drop(columns=[*fit.coding, *(f"{name}_coded" for name in fit.coding), "predicted"])
-    notes = [f"At {spell_levels(levels.iloc[0].to_dict())}."] if levels.size else []
+    notes = [f"At {surface.conditions.spell_levels(levels.iloc[0].to_dict())}."] if levels.size else []
     notes += path.attrs["notes"]
     sheet = _sheet(path[[*fit.coding, "predicted"]], "Path of steepest ascent", "Coded distance", *notes)
     yield replace(sheet, header=[sheet.header[0], *fit.coding, "Predicted"])
