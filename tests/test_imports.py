@@ -61,6 +61,11 @@ def test_the_command_loads_nothing_else(csv):
     assert not loaded_by_command("glm", csv, "hit ~ x + g", "--family", "binomial") & BEYOND_A_SMALL_FIT
 
 
+def test_the_command_spares_one_medium_fit_the_compiler(frame, tmp_path):
+    frame.sample(100_000, replace=True, random_state=0).to_csv(path := tmp_path / "d.csv", index=False)
+    assert "numba" not in loaded_by_command("glm", str(path), "hit ~ x + g + factor(n)", "--family", "binomial")
+
+
 def test_type_checkers_see_the_names_that_programs_get():
     tree = ast.parse(Path(lk.__file__).read_text("utf-8"))
     imports = [node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)]

@@ -100,10 +100,4 @@ _HOMES = {
 }
 
 if not TYPE_CHECKING:
-    _find, __dir__ = on_first_use(__name__, _HOMES)
-
-    def __getattr__(name: str) -> object:
-        if name == "read":
-            # Reading makes the one search for BLAS libraries, which would miss SciPy's if no model came first.
-            import scipy.linalg  # noqa: F401
-        return _find(name)
+    __getattr__, __dir__ = on_first_use(__name__, _HOMES)

@@ -11,12 +11,16 @@ import linkfit as lk
 from linkfit import progress
 from linkfit.cli.arguments import opened, refuse_overwriting
 from linkfit.cli.options import FileOptions, Job, MachineOptions
+from linkfit.compiler import cost
 from linkfit.data.lazy import LazyRows, with_row_numbers
 from linkfit.data.write import print_csv, write_batches
 from linkfit.errors import LinkfitError
 from linkfit.formula.parser import parse_formula
 from linkfit.render.numbers import grid, number
 from linkfit.saving.document import plain
+
+# About what choosing terms, profiling or checking costs, in fits.
+_REFITS = 20
 
 
 def run(job: Job, fitter: Callable[..., Any], data: str, formula: str, goal: str | float | None) -> None:
@@ -26,7 +30,8 @@ def run(job: Job, fitter: Callable[..., Any], data: str, formula: str, goal: str
     refuse_overwriting([data], [output.report, output.save])
     if output.json and (output.table or output.check):
         raise LinkfitError("--table and --check print text. Leave them out, or leave out --json.")
-    with opened(data, wanted, job.file, job.machine) as table:
+    refits = output.step or output.table or output.check or output.report
+    with opened(data, wanted, job.file, job.machine) as table, cost.foreseeing(_REFITS if refits else 1):
         fit = fitter(formula, table, **{name: value for name, value in asdict(job.rows).items() if value is not None})
         fit = fit.step() if output.step else fit
         if job.errors.are_given:
