@@ -42,16 +42,18 @@ def open_delimited(path: Path, options: ReadOptions, wanted: Collection[str]) ->
     head = cut_head(text, options, wanted, path.name)
     if not (re.search(r'[^\s,;|"]', text) and (options.header_row or any(map(any, head.rows)))):
         return None
-    layout = lay_out(head.rows, options, wanted, path.name)
-    rows = head.rows[layout.start :]
+    start, names = lay_out(head.rows, options, wanted, path.name)
+    rows = head.rows[start:]
     # Rows are counted where the head reaches, and lines beyond it.
-    skip = [0, *head.ends][layout.start] if rows else head.ends[-1] + layout.start - len(head.rows)
-    needed = layout.fields[-1] + 1
+    skip = [0, *head.ends][start] if rows else head.ends[-1] + start - len(head.rows)
+    needed = max(names) + 1
     width = commonest([len(row) for row in rows if len(row) >= needed and not any(row[needed:])] or [needed])
     body = _Body(path, encoding, head.sep, skip, needed, width)
     estimate = round(max(top.count(b"\n"), top.count(b"\r"), 1) * scale)
     marks = assumed_marks(chain.from_iterable(rows), head.sep)
-    return FileTable(layout.names, Grid(body.blocks, layout, marks, options, "line", path.name).pieces, estimate)
+    return FileTable(
+        tuple(names.values()), Grid(body.blocks, names, marks, options, "line", path.name).pieces, estimate
+    )
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from linkfit.data.files.cells import Marks, Reading
-from linkfit.data.files.layout import HEAD, FileLayout
+from linkfit.data.files.layout import HEAD, Names
 from linkfit.data.files.options import ReadOptions
 from linkfit.data.files.table import Piece
 from linkfit.data.files.totals import without_totals
@@ -26,7 +26,7 @@ class Grid:
     """
 
     blocks: Callable[[], Iterable[Any]]
-    layout: FileLayout
+    names: Names
     marks: Marks
     options: ReadOptions
     unit: str
@@ -35,11 +35,8 @@ class Grid:
 
     def pieces(self, columns: Sequence[int], size: int | None) -> Iterator[Piece]:
         """Decode some columns. In batches, later cells must agree with earlier ones."""
-        fields = [self.layout.fields[at] for at in columns]
-        readings = [
-            Reading(self.layout.names[at], self.marks, self.options, field in self.stored_as_text)
-            for at, field in zip(columns, fields, strict=True)
-        ]
+        fields = np.take(list(self.names), columns).tolist()
+        readings = [Reading(self.names[at], self.marks, self.options, at in self.stored_as_text) for at in fields]
         for table in self._batches(fields, size):
             place = partial(self._place, table.column(-1))
             jobs = [partial(reading.decode, table.column(at), place) for at, reading in enumerate(readings)]

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
 from itertools import accumulate, zip_longest
 
 from linkfit.data.files.missing import missing_spellings
@@ -18,15 +17,8 @@ _MORE_HEADERS = 3
 _QUALTRICS = '{"ImportId"'
 
 Row = Sequence[str]
-
-
-@dataclass(frozen=True, slots=True)
-class FileLayout:
-    """How many rows lie above the data, and each column's name and place in a row."""
-
-    start: int
-    names: tuple[str, ...]
-    fields: tuple[int, ...]
+# The names of columns, by their places in a row.
+Names = dict[int, str]
 
 
 def find_header(rows: Sequence[Row], wanted: Collection[str]) -> int:
@@ -59,8 +51,8 @@ def find_header(rows: Sequence[Row], wanted: Collection[str]) -> int:
     return max(filter(is_candidate, filled), key=merit)
 
 
-def lay_out(rows: Sequence[Row], options: ReadOptions, wanted: Collection[str], where: str) -> FileLayout:
-    """Find the table among the top rows of `where`, which are of trimmed cells."""
+def lay_out(rows: Sequence[Row], options: ReadOptions, wanted: Collection[str], where: str) -> tuple[int, Names]:
+    """How many of the top rows of `where` lie above the data, and the names. The cells must be trimmed."""
     names, start = _header(rows, options, wanted, where)
     absent = missing_spellings(options.missing)
     skip = _more_headers(names, rows[start:], absent, where) if options.skip is None else options.skip
@@ -68,8 +60,7 @@ def lay_out(rows: Sequence[Row], options: ReadOptions, wanted: Collection[str], 
     fields = [at for at, column in enumerate(zip_longest(names, *body)) if at < len(names) and any(column)]
     if not names[fields[0]]:
         del fields[0]  # Row names, as R and pandas write them.
-    named = (tidied(" ".join(names[at].splitlines())) or f"column{at + 1}" for at in fields)
-    return FileLayout(start + skip, tuple(named), tuple(fields))
+    return start + skip, {at: tidied(" ".join(names[at].splitlines())) or f"column{at + 1}" for at in fields}
 
 
 def _header(rows: Sequence[Row], options: ReadOptions, wanted: Collection[str], where: str) -> tuple[Row, int]:

@@ -27,7 +27,6 @@ class FileSource:
     def __init__(self, title: str, files: Sequence[Snapshot], wanted: Collection[str]) -> None:
         self._title = title
         self._files = files
-        self._wanted = set(map(fold_name, wanted))
         self._columns: dict[int, Column] = {}
         self._count = 0
         self._is_whole = True
@@ -37,17 +36,15 @@ class FileSource:
             raise DataError(f"{title} is empty. It needs a header and some rows.")
         first, self.names = headers[0]
         self._places = [(file, _places(self.names, first.path, names, file.path)) for file, names in headers]
+        self._expected = [at for at, name in enumerate(self.names) if fold_name(name) in wanted]
 
     @property
     def labels(self) -> pd.Index:
         """Positions from 0 over the data rows."""
         if not self._count:
             # Counting takes a pass over the files, which may as well bring the columns that will be asked for.
-            self._load(self._expected())
+            self._load(self._expected)
         return pd.RangeIndex(self._count)
-
-    def _expected(self) -> list[int]:
-        return [at for at, name in enumerate(self.names) if fold_name(name) in self._wanted]
 
     def fetch(self, names: Sequence[str]) -> list[Column]:
         """Decode some columns, named exactly as in `names`."""
@@ -66,7 +63,6 @@ class FileSource:
 
     def _pass(self, columns: Sequence[int], size: int | None) -> Iterator[Piece]:
         """Go through all the files, which must stay as they are from first to last."""
-        self._require_unchanged()
         rows = 0
         for file, places in self._places:
             for count, found in file.pieces([places[at] for at in columns], size):
@@ -75,7 +71,8 @@ class FileSource:
                         self._require_alike(at, column, file.path)
                 rows += count
                 yield count, found
-        self._require_unchanged()
+        for file in self._files:
+            file.require_unchanged()
         if not rows and self._is_whole:
             raise DataError(f"{self._title} has a header but no rows. Check that it was saved whole.")
 
@@ -87,10 +84,6 @@ class FileSource:
             advice = doubt or first_doubt or "Give it one kind in every file."
             raise DataError(f"Column {self.names[at]!r} holds {kind} in {path}, but {first_kind} in {first}. {advice}")
 
-    def _require_unchanged(self) -> None:
-        for file in self._files:
-            file.require_unchanged()
-
     @property
     def rows_estimate(self) -> int:
         """Roughly how many rows there are in the files that can be read piece by piece."""
@@ -99,7 +92,7 @@ class FileSource:
     def by_file(self) -> list["FileSource"]:
         """A source for each file alone, which may have no rows."""
         # The first rows settle each column's kind, since the parts cannot compare notes.
-        next(self._pass(self._expected(), _FIRST_ROWS))
+        next(self._pass(self._expected, _FIRST_ROWS))
         parts = [copy(self) for _ in self._places]
         for part, place in zip(parts, self._places, strict=True):
             part._files = [place[0]]
@@ -123,6 +116,7 @@ def open_file(
     """
     paths = find_files(os.fspath(path))
     alone = len(paths) == 1
+    wanted = set(map(fold_name, wanted))
     files = [Snapshot(each, options, wanted, alone=alone) for each in paths]
     return FileSource(paths[0].name if alone else str(path), files, wanted)
 

@@ -50,8 +50,8 @@ def tidied_factor(factor: Factor, missing: Collection[str]) -> Factor:
 
 
 def count_wanted(names: Sequence[str], wanted: Collection[str]) -> int:
-    """How many of the wanted names are among some names."""
-    return len(set(map(fold_name, wanted)).intersection(map(fold_name, names))) if wanted else 0
+    """How many of the wanted names, which are already folded, are among some names."""
+    return len(set(map(fold_name, names)).intersection(wanted)) if wanted else 0
 
 
 def table_named(sheet: str | int, names: Sequence[str], file: str) -> str:

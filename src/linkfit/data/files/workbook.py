@@ -31,19 +31,19 @@ def open_workbook(path: Path, options: ReadOptions, wanted: Collection[str]) -> 
     where = f"sheet {name!r} of {path.name}"
     for (top, left), (bottom, _) in merged:
         cells[top : bottom + 1, left : left + 1] = cells[top : top + 1, left : left + 1]
-    layout = lay_out(_head(cells, options), options, wanted, where)
+    start, names = lay_out(_head(cells, options), options, wanted, where)
     for (top, left), (bottom, right) in merged:
         # A heading or a note across a row of its own is no value of the columns that it covers.
-        if top >= layout.start and np.count_nonzero(cells[top : top + 1] != "") > 1:
+        if top >= start and np.count_nonzero(cells[top : top + 1] != "") > 1:
             cells[top : bottom + 1, left : right + 1] = cells[top : top + 1, left : left + 1]
-    body = cells[layout.start :]
+    body = cells[start:]
     texts = [pa.array([_spelled(cell, options.decimal or ".") for cell in column], pa.string()) for column in body.T]
-    table = pa.table([*texts, np.arange(len(body)) + layout.start + 1], [*map(str, range(len(texts))), "row"])
+    table = pa.table([*texts, np.arange(len(body)) + start + 1], [*map(str, range(len(texts))), "row"])
     # Stored numbers have no decimal mark, so only text can show one.
     marks = assumed_marks((cell for row in body[:HEAD] for cell in row if isinstance(cell, str)), None)
     as_text = frozenset(at for at, column in enumerate(body.T) if all(isinstance(cell, str) for cell in column))
-    grid = Grid(partial(iter, [table]), layout, marks, options, "row", where, as_text)
-    return FileTable(layout.names, grid.pieces)
+    grid = Grid(partial(iter, [table]), names, marks, options, "row", where, as_text)
+    return FileTable(tuple(names.values()), grid.pieces)
 
 
 def _read_sheet(
