@@ -52,7 +52,7 @@ def open_delimited(path: Path, options: ReadOptions, wanted: Collection[str]) ->
     estimate = round(max(top.count(b"\n"), top.count(b"\r"), 1) * scale)
     marks = assumed_marks(chain.from_iterable(rows), head.sep)
     return FileTable(
-        tuple(names.values()), Grid(body.blocks, names, marks, options, "line", path.name).pieces, estimate
+        tuple(names.values()), Grid(body.blocks, names, marks, options, "line", path.name, ()).pieces, estimate
     )
 
 
@@ -129,7 +129,7 @@ class _Body:
         if has_breaks:
             breaks = np.sum([np.asarray(pc.count_substring(cells, "\n")) for cells in table.columns], axis=0)
             starts += np.cumsum(breaks) - breaks
-        return table.append_column("line", pa.array(starts))
+        return table.append_column("place", pa.array(starts))
 
     def _fitted(self, row: str, sep: str, lines: range, block: Any) -> list[str]:
         """The cells of a row of another width, if it is no data or differs only in empty cells at its end."""

@@ -38,10 +38,10 @@ def open_workbook(path: Path, options: ReadOptions, wanted: Collection[str]) -> 
             cells[top : bottom + 1, left : right + 1] = cells[top : top + 1, left : left + 1]
     body = cells[start:]
     texts = [pa.array([_spelled(cell, options.decimal or ".") for cell in column], pa.string()) for column in body.T]
-    table = pa.table([*texts, np.arange(len(body)) + start + 1], [*map(str, range(len(texts))), "row"])
+    table = pa.table([*texts, np.arange(len(body)) + start + 1], [*map(str, range(len(texts))), "place"])
     # Stored numbers have no decimal mark, so only text can show one.
     marks = assumed_marks((cell for row in body[:HEAD] for cell in row if isinstance(cell, str)), None)
-    as_text = frozenset(at for at, column in enumerate(body.T) if all(isinstance(cell, str) for cell in column))
+    as_text = {at for at, column in enumerate(body.T) if all(isinstance(cell, str) for cell in column)}
     grid = Grid(partial(iter, [table]), names, marks, options, "row", where, as_text)
     return FileTable(tuple(names.values()), grid.pieces)
 
