@@ -7,6 +7,7 @@ import threading
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 
 from linkfit.data.files.layout import are_names, commonest, count_words, find_header, is_wordy
 from linkfit.data.files.options import ReadOptions
@@ -55,10 +56,15 @@ def cut_head(text: str, options: ReadOptions, wanted: Collection[str], name: str
     if not (given or options.names) and _ROW_NAMED.fullmatch(text.rstrip()):
         advice = "Pass sep=' ' to lk.read if they do, or sep=',' if each line is one cell"
         raise DataError(f"The lines of {name} may or may not begin with a row number or name. {advice}.")
-    heads = [Head.of(text, sep) for sep in given or dict.fromkeys([*_sniffed(text), _NONE, " "])]
-    for head in heads:
-        _add_corner(list(filter(any, head.rows)), 1 if given == " " else 2)
-    return max(heads, key=lambda head: _merit(head, options, wanted))
+    tried = {}
+    for sep in given or chain(_sniffed(text), [_NONE, " "]):
+        if sep not in tried:
+            head = Head.of(text, sep)
+            _add_corner(list(filter(any, head.rows)), 1 if given == " " else 2)
+            tried[sep] = _merit(head, options, wanted), head
+            if tried[sep][0][:2] == (len(wanted), True):  # No other separator could do better.
+                break
+    return max(tried.values(), key=lambda each: each[0])[1]
 
 
 def _add_corner(rows: list[list[str]], fewest: int) -> None:
@@ -83,8 +89,8 @@ def _sniffed(text: str) -> Iterator[str]:
             yield sniffer.sniff("\n".join(sample), _SEPARATORS).delimiter
 
 
-def _merit(head: Head, options: ReadOptions, wanted: Collection[str]) -> tuple[object, ...]:
-    """How many wanted names the header holds, and whether the rows are an even table, split at all, or one column."""
+def _merit(head: Head, options: ReadOptions, wanted: Collection[str]) -> tuple[int, ...]:
+    """How many wanted names the header holds, and whether the rows are a bare table, an even one, split, or one column."""
     if not (rows := list(filter(any, head.rows))):
         return (-1,)
     at = 0 if options.header_row else find_header(rows, wanted)
@@ -95,7 +101,7 @@ def _merit(head: Head, options: ReadOptions, wanted: Collection[str]) -> tuple[o
     is_even = splits and (at == 0 or head.sep == "\t") and set(widths) == {len(names)}
     if head.sep == " " and not is_even:  # With no numbers among them, these are phrases in one column.
         splits &= any(count_words(row) < len(row) for row in rows[at + 1 :])
-    return count_wanted(names, wanted), is_even, is_even and at == 0, splits, {len(names), *widths} == {1}
+    return count_wanted(names, wanted), is_even and at == 0, is_even, splits, {len(names), *widths} == {1}
 
 
 def squeezed(text: str) -> str:
