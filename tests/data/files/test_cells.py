@@ -143,3 +143,16 @@ def test_na_among_codes_is_not_lost_in_silence(column):
     with pytest.warns(DataWarning, match="missing=''"):
         assert column(["EU", "NA", "APAC"]).levels == ("APAC", "EU")
     assert column(["EU", "NA", "APAC"], missing=[]).levels == ("APAC", "EU", "NA")
+
+
+@pytest.mark.parametrize("sep", ",; ")
+def test_quoted_codes_beside_bare_numbers_are_not_merged(saved, sep):
+    text = '"y","item","x"\n1.1,"1.1","2.50"\n1.10,"1.10","3.5"\n2,"2","3.5"\n'.replace(",", sep)
+    y, item, x = open_file(saved(text)).fetch(["y", "item", "x"])
+    assert item.levels == ("1.1", "1.10", "2")
+    assert "factor(item)" in item.doubt
+    assert [y.values.tolist(), x.values.tolist()] == [[1.1, 1.1, 2], [2.5, 3.5, 3.5]]
+
+
+def test_quotes_around_every_cell_do_not_make_codes(column):
+    assert column(["1.1", "1.10"]).values.tolist() == [1.1, 1.1]

@@ -36,6 +36,9 @@ FORMS = {
     "some rows end in a separator": CLEAN.replace("Mans", "Mans,"),
     "group headings": "Harvest,,Place\n" + CLEAN,
     "names over two rows": "Harvest,,site\ny,x,\n" + CLEAN.split("\n", 1)[1],
+    "rule": CLEAN.replace("\n", "\n-,-,----\n", 1),
+    "rule of single dashes": CLEAN.replace("\n", "\n-,-,-\n", 1),
+    "aligned rule": 'y    x  site\n---- == ----\n1.5  10 Genève\n2.5  20 "Le Mans"\n4.25 30 Oslo\n',
     "header twice": "y,x,site\n" + CLEAN,
     "qualtrics": CLEAN.replace("\n", '\nYield?,Dose?,"Where,\nnow?"\n"{""ImportId"":""Q1""}",{},{}\n', 1),
     "unseen differences": CLEAN.replace("è", "e\u0300").replace(" ", "\xa0"),
@@ -68,6 +71,7 @@ def test_every_form_gives_the_same_table(saved, form):
         ("name,2023,2024\na,1,2\n", {"name": ["a"], "2023": [1], "2024": [2]}),
         (",g,h\na,b,c\nd,e,f\n", {"g": ["b", "e"], "h": ["c", "f"]}),
         ("spray y\n2,4-D 1\n2,4-D 2\n", {"spray": ["2,4-D"] * 2, "y": [1, 2]}),
+        ("a,b\n-,-\n+,-\n-,+\n", {"a": ["-", "+", "-"], "b": ["-", "-", "+"]}),
         ("y,,x\n1,2,3\n", {"y": [1], "column2": [2], "x": [3]}),
         ('"body\nmass",x\n1,"a\nb"\n', {"body mass": [1], "x": ["a\nb"]}),
         ('y,part\n1,5" pipe\n2,tap\n', {"y": [1, 2], "part": ['5" pipe', "tap"]}),
@@ -181,6 +185,11 @@ def test_further_header_rows_never_become_data(saved, extra, rows):
         read(path)
     assert read(path, skip=count).equals(read(saved(f"a,b\n{rows}", "clean.csv")))
     assert len(open_file(path, ReadOptions(skip=0)).labels) == count + rows.count("\n")
+
+
+def test_units_under_a_rule_are_counted_with_it(saved):
+    with pytest.raises(DataError, match=r"'kg'.*skip=2.*skip=1"):
+        read(saved("y,x\n--,--\nkg,cm\n1,2\n3,4\n"))
 
 
 @pytest.mark.parametrize("first", ["NA,NA,Ann", "<5,<5,Bob", "few,2,Ann"])

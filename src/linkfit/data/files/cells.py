@@ -37,7 +37,7 @@ class _Doubt:
 class Reading:
     """Decodes a column, whole or in batches. What a batch settles holds for the later ones, as if the user had said it.
 
-    Cells that a workbook stores as text may be codes, so they are numbers only if that merges none.
+    Cells that a file stores as text may be codes, so they are numbers only if that merges none.
     """
 
     name: str

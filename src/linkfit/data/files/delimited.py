@@ -51,9 +51,16 @@ def open_delimited(path: Path, options: ReadOptions, wanted: Collection[str]) ->
     body = _Body(path, encoding, head.sep, skip, needed, width)
     estimate = round(max(top.count(b"\n"), top.count(b"\r"), 1) * scale)
     marks = assumed_marks(chain.from_iterable(rows), head.sep)
-    return FileTable(
-        tuple(names.values()), Grid(body.blocks, names, marks, options, "line", path.name, ()).pieces, estimate
-    )
+    grid = Grid(body.blocks, names, marks, options, "line", path.name, _quoted_codes("".join(lines[skip:]), head.sep))
+    return FileTable(tuple(names.values()), grid.pieces, estimate)
+
+
+def _quoted_codes(text: str, sep: str) -> set[int]:
+    """The fields that have the likes of "1.10" in quotes, if the writer left other numbers bare."""
+    marked = re.sub(r'"\d+\.\d+"', '"\0"', text)
+    if marked == text or not re.search(r"\d", re.sub(_QUOTED, "", text)):
+        return set()
+    return {at for row in Head.of(marked, sep).rows for at, cell in enumerate(row) if cell == "\0"}
 
 
 @dataclass(frozen=True, slots=True)

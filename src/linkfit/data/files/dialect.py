@@ -90,7 +90,7 @@ def _sniffed(text: str) -> Iterator[str]:
 
 
 def _merit(head: Head, options: ReadOptions, wanted: Collection[str]) -> tuple[int, ...]:
-    """How many wanted names the header holds, and whether the rows are a bare table, an even one, split, or one column."""
+    """How many wanted names the header holds, and whether the rows are a bare table, even, split, or one column."""
     if not (rows := list(filter(any, head.rows))):
         return (-1,)
     at = 0 if options.header_row else find_header(rows, wanted)

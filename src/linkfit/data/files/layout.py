@@ -1,5 +1,6 @@
 """Finding the header among the top rows of a text file or a sheet, and naming the columns under it."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from itertools import accumulate, zip_longest
@@ -115,18 +116,23 @@ def _joined(upper: Row, lower: Row) -> Row:
 def _more_headers(names: Row, body: Sequence[Row], absent: Row, where: str) -> int:
     """How many rows under the names are surely more of the header. Rows that may be are refused."""
     top = body[:_MORE_HEADERS]
-    if top and list(top[0]) == list(names):
-        return 1
     if marked := [at + 1 for at, row in enumerate(top) if any(cell.startswith(_QUALTRICS) for cell in row)]:
         return marked[-1]
-    count = next((at for at, row in enumerate(top) if not _is_heading(row, body[at + 1 :], absent)), len(top))
-    if count:
+    sure = 1 if top and (list(top[0]) == list(names) or _is_rule(top[0], body[1:])) else 0
+    count = next((at for at in range(sure, len(top)) if not _is_heading(top[at], body[at + 1 :], absent)), len(top))
+    if count > sure:
         raise DataError(
-            f"The row of {where} that has {max(top[0], key=len)[:60]!r} is unlike the data below it. If it is part "
-            f"of the header, such as units or questions, pass skip={count} to lk.read. If it is data, pass skip=0. "
-            "If it holds the names, pass header_row=."
+            f"The row of {where} that has {max(top[sure], key=len)[:60]!r} is unlike the data below it. If it is part "
+            f"of the header, such as units or questions, pass skip={count} to lk.read. If it is data, pass "
+            f"skip={sure}. If it holds the names, pass header_row=."
         )
-    return 0
+    return sure
+
+
+def _is_rule(row: Row, below: Sequence[Row]) -> bool:
+    """Whether a row is only dashes, and not because they are levels, as in a design of `-` and `+`."""
+    recur = (cell in cells for cell, *cells in zip_longest(row, *below) if cell)
+    return bool(re.fullmatch("[-=_:]+", "".join(row))) and not all(recur)
 
 
 def _is_heading(row: Row, below: Sequence[Row], absent: Row) -> bool:
