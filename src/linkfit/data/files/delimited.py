@@ -42,16 +42,25 @@ def open_delimited(path: Path, options: ReadOptions, wanted: Collection[str]) ->
     head = cut_head(text, options, wanted, path.name)
     if not (re.search(r'[^\s,;|"]', text) and (options.header_row or any(map(any, head.rows)))):
         return None
-    layout = lay_out(head.rows, options, wanted, path.name)
-    rows = head.rows[layout.start :]
+    start, names = lay_out(head.rows, options, wanted, path.name)
+    rows = head.rows[start:]
     # Rows are counted where the head reaches, and lines beyond it.
-    skip = [0, *head.ends][layout.start] if rows else head.ends[-1] + layout.start - len(head.rows)
-    needed = layout.fields[-1] + 1
+    skip = [0, *head.ends][start] if rows else head.ends[-1] + start - len(head.rows)
+    needed = max(names) + 1
     width = commonest([len(row) for row in rows if len(row) >= needed and not any(row[needed:])] or [needed])
     body = _Body(path, encoding, head.sep, skip, needed, width)
     estimate = round(max(top.count(b"\n"), top.count(b"\r"), 1) * scale)
     marks = assumed_marks(chain.from_iterable(rows), head.sep)
-    return FileTable(layout.names, Grid(body.blocks, layout, marks, options, "line", path.name).pieces, estimate)
+    grid = Grid(body.blocks, names, marks, options, "line", path.name, _quoted_codes("".join(lines[skip:]), head.sep))
+    return FileTable(tuple(names.values()), grid.pieces, estimate)
+
+
+def _quoted_codes(text: str, sep: str) -> set[int]:
+    """The fields that have the likes of "1.10" in quotes, if the writer left other numbers bare."""
+    marked = re.sub(r'"\d+\.\d+"', '"\0"', text)
+    if marked == text or not re.search(r"\d", re.sub(_QUOTED, "", text)):
+        return set()
+    return {at for row in Head.of(marked, sep).rows for at, cell in enumerate(row) if cell == "\0"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -127,7 +136,7 @@ class _Body:
         if has_breaks:
             breaks = np.sum([np.asarray(pc.count_substring(cells, "\n")) for cells in table.columns], axis=0)
             starts += np.cumsum(breaks) - breaks
-        return table.append_column("line", pa.array(starts))
+        return table.append_column("place", pa.array(starts))
 
     def _fitted(self, row: str, sep: str, lines: range, block: Any) -> list[str]:
         """The cells of a row of another width, if it is no data or differs only in empty cells at its end."""

@@ -1,8 +1,8 @@
 """Finding the header among the top rows of a text file or a sheet, and naming the columns under it."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
 from itertools import accumulate, zip_longest
 
 from linkfit.data.files.missing import missing_spellings
@@ -18,15 +18,8 @@ _MORE_HEADERS = 3
 _QUALTRICS = '{"ImportId"'
 
 Row = Sequence[str]
-
-
-@dataclass(frozen=True, slots=True)
-class FileLayout:
-    """How many rows lie above the data, and each column's name and place in a row."""
-
-    start: int
-    names: tuple[str, ...]
-    fields: tuple[int, ...]
+# The names of columns, by their places in a row.
+Names = dict[int, str]
 
 
 def find_header(rows: Sequence[Row], wanted: Collection[str]) -> int:
@@ -59,8 +52,8 @@ def find_header(rows: Sequence[Row], wanted: Collection[str]) -> int:
     return max(filter(is_candidate, filled), key=merit)
 
 
-def lay_out(rows: Sequence[Row], options: ReadOptions, wanted: Collection[str], where: str) -> FileLayout:
-    """Find the table among the top rows of `where`, which are of trimmed cells."""
+def lay_out(rows: Sequence[Row], options: ReadOptions, wanted: Collection[str], where: str) -> tuple[int, Names]:
+    """How many of the top rows of `where` lie above the data, and the names. The cells must be trimmed."""
     names, start = _header(rows, options, wanted, where)
     absent = missing_spellings(options.missing)
     skip = _more_headers(names, rows[start:], absent, where) if options.skip is None else options.skip
@@ -68,8 +61,7 @@ def lay_out(rows: Sequence[Row], options: ReadOptions, wanted: Collection[str], 
     fields = [at for at, column in enumerate(zip_longest(names, *body)) if at < len(names) and any(column)]
     if not names[fields[0]]:
         del fields[0]  # Row names, as R and pandas write them.
-    named = (tidied(" ".join(names[at].splitlines())) or f"column{at + 1}" for at in fields)
-    return FileLayout(start + skip, tuple(named), tuple(fields))
+    return start + skip, {at: tidied(" ".join(names[at].splitlines())) or f"column{at + 1}" for at in fields}
 
 
 def _header(rows: Sequence[Row], options: ReadOptions, wanted: Collection[str], where: str) -> tuple[Row, int]:
@@ -124,18 +116,23 @@ def _joined(upper: Row, lower: Row) -> Row:
 def _more_headers(names: Row, body: Sequence[Row], absent: Row, where: str) -> int:
     """How many rows under the names are surely more of the header. Rows that may be are refused."""
     top = body[:_MORE_HEADERS]
-    if top and list(top[0]) == list(names):
-        return 1
     if marked := [at + 1 for at, row in enumerate(top) if any(cell.startswith(_QUALTRICS) for cell in row)]:
         return marked[-1]
-    count = next((at for at, row in enumerate(top) if not _is_heading(row, body[at + 1 :], absent)), len(top))
-    if count:
+    sure = 1 if top and (list(top[0]) == list(names) or _is_rule(top[0], body[1:])) else 0
+    count = next((at for at in range(sure, len(top)) if not _is_heading(top[at], body[at + 1 :], absent)), len(top))
+    if count > sure:
         raise DataError(
-            f"The row of {where} that has {max(top[0], key=len)[:60]!r} is unlike the data below it. If it is part "
-            f"of the header, such as units or questions, pass skip={count} to lk.read. If it is data, pass skip=0. "
-            "If it holds the names, pass header_row=."
+            f"The row of {where} that has {max(top[sure], key=len)[:60]!r} is unlike the data below it. If it is part "
+            f"of the header, such as units or questions, pass skip={count} to lk.read. If it is data, pass "
+            f"skip={sure}. If it holds the names, pass header_row=."
         )
-    return 0
+    return sure
+
+
+def _is_rule(row: Row, below: Sequence[Row]) -> bool:
+    """Whether a row is only dashes, and not because they are levels, as in a design of `-` and `+`."""
+    recur = (cell in cells for cell, *cells in zip_longest(row, *below) if cell)
+    return bool(re.fullmatch("[-=_:]+", "".join(row))) and not all(recur)
 
 
 def _is_heading(row: Row, below: Sequence[Row], absent: Row) -> bool:
