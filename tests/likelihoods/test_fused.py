@@ -9,9 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import linkfit as lk
 from linkfit.compiler import cost
-from linkfit.compiler.closure import spelled
-from linkfit.likelihoods import fused
 from linkfit.likelihoods.sweep import evaluate, evaluate_on_arrays
+from linkfit.linalg import matrix
 
 pytestmark = pytest.mark.filterwarnings("ignore::linkfit.LinkfitWarning")
 
@@ -63,7 +62,7 @@ def data():
 def assert_same_sweep(estimate, spread=0.01):
     coef = estimate.solution.coef + np.random.default_rng(0).normal(0, spread, estimate.index.size)
     arguments = estimate.rows, estimate.likelihood, estimate.index, coef
-    assert spelled(estimate.likelihood.row_terms.function)
+    assert estimate.likelihood.compiled_name
     expected = evaluate_on_arrays(*arguments, True)
     with cost.foreseeing(np.inf):
         points = evaluate(*arguments, False), evaluate(*arguments, True)
@@ -87,7 +86,7 @@ def test_codes_and_dummy_columns(case, freq, data, storage):
 
 @pytest.mark.parametrize("case", ["poisson", "multinomial"])
 def test_many_dense_columns_are_left_to_blas(case, data, storage, monkeypatch):
-    monkeypatch.setattr(fused, "_WIDE", 2)
+    monkeypatch.setattr(matrix, "WIDE", 2)
     with storage(block_rows=1_300):
         assert_same_sweep(CASES[case](data)._estimate)
 
@@ -109,7 +108,7 @@ def test_a_family_of_ones_own_runs_on_arrays(data, storage):
     own = replace(lk.glm("count ~ x", data, "poisson")._estimate.family, variance=np.poly1d([1.0, 0.0]))
     with storage(block_rows=1_300):
         fit = lk.glm("count ~ x + h", data, own)
-    assert spelled(fit._estimate.likelihood.row_terms.function) is None
+    assert fit._estimate.likelihood.compiled_name is None
     assert_allclose(fit.coef, lk.glm("count ~ x + h", data, "poisson").coef, rtol=1e-9)
 
 

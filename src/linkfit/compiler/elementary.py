@@ -41,13 +41,19 @@ def _meaning_of(word: Callable[..., Any]) -> Callable[[_F], _F]:
 
 def _polynomial(coefficients: ArrayLike) -> Callable[[float], float]:
     """The function with some coefficients, the constant first."""
-    falling = np.flip(coefficients).copy()
+    known = np.asarray(coefficients)
+    groups = np.pad(known, (0, -len(known) % 4)).reshape(-1, 4)[::-1].copy()
 
     @inlined
+    def cubic(x: float, at: int) -> float:
+        return (groups[at, 0] + groups[at, 1] * x) + (x * x) * (groups[at, 2] + groups[at, 3] * x)  # type: ignore[no-any-return]
+
+    # Horner's rule over groups of four terms, which the processor can work out side by side.
+    @inlined
     def horner(x: float) -> float:
-        total: float = falling[0]
-        for at in range(1, len(falling)):
-            total = total * x + falling[at]
+        total = cubic(x, 0)
+        for at in range(1, len(groups)):
+            total = total * ((x * x) * (x * x)) + cubic(x, at)
         return total
 
     return horner
@@ -70,8 +76,8 @@ def _flattened_arctan(t: Any) -> Any:
 
 
 _exp_series = _polynomial([1 / math.factorial(order) for order in range(2, 14)])
-_atanh_series = _polynomial([2 / order for order in range(3, 23, 2)])
-_erfcx_series = _approximation(_flattened_erfcx, 22)
+_atanh_series = _polynomial([2 / order for order in range(3, 27, 2)])
+_erfcx_series = _approximation(_flattened_erfcx, 23)
 _arctan_series = _approximation(_flattened_arctan, 19)
 
 

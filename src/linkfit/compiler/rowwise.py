@@ -13,12 +13,13 @@ from scipy import special
 from linkfit.arrays import Floats, Ints, Mask
 
 _ALL = (slice(None),)
-_FEW_ROWS = 50_000
+# Arrays of so many values stay in the cache, and their memory is reused instead of being asked of the system.
+_RUN = 16_000
 
 
 def each(rows: int) -> Iterable[Any]:
-    """Subscripts that reach every row: all at once, or one by one when compiled."""
-    return _ALL
+    """Subscripts that reach every row: slices, or when compiled one row after the other."""
+    return _ALL if rows <= _RUN else [slice(start, start + _RUN) for start in range(0, rows, _RUN)]
 
 
 def numbered(rows: int) -> Iterable[Any]:
@@ -33,7 +34,7 @@ def position(values: Floats) -> Ints:
 
 def may_exceed(values: Floats, bound: float) -> bool:
     """Whether some value may be beyond a bound in size. It spares arrays needless work, and is true when compiled."""
-    if values.size < _FEW_ROWS and np.vdot(values, values) < bound**2:
+    if values.size <= _RUN and np.vdot(values, values) < bound**2:
         return False
     return bool(max(values.max(initial=0), -values.min(initial=0)) > bound)
 
@@ -43,7 +44,7 @@ def where(condition: Mask, chosen: Floats | float, other: Floats | float) -> Flo
     return np.where(condition, chosen, other)
 
 
-def maximum(values: Floats, least: Floats | float) -> Floats:
+def maximum(values: Floats, least: Floats | Mask | float) -> Floats:
     """The greater of two, or NaN if the first is."""
     return np.maximum(values, least)
 

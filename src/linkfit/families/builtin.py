@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import betainc, betaln, gammainc, gammaincc, gammaln, log_ndtr, ndtr, xlog1py, xlogy
 
 from linkfit.arrays import Floats
-from linkfit.compiler.rowwise import log, log1p, maximum, ones, raised, where
+from linkfit.compiler.rowwise import log, log1p, maximum, ones, raised
 from linkfit.errors import LinkfitError, check_choice
 from linkfit.families.family import Family
 from linkfit.families.links import identity, square
@@ -34,9 +34,10 @@ def log_quotient(top: Floats, bottom: Floats, gap: Floats) -> Floats:
 
     It is finite where the top is 0.
     """
-    quotient = top / bottom
-    excess = gap / bottom
-    return log(maximum(quotient, 1e-308)) + where(abs(excess) < 0.5, excess - (quotient - 1), 0.0)
+    inverse = 1 / bottom
+    quotient = top * inverse
+    excess = gap * inverse
+    return log(maximum(quotient, 1e-308)) + (abs(excess) < 0.5) * (excess - (quotient - 1))
 
 
 def _gaussian_deviance(y: Floats, mu: Floats) -> Floats:

@@ -87,9 +87,8 @@ def _logit_tails(eta: Floats) -> Tails:
     odds = exp(below + above)
     shared = log1p(odds)
     large = 1 / (1 + odds)
-    small = odds * large
-    low = eta < 0
-    return Tails(below - shared, above - shared, where(low, large, small), where(low, small, large))
+    # The odds are at most 1, so each maximum chooses between them and 1. On arrays that is quicker than `where`.
+    return Tails(below - shared, above - shared, maximum(odds, eta < 0) * large, maximum(odds, eta >= 0) * large)
 
 
 def _probit_tails(eta: Floats) -> Tails:

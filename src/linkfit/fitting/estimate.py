@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial, wraps
 from typing import Any, Self, TypeVar
@@ -34,6 +35,7 @@ from linkfit.solvers.solve import measure, solve
 
 T = TypeVar("T")
 E = TypeVar("E", bound="Estimate")
+_FEW_PARAMETERS = 30
 
 
 def known_or_computed(compute: Callable[[E], T]) -> "cached_property[T]":
@@ -233,7 +235,9 @@ class Estimate:
     @cached_property
     def unscaled(self) -> Covariance:
         """The inverse of the information."""
-        return Covariance(*self.optimum.factor.root())
+        # Once woken, the threads of BLAS would spin beside the next sweeps. A few parameters do not wake them.
+        with single_blas() if self.index.size > _FEW_PARAMETERS else nullcontext():
+            return Covariance(*self.optimum.factor.root())
 
     @known_or_computed
     def covariance(self) -> Covariance | RobustCovariance:

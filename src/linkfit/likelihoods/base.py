@@ -6,12 +6,14 @@ The code above it asks what it can do and what it calls things, and never which 
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from functools import cached_property
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
 from linkfit.arrays import Floats, Ints, Mask
+from linkfit.compiler.closure import spelled
 from linkfit.errors import LinkfitWarning
 from linkfit.families import Link
 from linkfit.linalg.basis import Basis
@@ -69,7 +71,7 @@ class RowTerms(NamedTuple):
 
     function: Callable[[Floats, Floats, Mask, Floats, Floats, Floats, bool], None]
     parameters: Floats
-    pairs: Sequence[Pair]
+    pairs: tuple[Pair, ...]
     scratch: int = 0
 
 
@@ -176,6 +178,11 @@ class Likelihood(ABC):
     @abstractmethod
     def row_terms(self) -> RowTerms:
         """What each row adds. Its deviance is NaN where its predictors are invalid."""
+
+    @cached_property
+    def compiled_name(self) -> str | None:
+        """What tells its compiled row terms from all others, unless they hold code that runs only on arrays."""
+        return spelled(self.row_terms.function)
 
     def derivatives(self, block: Block, eta: Floats, order: int) -> Derivatives:
         """The row terms on whole arrays: the deviance and the score, and at `order` 2 the curvature too."""

@@ -157,7 +157,7 @@ class Multinomial(Likelihood, Separable):
     @cached_property
     def row_terms(self) -> RowTerms:
         count = len(self.predictors)
-        pairs = [*((at, at) for at in range(count)), *combinations(range(count), 2)]
+        pairs = *((at, at) for at in range(count)), *combinations(range(count), 2)
         return RowTerms(_row_terms, np.empty(0), pairs, 2 * len(self.levels) + 2)
 
     def curvature_roots(self, block: Block, eta: Floats) -> Floats:

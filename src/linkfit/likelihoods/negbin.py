@@ -75,11 +75,7 @@ class _ThetaSearch(ShapeSearch):
 
     @classmethod
     def of(cls, likelihood: Negbin, rows: Rows) -> "_ThetaSearch":
-        def tally(values: Floats, weights: Floats | None) -> Floats:
-            which, distinct = pd.factorize(values, sort=True)
-            return np.array([distinct, np.bincount(which, weights)])
-
-        return cls(likelihood, *tally(*rows.join(lambda block: tally(block.y, block.weights))))
+        return cls(likelihood, *_totals_by(*rows.join(lambda block: _totals_by(block.y, block.weights))))
 
     @property
     def scan(self) -> list[float]:
@@ -133,16 +129,13 @@ class _ThetaSearch(ShapeSearch):
 
     def held(self, rows: Rows, coef: Floats) -> Callable[[float], float]:
         """But for terms in the counts alone it is linear in them, so rows of nearly equal means can be merged."""
-        size = round(2 * MOST_LOG * _BINS_PER_UNIT) + 1
 
         def totals(block: Block) -> Floats:
             mu = np.maximum(self._means(coef, block), math.exp(-MOST_LOG))
-            bands = ((np.log(mu) + MOST_LOG) * _BINS_PER_UNIT).astype(np.intp)
-            parts = np.ones(len(mu)), block.y, mu
-            return np.array([np.bincount(bands, block.weighted(part), size) for part in parts])
+            bands = np.floor(np.log(mu) * _BINS_PER_UNIT)
+            return _totals_by(bands, block.weights, block.weighted(block.y), block.weighted(mu))
 
-        sums = rows.sum(totals)
-        weights, y, mu = sums[:, sums[0] > 0]
+        _, weights, y, mu = _totals_by(*rows.join(totals))
 
         def loglik(position: float) -> float:
             theta = math.exp(position)
@@ -152,6 +145,19 @@ class _ThetaSearch(ShapeSearch):
             return self.saturated(position) + float(fitted.sum() - self.weights @ perfect)
 
         return loglik
+
+
+def _totals_by(keys: Floats, *amounts: Floats | None) -> Floats:
+    """A row of the distinct keys in order, and a row of totals for each of some amounts. The first are positive."""
+    low = keys.min()
+    steps = keys - low
+    # Counting is far quicker than sorting.
+    if steps.max() < len(keys) and np.array_equal(which := steps.astype(np.intp), steps):
+        distinct = low + np.arange(which.max() + 1)
+    else:
+        which, distinct = pd.factorize(keys, sort=True)
+    totals = np.array([distinct, *(np.bincount(which, each) for each in amounts)])
+    return totals[:, totals[1] > 0]
 
 
 def _digamma_excess(x: Floats) -> tuple[Floats, Floats]:

@@ -148,10 +148,10 @@ class Ordinal(Likelihood, Separable):
         return self._between(*cuts)
 
     @cached_property
-    def _pairs(self) -> list[Pair]:
+    def _pairs(self) -> tuple[Pair, ...]:
         count = len(self.levels)
         own = [(at, at) for at in range(count)]
-        return [*own, *((0, at) for at in range(1, count)), *pairwise(range(1, count))]
+        return *own, *((0, at) for at in range(1, count)), *pairwise(range(1, count))
 
     @cached_property
     def row_terms(self) -> RowTerms:

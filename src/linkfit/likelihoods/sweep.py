@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from linkfit.arrays import Floats
 from linkfit.compiler import cost
-from linkfit.compiler.closure import spelled
 from linkfit.likelihoods.base import Likelihood
 from linkfit.linalg.gram import Gram
 from linkfit.linalg.parameters import ParameterIndex
@@ -23,10 +22,10 @@ class Point(NamedTuple):
 
 def evaluate(rows: Rows, likelihood: Likelihood, index: ParameterIndex, coef: Floats, curvature: bool) -> Point:
     """One sweep: the deviance, the score and perhaps the information at some coefficients."""
-    if _is_worth_compiling(rows, likelihood, index) and (name := spelled(likelihood.row_terms.function)):
+    if _is_worth_compiling(rows, likelihood, index) and likelihood.compiled_name:
         from linkfit.likelihoods.fused import FusedSweep
 
-        sweep = FusedSweep(likelihood, name, index, rows.shape, coef, curvature)
+        sweep = FusedSweep(likelihood, index, rows.shape, coef, curvature)
         return Point(coef, *sweep.read(rows.sum(sweep)))
     return evaluate_on_arrays(rows, likelihood, index, coef, curvature)
 
@@ -39,10 +38,10 @@ def evaluate_on_arrays(
 
 
 def _is_worth_compiling(rows: Rows, likelihood: Likelihood, index: ParameterIndex) -> bool:
-    """Codes need compiled products anyway. Otherwise judge by rough nanoseconds saved in the sweeps of a fit."""
+    """Judge by rough nanoseconds saved in the sweeps of a fit, unless the rows use compiled products anyway."""
     x = rows.shape
     sweeps = 0.5 if likelihood.quadratic else 6
-    return bool(x.coded) or cost.pays(sweeps * rows.size * index.count * (8 + 0.4 * len(x.dense)))
+    return x.compiled or cost.pays(sweeps * rows.size * index.count * (8 + 0.4 * len(x.dense)))
 
 
 def _summarize(

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from linkfit.arrays import Codes, Floats, Ints, Mask
+from linkfit.arrays import Codes, Floats, Ints, Mask, aligned
 from linkfit.compiler import elementary  # noqa: F401 (it gives the words of row terms their meaning)
 from linkfit.compiler.closure import called_by
 from linkfit.compiler.jit import compiled, inlined
@@ -75,9 +75,9 @@ def _sweep_with(terms: Callable[..., None]) -> Callable[..., Any]:
     ) -> Products:
         count = len(linear) + len(free)
         sums, backs, squares, tables, corners = _zeros(plan, linear.shape[1], len(dense))
-        eta = np.empty((count, plan.run))
-        found = np.empty((plan.terms, plan.run))
-        scratch = np.empty((max(plan.scratch, 3), plan.run))
+        eta = aligned(count, plan.run)
+        found = aligned(plan.terms, plan.run)
+        scratch = aligned(plan.scratch, plan.run)
         for start in range(0, len(y), plan.run):
             stop = min(start + plan.run, len(y))
             _predict(codes, values, dense, offset, start, stop, linear, free, eta)
@@ -91,7 +91,6 @@ def _sweep_with(terms: Callable[..., None]) -> Callable[..., Any]:
                 stop,
                 orders,
                 found,
-                scratch,
                 kept,
                 sums,
                 backs,
@@ -107,7 +106,7 @@ def _sweep_with(terms: Callable[..., None]) -> Callable[..., Any]:
 @compiled
 def _zeros(plan: Plan, width: int, dense: int) -> Products:
     coded = width - dense
-    side = 0 if plan.wide else (dense + 2) // 3 * 3
+    side = 0 if plan.wide else dense + 2
     return (
         np.zeros(plan.sums),
         np.zeros((plan.backs, width)),
@@ -154,7 +153,6 @@ def _add_products(
     stop: int,
     orders: Ints,
     found: Floats,
-    strip: Floats,
     kept: Floats,
     sums: Floats,
     backs: Floats,
@@ -183,5 +181,5 @@ def _add_products(
                 for row in range(len(vector)):
                     kept[crossed, np.uint64(start + row)] = vector[row]
             else:
-                dense_cross(dense, start, vector, strip, corners[crossed])
+                dense_cross(dense, start, vector, corners[crossed])
             crossed += 1

@@ -13,11 +13,15 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from linkfit.arrays import Codes, Floats
-from linkfit.compiler.jit import compiled
+from linkfit.arrays import Codes, Floats, aligned
+from linkfit.compiler.jit import compiled, inlined
 
 LANES = 4
 """The columns of a table of cross-products come in groups of this many."""
+# So many rows stay in a core's own cache while each column meets all the others.
+_CACHED_ROWS = 256
+
+inlined(aligned)
 
 
 def padded(columns: int) -> int:
@@ -78,28 +82,30 @@ def cross(
     on the right.
     """
     slots = codes.shape[0]
-    rows = len(weight) if slots else 0
+    rows = np.uint64(len(weight) if slots else 0)
     scaled = values.shape[0] > 0
     last = len(dense) - 1
     first_dense = table.shape[1] - (last + LANES) // LANES * LANES
     skipped = len(squares) - first_dense
-    for at in range(rows):
-        row = np.uint64(start + at)
-        for slot in range(slots):
-            code = codes[slot, row]
-            value = values[slot, row] if scaled else 1.0
-            amount = weight[at] * value
-            squares[code] += amount * value
-            for later in range(np.uint64(slot + 1), np.uint64(slots)):
-                table[code, np.uint64(codes[later, row] - skipped)] += amount * values[later, row] if scaled else amount
+    first = np.uint64(start)
+    for slot in range(slots):
+        for later in range(slot + 1, slots):
+            for at in range(rows):
+                row = first + at
+                amount = weight[at] * values[slot, row] * values[later, row] if scaled else weight[at]
+                table[codes[slot, row], np.uint64(codes[later, row] - skipped)] += amount
     for column in range(0, len(dense), LANES):
         a, b, c, d = column, min(column + 1, last), min(column + 2, last), min(column + 3, last)
         for at in range(rows):
-            row = np.uint64(start + at)
+            row = first + at
             w = weight[at]
             amounts = (w * dense[a, row], w * dense[b, row], w * dense[c, row], w * dense[d, row])
             for slot in range(slots):
                 _add_lanes(table, codes[slot, row], first_dense + column, amounts, values[slot, row] if scaled else 1.0)
+    for at in range(rows):
+        row = first + at
+        for slot in range(slots):
+            squares[codes[slot, row]] += weight[at] * values[slot, row] ** 2 if scaled else weight[at]
 
 
 @compiled
@@ -149,29 +155,33 @@ def dense_back(dense: Floats, start: int, score: Floats, out: Floats) -> None:
 
 
 @compiled
-def dense_cross(dense: Floats, start: int, weight: Floats, strip: Floats, out: Floats) -> None:
-    """Add at least the upper triangle of the dense part of X'WX to `out`, whose sides are a multiple of three.
+def dense_cross(dense: Floats, start: int, weight: Floats, out: Floats) -> None:
+    """Add at least the upper triangle of the dense part of X'WX to `out`, which has two rows and columns to spare."""
+    strip = aligned(3, _CACHED_ROWS)
+    for done in range(0, len(weight), _CACHED_ROWS):
+        first = np.uint64(start + done)
+        rows = np.uint64(min(_CACHED_ROWS, len(weight) - done))
+        for i in range(0, len(dense), 3):
+            for at in range(3):
+                column = min(i + at, len(dense) - 1)
+                for row in range(rows):
+                    strip[at, row] = weight[np.uint64(done) + row] * dense[column, first + row]
+            for j in range(i, len(dense), 3):
+                _add_tile(strip, dense, first, rows, i, j, out)
 
-    Nine sums at a time fill the registers of AVX2. `strip` is room for three weighted columns.
-    """
-    first = np.uint64(start)
-    rows = np.uint64(len(weight))
-    last = len(dense) - 1
-    for i in range(0, len(dense), 3):
-        for at in range(3):
-            column = min(i + at, last)
-            for row in range(rows):
-                strip[at, row] = weight[row] * dense[column, first + row]
-        for j in range(i, len(dense), 3):
-            k, m = min(j + 1, last), min(j + 2, last)
-            ax = ay = az = bx = by = bz = cx = cy = cz = 0.0
-            for row in range(rows):
-                a, b, c = strip[0, row], strip[1, row], strip[2, row]
-                x, y, z = dense[j, first + row], dense[k, first + row], dense[m, first + row]
-                ax, ay, az = ax + a * x, ay + a * y, az + a * z
-                bx, by, bz = bx + b * x, by + b * y, bz + b * z
-                cx, cy, cz = cx + c * x, cy + c * y, cz + c * z
-            for at, (x, y, z) in enumerate(((ax, ay, az), (bx, by, bz), (cx, cy, cz))):
-                out[i + at, j] += x
-                out[i + at, j + 1] += y
-                out[i + at, j + 2] += z
+
+@compiled
+def _add_tile(strip: Floats, dense: Floats, first: np.uint64, rows: np.uint64, i: int, j: int, out: Floats) -> None:
+    """The products of three weighted columns with three others. Their nine sums fill the registers of AVX2."""
+    k, m = min(j + 1, len(dense) - 1), min(j + 2, len(dense) - 1)
+    ax = ay = az = bx = by = bz = cx = cy = cz = 0.0
+    for row in range(rows):
+        a, b, c = strip[0, row], strip[1, row], strip[2, row]
+        x, y, z = dense[j, first + row], dense[k, first + row], dense[m, first + row]
+        ax, ay, az = ax + a * x, ay + a * y, az + a * z
+        bx, by, bz = bx + b * x, by + b * y, bz + b * z
+        cx, cy, cz = cx + c * x, cy + c * y, cz + c * z
+    for at, (x, y, z) in enumerate(((ax, ay, az), (bx, by, bz), (cx, cy, cz))):
+        out[i + at, j] += x
+        out[i + at, j + 1] += y
+        out[i + at, j + 2] += z

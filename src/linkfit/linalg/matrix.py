@@ -2,12 +2,15 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
 from linkfit.arrays import Codes, Floats, Ints, Mask
 from linkfit.linalg.gram import Gram
 
+WIDE = 300
+"""From this many dense columns, compiled products are no quicker than those of BLAS."""
 _NONE = np.empty(0)
 _ALL = slice(None)
 # A weighted copy of this many values stays in a core's own cache while BLAS reads it.
@@ -32,6 +35,8 @@ class Matrix:
         its value there. `values` is empty if all are 1.
     coded, lead
         The number of coded columns, and how many of them form the diagonal block of a Gram matrix.
+    compiled
+        Whether it is part of a design that is worth compiled products. One with codes always is.
     """
 
     dense: Floats
@@ -39,6 +44,7 @@ class Matrix:
     values: Floats
     coded: int = 0
     lead: int = 0
+    compiled: bool = False
 
     @classmethod
     def of(cls, dense: Floats) -> "Matrix":
@@ -96,16 +102,25 @@ class Matrix:
 
     def gram(self, weight: Floats | None) -> Gram:
         """X'WX, for weights of either sign."""
-        corner = self.dense_gram(weight)
-        if not self.coded:
-            return Gram(_NONE, corner)
-        from linkfit.linalg.kernels import cross
+        if not (self.compiled or self.coded):
+            return Gram(_NONE, self.dense_gram(weight))
+        from linkfit.linalg.kernels import cross, dense_cross
 
+        codes, values, dense = self.parts
+        weights = np.ones(len(self)) if weight is None else np.require(weight, requirements=["C", "W"])
         squares = np.zeros(self.coded)
         table = np.zeros((self.coded, self.padded))
-        weights = np.ones(len(self)) if weight is None else np.require(weight, requirements=["C", "W"])
-        cross(*self.parts, 0, weights, squares, table)
+        cross(codes, values, dense, 0, weights, squares, table)
+        if self.is_wide:
+            return self.assembled(squares, table, self.dense_gram(weight))
+        corner = np.zeros((len(dense) + 2, len(dense) + 2))
+        dense_cross(dense, 0, weights, corner)
         return self.assembled(squares, table, corner)
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether it has so many dense columns that BLAS forms their X'WX more quickly than a kernel."""
+        return len(self.dense) >= WIDE
 
     @property
     def padded(self) -> int:
@@ -115,16 +130,16 @@ class Matrix:
         return padded(self.coded - self.lead) + padded(len(self.dense))
 
     def assembled(self, squares: Floats, crossed: Floats, corner: Floats) -> Gram:
-        """X'WX from its coded rows as `kernels.cross` leaves them, and its dense corner."""
+        """X'WX from its parts as `kernels.cross` and `kernels.dense_cross` leave them."""
         from linkfit.linalg.kernels import padded
 
         narrow = self.coded - self.lead
-        table = np.zeros((self.width, self.width - self.lead))
+        table = np.empty((self.width, self.width - self.lead))
         table[: self.coded] = crossed[:, padded(narrow) - narrow :][:, : table.shape[1]]
         rest = table[self.lead :]
-        rest += rest.T
-        rest[np.diag_indices(narrow)] = squares[self.lead :]
-        rest[narrow:, narrow:] = corner
+        rest[narrow:, narrow:] = corner[: len(self.dense), : len(self.dense)]
+        np.copyto(rest, rest.T, where=_below_diagonal(len(rest)))
+        np.fill_diagonal(rest[:narrow, :narrow], squares[self.lead :])
         return Gram(squares[: self.lead], table)
 
     def dense_gram(self, weight: Floats | None) -> Floats:
@@ -167,7 +182,7 @@ class Matrix:
     def take(self, rows: Ints | Mask | slice) -> "Matrix":
         """Some of the rows."""
         dense, codes, values = (np.ascontiguousarray(part[:, rows]) for part in (self.dense, self.codes, self.values))
-        return Matrix(dense, codes, values, self.coded, self.lead)  # type: ignore[arg-type]
+        return Matrix(dense, codes, values, self.coded, self.lead, self.compiled)  # type: ignore[arg-type]
 
     def widened(self, combinations: Floats) -> "Matrix":
         """The matrix with a further dense column for each combination of its own."""
@@ -186,6 +201,11 @@ def read_only(array: np.ndarray) -> np.ndarray:
     view = np.ascontiguousarray(array).view()
     view.setflags(write=False)
     return view
+
+
+@lru_cache(maxsize=4)
+def _below_diagonal(size: int) -> Mask:
+    return np.tri(size, k=-1, dtype=bool)
 
 
 def _vectors(array: Floats) -> Floats:

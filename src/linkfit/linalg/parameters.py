@@ -17,6 +17,11 @@ Curvature = Mapping[Pair, Floats | None]
 """Each row's signed curvature for pairs of predictors, the earlier first. A pair left out has 0, and None is 1."""
 
 
+def order(predictors: tuple[int, ...], linear: int) -> int:
+    """How many of some predictors are linear, so whether a term v in them enters as X'VX, as X'v or as its sum."""
+    return sum(at < linear for at in predictors)
+
+
 @dataclass(frozen=True)
 class ParameterIndex:
     """A coefficient for each column in each of some linear predictors, followed by any free parameters.
@@ -210,16 +215,12 @@ class ParameterIndex:
             return x.gram(curvature[0, 0])
 
         def product(pair: Pair, weights: Floats | None) -> Gram | Floats:
-            if self.order(pair) == 2:
+            if order(pair, self.linear) == 2:
                 return x.gram(weights)
             weights = np.ones(len(x)) if weights is None else weights
-            return x.back(weights) if self.order(pair) else weights.sum(keepdims=True)
+            return x.back(weights) if order(pair, self.linear) else weights.sum(keepdims=True)
 
         return self.assembled(x, ((pair, product(pair, weights)) for pair, weights in curvature.items()))
-
-    def order(self, predictors: tuple[int, ...]) -> int:
-        """How many of some predictors are linear, so whether a term in them enters as X'VX, X'v or a sum."""
-        return sum(at < self.linear for at in predictors)
 
     def assembled(self, x: Matrix, products: Iterable[tuple[Pair, Gram | Floats]]) -> Gram:
         """The curvature from its part for each pair of predictors, on columns that are stored as those of `x`."""

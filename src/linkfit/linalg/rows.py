@@ -154,4 +154,4 @@ class Rows:
         blocks: Stored[Block] = self.blocks.every(skip)
         if (thin := stride // skip) > 1:
             blocks = blocks.map(partial(Block.take, rows=slice(None, None, thin)))
-        return Rows(blocks, blocks.sum(lambda block: len(block.y)), self.blank)
+        return Rows(blocks, blocks.sum(lambda block: len(block.y)), self.shape)

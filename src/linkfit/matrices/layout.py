@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
-from linkfit.arrays import Floats, Ints
+from linkfit.arrays import Floats, Ints, aligned
 from linkfit.compiler import cost
 from linkfit.data.columns import FLAG_LEVELS, Factor, Flags, Numbers
 from linkfit.data.table import Table
@@ -16,7 +17,7 @@ from linkfit.formula.encoder import CodedTerm, Encoder, Variable
 from linkfit.formula.evaluate import check_finite, evaluate
 from linkfit.formula.syntax import title
 from linkfit.linalg.basis import Basis
-from linkfit.linalg.matrix import Matrix
+from linkfit.linalg.matrix import WIDE, Matrix
 from linkfit.linalg.rows import BLOCK_CELLS, block_rows
 
 MOST_COLUMNS = 5_000
@@ -41,6 +42,8 @@ class Layout:
         Where each model column is stored.
     coded, lead, dense, slots
         The sizes of a `Matrix` in this layout.
+    compiled
+        Whether its products are compiled.
     """
 
     encoder: Encoder
@@ -51,6 +54,7 @@ class Layout:
     lead: int
     dense: int
     slots: int
+    compiled: bool
 
     @property
     def width(self) -> int:
@@ -71,7 +75,7 @@ class Layout:
     def blank(self) -> Matrix:
         """A matrix of no rows."""
         codes = np.empty((self.slots, 0), dtype=self.code_type)
-        return Matrix(np.empty((self.dense, 0)), codes, np.empty((0, 0)), self.coded, self.lead)
+        return Matrix(np.empty((self.dense, 0)), codes, np.empty((0, 0)), self.coded, self.lead, self.compiled)
 
     def cuts(self, rows: int, *, on_worker: bool = False) -> list[tuple[int, int]]:
         """Cut rows into equal blocks: small enough for the cache, yet with more work than their summary has cells."""
@@ -84,7 +88,9 @@ class Layout:
         count = -(-rows // size)
         # An odd block would leave a core idle.
         count += count > 1 and count % 2
-        return [(rows * at // count, rows * (at + 1) // count) for at in range(count)]
+        # With a multiple of eight rows, every column starts on a cache line.
+        unit = 8 if rows >= 64 * count else 1
+        return list(pairwise([*(rows * at // count // unit * unit for at in range(count)), rows]))
 
 
 def choose_layout(encoder: Encoder, rows: int) -> Layout:
@@ -118,7 +124,8 @@ def choose_layout(encoder: Encoder, rows: int) -> Layout:
     dense = [0] * encoder.formula.intercept + [column for term in dense_terms for column in term.columns]
     positions[dense] = range(start, start + len(dense))
     lead = widest + 1 if widest >= _LEAST_LEAD else 0
-    return Layout(encoder, tuple(codable), dense_terms, positions, start, lead, len(dense), slots)
+    compiled = slots > 0 or (len(dense) < WIDE and cost.pays(rows * len(dense)))
+    return Layout(encoder, tuple(codable), dense_terms, positions, start, lead, len(dense), slots, compiled)
 
 
 def _wants_codes(encoder: Encoder, rows: int, dummies: int) -> bool:
@@ -159,7 +166,7 @@ def encode(layout: Layout, table: Table) -> Matrix:
     encoder = layout.encoder
     rows = len(table)
     read = {at: read_variable(variable, table) for at, variable in enumerate(encoder.variables)}
-    dense = np.empty((layout.dense, rows))
+    dense = aligned(layout.dense, rows) if layout.compiled else np.empty((layout.dense, rows))
     start = int(encoder.formula.intercept)
     dense[:start] = 1.0
     for term in layout.dense_terms:
@@ -181,7 +188,7 @@ def encode(layout: Layout, table: Table) -> Matrix:
     multipliers = np.ones((layout.slots if scaled else 0, rows))
     for slot, multiplier in scaled.items():
         multipliers[slot] = multiplier
-    return Matrix(dense, codes, multipliers, layout.coded, layout.lead)
+    return Matrix(dense, codes, multipliers, layout.coded, layout.lead, layout.compiled)
 
 
 def read_variable(variable: Variable, table: Table) -> np.ndarray:

@@ -127,7 +127,7 @@ def curvature_price(rows: Rows, index: ParameterIndex) -> float:
     dense = len(x.dense)
     slots = len(x.codes)
     rest = x.width - x.lead
-    gradient = rows.blocks.latency + rows.size * (1 + index.count) / 2 * (8 + 0.35 * dense + 1.2 * slots)
-    curvature = rows.size * (0.8 * dense + 0.012 * dense**2 + 0.6 * slots * (slots / 2 + dense + 1))
-    curvature += 0.03 * x.width * rest**2 + len(rows.blocks) * x.width * rest
+    gradient = rows.blocks.latency + rows.size * (1 + index.count) / 2 * (2.7 + 0.3 * dense + 0.6 * slots)
+    curvature = rows.size * (0.1 * dense + 0.012 * dense**2 + slots * (0.8 + 0.2 * (slots + dense)))
+    curvature += 0.03 * x.width * rest**2 + len(rows.blocks) * x.width * rest + 50_000 * x.compiled
     return curvature * index.linear * (index.linear + 1) / 2 / gradient

@@ -236,7 +236,6 @@ def _fit_samples(problem: Problem) -> tuple[Gram, Floats] | None:
 
 def _fit_sample(problem: Problem, rows: Rows) -> tuple[Gram, Floats, int] | None:
     """The normal equations and size of a rough fit to some of the rows, if that is cheap and shows no trouble."""
-    likelihood = problem.likelihood
     most = max(_SAMPLE_STRIDE, rows.size // _AMPLE_SAMPLE)
     stride = min(most, rows.size // (_SAMPLE_ROWS_PER_COLUMN * problem.basis.width + 1))
     if stride < 3:
@@ -244,12 +243,7 @@ def _fit_sample(problem: Problem, rows: Rows) -> tuple[Gram, Floats, int] | None
     sample = rows.sample(stride)
     if _has_rare_levels(sample, problem.basis.positions[problem.columns]):
         return None
-    gram, products = _normal_equations(sample, likelihood, likelihood.start)
-    found = (clear_span(sample, problem.basis, columns, gram, _CLEAR) for columns in problem.columns_by_predictor)
-    if len(spans := [span for span in found if span]) < len(products.linear):
-        return None
-    space = Space.of(likelihood, spans)
-    start = _start_in(problem, space, spans[0], _regression(space, spans, products), 0.0)
+    start = _start_of_sample(replace(problem, rows=sample))
     if start is None or not start.inverse.clearance > 0:
         return None
 
@@ -261,6 +255,19 @@ def _fit_sample(problem: Problem, rows: Rows) -> tuple[Gram, Floats, int] | None
     if not reached or step.point.gram is None:
         return None
     return step.point.gram, step.point.gram.times(step.point.coef + step.direction), sample.size
+
+
+def _start_of_sample(problem: Problem) -> Start | None:
+    """From a sample of the sample if that is large enough, and otherwise from a regression."""
+    rows, likelihood = problem.rows, problem.likelihood
+    if rows.size > _WORTH_SAMPLING * _SAMPLE_STRIDE / 2 and (normal := _fit_samples(problem)):
+        return _warm_start(problem, *normal)
+    gram, products = _normal_equations(rows, likelihood, likelihood.start)
+    found = (clear_span(rows, problem.basis, columns, gram, _CLEAR) for columns in problem.columns_by_predictor)
+    if len(spans := [span for span in found if span]) < len(products.linear):
+        return None
+    space = Space.of(likelihood, spans)
+    return _start_in(problem, space, spans[0], _regression(space, spans, products), 0.0)
 
 
 def _has_rare_levels(sample: Rows, positions: Ints) -> bool:

@@ -16,7 +16,6 @@ from linkfit.data.files.options import ReadOptions
 from linkfit.data.files.table import FileTable, Piece, best_table, count_wanted, nested, table_named
 from linkfit.errors import DataError
 
-_ma: Any = np.ma  # Older NumPy has no types for these functions.
 _IN_A_DAY = {"secs": 86_400, "mins": 1440, "hours": 24, "days": 1, "weeks": 1 / 7}
 _CLASSES = ("data.frame", "factor", "Date", "POSIXct", "difftime", "integer64", "haven_labelled", "labelled")
 
@@ -39,7 +38,7 @@ def open_rdata(path: Path, options: ReadOptions, wanted: Collection[str]) -> Fil
     if not vectors or len(vectors) < len(attributes["names"]):
         raise DataError(f"{path.name} needs columns with different names. In R, see make.unique().")
     labels = attributes["row.names"]
-    rows = abs(int(labels[1])) if _ma.is_masked(labels) else len(labels)  # Plain row numbers are NA and a count.
+    rows = abs(int(labels[1])) if np.ma.is_masked(labels) else len(labels)  # Plain row numbers are NA and a count.
     named = [(str(key).strip(), vector) for key, vector in vectors.items()]
     return FileTable([key for key, _ in named], partial(_pieces, named, rows, options))
 
@@ -71,14 +70,14 @@ def _column(name: str, vector: Any, rows: int, options: ReadOptions) -> Column:
     classes = set(attributes.get("class", ()))
     if isinstance(values, list | dict) or np.size(values) != rows:
         return nested(name, "a list or a matrix", ["..."] * rows)
-    masked: Any = _ma.asarray(values).ravel()
+    masked: Any = np.ma.asarray(values).ravel()
     if "factor" in classes:
         return Factor(masked.filled(0) - 1, tuple("NA" if each is None else str(each) for each in attributes["levels"]))
     if "integer64" in classes:
-        masked = _ma.masked_equal(masked.data.view(np.int64), np.iinfo(np.int64).min)
+        masked = np.ma.masked_equal(masked.data.view(np.int64), np.iinfo(np.int64).min)
     # R's NA is a NaN that signals in arithmetic. The others are SPSS's missing codes, as haven keeps them.
-    masked = _ma.masked_where(pd.isna(masked.data) | np.isin(masked, attributes.get("na_values", ())), masked)
-    masked = _ma.masked_inside(masked, *attributes["na_range"]) if "na_range" in attributes else masked
+    masked = np.ma.masked_where(pd.isna(masked.data) | np.isin(masked, attributes.get("na_values", ())), masked)
+    masked = np.ma.masked_inside(masked, *attributes["na_range"]) if "na_range" in attributes else masked
     column = from_pandas(name, pd.Series(masked))
     if isinstance(column, Numbers) and classes & {"Date", "POSIXct", "difftime"}:
         (unit,) = attributes.get("units", ["days" if "Date" in classes else "secs"])
