@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from linkfit.data.columns import Column, label
-from linkfit.data.convert import from_pandas
+from linkfit.data.convert import from_pandas, index_values
 from linkfit.data.threads import map_columns
 from linkfit.errors import DataError
 
@@ -21,7 +21,7 @@ class PandasSource:
 
     def __init__(self, frame: pd.DataFrame) -> None:
         self._frame = frame.copy(deep=False)
-        self.names = [key if type(key) is str else label(key) for key in frame.columns.tolist()]
+        self.names = [key if type(key) is str else label(key) for key in index_values(frame.columns)]
         self.labels = self._frame.index
         self._places = {name: at for at, name in enumerate(self.names)}
         # Finding a column by a text label takes longer than decoding a short one.

@@ -85,9 +85,11 @@ class Layout:
                 size,
                 min(self.width * (self.width - self.lead) // 8, 8 * BLOCK_CELLS // (self.dense + self.slots)),
             )
+        if 0 < rows <= size:
+            return [(0, rows)]
         count = -(-rows // size)
         # An odd block would leave a core idle.
-        count += count > 1 and count % 2
+        count += count % 2
         # With a multiple of eight rows, every column starts on a cache line.
         unit = 8 if rows >= 64 * count else 1
         return list(pairwise([*(rows * at // count // unit * unit for at in range(count)), rows]))

@@ -169,8 +169,9 @@ class _Rules:
 def select_sample(request: Request, nodes: Sequence[Node], labels: Sequence[Node] = ()) -> Sample:
     """Read what some expressions need and choose the rows. `labels` are expressions that may well be text."""
     labels = [*labels, *(node for text in request.complete if (node := argument_node("", text, request.source)))]
-    roles = {role: node for role in request.arguments if (node := request.node(role))}
-    arrays = {array_name(role): value for role, value in request.arguments.items() if isinstance(value, Column)}
+    arguments = request.arguments.items()
+    roles = {role: node for role, value in arguments if (node := argument_node(role, value, request.source))}
+    arrays = {array_name(role): value for role, value in arguments if isinstance(value, Column)}
     parts, outline = open_tables(request.source, [*labels, *nodes, *roles.values()], arrays)
     numeric = [*nodes, *(node for role, node in roles.items() if role in ROLES)]
     if isinstance(parts, Local):
@@ -198,10 +199,12 @@ def _learn_rules(nodes: Sequence[Node], roles: Mapping[str, Node], rows: Tables)
     What the terms learn on the way is returned too. Learned again from fewer rows, they might be missing in others.
     """
     settled = _settled_positions(nodes, rows)
-    rows = replace(rows, settled=settled)
+    rows = Tables(rows.parts, rows.example, settled)
     weighing = {role: roles[role] for role in ("weights", "freq") if role in roles}
     required = Required.of([*nodes, *weighing.values()], rows.example)
     rules = _Rules(Required(required.columns))
+    if not (roles or required.conditions):
+        return rules, settled
     if subset := roles.get("subset"):
         own = _Rules(Required(Required.of([subset], rows.example).columns))
         rules = replace(rules, subset=_frozen(subset, rows, own))

@@ -27,7 +27,7 @@ _inside = threading.local()
 
 def ordered_map(function: Callable[[S], T], items: Iterable[S]) -> Iterator[T]:
     """Map a function over items on the threads in force, a few at a time. Results come in the order of the items."""
-    if getattr(_inside, "task", False) or (isinstance(items, Sized) and len(items) < 2):
+    if _runs_here(items):
         yield from map(partial(_quietly, function), items)
         return
     count = settings.threads()
@@ -51,7 +51,7 @@ def fold(function: Callable[[S], T], items: Sequence[S], add: Callable[[R, T], R
 
     Each thread takes the next item by itself, which holds the interpreter lock far less than a task for each would.
     """
-    if len(items) < 2 or getattr(_inside, "task", False):
+    if _runs_here(items):
         with np.errstate(all="ignore"):
             return reduce(add, map(function, items), start)
     count = settings.threads()
@@ -71,9 +71,17 @@ def fold(function: Callable[[S], T], items: Sequence[S], add: Callable[[R, T], R
 
 def map_all(function: Callable[[S], T], items: Sequence[S]) -> list[T]:
     """A function of each item, on the threads in force."""
+    if _runs_here(items):
+        with np.errstate(all="ignore"):
+            return list(map(function, items))
     results: list[T] = []
     fold(function, items, lambda _, result: results.append(result), None)
     return results
+
+
+def _runs_here(items: Iterable[object]) -> bool:
+    """Whether there is nothing to share out, or this thread is already one of several."""
+    return (isinstance(items, Sized) and len(items) < 2) or getattr(_inside, "task", False)
 
 
 class _Fold(Generic[S, T, R]):
