@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from linkfit.arrays import Floats, Ints, Mask
-from linkfit.data.columns import Column, Factor, concatenate
+from linkfit.data.columns import Column, Factor, Numbers, concatenate
 from linkfit.data.convert import to_pandas
 from linkfit.data.source import Batched
 from linkfit.errors import DataError
@@ -47,6 +47,16 @@ class Table:
             return column.take(rows)
         return column if len(rows) == len(self.source_labels) else column.take(slice(rows.start, rows.stop))
 
+    def numbers(self, name: str) -> NDArray[Any] | None:
+        """The values in view, if a column is of numbers."""
+        column = self.columns[name]
+        return column.values[self._selection] if isinstance(column, Numbers) else None
+
+    @property
+    def _selection(self) -> slice | Ints:
+        rows = self.rows
+        return slice(rows.start, rows.stop) if isinstance(rows, range) else rows
+
     @property
     def freq(self) -> Floats | None:
         """How often each row in view occurred, unless that is once."""
@@ -55,8 +65,7 @@ class Table:
     @property
     def labels(self) -> pd.Index:
         """The labels of the rows in view."""
-        rows = self.rows
-        return self.source_labels[slice(rows.start, rows.stop) if isinstance(rows, range) else rows]
+        return self.source_labels[self._selection]
 
     def label(self, row: int) -> str:
         """The label of one row in view, for a message."""
@@ -105,8 +114,7 @@ class Table:
     def spread(self, values: Floats) -> Floats:
         """Values for the rows in view, placed among all rows with NaN for the others."""
         out = np.full((*values.shape[:-1], len(self.source_labels)), np.nan)
-        rows = self.rows
-        out[..., slice(rows.start, rows.stop) if isinstance(rows, range) else rows] = values
+        out[..., self._selection] = values
         return out
 
     def has_missing(self, name: str) -> bool:

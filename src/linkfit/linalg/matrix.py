@@ -100,6 +100,10 @@ class Matrix:
             scatter(codes, values, 0, vector, row)
         return out
 
+    def level_counts(self) -> Floats:
+        """How many rows have each coded column."""
+        return replace(self, dense=self.dense[:0], values=self.values[:0]).back(np.ones(len(self)))
+
     def gram(self, weight: Floats | None) -> Gram:
         """X'WX, for weights of either sign."""
         if not (self.compiled or self.coded):

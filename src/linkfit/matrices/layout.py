@@ -1,6 +1,6 @@
 """How the columns of a model matrix are stored, and the encoding of rows into that storage."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -15,7 +15,7 @@ from linkfit.formula import values
 from linkfit.formula.contrasts import CONTRASTS
 from linkfit.formula.encoder import CodedTerm, Encoder, Variable
 from linkfit.formula.evaluate import check_finite, evaluate
-from linkfit.formula.syntax import title
+from linkfit.formula.syntax import Name, title
 from linkfit.linalg.basis import Basis
 from linkfit.linalg.matrix import WIDE, Matrix
 from linkfit.linalg.rows import BLOCK_CELLS, block_rows
@@ -44,6 +44,8 @@ class Layout:
         The sizes of a `Matrix` in this layout.
     compiled
         Whether its products are compiled.
+    bare_names
+        For each dense term that is just a column of numbers, its name. Such a term is copied, and not evaluated.
     """
 
     encoder: Encoder
@@ -55,6 +57,7 @@ class Layout:
     dense: int
     slots: int
     compiled: bool
+    bare_names: tuple[str | None, ...]
 
     @property
     def width(self) -> int:
@@ -127,12 +130,19 @@ def choose_layout(encoder: Encoder, rows: int) -> Layout:
     positions[dense] = range(start, start + len(dense))
     lead = widest + 1 if widest >= _LEAST_LEAD else 0
     compiled = slots > 0 or (len(dense) < WIDE and cost.pays(rows * len(dense)))
-    return Layout(encoder, tuple(codable), dense_terms, positions, start, lead, len(dense), slots, compiled)
+    names = tuple([_bare_name(encoder, term) for term in dense_terms])
+    return Layout(encoder, tuple(codable), dense_terms, positions, start, lead, len(dense), slots, compiled, names)
 
 
 def _wants_codes(encoder: Encoder, rows: int, dummies: int) -> bool:
     cells = rows * dummies
     return encoder.width > MOST_COLUMNS or cells > _MOST_DUMMY_CELLS or cost.pays(cells * (10 + 0.1 * encoder.width))
+
+
+def _bare_name(encoder: Encoder, term: CodedTerm) -> str | None:
+    variable = encoder.variables[term.variables[0]]
+    node = variable.expression
+    return node.name if len(term.variables) == 1 and isinstance(node, Name) and not variable.levels else None
 
 
 def _size(term: CodedTerm) -> int:
@@ -167,21 +177,24 @@ def encode(layout: Layout, table: Table) -> Matrix:
     """Encode complete rows whose levels are all known."""
     encoder = layout.encoder
     rows = len(table)
-    read = {at: read_variable(variable, table) for at, variable in enumerate(encoder.variables)}
+    read = _reader(encoder, table)
     dense = aligned(layout.dense, rows) if layout.compiled else np.empty((layout.dense, rows))
     start = int(encoder.formula.intercept)
     dense[:start] = 1.0
-    for term in layout.dense_terms:
-        parts = [
-            _columns(encoder.variables[at], full, read[at]) for at, full in zip(term.variables, term.full, strict=True)
-        ]
-        dense[start : (start := start + len(term.columns))] = _product(parts)
+    for term, name in zip(layout.dense_terms, layout.bare_names, strict=True):
+        if name and (numbers := table.numbers(name)) is not None:
+            dense[start] = numbers
+        else:
+            variables = zip(term.variables, term.full, strict=True)
+            parts = [_columns(encoder.variables[at], full, read(at)) for at, full in variables]
+            dense[start : start + len(term.columns)] = _product(parts)
+        start += len(term.columns)
     codes = np.empty((layout.slots, rows), dtype=layout.code_type)
     scaled: dict[int, Floats] = {}
     slot = start = 0
     for term in layout.coded_terms:
         cells = _cell_codes(encoder, term, read)
-        numeric = [read[at] for at in term.variables if read[at].ndim == 2]
+        numeric = [read(at) for at in term.variables if read(at).ndim == 2]
         for multiplier in _product(numeric) if numeric else [None]:
             np.add(cells, start, out=codes[slot], dtype=np.int32, casting="unsafe")
             scaled |= {} if multiplier is None else {slot: multiplier}
@@ -191,6 +204,18 @@ def encode(layout: Layout, table: Table) -> Matrix:
     for slot, multiplier in scaled.items():
         multipliers[slot] = multiplier
     return Matrix(dense, codes, multipliers, layout.coded, layout.lead, layout.compiled)
+
+
+def _reader(encoder: Encoder, table: Table) -> Callable[[int], np.ndarray]:
+    """Reads each variable once, when it is first asked for by its position."""
+    known: dict[int, np.ndarray] = {}
+
+    def read(at: int) -> np.ndarray:
+        if at not in known:
+            known[at] = read_variable(encoder.variables[at], table)
+        return known[at]
+
+    return read
 
 
 def read_variable(variable: Variable, table: Table) -> np.ndarray:
@@ -232,16 +257,16 @@ def _product(parts: list[Floats]) -> Floats:
     return product
 
 
-def _cell_codes(encoder: Encoder, term: CodedTerm, read: Mapping[int, np.ndarray]) -> Ints:
+def _cell_codes(encoder: Encoder, term: CodedTerm, read: Callable[[int], np.ndarray]) -> Ints:
     """Each row's column within a slot of this term, counting from 1, or 0 if it has none."""
     factors = [(at, full) for at, full in zip(term.variables, term.full, strict=True) if encoder.variables[at].levels]
     if len(factors) == 1 and not factors[0][1]:
-        return read[factors[0][0]]
+        return read(factors[0][0])
     cells = np.ones(1, dtype=np.int32)
     present = np.ones(1, dtype=bool)
     stride = 1
     for at, full in factors:
-        index = read[at].astype(np.int32) - (not full)
+        index = read(at).astype(np.int32) - (not full)
         cells = cells + stride * index
         present = present & (index >= 0)
         stride *= len(encoder.variables[at].levels) - (not full)

@@ -275,5 +275,5 @@ def _has_rare_levels(sample: Rows, positions: Ints) -> bool:
     coded = sample.shape.coded
     if not coded:
         return False
-    counts = sample.sum(lambda block: np.bincount(block.x.codes.ravel(), minlength=coded))
+    counts = sample.sum(lambda block: block.x.level_counts())
     return bool(counts[positions[positions < coded]].min(initial=_LEAST_SAMPLED_LEVEL) < _LEAST_SAMPLED_LEVEL)
