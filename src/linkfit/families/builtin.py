@@ -21,7 +21,9 @@ _WHOLE = 1e-7
 
 def is_whole(values: Floats, tolerance: float = _WHOLE) -> bool:
     """Whether all values are integers, but for rounding."""
-    return bool(np.abs(values - np.rint(values)).max() <= tolerance)
+    gaps = np.rint(values)
+    gaps -= values
+    return bool(np.abs(gaps, out=gaps).max() <= tolerance)
 
 
 def _log_ratio(gap: Floats, mu: Floats) -> Floats:

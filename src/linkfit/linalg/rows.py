@@ -75,11 +75,12 @@ class Block:
 
     def total(self, values: Floats) -> float:
         """The weighted sum of values."""
-        return float(values.sum() if self.weights is None else values @ self.weights)
+        # Unlike `@` on vectors, `dot` lets go of the interpreter lock.
+        return float(values.sum() if self.weights is None else np.dot(values, self.weights))
 
     def counted(self, values: Floats | Mask) -> float:
         """The sum of values, each as often as its row occurred."""
-        return float(values.sum() if self.freq is None else values @ self.freq)
+        return float(values.sum() if self.freq is None else np.dot(values, self.freq))
 
     def counts(self) -> Floats:
         """How often each row occurred."""

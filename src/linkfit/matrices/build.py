@@ -119,7 +119,7 @@ class _Sums:
         by_level = np.empty(0)
         if wanted.kind == "category":
             by_level = np.bincount(block.y.astype(np.intp), block.weights, len(response.levels)).astype(np.float64)
-        return cls(size, nobs, np.array([weight, weighted.sum(), weighted @ block.y]), whole, by_level)
+        return cls(size, nobs, np.array([weight, weighted.sum(), np.dot(weighted, block.y)]), whole, by_level)
 
     def __add__(self, other: "_Sums") -> "_Sums":
         return _Sums(

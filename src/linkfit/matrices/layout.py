@@ -25,6 +25,7 @@ MOST_COLUMNS = 5_000
 _MOST_GRAM_CELLS = 100_000_000
 _MOST_DUMMY_CELLS = 8_000_000
 _LEAST_LEAD = 40
+_AMPLE_BLOCKS = 32
 # Dask's workers get fresh pages from the system for every array over 128 kB, which doubles the cost of a sweep.
 _WORKER_ROWS = 16_000
 
@@ -83,6 +84,9 @@ class Layout:
     def cuts(self, rows: int, *, on_worker: bool = False) -> list[tuple[int, int]]:
         """Cut rows into equal blocks: small enough for the cache, yet with more work than their summary has cells."""
         size = max(min(block_rows(self.dense), _WORKER_ROWS if on_worker else rows), 4 * self.dense, 1)
+        if self.compiled and not on_worker:
+            # Each block holds the interpreter lock for a while, and compiled sweeps keep to the cache by themselves.
+            size = min(max(size, rows // _AMPLE_BLOCKS), 4 * size)
         if self.coded:
             size = max(
                 size,
