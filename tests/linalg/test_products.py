@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from linkfit.linalg.basis import Basis, exact_origin
-from linkfit.linalg.gram import factorize
+from linkfit.linalg.gram import factorize, square
 from linkfit.linalg.matrix import Matrix
 from linkfit.linalg.parameters import ParameterIndex
 
@@ -18,7 +18,7 @@ def coded_matrix(random, rows, dense, *, lead=True, scaled=False):
     """Factors of four and three levels, and some dense columns."""
     codes = np.array([np.resize(np.arange(4), rows), 4 + random.integers(0, 3, rows)], dtype=np.uint32)
     values = random.uniform(1, 2, codes.shape) if scaled else np.empty((0, rows))
-    return Matrix(random.normal(size=(dense, rows)), codes, values, 7, 4 * lead)
+    return Matrix(random.normal(size=(dense, rows)), codes, values, 7, 4 * lead, compiled=True)
 
 
 @given(
@@ -38,6 +38,15 @@ def test_products(seed, shape, lead, scaled, least_weight):
     assert_allclose(x.back(weights), full @ weights, atol=1e-10)
     assert_allclose(x.gram(weights).to_array(), full * weights @ full.T, atol=1e-9)
     assert_allclose(x.gram(weights).times(coef), coef @ (full * weights @ full.T), atol=1e-8)
+
+
+@given(seeds, st.sampled_from([(30, 0), (700, 1), (300, 9), (300, 40)]), st.booleans(), st.booleans())
+def test_quadratic_forms(seed, shape, lead, scaled):
+    random = np.random.default_rng(seed)
+    x = coded_matrix(random, *shape, lead=lead, scaled=scaled)
+    root, full = random.normal(size=(3, x.width)), x.to_array()
+    assert_allclose(x.quadratic(square(root, np.zeros(x.width), x.lead)), np.square(root @ full).sum(axis=0), atol=1e-9)
+    assert_allclose(x.gram(None).to_array(), full @ full.T, atol=1e-9)
 
 
 @given(seeds, st.booleans())

@@ -1,6 +1,8 @@
 """Sweeps give the same result in the same order, however they are run."""
 
+import operator
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -9,7 +11,7 @@ from hypothesis import strategies as st
 
 import linkfit as lk
 from linkfit.parallel.spread import Absent, Lazy, Local, NoRows, Streamed, add
-from linkfit.parallel.threads import ordered_map
+from linkfit.parallel.threads import fold, ordered_map
 
 
 def spreads(pieces):
@@ -73,3 +75,17 @@ def test_overflow_in_a_task_is_quiet():
 def test_absent_pieces_ask_for_the_data():
     with pytest.raises(NoRows, match="data="):
         Absent().sum(len)
+
+
+@pytest.mark.parametrize("threads", [1, 2, 7])
+def test_a_fold_adds_in_order_and_raises_the_first_error(threads):
+    def spell(item):
+        time.sleep(0.001 * (item % 3))
+        if item in (41, 42):
+            raise ValueError(item)
+        return f"{item},"
+
+    with lk.options(threads=threads):
+        assert fold(spell, range(40), operator.add, "") == "".join(f"{item}," for item in range(40))
+        with pytest.raises(ValueError, match="41"):
+            fold(spell, range(60), operator.add, "")

@@ -268,9 +268,10 @@ def used_levels(written: Node, factor: Factor, table: Table, size: int = 0) -> t
             f"{title(written)} has no level for {describe_row(written, table, int(factor.codes.argmin()))}. "
             "Extend the levels or breaks, or leave such rows out."
         )
-    # The first rows of a long column nearly always show every level.
-    counts = factor.take(slice(_ROWS_PER_LEVEL * len(factor.levels))).counts()
-    if not counts.all():
+    # Some rows from all along a column nearly always show every level.
+    stride = max(len(factor.codes) // (_ROWS_PER_LEVEL * len(factor.levels)), 1)
+    counts = factor.take(slice(None, None, stride)).counts()
+    if stride > 1 and not counts.all():
         counts = factor.counts()
     levels = tuple([level for level, n in zip(factor.levels, counts.tolist(), strict=True) if n])
     if len(levels) > MOST_LEVELS or len(levels) > max(1_000, 0.9 * (size or len(table))):

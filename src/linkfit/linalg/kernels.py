@@ -144,6 +144,22 @@ def dense_times(dense: Floats, start: int, coef: Floats, out: Floats) -> None:
 
 
 @compiled
+def dense_quadratic(dense: Floats, corner: Floats, out: Floats) -> None:
+    """Add to `out` the dense part of each row's x'Vx."""
+    room = np.empty(_CACHED_ROWS)
+    for start in range(0, len(out), _CACHED_ROWS):
+        total = out[start : start + _CACHED_ROWS]
+        half = room[: len(total)]
+        for at in range(len(dense)):
+            column = dense[at, start:]
+            for row in range(np.uint64(len(total))):
+                half[row] = corner[at, at] / 2 * column[row]
+            dense_times(dense[:at], start, corner[at], half)
+            for row in range(np.uint64(len(total))):
+                total[row] += 2 * half[row] * column[row]
+
+
+@compiled
 def dense_back(dense: Floats, start: int, score: Floats, out: Floats) -> None:
     """Add the dense part of X' score to `out`."""
     first = np.uint64(start)

@@ -172,7 +172,13 @@ class Matrix:
     def quadratic(self, form: Gram) -> Floats:
         """X'Vx for each row x."""
         corner = form.table[self.coded :, self.coded - len(form.diagonal) :]
-        out: Floats = np.einsum("ij,ij->j", corner @ self.dense, self.dense)
+        if self.compiled and len(corner) <= _FEW_COLUMNS:
+            from linkfit.linalg.kernels import dense_quadratic
+
+            out = np.zeros(len(self))
+            dense_quadratic(read_only(self.dense), read_only(corner), out)
+        else:
+            out = np.einsum("ij,ij->j", corner @ self.dense, self.dense)
         if self.coded:
             from linkfit.linalg.kernels import quadratic
 
