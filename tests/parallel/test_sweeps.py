@@ -89,3 +89,17 @@ def test_a_fold_adds_in_order_and_raises_the_first_error(threads):
         assert fold(spell, range(40), operator.add, "") == "".join(f"{item}," for item in range(40))
         with pytest.raises(ValueError, match="41"):
             fold(spell, range(60), operator.add, "")
+
+
+def test_a_stalled_item_keeps_few_later_results_waiting():
+    started = []
+
+    def note(item):
+        started.append(item)
+        if item == 0:
+            time.sleep(0.1)
+            return len(started)
+        return 0
+
+    with lk.options(threads=2):
+        assert fold(note, range(500), operator.add, 0) <= 12

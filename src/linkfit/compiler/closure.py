@@ -9,7 +9,8 @@ from linkfit.compiler import rowwise
 
 def is_ours(function: object) -> TypeGuard[FunctionType]:
     """Whether something is a plain function of linkfit's. Users' own functions take arrays, and are not compiled."""
-    return isinstance(function, FunctionType) and function.__module__.startswith("linkfit.")
+    # Not by `__module__`, which a wrapper copies from the function that it wraps.
+    return isinstance(function, FunctionType) and function.__globals__.get("__name__", "").startswith("linkfit.")
 
 
 def spelled(term: object) -> str | None:
@@ -19,7 +20,9 @@ def spelled(term: object) -> str | None:
     if not is_ours(term):
         return None
     parts = [spelled(cell.cell_contents) for cell in term.__closure__ or ()]
-    return None if None in parts else f"{term.__module__}.{term.__qualname__}({','.join(map(str, parts))})"
+    # With its line, as all lambdas have one name.
+    name = f"{term.__module__}.{term.__qualname__}:{term.__code__.co_firstlineno}"
+    return None if None in parts else f"{name}({','.join(map(str, parts))})"
 
 
 def called_by(term: Callable[..., Any]) -> Iterator[Callable[..., Any]]:

@@ -1,7 +1,7 @@
 """What the words of `rowwise` mean for one row.
 
 A loop that calls the C library's `exp` or `log` cannot be vectorised. These have no calls and no branches, so it can,
-on any processor. They are right to a few units in the last place.
+on any processor. They are right to a few units in the last place, and a power to as many of its logarithm's.
 """
 
 import math

@@ -17,7 +17,7 @@ INLINED = {**_COMMON, "forceinline": True, "fastmath": {"contract"}}
 """The options of a row term. Its operations keep their order, on which its accuracy depends."""
 # A sum is vectorised only if its terms may be added in another order. That order is fixed once it is compiled.
 _SUMMING = {**_COMMON, "nogil": True, "fastmath": {"contract", "reassoc"}}
-_SOURCES = ("compiler", "families", "likelihoods", "linalg")
+_SOURCES = ("arrays.py", "compiler/*.py", "families/*.py", "likelihoods/*.py", "linalg/*.py")
 
 
 class _Cache(FunctionCache):  # type: ignore[misc]
@@ -39,7 +39,7 @@ class _Cache(FunctionCache):  # type: ignore[misc]
 
 def _last_change() -> float:
     package = Path(__file__).parent.parent
-    return max((path.stat().st_mtime for name in _SOURCES for path in (package / name).glob("*.py")), default=0.0)
+    return max((path.stat().st_mtime for pattern in _SOURCES for path in package.glob(pattern)), default=0.0)
 
 
 _LAST_CHANGE = _last_change()

@@ -12,14 +12,13 @@ from scipy import special
 
 from linkfit.arrays import Floats, Ints, Mask
 
-_ALL = (slice(None),)
 # Arrays of so many values stay in the cache, and their memory is reused instead of being asked of the system.
 _RUN = 16_000
 
 
 def each(rows: int) -> Iterable[Any]:
     """Subscripts that reach every row: slices, or when compiled one row after the other."""
-    return _ALL if rows <= _RUN else [slice(start, start + _RUN) for start in range(0, rows, _RUN)]
+    return [slice(start, min(start + _RUN, rows)) for start in range(0, rows, _RUN)]
 
 
 def numbered(rows: int) -> Iterable[Any]:

@@ -88,7 +88,7 @@ def _logit_tails(eta: Floats) -> Tails:
     shared = log1p(odds)
     large = 1 / (1 + odds)
     # The odds are at most 1, so each maximum chooses between them and 1. On arrays that is quicker than `where`.
-    return Tails(below - shared, above - shared, maximum(odds, eta < 0) * large, maximum(odds, eta >= 0) * large)
+    return Tails(below - shared, above - shared, maximum(odds, below < 0) * large, maximum(odds, below == 0) * large)
 
 
 def _probit_tails(eta: Floats) -> Tails:
@@ -136,7 +136,7 @@ def identity(values: Floats) -> Floats:
 
 def square(values: Floats) -> Floats:
     """The squares of values."""
-    return values * values
+    return np.square(values)
 
 
 def _twice(values: Floats) -> Floats:
@@ -191,15 +191,15 @@ LINKS = {
         Link(
             "cloglog",
             lambda mu: np.log(-np.log1p(-mu)),
-            lambda eta: -np.expm1(-np.exp(eta)),
-            lambda eta: np.exp(eta - np.exp(eta)),
+            lambda eta: -expm1(-exp(eta)),
+            lambda eta: exp(eta - exp(eta)),
             _UNIT,
             _cloglog_tails,
         ),
         Link(
             "cauchit",
             _cauchit,
-            lambda eta: np.arctan2(1.0, -eta) / np.pi,
+            lambda eta: arccot(-eta) / np.pi,
             lambda eta: 1 / (np.pi * (1 + eta * eta)),
             _UNIT,
             _cauchit_tails,

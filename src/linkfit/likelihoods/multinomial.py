@@ -35,12 +35,16 @@ def _all_predictors(eta: Floats, excluded: Mask, rows: int, out: Floats) -> None
             out[at, row] = where(excluded[at, row], -np.inf, out[at, row])
 
 
-def _softmax(eta: Floats, excluded: Mask, rows: int, out: Floats) -> None:
-    """Fill `out` with the outcomes' probabilities, their predictors less the highest, that, and the divisor."""
-    count = len(eta) + 1
-    logs = out[count : 2 * count]
-    highest = out[2 * count]
-    total = out[2 * count + 1]
+def _parts(scratch: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """Room for each outcome's probability and its predictor less the highest, for that highest, and for the divisor."""
+    count = len(scratch) // 2 - 1
+    return scratch[:count], scratch[count : 2 * count], scratch[2 * count], scratch[2 * count + 1]
+
+
+def _softmax(eta: Floats, excluded: Mask, rows: int, scratch: Floats) -> None:
+    """Fill the `_parts` of `scratch`."""
+    shares, logs, highest, total = _parts(scratch)
+    count = len(shares)
     _all_predictors(eta, excluded, rows, logs)
     for row in each(rows):
         total[row] = 0.0
@@ -51,11 +55,11 @@ def _softmax(eta: Floats, excluded: Mask, rows: int, out: Floats) -> None:
     for at in range(count):
         for row in each(rows):
             logs[at, row] -= highest[row]
-            out[at, row] = exp(logs[at, row])
-            total[row] += out[at, row]
+            shares[at, row] = exp(logs[at, row])
+            total[row] += shares[at, row]
     for at in range(count):
         for row in each(rows):
-            out[at, row] /= total[row]
+            shares[at, row] /= total[row]
 
 
 def _shares(eta: Floats, excluded: Mask | None) -> Floats:
@@ -71,15 +75,16 @@ def _row_terms(
 ) -> None:
     count, rows = len(eta) + 1, len(y)
     _softmax(eta, settled, rows, scratch)
+    shares, logs, _, total = _parts(scratch)
     for row in each(rows):
-        out[0, row] = 2 * log(scratch[2 * count + 1, row])
+        out[0, row] = 2 * log(total[row])
     for row in numbered(rows):
-        out[0, row] -= 2 * scratch[count + position(y[row]), row]
+        out[0, row] -= 2 * logs[position(y[row]), row]
     for at in range(1, count):
         for row in each(rows):
-            out[at, row] = (y[row] == at) - scratch[at, row]
+            out[at, row] = (y[row] == at) - shares[at, row]
     if curved:
-        _curvature(scratch[:count], rows, out[count:])
+        _curvature(shares, rows, out[count:])
 
 
 def _curvature(shares: Floats, rows: int, out: Floats) -> None:

@@ -27,9 +27,9 @@ from linkfit.likelihoods.ordinal_terms import (
     between,
     by_pair,
     by_threshold,
-    own_curvatures,
+    filling,
+    own_curvature,
     reached_cuts,
-    row_terms,
     thresholds_around,
 )
 from linkfit.linalg.parameters import Pair
@@ -155,12 +155,13 @@ class Ordinal(Likelihood, Separable):
 
     @cached_property
     def row_terms(self) -> RowTerms:
-        return RowTerms(row_terms(self._between), np.empty(0), self._pairs, SCRATCH)
+        return RowTerms(filling(self._between), np.empty(0), self._pairs, SCRATCH)
 
     def curvature_roots(self, block: Block, eta: Floats) -> Floats:
         """The columns of the Cholesky factor of the curvature in a row's two cuts."""
         terms = self._terms(block, eta)
-        lower, upper = block.weighted(np.array(own_curvatures(terms)))
+        lower = block.weighted(own_curvature(terms.lower_score, terms.lower_slope))
+        upper = block.weighted(own_curvature(terms.upper_score, terms.upper_slope))
         shared = block.weighted(terms.lower_score * terms.upper_score) / np.sqrt(np.where(lower > 0, lower, np.inf))
         roots = np.array([[np.sqrt(lower), shared], [0 * lower, np.sqrt(np.maximum(upper - shared**2, 0.0))]])
         out = np.empty((2, *eta.shape))

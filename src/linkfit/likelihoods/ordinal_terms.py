@@ -9,7 +9,9 @@ from linkfit.families.links import Tails
 
 OUT_OF_REACH = 1e30
 """A cut this far out has a probability of exactly 0 or 1 under every link, and unlike infinity it makes no NaN."""
-SCRATCH = 9
+_BETWEEN = 4
+SCRATCH = _BETWEEN + 5
+"""Rows for the scores and slopes of `Between`, which first hold the cuts, and then for the parts of `by_pair`."""
 
 
 def _logistic_slope(cut: Floats, tails: Tails) -> Floats:
@@ -58,12 +60,9 @@ def between(
     return terms
 
 
-def own_curvatures(terms: Between) -> tuple[Floats, Floats]:
-    """Minus the second derivative in each cut."""
-    return (
-        maximum(terms.lower_score * (terms.lower_score - terms.lower_slope), 0.0),
-        maximum(terms.upper_score * (terms.upper_score - terms.upper_slope), 0.0),
-    )
+def own_curvature(score: Floats, density_slope: Floats) -> Floats:
+    """Minus the second derivative in a cut."""
+    return maximum(score * (score - density_slope), 0.0)
 
 
 def thresholds_around(y: Floats, count: int) -> tuple[Ints, Ints]:
@@ -104,7 +103,7 @@ def by_pair(y: Floats, parts: Floats, count: int, out: Floats) -> None:
             out[2 * count - 2 + at, row] = where(y[row] == at, parts[4, row], 0.0)
 
 
-def row_terms(
+def filling(
     terms_between: Callable[[Floats, Floats], Between],
 ) -> Callable[[Floats, Floats, Mask, Floats, Floats, Floats, bool], None]:
     """The function of `RowTerms`."""
@@ -123,17 +122,17 @@ def row_terms(
             out[1, row] = -(scratch[0, row] + scratch[1, row])
         by_threshold(y, scratch[0:2], out[2 : count + 1])
         if curved:
-            _curvature_parts(out[0], scratch, len(y), scratch[4:])
-            by_pair(y, scratch[4:], count, out[count + 1 :])
+            _curvature_parts(scratch, len(y), scratch[_BETWEEN:])
+            by_pair(y, scratch[_BETWEEN:], count, out[count + 1 :])
 
     return fill
 
 
-def _curvature_parts(deviance: Floats, found: Floats, rows: int, out: Floats) -> None:
+def _curvature_parts(found: Floats, rows: int, out: Floats) -> None:
     for row in each(rows):
-        terms = Between(deviance[row], found[0, row], found[1, row], found[2, row], found[3, row])
-        total = terms.lower_score + terms.upper_score
-        out[0, row], out[1, row] = own_curvatures(terms)
-        out[2, row] = terms.lower_score * (terms.lower_slope - total)
-        out[3, row] = terms.upper_score * (terms.upper_slope - total)
-        out[4, row] = terms.lower_score * terms.upper_score
+        lower, upper, lower_slope, upper_slope = found[0, row], found[1, row], found[2, row], found[3, row]
+        out[0, row] = own_curvature(lower, lower_slope)
+        out[1, row] = own_curvature(upper, upper_slope)
+        out[2, row] = lower * (lower_slope - (lower + upper))
+        out[3, row] = upper * (upper_slope - (lower + upper))
+        out[4, row] = lower * upper

@@ -55,7 +55,7 @@ def fold(function: Callable[[S], T], items: Sequence[S], add: Callable[[R, T], R
         with np.errstate(all="ignore"):
             return reduce(add, map(function, items), start)
     count = settings.threads()
-    job = _Fold(function, items, add, start)
+    job = _Fold(function, items, add, start, ahead=4 * count)
     helpers = [_pool(count).submit(copy_context().run, job.work) for _ in range(min(count, len(items)) - 1)]
     try:
         job.work(progress.tick)
@@ -85,17 +85,20 @@ def _runs_here(items: Iterable[object]) -> bool:
 
 
 class _Fold(Generic[S, T, R]):
-    """What the threads of a `fold` share."""
+    """What the threads of a `fold` share. At most so many results wait `ahead` of the next to be added."""
 
-    def __init__(self, function: Callable[[S], T], items: Sequence[S], add: Callable[[R, T], R], start: R) -> None:
+    def __init__(
+        self, function: Callable[[S], T], items: Sequence[S], add: Callable[[R, T], R], start: R, ahead: int
+    ) -> None:
         self.total = start
-        self.errors: dict[int, Exception] = {}
+        self.errors: dict[int, BaseException] = {}
         self._function = function
         self._add = add
         self._waiting = deque(enumerate(items))
         self._early: dict[int, T] = {}
         self._added = 0
-        self._lock = threading.Lock()
+        self._ahead = ahead
+        self._changed = threading.Condition()
 
     def work(self, between: Callable[[], None] = lambda: None) -> None:
         with on_one_thread(), np.errstate(all="ignore"):
@@ -106,20 +109,25 @@ class _Fold(Generic[S, T, R]):
                     return
                 try:
                     self._finish(at, self._function(item))
-                except Exception as error:
+                except BaseException as error:
                     self.errors[at] = error
                     self.stop()
                 between()
 
     def stop(self) -> None:
-        self._waiting.clear()
+        with self._changed:
+            self._waiting.clear()
+            self._changed.notify_all()
 
     def _finish(self, at: int, result: T) -> None:
-        with self._lock:
+        with self._changed:
             self._early[at] = result
             while self._added in self._early:
                 self.total = self._add(self.total, self._early.pop(self._added))
                 self._added += 1
+                self._changed.notify_all()
+            while len(self._early) > self._ahead and self._waiting:
+                self._changed.wait()
 
 
 def map_in_rounds(function: Callable[[S], T], items: Iterable[S]) -> Iterator[T]:
