@@ -224,3 +224,20 @@ def test_a_full_or_damaged_numba_cache_costs_only_time(tmp_path):
     (index,) = tmp_path.rglob("*.nbi")
     index.write_bytes(b"")
     assert run(code, NUMBA_CACHE_DIR=str(tmp_path)) == "[7. 5.]"
+
+
+def test_compiled_fits_also_run_with_the_compiler_turned_off():
+    code = """
+        import linkfit as lk
+        from linkfit.compiler import cost
+
+        def deviances():
+            counts = lk.glm("breaks ~ wool + tension", lk.datasets.load("warpbreaks"), "poisson")
+            grades = lk.multinom("Sat ~ Infl + Type", lk.datasets.load("housing"), freq="Freq")
+            return round(counts.deviance, 6), round(grades.deviance, 6)
+
+        on_arrays = deviances()
+        with cost.foreseeing(1e12):
+            print(deviances() == on_arrays)
+    """
+    assert run(code, NUMBA_DISABLE_JIT="1") == "True"

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from linkfit.models.fit import Fit
     from linkfit.models.glm import GlmFit, glm
     from linkfit.models.goals import desirability, maximize, minimize, target
+    from linkfit.models.groups import by_group
     from linkfit.models.linear import LinearFit, lm
     from linkfit.models.loading import load
     from linkfit.models.loglin import LoglinearFit, loglin
@@ -61,6 +62,7 @@ __all__ = [
     "TestResult",
     "Tweedie",
     "anova",
+    "by_group",
     "compare",
     "datasets",
     "desirability",
@@ -90,6 +92,7 @@ _HOMES = {
     "models.fit": ["Fit"],
     "models.glm": ["GlmFit", "glm"],
     "models.goals": ["desirability", "maximize", "minimize", "target"],
+    "models.groups": ["by_group"],
     "models.linear": ["LinearFit", "lm"],
     "models.loading": ["load"],
     "models.loglin": ["LoglinearFit", "loglin"],

@@ -1,6 +1,8 @@
 """The compiled sweep gives what the same row terms give on arrays."""
 
 from dataclasses import replace
+from functools import wraps
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -9,6 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import linkfit as lk
 from linkfit.compiler import cost
+from linkfit.families import FAMILIES, LINKS
+from linkfit.likelihoods.glm import Glm
 from linkfit.likelihoods.sweep import evaluate, evaluate_on_arrays
 from linkfit.linalg import matrix
 
@@ -110,6 +114,30 @@ def test_a_family_of_ones_own_runs_on_arrays(data, storage):
         fit = lk.glm("count ~ x + h", data, own)
     assert fit._estimate.likelihood.compiled_name is None
     assert_allclose(fit.coef, lk.glm("count ~ x + h", data, "poisson").coef, rtol=1e-9)
+
+
+def test_no_two_likelihoods_share_a_kernel_unless_they_share_their_arithmetic():
+    y, eta, found = np.array([0.3, 0.6]), np.array([0.2, 0.4]), {}
+    for family, link in product(FAMILIES.values(), LINKS.values()):
+        if name := (glm := Glm(family, link)).compiled_name:
+            with np.errstate(all="ignore"):
+                terms = glm.unit_terms(y, eta)
+            assert_array_equal(found.setdefault(name, terms), terms)
+    assert len(found) > 30
+
+
+def test_a_wrapper_of_a_built_in_function_is_the_users_own():
+    gamma = FAMILIES["gamma"]
+    wrapper = wraps(gamma.deviance)(lambda y, mu: 3 * gamma.deviance(y, mu))
+    assert Glm(replace(gamma, deviance=wrapper), LINKS["log"]).compiled_name is None
+    assert Glm(replace(gamma, variance=eval("lambda mu: mu * mu", {})), LINKS["log"]).compiled_name is None
+
+
+@pytest.mark.parametrize("power", [1.001, 1.5, 2.5])
+@pytest.mark.parametrize("level", [0, 8, 20])
+def test_a_perfect_tweedie_fit_is_seen_to_be_so(data, power, level):
+    with cost.foreseeing(np.inf), pytest.warns(lk.DataWarning, match="perfect"):
+        lk.glm(f"exp({level} + 0.3 * x) ~ x", data, lk.Tweedie(power))
 
 
 def test_neither_threads_nor_earlier_fits_change_a_bit(data, storage):

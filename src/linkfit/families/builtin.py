@@ -10,8 +10,9 @@ import numpy as np
 from scipy.special import betainc, betaln, gammainc, gammaincc, gammaln, log_ndtr, ndtr, xlog1py, xlogy
 
 from linkfit.arrays import Floats
-from linkfit.compiler.rowwise import log, log1p, maximum, ones, raised
+from linkfit.compiler.rowwise import expm1, log, log1p, maximum, ones, raised, where
 from linkfit.errors import LinkfitError, check_choice
+from linkfit.families import draws
 from linkfit.families.family import Family
 from linkfit.families.links import identity, square
 
@@ -117,7 +118,7 @@ def _gamma_cdf(y: Floats, mu: Floats, weights: Floats, dispersion: float) -> Flo
 
 
 def _inverse_gaussian_variance(mu: Floats) -> Floats:
-    return mu * mu * mu
+    return square(mu) * mu
 
 
 def _inverse_gaussian_deviance(y: Floats, mu: Floats) -> Floats:
@@ -142,7 +143,10 @@ def _power_variance(power: float, mu: Floats) -> Floats:
 def _tweedie_deviance(power: float, y: Floats, mu: Floats) -> Floats:
     a = 1 - power
     b = 2 - power
-    return 2 * (raised(y, b) / (a * b) + raised(mu, a) * (mu / b - y / a))
+    ratio = y / mu
+    # In the ratio, so that a mean near its response leaves no large terms to cancel.
+    excess = where(y > 0, expm1(b * log(maximum(ratio, 1e-308))), -1.0)
+    return 2 * raised(mu, b) * (excess / b - (ratio - 1)) / a
 
 
 def _tweedie_cdf(power: float, y: Floats, mu: Floats, weights: Floats, dispersion: float) -> Floats:
@@ -184,7 +188,14 @@ def _negbin_cdf(theta: float, y: Floats, mu: Floats, weights: Floats, dispersion
 
 
 GAUSSIAN = Family(
-    "gaussian", "identity", ones, _gaussian_deviance, _gaussian_density, cdf=_gaussian_cdf, canonical="identity"
+    "gaussian",
+    "identity",
+    ones,
+    _gaussian_deviance,
+    _gaussian_density,
+    cdf=_gaussian_cdf,
+    draw=draws.gaussian,
+    canonical="identity",
 )
 BINOMIAL = Family(
     "binomial",
@@ -196,6 +207,7 @@ BINOMIAL = Family(
     closed=True,
     dispersion=1.0,
     cdf=_binomial_cdf,
+    draw=draws.binomial,
     canonical="logit",
     response="proportion",
 )
@@ -209,11 +221,20 @@ POISSON = Family(
     closed=True,
     dispersion=1.0,
     cdf=_poisson_cdf,
+    draw=draws.poisson,
     canonical="log",
     response="count",
 )
 GAMMA = Family(
-    "gamma", "inverse", square, _gamma_deviance, _gamma_density, _POSITIVE, cdf=_gamma_cdf, canonical="inverse"
+    "gamma",
+    "inverse",
+    square,
+    _gamma_deviance,
+    _gamma_density,
+    _POSITIVE,
+    cdf=_gamma_cdf,
+    draw=draws.gamma,
+    canonical="inverse",
 )
 INVERSE_GAUSSIAN = Family(
     "inverse_gaussian",
@@ -223,6 +244,7 @@ INVERSE_GAUSSIAN = Family(
     _inverse_gaussian_density,
     _POSITIVE,
     cdf=_inverse_gaussian_cdf,
+    draw=draws.inverse_gaussian,
     canonical="inverse_squared",
 )
 
@@ -250,7 +272,7 @@ class Rescaled(Family):
             {part.name: getattr(base, part.name) for part in fields(Family)}, base=base, dispersion=dispersion
         )
         if base.response != "continuous":
-            vars(self).update(name=f"quasi{base.name}", log_density=None, cdf=None)
+            vars(self).update(name=f"quasi{base.name}", log_density=None, cdf=None, draw=None)
 
     def __repr__(self) -> str:
         return f"Rescaled({self.base!r}, dispersion={self.dispersion})"
@@ -285,7 +307,7 @@ class NegativeBinomial(Family):
         parts = POISSON
         if theta is not None and math.isfinite(theta):
             own: dict[str, Any] = {"variance": _negbin_variance, "deviance": _negbin_deviance}
-            own |= {"log_density": _negbin_density, "cdf": _negbin_cdf}
+            own |= {"log_density": _negbin_density, "cdf": _negbin_cdf, "draw": draws.negbin}
             parts = replace(POISSON, canonical=None, **{name: partial(part, theta) for name, part in own.items()})
         vars(self).update(vars(parts), name="negbin", theta=None if theta is None else float(theta))
 
@@ -309,7 +331,8 @@ class Tweedie(Family):
         if not (isinstance(power, Real) and (power == 0 or 1 <= power < math.inf)):
             raise LinkfitError(f"No Tweedie distribution has power {power!r}. Use 0, or a number from 1 up.")
         general = Family("", "log", partial(_power_variance, power), partial(_tweedie_deviance, power), means=_POSITIVE)
-        general = replace(general, cdf=partial(_tweedie_cdf, power) if power < 2 else None)
+        if power < 2:
+            general = replace(general, cdf=partial(_tweedie_cdf, power), draw=partial(draws.tweedie, power))
         parts = {0.0: GAUSSIAN, 1.0: quasi(POISSON), 2.0: GAMMA, 3.0: INVERSE_GAUSSIAN}.get(power, general)
         own = {"log_density": None, "dispersion": None, "response": "continuous", "closed": 1 <= power < 2}
         vars(self).update({part.name: getattr(parts, part.name) for part in fields(Family)})

@@ -5,10 +5,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
+import numpy as np
+
 from linkfit.arrays import Floats
 from linkfit.families.links import Curve, Link
 
 Density = Callable[[Floats, Floats, Floats, float], Floats]
+Draw = Callable[[np.random.Generator, Floats, Floats, float], Floats]
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,8 @@ class Family:
         The name of the link under which the observed information equals the expected.
     response : {"continuous", "count", "proportion"}, optional
         What kind of response it describes. A proportion may also be given as a factor or by `cbind`.
+    draw : callable, optional
+        ``draw(generator, mu, weights, dispersion)``, a random response for each mean, for `simulate`.
 
     Examples
     --------
@@ -64,3 +69,4 @@ class Family:
     cdf: Density | None = field(default=None, repr=False)
     canonical: str | None = field(default=None, repr=False)
     response: Literal["continuous", "count", "proportion"] = field(default="continuous", repr=False)
+    draw: Draw | None = field(default=None, repr=False)

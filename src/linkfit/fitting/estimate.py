@@ -320,7 +320,7 @@ class Estimate:
         y: ByRow | None = None,
         hold_shape: bool = True,
     ) -> "Estimate":
-        """The fit of other columns, of each row repeated some number of times, or of another response.
+        """The fit of other columns, of the rows with new frequencies, or of another response.
 
         No row is read or encoded again.
         """

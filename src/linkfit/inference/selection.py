@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,7 @@ from linkfit.errors import (
 )
 from linkfit.fitting.estimate import Estimate, fit_model, prepare_model, solve_model
 from linkfit.fitting.spec import ModelSpec
+from linkfit.formula.parser import parse_formula
 from linkfit.formula.terms import Formula
 from linkfit.formula.update import require_terms, term_keys, updated
 from linkfit.inference.comparison import (
@@ -33,6 +35,7 @@ from linkfit.inference.comparison import (
     wald_beyond,
 )
 from linkfit.matrices.design import Dataset, Design
+from linkfit.matrices.request import Request
 from linkfit.solvers.solution import Attained
 
 Scope = str | Sequence[str] | Mapping[str, str] | None
@@ -189,6 +192,19 @@ def _added_row(pool: _Pool, base: Estimate, terms: Sequence[int], test: str) -> 
     else:
         result = judge_change(larger, test, objective - larger.solution.objective, df)
     return df, larger.solution.deviance, own.criterion(2), result.statistic, result.p_value
+
+
+class Choice(NamedTuple):
+    """A call of `step`, and the formula that it started from."""
+
+    formula: Formula
+    scope: Scope
+    direction: Literal["both", "backward", "forward"]
+    criterion: Literal["aic", "bic"]
+
+    def start(self, request: Request) -> Request:
+        """A request with the terms that the choice started from."""
+        return replace(request, formula=str(replace(self.formula, response=parse_formula(request.formula).left)))
 
 
 def step(estimate: Estimate, scope: Scope, direction: str, criterion: str) -> tuple[Estimate, pd.DataFrame]:

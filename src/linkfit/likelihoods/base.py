@@ -235,6 +235,11 @@ class Likelihood(ABC):
     def jacobian(self, eta: Floats, signs: Floats | None = None) -> Floats:
         """By mean, predictor and row: the derivative of `mean`."""
 
+    def draw(self, random: np.random.Generator, count: int, mean: Floats, weights: Floats, dispersion: float) -> Floats:
+        """Some sets of responses, a row for each. By default a response is the position of one of the `outcomes`."""
+        chance = random.random((count, mean.shape[1]))
+        return np.asarray(sum(chance > reached for reached in np.cumsum(mean[:-1], axis=0)), dtype=np.float64)
+
     # What inference needs.
 
     @property

@@ -22,7 +22,7 @@ from linkfit.likelihoods.base import (
     Separable,
     Wording,
 )
-from linkfit.likelihoods.glm_terms import Terms, unit_terms, within_range
+from linkfit.likelihoods.glm_terms import Terms, terms_of, within_range
 from linkfit.linalg.rows import Block, Rows
 from linkfit.matrices.design import Design
 from linkfit.matrices.response import Moments, ResponseType
@@ -177,12 +177,12 @@ class Glm(Likelihood, Separable, Bounded):
 
     def unit_terms(self, y: Floats, eta: Floats) -> Terms:
         """Each row's deviance, score and expected information on the link scale, at unit prior weight."""
-        terms, shape = unit_terms(self.family, self.link, binary=is_binomial(self.family) and not y @ (1 - y))
+        terms, shape = terms_of(self.family, self.link, binary=is_binomial(self.family) and not y @ (1 - y))
         return terms(shape, y, eta)
 
     @cached_property
     def row_terms(self) -> RowTerms:
-        terms, shape = unit_terms(self.family, self.link, self.whole and self.moments.first == self.moments.second)
+        terms, shape = terms_of(self.family, self.link, self.whole and self.moments.first == self.moments.second)
         if self.observed or self.barrier is not None:
             terms = self._varied_terms
         return RowTerms(within_range(terms), np.array([shape, self.ends.low, self.ends.high]), _ONE_PAIR)
@@ -260,6 +260,14 @@ class Glm(Likelihood, Separable, Bounded):
     def jacobian(self, eta: Floats, signs: Floats | None = None) -> Floats:
         slopes = self.link.derivative(eta)
         return (slopes if signs is None else np.where(signs != 0, 0.0, slopes))[None]
+
+    def draw(self, random: np.random.Generator, count: int, mean: Floats, weights: Floats, dispersion: float) -> Floats:
+        if self.family.draw is None:
+            raise LinkfitError(
+                f"The {self.family.name} family has a variance but no distribution to draw from. "
+                "Bootstrap the rows, or use a family such as 'negbin'."
+            )
+        return self.family.draw(random, np.broadcast_to(mean, (count, len(mean))), weights, dispersion)
 
     @property
     def separable(self) -> Self | None:

@@ -20,7 +20,7 @@ UnitTerms = Callable[[float, Floats, Floats], Terms]
 """Gives them from a shape such as theta, the responses and the linear predictor."""
 
 
-def unit_terms(family: Family, link: Link, binary: bool) -> tuple[UnitTerms, float]:
+def terms_of(family: Family, link: Link, binary: bool) -> tuple[UnitTerms, float]:
     """The terms of a family and a link, and the family's shape. A `binary` response is known to be 0 or 1."""
     if is_binomial(family):
         return _of_proportion(link.tails_at, binary), 0.0
@@ -42,7 +42,14 @@ def _with_shape(
         and variance.args == deviance.args
     ):
         return variance.func, deviance.func, float(variance.args[0])
-    return lambda shape, mu: variance(mu), lambda shape, y, mu: deviance(y, mu), 0.0
+
+    def shapeless_variance(shape: float, mu: Floats) -> Floats:
+        return variance(mu)
+
+    def shapeless_deviance(shape: float, y: Floats, mu: Floats) -> Floats:
+        return deviance(y, mu)
+
+    return shapeless_variance, shapeless_deviance, 0.0
 
 
 def _of_mean(

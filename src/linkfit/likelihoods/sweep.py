@@ -25,7 +25,7 @@ def evaluate(rows: Rows, likelihood: Likelihood, index: ParameterIndex, coef: Fl
     if _is_worth_compiling(rows, likelihood, index) and likelihood.compiled_name:
         from linkfit.likelihoods.fused import FusedSweep
 
-        sweep = FusedSweep(likelihood, index, rows.shape, coef, curvature)
+        sweep = FusedSweep(likelihood, index, rows.shape, coef[None], curvature)
         return Point(coef, *sweep.read(rows.sum(sweep)))
     return evaluate_on_arrays(rows, likelihood, index, coef, curvature)
 

@@ -11,10 +11,10 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic, overload
 
 from linkfit.arrays import Codes, Floats, aligned
-from linkfit.compiler.jit import compiled, inlined
+from linkfit.compiler.jit import INLINED, compiled, inlined
 
 LANES = 4
 """The columns of a table of cross-products come in groups of this many."""
@@ -24,14 +24,24 @@ _CACHED_ROWS = 256
 inlined(aligned)
 
 
-def padded(columns: int) -> int:
+@inlined
+def in_lanes(columns: int) -> int:
     """A number of columns, rounded up to whole groups."""
     return -(-columns // LANES) * LANES
 
 
+def _add_lanes(table: Floats, row: int, column: int, amounts: tuple[float, ...], factor: float) -> None:
+    table[row, column : column + LANES] += factor * np.array(amounts)
+
+
+@overload(_add_lanes, jit_options=INLINED, strict=False)  # type: ignore[untyped-decorator]
+def _compiled_add_lanes(*_: Any) -> Any:
+    return lambda table, row, column, amounts, factor: _add_vector(table, row, column, amounts, factor)
+
+
 @intrinsic  # type: ignore[untyped-decorator]
-def _add_lanes(_: Any, table: Any, row: Any, column: Any, amounts: Any, factor: Any) -> Any:
-    """``table[row, column : column + LANES] += factor * amounts`` in one instruction, which Numba would not choose."""
+def _add_vector(_: Any, table: Any, row: Any, column: Any, amounts: Any, factor: Any) -> Any:
+    """`_add_lanes` in one instruction, which Numba would not choose."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         array = context.make_array(table)(context, builder, arguments[0])
@@ -78,14 +88,14 @@ def cross(
 ) -> None:
     """Add the coded rows of X'WX: its diagonal to `squares`, and what lies right of that to `table`.
 
-    The table has the coded columns after the diagonal block, `padded` on the left, and then the dense ones, `padded`
-    on the right.
+    The table has the coded columns after the diagonal block, and then the dense ones. Both are `in_lanes`,
+    the first padded on the left and the second on the right.
     """
     slots = codes.shape[0]
     rows = np.uint64(len(weight) if slots else 0)
     scaled = values.shape[0] > 0
     last = len(dense) - 1
-    first_dense = table.shape[1] - (last + LANES) // LANES * LANES
+    first_dense = table.shape[1] - in_lanes(len(dense))
     skipped = len(squares) - first_dense
     first = np.uint64(start)
     for slot in range(slots):
@@ -93,7 +103,7 @@ def cross(
             for at in range(rows):
                 row = first + at
                 amount = weight[at] * values[slot, row] * values[later, row] if scaled else weight[at]
-                table[codes[slot, row], np.uint64(codes[later, row] - skipped)] += amount
+                table[codes[slot, row], np.uint64(np.int64(codes[later, row]) - skipped)] += amount
     for column in range(0, len(dense), LANES):
         a, b, c, d = column, min(column + 1, last), min(column + 2, last), min(column + 3, last)
         for at in range(rows):

@@ -113,7 +113,7 @@ class Matrix:
         codes, values, dense = self.parts
         weights = np.ones(len(self)) if weight is None else np.require(weight, requirements=["C", "W"])
         squares = np.zeros(self.coded)
-        table = np.zeros((self.coded, self.padded))
+        table = np.zeros((self.coded, self.cross_width))
         cross(codes, values, dense, 0, weights, squares, table)
         if self.is_wide:
             return self.assembled(squares, table, self.dense_gram(weight))
@@ -127,22 +127,22 @@ class Matrix:
         return len(self.dense) >= WIDE
 
     @property
-    def padded(self) -> int:
+    def cross_width(self) -> int:
         """The number of columns of a table for `kernels.cross`."""
-        from linkfit.linalg.kernels import padded
+        from linkfit.linalg.kernels import in_lanes
 
-        return padded(self.coded - self.lead) + padded(len(self.dense))
+        return in_lanes(self.coded - self.lead) + in_lanes(len(self.dense))
 
     def assembled(self, squares: Floats, crossed: Floats, corner: Floats) -> Gram:
         """X'WX from its parts as `kernels.cross` and `kernels.dense_cross` leave them."""
-        from linkfit.linalg.kernels import padded
+        from linkfit.linalg.kernels import in_lanes
 
         narrow = self.coded - self.lead
         table = np.empty((self.width, self.width - self.lead))
-        table[: self.coded] = crossed[:, padded(narrow) - narrow :][:, : table.shape[1]]
+        table[: self.coded] = crossed[:, in_lanes(narrow) - narrow :][:, : table.shape[1]]
         rest = table[self.lead :]
         rest[narrow:, narrow:] = corner[: len(self.dense), : len(self.dense)]
-        np.copyto(rest, rest.T, where=_below_diagonal(len(rest)))
+        mirrored(rest)
         np.fill_diagonal(rest[:narrow, :narrow], squares[self.lead :])
         return Gram(squares[: self.lead], table)
 
@@ -211,6 +211,12 @@ def read_only(array: np.ndarray) -> np.ndarray:
     view = np.ascontiguousarray(array).view()
     view.setflags(write=False)
     return view
+
+
+def mirrored(squares: Floats) -> Floats:
+    """Copy the upper triangle of each square matrix over its lower one, in place."""
+    np.copyto(squares, squares.swapaxes(-1, -2), where=_below_diagonal(squares.shape[-1]))
+    return squares
 
 
 @lru_cache(maxsize=4)

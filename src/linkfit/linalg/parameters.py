@@ -104,6 +104,11 @@ class ParameterIndex:
         free = self.linear * width + np.arange(len(self.absorbs))
         return np.concatenate([*(at * width + own for at, own in enumerate(by_predictor)), free])
 
+    def span(self, predictor: int) -> slice:
+        """The positions of one predictor."""
+        start = min(predictor, self.linear) * self.basis.width + max(predictor - self.linear, 0)
+        return slice(start, start + (self.basis.width if predictor < self.linear else 1))
+
     def split(self, vectors: Floats) -> tuple[Floats, Floats]:
         """Vectors of either kind as a row for each linear predictor, and their free parameters."""
         end = vectors.shape[-1] - len(self.absorbs)
@@ -227,13 +232,8 @@ class ParameterIndex:
         lead = x.lead if self.linear == 1 else 0
         diagonal = np.zeros(lead)
         table = np.zeros((self.size, self.size - lead))
-
-        def span(at: int) -> slice:
-            start = min(at, self.linear) * x.width + max(at - self.linear, 0)
-            return slice(start, start + (x.width if at < self.linear else 1))
-
         for (one, other), own in products:
-            rows, columns = span(one), span(other)
+            rows, columns = self.span(one), self.span(other)
             if isinstance(own, Gram) and self.linear == 1:
                 diagonal, table[rows, : x.width - lead] = own.diagonal, own.table
                 continue

@@ -1,6 +1,6 @@
 """Row blocks, and sweeps over them: the only way in which anything above sees the rows."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, TypeVar
@@ -108,6 +108,24 @@ class Block:
         taken: list[Any] = [None if vector is None else vector[..., rows] for vector in vectors]
         block = Block(self.x.take(rows), np.ascontiguousarray(self.y[rows]), *taken)
         return replace(block, groups={role: keys[rows] for role, keys in self.groups.items()}) if self.groups else block
+
+    def without_codes(self) -> "Block":
+        """The block with every column stored in full, at the same position."""
+        return replace(self, x=Matrix.of(self.x.to_array())) if self.x.coded else self
+
+
+def joined(blocks: Iterable[Block]) -> Block:
+    """The matrices, responses, offsets and weights of some blocks as one."""
+    first, *others = every = list(blocks)
+    if not others:
+        return first
+
+    def stacked(parts: list[Any]) -> Any:
+        return None if parts[0] is None else np.concatenate(parts, axis=-1)
+
+    x = {name: stacked([getattr(block.x, name) for block in every]) for name in ("dense", "codes", "values")}
+    own = {name: stacked([getattr(block, name) for block in every]) for name in ("y", "offset", "weights", "freq")}
+    return Block(replace(first.x, **x), **own)
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,7 @@ def with_mean_weight_one(dataset: Dataset, wanted: ResponseType) -> Dataset:
 
 
 def resampled(dataset: Dataset, wanted: ResponseType, counts: ByRow | None, y: ByRow | None) -> Dataset:
-    """The encoded rows, each repeated some number of times or with another response.
+    """The encoded rows, each with a new frequency or with another response.
 
     Nothing is learned again, not even the scale of sampling weights, and `sample` stays that of the original rows.
     """
@@ -88,7 +88,7 @@ def _resampled(
         if not (times.min() >= 0 and is_whole(times)):
             raise DataError("Rows are repeated a whole number of times, from 0 up.")
         kept = np.flatnonzero(times)
-        new = replace(new, weights=block.weighted(times), freq=block.counts() * times).take(kept)
+        new = replace(new, weights=block.prior() * times, freq=times).take(kept)
         return replace(new, places=block.places and block.places.take(kept))
 
     made = changed(change, part)

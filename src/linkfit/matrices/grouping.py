@@ -31,6 +31,13 @@ def read_column(source: Source, rows: Table, role: str, argument: object) -> Col
     return column
 
 
+def keys_of(by: object, rows: int) -> list[object]:
+    """A list of text that is shorter than the rows names several keys. Anything else is one key."""
+    if isinstance(by, list | tuple) and 0 < len(by) < rows and all(isinstance(key, str) for key in by):
+        return list(by)
+    return [by]
+
+
 def distinct(column: Column) -> tuple[Ints, pd.Index]:
     """Each row's place among the distinct values, or -1 if it is missing, and those values in order."""
     if isinstance(column, Factor):

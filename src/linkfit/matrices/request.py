@@ -140,8 +140,8 @@ def per_row(role: str, value: object, source: Source) -> PerRow:
     return from_pandas(role, value.copy())
 
 
-def resolve_formula(request: Request) -> Formula:
-    """Expand the formula, with `.` standing for the columns that neither the response nor `freq` reads."""
+def resolve_formula(request: Request, apart: Sequence[str] = ()) -> Formula:
+    """Expand the formula, with `.` standing for the columns but those `apart` and those of the response or `freq`."""
     parsed = parse_formula(request.formula)
     names = request.source.names
     mentioned = [name for name in parsed.names if name.name != "."]
@@ -149,7 +149,7 @@ def resolve_formula(request: Request) -> Formula:
     if len(mentioned) == len(parsed.names):
         return expand(request.formula)
     taken = [name.name for node in (parsed.left, request.node("freq")) if node for name in names_in(node)]
-    excluded = set(match_names(taken, names).values())
+    excluded = set(match_names([*taken, *apart], names).values())
     spelling = {column: name for name, column in matched.items()}
     return expand(request.formula, tuple(spelling.get(name, name) for name in names if name not in excluded))
 

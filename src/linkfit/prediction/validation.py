@@ -14,7 +14,7 @@ from linkfit.data.table import Table
 from linkfit.errors import DataError, warn
 from linkfit.fitting.estimate import Estimate
 from linkfit.fitting.predict import Prediction, predict
-from linkfit.matrices.grouping import distinct, read_column
+from linkfit.matrices.grouping import distinct, keys_of, read_column
 from linkfit.matrices.layout import read_offset
 from linkfit.matrices.new_rows import known_rows, open_new
 from linkfit.matrices.request import Arguments, Request, Unheld
@@ -44,7 +44,7 @@ class Outcomes:
         return float(np.average(values[used], weights=self.weights[used]))
 
 
-def read_outcomes(estimate: Estimate, data: object) -> Outcomes:
+def read_outcomes(estimate: Estimate, data: object, unseen: str | None = None) -> Outcomes:
     """The complete rows of some data, weighted by the same columns as the fit's, or else the fit's own rows."""
     design = estimate.design
     if data is None:
@@ -53,9 +53,12 @@ def read_outcomes(estimate: Estimate, data: object) -> Outcomes:
         source = open_new(design.encoder, data)
         expressions = [design.response.expression, *design.encoder.expressions]
         sample = select_sample(_request_for(design.arguments, source), design.encoder.numeric_expressions, expressions)
-    table = known_rows(design.encoder, sample.table)
+    table = known_rows(design.encoder, sample.table, unseen)
+    if not len(table):
+        raise DataError("Every row has a level that the fit has not seen.")
     y, trials = read_response(design.response, table, estimate.likelihood.response_type)
-    freq, prior, trials = (np.ones(len(y)) if part is None else part for part in (sample.freq, sample.weights, trials))
+    parts = table.freq, table.attached.get("weights"), trials
+    freq, prior, trials = (np.ones(len(y)) if part is None else part for part in parts)
     prediction = predict(estimate, table)
     for doubt in doubts(estimate, table, prediction) if data is not None else ():
         warn(doubt)
@@ -124,8 +127,7 @@ def _area_under_roc(mu: Floats, events: Floats, others: Floats) -> float:
 
 def actual_expected(estimate: Estimate, rows: Outcomes, by: object) -> pd.DataFrame:
     """The weighted totals of the response and of its prediction, in each group."""
-    named = isinstance(by, list | tuple) and 0 < len(by) < len(rows.y) and all(isinstance(key, str) for key in by)
-    keys = list(by) if named and isinstance(by, Sequence) else [by]
+    keys = keys_of(by, len(rows.y))
     codes, labels = zip(*(_groups(estimate, rows, key) for key in keys), strict=True)
     cells, group = np.unique(np.array(codes), axis=1, return_inverse=True)
     index = pd.MultiIndex(

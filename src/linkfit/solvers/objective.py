@@ -21,6 +21,8 @@ from linkfit.solvers.separation import Limit
 _ROUNDING = 1e-30
 _ROUGH = 1e-9
 _DAMPING = 1e-14
+SHORT_STEP = 1e-7
+"""A last step is under this many dispersions in squared length, by the curvature at the start."""
 
 Goal = Literal["value", "curvature"]
 """How much of a minimum is wanted. Its value alone takes fewer steps than its position and its curvature."""
@@ -110,7 +112,7 @@ class Objective:
     def judge(self, suspicion: float, most_steps: float, step: Step, small: bool) -> Verdict:
         """End a search at a minimum, or where it drifts on while the objective hardly changes."""
         length = self.length(step.direction)
-        if small and (length < 1e-7 * self.unit(step.point) or length < 1e-16 * self.length(step.point.coef)):
+        if small and (length < SHORT_STEP * self.unit(step.point) or length < 1e-16 * self.length(step.point.coef)):
             return "done"
         drifting = step.number > 1 and length > suspicion * step.decrement
         return "stop" if drifting or step.number > most_steps else "go"

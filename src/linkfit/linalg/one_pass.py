@@ -23,7 +23,7 @@ class Plan(NamedTuple):
         The rows that it takes at a time, the row terms that each has, and the further values that those need.
     sums, backs, grams
         How many of the row terms v are wanted as their sum, as X'v and as X'VX.
-    padded, wide
+    cross_width, wide
         The columns of a table for `cross`, and whether the dense part of X'VX is left to the caller.
     """
 
@@ -33,7 +33,7 @@ class Plan(NamedTuple):
     sums: int
     backs: int
     grams: int
-    padded: int
+    cross_width: int
     wide: bool
 
 
@@ -46,7 +46,11 @@ _lock = threading.Lock()
 
 
 def kernel_for(name: str, terms: Callable[..., None]) -> Callable[..., Any]:
-    """The pass with some row terms, which `name` identifies."""
+    """The pass with some row terms, which `name` identifies.
+
+    It does some *tasks*, each with its own coefficients. A task is a row of four numbers: where its rows start and
+    stop, and which row of `y` and of `weights` it has. A row of no weights stands for weights of 1.
+    """
     with _lock:
         if name not in _kernels:
             for function in set(called_by(terms)) - _known:
@@ -66,6 +70,7 @@ def _sweep_with(terms: Callable[..., None]) -> Callable[..., Any]:
         offset: Floats,
         weights: Floats,
         settled: Mask,
+        tasks: Ints,
         linear: Floats,
         free: Floats,
         parameters: Floats,
@@ -73,46 +78,41 @@ def _sweep_with(terms: Callable[..., None]) -> Callable[..., Any]:
         plan: Plan,
         kept: Floats,
     ) -> Products:
-        count = len(linear) + len(free)
-        sums, backs, squares, tables, corners = _zeros(plan, linear.shape[1], len(dense))
-        eta = aligned(count, plan.run)
+        sums, backs, squares, tables, corners = _zeros(plan, len(tasks), linear.shape[2], len(dense))
+        eta = aligned(linear.shape[1] + free.shape[1], plan.run)
         found = aligned(plan.terms, plan.run)
         scratch = aligned(plan.scratch, plan.run)
-        for start in range(0, len(y), plan.run):
-            stop = min(start + plan.run, len(y))
-            _predict(codes, values, dense, offset, start, stop, linear, free, eta)
-            terms(parameters, y[start:stop], settled[:, start:stop], eta, found, scratch, plan.grams > 0)
-            _add_products(
-                codes,
-                values,
-                dense,
-                weights,
-                start,
-                stop,
-                orders,
-                found,
-                kept,
-                sums,
-                backs,
-                squares,
-                tables,
-                corners,
-            )
+        for task in range(len(tasks)):
+            first, last, response, weighting = tasks[task]
+            for start in range(first, last, plan.run):
+                stop = min(start + plan.run, last)
+                _predict(codes, values, dense, offset, start, stop, linear[task], free[task], eta)
+                terms(parameters, y[response, start:stop], settled[:, start:stop], eta, found, scratch, plan.grams > 0)
+                _add_products(
+                    (codes, values, dense),
+                    weights[weighting],
+                    start,
+                    stop,
+                    orders,
+                    found,
+                    kept,
+                    (sums[task], backs[task], squares[task], tables[task], corners[task]),
+                )
         return sums, backs, squares, tables, corners
 
     return sweep
 
 
 @compiled
-def _zeros(plan: Plan, width: int, dense: int) -> Products:
+def _zeros(plan: Plan, tasks: int, width: int, dense: int) -> Products:
     coded = width - dense
     side = 0 if plan.wide else dense + 2
     return (
-        np.zeros(plan.sums),
-        np.zeros((plan.backs, width)),
-        np.zeros((plan.grams, coded)),
-        np.zeros((plan.grams, coded, plan.padded)),
-        np.zeros((plan.grams, side, side)),
+        np.zeros((tasks, plan.sums)),
+        np.zeros((tasks, plan.backs, width)),
+        np.zeros((tasks, plan.grams, coded)),
+        np.zeros((tasks, plan.grams, coded, plan.cross_width)),
+        np.zeros((tasks, plan.grams, side, side)),
     )
 
 
@@ -145,21 +145,17 @@ def _predict(
 
 @compiled
 def _add_products(
-    codes: Codes,
-    values: Floats,
-    dense: Floats,
+    x: tuple[Codes, Floats, Floats],
     weights: Floats,
     start: int,
     stop: int,
     orders: Ints,
     found: Floats,
     kept: Floats,
-    sums: Floats,
-    backs: Floats,
-    squares: Floats,
-    tables: Floats,
-    corners: Floats,
+    products: Products,
 ) -> None:
+    codes, values, dense = x
+    sums, backs, squares, tables, corners = products
     summed = backed = crossed = 0
     for at in range(len(orders)):
         vector = found[at, : stop - start]

@@ -1,0 +1,191 @@
+"""The value of a statistic in the fit to each draw."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from linkfit.arrays import Floats, Mask
+from linkfit.errors import DataError, LinkfitError, collecting
+from linkfit.fitting.estimate import Estimate
+from linkfit.fitting.spec import ModelSpec
+from linkfit.inference.coefficients import coefficient_index
+from linkfit.linalg.matrix import Matrix
+from linkfit.linalg.rows import Block, joined
+from linkfit.matrices.request import Request
+from linkfit.parallel.threads import ordered_map
+from linkfit.resampling.draws import Draws, Lot
+from linkfit.resampling.requests import Requests
+from linkfit.solvers.batch import Batch, solve_batch, suits
+
+Refit = Callable[[Request, ModelSpec], Any]
+"""Gives the fit that a user would get from other rows."""
+_MOST_BATCH_CELLS = 4_000_000
+# A replicate is then within 1e-5 standard errors, and its last step takes it far nearer.
+_PRECISION = 1e-10
+
+
+class Replicates(NamedTuple):
+    """A row of `values` for each draw, whether its fit was separated, and why each fit that failed did so."""
+
+    values: Floats
+    separated: Mask
+    failures: list[str]
+
+    @classmethod
+    def blank(cls, count: int, width: int) -> "Replicates":
+        """Replicates to be filled in."""
+        return cls(np.full((count, width), np.nan), np.zeros(count, dtype=bool), [])
+
+    @classmethod
+    def joined(cls, parts: Iterable["Replicates"]) -> "Replicates":
+        """Those of several lots."""
+        values, separated, failures = zip(*parts, strict=True)
+        return cls(np.concatenate(values), np.concatenate(separated), [each for lot in failures for each in lot])
+
+
+@dataclass(frozen=True)
+class Coefficients:
+    """The coefficients, of the columns that the fit learned."""
+
+    estimate: Estimate
+
+    @property
+    def observed(self) -> "pd.Series[float]":
+        """Their value in the fit itself."""
+        estimate = self.estimate
+        return pd.Series(estimate.solution.estimates[estimate.index.coefficients], coefficient_index(estimate))
+
+    def of_lots(self, lots: list[Lot]) -> Iterable[Replicates]:
+        """Their replicates, lot by lot."""
+        _ = self._block
+        return ordered_map(lambda lot: self._of(lot()), lots)
+
+    @cached_property
+    def _block(self) -> Block | None:
+        """All rows in one block without codes, if their replicates can be solved together."""
+        estimate = self.estimate
+        plain = not estimate.spec.penalty and not estimate.solution.limit and suits(estimate.likelihood, estimate.index)
+        small = estimate.design.size * estimate.index.basis.width <= _MOST_BATCH_CELLS
+        return joined(estimate.rows.each(Block.without_codes)) if plain and small else None
+
+    def _of(self, draws: Draws) -> Replicates:
+        index = self.estimate.index
+        found = Replicates.blank(len(draws.values), len(index.coefficients))
+        left = np.ones(len(draws.values), dtype=bool)
+        if self._block is not None:
+            start = np.tile(self.estimate.solution.coef, (len(left), 1))
+            settled, coef, _ = solve_batch(self._batch(self._block, draws), start, _PRECISION)
+            model = np.where(self.estimate.solution.fitted, index.to_model(coef[settled]), np.nan)
+            found.values[settled] = model[:, index.coefficients]
+            left = ~settled
+        for at in np.flatnonzero(left):
+            try:
+                again = self._refit(draws.values[at], of_response=draws.of_response)
+            except LinkfitError as error:
+                found.failures.append(str(error))
+                continue
+            found.values[at] = self._determined(again)[index.coefficients]
+            found.separated[at] = again.solution.limit is not None
+        return found
+
+    def _batch(self, block: Block, draws: Draws) -> Batch:
+        estimate = self.estimate
+        if draws.of_response:
+            y, weights = draws.values, block.prior()[None]
+        else:
+            y, weights = block.y[None], block.prior() * draws.values
+        spans = np.tile([0, len(block.y)], (len(draws.values), 1))
+        return Batch(estimate.likelihood, estimate.index, estimate.optimum.objective.spanning, block, y, weights, spans)
+
+    def _refit(self, values: Floats, *, of_response: bool) -> Estimate:
+        by_row = self.estimate.data.sample.table.spread(values)
+
+        def of_block(block: Block) -> Floats:
+            assert block.places is not None
+            return by_row[block.places.rows]
+
+        if of_response:
+            return self.estimate.refit(y=of_block, hold_shape=False)
+        return self.estimate.refit(counts=of_block, hold_shape=False)
+
+    def _determined(self, again: Estimate) -> Floats:
+        """A draw that lacks a reference level changes what the other levels are compared with, so those are NaN."""
+        solution = again.solution
+        if solution.null is None:
+            return solution.estimates
+        units = Matrix.of(solution.basis.lift(np.eye(solution.index.columns)).T)
+        broken = solution.inestimable(units)
+        free = np.full(len(solution.index.absorbs), broken[0])
+        return np.where(np.append(np.tile(broken, solution.index.linear), free), np.nan, solution.estimates)
+
+
+@dataclass(frozen=True)
+class OfFit:
+    """A user's function of a fit. It runs on the caller's thread, and each draw gets a whole new fit."""
+
+    function: Callable[[Any], object]
+    refit: Refit
+    requests: Requests
+    observed: "pd.Series[float]"
+
+    def of_lots(self, lots: list[Lot]) -> Iterable[Replicates]:
+        """Its replicates, one by one."""
+        for lot in lots:
+            draws = lot()
+            ask = self.requests.with_response if draws.of_response else self.requests.counted
+            yield from (self.at(*ask(values)) for values in draws.values)
+
+    def at(self, request: Request, spec: ModelSpec) -> Replicates:
+        """Its value in one fit."""
+        found = Replicates.blank(1, len(self.observed))
+        try:
+            with collecting():
+                fit = self.refit(request, spec)
+                _require_all_levels(self.requests.estimate, fit._estimate)
+                found.values[0] = self._aligned(as_series(self.function(fit)))
+            found.separated[0] = fit._estimate.solution.limit is not None
+        except (LinkfitError, KeyError) as error:
+            # A choice of terms can leave out the coefficient that the function asks for.
+            found.failures.append(str(error) if isinstance(error, LinkfitError) else f"The fit has no {error}.")
+        return found
+
+    def _aligned(self, values: "pd.Series[float]") -> Floats:
+        labels = self.observed.index
+        if values.index.equals(labels):
+            return np.asarray(values, dtype=np.float64)
+        if isinstance(labels, pd.RangeIndex) or not (labels.is_unique and values.index.is_unique):
+            raise LinkfitError(f"The statistic gave other values ({len(values):,}) than for the fit ({len(labels):,}).")
+        return np.asarray(values.reindex(labels), dtype=np.float64)
+
+
+def _require_all_levels(original: Estimate, again: Estimate) -> None:
+    """Without some level, coefficients of the same name can mean something else."""
+    counts = {variable.name: len(variable.levels) for variable in original.design.encoder.variables}
+    for variable in again.design.encoder.variables:
+        if len(variable.levels) < counts.get(variable.name, 0):
+            raise DataError(f"The rows drawn lack a level of {variable.name}.")
+    if len(again.likelihood.outcomes) < len(original.likelihood.outcomes):
+        raise DataError(f"The rows drawn lack a level of {original.design.response.name}.")
+    if again.aliased and not original.aliased:
+        raise DataError("The rows drawn leave a coefficient aliased.")
+
+
+def as_series(value: object) -> "pd.Series[float]":
+    """The numbers that a user's statistic gave. Of a table of estimates, those."""
+    if isinstance(value, pd.DataFrame):
+        value = value["estimate"] if "estimate" in value.columns else value.T.stack()
+    try:
+        if isinstance(value, pd.Series | Mapping):
+            series = pd.Series(value, dtype=np.float64)
+        else:
+            numbers = np.asarray(value if value is not None else [], dtype=np.float64)
+            series = pd.Series(numbers.ravel(), ["statistic"] if not numbers.ndim else None)
+    except (TypeError, ValueError):
+        series = pd.Series(dtype=np.float64)
+    if series.empty:
+        raise LinkfitError(f"statistic must return a number or several, as in lambda f: f.coef, not {value!r:.60}.")
+    return series
