@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from linkfit.models.loglin import LoglinearFit, loglin
     from linkfit.models.multinom import MultinomialFit, multinom
     from linkfit.models.ordinal import OrdinalFit, ordinal
+    from linkfit.models.pool import PooledFit, pool
     from linkfit.models.ridge import RidgeFit, ridge
     from linkfit.models.rsm import SurfaceFit, rsm
 
@@ -55,6 +56,7 @@ __all__ = [
     "MultinomialFit",
     "NegativeBinomial",
     "OrdinalFit",
+    "PooledFit",
     "RidgeFit",
     "SeparationWarning",
     "SurfaceFit",
@@ -74,6 +76,7 @@ __all__ = [
     "multinom",
     "options",
     "ordinal",
+    "pool",
     "read",
     "ridge",
     "rsm",
@@ -95,6 +98,7 @@ _HOMES = {
     "models.loglin": ["LoglinearFit", "loglin"],
     "models.multinom": ["MultinomialFit", "multinom"],
     "models.ordinal": ["OrdinalFit", "ordinal"],
+    "models.pool": ["PooledFit", "pool"],
     "models.ridge": ["RidgeFit", "ridge"],
     "models.rsm": ["SurfaceFit", "rsm"],
 }

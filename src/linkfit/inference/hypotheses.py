@@ -20,12 +20,21 @@ from linkfit.inference.result import TestResult
 
 def wald_test(estimate: Estimate, hypotheses: str | Iterable[str]) -> TestResult:
     """Test together that terms have no effect and that equations in the coefficients hold."""
+    name, rows = read_hypotheses(estimate, hypotheses)
+    return wald_test_of(estimate, name, rows)
+
+
+def read_hypotheses(estimate: Estimate, hypotheses: str | Iterable[str]) -> tuple[str, Floats]:
+    """A name for some terms and equations, and their rows as `equations` gives them."""
     items = list(hypotheses) if isinstance(hypotheses, Iterable) and not isinstance(hypotheses, str) else [hypotheses]
     if not items or not all(isinstance(item, str) and item.strip() for item in items):
         raise LinkfitError("Give a term such as 'rank', an equation such as 'rank[2] = rank[3]', or a list of them.")
-    rows = np.concatenate([_term_rows(estimate, item) or equations(estimate, item) for item in items])
+    return listing(items), np.concatenate([_term_rows(estimate, item) or equations(estimate, item) for item in items])
+
+
+def wald_test_of(estimate: Estimate, name: str, rows: Floats) -> TestResult:
+    """Test the hypotheses that `read_hypotheses` read."""
     forms = evaluate_forms(estimate, rows[:, :-1])
-    name = listing(items)
     if not np.isfinite(forms.values).all():
         raise LinkfitError(f"Separation leaves {name} no finite estimate, so it has no Wald test. Use drop1() instead.")
     result = wald(estimate, f"Wald test of {name}", forms._replace(values=forms.values + rows[:, -1]))

@@ -1,0 +1,113 @@
+"""The summary and the table of pooled fits."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from linkfit.inference.pooling import Pooled
+from linkfit.render.results import ResultTable
+from linkfit.render.sheet import Row, Sheet
+from linkfit.render.summary import Summary
+from linkfit.reporting import footnotes
+from linkfit.reporting.intervals import IntervalEstimate
+from linkfit.reporting.subject import Subject
+from linkfit.reporting.table import Results, Style, to_frame
+from linkfit.reporting.terms import Names
+
+
+def shared_subject(subjects: Sequence[Subject]) -> Subject:
+    """The first fit as it is presented, with only those facts that hold for all."""
+    facts = {}
+    for name in dict.fromkeys(name for each in subjects for name in each.facts):
+        stated = list(dict.fromkeys(each.facts.get(name, "none") for each in subjects))
+        agreed = len(stated) == 1 or name == "Formula"
+        facts[name] = stated[0] if agreed else f"{stated[0]} in the first imputation, but not in all"
+    stepwise = next((each.stepwise for each in subjects if each.stepwise), None)
+    return replace(subjects[0], facts=facts, stepwise=stepwise)
+
+
+def _method(pooled: Pooled) -> str:
+    df = pooled.df_complete[np.isfinite(pooled.errors)]
+    pooling = f"Pooled over {pooled.count} imputations by Rubin's rules"
+    if np.isinf(df).all():
+        return f"{pooling}, with t on Rubin's large-sample degrees of freedom."
+    complete = " to ".join(dict.fromkeys(f"{end:,.1f}".removesuffix(".0") for end in (df.min(), df.max())))
+    return f"{pooling}, with t on Barnard and Rubin's degrees of freedom ({complete} for complete data)."
+
+
+def _notes(pooled: Pooled) -> Iterator[str]:
+    yield from map(str, pooled.warnings())
+    if pooled.identical:
+        yield "Every imputation gives the same estimates, so either none of these columns was imputed or all are alike."
+    if any(each.design.dropped for each in pooled.estimates):
+        yield "Some rows still had missing values and were left out, which pooling does not allow for."
+
+
+def build_summary(pooled: Pooled, subject: Subject) -> Summary:
+    """The coefficients, any free parameters, and the information that each has lost."""
+    estimate = subject.estimate
+    table = pooled.frame()
+    sections = {}
+    if len(free := estimate.index.free_places):
+        sections[estimate.likelihood.free_name] = [table.iloc[free, :2].set_axis(["Estimate", "Std. Error"], axis=1)]
+    sections["Fraction of missing information"] = [table[["fmi"]].iloc[estimate.index.shown].round(3)]
+    notes = list(_notes(pooled))
+    if subject.stepwise:
+        notes.append(f"Chosen stepwise by {subject.stepwise}, so its p-values are too optimistic.")
+    coefficients = table.iloc[estimate.index.coefficients]
+    return Summary(
+        subject.title, subject.facts, coefficients, "t", [], notes, {"Pooling": [_method(pooled)], **sections}
+    )
+
+
+def build_table(
+    pooled: Pooled, subject: Subject, style: Style, labels: dict[str, str], title: str | None
+) -> ResultTable:
+    """Group the pooled estimates by variable, with footnotes."""
+    results = _results(pooled, subject, style)
+    headings = results.headings
+    names = Names(subject.encoder, labels)
+    groups = subject.groups(names, intercept=style.intercept)
+    rows = []
+    records = []
+    for output in range(len(subject.outcomes)):
+        if outcome := subject.wording(output, names).heading:
+            rows.append(Row(outcome, bold=True, ruled=output > 0))
+        for group in groups:
+            if nested := bool(group.lines[0].label) or len(group.lines) > 1:
+                rows.append(Row(group.label))
+            for line in group.lines:
+                cells = results.cells(output, line)
+                label = line.label if nested else group.label
+                rows.append(Row(label, [cells.get(key, "") for key in headings], indented=nested))
+                records.append(results.record(output, group, line))
+    notes = [
+        footnotes.sample(subject),
+        footnotes.abbreviations([subject], exponentiate=style.exponentiate, interval="interval" in headings),
+        _method(pooled),
+        *footnotes.reading(subject, names, groups, exponentiate=style.exponentiate),
+        *_notes(pooled),
+    ]
+    if title is None:
+        title = "" if subject.tabulated else f"Response: {names.of(subject.estimate.design.response.name)}"
+    sheet = Sheet(["Variable", *headings.values()], rows, str(title), [*filter(None, notes)])
+    return ResultTable(sheet, to_frame(records))
+
+
+def _results(pooled: Pooled, subject: Subject, style: Style) -> Results:
+    limits = pooled.limits(style.level).tolist()
+    estimates = [
+        IntervalEstimate(value, low, high, style.interval) if style.interval else IntervalEstimate(value)
+        for value, (low, high) in zip(pooled.values.tolist(), limits, strict=True)
+    ]
+    return Results(
+        subject,
+        style,
+        heading=subject.heading(style.exponentiate),
+        estimates=estimates,
+        p_values=pooled.frame()["p_value"].tolist(),
+        fitted=np.all([each.solution.fitted for each in pooled.estimates], axis=0).tolist(),
+        interval=style.interval,
+        test="wald",
+    )
