@@ -140,6 +140,13 @@ def test_equal_imputations_of_a_large_sample_lose_nothing():
     assert_allclose(pooled.wald_test("race").p_value, fit.wald_test("race").p_value)
 
 
+def test_a_few_rows_of_totals_get_advice():
+    frames = [{"x": [0, 1, 2], "s": [100 + k, 200, 300], "f": [300, 200 + k, 100]} for k in range(3)]
+    fits = [lk.glm("cbind(s, f) ~ x", each, "binomial") for each in frames]
+    assert "count rows" in repr(lk.pool(fits))
+    assert "count rows" not in repr(lk.pool(fits, df_complete=math.inf))
+
+
 def test_firth_fits():
     fits = [MODELS["logistic"](d, firth=True) for d in imputed(2)]
     assert_allclose(lk.pool(fits).coef, (fits[0].coef + fits[1].coef) / 2)

@@ -76,7 +76,7 @@ class Pooled:
             Gap(AliasWarning, "estimate", "aliased", merge, shown & ~fitted),
             Gap(AliasWarning, "estimate", "mixed with the effect of an aliased column", merge, shifted),
             Gap(SeparationWarning, "estimate", "separation leaves no finite estimate", rare, fitted & ~finite),
-            Gap(DataWarning, "standard error", "there is no robust error", "See that fit's notes.", finite & ~measured),
+            Gap(DataWarning, "standard error", "the robust error is NaN", "See the fits' notes.", finite & ~measured),
         ]
 
     def warnings(self) -> Iterator[LinkfitWarning]:

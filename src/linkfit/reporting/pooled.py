@@ -4,16 +4,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from linkfit.inference.pooling import Pooled
 from linkfit.render.results import ResultTable
-from linkfit.render.sheet import Row, Sheet
+from linkfit.render.sheet import Row, Sheet, bare_lines
 from linkfit.render.summary import Summary
 from linkfit.reporting import footnotes
 from linkfit.reporting.intervals import IntervalEstimate
 from linkfit.reporting.subject import Subject
 from linkfit.reporting.table import Results, Style, to_frame
 from linkfit.reporting.terms import Names
+
+_FEW_DEGREES = 30
 
 
 def shared_subject(subjects: Sequence[Subject]) -> Subject:
@@ -29,17 +32,25 @@ def shared_subject(subjects: Sequence[Subject]) -> Subject:
 
 def _method(pooled: Pooled) -> str:
     df = pooled.df_complete[np.isfinite(pooled.errors)]
-    pooling = f"Pooled over {pooled.count} imputations by Rubin's rules"
+    pooling = f"over {pooled.count} imputations by Rubin's rules"
+    if not df.size:
+        return pooling
     if np.isinf(df).all():
-        return f"{pooling}, with t on Rubin's large-sample degrees of freedom."
+        return f"{pooling}, with t on Rubin's large-sample degrees of freedom"
     complete = " to ".join(dict.fromkeys(f"{end:,.1f}".removesuffix(".0") for end in (df.min(), df.max())))
-    return f"{pooling}, with t on Barnard and Rubin's degrees of freedom ({complete} for complete data)."
+    return f"{pooling}, with t on Barnard and Rubin's degrees of freedom ({complete} for complete data)"
 
 
 def _notes(pooled: Pooled) -> Iterator[str]:
     yield from map(str, pooled.warnings())
     if pooled.identical:
         yield "Every imputation gives the same estimates, so either none of these columns was imputed or all are alike."
+    known_dispersion = np.isinf(pooled.estimates[0].df_coefficients).all()
+    if known_dispersion and pooled.df_given is None and (pooled.df_complete < _FEW_DEGREES).any():
+        yield (
+            "The complete-data degrees of freedom count rows. If each row totals many trials or events, the intervals "
+            "are too wide, and df_complete=math.inf suits better."
+        )
     if any(each.design.dropped for each in pooled.estimates):
         yield "Some rows still had missing values and were left out, which pooling does not allow for."
 
@@ -48,17 +59,16 @@ def build_summary(pooled: Pooled, subject: Subject) -> Summary:
     """The coefficients, any free parameters, and the information that each has lost."""
     estimate = subject.estimate
     table = pooled.frame()
-    sections = {}
+    sections: dict[str, Sequence[str | pd.DataFrame]] = {}
     if len(free := estimate.index.free_places):
         sections[estimate.likelihood.free_name] = [table.iloc[free, :2].set_axis(["Estimate", "Std. Error"], axis=1)]
-    sections["Fraction of missing information"] = [table[["fmi"]].iloc[estimate.index.shown].round(3)]
+    if lost := [Row(str(name), [f"{fmi:.3f}"]) for name, fmi in table["fmi"].dropna().items()]:
+        sections["Fraction of missing information"] = bare_lines(Sheet(["", "fmi"], lost))[1:]
     notes = list(_notes(pooled))
     if subject.stepwise:
         notes.append(f"Chosen stepwise by {subject.stepwise}, so its p-values are too optimistic.")
-    coefficients = table.iloc[estimate.index.coefficients]
-    return Summary(
-        subject.title, subject.facts, coefficients, "t", [], notes, {"Pooling": [_method(pooled)], **sections}
-    )
+    facts = {**subject.facts, "Pooled": _method(pooled)}
+    return Summary(subject.title, facts, table.iloc[estimate.index.coefficients], "t", [], notes, sections)
 
 
 def build_table(
@@ -85,7 +95,7 @@ def build_table(
     notes = [
         footnotes.sample(subject),
         footnotes.abbreviations([subject], exponentiate=style.exponentiate, interval="interval" in headings),
-        _method(pooled),
+        f"Pooled {_method(pooled)}.",
         *footnotes.reading(subject, names, groups, exponentiate=style.exponentiate),
         *_notes(pooled),
     ]
