@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from linkfit.arrays import Floats
-from linkfit.data.columns import NO_ZONE, Column, Dates, Factor, Flags, Numbers, days, labelled_factor
+from linkfit.data.columns import NO_ZONE, Column, Dates, Durations, Factor, Flags, Numbers, days, labelled_factor
 from linkfit.errors import DataError
 
 _OFFSET = re.compile(r"\d[T ]\d.*[-+Z]")
@@ -60,6 +60,14 @@ def to_pandas(column: Column) -> Any:
         return column.values.copy()
     missing = column.missing()
     return pd.arrays.BooleanArray(column.values == 1, missing) if missing.any() else column.values == 1
+
+
+def as_times(column: Dates | Durations) -> "pd.Series[Any]":
+    """Days as datetimes in their zone, or as timedeltas."""
+    unit = "datetime64[us]" if isinstance(column, Dates) else "timedelta64[us]"
+    times = pd.Series(np.round(column.values * 86_400e6).astype(unit))
+    zone = column.zone if isinstance(column, Dates) else None
+    return times.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else times
 
 
 def from_numpy(name: str, values: NDArray[Any]) -> Column:

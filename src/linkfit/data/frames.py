@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from linkfit.arrays import Ints
 from linkfit.data.columns import Column, label
 from linkfit.data.convert import from_pandas, index_values
 from linkfit.data.threads import map_columns
@@ -31,6 +32,11 @@ class PandasSource:
         """Decode some columns."""
         jobs = [partial(from_pandas, name, self._frame[self._places[name]]) for name in names]
         return map_columns(jobs, len(self.labels))
+
+    def values(self, name: str, rows: Ints) -> pd.Index:
+        """Some values of a column, in the frame's own type."""
+        values: pd.Index = pd.Index(self._frame[self._places[name]].array.take(rows))
+        return values
 
 
 class ArrowSource:

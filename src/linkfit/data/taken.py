@@ -1,6 +1,6 @@
 """Some rows of a source, as a source of their own."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -13,16 +13,17 @@ from linkfit.data.source import Source
 
 @dataclass(frozen=True)
 class TakenSource:
-    """The `rows` of a source at some positions, which may repeat. `own` columns add to its columns or replace them."""
+    """The `rows` of a source at some positions, which may repeat, with its `own` columns and without `hidden` ones."""
 
     source: Source
     rows: Ints
     own: Mapping[str, Column] = field(default_factory=dict)
+    hidden: Collection[str] = ()
 
     @cached_property
     def names(self) -> list[str]:
         """The column names."""
-        return [*(name for name in self.source.names if name not in self.own), *self.own]
+        return [*(name for name in self.source.names if name not in self.own and name not in self.hidden), *self.own]
 
     @cached_property
     def labels(self) -> pd.Index:

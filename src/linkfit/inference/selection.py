@@ -195,9 +195,10 @@ def _added_row(pool: _Pool, base: Estimate, terms: Sequence[int], test: str) -> 
 
 
 class Choice(NamedTuple):
-    """A call of `step`, and the formula that it started from."""
+    """A call of `step`, and the model that it started from."""
 
     formula: Formula
+    spec: ModelSpec
     scope: Scope
     direction: Literal["both", "backward", "forward"]
     criterion: Literal["aic", "bic"]

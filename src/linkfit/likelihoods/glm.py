@@ -267,6 +267,8 @@ class Glm(Likelihood, Separable, Bounded):
                 f"The {self.family.name} family has a variance but no distribution to draw from. "
                 "Bootstrap the rows, or use a family such as 'negbin'."
             )
+        if self.family.response == "count" and (mean * weights).max() > 1e15:
+            raise LinkfitError("Counts over 1e15 are too large to draw. Rescale the response, or use family='gamma'.")
         return self.family.draw(random, np.broadcast_to(mean, (count, len(mean))), weights, dispersion)
 
     @property

@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 
 from linkfit.arrays import Floats, Ints
-from linkfit.data.columns import Column, Factor, Flags, Numbers
+from linkfit.data.columns import Column, Dates, Durations, Factor, Flags, Numbers
+from linkfit.data.convert import as_times
+from linkfit.data.frames import PandasSource
 from linkfit.data.source import Source
 from linkfit.data.table import Table
 from linkfit.errors import DataError
@@ -45,6 +47,19 @@ def distinct(column: Column) -> tuple[Ints, pd.Index]:
         return column.recoded(present).codes, pd.Index(present)
     codes, values = pd.factorize(column.values, sort=True)
     return codes, pd.Index(np.asarray(values, dtype=bool) if isinstance(column, Flags) else values)
+
+
+def read_groups(source: Source, rows: Table, role: str, argument: object) -> tuple[Ints, pd.Index]:
+    """As `distinct` of `read_column`, with labels of the data's own type, so that a result joins back to the data."""
+    column = read_column(source, rows, role, argument)
+    codes, labels = distinct(column)
+    example = np.zeros(len(labels) + 1, dtype=np.intp)
+    example[codes] = np.arange(len(codes))
+    if isinstance(source, PandasSource) and isinstance(argument, str) and argument in source.names:
+        return codes, source.values(argument, np.asarray(rows.take(example[:-1]).rows))
+    if isinstance(column, Dates | Durations):
+        return codes, pd.Index(as_times(replace(column, values=column.values[example[:-1]])))
+    return codes, labels
 
 
 def positive(role: str, value: object, count: int) -> Floats:

@@ -1,10 +1,9 @@
 """The bootstrap: of rows, of clusters, or of responses that the model draws."""
 
 import math
-from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,31 +11,24 @@ from numpy.random import Generator
 
 from linkfit import progress
 from linkfit.arrays import Floats
-from linkfit.errors import LinkfitError, LinkfitWarning, SeparationWarning, check_choice, collecting, listing, warn
+from linkfit.errors import LinkfitError, check_choice
 from linkfit.fitting.estimate import Estimate
 from linkfit.formula.syntax import Name
-from linkfit.inference.distributions import check_level, critical
+from linkfit.inference.distributions import check_level, criticals
 from linkfit.linalg.rows import joined
 from linkfit.parallel.blas import single_blas
 from linkfit.resampling.draws import Lot, Units, checked_count, generator, in_lots
-from linkfit.resampling.intervals import accelerations, bca
-from linkfit.resampling.replicates import Coefficients, OfFit, Refit, Replicates, as_series
-from linkfit.resampling.requests import Requests
+from linkfit.resampling.intervals import accelerations, degrees_of_freedom
+from linkfit.resampling.replicates import Coefficients, OfFit, Replicates, as_series
+from linkfit.resampling.requests import Refit, Requests, same_terms, with_weights_counted
+from linkfit.resampling.results import Run, summarize
 from linkfit.resampling.simulation import Simulator
+from linkfit.resampling.suitability import drawable_units, require_model_trusted, require_regular
 
 _LEAST_DRAWS = 20
 _MOST_RESULTS = 200_000_000
 Statistic = Callable[[Any], object]
 _Measure = Coefficients | OfFit
-
-
-class _Run(NamedTuple):
-    """The replicates of a statistic, its acceleration, and how many standard errors its interval reaches."""
-
-    observed: "pd.Series[float]"
-    replicates: Replicates
-    acceleration: Floats
-    reach: float
 
 
 def bootstrap(
@@ -60,28 +52,22 @@ def bootstrap(
 
     def measure(of: Estimate) -> _Measure:
         found = OfFit(statistic, refit, Requests.of(of), as_series(statistic(fit))) if statistic else Coefficients(of)
+        if found.observed.empty:
+            raise LinkfitError("The model has no coefficients. Give a statistic, such as lambda f: f.deviance.")
         if count * len(found.observed) > _MOST_RESULTS:
             raise LinkfitError(f"{count:,} replicates of {len(found.observed):,} values are too many. Ask for fewer.")
+        if isinstance(found, OfFit):
+            found.requests.check(refit)
         return found
 
+    require_regular(estimate)
     if kind == "rows":
-        run = _of_units(estimate, measure, _units(estimate, cluster), count, generator(seed), level)
-    elif cluster is not None or (estimate.spec.sandwich and estimate.spec.sandwich.clusters):
-        raise LinkfitError("The model draws independent rows, so it cannot respect clusters. Use kind='rows'.")
+        estimate = with_weights_counted(estimate, refit) if cluster is None else estimate
+        run = _of_units(estimate, measure, drawable_units(estimate, cluster), count, generator(seed), level)
     else:
+        require_model_trusted(estimate, cluster)
         run = _of_responses(estimate, measure, refit, count, generator(seed), level)
-    return _table(run)
-
-
-def _units(estimate: Estimate, cluster: object) -> Units:
-    if estimate.spec.tabulated:
-        raise LinkfitError("The cells of a table are no sample to draw from. Use kind='parametric'.")
-    if estimate.spec.sandwich and estimate.spec.sandwich.strata is not None:
-        raise LinkfitError("The bootstrap does not follow a survey's strata. Use the fit's own design-based errors.")
-    units = Units.of(estimate, "cluster", cluster)
-    if units.count < 2 or (not units.clustered and estimate.df_residual < 1 and not estimate.spec.penalty):
-        raise LinkfitError("The fit has no rows to spare, so no draw of them determines it. Use kind='parametric'.")
-    return units
+    return summarize(run, shrunk=bool(estimate.spec.penalty and estimate.spec.penalty.shrinks))
 
 
 def _of_units(
@@ -91,15 +77,15 @@ def _of_units(
     count: int,
     random: Generator,
     level: float,
-) -> _Run:
+) -> Run:
     statistic = measure(estimate)
     replicates = _replicated(statistic, in_lots(units.resampled, count, len(units.freq), random), count, "Bootstrap")
-    left_out = _replicated(statistic, units.jackknife(random), None, "Jackknife")
+    influences = -_replicated(statistic, units.jackknife(random), None, "Jackknife").values
     # Replicates vary too little in a small sample, and their spread is itself an estimate (Hesterberg, 2015).
-    spare = estimate.df_residual if estimate.likelihood.dispersion is None and not units.clustered else units.count - 1
-    spare = max(spare, 1) if not estimate.spec.penalty else units.count - 1
-    reach = critical(level, spare) * math.sqrt(units.count / spare)
-    return _Run(statistic.observed, replicates, accelerations(-left_out.values), reach)
+    residual = estimate.likelihood.dispersion is None and not (units.clustered or estimate.spec.penalty)
+    spare = estimate.df_residual if residual else units.count - 1
+    reach = criticals(level, degrees_of_freedom(influences, spare)) * math.sqrt(units.count / spare)
+    return Run(statistic.observed, replicates, accelerations(influences), reach)
 
 
 def _of_responses(
@@ -109,21 +95,19 @@ def _of_responses(
     count: int,
     random: Generator,
     level: float,
-) -> _Run:
+) -> Run:
     simulator = Simulator.of(estimate)
     lots = simulator.lots(count, random)
     if (simulator.repeats != 1).any():
         request, spec = Requests.of(estimate).repeated(simulator.repeats)
-        with collecting():
-            estimate = refit(
-                replace(request, weights=None) if estimate.likelihood.outcomes else request, spec
-            )._estimate
+        estimate = same_terms(refit, replace(request, weights=None) if estimate.likelihood.outcomes else request, spec)
     statistic = measure(estimate)
     if isinstance(statistic, OfFit):
         _require_same_meaning(statistic)
     replicates = _replicated(statistic, lots, count, "Bootstrap")
     acceleration = _score_accelerations(estimate, lots, replicates.values)
-    return _Run(statistic.observed, replicates, acceleration, critical(level, max(estimate.df_dispersion, 1)))
+    reach = criticals(level, np.full(len(acceleration), max(estimate.df_dispersion, 1.0)))
+    return Run(statistic.observed, replicates, acceleration, reach)
 
 
 def _require_same_meaning(statistic: OfFit) -> None:
@@ -170,45 +154,3 @@ def _replicated(statistic: _Measure, lots: list[Lot], count: int | None, label: 
 
     with progress.activity(label, count) as activity, single_blas():
         return Replicates.joined(counted())
-
-
-def _table(run: _Run) -> pd.DataFrame:
-    values, separated, failures = run.replicates
-    if len(failures) == len(values):
-        raise LinkfitError(f"Every replicate failed. {Counter(failures).most_common(1)[0][0]}")
-    intervals = [
-        bca(observed, replicates, acceleration, run.reach)
-        for observed, replicates, acceleration in zip(run.observed, values.T, run.acceleration, strict=True)
-    ]
-    table = pd.DataFrame(intervals, run.observed.index)
-    extreme = table.index[table.pop("extreme")]
-    table.insert(0, "estimate", run.observed.to_numpy())
-    table.attrs.update(replicates=len(values), failed=len(failures), separated=int(separated.sum()))
-    for finding in _findings(run, extreme):
-        warn(finding)
-    return table
-
-
-def _findings(run: _Run, extreme: pd.Index) -> Iterator[LinkfitWarning]:
-    values, separated, failures = run.replicates
-    of_all = f"of {len(values):,} replicates"
-    if failures:
-        cause = Counter(failures).most_common(1)[0][0]
-        yield LinkfitWarning(f"{len(failures):,} {of_all} failed, so the results rest on the others. Mostly: {cause}")
-    if separated.any():
-        yield SeparationWarning(
-            f"{separated.sum():,} {of_all} are separated. Infinite values count in the limits, but cannot in "
-            "std_error, which may therefore be too small. Merge rare levels, or use firth=True."
-        )
-    lacking = (np.isnan(values).sum(axis=0) - len(failures)) * np.isfinite(run.observed.to_numpy())
-    if lacking.any():
-        counts = (f"{name} in {count:,}" for name, count in zip(run.observed.index, lacking, strict=True) if count)
-        yield LinkfitWarning(
-            f"Some {of_all} do not determine a value: {listing(counts)}. Their results rest on the others. "
-            "Merge rare levels."
-        )
-    if len(extreme):
-        yield LinkfitWarning(
-            f"A limit of {listing(extreme)} is the most extreme replicate, so the interval may be too short. "
-            "Raise n. With few rows or clusters, prefer the fit's own intervals."
-        )

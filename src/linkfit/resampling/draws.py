@@ -13,9 +13,9 @@ from numpy.random import Generator
 from linkfit.arrays import Floats, Ints
 from linkfit.errors import DataError, LinkfitError
 from linkfit.fitting.estimate import Estimate
-from linkfit.matrices.grouping import distinct, read_column
+from linkfit.matrices.grouping import read_groups
 
-MOST_DRAWS = 1_000_000
+_MOST_DRAWS = 1_000_000
 _CELLS_AT_ONCE = 250_000
 _DRAWS_AT_ONCE = 100
 _JACKKNIFE_GROUPS = 200
@@ -41,8 +41,8 @@ def generator(seed: object) -> Generator:
 
 def checked_count(n: object, least: int) -> int:
     """A user's number of draws."""
-    if isinstance(n, bool) or not (isinstance(n, Integral) and least <= int(n) <= MOST_DRAWS):
-        raise LinkfitError(f"n must be a whole number from {least} to {MOST_DRAWS:,}, not {n!r}.")
+    if isinstance(n, bool) or not (isinstance(n, Integral) and least <= int(n) <= _MOST_DRAWS):
+        raise LinkfitError(f"n must be a whole number from {least} to {_MOST_DRAWS:,}, not {n!r}.")
     return int(n)
 
 
@@ -84,7 +84,7 @@ class Units:
     def of(cls, estimate: Estimate, role: str, marks: object) -> "Units":
         """The clusters that some marks give, or else those of the fit's robust errors, or else the rows."""
         table, sandwich = estimate.data.sample.table, estimate.spec.sandwich
-        freq = np.ones(len(table)) if table.freq is None else table.freq
+        freq = frequencies(estimate)
         if marks is None and sandwich and sandwich.clusters:
             if len(sandwich.clusters) > 1:
                 raise LinkfitError(f"The fit is clustered in several ways. Choose one of them as {role}=.")
@@ -117,10 +117,16 @@ class Units:
         return in_lots(draw, groups, len(self.freq), random)
 
 
+def frequencies(estimate: Estimate) -> Floats:
+    """How often each row occurred."""
+    table = estimate.data.sample.table
+    return np.ones(len(table)) if table.freq is None else table.freq
+
+
 def marked(estimate: Estimate, role: str, marks: object) -> tuple[Ints, pd.Index]:
     """The group that an argument gives each row used, and the groups' labels. There must be two or more."""
     table = estimate.data.sample.table
-    codes, labels = distinct(read_column(estimate.data.request.source, table, role, marks))
+    codes, labels = read_groups(estimate.data.request.source, table, role, marks)
     if codes.min() < 0:
         raise DataError(
             f"{role}= has no value in row {table.label(int(codes.argmin()))}. Fill it in, or refit without it."

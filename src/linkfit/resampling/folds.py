@@ -14,20 +14,22 @@ from linkfit.arrays import Floats, Ints
 from linkfit.errors import AliasWarning, DataWarning, LinkfitError, SeparationWarning, collecting, listing, warn
 from linkfit.fitting.estimate import Estimate
 from linkfit.prediction.validation import read_outcomes, score
-from linkfit.resampling.draws import Units, generator, marked
-from linkfit.resampling.replicates import Refit
-from linkfit.resampling.requests import Requests
+from linkfit.resampling.draws import Units, frequencies, generator, marked
+from linkfit.resampling.requests import Refit, Requests, with_weights_counted
 
-MOST_FOLDS = 10_000
+_MOST_FOLDS = 10_000
 
 
 def cross_validate(estimate: Estimate, refit: Refit, folds: object, groups: object, seed: object) -> pd.DataFrame:
     """A row of scores for each fold."""
     if estimate.spec.tabulated:
         raise LinkfitError("A table's cells cannot be held out, as each has its own terms. Compare fits by their AIC.")
+    if isinstance(folds, Integral) and groups is None:
+        estimate = with_weights_counted(estimate, refit)
     requests = Requests.of(estimate)
+    requests.check(refit)
     labels, held_out = _folds(estimate, folds, groups, generator(seed))
-    freq = estimate.rows.join(lambda block: block.counts())
+    freq = frequencies(estimate)
     rows = []
     troubles: dict[str, list[object]] = defaultdict(list)
     for label, held in zip(progress.track(labels, "Cross-validating"), held_out, strict=True):
@@ -56,7 +58,7 @@ def _scored(requests: Requests, refit: Refit, kept: Floats, held: Floats) -> "tu
         "had rows at a level that the other folds lack. Those are left out of the scores. Merge rare levels.": (
             row["nobs"] < held.sum()
         ),
-        "had a separated fit, which can give a deviance of infinity. Merge rare levels, or use firth=True.": (
+        "had a separated fit, which can give a deviance of infinity. Merge rare levels, or use fewer terms.": (
             SeparationWarning in kinds
         ),
         "had a fit with aliased coefficients, which are taken as zero. Merge rare levels.": (
@@ -73,7 +75,7 @@ def _folds(estimate: Estimate, folds: object, groups: object, random: Generator)
             raise LinkfitError("folds= already says which rows go together. Give a number of folds, or no groups=.")
         codes, labels = marked(estimate, "folds", folds)
         _check_count(len(labels), len(labels), "values")
-        return labels, _holding(estimate.rows.join(lambda block: block.counts()), codes, len(labels))
+        return labels, _holding(frequencies(estimate), codes, len(labels))
     units = Units.of(estimate, "groups", groups)
     count = _check_count(folds, units.count, "groups" if units.clustered else "rows")
     labels = pd.RangeIndex(1, count + 1)
@@ -87,7 +89,7 @@ def _folds(estimate: Estimate, folds: object, groups: object, random: Generator)
 
 
 def _check_count(folds: object, units: int, name: str) -> int:
-    most = min(units, MOST_FOLDS)
+    most = min(units, _MOST_FOLDS)
     if not (isinstance(folds, Integral) and 2 <= int(folds) <= most):
         raise LinkfitError(f"{units:,} {name} make from 2 to {most:,} folds, not {folds!r}. Change folds=.")
     return int(folds)
@@ -101,6 +103,10 @@ def _split(freq: Floats, count: int, random: Generator) -> Iterator[Floats]:
     """Deal out the occurrences of the rows at random, into folds of equal size."""
     left = freq.astype(np.int64)
     for folds in range(count, 0, -1):
-        held = random.multivariate_hypergeometric(left, left.sum() // folds)
+        # NumPy deals out fewer than a billion. Of so many, independent draws make the folds equal enough.
+        many = left.sum() >= 1e9
+        held = (
+            random.binomial(left, 1 / folds) if many else random.multivariate_hypergeometric(left, left.sum() // folds)
+        )
         left = left - held
         yield held.astype(np.float64)

@@ -6,7 +6,7 @@ solved in batches, and only the others one by one.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +21,7 @@ from linkfit.errors import DataError, DataWarning, LinkfitError, LinkfitWarning,
 from linkfit.fitting.estimate import fit_model, prepare_model
 from linkfit.fitting.spec import ModelSpec
 from linkfit.formula.calls import learns
-from linkfit.formula.syntax import Call, walk
+from linkfit.formula.syntax import Call, names_in, walk
 from linkfit.inference.distributions import two_sided
 from linkfit.inference.findings import checked
 from linkfit.likelihoods.glm import Glm, as_glm
@@ -29,13 +29,14 @@ from linkfit.likelihoods.registry import for_family
 from linkfit.linalg.rows import Block, block_rows
 from linkfit.matrices.build import make_block
 from linkfit.matrices.design import Dataset
-from linkfit.matrices.grouping import distinct, keys_of, read_column
-from linkfit.matrices.request import Request, resolve_formula
-from linkfit.parallel.threads import map_all, single_blas
+from linkfit.matrices.grouping import keys_of, read_groups
+from linkfit.matrices.request import Request, argument_node, resolve_formula
+from linkfit.parallel.blas import single_blas
+from linkfit.parallel.threads import map_all
 from linkfit.resampling.requests import on_rows
 from linkfit.solvers.batch import Batch, first_step, solve_batch, suits
 
-MOST_GROUPS = 1_000_000
+_MOST_GROUPS = 1_000_000
 _GRAM_CELLS = 1_000_000
 _FEW_GROUPS = 50
 _FIT_NANOSECONDS = 6e5
@@ -57,26 +58,31 @@ class _Lines(NamedTuple):
 
 def fit_groups(request: Request, spec: ModelSpec, by: object) -> pd.DataFrame:
     """The coefficients of each group, indexed by its keys and the term."""
-    request = replace(request, source=DecodedSource(request.source))
-    group, keys = _groups(request, keys_of(by, len(request.source.labels)))
-    request = replace(request, formula=str(resolve_formula(request, list(map(str, keys.names)))))
+    by = keys_of(by, len(request.source.labels))
+    group, keys = _groups(request, by)
+    # A key is constant in a group, so a dot does not stand for it.
+    nodes = (argument_node("by", key, request.source) for key in by if isinstance(key, str))
+    formula = resolve_formula(request, [name.name for node in nodes if node for name in names_in(node)])
+    request = replace(request, formula=str(formula), source=DecodedSource(request.source))
     failures: dict[int, str] = {}
+    single: list[_Lines] = []
     with progress.activity("Fitting groups", len(keys)) as activity, single_blas():
         names, lines = _in_batches(request, spec, group, len(keys))
         left = np.setdiff1d(np.arange(len(keys)), np.concatenate([group[:0], *(part.group for part in lines)]))
         activity.done = len(keys) - len(left)
         order = np.argsort(group, kind="stable") if len(left) else group
         for number, start, stop in zip(left, *np.searchsorted(group[order], [left, left + 1]), strict=True):
-            found = _alone(on_rows(request, order[start:stop]), spec, number, names)
+            found = _alone(on_rows(request, order[start:stop]), spec, number)
             if isinstance(found, str):
                 failures[number] = found
             else:
-                lines.append(found)
+                single.append(found)
             activity.done += 1
             progress.tick()
     if len(failures) == len(keys):
         raise DataError(f"No group could be fitted. The first: {failures[0]}")
-    names = names or max((part.term for part in lines), key=len)
+    names = names or max((part.term for part in single), key=len)
+    lines += _with_levels_noted(single, names)
     nothing = np.full(len(names), np.nan)
     for number, cause in failures.items():
         lines.append(_Lines(np.full(len(names), number), names, nothing, nothing, nothing, nothing, cause))
@@ -87,15 +93,15 @@ def _groups(request: Request, by: Sequence[object]) -> tuple[Ints, pd.MultiIndex
     """Each row's group, or -1 if it lacks a key, and the groups' keys in order."""
     source = request.source
     every = Table({}, source.labels, range(len(source.labels)))
-    codes, labels = zip(*(distinct(read_column(source, every, "by", key)) for key in by), strict=True)
+    codes, labels = zip(*(read_groups(source, every, "by", key) for key in by), strict=True)
     group, cells = codes[0], np.arange(len(labels[0]))[None]
     for later, values in zip(codes[1:], labels[1:], strict=True):
         pairs = np.where((group < 0) | (later < 0), np.nan, group * float(len(values)) + later)
         group, present = pd.factorize(pairs, sort=True)
         earlier, last = np.divmod(present.astype(np.intp), len(values))
         cells = np.vstack([cells[:, earlier], last])
-    if not 0 < cells.shape[1] <= MOST_GROUPS:
-        raise DataError(f"by= makes {cells.shape[1]:,} groups, and there must be from 1 to {MOST_GROUPS:,}.")
+    if not 0 < cells.shape[1] <= _MOST_GROUPS:
+        raise DataError(f"by= makes {cells.shape[1]:,} groups, and there must be from 1 to {_MOST_GROUPS:,}.")
     if lacking := int((group < 0).sum()):
         warn(DataWarning(f"by= has no value in {lacking:,} of the rows, which are left out."))
     names = [key if isinstance(key, str) else "group" for key in by]
@@ -202,7 +208,7 @@ def _pearson(glm: Glm, block: Block, coef: Floats, edges: Ints) -> Floats:
     return np.where(left > 1e-20 * whole, left, np.nan)
 
 
-def _alone(request: Request, spec: ModelSpec, group: int, usual: Sequence[str]) -> _Lines | str:
+def _alone(request: Request, spec: ModelSpec, group: int) -> _Lines | str:
     """The lines of one group's own fit with its warnings as their note, or else why it failed."""
     try:
         with collecting() as doubts:
@@ -211,9 +217,6 @@ def _alone(request: Request, spec: ModelSpec, group: int, usual: Sequence[str]) 
     except LinkfitError as error:
         return str(error)
     names = estimate.design.encoder.column_names
-    notes = list(map(str, doubts))
-    if len(names) < len(usual):
-        notes.append("It lacks some level, so it has fewer terms, and may have another reference level.")
     return _Lines(
         np.full(len(names), group),
         names,
@@ -221,8 +224,15 @@ def _alone(request: Request, spec: ModelSpec, group: int, usual: Sequence[str]) 
         errors,
         estimate.df_coefficients,
         np.full(len(names), estimate.design.nobs),
-        " ".join(notes),
+        " ".join(map(str, doubts)),
     )
+
+
+def _with_levels_noted(single: list[_Lines], names: Sequence[str]) -> list[_Lines]:
+    """A note for each group whose terms show that it lacks a level of some other group's."""
+    levels = {name for name in chain(names, *(part.term for part in single)) if name.endswith("]")}
+    note = "Its levels are not those of all the groups, so a level may be compared with another reference."
+    return [part if levels <= set(part.term) else part._replace(note=f"{part.note} {note}".strip()) for part in single]
 
 
 def _table(lines: list[_Lines], keys: pd.MultiIndex) -> pd.DataFrame:
@@ -244,7 +254,7 @@ def _table(lines: list[_Lines], keys: pd.MultiIndex) -> pd.DataFrame:
     }
     codes: Any = [*(own[group] for own in keys.codes), term]
     levels: Any = [*keys.levels, pd.Index(terms, dtype="str")]
-    index = pd.MultiIndex(levels, codes, names=[*keys.names, "term"])
+    index = pd.MultiIndex(levels, codes, names=[*keys.names, "coefficient" if "term" in keys.names else "term"])
     if noted := sum(bool(part.note) for part in lines):
         warn(LinkfitWarning(f"{noted:,} of the {len(keys):,} groups failed or need care. The column note says why."))
     return pd.DataFrame(columns, index).take(np.argsort(group, kind="stable"))

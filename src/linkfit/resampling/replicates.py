@@ -18,11 +18,9 @@ from linkfit.linalg.rows import Block, joined
 from linkfit.matrices.request import Request
 from linkfit.parallel.threads import ordered_map
 from linkfit.resampling.draws import Draws, Lot
-from linkfit.resampling.requests import Requests
+from linkfit.resampling.requests import Refit, Requests
 from linkfit.solvers.batch import Batch, solve_batch, suits
 
-Refit = Callable[[Request, ModelSpec], Any]
-"""Gives the fit that a user would get from other rows."""
 _MOST_BATCH_CELLS = 4_000_000
 # A replicate is then within 1e-5 standard errors, and its last step takes it far nearer.
 _PRECISION = 1e-10
@@ -145,25 +143,37 @@ class OfFit:
         try:
             with collecting():
                 fit = self.refit(request, spec)
-                _require_all_levels(self.requests.estimate, fit._estimate)
-                found.values[0] = self._aligned(as_series(self.function(fit)))
-            found.separated[0] = fit._estimate.solution.limit is not None
-        except (LinkfitError, KeyError) as error:
-            # A choice of terms can leave out the coefficient that the function asks for.
-            found.failures.append(str(error) if isinstance(error, LinkfitError) else f"The fit has no {error}.")
+                _require_same_coefficients(self.requests.estimate, fit._estimate)
+                value = self.function(fit)
+        except KeyError as error:
+            raise _unlike(f"asks for {error}, which the fit to some draw lacks") from error
+        except LinkfitError as error:
+            found.failures.append(str(error))
+            return found
+        found.values[0] = self._aligned(as_series(value))
+        found.separated[0] = fit._estimate.solution.limit is not None
         return found
 
     def _aligned(self, values: "pd.Series[float]") -> Floats:
         labels = self.observed.index
-        if values.index.equals(labels):
-            return np.asarray(values, dtype=np.float64)
-        if isinstance(labels, pd.RangeIndex) or not (labels.is_unique and values.index.is_unique):
-            raise LinkfitError(f"The statistic gave other values ({len(values):,}) than for the fit ({len(labels):,}).")
-        return np.asarray(values.reindex(labels), dtype=np.float64)
+        if not values.index.equals(labels):
+            named = labels.is_unique and values.index.is_unique and not isinstance(labels, pd.RangeIndex)
+            if not (named and labels.isin(values.index).all()):
+                raise _unlike("does not give the same labels for every draw")
+            values = values.reindex(labels)
+        return np.asarray(values, dtype=np.float64)
 
 
-def _require_all_levels(original: Estimate, again: Estimate) -> None:
-    """Without some level, coefficients of the same name can mean something else."""
+def _unlike(how: str) -> LinkfitError:
+    """To leave such draws out would keep only those in which a term was strong enough to be chosen."""
+    return LinkfitError(
+        f"The statistic {how}. If step() may leave a term out, count it as zero, as in "
+        "f.coef.reindex(names, fill_value=0). For a value in each row, predict fixed rows, as in f.predict(data)."
+    )
+
+
+def _require_same_coefficients(original: Estimate, again: Estimate) -> None:
+    """Without some level or column, coefficients of the same name can mean something else."""
     counts = {variable.name: len(variable.levels) for variable in original.design.encoder.variables}
     for variable in again.design.encoder.variables:
         if len(variable.levels) < counts.get(variable.name, 0):

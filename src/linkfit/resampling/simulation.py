@@ -9,11 +9,14 @@ import pandas as pd
 from numpy.random import Generator
 
 from linkfit.arrays import Floats
+from linkfit.data.columns import Column, Factor, Numbers
+from linkfit.data.convert import to_pandas
 from linkfit.errors import LinkfitError
 from linkfit.fitting.estimate import Estimate
 from linkfit.fitting.predict import predict
+from linkfit.formula.evaluate import evaluate
 from linkfit.linalg.rows import Block
-from linkfit.resampling.draws import Draws, Lot, checked_count, generator, in_lots
+from linkfit.resampling.draws import Draws, Lot, checked_count, frequencies, generator, in_lots
 
 _MOST_VALUES = 500_000_000
 
@@ -38,7 +41,7 @@ class Simulator:
                 "The fit leaves no residuals by which to judge the spread. Use fewer terms or more rows."
             )
         weights = estimate.rows.join(Block.prior)
-        repeats = estimate.rows.join(Block.counts)
+        repeats = frequencies(estimate)
         if estimate.likelihood.outcomes:
             # One outcome cannot be the mean of several.
             repeats, weights = repeats * np.rint(weights), np.ones_like(weights)
@@ -74,6 +77,17 @@ def simulate(estimate: Estimate, n: object, seed: object) -> pd.DataFrame:
     if estimate.likelihood.response_type.kind != "continuous" and np.allclose(columns, np.rint(columns), 0, 1e-9):
         columns = np.rint(columns).astype(np.int64)
         if len(response.levels) > 1:
-            columns = [pd.Categorical.from_codes(codes, pd.Index(response.levels)) for codes in columns]
+            outcomes = _outcomes(estimate)
+            columns = [to_pandas(outcomes.take(codes)) for codes in columns]
     named = {f"sim_{at}": column for at, column in enumerate(columns, 1)}
     return pd.DataFrame(named, index=estimate.data.sample.table.labels.repeat(repeats))
+
+
+def _outcomes(estimate: Estimate) -> Column:
+    """A value for each level of the response: the data's own numbers or booleans, or else its label."""
+    response = estimate.design.response
+    column = evaluate(response.expression, estimate.data.sample.table)
+    present, rows = np.unique(estimate.rows.join(lambda block: block.y), return_index=True)
+    if isinstance(column, Numbers) and len(present) == len(response.levels):
+        return column.take(rows)
+    return Factor(np.arange(len(response.levels)), response.levels)

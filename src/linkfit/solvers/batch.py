@@ -26,7 +26,7 @@ _DAMPING = 1e-14
 def suits(likelihood: Likelihood, index: ParameterIndex) -> bool:
     """Whether problems with a likelihood can be plain, and are small enough to gain."""
     plain = likelihood.concave and not likelihood.bounded and not likelihood.shape_estimated
-    return plain and index.size <= _MOST_PARAMETERS and bool(likelihood.compiled_name)
+    return plain and 0 < index.size <= _MOST_PARAMETERS and bool(likelihood.compiled_name)
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,10 @@
 import os
 from collections.abc import Collection, Sequence
 
-import numpy as np
 import pandas as pd
 
 from linkfit.data.columns import Column, Dates, Durations, Factor, Flags
+from linkfit.data.convert import as_times
 from linkfit.data.files.options import ReadOptions
 from linkfit.data.files.source import open_file
 from linkfit.errors import DataWarning, warn
@@ -87,10 +87,7 @@ def _series(column: Column) -> pd.Series:
         levels = pd.Categorical.from_codes(column.codes, pd.Index(column.levels, dtype="str"))
         return pd.Series(levels, dtype="str" if column.is_text else None)
     if isinstance(column, Dates | Durations):
-        unit = "datetime64[us]" if isinstance(column, Dates) else "timedelta64[us]"
-        times = pd.Series(np.round(column.values * 86_400e6).astype(unit))
-        zone = column.zone if isinstance(column, Dates) else None
-        return times.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else times
+        return as_times(column)
     if isinstance(column, Flags):
         return pd.Series(column.values).astype("boolean" if column.missing().any() else "bool")
     return pd.Series(column.values)
