@@ -104,6 +104,10 @@ class Output:
         Print the table for publication instead of the summary, with odds or rate ratios where the link gives them.
     check
         Also print what the checks of the model find.
+    means
+        Also print the mean at each level of a variable. Repeat the option for more tables.
+    marginal
+        Also print each variable's average effect on the response's scale.
     json
         Print JSON instead of the summary.
     report
@@ -115,6 +119,8 @@ class Output:
     step: bool = False
     table: bool = False
     check: bool = False
+    means: list[str] | None = None
+    marginal: bool = False
     json: bool = False
     report: str | None = None
     save: str | None = None

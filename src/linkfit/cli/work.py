@@ -37,16 +37,24 @@ def run(job: Job, fitter: Callable[..., Any], data: str, formula: str, goal: str
         if job.errors.are_given:
             fit = fit.robust(job.errors.robust, cluster=job.errors.cluster, strata=job.errors.strata)
         best = None if goal is None else fit.optimize(goal)
+        means = {name: fit.means(name) for name in output.means or ()}
+        marginal = [fit.marginal()] if output.marginal else []
         if output.save:
             fit.save(output.save)
         if output.report:
             fit.report(output.report)
         if output.json:
-            print(json.dumps(plain(_described(fit, best)), indent=2, allow_nan=False))
+            described = _described(fit, best)
+            described |= {"means": {name: _effects(result) for name, result in means.items()}} if means else {}
+            described |= {"marginal": _effects(marginal[0])} if marginal else {}
+            print(json.dumps(plain(described), indent=2, allow_nan=False))
         else:
             path = [_path(fit.steps)] if output.step else []
             shown = fit.table(exponentiate=fit._subject().ratio is not None) if output.table else fit
-            print(*path, shown, *([best] if best else []), *([fit.check()] if output.check else []), sep="\n\n")
+            effects = [fit.effect_table(result) for result in (*means.values(), *marginal)]
+            print(
+                *path, shown, *effects, *([best] if best else []), *([fit.check()] if output.check else []), sep="\n\n"
+            )
 
 
 def predict(
@@ -114,6 +122,16 @@ def _described(fit: Any, best: Any) -> dict[str, Any]:
             "notes": best.notes,
         }
     return described
+
+
+def _effects(result: pd.DataFrame) -> dict[str, Any]:
+    """Means or average effects. A variable that has the name of a result's column gets a leading dot."""
+    names = [
+        f".{name}" if name in result or result.index.names[at + 1 :].count(name) else str(name)
+        for at, name in enumerate(result.index.names)
+    ]
+    rows = _records(result.rename_axis(index=names).reset_index())
+    return {"title": result.attrs["title"], "rows": rows, "notes": result.attrs["notes"]}
 
 
 def _records(frame: pd.DataFrame) -> list[Any]:

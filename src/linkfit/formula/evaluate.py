@@ -44,7 +44,7 @@ def evaluate(node: Node, table: Table) -> Value:
     if isinstance(node, Constant):
         return node.value
     if isinstance(node, Call):
-        positional, named = _arguments(node, table)
+        positional, named = arguments_of(node, table)
         return _guarded(node, role(node), function_of(node).apply, *positional, **named)
     value = evaluate(node.operands[0], table)
     for operator, operand in zip(node.operators, node.operands[1:], strict=True):
@@ -204,7 +204,8 @@ def unconfirmed_names(node: Node, readers: Collection[str] = ()) -> Iterator[str
             yield from unconfirmed_names(part, readers)
 
 
-def _arguments(call: Call, table: Table) -> tuple[list[Any], dict[str, Any]]:
+def arguments_of(call: Call, table: Table) -> tuple[list[Any], dict[str, Any]]:
+    """The values that a call passes to its function, by position and by name."""
     named = {_python_name(key): _argument(call, key, node, table) for key, node in bind(call).items()}
     takes_any = "*" in function_of(call).parameters
     return [_argument(call, "*", node, table) for node in call.arguments if takes_any], named

@@ -77,8 +77,26 @@ def _ns(x: Floats, knots: Floats, boundary_knots: Floats, intercept: bool = Fals
         basis[:, outside] += (x - nearest)[outside] * _splines(
             nearest[outside], inner, ends, 3, intercept, derivative=1
         )
-    straight = qr(_splines(ends, inner, ends, 3, intercept, derivative=2))[0][:, 2:]
-    return ColumnSet(straight.T @ basis)
+    return ColumnSet(_straight(inner, ends, intercept) @ basis)
+
+
+def bs_slopes(x: Floats, knots: Floats, degree: int, boundary_knots: Floats, intercept: bool = False) -> Floats:
+    """The derivative of each column of `bs`. At a corner it is the mean of those on the two sides."""
+    right = _splines(x, knots, boundary_knots, degree, intercept, derivative=1)
+    if not np.isin(x, knots).any():
+        return right
+    return (right + _splines(np.nextafter(x, -np.inf), knots, boundary_knots, degree, intercept, derivative=1)) / 2
+
+
+def ns_slopes(x: Floats, knots: Floats, boundary_knots: Floats, intercept: bool = False) -> Floats:
+    """The derivative of each column of `ns`."""
+    slopes = _splines(np.clip(x, *boundary_knots), knots, boundary_knots, 3, intercept, derivative=1)
+    return _straight(knots, boundary_knots, intercept) @ slopes
+
+
+def _straight(knots: Floats, ends: Floats, intercept: bool) -> Floats:
+    """The combinations of cubic B-splines that have no curvature at the ends, a row for each."""
+    return np.asarray(qr(_splines(ends, knots, ends, 3, intercept, derivative=2))[0][:, 2:].T)
 
 
 def _learn_rcs(x: Values, parms: Floats | None = None) -> Constants:

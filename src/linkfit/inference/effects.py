@@ -1,6 +1,5 @@
-"""Effects on the scale of the data: contrasts, overall or within subgroups."""
+"""The variables that a user names, and combinations of the coefficients with their intervals."""
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
@@ -14,7 +13,7 @@ from linkfit.formula.update import find_term
 from linkfit.inference.forms import Forms, estimable, evaluate_forms, forms_table
 from linkfit.inference.hypotheses import equations, weighted_sum
 from linkfit.inference.tidy import tidy
-from linkfit.matrices.grid import Input, Setting, grid, model_rows, numbers
+from linkfit.matrices.grid import Input, Setting
 
 Names = str | Sequence[str] | None
 At = Mapping[str, object] | None
@@ -60,61 +59,18 @@ def product_index(labels: Mapping[str, pd.Index]) -> pd.Index:
     return index.get_level_values(0) if len(labels) == 1 else index
 
 
-def combination(estimate: Estimate, sums: str | Mapping[str, float], level: float, exponentiate: bool) -> pd.DataFrame:
-    """Linear combinations of the coefficients, written out or as weights by name."""
+def combination(estimate: Estimate, sums: str | Mapping[str, float]) -> tuple[Forms, pd.Index]:
+    """Linear combinations of the coefficients, written out or as weights by name, and their labels."""
     rows = np.array(equations(estimate, sums) if isinstance(sums, str) else [weighted_sum(estimate, sums)])
     forms = evaluate_forms(estimate, rows[:, :-1])
     name = sums if isinstance(sums, str) else " + ".join(f"{weight:g}*{name}" for name, weight in sums.items())
     index = pd.Index([name] if len(rows) == 1 else [f"{name} ({at})" for at in range(1, len(rows) + 1)])
-    return _table(estimate, forms._replace(values=forms.values + rows[:, -1]), index, level, exponentiate)
+    return forms._replace(values=forms.values + rows[:, -1]), index
 
 
-def effect(
-    estimate: Estimate, variable: Input, settings: dict[str, Setting], per: float, level: float, exponentiate: bool
+def wald_or_profile(
+    estimate: Estimate, forms: Forms, index: pd.Index, level: float, exponentiate: bool
 ) -> pd.DataFrame:
-    """The change in the linear predictor with one variable, at each combination of some settings.
-
-    Other variables that interact with it are held at their mean, or averaged equally over their levels.
-    """
-    if not (isinstance(per, int | float | np.number) and per and math.isfinite(per)):
-        raise LinkfitError(f"per= is the size of a change, such as 10, not {per!r}.")
-    design, name = estimate.design, variable.name
-    own = settings.pop(name, variable.spread if variable.categorical else variable.typical)
-    if variable.categorical and (per != 1 or len(own) < 2):
-        raise LinkfitError(
-            f"{name} is a factor, so its levels are compared with the first. Give two or more, and no per=."
-        )
-    partners = {other for names in term_inputs(estimate) if name in names for other in names} - {name, *settings}
-    others = [each for each in estimate.inputs.values() if each.name in partners]
-    averaged = {each.name: each.spread for each in others if each.categorical}
-
-    def rows_at(setting: Setting) -> Floats:
-        table = grid(design, estimate.inputs, {**settings, name: setting, **averaged})
-        rows = np.column_stack(model_rows(design, table))
-        return np.asarray(rows.reshape(-1, len(setting), int(np.prod([*map(len, averaged.values())])), rows.shape[1]))
-
-    if variable.categorical:
-        rows = rows_at(own)
-        labels = pd.Index([f"{label} vs {own.labels[0]}" for label in own.labels[1:]])
-        changes = rows[:, 1:] - rows[:, :1]
-    else:
-        # A variable with two values is compared between them, however it enters.
-        two_valued = tuple(variable.spread.labels) == estimate.ranges.get(name)
-        labels = variable.spread.labels[:1] if own is variable.typical and two_valued else own.labels
-        start = np.asarray(labels, dtype=np.float64)
-        changes = rows_at(numbers(start + per)) - rows_at(numbers(start))
-    changes = changes.mean(axis=2).reshape(-1, changes.shape[-1])
-    shown = {key: setting.labels for key, setting in settings.items()}
-    shown |= {name: labels} if variable.categorical or own is not variable.typical else {}
-    forms = row_forms(estimate, changes)
-    if outcomes := estimate.likelihood.predictor_names:
-        shown["outcome"] = pd.Index(outcomes)
-    table = _table(estimate, forms, product_index(shown) if shown else pd.Index([name]), level, exponentiate)
-    table.attrs["held"] = {each.name: "averaged" if each.categorical else each.typical.labels[0] for each in others}
-    return table
-
-
-def _table(estimate: Estimate, forms: Forms, index: pd.Index, level: float, exponentiate: bool) -> pd.DataFrame:
     """Wald's table, which does not hold on the boundary. There only a single coefficient has limits: its profile's."""
     table = forms_table(estimate, forms, index, level, exponentiate)
     if not estimate.solution.on_boundary:

@@ -44,6 +44,19 @@ def evaluate_forms(estimate: Estimate, weights: Floats) -> Forms:
     return Forms(values, estimate.covariance.whiten(lifted), weights)
 
 
+def linearized(estimate: Estimate, values: Floats, gradient: Floats) -> Forms:
+    """The forms that the delta method puts in place of some estimates, given their working gradients."""
+    index, basis = estimate.index, estimate.index.basis
+    linear, free = index.split(gradient)
+    model = linear[..., basis.positions]
+    if basis.origin is not None:
+        model = model + model[..., :1] * basis.origin[basis.positions]
+    weights = index.joined(model, free)
+    if index.absorbs_intercept:
+        weights[:, 0] = 0.0
+    return Forms(values, estimate.covariance.whiten(gradient), weights)
+
+
 def degrees_of_freedom(estimate: Estimate, forms: Forms) -> Floats:
     """The degrees of freedom of each combination's standard error. Under CR2 each has its own."""
     if estimate.robust:

@@ -1,7 +1,7 @@
 """How the columns of a model matrix are stored, and the encoding of rows into that storage."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -120,7 +120,20 @@ def choose_layout(encoder: Encoder, rows: int) -> Layout:
             f"{min(MOST_COLUMNS, _MOST_GRAM_CELLS // encoder.width):,} besides those of the widest factor. "
             "Use fewer interactions, or group rare levels."
         )
-    positions = np.empty(encoder.width, dtype=np.intp)
+    chosen = {term.variables for term in codable}
+    return _arranged(encoder, codable, tuple([term for term in encoder.terms if term.variables not in chosen]), rows)
+
+
+def partial_layout(layout: Layout, terms: Collection[CodedTerm]) -> Layout:
+    """The layout of the intercept and some terms alone, stored as they are in the whole. Other columns are at -1."""
+    coded = [term for term in layout.coded_terms if term in terms]
+    dense = tuple([term for term in layout.dense_terms if term in terms])
+    return replace(_arranged(layout.encoder, coded, dense, 0), bare_names=(None,) * len(dense))
+
+
+def _arranged(encoder: Encoder, codable: Sequence[CodedTerm], dense_terms: tuple[CodedTerm, ...], rows: int) -> Layout:
+    widest = _cells(encoder, codable[0]) if codable else 0
+    positions = np.full(encoder.width, -1, dtype=np.intp)
     start = 0
     slots = 0
     for term in codable:
@@ -128,8 +141,6 @@ def choose_layout(encoder: Encoder, rows: int) -> Layout:
             positions[columns] = start + 1 + np.arange(len(columns))
             start = start + 1 + len(columns)
             slots = slots + 1
-    chosen = {term.variables for term in codable}
-    dense_terms = tuple([term for term in encoder.terms if term.variables not in chosen])
     dense = [0] * encoder.formula.intercept + [column for term in dense_terms for column in term.columns]
     positions[dense] = range(start, start + len(dense))
     lead = widest + 1 if widest >= _LEAST_LEAD else 0
@@ -177,11 +188,11 @@ def _slot_columns(encoder: Encoder, term: CodedTerm) -> Ints:
     return columns.transpose(axes).reshape(-1, _cells(encoder, term))
 
 
-def encode(layout: Layout, table: Table) -> Matrix:
-    """Encode complete rows whose levels are all known."""
+def encode(layout: Layout, table: Table, given: Mapping[int, np.ndarray] | None = None) -> Matrix:
+    """Encode complete rows whose levels are all known. A partial layout may be `given` some variables' values."""
     encoder = layout.encoder
     rows = len(table)
-    read = _reader(encoder, table)
+    read = _reader(encoder, table, dict(given or {}))
     dense = aligned(layout.dense, rows) if layout.compiled else np.empty((layout.dense, rows))
     start = int(encoder.formula.intercept)
     dense[:start] = 1.0
@@ -210,9 +221,8 @@ def encode(layout: Layout, table: Table) -> Matrix:
     return Matrix(dense, codes, multipliers, layout.coded, layout.lead, layout.compiled)
 
 
-def _reader(encoder: Encoder, table: Table) -> Callable[[int], np.ndarray]:
+def _reader(encoder: Encoder, table: Table, known: dict[int, np.ndarray]) -> Callable[[int], np.ndarray]:
     """Reads each variable once, when it is first asked for by its position."""
-    known: dict[int, np.ndarray] = {}
 
     def read(at: int) -> np.ndarray:
         if at not in known:

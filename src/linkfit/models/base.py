@@ -1,13 +1,13 @@
 """What every fit has."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import pandas as pd
 
-from linkfit import reporting
+from linkfit import effects, reporting
 from linkfit.arrays import Floats
 from linkfit.data.write import PathLike
 from linkfit.errors import listing
@@ -130,6 +130,108 @@ class Fitted(ABC):
         """
         return validation.actual_expected(self._estimate, validation.read_outcomes(self._estimate, data), by)
 
+    def means(
+        self,
+        what: str | Sequence[str] | None = None,
+        *,
+        by: str | Sequence[str] | None = None,
+        at: Mapping[str, object] | None = None,
+        over: Literal["grid", "rows"] = "grid",
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """The mean at each level of a variable, on the response's scale.
+
+        Under a log link an offset is an exposure, and the mean is a rate for one unit of it, unless `at` sets it.
+
+        Parameters
+        ----------
+        what : str or list of str, optional
+            The variables. A number with many values is taken at its quartiles. By default, one overall mean.
+        by : str or list of str, optional
+            Further variables of the model. Over the rows, each of their levels is a group that is averaged by itself.
+        at : dict, optional
+            Values for any variables, `what` among them.
+        over : {"grid", "rows"}
+            On the grid, other factors are averaged equally on the link scale and numbers are at their mean, as in R's
+            `emmeans`, and a logged or square-rooted response is carried back. Over the rows, every row is set to the
+            level and the predictions are averaged, with the fit's weights.
+        level : float
+            The coverage of the intervals.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `estimate`, `std_error`, `lower` and `upper`, with a row for each outcome if there are several.
+            ``attrs["notes"]`` says what was held or averaged, and why any value is NaN.
+
+        Examples
+        --------
+        >>> fit.means("race", by="smoke")
+        >>> fit.means("age", at={"age": [20, 30]}, over="rows")
+        """
+        self._require_free_variables("means()")
+        return effects.means.means(self._estimate, what, by, at, over, level)
+
+    def marginal(
+        self,
+        variables: str | Sequence[str] | None = None,
+        effect: Literal["difference", "ratio", "odds_ratio"] = "difference",
+        *,
+        by: str | Sequence[str] | None = None,
+        at: Mapping[str, object] | None = None,
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """The effect of each variable on the response's scale, averaged over the rows with the fit's weights.
+
+        A number has a slope. Each level of a factor or of a 0/1 column is compared with the reference. Under a log
+        link an offset is an exposure, and the effects are on the rate for one unit of it, unless `at` sets it.
+
+        Parameters
+        ----------
+        variables : str or list of str, optional
+            By default all, in the formula's order.
+        effect : {"difference", "ratio", "odds_ratio"}
+            How to compare two averages. The ratios of a number are for one more unit in every row. Their standard
+            errors are those of their logarithms.
+        by : str or list of str, optional
+            Variables of the model whose levels are groups of rows, each averaged by itself. A number with many values
+            is instead set to its quartiles.
+        at : dict, optional
+            Values to give every row. If the only variable is a factor, its own values are the levels to compare.
+        level : float
+            The coverage of the intervals.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `estimate`, `std_error`, `lower`, `upper` and `p_value`, by variable and contrast, and by outcome if there
+            are several. ``attrs["notes"]`` says what was averaged, and why any value is NaN.
+
+        Examples
+        --------
+        >>> fit.marginal()
+        >>> fit.marginal("smoke", effect="ratio", by="race")
+        """
+        self._require_free_variables("marginal()")
+        return effects.marginal.marginal(self._estimate, variables, effect, by, at, level)
+
+    def effect_table(self, result: pd.DataFrame, *, digits: int = 2, title: str | None = None) -> ResultTable:
+        """Means, average effects or contrasts as a table, with footnotes on what was held, averaged and adjusted.
+
+        Parameters
+        ----------
+        result : pandas.DataFrame
+            What this fit's `means`, `marginal` or `contrast` returned. Its rows may have been chosen or renamed.
+        digits, title
+            As for `table`.
+
+        Returns
+        -------
+        ResultTable
+        """
+        reporting.table.check_digits(digits)
+        return reporting.effect_table.build_table(self._subject(), result, digits, title)
+
     def table(
         self,
         exponentiate: bool = False,
@@ -221,7 +323,7 @@ class Fitted(ABC):
         Returns
         -------
         Explanation
-            A string, which also has its `sentences` and `notes` singly, and `to_html`.
+            A string, which also has its `sentences`, `averages` and `notes` singly, and `to_html`.
         """
         return reporting.explain.build_explanation(
             self._subject(), checked_labels(labels, [self._estimate.design.encoder]), level, interval
@@ -266,6 +368,9 @@ class Fitted(ABC):
 
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
+
+    def _require_free_variables(self, what: str) -> None:  # noqa: B027
+        """Refuse to vary one variable alone, if the model ties them together."""
 
     def _title(self) -> str:
         return self._estimate.likelihood.title

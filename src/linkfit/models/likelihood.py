@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 import pandas as pd
 
-from linkfit import diagnostics, progress
-from linkfit.errors import LinkfitError, listing
+from linkfit import diagnostics, effects, progress
+from linkfit.errors import listing
 from linkfit.fitting.estimate import Estimate, fit_model
 from linkfit.fitting.spec import ModelSpec
-from linkfit.inference import coefficients, comparison, effects, findings, hypotheses, robust, selection, tidy
+from linkfit.inference import coefficients, comparison, findings, hypotheses, robust, selection, tidy
 from linkfit.inference.findings import checked
 from linkfit.inference.result import TestResult
 from linkfit.inference.trace import trace
@@ -173,6 +173,9 @@ class LikelihoodFit(Fitted):
         per: float = 1,
         exponentiate: bool = False,
         level: float = 0.95,
+        *,
+        against: Literal["reference", "all", "previous"] = "reference",
+        adjust: Literal["tukey", "dunnett", "holm", "bonferroni", "none"] | None = None,
     ) -> pd.DataFrame:
         """A variable's effect on the link scale, overall or within subgroups, or any linear combination.
 
@@ -193,21 +196,20 @@ class LikelihoodFit(Fitted):
             Give estimates and limits as ratios.
         level : float
             The coverage of the Wald interval.
+        against : {"reference", "all", "previous"}
+            Compare each level of a factor with the first, with every earlier one, or with the one before it.
+        adjust : {"tukey", "dunnett", "holm", "bonferroni", "none"}, optional
+            Make the p-values and intervals hold for all of a factor's comparisons in a subgroup together, or for all
+            rows of any other result. The default is Tukey's for all pairs, and otherwise none. Dunnett's is for
+            comparisons with the reference. Holm's has no intervals of its own, and gets Bonferroni's.
 
         Returns
         -------
         pandas.DataFrame
             `estimate`, `std_error`, `lower`, `upper` and `p_value`.
         """
-        estimate = self._estimate
-        if isinstance(what, str) and (variable := effects.find_input(estimate, what)):
-            return effects.effect(
-                estimate, variable, effects.chosen_settings(estimate, by, at), per, level, exponentiate
-            )
-        table = effects.combination(estimate, what, level, exponentiate)
-        if by or at or per != 1:
-            raise LinkfitError("by=, at= and per= apply to a variable, not to a combination of coefficients.")
-        return table
+        options = effects.contrast.Options(per, exponentiate, level, against, adjust)
+        return effects.contrast.contrast(self._estimate, what, by, at, options)
 
     def robust(
         self,
@@ -328,13 +330,15 @@ class LikelihoodFit(Fitted):
         exponentiate: bool | None = None,
         interval: str | None = None,
         ax: object = None,
+        **options: object,
     ) -> "Figure":
         """Draw the fit. Outlying and influential rows are red, and many rows are shaded by their density.
 
         Parameters
         ----------
         kind : str, optional
-            By default "diagnostics". A fit of categories has only "effect", its default, "forest" and "pairs".
+            By default "diagnostics". A fit of categories has only "effect", its default, "forest", "pairs",
+            "means", "marginal" and "contrast".
 
             - "diagnostics": "residuals", "qq", "scale" and "leverage". Binary data and sparse counts get "binned"
               in place of "scale".
@@ -353,6 +357,7 @@ class LikelihoodFit(Fitted):
               gives the rate for one unit of exposure, unless `at` sets the exposure.
             - "probability": for a binomial response, two predictors marked by outcome, with the fitted contours.
             - "forest": the coefficients, with the intervals of `table`.
+            - "means", "marginal", "contrast": the results of those methods for the variable `x`, with intervals.
             - "pairs": the scatter matrix of the predictors and the response.
             - "mosaic": the cells of a log-linear model, shaded by their Pearson residuals.
         x : str or list of str, optional
@@ -373,6 +378,9 @@ class LikelihoodFit(Fitted):
             For "forest", as for `table`.
         ax : matplotlib.axes.Axes or array of them, optional
             Where to draw, with one for each panel. By default, on a new figure that pyplot does not manage.
+        **options
+            For "means", "marginal" and "contrast": `by`, `over`, `effect`, `against` and `adjust`, as those methods
+            take them. So do `at`, `level` and `exponentiate`.
 
         Returns
         -------
@@ -386,9 +394,8 @@ class LikelihoodFit(Fitted):
         """
         from linkfit.plots import plot  # Here, as matplotlib takes long to import.
 
-        return plot(
-            self._estimate, kind, x=x, y=y, at=at, level=level, exponentiate=exponentiate, interval=interval, ax=ax
-        )
+        options |= {"x": x, "y": y, "at": at, "level": level, "exponentiate": exponentiate, "interval": interval}
+        return plot(self._estimate, kind, ax=ax, **options)
 
     def summary(self) -> Summary:
         """The coefficients, the measures of fit, and notes on whatever the checks found."""

@@ -150,24 +150,32 @@ class RidgeFit(SingleMean):
 
     def plot(
         self,
-        kind: Literal["trace", "criterion", "tradeoff"] | None = None,
+        kind: Literal["trace", "criterion", "tradeoff", "means", "marginal"] | None = None,
         *,
         units: Literal["penalized", "data"] = "penalized",
         ax: object = None,
+        **options: object,
     ) -> "Figure":
         """Draw the path.
 
         Parameters
         ----------
-        kind : {"trace", "criterion", "tradeoff"}, optional
+        kind : {"trace", "criterion", "tradeoff", "means", "marginal"}, optional
             The slopes, the criteria, or bias against variance. By default, the first two side by side.
+            The last two kinds draw the results of those methods.
         units : {"penalized", "data"}
             Trace the slopes on the scale on which they are penalized, or in the data's units, as in `path`.
         ax : matplotlib Axes, optional
             Where to draw.
+        **options
+            For "means" and "marginal", the variable `x` and the other arguments of those methods.
         """
-        from linkfit.plots import ridge
+        from linkfit.plots import kinds, ridge
 
+        if kind in ("means", "marginal"):
+            return kinds.plot(self._estimate, kind, ax=ax, **options)
+        for name in options:
+            check_choice("option", name, ("units", "ax"))
         return ridge.plot(self._estimate, kind, ax, units)
 
     def summary(self) -> Summary:

@@ -272,6 +272,8 @@ class SurfaceFit(LinearFit):
         """
         from linkfit.plots import kinds, surface
 
+        if kind in ("means", "marginal"):
+            self._require_free_variables(f"a plot of {kind}()")
         if kind == "effect":
             analysis.refuse_mixture(self._surface, "an effect plot, which varies one of them alone,")
         if kind not in surface.KINDS:
@@ -280,6 +282,9 @@ class SurfaceFit(LinearFit):
         for name in options:
             check_choice("option", name, ("x", "y", "at", "goal", "ax"))
         return surface.KINDS[kind](self._estimate, **options)
+
+    def _require_free_variables(self, what: str) -> None:
+        analysis.refuse_mixture(self._surface, f"{what}, which varies one of them alone,")
 
     def summary(self) -> Summary:
         """The linear fit's summary, its analysis of variance, and the stationary point or the way uphill."""

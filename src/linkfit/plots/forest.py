@@ -38,11 +38,11 @@ def forest(
         values = np.exp(values) if exponentiate else values
 
     ax = style.axes(ax, size=(7.4, 1.5 + 0.27 * len(shown)))
-    _intervals(ax, values, logarithmic=exponentiate)
+    draw_intervals(ax, values, logarithmic=exponentiate)
     names = flat_names(estimate)
     fitted = estimate.solution.fitted
     ax.set_yticks(range(len(shown)), [style.literal(names[at], 34) for at in shown])
-    texts = [_spelled(found[at], ratio=exponentiate) if fitted[at] else "aliased" for at in shown]
+    texts = [spelled(found[at], ratio=exponentiate) if fitted[at] else "aliased" for at in shown]
     for place, text in enumerate(texts):
         ax.text(1.02, place, text, transform=ax.get_yaxis_transform(), va="center", fontsize=style.SMALL, gid="value")
     title = f"Estimates with {percent(level)} {method_name(subject, method)} intervals" if method else "Estimates"
@@ -56,12 +56,13 @@ def forest(
     return marks.finish(ax, title, _scale_name(subject, exponentiate), "", *notes)
 
 
-def _intervals(ax: Axes, values: Floats, *, logarithmic: bool) -> None:
+def draw_intervals(ax: Axes, values: Floats, *, logarithmic: bool, about_null: bool = True) -> None:
     """Draw rows of an estimate and its limits. An interval without end runs to the edge, where it gets an arrow."""
     with np.errstate(divide="ignore"):
         linear = np.log(values) if logarithmic else values
     finite = linear[np.isfinite(linear)]
-    low, high = finite.min(initial=0), finite.max(initial=0)
+    finite = np.append(finite, 0.0) if about_null or not finite.size else finite
+    low, high = finite.min(), finite.max()
     edges = np.array([low, high]) + np.array([-0.07, 0.07]) * (high - low or 1.0)
     if logarithmic:
         edges = np.exp(np.clip(edges, -200, 200))
@@ -69,7 +70,8 @@ def _intervals(ax: Axes, values: Floats, *, logarithmic: bool) -> None:
     places = np.arange(len(values))
     point, lower, upper = np.clip(values, *edges).T
     ax.set(xlim=tuple(edges), ylim=(len(values) - 0.4, -0.6))
-    marks.guides(ax, x=[float(logarithmic)], dashed=False)
+    if about_null:
+        marks.guides(ax, x=[float(logarithmic)], dashed=False)
     ax.hlines(places, lower, upper, color=style.BLUE, linewidth=1.6, gid="intervals")
     ax.plot(np.where(np.isfinite(linear[:, 0]), point, np.nan), places, "o", color=style.BLUE, ms=5, gid="estimates")
     for end, edge, arrow in zip((lower, upper), edges, "<>", strict=True):
@@ -79,7 +81,8 @@ def _intervals(ax: Axes, values: Floats, *, logarithmic: bool) -> None:
     ax.spines["left"].set_visible(False)
 
 
-def _spelled(found: IntervalEstimate, *, ratio: bool) -> str:
+def spelled(found: IntervalEstimate, *, ratio: bool) -> str:
+    """An estimate with its limits in brackets."""
     point, *ends = found.spelled(ratio=ratio)
     point = "undetermined" if math.isnan(found.value) else point
     return f"{point} ({', '.join(ends)})" if ends else point

@@ -12,7 +12,19 @@ from matplotlib.figure import Figure
 from linkfit.errors import LinkfitError, check_choice, listing
 from linkfit.fitting.estimate import Estimate
 from linkfit.fitting.excerpt import excerpt
-from linkfit.plots import effect, forest, influence, mosaic, pairs, panel, probability, residuals, response, style
+from linkfit.plots import (
+    effect,
+    estimates,
+    forest,
+    influence,
+    mosaic,
+    pairs,
+    panel,
+    probability,
+    residuals,
+    response,
+    style,
+)
 from linkfit.plots.cases import Cases, Kinds
 
 # These need one mean for each row.
@@ -24,7 +36,7 @@ _OF_ROWS: Kinds = {
     **probability.KINDS,
     **mosaic.KINDS,
 }
-_OF_ANY: Kinds = {**effect.KINDS, **forest.KINDS, **pairs.KINDS}
+_OF_ANY: Kinds = {**effect.KINDS, **forest.KINDS, **pairs.KINDS, **estimates.KINDS}
 KINDS: Kinds = {**_OF_ROWS, **_OF_ANY}
 
 
@@ -43,7 +55,7 @@ def plot(estimate: Estimate, kind: str | None = None, *, ax: object = None, **op
         _check_option(kind, name)
     # Separation and a leverage of 1 give values that are not finite, which each plot leaves out and counts.
     with np.errstate(all="ignore"):
-        shown = estimate if kind in forest.KINDS else excerpt(estimate)
+        shown = estimate if kind in forest.KINDS or kind in estimates.KINDS else excerpt(estimate)
         figure = KINDS[kind](Cases(shown), ax, **given)
     if shown is not estimate and shown.rows.size < estimate.rows.size:
         remark = f"A random {shown.rows.size:,} of the {estimate.rows.size:,} rows are drawn."

@@ -16,6 +16,8 @@ from linkfit.render.markdown import to_markdown
 from linkfit.render.sheet import WIDTH, Sheet, one_line, to_text
 from linkfit.render.workbook import write_workbook
 
+_AVERAGED = "On average over the rows:"
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ResultTable:
@@ -107,30 +109,40 @@ class Explanation(str):
 
     Attributes
     ----------
-    sentences, notes : tuple of str
-        A sentence for each effect, and what to keep in mind about all of them.
+    sentences, averages, notes : tuple of str
+        A sentence for each effect; one for each average effect on the response's scale, where that is something
+        else; and what to keep in mind about all of them.
     """
 
     sentences: tuple[str, ...]
+    averages: tuple[str, ...]
     notes: tuple[str, ...]
 
     @classmethod
-    def of(cls, sentences: Sequence[str], notes: Sequence[str]) -> Self:
+    def of(cls, sentences: Sequence[str], notes: Sequence[str], averages: Sequence[str] = ()) -> Self:
         """The explanation that lists some sentences above some notes."""
         wrapper = textwrap.TextWrapper(WIDTH, "- ", "  ", break_long_words=False, break_on_hyphens=False)
         items = "\n".join(wrapper.fill(one_line(sentence)) for sentence in sentences)
+        if averages:
+            items += "\n".join([f"\n\n{_AVERAGED}", *(wrapper.fill(one_line(sentence)) for sentence in averages)])
         explanation = cls(f"{items}\n\n{textwrap.fill(one_line(' '.join(notes)), WIDTH)}".strip())
         explanation.sentences = tuple(sentences)
+        explanation.averages = tuple(averages)
         explanation.notes = tuple(notes)
         return explanation
 
     def to_html(self) -> str:
         """A fragment of HTML."""
-        items = "".join(f"<li>{html.escape(sentence)}</li>" for sentence in self.sentences)
-        return html.fragment([f'<ul style="max-width:50em">{items}</ul>', html.paragraph(" ".join(self.notes))])
+        averages = [html.paragraph(_AVERAGED), _html_list(self.averages)] if self.averages else []
+        return html.fragment([_html_list(self.sentences), *averages, html.paragraph(" ".join(self.notes))])
 
     def __repr__(self) -> str:
         return str(self)
 
     def _repr_html_(self) -> str:
         return self.to_html()
+
+
+def _html_list(sentences: Sequence[str]) -> str:
+    items = "".join(f"<li>{html.escape(sentence)}</li>" for sentence in sentences)
+    return f'<ul style="max-width:50em">{items}</ul>'

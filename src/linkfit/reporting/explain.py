@@ -10,6 +10,7 @@ from linkfit.inference.effects import row_forms
 from linkfit.inference.forms import margins
 from linkfit.render import rounding
 from linkfit.render.results import Explanation
+from linkfit.reporting.averages import average_sentences
 from linkfit.reporting.changes import Effect
 from linkfit.reporting.effects import find_effects
 from linkfit.reporting.intervals import IntervalEstimate, choose_method, coefficient_intervals, method_name
@@ -40,7 +41,11 @@ def build_explanation(subject: Subject, labels: dict[str, str], level: float, in
                 methods.add(found.method)
     if not sentences:
         return Explanation.of([], ["The model has no predictors, so there are no effects to explain."])
-    return Explanation.of(sentences, [*_notes(subject), *_method_notes(subject, method, methods), *subject.cautions()])
+    averages = list(average_sentences(subject, names, level, intervals=method is not None))
+    notes = [*_notes(subject), *_method_notes(subject, method, methods)]
+    if averages and method == "profile" and method_name(subject, method) != "t":
+        notes += [] if subject.estimate.solution.on_boundary else ["Those of the averages are Wald intervals."]
+    return Explanation.of(sentences, [*notes, *subject.cautions()], averages)
 
 
 def _estimates(

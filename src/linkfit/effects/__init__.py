@@ -1,0 +1,13 @@
+"""Means, average effects and comparisons of levels, for any likelihood."""
+
+from typing import TYPE_CHECKING
+
+from linkfit.deferred import on_first_use
+
+__all__ = ["contrast", "marginal", "means"]
+
+# A fit and its summary need none of these, so the models reach them through the package.
+if TYPE_CHECKING:
+    from linkfit.effects import contrast, marginal, means
+else:
+    __getattr__, __dir__ = on_first_use(__name__)

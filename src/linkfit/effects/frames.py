@@ -1,0 +1,134 @@
+"""Results as frames, whose `attrs` say what they are, what was held, and why any is NaN."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from linkfit.arrays import Mask
+from linkfit.effects import scale
+from linkfit.effects.averages import Populations
+from linkfit.effects.quantities import Quantities
+from linkfit.errors import AliasWarning, BoundaryWarning, SeparationWarning, listing, warn
+from linkfit.fitting.estimate import Estimate
+from linkfit.formula.syntax import title
+from linkfit.inference.distributions import check_level
+from linkfit.inference.effects import wald_or_profile
+from linkfit.inference.forms import forms_table, linearized
+
+ERRORS = ["std_error", "lower", "upper", "p_value"]
+Labels = Sequence[tuple[str, pd.Index]]
+
+
+def is_shrunk(estimate: Estimate) -> bool:
+    """Whether a penalty biases its estimates, so that they have no valid errors."""
+    return bool(estimate.spec.penalty and estimate.spec.penalty.shrinks)
+
+
+def outcome_labels(estimate: Estimate) -> list[tuple[str, pd.Index]]:
+    """The labels of a row's means, if it has several."""
+    return [("outcome", pd.Index(outcomes))] if (outcomes := estimate.likelihood.outcomes) else []
+
+
+def crossed_index(labels: Labels) -> pd.Index:
+    """An index of every combination of some labels, the last changing fastest."""
+    index = pd.MultiIndex.from_product([list(each) for _, each in labels], names=[name for name, _ in labels])
+    return index.get_level_values(0) if len(labels) == 1 else index
+
+
+def delta_table(
+    estimate: Estimate, found: Quantities, index: pd.Index, level: float, *, ratio: bool = False, linear: bool = False
+) -> pd.DataFrame:
+    """Quantities with intervals and tests. They may be the logs of a `ratio`, and `linear` in the coefficients."""
+    check_level(level)
+    values = np.where(found.inestimable, np.nan, found.values)
+    if is_shrunk(estimate):
+        return pd.DataFrame({"estimate": np.exp(values) if ratio else values, **dict.fromkeys(ERRORS, np.nan)}, index)
+    measured = np.isfinite(values) & np.isfinite(found.gradient).all(axis=1)
+    forms = linearized(estimate, values, np.where(measured[:, None], found.gradient, 0.0))
+    if linear and estimate.solution.on_boundary:
+        # A profile needs a single coefficient, and differences of averages leave rounding in the others.
+        sizes = np.abs(forms.weights)
+        forms = forms._replace(weights=np.where(sizes > 1e-10 * sizes.max(axis=1, keepdims=True), forms.weights, 0.0))
+        table = wald_or_profile(estimate, forms, index, level, ratio)
+    else:
+        table = forms_table(estimate, forms, index, level, ratio)
+        if estimate.solution.on_boundary:
+            measured[:] = False
+            warn(BoundaryWarning("The maximum is on the boundary, where Wald intervals do not hold, so they are NaN."))
+    if not measured.all():
+        table.loc[~measured, ERRORS] = np.nan
+    return table
+
+
+def spelled(value: object) -> str:
+    """A level as it is, and a number to six digits."""
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def named(index: pd.Index, rows: Mask) -> str:
+    """Some rows of a result, for a message."""
+    keys = (key if isinstance(key, tuple) else (key,) for key in index[rows])
+    return listing((f"({', '.join(map(spelled, key))})" if len(key) > 1 else spelled(key[0]) for key in keys), 4)
+
+
+def reasons(estimate: Estimate, found: Quantities, table: pd.DataFrame) -> Iterator[str]:
+    """Why some results are NaN or in doubt. What a reader of the bare frame could miss is also a warning."""
+    open_rows = found.inestimable
+    if open_rows.any():
+        text = f"Not estimable, because of an empty cell or an aliased column: {named(table.index, open_rows)}."
+        warn(AliasWarning(f"{text} Choose levels with at=, or simplify the model."))
+        yield text
+    if (invalid := found.invalid & ~open_rows).any():
+        text = f"Some means lie outside the family's range, so treat with care: {named(table.index, invalid)}."
+        warn(BoundaryWarning(text))
+        yield text
+    lacking = table["std_error"].isna().to_numpy() & ~open_rows
+    if is_shrunk(estimate):
+        yield "The penalty biases these estimates, so they have no valid standard errors or intervals."
+    elif estimate.solution.on_boundary:
+        yield "On the boundary only a multiple of one coefficient has an interval, which is its profile's."
+    elif estimate.solution.limit:
+        if lacking.any():
+            text = f"Separation leaves only a limit, or no value, and no interval: {named(table.index, lacking)}."
+            warn(SeparationWarning(f"{text} Merge rare levels, or penalize the fit."))
+            yield text
+        yield "Means that separation drives to a limit count as known, so intervals that rest on them are too narrow."
+    elif (lacking := lacking & np.isfinite(table["estimate"].to_numpy())).any():
+        yield f"Too few rows or clusters inform a standard error for {named(table.index, lacking)}."
+
+
+def averaging_notes(estimate: Estimate, populations: Populations, *, rate: bool) -> Iterator[str]:
+    """Which rows were averaged, with what weights, and what was set in them."""
+    design = estimate.design
+    weights = {
+        "weights": design.arguments.weights is not None,
+        "trials": design.response.grouped,
+        scale.exposure(estimate): rate,
+    }
+    factors = [name for name, used in weights.items() if used]
+    weighted = f", weighted by {' times '.join(factors)}" if factors else ""
+    groups = " and ".join(each.name for each in populations.groups)
+    rows = f"the rows at each level of {groups}" if groups else f"the {design.nobs:,} rows used"
+    yield f"Averaged over {rows}{weighted}."
+    if populations.settings:
+        yield f"Every row is set to the given value of {' and '.join(populations.settings)}."
+    if (offsets := design.encoder.formula.offsets) and not rate:
+        yield f"The offset, {' + '.join(map(title, offsets))}, is part of each row's mean."
+    yield from scale.written_scale_notes(estimate)
+
+
+def described(
+    table: pd.DataFrame,
+    kind: str,
+    heading: str,
+    measure: str,
+    level: float,
+    notes: Iterable[str],
+    *,
+    ratio: bool = False,
+) -> pd.DataFrame:
+    """A result with what its table and its plot need: a `heading` for the whole, and the `measure` of its estimates."""
+    table.attrs |= {"kind": kind, "title": heading, "measure": measure, "level": level, "ratio": ratio}
+    table.attrs["notes"] = list(notes)
+    return table

@@ -1,0 +1,177 @@
+"""Average effects on the scale of the response."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+from linkfit.data.columns import Numbers
+from linkfit.effects import curve, frames, scale, variables
+from linkfit.effects.averages import Populations, Question, average, require_room, require_rows
+from linkfit.effects.counterfactual import Counterfactuals
+from linkfit.effects.quantities import Quantities
+from linkfit.effects.run import Predictor
+from linkfit.effects.slope import Slope
+from linkfit.effects.terms import predictors
+from linkfit.errors import DataWarning, LinkfitError, check_choice, listing, warn
+from linkfit.fitting.estimate import Estimate
+from linkfit.formula.derivative import jumps
+from linkfit.formula.syntax import title
+from linkfit.inference.distributions import check_level
+from linkfit.inference.effects import At, Names
+from linkfit.matrices.grid import Setting
+
+SLOPE = "slope"
+ONE_MORE = "+1"
+_MEASURES = {"difference": "Difference", "ratio": "Ratio", "odds_ratio": "Odds ratio"}
+_BINARY = Setting(Numbers(np.array([0.0, 1.0])), pd.Index([0, 1]))
+
+
+@dataclass(frozen=True)
+class _Effect:
+    """One variable's rows of the result, and what to ask of the data for them, or else why nothing can be."""
+
+    name: str
+    contrasts: Sequence[str]
+    question: Question | None
+    obstacle: str = ""
+
+
+def marginal(estimate: Estimate, what: Names, effect: str, by: Names, at: At, level: float) -> pd.DataFrame:
+    """The effects, indexed by variable and contrast, then `by`, then `at`, then any outcome."""
+    check_choice("effect", effect, list(_MEASURES))
+    check_level(level)
+    require_rows(estimate, "marginal()")
+    names = _chosen(estimate, what)
+    groups = variables.column_names(estimate, by)
+    given = variables.given_settings(estimate, at)
+    rate = scale.is_rate(estimate, [*groups, *given])
+    _require_meaning(estimate, effect, rate=rate)
+    # Several levels of the only variable are those to compare. Otherwise `at` says where the effects are taken.
+    compared = len(names) == 1 and len(given.get(names[0], ())) > 1 and not variables.is_number(estimate, names[0])
+    levels = given.pop(names[0]) if compared else None
+    predictor = Predictor.of(estimate, rate=rate)
+    effects = [_plan(estimate, predictor, name, effect, levels) for name in names]
+    if all(each.obstacle for each in effects) or (what is not None and any(each.obstacle for each in effects)):
+        raise LinkfitError(next(each.obstacle for each in effects if each.obstacle))
+    populations = Populations.of(estimate, groups, given)
+    found = _estimated(estimate, predictor, effects, populations, effect)
+    index = _index(effects, [*populations.labels, *frames.outcome_labels(estimate)])
+    ratio = effect != "difference"
+    linear = effect != "odds_ratio" and curve.has_link(estimate.likelihood, "log" if ratio else "identity")
+    table = frames.delta_table(estimate, found, index, level, ratio=ratio, linear=linear)
+    quantity = scale.quantity(estimate, rate=rate)
+    if rate or scale.is_transformed(estimate):
+        table.columns.name = quantity
+    notes = [*_reading_notes(estimate, effects, ratio=ratio), *frames.averaging_notes(estimate, populations, rate=rate)]
+    notes += _reasons(estimate, effects, found, table)
+    heading = f"Average effects on the {quantity}"
+    return frames.described(table, "marginal", heading, _MEASURES[effect], level, notes, ratio=ratio)
+
+
+def _chosen(estimate: Estimate, what: Names) -> list[str]:
+    known = predictors(estimate.design.encoder)
+    names = known if what is None else variables.column_names(estimate, what)
+    if not names:
+        raise LinkfitError("There are no predictors, so no effects. For the overall mean, use means().")
+    if offsets := [name for name in names if name not in known]:
+        raise LinkfitError(f"{offsets[0]} is only in the offset, so its effect is assumed. Name a predictor.")
+    return names
+
+
+def _require_meaning(estimate: Estimate, effect: str, *, rate: bool) -> None:
+    if effect == "odds_ratio" and (rate or not (estimate.likelihood.outcomes or estimate.design.response.event)):
+        quantity = scale.quantity(estimate, rate=rate)
+        raise LinkfitError(f"An odds ratio needs a probability, and this model gives the {quantity}. Use 'ratio'.")
+    if effect == "ratio" and scale.is_transformed(estimate):
+        raise LinkfitError(
+            f"A ratio of means of {estimate.design.response.name} is not one of the response. Use a log link, or "
+            "for a logged response contrast(exponentiate=True)."
+        )
+
+
+def _plan(estimate: Estimate, predictor: Predictor, name: str, effect: str, levels: Setting | None) -> _Effect:
+    if not variables.is_number(estimate, name):
+        variable = variables.levels_of(estimate, name)
+        if levels is None:
+            variables.require_one_coding(estimate, variable)
+            levels = variable.spread
+    elif variables.takes_only(estimate, name, (0, 1)):
+        levels = _BINARY
+    if levels is not None:
+        require_room(estimate, len(levels))
+        contrasts = [f"{label} vs {levels.labels[0]}" for label in levels.labels[1:]]
+        return _Effect(name, contrasts, Counterfactuals.of(predictor, {name: levels.values}, len(levels)))
+    if effect != "difference":
+        return _Effect(name, [ONE_MORE], Counterfactuals.of(predictor, {name: _BINARY.values}, 2, added=True))
+    encoder = estimate.design.encoder
+    nodes = [*zip(encoder.formula.variables, (each.expression for each in encoder.variables), strict=True)]
+    nodes += [] if predictor.rate else zip(encoder.formula.offsets, encoder.offsets, strict=True)
+    if steps := [title(written) for written, frozen in nodes if jumps(frozen, name)]:
+        advice = f"Compare chosen values with means({name!r}, over='rows', at=...)."
+        return _Effect(name, [SLOPE], None, f"{name} has no slope, as {listing(steps)} changes by steps. {advice}")
+    return _Effect(name, [SLOPE], Slope.of(predictor, name))
+
+
+def _estimated(
+    estimate: Estimate, predictor: Predictor, effects: Sequence[_Effect], populations: Populations, effect: str
+) -> Quantities:
+    averages = average(estimate, predictor, [each.question for each in effects if each.question], populations)
+    shape = (1, *averages[0].values.shape[1:])
+    nothing = Quantities.of(np.full(shape, np.nan), np.zeros((*shape, estimate.index.size)))
+    answers = iter(averages)
+    parts = []
+    for each in effects:
+        found = next(answers) if each.question else nothing
+        parts.append(_compared(found, effect) if isinstance(each.question, Counterfactuals) else found)
+    return Quantities.joined(parts).flat()
+
+
+def _compared(means: Quantities, effect: str) -> Quantities:
+    """Each later mean against the first: their difference, or the log of their ratio or odds ratio."""
+    mean = means.values
+    with np.errstate(all="ignore"):
+        if effect == "ratio":
+            means = means.through(np.log(mean), 1 / mean)
+        elif effect == "odds_ratio":
+            means = means.through(np.log(mean / (1 - mean)), 1 / (mean * (1 - mean)))
+        return means[1:].minus(means[:1])
+
+
+def _index(effects: Sequence[_Effect], labels: frames.Labels) -> pd.Index:
+    cells = list(product(*(each for _, each in labels)))
+    keys = [(each.name, contrast, *cell) for each in effects for contrast in each.contrasts for cell in cells]
+    # Labels in sorted codes, so that pandas can look rows up without a warning, in the formula's order.
+    columns = [pd.factorize(pd.Index(column)) for column in zip(*keys, strict=True)]
+    names = ["variable", "contrast", *(name for name, _ in labels)]
+    return pd.MultiIndex([list(values) for _, values in columns], [list(codes) for codes, _ in columns], names=names)
+
+
+def _reading_notes(estimate: Estimate, effects: Sequence[_Effect], *, ratio: bool) -> Iterator[str]:
+    numbers = [each.name for each in effects if each.contrasts[0] in (SLOPE, ONE_MORE)]
+    if numbers:
+        yield "+1 compares each row's value plus one with its own." if ratio else "A slope is per unit of its variable."
+    if dates := [name for name in numbers if name in estimate.design.times]:
+        yield f"The unit of {listing(dates)} is a day."
+    if ratio:
+        yield "The averages are taken before their ratio, whose interval is carried over from the log scale."
+
+
+def _reasons(estimate: Estimate, effects: Sequence[_Effect], found: Quantities, table: pd.DataFrame) -> Iterator[str]:
+    obstacles = {each.name: each.obstacle for each in effects if each.obstacle}
+    for text in obstacles.values():
+        warn(DataWarning(text))
+        yield text
+    asked = np.flatnonzero(~table.index.get_level_values(0).isin(list(obstacles)))
+    found = found[asked]
+    table = table.iloc[asked] if obstacles else table
+    yield from frames.reasons(estimate, found, table)
+    if not estimate.solution.limit and (undefined := ~np.isfinite(found.values) & ~found.inestimable).any():
+        cause = (
+            "a slope is infinite in some row, as that of sqrt(x) is at 0, or a ratio has a mean that is not positive"
+        )
+        text = f"No finite value for {frames.named(table.index, undefined)}: {cause}."
+        warn(DataWarning(text))
+        yield text

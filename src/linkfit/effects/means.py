@@ -1,0 +1,166 @@
+"""The mean at each level of some variables: on a balanced grid, or standardized to the rows."""
+
+import math
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from linkfit.arrays import Floats
+from linkfit.effects import curve, frames, scale
+from linkfit.effects.averages import Populations, average, require_room, require_rows
+from linkfit.effects.counterfactual import Counterfactuals
+from linkfit.effects.grid import grid_offsets, grid_rows
+from linkfit.effects.quantities import Quantities
+from linkfit.effects.run import Predictor
+from linkfit.effects.terms import columns_read, predictors
+from linkfit.effects.variables import Settings, column_names, combinations, given_settings, require_one_coding
+from linkfit.errors import LinkfitError, check_choice, listing
+from linkfit.fitting.estimate import Estimate
+from linkfit.inference.distributions import check_level
+from linkfit.inference.effects import At, Names
+from linkfit.linalg.matrix import Matrix
+
+
+def means(estimate: Estimate, what: Names, by: Names, at: At, over: str, level: float) -> pd.DataFrame:
+    """The means, indexed by `by`, then `at`, then `what`, then any outcome."""
+    check_choice("value of over", over, ("grid", "rows"))
+    check_level(level)
+    if over == "rows":
+        require_rows(estimate, "means(over='rows')")
+    names = column_names(estimate, what)
+    groups = column_names(estimate, by)
+    if twice := set(names) & set(groups):
+        raise LinkfitError(f"{listing(sorted(twice))} is both the variable and in by=. Name it once.")
+    given = given_settings(estimate, at)
+    for name in {*names, *groups} - set(given):
+        require_one_coding(estimate, estimate.inputs[name])
+    own = {name: given.pop(name, estimate.inputs[name].spread) for name in names}
+    rate = scale.is_rate(estimate, [*names, *groups, *given])
+    predictor = Predictor.of(estimate, rate=rate)
+    quantity = scale.quantity(estimate, rate=rate)
+    with np.errstate(all="ignore"):
+        if over == "rows":
+            table, notes = _standardized(estimate, predictor, own, Populations.of(estimate, groups, given), level)
+        else:
+            settings = {name: estimate.inputs[name].spread for name in groups} | given | own
+            table, notes = _on_grid(estimate, predictor, settings, level)
+            if inverse := scale.inverse_transform(estimate):
+                table = _carried_back(table, inverse)
+                quantity = inverse.quantity
+                notes.append(f"Means and limits are carried back from {estimate.design.response.name}.")
+            else:
+                notes += scale.written_scale_notes(estimate)
+    if rate or scale.is_transformed(estimate):
+        table.columns.name = quantity
+    title = f"{'Standardized' if over == 'rows' else 'Estimated'} {quantity}"
+    title += f", by {' and '.join(names)}" if names else ""
+    return frames.described(table, "means", title, quantity[0].upper() + quantity[1:], level, notes)
+
+
+def _index(estimate: Estimate, labels: frames.Labels) -> pd.Index:
+    labels = [*labels, *frames.outcome_labels(estimate)]
+    return frames.crossed_index(labels) if labels else pd.Index(["overall"])
+
+
+def _standardized(
+    estimate: Estimate, predictor: Predictor, own: Settings, populations: Populations, level: float
+) -> tuple[pd.DataFrame, list[str]]:
+    require_room(estimate, math.prod(map(len, own.values())))
+    (found,) = average(estimate, predictor, [Counterfactuals.of(predictor, *combinations(own))], populations)
+    found = Quantities(found.packed.swapaxes(0, 1)).flat()
+    index = _index(estimate, [*populations.labels, *((name, each.labels) for name, each in own.items())])
+    linear = curve.has_link(estimate.likelihood, "identity")
+    table = frames.delta_table(estimate, found, index, level, linear=linear).drop(columns="p_value")
+    notes = [f"Every row is set to each value of {' and '.join(own)} in turn."] if own else []
+    notes += frames.averaging_notes(estimate, populations, rate=predictor.rate)
+    return table, [*notes, *frames.reasons(estimate, found, table)]
+
+
+def _on_grid(
+    estimate: Estimate, predictor: Predictor, settings: Settings, level: float
+) -> tuple[pd.DataFrame, list[str]]:
+    require_room(estimate, math.prod(map(len, settings.values())))
+    rows, lacking = grid_rows(estimate, settings)
+    x = Matrix.of(estimate.index.basis.lift(rows).T)
+    eta, signs = predictor.at(x, None if predictor.rate else grid_offsets(estimate, settings))
+    mean, jacobian = curve.response(estimate.likelihood, eta, signs)
+    drift = np.where(lacking | estimate.solution.inestimable(x), np.nan, 0.0)
+    invalid = predictor.invalid(eta[0, :, None])
+    index = _index(estimate, [(name, each.labels) for name, each in settings.items()])
+    if estimate.likelihood.has_family:
+        limits = eta[0] if signs is None else np.where(signs[0] != 0, signs[0] * np.inf, eta[0])
+        found = Quantities.of(limits, x.dense.T, (drift, 0.0), invalid)
+        table = _from_link(estimate, frames.delta_table(estimate, found, index, level, linear=True), jacobian[0, 0])
+    else:
+        gradient = np.array([estimate.index.row_forms(x, amounts) for amounts in jacobian])
+        found = Quantities(Quantities.of(mean, gradient, (drift, 0.0)).packed.swapaxes(0, 1))
+        table = _with_limits(estimate, found, index, level)
+        found = found.flat()
+    held = _held(estimate, settings, rate=predictor.rate)
+    table = table.drop(columns="p_value")
+    table.attrs["held"] = held
+    return table, [*held_notes(estimate, held), *frames.reasons(estimate, found, table)]
+
+
+def _from_link(estimate: Estimate, table: pd.DataFrame, slopes: Floats) -> pd.DataFrame:
+    """A table of linear predictors as one of means."""
+    inverse = estimate.likelihood.link.inverse
+    low, high = estimate.likelihood.valid_range
+    eta = table["estimate"].to_numpy()
+    mean = inverse(eta)
+    lower, upper = np.sort(inverse(np.clip(table[["lower", "upper"]].to_numpy().T, low, high)), axis=0)
+    # An interval that holds a pole of the link holds means of every size.
+    pole = ((mean < lower) | (upper < mean)) & (low < eta) & (eta < high)
+    valid = np.where((eta < low - 1e-8) | (eta > high + 1e-8), np.nan, 1.0)
+    return table.assign(
+        estimate=mean,
+        std_error=valid * table["std_error"].to_numpy() * np.abs(slopes),
+        lower=valid * np.where(pole, -np.inf, lower),
+        upper=valid * np.where(pole, np.inf, upper),
+    )
+
+
+def _with_limits(estimate: Estimate, found: Quantities, index: pd.Index, level: float) -> pd.DataFrame:
+    """Means that no one predictor gives. The limits of outcomes' probabilities come from their log odds."""
+    if not estimate.likelihood.outcomes:
+        return frames.delta_table(estimate, found.flat(), index, level)
+    share = found.values
+    # Not one less the share, which has no digits left where that outcome is all but sure.
+    rest = share @ (1 - np.eye(share.shape[1]))
+    table = frames.delta_table(estimate, found.through(np.log(share / rest), 1 / (share * rest)).flat(), index, level)
+    return table.assign(
+        estimate=np.where(found.inestimable, np.nan, share).ravel(),
+        std_error=table["std_error"].to_numpy() * (share * rest).ravel(),
+        lower=expit(table["lower"].to_numpy()),
+        upper=expit(table["upper"].to_numpy()),
+    )
+
+
+def _carried_back(table: pd.DataFrame, inverse: scale.Inverse) -> pd.DataFrame:
+    error = table["std_error"].to_numpy() * inverse.derivative(table["estimate"].to_numpy())
+    carried = {name: inverse.function(table[name].to_numpy()) for name in ("estimate", "lower", "upper")}
+    return table.assign(std_error=error, **carried)
+
+
+def _held(estimate: Estimate, settings: Settings, *, rate: bool) -> dict[str, object]:
+    encoder = estimate.design.encoder
+    names = dict.fromkeys([*predictors(encoder), *(() if rate else columns_read(encoder.offsets))])
+    others = [estimate.inputs[name] for name in names if name not in settings]
+    return {each.name: "averaged" if each.categorical else float(each.typical.labels[0]) for each in others}
+
+
+def held_notes(estimate: Estimate, held: Mapping[str, object]) -> Iterator[str]:
+    """Which factors were averaged, and where numbers were held."""
+    if factors := [name for name, value in held.items() if isinstance(value, str)]:
+        where = "" if curve.has_link(estimate.likelihood, "identity") else ", on the link scale"
+        yield f"Averaged equally over the levels of {listing(factors)}{where}."
+    times = estimate.design.times
+    numbers = [
+        name if name in times else f"{name} = {frames.spelled(value)}"
+        for name, value in held.items()
+        if name not in factors
+    ]
+    if numbers:
+        yield f"Held at the mean: {listing(numbers)}."

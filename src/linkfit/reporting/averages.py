@@ -1,0 +1,75 @@
+"""Average effects in sentences, where the coefficients do not already give them."""
+
+import math
+from collections.abc import Iterator
+
+from linkfit.effects import scale
+from linkfit.effects.curve import has_link
+from linkfit.effects.marginal import SLOPE, marginal
+from linkfit.effects.terms import Terms, predictors
+from linkfit.effects.variables import is_number, readers
+from linkfit.errors import LinkfitError, collecting
+from linkfit.formula.derivative import jumps
+from linkfit.render import rounding
+from linkfit.reporting.intervals import IntervalEstimate
+from linkfit.reporting.subject import Subject
+from linkfit.reporting.terms import Names, joined
+
+_MOST_LEVELS = 8
+
+
+def average_sentences(subject: Subject, names: Names, level: float, *, intervals: bool) -> Iterator[str]:
+    """A sentence for each slope and each level whose average effect is finite."""
+    estimate = subject.estimate
+    if not subject.has_rows or subject.tabulated or subject.surface or estimate.solution.limit:
+        return
+    wanted = [name for name in predictors(subject.encoder) if _needs_average(subject, name)]
+    try:
+        with collecting():
+            result = marginal(estimate, wanted, "difference", None, None, level)
+    except LinkfitError:
+        # There is no such variable, or they have too many effects. The sentences on the coefficients stand alone.
+        return
+    outcomes = estimate.likelihood.outcomes
+    quantity = scale.quantity(estimate, rate=scale.is_rate(estimate, ()), name=names.of)
+    points = quantity.startswith("probability")
+    unit = " percentage points" if points else ""
+    numbers = result[["estimate", "lower", "upper"]].to_numpy() * (100 if points else 1)
+    count = max(len(outcomes), 1)
+    for at in range(0, len(result), count):
+        rows = numbers[at : at + count].tolist()
+        if not all(math.isfinite(row[0]) for row in rows):
+            continue
+        found = [IntervalEstimate(*row) if intervals else IntervalEstimate(row[0]) for row in rows]
+        # The unit is said once.
+        sizes = [_size(each, "" if place else unit, level) for place, each in enumerate(found)]
+        if outcomes:
+            sizes = [f"{size} for {outcome}" for size, outcome in zip(sizes, outcomes, strict=True)]
+        yield f"{_change(subject, names, *result.index[at][:2])}, the {quantity} differs by {joined(sizes)}."
+
+
+def _needs_average(subject: Subject, name: str) -> bool:
+    """Under the identity link, a coefficient is the average effect of a variable that has one term to itself."""
+    estimate = subject.estimate
+    own = readers(estimate, name)
+    if any(len(variable.levels) > _MOST_LEVELS for variable in own):
+        return False
+    if is_number(estimate, name) and any(jumps(node, name) for node in subject.encoder.expressions):
+        return False
+    if not has_link(estimate.likelihood, "identity"):
+        return True
+    terms = Terms.reading(estimate.design.layout, [name])
+    return len(terms.variables) > 1 or len(own[0].columns) > 1
+
+
+def _change(subject: Subject, names: Names, variable: str, contrast: str) -> str:
+    called = names.of(variable)
+    if contrast == SLOPE:
+        return f"Per {'day' if variable in subject.estimate.design.times else 'unit'} of {called}"
+    return f"For {called} {contrast}"
+
+
+def _size(found: IntervalEstimate, unit: str, level: float) -> str:
+    point, *ends = found.spelled(ratio=False)
+    signed = point if point.startswith("-") else f"+{point}"
+    return f"{signed}{unit}" + (f" ({rounding.percent(level)} CI {ends[0]} to {ends[1]})" if ends else "")

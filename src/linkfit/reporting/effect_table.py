@@ -1,0 +1,89 @@
+"""Means, average effects and contrasts as a table for publication."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from linkfit.effects.frames import spelled
+from linkfit.errors import LinkfitError
+from linkfit.render import rounding
+from linkfit.render.results import ResultTable
+from linkfit.render.sheet import Row, Sheet
+from linkfit.reporting.intervals import IntervalEstimate
+from linkfit.reporting.subject import Subject
+
+
+class Line(NamedTuple):
+    """One estimate: the heading that it stands under, if any, its own label, and its numbers."""
+
+    heading: str
+    label: str
+    found: IntervalEstimate
+
+
+def lines(result: pd.DataFrame) -> list[Line]:
+    """The rows of a result. Ratios are on the log scale, as an `IntervalEstimate` is."""
+    numbers = result[["estimate", "lower", "upper"]].to_numpy()
+    with np.errstate(all="ignore"):
+        numbers = np.log(numbers) if result.attrs["ratio"] else numbers
+    names = list(result.index.names)
+    found = []
+    for key, row in zip(result.index, numbers.tolist(), strict=True):
+        values = [spelled(value) for value in (key if isinstance(key, tuple) else (key,))]
+        parts = [f"{name} = {value}" for name, value in zip(names, values, strict=True)]
+        if result.attrs["kind"] == "marginal" and names[:2] == ["variable", "contrast"]:
+            heading, label = (f"{values[0]}: {values[1]}", ", ".join(parts[2:])) if parts[2:] else values
+        else:
+            earlier = zip(names[:-1], values, parts, strict=False)
+            heading = ", ".join(f"{name}: {value}" if " vs " in value else part for name, value, part in earlier)
+            label = values[-1]
+        found.append(Line(heading, label, IntervalEstimate(*row)))
+    return found
+
+
+def measure(subject: Subject, result: pd.DataFrame) -> str:
+    """What the estimates are. A contrast is on the scale of the coefficients."""
+    attrs = result.attrs
+    if attrs["kind"] != "contrast":
+        return str(attrs["measure"])
+    if attrs["ratio"]:
+        return subject.ratio.name.capitalize() if subject.ratio else "exp(difference)"
+    if subject.estimate.likelihood.link.name == "identity":
+        return "Difference"
+    return f"Log {subject.ratio.name}" if subject.ratio else "Difference on the link scale"
+
+
+def build_table(subject: Subject, result: object, digits: int, title: str | None) -> ResultTable:
+    """The table of a result, or of some of its rows."""
+    if not (
+        isinstance(result, pd.DataFrame) and "kind" in result.attrs and {"estimate", "lower", "upper"} <= {*result}
+    ):
+        raise LinkfitError("effect_table() takes the frame that means(), marginal() or contrast() returned.")
+    attrs = result.attrs
+    intervals = bool(result["lower"].notna().any()) and not subject.perfect
+    tested = intervals and "p_value" in result
+    rows = []
+    heading = ""
+    for at, line in enumerate(lines(result)):
+        if line.heading and line.heading != heading:
+            rows.append(Row(line.heading, bold=True))
+        heading = line.heading
+        point, *ends = line.found.spelled(ratio=attrs["ratio"], digits=digits)
+        cells = [point, *[", ".join(ends)] * intervals]
+        cells += [rounding.p_value(result["p_value"].iloc[at], 1 - attrs["level"])] if tested else []
+        rows.append(Row(line.label, cells, indented=bool(heading)))
+    corner = "" if attrs["kind"] == "marginal" else str(result.index.names[-1] or "")
+    estimates = "Estimate" if attrs["kind"] == "means" else measure(subject, result)
+    header = [corner, estimates, *[f"{rounding.percent(attrs['level'])} CI"] * intervals, *["p"] * tested]
+    notes = [*attrs["notes"], *_method_notes(subject, result, intervals=intervals), *subject.cautions()]
+    return ResultTable(Sheet(header, rows, attrs["title"] if title is None else title, notes), result.copy())
+
+
+def _method_notes(subject: Subject, result: pd.DataFrame, *, intervals: bool) -> Iterator[str]:
+    estimate = subject.estimate
+    if result.attrs["kind"] == "contrast":
+        yield from estimate.likelihood.scale_notes
+    if intervals and not estimate.solution.on_boundary and (estimate.spec.sandwich or not estimate.linear):
+        yield f"CI: Wald confidence interval{subject.degrees()}."
