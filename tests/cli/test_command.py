@@ -247,3 +247,14 @@ def test_a_full_disk_under_the_copy_of_standard_input(run, folder, monkeypatch):
         status, _, errors = run("lm - 'y ~ x'")
     assert (status, list(scratch.iterdir())) == (2, [])
     assert all(words in errors for words in ("No space left", "TMPDIR"))
+
+
+def test_means_and_average_effects(run, folder, frame):
+    status, out, _ = run('lm d.csv "y ~ g" --means g --marginal')
+    assert status == 0
+    assert "Estimated mean of y, by g" in out
+    assert "Average effects on the mean of y" in out
+    described = json.loads(run('lm d.csv "y ~ g" --means g --marginal --json')[1])
+    means = frame.groupby("g")["y"].mean()
+    assert {row["g"]: row["estimate"] for row in described["means"]["g"]["rows"]} == pytest.approx(means.to_dict())
+    assert [row["estimate"] for row in described["marginal"]["rows"]] == pytest.approx(list(means[1:] - means["a"]))

@@ -10,6 +10,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import linkfit as lk
+from linkfit.errors import AliasWarning, SeparationWarning, collecting
 from linkfit.plots import plot, style
 from linkfit.plots.kinds import KINDS
 
@@ -28,8 +29,9 @@ AWKWARD = {
     "multinomial": lambda d: lk.multinom("g ~ x", d.assign(g=d.g.where(d.x < 4, "d"))),
     "table": lambda d: lk.loglin("~ g * n + hit", d[:30]),
 }
-REFUSED = {"null": {"effect", "forest", "pairs"}, "empty": {"effect", "forest", "pairs"}}
-REFUSED["saturated"] = set(KINDS) - {"effect", "forest", "pairs", "fit"}
+OF_PREDICTORS = {"effect", "forest", "pairs", "means", "marginal", "contrast"}
+REFUSED = {"null": OF_PREDICTORS, "empty": OF_PREDICTORS}
+REFUSED["saturated"] = set(KINDS) - {*OF_PREDICTORS, "fit"}
 REFUSED["multinomial"] = set(KINDS) - REFUSED["null"]
 
 
@@ -43,6 +45,9 @@ def test_every_kind_copes_with_an_awkward_fit(frame, draw, name):
                 draw(fit, kind)
         elif kind in ("diagnostics", "effect", "forest", "mosaic"):
             draw(fit, kind).draw_without_rendering()
+        elif kind in ("means", "marginal"):
+            with collecting(AliasWarning, SeparationWarning):
+                draw(fit, kind)
         else:
             draw(fit, kind)
 

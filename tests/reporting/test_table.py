@@ -156,4 +156,7 @@ def test_a_fit_without_its_rows_presents_the_same(frame, tmp_path):
     fit.save(tmp_path / "fit.json")
     loaded = lk.load(tmp_path / "fit.json")
     assert str(loaded.table(True, "wald")) == str(fit.table(True, "wald"))
-    assert (loaded.equation(), loaded.explain()) == (fit.equation(), fit.explain(interval="wald"))
+    assert loaded.equation() == fit.equation()
+    # Only the averages need the rows.
+    words, expected = loaded.explain(), fit.explain(interval="wald")
+    assert (words.sentences, words.notes) == (expected.sentences, expected.notes)

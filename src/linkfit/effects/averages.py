@@ -14,7 +14,7 @@ from linkfit.data.columns import Column
 from linkfit.data.table import Table
 from linkfit.effects.counterfactual import Counterfactuals
 from linkfit.effects.quantities import Quantities
-from linkfit.effects.run import Predictor, Run
+from linkfit.effects.run import MeanModel, Run
 from linkfit.effects.slope import Slope
 from linkfit.effects.variables import Grouping, Settings, combinations, grouping
 from linkfit.errors import LinkfitError
@@ -73,11 +73,11 @@ def require_room(estimate: Estimate, count: int) -> None:
 
 
 def average(
-    estimate: Estimate, predictor: Predictor, questions: Sequence[Question], populations: Populations
+    estimate: Estimate, model: MeanModel, questions: Sequence[Question], populations: Populations
 ) -> list[Quantities]:
     """For each question, its averages by way, population and mean. A group without rows has NaN."""
     require_room(estimate, len(populations) * sum(question.count for question in questions))
-    sweep = _Sweep(predictor, estimate.design.response, questions, populations, *combinations(populations.settings))
+    sweep = _Sweep(model, estimate.design.response, questions, populations, *combinations(populations.settings))
     with progress.activity("Averaging"), single_blas(), np.errstate(all="ignore"):
         weights, sums = estimate.data.sample.parts.sum(sweep.of_table)
         found = Quantities(sums / weights[:, None, None])
@@ -91,7 +91,7 @@ def average(
 
 @dataclass(frozen=True)
 class _Sweep:
-    predictor: Predictor
+    model: MeanModel
     response: Response
     questions: Sequence[Question]
     populations: Populations
@@ -99,7 +99,7 @@ class _Sweep:
     count: int
 
     def of_table(self, table: Table) -> tuple[Floats, Floats]:
-        step = min(_RUN_ROWS, block_rows(self.predictor.layout.dense))
+        step = min(_RUN_ROWS, block_rows(self.model.layout.dense))
         return Local([table.part(start, start + step) for start in range(0, len(table), step)]).sum(self._of_run)
 
     def _of_run(self, table: Table) -> tuple[Floats, Floats]:
@@ -126,13 +126,13 @@ class _Sweep:
 
     def _run(self, table: Table) -> Run:
         """A row counts by its weight, its frequency, its trials and its exposure."""
-        predictor = self.predictor
-        encoder = predictor.layout.encoder
+        model = self.model
+        encoder = model.layout.encoder
         factors = [table.attached.get("weights"), table.freq]
         if self.response.grouped:
-            factors.append(read_response(self.response, table, predictor.likelihood.response_type)[1])
-        if predictor.rate and (offset := read_offset(encoder, table)) is not None:
+            factors.append(read_response(self.response, table, model.likelihood.response_type)[1])
+        if model.rate and (offset := read_offset(encoder, table)) is not None:
             factors.append(np.exp(offset))
         present = [factor for factor in factors if factor is not None]
         own = Table({name: table[name] for name in encoder.inputs}, table.labels, range(len(table)))
-        return Run(predictor, own, np.prod(present, axis=0) if present else None)
+        return Run(model, own, np.prod(present, axis=0) if present else None)

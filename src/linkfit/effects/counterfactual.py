@@ -11,7 +11,7 @@ from linkfit.data.columns import Column, Numbers
 from linkfit.data.table import Table
 from linkfit.effects import curve
 from linkfit.effects.quantities import Quantities
-from linkfit.effects.run import Predictor, Run
+from linkfit.effects.run import MeanModel, Run
 from linkfit.effects.terms import Terms, columns_read, table_of
 from linkfit.formula.values import numeric
 from linkfit.linalg.matrix import Matrix
@@ -40,11 +40,11 @@ class Counterfactuals:
     shared: tuple[Floats, Mask] | None
 
     @classmethod
-    def of(cls, predictor: Predictor, values: Mapping[str, Column], count: int, *, added: bool = False) -> Self:
+    def of(cls, model: MeanModel, values: Mapping[str, Column], count: int, *, added: bool = False) -> Self:
         """Plan to set or to raise some columns."""
-        terms = Terms.reading(predictor.layout, values)
-        in_offset = not predictor.rate and not set(values).isdisjoint(columns_read(predictor.layout.encoder.offsets))
-        apart = predictor.regular and not in_offset
+        terms = Terms.reading(model.layout, values)
+        in_offset = not model.rate and not set(values).isdisjoint(columns_read(model.layout.encoder.offsets))
+        apart = model.regular and not in_offset
         shared = None
         if apart and not added and set(terms.inputs) <= set(values):
             x, unknown = terms.encode(table_of(values, count))
@@ -58,7 +58,7 @@ class Counterfactuals:
         terms = self.terms
         own = terms.encode(run.table)[0] if run.made_up else encode(terms.layout, run.table)
         rest = run.predictors[0].copy()
-        rest[: run.predictor.index.linear] -= own.times(terms.spread(run.predictor.coef))
+        rest[: run.model.index.linear] -= own.times(terms.spread(run.model.coef))
         if self.shared:
             return Quantities.joined(list(self._shifted(run, rest, *self.shared)))
         return Quantities(np.array([self._moved(run, rest, columns).packed for columns in self._columns(run.table)]))
@@ -71,48 +71,48 @@ class Counterfactuals:
             yield columns
 
     def _moved(self, run: Run, rest: Floats, columns: dict[str, Column]) -> Quantities:
-        predictor, terms = run.predictor, self.terms
-        linear = predictor.index.linear
+        model, terms = run.model, self.terms
+        linear = model.index.linear
         own, unknown = terms.encode(run.setting(columns).table)
         eta = rest.copy()
-        eta[:linear] += own.times(terms.spread(predictor.coef))
-        mean, jacobian = curve.response(predictor.likelihood, eta)
+        eta[:linear] += own.times(terms.spread(model.coef))
+        mean, jacobian = curve.response(model.likelihood, eta)
         amounts = run.weighted(jacobian)
-        gradient = self._with_own(predictor, run.back(amounts), terms.back(own, amounts[:, :linear]))
+        gradient = self._with_own(model, run.back(amounts), terms.back(own, amounts[:, :linear]))
         drift = np.nan if run.unknown or unknown.any() else 0.0
-        return Quantities.of(run.total(mean), gradient, (drift, 0.0), predictor.invalid(eta[0]))
+        return Quantities.of(run.total(mean), gradient, (drift, 0.0), model.invalid(eta[0]))
 
     def _shifted(self, run: Run, rest: Floats, rows: Floats, unknown: Mask) -> Iterator[Quantities]:
         """A main effect moves the predictors of all rows alike, so nothing is encoded again."""
-        predictor = run.predictor
-        linear = predictor.index.linear
+        model = run.model
+        linear = model.index.linear
         shifts = np.zeros((self.count, len(rest)))
-        shifts[:, :linear] = rows @ predictor.coef[:, self.terms.columns].T
+        shifts[:, :linear] = rows @ model.coef[:, self.terms.columns].T
         drifts = np.where(unknown | run.unknown, np.nan, 0.0)[:, None]
         others = self._without_own_slots(run)
         start = 0
-        for mean, jacobian in curve.shifted(predictor.likelihood, rest, shifts):
+        for mean, jacobian in curve.shifted(model.likelihood, rest, shifts):
             ways = slice(start, start := start + len(mean))
             amounts = run.weighted(jacobian)
             own = amounts[:, :, :linear].sum(axis=-1)[..., None] * rows[ways, None, None]
-            gradient = self._with_own(predictor, run.back(amounts, others), own)
-            invalid = predictor.invalid(rest[:1] + shifts[ways, :1, None]) if predictor.bounded else 0.0
+            gradient = self._with_own(model, run.back(amounts, others), own)
+            invalid = model.invalid(rest[:1] + shifts[ways, :1, None]) if model.bounded else 0.0
             yield Quantities.of(run.total(mean), gradient, (drifts[ways], 0.0), invalid)
 
     def _without_own_slots(self, run: Run) -> Matrix:
         """The rows without the codes of these terms, whose part of the gradient is replaced anyway."""
         x = run.x
-        stored = run.predictor.layout.positions[self.terms.columns]
+        stored = run.model.layout.positions[self.terms.columns]
         # A slot's reference level is stored just before its columns.
         kept = ~np.isin(x.codes[:, 0], np.append(stored, stored[stored < x.coded] - 1))
         return replace(x, codes=x.codes[kept], values=x.values[kept] if len(x.values) else x.values)
 
-    def _with_own(self, predictor: Predictor, gradient: Floats, own: Floats) -> Floats:
+    def _with_own(self, model: MeanModel, gradient: Floats, own: Floats) -> Floats:
         """A working gradient, with its part for these terms replaced by one in the model's columns."""
-        basis = predictor.index.basis
-        linear, free = predictor.index.split(gradient)
+        basis = model.index.basis
+        linear, free = model.index.split(gradient)
         stored = basis.positions[self.terms.columns]
         if basis.origin is not None:
             own = own - linear[..., basis.positions[:1]] * basis.origin[stored]
         linear[..., stored] = own
-        return predictor.index.joined(linear, free)
+        return model.index.joined(linear, free)

@@ -33,9 +33,6 @@ def response(likelihood: Likelihood, eta: Floats, signs: Floats | None = None) -
 
 def bend(likelihood: Likelihood, eta: Floats, signs: Floats | None, linear: int) -> Floats:
     """The derivative of the Jacobian in each of the `linear` predictors, which lie along the first axis."""
-    if signs is None and has_link(likelihood, "logit"):
-        mean, jacobian = response(likelihood, eta)
-        return (jacobian * (1 - 2 * mean))[None]
     # Near a pole or a root of the link, the step must shrink with the distance to it.
     singular = likelihood.valid_range[0] == 0 or not np.isfinite(likelihood.link.inverse(np.zeros(1))).all()
     step = _STEP * np.where(eta[0] == 0, 1.0, np.abs(eta[0])) if singular else _STEP
@@ -45,7 +42,10 @@ def bend(likelihood: Likelihood, eta: Floats, signs: Floats | None, linear: int)
 
 
 def shifted(likelihood: Likelihood, eta: Floats, shifts: Floats) -> Iterator[tuple[Floats, Floats]]:
-    """`response` with each row of `shifts` added to the predictors, for a few shifts at a time along a first axis."""
+    """`response` with each row of `shifts` added to the predictors, for a few shifts at a time along a first axis.
+
+    Each result may overwrite the one before it.
+    """
     count, rows = eta.shape
     step = max(_BATCH_VALUES // (rows * count * count), 1)
     batches = (shifts[start : start + step, :, None] for start in range(0, len(shifts), step))
@@ -53,8 +53,10 @@ def shifted(likelihood: Likelihood, eta: Floats, shifts: Floats) -> Iterator[tup
     # Under these two links a shift is a factor, so all shifts share one exponential for each row.
     if safe and has_link(likelihood, "logit"):
         against = np.exp(-eta)
+        buffers = np.empty((2, min(step, len(shifts)), 1, rows))
         for batch in batches:
-            mean, slope = _logistic(against * np.exp(-batch))
+            odds, room = buffers[:, : len(batch)]
+            mean, slope = _logistic(np.multiply(against, np.exp(-batch), out=odds), room)
             yield mean, slope[:, None]
     elif safe and has_link(likelihood, "log"):
         base = np.exp(eta)
@@ -71,9 +73,9 @@ def _by_shift(values: Floats, rows: int) -> Floats:
     return np.moveaxis(values.reshape(*values.shape[:-1], -1, rows), -2, 0)
 
 
-def _logistic(against: Floats) -> tuple[Floats, Floats]:
+def _logistic(against: Floats, out: Floats | None = None) -> tuple[Floats, Floats]:
     """A probability and its slope in the log odds, from the odds against it, which are overwritten."""
-    mean = against + 1
+    mean = np.add(against, 1.0, out=out)
     np.divide(1.0, mean, out=mean)
     against *= mean
     against *= mean

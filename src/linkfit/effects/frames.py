@@ -17,6 +17,7 @@ from linkfit.inference.effects import wald_or_profile
 from linkfit.inference.forms import forms_table, linearized
 
 ERRORS = ["std_error", "lower", "upper", "p_value"]
+BIASED = "The penalty biases these estimates, so they have no valid standard errors or intervals."
 Labels = Sequence[tuple[str, pd.Index]]
 
 
@@ -85,7 +86,7 @@ def reasons(estimate: Estimate, found: Quantities, table: pd.DataFrame) -> Itera
         yield text
     lacking = table["std_error"].isna().to_numpy() & ~open_rows
     if is_shrunk(estimate):
-        yield "The penalty biases these estimates, so they have no valid standard errors or intervals."
+        yield BIASED
     elif estimate.solution.on_boundary:
         yield "On the boundary only a multiple of one coefficient has an interval, which is its profile's."
     elif estimate.solution.limit:

@@ -12,7 +12,7 @@ from linkfit.effects import curve, frames, scale, variables
 from linkfit.effects.averages import Populations, Question, average, require_room, require_rows
 from linkfit.effects.counterfactual import Counterfactuals
 from linkfit.effects.quantities import Quantities
-from linkfit.effects.run import Predictor
+from linkfit.effects.run import MeanModel
 from linkfit.effects.slope import Slope
 from linkfit.effects.terms import predictors
 from linkfit.errors import DataWarning, LinkfitError, check_choice, listing, warn
@@ -52,12 +52,12 @@ def marginal(estimate: Estimate, what: Names, effect: str, by: Names, at: At, le
     # Several levels of the only variable are those to compare. Otherwise `at` says where the effects are taken.
     compared = len(names) == 1 and len(given.get(names[0], ())) > 1 and not variables.is_number(estimate, names[0])
     levels = given.pop(names[0]) if compared else None
-    predictor = Predictor.of(estimate, rate=rate)
-    effects = [_plan(estimate, predictor, name, effect, levels) for name in names]
+    model = MeanModel.of(estimate, rate=rate)
+    effects = [_plan(estimate, model, name, effect, levels) for name in names]
     if all(each.obstacle for each in effects) or (what is not None and any(each.obstacle for each in effects)):
         raise LinkfitError(next(each.obstacle for each in effects if each.obstacle))
     populations = Populations.of(estimate, groups, given)
-    found = _estimated(estimate, predictor, effects, populations, effect)
+    found = _estimated(estimate, model, effects, populations, effect)
     index = _index(effects, [*populations.labels, *frames.outcome_labels(estimate)])
     ratio = effect != "difference"
     linear = effect != "odds_ratio" and curve.has_link(estimate.likelihood, "log" if ratio else "identity")
@@ -92,7 +92,7 @@ def _require_meaning(estimate: Estimate, effect: str, *, rate: bool) -> None:
         )
 
 
-def _plan(estimate: Estimate, predictor: Predictor, name: str, effect: str, levels: Setting | None) -> _Effect:
+def _plan(estimate: Estimate, model: MeanModel, name: str, effect: str, levels: Setting | None) -> _Effect:
     if not variables.is_number(estimate, name):
         variable = variables.levels_of(estimate, name)
         if levels is None:
@@ -103,22 +103,22 @@ def _plan(estimate: Estimate, predictor: Predictor, name: str, effect: str, leve
     if levels is not None:
         require_room(estimate, len(levels))
         contrasts = [f"{label} vs {levels.labels[0]}" for label in levels.labels[1:]]
-        return _Effect(name, contrasts, Counterfactuals.of(predictor, {name: levels.values}, len(levels)))
+        return _Effect(name, contrasts, Counterfactuals.of(model, {name: levels.values}, len(levels)))
     if effect != "difference":
-        return _Effect(name, [ONE_MORE], Counterfactuals.of(predictor, {name: _BINARY.values}, 2, added=True))
+        return _Effect(name, [ONE_MORE], Counterfactuals.of(model, {name: _BINARY.values}, 2, added=True))
     encoder = estimate.design.encoder
     nodes = [*zip(encoder.formula.variables, (each.expression for each in encoder.variables), strict=True)]
-    nodes += [] if predictor.rate else zip(encoder.formula.offsets, encoder.offsets, strict=True)
+    nodes += [] if model.rate else zip(encoder.formula.offsets, encoder.offsets, strict=True)
     if steps := [title(written) for written, frozen in nodes if jumps(frozen, name)]:
         advice = f"Compare chosen values with means({name!r}, over='rows', at=...)."
         return _Effect(name, [SLOPE], None, f"{name} has no slope, as {listing(steps)} changes by steps. {advice}")
-    return _Effect(name, [SLOPE], Slope.of(predictor, name))
+    return _Effect(name, [SLOPE], Slope.of(model, name))
 
 
 def _estimated(
-    estimate: Estimate, predictor: Predictor, effects: Sequence[_Effect], populations: Populations, effect: str
+    estimate: Estimate, model: MeanModel, effects: Sequence[_Effect], populations: Populations, effect: str
 ) -> Quantities:
-    averages = average(estimate, predictor, [each.question for each in effects if each.question], populations)
+    averages = average(estimate, model, [each.question for each in effects if each.question], populations)
     shape = (1, *averages[0].values.shape[1:])
     nothing = Quantities.of(np.full(shape, np.nan), np.zeros((*shape, estimate.index.size)))
     answers = iter(averages)

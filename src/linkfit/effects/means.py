@@ -13,7 +13,7 @@ from linkfit.effects.averages import Populations, average, require_room, require
 from linkfit.effects.counterfactual import Counterfactuals
 from linkfit.effects.grid import grid_offsets, grid_rows
 from linkfit.effects.quantities import Quantities
-from linkfit.effects.run import Predictor
+from linkfit.effects.run import MeanModel
 from linkfit.effects.terms import columns_read, predictors
 from linkfit.effects.variables import Settings, column_names, combinations, given_settings, require_one_coding
 from linkfit.errors import LinkfitError, check_choice, listing
@@ -38,14 +38,14 @@ def means(estimate: Estimate, what: Names, by: Names, at: At, over: str, level: 
         require_one_coding(estimate, estimate.inputs[name])
     own = {name: given.pop(name, estimate.inputs[name].spread) for name in names}
     rate = scale.is_rate(estimate, [*names, *groups, *given])
-    predictor = Predictor.of(estimate, rate=rate)
+    model = MeanModel.of(estimate, rate=rate)
     quantity = scale.quantity(estimate, rate=rate)
     with np.errstate(all="ignore"):
         if over == "rows":
-            table, notes = _standardized(estimate, predictor, own, Populations.of(estimate, groups, given), level)
+            table, notes = _standardized(estimate, model, own, Populations.of(estimate, groups, given), level)
         else:
             settings = {name: estimate.inputs[name].spread for name in groups} | given | own
-            table, notes = _on_grid(estimate, predictor, settings, level)
+            table, notes = _on_grid(estimate, model, settings, level)
             if inverse := scale.inverse_transform(estimate):
                 table = _carried_back(table, inverse)
                 quantity = inverse.quantity
@@ -65,29 +65,27 @@ def _index(estimate: Estimate, labels: frames.Labels) -> pd.Index:
 
 
 def _standardized(
-    estimate: Estimate, predictor: Predictor, own: Settings, populations: Populations, level: float
+    estimate: Estimate, model: MeanModel, own: Settings, populations: Populations, level: float
 ) -> tuple[pd.DataFrame, list[str]]:
     require_room(estimate, math.prod(map(len, own.values())))
-    (found,) = average(estimate, predictor, [Counterfactuals.of(predictor, *combinations(own))], populations)
+    (found,) = average(estimate, model, [Counterfactuals.of(model, *combinations(own))], populations)
     found = Quantities(found.packed.swapaxes(0, 1)).flat()
     index = _index(estimate, [*populations.labels, *((name, each.labels) for name, each in own.items())])
     linear = curve.has_link(estimate.likelihood, "identity")
     table = frames.delta_table(estimate, found, index, level, linear=linear).drop(columns="p_value")
     notes = [f"Every row is set to each value of {' and '.join(own)} in turn."] if own else []
-    notes += frames.averaging_notes(estimate, populations, rate=predictor.rate)
+    notes += frames.averaging_notes(estimate, populations, rate=model.rate)
     return table, [*notes, *frames.reasons(estimate, found, table)]
 
 
-def _on_grid(
-    estimate: Estimate, predictor: Predictor, settings: Settings, level: float
-) -> tuple[pd.DataFrame, list[str]]:
+def _on_grid(estimate: Estimate, model: MeanModel, settings: Settings, level: float) -> tuple[pd.DataFrame, list[str]]:
     require_room(estimate, math.prod(map(len, settings.values())))
     rows, lacking = grid_rows(estimate, settings)
     x = Matrix.of(estimate.index.basis.lift(rows).T)
-    eta, signs = predictor.at(x, None if predictor.rate else grid_offsets(estimate, settings))
+    eta, signs = model.at(x, None if model.rate else grid_offsets(estimate, settings))
     mean, jacobian = curve.response(estimate.likelihood, eta, signs)
     drift = np.where(lacking | estimate.solution.inestimable(x), np.nan, 0.0)
-    invalid = predictor.invalid(eta[0, :, None])
+    invalid = model.invalid(eta[0, :, None])
     index = _index(estimate, [(name, each.labels) for name, each in settings.items()])
     if estimate.likelihood.has_family:
         limits = eta[0] if signs is None else np.where(signs[0] != 0, signs[0] * np.inf, eta[0])
@@ -98,7 +96,7 @@ def _on_grid(
         found = Quantities(Quantities.of(mean, gradient, (drift, 0.0)).packed.swapaxes(0, 1))
         table = _with_limits(estimate, found, index, level)
         found = found.flat()
-    held = _held(estimate, settings, rate=predictor.rate)
+    held = _held(estimate, settings, rate=model.rate)
     table = table.drop(columns="p_value")
     table.attrs["held"] = held
     return table, [*held_notes(estimate, held), *frames.reasons(estimate, found, table)]
@@ -138,7 +136,7 @@ def _with_limits(estimate: Estimate, found: Quantities, index: pd.Index, level: 
     )
 
 
-def _carried_back(table: pd.DataFrame, inverse: scale.Inverse) -> pd.DataFrame:
+def _carried_back(table: pd.DataFrame, inverse: scale.BackTransform) -> pd.DataFrame:
     error = table["std_error"].to_numpy() * inverse.derivative(table["estimate"].to_numpy())
     carried = {name: inverse.function(table[name].to_numpy()) for name in ("estimate", "lower", "upper")}
     return table.assign(std_error=error, **carried)

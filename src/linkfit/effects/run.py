@@ -23,7 +23,7 @@ _EDGE = 1e-8
 
 
 @dataclass(frozen=True)
-class Predictor:
+class MeanModel:
     """What a sweep needs of an estimate.
 
     Attributes
@@ -43,7 +43,7 @@ class Predictor:
 
     @classmethod
     def of(cls, estimate: Estimate, *, rate: bool) -> Self:
-        """The predictor of an estimate."""
+        """An estimate's model of the mean."""
         layout, index = estimate.design.layout, estimate.index
         coef = index.split(index.to_model(estimate.solution.coef))[0]
         return cls(layout, estimate.solution, estimate.likelihood, Terms.of(layout, layout.encoder.terms), coef, rate)
@@ -85,7 +85,7 @@ class Predictor:
 class Run:
     """Rows with their weights in an average. They are `made_up` if some column has been set."""
 
-    predictor: Predictor
+    model: MeanModel
     table: Table
     weights: Floats | None
     made_up: bool = False
@@ -98,14 +98,14 @@ class Run:
         if not columns:
             return self
         table = replace(self.table, columns={**self.table.columns, **columns})
-        return Run(self.predictor, table, self.weights, made_up=True)
+        return Run(self.model, table, self.weights, made_up=True)
 
     @cached_property
     def _encoded(self) -> tuple[Matrix, bool]:
-        predictor = self.predictor
+        model = self.model
         if not self.made_up:
-            return encode(predictor.layout, self.table), False
-        stored, unknown = predictor.terms.encode(self.table)
+            return encode(model.layout, self.table), False
+        stored, unknown = model.terms.encode(self.table)
         return stored, bool(unknown.any())
 
     @property
@@ -116,34 +116,38 @@ class Run:
     @cached_property
     def x(self) -> Matrix:
         """The working rows."""
-        return self.predictor.index.basis.apply(self._encoded[0])
+        return self.model.index.basis.apply(self._encoded[0])
 
     @cached_property
     def predictors(self) -> tuple[Floats, Floats | None]:
         """The finite predictors, and any limits of the likelihood's contrasts."""
-        predictor = self.predictor
-        return predictor.at(self.x, None if predictor.rate else read_offset(predictor.layout.encoder, self.table))
+        model = self.model
+        return model.at(self.x, None if model.rate else read_offset(model.layout.encoder, self.table))
 
     @cached_property
     def response(self) -> tuple[Floats, Floats]:
         """The means, and their Jacobian times the weights."""
-        mean, jacobian = curve.response(self.predictor.likelihood, *self.predictors)
+        mean, jacobian = curve.response(self.model.likelihood, *self.predictors)
         return mean, self.weighted(jacobian)
 
     @cached_property
     def bend(self) -> Floats:
         """The derivative of the weighted Jacobian in each linear predictor."""
-        return self.weighted(curve.bend(self.predictor.likelihood, *self.predictors, self.predictor.index.linear))
+        likelihood = self.model.likelihood
+        if curve.has_link(likelihood, "logit"):
+            mean, jacobian = self.response
+            return (jacobian * (1 - 2 * mean))[None]
+        return self.weighted(curve.bend(likelihood, *self.predictors, self.model.index.linear))
 
     @cached_property
     def unit_slopes(self) -> tuple[Floats, Floats]:
         """By linear predictor and mean: the sum of the slopes in that predictor, and the gradient of that sum."""
-        return self.response[1][:, : self.predictor.index.linear].sum(axis=-1).T, self.back(self.bend)
+        return self.response[1][:, : self.model.index.linear].sum(axis=-1).T, self.back(self.bend)
 
     @cached_property
     def invalid(self) -> Floats | float:
         """How many rows have a mean outside the family's range."""
-        return self.predictor.invalid(self.predictors[0][0]) if self.predictor.bounded else 0.0
+        return self.model.invalid(self.predictors[0][0]) if self.model.bounded else 0.0
 
     def weighted(self, values: Floats) -> Floats:
         """Values times the weights."""
@@ -155,27 +159,27 @@ class Run:
 
     def back(self, amounts: Floats, x: Matrix | None = None) -> Floats:
         """Working gradients, from gradients in each predictor of each row."""
-        index = self.predictor.index
+        index = self.model.index
         linear = products(self.x if x is None else x, amounts[..., : index.linear, :])
         return index.joined(linear, amounts[..., index.linear :, :].sum(axis=-1))
 
     def drift(self, moves: Floats) -> tuple[Floats, Floats]:
         """How the sums of the means change as the linear predictors move, and the size of the terms of that."""
-        terms = self.response[1][:, : self.predictor.index.linear] * moves
+        terms = self.response[1][:, : self.model.index.linear] * moves
         return np.nansum(terms, axis=(1, 2)), np.nansum(np.abs(terms), axis=(1, 2))
 
     @cached_property
     def free_moves(self) -> Floats:
         """How each linear predictor of each row moves along a direction that aliasing leaves free."""
-        solution = self.predictor.solution
+        solution = self.model.solution
         assert solution.null is not None
         moves = self.x.times(np.pad(solution.null, (0, self.x.width - len(solution.null))))
-        return np.outer(self.predictor.blend, moves * solution.inestimable(self.x))
+        return np.outer(self.model.blend, moves * solution.inestimable(self.x))
 
     def sums(self) -> Quantities:
         """The sum of each mean."""
         mean, jacobian = self.response
-        drift = (0.0, 0.0) if self.predictor.solution.null is None else self.drift(self.free_moves)
+        drift = (0.0, 0.0) if self.model.solution.null is None else self.drift(self.free_moves)
         return Quantities.of(
             self.total(mean), self.back(jacobian), (np.nan, 0.0) if self.unknown else drift, self.invalid
         )

@@ -12,7 +12,7 @@ from linkfit.fitting.estimate import Estimate
 from linkfit.formula.syntax import Call, Chain, Constant, Name, title
 
 
-class Inverse(NamedTuple):
+class BackTransform(NamedTuple):
     """What undoes a transform of the response, its derivative, and what a mean is called after it."""
 
     function: Callable[[Floats], Floats]
@@ -58,7 +58,7 @@ def is_transformed(estimate: Estimate) -> bool:
     return continuous and not isinstance(node, Name) and len(columns_read([node])) == 1
 
 
-def inverse_transform(estimate: Estimate) -> Inverse | None:
+def inverse_transform(estimate: Estimate) -> BackTransform | None:
     """The way back from a logarithm or a square root of a column, to which a number may have been added."""
     match estimate.design.response.expression:
         case Call(function, (Name(name),), ()):
@@ -73,9 +73,9 @@ def inverse_transform(estimate: Estimate) -> Inverse | None:
     geometric = not added and estimate.linear and function != "sqrt"
     called = f"{'geometric' if geometric else 'back-transformed'} mean of {name}"
     if function == "sqrt":
-        return Inverse(lambda z: np.maximum(z, 0) ** 2 - added, lambda z: 2 * np.maximum(z, 0), called)
+        return BackTransform(lambda z: np.maximum(z, 0) ** 2 - added, lambda z: 2 * np.maximum(z, 0), called)
     if unit := {"log": 1.0, "log1p": 1.0, "log2": math.log(2), "log10": math.log(10)}.get(function):
-        return Inverse(lambda z: np.exp(unit * z) - added, lambda z: unit * np.exp(unit * z), called)
+        return BackTransform(lambda z: np.exp(unit * z) - added, lambda z: unit * np.exp(unit * z), called)
     return None
 
 

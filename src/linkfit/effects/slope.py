@@ -7,7 +7,7 @@ import numpy as np
 
 from linkfit.arrays import Floats
 from linkfit.effects.quantities import Quantities
-from linkfit.effects.run import Predictor, Run
+from linkfit.effects.run import MeanModel, Run
 from linkfit.effects.terms import Terms
 from linkfit.formula.derivative import derivative, reads
 from linkfit.formula.syntax import Name, Node
@@ -39,17 +39,17 @@ class Slope:
     count = 1
 
     @classmethod
-    def of(cls, predictor: Predictor, name: str) -> Self:
+    def of(cls, model: MeanModel, name: str) -> Self:
         """Plan the slope of a column through which no term jumps."""
-        encoder = predictor.layout.encoder
+        encoder = model.layout.encoder
         moving = [at for at, variable in enumerate(encoder.variables) if reads(variable.expression, name)]
         held = {at: [term for term in encoder.terms if at in term.variables] for at in moving}
-        offsets = () if predictor.rate else tuple(node for node in encoder.offsets if reads(node, name))
+        offsets = () if model.rate else tuple(node for node in encoder.offsets if reads(node, name))
         first, *others = (term for terms in held.values() for term in terms)
         bare = len(first.variables) == 1 and isinstance(encoder.variables[first.variables[0]].expression, Name)
-        if bare and predictor.regular and not (others or offsets):
+        if bare and model.regular and not (others or offsets):
             return cls(name, {}, (), first.columns.start)
-        return cls(name, {at: Terms.of(predictor.layout, own) for at, own in held.items() if own}, offsets, None)
+        return cls(name, {at: Terms.of(model.layout, own) for at, own in held.items() if own}, offsets, None)
 
     def sums(self, run: Run) -> Quantities:
         """For each mean, the sum of its slopes."""
@@ -57,18 +57,18 @@ class Slope:
         return Quantities(found.packed[None])
 
     def _of_column(self, run: Run, column: int) -> Quantities:
-        index = run.predictor.index
-        coef = run.predictor.coef[:, column]
+        index = run.model.index
+        coef = run.model.coef[:, column]
         slopes, gradients = run.unit_slopes
         gradient = np.einsum("l,lmp->mp", coef, gradients)
         gradient[:, index.positions[column + index.columns * np.arange(index.linear)]] += slopes.T
         return Quantities.of(coef @ slopes, gradient, (np.nan if run.unknown else 0.0, 0.0), run.invalid)
 
     def _through_terms(self, run: Run) -> Quantities:
-        predictor = run.predictor
-        index = predictor.index
+        model = run.model
+        index = model.index
         parts = [(terms, self._derivative(run, at, terms)) for at, terms in self.terms.items()]
-        moves = _times(parts, predictor.coef)
+        moves = _times(parts, model.coef)
         for offset in self.offsets:
             moves[0] += derivative(offset, self.name, run.table)
         jacobian = run.response[1][:, : index.linear]
@@ -89,7 +89,7 @@ class Slope:
 
     def _is_unbounded(self, run: Run, parts: _Derivatives) -> np.ndarray:
         """Which means have an infinite slope in some row that separation leaves between the limits."""
-        limit, index = run.predictor.solution.limit, run.predictor.index
+        limit, index = run.model.solution.limit, run.model.index
         unbounded = np.zeros(len(run.response[0]), dtype=bool)
         for direction in limit.directions if limit else ():
             coef = index.split(without_rounding(index.to_model(direction), index.sizes(direction)))[0]
@@ -111,10 +111,10 @@ def _real_moves(parts: _Derivatives, coef: Floats) -> Floats:
 
 def _drift(run: Run, parts: _Derivatives, bent: Floats) -> tuple[Floats | float, Floats | float]:
     """An alias can leave open how fast a row's predictors change, and where they start."""
-    predictor = run.predictor
-    null = predictor.solution.null
+    model = run.model
+    null = model.solution.null
     if run.unknown or null is None:
         return np.nan if run.unknown else 0.0, 0.0
-    change, size = run.drift(_real_moves(parts, np.outer(predictor.blend, null[predictor.layout.positions])))
-    start = bent[:, : predictor.index.linear] * run.free_moves
+    change, size = run.drift(_real_moves(parts, np.outer(model.blend, null[model.layout.positions])))
+    start = bent[:, : model.index.linear] * run.free_moves
     return change + np.nansum(start, axis=(1, 2)), size + np.nansum(np.abs(start), axis=(1, 2))

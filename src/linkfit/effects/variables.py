@@ -23,6 +23,7 @@ from linkfit.matrices.layout import read_variable
 from linkfit.matrices.new_rows import extrapolations
 
 Settings = Mapping[str, Setting]
+_BANDING = ("cut", "round", "floor", "ceiling", "trunc", "sign", "as.integer", "pmin", "pmax", "abs", "lump")
 
 
 def column_names(estimate: Estimate, names: Names) -> list[str]:
@@ -65,9 +66,6 @@ def require_one_coding(estimate: Estimate, variable: Input) -> None:
             f"{variable.name} is grouped in several ways ({listing(each.name for each in own)}), so its levels are "
             "ambiguous. Make one factor of it."
         )
-
-
-_BANDING = ("cut", "round", "floor", "ceiling", "trunc", "sign", "as.integer", "pmin", "pmax", "abs", "lump")
 
 
 def takes_only(estimate: Estimate, name: str, values: Iterable[float]) -> bool:

@@ -215,13 +215,16 @@ class Fitted(ABC):
         self._require_free_variables("marginal()")
         return effects.marginal.marginal(self._estimate, variables, effect, by, at, level)
 
-    def effect_table(self, result: pd.DataFrame, *, digits: int = 2, title: str | None = None) -> ResultTable:
+    def effect_table(
+        self, result: pd.DataFrame | None = None, *, digits: int = 2, title: str | None = None
+    ) -> ResultTable:
         """Means, average effects or contrasts as a table, with footnotes on what was held, averaged and adjusted.
 
         Parameters
         ----------
-        result : pandas.DataFrame
+        result : pandas.DataFrame, optional
             What this fit's `means`, `marginal` or `contrast` returned. Its rows may have been chosen or renamed.
+            By default, `marginal()`.
         digits, title
             As for `table`.
 
@@ -230,7 +233,8 @@ class Fitted(ABC):
         ResultTable
         """
         reporting.table.check_digits(digits)
-        return reporting.effect_table.build_table(self._subject(), result, digits, title)
+        shown = self.marginal() if result is None else result
+        return reporting.effect_table.build_table(self._subject(), shown, digits, title)
 
     def table(
         self,

@@ -358,6 +358,7 @@ class LikelihoodFit(Fitted):
             - "probability": for a binomial response, two predictors marked by outcome, with the fitted contours.
             - "forest": the coefficients, with the intervals of `table`.
             - "means", "marginal", "contrast": the results of those methods for the variable `x`, with intervals.
+              By default "marginal" has all variables, and the others the first factor.
             - "pairs": the scatter matrix of the predictors and the response.
             - "mosaic": the cells of a log-linear model, shaded by their Pearson residuals.
         x : str or list of str, optional

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from linkfit.effects import contrast, marginal, means
 from linkfit.effects.terms import predictors
-from linkfit.errors import LinkfitError, listing
+from linkfit.errors import LinkfitError
 from linkfit.fitting.estimate import Estimate
 from linkfit.inference.effects import At, Names
 from linkfit.plots import marks, style
@@ -31,7 +31,7 @@ def of_means(
 ) -> Figure:
     """The result of `means`."""
     estimate = cases.estimate
-    return _draw(estimate, means.means(estimate, x or _only_factor(estimate), by, at, over, level), ax)
+    return _draw(estimate, means.means(estimate, x or _first_factor(estimate), by, at, over, level), ax)
 
 
 def of_marginal(
@@ -65,15 +65,15 @@ def of_contrast(
     if not isinstance(x, str | None):
         raise LinkfitError(f"A contrast is of one variable, not {x!r}. Put the others in by=.")
     options = contrast.Options(1, exponentiate, level, against, adjust)
-    return _draw(estimate, contrast.contrast(estimate, x or _only_factor(estimate), by, at, options), ax)
+    return _draw(estimate, contrast.contrast(estimate, x or _first_factor(estimate), by, at, options), ax)
 
 
-def _only_factor(estimate: Estimate) -> str:
+def _first_factor(estimate: Estimate) -> str:
+    """The variable to draw by default, which is the first number if there is no factor."""
     names = predictors(estimate.design.encoder)
-    candidates = [name for name in names if estimate.inputs[name].categorical] or names
-    if len(candidates) != 1:
-        raise LinkfitError(f"Say which variable to draw, with x=. The model has {listing(names) or 'none'}.")
-    return candidates[0]
+    if not names:
+        raise LinkfitError("The model has no predictors, so no levels to draw. For its overall mean, use means().")
+    return next((name for name in names if estimate.inputs[name].categorical), names[0])
 
 
 def _draw(estimate: Estimate, result: pd.DataFrame, ax: object) -> Figure:

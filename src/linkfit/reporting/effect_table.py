@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from linkfit.effects.frames import spelled
+from linkfit.effects.frames import BIASED, spelled
 from linkfit.errors import LinkfitError
 from linkfit.render import rounding
 from linkfit.render.results import ResultTable
@@ -15,7 +15,7 @@ from linkfit.reporting.intervals import IntervalEstimate
 from linkfit.reporting.subject import Subject
 
 
-class Line(NamedTuple):
+class EffectLine(NamedTuple):
     """One estimate: the heading that it stands under, if any, its own label, and its numbers."""
 
     heading: str
@@ -23,7 +23,7 @@ class Line(NamedTuple):
     found: IntervalEstimate
 
 
-def lines(result: pd.DataFrame) -> list[Line]:
+def lines(result: pd.DataFrame) -> list[EffectLine]:
     """The rows of a result. Ratios are on the log scale, as an `IntervalEstimate` is."""
     numbers = result[["estimate", "lower", "upper"]].to_numpy()
     with np.errstate(all="ignore"):
@@ -39,7 +39,7 @@ def lines(result: pd.DataFrame) -> list[Line]:
             earlier = zip(names[:-1], values, parts, strict=False)
             heading = ", ".join(f"{name}: {value}" if " vs " in value else part for name, value, part in earlier)
             label = values[-1]
-        found.append(Line(heading, label, IntervalEstimate(*row)))
+        found.append(EffectLine(heading, label, IntervalEstimate(*row)))
     return found
 
 
@@ -77,7 +77,9 @@ def build_table(subject: Subject, result: object, digits: int, title: str | None
     corner = "" if attrs["kind"] == "marginal" else str(result.index.names[-1] or "")
     estimates = "Estimate" if attrs["kind"] == "means" else measure(subject, result)
     header = [corner, estimates, *[f"{rounding.percent(attrs['level'])} CI"] * intervals, *["p"] * tested]
-    notes = [*attrs["notes"], *_method_notes(subject, result, intervals=intervals), *subject.cautions()]
+    # The cautions say more of a penalty.
+    notes = [note for note in attrs["notes"] if note != BIASED]
+    notes += [*_method_notes(subject, result, intervals=intervals), *subject.cautions()]
     return ResultTable(Sheet(header, rows, attrs["title"] if title is None else title, notes), result.copy())
 
 

@@ -43,8 +43,8 @@ def build_explanation(subject: Subject, labels: dict[str, str], level: float, in
         return Explanation.of([], ["The model has no predictors, so there are no effects to explain."])
     averages = list(average_sentences(subject, names, level, intervals=method is not None))
     notes = [*_notes(subject), *_method_notes(subject, method, methods)]
-    if averages and method == "profile" and method_name(subject, method) != "t":
-        notes += [] if subject.estimate.solution.on_boundary else ["Those of the averages are Wald intervals."]
+    if averages and method == "profile" and not (subject.estimate.linear or subject.estimate.solution.on_boundary):
+        notes.append("The averages have Wald intervals.")
     return Explanation.of(sentences, [*notes, *subject.cautions()], averages)
 
 
