@@ -87,6 +87,7 @@ def test_a_step_has_no_slope(frame, term):
 def test_a_number_that_is_only_banded_has_levels(frame):
     fit = lk.lm("y ~ cut(x, 3) + I(z > 0) + hit", frame)
     assert_allclose(fit.marginal()["estimate"], fit.coef.iloc[1:])
+    assert "z enters as I(z > 0)." in fit.marginal().attrs["notes"]
 
 
 def test_an_infinite_derivative_is_named(frame):
@@ -167,3 +168,5 @@ def test_explain_gives_risk_differences():
     # The standard error is the root of 0.3 * 0.7 / 100 + 0.1 * 0.9 / 100.
     assert sentence.endswith("differs by -20.0 percentage points (95% CI -30.7 to -9.3).")
     assert not lk.lm("died ~ treated", d, freq="n").explain().averages
+    labelled = lk.glm("died ~ factor(treated)", d, "binomial", freq="n").explain(labels={"treated[1]": "yes"})
+    assert labelled.averages[0].startswith("For treated = yes rather than 0,")

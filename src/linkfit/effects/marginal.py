@@ -153,6 +153,7 @@ def _reading_notes(estimate: Estimate, effects: Sequence[_Effect], *, ratio: boo
     numbers = [each.name for each in effects if each.contrasts[0] in (SLOPE, ONE_MORE)]
     if numbers:
         yield "+1 compares each row's value plus one with its own." if ratio else "A slope is per unit of its variable."
+    yield from variables.level_notes(estimate, (each.name for each in effects))
     if dates := [name for name in numbers if name in estimate.design.times]:
         yield f"The unit of {listing(dates)} is a day."
     if ratio:

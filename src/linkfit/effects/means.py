@@ -15,7 +15,14 @@ from linkfit.effects.grid import grid_offsets, grid_rows
 from linkfit.effects.quantities import Quantities
 from linkfit.effects.run import MeanModel
 from linkfit.effects.terms import columns_read, predictors
-from linkfit.effects.variables import Settings, column_names, combinations, given_settings, require_one_coding
+from linkfit.effects.variables import (
+    Settings,
+    column_names,
+    combinations,
+    given_settings,
+    level_notes,
+    require_one_coding,
+)
 from linkfit.errors import LinkfitError, check_choice, listing
 from linkfit.fitting.estimate import Estimate
 from linkfit.inference.distributions import check_level
@@ -52,6 +59,7 @@ def means(estimate: Estimate, what: Names, by: Names, at: At, over: str, level: 
                 notes.append(f"Means and limits are carried back from {estimate.design.response.name}.")
             else:
                 notes += scale.written_scale_notes(estimate)
+    notes += level_notes(estimate, [*groups, *names])
     if rate or scale.is_transformed(estimate):
         table.columns.name = quantity
     title = f"{'Standardized' if over == 'rows' else 'Estimated'} {quantity}"

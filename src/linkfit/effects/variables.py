@@ -1,6 +1,6 @@
 """The columns whose effects are asked for: their values, and the groups of rows that they mark."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from linkfit.arrays import Ints
-from linkfit.data.columns import Column, Factor, is_numeric, label
+from linkfit.data.columns import FLAG_LEVELS, Column, Factor, is_numeric, label
 from linkfit.data.table import Table
 from linkfit.effects.terms import columns_read, predictors
 from linkfit.errors import LinkfitError, listing, warn
@@ -66,6 +66,14 @@ def require_one_coding(estimate: Estimate, variable: Input) -> None:
             f"{variable.name} is grouped in several ways ({listing(each.name for each in own)}), so its levels are "
             "ambiguous. Make one factor of it."
         )
+
+
+def level_notes(estimate: Estimate, names: Iterable[str]) -> Iterator[str]:
+    """What True and False stand for, where a column enters only through a comparison."""
+    for name in names:
+        own = readers(estimate, name)
+        if len(own) == 1 and own[0].levels == FLAG_LEVELS and own[0].name != name:
+            yield f"{name} enters as {own[0].name}."
 
 
 def takes_only(estimate: Estimate, name: str, values: Iterable[float]) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from linkfit.effects import scale
 from linkfit.effects.curve import has_link
 from linkfit.effects.marginal import SLOPE, marginal
-from linkfit.effects.terms import Terms, predictors
+from linkfit.effects.terms import Terms, columns_read, predictors
 from linkfit.effects.variables import is_number, readers
 from linkfit.errors import LinkfitError, collecting
 from linkfit.formula.derivative import jumps
@@ -66,7 +66,13 @@ def _change(subject: Subject, names: Names, variable: str, contrast: str) -> str
     called = names.of(variable)
     if contrast == SLOPE:
         return f"Per {'day' if variable in subject.estimate.design.times else 'unit'} of {called}"
-    return f"For {called} {contrast}"
+    for at, factor in enumerate(subject.encoder.variables):
+        if factor.levels and columns_read([factor.expression]) == [variable]:
+            first, *others = names.levels(at)
+            for level, other in zip(factor.levels[1:], others, strict=True):
+                if contrast == f"{level} vs {factor.levels[0]}":
+                    return f"For {names.variable(at)} = {other} rather than {first}"
+    return f"For {called} = {contrast.replace(' vs ', ' rather than ', 1)}"
 
 
 def _size(found: IntervalEstimate, unit: str, level: float) -> str:
