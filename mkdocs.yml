@@ -48,6 +48,8 @@ nav:
       - Counts and rates: counts.md
       - Categorical responses: categorical.md
       - Tests and model choice: comparing.md
+      - Effects and means: effects.md
+      - Resampling and many fits: resampling.md
       - Diagnostics: diagnostics.md
       - Tables and explanations: tables.md
       - Reports: report.md

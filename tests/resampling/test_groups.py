@@ -92,6 +92,27 @@ def test_several_keys_missing_keys_and_the_dot(data):
     assert_allclose(table.loc[("b", 2), "estimate"], expected)
 
 
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda k: pd.Timestamp("2020-01-01", tz="Europe/Oslo") + pd.to_timedelta(k, "D"),
+        lambda k: k.astype("category"),
+        lambda k: k.astype("Int64").mask(k == 1),
+        lambda k: k > 1,
+    ],
+)
+def test_keys_keep_their_type(data, make):
+    keyed = data[["amount", "x"]].assign(term=make(data["times"]))
+    found = lk.by_group("amount ~ .", keyed, by="term").xs("x", level="coefficient")["nobs"]
+    assert found.to_dict() == keyed.groupby("term", observed=True).size().to_dict()
+
+
+def test_another_reference_level_is_noted_even_if_some_group_fails(data):
+    rows = data[(data["times"] > 1) | (data["g"] != "a")]
+    rows = rows.assign(count=rows["count"].mask(rows["times"] == 3, -1))
+    assert "another reference" in lk.by_group("count ~ g", rows, "poisson", by="times").loc[1, "note"].iloc[0]
+
+
 def test_a_fault_of_all_groups_is_an_error(data):
     with pytest.raises(lk.FormulaError, match="no column 'absent'"):
         lk.by_group("amount ~ absent", data, by="g")

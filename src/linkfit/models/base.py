@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
+import numpy as np
 import pandas as pd
 
-from linkfit import effects, reporting
+from linkfit import effects, reporting, resampling
 from linkfit.arrays import Floats
 from linkfit.data.write import PathLike
 from linkfit.errors import listing
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from linkfit.reporting.subject import Subject
 
 Interval = Literal["profile", "wald"] | None
+Seed = int | np.random.Generator | None
 CoefficientTest = Literal["wald", "lrt"] | None
 
 
@@ -236,6 +238,90 @@ class Fitted(ABC):
         shown = self.marginal() if result is None else result
         return reporting.effect_table.build_table(self._subject(), shown, digits, title)
 
+    def cross_validate(self, folds: object = 10, groups: object = None, seed: Seed = None) -> pd.DataFrame:
+        """Score each fold of the rows by a fit to the others.
+
+        Whatever was learned from the rows is learned again without the fold: levels, knots, theta, a ridge penalty, and
+        the terms that `step` chose.
+
+        Parameters
+        ----------
+        folds : int, str or array
+            The number of random folds, or a column or array that gives each row's fold. Random folds of single rows
+            get equal shares of each outcome of a categorical response.
+        groups : str or array, optional
+            Marks rows that must be held out together. By default, the clusters of a robust fit.
+        seed : int or numpy.random.Generator, optional
+            Makes the random folds repeatable.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row of `score` for each fold. Rows at a level that the other folds lack are left out, with a warning.
+        """
+        return resampling.folds.cross_validate(self._estimate, self._again, folds, groups, seed)
+
+    def bootstrap(
+        self,
+        statistic: Callable[[Self], object] | None = None,
+        n: int = 2000,
+        cluster: object = None,
+        kind: Literal["rows", "parametric"] = "rows",
+        seed: Seed = None,
+        *,
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """Standard errors and BCa intervals from fits to random draws of the data.
+
+        Parameters
+        ----------
+        statistic : callable, optional
+            A function of a fit that gives a number, several, or a table with an `estimate`. It gets a whole new fit for
+            each draw, as in `cross_validate`. By default, the coefficients of this fit's own columns.
+        n : int
+            The number of replicates.
+        cluster : str or array, optional
+            Marks rows that are drawn together. By default, the clusters of a robust fit.
+        kind : {"rows", "parametric"}
+            Draw rows with replacement, or draw responses as `simulate` does.
+        seed : int or numpy.random.Generator, optional
+            Makes the result repeatable, with any number of threads.
+        level : float
+            The intervals' coverage.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `estimate`, `std_error`, `lower` and `upper`. Replicates that fail or separate are named in a warning, and
+            counted in ``attrs["failed"]`` and ``attrs["separated"]``.
+
+        Examples
+        --------
+        >>> fit.bootstrap(seed=1)
+        >>> fit.bootstrap(lambda f: f.coef["smoke"] / f.coef["ht"], cluster="clinic")
+        """
+        return resampling.bootstrap.bootstrap(
+            self, self._again, statistic, n=n, cluster=cluster, kind=kind, seed=seed, level=level
+        )
+
+    def simulate(self, n: int = 1, seed: Seed = None) -> pd.DataFrame:
+        """Draw new responses for the rows used, from the model at its estimates.
+
+        Parameters
+        ----------
+        n : int
+            The number of sets of responses.
+        seed : int or numpy.random.Generator, optional
+            Makes the result repeatable.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A column for each set, with the values of the formula's left side, or for `cbind` its successes. A row
+            comes as often as `freq` says.
+        """
+        return resampling.simulation.simulate(self._estimate, n, seed)
+
     def table(
         self,
         exponentiate: bool = False,
@@ -429,6 +515,10 @@ class Fitted(ABC):
         """The arguments with which to fit the user's data again."""
         # The expanded formula, so that a dot does not take in columns that the data has gained since.
         return self._estimate.design.arguments._replace(formula=self.formula)
+
+    @abstractmethod
+    def _again(self, request: Request, spec: ModelSpec) -> Self:
+        """The fit that the same steps give on other rows, with every choice made afresh."""
 
     @abstractmethod
     def _with_rows(self, request: Request, spec: ModelSpec) -> Self:

@@ -39,6 +39,7 @@ class LikelihoodFit(Fitted):
     """The members of a fit by maximum likelihood, whatever the likelihood."""
 
     _steps: pd.DataFrame | None = None
+    _choices: tuple[selection.Choice, ...] = ()
 
     @property
     def df_residual(self) -> int:
@@ -291,7 +292,12 @@ class LikelihoodFit(Fitted):
         """
         with progress.activity("Choosing terms"):
             chosen, steps = selection.step(self._estimate, scope, direction, criterion)
-        return replace(self, _estimate=chosen if chosen is self._estimate else checked(chosen), _steps=steps)
+        choices = (
+            *(() if self._steps is None else self._choices),
+            selection.Choice(self._estimate.design.encoder.formula, self._estimate.spec, scope, direction, criterion),
+        )
+        estimate = chosen if chosen is self._estimate else checked(chosen)
+        return replace(self, _estimate=estimate, _steps=steps, _choices=choices)
 
     def update(self, formula: str | None = None, **changes: Any) -> Any:
         """Fit again with a changed formula or other arguments.
@@ -452,6 +458,22 @@ class LikelihoodFit(Fitted):
     @classmethod
     def _restore_estimate(cls, saved: Mapping[str, Any]) -> Estimate:
         return restore_estimate(saved).knowing({"notes": saved["notes"]})
+
+    def _again(self, request: Request, spec: ModelSpec) -> Self:
+        if self._steps is None:
+            return replace(self, _estimate=checked(fit_model(request, spec)))
+        if not self._choices:
+            raise LinkfitError(
+                "A saved fit does not hold the scope from which its terms were chosen, so that choice cannot be "
+                "repeated. Call step() on the full model again."
+            )
+        request = self._choices[0].start(request)
+        for _, then, scope, direction, criterion in self._choices:
+            # Under the model of that time, as the dispersion or the errors may have been changed since.
+            start = fit_model(request, replace(then, sandwich=spec.sandwich if then.sandwich else None))
+            chosen, steps = selection.step(start, scope, direction, criterion)
+            request = replace(request, formula=str(chosen.design.encoder.formula))
+        return replace(self, _estimate=checked(fit_model(request, spec)), _steps=steps)
 
     def _with_rows(self, request: Request, spec: ModelSpec) -> Self:
         return replace(self, _estimate=fit_model(request, spec))

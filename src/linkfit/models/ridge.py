@@ -220,6 +220,11 @@ class RidgeFit(SingleMean):
     def _restore(cls, saved: Mapping[str, Any]) -> Self:
         return cls(restore_ridge(saved["ridge"], restore_estimate(saved)))
 
+    def _again(self, request: Request, spec: ModelSpec) -> Self:
+        estimate = self._estimate
+        tuning = estimate.tuning if estimate.chosen else estimate.tuning._replace(lambdas=(self.lam,))
+        return replace(self, _estimate=fit_ridge(request, spec, tuning))
+
     def _with_rows(self, request: Request, spec: ModelSpec) -> Self:
         again = fit_ridge(request, spec, self._estimate.tuning)
         return replace(self, _estimate=again if again.lam == self.lam else again.at(self.lam))
