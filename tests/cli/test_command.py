@@ -1,4 +1,5 @@
 import errno
+import io
 import json
 import re
 import subprocess
@@ -258,3 +259,13 @@ def test_means_and_average_effects(run, folder, frame):
     means = frame.groupby("g")["y"].mean()
     assert {row["g"]: row["estimate"] for row in described["means"]["g"]["rows"]} == pytest.approx(means.to_dict())
     assert [row["estimate"] for row in described["marginal"]["rows"]] == pytest.approx(list(means[1:] - means["a"]))
+
+
+def test_by_prints_each_groups_coefficients(run):
+    expected = lk.by_group("breaks ~ 1", lk.datasets.load("warpbreaks"), "poisson", by=["wool", "tension"])
+    line = "glm example:warpbreaks 'breaks ~ 1' --family poisson --by wool --by tension"
+    printed = pd.read_csv(io.StringIO(run(line)[1]), index_col=["wool", "tension", "term"])
+    assert printed.index.tolist() == expected.index.tolist()
+    assert_allclose(printed["estimate"], expected["estimate"])
+    assert_allclose([each["std_error"] for each in json.loads(run(f"{line} --json")[1])], expected["std_error"])
+    assert "--by prints only" in run("lm example:warpbreaks 'breaks ~ 1' --by wool --cluster tension")[2]

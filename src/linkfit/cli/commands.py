@@ -2,7 +2,7 @@
 
 import re
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import App, Parameter
 
@@ -22,6 +22,8 @@ app.command("linkfit.cli.designs:app", name="design", help="Plan an experiment, 
 
 _DATA_HELP = "A file, a glob in quotes, - for standard input, or example:NAME for a bundled example."
 Data = Annotated[str, Parameter(help=_DATA_HELP)]
+_BY_HELP = "Fit each group of this column by itself, and print the coefficients as CSV. Repeat it to cross columns."
+By = Annotated[list[str] | None, Parameter(help=_BY_HELP)]
 
 
 @app.command
@@ -30,6 +32,7 @@ def lm(
     formula: str,
     /,
     *,
+    by: By = None,
     job: Job = PLAIN,
 ) -> None:
     """Fit a linear model.
@@ -41,7 +44,10 @@ def lm(
     formula
         An R formula, in quotes.
     """
-    job.run(lk.lm, data, formula)
+    if by:
+        job.run_by_group(by, data, formula)
+    else:
+        job.run(lk.lm, data, formula)
 
 
 @app.command
@@ -56,6 +62,7 @@ def glm(
     firth: bool = False,
     theta: float | None = None,
     power: float | None = None,
+    by: By = None,
     job: Job = PLAIN,
 ) -> None:
     """Fit a generalized linear model.
@@ -79,7 +86,11 @@ def glm(
     power
         The variance power of the tweedie family.
     """
-    job.run(partial(lk.glm, family=_family(family, theta, power), link=link, event=event, firth=firth), data, formula)
+    model: dict[str, Any] = {"family": _family(family, theta, power), "link": link, "event": event, "firth": firth}
+    if by:
+        job.run_by_group(by, data, formula, **model)
+    else:
+        job.run(partial(lk.glm, **model), data, formula)
 
 
 @app.command

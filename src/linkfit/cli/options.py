@@ -168,6 +168,12 @@ class Job:
 
         work.run(self, fitter, data, formula, goal)
 
+    def run_by_group(self, by: list[str], data: str, formula: str, **model: Any) -> None:
+        """Fit each group, and print their coefficients."""
+        from linkfit.cli import work
+
+        work.run_by_group(self, by, data, formula, model)
+
 
 PLAIN = Job()
 

@@ -1,8 +1,8 @@
 """The work of the commands that fit and predict."""
 
 import json
-from collections.abc import Callable
-from dataclasses import asdict
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, replace
 from typing import Any
 
 import pandas as pd
@@ -10,7 +10,7 @@ import pandas as pd
 import linkfit as lk
 from linkfit import progress
 from linkfit.cli.arguments import opened, refuse_overwriting
-from linkfit.cli.options import FileOptions, Job, MachineOptions
+from linkfit.cli.options import FileOptions, Job, MachineOptions, Output
 from linkfit.compiler import cost
 from linkfit.data.lazy import LazyRows, with_row_numbers
 from linkfit.data.write import print_csv, write_batches
@@ -55,6 +55,22 @@ def run(job: Job, fitter: Callable[..., Any], data: str, formula: str, goal: str
             print(
                 *path, shown, *effects, *([best] if best else []), *([fit.check()] if output.check else []), sep="\n\n"
             )
+
+
+def run_by_group(job: Job, by: list[str], data: str, formula: str, model: Mapping[str, Any]) -> None:
+    """Print the coefficients of a fit to each group."""
+    if replace(job.output, json=False) != Output() or job.errors.are_given or job.machine.scheduler:
+        raise LinkfitError(
+            "--by prints only coefficients, with the model's own errors, from one machine. "
+            "For more, fit one group with --subset."
+        )
+    wanted = [*(name.name for name in parse_formula(formula).names), *by]
+    with opened(data, wanted, job.file, job.machine) as table, cost.foreseeing(1):
+        lines = lk.by_group(formula, table, by=by, **model, **asdict(job.rows)).reset_index(allow_duplicates=True)
+    if job.output.json:
+        print(json.dumps(plain(_records(lines)), indent=2, allow_nan=False, default=str))
+    else:
+        print_csv([lines])
 
 
 def predict(

@@ -67,6 +67,12 @@ class Table:
         """The labels of the rows in view."""
         return self.source_labels[self._selection]
 
+    @property
+    def positions(self) -> Ints:
+        """`rows` as an array."""
+        rows = self.rows
+        return np.arange(rows.start, rows.stop) if isinstance(rows, range) else rows
+
     def label(self, row: int) -> str:
         """The label of one row in view, for a message."""
         return str(self.source_labels[self.rows[row]])

@@ -26,7 +26,6 @@ from linkfit.parallel.spread import Local
 from linkfit.parallel.threads import single_blas
 
 Question = Counterfactuals | Slope
-_RUN_ROWS = 16_000
 _MOST_CELLS = 50_000_000
 
 
@@ -99,7 +98,9 @@ class _Sweep:
     count: int
 
     def of_table(self, table: Table) -> tuple[Floats, Floats]:
-        step = min(_RUN_ROWS, block_rows(self.model.layout.dense))
+        # A row has a value for each column, and one for each mean and predictor.
+        most = block_rows(self.model.layout.dense + self.model.index.count**2)
+        step = math.ceil(len(table) / math.ceil(len(table) / most))
         return Local([table.part(start, start + step) for start in range(0, len(table), step)]).sum(self._of_run)
 
     def _of_run(self, table: Table) -> tuple[Floats, Floats]:

@@ -56,7 +56,7 @@ def read_groups(source: Source, rows: Table, role: str, argument: object) -> tup
     example = np.zeros(len(labels) + 1, dtype=np.intp)
     example[codes] = np.arange(len(codes))
     if isinstance(source, PandasSource) and isinstance(argument, str) and argument in source.names:
-        return codes, source.values(argument, np.asarray(rows.take(example[:-1]).rows))
+        return codes, source.values(argument, rows.take(example[:-1]).positions)
     if isinstance(column, Dates | Durations):
         return codes, pd.Index(as_times(replace(column, values=column.values[example[:-1]])))
     return codes, labels

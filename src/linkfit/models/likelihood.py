@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from linkfit import diagnostics, effects, progress
-from linkfit.errors import listing
+from linkfit.errors import LinkfitError, listing
 from linkfit.fitting.estimate import Estimate, fit_model
 from linkfit.fitting.spec import ModelSpec
 from linkfit.inference import coefficients, comparison, findings, hypotheses, robust, selection, tidy

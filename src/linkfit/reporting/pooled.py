@@ -10,11 +10,9 @@ from linkfit.inference.pooling import Pooled
 from linkfit.render.results import ResultTable
 from linkfit.render.sheet import Row, Sheet, bare_lines
 from linkfit.render.summary import Summary
-from linkfit.reporting import footnotes
 from linkfit.reporting.intervals import IntervalEstimate
 from linkfit.reporting.subject import Subject
-from linkfit.reporting.table import Results, Style, to_frame
-from linkfit.reporting.terms import Names
+from linkfit.reporting.table import Results, Style, lay_out
 
 _FEW_DEGREES = 30
 
@@ -75,34 +73,9 @@ def build_table(
     pooled: Pooled, subject: Subject, style: Style, labels: dict[str, str], title: str | None
 ) -> ResultTable:
     """Group the pooled estimates by variable, with footnotes."""
-    results = _results(pooled, subject, style)
-    headings = results.headings
-    names = Names(subject.encoder, labels)
-    groups = subject.groups(names, intercept=style.intercept)
-    rows = []
-    records = []
-    for output in range(len(subject.outcomes)):
-        if outcome := subject.wording(output, names).heading:
-            rows.append(Row(outcome, bold=True, ruled=output > 0))
-        for group in groups:
-            if nested := bool(group.lines[0].label) or len(group.lines) > 1:
-                rows.append(Row(group.label))
-            for line in group.lines:
-                cells = results.cells(output, line)
-                label = line.label if nested else group.label
-                rows.append(Row(label, [cells.get(key, "") for key in headings], indented=nested))
-                records.append(results.record(output, group, line))
-    notes = [
-        footnotes.sample(subject),
-        footnotes.abbreviations([subject], exponentiate=style.exponentiate, interval="interval" in headings),
-        f"Pooled {_method(pooled)}.",
-        *footnotes.reading(subject, names, groups, exponentiate=style.exponentiate),
-        *_notes(pooled),
-    ]
-    if title is None:
-        title = "" if subject.tabulated else f"Response: {names.of(subject.estimate.design.response.name)}"
-    sheet = Sheet(["Variable", *headings.values()], rows, str(title), [*filter(None, notes)])
-    return ResultTable(sheet, to_frame(records))
+    return lay_out(
+        _results(pooled, subject, style), labels, title, f"Pooled {_method(pooled)}.", remarks=_notes(pooled)
+    )
 
 
 def _results(pooled: Pooled, subject: Subject, style: Style) -> Results:

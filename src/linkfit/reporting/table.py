@@ -1,6 +1,7 @@
 """The table of one fit."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Integral
 
@@ -124,14 +125,30 @@ def build_table(
     if term_tests and subject.shrunk:
         raise LinkfitError("Ridge estimates are biased, so they have no valid tests. Leave out term_tests=.")
     results = Results.of(subject, style)
-    names = Names(subject.encoder, labels)
     tests = None
     if term_tests:
         wald = style.test == "wald" and not subject.estimate.solution.on_boundary
         tests = anova_table(subject.estimate, 2, "wald" if wald else None, squares=False)
+    method = footnotes.methods(subject, results.interval, results.test)
+    return lay_out(results, labels, title, method, tests=tests, counts=counts)
+
+
+def lay_out(
+    results: Results,
+    labels: dict[str, str],
+    title: str | None,
+    method: str,
+    *,
+    tests: pd.DataFrame | None = None,
+    counts: bool = False,
+    remarks: Iterable[str] = (),
+) -> ResultTable:
+    """The table of some results. `method` says how they were found, and `tests` has a p-value for each term."""
+    subject, style = results.subject, results.style
+    names = Names(subject.encoder, labels)
     tallies = count_columns(subject) if counts else None
     headings = (count_headings(subject, tallies[0]) if tallies else {}) | results.headings
-    headings |= {"term_p_value": "Term p-value"} if term_tests else {}
+    headings |= {} if tests is None else {"term_p_value": "Term p-value"}
     groups = subject.groups(names, intercept=style.intercept)
     rows = []
     records = []
@@ -155,9 +172,10 @@ def build_table(
     notes = [
         footnotes.sample(subject, counts=counts),
         footnotes.abbreviations([subject], exponentiate=style.exponentiate, interval="interval" in headings),
-        footnotes.methods(subject, results.interval, results.test),
+        method,
         footnotes.term_tests(subject, None if tests is None else tests.attrs["test"]),
         *footnotes.reading(subject, names, groups, exponentiate=style.exponentiate),
+        *remarks,
     ]
     sheet = Sheet(["Variable", *headings.values()], rows, _title(subject, names, title), [*filter(None, notes)])
     return ResultTable(sheet, to_frame(records))

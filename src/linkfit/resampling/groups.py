@@ -124,7 +124,7 @@ def _in_batches(request: Request, spec: ModelSpec, group: Ints, count: int) -> t
         return names, []
     table = data.sample.table
     width = data.design.basis.width
-    own = group[np.asarray(table.rows)]
+    own = group[table.positions]
     # A large group gains nothing from a batch, where its factors would be stored in full.
     own[(np.bincount(own + 1) > block_rows(width))[own + 1]] = -1
     order = np.argsort(own, kind="stable")[np.count_nonzero(own < 0) :]

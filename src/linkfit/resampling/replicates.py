@@ -22,8 +22,9 @@ from linkfit.resampling.requests import Refit, Requests
 from linkfit.solvers.batch import Batch, solve_batch, suits
 
 _MOST_BATCH_CELLS = 4_000_000
-# A replicate is then within 1e-5 standard errors, and its last step takes it far nearer.
-_PRECISION = 1e-10
+# The decrements from which a last step, of Newton's method or of Fisher scoring, ends within 1e-5 standard errors.
+_NEWTON_PRECISION = 1e-5
+_SCORING_PRECISION = 1e-10
 
 
 class Replicates(NamedTuple):
@@ -76,7 +77,8 @@ class Coefficients:
         left = np.ones(len(draws.values), dtype=bool)
         if self._block is not None:
             start = np.tile(self.estimate.solution.coef, (len(left), 1))
-            settled, coef, _ = solve_batch(self._batch(self._block, draws), start, _PRECISION)
+            precision = _NEWTON_PRECISION if self.estimate.likelihood.exact else _SCORING_PRECISION
+            settled, coef, _ = solve_batch(self._batch(self._block, draws), start, precision)
             model = np.where(self.estimate.solution.fitted, index.to_model(coef[settled]), np.nan)
             found.values[settled] = model[:, index.coefficients]
             left = ~settled
@@ -104,7 +106,7 @@ class Coefficients:
 
         def of_block(block: Block) -> Floats:
             assert block.places is not None
-            return by_row[block.places.rows]
+            return by_row[block.places.positions]
 
         if of_response:
             return self.estimate.refit(y=of_block, hold_shape=False)

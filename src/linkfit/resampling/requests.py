@@ -44,7 +44,7 @@ class Requests:
         request = estimate.data.request
         formula = str(estimate.design.encoder.formula)
         whole = replace(request, formula=formula, source=DecodedSource(request.source), subset=None, complete=())
-        return cls(estimate, whole, np.asarray(estimate.data.sample.table.rows))
+        return cls(estimate, whole, estimate.data.sample.table.positions)
 
     def check(self, refit: Refit) -> None:
         """Raise now whatever would keep every fit to other rows from being made."""

@@ -83,9 +83,10 @@ def solve_batch(batch: Batch, start: Floats, precision: float = PRECISION) -> Ba
         inverse, clear = _inverted(gram)
         direction = np.einsum("bij,bj->bi", inverse, score)
         unit = value / rows[going]
-        small = clear & (np.einsum("bi,bi->b", direction, score) < precision * unit)
-        # Under separation the decrement falls too, but the steps stay long.
-        done = small & (np.einsum("bi,bij,bj->b", direction, metric[going], direction) < SHORT_STEP * unit)
+        decrement = np.einsum("bi,bi->b", direction, score)
+        # Under separation the decrement falls too, but only because the curvature does, and the steps stay long.
+        short = np.einsum("bi,bij,bj->b", direction, metric[going], direction) < 4 * decrement + SHORT_STEP * unit
+        done = clear & short & (decrement < precision * unit)
         found.settled[going[done]] = True
         found.unscaled[going[done]] = inverse[done]
         found.coef[going[done, None], batch.spanning] += direction[done]
