@@ -129,7 +129,7 @@ def test_the_way_to_the_same_model_does_not_matter(model, storage, monkeypatch):
     assert_same(MODELS[model]("I(2 * x) * h + scale(z) + C(g, sum) + I(year - 2000)", d, freq="n"), fit)
     # With an alias, whole rows are encoded again for each level.
     assert_same(MODELS[model](f"{right} + I(2 * z)", d, freq="n"), fit)
-    monkeypatch.setattr(averages, "block_rows", lambda columns: 64)
+    monkeypatch.setattr(averages, "_RUN_ROWS", 64)
     with storage(block_rows=64):
         assert_same(MODELS[model](right, d, freq="n"), fit)
 
@@ -151,7 +151,7 @@ def test_rows_elsewhere_and_threads(tmp_path, monkeypatch):
     with lk.options(memory="20KB"):
         assert_same(lk.glm(formula, tmp_path / "d.csv", "binomial"), fit)
     assert_same(lk.glm(formula, dd.from_pandas(d, npartitions=3), "binomial"), fit)
-    monkeypatch.setattr(averages, "block_rows", lambda columns: 100)
+    monkeypatch.setattr(averages, "_RUN_ROWS", 100)
     with lk.options(threads=1):
         alone = fit.marginal()
     with lk.options(threads=3):

@@ -26,6 +26,7 @@ from linkfit.parallel.spread import Local
 from linkfit.parallel.threads import single_blas
 
 Question = Counterfactuals | Slope
+_RUN_ROWS = 32_768
 _MOST_CELLS = 50_000_000
 
 
@@ -99,7 +100,7 @@ class _Sweep:
 
     def of_table(self, table: Table) -> tuple[Floats, Floats]:
         # A row has a value for each column, and one for each mean and predictor.
-        most = block_rows(self.model.layout.dense + self.model.index.count**2)
+        most = min(block_rows(self.model.layout.dense + self.model.index.count**2), _RUN_ROWS)
         step = math.ceil(len(table) / math.ceil(len(table) / most))
         return Local([table.part(start, start + step) for start in range(0, len(table), step)]).sum(self._of_run)
 

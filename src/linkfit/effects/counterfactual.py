@@ -104,7 +104,8 @@ class Counterfactuals:
         x = run.x
         stored = run.model.layout.positions[self.terms.columns]
         # A slot's reference level is stored just before its columns.
-        kept = ~np.isin(x.codes[:, 0], np.append(stored, stored[stored < x.coded] - 1))
+        own = {*stored.tolist(), *(stored[stored < x.coded] - 1).tolist()}
+        kept = [slot for slot, code in enumerate(x.codes[:, 0].tolist()) if code not in own]
         return replace(x, codes=x.codes[kept], values=x.values[kept] if len(x.values) else x.values)
 
     def _with_own(self, model: MeanModel, gradient: Floats, own: Floats) -> Floats:

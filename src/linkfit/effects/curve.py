@@ -15,7 +15,7 @@ from linkfit.likelihoods.base import Likelihood
 _STEP = 1e-5
 # Within this, the product of two exponentials neither overflows nor vanishes.
 _SAFE = 300
-_BATCH_VALUES = 65_536
+_BATCH_VALUES = 400_000
 
 
 def has_link(likelihood: Likelihood, name: str) -> bool:

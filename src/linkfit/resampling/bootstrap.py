@@ -21,7 +21,7 @@ from linkfit.resampling.draws import Lot, Units, checked_count, generator, in_lo
 from linkfit.resampling.intervals import accelerations, degrees_of_freedom
 from linkfit.resampling.replicates import Coefficients, OfFit, Replicates, as_series
 from linkfit.resampling.requests import Refit, Requests, same_terms, with_weights_counted
-from linkfit.resampling.results import Run, summarize
+from linkfit.resampling.results import Replication, summarize
 from linkfit.resampling.simulation import Simulator
 from linkfit.resampling.suitability import drawable_units, require_model_trusted, require_regular
 
@@ -77,7 +77,7 @@ def _of_units(
     count: int,
     random: Generator,
     level: float,
-) -> Run:
+) -> Replication:
     statistic = measure(estimate)
     replicates = _replicated(statistic, in_lots(units.resampled, count, len(units.freq), random), count, "Bootstrap")
     influences = -_replicated(statistic, units.jackknife(random), None, "Jackknife").values
@@ -85,7 +85,7 @@ def _of_units(
     residual = estimate.likelihood.dispersion is None and not (units.clustered or estimate.spec.penalty)
     spare = estimate.df_residual if residual else units.count - 1
     reach = criticals(level, degrees_of_freedom(influences, spare)) * math.sqrt(units.count / spare)
-    return Run(statistic.observed, replicates, accelerations(influences), reach)
+    return Replication(statistic.observed, replicates, accelerations(influences), reach)
 
 
 def _of_responses(
@@ -95,7 +95,7 @@ def _of_responses(
     count: int,
     random: Generator,
     level: float,
-) -> Run:
+) -> Replication:
     simulator = Simulator.of(estimate)
     lots = simulator.lots(count, random)
     if (simulator.repeats != 1).any():
@@ -107,7 +107,7 @@ def _of_responses(
     replicates = _replicated(statistic, lots, count, "Bootstrap")
     acceleration = _score_accelerations(estimate, lots, replicates.values)
     reach = criticals(level, np.full(len(acceleration), max(estimate.df_dispersion, 1.0)))
-    return Run(statistic.observed, replicates, acceleration, reach)
+    return Replication(statistic.observed, replicates, acceleration, reach)
 
 
 def _require_same_meaning(statistic: OfFit) -> None:

@@ -16,7 +16,7 @@ from linkfit.resampling.replicates import Replicates
 _MOST_UNDETERMINED = 0.03
 
 
-class Run(NamedTuple):
+class Replication(NamedTuple):
     """The replicates of a statistic, its acceleration, and how many standard errors its interval reaches."""
 
     observed: "pd.Series[float]"
@@ -25,7 +25,7 @@ class Run(NamedTuple):
     reach: Floats
 
 
-def summarize(run: Run, *, shrunk: bool) -> pd.DataFrame:
+def summarize(run: Replication, *, shrunk: bool) -> pd.DataFrame:
     """A row for each value of the statistic. A fit that is `shrunk` has no limits."""
     values, separated, failures = run.replicates
     if len(failures) == len(values):
