@@ -151,6 +151,23 @@ CASES = {
     "outliers": Case(f"{LOGIT.ours}.outliers()"),
     "check": Case(f"{POISSON}.check()"),
     "contrast": Case("lk.glm('hit ~ plan*x', d, 'binomial').contrast('x', by='plan')"),
+    "means": Case(f"{LOGIT.ours}.means('region', over='rows')"),
+    "marginal": Case(f"{LOGIT.ours}.marginal()", f"{LOGIT.statsmodels}.get_margeff(dummy=True).margeff_se"),
+    "bootstrap": Case(
+        f"{LOGIT.ours}.bootstrap(n=200, seed=1)",
+        r=f"if (nrow(d) < 1e4) boot::boot(d, function(d, i) coef(glm(hit ~ {TERMS}, binomial, d[i, ])), 200) else stop()",
+    ),
+    "bootstrap negbin": Case(f"lk.glm('count ~ {TERMS}', d, 'negbin').bootstrap(n=50, seed=1)"),
+    "simulate": Case(f"{POISSON}.simulate(100, seed=1)", r=f"simulate(glm(count ~ {TERMS}, poisson, d), 100)"),
+    "cross-validate": Case(
+        f"{LOGIT.ours}.cross_validate(seed=1)",
+        r=f"{{d <- na.omit(d); boot::cv.glm(d, {LOGIT.r}, K = 10)}}",
+    ),
+    "by group": Case(
+        "lk.by_group('hit ~ x + z', d, 'binomial', by='region')",
+        r="lapply(split(d, d$region), function(d) coef(summary(glm(hit ~ x + z, binomial, d))))",
+    ),
+    "pool": Case(f"lk.pool([{LOGIT.ours} for _ in range(5)]).tidy()"),
     "score": Case(f"{LOGIT.ours}.score(d)"),
     "table": Case(f"str({LOGIT.ours}.table(exponentiate=True))"),
     "plot": Case(f"{LM.ours}.plot().savefig(folder / 'plot.png')"),

@@ -12,7 +12,7 @@ import pytest
 
 import linkfit as lk
 
-NUMERICAL = {"numpy", "pandas", "pyarrow", "scipy"}
+TABLES = {"pandas", "pyarrow"}
 BEYOND_A_SMALL_FIT = {
     *("dask", "jinja2", "matplotlib", "numba", "rich", "sklearn", "tqdm", "xlsxwriter"),
     *("scipy.interpolate", "scipy.optimize", "scipy.stats"),
@@ -43,13 +43,13 @@ def csv(frame, tmp_path):
     return str(path)
 
 
-def test_the_package_alone_loads_no_numerical_library():
-    assert not loaded_by("import linkfit; dir(linkfit)") & NUMERICAL
+def test_the_package_alone_loads_no_table_library():
+    assert not loaded_by("import linkfit; dir(linkfit)") & TABLES
 
 
 @pytest.mark.parametrize("line", ["--help", "--version", "glm --help", "design ccd --help"])
-def test_help_loads_no_numerical_library(line):
-    assert not loaded_by_command(*line.split()) & NUMERICAL
+def test_help_loads_no_table_library(line):
+    assert not loaded_by_command(*line.split()) & TABLES
 
 
 def test_a_fit_and_its_summary_load_nothing_else(csv):
@@ -105,6 +105,19 @@ def test_every_blas_is_held_although_a_file_was_read_before_any_fit(csv):
             print(all(each["num_threads"] == 1 for each in threadpool_info() if each["user_api"] == "blas"))
     """
     assert run(code, csv) == "True\n"
+
+
+def test_the_first_fit_adds_no_blas_and_no_warning_filter():
+    code = """
+        import warnings
+        import linkfit as lk
+        from threadpoolctl import threadpool_info
+
+        before = threadpool_info(), list(warnings.filters)
+        lk.glm("breaks ~ tension", lk.datasets.load("warpbreaks"), "poisson").summary()
+        print(before == (threadpool_info(), warnings.filters))
+    """
+    assert run(code) == "True\n"
 
 
 def test_only_the_commands_own_process_is_tuned(csv):

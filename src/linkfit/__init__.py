@@ -2,6 +2,11 @@
 
 from typing import TYPE_CHECKING
 
+# These add a BLAS and warning filters to the process. That belongs to an import, and not to the first fit.
+import scipy.linalg
+import scipy.sparse
+import scipy.special  # noqa: F401
+
 from linkfit.deferred import on_first_use
 from linkfit.errors import (
     AliasWarning,

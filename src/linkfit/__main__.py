@@ -1,15 +1,12 @@
 """The process of the `linkfit` command, which is also ``python -m linkfit``."""
 
 import gc
-import os
 
 
 def run() -> None:
     """Run the command in a process that is its own to tune. Other programs call `linkfit.cli.main`."""
     # Start-up makes up to 400,000 objects that last, and sweeps make no cycles, so early collections free little.
     gc.set_threshold(500_000)
-    # OpenBLAS reads this as it loads. Its idle threads then spin for 2**20 cycles, and not for a tenth of a second.
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     from linkfit.cli import main
 
     try:

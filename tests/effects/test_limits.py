@@ -170,3 +170,76 @@ def test_explain_gives_risk_differences():
     assert not lk.lm("died ~ treated", d, freq="n").explain().averages
     labelled = lk.glm("died ~ factor(treated)", d, "binomial", freq="n").explain(labels={"treated[1]": "yes"})
     assert labelled.averages[0].startswith("For treated = yes rather than 0,")
+
+
+def test_a_predictor_that_is_also_the_exposure_compares_rates(frame):
+    fit = lk.glm("k ~ g + I(x > 3) + offset(log(x))", frame, "poisson")
+    assert fit.contrast("x")["estimate"].item() == pytest.approx(fit.coef.iloc[-1])
+    assert fit.marginal("x", effect="ratio")["estimate"].item() == pytest.approx(np.exp(fit.coef.iloc[-1]))
+
+
+def test_a_band_of_a_number_has_no_one_offset(frame):
+    fit = lk.lm("y ~ g + I(x > 3) + offset(x)", frame)
+    for ask in (lambda: fit.means("g"), lambda: fit.marginal("x"), lambda: fit.contrast("x")):
+        with pytest.raises(lk.LinkfitError, match="no one offset"):
+            ask()
+    assert_allclose(fit.marginal("g")["estimate"], fit.coef[["g[b]", "g[c]"]])
+
+
+def test_a_table_is_of_the_fit_that_gave_the_result(frame):
+    plain = lk.lm("y ~ g + x", frame)
+    robust = plain.robust("HC3")
+    assert str(robust.effect_table(robust.means("g"))).count("robust (HC3)") == 1
+    assert any("HC3" in note for note in robust.means("g").attrs["notes"])
+    with pytest.raises(lk.LinkfitError, match="another fit"):
+        robust.effect_table(plain.means("g"))
+
+
+def test_cr2_limits_need_the_rows(frame, tmp_path):
+    fit = lk.lm("y ~ g + x", frame.assign(site=frame.index // 5)).robust(cluster="site")
+    fit.save(tmp_path / "fit.json")
+    with pytest.warns(DataWarning, match="need the rows"):
+        means = lk.load(tmp_path / "fit.json").means("g")
+    assert_allclose(means[["estimate", "std_error"]], fit.means("g")[["estimate", "std_error"]])
+    assert means[["lower", "upper"]].isna().all(axis=None)
+
+
+def test_merged_levels_are_one_mean(frame):
+    fit = lk.lm('y ~ I(g == "a") + x', frame)
+    pairs = fit.contrast("g", against="all")
+    assert_allclose(pairs["p_value"].dropna(), fit.tidy()["p_value"].iloc[1], rtol=1e-6)
+    assert not any("g = " in each for each in lk.glm('hit ~ I(g == "a") + x', frame, "binomial").explain().averages)
+
+
+def test_the_note_counts_the_comparisons_that_were_adjusted_for(gap):
+    with collecting():
+        pairs = lk.lm("y ~ g * h", gap.assign(g=gap["g"].mask(gap.index % 9 < 2, "d"))).contrast(
+            "g", against="all", adjust="bonferroni"
+        )
+    assert pairs["p_value"].notna().sum() == 3
+    assert any("for 3 comparisons" in note for note in pairs.attrs["notes"])
+
+
+def test_a_number_that_is_also_a_factor_is_averaged_over_its_levels(frame):
+    with collecting():
+        fit = lk.lm("y ~ g + factor(n) + n:x", frame)
+    rows = pd.DataFrame({"g": "a", "n": [1, 2, 3, 4], "x": frame["x"].mean()})
+    assert fit.means("g")["estimate"]["a"] == pytest.approx(fit.predict(rows).mean())
+
+
+def test_one_more_unit_of_a_narrow_curve_draws_a_warning(frame):
+    fit = lk.glm("k ~ poly(q, 2)", frame.assign(q=frame["x"] / 5), "poisson")
+    with pytest.warns(lk.ExtrapolationWarning, match="plus 1"):
+        fit.marginal(effect="ratio")
+
+
+def test_odd_names_orders_and_responses(frame):
+    named = lk.multinom("g ~ outcome", frame.assign(outcome=frame["hit"].astype(bool)))
+    assert len(named.contrast("outcome")) == 2
+    assert "against a" in str(named.effect_table(named.contrast("outcome")))
+    fit = lk.lm("y ~ hit + x", frame)
+    assert fit.marginal("hit", at={"hit": [1, 0]})["estimate"].item() == pytest.approx(-fit.coef["hit"])
+    with pytest.raises(lk.LinkfitError, match="ratio of means"):
+        lk.lm("log(y / x) ~ g", frame).marginal(effect="ratio")
+    rare = lk.glm("y ~ g", {"g": ["a", "b"] * 12, "y": [1, 1, 0, 1] + [0] * 20}, "binomial")
+    assert rare.means("g", over="rows")["lower"].tolist() == [0, 0]

@@ -174,6 +174,7 @@ def members(fit, folder):
     arguments = {
         "actual_expected": ("g",),
         "add1": ("~ . + z",),
+        "bootstrap": (None, 20),
         "contrast": ("g",),
         "report": (folder / "report.html",),
         "save": (folder / "again.json",),

@@ -45,7 +45,7 @@ def test_every_kind_copes_with_an_awkward_fit(frame, draw, name):
                 draw(fit, kind)
         elif kind in ("diagnostics", "effect", "forest", "mosaic"):
             draw(fit, kind).draw_without_rendering()
-        elif kind in ("means", "marginal"):
+        elif kind in ("means", "marginal", "contrast"):
             with collecting(AliasWarning, SeparationWarning):
                 draw(fit, kind)
         else:

@@ -1,4 +1,4 @@
-"""The options that the commands share. Help and parsing need only these, so they import no numerical library."""
+"""The options that the commands share. Help and parsing need only these, so they do not import pandas."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
@@ -37,12 +37,12 @@ def run(job: Job, fitter: Callable[..., Any], data: str, formula: str, goal: str
         if job.errors.are_given:
             fit = fit.robust(job.errors.robust, cluster=job.errors.cluster, strata=job.errors.strata)
         best = None if goal is None else fit.optimize(goal)
-        means = {name: fit.means(name) for name in output.means or ()}
-        marginal = [fit.marginal()] if output.marginal else []
         if output.save:
             fit.save(output.save)
         if output.report:
             fit.report(output.report)
+        means = {name: _means(fit, name, chosen=output.step) for name in output.means or ()}
+        marginal = [fit.marginal()] if output.marginal else []
         if output.json:
             described = _described(fit, best)
             described |= {"means": {name: _effects(result) for name, result in means.items()}} if means else {}
@@ -55,6 +55,15 @@ def run(job: Job, fitter: Callable[..., Any], data: str, formula: str, goal: str
             print(
                 *path, shown, *effects, *([best] if best else []), *([fit.check()] if output.check else []), sep="\n\n"
             )
+
+
+def _means(fit: Any, text: str, *, chosen: bool) -> pd.DataFrame:
+    """The means at each level of a column, or in each cell of several with colons between them."""
+    inputs = fit._estimate.design.encoder.inputs
+    try:
+        return cast(pd.DataFrame, fit.means(text if text in inputs else text.split(":")))
+    except LinkfitError as error:
+        raise LinkfitError(f"{error} --step chose {fit.formula}." if chosen else str(error)) from None
 
 
 def run_by_group(job: Job, by: list[str], data: str, formula: str, model: Mapping[str, Any]) -> None:

@@ -81,7 +81,7 @@ def average(
     with progress.activity("Averaging"), single_blas(), np.errstate(all="ignore"):
         weights, sums = estimate.data.sample.parts.sum(sweep.of_table)
         found = Quantities(sums / weights[:, None, None])
-    found.packed[:, weights == 0, :, 1] = np.nan
+    found.leave_open(weights == 0)
     if estimate.solution.limit:
         # Where every row is at its limit, a gradient of zero would claim certainty.
         found.gradient[~found.gradient.any(axis=-1)] = np.nan

@@ -12,6 +12,8 @@ from linkfit.effects import frames, scale
 from linkfit.effects.adjust import METHODS, adjust
 from linkfit.effects.averages import require_room
 from linkfit.effects.means import held_notes
+from linkfit.effects.terms import columns_read
+from linkfit.effects.variables import averaged_levels, level_notes, require_no_offset
 from linkfit.errors import LinkfitError, check_choice
 from linkfit.fitting.estimate import Estimate
 from linkfit.inference import effects
@@ -64,14 +66,19 @@ def contrast(
         if by or at or options.per != 1:
             raise LinkfitError("by=, at= and per= apply to a variable, not to a combination of coefficients.")
         table, notes = _table(estimate, forms, index, np.arange(len(index))[None], 0, options)
-    if (open_rows := table["estimate"].isna().to_numpy()).any():
-        cause = "separation, an empty cell" if estimate.solution.limit else "an empty cell"
-        notes.append(f"Not estimable, because of {cause} or an aliased column: {frames.named(table.index, open_rows)}.")
+    estimates = table["estimate"].to_numpy()
+    if not estimate.solution.limit:
+        notes += frames.not_estimable(table.index, np.isnan(estimates))
+    elif (lacking := table["std_error"].isna().to_numpy()).any():
+        notes.append(
+            f"Separation or an empty cell leaves only a limit, or no value: {frames.named(table.index, lacking)}."
+        )
+    notes += [estimate.likelihood.reading_note] if estimate.likelihood.predictor_names else []
     ratio = options.exponentiate
     notes += [] if ratio else scale.written_scale_notes(estimate)
     title = f"Contrasts of {variable.name}" if variable else "Combinations of the coefficients"
     measure = "Ratio" if ratio else "Difference"
-    return frames.described(table, "contrast", title, measure, options.level, notes, ratio=ratio)
+    return frames.described(estimate, table, "contrast", title, measure, options.level, notes, ratio=ratio)
 
 
 def _of_variable(
@@ -86,11 +93,14 @@ def _of_variable(
         )
     interacting = {other for names in effects.term_inputs(estimate) if name in names for other in names}
     others = [each for each in estimate.inputs.values() if each.name in interacting - {name, *settings}]
-    averaged = {each.name: each.spread for each in others if each.categorical}
+    averaged = {each.name: levels for each in others if (levels := averaged_levels(estimate, each))}
+    require_no_offset(estimate, variable)
+    rate = scale.is_rate(estimate, [name])
 
     def rows_at(setting: Setting) -> Floats:
         table = grid(design, estimate.inputs, {**settings, name: setting, **averaged})
-        rows = np.column_stack(model_rows(design, table))
+        columns, offsets = model_rows(design, table)
+        rows = np.column_stack([columns, offsets * (not rate)])
         return np.asarray(rows.reshape(-1, len(setting), math.prod(map(len, averaged.values())), rows.shape[1]))
 
     if variable.categorical:
@@ -101,26 +111,42 @@ def _of_variable(
         # Differences first, so that what the levels share cancels exactly.
         means = (rows - rows[:, :1]).mean(axis=2)
         changes = means[:, later] - means[:, earlier]
+        # Levels that the formula merges are one mean to Tukey's method.
+        distinct = np.unique(means, axis=1).shape[1]
     else:
         # A variable with two values is compared between them, however it enters.
         two_valued = tuple(variable.spread.labels) == estimate.ranges.get(name)
         labels = variable.spread.labels[:1] if own is variable.typical and two_valued else own.labels
         start = np.asarray(labels, dtype=np.float64)
+        distinct = 0
         changes = (rows_at(numbers(start + options.per)) - rows_at(numbers(start))).mean(axis=2)
-    shown = {key: setting.labels for key, setting in settings.items()}
-    shown |= {name: labels} if variable.categorical or own is not variable.typical else {}
+    shown = [(key, setting.labels) for key, setting in settings.items()]
+    shown += [(name, labels)] if variable.categorical or own is not variable.typical else []
     forms = effects.row_forms(estimate, changes.reshape(-1, changes.shape[-1]))
     if outcomes := estimate.likelihood.predictor_names:
-        shown["outcome"] = pd.Index(outcomes)
+        shown.append(("outcome", pd.Index(outcomes)))
     index = effects.product_index(shown) if shown else pd.Index([name])
     families = np.arange(len(index))[None]
     if variable.categorical:
         families = families.reshape(len(changes), len(labels), -1).swapaxes(1, 2).reshape(-1, len(labels))
-    table, notes = _table(estimate, forms, index, families, len(own), options)
-    held = {each.name: "averaged" if each.categorical else each.typical.labels[0] for each in others}
+    table, notes = _table(estimate, forms, index, families, distinct, options)
+    held = {each.name: "averaged" if each.name in averaged else each.typical.labels[0] for each in others}
     table.attrs["held"] = held
-    step = [] if variable.categorical else [f"Each is for an increase of {options.per:g} in {name}."]
-    return table, [*step, *held_notes(estimate, held), *notes]
+    return table, [*_change_notes(estimate, variable, options.per, rate=rate), *held_notes(estimate, held), *notes]
+
+
+def _change_notes(estimate: Estimate, variable: Input, per: float, *, rate: bool) -> Iterator[str]:
+    name = variable.name
+    if not variable.categorical:
+        unit = f" day{'s' * (per != 1)}" if name in estimate.design.times else ""
+        yield f"Each is for an increase of {per:g}{unit} in {name}."
+    yield from level_notes(estimate, [name])
+    if name in columns_read(estimate.design.encoder.offsets):
+        yield (
+            f"These compare rates per unit of {scale.exposure(estimate)}."
+            if rate
+            else f"The offset changes with {name} too."
+        )
 
 
 def _pairs(count: int, against: str) -> tuple[Ints, Ints]:
@@ -144,25 +170,26 @@ def _table(
         method = "bonferroni"
         level = 1 - (1 - level) / size
     table = effects.wald_or_profile(estimate, forms, index, level, options.exponentiate)
+    tested = np.isfinite(table["p_value"].to_numpy()) & (forms.errors > 0)
     if method != "none" and boundary:
         table["p_value"] = np.minimum(size * table["p_value"].to_numpy(), 1)
     elif method != "none":
-        table[["lower", "upper", "p_value"]] = _adjusted(estimate, forms, table, families, levels, options)
+        table[["lower", "upper", "p_value"]] = _adjusted(
+            estimate, forms, table, [family[tested[family]] for family in families], levels, options
+        )
     table.attrs["adjust"] = method
-    return table, list(_adjustment_notes(method, families))
+    sizes = np.full(len(families), size) if boundary or method == "tukey" else tested[families].sum(axis=1)
+    return table, list(_adjustment_notes(method, sizes))
 
 
 def _adjusted(
-    estimate: Estimate, forms: Forms, table: pd.DataFrame, families: Ints, levels: int, options: Options
+    estimate: Estimate, forms: Forms, table: pd.DataFrame, families: list[Ints], levels: int, options: Options
 ) -> Floats:
-    """The limits and the p-value of each row. One with no test keeps what it has, and is no part of its family."""
+    """The limits and the p-value of each row. One that is in no family keeps what it has."""
     found = table[["lower", "upper", "p_value"]].to_numpy(copy=True)
     errors = forms.errors
     df = degrees_of_freedom(estimate, forms)
-    for family in families:
-        rows = family[np.isfinite(found[family, 2]) & (errors[family] > 0)]
-        if not len(rows):
-            continue
+    for rows in filter(len, families):
         values = forms.values[rows]
         adjusted = adjust(options.method, values / errors[rows], forms.root[rows], df[rows], levels, options.level)
         ends = values[:, None] + np.outer(adjusted.reach * errors[rows], [-1, 1])
@@ -171,10 +198,11 @@ def _adjusted(
     return found
 
 
-def _adjustment_notes(method: str, families: Ints) -> Iterator[str]:
-    count, size = families.shape
-    scope = f"{size:,} comparisons{' within each group' if count > 1 else ''}"
-    if size == 1:
+def _adjustment_notes(method: str, sizes: Ints) -> Iterator[str]:
+    count = len(sizes)
+    size = int(sizes.max())
+    scope = f"{'up to ' if sizes.min() < size else ''}{size:,} comparisons{' within each group' if count > 1 else ''}"
+    if size <= 1:
         yield from ["Each comparison is alone in its group, so none is adjusted."] * (method != "none" and count > 1)
     elif method == "none":
         yield "Intervals and p-values are not adjusted for the number of comparisons."

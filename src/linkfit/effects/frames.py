@@ -1,5 +1,6 @@
 """Results as frames, whose `attrs` say what they are, what was held, and why any is NaN."""
 
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
@@ -9,12 +10,13 @@ from linkfit.arrays import Mask
 from linkfit.effects import scale
 from linkfit.effects.averages import Populations
 from linkfit.effects.quantities import Quantities
-from linkfit.errors import AliasWarning, BoundaryWarning, SeparationWarning, listing, warn
+from linkfit.errors import AliasWarning, BoundaryWarning, DataWarning, SeparationWarning, listing, warn
 from linkfit.fitting.estimate import Estimate
 from linkfit.formula.syntax import title
 from linkfit.inference.distributions import check_level
 from linkfit.inference.effects import wald_or_profile
 from linkfit.inference.forms import forms_table, linearized
+from linkfit.inference.robust import describe_errors
 
 ERRORS = ["std_error", "lower", "upper", "p_value"]
 BIASED = "The penalty biases these estimates, so they have no valid standard errors or intervals."
@@ -26,15 +28,14 @@ def is_shrunk(estimate: Estimate) -> bool:
     return bool(estimate.spec.penalty and estimate.spec.penalty.shrinks)
 
 
+def lacks_degrees(estimate: Estimate) -> bool:
+    """Whether each result would need degrees of freedom of its own, from rows that the fit does not have."""
+    return bool(estimate.robust and estimate.robust.hotelling and not estimate.has_rows)
+
+
 def outcome_labels(estimate: Estimate) -> list[tuple[str, pd.Index]]:
     """The labels of a row's means, if it has several."""
     return [("outcome", pd.Index(outcomes))] if (outcomes := estimate.likelihood.outcomes) else []
-
-
-def crossed_index(labels: Labels) -> pd.Index:
-    """An index of every combination of some labels, the last changing fastest."""
-    index = pd.MultiIndex.from_product([list(each) for _, each in labels], names=[name for name, _ in labels])
-    return index.get_level_values(0) if len(labels) == 1 else index
 
 
 def delta_table(
@@ -57,6 +58,8 @@ def delta_table(
         if estimate.solution.on_boundary:
             measured[:] = False
             warn(BoundaryWarning("The maximum is on the boundary, where Wald intervals do not hold, so they are NaN."))
+    if lacks_degrees(estimate):
+        table[["lower", "upper", "p_value"]] = np.nan
     if not measured.all():
         table.loc[~measured, ERRORS] = np.nan
     return table
@@ -73,16 +76,25 @@ def named(index: pd.Index, rows: Mask) -> str:
     return listing((f"({', '.join(map(spelled, key))})" if len(key) > 1 else spelled(key[0]) for key in keys), 4)
 
 
+def not_estimable(index: pd.Index, rows: Mask) -> Iterator[str]:
+    """A note and a warning of results that the data leave open."""
+    if rows.any():
+        text = f"Not estimable, because of an empty cell or an aliased column: {named(index, rows)}."
+        warn(AliasWarning(f"{text} Choose levels with at=, or simplify the model."))
+        yield text
+
+
 def reasons(estimate: Estimate, found: Quantities, table: pd.DataFrame) -> Iterator[str]:
     """Why some results are NaN or in doubt. What a reader of the bare frame could miss is also a warning."""
     open_rows = found.inestimable
-    if open_rows.any():
-        text = f"Not estimable, because of an empty cell or an aliased column: {named(table.index, open_rows)}."
-        warn(AliasWarning(f"{text} Choose levels with at=, or simplify the model."))
-        yield text
+    yield from not_estimable(table.index, open_rows)
     if (invalid := found.invalid & ~open_rows).any():
         text = f"Some means lie outside the family's range, so treat with care: {named(table.index, invalid)}."
         warn(BoundaryWarning(text))
+        yield text
+    if lacks_degrees(estimate):
+        text = "CR2 intervals need the rows for their degrees of freedom, so they are NaN. Use lk.load(path, data=...)."
+        warn(DataWarning(text))
         yield text
     lacking = table["std_error"].isna().to_numpy() & ~open_rows
     if is_shrunk(estimate):
@@ -95,7 +107,7 @@ def reasons(estimate: Estimate, found: Quantities, table: pd.DataFrame) -> Itera
             warn(SeparationWarning(f"{text} Merge rare levels, or penalize the fit."))
             yield text
         yield "Means that separation drives to a limit count as known, so intervals that rest on them are too narrow."
-    elif (lacking := lacking & np.isfinite(table["estimate"].to_numpy())).any():
+    elif (lacking := lacking & ~invalid & np.isfinite(table["estimate"].to_numpy())).any():
         yield f"Too few rows or clusters inform a standard error for {named(table.index, lacking)}."
 
 
@@ -119,7 +131,13 @@ def averaging_notes(estimate: Estimate, populations: Populations, *, rate: bool)
     yield from scale.written_scale_notes(estimate)
 
 
+def stamp(estimate: Estimate) -> int:
+    """A number that tells the results of one fit from those of another."""
+    return zlib.crc32(np.append(estimate.solution.estimates, estimate.std_errors).tobytes())
+
+
 def described(
+    estimate: Estimate,
     table: pd.DataFrame,
     kind: str,
     heading: str,
@@ -131,5 +149,6 @@ def described(
 ) -> pd.DataFrame:
     """A result with what its table and its plot need: a `heading` for the whole, and the `measure` of its estimates."""
     table.attrs |= {"kind": kind, "title": heading, "measure": measure, "level": level, "ratio": ratio}
-    table.attrs["notes"] = list(notes)
+    errors = [f"Standard errors are {describe_errors(estimate)}."] if estimate.spec.sandwich else []
+    table.attrs |= {"notes": [*notes, *errors], "fit": stamp(estimate)}
     return table

@@ -7,7 +7,7 @@ import numpy as np
 from linkfit.arrays import Floats, Ints, Mask
 from linkfit.data.table import Table
 from linkfit.effects.terms import Terms, columns_read, table_of
-from linkfit.effects.variables import Settings, combinations, require_one_coding
+from linkfit.effects.variables import Settings, averaged_levels, combinations, require_one_coding
 from linkfit.fitting.estimate import Estimate
 from linkfit.matrices.layout import read_offset
 
@@ -51,7 +51,7 @@ def _own_grid(estimate: Estimate, settings: Settings, names: Sequence[str]) -> t
     others = [estimate.inputs[name] for name in names if name not in settings]
     for each in others:
         require_one_coding(estimate, each)
-    held = {each.name: each.spread if each.categorical else each.typical for each in others}
+    held = {each.name: averaged_levels(estimate, each) or each.typical for each in others}
     sizes = [len(setting) if name in own else 1 for name, setting in settings.items()]
     cells = int(np.prod(sizes))
     places = np.broadcast_to(np.arange(cells).reshape(sizes), [len(setting) for setting in settings.values()])

@@ -15,10 +15,10 @@ from linkfit.effects.quantities import Quantities
 from linkfit.effects.run import MeanModel
 from linkfit.effects.slope import Slope
 from linkfit.effects.terms import predictors
-from linkfit.errors import DataWarning, LinkfitError, check_choice, listing, warn
+from linkfit.errors import DataWarning, ExtrapolationWarning, LinkfitError, check_choice, listing, warn
 from linkfit.fitting.estimate import Estimate
 from linkfit.formula.derivative import jumps
-from linkfit.formula.syntax import title
+from linkfit.formula.syntax import Name, title
 from linkfit.inference.distributions import check_level
 from linkfit.inference.effects import At, Names
 from linkfit.matrices.grid import Setting
@@ -26,7 +26,8 @@ from linkfit.matrices.grid import Setting
 SLOPE = "slope"
 ONE_MORE = "+1"
 _MEASURES = {"difference": "Difference", "ratio": "Ratio", "odds_ratio": "Odds ratio"}
-_BINARY = Setting(Numbers(np.array([0.0, 1.0])), pd.Index([0, 1]))
+_NONE_AND_ONE = Numbers(np.array([0.0, 1.0]))
+_BINARY = Setting(_NONE_AND_ONE, pd.Index([0, 1]))
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ def marginal(estimate: Estimate, what: Names, effect: str, by: Names, at: At, le
     rate = scale.is_rate(estimate, [*groups, *given])
     _require_meaning(estimate, effect, rate=rate)
     # Several levels of the only variable are those to compare. Otherwise `at` says where the effects are taken.
-    compared = len(names) == 1 and len(given.get(names[0], ())) > 1 and not variables.is_number(estimate, names[0])
+    compared = len(names) == 1 and len(given.get(names[0], ())) > 1 and _has_levels(estimate, names[0])
     levels = given.pop(names[0]) if compared else None
     model = MeanModel.of(estimate, rate=rate)
     effects = [_plan(estimate, model, name, effect, levels) for name in names]
@@ -68,7 +69,7 @@ def marginal(estimate: Estimate, what: Names, effect: str, by: Names, at: At, le
     notes = [*_reading_notes(estimate, effects, ratio=ratio), *frames.averaging_notes(estimate, populations, rate=rate)]
     notes += _reasons(estimate, effects, found, table)
     heading = f"Average effects on the {quantity}"
-    return frames.described(table, "marginal", heading, _MEASURES[effect], level, notes, ratio=ratio)
+    return frames.described(estimate, table, "marginal", heading, _MEASURES[effect], level, notes, ratio=ratio)
 
 
 def _chosen(estimate: Estimate, what: Names) -> list[str]:
@@ -79,6 +80,10 @@ def _chosen(estimate: Estimate, what: Names) -> list[str]:
     if offsets := [name for name in names if name not in known]:
         raise LinkfitError(f"{offsets[0]} is only in the offset, so its effect is assumed. Name a predictor.")
     return names
+
+
+def _has_levels(estimate: Estimate, name: str) -> bool:
+    return not variables.is_number(estimate, name) or variables.takes_only(estimate, name, (0, 1))
 
 
 def _require_meaning(estimate: Estimate, effect: str, *, rate: bool) -> None:
@@ -99,13 +104,14 @@ def _plan(estimate: Estimate, model: MeanModel, name: str, effect: str, levels: 
             variables.require_one_coding(estimate, variable)
             levels = variable.spread
     elif variables.takes_only(estimate, name, (0, 1)):
-        levels = _BINARY
+        levels = levels or _BINARY
     if levels is not None:
         require_room(estimate, len(levels))
         contrasts = [f"{label} vs {levels.labels[0]}" for label in levels.labels[1:]]
         return _Effect(name, contrasts, Counterfactuals.of(model, {name: levels.values}, len(levels)))
     if effect != "difference":
-        return _Effect(name, [ONE_MORE], Counterfactuals.of(model, {name: _BINARY.values}, 2, added=True))
+        _warn_if_one_is_much(estimate, name)
+        return _Effect(name, [ONE_MORE], Counterfactuals.of(model, {name: _NONE_AND_ONE}, 2, added=True))
     encoder = estimate.design.encoder
     nodes = [*zip(encoder.formula.variables, (each.expression for each in encoder.variables), strict=True)]
     nodes += [] if model.rate else zip(encoder.formula.offsets, encoder.offsets, strict=True)
@@ -113,6 +119,19 @@ def _plan(estimate: Estimate, model: MeanModel, name: str, effect: str, levels: 
         advice = f"Compare chosen values with means({name!r}, over='rows', at=...)."
         return _Effect(name, [SLOPE], None, f"{name} has no slope, as {listing(steps)} changes by steps. {advice}")
     return _Effect(name, [SLOPE], Slope.of(model, name))
+
+
+def _warn_if_one_is_much(estimate: Estimate, name: str) -> None:
+    """Only a straight line goes on safely beyond the data."""
+    low, high = estimate.ranges[name]
+    curved = any(not isinstance(each.expression, Name) for each in variables.readers(estimate, name))
+    if curved and high - low < 4:
+        warn(
+            ExtrapolationWarning(
+                f"A ratio compares each row's {name} plus 1 with its own, which is far outside its range of {low:g} to "
+                f"{high:g}. Rescale it, or compare chosen values with means({name!r}, over='rows', at=...)."
+            )
+        )
 
 
 def _estimated(

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.special import expit
 
 from linkfit.arrays import Floats
+from linkfit.data.columns import Dates
 from linkfit.effects import curve, frames, scale
 from linkfit.effects.averages import Populations, average, require_room, require_rows
 from linkfit.effects.counterfactual import Counterfactuals
@@ -17,6 +18,7 @@ from linkfit.effects.run import MeanModel
 from linkfit.effects.terms import columns_read, predictors
 from linkfit.effects.variables import (
     Settings,
+    averaged_levels,
     column_names,
     combinations,
     given_settings,
@@ -26,7 +28,7 @@ from linkfit.effects.variables import (
 from linkfit.errors import LinkfitError, check_choice, listing
 from linkfit.fitting.estimate import Estimate
 from linkfit.inference.distributions import check_level
-from linkfit.inference.effects import At, Names
+from linkfit.inference.effects import At, Names, product_index
 from linkfit.linalg.matrix import Matrix
 
 
@@ -60,16 +62,18 @@ def means(estimate: Estimate, what: Names, by: Names, at: At, over: str, level: 
             else:
                 notes += scale.written_scale_notes(estimate)
     notes += level_notes(estimate, [*groups, *names])
+    if dates := [name for name in table.index.names if isinstance(estimate.design.times.get(str(name)), Dates)]:
+        notes.append(f"{listing(dates)} is in days since 1970, unless at= gives dates.")
     if rate or scale.is_transformed(estimate):
         table.columns.name = quantity
     title = f"{'Standardized' if over == 'rows' else 'Estimated'} {quantity}"
     title += f", by {' and '.join(names)}" if names else ""
-    return frames.described(table, "means", title, quantity[0].upper() + quantity[1:], level, notes)
+    return frames.described(estimate, table, "means", title, quantity[0].upper() + quantity[1:], level, notes)
 
 
 def _index(estimate: Estimate, labels: frames.Labels) -> pd.Index:
     labels = [*labels, *frames.outcome_labels(estimate)]
-    return frames.crossed_index(labels) if labels else pd.Index(["overall"])
+    return product_index(labels) if labels else pd.Index(["overall"])
 
 
 def _standardized(
@@ -81,6 +85,11 @@ def _standardized(
     index = _index(estimate, [*populations.labels, *((name, each.labels) for name, each in own.items())])
     linear = curve.has_link(estimate.likelihood, "identity")
     table = frames.delta_table(estimate, found, index, level, linear=linear).drop(columns="p_value")
+    # A limit beyond the range of the means says no more than the end of that range does.
+    wanted = estimate.likelihood.response_type
+    low, high = (0.0, 1.0) if estimate.likelihood.outcomes else wanted.means
+    inside = table["estimate"].between(low, high)
+    table.loc[inside, ["lower", "upper"]] = table.loc[inside, ["lower", "upper"]].clip(low, high)
     notes = [f"Every row is set to each value of {' and '.join(own)} in turn."] if own else []
     notes += frames.averaging_notes(estimate, populations, rate=model.rate)
     return table, [*notes, *frames.reasons(estimate, found, table)]
@@ -154,7 +163,9 @@ def _held(estimate: Estimate, settings: Settings, *, rate: bool) -> dict[str, ob
     encoder = estimate.design.encoder
     names = dict.fromkeys([*predictors(encoder), *(() if rate else columns_read(encoder.offsets))])
     others = [estimate.inputs[name] for name in names if name not in settings]
-    return {each.name: "averaged" if each.categorical else float(each.typical.labels[0]) for each in others}
+    return {
+        each.name: "averaged" if averaged_levels(estimate, each) else float(each.typical.labels[0]) for each in others
+    }
 
 
 def held_notes(estimate: Estimate, held: Mapping[str, object]) -> Iterator[str]:

@@ -9,7 +9,7 @@ import numpy as np
 from linkfit.arrays import Floats, Ints, Mask
 
 _ALIAS_TOLERANCE = 1e-7
-_GRADIENT = 4
+_VALUE, _DRIFT, _DRIFT_SIZE, _INVALID, _GRADIENT = range(5)
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class Quantities:
     @property
     def values(self) -> Floats:
         """The quantities."""
-        return self.packed[..., 0]
+        return self.packed[..., _VALUE]
 
     @property
     def gradient(self) -> Floats:
@@ -62,15 +62,19 @@ class Quantities:
     @property
     def inestimable(self) -> Mask:
         """Which of them an alias or an empty cell leaves open."""
-        return ~(np.abs(self.packed[..., 1]) <= _ALIAS_TOLERANCE * self.packed[..., 2])
+        return ~(np.abs(self.packed[..., _DRIFT]) <= _ALIAS_TOLERANCE * self.packed[..., _DRIFT_SIZE])
 
     @property
     def invalid(self) -> Mask:
         """Which of them rest on a mean outside the family's range."""
-        return self.packed[..., 3] > 0
+        return self.packed[..., _INVALID] > 0
 
     def __getitem__(self, key: slice | Ints) -> Self:
         return type(self)(self.packed[key])
+
+    def leave_open(self, which: Mask) -> None:
+        """Mark some along the second axis as inestimable, in place."""
+        self.packed[:, which, ..., _DRIFT] = np.nan
 
     def flat(self) -> Self:
         """The quantities along one axis."""
@@ -79,11 +83,13 @@ class Quantities:
     def through(self, values: Floats, slopes: Floats) -> Self:
         """A function of each quantity, given its value and its slope."""
         finite = np.where(np.isfinite(slopes), slopes, 1.0)
-        drift = self.packed[..., 1] * finite, self.packed[..., 2] * np.abs(finite)
-        return self.of(values, self.gradient * finite[..., None], drift, self.packed[..., 3])
+        drift = self.packed[..., _DRIFT] * finite, self.packed[..., _DRIFT_SIZE] * np.abs(finite)
+        return self.of(values, self.gradient * finite[..., None], drift, self.packed[..., _INVALID])
 
     def minus(self, other: Self) -> Self:
         """The differences from other quantities."""
         packed = self.packed - other.packed
-        packed[..., 2:_GRADIENT] = self.packed[..., 2:_GRADIENT] + other.packed[..., 2:_GRADIENT]
+        packed[..., _DRIFT_SIZE:_GRADIENT] = (
+            self.packed[..., _DRIFT_SIZE:_GRADIENT] + other.packed[..., _DRIFT_SIZE:_GRADIENT]
+        )
         return type(self)(packed)

@@ -11,6 +11,8 @@ from linkfit.effects.terms import columns_read, predictors
 from linkfit.fitting.estimate import Estimate
 from linkfit.formula.syntax import Call, Chain, Constant, Name, title
 
+_LOG_UNITS = {"log": 1.0, "log1p": 1.0, "log2": math.log(2), "log10": math.log(10)}
+
 
 class BackTransform(NamedTuple):
     """What undoes a transform of the response, its derivative, and what a mean is called after it."""
@@ -52,10 +54,11 @@ def quantity(estimate: Estimate, *, rate: bool, name: Callable[[str], str] = str
 
 
 def is_transformed(estimate: Estimate) -> bool:
-    """Whether the response is a function of one column, such as its logarithm."""
+    """Whether the response is a logarithm or a root of anything, or any function of one column."""
     node = estimate.design.response.expression
     continuous = estimate.likelihood.response_type.kind == "continuous"
-    return continuous and not isinstance(node, Name) and len(columns_read([node])) == 1
+    curved = isinstance(node, Call) and node.function in (*_LOG_UNITS, "sqrt")
+    return continuous and (curved or (not isinstance(node, Name) and len(columns_read([node])) == 1))
 
 
 def inverse_transform(estimate: Estimate) -> BackTransform | None:
@@ -74,7 +77,7 @@ def inverse_transform(estimate: Estimate) -> BackTransform | None:
     called = f"{'geometric' if geometric else 'back-transformed'} mean of {name}"
     if function == "sqrt":
         return BackTransform(lambda z: np.maximum(z, 0) ** 2 - added, lambda z: 2 * np.maximum(z, 0), called)
-    if unit := {"log": 1.0, "log1p": 1.0, "log2": math.log(2), "log10": math.log(10)}.get(function):
+    if unit := _LOG_UNITS.get(function):
         return BackTransform(lambda z: np.exp(unit * z) - added, lambda z: unit * np.exp(unit * z), called)
     return None
 
@@ -83,4 +86,5 @@ def written_scale_notes(estimate: Estimate) -> Iterator[str]:
     """A reminder that a result is on the scale of a transformed response."""
     if is_transformed(estimate):
         response = estimate.design.response
-        yield f"These are on the scale of {response.name}, not of {columns_read([response.expression])[0]}."
+        first, *others = columns_read([response.expression])
+        yield f"These are on the scale of {response.name}" + ("." if others else f", not of {first}.")

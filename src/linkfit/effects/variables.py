@@ -10,6 +10,7 @@ import pandas as pd
 from linkfit.arrays import Ints
 from linkfit.data.columns import FLAG_LEVELS, Column, Factor, is_numeric, label
 from linkfit.data.table import Table
+from linkfit.effects.scale import is_rate
 from linkfit.effects.terms import columns_read, predictors
 from linkfit.errors import LinkfitError, listing, warn
 from linkfit.fitting.estimate import Estimate
@@ -18,12 +19,12 @@ from linkfit.formula.encoder import Variable
 from linkfit.formula.syntax import Call, Chain, Name, walk
 from linkfit.formula.values import categorical, numeric
 from linkfit.inference.effects import At, Names, chosen_settings, require_input
-from linkfit.matrices.grid import Input, Setting, describe_input, grid
+from linkfit.matrices.grid import Input, Setting, describe_input, grid, numbers
 from linkfit.matrices.layout import read_variable
 from linkfit.matrices.new_rows import extrapolations
 
 Settings = Mapping[str, Setting]
-_BANDING = ("cut", "round", "floor", "ceiling", "trunc", "sign", "as.integer", "pmin", "pmax", "abs", "lump")
+_BANDING = ("cut", "round", "floor", "ceiling", "trunc", "sign", "as.integer", "pmin", "pmax", "abs")
 
 
 def column_names(estimate: Estimate, names: Names) -> list[str]:
@@ -56,16 +57,43 @@ def levels_of(estimate: Estimate, name: str) -> Input:
 
 
 def require_one_coding(estimate: Estimate, variable: Input) -> None:
-    """Refuse a number that is banded in several ways, as a band of the first then has no one value in the others."""
+    """Refuse a banded number that enters in another way too, in which a band then has no one value."""
+    require_no_offset(estimate, variable)
     own = readers(estimate, variable.name)
-    if not (variable.categorical and is_numeric(variable.spread.values) and len(own) > 1):
-        return
-    parts = walk(own[0].expression)
-    if any(isinstance(part, Chain) or (isinstance(part, Call) and part.function in _BANDING) for part in parts):
+    if len(own) > 1 and _is_banded(estimate, variable):
         raise LinkfitError(
             f"{variable.name} is grouped in several ways ({listing(each.name for each in own)}), so its levels are "
             "ambiguous. Make one factor of it."
         )
+
+
+def require_no_offset(estimate: Estimate, variable: Input) -> None:
+    """Refuse a banded number that is part of each mean through the offset."""
+    in_offset = variable.name in columns_read(estimate.design.encoder.offsets) and not is_rate(estimate, ())
+    if in_offset and _is_banded(estimate, variable):
+        raise LinkfitError(
+            f"{variable.name} is in the offset and in {readers(estimate, variable.name)[0].name}, so a band of it has "
+            "no one offset. Put the bands in a column of their own, and fit that."
+        )
+
+
+def _is_banded(estimate: Estimate, variable: Input) -> bool:
+    """Whether a level stands for a range of numbers."""
+    if not (variable.categorical and is_numeric(variable.spread.values)):
+        return False
+    parts = walk(readers(estimate, variable.name)[0].expression)
+    return any(isinstance(part, Chain) or (isinstance(part, Call) and part.function in _BANDING) for part in parts)
+
+
+def averaged_levels(estimate: Estimate, variable: Input) -> Setting | None:
+    """The values that a grid averages over. A number has some only if it also enters as a factor."""
+    if variable.categorical:
+        return variable.spread
+    for each in readers(estimate, variable.name):
+        match each.expression:
+            case Call("factor" | "as.factor" | "ordered", (Name(),), keywords) if "labels" not in dict(keywords):
+                return numbers(np.array(each.levels, dtype=np.float64))
+    return None
 
 
 def level_notes(estimate: Estimate, names: Iterable[str]) -> Iterator[str]:

@@ -53,9 +53,9 @@ def chosen_settings(estimate: Estimate, by: Names, at: At) -> dict[str, Setting]
     return {each.name: each.spread for each in spread} | {each.name: each.at(values) for each, values in fixed}
 
 
-def product_index(labels: Mapping[str, pd.Index]) -> pd.Index:
-    """An index of every combination of some labels, the last changing fastest."""
-    index = pd.MultiIndex.from_product([list(values) for values in labels.values()], names=list(labels))
+def product_index(labels: Sequence[tuple[str, pd.Index]]) -> pd.Index:
+    """An index of every combination of some named labels, the last changing fastest."""
+    index = pd.MultiIndex.from_product([list(each) for _, each in labels], names=[name for name, _ in labels])
     return index.get_level_values(0) if len(labels) == 1 else index
 
 

@@ -21,8 +21,6 @@ class _Libraries(NamedTuple):
 
 @cache
 def _libraries() -> _Libraries:
-    # This search is made once, so SciPy's own BLAS must be there to be found.
-    import scipy.linalg  # noqa: F401
     from threadpoolctl import ThreadpoolController
 
     controller = ThreadpoolController()

@@ -37,7 +37,7 @@ def dose(estimate: Estimate, p: object, of: str | None, settings: dict[str, Sett
     for places in np.ndindex(*sizes):
         held = {key: settings[key].only(at) for key, at in zip(settings, places, strict=True)}
         rows += [_dose(estimate, variable.name, held, share, level) for share in shares]
-    index = product_index({key: setting.labels for key, setting in settings.items()} | {"p": pd.Index(shares)})
+    index = product_index([*((key, setting.labels) for key, setting in settings.items()), ("p", pd.Index(shares))])
     table = pd.DataFrame(rows, index=index, columns=["estimate", "std_error", "lower", "upper"])
     found = grid(estimate.design, estimate.inputs, {variable.name: numbers(table["estimate"].dropna().to_numpy())})
     for doubt in extrapolations({variable.name: estimate.ranges[variable.name]}, found):

@@ -7,7 +7,7 @@ from linkfit.effects import scale
 from linkfit.effects.curve import has_link
 from linkfit.effects.marginal import SLOPE, marginal
 from linkfit.effects.terms import Terms, columns_read, predictors
-from linkfit.effects.variables import is_number, readers
+from linkfit.effects.variables import is_number, levels_of, readers
 from linkfit.errors import LinkfitError, collecting
 from linkfit.formula.derivative import jumps
 from linkfit.render import rounding
@@ -54,12 +54,21 @@ def _needs_average(subject: Subject, name: str) -> bool:
     own = readers(estimate, name)
     if any(len(variable.levels) > _MOST_LEVELS for variable in own):
         return False
+    if not is_number(estimate, name) and _has_merged_levels(subject, name):
+        return False
     if is_number(estimate, name) and any(jumps(node, name) for node in subject.encoder.expressions):
         return False
     if not has_link(estimate.likelihood, "identity"):
         return True
     terms = Terms.reading(estimate.design.layout, [name])
     return len(terms.variables) > 1 or len(own[0].columns) > 1
+
+
+def _has_merged_levels(subject: Subject, name: str) -> bool:
+    """Between levels that the formula merges, an effect of zero is an assumption and no finding."""
+    own = readers(subject.estimate, name)
+    alone = all(columns_read([each.expression]) == [name] for each in own)
+    return alone and len(levels_of(subject.estimate, name).spread) > max(len(each.levels) for each in own)
 
 
 def _change(subject: Subject, names: Names, variable: str, contrast: str) -> str:
@@ -77,5 +86,5 @@ def _change(subject: Subject, names: Names, variable: str, contrast: str) -> str
 
 def _size(found: IntervalEstimate, unit: str, level: float) -> str:
     point, *ends = found.spelled(ratio=False)
-    signed = point if point.startswith("-") else f"+{point}"
+    signed = point if point.startswith("-") or not point.strip("0.") else f"+{point}"
     return f"{signed}{unit}" + (f" ({rounding.percent(level)} CI {ends[0]} to {ends[1]})" if ends else "")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from linkfit.effects.frames import BIASED, spelled
+from linkfit.effects.frames import BIASED, spelled, stamp
 from linkfit.errors import LinkfitError
 from linkfit.render import rounding
 from linkfit.render.results import ResultTable
@@ -62,6 +62,11 @@ def build_table(subject: Subject, result: object, digits: int, title: str | None
     ):
         raise LinkfitError("effect_table() takes the frame that means(), marginal() or contrast() returned.")
     attrs = result.attrs
+    if attrs.get("fit") != stamp(subject.estimate):
+        raise LinkfitError(
+            "This result is of another fit, or has other errors, so the footnotes would be wrong. "
+            "Call effect_table() on the fit that gave it."
+        )
     intervals = bool(result["lower"].notna().any()) and not subject.perfect
     tested = intervals and "p_value" in result
     rows = []
@@ -80,7 +85,9 @@ def build_table(subject: Subject, result: object, digits: int, title: str | None
     # The cautions say more of a penalty.
     notes = [note for note in attrs["notes"] if note != BIASED]
     notes += [*_method_notes(subject, result, intervals=intervals), *subject.cautions()]
-    return ResultTable(Sheet(header, rows, attrs["title"] if title is None else title, notes), result.copy())
+    return ResultTable(
+        Sheet(header, rows, attrs["title"] if title is None else title, list(dict.fromkeys(notes))), result.copy()
+    )
 
 
 def _method_notes(subject: Subject, result: pd.DataFrame, *, intervals: bool) -> Iterator[str]:
@@ -88,4 +95,5 @@ def _method_notes(subject: Subject, result: pd.DataFrame, *, intervals: bool) ->
     if result.attrs["kind"] == "contrast":
         yield from estimate.likelihood.scale_notes
     if intervals and not estimate.solution.on_boundary and (estimate.spec.sandwich or not estimate.linear):
-        yield f"CI: Wald confidence interval{subject.degrees()}."
+        on_t = ", from t" if estimate.likelihood.dispersion is None else ""
+        yield f"CI: Wald confidence interval{subject.degrees() or on_t}."

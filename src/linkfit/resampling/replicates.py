@@ -170,7 +170,8 @@ def _unlike(how: str) -> LinkfitError:
     """To leave such draws out would keep only those in which a term was strong enough to be chosen."""
     return LinkfitError(
         f"The statistic {how}. If step() may leave a term out, count it as zero, as in "
-        "f.coef.reindex(names, fill_value=0). For a value in each row, predict fixed rows, as in f.predict(data)."
+        "f.coef.reindex(names, fill_value=0). For a value in each row, predict fixed rows, as in f.predict(data). "
+        "For effects at a number's quartiles, fix the values with at=."
     )
 
 
