@@ -56,6 +56,22 @@ def test_a_likelihood_with_no_maximum_raises():
         lk.glm("y ~ g", {"g": list("aaabbb"), "y": [1, 2, 3, -1, -2, 0.5]}, "gaussian", link="log")
 
 
+@pytest.mark.parametrize("negative", [0, 1])
+@pytest.mark.parametrize(("rows", "groups"), [(12, 2), (60, 3), (3000, 5)])
+def test_a_group_whose_mean_the_link_cannot_reach_raises(rows, groups, negative):
+    g = np.arange(rows) % groups
+    for seed in range(8):
+        y = np.where(g == negative, -1, 2) + np.random.default_rng(seed).normal(0, 0.5, rows)
+        with pytest.raises(lk.ConvergenceError, match="no valid mean"):
+            lk.glm("y ~ factor(g)", {"g": g, "y": y}, "gaussian", link="log")
+
+
+def test_means_of_very_different_sizes_are_no_plateau():
+    y = np.outer([1e-2, 1e3], [0.9, 1, 1.1]).ravel()
+    fit = lk.glm("y ~ g", {"g": list("aaabbb"), "y": y}, "gaussian", link="log")
+    assert_allclose(np.exp(fit.coef), [1e-2, 1e5], rtol=1e-2)
+
+
 def test_no_valid_start_raises():
     with pytest.raises(lk.ConvergenceError, match="valid mean"):
         lk.glm("y ~ 0 + x", {"x": [-1, 1, 2], "y": [1, 2, 3]}, "gamma", link="identity")
