@@ -155,7 +155,7 @@ CASES = {
     "marginal": Case(f"{LOGIT.ours}.marginal()", f"{LOGIT.statsmodels}.get_margeff(dummy=True).margeff_se"),
     "bootstrap": Case(
         f"{LOGIT.ours}.bootstrap(n=200, seed=1)",
-        r=f"if (nrow(d) < 1e4) boot::boot(d, function(d, i) coef(glm(hit ~ {TERMS}, binomial, d[i, ])), 200) else stop()",
+        r=f"{{stopifnot(nrow(d) < 1e4); boot::boot(d, \\(d, i) coef(glm(hit ~ {TERMS}, binomial, d[i, ])), 200)}}",
     ),
     "bootstrap negbin": Case(f"lk.glm('count ~ {TERMS}', d, 'negbin').bootstrap(n=50, seed=1)"),
     "simulate": Case(f"{POISSON}.simulate(100, seed=1)", r=f"simulate(glm(count ~ {TERMS}, poisson, d), 100)"),
