@@ -16,10 +16,11 @@ from linkfit.effects.counterfactual import Counterfactuals
 from linkfit.effects.quantities import Quantities
 from linkfit.effects.run import MeanModel, Run
 from linkfit.effects.slope import Slope
-from linkfit.effects.variables import Grouping, Settings, combinations, grouping
+from linkfit.effects.variables import Grouping, Settings, grouping
 from linkfit.errors import LinkfitError
 from linkfit.fitting.estimate import Estimate
 from linkfit.linalg.rows import block_rows
+from linkfit.matrices.grid import combinations
 from linkfit.matrices.layout import read_offset
 from linkfit.matrices.response import Response, read_response
 from linkfit.parallel.spread import Local

@@ -1,5 +1,6 @@
 """The rows of the model matrix for a grid, with all other factors averaged equally and numbers at their mean."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,8 +8,9 @@ import numpy as np
 from linkfit.arrays import Floats, Ints, Mask
 from linkfit.data.table import Table
 from linkfit.effects.terms import Terms, columns_read, table_of
-from linkfit.effects.variables import Settings, averaged_levels, combinations, require_one_coding
+from linkfit.effects.variables import Settings, averaged_levels, require_one_coding
 from linkfit.fitting.estimate import Estimate
+from linkfit.matrices.grid import combinations
 from linkfit.matrices.layout import read_offset
 
 
@@ -18,7 +20,7 @@ def grid_rows(estimate: Estimate, settings: Settings) -> tuple[Floats, Mask]:
     Each term is averaged over its own factors alone, so the cost does not multiply with the number of factors.
     """
     layout = estimate.design.layout
-    count = combinations(settings)[1]
+    count = math.prod(map(len, settings.values()))
     rows = np.zeros((count, layout.encoder.width))
     rows[:, : layout.encoder.formula.intercept] = 1.0
     lacking = np.zeros(count, dtype=bool)

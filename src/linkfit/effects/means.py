@@ -20,7 +20,6 @@ from linkfit.effects.variables import (
     Settings,
     averaged_levels,
     column_names,
-    combinations,
     given_settings,
     level_notes,
     require_one_coding,
@@ -30,6 +29,7 @@ from linkfit.fitting.estimate import Estimate
 from linkfit.inference.distributions import check_level
 from linkfit.inference.effects import At, Names, product_index
 from linkfit.linalg.matrix import Matrix
+from linkfit.matrices.grid import combinations
 
 
 def means(estimate: Estimate, what: Names, by: Names, at: At, over: str, level: float) -> pd.DataFrame:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from linkfit.arrays import Ints
-from linkfit.data.columns import FLAG_LEVELS, Column, Factor, is_numeric, label
+from linkfit.data.columns import FLAG_LEVELS, Factor, is_numeric, label
 from linkfit.data.table import Table
 from linkfit.effects.scale import is_rate
 from linkfit.effects.terms import columns_read, predictors
@@ -126,14 +126,6 @@ def given_settings(estimate: Estimate, at: At) -> dict[str, Setting]:
             for doubt in extrapolations({name: estimate.ranges[name]}, table):
                 warn(doubt)
     return settings
-
-
-def combinations(settings: Settings) -> tuple[dict[str, Column], int]:
-    """Every combination of some settings, the last changing fastest, and how many there are."""
-    sizes = [len(setting) for setting in settings.values()]
-    count = int(np.prod(sizes))
-    places = np.indices(sizes).reshape(len(sizes), count)
-    return {name: each.values.take(at) for (name, each), at in zip(settings.items(), places, strict=True)}, count
 
 
 @dataclass(frozen=True)

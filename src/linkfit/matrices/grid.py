@@ -119,16 +119,23 @@ def _present_numbers(name: str, table: Table) -> Piece:
     return numeric_column(table[name]), table.freq
 
 
-def grid(design: Design, inputs: Mapping[str, Input], settings: Mapping[str, Setting]) -> Table:
-    """Every combination of some settings, the last changing fastest, with all other inputs at their typical values."""
+def combinations(settings: Mapping[str, Setting]) -> tuple[dict[str, Column], int]:
+    """Every combination of some settings, the last changing fastest, and how many there are."""
     sizes = [len(setting) for setting in settings.values()]
     count = math.prod(sizes)
+    places = np.indices(sizes).reshape(len(sizes), count)
+    return {name: each.values.take(at) for (name, each), at in zip(settings.items(), places, strict=True)}, count
+
+
+def grid(design: Design, inputs: Mapping[str, Input], settings: Mapping[str, Setting]) -> Table:
+    """Every combination of some settings, the last changing fastest, with all other inputs at their typical values."""
+    count = math.prod(map(len, settings.values()))
     if count * design.layout.width > _MOST_CELLS:
         raise LinkfitError(f"That makes {count:,} combinations of {', '.join(settings)}, too many. Fix some with at=.")
-    places = dict(zip(settings, np.indices(sizes).reshape(len(sizes), count), strict=True))
+    varied, _ = combinations(settings)
+    first = np.zeros(count, dtype=np.intp)
     columns = {
-        name: settings.get(name, each.typical).values.take(places.get(name, np.zeros(count, dtype=np.intp)))
-        for name, each in inputs.items()
+        name: varied[name] if name in varied else each.typical.values.take(first) for name, each in inputs.items()
     }
     return known_rows(design.encoder, Table(columns, pd.RangeIndex(count), range(count)))
 

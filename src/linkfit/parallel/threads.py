@@ -71,9 +71,6 @@ def fold(function: Callable[[S], T], items: Sequence[S], add: Callable[[R, T], R
 
 def map_all(function: Callable[[S], T], items: Sequence[S]) -> list[T]:
     """A function of each item, on the threads in force."""
-    if _runs_here(items):
-        with np.errstate(all="ignore"):
-            return list(map(function, items))
     results: list[T] = []
     fold(function, items, lambda _, result: results.append(result), None)
     return results
