@@ -7,12 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import digamma, zeta
 
 from linkfit.arrays import Floats
 from linkfit.errors import BoundaryWarning, LinkfitWarning
 from linkfit.families import NegativeBinomial, get_link
 from linkfit.families.builtin import log_quotient
+from linkfit.families.stirling import remainder
 from linkfit.likelihoods.base import ShapeSearch
 from linkfit.likelihoods.glm import Glm
 from linkfit.likelihoods.glm_terms import MOST_LOG
@@ -112,10 +112,9 @@ class _ThetaSearch(ShapeSearch):
 
         # Each part is a remainder of second order, so nothing cancels when theta is large.
         first, second = rows.sum(of_means)
-        above, above_slope = _digamma_excess(self.values + theta)
-        base, base_slope = _digamma_excess(np.array([theta]))
-        score = theta * (first + float(self.weights @ (above - base)))
-        return score, -(score + theta * theta * (second + float(self.weights @ (above_slope - base_slope))))
+        _, excess, slope = remainder(np.append(0.0, self.values) + theta)
+        score = theta * (first + float(self.weights @ (excess[1:] - excess[0])))
+        return score, -(score + theta * theta * (second + float(self.weights @ (slope[1:] - slope[0]))))
 
     def moment_estimate(self, rows: Rows, coef: Floats) -> float | None:
         """From the score for 1 / theta at the Poisson limit, and its information."""
@@ -158,11 +157,3 @@ def _totals_by(keys: Floats, *amounts: Floats | None) -> Floats:
         which, distinct = pd.factorize(keys, sort=True)
     totals = np.array([distinct, *(np.bincount(which, each) for each in amounts)])
     return totals[:, totals[1] > 0]
-
-
-def _digamma_excess(x: Floats) -> tuple[Floats, Floats]:
-    """digamma(x) - log(x) and its derivative, by their series where the differences would cancel."""
-    u = 1 / x
-    large = x > 200
-    value = np.where(large, -u * (1 / 2 + u * (1 / 12 - u * u / 120)), digamma(x) - np.log(x))
-    return value, np.where(large, u * u * (1 / 2 + u * (1 / 6 - u * u / 30)), zeta(2, x) - u)
