@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from linkfit.models.loglin import LoglinearFit, loglin
     from linkfit.models.multinom import MultinomialFit, multinom
     from linkfit.models.ordinal import OrdinalFit, ordinal
+    from linkfit.models.parts import PartsFit
     from linkfit.models.pool import PooledFit, pool
     from linkfit.models.ridge import RidgeFit, ridge
     from linkfit.models.rsm import SurfaceFit, rsm
@@ -62,6 +63,7 @@ __all__ = [
     "MultinomialFit",
     "NegativeBinomial",
     "OrdinalFit",
+    "PartsFit",
     "PooledFit",
     "RidgeFit",
     "SeparationWarning",
@@ -106,6 +108,7 @@ _HOMES = {
     "models.loglin": ["LoglinearFit", "loglin"],
     "models.multinom": ["MultinomialFit", "multinom"],
     "models.ordinal": ["OrdinalFit", "ordinal"],
+    "models.parts": ["PartsFit"],
     "models.pool": ["PooledFit", "pool"],
     "models.ridge": ["RidgeFit", "ridge"],
     "models.rsm": ["SurfaceFit", "rsm"],

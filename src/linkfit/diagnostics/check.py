@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from linkfit.diagnostics import curves, interactions, spread, structure, suitability, symptoms
+from linkfit.diagnostics import curves, interactions, parts, spread, structure, suitability, symptoms
 from linkfit.diagnostics.collinearity import collinearity
 from linkfit.diagnostics.finding import Finding, Findings
 from linkfit.diagnostics.verdict import LEVEL, USUAL_LEVEL, Irrelevant, Skipped, Verdict
@@ -94,7 +94,9 @@ def check(estimate: Estimate) -> Findings:
         review.estimate = as_occurrences(estimate)
         review.run("response", suitability.response)
         biased = review.run("small sets", suitability.small_sets).message
-        if reason := "the estimates are biased" if biased else _untestable(review.estimate):
+        if estimate.likelihood.distributional:
+            _judge_parts(review)
+        elif reason := "the estimates are biased" if biased else _untestable(review.estimate):
             review.skip(["curvature", "lack of fit", "the spread of the residuals"], reason)
         else:
             _judge_residuals(review)
@@ -153,6 +155,17 @@ def _judge_spread(review: _Review) -> None:
         # Each remedy changes which of the later ones apply.
         if kind in spread.relevant(review.estimate):
             review.run(kind, look)
+        if review.estimate.likelihood.distributional:
+            _judge_parts(review)
+            return
+
+
+def _judge_parts(review: _Review) -> None:
+    if np.isinf(review.estimate.loglik):
+        review.skip(parts.CHECKS, "the likelihood has no bound")
+        return
+    for kind, look in parts.CHECKS.items():
+        review.run(kind, look)
 
 
 def _unmended(verdict: Verdict) -> bool:

@@ -10,6 +10,7 @@ from linkfit.arrays import Floats, Ints
 from linkfit.diagnostics.verdict import Irrelevant, Remedy, Verdict, quoted
 from linkfit.errors import LinkfitError, listing
 from linkfit.fitting.estimate import Estimate
+from linkfit.formula.terms import MEAN
 from linkfit.inference.effects import term_inputs
 from linkfit.inference.forms import unit_weights
 from linkfit.inference.study import Study
@@ -26,13 +27,16 @@ def _slopes(estimate: Estimate) -> tuple[Ints, Floats, Floats]:
     """The columns whose slopes are finite, and square roots of those slopes' covariance and of its inverse."""
     solution = estimate.solution
     start = int(estimate.design.encoder.formula.intercept)
-    columns = start + np.flatnonzero(np.isfinite(solution.index.split(solution.estimates)[0])[:, start:].all(axis=0))
+    # Of a model in parts, the mean's.
+    responses = estimate.likelihood.responses
+    finite = np.isfinite(solution.index.split(solution.estimates)[0][:responses, start:])
+    columns = start + np.flatnonzero(finite.all(axis=0))
     if len(columns) > MOST_COLUMNS:
         raise LinkfitError(f"Collinearity is measured on up to {MOST_COLUMNS:,} columns. Leave out the widest factor.")
     root = estimate.unscaled.whiten(solution.index.lift(unit_weights(estimate, columns)))
     # By QR, as squaring the root would lose just the digits that matter here.
     triangle = _triangle((root / np.linalg.norm(root, axis=1, keepdims=True)).T)
-    return np.tile(columns, estimate.index.linear), triangle, np.asarray(np.linalg.inv(triangle).T)
+    return np.tile(columns, responses), triangle, np.asarray(np.linalg.inv(triangle).T)
 
 
 def vif(estimate: Estimate) -> pd.DataFrame:
@@ -43,16 +47,17 @@ def vif(estimate: Estimate) -> pd.DataFrame:
 def _inflation(estimate: Estimate, columns: Ints, root: Floats, inverse: Floats) -> pd.DataFrame:
     encoder = estimate.design.encoder
     rows = []
-    for term in encoder.terms:
+    terms = encoder.terms[: len(encoder.part(MEAN).terms)]
+    for term in terms:
         own = np.isin(columns, term.columns)
-        df = len(term.columns) * estimate.index.linear
+        df = len(term.columns) * estimate.likelihood.responses
         if not np.isin(term.columns, estimate.solution.columns).all():
             rows.append((np.inf, df, np.inf))
             continue
         logs = [np.log(np.abs(_triangle(part[:, own]).diagonal())).sum() for part in (root, inverse)]
         log_gvif = 2 * sum(logs) if own.any() else np.nan
         rows.append((np.exp(min(log_gvif, 700)), df, np.exp(log_gvif / (2 * max(own.sum(), 1)))))
-    return pd.DataFrame(rows, index=list(encoder.formula.term_labels), columns=["gvif", "df", "adjusted"])
+    return pd.DataFrame(rows, index=list(encoder.formula.term_labels[: len(terms)]), columns=["gvif", "df", "adjusted"])
 
 
 def condition_number(estimate: Estimate) -> float:
@@ -65,7 +70,7 @@ def condition_number(estimate: Estimate) -> float:
 
 def collinearity(estimate: Estimate, study: Study) -> Verdict:
     """Whether other terms nearly repeat some term."""
-    reads = term_inputs(estimate)
+    reads = term_inputs(estimate)[: len(estimate.design.encoder.part(MEAN).terms)]
     if len(reads) < 2 or not estimate.design.encoder.formula.intercept or study.outcome == "table":
         raise Irrelevant
     # A power or an interaction goes with its own variable by construction, which harms nothing.
@@ -95,7 +100,8 @@ def _within_levels(estimate: Estimate) -> "pd.Series[float]":
     """Each numeric term's inflation by the other numeric ones, given the factors. A factor keeps its own."""
     encoder = estimate.design.encoder
     columns, root, _ = estimate.remembered("slopes", lambda: _slopes(estimate))
-    numeric = [not all(encoder.variables[at].levels for at in term.variables) for term in encoder.terms]
+    mean = encoder.part(MEAN)
+    numeric = [not all(mean.variables[at].levels for at in term.variables) for term in mean.terms]
     kept = np.isin(columns, [column for term in compress(encoder.terms, numeric) for column in term.columns])
     triangle = _triangle(root[:, kept])
     within = _inflation(estimate, columns[kept], triangle, np.asarray(np.linalg.inv(triangle).T))

@@ -5,10 +5,10 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy.special import ndtri
 
 from linkfit.arrays import Floats
+from linkfit.diagnostics.quantiles import check_seed, uniform_by_row
 from linkfit.errors import LinkfitError, check_choice
 from linkfit.fitting import per_row
 from linkfit.fitting.estimate import Estimate
@@ -142,14 +142,9 @@ def tail_areas(estimate: Estimate, block: Block, dispersion: float | Floats) -> 
 
 
 def _quantile_residuals(estimate: Estimate, seed: int, block: Block) -> Floats:
-    """Dunn and Smyth's residuals. The random part is a hash of the seed and the row, so blocks do not matter."""
+    """Dunn and Smyth's residuals."""
     below, at_most = tail_areas(estimate, block, estimate.dispersion)
-    assert block.places is not None
-    keys = pd.util.hash_pandas_object(block.labels, index=False).to_numpy()
-    if not block.places.source_labels.is_unique:
-        keys = keys + np.asarray(block.places.rows, dtype=np.uint64)
-    chance = (pd.util.hash_array(keys ^ np.random.default_rng(seed).integers(2**64, dtype=np.uint64)) + 0.5) / 2.0**64
-    share = below + (at_most - below) * chance
+    share = below + (at_most - below) * uniform_by_row(block, seed)
     # So far out that the share has lost its digits, the deviance residual is a close stand-in.
     far = per_row.residuals(estimate.glm, estimate.solution.coef, "deviance", block) / math.sqrt(estimate.dispersion)
     return np.where((share > 1e-300) & (share < 1 - 1e-10), ndtri(share), far)
@@ -162,7 +157,6 @@ def residuals(estimate: Estimate, kind: str, seed: int = 0) -> Any:
         return influence(estimate)[kind]
     if kind != "quantile":
         return estimate.by_row(partial(per_row.residuals, estimate.glm, estimate.solution.coef, kind), kind)
-    if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**63:
-        raise LinkfitError(f"seed must be a whole number from 0 up, not {seed!r}.")
+    check_seed(seed)
     _ = estimate.dispersion
     return estimate.by_row(partial(_quantile_residuals, estimate, seed), kind)

@@ -14,6 +14,7 @@ from linkfit.diagnostics.verdict import (
     Remedy,
     Skipped,
     Verdict,
+    affordable,
     quoted,
     robust,
     update,
@@ -21,7 +22,6 @@ from linkfit.diagnostics.verdict import (
 )
 from linkfit.errors import listing
 from linkfit.fitting.estimate import Estimate
-from linkfit.formula.syntax import spell
 from linkfit.inference import goodness
 from linkfit.inference.distributions import chi_square_tail, two_sided
 from linkfit.inference.study import Study, study_of
@@ -142,10 +142,25 @@ def excess_zeros(estimate: Estimate, study: Study) -> Verdict:
         return Verdict(p_value)
     message = (
         f"Excess zeros: there are {observed:,.0f} where the model expects {expected:,.0f} ({spell_p(p_value)}), so "
-        "its probabilities and prediction intervals are wrong. For the mean, robust errors hold. To describe the "
-        f"zeros, fit a binomial model to I({spell(estimate.design.response.expression)} > 0)."
+        "its probabilities and prediction intervals are wrong."
+    )
+    if remedy := _zero_part(estimate):
+        return Verdict(p_value, f"{message} Give the zeros a part of their own.", remedy)
+    message += (
+        " For the mean, robust errors hold. For a model of the zeros, fit the whole counts under the log link, "
+        "with zero= or hurdle=."
     )
     return Verdict(p_value, message, robust(estimate))
+
+
+def _zero_part(estimate: Estimate) -> Remedy | None:
+    """Of the simplest models for the zeros, the one of least AIC, if the fit can have any."""
+    terms = "~ ." if estimate.design.encoder.terms else "~ 1"
+    remedies = [update(estimate, zero="~ 1"), update(estimate, hurdle=terms), update(estimate, zero=terms)]
+    tried = remedies if affordable(estimate, 12) else remedies[:1]
+    fits = [(each.estimate.criterion(2), at) for at, each in enumerate(tried) if each.estimate]
+    sound = [(aic, at) for aic, at in fits if tried[at].sound(estimate)]
+    return tried[min(sound or fits)[1]] if fits else None
 
 
 def _extreme_rows(estimate: Estimate) -> extremes.Extremes:

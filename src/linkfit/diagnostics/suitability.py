@@ -13,16 +13,17 @@ MANY_LEVELS = 10
 
 def response(estimate: Estimate, study: Study) -> Verdict:
     """Whether a 0/1 response has a family that misjudges its variance."""
-    if study.outcome != "binary" or estimate.family.response == "proportion" or study.robust:
+    kind = estimate.likelihood.response_type.kind
+    if study.outcome != "binary" or kind == "proportion" or study.robust:
         raise Irrelevant
     name, moments = estimate.design.response.name, estimate.design.moments
-    if estimate.family.response == "continuous" and estimate.design.arguments.weights is not None:
+    if kind == "continuous" and estimate.design.arguments.weights is not None:
         return Verdict(
             message=f"{name} is always 0 or 1, so its variance is not constant. Robust errors allow for that. A "
             "logistic model would take whole weights for numbers of trials, so fit one only if that is what they are.",
             remedy=robust(estimate),
         )
-    if estimate.family.response == "continuous":
+    if kind == "continuous":
         return Verdict(
             message=f"{name} is always 0 or 1, so its variance is not constant, and a straight line can predict "
             "risks outside that range. Fit a logistic model, or for risk differences use robust().",

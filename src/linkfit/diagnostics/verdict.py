@@ -10,12 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from linkfit.errors import LinkfitError
+from linkfit.fitting.choice import with_family
 from linkfit.fitting.estimate import Estimate, fit_model
 from linkfit.formula.syntax import Name, Node, Place, names_in, spell
 from linkfit.formula.update import updated
 from linkfit.inference.robust import with_sandwich
-from linkfit.likelihoods.glm import as_glm
-from linkfit.likelihoods.registry import for_family
 
 LEVEL = 0.005
 """The level of each test, low enough that all of them together stay quiet on most true models."""
@@ -59,7 +58,7 @@ class Remedy:
 
 
 def _unestimated(estimate: Estimate) -> int:
-    return int(np.count_nonzero(~np.isfinite(estimate.solution.estimates)))
+    return int(np.count_nonzero(~np.isfinite(estimate.solution.estimates[estimate.index.shown])))
 
 
 class Verdict(NamedTuple):
@@ -86,21 +85,16 @@ class Verdict(NamedTuple):
     remark: str | None = None
 
 
-def update(
-    estimate: Estimate, formula: str | None = None, *, family: str | None = None, link: str | None = None
-) -> Remedy:
-    """The remedy of fitting another formula, family or link."""
-    spec = estimate.spec
-    if family or link:
-        spec = replace(spec, likelihood=for_family(family or as_glm(spec.likelihood).family, link))
-    arguments = [quoted(formula)] if formula else []
-    arguments += [f"{name}={quoted(value)}" for name, value in (("family", family), ("link", link)) if value]
+def update(estimate: Estimate, formula: str | None = None, **arguments: str | None) -> Remedy:
+    """The remedy of fitting another formula, or with other arguments of `glm`."""
+    changes = {name: value for name, value in arguments.items() if value}
+    written = [*([quoted(formula)] if formula else []), *(f"{name}={quoted(value)}" for name, value in changes.items())]
 
     def refit() -> Estimate:
-        text = str(updated(estimate.design.encoder, formula or ". ~ ."))
-        return fit_model(replace(estimate.data.request, formula=text), spec)
+        request = replace(estimate.data.request, formula=str(updated(estimate.design.encoder, formula or ". ~ .")))
+        return fit_model(*with_family(request, estimate.spec, changes) if changes else (request, estimate.spec))
 
-    return Remedy(f"update({', '.join(arguments)})", refit)
+    return Remedy(f"update({', '.join(written)})", refit)
 
 
 def robust(estimate: Estimate) -> Remedy:

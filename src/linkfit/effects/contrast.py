@@ -125,6 +125,9 @@ def _of_variable(
     forms = effects.row_forms(estimate, changes.reshape(-1, changes.shape[-1]))
     if outcomes := estimate.likelihood.predictor_names:
         shown.append(("outcome", pd.Index(outcomes)))
+    elif design.encoder.formula.parts:
+        forms, parts = _of_parts_with(estimate, name, forms)
+        shown += [("part", pd.Index(parts))] * (parts != ["mean"])
     index = effects.product_index(shown) if shown else pd.Index([name])
     families = np.arange(len(index))[None]
     if variable.categorical:
@@ -133,6 +136,14 @@ def _of_variable(
     held = {each.name: "averaged" if each.name in averaged else each.typical.labels[0] for each in others}
     table.attrs["held"] = held
     return table, [*_change_notes(estimate, variable, options.per, rate=rate), *held_notes(estimate, held), *notes]
+
+
+def _of_parts_with(estimate: Estimate, name: str, forms: Forms) -> tuple[Forms, list[str]]:
+    """The forms of the parts that read a column, and the names of those parts."""
+    encoder = estimate.design.encoder
+    reading = {part or "mean": name in encoder.part(part).inputs for part in encoder.formula.intercepts}
+    kept = np.resize(list(reading.values()), len(forms.values))
+    return Forms(*(each[kept] for each in forms)), [part for part, reads in reading.items() if reads]
 
 
 def _change_notes(estimate: Estimate, variable: Input, per: float, *, rate: bool) -> Iterator[str]:

@@ -30,6 +30,7 @@ from linkfit.inference.distributions import check_level
 from linkfit.inference.effects import At, Names, product_index
 from linkfit.linalg.matrix import Matrix
 from linkfit.matrices.grid import combinations
+from linkfit.prediction.bands import mean_limits
 
 
 def means(estimate: Estimate, what: Names, by: Names, at: At, over: str, level: float) -> pd.DataFrame:
@@ -140,7 +141,10 @@ def _from_link(estimate: Estimate, table: pd.DataFrame, slopes: Floats) -> pd.Da
 def _with_limits(estimate: Estimate, found: Quantities, index: pd.Index, level: float) -> pd.DataFrame:
     """Means that no one predictor gives. The limits of outcomes' probabilities come from their log odds."""
     if not estimate.likelihood.outcomes:
-        return frames.delta_table(estimate, found.flat(), index, level)
+        table = frames.delta_table(estimate, found.flat(), index, level)
+        mean, upper = table[["estimate", "upper"]].to_numpy().T
+        table["lower"], table["upper"] = mean_limits(estimate.likelihood, mean, upper - mean)
+        return table
     share = found.values
     # Not one less the share, which has no digits left where that outcome is all but sure.
     rest = share @ (1 - np.eye(share.shape[1]))

@@ -26,7 +26,7 @@ def is_rate(estimate: Estimate, chosen: Collection[str]) -> bool:
     """Under a log link the offsets are the log of an exposure, unless the user has chosen a value for one."""
     encoder = estimate.design.encoder
     exposures = set(columns_read(encoder.offsets)) - set(predictors(encoder))
-    return bool(encoder.offsets) and estimate.likelihood.link.name == "log" and exposures.isdisjoint(chosen)
+    return bool(encoder.offsets) and estimate.likelihood.scales_with_exposure and exposures.isdisjoint(chosen)
 
 
 def exposure(estimate: Estimate) -> str:

@@ -81,7 +81,8 @@ def _tails_from(inverse: Curve, derivative: Curve) -> Callable[[Floats], Tails]:
     return tails
 
 
-def _logit_tails(eta: Floats) -> Tails:
+def logit_tails(eta: Floats) -> Tails:
+    """The tails of the logistic function. The slopes are the complement and the probability itself."""
     below = minimum(eta, 0.0)
     above = -maximum(eta, 0.0)
     odds = exp(below + above)
@@ -178,7 +179,7 @@ LINKS = {
             special.expit,
             lambda eta: special.expit(eta) * special.expit(-eta),
             _UNIT,
-            _logit_tails,
+            logit_tails,
         ),
         Link(
             "probit",

@@ -23,7 +23,7 @@ class Curved(NamedTuple):
 
 
 def remainder(x: Floats) -> Curved:
-    """log Γ(x) - (x - 1/2) log x + x - log(2π) / 2, digamma(x) - log x, and the derivative of the latter."""
+    """What Stirling's formula leaves of log Γ(x), then digamma(x) - log x, and the derivative of the latter."""
     small = x < _SHIFT
     low = minimum(x, _SHIFT)
     far = _series(where(small, x + _SHIFT, x))
@@ -54,7 +54,7 @@ def _series(x: Floats) -> Curved:
 
 
 def log_factorial(count: Floats) -> Floats:
-    """log Γ(count + 1)."""
+    """The log of Γ(count + 1)."""
     x = count + 1
     return (x - 0.5) * log(x) - x + LOG_TAU / 2 + remainder(x).value
 

@@ -15,10 +15,13 @@ from linkfit.errors import ConvergenceError
 from linkfit.families import Family
 from linkfit.fitting import per_row
 from linkfit.fitting.covariance import Covariance
+from linkfit.fitting.edges import find_edges
 from linkfit.fitting.sandwich.assemble import sandwich_covariance
 from linkfit.fitting.sandwich.covariance import RobustCovariance
 from linkfit.fitting.spec import ModelSpec
-from linkfit.likelihoods.base import Likelihood
+from linkfit.formula.encoder import INTERCEPT
+from linkfit.formula.terms import within
+from linkfit.likelihoods.base import Edge, Likelihood
 from linkfit.likelihoods.glm import Counted, Glm, as_glm
 from linkfit.linalg.parameters import ParameterIndex
 from linkfit.linalg.rows import Block, Rows
@@ -103,6 +106,20 @@ class Estimate:
         """Whether some of the design's columns are not fitted."""
         return len(self.solution.columns) < self.design.encoder.width
 
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """The name of each place: `gpa`, `High:gpa` for the outcome `High`, or `zero(gpa)` in the zero part."""
+        names, likelihood = self.design.encoder.column_names, self.likelihood
+        if likelihood.predictor_names:
+            names = tuple(f"{outcome}:{name}" for outcome in likelihood.predictor_names for name in names)
+        elif (owned := self.index.owned) is not None:
+            names = tuple(
+                (within(each.part, "Intercept") if each.part and name == INTERCEPT else name) * has
+                for each, row in zip(likelihood.predictors, owned.tolist(), strict=False)
+                for name, has in zip(names, row, strict=True)
+            )
+        return names + tuple(each.name for each in likelihood.predictors if each.free)
+
     # The rows.
 
     @property
@@ -153,6 +170,11 @@ class Estimate:
         """For a discrete family, which of the responses and their totals are whole numbers."""
         return self.glm.counted(self.rows)
 
+    @cached_property
+    def edges(self) -> tuple[Edge, ...]:
+        """For a model in parts that has a limit, where each predictor is infinite."""
+        return find_edges(self.rows, self.likelihood, self.solution, self.names)
+
     def knowing(self, results: Mapping[Hashable, Any]) -> Self:
         """The estimate with more results `known`."""
         return replace(self, known={**self.known, **results})
@@ -172,7 +194,7 @@ class Estimate:
 
     @property
     def _observations(self) -> int:
-        return self.design.nobs * self.index.linear
+        return self.design.nobs * self.likelihood.responses
 
     @property
     def df_residual(self) -> int:
@@ -185,12 +207,12 @@ class Estimate:
         if not self.solution.limit:
             return self._observations - self.solution.rank
         settled = self.rows.sum(lambda block: block.counted(block.has_settled()))
-        return self._observations - round(settled) * self.index.linear - len(self.optimum.objective.free)
+        return self._observations - round(settled) * self.likelihood.responses - len(self.optimum.objective.free)
 
     @property
     def _null_rank(self) -> int:
         intercept = np.arange(self.design.encoder.formula.intercept)
-        return len(self.index.parameter_places([intercept] * self.index.linear))
+        return len(self.index.places(intercept)) + len(self.index.free_places)
 
     @property
     def df_null(self) -> int:
@@ -288,13 +310,19 @@ class Estimate:
     @known_or_computed
     def loglik(self) -> float:
         """The log-likelihood."""
+        if self.solution.limit and (own := self.likelihood.distributional) and own.is_unbounded(self.edges):
+            return math.inf
         return self.loglik_at(self.solution.deviance)
 
     def criterion(self, penalty: float, other: Attained | None = None) -> float:
         """Minus twice the log-likelihood plus a penalty for each parameter, of this or another fit to its rows."""
         loglik = self.loglik_at(other.deviance) if other else self.loglik
-        nuisance = sum([self.likelihood.dispersion is None, self.likelihood.shape_estimated])
-        return penalty * ((other or self.solution).rank + nuisance) - 2 * loglik
+        return penalty * ((other or self.solution).rank + self.nuisance) - 2 * loglik
+
+    @property
+    def nuisance(self) -> int:
+        """The number of estimated parameters beyond those of the solution: a dispersion, and a shape."""
+        return sum([self.likelihood.dispersion is None, self.likelihood.shape_estimated])
 
     # Other fits to the encoded rows.
 
@@ -347,7 +375,8 @@ def prepare_model(request: Request, spec: ModelSpec) -> tuple[Dataset, ModelSpec
     """Encode a request's rows, and settle what its weights mean."""
     wanted = spec.likelihood.response_type
     groupings = spec.sandwich.groupings if spec.sandwich else ()
-    data = build_dataset(replace(request, groupings=groupings) if groupings or request.groupings else request, wanted)
+    grouped = replace(request, groupings=groupings) if groupings or request.groupings else request
+    data = build_dataset(grouped, wanted, parts=spec.likelihood.distributional is not None)
     spec = spec.suited_to(data)
     if spec.surveyed and request.weights is not None:
         data = with_mean_weight_one(data, wanted)

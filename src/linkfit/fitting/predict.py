@@ -30,6 +30,9 @@ class Prediction(NamedTuple):
         If asked for: the derivative of `mean` in each working coefficient, along the last axis but one.
     guessed, settled
         The rows whose prediction depends on an aliased coefficient, and on an infinite one.
+    predictors, signs, covariance
+        Of a model in parts: all finite predictors, their limits, and if the variance is asked for their covariance.
+        Its `variance` is that of the mean.
     """
 
     eta: Floats
@@ -39,6 +42,9 @@ class Prediction(NamedTuple):
     gradient: Floats
     guessed: Mask
     settled: Mask
+    predictors: Floats = _NONE
+    signs: Floats = _NONE
+    covariance: Floats = _NONE
 
 
 _Variance = Callable[[Matrix, Floats, Floats | None], Floats]
@@ -59,7 +65,9 @@ def _no_prediction(estimate: Estimate) -> Prediction:
     eta = np.empty((estimate.index.linear, 0)) if likelihood.predictor_names else _NONE
     mean = np.empty((len(likelihood.outcomes), 0)) if likelihood.outcomes else _NONE
     gradient = np.empty((*mean.shape[:-1], estimate.index.size, 0))
-    return Prediction(eta, mean, mean, _NONE, gradient, _NONE.astype(bool), _NONE.astype(bool))
+    count = estimate.index.count
+    of_parts = np.empty((count, 0)), np.empty((count, 0)), np.empty((count, count, 0))
+    return Prediction(eta, mean, mean, _NONE, gradient, _NONE.astype(bool), _NONE.astype(bool), *of_parts)
 
 
 def _predict(estimate: Estimate, variance: _Variance | None, gradient: bool, table: Table) -> Prediction:
@@ -72,7 +80,7 @@ def _predict(estimate: Estimate, variance: _Variance | None, gradient: bool, tab
         finite[0] += offset
     eta, signs = _limits(estimate, x, finite[: index.linear])
     settled = np.zeros(len(x), dtype=bool) if signs is None else np.asarray(signs.any(axis=0))
-    return Prediction(
+    found = Prediction(
         eta=eta if estimate.likelihood.predictor_names else eta[0],
         mean=estimate.likelihood.mean(finite, signs),
         variance=variance(x, finite, signs) if variance else _NONE,
@@ -81,6 +89,20 @@ def _predict(estimate: Estimate, variance: _Variance | None, gradient: bool, tab
         guessed=estimate.solution.inestimable(x),
         settled=settled,
     )
+    return _with_parts(estimate, found, finite, signs) if estimate.likelihood.distributional else found
+
+
+def _with_parts(estimate: Estimate, found: Prediction, eta: Floats, signs: Floats | None) -> Prediction:
+    """A prediction whose `variance` holds the covariance of its predictors, with all that a model in parts adds."""
+    low, high = estimate.likelihood.response_type.means
+    # An edge of one part leaves the mean an ordinary one, as where there are no excess zeros.
+    settled = found.settled & ~((low < found.mean) & (found.mean < high))
+    found = found._replace(predictors=eta, signs=np.zeros_like(eta) if signs is None else signs, settled=settled)
+    if not found.variance.size:
+        return found
+    slopes = estimate.likelihood.jacobian(eta, signs)[0]
+    variance = np.maximum(np.einsum("in,ijn,jn->n", slopes, found.variance, slopes), 0.0)
+    return found._replace(variance=variance, covariance=found.variance)
 
 
 def _limits(estimate: Estimate, x: Matrix, eta: Floats) -> tuple[Floats, Floats | None]:
@@ -89,7 +111,9 @@ def _limits(estimate: Estimate, x: Matrix, eta: Floats) -> tuple[Floats, Floats 
     signs = estimate.solution.contrast_signs(estimate.likelihood, x)
     if limit is None or signs is None:
         return eta, None
-    own = limit.row_signs(index, x, np.eye(index.linear, index.count)) if index.count > 1 else signs
+    own = signs[: index.linear]
+    if index.count > 1 and estimate.likelihood.separable:
+        own = limit.row_signs(index, x, np.eye(index.linear, index.count))
     return np.where(own != 0, own * np.inf, eta), signs
 
 
@@ -101,8 +125,23 @@ def _gradient(estimate: Estimate, x: Matrix, eta: Floats, signs: Floats | None) 
 def _variance_function(estimate: Estimate) -> _Variance:
     if estimate.likelihood.outcomes:
         return partial(_variances_of_outcomes, estimate)
+    if estimate.likelihood.distributional:
+        return lambda x, eta, signs: _covariances_of_predictors(estimate, x)
     form = estimate.covariance.of_rows(estimate.design.layout.lead)
     return lambda x, eta, signs: np.where(False if signs is None else signs[0] != 0, np.nan, np.maximum(form(x), 0.0))
+
+
+def _covariances_of_predictors(estimate: Estimate, x: Matrix) -> Floats:
+    """By pair of predictors and row, in runs of rows whose gradients are small."""
+    index = estimate.index
+    step = block_rows(index.size * index.count)
+
+    def of_run(run: Matrix) -> Floats:
+        forms = (index.row_forms(run, np.outer(unit, np.ones(len(run)))) for unit in np.eye(index.count))
+        roots = np.array([estimate.covariance.whiten(each) for each in forms])
+        return np.asarray(np.einsum("inr,jnr->ijn", roots, roots))
+
+    return np.concatenate([of_run(x.take(slice(start, start + step))) for start in range(0, len(x), step)], axis=-1)
 
 
 def _variances_of_outcomes(estimate: Estimate, x: Matrix, eta: Floats, signs: Floats | None) -> Floats:

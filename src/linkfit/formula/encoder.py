@@ -17,7 +17,7 @@ from linkfit.formula.evaluate import check_finite, describe_row, evaluate, freez
 from linkfit.formula.learned import exponents
 from linkfit.formula.parser import parse_expression
 from linkfit.formula.syntax import Call, Chain, Constant, Name, Node, names_in, spell, title, walk, with_children
-from linkfit.formula.terms import Formula, expand
+from linkfit.formula.terms import Formula, expand, unwrapped, within
 from linkfit.formula.values import ColumnSet, categorical, count, describe, numeric
 
 _ROWS_PER_LEVEL = 100
@@ -87,17 +87,18 @@ class Encoder:
         coded = []
         holders: list[set[int]] = [set() for _ in self.variables]
         start = int(self.formula.intercept)
-        spanned = self.formula.intercept
+        spanned = self.formula.intercepts
         for number, term in enumerate(self.formula.terms):
             full = []
             width = 1
+            part = self.formula.owner(term[0])
             for at in term:
                 variable = self.variables[at]
                 if variable.levels:
                     rest = [holders[other] for other in term if other != at]
-                    full.append(not spanned or (bool(rest) and not set.intersection(*rest)))
+                    full.append(not spanned[part] or (bool(rest) and not set.intersection(*rest)))
                     width *= len(variable.levels) - (not full[-1])
-                    spanned = True
+                    spanned[part] = True
                 else:
                     full.append(False)
                     width *= len(variable.columns)
@@ -120,11 +121,27 @@ class Encoder:
             parts = [
                 self.variables[at].column_names(full=full) for at, full in zip(term.variables, term.full, strict=True)
             ]
-            names += parts[0] if len(parts) == 1 else (":".join(cell[::-1]) for cell in product(*parts[::-1]))
+            own = parts[0] if len(parts) == 1 else (":".join(cell[::-1]) for cell in product(*parts[::-1]))
+            owner = self.formula.owner(term.variables[0])
+            names += (within(owner, name) for name in own) if owner else own
         if len(set(names)) < len(names):
             seen: Counter[str] = Counter()
             names = [seen.update([name]) or (name if seen[name] == 1 else f"{name}.{seen[name]}") for name in names]
         return tuple(names)
+
+    def part(self, name: str) -> "Encoder":
+        """One part of the model by itself."""
+        formula = self.formula
+        if not formula.parts:
+            return self
+        variables = tuple(variable for at, variable in enumerate(self.variables) if formula.owner(at) == name)
+        own = formula.part(name)
+        return Encoder(own, variables, self.offsets if own.offsets else (), self.zones)
+
+    def part_columns(self, name: str) -> tuple[int, ...]:
+        """Where that part's columns are among all."""
+        terms = (term for term in self.terms if self.formula.owner(term.variables[0]) == name)
+        return *range(self.formula.intercepts[name]), *(column for term in terms for column in term.columns)
 
     @property
     def expressions(self) -> list[Node]:
@@ -146,14 +163,14 @@ class Encoder:
         return {
             "formula": str(self.formula),
             "variables": {
-                spell(written): {
+                self.formula.written((at,)): {
                     "expression": spell(frozen.expression),
                     "name": frozen.name,
                     "levels": list(frozen.levels),
                     "contrast": frozen.contrast,
                     "columns": list(frozen.columns),
                 }
-                for written, frozen in zip(self.formula.variables, self.variables, strict=True)
+                for at, frozen in enumerate(self.variables)
             },
             "terms": [list(term) for term in self.formula.terms],
             "offsets": [spell(offset) for offset in self.offsets],
@@ -175,11 +192,12 @@ class Encoder:
             )
             for v in saved["variables"].values()
         )
+        owned = [unwrapped(parse_expression(text)) for text in saved["variables"]]
         written = tuple(
-            _with_refs_quoted(parse_expression(text), variable.expression)
-            for text, variable in zip(saved["variables"], variables, strict=True)
+            _with_refs_quoted(node, variable.expression) for (_, node), variable in zip(owned, variables, strict=True)
         )
-        formula = Formula(outline.response, written, terms, outline.offsets, outline.intercept)
+        owners = tuple(owner for owner, _ in owned) if outline.parts else ()
+        formula = replace(outline, variables=written, terms=terms, owners=owners)
         offsets = tuple(_as_frozen(parse_expression(text)) for text in saved["offsets"])
         return cls(formula, variables, offsets, tuple(saved.get("zones", {}).items()))
 

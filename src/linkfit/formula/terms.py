@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import combinations
+from typing import NamedTuple
 
 from linkfit.formula.parser import parse_formula
 from linkfit.formula.syntax import Call, Chain, Constant, Name, Node, names_in, spell, title
@@ -18,10 +19,34 @@ GROUP_PRODUCTS: dict[str, Callable[[Sequence[str]], list[tuple[str, ...]]]] = {
 }
 """For each group of a surface's terms, which of its factors are multiplied in each column."""
 
+MEAN = ""
+PARTS = ("zero", "dispersion")
+"""The parts that a model can have besides its mean. A formula has their terms inside calls, as in `zero(x + g)`."""
+
 _TERM_OPERATORS = {"+", "-", "*", "/", ":", "^", "%in%"}
 
 Term = tuple[int, ...]
 """The positions of a term's variables, ascending."""
+
+
+class Part(NamedTuple):
+    """A linear predictor with terms of its own."""
+
+    name: str
+    intercept: bool
+
+
+def within(part: str, text: str) -> str:
+    """Terms or columns, marked as those of a part."""
+    return f"{part}({text})" if part else text
+
+
+def unwrapped(node: Node) -> tuple[str, Node]:
+    """The part that an expression is marked as belonging to, and the expression itself."""
+    match node:
+        case Call(function, (inner,), ()) if function in PARTS:
+            return function, inner
+    return MEAN, node
 
 
 @dataclass(frozen=True)
@@ -35,9 +60,13 @@ class Formula:
     variables
         The distinct expressions that terms are made of, in order of first mention.
     terms
-        Main effects first, then two-way interactions, and so on.
+        Part by part: main effects first, then two-way interactions, and so on.
     offsets
         The expressions inside `offset(...)`.
+    intercept
+        Whether any part has one.
+    parts, owners
+        If there is more than the mean: all parts, and the part of each variable. No two parts share a variable.
     """
 
     response: Node | None
@@ -45,11 +74,44 @@ class Formula:
     terms: tuple[Term, ...]
     offsets: tuple[Node, ...]
     intercept: bool
+    parts: tuple[Part, ...] = ()
+    owners: tuple[str, ...] = ()
+
+    @property
+    def intercepts(self) -> dict[str, bool]:
+        """Whether each part has an intercept, the mean first."""
+        return dict(self.parts) or {MEAN: self.intercept}
+
+    def owner(self, variable: int) -> str:
+        """The part that a variable belongs to."""
+        return self.owners[variable] if self.owners else MEAN
+
+    def part(self, name: str) -> "Formula":
+        """One part as a formula by itself."""
+        if not self.parts:
+            return self
+        own = {at: rank for rank, at in enumerate(at for at, owner in enumerate(self.owners) if owner == name)}
+        return Formula(
+            self.response,
+            tuple(self.variables[at] for at in own),
+            tuple(tuple(own[at] for at in term) for term in self.terms if term[0] in own),
+            self.offsets if name == MEAN else (),
+            self.intercepts[name],
+        )
+
+    def with_terms(self, terms: Iterable[Term]) -> "Formula":
+        """The formula with other terms of its variables, put in order."""
+        ranks = list(self.intercepts)
+        return replace(self, terms=tuple(sorted(terms, key=lambda term: (ranks.index(self.owner(term[0])), len(term)))))
+
+    def written(self, term: Term, spelling: Callable[[Node], str] = spell) -> str:
+        """A term as text."""
+        return within(self.owner(term[0]), ":".join(spelling(self.variables[at]) for at in term))
 
     @cached_property
     def term_labels(self) -> tuple[str, ...]:
         """The name of each term."""
-        return tuple(":".join(title(self.variables[at]) for at in term) for term in self.terms)
+        return tuple(self.written(term, title) for term in self.terms)
 
     @cached_property
     def predictor_names(self) -> tuple[str, ...]:
@@ -76,11 +138,18 @@ class Formula:
         }
         return tuple(frozenset(term).union(*(below.get(at, ()) for at in term)) for term in self.terms)
 
+    @property
+    def right(self) -> str:
+        """The right side as text."""
+        if self.parts:
+            return " + ".join(within(name, self.part(name).right) for name, _ in self.parts)
+        pieces = [] if self.intercept else ["0"]
+        pieces += map(self.written, self.terms)
+        pieces += (f"offset({spell(offset)})" for offset in self.offsets)
+        return " + ".join(pieces) or "1"
+
     def __str__(self) -> str:
-        parts = [] if self.intercept else ["0"]
-        parts += (":".join(spell(self.variables[at]) for at in term) for term in self.terms)
-        parts += (f"offset({spell(offset)})" for offset in self.offsets)
-        return f"{spell(self.response) if self.response else ''} ~ {' + '.join(parts) or '1'}".lstrip()
+        return f"{spell(self.response) if self.response else ''} ~ {self.right}".lstrip()
 
 
 @lru_cache(maxsize=256)
@@ -89,29 +158,38 @@ def expand(text: str, dot: tuple[str, ...] = ()) -> Formula:
     parsed = parse_formula(text)
     algebra = _Algebra(dot)
     found = sorted(algebra.terms(parsed.right), key=len)
-    nodes = list(algebra.variables.values())
+    nodes = [node for _, node in algebra.variables.values()]
+    owners = [owner for owner, _ in algebra.variables]
     offsets: list[Node] = []
     terms = []
     for term in found:
-        for _, node in (nodes[at] for at in term):
-            _check_role(node, parsed.left, alone=len(term) == 1)
-        node = nodes[min(term)][1]
+        for at in term:
+            _check_role(nodes[at], parsed.left, {owners[other] for other in term}, alone=len(term) == 1)
+        node = nodes[min(term)]
         if isinstance(node, Call) and node.function == "offset":
             offsets += node.arguments
         else:
             terms.append(sorted(term))
     used = {at: rank for rank, at in enumerate(sorted({at for term in terms for at in term}))}
-    variables = tuple(nodes[at][1] for at in used)
+    variables = tuple(nodes[at] for at in used)
     renumbered = tuple(tuple(used[at] for at in term) for term in terms)
-    return Formula(parsed.left, variables, renumbered, tuple(offsets), algebra.intercept)
+    formula = Formula(parsed.left, variables, renumbered, tuple(offsets), any(algebra.intercepts.values()))
+    if len(algebra.intercepts) == 1:
+        return formula
+    parts = tuple(Part(name, algebra.intercepts[name]) for name in (MEAN, *PARTS) if name in algebra.intercepts)
+    return replace(formula, parts=parts, owners=tuple(owners[at] for at in used)).with_terms(renumbered)
 
 
-def _check_role(node: Node, response: Node | None, *, alone: bool) -> None:
+def _check_role(node: Node, response: Node | None, parts: set[str], *, alone: bool) -> None:
+    if len(parts) > 1:
+        raise node.place.error("Terms of different parts cannot interact. Write the interaction inside one of them.")
     if node == response:
         raise node.place.error(
             f"The response {title(node)!r} cannot also be a predictor. Remove it from the right side."
         )
     if isinstance(node, Call) and node.function == "offset":
+        if parts != {MEAN}:
+            raise node.place.error("Only the mean can have an offset. In another part, use its contents as a term.")
         if not alone:
             raise node.place.error("An offset cannot be part of an interaction. Add it on its own with '+'.")
         if len(node.arguments) != 1 or node.keywords:
@@ -128,20 +206,19 @@ class _Algebra:
     """Wilkinson and Rogers' operators on ordered sets of terms."""
 
     def __init__(self, dot: tuple[str, ...]) -> None:
-        self.variables: dict[str, tuple[int, Node]] = {}
-        self.intercept = True
+        self.variables: dict[tuple[str, str], tuple[int, Node]] = {}
+        self.intercepts = {MEAN: True}
+        self._part = MEAN
         self._dot = dot
 
     def terms(self, node: Node, *, adding: bool = True) -> _Terms:
         match node:
             case Name("."):
-                if not self._dot:
-                    raise node.place.error("'.' stands for the other columns, and there are none. Name the predictors.")
-                return self._main_effects(Name(name, node.place) for name in self._dot)
+                return self._other_columns(node)
             case Constant(value):
                 if value not in (0, 1):
                     raise _not_a_term(node)
-                self.intercept = bool(value) == adding
+                self.intercepts[self._part] = bool(value) == adding
                 return {}
             case Call("(", (Chain(operators) as inner,)) if operators[0] not in {*_TERM_OPERATORS, "|"}:
                 return self._main_effects([inner])
@@ -152,9 +229,25 @@ class _Algebra:
                 return {}
             case Call("SO" | "TWI"):
                 return self._main_effects(self._surface_groups(node))
+            case Call(function, (inner,), ()) if function in PARTS and self._part == MEAN:
+                return self._of_part(function, inner, adding)
             case Chain():
                 return self._chain(node, adding)
         return self._main_effects([node])
+
+    def _other_columns(self, dot: Node) -> _Terms:
+        if not self._dot:
+            raise dot.place.error("'.' stands for the other columns, and there are none. Name the predictors.")
+        return self._main_effects(Name(name, dot.place) for name in self._dot)
+
+    def _of_part(self, name: str, inner: Node, adding: bool) -> _Terms:
+        if not adding and name not in self.intercepts:
+            raise inner.place.error(f"The model has no {name} part to remove this from.")
+        self.intercepts.setdefault(name, True)
+        self._part = name
+        terms = self.terms(inner, adding=adding)
+        self._part = MEAN
+        return terms
 
     def _surface_groups(self, call: Call) -> list[Node]:
         match call:
@@ -177,8 +270,8 @@ class _Algebra:
         return [Call("TWI", tuple(nodes[at] for at in group), (), formula.place) for group in groups]
 
     def _main_effects(self, nodes: Iterable[Node]) -> _Terms:
-        variables = self.variables
-        return {frozenset([variables.setdefault(spell(node), (len(variables), node))[0]]): None for node in nodes}
+        known, part = self.variables, self._part
+        return {frozenset([known.setdefault((part, spell(node)), (len(known), node))[0]]): None for node in nodes}
 
     def _chain(self, node: Chain, adding: bool) -> _Terms:
         if "|" in node.operators:

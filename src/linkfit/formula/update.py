@@ -1,14 +1,14 @@
 """Write one formula in terms of another, and find a term by the name that a user gives it."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from linkfit.errors import FormulaError, suggestion
 from linkfit.formula.encoder import Encoder
 from linkfit.formula.parser import parse_expression, parse_formula
-from linkfit.formula.syntax import Call, Chain, Name, Node, spell, walk
-from linkfit.formula.terms import Formula, expand
+from linkfit.formula.syntax import Call, Chain, Name, Node, spell, walk, with_children
+from linkfit.formula.terms import MEAN, PARTS, Formula, expand, unwrapped, within
 
 
 def updated(encoder: Encoder, text: str, *, aliases: bool = False) -> Formula:
@@ -26,7 +26,7 @@ def updated(encoder: Encoder, text: str, *, aliases: bool = False) -> Formula:
     # Whoever writes out factor(rank) in the same breath means something else by rank.
     stand_ins = {name: node for name, node in _aliases(encoder).items() if aliases and node not in mentioned}
     new = _substituted(change.right, stand_ins, calls=False)
-    right = _undotted(new, encoder.formula) if dotted else spell(new)
+    right = undotted(new, encoder.formula) if dotted else spell(new)
     left = old.left
     if change.left and old.left:
         whole = isinstance(change.left, Name) or not isinstance(old.left, Chain)
@@ -36,13 +36,31 @@ def updated(encoder: Encoder, text: str, *, aliases: bool = False) -> Formula:
     return expand(f"{spell(left) if left else ''} ~ {right}")
 
 
-def _undotted(right: Node, old: Formula) -> str:
-    """A right side with a formula's terms for its dots. Offsets and a missing intercept stay out of interactions."""
-    if len(old.terms) < 2:
+def undotted(right: Node, old: Formula) -> str:
+    """A right side with a formula's terms for its dots.
+
+    Offsets, a missing intercept and the other parts stay out of interactions. A dot within a part is that part's terms.
+    """
+    calls = [node for node in walk(right) if unwrapped(node)[0] and any(map(_is_dot, walk(node)))]
+    restated = {unwrapped(node)[0] for node in calls}
+    mean = old.part(MEAN)
+    kept = ["0"] * (not mean.intercept) + [f"offset({spell(offset)})" for offset in old.offsets]
+    kept += (within(name, old.part(name).right) for name, _ in old.parts[1:] if name not in restated)
+    if len(mean.terms) < 2:
         right = _without_powers(right)
-    terms = parse_formula(str(replace(old, offsets=(), intercept=old.intercept or bool(old.terms)))).right
-    kept = ["0"] * (not old.intercept) + [f"offset({spell(offset)})" for offset in old.offsets]
+    right = _with_parts_undotted(right, old)
+    terms = parse_formula(str(replace(mean, offsets=(), intercept=mean.intercept or bool(mean.terms)))).right
     return " + ".join([*kept, spell(_substituted(right, {".": Call("(", (terms,), (), terms.place)}, calls=False))])
+
+
+def _with_parts_undotted(node: Node, old: Formula) -> Node:
+    name, inner = unwrapped(node)
+    if not name:
+        return with_children(node, lambda child: _with_parts_undotted(child, old))
+    if not any(map(_is_dot, walk(inner))):
+        return node
+    own = old.part(name) if name in old.intercepts else Formula(None, (), (), (), True)
+    return parse_expression(within(name, undotted(inner, own)))
 
 
 def _without_powers(node: Node) -> Node:
@@ -60,9 +78,13 @@ def _is_dot(node: Node) -> bool:
 
 def _aliases(encoder: Encoder) -> dict[str, Node]:
     """The factors that go by the name of their column, where nothing else does."""
-    counts = Counter(variable.name for variable in encoder.variables)
-    pairs = zip(encoder.formula.variables, encoder.variables, strict=True)
-    return {v.name: node for node, v in pairs if v.levels and counts[v.name] == 1 and not isinstance(node, Name)}
+    spellings = defaultdict(set)
+    pairs = list(zip(encoder.formula.variables, encoder.variables, strict=True))
+    for node, variable in pairs:
+        spellings[variable.name].add(node)
+    return {
+        v.name: node for node, v in pairs if v.levels and len(spellings[v.name]) == 1 and not isinstance(node, Name)
+    }
 
 
 def _substituted(node: Node, stand_ins: Mapping[str, Node], *, calls: bool) -> Node:
@@ -70,14 +92,14 @@ def _substituted(node: Node, stand_ins: Mapping[str, Node], *, calls: bool) -> N
         return stand_ins.get(node.name, node)
     if isinstance(node, Chain):
         return replace(node, operands=tuple(_substituted(part, stand_ins, calls=calls) for part in node.operands))
-    if isinstance(node, Call) and (calls or node.function in ("(", "-", "+")):
+    if isinstance(node, Call) and (calls or node.function in ("(", "-", "+", *PARTS)):
         return replace(node, arguments=tuple(_substituted(part, stand_ins, calls=calls) for part in node.arguments))
     return node
 
 
 def term_keys(formula: Formula) -> list[frozenset[str]]:
     """Each term as the set of its variables' spellings, by which terms of different formulas compare."""
-    spellings = [spell(variable) for variable in formula.variables]
+    spellings = [formula.written((at,)) for at in range(len(formula.variables))]
     return [frozenset(spellings[at] for at in term) for term in formula.terms]
 
 
@@ -86,13 +108,13 @@ def find_term(encoder: Encoder, text: str) -> int | None:
     if text in encoder.formula.term_labels:
         return encoder.formula.term_labels.index(text)
     try:
-        node = parse_expression(text)
+        owner, node = unwrapped(parse_expression(text))
     except FormulaError:
         return None
     parts = node.operands if isinstance(node, Chain) and set(node.operators) == {":"} else (node,)
     aliases = _aliases(encoder)
     keys = term_keys(encoder.formula)
-    key = frozenset(spell(_substituted(part, aliases, calls=False)) for part in parts)
+    key = frozenset(within(owner, spell(_substituted(part, aliases, calls=False))) for part in parts)
     return keys.index(key) if key in keys else None
 
 

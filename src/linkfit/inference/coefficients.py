@@ -8,6 +8,7 @@ import pandas as pd
 
 from linkfit.arrays import Floats
 from linkfit.fitting.estimate import Estimate
+from linkfit.formula.terms import MEAN
 from linkfit.inference.distributions import f_tail, two_sided
 from linkfit.inference.forms import evaluate_forms, unit_weights, wald
 from linkfit.inference.sizes import require_square
@@ -20,6 +21,8 @@ def coefficient_index(estimate: Estimate) -> pd.Index:
     columns = estimate.design.encoder.column_names
     if outcomes := estimate.likelihood.predictor_names:
         return pd.MultiIndex.from_product([list(outcomes), _index(columns)], names=["outcome", "term"])
+    if estimate.index.owned is not None:
+        columns = estimate.design.encoder.part(MEAN).column_names
     return _index(columns[1:] if estimate.index.absorbs_intercept else columns).view()
 
 
@@ -34,14 +37,6 @@ def of_coefficients(estimate: Estimate, table: pd.DataFrame) -> pd.DataFrame:
 def _index(names: tuple[str, ...]) -> pd.Index:
     """Making an index and its lookup table costs as much as a small fit, and fits in a loop share their names."""
     return pd.Index(names, dtype="str")
-
-
-def flat_names(estimate: Estimate) -> tuple[str, ...]:
-    """The name of each place as plain text, such as `gpa`, or `High:gpa` for the outcome `High`."""
-    names, likelihood = estimate.design.encoder.column_names, estimate.likelihood
-    if likelihood.predictor_names:
-        names = tuple(f"{outcome}:{name}" for outcome in likelihood.predictor_names for name in names)
-    return names + tuple(each.name for each in likelihood.predictors if each.free)
 
 
 def vcov(estimate: Estimate) -> Floats:
@@ -64,7 +59,7 @@ def wald_table(estimate: Estimate) -> pd.DataFrame:
     columns = {"estimate": values, "std_error": errors, "statistic": statistic, "p_value": p_value}
     if estimate.robust and estimate.robust.hotelling:
         columns["df"] = estimate.df_coefficients.copy()
-    return pd.DataFrame(columns, index=_index(flat_names(estimate)).view())
+    return pd.DataFrame(columns, index=_index(estimate.names).view())
 
 
 def model_statistics(estimate: Estimate) -> dict[str, float]:

@@ -121,7 +121,7 @@ def _or_undefined(estimate: Estimate, columns: Ints, penalized: Ints | None) -> 
     except ConvergenceError as error:
         warn(LinkfitWarning(f"A model with fewer terms could not be fitted, so its test is NaN. {error}"))
         kept = np.intersect1d(columns, estimate.solution.columns)
-        return Attained(math.nan, math.nan, len(estimate.index.parameter_places([kept] * estimate.index.linear)))
+        return Attained(math.nan, math.nan, len(estimate.index.places(kept)) + len(estimate.index.free_places))
 
 
 def columns_of(encoder: Encoder, terms: Iterable[int]) -> Ints:

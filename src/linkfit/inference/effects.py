@@ -95,4 +95,5 @@ def row_forms(estimate: Estimate, rows: Floats) -> Forms:
     """Estimate rows of the model matrix that have their offset as a last column."""
     weights = estimate.index.in_each_predictor(rows[:, :-1])
     forms = estimable(estimate, weights, evaluate_forms(estimate, weights))
-    return forms._replace(values=forms.values + np.repeat(rows[:, -1], estimate.index.linear))
+    offsets = np.outer(rows[:, -1], np.eye(1, estimate.index.linear)).ravel()
+    return forms._replace(values=forms.values + offsets)

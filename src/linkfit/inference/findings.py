@@ -20,7 +20,6 @@ from linkfit.fitting.estimate import Estimate
 from linkfit.fitting.spec import has_fractional_weights
 from linkfit.formula.encoder import INTERCEPT
 from linkfit.inference.aliases import partners
-from linkfit.inference.coefficients import flat_names
 from linkfit.inference.goodness import dispersion_test
 from linkfit.inference.study import study_of
 from linkfit.solvers.separation import count_settled
@@ -33,7 +32,9 @@ def findings(estimate: Estimate) -> Iterator[LinkfitWarning]:
     solution = estimate.solution
     if estimate.aliased:
         yield _aliasing(estimate)
-    if solution.limit:
+    if solution.limit and (parts := estimate.likelihood.distributional):
+        yield from parts.edge_warnings(estimate.edges, estimate.design.nobs)
+    elif solution.limit:
         yield _separation(estimate)
     if solution.on_boundary:
         yield BoundaryWarning(
@@ -79,7 +80,7 @@ def _separation(estimate: Estimate) -> SeparationWarning:
     rows = _rows(count_settled(estimate.rows))
     limits = [
         f"{name} ({'sign open' if np.isnan(value) else f'{value:+}'})"
-        for name, value, fitted in zip(flat_names(estimate), solution.estimates, estimate.solution.fitted, strict=True)
+        for name, value, fitted in zip(estimate.names, solution.estimates, estimate.solution.fitted, strict=True)
         if fitted and not np.isfinite(value)
     ]
     assert estimate.likelihood.separable is not None
@@ -105,7 +106,8 @@ def _no_error_left(estimate: Estimate) -> Iterator[DataWarning]:
 def dispersion_notes(estimate: Estimate) -> Iterator[str]:
     """A note if counts clearly vary more than their family allows."""
     if (
-        estimate.likelihood.response_type.name not in ("binomial", "poisson")
+        not estimate.likelihood.has_family
+        or estimate.likelihood.response_type.name not in ("binomial", "poisson")
         or estimate.spec.sandwich
         or not estimate.pearson_dispersion > 1.1
     ):
@@ -133,7 +135,7 @@ def unmeasured(estimate: Estimate) -> Iterator[DataWarning]:
         units = "clusters" if estimate.robust.clusters else "rows"
         advice = "That is to be expected of the clusters' own effects" if units == "clusters" else "Merge rare levels"
         yield DataWarning(
-            f"No robust standard error (NaN) for {listing(compress(flat_names(estimate), lacking))}: the {units} that "
+            f"No robust standard error (NaN) for {listing(compress(estimate.names, lacking))}: the {units} that "
             f"they rest on are fitted exactly, so their residuals show no variation. The other errors hold. {advice}."
         )
 

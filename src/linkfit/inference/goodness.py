@@ -45,7 +45,7 @@ def is_binary(estimate: Estimate) -> bool:
     def grouped(block: Block) -> bool:
         return bool(block.y @ (1 - block.y)) if block.trials is None else bool((block.trials > 1).any())
 
-    return estimate.family.response == "proportion" and not estimate.rows.sum(grouped)
+    return estimate.likelihood.response_type.kind == "proportion" and not estimate.rows.sum(grouped)
 
 
 def _require_likelihood(estimate: Estimate) -> None:

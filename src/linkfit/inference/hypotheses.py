@@ -13,7 +13,6 @@ from linkfit.fitting.estimate import Estimate
 from linkfit.formula.parser import parse_expression
 from linkfit.formula.syntax import Call, Chain, Constant, Name, Node
 from linkfit.formula.update import find_term
-from linkfit.inference.coefficients import flat_names
 from linkfit.inference.forms import evaluate_forms, unit_weights, wald
 from linkfit.inference.result import TestResult
 
@@ -48,6 +47,9 @@ def _term_rows(estimate: Estimate, text: str) -> list[Floats]:
     encoder = estimate.design.encoder
     if (term := find_term(encoder, text)) is not None:
         columns = np.array(encoder.terms[term].columns)
+    elif estimate.index.owned is not None:
+        # Each coefficient has a name of its own.
+        return []
     elif text in encoder.column_names and len(estimate.index.places(np.array([encoder.column_names.index(text)]))):
         columns = np.array([encoder.column_names.index(text)])
     else:
@@ -62,13 +64,13 @@ def equations(estimate: Estimate, text: str) -> list[Floats]:
 
     Several are separated by commas or semicolons. An expression with no `=` is set to zero.
     """
-    names = flat_names(estimate)
+    names = estimate.names
     # Names hold brackets, spaces and operators, so they are found literally before anything is parsed.
-    known = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    known = "|".join(map(re.escape, sorted(filter(None, names), key=len, reverse=True)))
     places = {name: at for at, name in enumerate(names)}
     marked = re.sub(rf"(?<![\w.])`?({known})`?(?![\w.\[])", lambda match: f" `{places[match[1]]}` ", text)
     if unknown := re.search(r"(?<![\w.])[^\W\d][\w.]*(\[[^\]]*\])?", marked):
-        choices = list(dict.fromkeys([*estimate.design.encoder.formula.term_labels, *names]))
+        choices = list(dict.fromkeys([*estimate.design.encoder.formula.term_labels, *filter(None, names)]))
         raise LinkfitError(f"The model has no term or coefficient {unknown[0]!r}. {suggestion(unknown[0], choices)}")
     rows: list[Floats] = []
     try:
@@ -88,9 +90,9 @@ def weighted_sum(estimate: Estimate, weights: Mapping[str, float]) -> Floats:
         raise LinkfitError(
             "Give a variable, a sum such as 'a - b', or a number for each name, as in {'a': 1, 'b': -1}."
         )
-    names = flat_names(estimate)
+    names = estimate.names
     for name in weights:
-        if name not in names:
+        if not name or name not in names:
             raise LinkfitError(f"The model has no coefficient {name!r}. {suggestion(name, names)}")
     return _checked(estimate, np.array([*(weights.get(name, 0.0) for name in names), 0.0], dtype=np.float64), names)
 

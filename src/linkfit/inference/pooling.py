@@ -12,7 +12,7 @@ import pandas as pd
 from linkfit.arrays import Floats, Mask
 from linkfit.errors import AliasWarning, DataWarning, LinkfitError, LinkfitWarning, SeparationWarning, listing
 from linkfit.fitting.estimate import Estimate
-from linkfit.inference.coefficients import flat_names, vcov
+from linkfit.inference.coefficients import vcov
 from linkfit.inference.distributions import criticals, two_sided
 from linkfit.inference.forms import Forms, estimable, evaluate_forms
 from linkfit.inference.hypotheses import read_hypotheses, wald_test_of
@@ -82,7 +82,7 @@ class Pooled:
     def warnings(self) -> Iterator[LinkfitWarning]:
         """Each NaN with its reason."""
         for gap in self.gaps:
-            yield from gap.warnings(flat_names(self.estimates[0]))
+            yield from gap.warnings(self.estimates[0].names)
 
     @cached_property
     def _draws(self) -> Floats:
@@ -157,7 +157,7 @@ class Pooled:
             "df": self.df,
             "fmi": self._share + (1 - self._share) * 2 / (self.df + 3),
         }
-        return pd.DataFrame(columns, pd.Index(flat_names(first), dtype="str"))
+        return pd.DataFrame(columns, pd.Index(first.names, dtype="str"))
 
     def vcov(self) -> Floats:
         """The total covariance of the coefficients."""
@@ -189,7 +189,7 @@ class Pooled:
         name, rows = readings[0]
         involved = np.concatenate([each[:, :-1] for _, each in readings]).any(axis=0)
         if (lacking := np.flatnonzero(involved & np.isnan(self.errors))).size:
-            names = flat_names(self.estimates[0])
+            names = self.estimates[0].names
             raise LinkfitError(
                 f"Cannot test {name}: there is no pooled standard error for {listing(names[at] for at in lacking)}. "
                 "The summary's notes give the reason."

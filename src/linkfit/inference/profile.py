@@ -16,7 +16,6 @@ from linkfit import progress
 from linkfit.arrays import Floats
 from linkfit.errors import ConvergenceError
 from linkfit.fitting.estimate import Estimate
-from linkfit.inference.coefficients import flat_names
 from linkfit.inference.distributions import critical, criticals
 from linkfit.linalg.gram import Cholesky, Gram, factorize
 from linkfit.parallel.threads import single_blas
@@ -25,6 +24,8 @@ from linkfit.solvers.newton import Step, minimize
 
 _MOST_NEWTON_STEPS = 10
 _MOST_DOUBLINGS = 40
+# By then, a likelihood that levels off has done so.
+_DOUBLINGS_TO_LEVEL = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +64,7 @@ class _Profile:
 
     @property
     def _concave(self) -> bool:
-        return self.estimate.likelihood.concave
+        return self.estimate.likelihood.concave or self.estimate.optimum.objective.sole
 
     def regular(self) -> _Along | None:
         """The quadratic approximation, if the profile stays clear of infinity and of the boundary."""
@@ -166,7 +167,10 @@ class _Profile:
         start = self.value if math.isfinite(self.value) else 0.0
         # An infinite estimate is sought from zero, which may lie on either side of the limit.
         outward = math.isfinite(self.value) or excess(start) < 0
-        near, far = _bracket(lambda at: (excess(at) > 0) == outward, start, side * stride * (1 if outward else -1))
+        most = _DOUBLINGS_TO_LEVEL if self.estimate.likelihood.distributional else _MOST_DOUBLINGS
+        near, far = _bracket(
+            lambda at: (excess(at) > 0) == outward, start, side * stride * (1 if outward else -1), most
+        )
         if math.isinf(far):
             return far
         limit = float(brentq(excess, near, far, xtol=1e-12 * stride, rtol=1e-9, maxiter=200))
@@ -182,12 +186,16 @@ class _Profile:
         if math.isfinite(error) and not solution.on_boundary:
             return float(error * math.sqrt(rise / self.estimate.dispersion))
         position = solution.index.positions[self.place]
-        return float(math.sqrt(rise / (self.estimate.optimum.objective.metric.squares()[position] or 1.0)))
+        squares = self.estimate.optimum.objective.metric.squares()[position] or 1.0
+        # A part's edge lies some units out in every row, however many rows there are.
+        return math.sqrt(
+            (self.estimate.likelihood.energy if self.estimate.likelihood.distributional else rise) / squares
+        )
 
 
-def _bracket(crossed: Callable[[float], bool], start: float, stride: float) -> tuple[float, float]:
+def _bracket(crossed: Callable[[float], bool], start: float, stride: float, most: int) -> tuple[float, float]:
     """Of ever more distant points, the last before a crossing and the first after it, which may be infinity."""
-    for _ in range(_MOST_DOUBLINGS):
+    for _ in range(most):
         if crossed(start + stride):
             return start, start + stride
         start = start + stride
@@ -219,7 +227,7 @@ def profile_limits(estimate: Estimate, level: float) -> Floats:
             try:
                 limits[place] = _Profile(estimate, place).limits(rise)
             except ConvergenceError as error:
-                name = flat_names(estimate)[place]
+                name = estimate.names[place]
                 raise ConvergenceError(f"Cannot profile {name}, so use Wald intervals. {error}") from None
     return limits
 

@@ -94,7 +94,7 @@ class _Pool:
 
     def formula(self, terms: Sequence[int]) -> Formula:
         whole = self.design.encoder.formula
-        return replace(whole, terms=tuple(sorted((whole.terms[at] for at in terms), key=len)))
+        return whole.with_terms(whole.terms[at] for at in terms)
 
     def positions(self, formula: Formula) -> list[int]:
         keys = {key: at for at, key in enumerate(term_keys(self.design.encoder.formula))}
@@ -138,8 +138,15 @@ def _pool(estimate: Estimate, *scopes: Formula) -> _Pool:
     design = estimate.design
     known = set(term_keys(design.encoder.formula))
     extra = [
-        ":".join(sorted(key, key=str(scope).find)) for scope in scopes for key in term_keys(scope) if key not in known
+        scope.written(term)
+        for scope in scopes
+        for term, key in zip(scope.terms, term_keys(scope), strict=True)
+        if key not in known
     ]
+    if lacking := [
+        name for scope in scopes for name in scope.intercepts if name not in design.encoder.formula.intercepts
+    ]:
+        raise FormulaError(f"The model has no {lacking[0]} part. Add one first, with update({lacking[0]}='~ 1').")
     if not extra:
         return _Pool(estimate.data, estimate.spec)
     request = replace(estimate.data.request, formula=" + ".join([str(design.encoder.formula), *extra]))
@@ -255,7 +262,8 @@ def _criterion(start: Estimate, pool: _Pool, criterion: str) -> tuple[str, Calla
     check_choice("criterion", name, ("aic", "bic"))
     penalty = 2.0 if name == "aic" else math.log(pool.design.nobs)
     if not math.isnan(start.loglik):
-        if start.likelihood.dispersion is None and (start.solution.perfect or not start.df_residual):
+        exact = start.likelihood.dispersion is None and (start.solution.perfect or not start.df_residual)
+        if exact or math.isinf(start.loglik):
             raise LinkfitError("The fit is perfect, so it has no finite criterion. Start from a smaller model.")
         return name, lambda fit, attained: fit.criterion(penalty, attained)
     # One dispersion must scale all candidates, and only the largest model's is not inflated by missing terms.
@@ -284,7 +292,7 @@ def _best_move(
             continue
         if attained.rank == fit.solution.rank and len(terms):
             idle = move if move.startswith("-") else idle
-        elif attained.rank < pool.design.nobs * fit.index.linear or fit.likelihood.dispersion:
+        elif attained.rank < pool.design.nobs * fit.likelihood.responses or fit.likelihood.dispersion:
             scores[move] = score(scorer, attained)
     # A wholly aliased term goes first, as it can mask others.
     best = min(scores, key=scores.__getitem__, default=None)

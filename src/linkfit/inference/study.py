@@ -56,7 +56,7 @@ def _outcome(estimate: Estimate) -> Outcome:
         return "category"
     if estimate.spec.tabulated:
         return "table"
-    response = estimate.family.response
+    response = estimate.likelihood.response_type.kind
     if response == "proportion":
         return "binary" if is_binary(estimate) else "grouped"
     beyond_one, totals_beyond_one = estimate.rows.sum(_beyond_one)
@@ -73,7 +73,9 @@ def _is_table(estimate: Estimate) -> bool:
     """Whether this is a log-linear model of one count for each cell of crossed factors, or for most of them."""
     design = estimate.design
     plain = not (design.encoder.offsets or estimate.spec.sandwich) and design.arguments.weights is None
-    log_linear = estimate.family.name == "poisson" and estimate.likelihood.link.name == "log"
+    log_linear = (
+        estimate.likelihood.has_family and estimate.family.name == "poisson" and estimate.likelihood.link.name == "log"
+    )
     if not (plain and log_linear and estimate.data.sample.in_memory):
         return False
     sizes = [len(variable.levels or ()) for variable in design.encoder.variables]

@@ -16,6 +16,7 @@ from linkfit.arrays import Floats, Ints, Mask
 from linkfit.compiler.closure import spelled
 from linkfit.errors import LinkfitWarning
 from linkfit.families import Link
+from linkfit.formula.terms import MEAN
 from linkfit.linalg.basis import Basis
 from linkfit.linalg.parameters import Curvature, Pair, ParameterIndex
 from linkfit.linalg.rows import Block, Rows
@@ -38,12 +39,15 @@ class Predictor(NamedTuple):
         For a free parameter, the multiple of the first linear predictor's intercept that it takes over.
     columns
         For a linear predictor, the model's columns that it has, if not all of those being fitted.
+    part
+        The part of the formula that it belongs to, if the model has parts.
     """
 
     name: str = ""
     free: bool = False
     absorbs: float = 0.0
     columns: Ints | None = None
+    part: str = MEAN
 
 
 class Derivatives(NamedTuple):
@@ -67,12 +71,18 @@ class RowTerms(NamedTuple):
         Numbers that are the same in every row, such as theta. Other values do not need the function compiled again.
     pairs, scratch
         The pairs of predictors that have a curvature, the earlier first, and how many rows of `scratch` it needs.
+    sized
+        Whether the first row of `scratch` is to hold `Block.sizes`.
+    cost
+        Roughly how many times the time of a GLM's terms they take on arrays.
     """
 
     function: Callable[[Floats, Floats, Mask, Floats, Floats, Floats, bool], None]
     parameters: Floats
     pairs: tuple[Pair, ...]
     scratch: int = 0
+    sized: bool = False
+    cost: float = 1.0
 
 
 class Wording(NamedTuple):
@@ -86,11 +96,29 @@ class Wording(NamedTuple):
         What its coefficients add to or multiply, unless that follows from the link and the mean.
     equation
         The left side of its equation: a template, and the names that fill it.
+    ratio
+        What its exponentiated coefficients are ratios of, if that is not as for the mean.
     """
 
     heading: str
     quantity: str | None
     equation: tuple[str, ...]
+    ratio: RatioKind | None = None
+
+
+class Ancestry(NamedTuple):
+    """A family and link, and what a model adds to them by parameters that vanish at an edge of their range."""
+
+    root: Hashable
+    extras: frozenset[str] = frozenset()
+
+
+class Edge(NamedTuple):
+    """For one predictor: the rows in which it is minus and plus infinity, and its parameters that are not finite."""
+
+    below: int
+    above: int
+    lacking: tuple[str, ...]
 
 
 class Likelihood(ABC):
@@ -103,6 +131,8 @@ class Likelihood(ABC):
     """What a saved file calls it."""
     has_family: ClassVar[bool] = False
     """Whether a row has one mean with a family's variance, which residuals, leverages and their checks need."""
+    deviance_floor: ClassVar[float] = 0.0
+    """The least that its deviance can be."""
     link: Link
 
     def __getstate__(self) -> dict[str, Any]:
@@ -131,7 +161,16 @@ class Likelihood(ABC):
     def index(self, basis: Basis) -> ParameterIndex:
         """Where its coefficients lie, on some columns."""
         absorbs = tuple(each.absorbs for each in self.predictors if each.free)
-        return ParameterIndex(basis, len(self.predictors) - len(absorbs), absorbs)
+        linear = self.predictors[: len(self.predictors) - len(absorbs)]
+        if not self.distributional:
+            return ParameterIndex(basis, len(linear), absorbs)
+        owned = [np.isin(np.arange(len(basis.positions)), np.asarray(each.columns)) for each in linear]
+        return ParameterIndex(basis, len(linear), absorbs, np.array(owned))
+
+    @property
+    def responses(self) -> int:
+        """How many observations a row counts for in the degrees of freedom."""
+        return len(self.predictor_names) or 1
 
     # What the solver needs.
 
@@ -186,11 +225,14 @@ class Likelihood(ABC):
 
     def derivatives(self, block: Block, eta: Floats, order: int) -> Derivatives:
         """The row terms on whole arrays: the deviance and the score, and at `order` 2 the curvature too."""
-        function, parameters, pairs, scratch = self.row_terms
+        function, parameters, pairs, spare, sized, _ = self.row_terms
         count, rows = eta.shape
         pairs = pairs if order > 1 else ()
         out = np.empty((1 + count + max(len(pairs), 1), rows))
-        function(parameters, block.y, block.settled_rows, eta, out, np.empty((scratch, rows)), order > 1)
+        scratch = np.empty((spare, rows))
+        if sized:
+            scratch[0] = block.sizes()
+        function(parameters, block.y, block.settled_rows, eta, out, scratch, order > 1)
         weighted = block.weighted(out[1 : 1 + count + len(pairs)])
         return Derivatives(block.total(out[0]), weighted[:count], dict(zip(pairs, weighted[count:], strict=True)))
 
@@ -210,6 +252,11 @@ class Likelihood(ABC):
     @property
     def bounded(self) -> "Bounded | None":
         """Its part at a boundary, if a finite predictor can put a mean on the edge of its range."""
+        return None
+
+    @property
+    def distributional(self) -> "Distributional | None":
+        """Its part as a whole distribution, if each of its parameters is a predictor with columns of its own."""
         return None
 
     def shape_search(self, rows: Rows) -> "ShapeSearch | None":
@@ -234,6 +281,11 @@ class Likelihood(ABC):
     @abstractmethod
     def jacobian(self, eta: Floats, signs: Floats | None = None) -> Floats:
         """By mean, predictor and row: the derivative of `mean`."""
+
+    @property
+    def scales_with_exposure(self) -> bool:
+        """Whether an offset is the log of an exposure, to which the mean is in proportion."""
+        return self.link.name == "log"
 
     def draw(self, random: np.random.Generator, count: int, mean: Floats, weights: Floats, dispersion: float) -> Floats:
         """Some sets of responses, a row for each. By default a response is the position of one of the `outcomes`."""
@@ -274,6 +326,11 @@ class Likelihood(ABC):
     def kind(self) -> Hashable:
         """What two fits must share to be nested."""
         return self.name, self.link.name
+
+    @property
+    def ancestry(self) -> Ancestry | None:
+        """Its place among the models of other kinds that are nested with it, if there are any."""
+        return None
 
     def warnings(self, rows: Rows) -> Iterator[LinkfitWarning]:
         """What the reader of any fit of it to these rows should know."""
@@ -374,6 +431,66 @@ class Bounded(ABC):
     @abstractmethod
     def with_barrier(self, strength: float) -> Likelihood:
         """The likelihood with a logarithmic barrier that keeps rows off their boundary."""
+
+
+class Distributional(ABC):
+    """A likelihood whose predictors give a row's whole distribution.
+
+    It can have several maxima, and a supremum where some predictors are infinite although no row is fitted perfectly.
+    The solver takes such predictors so far out that no row feels them, so `eta` is always finite. `sizes` are those of
+    `Block.sizes`.
+    """
+
+    @property
+    @abstractmethod
+    def units(self) -> Floats:
+        """For each predictor, a change that matters to a typical row."""
+
+    @property
+    @abstractmethod
+    def mixing(self) -> int | None:
+        """The predictor of the log odds between two sources of a response, if it has one."""
+
+    @property
+    @abstractmethod
+    def combinations(self) -> Floats:
+        """The combinations of a row's predictors that can run off, of which the first are the predictors themselves."""
+
+    @abstractmethod
+    def sides(self, block: Block, eta: Floats) -> Floats:
+        """For each combination and row: 0 if the row feels it, its sign if it is too far out, and otherwise NaN."""
+
+    @abstractmethod
+    def is_unbounded(self, edges: tuple[Edge, ...]) -> bool:
+        """Whether the likelihood is infinite with its predictors at some edges."""
+
+    @abstractmethod
+    def edge_warnings(self, edges: tuple[Edge, ...], rows: int) -> Iterator[LinkfitWarning]:
+        """What those edges mean, in a fit to so many rows."""
+
+    @abstractmethod
+    def parameters(self, eta: Floats) -> tuple[Floats, Floats, Floats]:
+        """Each row's mean in its family, the chance of a zero from the zero part, and the family's shape."""
+
+    @abstractmethod
+    def variance(self, eta: Floats, sizes: Floats) -> Floats:
+        """The variance of each row's response."""
+
+    @abstractmethod
+    def above(self, y: Floats, eta: Floats, sizes: Floats) -> Floats:
+        """The chance of a response greater than y."""
+
+    @abstractmethod
+    def step(self, sizes: Floats) -> Floats:
+        """The distance between a row's possible responses, which is 0 for a measurement."""
+
+    @abstractmethod
+    def sample(self, random: np.random.Generator, count: int, eta: Floats, sizes: Floats) -> Floats:
+        """Some sets of responses, a row for each."""
+
+    @abstractmethod
+    def losses(self, y: Floats, eta: Floats, sizes: Floats) -> Floats:
+        """Each row's deviance for one unit of its weight."""
 
 
 class ShapeSearch(ABC):

@@ -52,7 +52,8 @@ class FusedSweep:
         kept = np.empty((plan.grams if plan.wide else 0, len(x)))
         offset = _NONE[0] if block.offset is None else read_only(block.offset)
         rows = read_only(y), offset, _NONE if weights is None else read_only(weights), read_only(block.settled_rows)
-        products: Products = kernel(*x.parts, *rows, tasks, *fixed, plan, kept)
+        sizes = read_only(block.sizes()) if self.likelihood.row_terms.sized else _NONE[0]
+        products: Products = kernel(*x.parts, *rows, sizes, tasks, *fixed, plan, kept)
         return (*products[:4], np.array([[x.dense_gram(weight) for weight in kept]])) if len(kept) else products
 
     def read_all(self, products: Products) -> tuple[Floats, Floats, Floats]:

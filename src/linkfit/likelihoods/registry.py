@@ -6,12 +6,14 @@ from linkfit.likelihoods.glm import Glm
 from linkfit.likelihoods.multinomial import Multinomial
 from linkfit.likelihoods.negbin import Negbin
 from linkfit.likelihoods.ordinal import Ordinal
+from linkfit.likelihoods.parts.likelihood import Parts
 
 LIKELIHOODS: dict[str, type[Likelihood]] = {
     Glm.name: Glm,
     Negbin.name: Negbin,
     Multinomial.name: Multinomial,
     Ordinal.name: Ordinal,
+    Parts.name: Parts,
 }
 
 

@@ -40,7 +40,7 @@ def evaluate_on_arrays(
 def _is_worth_compiling(rows: Rows, likelihood: Likelihood, index: ParameterIndex) -> bool:
     """Judge by rough nanoseconds saved in the sweeps of a fit, unless the rows use compiled products anyway."""
     x = rows.shape
-    sweeps = 0.5 if likelihood.quadratic else 6
+    sweeps = 0.5 if likelihood.quadratic else 6 * likelihood.row_terms.cost
     return x.compiled or cost.pays(sweeps * rows.size * index.count * (8 + 0.4 * len(x.dense)))
 
 

@@ -82,6 +82,12 @@ def strict_rows(normals: Floats) -> Mask:
     return strict
 
 
+def innermost(normals: Floats) -> Floats:
+    """The direction whose least margin is the greatest for its length. It is zero if the cone has no interior."""
+    lifted = np.column_stack([normals, -np.ones(len(normals))]) / np.sqrt(2)
+    return _project(lifted, np.eye(lifted.shape[1])[-1])[0][:-1]
+
+
 def signs(normals: Floats, forms: Floats) -> Floats:
     """The sign of each linear form all through the cone's interior: 0 for a zero form, and NaN if it changes."""
     result = np.zeros(len(forms))
@@ -96,7 +102,8 @@ def _never_negative(normals: Floats, forms: Floats) -> Mask:
     """By Farkas' lemma, each projection gives a certificate one way or the other, which settles many forms."""
     distinct, which = distinct_rows(np.concatenate([normals, forms, -normals]))
     answer, known = np.zeros((2, len(distinct)), dtype=bool)
-    answer[which[: len(normals)]] = known[which[: len(normals)]] = known[which[-len(normals) :]] = True
+    own, asked, opposite = np.split(which, [len(normals), len(normals) + len(forms)])
+    answer[own] = known[own] = known[opposite] = True
     while (pending := np.flatnonzero(~known)).size:
         witness, support = _project(normals, -distinct[pending[0]])
         if witness.any():
@@ -106,7 +113,7 @@ def _never_negative(normals: Floats, forms: Floats) -> Mask:
         settled[0] = True
         known[pending[settled]] = True
         answer[pending[settled]] = not witness.any()
-    return np.asarray(answer[which[len(normals) : -len(normals)]])
+    return np.asarray(answer[asked])
 
 
 def _implied(support: Floats, forms: Floats) -> Mask:

@@ -161,4 +161,4 @@ def factorize(gram: Gram, positions: Ints) -> Cholesky:
     """Factorize a Gram matrix on some of its positions. Check `clearance` before using the result."""
     parts = reduce(gram, positions)
     lower, clearance = cholesky(parts.schur, parts.squares)
-    return Cholesky(parts, lower, clearance if not parts.block or parts.diagonal.all() else 0.0)
+    return Cholesky(parts, lower, clearance if not parts.block or (parts.diagonal > 0).all() else 0.0)

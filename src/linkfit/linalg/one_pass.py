@@ -70,6 +70,7 @@ def _sweep_with(terms: Callable[..., None]) -> Callable[..., Any]:
         offset: Floats,
         weights: Floats,
         settled: Mask,
+        sizes: Floats,
         tasks: Ints,
         linear: Floats,
         free: Floats,
@@ -87,6 +88,8 @@ def _sweep_with(terms: Callable[..., None]) -> Callable[..., Any]:
             for start in range(first, last, plan.run):
                 stop = min(start + plan.run, last)
                 _predict(codes, values, dense, offset, start, stop, linear[task], free[task], eta)
+                for row in range(stop - start if len(sizes) else 0):
+                    scratch[0, row] = sizes[np.uint64(start + row)]
                 terms(parameters, y[response, start:stop], settled[:, start:stop], eta, found, scratch, plan.grams > 0)
                 _add_products(
                     (codes, values, dense),

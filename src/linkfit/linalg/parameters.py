@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from linkfit.arrays import Floats, Ints
+from linkfit.arrays import Floats, Ints, Mask
 from linkfit.linalg.basis import Basis
 from linkfit.linalg.gram import Gram
 from linkfit.linalg.matrix import Matrix
@@ -37,11 +37,14 @@ class ParameterIndex:
     absorbs
         For each free parameter, the multiple of the first intercept that it takes over. If any does, as thresholds do,
         that intercept is zero and is no parameter.
+    owned
+        For each linear predictor, which of the model's columns it has, unless each has all. The others stay zero.
     """
 
     basis: Basis
     linear: int = 1
     absorbs: tuple[float, ...] = ()
+    owned: Mask | None = None
 
     @property
     def count(self) -> int:
@@ -70,8 +73,8 @@ class ParameterIndex:
 
     @property
     def coefficients(self) -> Ints:
-        """The places of the linear predictors' coefficients."""
-        return np.arange(1 if self.absorbs_intercept else 0, self.linear * self.columns)
+        """The places of the linear predictors' coefficients, or of the first one's if each has its own columns."""
+        return self.places(np.arange(self.columns)) if self.owned is None else np.flatnonzero(self.owned[0])
 
     @property
     def free_places(self) -> Ints:
@@ -80,12 +83,14 @@ class ParameterIndex:
 
     @property
     def shown(self) -> Ints:
-        """All places but that of an intercept which the free parameters have taken over."""
-        return np.append(self.coefficients, self.free_places)
+        """The places that a model has."""
+        return np.append(self.places(np.arange(self.columns)), self.free_places)
 
     def places(self, columns: Ints) -> Ints:
-        """The places of some columns' coefficients in every linear predictor."""
+        """The places of some columns' coefficients in every linear predictor that has them."""
         places = np.add.outer(self.columns * np.arange(self.linear), columns).ravel()
+        if self.owned is not None:
+            places = places[self.owned.ravel()[places]]
         return places[places > 0] if self.absorbs_intercept else places
 
     def parameters(self, working: list[Ints]) -> Ints:
@@ -103,6 +108,11 @@ class ParameterIndex:
             return by_predictor[0]
         free = self.linear * width + np.arange(len(self.absorbs))
         return np.concatenate([*(at * width + own for at, own in enumerate(by_predictor)), free])
+
+    def predictor_of(self, place: int) -> int:
+        """The predictor that a place belongs to."""
+        beyond = place - self.linear * self.columns
+        return place // self.columns if beyond < 0 else self.linear + beyond
 
     def span(self, predictor: int) -> slice:
         """The positions of one predictor."""
@@ -131,7 +141,7 @@ class ParameterIndex:
         """The working vector with no slopes that gives each predictor a value, if the model has an intercept."""
         linear = np.zeros((self.linear, self.basis.width))
         if self.basis.intercept is not None:
-            linear[:, self.basis.intercept] = values[: self.linear]
+            linear[:, self.basis.intercept] = values[: self.linear] * (True if self.owned is None else self.owned[:, 0])
         return self.absorbed(linear, values[self.linear :])
 
     def uncentred(self, coef: Floats) -> Floats:

@@ -91,6 +91,10 @@ class Block:
         weights = np.ones(len(self.y)) if self.weights is None else self.weights
         return weights if self.freq is None else weights / self.freq
 
+    def sizes(self) -> Floats:
+        """Each row's trials if `cbind` gave them, and otherwise its prior weight."""
+        return self.prior() if self.trials is None else self.trials
+
     @property
     def settled_rows(self) -> Mask:
         """`settled` with a row for each kind of outcome, or with no rows."""
@@ -124,7 +128,8 @@ def joined(blocks: Iterable[Block]) -> Block:
         return None if parts[0] is None else np.concatenate(parts, axis=-1)
 
     x = {name: stacked([getattr(block.x, name) for block in every]) for name in ("dense", "codes", "values")}
-    own = {name: stacked([getattr(block, name) for block in every]) for name in ("y", "offset", "weights", "freq")}
+    names = ("y", "offset", "weights", "freq", "trials")
+    own = {name: stacked([getattr(block, name) for block in every]) for name in names}
     return Block(replace(first.x, **x), **own)
 
 

@@ -30,9 +30,12 @@ ByRow = Callable[[Block], Floats]
 """Gives a value for each row of a block, whose `labels` say which rows those are."""
 
 
-def build_dataset(request: Request, wanted: ResponseType) -> Dataset:
-    """Choose the rows, learn the transforms from them, and encode them."""
+def build_dataset(request: Request, wanted: ResponseType, *, parts: bool = False) -> Dataset:
+    """Choose the rows, learn the transforms from them, and encode them. Only some models can have `parts`."""
     formula = resolve_formula(request)
+    if formula.parts and not parts:
+        name = formula.parts[1].name
+        raise FormulaError(f"This model has no {name} part for the terms in {name}(). Use lk.glm with {name}='~ ...'.")
     if formula.response is None:
         raise FormulaError(f"The formula needs a response before '~', as in 'y {request.formula.strip()}'.")
     nodes = [*formula.variables, *formula.offsets]
@@ -157,7 +160,8 @@ def assemble(request: Request, sample: Sample, response: Response, wanted: Respo
     known = reduce(add, sums).fields()
     _check_sizes(layout, response, known["moments"], np.maximum(high, -low))
     basis = layout.basis
-    if basis.intercept is not None and (origin := exact_origin(low[1:], high[1:])).any():
+    # Only an intercept can make up for centring, so each part needs one.
+    if all(layout.encoder.formula.intercepts.values()) and (origin := exact_origin(low[1:], high[1:])).any():
         basis = replace(basis, origin=np.concatenate([np.zeros(layout.coded + 1), origin]))
         # A worker may have to run a task again, so there the blocks must stay as they were.
         blocks = blocks.map(partial(_centred, origin, sample.home != "cluster"))

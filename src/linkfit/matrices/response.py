@@ -13,6 +13,7 @@ from linkfit.data.source import fold_name
 from linkfit.data.table import Table, Tables
 from linkfit.data.text import warn_of_lookalikes
 from linkfit.errors import DataError, LinkfitError, listing, suggestion
+from linkfit.families.builtin import is_whole
 from linkfit.formula.encoder import used_levels
 from linkfit.formula.evaluate import check_finite, evaluate, freeze, level_key
 from linkfit.formula.syntax import Node, spell, title
@@ -54,6 +55,8 @@ class ResponseType(NamedTuple):
         The range of a number, and whether it may lie at a finite end.
     arrange
         Orders the levels of a category.
+    whole
+        Whether only whole numbers will do.
     """
 
     kind: Literal["continuous", "count", "proportion", "category"]
@@ -61,6 +64,7 @@ class ResponseType(NamedTuple):
     means: tuple[float, float] = (-math.inf, math.inf)
     closed: bool = False
     arrange: Arrange | None = None
+    whole: bool = False
 
     def admits(self, y: Floats, levels: int = 0) -> bool:
         """Whether all of some numbers can be responses, or positions among so many levels."""
@@ -70,7 +74,7 @@ class ResponseType(NamedTuple):
         least = y.min()
         most = y.max()
         inside = low <= least and most <= high if self.closed else low < least and most < high
-        return bool(inside and math.isfinite(least + most))
+        return bool(inside and math.isfinite(least + most) and (not self.whole or is_whole(y)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -217,18 +221,34 @@ def _check_range(y: Floats, response: Response, table: Table, wanted: ResponseTy
         return
     check_finite(y, response.expression, table)
     low, high = wanted.means
-    least = y.min()
-    row = int(y.argmax() if least > low or (wanted.closed and least == low) else y.argmin())
+    outside = (y < low) | (y > high) if wanted.closed else (y <= low) | (y >= high)
+    row = int(outside.argmax() if outside.any() else np.abs(y - np.rint(y)).argmax())
+    raise DataError(
+        f"{response.name} is {y[row]:g} in row {table.label(row)}, but a {wanted.name} response must "
+        f"{_requirement(wanted, y[row])}."
+    )
+
+
+def _requirement(wanted: ResponseType, value: float) -> str:
+    """What a response must be, and the model for one that has this value."""
+    low, high = wanted.means
     if wanted.kind == "proportion":
-        need = (
+        return (
             "lie between 0 and 1. For counts, give the trials: cbind(successes, failures). For two codes, pass event="
         )
-    elif (low, high) != (0, math.inf):
-        need = f"lie between {low:g} and {high:g}"
-    elif wanted.closed:
-        need = "not be negative. Correct the value, or choose another family"
-    else:
-        need = "be positive, not zero or negative. For amounts that can be zero, use lk.Tweedie(power=1.5)"
-    raise DataError(
-        f"{response.name} is {y[row]:g} in row {table.label(row)}, but a {wanted.name} response must {need}."
+    if low == 0 and math.isclose(high, 1):
+        if value == 0:
+            return "be over 0. For shares that can be zero, add hurdle='~ 1', or use family='quasibinomial'"
+        if value == 1:
+            return "be under 1. Use family='quasibinomial', or 'betabinomial' if the shares are of known trials"
+        return "lie between 0 and 1. Divide percentages by 100, or for amounts use family='gamma'"
+    if (low, high) != (0, math.inf):
+        return f"lie between {low:g} and {high:g}"
+    if value < 0:
+        return f"{'not be negative' if wanted.closed else 'be positive'}. Correct the value, or use family='gaussian'"
+    if value == 0:
+        return "be positive, not zero. For amounts that can be zero, use family='tweedie', or 'gamma' with hurdle='~ 1'"
+    return (
+        "be a whole number in this model. For a rate, model the count with offset(log(exposure)). "
+        "For amounts, use family='tweedie', or 'gamma' with hurdle='~ 1'"
     )

@@ -14,6 +14,7 @@ from linkfit.errors import LinkfitError
 from linkfit.families import NegativeBinomial
 from linkfit.families.builtin import base_family
 from linkfit.fitting import per_row
+from linkfit.fitting.choice import with_family
 from linkfit.fitting.spec import ModelSpec
 from linkfit.inference import goodness
 from linkfit.inference.result import TestResult
@@ -22,7 +23,7 @@ from linkfit.models import report
 from linkfit.models.likelihood import LikelihoodFit
 from linkfit.models.mean import SingleMean
 from linkfit.models.report import Piece
-from linkfit.models.update import GLM_ARGUMENTS, revised, with_family
+from linkfit.models.update import GLM_ARGUMENTS, revised
 from linkfit.prediction.frames import beside
 
 

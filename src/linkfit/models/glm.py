@@ -1,11 +1,13 @@
 """Generalized linear models."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import pandas as pd
 
 from linkfit.families import Family, Link, NegativeBinomial
-from linkfit.fitting.estimate import fit_model
+from linkfit.fitting.choice import with_family
+from linkfit.fitting.estimate import Estimate, fit_model
 from linkfit.fitting.spec import ModelSpec
 from linkfit.inference import goodness
 from linkfit.inference.effects import chosen_settings
@@ -15,11 +17,14 @@ from linkfit.inference.result import TestResult
 from linkfit.likelihoods.registry import for_family
 from linkfit.models import report
 from linkfit.models.fit import Fit
+from linkfit.models.likelihood import LikelihoodFit
+from linkfit.models.parts import PartsFit
 from linkfit.models.report import Piece
 from linkfit.models.request import make_request
-from linkfit.penalties.firth import Firth
 from linkfit.prediction.dose import dose
 from linkfit.render.numbers import number
+
+_GAUSSIAN = ModelSpec(for_family("gaussian"))
 
 
 class GlmFit(Fit):
@@ -89,6 +94,9 @@ class GlmFit(Fit):
     def _statistics(self) -> dict[str, float]:
         return super()._statistics() | ({} if self.theta is None else {"theta": self.theta})
 
+    def _refit(self, estimate: Estimate) -> LikelihoodFit:
+        return fit_of(estimate)
+
     def _report_pieces(self) -> Iterator[Piece]:
         yield from super()._report_pieces()
         yield from report.of_known_dispersion(self)
@@ -102,11 +110,14 @@ def glm(
     link: str | Link | None = None,
     event: object = None,
     firth: bool = False,
+    zero: str | None = None,
+    hurdle: str | None = None,
+    dispersion: str | None = None,
     weights: object = None,
     freq: object = None,
     subset: object = None,
-) -> GlmFit:
-    """Fit a generalized linear model by maximum likelihood.
+) -> Any:
+    """Fit a generalized linear model by maximum likelihood, with any parts for its zeros and its dispersion.
 
     Parameters
     ----------
@@ -117,7 +128,7 @@ def glm(
         A pandas or polars frame, an Arrow table, a dict of arrays, or the path of a file.
     family : str or Family
         "gaussian", "binomial", "poisson", "negbin", "gamma", "inverse_gaussian", "quasibinomial",
-        "quasipoisson", a `NegativeBinomial`, a `Tweedie`, or your own `Family`.
+        "quasipoisson", "beta", "betabinomial", a `NegativeBinomial`, a `Tweedie`, or your own `Family`.
     link : str or Link, optional
         "identity", "log", "logit", "probit", "cloglog", "cauchit", "inverse", "sqrt", "inverse_squared", or your
         own `Link`. The default is R's.
@@ -125,6 +136,14 @@ def glm(
         The outcome whose probability a binomial model gives. Text needs it, unless it is a pair such as no/yes.
     firth : bool
         Penalize a binomial or Poisson likelihood by the Jeffreys prior, which keeps all estimates finite.
+    zero : str, optional
+        A formula such as ``"~ x"`` for the log odds of an excess zero in Poisson or negbin counts. In this and the
+        next two, a dot stands for the terms of `formula`.
+    hurdle : str, optional
+        A formula for the log odds of any zero. The other responses are then Poisson or negbin counts truncated at
+        zero, or gamma or beta.
+    dispersion : str, optional
+        A formula for the log of theta (negbin), the precision (beta, betabinomial) or the dispersion (gaussian, gamma).
     weights : str or array, optional
         Prior weights: the trials of a proportion, or the exposure of a rate. A row of weight 0 is left out.
     freq : str or array, optional
@@ -134,7 +153,8 @@ def glm(
 
     Returns
     -------
-    GlmFit
+    GlmFit or PartsFit
+        The latter for a beta family, and with `zero`, `hurdle` or `dispersion`.
 
     Raises
     ------
@@ -149,6 +169,12 @@ def glm(
     >>> round(fit.aic, 2)
     230.34
     """
-    spec = ModelSpec(for_family(family, link), Firth.chosen(firth))
     request = make_request(formula, data, weights, freq, subset, event)
-    return GlmFit(checked(fit_model(request, spec)))
+    chosen = {"family": family, "link": link, "event": event, "firth": firth}
+    parts = {"zero": zero, "hurdle": hurdle, "dispersion": dispersion}
+    return fit_of(checked(fit_model(*with_family(request, _GAUSSIAN, chosen | parts))))
+
+
+def fit_of(estimate: Estimate) -> GlmFit | PartsFit:
+    """The fit of the class that suits an estimate."""
+    return PartsFit(estimate) if estimate.likelihood.distributional else GlmFit(estimate)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 import pandas as pd
 
-from linkfit import diagnostics, effects, progress
+from linkfit import diagnostics, effects, progress, reporting
 from linkfit.errors import LinkfitError, listing
 from linkfit.fitting.estimate import Estimate, fit_model
 from linkfit.fitting.spec import ModelSpec
@@ -413,12 +413,7 @@ class LikelihoodFit(Fitted):
             changes = listing(self._steps["change"][1:], 20) or "no change"
             notes.append(f"Chosen stepwise by {self._criterion} ({changes}), so its p-values are too optimistic.")
         table = coefficients.wald_table(estimate)
-        sections = {}
-        if len(estimate.index.free_places):
-            free = table.iloc[estimate.index.free_places, :2].set_axis(["Estimate", "Std. Error"], axis=1)
-            table = table.iloc[estimate.index.coefficients]
-            sections = {estimate.likelihood.free_name: [free]}
-        return Summary(self._title(), self._facts(), table, statistic, self._measures(), notes, sections)
+        return reporting.summary.build_summary(self._subject(), table, statistic, self._measures(), notes)
 
     @property
     def _criterion(self) -> str | None:

@@ -10,7 +10,8 @@ from linkfit.inference import coefficients
 from linkfit.inference.findings import checked
 from linkfit.likelihoods.registry import for_family
 from linkfit.models.fit import Fit
-from linkfit.models.glm import GlmFit
+from linkfit.models.glm import fit_of
+from linkfit.models.likelihood import LikelihoodFit
 from linkfit.models.request import make_request
 from linkfit.render.summary import linear_lines
 from linkfit.saving.vectors import statistics
@@ -38,8 +39,8 @@ class LinearFit(Fit):
         """The residual standard error."""
         return math.sqrt(self.dispersion)
 
-    def _refit(self, estimate: Estimate) -> Fit:
-        return LinearFit(estimate) if estimate.linear else GlmFit(estimate)
+    def _refit(self, estimate: Estimate) -> LikelihoodFit:
+        return LinearFit(estimate) if estimate.linear else fit_of(estimate)
 
     def _is_least_squares(self) -> bool:
         return True

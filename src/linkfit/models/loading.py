@@ -16,13 +16,23 @@ from linkfit.models.linear import LinearFit
 from linkfit.models.loglin import LoglinearFit
 from linkfit.models.multinom import MultinomialFit
 from linkfit.models.ordinal import OrdinalFit
+from linkfit.models.parts import PartsFit
 from linkfit.models.ridge import RidgeFit
 from linkfit.models.rsm import SurfaceFit
 from linkfit.models.update import with_roles
 from linkfit.saving.document import inconsistent, read_document
 from linkfit.saving.recipe import ARRAY_ROLES, array_roles, describe_arguments, restore_model
 
-_CLASSES: list[type[Fitted]] = [GlmFit, LinearFit, LoglinearFit, MultinomialFit, OrdinalFit, RidgeFit, SurfaceFit]
+_CLASSES: list[type[Fitted]] = [
+    GlmFit,
+    LinearFit,
+    LoglinearFit,
+    MultinomialFit,
+    OrdinalFit,
+    PartsFit,
+    RidgeFit,
+    SurfaceFit,
+]
 
 
 def load(path: PathLike, data: object = None, **arrays: object) -> Any:

@@ -18,7 +18,6 @@ from linkfit.errors import ConvergenceError, LinkfitError, listing
 from linkfit.fitting.estimate import Estimate, fit_model
 from linkfit.fitting.spec import ModelSpec
 from linkfit.formula.encoder import Encoder
-from linkfit.inference.coefficients import flat_names
 from linkfit.inference.comparison import columns_of, judge_change
 from linkfit.inference.findings import checked
 from linkfit.likelihoods.ordinal import Ordinal, PartlyParallel
@@ -125,7 +124,7 @@ class OrdinalFit(CategoricalFit):
 
     def _by_threshold(self, values: Floats, name: str) -> "pd.Series[float]":
         places = self._estimate.index.free_places
-        return pd.Series(values[places], [flat_names(self._estimate)[place] for place in places], name=name)
+        return pd.Series(values[places], [self._estimate.names[place] for place in places], name=name)
 
     def _revised(self, formula: str | None, changes: Mapping[str, Any]) -> tuple[Request, ModelSpec]:
         request = revised(self._estimate, formula, changes, ("link", "levels"))

@@ -115,6 +115,11 @@ def of_residuals(fit: Any) -> Iterator[Piece]:
     yield Piece("Flagged rows", "Flagged rows", partial(_flagged, fit))
 
 
+def of_parts(fit: Any) -> Iterator[Piece]:
+    """The diagnostics of a model in parts."""
+    yield Piece("Diagnostics", "Residual plots", partial(_residual_plots, fit))
+
+
 def of_known_dispersion(fit: Any) -> Iterator[Piece]:
     """The test of fit of a GLM, if its family has one."""
     if fit.family.dispersion == 1:
@@ -153,7 +158,7 @@ def _has_rows(fit: Any) -> bool:
 
 
 def _width(fit: Any) -> int:
-    return int(fit.coef.size)
+    return len(fit._estimate.index.shown) if fit._estimate.likelihood.distributional else int(fit.coef.size)
 
 
 def _affordable(fit: Any, refits: int) -> bool:

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from linkfit.errors import LinkfitError, check_choice
 from linkfit.families import Family
 from linkfit.fitting import per_row
+from linkfit.fitting.choice import with_family
 from linkfit.fitting.spec import ModelSpec
 from linkfit.inference import coefficients
 from linkfit.likelihoods.registry import for_family
@@ -20,7 +21,7 @@ from linkfit.models import report
 from linkfit.models.mean import SingleMean
 from linkfit.models.report import Piece
 from linkfit.models.request import make_request
-from linkfit.models.update import revised, with_family
+from linkfit.models.update import revised
 from linkfit.regularization.estimate import RidgeEstimate, Tuning, criteria, fit_ridge, lambda_index, ridge_findings
 from linkfit.render.numbers import number
 from linkfit.render.summary import Summary

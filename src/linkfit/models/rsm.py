@@ -9,6 +9,7 @@ import pandas as pd
 
 from linkfit.diagnostics.finding import Findings
 from linkfit.errors import LinkfitError, check_choice
+from linkfit.fitting.choice import with_family
 from linkfit.fitting.estimate import Estimate, fit_model
 from linkfit.fitting.spec import ModelSpec
 from linkfit.inference import comparison
@@ -17,12 +18,11 @@ from linkfit.inference.findings import checked
 from linkfit.inference.result import TestResult
 from linkfit.matrices.request import Request
 from linkfit.models import report
-from linkfit.models.fit import Fit
-from linkfit.models.likelihood import Test
+from linkfit.models.likelihood import LikelihoodFit, Test
 from linkfit.models.linear import LEAST_SQUARES, LinearFit
 from linkfit.models.report import Piece
 from linkfit.models.request import make_request
-from linkfit.models.update import GLM_ARGUMENTS, revised, with_family
+from linkfit.models.update import GLM_ARGUMENTS, revised
 from linkfit.render.summary import Summary, frame_lines
 from linkfit.reporting.subject import Subject
 from linkfit.saving.frames import describe_frame, restore_frame
@@ -334,7 +334,7 @@ class SurfaceFit(LinearFit):
             {"surface anova": restore_frame(surface["anova"]), **restore_surface(surface, estimate)}
         )
 
-    def _refit(self, estimate: Estimate) -> Fit:
+    def _refit(self, estimate: Estimate) -> LikelihoodFit:
         if estimate.linear and has_surface(estimate.design.encoder.formula):
             return SurfaceFit(estimate)
         return super()._refit(estimate)

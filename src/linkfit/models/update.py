@@ -7,16 +7,14 @@ from typing import Any
 from linkfit.data.open import open_data
 from linkfit.data.source import Source
 from linkfit.errors import FormulaError, LinkfitError, check_choice, listing
+from linkfit.fitting.choice import PART_ARGUMENTS
 from linkfit.fitting.estimate import Estimate
-from linkfit.fitting.spec import ModelSpec
 from linkfit.formula.parser import parse_formula
+from linkfit.formula.terms import within
 from linkfit.formula.update import updated
-from linkfit.likelihoods.glm import as_glm
-from linkfit.likelihoods.registry import for_family
 from linkfit.matrices.request import ROLES, Arguments, Request, Unheld, per_row
-from linkfit.penalties.firth import Firth
 
-GLM_ARGUMENTS = ("family", "link", "firth", "event")
+GLM_ARGUMENTS = ("family", "link", "firth", "event", *PART_ARGUMENTS)
 
 
 def revised(estimate: Estimate, formula: str | None, changes: Mapping[str, Any], own: Sequence[str]) -> Request:
@@ -50,18 +48,15 @@ def _changed_formula(estimate: Estimate, formula: str | None) -> str:
     encoder = estimate.design.encoder
     if formula is None:
         return str(encoder.formula)
-    text = str(updated(encoder, formula))
+    new = updated(encoder, formula)
+    # A part that the new formula does not mention stays as it was.
+    kept = [
+        within(name, encoder.part(name).formula.right)
+        for name, _ in encoder.formula.parts
+        if name not in new.intercepts
+    ]
+    text = " + ".join([str(new), *kept])
     if text == str(encoder.formula) and "-" in formula and formula.rpartition("~")[2].lstrip().startswith((".", "-")):
         terms = listing(encoder.formula.term_labels) or "none"
         raise FormulaError(f"{formula!r} removes nothing. The model's terms: {terms}.")
     return text
-
-
-def with_family(request: Request, spec: ModelSpec, changes: Mapping[str, Any]) -> tuple[Request, ModelSpec]:
-    """A GLM's request and model with any new `family`, `link`, `firth` and `event`."""
-    old = as_glm(spec.likelihood)
-    link = changes.get("link", None if "family" in changes else old.link)
-    likelihood = for_family(changes.get("family", old.family), link)
-    event = changes.get("event", request.event if likelihood.family.response == old.family.response else None)
-    penalty = Firth.chosen(changes["firth"]) if "firth" in changes else spec.penalty
-    return replace(request, event=event), replace(spec, likelihood=likelihood, penalty=penalty)

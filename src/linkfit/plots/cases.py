@@ -96,8 +96,8 @@ class Cases:
     @cached_property
     def coarse(self) -> bool:
         """Whether many responses lie at an end of their range, as binary ones and sparse counts do."""
-        family = self.estimate.family
-        return family.closed and bool(np.average(np.isin(self.y, family.means), weights=self.counts) > 1 / 3)
+        wanted = self.estimate.likelihood.response_type
+        return wanted.closed and bool(np.average(np.isin(self.y, wanted.means), weights=self.counts) > 1 / 3)
 
     @cached_property
     def cutoffs(self) -> outliers.Cutoffs:
@@ -181,6 +181,13 @@ class Cases:
             return self.residual("pearson")
         self.require_residuals()
         return Axis("Observed - expected events", (self.y - self.fitted) * self.weights / self.counts)
+
+    def tail_areas(self) -> Floats:
+        """The chance of a response below each row's own, and of one at most equal to it."""
+        estimate = self.estimate
+        return np.asarray(
+            estimate.rows.join(lambda block: np.array(influence.tail_areas(estimate, block, estimate.dispersion)))
+        )
 
     def along(self, name: str | None) -> Axis:
         """The linear predictor, the fitted value, or a column of the data or an expression in them."""

@@ -20,6 +20,7 @@ from linkfit.plots import style
 from linkfit.plots.cases import Cases
 from linkfit.plots.condense import bin_means, equal_bins
 from linkfit.plots.marks import MANY
+from linkfit.prediction import parts
 from linkfit.prediction.bands import confidence_band, outcome_bands
 from linkfit.render.numbers import number
 
@@ -98,7 +99,7 @@ def places_of(estimate: Estimate, each: Input, setting: Setting) -> Ints:
 def exposure_name(estimate: Estimate, given: Settings) -> str | None:
     """What a rate is per, if the model is of a rate and the user has not asked for the count at some exposure."""
     offsets = estimate.design.encoder.formula.offsets
-    if not offsets or estimate.likelihood.link.name != "log":
+    if not offsets or not estimate.likelihood.scales_with_exposure:
         return None
     read = {node.name for offset in offsets for node in names_in(offset)}
     if (read - predictors(estimate)) & set(given):
@@ -130,7 +131,10 @@ def curve(
     table = grid(estimate.design, estimate.inputs, {**held, path.name: path.setting})
     banded = not estimate.solution.on_boundary
     prediction = predict(estimate, table, variance=banded)
-    if rate:
+    if rate and estimate.likelihood.distributional:
+        exposure = np.exp(_offset(estimate, table))
+        prediction = prediction._replace(mean=prediction.mean / exposure, variance=prediction.variance / exposure**2)
+    elif rate:
         eta = prediction.eta - _offset(estimate, table)
         prediction = prediction._replace(eta=eta, mean=np.exp(eta))
     means = np.atleast_2d(valid_means(estimate, prediction))
@@ -138,6 +142,8 @@ def curve(
         return means, None
     if estimate.likelihood.outcomes:
         band = outcome_bands(prediction, level)
+    elif estimate.likelihood.distributional:
+        band = parts.of_mean(estimate, prediction, level, conditional=False)
     else:
         band = confidence_band(estimate, prediction, "response", level)
     limits = np.array([band["lower"], band["upper"]]).reshape(2, *means.shape)
@@ -190,7 +196,8 @@ def observed(
 
 def _adjusted(estimate: Estimate, y: Floats, fitted: Floats, target: Floats) -> Floats:
     """By the difference, ratio or odds ratio, whichever keeps a response within its range."""
-    if not estimate.likelihood.outcomes and estimate.family.means[0] < 0:
+    wanted = estimate.likelihood.response_type
+    if not estimate.likelihood.outcomes and wanted.means[0] < 0:
         return y - fitted + target
 
     def scaled(y: Floats, fitted: Floats, target: Floats) -> Floats:
@@ -199,7 +206,7 @@ def _adjusted(estimate: Estimate, y: Floats, fitted: Floats, target: Floats) -> 
     moved = scaled(y, fitted, target)
     if estimate.likelihood.outcomes:
         return np.asarray(moved / moved.sum(axis=0))
-    if estimate.family.response == "proportion":
+    if wanted.means[1] <= 1:
         return moved / (moved + scaled(1 - y, 1 - fitted, 1 - target))
     return moved
 

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from linkfit.arrays import Floats
 from linkfit.errors import LinkfitError
-from linkfit.inference.coefficients import flat_names, wald_table
+from linkfit.inference.coefficients import wald_table
 from linkfit.plots import marks, style
 from linkfit.plots.cases import Cases, Kinds
 from linkfit.render.rounding import percent
@@ -39,7 +39,7 @@ def forest(
 
     ax = style.axes(ax, size=(7.4, 1.5 + 0.27 * len(shown)))
     draw_intervals(ax, values, logarithmic=exponentiate)
-    names = flat_names(estimate)
+    names = estimate.names
     fitted = estimate.solution.fitted
     ax.set_yticks(range(len(shown)), [style.literal(names[at], 34) for at in shown])
     texts = [spelled(found[at], ratio=exponentiate) if fitted[at] else "aliased" for at in shown]
@@ -89,6 +89,8 @@ def spelled(found: IntervalEstimate, *, ratio: bool) -> str:
 
 
 def _scale_name(subject: Subject, exponentiate: bool) -> str:
+    if len(subject.parts) > 1:
+        return "Ratio in each part" if exponentiate else "Coefficient in each part"
     if ratio := subject.ratio:
         return ratio.name.capitalize() if exponentiate else f"Log {ratio.name}"
     return "exp(coefficient)" if exponentiate else "Coefficient"

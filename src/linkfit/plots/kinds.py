@@ -20,9 +20,11 @@ from linkfit.plots import (
     mosaic,
     pairs,
     panel,
+    parts,
     probability,
     residuals,
     response,
+    rootogram,
     style,
 )
 from linkfit.plots.cases import Cases, Kinds
@@ -35,6 +37,7 @@ _OF_ROWS: Kinds = {
     **response.KINDS,
     **probability.KINDS,
     **mosaic.KINDS,
+    **rootogram.KINDS,
 }
 _OF_ANY: Kinds = {**effect.KINDS, **forest.KINDS, **pairs.KINDS, **estimates.KINDS}
 KINDS: Kinds = {**_OF_ROWS, **_OF_ANY}
@@ -42,21 +45,20 @@ KINDS: Kinds = {**_OF_ROWS, **_OF_ANY}
 
 def plot(estimate: Estimate, kind: str | None = None, *, ax: object = None, **options: object) -> Figure:
     """Draw one kind of plot. An option that is None counts as not given."""
-    has_family = estimate.likelihood.has_family
+    likelihood = estimate.likelihood
+    kinds = KINDS if likelihood.has_family else {**parts.KINDS, **_OF_ANY} if likelihood.distributional else _OF_ANY
     if kind is None:
-        kind = "diagnostics" if has_family else "effect"
+        kind = "diagnostics" if "diagnostics" in kinds else "effect"
     check_choice("kind of plot", kind, list(KINDS))
-    if not has_family and kind not in _OF_ANY:
-        raise LinkfitError(
-            f"The {estimate.likelihood.name} model has no {kind!r} plot. Choose from {listing(map(repr, _OF_ANY))}."
-        )
+    if kind not in kinds:
+        raise LinkfitError(f"This kind of model has no {kind!r} plot. Choose from {listing(map(repr, kinds), 20)}.")
     given = {name: value for name, value in options.items() if value is not None}
     for name in given:
         _check_option(kind, name)
     # Separation and a leverage of 1 give values that are not finite, which each plot leaves out and counts.
     with np.errstate(all="ignore"):
         shown = estimate if kind in forest.KINDS or kind in estimates.KINDS else excerpt(estimate)
-        figure = KINDS[kind](Cases(shown), ax, **given)
+        figure = kinds[kind]((parts.PartCases if likelihood.distributional else Cases)(shown), ax, **given)
     if shown is not estimate and shown.rows.size < estimate.rows.size:
         remark = f"A random {shown.rows.size:,} of the {estimate.rows.size:,} rows are drawn."
         place = figure.supxlabel if figure.get_suptitle() else figure.suptitle

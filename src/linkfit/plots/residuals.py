@@ -10,7 +10,6 @@ from matplotlib.patches import Rectangle
 from scipy.special import ndtri
 
 from linkfit.arrays import Floats, Ints
-from linkfit.diagnostics.influence import tail_areas
 from linkfit.errors import LinkfitError
 from linkfit.inference.distributions import critical
 from linkfit.inference.effects import term_inputs
@@ -37,8 +36,14 @@ def residuals(cases: Cases, ax: object, *, x: str | None = None, y: str | None =
 def scale(cases: Cases, ax: object, *, x: str | None = None) -> Figure:
     """The size of the residuals, which should have no trend."""
     across = cases.along(x)
+    return draw_scale(
+        cases, ax, across, Axis("√|Standardized residual|", np.sqrt(np.abs(cases.measure("standardized"))))
+    )
+
+
+def draw_scale(cases: Cases, ax: object, across: Axis, up: Axis) -> Figure:
+    """Draw the roots of the sizes of some residuals."""
     ax = style.axes(ax)
-    up = Axis("√|Standardized residual|", np.sqrt(np.abs(cases.measure("standardized"))))
     marks.smooth(ax, cases, across, up)
     ax.update_datalim([(0, 0)], updatex=False)
     return marks.draw_rows(ax, cases, "Scale and location", across, up, interest=up.values)
@@ -57,10 +62,8 @@ def predicted(cases: Cases, ax: object) -> Figure:
 
 def qq(cases: Cases, ax: object, *, y: str | None = None) -> Figure:
     """The residuals against normal quantiles. Those of discrete responses are normal only as quantile residuals."""
-    family = cases.estimate.family
-    discrete = family.closed and family.cdf and (family.response == "continuous" or cases.estimate.counted)
     timed = cases.study.outcome == "person-time"
-    kind = y or ("quantile" if discrete and not timed else "standardized")
+    kind = y or ("quantile" if _is_discrete(cases) and not timed else "standardized")
     up = cases.residual(kind)
     ax = style.axes(ax)
     rows, values = _occurrences(cases, up.values, redraw=kind == "quantile")
@@ -84,6 +87,11 @@ def qq(cases: Cases, ax: object, *, y: str | None = None) -> Figure:
     return marks.finish(ax, "Normal Q-Q", "Normal quantile", up.name, *notes)
 
 
+def _is_discrete(cases: Cases) -> bool:
+    family = cases.estimate.family
+    return bool(family.closed and family.cdf and (family.response == "continuous" or cases.estimate.counted))
+
+
 def _occurrences(cases: Cases, values: Floats, *, redraw: bool) -> tuple[Ints, Floats]:
     """The row and residual of each occurrence. Repeats of a discrete response each need their own random part."""
     estimate = cases.estimate
@@ -94,8 +102,7 @@ def _occurrences(cases: Cases, values: Floats, *, redraw: bool) -> tuple[Ints, F
     rows = np.repeat(rows, np.ceil(cases.counts * share).astype(np.intp))
     if not redraw:
         return rows, values[rows]
-    areas = estimate.rows.join(lambda block: np.array(tail_areas(estimate, block, estimate.dispersion)))
-    below, at_most = areas[:, rows]
+    below, at_most = cases.tail_areas()[:, rows]
     drawn = ndtri(below + (at_most - below) * np.random.default_rng(0).random(len(rows)))
     return rows, np.where(np.isfinite(drawn), drawn, values[rows])
 

@@ -1,5 +1,7 @@
 """Intervals for the mean of a row, and for its response."""
 
+import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +10,12 @@ from scipy.special import expit, ndtr
 
 from linkfit.arrays import Floats, Ints, Mask
 from linkfit.errors import LinkfitError
+from linkfit.families import LINKS
 from linkfit.fitting.estimate import Estimate
 from linkfit.fitting.predict import Prediction
 from linkfit.inference.distributions import critical, criticals
+from linkfit.likelihoods.base import Likelihood
+from linkfit.matrices.response import ResponseType
 from linkfit.parallel.threads import map_all
 
 # Where the mean's error is a small part of the whole, a short rule averages over it to about nine digits.
@@ -18,7 +23,7 @@ _SHORT_RULE = hermegauss(3)
 _LONG_RULE = hermegauss(15)
 _SMALL_PART = 0.02
 _BISECTIONS = 40
-_ROWS_AT_ONCE = 16_384
+ROWS_AT_ONCE = 16_384
 
 
 class _Rows(NamedTuple):
@@ -116,7 +121,7 @@ def _quantiles(estimate: Estimate, rows: _Rows, precise: Mask, shares: Floats) -
         found[:, places] = [_quantile(estimate, some, rule, share) for share in shares]
 
     groups = np.flatnonzero(precise), np.flatnonzero(~precise)
-    chunks = [group[at : at + _ROWS_AT_ONCE] for group in groups for at in range(0, len(group), _ROWS_AT_ONCE)]
+    chunks = [group[at : at + ROWS_AT_ONCE] for group in groups for at in range(0, len(group), ROWS_AT_ONCE)]
     map_all(fill, chunks)
     return found
 
@@ -131,19 +136,35 @@ def _quantile(estimate: Estimate, rows: _Rows, rule: tuple[Floats, Floats], shar
     etas = np.clip(rows.eta + np.outer(nodes, rows.eta_error), ends.low, ends.high)
     means = np.clip(estimate.likelihood.link.inverse(etas), family.means[0] + 1e-100, min(family.means[1], 1e100))
 
-    def reached(y: Floats) -> Floats:
+    def reached(y: Floats) -> Mask:
         return np.asarray(masses @ cdf(y, means, rows.weights, estimate.dispersion) >= share * masses.sum())
 
+    step = (family.response != "continuous") / rows.weights
+    return search_quantile(reached, share, rows.mean, rows.error, estimate.likelihood.response_type, step)
+
+
+def search_quantile(
+    reached: Callable[[Floats], Mask], share: float, mean: Floats, error: Floats, wanted: ResponseType, step: Floats
+) -> Floats:
+    """The least response of each row at which a share is `reached`. Discrete responses lie a `step` apart."""
     # By Cantelli's inequality, with room for the error's being only an approximation.
-    width = 4 * rows.error / np.sqrt(min(share, 1 - share))
-    discrete = family.response != "continuous"
-    low, high = np.maximum(rows.mean - width, family.means[0]), np.minimum(rows.mean + width, family.means[1])
-    if family.closed:
+    width = 4 * error / np.sqrt(min(share, 1 - share))
+    low, high = np.maximum(mean - width, wanted.means[0]), np.minimum(mean + width, wanted.means[1])
+    if wanted.closed:
         high = np.where(reached(low), low, high)
     for _ in range(_BISECTIONS):
-        if not ((high - low) * rows.weights > 0.4 * discrete).any():
+        if not (high - low > 0.4 * step).any():
             break
         middle = (low + high) / 2
         enough = reached(middle)
         low, high = np.where(enough, low, middle), np.where(enough, middle, high)
-    return np.asarray(np.rint(high * rows.weights) / rows.weights if discrete else high)
+    return np.asarray(np.rint(high / step) / (1 / step) if step.any() else high)
+
+
+def mean_limits(likelihood: Likelihood, mean: Floats, half: Floats) -> Floats:
+    """The limits of means that several predictors give, from their half-widths, by way of a scale without ends."""
+    low, high = likelihood.response_type.means
+    link = LINKS["identity" if math.isinf(low) else "log" if math.isinf(high) else "logit"]
+    with np.errstate(all="ignore"):
+        centre = link.link(mean)
+        return link.inverse(centre + np.outer([-1, 1], half / link.derivative(centre)))

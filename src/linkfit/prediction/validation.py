@@ -29,13 +29,14 @@ _BANDS = 10
 
 @dataclass(frozen=True, slots=True)
 class Outcomes:
-    """Rows with their responses, total weights, frequencies and predictions."""
+    """Rows with their responses, total weights, frequencies, `Block.sizes` and predictions."""
 
     source: Source
     table: Table
     y: Floats
     weights: Floats
     freq: Floats
+    sizes: Floats
     prediction: Prediction
 
     def mean(self, values: Floats) -> float:
@@ -62,7 +63,15 @@ def read_outcomes(estimate: Estimate, data: object, unseen: str | None = None) -
     prediction = predict(estimate, table)
     for doubt in doubts(estimate, table, prediction) if data is not None else ():
         warn(doubt)
-    return Outcomes(source, table, y, freq * prior * trials, freq * (trials > 0), prediction)
+    return Outcomes(
+        source,
+        table,
+        y,
+        freq * prior * trials,
+        freq * (trials > 0),
+        trials if design.response.grouped else prior,
+        prediction,
+    )
 
 
 def _request_for(arguments: Arguments, source: Source) -> Request:
@@ -79,6 +88,10 @@ def score(estimate: Estimate, rows: Outcomes) -> "pd.Series[float]":
         if estimate.likelihood.outcomes:
             deviances = -2 * np.log(mu[y.astype(np.intp), np.arange(len(y))])
             measures = {"log_loss": rows.mean(deviances) / 2, **_outcome_measures(rows)}
+        elif parts := estimate.likelihood.distributional:
+            deviances = np.where(np.isnan(mu), np.nan, parts.losses(y, rows.prediction.predictors, rows.sizes))
+            shares = estimate.likelihood.response_type.kind == "proportion"
+            measures = _binomial_measures(rows) if shares else _numeric_measures(rows)
         else:
             eta, glm = rows.prediction.eta, estimate.glm
             deviances = np.where(np.isinf(eta), np.where(mu == y, 0.0, np.inf), glm.unit_terms(y, eta)[0])
@@ -168,7 +181,10 @@ def _rate_bands(estimate: Estimate, rows: Outcomes) -> tuple[Ints, pd.Index]:
         raise DataError("This model has a fitted value for each outcome. Group by a column instead.")
     offset = read_offset(estimate.design.encoder, rows.table)
     if offset is not None and estimate.likelihood.link.name in ("log", "cloglog"):
-        rate = estimate.likelihood.link.inverse(rows.prediction.eta - offset)
+        if estimate.likelihood.distributional:
+            rate = rate / np.exp(offset)
+        else:
+            rate = estimate.likelihood.link.inverse(rows.prediction.eta - offset)
         exposure = exposure * np.exp(offset)
     # Rounded, so that rates which differ only by rounding error fall in one group.
     fraction, power = np.frexp(rate)

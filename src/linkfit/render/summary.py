@@ -25,6 +25,8 @@ class Summary:
         Lines on the fit as a whole, and what the checks found.
     sections
         Further analyses, as sentences and frames of numbers under a heading.
+    headings
+        For a model in parts, the heading that goes before each of some rows of `coefficients`.
     """
 
     title: str
@@ -34,10 +36,11 @@ class Summary:
     measures: Sequence[str]
     notes: Sequence[str]
     sections: Mapping[str, Sequence[str | pd.DataFrame]] = field(default_factory=dict)
+    headings: Mapping[int, str] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         facts = [
-            textwrap.fill(text, WIDTH, initial_indent=f"{name}:".ljust(9), subsequent_indent=" " * 9, max_lines=12)
+            textwrap.fill(text, WIDTH, initial_indent=f"{name}: ".ljust(9), subsequent_indent=" " * 9, max_lines=12)
             for name, text in self.facts.items()
         ]
         sheet = self._sheet()
@@ -77,7 +80,10 @@ class Summary:
         if "df" in table:
             header.insert(3, "df")
             columns.insert(2, [number(df, 3) for df in table["df"]])
-        rows = [Row(name, cells) for name, *cells in zip(table.index, *columns, strict=True)]
+        rows = []
+        for at, (name, *cells) in enumerate(zip(table.index, *columns, strict=True)):
+            rows += [Row(self.headings[at], bold=True)] if at in self.headings else []
+            rows.append(Row(name, cells, indented=bool(self.headings)))
         return Sheet(header, rows, notes=[numbers.STAR_LEGEND] if any(marks) else [])
 
 
@@ -108,6 +114,14 @@ def deviance_lines(statistics: Mapping[str, float]) -> list[str]:
     ]
     aic = statistics["aic"]
     return [*numbers.grid(columns, left=(2,)), *([] if pd.isna(aic) else [f"AIC: {_measure(aic)}"])]
+
+
+def likelihood_lines(statistics: Mapping[str, float]) -> list[str]:
+    """The log-likelihood and the AIC, if there are any."""
+    loglik, count = statistics["loglik"], statistics["nobs"] - statistics["df_residual"]
+    if pd.isna(loglik):
+        return []
+    return [f"Log-likelihood: {_measure(loglik)} with {count} parameters", f"AIC: {_measure(statistics['aic'])}"]
 
 
 def linear_lines(statistics: Mapping[str, float]) -> list[str]:

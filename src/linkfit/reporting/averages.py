@@ -21,9 +21,11 @@ _MOST_LEVELS = 8
 def average_sentences(subject: Subject, names: Names, level: float, *, intervals: bool) -> Iterator[str]:
     """A sentence for each slope and each level whose average effect is finite."""
     estimate = subject.estimate
-    if not subject.has_rows or subject.tabulated or subject.surface or estimate.solution.limit:
+    # An edge of one part leaves the overall mean an ordinary one.
+    separated = estimate.solution.limit and not estimate.likelihood.distributional
+    if not subject.has_rows or subject.tabulated or subject.surface or separated:
         return
-    wanted = [name for name in predictors(subject.encoder) if _needs_average(subject, name)]
+    wanted = [name for name in predictors(subject.estimate.design.encoder) if _needs_average(subject, name)]
     try:
         with collecting():
             result = marginal(estimate, wanted, "difference", None, None, level)
@@ -56,7 +58,7 @@ def _needs_average(subject: Subject, name: str) -> bool:
         return False
     if not is_number(estimate, name) and _has_merged_levels(subject, name):
         return False
-    if is_number(estimate, name) and any(jumps(node, name) for node in subject.encoder.expressions):
+    if is_number(estimate, name) and any(jumps(node, name) for node in subject.estimate.design.encoder.expressions):
         return False
     if not has_link(estimate.likelihood, "identity"):
         return True
@@ -75,7 +77,7 @@ def _change(subject: Subject, names: Names, variable: str, contrast: str) -> str
     called = names.of(variable)
     if contrast == SLOPE:
         return f"Per {'day' if variable in subject.estimate.design.times else 'unit'} of {called}"
-    for at, factor in enumerate(subject.encoder.variables):
+    for at, factor in enumerate(subject.estimate.design.encoder.variables):
         if factor.levels and columns_read([factor.expression]) == [variable]:
             first, *others = names.levels(at)
             for level, other in zip(factor.levels[1:], others, strict=True):

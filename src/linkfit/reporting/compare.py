@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import zip_longest
+from itertools import product, zip_longest
 
 from linkfit.errors import LinkfitError, listing
 from linkfit.inference.nested import same_rows
@@ -23,6 +23,7 @@ _STATISTICS = {
     "adj_r_squared": "Adjusted R-squared",
     "sigma": "Residual SD",
     "theta": "Theta",
+    "precision": "Precision",
     "lambda": "Lambda",
     "loocv": "Leave-one-out error",
     **_LIKELIHOODS,
@@ -48,16 +49,12 @@ def build_comparison(
     results = [Results.of(subject, style) for subject in subjects.values()]
     for model, (name, found) in enumerate(zip(subjects, results, strict=True)):
         subject = found.subject
-        names = Names(found.subject.encoder, labels)
-        groups = subject.groups(names, intercept=style.intercept)
         header += _paired(found.headings)
-        for output, group, line in _lines(subject, groups):
-            _, lines = outline.setdefault(subject.wording(output, names).heading, {}).setdefault(
-                group.key, (group.label, {})
-            )
-            lines.setdefault(line.key, (line.label, {}))[1][model] = _paired(found.cells(output, line))
-            records.append({"model": name} | found.record(output, group, line))
-        reading = footnotes.reading(subject, names, groups, exponentiate=style.exponentiate)
+        for part, output, heading, group, line in _lines(subject, labels, style):
+            _, lines = outline.setdefault(heading, {}).setdefault(group.key, (group.label, {}))
+            lines.setdefault(line.key, (line.label, {}))[1][model] = _paired(found.cells(part, output, line))
+            records.append({"model": name} | found.record(part, output, group, line))
+        reading = footnotes.reading(subject, labels, intercept=style.intercept, exponentiate=style.exponentiate)
         about = [
             f"{subject.facts['Formula']}. {footnotes.sample(subject)}",
             footnotes.methods(subject, found.interval, found.test),
@@ -86,8 +83,15 @@ def build_comparison(
     return ResultTable(sheet, to_frame(records))
 
 
-def _lines(subject: Subject, groups: list[Group]) -> Iterator[tuple[int, Group, Line]]:
-    return ((output, g, line) for output in range(len(subject.outcomes)) for g in groups for line in g.lines)
+def _lines(subject: Subject, labels: dict[str, str], style: Style) -> Iterator[tuple[Subject, int, str, Group, Line]]:
+    """Each line with its part, its linear predictor and their heading."""
+    for part in subject.parts:
+        names = Names(part.encoder, labels)
+        for output, group in product(part.outputs, part.groups(names, intercept=style.intercept)):
+            # The mean's part stands beside the coefficients of models that have no other.
+            plain = len(subject.parts) > 1 and not part.part
+            heading = "" if plain else part.heading_of(output, names, exponentiate=style.exponentiate)
+            yield from ((part, output, heading, group, line) for line in group.lines)
 
 
 def _paired(cells: Mapping[str, str]) -> list[str]:

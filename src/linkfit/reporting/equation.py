@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from linkfit.formula.syntax import Call, Constant, spell, title
-from linkfit.inference.coefficients import flat_names
 from linkfit.render.latex import math_name
 from linkfit.render.results import Equation
 from linkfit.render.sheet import WIDTH, one_line
@@ -37,11 +36,11 @@ _LATEX = Spelling(math_name, _typeset, r" \cdot ", {"sqrt": r"\sqrt{{{}}}"})
 
 def build_equation(subject: Subject, labels: dict[str, str], digits: int) -> Equation:
     """Write an equation for each linear predictor, and say what its symbols stand for."""
-    names = Names(subject.encoder, labels)
     text: list[str] = []
     latex: list[str] = []
-    for output in range(len(subject.outcomes)):
-        plain, typeset = (list(_summands(subject, names, output, digits, way)) or ["0"] for way in (_TEXT, _LATEX))
+    for part, output in [(each, output) for each in subject.parts for output in each.outputs]:
+        names = Names(part.encoder, labels)
+        plain, typeset = (list(_summands(part, names, output, digits, way)) or ["0"] for way in (_TEXT, _LATEX))
         left = _left(subject, names, output, _TEXT)
         indent = min(len(left), WIDTH // 3) + 1
         text.append(
@@ -49,7 +48,9 @@ def build_equation(subject: Subject, labels: dict[str, str], digits: int) -> Equ
         )
         right = " \\\\\n&\\quad ".join(_lines(typeset, plain, _TYPESET_WIDTH, 0))
         latex.append(f"{_left(subject, names, output, _LATEX)} &= {right}")
-    legend = list(_legend(subject, names, digits))
+    legend = list(
+        dict.fromkeys(line for part in subject.parts for line in _legend(part, Names(part.encoder, labels), digits))
+    )
     latex += (f"&{math_name(line)}" for line in legend)
     body = " \\\\\n".join(latex)
     parts = [*text, "\n".join(map(one_line, legend))]
@@ -69,11 +70,9 @@ def _summands(subject: Subject, names: Names, output: int, digits: int, way: Spe
     factors: list[tuple[str, ...]] = [()] * encoder.formula.intercept
     for term in encoder.terms:
         factors += crossed([_symbols(names, *pair) for pair in zip(term.variables, term.full, strict=True)])
-    values, fitted = (
-        solution.index.split(each)[0][output] for each in (solution.estimates, solution.fitted.astype(np.float64))
-    )
-    for column in np.flatnonzero(fitted):
-        value = values[column]
+    places = [subject.place(output, column) for column in range(encoder.width)]
+    for column in np.flatnonzero(solution.fitted[places]):
+        value = solution.estimates[places[column]]
         figure = _figure(abs(value), digits)
         yield ("- " if value < 0 else "+ ") + way.times.join([way.figure(figure), *map(way.name, factors[column])])
     yield from (f"+ {way.name(title(offset))}" for offset in encoder.formula.offsets)
@@ -110,7 +109,7 @@ def _legend(subject: Subject, names: Names, digits: int) -> Iterator[str]:
     encoder, estimate = subject.encoder, subject.estimate
     for place in estimate.index.free_places:
         value = _figure(estimate.solution.estimates[place], digits)
-        yield f"{estimate.likelihood.free_name}: {flat_names(estimate)[place]} = {value}"
+        yield f"{estimate.likelihood.free_name}: {estimate.names[place]} = {value}"
     if any(any(map(names.by_level, term.variables, term.full)) for term in encoder.terms):
         yield "A condition in [ ] is 1 where it holds, and otherwise 0."
     for name, (low, high) in subject.coding.items():

@@ -23,22 +23,10 @@ def build_explanation(subject: Subject, labels: dict[str, str], level: float, in
     """Say how the response differs with each input, with the intervals of the table."""
     method = choose_method(subject, interval)
     coefficients = coefficient_intervals(subject, method, level)
-    names = Names(subject.encoder, labels)
-    sentences = []
-    methods = set()
-    for effect in find_effects(subject, names):
-        if isinstance(effect, str):
-            sentences.append(effect)
-            continue
-        for output, found in enumerate(_estimates(subject, effect, coefficients, method, level)):
-            point, *ends = found.spelled(ratio=subject.ratio is not None)
-            text = _sentence(subject, effect, quantity(subject, names, output), found.value, point)
-            if ends:
-                text += f" ({_interval_name(subject, found, method, level)} {ends[0]} to {ends[1]})"
-            text = f"{effect.condition}, {text}" if effect.condition else text
-            sentences.append(f"{text[0].upper()}{text[1:]}.")
-            if math.isfinite(found.value) or ends:
-                methods.add(found.method)
+    names = Names(subject.estimate.design.encoder, labels)
+    found = [each for part in subject.parts for each in _sentences(part, labels, coefficients, method, level)]
+    sentences = [text for text, _ in found]
+    methods = {used for _, own in found for used in own}
     if not sentences:
         return Explanation.of([], ["The model has no predictors, so there are no effects to explain."])
     averages = list(average_sentences(subject, names, level, intervals=method is not None))
@@ -48,20 +36,44 @@ def build_explanation(subject: Subject, labels: dict[str, str], level: float, in
     return Explanation.of(sentences, [*notes, *subject.cautions()], averages)
 
 
+def _sentences(
+    subject: Subject, labels: dict[str, str], coefficients: list[IntervalEstimate], method: str | None, level: float
+) -> Iterator[tuple[str, list[str | None]]]:
+    """The sentences of one part, each with the method of its interval if it has an estimate or limits."""
+    names = Names(subject.encoder, labels)
+    for effect in find_effects(subject, names):
+        if isinstance(effect, str):
+            yield effect, []
+            continue
+        for output, found in zip(
+            subject.outputs, _estimates(subject, effect, coefficients, method, level), strict=True
+        ):
+            point, *ends = found.spelled(ratio=subject.ratio is not None)
+            text = _sentence(subject, effect, quantity(subject, names, output), found.value, point)
+            if ends:
+                text += f" ({_interval_name(subject, found, method, level)} {ends[0]} to {ends[1]})"
+            text = f"{effect.condition}, {text}" if effect.condition else text
+            yield f"{text[0].upper()}{text[1:]}.", [found.method] if math.isfinite(found.value) or ends else []
+
+
 def _estimates(
     subject: Subject, effect: Effect, coefficients: list[IntervalEstimate], method: str | None, level: float
 ) -> Iterator[IntervalEstimate]:
     """An effect on each outcome. A multiple of one coefficient has that multiple of its interval."""
-    estimate, width = subject.estimate, subject.encoder.width
-    forms = row_forms(estimate, np.append(effect.weights, 0.0)[None])
+    estimate = subject.estimate
+    row = np.zeros(estimate.index.columns + 1)
+    row[list(subject.columns)] = effect.weights
+    forms = row_forms(estimate, row[None])
     if subject.shrunk and np.isnan(estimate.solution.estimates[effect.weights != 0]).any():
         forms.values[:] = np.nan
-    columns = np.flatnonzero(effect.weights * estimate.solution.fitted[:width])
     wald = method is not None and not estimate.solution.on_boundary
     halves = margins(estimate, forms, level).tolist() if wald else []
-    for output, value in enumerate(forms.values.tolist()):
+    moved = np.flatnonzero(effect.weights).tolist()
+    for output in subject.outputs:
+        value = float(forms.values[output])
+        columns = [at for at in moved if estimate.solution.fitted[subject.place(output, at)]]
         if len(columns) == 1 and not math.isnan(value):
-            yield coefficients[output * width + columns[0]].times(float(effect.weights[columns[0]]))
+            yield coefficients[subject.place(output, columns[0])].times(float(effect.weights[columns[0]]))
         elif wald and math.isfinite(value):
             yield IntervalEstimate(value, value - halves[output], value + halves[output], "wald")
         else:
@@ -111,7 +123,7 @@ def _obstacles(subject: Subject) -> str:
 
 
 def _notes(subject: Subject) -> Iterator[str]:
-    held = ", with the model's other variables held fixed" if len(subject.encoder.inputs) > 1 else ""
+    held = ", with the model's other variables held fixed" if len(subject.estimate.design.encoder.inputs) > 1 else ""
     rows = "the population that the weighted rows stand for" if subject.estimate.spec.surveyed else "the rows used"
     yield f"These are associations in {rows}{held}. By themselves they do not show cause."
     if offsets := subject.encoder.formula.offsets:

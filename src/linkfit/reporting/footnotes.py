@@ -33,7 +33,7 @@ def sample(subject: Subject, *, counts: bool = False) -> str:
 
 def abbreviations(subjects: Iterable[Subject], *, exponentiate: bool, interval: bool) -> str:
     """What the headings stand for."""
-    ratios = (each.ratio for each in subjects if each.heading(exponentiate) != "Beta")
+    ratios = (each.ratio for each in subjects if each.heading(exponentiate) != "Beta" and len(each.parts) == 1)
     words = [*dict.fromkeys(f"{ratio.short} = {ratio.name}" for ratio in ratios if ratio)]
     words += ["CI = confidence interval"] * interval
     return f"{', '.join(words)}." if words else ""
@@ -61,16 +61,27 @@ def methods(subject: Subject, interval: str | None, test: str | None) -> str:
 
 def term_tests(subject: Subject, test: str | None) -> str:
     """How whole terms were tested."""
-    scope = ", over all outcomes," if subject.estimate.index.linear > 1 else ""
+    scope = ", over all outcomes," if subject.estimate.likelihood.responses > 1 else ""
     return f"Term p-value: {test} of the whole term{scope} after all terms that do not contain it." if test else ""
 
 
-def reading(subject: Subject, names: Names, groups: list[Group], *, exponentiate: bool) -> Iterator[str]:
+def reading(subject: Subject, labels: dict[str, str], *, intercept: bool, exponentiate: bool) -> Iterator[str]:
     """Whatever keeps an estimate from meaning what it seems to."""
-    encoder = subject.encoder
     if subject.ratio is None and subject.estimate.likelihood.link.name != "identity":
-        yield f"Estimates are differences in {quantity(subject, names)}."
+        whose = "Estimates" if len(subject.parts) == 1 else "The first part's estimates"
+        yield f"{whose} are differences in {quantity(subject, Names(subject.encoder, labels))}."
     yield from subject.estimate.likelihood.scale_notes
+    of_parts = (_of_terms(part, Names(part.encoder, labels), intercept, exponentiate) for part in subject.parts)
+    yield from dict.fromkeys(note for notes in of_parts for note in notes)
+    if subject.estimate.aliased:
+        yield "An aliased column is constant or a combination of earlier ones, whose estimates include its effect."
+    yield from subject.units()
+    yield from subject.cautions()
+
+
+def _of_terms(subject: Subject, names: Names, intercept: bool, exponentiate: bool) -> Iterator[str]:
+    encoder = subject.encoder
+    groups = subject.groups(names, intercept=intercept)
     if subject.tabulated and exponentiate and any(len(term) == 2 for term in encoder.formula.terms):
         yield "The ratio of a two-way interaction is an odds ratio."
     yield from _conditions(subject, names, groups)
@@ -81,10 +92,6 @@ def reading(subject: Subject, names: Names, groups: list[Group], *, exponentiate
         elif len(variable.columns) > 1 and function_of(encoder, at) in ("poly", "ns", "bs"):
             yield f"The estimates for {names.variable(at)} describe one curve together, and mean little singly."
     yield from _baselines(subject, groups, exponentiate=exponentiate)
-    if subject.estimate.aliased:
-        yield "An aliased column is constant or a combination of earlier ones, whose estimates include its effect."
-    yield from subject.units()
-    yield from subject.cautions()
 
 
 def _baselines(subject: Subject, groups: list[Group], *, exponentiate: bool) -> Iterator[str]:

@@ -10,6 +10,7 @@ from linkfit.inference.pooling import Pooled
 from linkfit.render.results import ResultTable
 from linkfit.render.sheet import Row, Sheet, bare_lines
 from linkfit.render.summary import Summary
+from linkfit.reporting import summary
 from linkfit.reporting.intervals import IntervalEstimate
 from linkfit.reporting.subject import Subject
 from linkfit.reporting.table import Results, Style, lay_out
@@ -55,18 +56,16 @@ def _notes(pooled: Pooled) -> Iterator[str]:
 
 def build_summary(pooled: Pooled, subject: Subject) -> Summary:
     """The coefficients, any free parameters, and the information that each has lost."""
-    estimate = subject.estimate
     table = pooled.frame()
     sections: dict[str, Sequence[str | pd.DataFrame]] = {}
-    if len(free := estimate.index.free_places):
-        sections[estimate.likelihood.free_name] = [table.iloc[free, :2].set_axis(["Estimate", "Std. Error"], axis=1)]
-    if lost := [Row(str(name), [f"{fmi:.3f}"]) for name, fmi in table["fmi"].dropna().items()]:
+    if lost := [Row(str(name), [f"{fmi:.3f}"]) for name, fmi in table["fmi"].dropna().items() if name]:
         sections["Fraction of missing information"] = bare_lines(Sheet(["", "fmi"], lost))[1:]
     notes = list(_notes(pooled))
     if subject.stepwise:
         notes.append(f"Chosen stepwise by {subject.stepwise}, so its p-values are too optimistic.")
     facts = {**subject.facts, "Pooled": _method(pooled)}
-    return Summary(subject.title, facts, table.iloc[estimate.index.coefficients], "t", [], notes, sections)
+    plain = summary.build_summary(replace(subject, facts=facts), table, "t", [], notes)
+    return replace(plain, sections={**plain.sections, **sections})
 
 
 def build_table(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from linkfit.errors import LinkfitError
 from linkfit.fitting.estimate import Estimate
 from linkfit.formula.encoder import Encoder
 from linkfit.formula.syntax import Call, Name, title
-from linkfit.inference.coefficients import flat_names
+from linkfit.formula.terms import MEAN
 from linkfit.inference.findings import unmeasured
 from linkfit.likelihoods.base import Wording
 from linkfit.regularization.estimate import RidgeEstimate
@@ -37,6 +37,7 @@ _RISK = Ratio("RR", "risk ratio", "probability")
 _HAZARD = Ratio("HR", "hazard ratio", "hazard")
 _RATE = Ratio("IRR", "incidence rate ratio", "rate")
 _MEANS = Ratio("Ratio", "ratio of means", "mean")
+_SHAPES = Ratio("Ratio", "ratio", "dispersion")
 _CELLS = Ratio("Ratio", "ratio of expected counts", "expected count")
 _GEOMETRIC = Ratio("GMR", "ratio of geometric means", "geometric mean")
 
@@ -51,6 +52,8 @@ class Subject:
         The criterion by which `step` chose it, if it did.
     surface
         Its response surface, if it is a fit of one.
+    part
+        The part of the model that is being presented.
     """
 
     estimate: Estimate
@@ -58,11 +61,35 @@ class Subject:
     facts: Mapping[str, str]
     stepwise: str | None = None
     surface: Surface | None = None
+    part: str = MEAN
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        """The part's frozen formula."""
+        return self.estimate.design.encoder.part(self.part)
+
+    @cached_property
+    def columns(self) -> tuple[int, ...]:
+        """Where the part's columns are among the model's."""
+        return self.estimate.design.encoder.part_columns(self.part)
+
+    @cached_property
+    def parts(self) -> list["Subject"]:
+        """The subject for each part that has a formula."""
+        names = self.estimate.design.encoder.formula.intercepts
+        return [self if name == self.part else replace(self, part=name) for name in names]
 
     @property
-    def encoder(self) -> Encoder:
-        """The frozen formula."""
-        return self.estimate.design.encoder
+    def outputs(self) -> list[int]:
+        """The part's linear predictors."""
+        predictors = self.estimate.likelihood.predictors
+        return [at for at, each in enumerate(predictors) if each.part == self.part and not each.free]
+
+    def place(self, output: int, column: int) -> int:
+        """The place of one of the part's columns in a linear predictor, or beyond those of a free parameter."""
+        index = self.estimate.index
+        beyond = column - len(self.columns)
+        return output * index.columns + self.columns[column] if beyond < 0 else int(index.free_places[beyond])
 
     @property
     def shrunk(self) -> bool:
@@ -109,10 +136,11 @@ class Subject:
             name: (low, high) for name, low, high in self.estimate.design.arguments.coding if (low, high) != (-1, 1)
         }
 
-    @property
-    def outcomes(self) -> tuple[str, ...]:
-        """What each linear predictor is for. The only one of an ordinary model has no name."""
-        return self.estimate.likelihood.predictor_names or ("",)
+    def label(self, output: int) -> dict[str, str]:
+        """The column of a frame that tells a linear predictor from any others."""
+        if names := self.estimate.likelihood.predictor_names:
+            return {"outcome": names[output]}
+        return {"part": self.part or "mean"} if len(self.parts) > 1 else {}
 
     @property
     def kind(self) -> str:
@@ -127,16 +155,24 @@ class Subject:
             output, name, f"P({self.event(name)})" if response.event else f"E[{name}]"
         )
 
+    def heading_of(self, output: int, names: Names, *, exponentiate: bool) -> str:
+        """The heading of a linear predictor's rows in a table. That of a part says what its estimates are."""
+        heading = self.wording(output, names).heading
+        if len(self.parts) == 1 or self.ratio is None:
+            return heading
+        return f"{heading} ({'' if exponentiate else 'log '}{self.ratio.name})"
+
     def groups(self, names: Names, *, intercept: bool) -> list[Group]:
         """The terms, with the intercept and any free parameters if those are wanted or there is nothing else."""
         estimate = self.estimate
         groups = names.groups(intercept=intercept)
         if estimate.index.absorbs_intercept:
             groups = [group for group in groups if group.term is not None]
-        if groups and not intercept:
+        if (groups and not intercept) or self.part != self.parts[-1].part:
             return groups
-        labels = flat_names(estimate)
-        lines = [Line(frozenset([labels[at]]), labels[at], at) for at in estimate.index.free_places.tolist()]
+        labels = estimate.names
+        free = enumerate(estimate.index.free_places.tolist(), len(self.columns))
+        lines = [Line(frozenset([labels[place]]), labels[place], column) for column, place in free]
         name = estimate.likelihood.free_name
         return [*groups, Group(frozenset([name]), name, lines, None)] if lines else groups
 
@@ -151,7 +187,13 @@ class Subject:
     @cached_property
     def ratio(self) -> Ratio | None:
         """What the exponentiated coefficients are, if they are anything."""
-        kind = self.estimate.likelihood.ratio
+        kind = (
+            self.wording(self.outputs[0], Names(self.encoder, {})).ratio
+            if self.part
+            else self.estimate.likelihood.ratio
+        )
+        if self.part and kind == "mean":
+            return _SHAPES
         if kind is None:
             return _GEOMETRIC if self.logged else None
         if self.tabulated:
@@ -169,6 +211,9 @@ class Subject:
 
     def heading(self, exponentiate: bool) -> str:
         """The heading of the estimates."""
+        mixed = len(self.parts) > 1
+        if not exponentiate and mixed:
+            return "Beta"
         if not exponentiate:
             return f"log({self.ratio.short})" if self.ratio in (_ODDS, _RISK, _HAZARD, _RATE) and self.ratio else "Beta"
         if self.ratio is None:
@@ -176,7 +221,7 @@ class Subject:
                 f"With the {self.estimate.likelihood.link.name} link, this model's exponentiated coefficients are no "
                 "ratios of odds, rates or means. Leave out exponentiate=, or fit with a link that gives them."
             )
-        return self.ratio.short
+        return "Ratio" if mixed else self.ratio.short
 
     def degrees(self) -> str:
         """A clause on the degrees of freedom of robust intervals and tests, unless those are infinite."""
@@ -205,7 +250,8 @@ class Subject:
         if self.stepwise:
             yield f"Terms were chosen stepwise by {self.stepwise}, so intervals and p-values are too optimistic."
         if not np.isfinite(estimate.solution.estimates[estimate.solution.fitted]).all():
-            yield "Separation leaves some coefficients no finite estimate."
+            cause = "Separation or a boundary" if estimate.likelihood.distributional else "Separation"
+            yield f"{cause} leaves some coefficients no finite estimate."
         if self.perfect:
             yield "The fit is perfect but for rounding, so it has no meaningful intervals or tests."
         if estimate.solution.on_boundary:

@@ -1,8 +1,9 @@
 """The table of one fit."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from numbers import Integral
 
 import numpy as np
@@ -77,11 +78,11 @@ class Results:
         interval = {"interval": f"{rounding.percent(self.style.level)} CI"} if self.interval else {}
         return {"estimate": self.heading} | interval | ({"p_value": "p-value"} if self.test else {})
 
-    def cells(self, output: int, line: Line) -> dict[str, str]:
+    def cells(self, part: Subject, output: int, line: Line) -> dict[str, str]:
         """A line's `estimate`, and any `interval` and `p_value`, as text."""
         if line.column is None:
             return {"estimate": "Ref."}
-        place = output * self.subject.encoder.width + line.column
+        place = part.place(output, line.column)
         style = self.style
         if not self.fitted[place]:
             return {"estimate": "aliased"}
@@ -93,12 +94,16 @@ class Results:
             "p_value": rounding.p_value(self.p_values[place], 1 - style.level),
         }
 
-    def record(self, output: int, group: Group, line: Line) -> dict[str, object]:
+    def record(self, part: Subject, output: int, group: Group, line: Line) -> dict[str, object]:
         """A line's row in a frame."""
-        subject = self.subject
-        found = {} if line.column is None else self._numbers(output * subject.encoder.width + line.column)
-        outcome = {"outcome": subject.outcomes[output]} if subject.outcomes[output] else {}
-        return {**outcome, "variable": group.label, "level": line.label, "reference": line.column is None, **found}
+        found = {} if line.column is None else self._numbers(part.place(output, line.column))
+        return {
+            **part.label(output),
+            "variable": group.label,
+            "level": line.label,
+            "reference": line.column is None,
+            **found,
+        }
 
     def _numbers(self, place: int) -> dict[str, float]:
         found = self.estimates[place]
@@ -145,45 +150,63 @@ def lay_out(
 ) -> ResultTable:
     """The table of some results. `method` says how they were found, and `tests` has a p-value for each term."""
     subject, style = results.subject, results.style
-    names = Names(subject.encoder, labels)
     tallies = count_columns(subject) if counts else None
     headings = (count_headings(subject, tallies[0]) if tallies else {}) | results.headings
     headings |= {} if tests is None else {"term_p_value": "Term p-value"}
-    groups = subject.groups(names, intercept=style.intercept)
-    rows = []
+    rows: list[Row] = []
     records = []
-    for output in range(len(subject.outcomes)):
-        if outcome := subject.wording(output, names).heading:
-            rows.append(Row(outcome, bold=True, ruled=output > 0))
-        for group in groups:
-            p = math.nan if tests is None or group.term is None else float(tests["p_value"].iloc[group.term])
-            whole = {"term_p_value": rounding.p_value(p, 1 - style.level)}
-            if group.lines[0].label or len(group.lines) > 1:
-                rows.append(Row(group.label, [whole.get(key, "") for key in headings]))
-                whole = {}
-            found = group_counts(names, group, *tallies) if tallies else None
-            for at, line in enumerate(group.lines):
-                numbers = _counts(found[at], output) if found else {}
-                cells = results.cells(output, line) | whole | {key: _count(n) for key, n in numbers.items()}
-                label = group.label if whole else line.label
-                rows.append(Row(label, [cells.get(key, "") for key in headings], indented=not whole))
-                extras = {key: n for key, n in (numbers | {"term_p_value": p}).items() if key in headings}
-                records.append(results.record(output, group, line) | extras)
+    # The terms of all parts are in one order.
+    p_values = iter([] if tests is None else tests["p_value"].tolist())
+    for part in subject.parts:
+        names = Names(part.encoder, labels)
+        groups = part.groups(names, intercept=style.intercept)
+        of_terms = dict(zip(range(len(part.encoder.terms)), p_values, strict=False))
+        own = tallies and (tallies[0], tallies[1][:, part.columns])
+        for output, group in product(part.outputs, groups):
+            if group is groups[0] and (heading := part.heading_of(output, names, exponentiate=style.exponentiate)):
+                rows.append(Row(heading, bold=True, ruled=bool(rows)))
+            p = math.nan if group.term is None else of_terms.get(group.term, math.nan)
+            found = [_counts(each, output) for each in group_counts(names, group, *own)] if own else []
+            for row, record in _group_rows(results, part, output, group, headings, found, p):
+                rows.append(row)
+                records += [record] if record else []
     notes = [
         footnotes.sample(subject, counts=counts),
         footnotes.abbreviations([subject], exponentiate=style.exponentiate, interval="interval" in headings),
         method,
         footnotes.term_tests(subject, None if tests is None else tests.attrs["test"]),
-        *footnotes.reading(subject, names, groups, exponentiate=style.exponentiate),
+        *footnotes.reading(subject, labels, intercept=style.intercept, exponentiate=style.exponentiate),
         *remarks,
     ]
-    sheet = Sheet(["Variable", *headings.values()], rows, _title(subject, names, title), [*filter(None, notes)])
-    return ResultTable(sheet, to_frame(records))
+    shown = _title(subject, Names(subject.encoder, labels), title)
+    return ResultTable(Sheet(["Variable", *headings.values()], rows, shown, [*filter(None, notes)]), to_frame(records))
+
+
+def _group_rows(
+    results: Results,
+    part: Subject,
+    output: int,
+    group: Group,
+    headings: Collection[str],
+    counts: Sequence[dict[str, float]],
+    p_value: float,
+) -> Iterator[tuple[Row, dict[str, object]]]:
+    """A term's rows, each with its record unless it is only a heading. `counts` has any of each line."""
+    whole = {"term_p_value": rounding.p_value(p_value, 1 - results.style.level)}
+    if group.lines[0].label or len(group.lines) > 1:
+        yield Row(group.label, [whole.get(key, "") for key in headings]), {}
+        whole = {}
+    for at, line in enumerate(group.lines):
+        numbers = counts[at] if counts else {}
+        cells = results.cells(part, output, line) | whole | {key: _count(n) for key, n in numbers.items()}
+        row = Row(group.label if whole else line.label, [cells.get(key, "") for key in headings], indented=not whole)
+        extras = {key: n for key, n in (numbers | {"term_p_value": p_value}).items() if key in headings}
+        yield row, results.record(part, output, group, line) | extras
 
 
 def to_frame(records: list[dict[str, object]]) -> pd.DataFrame:
     """The rows of a frame, with its columns in the same order whichever row comes first."""
-    order = "model outcome variable level reference n events estimate lower upper p_value term_p_value"
+    order = "model outcome part variable level reference n events estimate lower upper p_value term_p_value"
     return pd.DataFrame(records).filter(order.split())
 
 

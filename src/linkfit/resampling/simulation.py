@@ -23,11 +23,14 @@ _MOST_VALUES = 500_000_000
 
 @dataclass(frozen=True)
 class Simulator:
-    """The mean and weight of each response. A row has as many responses as `repeats` says."""
+    """What each response is drawn from: its mean, or in a model of parts its predictors, and its weight.
+
+    A row has as many responses as `repeats` says.
+    """
 
     estimate: Estimate
     repeats: Floats
-    mean: Floats
+    given: Floats
     weights: Floats
 
     @classmethod
@@ -40,14 +43,16 @@ class Simulator:
             raise LinkfitError(
                 "The fit leaves no residuals by which to judge the spread. Use fewer terms or more rows."
             )
-        weights = estimate.rows.join(Block.prior)
+        parts = estimate.likelihood.distributional
+        weights = estimate.rows.join(Block.sizes if parts else Block.prior)
         repeats = frequencies(estimate)
         if estimate.likelihood.outcomes:
             # One outcome cannot be the mean of several.
             repeats, weights = repeats * np.rint(weights), np.ones_like(weights)
         _require_room(repeats.sum())
         rows = np.arange(len(table)).repeat(repeats.astype(np.intp))
-        return cls(estimate, repeats, predict(estimate, table).mean[..., rows], weights[rows])
+        prediction = predict(estimate, table)
+        return cls(estimate, repeats, (prediction.predictors if parts else prediction.mean)[..., rows], weights[rows])
 
     def lots(self, count: int, random: Generator) -> list[Lot]:
         """So many sets of responses."""
@@ -55,7 +60,9 @@ class Simulator:
 
     def _draw(self, random: Generator, numbers: range) -> Draws:
         likelihood, dispersion = self.estimate.likelihood, self.estimate.dispersion
-        return Draws(likelihood.draw(random, len(numbers), self.mean, self.weights, dispersion), of_response=True)
+        if parts := likelihood.distributional:
+            return Draws(parts.sample(random, len(numbers), self.given, self.weights), of_response=True)
+        return Draws(likelihood.draw(random, len(numbers), self.given, self.weights, dispersion), of_response=True)
 
 
 def _require_room(values: float) -> None:

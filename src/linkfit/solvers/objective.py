@@ -46,6 +46,8 @@ class Objective:
         The information, if it is the same everywhere.
     trail
         Collects the points of the search, if given.
+    sole
+        Whether its minimum has been found to have no rival, although the likelihood is not concave.
     """
 
     rows: Rows
@@ -60,6 +62,7 @@ class Objective:
     constant: Gram | None = None
     goal: Goal = "curvature"
     trail: list[Point] | None = None
+    sole: bool = False
 
     @property
     def free(self) -> Ints:
@@ -80,6 +83,9 @@ class Objective:
 
     def unit(self, point: Point) -> float:
         """About the dispersion, but never so small that rounding would keep the search from ending."""
+        if self.likelihood.distributional:
+            # Its deviance has no natural zero.
+            return self.likelihood.energy / self.rows.size + self.noise / PRECISION
         least = self.penalty.least_unit if self.penalty else 0.0
         return max(abs(point.value) / self.rows.size, least) + self.noise / PRECISION + 1e-280
 

@@ -28,7 +28,8 @@ class Problem:
     def columns_by_predictor(self) -> list[Ints]:
         """The columns of each linear predictor."""
         linear = (each for each in self.likelihood.predictors if not each.free)
-        return [self.columns if each.columns is None else each.columns for each in linear]
+        columns = self.columns
+        return [columns if each.columns is None else columns[np.isin(columns, each.columns)] for each in linear]
 
     def on(self, columns: Ints, within: Ints | None = None) -> "Problem":
         """The problem with other columns: under its own penalty, or for a test under that of a larger model."""

@@ -4,6 +4,7 @@ The outcomes that run toward a limit are the suspects. The other rows leave few 
 linear programme on just those finds which suspects really are separated. A healthy fit pays one sweep at most.
 """
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -15,7 +16,7 @@ from linkfit.errors import DataError
 from linkfit.likelihoods.base import Separable
 from linkfit.linalg.gram import Gram
 from linkfit.linalg.matrix import Matrix
-from linkfit.linalg.parameters import ParameterIndex
+from linkfit.linalg.parameters import Pair, ParameterIndex
 from linkfit.linalg.rank import echelon, find_suspects, without_dust
 from linkfit.linalg.rows import Block, Rows
 from linkfit.solvers.newton import Step
@@ -27,6 +28,11 @@ _SAMPLED = 200
 # In medians of a column.
 _FAR_OUT = 30
 _FARTHEST = 1e50
+
+Holding = Callable[[Block], Mapping[Pair, Floats]]
+"""Gives a curvature that is singular just where no outcome but the suspects moves."""
+Margins = Callable[[Block, Floats], tuple[Floats, Mask]]
+"""Gives how far some directions take each outcome toward its limit, and which outcomes have one."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,20 +84,24 @@ def without_rounding(values: Floats, sizes: Floats) -> Floats:
 
 def find_limit(rows: Rows, separable: Separable, index: ParameterIndex, free: Ints, step: Step) -> Limit | None:
     """Find the separation that a step of the search points to, if there is any."""
-    pivots, directions = _loose_directions(rows, separable, index, free, step)
+    pivots, directions = loose_directions(rows, partial(_holding, separable, index, step), index, free)
     if not len(pivots):
         return None
+    margins = constraints(rows, partial(_margins, separable, index), index, directions)
+    limit = limit_within(pivots, directions, margins) if len(margins) else None
+    return limit if limit and len(limit.normals) else None
+
+
+def limit_within(pivots: Ints, directions: Floats, margins: Floats) -> Limit | None:
+    """The combinations of some directions that keep every row of `margins` from being negative, if there are any."""
     from linkfit.linalg import cone
 
-    margins = _constraints(rows, separable, index, directions)
     if not len(margins):
-        return None
+        return Limit(directions, margins, pivots)
     # The median, so that one far-out row cannot make all the others look alike.
     scale = np.array([np.median(np.abs(column[column != 0])) if column.any() else 1.0 for column in margins.T])
     normals, _ = cone.distinct_rows(cone.unit_rows(margins / scale))
     strict = cone.strict_rows(normals)
-    if not strict.any():
-        return None
     directions = directions / scale[:, None]
     if not strict.all():
         held = null_space(np.linalg.qr(normals[~strict], mode="r"), rcond=1e-9).T
@@ -117,7 +127,7 @@ def count_settled(rows: Rows) -> int:
 
 
 def _settled(separable: Separable, index: ParameterIndex, probe: Floats, block: Block) -> Block:
-    settled = _moves(separable, index, block, probe)[0] != 0
+    settled = _moves(partial(_margins, separable, index), index, block, probe)[0] != 0
     return replace(block, settled=settled if settled.any() else None)
 
 
@@ -125,29 +135,34 @@ def _combine(mix: Floats, vectors: Floats) -> Floats:
     return without_rounding(mix @ vectors, np.abs(mix) @ np.abs(vectors))
 
 
-def _loose_directions(
-    rows: Rows, separable: Separable, index: ParameterIndex, free: Ints, step: Step
-) -> tuple[Ints, Floats]:
-    """The directions that move no outcome but the suspects, or nearly none."""
-    coef = step.point.coef
+def _holding(separable: Separable, index: ParameterIndex, step: Step, block: Block) -> Mapping[Pair, Floats]:
+    eta, move = index.predictors(block, step.point.coef), index.times(block.x, step.direction)
+    suspects = separable.receding(block, eta, move)
+    return separable.holding(block, suspects if block.settled is None else suspects | block.settled)
 
-    def holding(block: Block) -> Gram:
-        suspects = separable.receding(block, index.predictors(block, coef), index.times(block.x, step.direction))
-        suspects = suspects if block.settled is None else suspects | block.settled
+
+def _margins(separable: Separable, index: ParameterIndex, block: Block, direction: Floats) -> tuple[Floats, Mask]:
+    return separable.margins(block, index.times(block.x, direction))
+
+
+def loose_directions(rows: Rows, holding: Holding, index: ParameterIndex, free: Ints) -> tuple[Ints, Floats]:
+    """The directions that move no outcome but the suspects, or nearly none, and a position that each alone moves."""
+
+    def summarize(block: Block) -> Gram:
         evened = _evening_weights(block.x, index.basis.stored)
-        return index.gram(block.x, {pair: evened * each for pair, each in separable.holding(block, suspects).items()})
+        return index.gram(block.x, {pair: evened * each for pair, each in holding(block).items()})
 
-    gram = rows.sum(holding)
+    gram = rows.sum(summarize)
     lengths = np.sqrt(gram.squares())
     empty, filled = free[lengths[free] == 0], free[lengths[free] > 0]
-    if len(empty) * coef.size > _MOST_CELLS:
+    if len(empty) * index.size > _MOST_CELLS:
         raise DataError(
             f"About {len(empty):,} levels have only zeros or only events, and so no finite estimate. For a model of "
-            f"this width the limit is {_MOST_CELLS // coef.size:,}. Merge the rare levels."
+            f"this width the limit is {_MOST_CELLS // index.size:,}. Merge the rare levels."
         )
     suspects, residuals, _ = find_suspects(gram, filled, _NULL)
     residuals = without_dust(residuals, lengths, _ROUNDING)
-    directions = np.concatenate([empty[:, None] == np.arange(coef.size), residuals])
+    directions = np.concatenate([empty[:, None] == np.arange(index.size), residuals])
     return np.concatenate([empty, filled[suspects]]), directions
 
 
@@ -166,30 +181,30 @@ def _probe(directions: Floats) -> Floats:
     return np.random.default_rng(0).uniform(1, 2, len(directions)) @ directions
 
 
-def _moves(separable: Separable, index: ParameterIndex, block: Block, direction: Floats) -> tuple[Floats, Mask]:
-    margins, limited = separable.margins(block, index.times(block.x, direction))
+def _moves(margins_of: Margins, index: ParameterIndex, block: Block, direction: Floats) -> tuple[Floats, Mask]:
+    margins, limited = margins_of(block, direction)
     sizes = index.term_sizes(block.x, direction).sum(axis=-2, keepdims=limited.ndim > 1)
     return without_rounding(margins, sizes), limited
 
 
-def _constraints(rows: Rows, separable: Separable, index: ParameterIndex, directions: Floats) -> Floats:
+def constraints(rows: Rows, margins_of: Margins, index: ParameterIndex, directions: Floats) -> Floats:
     """A row for each distinct outcome that the directions move. One with no limit must stay, so it has both signs."""
-    keys, blocks = zip(*rows.each(partial(_moving_rows, separable, index, _probe(directions))), strict=True)
+    keys, blocks = zip(*rows.each(partial(_moving_rows, margins_of, index, _probe(directions))), strict=True)
     first = np.zeros(sum(map(len, keys)), dtype=bool)
     first[np.unique(np.concatenate(keys), return_index=True)[1]] = True
     found = [np.empty((0, len(directions)))]
     for block, chosen in zip(blocks, np.split(first, np.cumsum([*map(len, keys)])), strict=False):
         if chosen.any():
-            margins, limited = _moves(separable, index, block.take(chosen), directions)
+            margins, limited = _moves(margins_of, index, block.take(chosen), directions)
             margins = margins.reshape(len(directions), -1).T
             moving = margins.any(axis=1)
             found += [margins[moving], -margins[moving & ~limited.ravel()]]
     return np.concatenate(found)
 
 
-def _moving_rows(separable: Separable, index: ParameterIndex, probe: Floats, block: Block) -> tuple[Floats, Block]:
+def _moving_rows(margins_of: Margins, index: ParameterIndex, probe: Floats, block: Block) -> tuple[Floats, Block]:
     """The rows that a random direction moves, each with a key that only rows of equal constraints share."""
-    margins, limited = map(np.atleast_2d, _moves(separable, index, block, probe))
+    margins, limited = map(np.atleast_2d, _moves(margins_of, index, block, probe))
     moving = np.flatnonzero(margins.any(axis=0))
     # Not the probe's seed, or one direction in one outcome would have the key of another in another.
     mix = np.random.default_rng(1).uniform(1, 2, len(margins))

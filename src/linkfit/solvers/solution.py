@@ -34,7 +34,7 @@ class Solution:
     Attributes
     ----------
     columns, places
-        The first predictor's model columns that are not aliased, and the places of all parameters that are not.
+        The model columns that are not aliased, and the places of all parameters that are not.
     null
         A combination of the stored columns that shows whether a new row breaks an alias.
     coef, finite
@@ -85,8 +85,10 @@ class Solution:
 
     @property
     def coefficient_places(self) -> Ints:
-        """The places of the coefficients that are not aliased."""
-        return np.intersect1d(self.places, self.index.coefficients)
+        """The places of the coefficients that are not aliased. In a model of parts, a free parameter is one too."""
+        return (
+            np.intersect1d(self.places, self.index.coefficients) if self.index.owned is None else np.sort(self.places)
+        )
 
     @cached_property
     def estimates(self) -> Floats:
@@ -100,7 +102,7 @@ class Solution:
 
     def is_rounding(self, deviance: float) -> bool:
         """Whether a deviance of these rows is zero but for rounding."""
-        return deviance <= 10 * self.noise
+        return abs(deviance) <= 10 * self.noise
 
     @property
     def perfect(self) -> bool:
@@ -108,10 +110,11 @@ class Solution:
         return self.is_rounding(self.deviance)
 
     def contrast_signs(self, likelihood: Likelihood, x: Matrix) -> Floats | None:
-        """Under separation, where the likelihood's contrasts go for each working row."""
-        if not (self.limit and likelihood.separable):
+        """Under separation, where the likelihood's contrasts, or else its predictors, go for each working row."""
+        if not self.limit:
             return None
-        return self.limit.row_signs(self.index, x, likelihood.separable.contrasts)
+        separable = likelihood.separable
+        return self.limit.row_signs(self.index, x, separable.contrasts if separable else np.eye(self.index.count))
 
     def inestimable(self, x: Matrix) -> Mask:
         """The working rows whose predictor depends on which of some dependent columns was dropped."""

@@ -15,6 +15,7 @@ from linkfit.solvers.refine import refine
 from linkfit.solvers.solution import Attained, ObjectiveAtMinimum, Solution, Solved
 from linkfit.solvers.space import Space
 from linkfit.solvers.start import NoValidStart, find_starts
+from linkfit.solvers.supremum import find_supremum
 
 
 def solve(problem: Problem, guess: Guess | None = None, goal: Goal = "curvature") -> Solved:
@@ -45,7 +46,7 @@ def _read_off(space: Space, minimum: Minimum) -> Solved:
         value = deviance
     solution = Solution(
         index,
-        columns=space.columns[0],
+        columns=space.used,
         places=index.parameter_places(space.columns),
         null=space.null,
         coef=coef,
@@ -70,6 +71,8 @@ def measure(problem: Problem, guess: Guess | None = None) -> Attained:
 
 def _lowest(problem: Problem, guess: Guess | None, goal: Goal) -> tuple[Space, Minimum]:
     """Search from the first start that leads to a minimum, or from them all if there may be several minima."""
+    if problem.likelihood.distributional:
+        return find_supremum(problem, guess, goal)
     failure: ConvergenceError = NoValidStart(
         "No coefficients give every row a valid mean under this link. "
         "Add an intercept, check the offset, or use another link."
@@ -96,8 +99,8 @@ def _attained(minimum: Minimum) -> Attained:
     objective = minimum.objective
     rank = len(minimum.objective.spanning)
     if objective.penalty is None:
-        # A deviance is never negative, but for the rounding of a perfect fit.
-        deviance = max(minimum.value, 0.0)
+        # Only the rounding of a perfect fit can take it below its floor.
+        deviance = max(minimum.value, objective.likelihood.deviance_floor)
         return Attained(deviance, deviance, rank)
     added = objective.penalty.value(minimum.coef, objective.index)
     deviance = objective.unpenalized(minimum.coef, False).value if added is None else minimum.value - added

@@ -1,6 +1,9 @@
 """The coefficients that a problem may move, once aliased columns are left out."""
 
 from dataclasses import dataclass, replace
+from functools import reduce
+
+import numpy as np
 
 from linkfit.arrays import Floats, Ints
 from linkfit.likelihoods.base import Likelihood
@@ -42,7 +45,15 @@ class Space:
         first = spans[0]
         columns = [span.columns for span in spans]
         working = [span.free for span in spans]
-        return cls(first.rows, likelihood.index(first.basis), columns, working, first.null)
+        nulls = [span.null for span in (spans if likelihood.distributional else [first]) if span.null is not None]
+        return cls(
+            first.rows, likelihood.index(first.basis), columns, working, reduce(np.add, nulls) if nulls else None
+        )
+
+    @property
+    def used(self) -> Ints:
+        """The first predictor's model columns that are not aliased, and those of any other with columns of its own."""
+        return self.columns[0] if self.index.owned is None else np.unique(np.concatenate(self.columns))
 
     @property
     def spanning(self) -> Ints:

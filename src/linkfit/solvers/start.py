@@ -147,17 +147,23 @@ def _warm_start(problem: Problem, gram: Gram, right: Floats) -> Start | None:
     return _start_near(space, _objective(problem, space, gram, coef), coef, factor, fresh=False)
 
 
-def _cold_starts(problem: Problem) -> Iterator[Start]:
-    """The plausible starts that need no guess, or failing those the two best."""
+def regression_start(problem: Problem) -> tuple[Space, list[Span], Floats]:
+    """Judge the rank of each predictor's columns, and regress the likelihood's working responses on them."""
     likelihood = problem.likelihood
     gram, products = _normal_equations(problem.rows, likelihood, likelihood.start)
     spans = find_spans(problem, gram, lambda block: likelihood.start(block)[0])
     space = Space.of(likelihood, spans)
     if space.index.basis.width > problem.basis.width:
         products = _products(space, likelihood.start)
+    return space, spans, _regression(space, spans, products)
+
+
+def _cold_starts(problem: Problem) -> Iterator[Start]:
+    """The plausible starts that need no guess, or failing those the two best."""
+    space, spans, regression = regression_start(problem)
     poor = []
     served = False
-    for coef in _candidates(space, spans, likelihood, _regression(space, spans, products)):
+    for coef in _candidates(space, spans, problem.likelihood, regression):
         start = _start_in(problem, space, spans[0], coef, _CHEAP)
         if start and _is_plausible(start):
             served = True

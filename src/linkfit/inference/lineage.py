@@ -1,0 +1,61 @@
+"""Likelihood-ratio tests between models of different kinds, of which one is a special case of the other."""
+
+import math
+from dataclasses import replace
+
+from linkfit.errors import LinkfitError, listing
+from linkfit.fitting.estimate import Estimate
+from linkfit.inference.distributions import chi_square_tail
+from linkfit.inference.result import TestResult
+
+NOT_NESTED = (
+    "These models differ in family, link, penalty or covariance, so they are not nested. "
+    "Compare their AIC with lk.compare."
+)
+
+
+def parameter_count(estimate: Estimate) -> int:
+    """The number of parameters that the AIC counts."""
+    return estimate.solution.rank + estimate.nuisance
+
+
+def extension(smaller: Estimate, larger: Estimate) -> frozenset[str]:
+    """What the larger model adds by parameters that the smaller has at an edge of their range."""
+    small, large = smaller.likelihood.ancestry, larger.likelihood.ancestry
+    plain = not any(each.spec.penalty or each.spec.sandwich for each in (smaller, larger))
+    if not (plain and small and large and small.root == large.root and small.extras <= large.extras):
+        raise LinkfitError(NOT_NESTED)
+    added = large.extras - small.extras
+    if len(added) > 1:
+        raise LinkfitError(
+            f"The larger model adds {' and '.join(sorted(added))} at once, whose joint test has no standard "
+            "distribution. Give a model with one of them between the two, or compare their AIC."
+        )
+    for part, extra in (("zero", "zero inflation"), ("dispersion", "overdispersion")):
+        encoder = larger.design.encoder
+        if extra in added and part in encoder.formula.intercepts and encoder.part(part).terms:
+            raise LinkfitError(
+                f"Without {extra}, the coefficients of {listing(encoder.part(part).formula.term_labels)} in it mean "
+                f"nothing, so this test has no standard distribution. Give the model with {part}='~ 1' between the "
+                "two, or compare their AIC."
+            )
+    return added
+
+
+def likelihood_ratio(smaller: Estimate, larger: Estimate) -> TestResult:
+    """The test by the two maximized likelihoods.
+
+    Where a parameter is tested at the edge of its range, half of its estimates fall on that edge and gain nothing. So
+    the statistic is an equal mixture of chi-squares with and without it (Self and Liang, 1987).
+    """
+    added = extension(smaller, larger)
+    df = parameter_count(larger) - parameter_count(smaller)
+    statistic = max(2 * (larger.loglik - smaller.loglik), 0.0)
+    if statistic < 1e-9 * max(1.0, math.sqrt(abs(smaller.loglik))):
+        statistic = 0.0
+    plain = TestResult("Likelihood-ratio test", statistic, df, chi_square_tail(statistic, df) if df else math.nan)
+    if not added:
+        return plain
+    fewer = chi_square_tail(statistic, df - 1) if df > 1 else float(statistic == 0)
+    remark = f"The test of {listing(added)} is on a boundary: an equal mixture of chi-squares on {df - 1} and {df} df."
+    return replace(plain, p_value=(plain.p_value + fewer) / 2, remark=remark)

@@ -1,0 +1,88 @@
+"""Predictions and intervals from a model in parts."""
+
+import numpy as np
+from scipy.special import expit, ndtr
+
+from linkfit.arrays import Floats, Mask
+from linkfit.fitting.estimate import Estimate
+from linkfit.fitting.predict import Prediction
+from linkfit.inference.distributions import critical, criticals
+from linkfit.likelihoods.base import Distributional
+from linkfit.parallel.threads import map_all
+from linkfit.prediction.bands import ROWS_AT_ONCE, mean_limits, search_quantile
+
+Columns = dict[str, Floats]
+
+
+def of_mean(estimate: Estimate, prediction: Prediction, level: float | None, *, conditional: bool) -> Columns:
+    """The overall mean, or if `conditional` that of the responses which the zero part does not give."""
+    likelihood, mean, variance = estimate.likelihood, prediction.mean, prediction.variance
+    if conditional and (at := _position(estimate, "zero")) is not None:
+        eta = prediction.predictors.copy()
+        eta[at] = -np.inf
+        signs = np.where(np.arange(len(eta))[:, None] == at, 0.0, prediction.signs)
+        mean = likelihood.mean(eta, signs)
+        slopes = likelihood.jacobian(eta)[0]
+        variance = np.einsum("in,ijn,jn->n", slopes, prediction.covariance, slopes) if level else variance
+    if level is None:
+        return {"fit": mean}
+    error = np.sqrt(variance)
+    lower, upper = mean_limits(likelihood, mean, criticals(level, prediction.df) * error)
+    return {"fit": mean, "std_error": np.where(np.isnan(lower), np.nan, error), "lower": lower, "upper": upper}
+
+
+def of_part(estimate: Estimate, prediction: Prediction, part: str, level: float | None) -> Columns:
+    """The mean's linear predictor, the chance of a zero, or the family's shape."""
+    at = _position(estimate, part)
+    assert at is not None
+    sign = prediction.signs[at]
+    eta = np.where(sign != 0, sign * np.inf, prediction.predictors[at])
+    inverse = {"zero": expit, "dispersion": np.exp}.get(part, np.positive)
+    fit = inverse(eta)
+    if level is None:
+        return {"fit": fit}
+    error = np.where(sign != 0, np.nan, np.sqrt(prediction.covariance[at, at]))
+    half = criticals(level, prediction.df) * error
+    slope = {"zero": fit * expit(-eta), "dispersion": fit}.get(part, 1.0)
+    return {"fit": fit, "std_error": error * slope, "lower": inverse(eta - half), "upper": inverse(eta + half)}
+
+
+def _position(estimate: Estimate, part: str) -> int | None:
+    return next((at for at, each in enumerate(estimate.likelihood.predictors) if each.part == part), None)
+
+
+def of_response(estimate: Estimate, prediction: Prediction, sizes: Floats, level: float) -> Columns:
+    """An interval for a new response, which allows for its own spread and for the error in every predictor."""
+    likelihood = estimate.likelihood.distributional
+    assert likelihood is not None
+    mean = prediction.mean
+    error = np.sqrt(prediction.variance + likelihood.variance(prediction.predictors, sizes))
+    tail = float(ndtr(-critical(level, np.inf)))
+    known = np.flatnonzero(np.isfinite(mean + error))
+    limits = np.full((2, len(mean)), np.nan)
+
+    def fill(start: int) -> None:
+        rows = known[start : start + ROWS_AT_ONCE]
+        points = _cubature(likelihood, prediction.predictors[:, rows], prediction.covariance[..., rows])
+
+        def above(y: Floats) -> Floats:
+            return np.asarray(np.nanmean([likelihood.above(y, eta, sizes[rows]) for eta in points], axis=0))
+
+        for limit, share in zip(limits, (tail, 1 - tail), strict=True):
+
+            def reached(y: Floats, share: float = share) -> Mask:
+                return above(y) <= 1 - share
+
+            wanted = estimate.likelihood.response_type
+            limit[rows] = search_quantile(reached, share, mean[rows], error[rows], wanted, likelihood.step(sizes[rows]))
+
+    map_all(fill, range(0, len(known), ROWS_AT_ONCE))
+    return {"fit": mean, "std_error": error, "lower": limits[0], "upper": limits[1]}
+
+
+def _cubature(likelihood: Distributional, eta: Floats, covariance: Floats) -> Floats:
+    """Two points for each predictor, whose equal mixture has the mean and covariance of the estimates of a row's."""
+    units = likelihood.units
+    values, vectors = np.linalg.eigh(np.nan_to_num(covariance).T / np.outer(units, units))
+    moves = (vectors * np.sqrt(len(eta) * np.maximum(values, 0.0))[:, None]).T * units[:, None]
+    return np.concatenate([eta + moves, eta - moves])
