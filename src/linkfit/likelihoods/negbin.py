@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from linkfit.arrays import Floats
 from linkfit.errors import BoundaryWarning, LinkfitWarning
@@ -16,6 +15,7 @@ from linkfit.families.stirling import remainder
 from linkfit.likelihoods.base import ShapeSearch
 from linkfit.likelihoods.glm import Glm
 from linkfit.likelihoods.glm_terms import MOST_LOG
+from linkfit.likelihoods.totals import totals_by
 from linkfit.linalg.rows import Block, Rows
 
 # Once theta is this many times the responses, the extra variance is lost in rounding.
@@ -75,7 +75,7 @@ class _ThetaSearch(ShapeSearch):
 
     @classmethod
     def of(cls, likelihood: Negbin, rows: Rows) -> "_ThetaSearch":
-        return cls(likelihood, *_totals_by(*rows.join(lambda block: _totals_by(block.y, block.weights))))
+        return cls(likelihood, *totals_by(*rows.join(lambda block: totals_by(block.y, block.weights))))
 
     @property
     def scan(self) -> list[float]:
@@ -132,9 +132,9 @@ class _ThetaSearch(ShapeSearch):
         def totals(block: Block) -> Floats:
             mu = np.maximum(self._means(coef, block), math.exp(-MOST_LOG))
             bands = np.floor(np.log(mu) * _BINS_PER_UNIT)
-            return _totals_by(bands, block.weights, block.weighted(block.y), block.weighted(mu))
+            return totals_by(bands, block.weights, block.weighted(block.y), block.weighted(mu))
 
-        _, weights, y, mu = _totals_by(*rows.join(totals))
+        _, weights, y, mu = totals_by(*rows.join(totals))
 
         def loglik(position: float) -> float:
             theta = math.exp(position)
@@ -144,16 +144,3 @@ class _ThetaSearch(ShapeSearch):
             return self.saturated(position) + float(fitted.sum() - self.weights @ perfect)
 
         return loglik
-
-
-def _totals_by(keys: Floats, *amounts: Floats | None) -> Floats:
-    """A row of the distinct keys in order, and a row of totals for each of some amounts. The first are positive."""
-    low = keys.min()
-    steps = keys - low
-    # Counting is far quicker than sorting.
-    if steps.max() < len(keys) and np.array_equal(which := steps.astype(np.intp), steps):
-        distinct = low + np.arange(which.max() + 1)
-    else:
-        which, distinct = pd.factorize(keys, sort=True)
-    totals = np.array([distinct, *(np.bincount(which, each) for each in amounts)])
-    return totals[:, totals[1] > 0]
