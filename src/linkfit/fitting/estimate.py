@@ -279,6 +279,8 @@ class Estimate:
         """The log-likelihood of a fit to these rows."""
         if self.spec.surveyed:
             return math.nan
+        if by_deviance := self.remembered("loglik by deviance", lambda: self.likelihood.loglik_by_deviance(self.rows)):
+            return by_deviance(deviance)
 
         def saturated(dispersion: float) -> float:
             return self.remembered(("saturated", dispersion), lambda: self.likelihood.saturated(self.rows, dispersion))

@@ -6,7 +6,7 @@ The code above it asks what it can do and what it calls things, and never which 
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
@@ -212,7 +212,7 @@ class Likelihood(ABC):
         """Its part at a boundary, if a finite predictor can put a mean on the edge of its range."""
         return None
 
-    def shape_search(self, rows: Rows) -> "ShapeSearch | None":
+    def shape_search(self, rows: Rows) -> "ShapeSearch | IntervalSearch | None":
         """The search for its shape on some rows, if it has one that is still to be estimated."""
         return None
 
@@ -266,6 +266,10 @@ class Likelihood(ABC):
         """The log-likelihood at which the deviance is 0."""
         return 0.0
 
+    def loglik_by_deviance(self, rows: Rows) -> Callable[[float], float] | None:
+        """In place of `loglik`, if the dispersion takes a search: the log-likelihood of some rows at any deviance."""
+        return None
+
     def loglik(self, deviance: float, nobs: int, saturated: Callable[[float], float]) -> float:
         """The log-likelihood at a deviance, given `saturated` on the rows as a function of the dispersion."""
         return saturated(1.0) - deviance / 2
@@ -274,6 +278,10 @@ class Likelihood(ABC):
     def kind(self) -> Hashable:
         """What two fits must share to be nested."""
         return self.name, self.link.name
+
+    def nests(self, other: "Likelihood") -> bool:
+        """Whether a fit of another likelihood can be nested in a fit of this one."""
+        return other.kind == self.kind
 
     def warnings(self, rows: Rows) -> Iterator[LinkfitWarning]:
         """What the reader of any fit of it to these rows should know."""
@@ -374,6 +382,35 @@ class Bounded(ABC):
     @abstractmethod
     def with_barrier(self, strength: float) -> Likelihood:
         """The likelihood with a logarithmic barrier that keeps rows off their boundary."""
+
+
+class IntervalSearch(ABC):
+    """A parameter in an interval that is estimated on its profile, with the dispersion, and then held.
+
+    A *position* is its logit in the interval. The likelihood may grow without bound toward the lower end.
+    """
+
+    @property
+    @abstractmethod
+    def scan(self) -> list[float]:
+        """The positions to try, from the least allowed to the greatest. There are none if the rows say nothing."""
+
+    @property
+    @abstractmethod
+    def reaches_limit(self) -> bool:
+        """Whether the infinite position is a valid model for the rows."""
+
+    @abstractmethod
+    def at(self, position: float, information: float = math.nan, plausible: Sequence[float] = ()) -> Likelihood:
+        """The likelihood with the shape at a position, given the curvature there and positions that fit as well."""
+
+    @abstractmethod
+    def logliks(self, rows: Rows, positions: Sequence[float], deviances: Sequence[float]) -> list[float]:
+        """The log-likelihood at a position and at others so close that differences give its derivatives."""
+
+    @abstractmethod
+    def held(self, rows: Rows, coef: Floats) -> Callable[[float], float]:
+        """A quick approximation of the log-likelihood at any position, with the coefficients held."""
 
 
 class ShapeSearch(ABC):
