@@ -85,7 +85,6 @@ def test_own_decreasing_link(frame):
     [
         (lambda d: lk.glm("k ~ x", d, "poison"), "'poisson'"),
         (lambda d: lk.glm("hit ~ x", d, "binomial", link="logti"), "'logit'"),
-        (lambda d: lk.glm("k ~ x", d, "tweedie"), "power"),
         (lambda d: lk.glm("y ~ x", d, "gamma", firth=True), "firth"),
         (lambda d: lk.Tweedie(0.5), "power 0.5"),
         (lambda d: lk.NegativeBinomial(0), "positive"),

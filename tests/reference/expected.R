@@ -62,6 +62,8 @@ checks <- list(
   dispersion = function(fit, case) summarise(fit, case)$dispersion,
   likelihood = plain(function(fit, case) {
     if (!is.null(case$weights) && any(case$family %in% c("gamma", "inverse_gaussian"))) return(NULL)
+    # glm has no Tweedie likelihood. That is in tweedie.R.
+    if (!is.null(case$power) && case$power < 2) return(NULL)
     c(logLik(fit), AIC(fit), BIC(fit))
   }),
   linear = function(fit, case) if (is.null(case$family)) with(summary(fit), c(r.squared, adj.r.squared, sigma, fstatistic[1])),

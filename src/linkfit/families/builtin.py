@@ -15,6 +15,7 @@ from linkfit.errors import LinkfitError, check_choice
 from linkfit.families import draws
 from linkfit.families.family import Family
 from linkfit.families.links import identity, square
+from linkfit.families.tweedie import log_peak
 
 _POSITIVE = (0.0, math.inf)
 _WHOLE = 1e-7
@@ -147,6 +148,14 @@ def _tweedie_deviance(power: float, y: Floats, mu: Floats) -> Floats:
     # In the ratio, so that a mean near its response leaves no large terms to cancel.
     excess = where(y > 0, expm1(b * log(maximum(ratio, 1e-308))), -1.0)
     return 2 * raised(mu, b) * (excess / b - (ratio - 1)) / a
+
+
+def _tweedie_density(power: float, y: Floats, mu: Floats, weights: Floats, dispersion: float) -> Floats:
+    """Of a zero it is the probability."""
+    precision = weights / dispersion
+    log_y = np.log(np.where(y > 0, y, 1.0))
+    peak = log_peak(power, (2 - power) * log_y + np.log(precision)).value - log_y
+    return np.asarray(np.where(y > 0, peak, 0.0) - precision * _tweedie_deviance(power, y, mu) / 2)
 
 
 def _tweedie_cdf(power: float, y: Floats, mu: Floats, weights: Floats, dispersion: float) -> Floats:
@@ -320,21 +329,28 @@ class Tweedie(Family):
 
     Parameters
     ----------
-    power : float
+    power : float, optional
         Between 1 and 2 for amounts that are often exactly zero, such as insurance claims. The powers 0, 1, 2
-        and 3 give the variances of the Gaussian, Poisson, gamma and inverse Gaussian families.
+        and 3 give the variances of the Gaussian, Poisson, gamma and inverse Gaussian families. By default it is
+        estimated by maximum likelihood, between 1 and 2.
     """
 
-    power: float
+    power: float | None
 
-    def __init__(self, power: float) -> None:
+    def __init__(self, power: float | None = None) -> None:
+        if power is None:
+            # The search for a power starts in the middle.
+            vars(self).update(vars(Tweedie(1.5)), power=None)
+            return
         if not (isinstance(power, Real) and (power == 0 or 1 <= power < math.inf)):
             raise LinkfitError(f"No Tweedie distribution has power {power!r}. Use 0, or a number from 1 up.")
         general = Family("", "log", partial(_power_variance, power), partial(_tweedie_deviance, power), means=_POSITIVE)
         if power < 2:
             general = replace(general, cdf=partial(_tweedie_cdf, power), draw=partial(draws.tweedie, power))
+            general = replace(general, log_density=partial(_tweedie_density, power))
         parts = {0.0: GAUSSIAN, 1.0: quasi(POISSON), 2.0: GAMMA, 3.0: INVERSE_GAUSSIAN}.get(power, general)
-        own = {"log_density": None, "dispersion": None, "response": "continuous", "closed": 1 <= power < 2}
+        density = parts.log_density if 1 < power <= 2 else None
+        own = {"log_density": density, "dispersion": None, "response": "continuous", "closed": 1 <= power < 2}
         vars(self).update({part.name: getattr(parts, part.name) for part in fields(Family)})
         vars(self).update(name="tweedie", link="log", power=float(power), **own)
 
@@ -353,6 +369,7 @@ FAMILIES = {
         INVERSE_GAUSSIAN,
         quasi(BINOMIAL),
         quasi(POISSON),
+        Tweedie(),
     )
 }
 
@@ -364,7 +381,5 @@ def get_family(family: object) -> Family:
     if isinstance(family, type):
         raise LinkfitError(f"Pass a family, not its class: write {family.__name__}(...), with the brackets.")
     name = str(family).lower().replace(".", "_")
-    if name == "tweedie":
-        raise LinkfitError("The Tweedie family needs its power, as in lk.Tweedie(power=1.5).")
     check_choice("family", name, list(FAMILIES))
     return FAMILIES[name]

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -23,6 +23,7 @@ from linkfit.likelihoods.base import (
     Wording,
 )
 from linkfit.likelihoods.glm_terms import Terms, terms_of, within_range
+from linkfit.likelihoods.tweedie_dispersion import summarize
 from linkfit.linalg.rows import Block, Rows
 from linkfit.matrices.design import Design
 from linkfit.matrices.response import Moments, ResponseType
@@ -366,6 +367,12 @@ class Glm(Likelihood, Separable, Bounded):
             return block.counted(repeats * density(y, mu, weights, dispersion))
 
         return rows.sum(total)
+
+    def loglik_by_deviance(self, rows: Rows) -> Callable[[float], float] | None:
+        base = base_family(self.family)
+        if not (isinstance(base, Tweedie) and base.power and self.has_density):
+            return None
+        return partial(summarize(rows, [base.power])[0].loglik, self.dispersion)
 
     def loglik(self, deviance: float, nobs: int, saturated: Callable[[float], float]) -> float:
         """As in R, an unknown dispersion is the deviance over the rows."""
