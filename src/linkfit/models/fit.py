@@ -11,7 +11,7 @@ import pandas as pd
 
 from linkfit import diagnostics
 from linkfit.errors import LinkfitError
-from linkfit.families import NegativeBinomial
+from linkfit.families import NegativeBinomial, Tweedie
 from linkfit.families.builtin import base_family
 from linkfit.fitting import per_row
 from linkfit.fitting.spec import ModelSpec
@@ -38,7 +38,18 @@ class Fit(LikelihoodFit, SingleMean):
     @property
     def theta_se(self) -> float | None:
         """The standard error of theta, if that was estimated."""
-        return self._estimate.likelihood.shape_error
+        return None if self.theta is None else self._estimate.likelihood.shape_error
+
+    @property
+    def power(self) -> float | None:
+        """The power of the mean in the variance of a Tweedie fit."""
+        family = base_family(self.family)
+        return family.power if isinstance(family, Tweedie) else None
+
+    @property
+    def power_se(self) -> float | None:
+        """The standard error of the power, if that was estimated. It is NaN at an end of the power's range."""
+        return None if self.power is None else self._estimate.likelihood.shape_error
 
     def residuals(self, kind: str = "deviance", *, seed: int = 0) -> "pd.Series[float]":
         """The residuals of the rows used.
@@ -147,12 +158,15 @@ class Fit(LikelihoodFit, SingleMean):
         ----------
         phi : float, optional
             The dispersion, taken as known. By default it is estimated, which gives the quasi fit with t and F tests.
+            Where this changes the dispersion, an estimated theta or power becomes a fixed one.
         """
         estimate = self._estimate
         if phi is not None and not (isinstance(phi, Real) and 0 < phi < math.inf):
             raise LinkfitError(f"phi must be a positive number, not {phi!r}. Leave it out to have it estimated.")
         if estimate.spec.penalty:
             raise LinkfitError(f"{estimate.spec.penalty.title} needs a dispersion of 1. Drop it, or use robust().")
+        if phi is None and estimate.likelihood.dispersion is None:
+            return self
         return replace(
             self, _estimate=estimate.respecified(replace(estimate.spec, likelihood=estimate.glm.rescaled(phi)))
         )

@@ -194,7 +194,10 @@ def fit_ridge(request: Request, spec: ModelSpec, tuning: Tuning) -> RidgeEstimat
     design = data.design
     glm = as_glm(spec.likelihood).prepared(design)
     if glm.shape_search(data.rows):
-        raise LinkfitError("Ridge cannot estimate theta. Give it, as in family=lk.NegativeBinomial(theta=2).")
+        raise LinkfitError(
+            "Ridge cannot estimate a Tweedie power or theta. "
+            "Give it, as in family=lk.Tweedie(power=1.5) or family=lk.NegativeBinomial(theta=2)."
+        )
     if glm.bounded:
         raise LinkfitError(f"Ridge cannot keep the {glm.link.name} link's means in range. Use another family.")
     with single_blas(), progress.activity("Tracing the ridge path"):

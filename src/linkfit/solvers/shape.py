@@ -13,8 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from linkfit.errors import ConvergenceError
-from linkfit.likelihoods.base import ShapeSearch
+from linkfit.likelihoods.base import IntervalSearch, ShapeSearch
 from linkfit.linalg.rows import Block
+from linkfit.solvers.interval import solve_in_interval
 from linkfit.solvers.objective import Goal
 from linkfit.solvers.problem import Guess, Problem
 from linkfit.solvers.solution import Solved
@@ -45,6 +46,8 @@ def solve_with_shape(problem: Problem, guess: Guess | None = None) -> Solved:
     search = problem.likelihood.shape_search(problem.rows)
     if search is None:
         return solve(problem, guess)
+    if isinstance(search, IntervalSearch):
+        return solve_in_interval(problem, search, guess)
     at_limit = replace(problem, likelihood=search.at(math.inf))
     if not search.scan:
         return solve(at_limit)
