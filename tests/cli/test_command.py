@@ -46,7 +46,7 @@ def test_options_reach_the_fit(run, frame, tmp_path, line, family, options):
         ("lm absent.csv 'y ~ x'", "absent.csv"),
         ("lm example:quine 'Days ~ Age' --bogus", "--bogus"),
         ("glm example:quine 'Days ~ Age'", "--family"),
-        ("glm example:quine 'Days ~ Age' --family tweedie", "--power"),
+        ("glm example:quine 'Days ~ Age' --family poisson --power 1.5", "--power"),
         ("glm example:quine 'Sex ~ Age' --family binomial", "--event"),
         ("lm --famly x example:quine 'Days ~ Age'", "--famly"),
         ("lm example:quine Days '~' Age", "quotes"),

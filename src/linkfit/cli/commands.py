@@ -280,8 +280,8 @@ def predict(
 
 
 def _family(name: str, theta: float | None, power: float | None) -> "str | lk.Family":
-    if (power is None) == (name.lower() == "tweedie"):
-        raise LinkfitError("--family tweedie and --power go together, as in --family tweedie --power 1.5.")
+    if power is not None and name.lower() != "tweedie":
+        raise LinkfitError("--power goes with --family tweedie.")
     if theta is not None and name.lower() != "negbin":
         raise LinkfitError("--theta goes with --family negbin.")
     return lk.Tweedie(power) if power is not None else lk.NegativeBinomial(theta) if theta is not None else name

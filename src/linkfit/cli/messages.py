@@ -14,6 +14,7 @@ _SPELLINGS = (
     (r" to lk\.read", ""),
     (r"lk\.options\(memory=\.\.\.\)", "--memory"),
     (r"family=lk\.NegativeBinomial\(theta=(\w+)\)", r"--family negbin --theta \1"),
+    (r"family=lk\.Tweedie\(power=([\d.]+)\)", r"--family tweedie --power \1"),
     (r"coding=\{'(.+?)': \((\S+), (\S+)\)\}", r"--coding \1=\2:\3"),
     (r"^goal must", "--optimize must"),
 )

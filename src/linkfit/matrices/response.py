@@ -228,7 +228,7 @@ def _check_range(y: Floats, response: Response, table: Table, wanted: ResponseTy
     elif wanted.closed:
         need = "not be negative. Correct the value, or choose another family"
     else:
-        need = "be positive, not zero or negative. For amounts that can be zero, use lk.Tweedie(power=1.5)"
+        need = "be positive, not zero or negative. For amounts that can be zero, use family='tweedie'"
     raise DataError(
         f"{response.name} is {y[row]:g} in row {table.label(row)}, but a {wanted.name} response must {need}."
     )
