@@ -82,12 +82,15 @@ class GlmFit(Fit):
         if self.theta is not None:
             detail = "fixed" if self.theta_se is None else f"standard error {number(self.theta_se, 3)}"
             lines.append(f"Theta: {number(self.theta)} ({detail})")
+        if self.power is not None and self.power_se is not None:
+            lines.append(f"Power: {number(self.power)} (standard error {number(self.power_se, 3)})")
         if not isinstance(self.family, NegativeBinomial):
             lines.append(f"Dispersion: {number(self.dispersion)} ({how})")
         return lines
 
     def _statistics(self) -> dict[str, float]:
-        return super()._statistics() | ({} if self.theta is None else {"theta": self.theta})
+        shapes = {"theta": self.theta, "power": self.power, "power_se": self.power_se}
+        return super()._statistics() | {name: value for name, value in shapes.items() if value is not None}
 
     def _report_pieces(self) -> Iterator[Piece]:
         yield from super()._report_pieces()
@@ -117,7 +120,7 @@ def glm(
         A pandas or polars frame, an Arrow table, a dict of arrays, or the path of a file.
     family : str or Family
         "gaussian", "binomial", "poisson", "negbin", "gamma", "inverse_gaussian", "quasibinomial",
-        "quasipoisson", a `NegativeBinomial`, a `Tweedie`, or your own `Family`.
+        "quasipoisson", "tweedie", a `NegativeBinomial`, a `Tweedie`, or your own `Family`.
     link : str or Link, optional
         "identity", "log", "logit", "probit", "cloglog", "cauchit", "inverse", "sqrt", "inverse_squared", or your
         own `Link`. The default is R's.

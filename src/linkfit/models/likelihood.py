@@ -53,7 +53,7 @@ class LikelihoodFit(Fitted):
 
     @property
     def loglik(self) -> float:
-        """The log-likelihood, which is NaN for the quasi and Tweedie families."""
+        """The log-likelihood, which is NaN for the quasi families, and for a Tweedie power up to 1 or over 2."""
         return self._estimate.loglik
 
     @property
@@ -80,7 +80,7 @@ class LikelihoodFit(Fitted):
         """The iterations of the fit by Fisher scoring, which is iteratively reweighted least squares.
 
         They are worked out again without the shortcuts that large fits take, so they may differ in number from
-        `n_iter`. An estimated theta is held.
+        `n_iter`. An estimated theta or power is held.
 
         Returns
         -------
@@ -282,7 +282,7 @@ class LikelihoodFit(Fitted):
         direction : {"both", "backward", "forward"}
             Whether to drop terms, add them, or do either.
         criterion : {"aic", "bic"}
-            A quasi or Tweedie fit gets the QAIC or QBIC: the deviance over the largest model's dispersion, plus the
+            A fit with no likelihood gets the QAIC or QBIC: the deviance over the largest model's dispersion, plus the
             same penalty.
 
         Returns
