@@ -96,4 +96,6 @@ def improvement(estimate: Estimate, larger: Estimate) -> float:
     df = larger.solution.rank - estimate.solution.rank
     if df <= 0:
         return 1.0
-    return probes.gain_p_value(estimate, fall_in_deviance(estimate, larger), df, larger.pearson, larger.df_residual)
+    # A fall in the likelihood has been divided by the dispersion already.
+    gain = fall_in_deviance(estimate, larger) * (larger.dispersion if larger.likelihood.shape_estimated else 1.0)
+    return probes.gain_p_value(estimate, gain, df, larger.pearson, larger.df_residual)

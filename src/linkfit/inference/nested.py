@@ -13,6 +13,7 @@ from linkfit.errors import LinkfitError, listing
 from linkfit.fitting.estimate import Estimate
 from linkfit.formula.update import term_keys
 from linkfit.inference.comparison import TEST_NAMES, choose_test, df_between, judge_change, wald_beyond
+from linkfit.inference.result import scaled_test
 from linkfit.likelihoods.registry import for_family
 from linkfit.linalg.rows import Block
 from linkfit.matrices.response import Moments
@@ -22,16 +23,25 @@ from linkfit.solvers.solve import solve
 
 def compare_nested(estimates: Sequence[Estimate], test: str | None) -> pd.DataFrame:
     """Test each fit against the next smaller one, with the dispersion of the largest."""
-    ordered = sorted(estimates, key=lambda estimate: estimate.solution.rank)
+    ordered = sorted(estimates, key=lambda estimate: (estimate.solution.rank, estimate.likelihood.shape_estimated))
     largest = ordered[-1]
-    chosen = choose_test(largest, test)
+    # With a dispersion and a shape of their own, the fits share no scale for their deviances.
+    unscaled = largest.likelihood.shape_estimated and largest.likelihood.dispersion is None
+    chosen = choose_test(largest, "lrt" if test is None and unscaled and not largest.spec.sandwich else test)
+    if unscaled and chosen == "f":
+        raise LinkfitError("These fits do not share a power, so they have no F test. Leave out test=, or use drop1().")
     rows = [(ordered[0].df_residual, ordered[0].solution.deviance, *[math.nan] * 4)]
     for smaller, larger in pairwise(ordered):
         _require_comparable(smaller, larger)
-        df = df_between(smaller, larger)
-        change = _change(smaller, larger)
+        freed = larger.likelihood.shape_estimated - smaller.likelihood.shape_estimated
+        if freed and chosen == "wald":
+            raise LinkfitError("A fixed power has no Wald test against an estimated one. See the fit's power_se.")
+        df = df_between(smaller, larger) + freed
+        change = max(2 * (larger.loglik - smaller.loglik), 0.0) if unscaled else _change(smaller, larger)
         if chosen == "wald":
             result = wald_beyond(larger, _shared_columns(smaller, larger), df)
+        elif unscaled:
+            result = scaled_test(TEST_NAMES[chosen], change, df, math.inf)
         else:
             result = judge_change(largest, chosen, change, df)
         rows.append((larger.df_residual, larger.solution.deviance, df, change, result.statistic, result.p_value))
@@ -71,8 +81,8 @@ def same_rows(one: Estimate, other: Estimate) -> bool:
 
 
 def _require_comparable(smaller: Estimate, larger: Estimate) -> None:
-    kinds = [(each.likelihood.kind, type(each.spec.penalty), each.spec.sandwich is None) for each in (smaller, larger)]
-    if kinds[0] != kinds[1]:
+    kinds = [(type(each.spec.penalty), each.spec.sandwich is None) for each in (smaller, larger)]
+    if kinds[0] != kinds[1] or not larger.likelihood.nests(smaller.likelihood):
         raise LinkfitError(
             "These models differ in family, link, penalty or covariance, so they are not nested. "
             "Compare their AIC with lk.compare. For overdispersed counts there is dispersion_test()."

@@ -258,6 +258,10 @@ def _criterion(start: Estimate, pool: _Pool, criterion: str) -> tuple[str, Calla
         if start.likelihood.dispersion is None and (start.solution.perfect or not start.df_residual):
             raise LinkfitError("The fit is perfect, so it has no finite criterion. Start from a smaller model.")
         return name, lambda fit, attained: fit.criterion(penalty, attained)
+    if start.likelihood.shape_estimated:
+        raise LinkfitError(
+            "Without a likelihood, models compare only at one theta or power. Give the family a fixed one."
+        )
     # One dispersion must scale all candidates, and only the largest model's is not inflated by missing terms.
     dispersion = pool.fit(range(len(pool.design.encoder.terms))).deviance_scale
     if not dispersion > 0:
