@@ -23,6 +23,7 @@ _STATISTICS = {
     "adj_r_squared": "Adjusted R-squared",
     "sigma": "Residual SD",
     "theta": "Theta",
+    "power": "Power",
     "lambda": "Lambda",
     "loocv": "Leave-one-out error",
     **_LIKELIHOODS,
@@ -128,8 +129,14 @@ def _obstacle(subjects: Sequence[Subject]) -> str:
             return "the models were fitted to different rows, responses or weights"
     except LinkfitError:
         return "the rows are not at hand to confirm that the models share them"
-    kinds = {each.kind == "continuous" for each in subjects if each.estimate.likelihood.has_density and not each.shrunk}
-    return "a density does not compare with the probability of a count" if len(kinds) > 1 else ""
+    scored = [each for each in subjects if each.estimate.likelihood.has_density and not each.shrunk]
+    if len({each.kind == "continuous" for each in scored}) > 1:
+        return "a density does not compare with the probability of a count"
+    types = [each.estimate.likelihood.response_type for each in scored if each.kind == "continuous"]
+    mixed = any(each.closed for each in types) and any(each.means[0] < 0 for each in types)
+    if mixed and (not first.has_rows or any(first.rows.each(lambda block: not block.y.all()))):
+        return "a density does not compare with the probability of a zero"
+    return ""
 
 
 def _merged(names: Sequence[str], remarks: Sequence[Sequence[str]]) -> Iterator[str]:
