@@ -23,6 +23,18 @@ CASES = {
     "poisson": lambda data, **more: lk.glm(f"count ~ {TERMS} + offset(z)", data, "poisson", **more),
     "gamma": lambda data, **more: lk.glm(f"amount ~ {TERMS}", data, "gamma", link="log", **more),
     "negbin": lambda data, **more: lk.glm(f"count ~ {TERMS}", data, "negbin", **more),
+    "tweedie": lambda data, **more: lk.glm(f"count ~ {TERMS}", data, "tweedie", **more),
+    "inflated poisson": lambda data, **more: lk.glm(
+        f"visits ~ {TERMS} + offset(z)", data, "poisson", zero="~ x", **more
+    ),
+    "inflated negbin": lambda data, **more: lk.glm(f"visits ~ {TERMS}", data, "negbin", zero="~ x", **more),
+    "hurdle negbin": lambda data, **more: lk.glm(
+        f"visits ~ {TERMS}", data, "negbin", hurdle="~ g + year", dispersion="~ x", **more
+    ),
+    "hurdle gamma": lambda data, **more: lk.glm(f"cost ~ {TERMS}", data, "gamma", link="log", hurdle="~ x", **more),
+    "gaussian variance": lambda data, **more: lk.glm(f"amount ~ {TERMS}", data, dispersion="~ x + g", **more),
+    "beta": lambda data, **more: lk.glm(f"share ~ {TERMS}", data, "beta", link="probit", **more),
+    "betabinomial": lambda data, **more: lk.glm(f"wins ~ {TERMS}", data, "betabinomial", weights="games", **more),
     "multinomial": lambda data, **more: lk.multinom(f"grade ~ {TERMS}", data, **more),
     "ordinal logit": lambda data, **more: lk.ordinal(f"grade ~ {TERMS} + offset(z)", data, **more),
     "ordinal probit": lambda data, **more: lk.ordinal(f"grade ~ {TERMS}", data, "probit", **more),
@@ -47,6 +59,12 @@ def data():
         "count": random.poisson(3 * np.exp(eta) * random.gamma(2, 0.5, rows)),
         "grade": np.digitize(eta + random.logistic(size=rows), [-1, 0, 1]),
     }
+    some = random.random(rows) > 0.3
+    columns["visits"] = some * random.poisson(8 * np.exp(eta) * random.gamma(3, 1 / 3, rows))
+    columns["cost"] = some * columns["amount"]
+    columns["share"] = random.beta(3 * np.exp(eta), 3)
+    columns["games"] = np.full(rows, 12)
+    columns["wins"] = random.binomial(12, columns["share"]) / 12
     return pd.DataFrame(columns)
 
 
@@ -96,7 +114,11 @@ def test_curvature_roots_square_to_the_curvature(fitter, data):
         return forms.T @ forms
 
     gram = evaluate(estimate.rows, estimate.likelihood, index, coef, True).gram
-    assert_allclose(estimate.rows.sum(squared), gram.to_array(), rtol=1e-9, atol=1e-9)
+    if estimate.likelihood.distributional:
+        # They are of the positive part of each row's.
+        assert np.linalg.eigvalsh(estimate.rows.sum(squared) - gram.to_array()).min() > -1e-8
+    else:
+        assert_allclose(estimate.rows.sum(squared), gram.to_array(), rtol=1e-9, atol=1e-9)
 
 
 def test_the_gradient_of_a_prediction_agrees_with_differences(fit):
@@ -176,6 +198,7 @@ def members(fit, folder):
         "add1": ("~ . + z",),
         "bootstrap": (None, 20),
         "contrast": ("g",),
+        "part": ("mean",),
         "report": (folder / "report.html",),
         "save": (folder / "again.json",),
         "wald_test": ("g",),
@@ -199,7 +222,7 @@ def refusals(fit, folder):
     return found
 
 
-OF_SOME_FAMILIES = {"dose", "goodness_of_fit", "hosmer_lemeshow", "dispersion_test", "lack_of_fit"}
+OF_SOME_FAMILIES = {"dose", "goodness_of_fit", "hosmer_lemeshow", "dispersion_test", "lack_of_fit", "trace"}
 
 
 def test_every_member_answers(fit, tmp_path):

@@ -260,8 +260,11 @@ def test_the_probability_of_a_zero_is_not_compared_with_a_density(fit, data):
     [
         (lambda fit, data: lk.glm("y ~ x", data.assign(y=data.y.mask(data.index == 7, -1)), "tweedie"), "row 7"),
         (lambda fit, data: lk.ridge("y ~ x", data, family="tweedie"), "power=1.5"),
-        (lambda fit, data: lk.anova(fit.update("y ~ x"), fit, test="f"), "no F test"),
-        (lambda fit, data: lk.anova(fit.update(family=lk.Tweedie(1.5)), fit, test="wald"), "no Wald test"),
+        (lambda fit, data: lk.anova(fit.update("y ~ x"), fit, test="f"), "only a likelihood-ratio test"),
+        (
+            lambda fit, data: lk.anova(fit.update(family=lk.Tweedie(1.5)), fit, test="wald"),
+            "only a likelihood-ratio test",
+        ),
         (lambda fit, data: lk.anova(fit.update("y ~ x"), fit.update(family=lk.Tweedie(1.5))), "not nested"),
         (lambda fit, data: lk.anova(fit, fit.update(family=lk.Tweedie(1))), "not nested"),
         (lambda fit, data: fit.robust("survey").step(), "fixed one"),

@@ -60,6 +60,9 @@ def glm(
     link: str | None = None,
     event: str | None = None,
     firth: bool = False,
+    zero: str | None = None,
+    hurdle: str | None = None,
+    dispersion: str | None = None,
     theta: float | None = None,
     power: float | None = None,
     by: By = None,
@@ -74,19 +77,27 @@ def glm(
     formula
         An R formula, in quotes.
     family
-        gaussian, binomial, poisson, negbin, gamma, inverse_gaussian, quasibinomial, quasipoisson or tweedie.
+        gaussian, binomial, poisson, negbin, gamma, inverse_gaussian, quasibinomial, quasipoisson, tweedie, beta or
+        betabinomial.
     link
         identity, log, logit, probit, cloglog, cauchit, inverse, sqrt or inverse_squared. The default is R's.
     event
         The outcome whose probability a binomial model gives.
     firth
         Use Firth's penalty, which keeps estimates finite under separation.
+    zero
+        A formula for the chance of an excess zero, such as "~ age", or "~ 1" for a constant.
+    hurdle
+        A formula for the chance of any zero, with the family for the other responses.
+    dispersion
+        A formula for the log of theta, of the precision or of the dispersion.
     theta
         Fix the shape of the negbin family instead of estimating it.
     power
-        The variance power of the tweedie family.
+        Fix the variance power of the tweedie family instead of estimating it.
     """
     model: dict[str, Any] = {"family": _family(family, theta, power), "link": link, "event": event, "firth": firth}
+    model |= {"zero": zero, "hurdle": hurdle, "dispersion": dispersion}
     if by:
         job.run_by_group(by, data, formula, **model)
     else:
@@ -248,7 +259,7 @@ def predict(
     /,
     *,
     output: Annotated[str | None, Parameter(alias="-o")] = None,
-    scale: Literal["response", "link", "class"] = "response",
+    scale: Literal["response", "link", "class", "conditional", "zero", "dispersion"] = "response",
     interval: Literal["confidence", "prediction"] | None = None,
     level: float | None = None,
     unseen: Literal["error", "missing"] = "error",
@@ -266,7 +277,7 @@ def predict(
     output
         A .csv, .tsv, .parquet or .xlsx file. By default CSV goes to standard output.
     scale
-        The mean (the default), the linear predictor, or the likeliest of several outcomes.
+        The mean (the default), the linear predictor, the likeliest of several outcomes, or what one part gives.
     interval
         Add an interval for the mean, or for a new response.
     level

@@ -7,7 +7,7 @@ import sys
 from cyclopts import UnusedCliTokensError
 
 _OPTIONS = (
-    "event|family|link|firth|weights|freq|subset|unseen|interval|baseline|coding|lambdas|sheet|sep|decimal|encoding"
+    "event|family|link|firth|zero|hurdle|dispersion|weights|freq|subset|unseen|interval|baseline|coding|lambdas|sheet|sep|decimal|encoding"
     "|header_row|names|skip|date_order|missing"
 )
 _SPELLINGS = (

@@ -15,7 +15,9 @@ from linkfit.compiler import cost
 from linkfit.data.lazy import LazyRows, with_row_numbers
 from linkfit.data.write import print_csv, write_batches
 from linkfit.errors import LinkfitError
+from linkfit.fitting.choice import PART_ARGUMENTS, parse_part
 from linkfit.formula.parser import parse_formula
+from linkfit.formula.syntax import names_in
 from linkfit.render.numbers import grid, number
 from linkfit.saving.document import plain
 
@@ -26,7 +28,7 @@ _REFITS = 20
 def run(job: Job, fitter: Callable[..., Any], data: str, formula: str, goal: str | float | None) -> None:
     """Fit, and do with the fit all that the job asks."""
     output = job.output
-    wanted = [name.name for name in parse_formula(formula).names]
+    wanted = _columns(formula, getattr(fitter, "keywords", {}))
     refuse_overwriting([data], [output.report, output.save])
     if output.json and (output.table or output.check):
         raise LinkfitError("--table and --check print text. Leave them out, or leave out --json.")
@@ -57,6 +59,14 @@ def run(job: Job, fitter: Callable[..., Any], data: str, formula: str, goal: str
             )
 
 
+def _columns(formula: str, model: Mapping[str, Any]) -> list[str]:
+    """The columns that a formula names, with those of any other parts of the model."""
+    parts = [parse_part(name, model[name]) for name in PART_ARGUMENTS if model.get(name) is not None]
+    return [name.name for name in parse_formula(formula).names] + [
+        name.name for part in parts for name in names_in(part) if name.name != "."
+    ]
+
+
 def _means(fit: Any, text: str, *, chosen: bool) -> pd.DataFrame:
     """The means at each level of a column, or in each cell of several with colons between them."""
     inputs = fit._estimate.design.encoder.inputs
@@ -73,7 +83,7 @@ def run_by_group(job: Job, by: list[str], data: str, formula: str, model: Mappin
             "--by prints only coefficients, with the model's own errors, from one machine. "
             "For more, fit one group with --subset."
         )
-    wanted = [*(name.name for name in parse_formula(formula).names), *by]
+    wanted = [*_columns(formula, model), *by]
     with opened(data, wanted, job.file, job.machine) as table, cost.foreseeing(1):
         lines = lk.by_group(formula, table, by=by, **model, **asdict(job.rows)).reset_index(allow_duplicates=True)
     if job.output.json:
@@ -134,6 +144,8 @@ def _described(fit: Any, best: Any) -> dict[str, Any]:
     if (name := fit._estimate.likelihood.free_name) in summary.sections:
         free = summary.sections[name][0].set_axis(["estimate", "std_error"], axis=1)
         described[name.lower()] = _records(free.rename_axis("term").reset_index())
+    if others := getattr(fit, "parts", [])[1:]:
+        described["parts"] = {name: _records(fit.part(name).rename_axis("term").reset_index()) for name in others}
     if (steps := getattr(fit, "steps", None)) is not None:
         described["steps"] = _records(steps)
     if best:

@@ -156,8 +156,10 @@ def excess_zeros(estimate: Estimate, study: Study) -> Verdict:
 def _zero_part(estimate: Estimate) -> Remedy | None:
     """Of the simplest models for the zeros, the one of least AIC, if the fit can have any."""
     terms = "~ ." if estimate.design.encoder.terms else "~ 1"
-    remedies = [update(estimate, zero="~ 1"), update(estimate, hurdle=terms), update(estimate, zero=terms)]
-    tried = remedies if affordable(estimate, 12) else remedies[:1]
+    # The zeros may be all that made the counts look overdispersed.
+    families = [None, "poisson"] if estimate.likelihood.shape_estimated else [None]
+    choices = [{"zero": "~ 1"}, {"hurdle": terms}, {"zero": terms}] if affordable(estimate, 20) else [{"zero": "~ 1"}]
+    tried = [update(estimate, family=family, **choice) for choice in choices for family in families]
     fits = [(each.estimate.criterion(2), at) for at, each in enumerate(tried) if each.estimate]
     sound = [(aic, at) for aic, at in fits if tried[at].sound(estimate)]
     return tried[min(sound or fits)[1]] if fits else None

@@ -74,6 +74,8 @@ def contrast(
             f"Separation or an empty cell leaves only a limit, or no value: {frames.named(table.index, lacking)}."
         )
     notes += [estimate.likelihood.reading_note] if estimate.likelihood.predictor_names else []
+    if estimate.design.encoder.formula.parts:
+        notes.append("Each is on the scale of one part's coefficients. For the overall mean, use marginal().")
     ratio = options.exponentiate
     notes += [] if ratio else scale.written_scale_notes(estimate)
     title = f"Contrasts of {variable.name}" if variable else "Combinations of the coefficients"

@@ -1,6 +1,7 @@
 """The families that come with linkfit. To add one, give it an entry in `FAMILIES`."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import fields, replace
 from functools import partial
 from numbers import Real
@@ -374,12 +375,12 @@ FAMILIES = {
 }
 
 
-def get_family(family: object) -> Family:
-    """Look a family up by its name here or in R."""
+def get_family(family: object, others: Sequence[str] = ()) -> Family:
+    """Look a family up by its name here or in R. An error also suggests the `others` that the caller takes."""
     if isinstance(family, Family):
         return family
     if isinstance(family, type):
         raise LinkfitError(f"Pass a family, not its class: write {family.__name__}(...), with the brackets.")
     name = str(family).lower().replace(".", "_")
-    check_choice("family", name, list(FAMILIES))
+    check_choice("family", name, [*FAMILIES, *others])
     return FAMILIES[name]

@@ -9,6 +9,7 @@ from linkfit.families import LINKS, Family, Link, NegativeBinomial, get_family, 
 from linkfit.families.builtin import FAMILIES
 from linkfit.fitting.spec import ModelSpec
 from linkfit.formula.parser import parse_formula
+from linkfit.formula.syntax import Node
 from linkfit.formula.terms import MEAN, Formula, expand, within
 from linkfit.formula.update import undotted
 from linkfit.likelihoods.base import Likelihood
@@ -21,11 +22,17 @@ from linkfit.penalties.firth import Firth
 
 PART_ARGUMENTS = ("zero", "hurdle", "dispersion")
 _ONLY_IN_PARTS = [name for name in PART_FAMILIES if name not in FAMILIES]
+_GAUSSIAN = ModelSpec(for_family("gaussian"))
 _INSTEAD = {
     "binomial": "For counts of successes that vary too much, use family='betabinomial'",
     "quasipoisson": "Use family='negbin'",
     "tweedie": "A Tweedie model has its own zeros. Otherwise use family='gamma' with hurdle=",
 }
+
+
+def choose_model(request: Request, **arguments: object) -> tuple[Request, ModelSpec]:
+    """The request and the model of a new fit."""
+    return with_family(request, _GAUSSIAN, arguments)
 
 
 def with_family(request: Request, spec: ModelSpec, changes: Mapping[str, Any]) -> tuple[Request, ModelSpec]:
@@ -39,7 +46,7 @@ def with_family(request: Request, spec: ModelSpec, changes: Mapping[str, Any]) -
         formula = _with_parts(resolve_formula(request), zeros, changes)
         request = replace(request, formula=formula)
         modelled = "dispersion" in expand(formula).intercepts
-    likelihood = choose_likelihood(family, link, zeros, modelled=modelled)
+    likelihood = _likelihood(family, link, zeros, modelled=modelled)
     event = changes.get("event", request.event if likelihood.response_type.kind == old.response_type.kind else None)
     penalty = Firth.chosen(changes["firth"]) if "firth" in changes else spec.penalty
     if penalty and likelihood.distributional:
@@ -69,26 +76,27 @@ def _with_parts(formula: Formula, zeros: Zeros | None, changes: Mapping[str, Any
             rights.pop(part, None)
         elif argument in changes:
             dot = formula.part(part if part in rights else MEAN)
-            rights[part] = _right_side(argument, changes[argument], replace(dot, offsets=()))
+            rights[part] = undotted(parse_part(argument, changes[argument]), replace(dot, offsets=()))
     return " + ".join([str(formula.part(MEAN)), *(within(name, right) for name, right in rights.items())])
 
 
-def _right_side(argument: str, text: object, dot: Formula) -> str:
+def parse_part(argument: str, text: object) -> Node:
+    """The right side that one of the `PART_ARGUMENTS` gives."""
     if not isinstance(text, str) or not text.strip():
         raise FormulaError(f"{argument}= takes a formula such as '~ x', or '~ 1' for a constant, not {text!r:.40}.")
     parsed = parse_formula(text if "~" in text else f"~ {text}")
     if parsed.left is not None:
         raise parsed.left.place.error(f"{argument}= takes only a right side, as in '~ x'. Remove this.")
-    return undotted(parsed.right, dot)
+    return parsed.right
 
 
-def choose_likelihood(
+def _likelihood(
     family: str | Family | PartFamily, link: str | Link | None, zeros: Zeros | None = None, *, modelled: bool = False
 ) -> Likelihood:
     """The likelihood of a family, with any model for its zeros, and with terms for its dispersion if `modelled`."""
     name = family.name if isinstance(family, PartFamily) else str(family).lower()
     if name not in _ONLY_IN_PARTS:
-        known = get_family(name if isinstance(family, PartFamily) else family)
+        known = get_family(name if isinstance(family, PartFamily) else family, _ONLY_IN_PARTS)
         if not (zeros or modelled):
             return for_family(known, link)
         name = known.name if isinstance(known, NegativeBinomial) or known == FAMILIES.get(known.name) else ""

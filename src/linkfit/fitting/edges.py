@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 
 from linkfit.arrays import Floats
-from linkfit.likelihoods.base import Edge, Likelihood
+from linkfit.likelihoods.base import Likelihood
+from linkfit.likelihoods.optional import Edge
 from linkfit.linalg.rows import Block, Rows
 from linkfit.solvers.solution import Solution
 

@@ -21,8 +21,9 @@ from linkfit.fitting.sandwich.covariance import RobustCovariance
 from linkfit.fitting.spec import ModelSpec
 from linkfit.formula.encoder import INTERCEPT
 from linkfit.formula.terms import within
-from linkfit.likelihoods.base import Edge, Likelihood
+from linkfit.likelihoods.base import Likelihood
 from linkfit.likelihoods.glm import Counted, Glm, as_glm
+from linkfit.likelihoods.optional import Edge
 from linkfit.linalg.parameters import ParameterIndex
 from linkfit.linalg.rows import Block, Rows
 from linkfit.matrices.build import ByRow, build_dataset, resampled, with_mean_weight_one

@@ -1,4 +1,4 @@
-"""Likelihood-ratio tests between models of different kinds, of which one is a special case of the other."""
+"""Likelihood-ratio tests by two fits' own likelihoods, also where they are of different kinds."""
 
 import math
 from dataclasses import replace
@@ -8,11 +8,6 @@ from linkfit.fitting.estimate import Estimate
 from linkfit.inference.distributions import chi_square_tail
 from linkfit.inference.result import TestResult
 
-NOT_NESTED = (
-    "These models differ in family, link, penalty or covariance, so they are not nested. "
-    "Compare their AIC with lk.compare."
-)
-
 
 def parameter_count(estimate: Estimate) -> int:
     """The number of parameters that the AIC counts."""
@@ -20,11 +15,20 @@ def parameter_count(estimate: Estimate) -> int:
 
 
 def extension(smaller: Estimate, larger: Estimate) -> frozenset[str]:
-    """What the larger model adds by parameters that the smaller has at an edge of their range."""
+    """What the larger model adds by parameters that the smaller has at an edge of their range.
+
+    Kinds of model that are not nested are refused.
+    """
+    treatments = [(type(each.spec.penalty), each.spec.sandwich is None) for each in (smaller, larger)]
+    if treatments[0] == treatments[1] and larger.likelihood.nests(smaller.likelihood):
+        return frozenset()
     small, large = smaller.likelihood.ancestry, larger.likelihood.ancestry
     plain = not any(each.spec.penalty or each.spec.sandwich for each in (smaller, larger))
     if not (plain and small and large and small.root == large.root and small.extras <= large.extras):
-        raise LinkfitError(NOT_NESTED)
+        raise LinkfitError(
+            "These models differ in family, link, penalty or covariance, so they are not nested. Compare their AIC "
+            "with lk.compare. To test a gamma model's dispersion terms, give the smaller model dispersion='~ 1'."
+        )
     added = large.extras - small.extras
     if len(added) > 1:
         raise LinkfitError(

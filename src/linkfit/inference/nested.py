@@ -11,9 +11,10 @@ import pandas as pd
 from linkfit.arrays import Ints
 from linkfit.errors import LinkfitError, listing
 from linkfit.fitting.estimate import Estimate
+from linkfit.formula.terms import MEAN
 from linkfit.formula.update import term_keys
 from linkfit.inference.comparison import TEST_NAMES, choose_test, df_between, judge_change, wald_beyond
-from linkfit.inference.result import scaled_test
+from linkfit.inference.lineage import extension, likelihood_ratio, parameter_count
 from linkfit.likelihoods.registry import for_family
 from linkfit.linalg.rows import Block
 from linkfit.matrices.response import Moments
@@ -22,33 +23,47 @@ from linkfit.solvers.solve import solve
 
 
 def compare_nested(estimates: Sequence[Estimate], test: str | None) -> pd.DataFrame:
-    """Test each fit against the next smaller one, with the dispersion of the largest."""
-    ordered = sorted(estimates, key=lambda estimate: (estimate.solution.rank, estimate.likelihood.shape_estimated))
+    """Test each fit against the next smaller one. Fits of one family share the dispersion of the largest."""
+    ordered = sorted(estimates, key=parameter_count)
     largest = ordered[-1]
-    # With a dispersion and a shape of their own, the fits share no scale for their deviances.
-    unscaled = largest.likelihood.shape_estimated and largest.likelihood.dispersion is None
-    chosen = choose_test(largest, "lrt" if test is None and unscaled and not largest.spec.sandwich else test)
-    if unscaled and chosen == "f":
-        raise LinkfitError("These fits do not share a power, so they have no F test. Leave out test=, or use drop1().")
-    rows = [(ordered[0].df_residual, ordered[0].solution.deviance, *[math.nan] * 4)]
     for smaller, larger in pairwise(ordered):
         _require_comparable(smaller, larger)
-        freed = larger.likelihood.shape_estimated - smaller.likelihood.shape_estimated
-        if freed and chosen == "wald":
-            raise LinkfitError("A fixed power has no Wald test against an estimated one. See the fit's power_se.")
-        df = df_between(smaller, larger) + freed
-        change = max(2 * (larger.loglik - smaller.loglik), 0.0) if unscaled else _change(smaller, larger)
+    # Fits of different kinds share no scale for their deviances, and nor do those with a dispersion and a shape each.
+    mixed = any(each.likelihood.kind != largest.likelihood.kind for each in ordered)
+    unscaled = mixed or (largest.likelihood.shape_estimated and largest.likelihood.dispersion is None)
+    chosen = choose_test(largest, "lrt" if test is None and unscaled and not largest.spec.sandwich else test)
+    if (unscaled and chosen == "f") or (mixed and chosen == "wald"):
+        raise LinkfitError(
+            "These fits differ in their family's parameters, so only a likelihood-ratio test of plain fits compares "
+            "them. Leave out test=, or use drop1()."
+        )
+    rows = [(*_left_over(ordered[0], mixed), *[math.nan] * 4)]
+    notes = ["Each deviance is minus twice the log-likelihood."] * mixed
+    for smaller, larger in pairwise(ordered):
+        df = df_between(smaller, larger) + larger.nuisance - smaller.nuisance
+        change = likelihood_ratio(smaller, larger).statistic if unscaled else _change(smaller, larger)
         if chosen == "wald":
             result = wald_beyond(larger, _shared_columns(smaller, larger), df)
         elif unscaled:
-            result = scaled_test(TEST_NAMES[chosen], change, df, math.inf)
+            result = likelihood_ratio(smaller, larger)
+            notes += filter(None, [result.remark])
         else:
             result = judge_change(largest, chosen, change, df)
-        rows.append((larger.df_residual, larger.solution.deviance, df, change, result.statistic, result.p_value))
-    index = [str(estimate.design.encoder.formula) for estimate in ordered]
+        rows.append((*_left_over(larger, mixed), df, change, result.statistic, result.p_value))
+    formulas = [str(estimate.design.encoder.formula) for estimate in ordered]
+    index = [
+        f"{text} ({each.likelihood.title})" if mixed else text for text, each in zip(formulas, ordered, strict=True)
+    ]
     table = pd.DataFrame(rows, index, ["resid_df", "resid_deviance", "df", "deviance", "statistic", "p_value"])
-    table.attrs["test"] = TEST_NAMES[chosen]
+    table.attrs.update(test=TEST_NAMES[chosen], notes=notes)
     return table
+
+
+def _left_over(estimate: Estimate, mixed: bool) -> tuple[float, float]:
+    """The residual degrees of freedom and the deviance, counted alike for fits of `mixed` kinds."""
+    if mixed:
+        return estimate.design.nobs - parameter_count(estimate), -2 * estimate.loglik
+    return estimate.df_residual, estimate.solution.deviance
 
 
 def fall_in_deviance(smaller: Estimate, larger: Estimate) -> float:
@@ -81,12 +96,7 @@ def same_rows(one: Estimate, other: Estimate) -> bool:
 
 
 def _require_comparable(smaller: Estimate, larger: Estimate) -> None:
-    kinds = [(type(each.spec.penalty), each.spec.sandwich is None) for each in (smaller, larger)]
-    if kinds[0] != kinds[1] or not larger.likelihood.nests(smaller.likelihood):
-        raise LinkfitError(
-            "These models differ in family, link, penalty or covariance, so they are not nested. "
-            "Compare their AIC with lk.compare. For overdispersed counts there is dispersion_test()."
-        )
+    extension(smaller, larger)
     sizes = smaller.design.size, larger.design.size
     if sizes[0] != sizes[1]:
         lacking = sorted(set(smaller.design.incomplete) ^ set(larger.design.incomplete))
@@ -99,7 +109,7 @@ def _require_comparable(smaller: Estimate, larger: Estimate) -> None:
         raise LinkfitError("These models were fitted to different rows, responses or weights. Fit both to the same.")
     if not all(each.has_rows and each.data.sample.in_memory for each in (smaller, larger)):
         _require_terms(larger, smaller)
-    elif not _spans(larger, smaller):
+    elif not all(_spans(larger, smaller, part) for part in smaller.design.encoder.formula.intercepts):
         raise LinkfitError(
             f"The models are not nested: {larger.design.encoder.formula} cannot make every fit that "
             f"{smaller.design.encoder.formula} can. Compare their AIC instead."
@@ -119,25 +129,34 @@ def _require_terms(larger: Estimate, smaller: Estimate) -> None:
         )
 
 
-def _spans(larger: Estimate, smaller: Estimate) -> bool:
-    """Whether a random linear predictor of the smaller model is also one of the larger."""
+def _spans(larger: Estimate, smaller: Estimate, part: str) -> bool:
+    """Whether a random linear predictor of a part of the smaller model is also one of the larger."""
+    if part not in larger.design.encoder.formula.intercepts:
+        return not smaller.design.encoder.part(part).terms
+    small, large = (
+        np.intersect1d(each.solution.columns, each.design.encoder.part_columns(part)).astype(np.intp)
+        for each in (smaller, larger)
+    )
     data, rows = larger.data, smaller.data.rows
     if not data.sample.table.labels.equals(smaller.data.sample.table.labels):
         raise LinkfitError("These models were fitted to the same rows in different orders. Fit both to one table.")
     lengths = np.sqrt(rows.sum(lambda block: block.x.gram(None)).squares() / rows.size)
     mix = np.zeros(len(lengths))
-    free = smaller.design.basis.positions[smaller.solution.columns]
+    free = smaller.design.basis.positions[small]
     mix[free] = np.random.default_rng(0).uniform(1, 2, len(free)) / lengths[free]
-    target = rows.join(lambda block: block.predictor(mix))
+    target = rows.join(lambda block: block.predictor(mix) if part == MEAN else block.x.times(mix))
     by_source_row = data.sample.table.spread(target)
 
     def aimed(block: Block) -> Block:
         assert block.places is not None
-        return replace(block, y=by_source_row[np.asarray(block.places.rows)], weights=None)
+        return replace(
+            block,
+            y=by_source_row[np.asarray(block.places.rows)],
+            weights=None,
+            offset=block.offset if part == MEAN else None,
+        )
 
     moments = Moments(len(target), float(target.sum()), float(target @ target))
     least_squares = replace(for_family("gaussian"), moments=moments)
-    missed = solve(
-        Problem(data.rows.map(aimed), larger.design.basis, larger.solution.columns, least_squares)
-    ).solution.deviance
+    missed = solve(Problem(data.rows.map(aimed), larger.design.basis, large, least_squares)).solution.deviance
     return missed <= 1e-14 * (moments.second + len(target))

@@ -240,6 +240,8 @@ def signed_roots(estimate: Estimate) -> Floats:
         if estimate.linear:
             return np.asarray(solution.estimates / estimate.std_errors)
         estimate.require_rows()
-        for place in progress.track(_profiled(estimate), "Profiling"):
+        # Zero is no hypothesis for a free parameter.
+        tested = [place for place in _profiled(estimate) if place not in estimate.index.free_places]
+        for place in progress.track(tested, "Profiling"):
             roots[place] = _Profile(estimate, place).signed_root()
     return roots

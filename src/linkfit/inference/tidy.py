@@ -48,6 +48,8 @@ def tidy(estimate: Estimate, exponentiate: bool, interval: str | None, test: str
 
 def _wald_misleads(estimate: Estimate, table: pd.DataFrame, level: float) -> bool:
     """Whether some Wald test is undefined beside its interval, or says the opposite."""
-    table = table.iloc[estimate.solution.coefficient_places].dropna(subset="lower")
+    table = table.iloc[np.setdiff1d(estimate.solution.coefficient_places, estimate.index.free_places)].dropna(
+        subset="lower"
+    )
     excludes = (table["lower"] > 0) | (table["upper"] < 0)
     return bool((table["p_value"].isna() | (excludes != (table["p_value"] < 1 - level))).any())

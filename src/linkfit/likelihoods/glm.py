@@ -11,18 +11,10 @@ import numpy as np
 from linkfit.arrays import Floats, Mask
 from linkfit.errors import DataWarning, LinkfitError, LinkfitWarning
 from linkfit.families import FAMILIES, LINKS, Family, Link, NegativeBinomial, Tweedie, get_family, get_link
-from linkfit.families.builtin import base_family, is_binomial, is_gaussian, is_whole, quasi
-from linkfit.likelihoods.base import (
-    Bounded,
-    Derivatives,
-    Likelihood,
-    Predictor,
-    RatioKind,
-    RowTerms,
-    Separable,
-    Wording,
-)
+from linkfit.families.builtin import BINOMIAL, GAUSSIAN, POISSON, base_family, is_binomial, is_gaussian, is_whole, quasi
+from linkfit.likelihoods.base import Ancestry, Derivatives, Likelihood, Predictor, RatioKind, RowTerms, Wording
 from linkfit.likelihoods.glm_terms import Terms, terms_of, within_range
+from linkfit.likelihoods.optional import Bounded, Separable
 from linkfit.likelihoods.tweedie_dispersion import summarize
 from linkfit.linalg.rows import Block, Rows
 from linkfit.matrices.design import Design
@@ -388,6 +380,12 @@ class Glm(Likelihood, Separable, Bounded):
     @property
     def kind(self) -> Hashable:
         return repr(self.family), self.dispersion, self.link.name
+
+    @property
+    def ancestry(self) -> Ancestry | None:
+        """Not for the gamma family, whose log-likelihood is not at the likeliest dispersion."""
+        known = self.family in (GAUSSIAN, BINOMIAL, POISSON)
+        return Ancestry((self.family.name, self.link.name, False)) if known else None
 
     def warnings(self, rows: Rows) -> Iterator[LinkfitWarning]:
         family = self.family

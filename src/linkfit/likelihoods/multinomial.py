@@ -13,7 +13,8 @@ from linkfit.compiler.rowwise import each, exp, log, maximum, numbered, position
 from linkfit.data.columns import Factor, label
 from linkfit.errors import DataError, FormulaError, suggestion
 from linkfit.families import LINKS, Link
-from linkfit.likelihoods.base import Likelihood, Predictor, RatioKind, RowTerms, Separable, Wording
+from linkfit.likelihoods.base import Likelihood, Predictor, RatioKind, RowTerms, Wording
+from linkfit.likelihoods.optional import Separable
 from linkfit.linalg.rows import Block
 from linkfit.matrices.design import Design
 from linkfit.matrices.layout import MOST_COLUMNS

@@ -12,9 +12,10 @@ from linkfit.errors import BoundaryWarning, LinkfitWarning
 from linkfit.families import NegativeBinomial, get_link
 from linkfit.families.builtin import log_quotient
 from linkfit.families.stirling import remainder
-from linkfit.likelihoods.base import ShapeSearch
+from linkfit.likelihoods.base import Ancestry
 from linkfit.likelihoods.glm import Glm
 from linkfit.likelihoods.glm_terms import MOST_LOG
+from linkfit.likelihoods.optional import ShapeSearch
 from linkfit.likelihoods.totals import totals_by
 from linkfit.linalg.rows import Block, Rows
 
@@ -47,6 +48,10 @@ class Negbin(Glm):
     def kind(self) -> Hashable:
         """Without theta, which each of two nested fits estimates for itself."""
         return self.name, self.link.name
+
+    @property
+    def ancestry(self) -> Ancestry:
+        return Ancestry(("poisson", self.link.name, False), frozenset(["overdispersion"]))
 
     def warnings(self, rows: Rows) -> Iterator[LinkfitWarning]:
         if self.family.theta == math.inf:

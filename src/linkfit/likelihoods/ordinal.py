@@ -18,7 +18,8 @@ from linkfit.arrays import Floats, Ints, Mask
 from linkfit.data.columns import Factor, label
 from linkfit.errors import DataError, FormulaError, check_choice, listing, suggestion
 from linkfit.families import LINKS, Link
-from linkfit.likelihoods.base import Likelihood, Predictor, RatioKind, RowTerms, Separable, Wording
+from linkfit.likelihoods.base import Likelihood, Predictor, RatioKind, RowTerms, Wording
+from linkfit.likelihoods.optional import Separable
 from linkfit.likelihoods.ordinal_terms import (
     DENSITY_SLOPES,
     OUT_OF_REACH,

@@ -11,8 +11,9 @@ from linkfit.arrays import Floats, Ints
 from linkfit.errors import BoundaryWarning, DataWarning, LinkfitWarning
 from linkfit.families import Tweedie, get_link
 from linkfit.families.builtin import is_whole
-from linkfit.likelihoods.base import IntervalSearch, Likelihood
+from linkfit.likelihoods.base import Likelihood
 from linkfit.likelihoods.glm import Glm
+from linkfit.likelihoods.optional import IntervalSearch
 from linkfit.likelihoods.tweedie_dispersion import Saturated, summarize
 from linkfit.linalg.rows import Block, Rows
 

@@ -114,6 +114,10 @@ class ParameterIndex:
         beyond = place - self.linear * self.columns
         return place // self.columns if beyond < 0 else self.linear + beyond
 
+    def places_of(self, predictor: int) -> list[int]:
+        """The places that one predictor has."""
+        return [place for place in self.shown.tolist() if self.predictor_of(place) == predictor]
+
     def span(self, predictor: int) -> slice:
         """The positions of one predictor."""
         start = min(predictor, self.linear) * self.basis.width + max(predictor - self.linear, 0)

@@ -21,7 +21,9 @@ def anova(*fits: LikelihoodFit, test: Test = None) -> pd.DataFrame:
     Parameters
     ----------
     *fits
-        Two or more fits of one family to the same rows.
+        Two or more fits to the same rows. They are of one family, or each adds one thing to the last: overdispersion
+        (negbin, betabinomial), constant zero inflation, or terms for the dispersion. The first two vanish on a
+        boundary, so their tests use an equal mixture of chi-squares.
     test : {"lrt", "F", "wald"}, optional
         The default is the likelihood ratio if the dispersion is known, F if not, and Wald's for robust fits.
 

@@ -6,15 +6,13 @@ from typing import Any
 import pandas as pd
 
 from linkfit.families import Family, Link, NegativeBinomial
-from linkfit.fitting.choice import with_family
+from linkfit.fitting.choice import choose_model
 from linkfit.fitting.estimate import Estimate, fit_model
-from linkfit.fitting.spec import ModelSpec
 from linkfit.inference import goodness
 from linkfit.inference.effects import chosen_settings
 from linkfit.inference.findings import checked
 from linkfit.inference.goodness import DispersionTest
 from linkfit.inference.result import TestResult
-from linkfit.likelihoods.registry import for_family
 from linkfit.models import report
 from linkfit.models.fit import Fit
 from linkfit.models.likelihood import LikelihoodFit
@@ -23,8 +21,6 @@ from linkfit.models.report import Piece
 from linkfit.models.request import make_request
 from linkfit.prediction.dose import dose
 from linkfit.render.numbers import number
-
-_GAUSSIAN = ModelSpec(for_family("gaussian"))
 
 
 class GlmFit(Fit):
@@ -173,9 +169,9 @@ def glm(
     230.34
     """
     request = make_request(formula, data, weights, freq, subset, event)
-    chosen = {"family": family, "link": link, "event": event, "firth": firth}
     parts = {"zero": zero, "hurdle": hurdle, "dispersion": dispersion}
-    return fit_of(checked(fit_model(*with_family(request, _GAUSSIAN, chosen | parts))))
+    chosen = choose_model(request, family=family, link=link, event=event, firth=firth, **parts)
+    return fit_of(checked(fit_model(*chosen)))
 
 
 def fit_of(estimate: Estimate) -> GlmFit | PartsFit:

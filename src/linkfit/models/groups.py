@@ -3,10 +3,7 @@
 import pandas as pd
 
 from linkfit.families import Family, Link
-from linkfit.fitting.spec import ModelSpec
-from linkfit.likelihoods.registry import for_family
 from linkfit.models.request import make_request
-from linkfit.penalties.firth import Firth
 from linkfit.resampling.groups import fit_groups
 
 
@@ -19,6 +16,9 @@ def by_group(
     link: str | Link | None = None,
     event: object = None,
     firth: bool = False,
+    zero: str | None = None,
+    hurdle: str | None = None,
+    dispersion: str | None = None,
     weights: object = None,
     freq: object = None,
     subset: object = None,
@@ -37,8 +37,8 @@ def by_group(
         As for `glm`.
     by : str, list of str or array
         The columns or expressions whose values make the groups, or a value for each row.
-    link, event, firth, weights, freq, subset : optional
-        As for `glm`.
+    link, event, firth, zero, hurdle, dispersion, weights, freq, subset : optional
+        As for `glm`. The terms of another part than the mean are named as in ``zero(x)``.
 
     Returns
     -------
@@ -52,5 +52,6 @@ def by_group(
     >>> table.shape
     (6, 6)
     """
-    spec = ModelSpec(for_family(family, link), Firth.chosen(firth))
-    return fit_groups(make_request(formula, data, weights, freq, subset, event), spec, by)
+    request = make_request(formula, data, weights, freq, subset, event)
+    parts = {"zero": zero, "hurdle": hurdle, "dispersion": dispersion}
+    return fit_groups(request, by, family=family, link=link, event=event, firth=firth, **parts)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 import pandas as pd
 
-from linkfit import diagnostics, effects, progress, reporting
+from linkfit import diagnostics, effects, progress
 from linkfit.errors import LinkfitError, listing
 from linkfit.fitting.estimate import Estimate, fit_model
 from linkfit.fitting.spec import ModelSpec
@@ -22,6 +22,7 @@ from linkfit.models import report
 from linkfit.models.base import Fitted
 from linkfit.models.report import Piece
 from linkfit.render.summary import Summary, deviance_lines
+from linkfit.reporting.summary import arranged
 from linkfit.saving.estimate import restore_estimate
 from linkfit.saving.frames import describe_frame, restore_frame
 
@@ -413,7 +414,7 @@ class LikelihoodFit(Fitted):
             changes = listing(self._steps["change"][1:], 20) or "no change"
             notes.append(f"Chosen stepwise by {self._criterion} ({changes}), so its p-values are too optimistic.")
         table = coefficients.wald_table(estimate)
-        return reporting.summary.build_summary(self._subject(), table, statistic, self._measures(), notes)
+        return arranged(estimate, Summary(self._title(), self._facts(), table, statistic, self._measures(), notes))
 
     @property
     def _criterion(self) -> str | None:

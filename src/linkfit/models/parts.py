@@ -104,8 +104,7 @@ class PartsFit(LikelihoodFit):
         return value, value * float(estimate.std_errors[place])
 
     def _places(self, part: str) -> list[int]:
-        index = self._estimate.index
-        return [place for place in index.shown.tolist() if index.predictor_of(place) == self.parts.index(part)]
+        return self._estimate.index.places_of(self.parts.index(part))
 
     def part(
         self,

@@ -7,7 +7,7 @@ from linkfit.arrays import Floats, Mask
 from linkfit.fitting.estimate import Estimate
 from linkfit.fitting.predict import Prediction
 from linkfit.inference.distributions import critical, criticals
-from linkfit.likelihoods.base import Distributional
+from linkfit.likelihoods.optional import Distributional
 from linkfit.parallel.threads import map_all
 from linkfit.prediction.bands import ROWS_AT_ONCE, mean_limits, search_quantile
 

@@ -21,7 +21,7 @@ class ModelComparison(pd.DataFrame):
     def of(cls, table: pd.DataFrame, *, squares: bool) -> Self:
         """The table, whose deviances may be sums of squares."""
         comparison = cls(table)
-        comparison.attrs.update(test=table.attrs["test"], squares=squares)
+        comparison.attrs.update(test=table.attrs["test"], notes=table.attrs["notes"], squares=squares)
         return comparison
 
     def _sheet(self) -> tuple[list[str], Sheet] | None:
@@ -30,12 +30,14 @@ class ModelComparison(pd.DataFrame):
         lines = [f"Model {at}: {one_line(str(formula))}" for at, formula in enumerate(self.index, 1)]
         sheet = frame_sheet(pd.DataFrame(self).set_axis(range(1, len(self) + 1)))
         names = _SQUARES if self.attrs["squares"] else _DEVIANCES
-        return [self.attrs["test"], *lines], Sheet(["", *names, "Statistic", "p-value"], sheet.rows)
+        return [self.attrs["test"], *lines], Sheet(
+            ["", *names, "Statistic", "p-value"], sheet.rows, notes=self.attrs["notes"]
+        )
 
     def __repr__(self) -> str:
         if (parts := self._sheet()) is None:
             return super().__repr__()
-        return "\n".join([*parts[0], "", *bare_lines(parts[1])])
+        return "\n".join([*parts[0], "", *bare_lines(parts[1]), *parts[1].notes])
 
     def _repr_html_(self) -> str | None:
         if (parts := self._sheet()) is None:

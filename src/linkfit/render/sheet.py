@@ -77,8 +77,8 @@ def to_text(sheet: Sheet) -> str:
 
 def bare_lines(sheet: Sheet, left: Sequence[int] = (0,)) -> list[str]:
     """The headings and rows alone, as R prints a table."""
-    body = ([row.label, *sheet.cells(row)] for row in sheet.rows)
-    return numbers.grid([[*map(one_line, column)] for column in zip(sheet.header, *body, strict=True)], left)
+    body = (["  " * row.indented + one_line(row.label), *map(one_line, sheet.cells(row))] for row in sheet.rows)
+    return numbers.grid([[*column] for column in zip(map(one_line, sheet.header), *body, strict=True)], left)
 
 
 def frame_sheet(frame: pd.DataFrame) -> Sheet:

@@ -39,8 +39,11 @@ class Summary:
     headings: Mapping[int, str] = field(default_factory=dict)
 
     def __repr__(self) -> str:
+        indent = max(9, *(len(name) + 2 for name in self.facts)) if self.facts else 0
         facts = [
-            textwrap.fill(text, WIDTH, initial_indent=f"{name}: ".ljust(9), subsequent_indent=" " * 9, max_lines=12)
+            textwrap.fill(
+                text, WIDTH, initial_indent=f"{name}:".ljust(indent), subsequent_indent=" " * indent, max_lines=12
+            )
             for name, text in self.facts.items()
         ]
         sheet = self._sheet()

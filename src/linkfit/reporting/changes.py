@@ -79,20 +79,20 @@ def numeric_changes(names: Names, unit: Unit, estimate: Estimate) -> list[Change
     # The formula may be undefined between the values that the data has.
     with suppress(LinkfitError), np.errstate(all="ignore"):
         if not others and low < high:
-            found = _along(estimate, unit, name, names.of(name))
+            found = _along(estimate, encoder, unit, name, names.of(name))
             if all(np.isfinite(part).all() for change in found for part in change.columns.values()):
                 return found
     return [Change(f"an increase of 1 in {names.variable(first)}", {first: np.ones(1)})] if single else []
 
 
-def _along(estimate: Estimate, unit: Unit, name: str, label: str) -> list[Change]:
+def _along(estimate: Estimate, encoder: Encoder, unit: Unit, name: str, label: str) -> list[Change]:
     """One step that holds anywhere if the columns are straight in the input or its log, or else some stretches."""
     design = estimate.design
     low, high = estimate.ranges[name]
     width = high - low
 
     def columns(x: Floats) -> Columns:
-        return columns_at(design.encoder, unit, {name: x})
+        return columns_at(encoder, unit, {name: x})
 
     def change(phrase: str, probes: Columns, share: float = 1.0) -> Change:
         return Change(phrase, {at: (part[:, -1] - part[:, 0]) * share for at, part in probes.items()})

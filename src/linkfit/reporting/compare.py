@@ -57,7 +57,7 @@ def build_comparison(
             records.append({"model": name} | found.record(part, output, group, line))
         reading = footnotes.reading(subject, labels, intercept=style.intercept, exponentiate=style.exponentiate)
         about = [
-            f"{subject.facts['Formula']}. {footnotes.sample(subject)}",
+            f"{_formula(subject)}. {footnotes.sample(subject)}",
             footnotes.methods(subject, found.interval, found.test),
         ]
         remarks.append([*filter(None, about), *reading])
@@ -73,6 +73,9 @@ def build_comparison(
                 for text, cells in lines.values()
             )
     obstacle = _obstacle(list(subjects.values()))
+    if len({each.estimate.likelihood.deviance_floor for each in subjects.values()}) > 1:
+        # Only some are measured from a saturated model.
+        statistics = [{**each, "deviance": math.nan} for each in statistics]
     rows += _statistics(statistics, likelihoods=not obstacle)
     interval = any("interval" in found.headings for found in results)
     notes = [
@@ -84,15 +87,22 @@ def build_comparison(
     return ResultTable(sheet, to_frame(records))
 
 
+def _formula(subject: Subject) -> str:
+    formula = subject.estimate.design.encoder.formula
+    return str(formula) if formula.parts else subject.facts["Formula"]
+
+
 def _lines(subject: Subject, labels: dict[str, str], style: Style) -> Iterator[tuple[Subject, int, str, Group, Line]]:
     """Each line with its part, its linear predictor and their heading."""
     for part in subject.parts:
         names = Names(part.encoder, labels)
-        for output, group in product(part.outputs, part.groups(names, intercept=style.intercept)):
+        for output, group in product(
+            part.outputs, part.groups(names, intercept=style.intercept, exponentiate=style.exponentiate)
+        ):
             # The mean's part stands beside the coefficients of models that have no other.
             plain = len(subject.parts) > 1 and not part.part
             heading = "" if plain else part.heading_of(output, names, exponentiate=style.exponentiate)
-            yield from ((part, output, heading, group, line) for line in group.lines)
+            yield from ((part, output, "" if group.apart else heading, group, line) for line in group.lines)
 
 
 def _paired(cells: Mapping[str, str]) -> list[str]:

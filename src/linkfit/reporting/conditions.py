@@ -9,7 +9,7 @@ import numpy as np
 from linkfit.arrays import Floats
 from linkfit.errors import LinkfitError
 from linkfit.fitting.estimate import Estimate
-from linkfit.matrices.design import Design
+from linkfit.formula.encoder import Encoder
 from linkfit.reporting.inputs import PROBES, columns_at, inputs_of, is_straight, spell_value
 from linkfit.reporting.terms import Names, function_of, joined
 
@@ -50,7 +50,7 @@ def _at_origin(names: Names, estimate: Estimate, name: str, variables: list[int]
     # A fit may have no rows to give the range, and a formula may be undefined at a value that is tried.
     with suppress(LinkfitError), np.errstate(all="ignore"):
         low, high = estimate.ranges.get(name, (0.0, 0.0))
-        origin = _origin(estimate.design, name, variables, low, high) if low < high else None
+        origin = _origin(names.encoder, name, variables, low, high) if low < high else None
         if origin is None:
             return ""
         if all(function_of(names.encoder, at) == "scale" for at in variables) and low < origin < high:
@@ -60,9 +60,9 @@ def _at_origin(names: Names, estimate: Estimate, name: str, variables: list[int]
     return ""
 
 
-def _origin(design: Design, name: str, variables: list[int], low: float, high: float) -> float | None:
+def _origin(encoder: Encoder, name: str, variables: list[int], low: float, high: float) -> float | None:
     def columns(x: Floats) -> Floats:
-        return np.vstack([*columns_at(design.encoder, variables, {name: x}).values()])
+        return np.vstack([*columns_at(encoder, variables, {name: x}).values()])
 
     def candidates() -> Iterator[float]:
         # A hinge is zero over a stretch, so a value within the data comes first. A spline is zero at its lower end.

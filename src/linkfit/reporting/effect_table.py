@@ -48,6 +48,8 @@ def measure(subject: Subject, result: pd.DataFrame) -> str:
     attrs = result.attrs
     if attrs["kind"] != "contrast":
         return str(attrs["measure"])
+    if len(subject.parts) > 1:
+        return "Ratio" if attrs["ratio"] else "Difference on the link scale"
     if attrs["ratio"]:
         return subject.ratio.name.capitalize() if subject.ratio else "exp(difference)"
     if subject.estimate.likelihood.link.name == "identity":

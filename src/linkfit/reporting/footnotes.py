@@ -71,8 +71,10 @@ def reading(subject: Subject, labels: dict[str, str], *, intercept: bool, expone
         whose = "Estimates" if len(subject.parts) == 1 else "The first part's estimates"
         yield f"{whose} are differences in {quantity(subject, Names(subject.encoder, labels))}."
     yield from subject.estimate.likelihood.scale_notes
-    of_parts = (_of_terms(part, Names(part.encoder, labels), intercept, exponentiate) for part in subject.parts)
-    yield from dict.fromkeys(note for notes in of_parts for note in notes)
+    for part in subject.parts:
+        names = Names(part.encoder, labels)
+        opening = f"{part.wording(part.outputs[0], names).heading}: " if len(subject.parts) > 1 else ""
+        yield from (opening + note for note in _of_terms(part, names, intercept, exponentiate))
     if subject.estimate.aliased:
         yield "An aliased column is constant or a combination of earlier ones, whose estimates include its effect."
     yield from subject.units()
@@ -102,7 +104,7 @@ def _baselines(subject: Subject, groups: list[Group], *, exponentiate: bool) -> 
         yield from (f"{label} are no comparisons, and their intervals are Wald's." for label in free)
         return
     if encoder.formula.intercept:
-        baselines = [group.label for group in groups if group.term is None and exponentiate]
+        baselines = [group.label for group in groups if group.term is None and exponentiate and not group.apart]
     else:
         yield "The model has no intercept."
         baselines = [group.label for group in groups if group.term is not None and all(encoder.terms[group.term].full)]

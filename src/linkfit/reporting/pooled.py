@@ -10,9 +10,9 @@ from linkfit.inference.pooling import Pooled
 from linkfit.render.results import ResultTable
 from linkfit.render.sheet import Row, Sheet, bare_lines
 from linkfit.render.summary import Summary
-from linkfit.reporting import summary
 from linkfit.reporting.intervals import IntervalEstimate
 from linkfit.reporting.subject import Subject
+from linkfit.reporting.summary import arranged
 from linkfit.reporting.table import Results, Style, lay_out
 
 _FEW_DEGREES = 30
@@ -64,8 +64,7 @@ def build_summary(pooled: Pooled, subject: Subject) -> Summary:
     if subject.stepwise:
         notes.append(f"Chosen stepwise by {subject.stepwise}, so its p-values are too optimistic.")
     facts = {**subject.facts, "Pooled": _method(pooled)}
-    plain = summary.build_summary(replace(subject, facts=facts), table, "t", [], notes)
-    return replace(plain, sections={**plain.sections, **sections})
+    return arranged(subject.estimate, Summary(subject.title, facts, table, "t", [], notes, sections))
 
 
 def build_table(

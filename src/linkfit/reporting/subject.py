@@ -162,7 +162,7 @@ class Subject:
             return heading
         return f"{heading} ({'' if exponentiate else 'log '}{self.ratio.name})"
 
-    def groups(self, names: Names, *, intercept: bool) -> list[Group]:
+    def groups(self, names: Names, *, intercept: bool, exponentiate: bool = False) -> list[Group]:
         """The terms, with the intercept and any free parameters if those are wanted or there is nothing else."""
         estimate = self.estimate
         groups = names.groups(intercept=intercept)
@@ -174,6 +174,10 @@ class Subject:
         free = enumerate(estimate.index.free_places.tolist(), len(self.columns))
         lines = [Line(frozenset([labels[place]]), labels[place], column) for column, place in free]
         name = estimate.likelihood.free_name
+        if lines and estimate.likelihood.distributional:
+            # It is the logarithm of what its name says.
+            label = name if exponentiate else lines[0].label
+            return [*groups, Group(frozenset([name]), label, [lines[0]._replace(label="")], None, apart=True)]
         return [*groups, Group(frozenset([name]), name, lines, None)] if lines else groups
 
     @property

@@ -1,33 +1,26 @@
 """Arrange a fit's coefficients as its summary shows them."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 
 import pandas as pd
 
+from linkfit.fitting.estimate import Estimate
 from linkfit.render.summary import Summary
-from linkfit.reporting.subject import Subject
-from linkfit.reporting.terms import Names
 
 
-def build_summary(
-    subject: Subject, table: pd.DataFrame, statistic: str, measures: Sequence[str], notes: Sequence[str]
-) -> Summary:
-    """The summary of a frame with a row for each place: each part under a heading, and any free parameters apart."""
-    estimate = subject.estimate
-    index = estimate.index
-    sections = {}
+def arranged(estimate: Estimate, summary: Summary) -> Summary:
+    """A summary with a row for each place, as one with each part under a heading and any free parameters apart."""
+    index, table = estimate.index, summary.coefficients
     # The measures of a model in parts have its free parameter, on its own scale.
-    if len(index.free_places) and not (measures and estimate.likelihood.distributional):
+    if len(index.free_places) and not (summary.measures and estimate.likelihood.distributional):
         free = table.iloc[index.free_places, :2].set_axis(["Estimate", "Std. Error"], axis=1)
-        sections = {estimate.likelihood.free_name: [free]}
-    headings: dict[int, str] = {}
-    if len(subject.parts) == 1:
-        shown = table.iloc[index.coefficients] if len(index.free_places) else table
-    else:
-        frames: list[pd.DataFrame] = []
-        for part in subject.parts:
-            output, names = part.outputs[0], part.encoder.column_names
-            headings[sum(map(len, frames))] = part.wording(output, Names(part.encoder, {})).heading
-            frames.append(table.iloc[[part.place(output, at) for at in range(len(names))]].set_axis(list(names)))
-        shown = pd.concat(frames)
-    return Summary(subject.title, subject.facts, shown, statistic, measures, notes, sections, headings)
+        summary = replace(summary, sections={estimate.likelihood.free_name: [free], **summary.sections})
+    encoder = estimate.design.encoder
+    if not encoder.formula.parts:
+        return replace(summary, coefficients=table.iloc[index.coefficients]) if len(index.free_places) else summary
+    frames: list[pd.DataFrame] = []
+    headings = {}
+    for at, (name, _) in enumerate(encoder.formula.parts):
+        headings[sum(map(len, frames))] = estimate.likelihood.wording(at, "", "").heading
+        frames.append(table.iloc[index.places_of(at)].set_axis(list(encoder.part(name).column_names)))
+    return replace(summary, coefficients=pd.concat(frames), headings=headings)

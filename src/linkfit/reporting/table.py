@@ -159,14 +159,16 @@ def lay_out(
     p_values = iter([] if tests is None else tests["p_value"].tolist())
     for part in subject.parts:
         names = Names(part.encoder, labels)
-        groups = part.groups(names, intercept=style.intercept)
+        groups = part.groups(names, intercept=style.intercept, exponentiate=style.exponentiate)
         of_terms = dict(zip(range(len(part.encoder.terms)), p_values, strict=False))
         own = tallies and (tallies[0], tallies[1][:, part.columns])
         for output, group in product(part.outputs, groups):
             if group is groups[0] and (heading := part.heading_of(output, names, exponentiate=style.exponentiate)):
                 rows.append(Row(heading, bold=True, ruled=bool(rows)))
             p = math.nan if group.term is None else of_terms.get(group.term, math.nan)
-            found = [_counts(each, output) for each in group_counts(names, group, *own)] if own else []
+            found = (
+                [_counts(each, output) for each in group_counts(names, group, *own)] if own and not group.apart else []
+            )
             for row, record in _group_rows(results, part, output, group, headings, found, p):
                 rows.append(row)
                 records += [record] if record else []
@@ -199,7 +201,12 @@ def _group_rows(
     for at, line in enumerate(group.lines):
         numbers = counts[at] if counts else {}
         cells = results.cells(part, output, line) | whole | {key: _count(n) for key, n in numbers.items()}
-        row = Row(group.label if whole else line.label, [cells.get(key, "") for key in headings], indented=not whole)
+        row = Row(
+            group.label if whole else line.label,
+            [cells.get(key, "") for key in headings],
+            indented=not whole,
+            ruled=group.apart,
+        )
         extras = {key: n for key, n in (numbers | {"term_p_value": p_value}).items() if key in headings}
         yield row, results.record(part, output, group, line) | extras
 

@@ -25,12 +25,13 @@ class Line(NamedTuple):
 
 
 class Group(NamedTuple):
-    """A term and its lines. A term of one plain column has one line, without a label."""
+    """A term and its lines. One plain column has one line, without a label. A group `apart` is a family's shape."""
 
     key: frozenset[str]
     label: str
     lines: list[Line]
     term: int | None
+    apart: bool = False
 
 
 def function_of(encoder: Encoder, at: int) -> str:

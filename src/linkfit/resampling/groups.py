@@ -18,6 +18,7 @@ from linkfit.compiler import cost
 from linkfit.data.table import Table
 from linkfit.data.taken import DecodedSource
 from linkfit.errors import DataError, DataWarning, LinkfitError, LinkfitWarning, collecting, warn
+from linkfit.fitting.choice import choose_model
 from linkfit.fitting.estimate import fit_model, prepare_model
 from linkfit.fitting.spec import ModelSpec
 from linkfit.formula.calls import learns
@@ -56,14 +57,14 @@ class _Lines(NamedTuple):
     note: str = ""
 
 
-def fit_groups(request: Request, spec: ModelSpec, by: object) -> pd.DataFrame:
-    """The coefficients of each group, indexed by its keys and the term."""
+def fit_groups(request: Request, by: object, **model: object) -> pd.DataFrame:
+    """The coefficients of each group, indexed by its keys and the term. `model` has arguments of `glm`."""
     by = keys_of(by, len(request.source.labels))
     group, keys = _groups(request, by)
     # A key is constant in a group, so a dot does not stand for it.
     nodes = (argument_node("by", key, request.source) for key in by if isinstance(key, str))
     formula = resolve_formula(request, [name.name for node in nodes if node for name in names_in(node)])
-    request = replace(request, formula=str(formula), source=DecodedSource(request.source))
+    request, spec = choose_model(replace(request, formula=str(formula), source=DecodedSource(request.source)), **model)
     failures: dict[int, str] = {}
     single: list[_Lines] = []
     with progress.activity("Fitting groups", len(keys)) as activity, single_blas():
@@ -110,6 +111,8 @@ def _groups(request: Request, by: Sequence[object]) -> tuple[Ints, pd.MultiIndex
 
 def _in_batches(request: Request, spec: ModelSpec, group: Ints, count: int) -> tuple[Sequence[str], list[_Lines]]:
     """The names of the coefficients of all rows together, and the lines of the groups that batches can settle."""
+    if not spec.likelihood.has_family:
+        return (), []
     try:
         with collecting() as doubts:
             data, spec = prepare_model(request, spec)
@@ -216,13 +219,14 @@ def _alone(request: Request, spec: ModelSpec, group: int) -> _Lines | str:
             errors = estimate.std_errors
     except LinkfitError as error:
         return str(error)
-    names = estimate.design.encoder.column_names
+    shown = estimate.index.shown
+    names = [estimate.names[place] for place in shown]
     return _Lines(
         np.full(len(names), group),
         names,
-        estimate.solution.estimates,
-        errors,
-        estimate.df_coefficients,
+        estimate.solution.estimates[shown],
+        errors[shown],
+        estimate.df_coefficients[shown],
         np.full(len(names), estimate.design.nobs),
         " ".join(map(str, doubts)),
     )

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from linkfit.arrays import Floats
-from linkfit.likelihoods.base import Bounded
+from linkfit.likelihoods.optional import Bounded
 from linkfit.likelihoods.sweep import Point
 from linkfit.linalg.gram import factorize
 from linkfit.linalg.rows import Block

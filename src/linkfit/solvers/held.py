@@ -16,7 +16,7 @@ from linkfit.solvers.objective import Objective
 from linkfit.solvers.problem import Guess, Problem
 from linkfit.solvers.solve import measure
 from linkfit.solvers.start import NoValidStart, find_starts
-from linkfit.solvers.supremum import Held, find_supremum
+from linkfit.solvers.supremum import FixedParameter, find_supremum
 
 _MOST_HALVINGS = 8
 
@@ -26,14 +26,14 @@ def held_minimum(problem: Problem, place: int, value: float, near: Guess | None)
     index = problem.likelihood.index(problem.basis)
     predictor, column = index.predictor_of(place), place % index.columns
     if predictor >= index.linear:
-        return find_supremum(problem, near, "value", Held(predictor, value))[1].value
+        return find_supremum(problem, near, "value", FixedParameter(predictor, value))[1].value
     if column == 0 and problem.basis.origin is not None:
         # The model's intercept belongs to the columns as they were before centring.
         rows = problem.rows.map(partial(_uncentred, problem.basis.origin))
         problem = replace(problem, rows=rows, basis=replace(problem.basis, origin=None))
         near = None
     if problem.likelihood.distributional:
-        return find_supremum(_with_last(problem, column), near, "value", Held(predictor, value))[1].value
+        return find_supremum(_with_last(problem, column), near, "value", FixedParameter(predictor, value))[1].value
     if index.linear > 1:
         return _among_predictors(problem, predictor, column, value)
     held = np.zeros(index.size)

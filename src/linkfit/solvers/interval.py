@@ -12,7 +12,7 @@ from itertools import dropwhile, pairwise
 import numpy as np
 
 from linkfit.errors import ConvergenceError
-from linkfit.likelihoods.base import IntervalSearch
+from linkfit.likelihoods.optional import IntervalSearch
 from linkfit.linalg.ascent import Parabola, ascend
 from linkfit.solvers.objective import Goal
 from linkfit.solvers.problem import Guess, Problem

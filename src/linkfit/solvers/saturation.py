@@ -13,7 +13,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from linkfit.arrays import Floats, Mask
-from linkfit.likelihoods.base import Distributional
+from linkfit.likelihoods.optional import Distributional
 from linkfit.likelihoods.sweep import Point
 from linkfit.linalg.gram import Cholesky, Gram, factorize
 from linkfit.linalg.parameters import Pair, ParameterIndex

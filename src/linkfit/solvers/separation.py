@@ -13,7 +13,7 @@ from scipy.linalg import null_space
 
 from linkfit.arrays import Floats, Ints, Mask
 from linkfit.errors import DataError
-from linkfit.likelihoods.base import Separable
+from linkfit.likelihoods.optional import Separable
 from linkfit.linalg.gram import Gram
 from linkfit.linalg.matrix import Matrix
 from linkfit.linalg.parameters import Pair, ParameterIndex

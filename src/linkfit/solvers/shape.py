@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from linkfit.errors import ConvergenceError
-from linkfit.likelihoods.base import IntervalSearch, ShapeSearch
+from linkfit.likelihoods.optional import IntervalSearch, ShapeSearch
 from linkfit.linalg.rows import Block
 from linkfit.solvers.interval import solve_in_interval
 from linkfit.solvers.objective import Goal

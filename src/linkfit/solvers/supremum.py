@@ -14,7 +14,7 @@ import numpy as np
 
 from linkfit.arrays import Floats
 from linkfit.errors import ConvergenceError
-from linkfit.likelihoods.base import Distributional
+from linkfit.likelihoods.optional import Distributional
 from linkfit.likelihoods.sweep import Point
 from linkfit.linalg.gram import Gram, factorize
 from linkfit.linalg.rows import Block, Rows, joined
@@ -39,14 +39,16 @@ _SAME = 0.05
 _HOPELESS = 15.0
 
 
-class Held(NamedTuple):
+class FixedParameter(NamedTuple):
     """A parameter that is not estimated: its predictor, and its value. In a linear one, it is the last column's."""
 
     predictor: int
     value: float
 
 
-def find_supremum(problem: Problem, guess: Guess | None, goal: Goal, held: Held | None = None) -> tuple[Space, Minimum]:
+def find_supremum(
+    problem: Problem, guess: Guess | None, goal: Goal, held: FixedParameter | None = None
+) -> tuple[Space, Minimum]:
     """Search from one start after another, until a maximum is so well determined that no other can rival it."""
     likelihood = problem.likelihood.distributional
     assert likelihood is not None

@@ -48,6 +48,8 @@ class PartFamily:
         For a count, the log probability of zero.
     zeros
         The models for its zeros that it can have.
+    limit
+        The family that it becomes when its shape is infinite.
     """
 
     name: str
@@ -63,6 +65,7 @@ class PartFamily:
     typical_shape: Callable[[float, float], float] = field(default=lambda mean, variance: 1.0, repr=False)
     at_zero: AtZero | None = field(default=None, repr=False)
     zeros: tuple[str, ...] = field(default=(), repr=False)
+    limit: str | None = field(default=None, repr=False)
 
     def __reduce__(self) -> tuple[Callable[[str], "PartFamily"], tuple[str]]:
         return _named, (self.name,)
@@ -170,6 +173,7 @@ PART_FAMILIES = {
             draw=lambda random, mean, theta, size: draws.poisson(random, draws.gamma(random, mean, theta, 1), _ONE, 1),
             at_zero=densities.negbin_at_zero,
             zeros=("zero", "hurdle"),
+            limit="poisson",
         ),
         PartFamily(
             "gaussian",
@@ -226,6 +230,7 @@ PART_FAMILIES = {
                 random, _beta_draw(random, mean, shape, size), size, 1
             ),
             typical_shape=lambda mean, variance: 5.0,
+            limit="binomial",
         ),
     )
 }

@@ -15,7 +15,8 @@ from linkfit.errors import DataError, DataWarning, FormulaError, LinkfitWarning
 from linkfit.families import LINKS, Link
 from linkfit.families.builtin import is_whole
 from linkfit.formula.terms import MEAN
-from linkfit.likelihoods.base import Ancestry, Distributional, Edge, Likelihood, Predictor, RatioKind, RowTerms, Wording
+from linkfit.likelihoods.base import Ancestry, Likelihood, Predictor, RatioKind, RowTerms, Wording
+from linkfit.likelihoods.optional import Distributional, Edge
 from linkfit.likelihoods.parts import terms, wording
 from linkfit.likelihoods.parts.families import PART_FAMILIES, PartFamily, positive_counts
 from linkfit.linalg.parameters import Pair
@@ -255,7 +256,7 @@ class Parts(Likelihood, Distributional):
     def _scale(self, eta: Floats) -> Floats:
         """What multiplies the family's chance of each response above zero."""
         if not self.zeros:
-            return np.ones_like(eta[0])
+            return np.ones(eta.shape[1:])
         if self._truncated and self.family.at_zero:
             return np.asarray(expit(-eta[1]) / -np.expm1(self.family.at_zero(*self._within_range(eta)).value))
         return np.asarray(expit(-eta[1]))
@@ -303,7 +304,7 @@ class Parts(Likelihood, Distributional):
         return np.where(y < low, 1.0, np.clip(chance, 0.0, 1.0))
 
     def step(self, sizes: Floats) -> Floats:
-        return np.full(len(sizes), float(self.family.kind != "continuous")) / self._sizes(sizes)
+        return np.asarray((self.family.kind != "continuous") / self._sizes(sizes))
 
     def _sizes(self, sizes: Floats) -> Floats:
         return sizes if self._sized else np.ones_like(sizes)
@@ -338,7 +339,7 @@ class Parts(Likelihood, Distributional):
     def ancestry(self) -> Ancestry | None:
         if self.theta is not None:
             return None
-        root = {"negbin": "poisson", "betabinomial": "binomial"}.get(self.family.name, self.family.name)
+        root = self.family.limit or self.family.name
         extras = {"overdispersion": root != self.family.name, "zero inflation": self.zeros == "zero"}
         return Ancestry((root, self.link.name, self.zeros == "hurdle"), frozenset(filter(extras.get, extras)))
 

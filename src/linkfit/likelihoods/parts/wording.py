@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterator, Mapping
 from linkfit.errors import BoundaryWarning, LinkfitWarning, SeparationWarning, listing
 from linkfit.families import Link
 from linkfit.formula.terms import MEAN
-from linkfit.likelihoods.base import Edge, Wording
+from linkfit.likelihoods.base import Wording
+from linkfit.likelihoods.optional import Edge
 from linkfit.likelihoods.parts.families import PartFamily
 from linkfit.matrices.design import Design
 
-_WITHOUT_SHAPE = {"negbin": "poisson", "betabinomial": "binomial"}
 _SCALES = {
     "logit": "the odds of the {}",
     "probit": "the probit of the {}",
@@ -146,7 +146,7 @@ def _of_zeros(family: PartFamily, zeros: str | None, edge: Edge, rows: int) -> L
 
 def _of_shape(family: PartFamily, zeros: str | None, edge: Edge, rows: int, mean: Edge) -> str:
     shape = "theta" if family.shape == "theta" else f"the {family.shape}"
-    simpler = _WITHOUT_SHAPE.get(family.name)
+    simpler = family.limit
     if simpler is None:
         return (
             f"The response has no variance about its mean {_where(edge.below + edge.above, rows)}, "
