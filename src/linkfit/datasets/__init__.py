@@ -20,6 +20,11 @@ class _Entry:
 
 _GRADES = ["Low", "Medium", "High"]
 _ENTRIES = {
+    "bioChemists": _Entry(
+        "Articles by 915 doctoral students in biochemistry, with their family and their mentor's articles",
+        "Long (1990), Social Forces 68, 1297-1316; R package pscl",
+        {"fem": ["Men", "Women"], "mar": ["Single", "Married"]},
+    ),
     "birthwt": _Entry(
         "Birth weights of 189 babies, with their mothers' risk factors",
         "Hosmer and Lemeshow (1989), Applied Logistic Regression; R package MASS",

@@ -345,7 +345,8 @@ class LikelihoodFit(Fitted):
         ----------
         kind : str, optional
             By default "diagnostics". A fit of categories has only "effect", its default, "forest", "pairs",
-            "means", "marginal" and "contrast".
+            "means", "marginal" and "contrast". A model in parts has those, "rootogram", and with quantile residuals
+            "diagnostics", "residuals", "qq", "scale", "box" and "fit".
 
             - "diagnostics": "residuals", "qq", "scale" and "leverage". Binary data and sparse counts get "binned"
               in place of "scale".
@@ -367,6 +368,7 @@ class LikelihoodFit(Fitted):
             - "means", "marginal", "contrast": the results of those methods for the variable `x`, with intervals.
               By default "marginal" has all variables, and the others the first factor.
             - "pairs": the scatter matrix of the predictors and the response.
+            - "rootogram": how often each count occurs, against how often the model expects it.
             - "mosaic": the cells of a log-linear model, shaded by their Pearson residuals.
         x : str or list of str, optional
             For "residuals", "scale", "binned" and "box", the axis: "linear_predictor", "fitted", or any column of

@@ -78,9 +78,9 @@ def observed(cases: Cases, ax: object) -> Figure:
 def diagnostics(cases: Cases, ax: object) -> Figure:
     """Check the mean, the distribution and the spread."""
     panels = style.panels(4, ax, size=(4.8, 3.7))
-    last = rootogram.rootogram if rootogram.has_counts(cases.estimate) else observed
-    for draw, panel in zip((residuals.residuals, qq, scale, last), panels, strict=True):
-        draw(cases, panel)
+    last = "rootogram" if rootogram.has_counts(cases.estimate) else "fit"
+    for kind, panel in zip(("residuals", "qq", "scale", last), panels, strict=True):
+        KINDS[kind](cases, panel)
     return style.figure_of(panels[0])
 
 

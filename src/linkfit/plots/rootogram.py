@@ -64,6 +64,7 @@ def rootogram(cases: Cases, ax: object) -> Figure:
     observed, expected = np.sqrt(np.maximum([observed[:shown], expected[:shown]], 0.0))
     places = np.arange(shown)
     ax = style.axes(ax)
+    ax.use_sticky_edges = False
     ax.bar(
         places, observed, 0.85, expected - observed, color="#CCE3F0", edgecolor=style.BLUE, linewidth=0.6, gid="bars"
     )

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
-from scipy.special import expit, ndtr
+from scipy.special import expit, ndtr, ndtri
 
 from linkfit.arrays import Floats, Ints, Mask
 from linkfit.errors import LinkfitError
@@ -22,7 +22,6 @@ from linkfit.parallel.threads import map_all
 _SHORT_RULE = hermegauss(3)
 _LONG_RULE = hermegauss(15)
 _SMALL_PART = 0.02
-_BISECTIONS = 40
 ROWS_AT_ONCE = 16_384
 
 
@@ -136,29 +135,41 @@ def _quantile(estimate: Estimate, rows: _Rows, rule: tuple[Floats, Floats], shar
     etas = np.clip(rows.eta + np.outer(nodes, rows.eta_error), ends.low, ends.high)
     means = np.clip(estimate.likelihood.link.inverse(etas), family.means[0] + 1e-100, min(family.means[1], 1e100))
 
-    def reached(y: Floats) -> Mask:
-        return np.asarray(masses @ cdf(y, means, rows.weights, estimate.dispersion) >= share * masses.sum())
+    def at_most(y: Floats, some: Ints) -> Floats:
+        return np.asarray(masses @ cdf(y, means[:, some], rows.weights[some], estimate.dispersion) / masses.sum())
 
     step = (family.response != "continuous") / rows.weights
-    return search_quantile(reached, share, rows.mean, rows.error, estimate.likelihood.response_type, step)
+    return search_quantile(at_most, share, rows.mean, rows.error, estimate.likelihood.response_type, step)
 
 
 def search_quantile(
-    reached: Callable[[Floats], Mask], share: float, mean: Floats, error: Floats, wanted: ResponseType, step: Floats
+    cdf: Callable[[Floats, Ints], Floats], share: float, mean: Floats, error: Floats, wanted: ResponseType, step: Floats
 ) -> Floats:
-    """The least response of each row at which a share is `reached`. Discrete responses lie a `step` apart."""
+    """The least response of each row at which a share is reached. `cdf` takes a response for each of some rows.
+
+    Discrete responses lie a `step` apart, which for a measurement is 0.
+    """
     # By Cantelli's inequality, with room for the error's being only an approximation.
     width = 4 * error / np.sqrt(min(share, 1 - share))
     low, high = np.maximum(mean - width, wanted.means[0]), np.minimum(mean + width, wanted.means[1])
     if wanted.closed:
-        high = np.where(reached(low), low, high)
-    for _ in range(_BISECTIONS):
-        if not (high - low > 0.4 * step).any():
-            break
-        middle = (low + high) / 2
-        enough = reached(middle)
-        low, high = np.where(enough, low, middle), np.where(enough, middle, high)
-    return np.asarray(np.rint(high / step) / (1 / step) if step.any() else high)
+        high = np.where(cdf(low, np.arange(len(low))) >= share, low, high)
+    if not step.any():
+        from scipy.optimize.elementwise import find_root
+
+        def excess(y: Floats, some: Ints) -> Floats:
+            # In normal quantiles, which are nearly straight in the response.
+            return np.asarray(np.clip(ndtri(np.clip(cdf(y, some), 0, 1)), -9, 9) - ndtri(share))
+
+        open_ = np.flatnonzero(high > low)
+        found = find_root(excess, (low[open_], high[open_]), args=(open_,), tolerances={"fatol": 1e-10})
+        high[open_] = np.where(np.isnan(found.x), high[open_], found.x)
+        return np.asarray(high)
+    while (open_ := np.flatnonzero(high - low > np.maximum(0.4 * step, 1e-15 * high))).size:
+        middle = (low[open_] + high[open_]) / 2
+        enough = cdf(middle, open_) >= share
+        low[open_], high[open_] = np.where(enough, low[open_], middle), np.where(enough, middle, high[open_])
+    return np.asarray(np.rint(high / step) / (1 / step))
 
 
 def mean_limits(likelihood: Likelihood, mean: Floats, half: Floats) -> Floats:

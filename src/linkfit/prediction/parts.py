@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import expit, ndtr
 
-from linkfit.arrays import Floats, Mask
+from linkfit.arrays import Floats, Ints
 from linkfit.fitting.estimate import Estimate
 from linkfit.fitting.predict import Prediction
 from linkfit.inference.distributions import critical, criticals
@@ -57,24 +57,21 @@ def of_response(estimate: Estimate, prediction: Prediction, sizes: Floats, level
     assert likelihood is not None
     mean = prediction.mean
     error = np.sqrt(prediction.variance + likelihood.variance(prediction.predictors, sizes))
+    wanted = estimate.likelihood.response_type
     tail = float(ndtr(-critical(level, np.inf)))
     known = np.flatnonzero(np.isfinite(mean + error))
     limits = np.full((2, len(mean)), np.nan)
 
     def fill(start: int) -> None:
         rows = known[start : start + ROWS_AT_ONCE]
+        own = sizes[rows]
         points = _cubature(likelihood, prediction.predictors[:, rows], prediction.covariance[..., rows])
 
-        def above(y: Floats) -> Floats:
-            return np.asarray(np.nanmean([likelihood.above(y, eta, sizes[rows]) for eta in points], axis=0))
+        def at_most(y: Floats, some: Ints) -> Floats:
+            return np.asarray(1 - np.nanmean([likelihood.above(y, eta[:, some], own[some]) for eta in points], axis=0))
 
         for limit, share in zip(limits, (tail, 1 - tail), strict=True):
-
-            def reached(y: Floats, share: float = share) -> Mask:
-                return above(y) <= 1 - share
-
-            wanted = estimate.likelihood.response_type
-            limit[rows] = search_quantile(reached, share, mean[rows], error[rows], wanted, likelihood.step(sizes[rows]))
+            limit[rows] = search_quantile(at_most, share, mean[rows], error[rows], wanted, likelihood.step(own))
 
     map_all(fill, range(0, len(known), ROWS_AT_ONCE))
     return {"fit": mean, "std_error": error, "lower": limits[0], "upper": limits[1]}

@@ -10,17 +10,18 @@ from typing import Literal
 
 import numpy as np
 from numpy.random import Generator
-from scipy.special import betainc, betaincc, gammainc, gammaincc, ndtr
+from scipy.special import betainc, gammainc, gammaincc, ndtr
 
 from linkfit.arrays import Floats
-from linkfit.families import LINKS, Link, draws
+from linkfit.families import Link, draws
+from linkfit.families.stirling import rising
 from linkfit.likelihoods.ordinal_terms import DENSITY_SLOPES
 from linkfit.likelihoods.parts import densities
 from linkfit.likelihoods.parts.densities import MEAN_CURVES, AtZero, Density
-from linkfit.linalg.rows import BLOCK_CELLS
 
 # Beyond this, the incomplete beta function is slow, and no different.
 _MOST_THETA = 1e12
+_CACHED_TERMS = 50_000
 _INSIDE_UNIT = (np.finfo(np.float64).tiny, np.nextafter(1.0, 0.0))
 
 
@@ -94,7 +95,7 @@ def _gamma_above(y: Floats, mean: Floats, dispersion: Floats, size: Floats) -> F
 
 
 def _beta_above(y: Floats, mean: Floats, precision: Floats, size: Floats) -> Floats:
-    return np.asarray(betaincc(mean * precision, (1 - mean) * precision, np.minimum(y, 1.0)))
+    return np.asarray(1 - betainc(mean * precision, (1 - mean) * precision, np.minimum(y, 1.0)))
 
 
 def _beta_draw(random: Generator, mean: Floats, precision: Floats, size: Floats) -> Floats:
@@ -104,23 +105,29 @@ def _beta_draw(random: Generator, mean: Floats, precision: Floats, size: Floats)
 
 def _betabinomial_above(y: Floats, mean: Floats, precision: Floats, size: Floats) -> Floats:
     """The sum of the probabilities in the tail that has fewer of them."""
-    each = np.broadcast_arrays(_whole_part(y * size), np.clip(mean, *_INSIDE_UNIT), precision, np.rint(size))
-    events, mean, precision, trials = (np.ravel(values) for values in each)
+    events, mean, precision, trials = np.broadcast_arrays(_whole_part(y * size), mean, precision, np.rint(size))
     upper = events + 1 > trials - events
-    first = np.where(upper, events + 1, 0.0)
-    ends = np.cumsum(np.nan_to_num(np.where(upper, np.maximum(trials - events, 0), events + 1)).astype(np.int64))
-    starts = np.append(0, ends[:-1])
-    m, t = LINKS["logit"].link(mean), np.log(precision)
-    density = _of_shares(densities.betabinomial)(LINKS["logit"])
-    total = np.zeros(len(events))
-    for start in range(0, ends.max(initial=0), BLOCK_CELLS // 30):
-        terms = np.arange(start, min(start + BLOCK_CELLS // 30, ends[-1]))
-        row = np.searchsorted(ends, terms, side="right")
-        shares = (first[row] + terms - starts[row]) / trials[row]
-        total[row[0] : row[-1] + 1] += np.bincount(
-            row - row[0], np.exp(density(shares, trials[row], m[row], t[row]).value)
-        )
-    return np.where(upper, total, 1 - total).reshape(each[0].shape)
+    # The upper tail of the successes is the lower one of the failures.
+    share = np.clip(np.where(upper, 1 - mean, mean), *_INSIDE_UNIT)
+    total = _least_counts(np.where(upper, trials - events, events + 1), share, precision, trials)
+    return np.where(upper, total, 1 - total)
+
+
+def _least_counts(count: Floats, mean: Floats, precision: Floats, trials: Floats) -> Floats:
+    """The beta-binomial chance of fewer successes than a count, from the ratio of each probability to the last."""
+    a, b = mean * precision, (1 - mean) * precision
+    log_chance = trials * np.log1p(-mean) + rising(b, trials).value - rising(precision, trials).value
+    total = np.zeros(len(count))
+    first = 0
+    while (rows := np.flatnonzero(count > first)).size:
+        k = first + np.arange(min(max(_CACHED_TERMS // len(rows), 1), count[rows].max() - first))[:, None]
+        left = np.maximum(trials[rows] - k, 1.0)
+        ratios = np.log(left * (a[rows] + k) / ((k + 1) * (b[rows] + (left - 1))))
+        logs = np.cumsum(np.concatenate([log_chance[None, rows], ratios]), axis=0)
+        total[rows] += np.exp(logs[:-1]).sum(axis=0, where=k < count[rows])
+        log_chance[rows] = logs[-1]
+        first += len(k)
+    return total
 
 
 def _of_shares(make: Callable[..., Density]) -> Callable[[Link], Density]:

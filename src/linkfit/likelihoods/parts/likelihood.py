@@ -31,6 +31,8 @@ _LEAST_VARIANCE = 1e-11
 _UNFELT = 1e-5
 _FAR = 4.0
 _PROBE = 10.0
+# The curvature has a row for each column in each part.
+_MOST_PLACES = 6_000
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,11 @@ class Parts(Likelihood, Distributional):
         if empty := [name for name, own in columns.items() if not own]:
             raise FormulaError(
                 f"The {empty[0] or 'mean'} part has no terms and no intercept. Give it one, as in '~ 1'."
+            )
+        if len(columns) > 1 and len(columns) * encoder.width > _MOST_PLACES:
+            raise FormulaError(
+                f"A model in {len(columns)} parts can have {_MOST_PLACES // len(columns):,} columns in all, and this "
+                f"has {encoder.width:,}. Use fewer terms, or group rare levels."
             )
         if obstacle := wording.uninformative(self.family, self.zeros, design):
             raise DataError(obstacle)
