@@ -2,7 +2,7 @@
 
     python benchmarks/features.py [NAME ...] [--rows 500 200000] [--seed 1]
 
-The peers are statsmodels, and Rscript on PATH with MASS, nnet, sandwich, car and brglm2. Each is skipped if absent.
+The peers are statsmodels, and Rscript on PATH with MASS, nnet, sandwich, car, pscl and brglm2. Each is skipped if absent.
 A time is the best of several warm runs, from a frame in memory to the result, and includes the fit.
 """
 
@@ -103,6 +103,18 @@ CASES = {
         f"lk.glm('count ~ {TERMS}', d, 'negbin').se",
         f"smf.negativebinomial('count ~ {TERMS}', d).fit(disp=0, maxiter=200).bse",
         f"summary(glm.nb(count ~ {TERMS}, d))",
+    ),
+    "tweedie power": Case(f"lk.glm('I(cost * hit) ~ {TERMS}', d, 'tweedie').power"),
+    "zero inflation": Case(
+        f"lk.glm('I(count * hit) ~ {TERMS}', d, 'negbin', zero='~ x').se",
+        r=f"pscl::zeroinfl(I(count * hit) ~ {TERMS} | x, d, dist = 'negbin')",
+    ),
+    "hurdle": Case(
+        f"lk.glm('count ~ {TERMS}', d, 'negbin', hurdle='~ .').se", r=f"pscl::hurdle(count ~ {TERMS}, d, dist = 'negbin')"
+    ),
+    "beta": Case(
+        f"lk.glm('I(cost / (1 + cost)) ~ {TERMS}', d, 'beta').se",
+        r=f"mgcv::gam(I(cost / (1 + cost)) ~ {TERMS}, mgcv::betar, d, method = 'ML')",
     ),
     "firth": Case(
         f"lk.glm('hit ~ {TERMS}', d, 'binomial', firth=True).se",

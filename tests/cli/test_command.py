@@ -269,3 +269,13 @@ def test_by_prints_each_groups_coefficients(run):
     assert_allclose(printed["estimate"], expected["estimate"])
     assert_allclose([each["std_error"] for each in json.loads(run(f"{line} --json")[1])], expected["std_error"])
     assert "--by prints only" in run("lm example:warpbreaks 'breaks ~ 1' --by wool --cluster tension")[2]
+
+
+def test_a_model_in_parts_is_fitted_and_predicts(run, tmp_path):
+    model = tmp_path / "fit.json"
+    _, out, _ = run(f"glm example:bioChemists 'art ~ ment' --family poisson --hurdle '~ phd' --json --save {model}")
+    fit = lk.glm("art ~ ment", lk.datasets.load("bioChemists"), "poisson", hurdle="~ phd")
+    zero = json.loads(out)["parts"]["zero"]
+    assert [row["estimate"] for row in zero] == pytest.approx(fit.part("zero")["estimate"].tolist())
+    run(f"predict {model} example:bioChemists --scale zero -o {tmp_path / 'p.csv'}")
+    assert pd.read_csv(tmp_path / "p.csv")["fit"].tolist() == pytest.approx(fit.predict(scale="zero").tolist())

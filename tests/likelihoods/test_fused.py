@@ -36,6 +36,11 @@ CASES = {
     "gamma": glm("amount", "gamma", terms="x + g"),
     "inverse gaussian": glm("amount", "inverse_gaussian", terms="g + h"),
     "tweedie": glm("I(amount * hit)", lk.Tweedie(1.4)),
+    "inflated": lambda data, **more: lk.glm(f"I(hit * count) ~ {TERMS}", data, "negbin", zero="~ x", **more),
+    "hurdle": lambda data, **more: lk.glm(
+        "I(hit * amount) ~ x + g", data, "gamma", hurdle="~ g", dispersion="~ h", **more
+    ),
+    "betabinomial": glm("cbind(count, few)", "betabinomial"),
     "multinomial": lambda data, **more: lk.multinom(f"grade ~ {TERMS}", data, **more),
     "ordinal": lambda data, **more: lk.ordinal(f"grade ~ {TERMS} + offset(z / 9)", data, **more),
 }

@@ -106,7 +106,10 @@ def reasons(estimate: Estimate, found: Quantities, table: pd.DataFrame) -> Itera
             text = f"Separation leaves only a limit, or no value, and no interval: {named(table.index, lacking)}."
             warn(SeparationWarning(f"{text} Merge rare levels, or penalize the fit."))
             yield text
-        yield "Means that separation drives to a limit count as known, so intervals that rest on them are too narrow."
+        known = (
+            "Estimates on an edge" if estimate.likelihood.distributional else "Means that separation drives to a limit"
+        )
+        yield f"{known} count as known, so intervals that rest on them are too narrow."
     elif (lacking := lacking & ~invalid & np.isfinite(table["estimate"].to_numpy())).any():
         yield f"Too few rows or clusters inform a standard error for {named(table.index, lacking)}."
 

@@ -281,7 +281,7 @@ class Parts(Likelihood, Distributional):
                 self._mean(np.where(np.arange(len(eta))[:, None] == at, end, eta)) for end in (-_PROBE, _PROBE)
             )
             mean = np.where(open_ & ~(np.abs(high - low) <= 1e-12 * abs(self._typical[0])), np.nan, mean)
-        return np.where(signs.any(axis=0) & (np.abs(mean) < 1e-20 * abs(self._typical[0])), 0.0, mean)
+        return np.where(signs.any(axis=0) & (np.abs(mean) < self._nothing), 0.0, mean)
 
     def jacobian(self, eta: Floats, signs: Floats | None = None) -> Floats:
         m, t = self._within_range(eta)
@@ -296,7 +296,14 @@ class Parts(Likelihood, Distributional):
             odds = 1 / np.expm1(-zero.value)
             slopes[0] += mean * (odds * zero.m)
             slopes[-1] += mean * (odds * zero.t)
+        if signs is not None:
+            slopes[np.abs(slopes) * self.units[:, None] < self._nothing] = 0.0
         return slopes[None]
+
+    @property
+    def _nothing(self) -> float:
+        """A size under which a mean or its slope is only what a predictor that is out of reach leaves."""
+        return 1e-20 * abs(self._typical[0])
 
     def variance(self, eta: Floats, sizes: Floats) -> Floats:
         mean, _, shape = self.parameters(eta)
