@@ -79,7 +79,7 @@ RESULTS = {
     "negbin": lambda d: lk.glm("k ~ x + g + offset(log(u))", d, "negbin").glance(),
     "separation": lambda d: lk.glm("k_but_a ~ x + relevel(g, 'b')", d, "poisson").tidy(),
     "hurdle": lambda d: lk.glm("k_but_a ~ x + u", d, "negbin", hurdle="~ x + g").table().to_frame(),
-    "zero inflation": lambda d: lk.glm("I(k * hit) ~ x + g", d, "poisson", zero="~ x").marginal(),
+    "zero inflation": lambda d: lk.glm("I(k * (hit == 'yes')) ~ x + g", d, "poisson", zero="~ x").marginal(),
     "betabinomial": lambda d: lk.glm("cbind(k, n) ~ x", d, "betabinomial").glance(),
     "multinom": lambda d: lk.multinom("choice ~ x + g", d).tidy(),
     "ordinal": lambda d: lk.ordinal("choice ~ x + g + year", d, levels=list("rpq")).tidy(interval="profile"),
