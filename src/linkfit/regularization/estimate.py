@@ -4,7 +4,6 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -21,13 +20,13 @@ from linkfit.matrices.build import ByRow, build_dataset, resampled
 from linkfit.matrices.request import Request
 from linkfit.parallel.blas import single_blas
 from linkfit.parallel.spread import no_rows
+from linkfit.regularization.arguments import checked_lambdas
 from linkfit.regularization.path import RidgePath, Tracer, prepare
 from linkfit.regularization.remote import remote_values
 from linkfit.regularization.spectrum import Components, Scaling, Spectrum
 from linkfit.solvers.problem import Guess
 from linkfit.solvers.solve import solved_at
 
-MOST_LAMBDAS = 10_000
 _COARSE = 41
 _FINE = 9
 _ZOOMS = 2
@@ -45,7 +44,7 @@ class Tuning(NamedTuple):
     def of(cls, lambdas: object, select: str, standardize: object) -> "Tuning":
         """Check a user's choices."""
         check_choice("value of select", select, ("loocv", "gcv"))
-        return cls(None if lambdas is None else tuple(_checked(lambdas).tolist()), select, bool(standardize))
+        return cls(None if lambdas is None else tuple(checked_lambdas(lambdas).tolist()), select, bool(standardize))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -133,7 +132,7 @@ class RidgeEstimate(Estimate):
 
     def at(self, lam: float) -> "RidgeEstimate":
         """The fit at another penalty."""
-        return _estimate(self._tracer, self.spec, self.tuning, self.path, self._tracer.trace(_checked([lam])))
+        return _estimate(self._tracer, self.spec, self.tuning, self.path, self._tracer.trace(checked_lambdas([lam])))
 
     def refit(
         self,
@@ -240,16 +239,6 @@ def _edge_advice(estimate: RidgeEstimate) -> str:
             "Choose a penalty with at(), or use lk.glm with firth=True."
         )
     return "Less shrinkage is better still, so the fit is all but unpenalized. Choose a penalty with at()."
-
-
-def _checked(lambdas: object) -> Floats:
-    values = np.atleast_1d(np.asarray(lambdas, dtype=object))
-    values = np.array(values.tolist() if all(isinstance(value, Real) for value in values) else [])
-    if values.dtype.kind not in "iuf" or not 1 <= len(values) <= MOST_LAMBDAS:
-        raise LinkfitError(f"lambdas must be from 1 to {MOST_LAMBDAS:,} numbers.")
-    if not (np.isfinite(values) & (values >= 0)).all():
-        raise LinkfitError("A lambda must be finite and not negative.")
-    return values.astype(np.float64)
 
 
 def _best(path: RidgePath, nobs: int, select: str) -> int:

@@ -1,0 +1,46 @@
+"""Check the arguments that ridge and the lasso share."""
+
+from collections.abc import Iterable
+from numbers import Real
+
+import numpy as np
+
+from linkfit.arrays import Floats, Ints
+from linkfit.errors import FormulaError, LinkfitError
+from linkfit.formula.encoder import Encoder
+from linkfit.formula.update import find_term, require_terms, updated
+
+MOST_LAMBDAS = 10_000
+
+
+def checked_lambdas(lambdas: object) -> Floats:
+    """A user's penalties."""
+    values = np.atleast_1d(np.asarray(lambdas, dtype=object))
+    values = np.array(values.tolist() if all(isinstance(value, Real) for value in values) else [])
+    if values.dtype.kind not in "iuf" or not 1 <= len(values) <= MOST_LAMBDAS:
+        raise LinkfitError(f"lambdas must be from 1 to {MOST_LAMBDAS:,} numbers.")
+    if not (np.isfinite(values) & (values >= 0)).all():
+        raise LinkfitError("A lambda must be finite and not negative.")
+    return values.astype(np.float64)
+
+
+def checked_terms(unpenalized: object) -> tuple[str, ...]:
+    """A user's unpenalized terms: a term, a list of them, or a formula such as "~ age + sex"."""
+    if unpenalized is None:
+        return ()
+    items = (
+        list(unpenalized) if isinstance(unpenalized, Iterable) and not isinstance(unpenalized, str) else [unpenalized]
+    )
+    if not all(isinstance(item, str) for item in items):
+        raise FormulaError(f"unpenalized= takes terms, as in ['age', 'sex'] or '~ age + sex', not {unpenalized!r:.60}.")
+    return tuple(map(str, items))
+
+
+def free_columns(encoder: Encoder, unpenalized: tuple[str, ...]) -> Ints:
+    """The columns of the intercept and of some terms, which the model must have."""
+    terms: set[int] = set()
+    for text in unpenalized:
+        named = [text] if find_term(encoder, text) is not None else updated(encoder, text, aliases=True).term_labels
+        terms.update(require_terms(encoder, named))
+    columns = (column for term in sorted(terms) for column in encoder.terms[term].columns)
+    return np.array([*range(encoder.formula.intercept), *columns], dtype=np.intp)
