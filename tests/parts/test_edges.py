@@ -165,3 +165,43 @@ def test_many_rows_give_the_same_maximum_in_any_order(simulated):
     data = simulated(4, 14_000)
     fits = [lk.glm("days ~ x + g", rows, "negbin", zero="~ x") for rows in (data, data.sort_values("days"))]
     assert_allclose(*(fit.part("zero") for fit in fits), rtol=1e-6)
+
+
+def test_a_profile_that_levels_off_has_no_limit():
+    random = np.random.default_rng(1)
+    x = random.normal(size=120)
+    fit = lk.glm(
+        "y ~ x",
+        {"x": x, "y": random.negative_binomial(0.2, 0.2 / (0.2 + np.exp(0.7 + 0.3 * x)))},
+        "negbin",
+        hurdle="~ 1",
+    )
+    # The logarithmic limit, which a tiny theta all but gives, fits nearly as well.
+    assert fit.update(family=lk.NegativeBinomial(1e-8)).deviance < fit.deviance + 3.84
+    assert fit.confint()["lower"].iloc[0] == -np.inf
+    assert np.isfinite(fit.confint().iloc[1]).all()
+
+
+def test_a_separated_hurdle_has_the_logistic_models_limits():
+    random = np.random.default_rng(0)
+    x = random.lognormal(0, 2.5, 200)
+    data = {"x": x, "y": (1 + random.poisson(2, 200)) * (x < 1)}
+    with collecting():
+        ours = lk.glm("y ~ 1", data, "poisson", hurdle="~ x").part("zero", interval="profile")
+        logistic = lk.glm("I(y == 0) ~ x", data, "binomial").confint()
+    assert_allclose(ours[["lower", "upper"]], logistic, rtol=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_many_trials_without_overdispersion_converge(seed):
+    data = {"k": np.random.default_rng(seed).binomial(1_000_000, 0.3, 100)}
+    with collecting():
+        fit = lk.glm("cbind(k, 1e6 - k) ~ 1", data, "betabinomial")
+    assert fit.loglik > fit.update(family="binomial").loglik - 1e-5
+
+
+def test_separated_rows_leave_an_estimated_dispersion_alone(simulated):
+    data = simulated(5, 200)
+    with collecting():
+        fit = lk.glm("I(cost * (g != 'c')) ~ x + g", data, "tweedie")
+    assert_allclose(fit.tidy()[:3], fit.update(subset="g != 'c'").tidy(), rtol=1e-4)

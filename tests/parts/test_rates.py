@@ -77,7 +77,7 @@ def test_check_is_quiet_on_true_models(true_model, simulated):
     [
         ("days ~ x + g", "negbin", {}, "excess zeros"),
         ("days ~ x + g", "negbin", {"dispersion": "~ 1"}, "excess zeros"),
-        ("days ~ x + g", "poisson", {"zero": "~ x"}, "dispersion"),
+        ("days ~ x + g", "poisson", {"zero": "~ x"}, "overdispersion"),
         ("visits ~ x + g", "poisson", {"zero": "~ 1"}, "missing zero term"),
         ("size ~ x + g", "gaussian", {"dispersion": "~ 1"}, "unequal dispersion"),
         ("I(size + x^2) ~ x + g", "gaussian", {"dispersion": "~ x"}, "curvature"),

@@ -149,3 +149,40 @@ def test_a_refusal_names_the_cause_and_the_next_step(y, family, arguments, messa
 def test_what_has_no_meaning_is_refused(inflated, students, call, message):
     with pytest.raises(lk.LinkfitError, match=message):
         call(inflated, students)
+
+
+def test_a_part_in_the_formula_is_never_dropped_quietly(students):
+    written = lk.glm("art ~ fem + dispersion(fem)", students, "negbin", hurdle="~ 1")
+    assert (
+        written.terms == lk.glm("art ~ fem + dispersion(fem)", students, "negbin").terms == ["fem", "dispersion(fem)"]
+    )
+    with pytest.raises(lk.FormulaError, match="already has"):
+        lk.glm("art ~ fem + zero(ment)", students, "poisson", zero="~ 1")
+    with pytest.raises(lk.FormulaError, match="zero= or hurdle="):
+        lk.glm("I(phd / 9) ~ fem + zero(ment)", students, "beta")
+
+
+def test_a_part_can_be_empty(students):
+    fit = lk.glm("art ~ ment", students, "negbin", dispersion="~ 0")
+    assert fit.aic == pytest.approx(lk.glm("art ~ ment", students, lk.NegativeBinomial(1)).aic)
+    assert "ment" in str(fit) + str(fit.table())
+
+
+def test_a_dispersion_that_cannot_be_constant_nests_no_plain_fit(students):
+    with pytest.raises(lk.LinkfitError, match="cannot be constant"):
+        lk.anova(lk.glm("phd ~ 1", students), lk.glm("phd ~ fem", students, dispersion="~ 0 + ment"))
+
+
+def test_prediction_limits_far_from_the_data_lie_either_side_of_the_mean():
+    fit = lk.glm("bwt ~ 1", lk.datasets.load("birthwt"), dispersion="~ age")
+    with pytest.warns(lk.ExtrapolationWarning):
+        band = fit.predict({"age": [300]}, interval="prediction").iloc[0]
+    assert band.upper - band.fit == pytest.approx(band.fit - band.lower)
+    assert band.upper > band.fit
+
+
+def test_streamed_rows_have_fitted_means(students, tmp_path):
+    students.to_parquet(tmp_path / "d.parquet")
+    fit = lk.glm("art ~ ment", students, "poisson", hurdle="~ 1")
+    with lk.options(memory="1KB"):
+        assert_allclose(pd.concat(fit.update(data=tmp_path / "d.parquet").fitted), fit.fitted)

@@ -7,8 +7,8 @@ import numpy as np
 
 from linkfit.arrays import Floats
 from linkfit.diagnostics.finding import spell_p
-from linkfit.diagnostics.quantiles import chances_beyond
-from linkfit.diagnostics.verdict import LEVEL, Irrelevant, Remedy, Skipped, Verdict, affordable, update
+from linkfit.diagnostics.quantiles import block_residuals, chances_beyond
+from linkfit.diagnostics.verdict import LEVEL, Irrelevant, Remedy, Skipped, Verdict, affordable, robust, update
 from linkfit.errors import listing
 from linkfit.fitting.estimate import Estimate
 from linkfit.formula.syntax import Name, spell
@@ -22,7 +22,6 @@ from linkfit.linalg.rows import Block
 _ROWS_PER_PARAMETER = 10
 # A fit in parts takes about the time of so many of one part.
 _COST = 4
-_LEAST_VALUES = 5
 _MOST_NAMED = 5
 
 
@@ -59,6 +58,22 @@ def overdispersion(estimate: Estimate, study: Study) -> Verdict:
         f"({spell_p(p_value)}), so its standard errors are too small."
     )
     return Verdict(p_value, message, remedy)
+
+
+def underdispersion(estimate: Estimate, study: Study) -> Verdict:
+    """Whether counts vary less than their family can, by the mean square of the quantile residuals."""
+    if estimate.likelihood.response_type.kind == "continuous":
+        raise Irrelevant
+    _require_room(estimate, 1)
+    squares = estimate.rows.sum(lambda block: float(np.square(block_residuals(estimate, "quantile", 0, block)).sum()))
+    df = estimate.design.size - estimate.solution.rank
+    if df < _ROWS_PER_PARAMETER or not (p_value := 1 - chi_square_tail(squares, df)) < LEVEL or squares > 0.9 * df:
+        return Verdict()
+    message = (
+        f"Underdispersion: the counts vary less than the family allows (variance of the quantile residuals "
+        f"{squares / df:.2f}, {spell_p(p_value)}), so its standard errors are too large."
+    )
+    return Verdict(p_value, message, robust(estimate))
 
 
 def excess_zeros(estimate: Estimate, study: Study) -> Verdict:
@@ -157,10 +172,11 @@ def outliers(estimate: Estimate, study: Study) -> Verdict:
 
 
 CHECKS: dict[str, Callable[[Estimate, Study], Verdict]] = {
-    "dispersion": overdispersion,
+    "overdispersion": overdispersion,
     "excess zeros": excess_zeros,
     "curvature": curvature,
     "missing zero term": _missing_terms("zero", "the chance of a zero"),
     "unequal dispersion": _missing_terms("dispersion", "the dispersion"),
     "outliers": outliers,
+    "underdispersion": underdispersion,
 }

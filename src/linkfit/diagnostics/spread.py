@@ -24,9 +24,12 @@ from linkfit.errors import listing
 from linkfit.fitting.estimate import Estimate
 from linkfit.inference import goodness
 from linkfit.inference.distributions import chi_square_tail, two_sided
+from linkfit.inference.lineage import parameter_count
 from linkfit.inference.study import Study, study_of
 
 _LEAST_DF = 5
+_FEWEST_ZEROS = 10
+_NEARLY_AS_GOOD = 10.0
 FEW_DF = 15
 """Under so many residual degrees of freedom, the spread of the residuals says little."""
 DROPPING = "update(data=fit.augment().drop(index="
@@ -83,6 +86,8 @@ def dispersion(estimate: Estimate, study: Study) -> Verdict:
     if more and family.name == "poisson" and estimate.design.whole and df >= FEW_DF:
         remedy = update(estimate, family="negbin", link=_unusual_link(estimate))
         return Verdict(test.p_value, f"{message} Use the negative binomial family, or with_dispersion().", remedy)
+    if more and family.name == "binomial" and df >= FEW_DF:
+        message += " For a likelihood and prediction intervals, there is also family='betabinomial'."
     return Verdict(test.p_value, message, with_dispersion(estimate))
 
 
@@ -136,33 +141,50 @@ def has_unequal_variance(estimate: Estimate) -> bool:
 
 
 def excess_zeros(estimate: Estimate, study: Study) -> Verdict:
-    """Whether counts are zero more often than their family allows."""
+    """Whether counts are zero more often than their family allows, in all or in some of the rows."""
     observed, expected, p_value = probes.excess_zeros(estimate)
+    evidence = f"there are {observed:,.0f} where the model expects {expected:,.0f}"
+    # A negative binomial's theta can match the number of zeros, and still put them in the wrong rows.
+    testable = not p_value < LEVEL and observed >= _FEWEST_ZEROS and affordable(estimate, 4)
+    if testable and (by_hurdle := 2 * _hurdle_test(estimate)) < p_value:
+        p_value = by_hurdle
+        evidence = "a model with a part for the zeros fits much better"
     if not p_value < LEVEL:
         return Verdict(p_value)
     message = (
-        f"Excess zeros: there are {observed:,.0f} where the model expects {expected:,.0f} ({spell_p(p_value)}), so "
-        "its probabilities and prediction intervals are wrong."
+        f"Excess zeros: {evidence} ({spell_p(p_value)}), so the fit's probabilities and prediction intervals are wrong."
     )
     if remedy := _zero_part(estimate):
         return Verdict(p_value, f"{message} Give the zeros a part of their own.", remedy)
-    message += (
-        " For the mean, robust errors hold. For a model of the zeros, fit the whole counts under the log link, "
-        "with zero= or hurdle=."
-    )
+    message += " For the mean, robust errors hold. A model for the zeros, by zero= or hurdle=, needs whole counts."
     return Verdict(p_value, message, robust(estimate))
 
 
+def _with_zero_part(estimate: Estimate, kind: str, terms: str, family: str | None = None) -> Remedy:
+    link = "log" if _unusual_link(estimate) and not family else None
+    return update(estimate, family=family, link=link, **{kind: terms if estimate.design.encoder.terms else "~ 1"})
+
+
+def _hurdle_test(estimate: Estimate) -> float:
+    """A hurdle on the mean's terms all but nests the fit, so chi-square nearly bounds what it gains by chance."""
+    hurdle = _with_zero_part(estimate, "hurdle", "~ .").estimate
+    if hurdle is None or estimate.design.nobs < 10 * hurdle.solution.rank:
+        return 1.0
+    gain = max(2 * (hurdle.loglik - estimate.loglik), 0.0)
+    return chi_square_tail(gain, parameter_count(hurdle) - parameter_count(estimate))
+
+
 def _zero_part(estimate: Estimate) -> Remedy | None:
-    """Of the simplest models for the zeros, the one of least AIC, if the fit can have any."""
-    terms = "~ ." if estimate.design.encoder.terms else "~ 1"
+    """Of the simplest models for the zeros, the one of least AIC, if any improves on the fit."""
+    choices = [("zero", "~ 1"), ("hurdle", "~ ."), ("zero", "~ .")][: 3 if affordable(estimate, 20) else 2]
     # The zeros may be all that made the counts look overdispersed.
     families = [None, "poisson"] if estimate.likelihood.shape_estimated else [None]
-    choices = [{"zero": "~ 1"}, {"hurdle": terms}, {"zero": terms}] if affordable(estimate, 20) else [{"zero": "~ 1"}]
-    tried = [update(estimate, family=family, **choice) for choice in choices for family in families]
-    fits = [(each.estimate.criterion(2), at) for at, each in enumerate(tried) if each.estimate]
-    sound = [(aic, at) for aic, at in fits if tried[at].sound(estimate)]
-    return tried[min(sound or fits)[1]] if fits else None
+    tried = [_with_zero_part(estimate, *choice, family) for choice in choices for family in families]
+    aic = {at: each.estimate.criterion(2) for at, each in enumerate(tried) if each.estimate}
+    better = sorted((at for at in aic if aic[at] < estimate.criterion(2)), key=aic.__getitem__)
+    # One with an estimate on an edge gives way to any that is nearly as good.
+    sound = [at for at in better if tried[at].sound(estimate) and aic[at] < aic[better[0]] + _NEARLY_AS_GOOD]
+    return tried[(sound or better)[0]] if better else None
 
 
 def _extreme_rows(estimate: Estimate) -> extremes.Extremes:

@@ -16,6 +16,7 @@ from linkfit.effects.terms import columns_read
 from linkfit.effects.variables import averaged_levels, level_notes, require_no_offset
 from linkfit.errors import LinkfitError, check_choice
 from linkfit.fitting.estimate import Estimate
+from linkfit.formula.terms import part_name
 from linkfit.inference import effects
 from linkfit.inference.distributions import check_level
 from linkfit.inference.forms import Forms, degrees_of_freedom
@@ -143,7 +144,7 @@ def _of_variable(
 def _of_parts_with(estimate: Estimate, name: str, forms: Forms) -> tuple[Forms, list[str]]:
     """The forms of the parts that read a column, and the names of those parts."""
     encoder = estimate.design.encoder
-    reading = {part or "mean": name in encoder.part(part).inputs for part in encoder.formula.intercepts}
+    reading = {part_name(part): name in encoder.part(part).inputs for part in encoder.formula.intercepts}
     kept = np.resize(list(reading.values()), len(forms.values))
     return Forms(*(each[kept] for each in forms)), [part for part, reads in reading.items() if reads]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NoReturn
 
 from linkfit.errors import FormulaError, LinkfitError, listing
 from linkfit.families import LINKS, Family, Link, NegativeBinomial, get_family, get_link
@@ -25,6 +25,7 @@ _ONLY_IN_PARTS = [name for name in PART_FAMILIES if name not in FAMILIES]
 _GAUSSIAN = ModelSpec(for_family("gaussian"))
 _INSTEAD = {
     "binomial": "For counts of successes that vary too much, use family='betabinomial'",
+    "poisson": "Use family='negbin'",
     "quasipoisson": "Use family='negbin'",
     "tweedie": "A Tweedie model has its own zeros. Otherwise use family='gamma' with hurdle=",
 }
@@ -32,7 +33,12 @@ _INSTEAD = {
 
 def choose_model(request: Request, **arguments: object) -> tuple[Request, ModelSpec]:
     """The request and the model of a new fit."""
-    return with_family(request, _GAUSSIAN, arguments)
+    given = {name: value for name, value in arguments.items() if value is not None or name not in PART_ARGUMENTS}
+    if parts := given.keys() & PART_ARGUMENTS:
+        written = resolve_formula(request).intercepts
+        if twice := [name for name in parts if ("dispersion" if name == "dispersion" else "zero") in written]:
+            raise FormulaError(f"The formula already has the part that {twice[0]}= is for. Give its terms only there.")
+    return with_family(request, _GAUSSIAN, given)
 
 
 def with_family(request: Request, spec: ModelSpec, changes: Mapping[str, Any]) -> tuple[Request, ModelSpec]:
@@ -42,10 +48,12 @@ def with_family(request: Request, spec: ModelSpec, changes: Mapping[str, Any]) -
     link = changes.get("link", None if "family" in changes else old.link)
     zeros = _zeros(old.zeros if isinstance(old, Parts) else None, changes)
     modelled = False
-    if isinstance(old, Parts) or any(changes.get(name) is not None for name in PART_ARGUMENTS):
+    # The last test only spares plain fits the time.
+    if isinstance(old, Parts) or changes.keys() & PART_ARGUMENTS or "dispersion" in request.formula:
         formula = _with_parts(resolve_formula(request), zeros, changes)
-        request = replace(request, formula=formula)
-        modelled = "dispersion" in expand(formula).intercepts
+        parts = expand(formula).intercepts
+        modelled = "dispersion" in parts
+        request = replace(request, formula=formula) if len(parts) > 1 or isinstance(old, Parts) else request
     likelihood = _likelihood(family, link, zeros, modelled=modelled)
     event = changes.get("event", request.event if likelihood.response_type.kind == old.response_type.kind else None)
     penalty = Firth.chosen(changes["firth"]) if "firth" in changes else spec.penalty
@@ -65,16 +73,20 @@ def _zeros(old: Zeros | None, changes: Mapping[str, Any]) -> Zeros | None:
     given = [kind for kind in kinds if changes.get(kind) is not None]
     if len(given) > 1:
         raise LinkfitError("zero= and hurdle= are two models for the same zeros. Give one, and compare their AIC.")
-    return given[0] if given else None if old in changes else old
+    if given:
+        return given[0]
+    return None if old in changes else old
 
 
 def _with_parts(formula: Formula, zeros: Zeros | None, changes: Mapping[str, Any]) -> str:
     """The formula with its parts as the arguments have them."""
     rights = {name: formula.part(name).right for name, _ in formula.parts[1:]}
+    if zeros is None and changes.keys() & {"zero", "hurdle"}:
+        rights.pop("zero", None)
+    if changes.get("dispersion", "") is None:
+        rights.pop("dispersion", None)
     for part, argument in (("zero", zeros), ("dispersion", "dispersion")):
-        if argument is None or (argument in changes and changes[argument] is None):
-            rights.pop(part, None)
-        elif argument in changes:
+        if argument and changes.get(argument) is not None:
             dot = formula.part(part if part in rights else MEAN)
             rights[part] = undotted(parse_part(argument, changes[argument]), replace(dot, offsets=()))
     return " + ".join([str(formula.part(MEAN)), *(within(name, right) for name, right in rights.items())])
@@ -91,36 +103,46 @@ def parse_part(argument: str, text: object) -> Node:
 
 
 def _likelihood(
-    family: str | Family | PartFamily, link: str | Link | None, zeros: Zeros | None = None, *, modelled: bool = False
+    family: str | Family | PartFamily, link: str | Link | None, zeros: Zeros | None, *, modelled: bool
 ) -> Likelihood:
     """The likelihood of a family, with any model for its zeros, and with terms for its dispersion if `modelled`."""
-    name = family.name if isinstance(family, PartFamily) else str(family).lower()
-    if name not in _ONLY_IN_PARTS:
-        known = get_family(name if isinstance(family, PartFamily) else family, _ONLY_IN_PARTS)
-        if not (zeros or modelled):
-            return for_family(known, link)
-        name = known.name if isinstance(known, NegativeBinomial) or known == FAMILIES.get(known.name) else ""
-        family = known
-    theta = family.theta if isinstance(family, NegativeBinomial) else None
-    chosen = PART_FAMILIES.get(name)
-    if modelled and not (chosen and chosen.shape and theta is None):
-        _refuse(family, "dispersion", [name for name, each in PART_FAMILIES.items() if each.shape])
-    if zeros and not (chosen and zeros in chosen.zeros):
-        _refuse(family, zeros, [name for name, each in PART_FAMILIES.items() if zeros in each.zeros])
-    assert chosen is not None
-    function = get_link(link or chosen.links[0])
-    if function not in [LINKS[each] for each in chosen.links]:
+    given = family.name if isinstance(family, PartFamily) else family
+    if str(given).lower() in _ONLY_IN_PARTS:
+        return _in_parts(PART_FAMILIES[str(given).lower()], link, zeros, None, modelled=modelled)
+    known = get_family(given, _ONLY_IN_PARTS)
+    if not (zeros or modelled):
+        return for_family(known, link)
+    if isinstance(known, NegativeBinomial):
+        return _in_parts(PART_FAMILIES["negbin"], link, zeros, known.theta, modelled=modelled)
+    if known.name not in PART_FAMILIES or known != FAMILIES[known.name]:
+        _refuse(known.name, zeros or "dispersion")
+    return _in_parts(PART_FAMILIES[known.name], link, zeros, None, modelled=modelled)
+
+
+def _in_parts(
+    family: PartFamily, link: str | Link | None, zeros: Zeros | None, theta: float | None, *, modelled: bool
+) -> Parts:
+    if modelled and theta is not None:
+        raise LinkfitError("A fixed theta cannot have terms. Use family='negbin', or leave out dispersion=.")
+    if modelled and not family.shape:
+        _refuse(family.name, "dispersion")
+    if zeros and zeros not in family.zeros:
+        _refuse(family.name, zeros)
+    function = get_link(link or family.links[0])
+    if function not in [LINKS[each] for each in family.links]:
         raise LinkfitError(
-            f"This {chosen.title} model has no {function.name} link. Use {listing(map(repr, chosen.links))}."
+            f"This {family.title} model has no {function.name} link. Use {listing(map(repr, family.links))}."
         )
-    return Parts(chosen, function, zeros, theta)
+    return Parts(family, function, zeros, theta)
 
 
-def _refuse(family: str | Family | PartFamily, argument: str, families: list[str]) -> None:
-    name = family if isinstance(family, str) else family.name
-    advice = _INSTEAD.get(name.lower(), "Use one of those")
-    if argument == "zero" and name.lower() in ("gamma", "beta"):
+def _refuse(family: str, argument: str) -> NoReturn:
+    takers = [
+        name
+        for name, each in PART_FAMILIES.items()
+        if argument in each.zeros or (argument == "dispersion" and each.shape)
+    ]
+    advice = _INSTEAD.get(family, "Use one of those")
+    if argument == "zero" and family in ("gamma", "beta"):
         advice = "This family gives no zeros of its own, so use hurdle="
-    elif argument == "dispersion" and name in ("poisson", "negbin"):
-        advice = "Use family='negbin' with theta estimated, or dispersion=None"
-    raise LinkfitError(f"{argument}= is for the families {listing(families)}, and not for this {name} one. {advice}.")
+    raise LinkfitError(f"{argument}= is for the families {listing(takers)}, and not for this {family} one. {advice}.")

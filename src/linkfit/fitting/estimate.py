@@ -109,13 +109,16 @@ class Estimate:
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        """The name of each place: `gpa`, `High:gpa` for the outcome `High`, or `zero(gpa)` in the zero part."""
+        """The name of each place: `gpa`, `High:gpa` for the outcome `High`, or `zero(gpa)` in the zero part.
+
+        A place that its part lacks has an empty name.
+        """
         names, likelihood = self.design.encoder.column_names, self.likelihood
         if likelihood.predictor_names:
             names = tuple(f"{outcome}:{name}" for outcome in likelihood.predictor_names for name in names)
         elif (owned := self.index.owned) is not None:
             names = tuple(
-                (within(each.part, "Intercept") if each.part and name == INTERCEPT else name) * has
+                _in_part(each.part, name) if has else ""
                 for each, row in zip(likelihood.predictors, owned.tolist(), strict=False)
                 for name, has in zip(names, row, strict=True)
             )
@@ -228,7 +231,7 @@ class Estimate:
     @property
     def df_dispersion(self) -> float:
         """The degrees of freedom behind the dispersion, which are infinite if it is known."""
-        return self.df_residual if self.likelihood.dispersion is None else math.inf
+        return self.df_unsettled if self.likelihood.dispersion is None else math.inf
 
     @property
     def df_coefficients(self) -> Floats:
@@ -247,8 +250,8 @@ class Estimate:
 
     @property
     def pearson_dispersion(self) -> float:
-        """Pearson's chi-square over the residual degrees of freedom."""
-        return self.pearson / self.df_residual if self.df_residual else math.nan
+        """Pearson's chi-square over the degrees of freedom of the rows that can vary, which separated ones cannot."""
+        return self.pearson / self.df_unsettled if self.df_unsettled > 0 else math.nan
 
     @property
     def dispersion(self) -> float:
@@ -366,6 +369,10 @@ class Estimate:
         same = spec.likelihood is self.spec.likelihood
         likelihood = self.likelihood if same else spec.likelihood.prepared(self.design)
         return Estimate(spec, self.design, likelihood, self.solution, self.require_rows())
+
+
+def _in_part(part: str, column: str) -> str:
+    return within(part, "Intercept") if part and column == INTERCEPT else column
 
 
 def fit_model(request: Request, spec: ModelSpec) -> Estimate:

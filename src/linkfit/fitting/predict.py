@@ -9,6 +9,7 @@ import numpy as np
 from linkfit.arrays import Floats, Mask
 from linkfit.data.table import Table
 from linkfit.fitting.estimate import Estimate
+from linkfit.likelihoods.base import Likelihood
 from linkfit.linalg.matrix import Matrix
 from linkfit.linalg.rows import block_rows
 from linkfit.matrices.layout import encode, measure, read_offset
@@ -48,7 +49,7 @@ class Prediction(NamedTuple):
 
 
 _Variance = Callable[[Matrix, Floats, Floats | None], Floats]
-"""Gives the variances of working rows, from them, their predictors and any limits of those."""
+"""Gives the variances of working rows, or the covariances of their parts, from them, their predictors and limits."""
 
 
 def predict(estimate: Estimate, table: Table, *, variance: bool = False, gradient: bool = False) -> Prediction:
@@ -80,29 +81,40 @@ def _predict(estimate: Estimate, variance: _Variance | None, gradient: bool, tab
         finite[0] += offset
     eta, signs = _limits(estimate, x, finite[: index.linear])
     settled = np.zeros(len(x), dtype=bool) if signs is None else np.asarray(signs.any(axis=0))
+    parts = estimate.likelihood.distributional is not None
     found = Prediction(
         eta=eta if estimate.likelihood.predictor_names else eta[0],
         mean=estimate.likelihood.mean(finite, signs),
-        variance=variance(x, finite, signs) if variance else _NONE,
+        variance=variance(x, finite, signs) if variance and not parts else _NONE,
         df=_degrees(estimate, stored) if variance else _NONE,
         gradient=_gradient(estimate, x, finite, signs) if gradient else _NONE,
         guessed=estimate.solution.inestimable(x),
         settled=settled,
     )
-    return _with_parts(estimate, found, finite, signs) if estimate.likelihood.distributional else found
+    return (
+        _with_parts(estimate, found, finite, signs, variance(x, finite, signs) if variance else None)
+        if parts
+        else found
+    )
 
 
-def _with_parts(estimate: Estimate, found: Prediction, eta: Floats, signs: Floats | None) -> Prediction:
-    """A prediction whose `variance` holds the covariance of its predictors, with all that a model in parts adds."""
+def _with_parts(
+    estimate: Estimate, found: Prediction, eta: Floats, signs: Floats | None, covariance: Floats | None
+) -> Prediction:
+    """A prediction with all that a model in parts adds."""
     low, high = estimate.likelihood.response_type.means
     # An edge of one part leaves the mean an ordinary one, as where there are no excess zeros.
     settled = found.settled & ~((low < found.mean) & (found.mean < high))
     found = found._replace(predictors=eta, signs=np.zeros_like(eta) if signs is None else signs, settled=settled)
-    if not found.variance.size:
+    if covariance is None:
         return found
-    slopes = estimate.likelihood.jacobian(eta, signs)[0]
-    variance = np.maximum(np.einsum("in,ijn,jn->n", slopes, found.variance, slopes), 0.0)
-    return found._replace(variance=variance, covariance=found.variance)
+    return found._replace(variance=variance_of_mean(estimate.likelihood, eta, signs, covariance), covariance=covariance)
+
+
+def variance_of_mean(likelihood: Likelihood, eta: Floats, signs: Floats | None, covariance: Floats) -> Floats:
+    """By the delta method, from the covariance of each row's predictors."""
+    slopes = likelihood.jacobian(eta, signs)[0]
+    return np.asarray(np.maximum(np.einsum("in,ijn,jn->n", slopes, covariance, slopes), 0.0))
 
 
 def _limits(estimate: Estimate, x: Matrix, eta: Floats) -> tuple[Floats, Floats | None]:

@@ -41,6 +41,11 @@ def within(part: str, text: str) -> str:
     return f"{part}({text})" if part else text
 
 
+def part_name(part: str) -> str:
+    """What users call a part."""
+    return part or "mean"
+
+
 def unwrapped(node: Node) -> tuple[str, Node]:
     """The part that an expression is marked as belonging to, and the expression itself."""
     match node:

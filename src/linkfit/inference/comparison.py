@@ -44,7 +44,7 @@ def judge_change(larger: Estimate, test: str, change: float, df: int, subject: s
     estimated = test == "f"
     dispersion = larger.pearson_dispersion if estimated else larger.dispersion
     scaled = change / dispersion if dispersion else math.nan
-    return scaled_test(name, scaled, df, larger.df_residual if estimated else math.inf)
+    return scaled_test(name, scaled, df, larger.df_unsettled if estimated else math.inf)
 
 
 class Comparison(NamedTuple):

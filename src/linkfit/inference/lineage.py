@@ -7,6 +7,7 @@ from linkfit.errors import LinkfitError, listing
 from linkfit.fitting.estimate import Estimate
 from linkfit.inference.distributions import chi_square_tail
 from linkfit.inference.result import TestResult
+from linkfit.likelihoods.base import Extra
 
 
 def parameter_count(estimate: Estimate) -> int:
@@ -14,7 +15,7 @@ def parameter_count(estimate: Estimate) -> int:
     return estimate.solution.rank + estimate.nuisance
 
 
-def extension(smaller: Estimate, larger: Estimate) -> frozenset[str]:
+def extension(smaller: Estimate, larger: Estimate) -> frozenset[Extra]:
     """What the larger model adds by parameters that the smaller has at an edge of their range.
 
     Kinds of model that are not nested are refused.
@@ -25,19 +26,22 @@ def extension(smaller: Estimate, larger: Estimate) -> frozenset[str]:
     small, large = smaller.likelihood.ancestry, larger.likelihood.ancestry
     plain = not any(each.spec.penalty or each.spec.sandwich for each in (smaller, larger))
     if not (plain and small and large and small.root == large.root and small.extras <= large.extras):
+        hint = ""
+        if larger.likelihood.distributional and smaller.likelihood.dispersion is None:
+            hint = " To test terms for the dispersion, give the smaller model dispersion='~ 1'."
         raise LinkfitError(
             "These models differ in family, link, penalty or covariance, so they are not nested. Compare their AIC "
-            "with lk.compare. To test a gamma model's dispersion terms, give the smaller model dispersion='~ 1'."
+            f"with lk.compare.{hint}"
         )
     added = large.extras - small.extras
     if len(added) > 1:
         raise LinkfitError(
-            f"The larger model adds {' and '.join(sorted(added))} at once, whose joint test has no standard "
-            "distribution. Give a model with one of them between the two, or compare their AIC."
+            f"The larger model adds {' and '.join(sorted(each.name for each in added))} at once, "
+            "whose joint test has no standard distribution. Give a model with one of them between the two, or compare their AIC."
         )
-    for part, extra in (("zero", "zero inflation"), ("dispersion", "overdispersion")):
-        encoder = larger.design.encoder
-        if extra in added and part in encoder.formula.intercepts and encoder.part(part).terms:
+    encoder = larger.design.encoder
+    for extra, part in added:
+        if part in encoder.formula.intercepts and encoder.part(part).terms:
             raise LinkfitError(
                 f"Without {extra}, the coefficients of {listing(encoder.part(part).formula.term_labels)} in it mean "
                 f"nothing, so this test has no standard distribution. Give the model with {part}='~ 1' between the "
@@ -61,5 +65,6 @@ def likelihood_ratio(smaller: Estimate, larger: Estimate) -> TestResult:
     if not added:
         return plain
     fewer = chi_square_tail(statistic, df - 1) if df > 1 else float(statistic == 0)
-    remark = f"The test of {listing(added)} is on a boundary: an equal mixture of chi-squares on {df - 1} and {df} df."
+    (extra,) = added
+    remark = f"The test of {extra.name} is on a boundary: an equal mixture of chi-squares on {df - 1} and {df} df."
     return replace(plain, p_value=(plain.p_value + fewer) / 2, remark=remark)

@@ -15,6 +15,7 @@ from linkfit.formula.terms import MEAN
 from linkfit.formula.update import term_keys
 from linkfit.inference.comparison import TEST_NAMES, choose_test, df_between, judge_change, wald_beyond
 from linkfit.inference.lineage import extension, likelihood_ratio, parameter_count
+from linkfit.inference.result import TestResult
 from linkfit.likelihoods.registry import for_family
 from linkfit.linalg.rows import Block
 from linkfit.matrices.response import Moments
@@ -28,8 +29,8 @@ def compare_nested(estimates: Sequence[Estimate], test: str | None) -> pd.DataFr
     largest = ordered[-1]
     for smaller, larger in pairwise(ordered):
         _require_comparable(smaller, larger)
-    # Fits of different kinds share no scale for their deviances, and nor do those with a dispersion and a shape each.
     mixed = any(each.likelihood.kind != largest.likelihood.kind for each in ordered)
+    # Fits of different kinds share no scale for their deviances, and nor do those with a dispersion and a shape each.
     unscaled = mixed or (largest.likelihood.shape_estimated and largest.likelihood.dispersion is None)
     chosen = choose_test(largest, "lrt" if test is None and unscaled and not largest.spec.sandwich else test)
     if (unscaled and chosen == "f") or (mixed and chosen == "wald"):
@@ -37,26 +38,28 @@ def compare_nested(estimates: Sequence[Estimate], test: str | None) -> pd.DataFr
             "These fits differ in their family's parameters, so only a likelihood-ratio test of plain fits compares "
             "them. Leave out test=, or use drop1()."
         )
-    rows = [(*_left_over(ordered[0], mixed), *[math.nan] * 4)]
-    notes = ["Each deviance is minus twice the log-likelihood."] * mixed
-    for smaller, larger in pairwise(ordered):
-        df = df_between(smaller, larger) + larger.nuisance - smaller.nuisance
-        change = likelihood_ratio(smaller, larger).statistic if unscaled else _change(smaller, larger)
-        if chosen == "wald":
-            result = wald_beyond(larger, _shared_columns(smaller, larger), df)
-        elif unscaled:
-            result = likelihood_ratio(smaller, larger)
-            notes += filter(None, [result.remark])
-        else:
-            result = judge_change(largest, chosen, change, df)
-        rows.append((*_left_over(larger, mixed), df, change, result.statistic, result.p_value))
-    formulas = [str(estimate.design.encoder.formula) for estimate in ordered]
-    index = [
-        f"{text} ({each.likelihood.title})" if mixed else text for text, each in zip(formulas, ordered, strict=True)
-    ]
+    steps = [_step(smaller, larger, chosen, None if unscaled else largest) for smaller, larger in pairwise(ordered)]
+    tests = [(math.nan,) * 4, *((df, change, result.statistic, result.p_value) for df, change, result in steps)]
+    rows = [(*_left_over(each, mixed), *numbers) for each, numbers in zip(ordered, tests, strict=True)]
+    index = [f"{each.design.encoder.formula}" + f" ({each.likelihood.title})" * mixed for each in ordered]
     table = pd.DataFrame(rows, index, ["resid_df", "resid_deviance", "df", "deviance", "statistic", "p_value"])
-    table.attrs.update(test=TEST_NAMES[chosen], notes=notes)
+    remarks = [result.remark for *_, result in steps if result.remark and chosen == "lrt"]
+    table.attrs.update(
+        test=TEST_NAMES[chosen], notes=["Each deviance is minus twice the log-likelihood."] * mixed + remarks
+    )
     return table
+
+
+def _step(smaller: Estimate, larger: Estimate, test: str, scale: Estimate | None) -> tuple[int, float, TestResult]:
+    """The degrees of freedom, the gain and its test: on the dispersion of some fit, or else by the likelihoods."""
+    df = df_between(smaller, larger) + larger.nuisance - smaller.nuisance
+    if scale:
+        change = _change(smaller, larger)
+        result = judge_change(scale, test, change, df)
+    else:
+        result = likelihood_ratio(smaller, larger)
+        change = result.statistic
+    return df, change, wald_beyond(larger, _shared_columns(smaller, larger), df) if test == "wald" else result
 
 
 def _left_over(estimate: Estimate, mixed: bool) -> tuple[float, float]:
@@ -107,6 +110,11 @@ def _require_comparable(smaller: Estimate, larger: Estimate) -> None:
         )
     if not same_rows(smaller, larger):
         raise LinkfitError("These models were fitted to different rows, responses or weights. Fit both to the same.")
+    small, large = (each.design.encoder.formula.intercepts for each in (smaller, larger))
+    if bare := [part for part in large.keys() - small.keys() if not (large[part] or _has_levels(larger, part))]:
+        raise LinkfitError(
+            f"The models are not nested: the larger one's {bare[0]} part cannot be constant. Give it an intercept."
+        )
     if not all(each.has_rows and each.data.sample.in_memory for each in (smaller, larger)):
         _require_terms(larger, smaller)
     elif not all(_spans(larger, smaller, part) for part in smaller.design.encoder.formula.intercepts):
@@ -114,6 +122,11 @@ def _require_comparable(smaller: Estimate, larger: Estimate) -> None:
             f"The models are not nested: {larger.design.encoder.formula} cannot make every fit that "
             f"{smaller.design.encoder.formula} can. Compare their AIC instead."
         )
+
+
+def _has_levels(estimate: Estimate, part: str) -> bool:
+    """Whether a part has a column for every level of some factors, which together make a constant."""
+    return any(all(term.full) for term in estimate.design.encoder.part(part).terms)
 
 
 def _require_terms(larger: Estimate, smaller: Estimate) -> None:

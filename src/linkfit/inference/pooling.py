@@ -72,10 +72,13 @@ class Pooled:
             shifted[at] = fitted[at] & _depends_on_aliased(self.estimates[at])
         merge = "Remove the redundant terms, or merge levels."
         rare = "Merge rare levels, or for a binomial model use firth=True."
+        cause = "separation"
+        if self.estimates[0].likelihood.distributional:
+            cause, rare = "a boundary or separation", "See the fits' notes."
         return [
             Gap(AliasWarning, "estimate", "aliased", merge, shown & ~fitted),
             Gap(AliasWarning, "estimate", "mixed with the effect of an aliased column", merge, shifted),
-            Gap(SeparationWarning, "estimate", "separation leaves no finite estimate", rare, fitted & ~finite),
+            Gap(SeparationWarning, "estimate", f"{cause} leaves no finite estimate", rare, fitted & ~finite),
             Gap(DataWarning, "standard error", "the robust error is NaN", "See the fits' notes.", finite & ~measured),
         ]
 

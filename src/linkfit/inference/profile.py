@@ -6,9 +6,9 @@ start from the quadratic approximation, and move on gradients alone, so a limit 
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 
@@ -17,38 +17,15 @@ from linkfit.arrays import Floats
 from linkfit.errors import ConvergenceError
 from linkfit.fitting.estimate import Estimate
 from linkfit.inference.distributions import critical, criticals
-from linkfit.linalg.gram import Cholesky, Gram, factorize
+from linkfit.linalg.gram import Along, Gram, factorize
 from linkfit.parallel.threads import single_blas
+from linkfit.solvers.continuation import Continuation
 from linkfit.solvers.held import held_minimum
 from linkfit.solvers.newton import Step, minimize
 
 _MOST_NEWTON_STEPS = 10
 _MOST_DOUBLINGS = 40
-# By then, a likelihood that levels off has done so.
-_DOUBLINGS_TO_LEVEL = 10
-
-
-@dataclass(frozen=True, slots=True)
-class _Along:
-    """A curvature's inverse on the directions that leave one linear form as it is."""
-
-    factor: Cholesky
-    form: Floats
-    path: Floats
-
-    @classmethod
-    def of(cls, factor: Cholesky, form: Floats) -> "_Along":
-        """`path` is how the quadratic approximation moves all coefficients to raise the form by one."""
-        path = factor.solve(form)
-        return cls(factor, form, path / np.vdot(path, form))
-
-    @property
-    def clearance(self) -> float:
-        return self.factor.clearance
-
-    def solve(self, right: Floats) -> Floats:
-        move = self.factor.solve(right)
-        return move - self.path * np.vdot(self.form, move)
+_LEAST_DOUBLINGS = 5
 
 
 @dataclass(frozen=True)
@@ -63,23 +40,31 @@ class _Profile:
         return float(self.estimate.solution.estimates[self.place])
 
     @property
-    def _concave(self) -> bool:
-        return self.estimate.likelihood.concave or self.estimate.optimum.objective.sole
+    def _has_one_maximum(self) -> bool:
+        likelihood = self.estimate.likelihood
+        return not self.estimate.optimum.objective.rivals if likelihood.distributional else likelihood.concave
 
-    def regular(self) -> _Along | None:
+    @cached_property
+    def _form(self) -> Floats:
+        return self.estimate.index.lift(np.eye(1, len(self.estimate.solution.finite), self.place)[0])
+
+    @cached_property
+    def _continuation(self) -> Continuation:
+        return Continuation.of(self.estimate.optimum.objective, self._form, self.estimate.solution.coef)
+
+    def regular(self) -> Along | None:
         """The quadratic approximation, if the profile stays clear of infinity and of the boundary."""
         estimate = self.estimate
         if not math.isfinite(self.value) or estimate.likelihood.bounded:
             return None
-        unit = np.eye(1, len(estimate.solution.finite), self.place)[0]
-        return _Along.of(estimate.optimum.factor, estimate.index.lift(unit))
+        return Along.of(estimate.optimum.factor, self._form)
 
-    def descend(self, along: _Along, coef: Floats, precision: float) -> Step | None:
+    def descend(self, along: Along, coef: Floats, precision: float) -> Step | None:
         """Minimize with the coefficient held where `coef` has it."""
         objective = self.estimate.optimum.objective
 
-        def invert(gram: Gram) -> _Along:
-            return _Along.of(factorize(gram, objective.free), along.form)
+        def invert(gram: Gram) -> Along:
+            return Along.of(factorize(gram, objective.free), along.form)
 
         watch = partial(objective.judge, math.inf, 40)
         search = replace(objective.search(), invert=invert, precision=precision, certify=False)
@@ -88,11 +73,13 @@ class _Profile:
         step, reached = minimize(search, point, along) if math.isfinite(point.value) else (None, False)
         return step if reached else None
 
-    def rise(self, value: float) -> float:
-        """The rise in the deviance with the coefficient held at a value, by a fit that assumes nothing."""
+    def rise(self, value: float, enough: float = 1e-6) -> float:
+        """The rise in the deviance with the coefficient held at a value. One under `enough` need not be the least."""
         solution = self.estimate.solution
         if value == self.value:
             return 0.0
+        if self.estimate.likelihood.distributional:
+            return self._continuation.lowest(value, solution.objective + enough) - solution.objective
         held = held_minimum(self.estimate.problem, self.place, value, self.estimate.guess)
         return held - solution.objective
 
@@ -105,7 +92,7 @@ class _Profile:
         found = []
         for side in (-1, 1):
             solved = along and self._by_newton(along, side, rise, bend)
-            if solved and not self._concave and self.rise(solved[0]) < 0.999 * rise:
+            if solved and not self._has_one_maximum and self.rise(solved[0], 0.999 * rise) < 0.999 * rise:
                 # Newton's method followed one maximum, and another is higher there.
                 solved = None
             limit, bend = solved or (self._by_bracket(side, rise), bend)
@@ -118,12 +105,12 @@ class _Profile:
             # Separation that can go either way loses nothing at zero.
             return 0.0
         solution = self.estimate.solution
-        along = self.regular() if self._concave else None
+        along = self.regular() if self._has_one_maximum else None
         step = along and self.descend(along, solution.coef - self.value * along.path, 1e-10)
         rise = step.point.value - step.decrement - solution.objective if step else self.rise(0.0)
         return float(np.copysign(np.sqrt(max(rise, 0.0) / np.float64(self.estimate.dispersion)), self.value))
 
-    def _by_newton(self, along: _Along, side: int, rise: float, bend: Floats) -> tuple[float, Floats] | None:
+    def _by_newton(self, along: Along, side: int, rise: float, bend: Floats) -> tuple[float, Floats] | None:
         """A limit, and how far its coefficients lie from the quadratic approximation, which is alike on both sides."""
         solution = self.estimate.solution
         width = math.sqrt(rise * np.vdot(along.form, self.estimate.optimum.factor.solve(along.form)))
@@ -133,7 +120,7 @@ class _Profile:
         for _ in range(_MOST_NEWTON_STEPS):
             if (step := self.descend(along, coef, precision)) is None:
                 return None
-            assert isinstance(step.inverse, _Along)
+            assert isinstance(step.inverse, Along)
             risen = step.point.value - step.decrement - solution.objective
             steepness = -float(np.vdot(step.inverse.path, step.point.score))
             if not (risen > 0 and side * steepness > 0):
@@ -155,7 +142,7 @@ class _Profile:
         @cache
         def excess(value: float) -> float:
             try:
-                return min(math.sqrt(max(self.rise(value), 0.0) / rise), 10.0) - 1
+                return min(math.sqrt(max(self.rise(value, 0.9 * rise), 0.0) / rise), 10.0) - 1
             except ConvergenceError as error:
                 # Far beyond a limit, one far-out row can put the deviance out of any search's reach.
                 failures[value] = error
@@ -167,10 +154,8 @@ class _Profile:
         start = self.value if math.isfinite(self.value) else 0.0
         # An infinite estimate is sought from zero, which may lie on either side of the limit.
         outward = math.isfinite(self.value) or excess(start) < 0
-        most = _DOUBLINGS_TO_LEVEL if self.estimate.likelihood.distributional else _MOST_DOUBLINGS
-        near, far = _bracket(
-            lambda at: (excess(at) > 0) == outward, start, side * stride * (1 if outward else -1), most
-        )
+        levels_off = outward and self.estimate.likelihood.distributional is not None
+        near, far = _bracket(excess, start, side * stride * (1 if outward else -1), levels_off=levels_off)
         if math.isinf(far):
             return far
         limit = float(brentq(excess, near, far, xtol=1e-12 * stride, rtol=1e-9, maxiter=200))
@@ -193,18 +178,27 @@ class _Profile:
         )
 
 
-def _bracket(crossed: Callable[[float], bool], start: float, stride: float, most: int) -> tuple[float, float]:
-    """Of ever more distant points, the last before a crossing and the first after it, which may be infinity."""
-    for _ in range(most):
-        if crossed(start + stride):
+def _bracket(excess: Callable[[float], float], start: float, stride: float, *, levels_off: bool) -> tuple[float, float]:
+    """Of ever more distant points, the last before the excess changes sign and the first after, or infinity.
+
+    Where a profile can level off, it is not followed so far out that fits would fail.
+    """
+    values = [excess(start)]
+    for _ in range(_MOST_DOUBLINGS):
+        values.append(excess(start + stride))
+        if (values[-1] > 0) != (values[0] > 0):
             return start, start + stride
         start = start + stride
         stride = 2 * stride
+        if levels_off and len(values) > _LEAST_DOUBLINGS:
+            changes = np.abs(np.diff(values[-4:]))
+            if (changes[1:] < 0.75 * changes[:-1] + 1e-4).all() and values[-1] + 10 * changes[-1] < 0:
+                break
     return start, math.copysign(math.inf, stride)
 
 
-def _profiled(estimate: Estimate) -> list[int]:
-    return list(estimate.solution.coefficient_places.tolist())
+def _profiled(estimate: Estimate, places: Collection[int] | None) -> list[int]:
+    return [place for place in estimate.solution.coefficient_places.tolist() if places is None or place in places]
 
 
 def wald_limits(estimate: Estimate, level: float) -> Floats:
@@ -213,8 +207,8 @@ def wald_limits(estimate: Estimate, level: float) -> Floats:
     return np.asarray(estimate.solution.estimates.reshape(-1, 1) + np.outer(half, [-1, 1]))
 
 
-def profile_limits(estimate: Estimate, level: float) -> Floats:
-    """The lower and upper profile limits, a row for each place. A free parameter keeps Wald's."""
+def profile_limits(estimate: Estimate, level: float, places: Collection[int] | None = None) -> Floats:
+    """The lower and upper limits, a row for each place. Thresholds, and any not among `places`, keep Wald's."""
     limits = wald_limits(estimate, level)
     rise = critical(level, estimate.df_dispersion) ** 2 * estimate.dispersion
     # The profile of least squares is the quadratic itself, and so is that of a fit with next to no error.
@@ -223,17 +217,18 @@ def profile_limits(estimate: Estimate, level: float) -> Floats:
         return limits
     estimate.require_rows()
     with np.errstate(all="ignore"), single_blas():
-        for place in progress.track(_profiled(estimate), "Profiling"):
+        for place in progress.track(_profiled(estimate, places), "Profiling"):
             try:
-                limits[place] = _Profile(estimate, place).limits(rise)
+                find = partial(_Profile(estimate, place).limits, rise)
+                limits[place] = estimate.remembered(("profile", level, place), find)
             except ConvergenceError as error:
                 name = estimate.names[place]
                 raise ConvergenceError(f"Cannot profile {name}, so use Wald intervals. {error}") from None
     return limits
 
 
-def signed_roots(estimate: Estimate) -> Floats:
-    """For each coefficient, the signed root of the scaled rise in deviance when it is held at zero."""
+def signed_roots(estimate: Estimate, places: Collection[int] | None = None) -> Floats:
+    """For each coefficient, or some, the signed root of the scaled rise in deviance when it is held at zero."""
     solution = estimate.solution
     roots = np.full(estimate.solution.finite.size, np.nan)
     with np.errstate(all="ignore"), single_blas():
@@ -241,7 +236,7 @@ def signed_roots(estimate: Estimate) -> Floats:
             return np.asarray(solution.estimates / estimate.std_errors)
         estimate.require_rows()
         # Zero is no hypothesis for a free parameter.
-        tested = [place for place in _profiled(estimate) if place not in estimate.index.free_places]
+        tested = [place for place in _profiled(estimate, places) if place not in estimate.index.free_places]
         for place in progress.track(tested, "Profiling"):
-            roots[place] = _Profile(estimate, place).signed_root()
+            roots[place] = estimate.remembered(("root", place), _Profile(estimate, place).signed_root)
     return roots

@@ -1,5 +1,7 @@
 """The table of coefficients, with the intervals and tests that were asked for."""
 
+from collections.abc import Collection
+
 import numpy as np
 import pandas as pd
 
@@ -11,22 +13,29 @@ from linkfit.inference.distributions import check_level, two_sided
 from linkfit.inference.profile import profile_limits, signed_roots, wald_limits
 
 
-def limits(estimate: Estimate, method: str, level: float) -> tuple[Floats, str]:
+def limits(estimate: Estimate, method: str, level: float, places: Collection[int] | None = None) -> tuple[Floats, str]:
     """Each coefficient's interval, and the method behind it, which for a robust fit is always Wald's."""
     check_choice("kind of interval", method, ("profile", "wald"))
     check_level(level)
     if method == "wald" or estimate.spec.sandwich:
         return wald_limits(estimate, level), "wald"
-    return estimate.remembered(("profile", level), lambda: profile_limits(estimate, level)).copy(), "profile"
+    return profile_limits(estimate, level, places), "profile"
 
 
-def tidy(estimate: Estimate, exponentiate: bool, interval: str | None, test: str | None, level: float) -> pd.DataFrame:
-    """A row for each place. `attrs` names the test and the kind of interval."""
+def tidy(
+    estimate: Estimate,
+    exponentiate: bool,
+    interval: str | None,
+    test: str | None,
+    level: float,
+    places: Collection[int] | None = None,
+) -> pd.DataFrame:
+    """A row for each place, or at least for some `places`. `attrs` names the test and the kind of interval."""
     check_level(level)
     table = wald_table(estimate)
     method = None
     if interval is not None:
-        ends, method = limits(estimate, interval, level)
+        ends, method = limits(estimate, interval, level, places)
         table["lower"], table["upper"] = ends.T
     if test is None:
         on_boundary = estimate.solution.on_boundary
@@ -35,8 +44,8 @@ def tidy(estimate: Estimate, exponentiate: bool, interval: str | None, test: str
     if test == "lrt":
         if estimate.spec.sandwich:
             raise LinkfitError("A robust fit has only Wald tests, as the others assume the family's variance.")
-        roots = estimate.remembered("roots", lambda: signed_roots(estimate))
-        table["statistic"] = roots.copy()
+        roots = signed_roots(estimate, places)
+        table["statistic"] = roots
         table["p_value"] = two_sided(roots, estimate.df_dispersion)
     if exponentiate:
         ratios = table.columns.intersection(["estimate", "lower", "upper"])

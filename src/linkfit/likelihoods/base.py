@@ -107,11 +107,22 @@ class Wording(NamedTuple):
     ratio: RatioKind | None = None
 
 
+class Extra(NamedTuple):
+    """What a model can add to a family by parameters that vanish at an edge of their range, and the part with those."""
+
+    name: str
+    part: str
+
+
+OVERDISPERSION = Extra("overdispersion", "dispersion")
+INFLATION = Extra("zero inflation", "zero")
+
+
 class Ancestry(NamedTuple):
-    """A family and link, and what a model adds to them by parameters that vanish at an edge of their range."""
+    """A family and link, and what a model adds to them."""
 
     root: Hashable
-    extras: frozenset[str] = frozenset()
+    extras: frozenset[Extra] = frozenset()
 
 
 class Likelihood(ABC):

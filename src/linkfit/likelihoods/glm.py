@@ -293,7 +293,7 @@ class Glm(Likelihood, Separable, Bounded):
     def separation_words(self) -> tuple[str, str]:
         usual = "binomial" if self.family.response == "proportion" else "poisson"
         remedy = "or use firth=True" if self.family.name == usual else f"or use family='{usual}' with firth=True"
-        return "predicted perfectly", remedy
+        return "predicted perfectly", "or leave their rows out" if self.family.response == "continuous" else remedy
 
     @property
     def bounded(self) -> Self | None:

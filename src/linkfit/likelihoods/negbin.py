@@ -12,7 +12,7 @@ from linkfit.errors import BoundaryWarning, LinkfitWarning
 from linkfit.families import NegativeBinomial, get_link
 from linkfit.families.builtin import log_quotient
 from linkfit.families.stirling import remainder
-from linkfit.likelihoods.base import Ancestry
+from linkfit.likelihoods.base import OVERDISPERSION, Ancestry
 from linkfit.likelihoods.glm import Glm
 from linkfit.likelihoods.glm_terms import MOST_LOG
 from linkfit.likelihoods.optional import ShapeSearch
@@ -51,7 +51,7 @@ class Negbin(Glm):
 
     @property
     def ancestry(self) -> Ancestry:
-        return Ancestry(("poisson", self.link.name, False), frozenset(["overdispersion"]))
+        return Ancestry(("poisson", self.link.name, False), frozenset([OVERDISPERSION]))
 
     def warnings(self, rows: Rows) -> Iterator[LinkfitWarning]:
         if self.family.theta == math.inf:

@@ -9,6 +9,7 @@ import numpy as np
 
 from linkfit.arrays import Floats, Mask
 from linkfit.errors import LinkfitWarning
+from linkfit.families import Link
 from linkfit.linalg.rows import Block, Rows
 
 if TYPE_CHECKING:
@@ -86,6 +87,10 @@ class Distributional(ABC):
     def mixing(self) -> int | None:
         """The predictor of the log odds between two sources of a response, if it has one."""
 
+    @abstractmethod
+    def has_two_sources(self, y: Floats) -> Mask:
+        """The responses that the second source can give too."""
+
     @property
     @abstractmethod
     def combinations(self) -> Floats:
@@ -104,8 +109,8 @@ class Distributional(ABC):
         """What those edges mean, in a fit to so many rows."""
 
     @abstractmethod
-    def parameters(self, eta: Floats) -> tuple[Floats, Floats, Floats]:
-        """Each row's mean in its family, the chance of a zero from the zero part, and the family's shape."""
+    def part_link(self, part: str) -> Link:
+        """The link from what a part gives to its predictor."""
 
     @abstractmethod
     def variance(self, eta: Floats, sizes: Floats) -> Floats:

@@ -32,6 +32,11 @@ class Gram:
         table[lead:] += np.diag(amounts[lead:])
         return Gram(self.diagonal + amounts[:lead], table)
 
+    def plus_square(self, vector: Floats) -> "Gram":
+        """The matrix with a vector's outer product added. At most one of its entries may be in the diagonal block."""
+        lead = len(self.diagonal)
+        return self + Gram(np.square(vector[:lead]), np.outer(vector, vector[lead:]))
+
     def squares(self) -> Floats:
         """The whole diagonal."""
         rest = self.table[len(self.diagonal) :].diagonal()
@@ -155,6 +160,31 @@ class Cholesky:
     def log_determinant(self) -> float:
         """The log determinant of the matrix on the chosen positions."""
         return float(2 * np.log(self.lower.diagonal()).sum() + np.log(self.reduced.diagonal).sum())
+
+
+@dataclass(frozen=True, slots=True)
+class Along:
+    """A curvature's inverse on the directions that leave one linear form as it is."""
+
+    factor: Cholesky
+    form: Floats
+    path: Floats
+
+    @classmethod
+    def of(cls, factor: Cholesky, form: Floats) -> "Along":
+        """`path` is how the quadratic approximation moves all coefficients to raise the form by one."""
+        path = factor.solve(form)
+        return cls(factor, form, path / np.vdot(path, form))
+
+    @property
+    def clearance(self) -> float:
+        """That of the whole curvature."""
+        return self.factor.clearance
+
+    def solve(self, right: Floats) -> Floats:
+        """Multiply by the inverse."""
+        move = self.factor.solve(right)
+        return move - self.path * np.vdot(self.form, move)
 
 
 def factorize(gram: Gram, positions: Ints) -> Cholesky:

@@ -111,9 +111,8 @@ class LikelihoodFit(Fitted):
         level : float
             The intervals' coverage.
         """
-        return coefficients.of_coefficients(
-            self._estimate, tidy.tidy(self._estimate, exponentiate, interval, test, level)
-        )
+        table = tidy.tidy(self._estimate, exponentiate, interval, test, level, self._coefficient_places)
+        return coefficients.of_coefficients(self._estimate, table)
 
     def confint(self, level: float = 0.95, method: Literal["profile", "wald"] = "profile") -> pd.DataFrame:
         """A confidence interval, `lower` and `upper`, for each coefficient.
@@ -126,7 +125,7 @@ class LikelihoodFit(Fitted):
             Profile-likelihood limits are solved for exactly, are penalized under `firth`, and are one-sided for an
             infinite estimate. A robust fit always has Wald's.
         """
-        limits, _ = tidy.limits(self._estimate, method, level)
+        limits, _ = tidy.limits(self._estimate, method, level, self._coefficient_places)
         return pd.DataFrame(
             limits[self._estimate.index.coefficients],
             coefficients.coefficient_index(self._estimate),
@@ -417,6 +416,10 @@ class LikelihoodFit(Fitted):
             notes.append(f"Chosen stepwise by {self._criterion} ({changes}), so its p-values are too optimistic.")
         table = coefficients.wald_table(estimate)
         return arranged(estimate, Summary(self._title(), self._facts(), table, statistic, self._measures(), notes))
+
+    @property
+    def _coefficient_places(self) -> set[int]:
+        return set(self._estimate.index.coefficients.tolist())
 
     @property
     def _criterion(self) -> str | None:

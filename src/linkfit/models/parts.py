@@ -1,8 +1,8 @@
 """Models in parts: with zero inflation, a hurdle or a model for the dispersion, and the beta families."""
 
 import math
-from collections.abc import Iterator, Mapping
-from operator import itemgetter
+from collections.abc import Callable, Iterator, Mapping
+from operator import attrgetter, itemgetter
 from typing import Any, Literal, cast
 
 import numpy as np
@@ -17,7 +17,7 @@ from linkfit.fitting.estimate import Estimate
 from linkfit.fitting.predict import Prediction
 from linkfit.fitting.spec import ModelSpec
 from linkfit.formula.encoder import INTERCEPT
-from linkfit.formula.terms import MEAN
+from linkfit.formula.terms import MEAN, part_name
 from linkfit.inference import coefficients, tidy
 from linkfit.likelihoods.parts.families import PartFamily
 from linkfit.likelihoods.parts.likelihood import Parts
@@ -58,7 +58,7 @@ class PartsFit(LikelihoodFit):
     @property
     def parts(self) -> list[str]:
         """The parts that it has: "mean", and any of "zero" and "dispersion"."""
-        return [each.part or "mean" for each in self._likelihood.predictors]
+        return [part_name(each.part) for each in self._likelihood.predictors]
 
     @property
     def coef(self) -> "pd.Series[float]":
@@ -96,12 +96,12 @@ class PartsFit(LikelihoodFit):
         estimate = self._estimate
         if self.family.shape != name or "dispersion" not in self.parts:
             return None, None
-        place, *others = self._places("dispersion")
-        if others or estimate.design.encoder.formula.intercepts.get("dispersion") is False:
+        places = self._places("dispersion")
+        if len(places) != 1 or estimate.design.encoder.formula.intercepts.get("dispersion") is False:
             return None, None
         with np.errstate(over="ignore"):
-            value = float(np.exp(estimate.solution.estimates[place]))
-        return value, value * float(estimate.std_errors[place])
+            value = float(np.exp(estimate.solution.estimates[places[0]]))
+        return value, value * float(estimate.std_errors[places[0]])
 
     def _places(self, part: str) -> list[int]:
         return self._estimate.index.places_of(self.parts.index(part))
@@ -126,20 +126,24 @@ class PartsFit(LikelihoodFit):
         """
         check_choice("part of this model", name, self.parts)
         encoder = self._estimate.design.encoder
-        part = MEAN if name == "mean" else name
+        part = self._likelihood.predictors[self.parts.index(name)].part
         names = encoder.part(part).column_names if part in encoder.formula.intercepts else (INTERCEPT,)
-        table = tidy.tidy(self._estimate, exponentiate, interval, test, level)
+        table = tidy.tidy(self._estimate, exponentiate, interval, test, level, self._places(name))
         return table.iloc[self._places(name)].set_axis(pd.Index(names, dtype="str"))
 
     @property
     def fitted(self) -> "pd.Series[float]":
         """The overall mean of each row used."""
-        return cast("pd.Series[float]", self.predict()).rename("fitted")
+        return self._of_own_rows("fitted", attrgetter("mean"))
 
     @property
     def linear_predictor(self) -> "pd.Series[float]":
         """The linear predictor of the mean's part, with the offset."""
-        return cast("pd.Series[float]", self.predict(scale="link")).rename("linear_predictor")
+        return self._of_own_rows("linear_predictor", attrgetter("eta"))
+
+    def _of_own_rows(self, name: str, values: Callable[[Prediction], Floats]) -> "pd.Series[float]":
+        frames = PredictionFrames(self._estimate, lambda prediction, _: {name: values(prediction)}, itemgetter(name))
+        return cast("pd.Series[float]", frames.run(None))
 
     def predict(
         self,

@@ -117,6 +117,7 @@ def of_residuals(fit: Any) -> Iterator[Piece]:
 
 def of_parts(fit: Any) -> Iterator[Piece]:
     """The diagnostics of a model in parts."""
+    yield Piece("Findings", "Further checks", list)
     yield Piece("Diagnostics", "Residual plots", partial(_residual_plots, fit))
 
 

@@ -163,7 +163,7 @@ def search_quantile(
 
         open_ = np.flatnonzero(high > low)
         found = find_root(excess, (low[open_], high[open_]), args=(open_,), tolerances={"fatol": 1e-10})
-        high[open_] = np.where(np.isnan(found.x), high[open_], found.x)
+        high[open_] = np.where(np.isnan(found.x), np.where(found.f_bracket[0] > 0, low[open_], high[open_]), found.x)
         return np.asarray(high)
     while (open_ := np.flatnonzero(high - low > np.maximum(0.4 * step, 1e-15 * high))).size:
         middle = (low[open_] + high[open_]) / 2

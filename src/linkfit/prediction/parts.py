@@ -1,11 +1,11 @@
 """Predictions and intervals from a model in parts."""
 
 import numpy as np
-from scipy.special import expit, ndtr
+from scipy.special import ndtr
 
 from linkfit.arrays import Floats, Ints
 from linkfit.fitting.estimate import Estimate
-from linkfit.fitting.predict import Prediction
+from linkfit.fitting.predict import Prediction, variance_of_mean
 from linkfit.inference.distributions import critical, criticals
 from linkfit.likelihoods.optional import Distributional
 from linkfit.parallel.threads import map_all
@@ -22,8 +22,7 @@ def of_mean(estimate: Estimate, prediction: Prediction, level: float | None, *, 
         eta[at] = -np.inf
         signs = np.where(np.arange(len(eta))[:, None] == at, 0.0, prediction.signs)
         mean = likelihood.mean(eta, signs)
-        slopes = likelihood.jacobian(eta)[0]
-        variance = np.einsum("in,ijn,jn->n", slopes, prediction.covariance, slopes) if level else variance
+        variance = variance_of_mean(likelihood, eta, None, prediction.covariance) if level else variance
     if level is None:
         return {"fit": mean}
     error = np.sqrt(variance)
@@ -37,14 +36,14 @@ def of_part(estimate: Estimate, prediction: Prediction, part: str, level: float 
     assert at is not None
     sign = prediction.signs[at]
     eta = np.where(sign != 0, sign * np.inf, prediction.predictors[at])
-    inverse = {"zero": expit, "dispersion": np.exp}.get(part, np.positive)
-    fit = inverse(eta)
+    assert estimate.likelihood.distributional is not None
+    link = estimate.likelihood.distributional.part_link(part)
     if level is None:
-        return {"fit": fit}
+        return {"fit": link.inverse(eta)}
     error = np.where(sign != 0, np.nan, np.sqrt(prediction.covariance[at, at]))
     half = criticals(level, prediction.df) * error
-    slope = {"zero": fit * expit(-eta), "dispersion": fit}.get(part, 1.0)
-    return {"fit": fit, "std_error": error * slope, "lower": inverse(eta - half), "upper": inverse(eta + half)}
+    limits = {"lower": link.inverse(eta - half), "upper": link.inverse(eta + half)}
+    return {"fit": link.inverse(eta), "std_error": error * link.derivative(eta), **limits}
 
 
 def _position(estimate: Estimate, part: str) -> int | None:
@@ -70,8 +69,13 @@ def of_response(estimate: Estimate, prediction: Prediction, sizes: Floats, level
         def at_most(y: Floats, some: Ints) -> Floats:
             return np.asarray(1 - np.nanmean([likelihood.above(y, eta[:, some], own[some]) for eta in points], axis=0))
 
+        # Far from the data, the error in a dispersion can outweigh all else.
+        spreads = [
+            likelihood.variance(eta, own) + np.square(estimate.likelihood.mean(eta) - mean[rows]) for eta in points
+        ]
+        reach = np.fmax(np.sqrt(np.nanmean(spreads, axis=0)), error[rows])
         for limit, share in zip(limits, (tail, 1 - tail), strict=True):
-            limit[rows] = search_quantile(at_most, share, mean[rows], error[rows], wanted, likelihood.step(own))
+            limit[rows] = search_quantile(at_most, share, mean[rows], reach, wanted, likelihood.step(own))
 
     map_all(fill, range(0, len(known), ROWS_AT_ONCE))
     return {"fit": mean, "std_error": error, "lower": limits[0], "upper": limits[1]}

@@ -12,7 +12,7 @@ from linkfit.errors import LinkfitError
 from linkfit.fitting.estimate import Estimate
 from linkfit.formula.encoder import Encoder
 from linkfit.formula.syntax import Call, Name, title
-from linkfit.formula.terms import MEAN
+from linkfit.formula.terms import MEAN, part_name
 from linkfit.inference.findings import unmeasured
 from linkfit.likelihoods.base import Wording
 from linkfit.regularization.estimate import RidgeEstimate
@@ -140,7 +140,7 @@ class Subject:
         """The column of a frame that tells a linear predictor from any others."""
         if names := self.estimate.likelihood.predictor_names:
             return {"outcome": names[output]}
-        return {"part": self.part or "mean"} if len(self.parts) > 1 else {}
+        return {"part": part_name(self.part)} if len(self.parts) > 1 else {}
 
     @property
     def kind(self) -> str:

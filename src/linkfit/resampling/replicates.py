@@ -89,7 +89,7 @@ class Coefficients:
                 found.failures.append(str(error))
                 continue
             found.values[at] = self._determined(again)[index.coefficients]
-            found.separated[at] = again.solution.limit is not None
+            found.separated[at] = _is_separated(again)
         return found
 
     def _batch(self, block: Block, draws: Draws) -> Batch:
@@ -153,7 +153,7 @@ class OfFit:
             found.failures.append(str(error))
             return found
         found.values[0] = self._aligned(as_series(value))
-        found.separated[0] = fit._estimate.solution.limit is not None
+        found.separated[0] = _is_separated(fit._estimate)
         return found
 
     def _aligned(self, values: "pd.Series[float]") -> Floats:
@@ -164,6 +164,14 @@ class OfFit:
                 raise _unlike("does not give the same labels for every draw")
             values = values.reindex(labels)
         return np.asarray(values, dtype=np.float64)
+
+
+def _is_separated(estimate: Estimate) -> bool:
+    """Whether a coefficient has no finite estimate. An edge of another part than the mean leaves those as they are."""
+    solution = estimate.solution
+    if solution.limit is None or not estimate.likelihood.distributional:
+        return solution.limit is not None
+    return not np.isfinite(solution.estimates[np.intersect1d(solution.places, estimate.index.coefficients)]).all()
 
 
 def _unlike(how: str) -> LinkfitError:

@@ -56,6 +56,7 @@ def describe_estimate(estimate: Estimate) -> dict[str, Any]:
         "solution": _describe_solution(estimate.solution),
         "covariance": describe_covariance(estimate.covariance, estimate.index),
         "df_residual": estimate.df_residual,
+        "df_unsettled": estimate.df_unsettled,
         "measures": {name: getattr(estimate, name) for name in measures},
     }
 
@@ -95,8 +96,7 @@ def restore_estimate(saved: Mapping[str, Any]) -> Estimate:
     known["inputs"] = {name: restore_input(name, each) for name, each in rows["inputs"].items()}
     known["ranges"] = {name: (float(low), float(high)) for name, (low, high) in rows["ranges"].items()}
     known["fingerprint"] = floats(rows["fingerprint"])
-    if spec.tabulated:
-        known["df_unsettled"] = saved["df_residual"]
+    known["df_unsettled"] = saved.get("df_unsettled", saved["df_residual"])
     return Estimate(spec, design, likelihood, solution, None, known)
 
 

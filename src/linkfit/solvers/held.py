@@ -16,24 +16,19 @@ from linkfit.solvers.objective import Objective
 from linkfit.solvers.problem import Guess, Problem
 from linkfit.solvers.solve import measure
 from linkfit.solvers.start import NoValidStart, find_starts
-from linkfit.solvers.supremum import FixedParameter, find_supremum
 
 _MOST_HALVINGS = 8
 
 
 def held_minimum(problem: Problem, place: int, value: float, near: Guess | None) -> float:
     """The least objective with the coefficient at a place held, or infinity if no fit is valid."""
-    index = problem.likelihood.index(problem.basis)
-    predictor, column = index.predictor_of(place), place % index.columns
-    if predictor >= index.linear:
-        return find_supremum(problem, near, "value", FixedParameter(predictor, value))[1].value
+    predictor, column = divmod(place, len(problem.basis.positions))
     if column == 0 and problem.basis.origin is not None:
         # The model's intercept belongs to the columns as they were before centring.
         rows = problem.rows.map(partial(_uncentred, problem.basis.origin))
         problem = replace(problem, rows=rows, basis=replace(problem.basis, origin=None))
         near = None
-    if problem.likelihood.distributional:
-        return find_supremum(_with_last(problem, column), near, "value", FixedParameter(predictor, value))[1].value
+    index = problem.likelihood.index(problem.basis)
     if index.linear > 1:
         return _among_predictors(problem, predictor, column, value)
     held = np.zeros(index.size)
@@ -46,15 +41,12 @@ def held_minimum(problem: Problem, place: int, value: float, near: Guess | None)
         return math.inf
 
 
-def _with_last(problem: Problem, column: int) -> Problem:
-    """Put a column last in line, so that no working column that stands in for a collinear one is made from it."""
-    return problem.on(np.append(problem.columns[problem.columns != column], column))
-
-
 def _among_predictors(problem: Problem, predictor: int, column: int, value: float) -> float:
     """The other predictors keep the column, so it stays in the model, and the search leaves one coefficient alone."""
+    # Last in line, so that no working column that stands in for a collinear one is made from it.
+    order = np.append(problem.columns[problem.columns != column], column)
     with np.errstate(all="ignore"):
-        space, objective, *_ = next(find_starts(_with_last(problem, column), None))
+        space, objective, *_ = next(find_starts(problem.on(order), None))
         position = predictor * space.index.basis.width + int(space.working[predictor][-1])
         objective = replace(objective, spanning=space.spanning[space.spanning != position], goal="value")
         return _descend_held(objective, position, value, _MOST_HALVINGS).value

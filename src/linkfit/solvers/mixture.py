@@ -79,7 +79,8 @@ def _along(objective: Objective, mixing: int, way: Floats, block: Block) -> Floa
 def _farthest(objective: Objective, mixing: int, way: Floats, block: Block) -> tuple[float, float]:
     """How far a direction reaches among the rows that the second source could give, and among the others."""
     values = _along(objective, mixing, way, block)
-    possible = objective.likelihood.start(block)[1][mixing] > 0
+    assert objective.likelihood.distributional is not None
+    possible = objective.likelihood.distributional.has_two_sources(block.y)
     return values.max(initial=-np.inf, where=possible), values.max(initial=-np.inf, where=~possible)
 
 

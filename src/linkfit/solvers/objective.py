@@ -46,8 +46,8 @@ class Objective:
         The information, if it is the same everywhere.
     trail
         Collects the points of the search, if given.
-    sole
-        Whether its minimum has been found to have no rival, although the likelihood is not concave.
+    rivals
+        For a likelihood in parts, coefficients near its best minima, unless one is alone and at no limit.
     """
 
     rows: Rows
@@ -62,7 +62,7 @@ class Objective:
     constant: Gram | None = None
     goal: Goal = "curvature"
     trail: list[Point] | None = None
-    sole: bool = False
+    rivals: tuple[Floats, ...] = ()
 
     @property
     def free(self) -> Ints:

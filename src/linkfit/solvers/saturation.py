@@ -19,7 +19,7 @@ from linkfit.linalg.gram import Cholesky, Gram, factorize
 from linkfit.linalg.parameters import Pair, ParameterIndex
 from linkfit.linalg.rows import Block
 from linkfit.solvers.descent import Minimum
-from linkfit.solvers.newton import Search, Step, Verdict, minimize
+from linkfit.solvers.newton import Step, Verdict, minimize
 from linkfit.solvers.objective import Objective
 from linkfit.solvers.separation import Limit, constraints, limit_within, loose_directions
 
@@ -51,11 +51,6 @@ def _exceeds(objective: Objective, squares: Floats, share: float) -> bool:
     return bool((squares > share * objective.metric.squares())[objective.free].all())
 
 
-def damped_search(objective: Objective) -> Search:
-    """Newton's search with a fresh, damped curvature at each step."""
-    return replace(objective.search(), invert=partial(damped, objective), price=1.0)
-
-
 def _is_curved(objective: Objective, point: Point, share: float) -> bool:
     """Whether the curvature exceeds some share of the metric in every direction that is free."""
     assert point.gram is not None
@@ -68,11 +63,13 @@ def descend_to_limit(objective: Objective, point: Point, likelihood: Distributio
     steps = 0
     while True:
         assert point.gram is not None
-        search = replace(damped_search(objective), judge=partial(_judge, objective, faded))
+        search = replace(objective.search(), invert=partial(damped, objective), judge=partial(_judge, objective, faded))
         step, reached = minimize(search, point, damped(objective, point.gram))
         steps += step.number
         point = step.point
-        if reached and _is_curved(objective, point, _FADED):
+        # The value alone needs no limit: it is as good as reached once the steps gain nothing.
+        spent = objective.goal == "value" and abs(step.decrement) < _NEARLY * objective.unit(point)
+        if spent or (reached and _is_curved(objective, point, _FADED)):
             return Minimum(objective, step, steps, True)
         if taken := _take_limit(objective, point, likelihood):
             objective, point = taken
@@ -107,8 +104,8 @@ def _take_limit(objective: Objective, point: Point, likelihood: Distributional) 
     far = objective.evaluate(coef + _way_out(objective, likelihood, coef, limit), True)
     assert far.gram is not None
     probe = np.random.default_rng(0).uniform(1, 2, len(limit.pivots)) @ limit.directions
-    level = abs(probe @ far.gram.times(probe)) < 1e-10 * objective.length(probe)
-    slack = 1e-13 * abs(point.value) + 1e-10 * objective.unit(point) + objective.noise
+    level = abs(probe @ far.gram.times(probe)) < _FADED / 10 * objective.length(probe)
+    slack = 1e-13 * abs(point.value) + _NEARLY * objective.unit(point) + objective.noise
     return (replace(objective, limit=limit), far) if level and far.value <= point.value + slack else None
 
 

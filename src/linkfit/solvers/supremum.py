@@ -1,14 +1,11 @@
 """Find the highest maximum of a likelihood in parts, with no starting values.
 
-Each start is first searched roughly, under a weak penalty that anchors it there. Without that, a long step could land
-where the likelihood is level, and stay. Of many rows, a sample tells which starts lead to different maxima.
+Each start is first searched roughly. Of many rows, a sample tells which starts lead to different maxima.
 """
 
-import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
@@ -19,60 +16,46 @@ from linkfit.likelihoods.sweep import Point
 from linkfit.linalg.gram import Gram, factorize
 from linkfit.linalg.rows import Block, Rows, joined
 from linkfit.parallel.spread import Local
+from linkfit.solvers.anchored import anchored_fit
 from linkfit.solvers.descent import Minimum
 from linkfit.solvers.mixture import is_well_determined, mixture_starts
-from linkfit.solvers.newton import minimize
 from linkfit.solvers.objective import Goal, Objective, rounding_noise
 from linkfit.solvers.problem import Guess, Problem
-from linkfit.solvers.saturation import damped, damped_search, descend_to_limit
+from linkfit.solvers.saturation import damped, descend_to_limit
 from linkfit.solvers.space import Space
 from linkfit.solvers.start import regression_start
 
-_ANCHOR = 1e-4
-_ROUGH = 1e-3
-_MOST_ROUGH_STEPS = 40
 _SAMPLE = 4_000
 _SAMPLE_PER_PARAMETER = 40
 # Two rough fits are taken for the same if their predictors differ by less than this, as a root mean square.
 _SAME = 0.05
 # A rough fit whose deviance is higher than the best by this much cannot lead to the highest maximum.
 _HOPELESS = 15.0
+_MOST_RIVALS = 4
 
 
-class FixedParameter(NamedTuple):
-    """A parameter that is not estimated: its predictor, and its value. In a linear one, it is the last column's."""
-
-    predictor: int
-    value: float
-
-
-def find_supremum(
-    problem: Problem, guess: Guess | None, goal: Goal, held: FixedParameter | None = None
-) -> tuple[Space, Minimum]:
+def find_supremum(problem: Problem, guess: Guess | None, goal: Goal) -> tuple[Space, Minimum]:
     """Search from one start after another, until a maximum is so well determined that no other can rival it."""
     likelihood = problem.likelihood.distributional
     assert likelihood is not None
     space, spans, regression = regression_start(problem)
     objective = _objective(problem, space, likelihood, spans[0].gram, regression, goal)
-    fixed = np.zeros_like(regression)
-    if held:
-        position = space.index.span(held.predictor).start
-        position += int(space.working[held.predictor][-1]) if held.predictor < space.index.linear else 0
-        objective = replace(objective, spanning=space.spanning[space.spanning != position])
-        fixed[position] = held.value
-    nearest = partial(_nearest, objective, fixed)
+    rough: list[Point] = []
     best: Minimum | None = None
-    if guess and len(guess.coef) == len(regression):
-        near = fixed + factorize(guess.gram, objective.spanning).solve(guess.gram.times(guess.coef - fixed))
-        best = _finished(objective, likelihood, _anchored(objective, near), None)
-    if not _is_sole(best, likelihood):
-        flat = space.index.intercepts(problem.likelihood.constant)
-        for point in _rough_fits(objective, likelihood, nearest, [regression, flat]):
-            if _is_sole(best := _finished(objective, likelihood, point, best), likelihood):
+    for point in _rough_fits(objective, likelihood, guess, regression):
+        if best and point.value > best.value + _HOPELESS * objective.unit(point):
+            continue
+        rough.append(point)
+        found = descend_to_limit(objective, point, likelihood)
+        if found.reached and (best is None or found.value < best.value - 1e-7 * objective.unit(point)):
+            best = found
+            if likelihood.mixing is None or is_well_determined(best, likelihood.mixing):
+                rough = rough[-1:] * bool(best.objective.limit)
                 break
     if best is None:
         raise ConvergenceError("No search reached a maximum of the likelihood.")
-    return space, replace(best, objective=replace(best.objective, sole=_is_sole(best, likelihood)))
+    rivals = sorted(rough, key=lambda point: point.value)[:_MOST_RIVALS]
+    return space, replace(best, objective=replace(best.objective, rivals=tuple(point.coef for point in rivals)))
 
 
 def _objective(
@@ -91,49 +74,33 @@ def _objective(
     return Objective(space.rows, problem.likelihood, index, space.spanning, metric, noise, 1.0, goal=goal)
 
 
-def _nearest(objective: Objective, fixed: Floats, coef: Floats) -> Floats:
-    """The coefficients that the model allows whose predictors are nearest to those of some others."""
-    return fixed + factorize(objective.metric, objective.spanning).solve(objective.metric.times(coef - fixed))
-
-
-def _is_sole(minimum: Minimum | None, likelihood: Distributional) -> bool:
-    return minimum is not None and (likelihood.mixing is None or is_well_determined(minimum, likelihood.mixing))
-
-
-def _finished(
-    objective: Objective, likelihood: Distributional, point: Point | None, best: Minimum | None
-) -> Minimum | None:
-    """The better of a minimum and the one that a rough fit leads to."""
-    if point is None or (best and point.value > best.value + _HOPELESS * objective.unit(point)):
-        return best
-    found = descend_to_limit(objective, point, likelihood)
-    better = best is None or found.value < best.value - 1e-7 * objective.unit(found.step.point)
-    return found if found.reached and better else best
-
-
 def _rough_fits(
-    objective: Objective, likelihood: Distributional, nearest: partial[Floats], plain: list[Floats]
-) -> Iterator[Point | None]:
+    objective: Objective, likelihood: Distributional, guess: Guess | None, regression: Floats
+) -> Iterator[Point]:
     """Points near the different maxima, the likeliest first."""
-    sampled = _on_sample(objective)
     seen: list[Floats] = []
 
-    def new_ones(starts: Iterator[Floats]) -> Iterator[Point]:
-        for start in starts:
-            point = _anchored(sampled, nearest(start))
-            if point and all(
-                objective.length(point.coef - old) > _SAME**2 * objective.likelihood.energy for old in seen
-            ):
+    def new_ones(on: Objective, starts: Iterable[Floats]) -> Iterator[Point]:
+        least = _SAME**2 * objective.likelihood.energy
+        for point in filter(None, map(partial(_rough_fit, on), starts)):
+            if all(objective.length(point.coef - old) > least for old in seen):
                 seen.append(point.coef)
                 yield point
 
-    def on_all_rows(point: Point) -> Point | None:
-        return point if sampled is objective else _anchored(objective, point.coef)
+    def on_all_rows(points: Iterable[Point]) -> Iterator[Point]:
+        return filter(None, (each if sampled is objective else _rough_fit(objective, each.coef) for each in points))
 
-    yield from map(on_all_rows, new_ones(iter(plain)))
+    if guess and len(guess.coef) == len(regression):
+        yield from new_ones(objective, [factorize(guess.gram, objective.spanning).solve(guess.gram.times(guess.coef))])
+    sampled = _on_sample(objective)
+    yield from on_all_rows(new_ones(sampled, [regression, objective.index.intercepts(objective.likelihood.constant)]))
     if likelihood.mixing is not None:
-        further = new_ones(mixture_starts(sampled, likelihood.mixing, seen[0] if seen else plain[0]))
-        yield from map(on_all_rows, sorted(further, key=lambda point: point.value))
+        further = new_ones(sampled, mixture_starts(sampled, likelihood.mixing, seen[0] if seen else regression))
+        yield from on_all_rows(sorted(further, key=lambda point: point.value))
+
+
+def _rough_fit(objective: Objective, start: Floats) -> Point | None:
+    return anchored_fit(objective, partial(damped, objective), start)
 
 
 def _on_sample(objective: Objective) -> Objective:
@@ -144,30 +111,3 @@ def _on_sample(objective: Objective) -> Objective:
     block = joined(objective.rows.each(partial(Block.take, rows=slice(None, None, stride))))
     rows = Rows(Local([block]), len(block.y))
     return replace(objective, rows=rows, metric=objective.metric * (rows.size / objective.rows.size))
-
-
-def _anchored(objective: Objective, start: Floats) -> Point | None:
-    """The point that a rough search reaches under a weak pull toward its start, if that start is valid."""
-    pull = objective.metric * _ANCHOR
-    plain: dict[int, Point] = {}
-
-    def evaluate(coef: Floats, curvature: bool) -> Point:
-        point = objective.evaluate(coef, True)
-        assert point.gram is not None
-        force = pull.times(coef - start)
-        plain.clear()
-        plain[id(coef)] = point
-        return Point(coef, point.value + float(force @ (coef - start)), point.score - force, point.gram + pull)
-
-    first = evaluate(start, True)
-    assert first.gram is not None
-    if not math.isfinite(first.value + first.gram.table.sum()):
-        return None
-    search = replace(
-        damped_search(objective),
-        evaluate=evaluate,
-        precision=_ROUGH,
-        judge=lambda step, small: "done" if small else "stop" if step.number > _MOST_ROUGH_STEPS else "go",
-    )
-    coef = minimize(search, first, damped(objective, first.gram))[0].point.coef
-    return plain.get(id(coef)) or objective.evaluate(coef, True)

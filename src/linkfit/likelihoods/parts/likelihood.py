@@ -10,12 +10,21 @@ from typing import Any, Literal, Self
 import numpy as np
 from scipy.special import expit
 
-from linkfit.arrays import Floats
+from linkfit.arrays import Floats, Mask
 from linkfit.errors import DataError, DataWarning, FormulaError, LinkfitWarning
 from linkfit.families import LINKS, Link
 from linkfit.families.builtin import is_whole
 from linkfit.formula.terms import MEAN
-from linkfit.likelihoods.base import Ancestry, Likelihood, Predictor, RatioKind, RowTerms, Wording
+from linkfit.likelihoods.base import (
+    INFLATION,
+    OVERDISPERSION,
+    Ancestry,
+    Likelihood,
+    Predictor,
+    RatioKind,
+    RowTerms,
+    Wording,
+)
 from linkfit.likelihoods.optional import Distributional, Edge
 from linkfit.likelihoods.parts import terms, wording
 from linkfit.likelihoods.parts.families import PART_FAMILIES, PartFamily, positive_counts
@@ -27,10 +36,11 @@ from linkfit.matrices.response import Moments, ResponseType
 Zeros = Literal["zero", "hurdle"]
 # A variance under this share of that of all responses counts as none.
 _LEAST_VARIANCE = 1e-11
-# A row no longer feels a predictor when its derivatives are under the first, and the predictor is beyond the second.
-_UNFELT = 1e-5
+# A predictor that a row does not feel is at a limit if it is beyond this, and otherwise means nothing to that row.
 _FAR = 4.0
 _PROBE = 10.0
+# The position of a zero part's predictor.
+_ZERO = 1
 # The curvature has a row for each column in each part.
 _MOST_PLACES = 6_000
 
@@ -76,10 +86,6 @@ class Parts(Likelihood, Distributional):
         wanted = {MEAN, *["zero"] * bool(self.zeros), *["dispersion"] * self._has_shape}
         if (extra := set(columns) - wanted) or (self.zeros and "zero" not in columns):
             raise FormulaError(wording.unfit_parts(self.family, extra))
-        if empty := [name for name, own in columns.items() if not own]:
-            raise FormulaError(
-                f"The {empty[0] or 'mean'} part has no terms and no intercept. Give it one, as in '~ 1'."
-            )
         if len(columns) > 1 and len(columns) * encoder.width > _MOST_PLACES:
             raise FormulaError(
                 f"A model in {len(columns)} parts can have {_MOST_PLACES // len(columns):,} columns in all, and this "
@@ -126,8 +132,10 @@ class Parts(Likelihood, Distributional):
         mean = first / weight
         variance = max(second / weight - mean**2, 1e-14 * second / weight) or 1.0
         low, high = max(self.family.means[0], self.link.means[0]), self.family.means[1]
-        valid = low < mean < high and (mean or self.link.name == "identity")
-        return mean if valid else 0.5 if high == 1 else math.sqrt(second / weight) or 1.0, variance
+        if low < mean < high and (mean or self.link.name == "identity"):
+            return mean, variance
+        size = math.sqrt(second / weight) or 1.0
+        return 0.5 if high == 1 else size, variance
 
     @cached_property
     def constant(self) -> Floats:
@@ -147,16 +155,16 @@ class Parts(Likelihood, Distributional):
         eta = self.link.link(np.where(y == 0, centre, near) if self.zeros and self.family.kind != "count" else near)
         targets[0] = np.where(np.isfinite(eta), eta, targets[0]) - block.known()
         if self.zeros:
-            targets[1] = np.where(y == 0, 2.0, -2.0)
+            targets[_ZERO] = np.where(y == 0, 2.0, -2.0)
         return block.weights, block.weighted(targets)
 
     @property
     def _floor(self) -> float:
         """The log of the shape at which a continuous response has next to no variance."""
-        return float(self.constant[-1]) + math.log(_LEAST_VARIANCE) * (-1 if self._rising else 1)
+        return float(self.constant[-1]) + math.log(_LEAST_VARIANCE) * (-1 if self._inverted else 1)
 
     @property
-    def _rising(self) -> bool:
+    def _inverted(self) -> bool:
         """Whether the variance falls as the shape grows."""
         return self.family.shape != "dispersion"
 
@@ -166,28 +174,30 @@ class Parts(Likelihood, Distributional):
 
     @cached_property
     def row_terms(self) -> RowTerms:
-        family = self.family
-        density = family.density(self.link)
-        if family.kind == "continuous":
-            held = terms.continuous(density, self._rising)
-        else:
-            held = (
-                terms.truncated(density, family.at_zero)
-                if family.at_zero and self._truncated
-                else terms.discrete(density)
-            )
-        by_zeros = {None: terms.plain(held), "hurdle": terms.hurdle(held), "zero": terms.inflated(density)}
         letters = "m" + "z" * bool(self.zeros) + "t" * self._has_shape
         pairs: list[Pair] = [
             (one, other)
             for one, other in combinations_with_replacement(range(len(letters)), 2)
             # A hurdle's zeros share nothing with its other parts.
-            if not (self.zeros == "hurdle" and (one == 1) != (other == 1))
+            if not (self.zeros == "hurdle" and (one == _ZERO) != (other == _ZERO))
         ]
         names = ["value", *letters, *(letters[one] + letters[other] for one, other in pairs)]
         parameters = np.array([self._fixed_shape, self._floor, *map(terms.RowLikelihood._fields.index, names)])
-        function = terms.filling(by_zeros[self.zeros], self._has_shape, self._sized)
-        return RowTerms(function, parameters, tuple(pairs), terms.SCRATCH, self._sized, cost=10.0)
+        function = terms.filling(self._terms(), self._has_shape, self._sized)
+        return RowTerms(function, parameters, tuple(pairs), terms.SCRATCH, self._sized, cost=50.0)
+
+    def _terms(self) -> terms.Terms:
+        family = self.family
+        density = family.density(self.link)
+        if self.zeros == "zero":
+            return terms.inflated(density)
+        if family.kind == "continuous":
+            held = terms.continuous(density, self._inverted)
+        elif self.zeros and family.at_zero:
+            held = terms.truncated(density, family.at_zero)
+        else:
+            held = terms.discrete(density)
+        return terms.hurdle(held) if self.zeros else terms.plain(held)
 
     def curvature_roots(self, block: Block, eta: Floats) -> Floats:
         """The positive part of each row's observed curvature."""
@@ -208,13 +218,18 @@ class Parts(Likelihood, Distributional):
     @cached_property
     def units(self) -> Floats:
         mean, variance = self._typical
-        spread = math.sqrt(variance) if self.family.means[0] < 0 else mean * (1 - mean * (self.family.means[1] == 1))
+        low, high = self.family.means
+        relative = mean * (1 - mean) if high == 1 else mean
+        spread = math.sqrt(variance) if low < 0 else relative
         first = spread / abs(float(self.link.derivative(self.constant[:1])[0]))
         return np.array([first, *[1.0] * (len(self.constant) - 1)])
 
     @property
     def mixing(self) -> int | None:
-        return 1 if self.zeros == "zero" else None
+        return _ZERO if self.zeros == "zero" else None
+
+    def has_two_sources(self, y: Floats) -> Mask:
+        return np.asarray(y == 0)
 
     @property
     def combinations(self) -> Floats:
@@ -227,7 +242,7 @@ class Parts(Likelihood, Distributional):
             replace(block, weights=block.sizes() if self._sized else None, freq=None), eta, 2
         )
         own = np.array([curvature[at, at] for at in range(len(eta))])
-        felt = np.maximum(np.abs(score) * self.units[:, None], np.abs(own) * self.units[:, None] ** 2) > _UNFELT
+        felt = np.maximum(np.abs(score) * self.units[:, None], np.abs(own) * self.units[:, None] ** 2) > terms.UNFELT
         moved = eta.copy()
         if self.family.kind == "continuous":
             moved[-1] -= self.constant[-1]
@@ -236,12 +251,13 @@ class Parts(Likelihood, Distributional):
             felt[0] = (block.y != 0) | (not self.zeros)
         sides = np.where(felt, 0.0, np.where(np.abs(moved) > _FAR, np.sign(moved), np.nan))
         if self.zeros == "hurdle":
-            sides[::2, block.y == 0] = np.nan
+            others = np.arange(len(eta))[:, None] != _ZERO
+            sides[others & (block.y == 0)] = np.nan
         return self._with_logarithmic(block.y, eta, score, sides) if len(self.combinations) > len(eta) else sides
 
     def _with_logarithmic(self, y: Floats, eta: Floats, score: Floats, sides: Floats) -> Floats:
         """The sides, given that rows whose theta vanishes feel only the ratio of their mean to it."""
-        vanishing = (y > 0) & (eta[-1] < -_FAR) & (np.abs(score[0] + score[-1]) < _UNFELT)
+        vanishing = (y > 0) & (eta[-1] < -_FAR) & (np.abs(score[0] + score[-1]) < terms.UNFELT)
         vanishing &= (sides[0] == 0) | (sides[-1] < 0)
         ratio = np.where(vanishing, np.where(sides[0] == 0, 0.0, -1.0), np.nan)
         sides[0, vanishing] = np.nan
@@ -250,14 +266,15 @@ class Parts(Likelihood, Distributional):
 
     # A row's distribution.
 
-    def parameters(self, eta: Floats) -> tuple[Floats, Floats, Floats]:
+    def _parameters(self, eta: Floats) -> tuple[Floats, Floats, Floats]:
+        """Each row's mean in its family, the chance of a zero from the zero part, and the family's shape."""
         m, t = self._within_range(eta)
-        return self.link.inverse(m), expit(eta[1]) if self.zeros else np.zeros_like(m), np.exp(t)
+        return self.link.inverse(m), expit(eta[_ZERO]) if self.zeros else np.zeros_like(m), np.exp(t)
 
     def _within_range(self, eta: Floats) -> tuple[Floats, Floats]:
         t = eta[-1] if self._has_shape else np.full_like(eta[0], self._fixed_shape)
         if self.family.kind == "continuous":
-            return eta[0], terms.floored(t, self._floor, self._rising)[0]
+            return eta[0], terms.floored(t, self._floor, self._inverted)[0]
         return terms.within_range(eta[0], t, self._truncated)
 
     def _scale(self, eta: Floats) -> Floats:
@@ -265,8 +282,8 @@ class Parts(Likelihood, Distributional):
         if not self.zeros:
             return np.ones(eta.shape[1:])
         if self._truncated and self.family.at_zero:
-            return np.asarray(expit(-eta[1]) / -np.expm1(self.family.at_zero(*self._within_range(eta)).value))
-        return np.asarray(expit(-eta[1]))
+            return np.asarray(expit(-eta[_ZERO]) / -np.expm1(self.family.at_zero(*self._within_range(eta)).value))
+        return np.asarray(expit(-eta[_ZERO]))
 
     def _mean(self, eta: Floats) -> Floats:
         return self._scale(eta) * self.link.inverse(self._within_range(eta)[0])
@@ -290,7 +307,7 @@ class Parts(Likelihood, Distributional):
         slopes = np.zeros_like(eta)
         slopes[0] = scale * self.link.derivative(m)
         if self.zeros:
-            slopes[1] = -mean * expit(eta[1])
+            slopes[_ZERO] = -mean * expit(eta[_ZERO])
         if self._truncated and self.family.at_zero:
             zero = self.family.at_zero(m, t)
             odds = 1 / np.expm1(-zero.value)
@@ -306,13 +323,13 @@ class Parts(Likelihood, Distributional):
         return 1e-20 * abs(self._typical[0])
 
     def variance(self, eta: Floats, sizes: Floats) -> Floats:
-        mean, _, shape = self.parameters(eta)
+        mean, _, shape = self._parameters(eta)
         scale = self._scale(eta)
         own = self.family.variance(mean, shape, self._sizes(sizes))
         return np.asarray(np.maximum(scale * (own + (1 - scale) * mean * mean), 0.0))
 
     def above(self, y: Floats, eta: Floats, sizes: Floats) -> Floats:
-        mean, _, shape = self.parameters(eta)
+        mean, _, shape = self._parameters(eta)
         low = self.family.means[0]
         chance = self._scale(eta) * self.family.above(np.maximum(y, low), mean, shape, self._sizes(sizes))
         return np.where(y < low, 1.0, np.clip(chance, 0.0, 1.0))
@@ -324,7 +341,7 @@ class Parts(Likelihood, Distributional):
         return sizes if self._sized else np.ones_like(sizes)
 
     def sample(self, random: np.random.Generator, count: int, eta: Floats, sizes: Floats) -> Floats:
-        mean, zero, shape = (np.broadcast_to(each, (count, len(sizes))) for each in self.parameters(eta))
+        mean, zero, shape = (np.broadcast_to(each, (count, len(sizes))) for each in self._parameters(eta))
         if self._truncated:
             drawn = positive_counts(random, mean, shape)
         else:
@@ -354,11 +371,14 @@ class Parts(Likelihood, Distributional):
         if self.theta is not None:
             return None
         root = self.family.limit or self.family.name
-        extras = {"overdispersion": root != self.family.name, "zero inflation": self.zeros == "zero"}
-        return Ancestry((root, self.link.name, self.zeros == "hurdle"), frozenset(filter(extras.get, extras)))
+        extras = [OVERDISPERSION] * bool(self.family.limit) + [INFLATION] * (self.zeros == "zero")
+        return Ancestry((root, self.link.name, self.zeros == "hurdle"), frozenset(extras))
+
+    def part_link(self, part: str) -> Link:
+        return LINKS[{MEAN: "identity", "zero": "logit", "dispersion": "log"}[part]]
 
     def is_unbounded(self, edges: tuple[Edge, ...]) -> bool:
-        return self.family.kind == "continuous" and bool(edges[-1].above if self._rising else edges[-1].below)
+        return self.family.kind == "continuous" and bool(edges[-1].above if self._inverted else edges[-1].below)
 
     def edge_warnings(self, edges: tuple[Edge, ...], rows: int) -> Iterator[LinkfitWarning]:
         parts = dict(zip((each.part for each in self.predictors), edges, strict=True))

@@ -17,7 +17,12 @@ MOST_LOG = 200.0
 MOST_LOG_SHAPE = 40.0
 """Beyond this, a discrete distribution is at its limit to the last digit."""
 _SHARPNESS = 4.0
-_UNFELT = 1e-9
+# What turns a log-likelihood and its derivatives into each kind of row term.
+_DEVIANCE = -2.0
+_SCORE = 1.0
+_CURVATURE = -1.0
+UNFELT = 1e-5
+"""A row no longer feels a predictor when its derivatives are under this."""
 
 
 class RowLikelihood(NamedTuple):
@@ -57,8 +62,8 @@ def within_range(m: Floats, t: Floats, truncated: bool) -> tuple[Floats, Floats]
 
 def _unless_felt(found: LogDensity, m: Floats, t: Floats) -> LogDensity:
     """A row is invalid if a predictor was held although the row would still have moved it."""
-    by_mean = (abs(m) >= MOST_LOG) & (abs(found.m) > _UNFELT)
-    by_shape = (abs(t) >= MOST_LOG_SHAPE) & (abs(found.m + found.t) > _UNFELT) & (abs(found.t) > _UNFELT)
+    by_mean = (abs(m) >= MOST_LOG) & (abs(found.m) > UNFELT)
+    by_shape = (abs(t) >= MOST_LOG_SHAPE) & (abs(found.m + found.t) > UNFELT) & (abs(found.t) > UNFELT)
     return LogDensity(where(by_mean | by_shape, math.nan, found.value), found.m, found.t, found.mm, found.mt, found.tt)
 
 
@@ -94,9 +99,9 @@ def truncated(density: Density, at_zero: AtZero) -> Held:
     return held
 
 
-def floored(t: Floats, floor: float, rising: bool) -> tuple[Floats, Floats, Floats]:
-    """Keep t smoothly above a floor, or below it if the density is `rising` with t. Also give two derivatives."""
-    sign = -1.0 if rising else 1.0
+def floored(t: Floats, floor: float, inverted: bool) -> tuple[Floats, Floats, Floats]:
+    """Keep t smoothly above a floor, or below it if it is of an `inverted` variance. Also give two derivatives."""
+    sign = -1.0 if inverted else 1.0
     beyond = logit_tails(_SHARPNESS * sign * (floor - t))
     bend = _SHARPNESS * sign * beyond.event_slope * beyond.rest_slope
     kept = where(
@@ -105,11 +110,11 @@ def floored(t: Floats, floor: float, rising: bool) -> tuple[Floats, Floats, Floa
     return kept, beyond.event_slope, bend
 
 
-def continuous(density: Density, rising: bool) -> Held:
+def continuous(density: Density, inverted: bool) -> Held:
     """A density, which has no bound as the variance vanishes. With a floor to the variance, it levels off instead."""
 
     def held(floor: float, y: Floats, size: Floats, m: Floats, t: Floats) -> LogDensity:
-        kept, slope, bend = floored(t, floor, rising)
+        kept, slope, bend = floored(t, floor, inverted)
         found = density(y, size, m, kept)
         curvature = found.tt * slope * slope + found.t * bend
         return LogDensity(found.value, found.m, found.t * slope, found.mm, found.mt * slope, curvature)
@@ -216,7 +221,7 @@ def filling(
             ) = terms(own, y[row], size, eta[0, row], eta[1, row], t)
         for at in range(len(parameters) - 2 if curved else count + 1):
             source = 1 + int(parameters[2 + at])
-            factor = -2.0 if at == 0 else 1.0 if at <= count else -1.0
+            factor = _CURVATURE if at > count else _SCORE if at else _DEVIANCE
             for row in each(len(y)):
                 # The sweep multiplies by the row's weight, of which its size is a factor.
                 out[at, row] = factor * scratch[source, row] / (scratch[0, row] if sized else 1.0)

@@ -110,6 +110,11 @@ def edge_warnings(
             yield _of_zeros(family, zeros, edge, rows)
         elif part == "dispersion":
             yield BoundaryWarning(_of_shape(family, zeros, edge, rows, edges[MEAN]))
+        elif zeros == "zero" and edges["zero"].above >= edge.below and not edge.above:
+            yield SeparationWarning(
+                f"Separation: the counts' mean is 0 {_where(edge.below, rows)}, {_consequence(edge)} Where excess "
+                "zeros are certain too, either alone would explain those rows. Merge rare levels."
+            )
         elif not logarithmic:
             limits = "is 0" if family.means[1] > 1 and not edge.above else "is at an end of its range"
             yield SeparationWarning(
