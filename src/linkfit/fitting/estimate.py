@@ -103,6 +103,11 @@ class Estimate:
         return self.likelihood.quadratic
 
     @property
+    def shrunk(self) -> bool:
+        """Whether a penalty pulls the slopes toward zero, and so biases them."""
+        return bool(self.spec.penalty and self.spec.penalty.shrinks)
+
+    @property
     def aliased(self) -> bool:
         """Whether some of the design's columns are not fitted."""
         return len(self.solution.columns) < self.design.encoder.width
@@ -145,7 +150,8 @@ class Estimate:
     @property
     def rows(self) -> Rows:
         """The rows in the solution's working columns, with any settled outcomes marked."""
-        return self.optimum.objective.rows
+        # Such a penalty leaves no column to replace and no outcome to settle.
+        return self.data.rows if self.shrunk else self.optimum.objective.rows
 
     def by_row(self, function: Callable[[Block], Floats], names: str | Sequence[str]) -> Any:
         """A series or frame of a function of each working block, which is lazy if the rows are not in memory."""

@@ -37,6 +37,9 @@ def _sampled(estimate: Estimate) -> Estimate:
     if solution.limit and likelihood.separable:
         rows = settle(rows, likelihood.separable, solution.index, solution.limit)
     sample = replace(data.sample, parts=Local([table]), size=len(table), home="memory")
+    if estimate.shrunk:
+        shown = replace(estimate.require_rows(), data=replace(data, sample=sample, rows=rows))
+        return replace(estimate, training=shown, known={"inputs": estimate.inputs, "ranges": estimate.ranges})
     optimum = replace(estimate.optimum, objective=replace(estimate.optimum.objective, rows=rows))
     of_all_rows = ["covariance", "inputs", "ranges", "df_unsettled"]
     if likelihood.has_family:
