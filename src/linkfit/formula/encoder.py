@@ -78,6 +78,15 @@ class Encoder:
     zones: tuple[tuple[str, str], ...] = ()
 
     @cached_property
+    def readers(self) -> dict[str, list[Variable]]:
+        """For each column of the data, the variables that read it."""
+        found: dict[str, list[Variable]] = {}
+        for variable in self.variables:
+            for name in {node.name for node in names_in(variable.expression)}:
+                found.setdefault(name, []).append(variable)
+        return found
+
+    @cached_property
     def terms(self) -> tuple[CodedTerm, ...]:
         """The formula's terms, coded by R's rule.
 

@@ -82,8 +82,8 @@ def numbers(values: Floats) -> Setting:
 def describe_input(dataset: Dataset, name: str) -> Input:
     """Summarize one of the columns that a design's right side reads."""
     encoder, tables = dataset.design.encoder, dataset.sample.tables
-    reads = [(v, {n.name for n in names_in(v.expression)}) for v in encoder.variables]
-    readers = [(variable, bool(variable.levels) and len(names) == 1) for variable, names in reads if name in names]
+    reads = [(v, {n.name for n in names_in(v.expression)}) for v in encoder.readers.get(name, ())]
+    readers = [(variable, bool(variable.levels) and len(names) == 1) for variable, names in reads]
     factors = [variable for variable, alone in readers if alone]
     numeric = is_numeric(tables.example[name])
     if numeric and not (readers and len(factors) == len(readers)):
@@ -123,7 +123,9 @@ def combinations(settings: Mapping[str, Setting]) -> tuple[dict[str, Column], in
     """Every combination of some settings, the last changing fastest, and how many there are."""
     sizes = [len(setting) for setting in settings.values()]
     count = math.prod(sizes)
-    places = np.indices(sizes).reshape(len(sizes), count)
+    # Not by np.indices, as an array has at most 64 axes.
+    strides = count // np.cumprod(sizes, dtype=np.intp)
+    places = [np.arange(count) // stride % size for stride, size in zip(strides, sizes, strict=True)]
     return {name: each.values.take(at) for (name, each), at in zip(settings.items(), places, strict=True)}, count
 
 
