@@ -33,7 +33,7 @@ _MOST_TERMS = 3
 
 
 @dataclass
-class _Review:
+class Review:
     """The checks so far. `estimate` is the fit with their remedies, and `code` is how a user would get it."""
 
     estimate: Estimate
@@ -104,9 +104,9 @@ def check(estimate: Estimate) -> Findings:
     return Findings(tuple(review.found), tuple(review.looked), review.doubtful, review.skipped, remarks=review.remarks)
 
 
-def _warned(estimate: Estimate) -> _Review:
+def _warned(estimate: Estimate) -> Review:
     """A review that starts with what the fit warned of."""
-    review = _Review(estimate)
+    review = Review(estimate)
     penalizable = Firth.suits(estimate.likelihood) and not estimate.spec.tabulated
     for warning in findings(estimate):
         kind = _WARNINGS.get(type(warning), "data")
@@ -133,7 +133,7 @@ def _untestable(estimate: Estimate) -> str | None:
     return None
 
 
-def _judge_residuals(review: _Review) -> None:
+def _judge_residuals(review: Review) -> None:
     verdict = review.run("curvature", curves.curvature)
     for _ in range(_MOST_TERMS):
         if _unmended(verdict) or _untestable(review.estimate) or not _has_symptom(review.estimate):
@@ -150,7 +150,7 @@ def _judge_residuals(review: _Review) -> None:
         _judge_spread(review)
 
 
-def _judge_spread(review: _Review) -> None:
+def _judge_spread(review: Review) -> None:
     for kind, look in _SPREAD.items():
         # Each remedy changes which of the later ones apply.
         if kind in spread.relevant(review.estimate):
@@ -160,7 +160,7 @@ def _judge_spread(review: _Review) -> None:
             return
 
 
-def _judge_parts(review: _Review) -> None:
+def _judge_parts(review: Review) -> None:
     if np.isinf(review.estimate.loglik):
         review.skip(parts.CHECKS, "the likelihood has no bound")
         return
@@ -172,7 +172,7 @@ def _unmended(verdict: Verdict) -> bool:
     return bool(verdict.message) and verdict.remedy is None
 
 
-def _judge_despite_misfit(review: _Review) -> None:
+def _judge_despite_misfit(review: Review) -> None:
     """Make the one check that wrong means cannot mislead, and name the others as skipped."""
     kinds = spread.relevant(review.estimate)
     if "dispersion" in kinds and spread.varies_within_replicates(review.estimate):
@@ -185,7 +185,7 @@ def _has_symptom(estimate: Estimate) -> bool:
     """Whether anything shows that a missing term could cause. Searching all true models would cost time and errors."""
     if symptoms.fits_badly(estimate) or symptoms.bends_with_the_fit(estimate) < LEVEL:
         return True
-    trial = _Review(estimate)
+    trial = Review(estimate)
     return any(trial.run(kind, _SPREAD[kind]).message for kind in spread.relevant(estimate))
 
 

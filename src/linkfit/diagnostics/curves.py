@@ -49,7 +49,7 @@ def curvature(estimate: Estimate, study: Study) -> Verdict:
     if curves and curved and len(bent) > 1 and _is_centre_alone(estimate, curved):
         return _needs_axial_runs(estimate, study, least, curves)
     enough = curved and len(bent) == 1 and is_straight(curved)
-    if not (enough or study.factors) and (scale := _other_scale(estimate, study)):
+    if not (enough or study.factors) and (scale := other_scale(estimate, study)):
         message = (
             f"Curvature: the residuals bend ({evidence(estimate, least)}), and on another scale they do not. "
             "The coefficients will then describe that scale."
@@ -146,7 +146,7 @@ def _needs_axial_runs(estimate: Estimate, study: Study, p_value: float, curves: 
     return Verdict(p_value, f"{message} They are the second block of this design.", curves, "lk.doe.ccd(fit.coding)")
 
 
-def _other_scale(estimate: Estimate, study: Study) -> Remedy | None:
+def other_scale(estimate: Estimate, study: Study) -> Remedy | None:
     """Another link, or a transform of the response, that fits better and under which nothing bends."""
     # An offset is on the scale of this link, and means nothing on another.
     if estimate.design.encoder.offsets or study.outcome in ("table", "person-time") or study.robust:
