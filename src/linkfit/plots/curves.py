@@ -46,7 +46,7 @@ class Course:
 
 
 def _readers(estimate: Estimate, name: str) -> list[Variable]:
-    variables = estimate.design.encoder.variables
+    variables = estimate.design.encoder.readers.get(name, ())
     return [variable for variable in variables if {node.name for node in names_in(variable.expression)} == {name}]
 
 
@@ -129,7 +129,7 @@ def curve(
 ) -> tuple[Floats, Floats | None]:
     """The mean or rate along a path, and its lower and upper limits if they hold, each with a row for each outcome."""
     table = grid(estimate.design, estimate.inputs, {**held, path.name: path.setting})
-    banded = not estimate.solution.on_boundary
+    banded = not (estimate.solution.on_boundary or estimate.shrunk)
     prediction = predict(estimate, table, variance=banded)
     if rate and estimate.likelihood.distributional:
         exposure = np.exp(_offset(estimate, table))

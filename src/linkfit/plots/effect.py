@@ -15,6 +15,7 @@ from linkfit.errors import LinkfitError
 from linkfit.fitting.estimate import Estimate
 from linkfit.inference.distributions import check_level
 from linkfit.inference.effects import At, chosen_settings, require_input, term_inputs
+from linkfit.inference.leading import leading_inputs
 from linkfit.plots import curves, marks, style
 from linkfit.plots.cases import Cases, Kinds, chosen_names
 from linkfit.plots.curves import Course, Settings
@@ -55,7 +56,7 @@ def effect(
     wanted = [require_input(estimate, name).name for name in chosen_names(x, usual)]
     if not wanted:
         raise LinkfitError("The model has no predictors, so no effects to draw. Use predict() for its mean.")
-    shown = wanted[:_MOST_PANELS] if x is None else wanted
+    shown, remark = leading_inputs(estimate, wanted, _MOST_PANELS) if x is None else (wanted, "")
     plans = [plan for name in shown for plan in _plans(estimate, name, given)]
     panels = style.panels(len(plans), ax, size=(4.6, 3.8))
     drawn = [_draw(panel, cases, plan, level) for panel, plan in zip(panels, plans, strict=True)]
@@ -72,8 +73,8 @@ def effect(
             notes.append("The panels' vertical scales differ.")
         _finish(panel, cases, plan, notes)
     figure = style.figure_of(panels[0])
-    if ax is None and len(shown) < len(wanted):
-        figure.suptitle(f"The first {len(shown)} of {len(wanted):,} predictors. Choose with x=.", fontsize=style.NORMAL)
+    if ax is None and remark:
+        figure.suptitle(f"The {remark}. Choose with x=.", fontsize=style.NORMAL)
     return figure
 
 
@@ -157,6 +158,8 @@ def _draw(ax: Axes, cases: Cases, plan: _Plan, level: float) -> tuple[Heights, l
 
 def _fits_each_mean(estimate: Estimate, plan: _Plan) -> bool:
     """Whether the model has a parameter for each mean drawn, which puts the observed mean there by construction."""
+    if estimate.shrunk:
+        return False
     names = {plan.path.name, *plan.split}
     levelled = all(curves.has_levels(estimate, estimate.inputs[name]) for name in names)
     return levelled and plan.path.discrete and any(names <= set(read) for read in term_inputs(estimate))
@@ -222,6 +225,8 @@ def _data_note(cases: Cases, plan: _Plan, *, adjusted: bool) -> str:
 
 
 def _interval_note(estimate: Estimate, path: Course, heights: Heights, level: float) -> str:
+    if estimate.shrunk:
+        return "No confidence limits are drawn, as the penalty biases the estimates."
     if estimate.solution.on_boundary:
         return "No confidence limits are drawn, as Wald's do not hold for a fit on the boundary."
     if not any(np.isfinite(band).any() for band in heights.bands):
