@@ -14,6 +14,7 @@ from linkfit.errors import ConvergenceError, DataError, LinkfitError, collecting
 from linkfit.inference.comparison import outermost
 from linkfit.inference.effects import term_inputs
 from linkfit.inference.goodness import is_binary
+from linkfit.inference.leading import leading_inputs
 from linkfit.inference.result import TestResult
 from linkfit.parallel.spread import NoRows
 from linkfit.render import rounding
@@ -103,6 +104,13 @@ def of_likelihood_fit(fit: Any) -> Iterator[Piece]:
         yield Piece("Tests", "Test against the null model", lambda: [_test(_if_testable(fit).global_test())])
     yield Piece("Tests", "Tests of terms", partial(_term_tests, fit, 2))
     yield Piece("Effects", "Forest plot", partial(_forest, fit))
+    yield Piece("Effects", "Effect plots", partial(_effects, fit))
+
+
+def of_shrunken_fit(fit: Any) -> Iterator[Piece]:
+    """The checks and effects of a fit whose penalty shrinks."""
+    if _has_rows(fit):
+        yield Piece("Findings", "Findings", partial(_checked_findings, fit))
     yield Piece("Effects", "Effect plots", partial(_effects, fit))
 
 
@@ -285,10 +293,11 @@ def _effects(fit: Any) -> Iterator[Part]:
     if fit._subject().mixture:
         raise LinkfitError("The components of a mixture sum to a constant, so none can change by itself.")
     names = list(dict.fromkeys(name for names in term_inputs(fit._estimate) for name in names))
-    for name in names[:_MOST_EFFECTS]:
+    shown, remark = leading_inputs(fit._estimate, names, _MOST_EFFECTS)
+    for name in shown:
         yield Picture.of(fit.plot("effect", x=[name], ax=_panels(1)))
-    if len(names) > _MOST_EFFECTS:
-        yield f"These are the first {_MOST_EFFECTS} of {len(names):,} predictors."
+    if remark:
+        yield f"These are the {remark}."
 
 
 def _residual_plots(fit: Any) -> list[Part]:
