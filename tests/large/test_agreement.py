@@ -85,6 +85,8 @@ RESULTS = {
     "ordinal": lambda d: lk.ordinal("choice ~ x + g + year", d, levels=list("rpq")).tidy(interval="profile"),
     "parallel slopes": lambda d: lk.ordinal("pmin(k, 2) ~ x + u", d).parallel_test(),
     "ridge": lambda d: lk.ridge("y ~ x + u + g", d, lambdas=[1, 100]).criteria,
+    "ridge-free": lambda d: lk.ridge("y ~ x + u + g", d, lambdas=[100], unpenalized="g").tidy(),
+    "ridge-check": lambda d: [str(finding) for finding in lk.ridge("y ~ x + u + g", d, lambdas=[100]).check()],
     "loglin": lambda d: lk.loglin("~ g * choice + hit", d).tidy(),
     "profile": lambda d: lk.glm("hit ~ x", d, "binomial").confint(),
     "drop1": lambda d: counts(d).drop1(),

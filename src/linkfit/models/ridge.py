@@ -1,6 +1,6 @@
 """Ridge regression."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from linkfit.errors import LinkfitError, check_choice
-from linkfit.families import Family
+from linkfit import diagnostics
+from linkfit.errors import LinkfitError, check_choice, listing
+from linkfit.families import Family, Link
 from linkfit.fitting import per_row
 from linkfit.fitting.choice import with_family
 from linkfit.fitting.spec import ModelSpec
@@ -22,7 +23,16 @@ from linkfit.models.mean import SingleMean
 from linkfit.models.report import Piece
 from linkfit.models.request import make_request
 from linkfit.models.update import revised
-from linkfit.regularization.estimate import RidgeEstimate, Tuning, criteria, fit_ridge, lambda_index, ridge_findings
+from linkfit.regularization.estimate import (
+    RidgeEstimate,
+    Tuning,
+    constant_columns,
+    criteria,
+    fit_ridge,
+    lambda_at_edge,
+    lambda_index,
+    ridge_findings,
+)
 from linkfit.render.numbers import number
 from linkfit.render.summary import Summary
 from linkfit.saving.estimate import restore_estimate
@@ -30,6 +40,8 @@ from linkfit.saving.ridge import describe_ridge, restore_ridge
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from linkfit.diagnostics.finding import Findings
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,7 +61,7 @@ class RidgeFit(SingleMean):
 
     @property
     def df(self) -> float:
-        """The effective degrees of freedom of the slopes."""
+        """The effective degrees of freedom of the slopes, in which an unpenalized one counts as 1."""
         return float(self._estimate.point.df[0])
 
     @property
@@ -59,12 +71,12 @@ class RidgeFit(SingleMean):
 
     @property
     def hkb(self) -> float:
-        """The penalty of Hoerl, Kennard and Baldwin, or NaN with one slope or no least-squares fit."""
+        """The penalty of Hoerl, Kennard and Baldwin, or NaN with one penalized slope or no least-squares fit."""
         return self._estimate.classical["hkb"]
 
     @property
     def lw(self) -> float:
-        """The penalty of Lawless and Wang, or NaN with one slope or no least-squares fit."""
+        """The penalty of Lawless and Wang, or NaN with one penalized slope or no least-squares fit."""
         return self._estimate.classical["lw"]
 
     @property
@@ -106,7 +118,7 @@ class RidgeFit(SingleMean):
         **changes
             New values for `data` or any other argument of `ridge`.
         """
-        request = revised(self._estimate, formula, changes, ("family", "event", *Tuning._fields))
+        request = revised(self._estimate, formula, changes, ("family", "link", "event", *Tuning._fields))
         request, spec = with_family(request, self._estimate.spec, changes)
         tuning = Tuning.of(**{name: changes.get(name, getattr(self._estimate.tuning, name)) for name in Tuning._fields})
         return RidgeFit(fit_ridge(request, spec, tuning))
@@ -149,31 +161,62 @@ class RidgeFit(SingleMean):
         """
         return pd.DataFrame({"estimate": np.exp(self.coef) if exponentiate else self.coef, "std_error": self.se})
 
+    def check(self) -> "Findings":
+        """Look for faults in the data, in the choice of penalty and in the model.
+
+        Residuals are tested with the penalty lifted, as shrinkage itself leaves a trend in them. With many columns
+        that is done for the largest slopes only, and only curvature is tested.
+
+        Returns
+        -------
+        Findings
+            Each fault in a plain sentence, with the code that mends it. It is empty, and false, if there is none.
+        """
+        return self._estimate.remembered("check", self._check)
+
+    def _check(self) -> "Findings":
+        from linkfit.diagnostics.verdict import Verdict
+
+        estimate = self._estimate
+        warned = {"constant columns": constant_columns(estimate), "remote values": estimate.remote}
+        own = {kind: Verdict(message=str(warning) if warning else None) for kind, warning in warned.items()}
+        if edge := lambda_at_edge(estimate):
+            # With all penalties searched there is nothing to mend, and true models end there too.
+            fault = Verdict(message=edge.message, step=f"{{fit}}.{edge.call}")
+            own["lambda at the edge"] = fault if edge.call else Verdict(remark=edge.message)
+        elif estimate.chosen:
+            own["lambda at the edge"] = Verdict()
+        return diagnostics.shrunken.check(estimate, estimate.df_effective, own, estimate.free_terms)
+
     def plot(
         self,
-        kind: Literal["trace", "criterion", "tradeoff", "means", "marginal"] | None = None,
+        kind: Literal["trace", "criterion", "tradeoff", "effect", "means", "marginal"] | None = None,
         *,
         units: Literal["penalized", "data"] = "penalized",
         ax: object = None,
         **options: object,
     ) -> "Figure":
-        """Draw the path.
+        """Draw the path, or the effects.
 
         Parameters
         ----------
-        kind : {"trace", "criterion", "tradeoff", "means", "marginal"}, optional
+        kind : {"trace", "criterion", "tradeoff", "effect", "means", "marginal"}, optional
             The slopes, the criteria, or bias against variance. By default, the first two side by side.
+            "effect" is the fitted mean along each variable, with no bands.
             The last two kinds draw the results of those methods.
         units : {"penalized", "data"}
             Trace the slopes on the scale on which they are penalized, or in the data's units, as in `path`.
         ax : matplotlib Axes, optional
             Where to draw.
         **options
-            For "means" and "marginal", the variable `x` and the other arguments of those methods.
+            For "effect", `x` and `at` as for `glm`. Of over 12 variables, those with the largest standardized slopes
+            are drawn. For "means" and "marginal", the variable `x` and the other arguments of those methods.
         """
         from linkfit.plots import kinds, ridge
 
-        if kind in ("means", "marginal"):
+        if kind is not None:
+            check_choice("kind of plot", kind, ("trace", "criterion", "tradeoff", "effect", "means", "marginal"))
+        if kind in ("effect", "means", "marginal"):
             return kinds.plot(self._estimate, kind, ax=ax, **options)
         for name in options:
             check_choice("option", name, ("units", "ax"))
@@ -189,7 +232,7 @@ class RidgeFit(SingleMean):
         error = "mean squared error" if estimate.linear else "mean deviance"
         measures = [
             f"Lambda: {number(self.lam, 6)}{chosen}",
-            f"Effective degrees of freedom: {number(self.df, 4)} of {len(estimate.scaling.columns)} slopes",
+            f"Effective degrees of freedom: {number(self.df, 4)} of {estimate.scaling.slopes} slopes",
             f"Leave-one-out {error}: {number(s['loocv'])}, GCV: {number(s['gcv'])}",
         ]
         if not np.isnan(self.hkb):
@@ -203,6 +246,10 @@ class RidgeFit(SingleMean):
             return "Ridge regression"
         return f"Ridge regression: {self.family.name} family, {self.link.name} link"
 
+    def _facts(self) -> dict[str, str]:
+        free = self._estimate.free_terms
+        return super()._facts() | ({"Unpenalized": listing(free, 20)} if free else {})
+
     def _statistics(self) -> dict[str, float]:
         own = {name: float(values[0]) for name, values in criteria(self._estimate.point, self.nobs).items()}
         return {"nobs": self.nobs, "lambda": self.lam, "deviance": self.deviance, **own, "hkb": self.hkb, "lw": self.lw}
@@ -212,6 +259,7 @@ class RidgeFit(SingleMean):
 
     def _report_pieces(self) -> Iterator[Piece]:
         yield from super()._report_pieces()
+        yield from report.of_shrunken_fit(self)
         yield report.plots(self, "Choice of penalty", "Ridge plots", "trace", "criterion", "tradeoff")
 
     def _describe(self) -> dict[str, Any]:
@@ -238,7 +286,9 @@ def ridge(
     lambdas: ArrayLike | None = None,
     select: Literal["loocv", "gcv"] = "loocv",
     family: str | Family = "gaussian",
+    link: str | Link | None = None,
     standardize: bool = True,
+    unpenalized: str | Sequence[str] | None = None,
     event: object = None,
     weights: object = None,
     freq: object = None,
@@ -246,8 +296,8 @@ def ridge(
 ) -> RidgeFit:
     """Fit a ridge regression, as MASS's `lm.ridge` does, and choose its penalty.
 
-    It minimizes the deviance plus lambda times the sum of the squared slopes. The intercept is free, and the
-    coefficients are in the data's units.
+    It minimizes the deviance plus lambda times the sum of the squared slopes. The intercept and any `unpenalized`
+    terms are free, and the coefficients are in the data's units.
 
     Parameters
     ----------
@@ -260,9 +310,13 @@ def ridge(
     select : {"loocv", "gcv"}
         Choose by the leave-one-out error, which for a GLM is approximate, or by generalized cross-validation.
     family : str or Family
-        As for `glm`, with its default link.
+        As for `glm`.
+    link : str or Link, optional
+        As for `glm`. One that can take a mean out of its range is refused, but for a positive family's default.
     standardize : bool
         Penalize each slope in units of its column's standard deviation.
+    unpenalized : str or list of str, optional
+        Terms that, like the intercept, are not shrunk: ``["age", "sex"]`` or ``"~ age + sex"``.
     event, weights, freq, subset : optional
         As for `glm`.
 
@@ -276,6 +330,6 @@ def ridge(
     >>> round(fit.hkb, 6)
     0.004275
     """
-    spec = ModelSpec(for_family(family))
-    tuning = Tuning.of(lambdas, select, standardize)
+    spec = ModelSpec(for_family(family, link))
+    tuning = Tuning.of(lambdas, select, standardize, unpenalized)
     return RidgeFit(fit_ridge(make_request(formula, data, weights, freq, subset, event), spec, tuning))

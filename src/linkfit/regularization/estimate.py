@@ -11,16 +11,26 @@ import pandas as pd
 
 from linkfit import progress
 from linkfit.arrays import Floats, Ints
-from linkfit.errors import AliasWarning, ConvergenceError, LinkfitError, LinkfitWarning, check_choice, listing, warn
+from linkfit.errors import (
+    AliasWarning,
+    ConvergenceError,
+    FormulaError,
+    LinkfitError,
+    LinkfitWarning,
+    check_choice,
+    listing,
+    warn,
+)
 from linkfit.fitting.covariance import Covariance
 from linkfit.fitting.estimate import Estimate, Training, known_or_computed
 from linkfit.fitting.spec import ModelSpec
-from linkfit.likelihoods.glm import as_glm
+from linkfit.likelihoods.glm import Glm, as_glm
 from linkfit.matrices.build import ByRow, build_dataset, resampled
+from linkfit.matrices.design import Dataset
 from linkfit.matrices.request import Request
 from linkfit.parallel.blas import single_blas
 from linkfit.parallel.spread import no_rows
-from linkfit.regularization.arguments import checked_lambdas
+from linkfit.regularization.arguments import checked_lambdas, checked_terms, free_columns
 from linkfit.regularization.path import RidgePath, Tracer, prepare
 from linkfit.regularization.remote import remote_values
 from linkfit.regularization.spectrum import Components, Scaling, Spectrum
@@ -34,17 +44,19 @@ _NEGLIGIBLE_DF = 0.01
 
 
 class Tuning(NamedTuple):
-    """How the penalty is chosen: among which values, if not all, by which criterion, and on which scale."""
+    """How the penalty is chosen: among which values, if not all, by which criterion, on which scale and terms."""
 
     lambdas: tuple[float, ...] | None
     select: str
     standardize: bool
+    unpenalized: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, lambdas: object, select: str, standardize: object) -> "Tuning":
+    def of(cls, lambdas: object, select: str, standardize: object, unpenalized: object = None) -> "Tuning":
         """Check a user's choices."""
         check_choice("value of select", select, ("loocv", "gcv"))
-        return cls(None if lambdas is None else tuple(checked_lambdas(lambdas).tolist()), select, bool(standardize))
+        grid = None if lambdas is None else tuple(checked_lambdas(lambdas).tolist())
+        return cls(grid, select, bool(standardize), checked_terms(unpenalized))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,6 +89,19 @@ class RidgeEstimate(Estimate):
         """The residual degrees of freedom: the rows less the trace of the hat matrix."""
         return self.design.nobs - self.design.encoder.formula.intercept - float(self.point.df[0])
 
+    @property
+    def free_terms(self) -> list[str]:
+        """The names of the terms that are not penalized."""
+        encoder = self.design.encoder
+        free = set(free_columns(encoder, self.tuning.unpenalized).tolist())
+        terms = zip(encoder.formula.term_labels, encoder.terms, strict=True)
+        return [label for label, term in terms if term.columns.start in free]
+
+    @property
+    def remote(self) -> LinkfitWarning | None:
+        """A warning of any values so far out that they decide the fit."""
+        return _remote(self._tracer)
+
     @cached_property
     def spectrum(self) -> Spectrum:
         """The components at this fit's weights."""
@@ -93,7 +118,7 @@ class RidgeEstimate(Estimate):
         return self.components.values / (self.components.values + self.lam)
 
     @cached_property
-    def unpenalized(self) -> RidgePath | None:
+    def least_squares(self) -> RidgePath | None:
         """The least-squares fit, if there is one and it leaves some error."""
         spare = self.design.nobs - len(self.solution.columns)
         return self._tracer.trace(np.zeros(1)) if self.linear and self._tracer.full_rank and spare > 0 else None
@@ -103,8 +128,8 @@ class RidgeEstimate(Estimate):
         """The family's, or that of least squares, which no shrinkage inflates, or else this fit's own."""
         if self.family.dispersion is not None:
             return self.family.dispersion
-        if self.unpenalized:
-            return float(self.unpenalized.deviance[0]) / (self.design.nobs - len(self.solution.columns))
+        if self.least_squares:
+            return float(self.least_squares.deviance[0]) / (self.design.nobs - len(self.solution.columns))
         spare = self.df_effective - float(self._shares @ (1 - self._shares))
         return self.pearson / spare if spare > 0 else math.nan
 
@@ -120,11 +145,11 @@ class RidgeEstimate(Estimate):
     @known_or_computed
     def classical(self) -> dict[str, float]:
         """The penalties of Hoerl, Kennard and Baldwin and of Lawless and Wang, as MASS modifies them."""
-        # Both have the number of slopes less two as a factor, which would make them negative for one.
-        if not self.unpenalized or len(self.scaling.columns) < 2:
+        # Both have the number of penalized slopes less two as a factor, which would make them negative for one.
+        if not self.least_squares or len(self.scaling.columns) < 2:
             return {"hkb": math.nan, "lw": math.nan}
         spectrum, scaling = self._tracer.spectrum, self.scaling
-        slopes = self.unpenalized.coef[0, scaling.positions] * scaling.scales
+        slopes = self.least_squares.coef[0, scaling.positions] * scaling.scales
         explained = spectrum.values @ np.square(spectrum.vectors @ slopes)
         top = (len(slopes) - 2) * self.dispersion
         with np.errstate(all="ignore"):
@@ -146,7 +171,7 @@ class RidgeEstimate(Estimate):
         if columns is not None:
             raise LinkfitError("A ridge fit has all of its columns. Use update() for others.")
         data = resampled(self.data, self.likelihood.response_type, counts, y)
-        tracer = prepare(data, self.glm.prepared(data.design), standardize=self.tuning.standardize)
+        tracer = _prepared(data, self.glm.prepared(data.design), self.tuning)
         point = tracer.trace(self.point.lambdas)
         return _estimate(tracer, self.spec, self.tuning, point, point)
 
@@ -157,8 +182,7 @@ class RidgeEstimate(Estimate):
         kept = (self._shares * (spectrum.vectors @ (slopes * scaling.scales))) @ spectrum.vectors
         change = np.zeros(self.index.size)
         change[scaling.positions] = kept / scaling.scales - slopes
-        if scaling.intercept is not None:
-            change[scaling.intercept] = -spectrum.means @ change[scaling.positions]
+        change[scaling.free_positions] = -spectrum.means @ change[scaling.positions]
         return np.where(np.isnan(self.solution.estimates), np.nan, self.solution.basis.to_model(change))
 
     def unpenalized_variance(self) -> float:
@@ -197,13 +221,17 @@ def fit_ridge(request: Request, spec: ModelSpec, tuning: Tuning) -> RidgeEstimat
             "Ridge cannot estimate a Tweedie power or theta. "
             "Give it, as in family=lk.Tweedie(power=1.5) or family=lk.NegativeBinomial(theta=2)."
         )
-    if glm.bounded:
-        raise LinkfitError(f"Ridge cannot keep the {glm.link.name} link's means in range. Use another family.")
+    _require_open_link(glm)
     with single_blas(), progress.activity("Tracing the ridge path"):
-        tracer = prepare(data, glm, standardize=tuning.standardize)
-        if remote := remote_values(tracer):
+        tracer = _prepared(data, glm, tuning)
+        if remote := _remote(tracer):
             warn(remote)
         path = _searched(tracer, tuning.select) if lambdas is None else tracer.trace(lambdas)
+    if np.ptp(path.lambdas) and np.isnan(criteria(path, design.nobs)[tuning.select]).all():
+        raise LinkfitError(
+            "At every lambda some row has no valid prediction from the others, so loocv cannot choose one. "
+            "Use select='gcv', or for positive responses link='log'."
+        )
     best = _best(path, design.nobs, tuning.select)
     estimate = _estimate(tracer, spec, tuning, path, RidgePath(*(part[best : best + 1] for part in path)))
     for finding in ridge_findings(estimate):
@@ -211,34 +239,77 @@ def fit_ridge(request: Request, spec: ModelSpec, tuning: Tuning) -> RidgeEstimat
     return estimate
 
 
+def _require_open_link(glm: Glm) -> None:
+    """Refuse a link under which some predictors give no valid mean, but for the usual one of a positive response."""
+    with np.errstate(all="ignore"):
+        pole = not np.isfinite(glm.link.inverse(np.zeros(1))).all()
+    limited = pole or np.isfinite(glm.valid_range).any()
+    if glm.bounded or (limited and glm.link.name != glm.family.link):
+        instead = "logit" if glm.family.response == "proportion" else "log"
+        raise LinkfitError(f"Ridge cannot keep the {glm.link.name} link's means in range. Use link='{instead}'.")
+
+
+def _prepared(data: Dataset, glm: Glm, tuning: Tuning) -> Tracer:
+    try:
+        free = free_columns(data.design.encoder, tuning.unpenalized)
+    except FormulaError as error:
+        # After an update that removes the term, nothing else would say who asks for it.
+        raise FormulaError(f"In unpenalized=: {error}") from None
+    return prepare(data, glm, free, standardize=tuning.standardize)
+
+
+def _remote(tracer: Tracer) -> LinkfitWarning | None:
+    columns = np.union1d(tracer.scaling.free, tracer.scaling.columns)
+    return remote_values(tracer.data, tracer.glm, tracer.null, columns, tracer.gram)
+
+
+class Advice(NamedTuple):
+    """What is wrong and what to do, and the call on the fit that does it if there is one."""
+
+    message: str
+    call: str | None = None
+
+
 def ridge_findings(estimate: RidgeEstimate) -> list[LinkfitWarning]:
     """Constant columns, and a best penalty at the edge of those tried."""
+    edge = lambda_at_edge(estimate)
+    found = [constant_columns(estimate), LinkfitWarning(edge.message) if edge else None]
+    return [each for each in found if each]
+
+
+def constant_columns(estimate: Estimate) -> LinkfitWarning | None:
+    """A warning of the columns that are left out as constant, if there are any."""
     names = estimate.design.encoder.column_names
+    constant = [names[at] for at in np.setdiff1d(np.arange(len(names)), estimate.solution.columns)]
+    return AliasWarning(f"Constant, so not estimated (NaN): {listing(constant)}. Remove them.") if constant else None
+
+
+def lambda_at_edge(estimate: RidgeEstimate) -> Advice | None:
+    """What to do, if the best penalty is the least or the greatest of those tried."""
     lambdas = estimate.path.lambdas
-    tuning = estimate.tuning
-    found: list[LinkfitWarning] = []
-    if constant := [names[at] for at in np.setdiff1d(np.arange(len(names)), estimate.solution.columns)]:
-        found.append(AliasWarning(f"Constant, so not estimated (NaN): {listing(constant)}. Remove them."))
-    if estimate.chosen and estimate.lam in (lambdas.min() or math.nan, lambdas.max()):
-        edge = f"The best lambda by {tuning.select}, {estimate.lam:.4g}, is at the edge of those tried."
-        found.append(LinkfitWarning(f"{edge} {_edge_advice(estimate)}"))
-    return found
+    if not (estimate.chosen and estimate.lam in (lambdas.min() or math.nan, lambdas.max())):
+        return None
+    edge = f"The best lambda by {estimate.tuning.select}, {estimate.lam:.4g}, is at the edge of those tried."
+    message, call = _edge_advice(estimate)
+    return Advice(f"{edge} {message}", call)
 
 
-def _edge_advice(estimate: RidgeEstimate) -> str:
+def _edge_advice(estimate: RidgeEstimate) -> Advice:
     largest = estimate.lam == estimate.path.lambdas.max()
     if not largest and estimate.tuning.select == "gcv" and estimate.df_effective < 1:
-        return "With as many columns as rows, GCV favours a fit through every point. Use select='loocv'."
+        message = "With as many columns as rows, GCV favours a fit through every point. Use select='loocv'."
+        return Advice(message, 'update(select="loocv")')
     if estimate.tuning.lambdas is not None:
-        return "Widen the grid, or leave out lambdas= to search all values."
+        return Advice("Widen the grid, or leave out lambdas= to search all values.", "update(lambdas=None)")
     if largest:
-        return "By that criterion the predictors, as they are, do not help to predict."
-    if not estimate.linear and estimate.df_effective >= 1:
-        return (
+        predictors = "penalized predictors" if estimate.scaling.free_slopes else "predictors"
+        return Advice(f"By that criterion the {predictors}, as they are, do not help to predict.")
+    if estimate.likelihood.separable and estimate.df_effective >= 1:
+        return Advice(
             "The data may be separated, and then the slopes grow without limit as lambda falls. "
             "Choose a penalty with at(), or use lk.glm with firth=True."
         )
-    return "Less shrinkage is better still, so the fit is all but unpenalized. Choose a penalty with at()."
+    return Advice("Less shrinkage is better still, so the fit is all but unpenalized. Choose a penalty with at().")
 
 
 def _best(path: RidgePath, nobs: int, select: str) -> int:
@@ -267,7 +338,7 @@ def _coarse_path(tracer: Tracer, select: str) -> RidgePath:
     highest = 1e4 * tracer.spectrum.values.max()
     path = tracer.trace(np.geomspace(_negligible(tracer.spectrum, nobs), highest, _COARSE))
     # A GLM's weights change along the path. A far-out row may lose all of its own, and the other rows' say is small.
-    still_shrunk = len(tracer.scaling.columns) - path.df[0] > _NEGLIGIBLE_DF
+    still_shrunk = tracer.scaling.slopes - path.df[0] > _NEGLIGIBLE_DF
     if not tracer.full_rank or not (still_shrunk or _best(path, nobs, select) == 0):
         return path
     try:

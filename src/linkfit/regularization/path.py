@@ -1,9 +1,10 @@
 """Ridge fits along a set of penalties, each with its leave-one-out error.
 
-The objective is the deviance plus lambda times the squared length of the scaled slopes.
+The objective is the deviance plus lambda times the squared length of the scaled slopes that are penalized.
 """
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,12 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from linkfit.arrays import Floats, Ints
-from linkfit.errors import ConvergenceError, LinkfitError
+from linkfit.arrays import Floats, Ints, Mask
+from linkfit.errors import ConvergenceError, LinkfitError, listing
 from linkfit.fitting.per_row import working_weights
 from linkfit.likelihoods.glm import Glm
 from linkfit.likelihoods.sweep import evaluate
-from linkfit.linalg.gram import Gram
+from linkfit.linalg.gram import Gram, factorize
 from linkfit.linalg.rows import Block
 from linkfit.matrices.design import Dataset, Design
 from linkfit.regularization.spectrum import Scaling, Spectrum, choose_scaling, decompose
@@ -28,6 +29,8 @@ from linkfit.solvers.solve import solve
 _RUN_CELLS = 60_000
 # A leverage this near to 1 is 1 but for rounding. Without a penalty, the other rows then say nothing of that row.
 _NO_ROOM = 1e-11
+# The same for a leverage among the free columns, which may be less well conditioned.
+_NO_SPARE = 1e-7
 
 
 class RidgePath(NamedTuple):
@@ -40,9 +43,16 @@ class RidgePath(NamedTuple):
     loocv: Floats
 
 
+class _Curvature(NamedTuple):
+    """A likelihood that gives each row's weight, and the inverse of the penalized X'WX at those weights."""
+
+    glm: Glm
+    inverse: Gram
+
+
 @dataclass(frozen=True)
 class Tracer:
-    """Rows ready for any penalty. `spectrum` is at the weights of the null model."""
+    """Rows ready for any penalty. `spectrum` is at the weights of the null model, which has the free columns."""
 
     data: Dataset
     glm: Glm
@@ -65,7 +75,7 @@ class Tracer:
     def problem(self, lam: float) -> Problem:
         """The problem at one penalty."""
         scaling = self.scaling
-        columns = np.append(np.arange(self.design.encoder.formula.intercept), scaling.columns)
+        columns = np.union1d(scaling.free, scaling.columns)
         return Problem(self.data.rows, self.design.basis, columns, self.glm, scaling.penalty(lam))
 
     def trace(self, lambdas: Floats) -> RidgePath:
@@ -88,23 +98,40 @@ class Tracer:
         inverses = 1 / (spectrum.values + lambdas[:, None])
         amounts = inverses * (spectrum.forms @ self.score)
         factors = _low_rank(amounts, np.sqrt(spectrum.values)), _low_rank(inverses, spectrum.values)
-        errors = partial(_linear_errors, spectrum, float(self.null.sum()), *factors, np.flatnonzero(lambdas == 0))
-        deviance, loocv = self.data.rows.sum(errors)
+        deviance, loocv, weight = self.data.rows.sum(
+            partial(_linear_errors, spectrum, self.null, *factors, np.flatnonzero(lambdas == 0))
+        )
         coef = self.null + amounts @ spectrum.forms
-        return RidgePath(lambdas, coef, deviance, inverses @ spectrum.values, loocv / self.design.moments.weight)
+        return RidgePath(lambdas, coef, deviance, inverses @ spectrum.values + self.scaling.free_slopes, loocv / weight)
 
     def _by_search(self, lambdas: Floats) -> RidgePath:
         """From the largest penalty down, each fit starting from the last."""
         coef = self.null
         found = {}
         for lam in np.unique(lambdas)[::-1]:
-            solution, optimum = self._solve(lam, coef)
-            errors = partial(_approximate_errors, self.glm, optimum.factor.inverse(), solution.coef)
-            leverage, loocv = optimum.objective.rows.sum(errors)
-            coef = solution.basis.unmixed(solution.coef)
-            df = max(leverage - self.design.encoder.formula.intercept, 0.0)
-            found[lam] = coef, solution.deviance, df, loocv / self.design.moments.weight
+            solved = self._solve(lam, coef)
+            leverage, loocv = self._leave_one_out(solved)
+            coef = solved.solution.basis.unmixed(solved.solution.coef)
+            df = max(leverage - self.design.encoder.formula.intercept, self.scaling.free_slopes)
+            found[lam] = coef, solved.solution.deviance, float(df), loocv
         return RidgePath(lambdas, *map(np.array, zip(*(found[lam] for lam in lambdas), strict=True)))
+
+    def _leave_one_out(self, solved: Solved) -> tuple[float, float]:
+        """The sum of a GLM's leverages, and its approximate mean deviance in rows that are left out."""
+        coef = solved.solution.coef
+        objective = solved.optimum.objective
+        expected = _Curvature(self.glm, solved.optimum.factor.inverse())
+        observed = expected
+        if not self.glm.exact:
+            # Fisher's step is no stand-in for Newton's, as it is just the badly fitted rows that move a fit most.
+            glm = self.glm.with_observed_curvature()
+            gram = replace(objective, likelihood=glm).evaluate(coef, True).gram
+            assert gram is not None
+            if (factor := factorize(gram, objective.free)).clearance > 0:
+                observed = _Curvature(glm, factor.inverse())
+        lone = partial(_lone_rows, self.glm, self.null, self.spectrum.level) if self.scaling.free_slopes else None
+        leverage, deviance, weight = objective.rows.sum(partial(_approximate_errors, expected, observed, lone, coef))
+        return leverage, deviance / weight
 
     def _solve(self, lam: float, start: Floats) -> Solved:
         problem = self.problem(lam)
@@ -115,19 +142,37 @@ class Tracer:
         raise ConvergenceError("The ridge fit did not converge, as the data may be separated. Use larger lambdas.")
 
 
-def prepare(data: Dataset, glm: Glm, *, standardize: bool) -> Tracer:
-    """Fit the null model, and decompose the predictors there."""
+def prepare(data: Dataset, glm: Glm, free: Ints, *, standardize: bool) -> Tracer:
+    """Fit the null model, which has the `free` columns, and decompose the other predictors there."""
     design, rows = data.design, data.rows
+    index = glm.index(design.basis)
     null = np.zeros(design.basis.width)
     if design.basis.intercept is not None:
         null[design.basis.intercept] = _null_intercept(data, glm)
-    point = evaluate(rows, glm, glm.index(design.basis), null, True)
+    point = evaluate(rows, glm, index, null, True)
+    prior = point.gram if glm.quadratic else rows.sum(lambda block: block.x.gram(block.weights))
+    assert prior is not None
+    scaling = choose_scaling(design, prior, free, standardize=standardize)
+    if scaling.free_slopes:
+        null = _free_fit(data, glm, scaling.free)
+        point = evaluate(rows, glm, index, null, True)
     assert point.gram is not None
     if not math.isfinite(point.value):
         raise ConvergenceError("With no intercept this link gives no valid mean. Add an intercept.")
-    prior = point.gram if glm.quadratic else rows.sum(lambda block: block.x.gram(block.weights))
-    scaling = choose_scaling(design, prior, standardize=standardize)
     return Tracer(data, glm, scaling, point.gram, _decomposed(data, glm, scaling, point.gram, null), null, point.score)
+
+
+def _free_fit(data: Dataset, glm: Glm, free: Ints) -> Floats:
+    """The fit of the free columns alone. If they separate the data, they do so at every penalty."""
+    solution = solve(Problem(data.rows, data.design.basis, free, glm)).solution
+    if solution.limit:
+        names = data.design.encoder.column_names
+        infinite = [names[column] for column in free if not np.isfinite(solution.estimates[column])]
+        raise ConvergenceError(
+            f"The unpenalized terms separate the data, so no penalty gives a finite estimate of {listing(infinite)}. "
+            "Let those terms be penalized, or merge levels."
+        )
+    return solution.basis.unmixed(solution.coef)
 
 
 def _null_intercept(data: Dataset, glm: Glm) -> float:
@@ -164,21 +209,39 @@ def _runs(rows: int, width: int) -> list[slice]:
     return [slice(start, start + step) for start in range(0, rows, step)]
 
 
+def _free_leverages(level: Floats, weights: Floats, block: Block) -> Floats:
+    """The leverage of each row, at these weights, in the model of the free columns alone."""
+    squares = [np.square(block.x.times(level, run)).sum(axis=0) for run in _runs(len(block.y), max(len(level), 1))]
+    return np.asarray(weights * np.concatenate(squares))
+
+
+def _lone_rows(glm: Glm, null: Floats, level: Floats, block: Block) -> Mask:
+    """The rows that have a free coefficient to themselves, so that at no penalty can the others predict them."""
+    # With no penalty the solver may have added columns.
+    added = block.x.width - len(null)
+    weights = working_weights(glm, np.pad(null, (0, added)), block) / block.counts()
+    return _free_leverages(np.pad(level, ((0, 0), (0, added))), weights, block) > 1 - _NO_SPARE
+
+
 def _linear_errors(
     spectrum: Spectrum,
-    null: float,
+    null: Floats,
     amounts: tuple[Floats, Floats],
     inverses: tuple[Floats, Floats],
     unpenalized: Ints,
     block: Block,
-) -> tuple[Floats, Floats]:
-    """For each penalty, the sums of squared residuals and of squared leave-one-out errors, given the null intercept."""
+) -> tuple[Floats, Floats, float]:
+    """For each penalty, the sums of squared residuals and of squared leave-one-out errors, and the latter's weight."""
     count = len(amounts[0])
     prior = block.prior()
     squares, left_out = np.zeros((2, count))
     weights = block.weighted(np.ones(len(block.y)))
-    residuals = block.y - block.known() - null
-    spare = 1 - prior * (spectrum.level @ spectrum.level)
+    residuals = block.y - block.predictor(null)
+    spare = 1 - _free_leverages(spectrum.level, prior, block)
+    # A row with a free coefficient to itself has no residual, and no prediction without it. It does not count.
+    lone = spare < _NO_SPARE
+    spare[lone] = 1.0
+    weights = np.where(lone, 0.0, weights)
     # What every penalty shares is one more term of each product, which saves a pass over all penalties.
     to_errors = np.column_stack([amounts[0], -np.ones(count)])
     to_room = np.column_stack([inverses[0], np.ones(count)])
@@ -193,14 +256,24 @@ def _linear_errors(
         room *= room
         errors /= room
         left_out += errors @ weights[run]
-    return squares, left_out
+    return squares, left_out, float(weights.sum())
 
 
-def _approximate_errors(glm: Glm, inverse: Gram, coef: Floats, block: Block) -> tuple[float, float]:
-    """The sum of the leverages, and the deviance when each row is predicted after one Newton step without it."""
-    variance = block.x.quadratic(inverse)
+def _approximate_errors(
+    expected: _Curvature, observed: _Curvature, lone: Callable[[Block], Mask] | None, coef: Floats, block: Block
+) -> tuple[float, float, float]:
+    """The sum of the leverages, the deviance of rows predicted after one Newton step without them, and their weight."""
+    glm = expected.glm
+    variance = block.x.quadratic(expected.inverse)
     eta = block.predictor(coef)
     _, score, weight = glm.unit_terms(block.y, eta)
-    room = 1 - weight * block.prior() * variance
+    leverage = block.total(weight * variance)
+    weight = weight * block.prior()
+    if observed is not expected:
+        variance = block.x.quadratic(observed.inverse)
+        weight = working_weights(observed.glm, coef, block) / block.counts()
+    room = 1 - weight * variance
     left_out = eta - score * block.prior() * variance / np.where(room > _NO_ROOM, room, np.nan)
-    return block.total(weight * variance), block.total(glm.unit_terms(block.y, left_out)[0])
+    counted = np.ones(len(eta), dtype=bool) if lone is None else ~lone(block)
+    deviances = np.where(counted, glm.unit_terms(block.y, left_out)[0], 0.0)
+    return leverage, block.total(deviances), block.total(counted.astype(np.float64))

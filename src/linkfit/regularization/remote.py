@@ -1,4 +1,4 @@
-"""Find values so far out, such as a code of 999, that one row decides a ridge fit."""
+"""Find values so far out, such as a code of 999, that one row decides a penalized fit."""
 
 from functools import partial
 
@@ -7,18 +7,23 @@ import numpy as np
 from linkfit.arrays import Floats, Ints
 from linkfit.errors import DataWarning, listing
 from linkfit.fitting.per_row import working_weights
+from linkfit.inference.leading import column_moments
 from linkfit.likelihoods.glm import Glm
+from linkfit.linalg.gram import Gram
 from linkfit.linalg.rows import Block
-from linkfit.regularization.path import Tracer
+from linkfit.matrices.design import Dataset
 from linkfit.regularization.spectrum import centred
 
 _FEWEST_ROWS = 10
 _DOMINANT_SHARE = 0.95
 
 
-def remote_values(tracer: Tracer) -> DataWarning | None:
-    """A warning of the numeric columns whose variance is nearly all due to one row, if there are any."""
-    design = tracer.design
+def remote_values(data: Dataset, glm: Glm, null: Floats, columns: Ints, gram: Gram | None = None) -> DataWarning | None:
+    """A warning of those numeric columns, among some that vary, whose variance is nearly all due to one row.
+
+    Rows have their weights at the coefficients `null`. Given X'WX at those, this mostly takes no products of the rows.
+    """
+    design = data.design
     encoder = design.encoder
     numeric = [
         column
@@ -26,19 +31,23 @@ def remote_values(tracer: Tracer) -> DataWarning | None:
         if len(term.variables) == 1 and not encoder.variables[term.variables[0]].levels
         for column in term.columns
     ]
-    columns = np.intersect1d(np.array(numeric, dtype=np.intp), tracer.scaling.columns)
+    columns = np.intersect1d(np.array(numeric, dtype=np.intp), columns)
     if design.nobs < _FEWEST_ROWS or not len(columns):
         return None
     positions = design.basis.positions[columns]
-    means, squares, _ = centred(tracer.gram, positions, design.basis.intercept)
-    suspects = _widest_parts(tracer, positions, means) > _DOMINANT_SHARE * squares * (design.nobs - 1) / design.nobs
+    if gram is None:
+        means, squares = column_moments(data, partial(working_weights, glm, null), columns)
+    else:
+        means, squares, _ = centred(gram, positions, design.basis.intercept)
+    widest = _widest_parts(data, glm, null, positions, means)
+    suspects = widest > _DOMINANT_SHARE * squares * (design.nobs - 1) / design.nobs
     if not suspects.any():
         return None
     columns = columns[suspects]
     positions = positions[suspects]
     means = means[suspects]
     squares = squares[suspects]
-    by_block = np.array(list(tracer.data.rows.each(partial(_furthest, tracer.glm, tracer.null, positions, means))))
+    by_block = np.array(list(data.rows.each(partial(_furthest, glm, null, positions, means))))
     parts, values = by_block[by_block[:, 0].argmax(axis=0), :, np.arange(len(columns))].T
     if design.basis.origin is not None:
         values = values + design.basis.origin[positions]
@@ -54,14 +63,14 @@ def remote_values(tracer: Tracer) -> DataWarning | None:
     )
 
 
-def _widest_parts(tracer: Tracer, positions: Ints, means: Floats) -> Floats:
+def _widest_parts(data: Dataset, glm: Glm, null: Floats, positions: Ints, means: Floats) -> Floats:
     """A bound on the part that one row has in each of some dense columns' sums of squares, from their ranges."""
-    data, basis = tracer.data, tracer.design.basis
+    basis = data.design.basis
     low, high = (each[positions - data.design.layout.coded] for each in data.extents)
     centres = means if basis.origin is None else means + basis.origin[positions]
 
     def heaviest(block: Block) -> float:
-        weights = block.prior() if tracer.glm.quadratic else working_weights(tracer.glm, tracer.null, block)
+        weights = block.prior() if glm.quadratic else working_weights(glm, null, block)
         return float(weights.max())
 
     return np.asarray(max(data.rows.each(heaviest)) * np.square(np.maximum(high - centres, centres - low)))

@@ -5,13 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from linkfit.arrays import Floats, Ints
-from linkfit.errors import FormulaError
-from linkfit.linalg.gram import Gram
+from linkfit.errors import FormulaError, listing
+from linkfit.linalg.basis import Basis
+from linkfit.linalg.gram import Gram, factorize
+from linkfit.linalg.rank import find_suspects
 from linkfit.matrices.design import Design
 from linkfit.matrices.layout import MOST_COLUMNS
 from linkfit.penalties.quadratic import QuadraticPenalty
 
 _ZERO = 1e-13
+_ROUNDING = 1e-15
+# The least squared sine between an unpenalized column and the others. Below it, X'WX leaves too few digits.
+_COLLINEAR = 1e-9
 _STRONGEST = 1e290
 # Columns whose spreads differ by more than this are evened out before they are decomposed.
 _UNEVEN = 30
@@ -19,20 +24,39 @@ _UNEVEN = 30
 
 @dataclass(frozen=True, slots=True)
 class Scaling:
-    """The penalized columns of a design.
+    """The penalized columns of a design, and the free ones.
 
     Attributes
     ----------
     columns, positions, scales
         Their places in the model and in storage, and the unit in which each is penalized.
     intercept
-        The stored position of the intercept, which is free, if there is one.
+        The stored position of the intercept, if there is one.
+    free, free_positions
+        The places in the model and in storage of the intercept and of the unpenalized terms' columns.
     """
 
     columns: Ints
     positions: Ints
     scales: Floats
     intercept: int | None
+    free: Ints
+    free_positions: Ints
+
+    @classmethod
+    def of(cls, basis: Basis, columns: Ints, scales: Floats, free: Ints) -> "Scaling":
+        """The scaling of some of a model's columns."""
+        return cls(columns, basis.positions[columns], scales, basis.intercept, free, basis.positions[free])
+
+    @property
+    def free_slopes(self) -> int:
+        """The number of unpenalized columns beside the intercept."""
+        return len(self.free) - (self.intercept is not None)
+
+    @property
+    def slopes(self) -> int:
+        """The number of columns beside the intercept."""
+        return len(self.columns) + self.free_slopes
 
     def penalty(self, lam: float) -> QuadraticPenalty:
         """The penalty of some strength on the scaled slopes."""
@@ -42,14 +66,14 @@ class Scaling:
 
 @dataclass(frozen=True, slots=True)
 class Components:
-    """The principal components of the weighted, centred and scaled predictors.
+    """The principal components of the weighted and scaled predictors, less their regression on the free columns.
 
     Attributes
     ----------
     values, vectors
         The eigenvalues that are not zero, and a row for each eigenvector.
     means
-        The weighted means of the penalized columns, as stored.
+        That regression, with a row for each free column as stored. On the intercept alone it gives the means.
     """
 
     values: Floats
@@ -66,7 +90,7 @@ class Spectrum(Components):
     forms
         Each component as a combination of the stored columns.
     level
-        The intercept as such a combination, scaled to unit length. Without one it is zero.
+        Such combinations that span the free columns, and are orthogonal and of unit length.
     clearance
         The least eigenvalue over the greatest, leaving aside what only the columns' units cause.
     """
@@ -86,8 +110,8 @@ def centred(gram: Gram, positions: Ints, intercept: int | None) -> tuple[Floats,
     return means, squares[positions] - total * means**2, total
 
 
-def choose_scaling(design: Design, gram: Gram, *, standardize: bool) -> Scaling:
-    """Scale the columns that vary by their standard deviation with divisor n, as MASS does."""
+def choose_scaling(design: Design, gram: Gram, free: Ints, *, standardize: bool) -> Scaling:
+    """Scale the columns that vary and are not `free` by their standard deviation with divisor n, as MASS does."""
     if design.encoder.width > MOST_COLUMNS:
         raise FormulaError(
             f"Ridge takes up to {MOST_COLUMNS:,} columns, not {design.encoder.width:,}. Group rare levels."
@@ -100,40 +124,75 @@ def choose_scaling(design: Design, gram: Gram, *, standardize: bool) -> Scaling:
     varied = squares > 1e-13 * gram.squares()[positions] + 1e-30 * design.moments.weight * np.square(origins)
     if not varied.any():
         raise FormulaError("Ridge needs a predictor that varies. Add one to the formula.")
-    scales = np.sqrt(squares[varied] / design.moments.weight) if standardize else np.ones(varied.sum())
-    return Scaling(columns[varied], positions[varied], scales, basis.intercept)
+    penalized = varied & ~np.isin(columns, free)
+    if not penalized.any():
+        raise FormulaError(
+            "Every term that varies is unpenalized, so there is nothing to shrink. Use lk.lm or lk.glm, "
+            "or name fewer terms in unpenalized=."
+        )
+    scales = np.sqrt(squares[penalized] / design.moments.weight) if standardize else np.ones(penalized.sum())
+    scaling = Scaling.of(basis, columns[penalized], scales, np.setdiff1d(free, columns[~varied]))
+    _require_independent(design, gram, scaling)
+    return scaling
+
+
+def _require_independent(design: Design, gram: Gram, scaling: Scaling) -> None:
+    """Refuse free columns that are collinear, as no penalty decides among them."""
+    if factorize(gram, scaling.free_positions).clearance > _COLLINEAR:
+        return
+    # In full, so that it is the later columns that are blamed.
+    whole = Gram(np.empty(0), gram.to_array())
+    suspects = find_suspects(whole, scaling.free_positions, _COLLINEAR)[0]
+    named = listing(design.encoder.column_names[column] for column in scaling.free[suspects])
+    raise FormulaError(
+        f"The unpenalized columns are collinear, or all but so: the others determine {named or 'one of them'}. "
+        "Remove such terms, centre them, or let them be penalized."
+    )
 
 
 def decompose(scaling: Scaling, gram: Gram, rows: Floats | None = None) -> Spectrum:
     """Decompose X'WX. Given the weighted rows, which is quicker where they are fewer than the columns, use those."""
     positions, scales = scaling.positions, scaling.scales
-    means, squares, total = centred(gram, positions, scaling.intercept)
+    free = scaling.free_positions
+    level = _orthonormal(gram, free)
+    shared = gram.times(level)[:, positions]
+    means = level[:, free].T @ shared
+    squares = centred(gram, positions, scaling.intercept)[1]
     spreads = np.sqrt(np.maximum(squares, 0.0)) / scales
     uneven = spreads.max() > _UNEVEN * spreads.min() > 0
     units = scales * spreads if uneven else scales
     if rows is None:
-        products = gram.to_array()[np.ix_(positions, positions)]
-        if scaling.intercept is not None:
-            products -= total * np.outer(means, means)
+        products = gram.to_array()[np.ix_(positions, positions)] - shared.T @ shared
         values, columns = np.linalg.eigh(products / np.outer(units, units))
         vectors = columns.T
     else:
-        centres = 0.0 if scaling.intercept is None else np.outer(rows[scaling.intercept], means)
-        _, sizes, vectors = np.linalg.svd((rows[positions].T - centres) / units, full_matrices=False)
+        _, sizes, vectors = np.linalg.svd((rows[positions].T - rows[free].T @ means) / units, full_matrices=False)
         values = sizes**2
-    kept = values > _ZERO * values.max()
+    # The free columns may leave nothing but rounding, so what is left is judged by what was there and was taken.
+    greatest = max(values.max(), (squares / np.square(units)).max())
+    taken = np.square(np.sqrt(gram.squares()[free]) @ np.abs(means) / units).max()
+    kept = values > max(_ZERO * greatest, _ROUNDING * taken)
+    if not kept.any():
+        raise FormulaError(
+            "The unpenalized terms determine all the other columns, so there is nothing to shrink. "
+            "Name fewer terms in unpenalized=."
+        )
     values = values[kept]
     vectors = vectors[kept]
-    clearance = float(values.min() / values.max())
+    clearance = float(values.min() / greatest)
     if uneven:
         values, vectors = _rescaled(values, vectors, spreads)
     forms = np.zeros((len(values), len(gram.table)))
-    level = np.zeros(len(gram.table))
     forms[:, positions] = vectors / scales
-    if scaling.intercept is not None:
-        forms[:, scaling.intercept] = -forms[:, positions] @ means
-        level[scaling.intercept] = total**-0.5
+    forms[:, free] = -forms[:, positions] @ means.T
     return Spectrum(values, vectors, means, forms, level, clearance)
+
+
+def _orthonormal(gram: Gram, positions: Ints) -> Floats:
+    """Combinations that span some columns, and are orthogonal and of unit length."""
+    root, extra = factorize(gram, positions).root()
+    levels = np.flatnonzero(extra)
+    return np.vstack([root, (levels[:, None] == np.arange(len(extra))) * np.sqrt(extra)])
 
 
 def _rescaled(values: Floats, vectors: Floats, spreads: Floats) -> tuple[Floats, Floats]:
