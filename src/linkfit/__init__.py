@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from linkfit.models.glm import GlmFit, glm
     from linkfit.models.goals import desirability, maximize, minimize, target
     from linkfit.models.groups import by_group
+    from linkfit.models.lasso import LassoFit, MultinomialLassoFit, lasso
     from linkfit.models.linear import LinearFit, lm
     from linkfit.models.loading import load
     from linkfit.models.loglin import LoglinearFit, loglin
@@ -54,6 +55,7 @@ __all__ = [
     "Fit",
     "FormulaError",
     "GlmFit",
+    "LassoFit",
     "LazyRows",
     "LinearFit",
     "Link",
@@ -61,6 +63,7 @@ __all__ = [
     "LinkfitWarning",
     "LoglinearFit",
     "MultinomialFit",
+    "MultinomialLassoFit",
     "NegativeBinomial",
     "OrdinalFit",
     "PartsFit",
@@ -77,6 +80,7 @@ __all__ = [
     "desirability",
     "doe",
     "glm",
+    "lasso",
     "lm",
     "load",
     "loglin",
@@ -110,6 +114,7 @@ _HOMES = {
     "models.ordinal": ["OrdinalFit", "ordinal"],
     "models.parts": ["PartsFit"],
     "models.pool": ["PooledFit", "pool"],
+    "models.lasso": ["LassoFit", "MultinomialLassoFit", "lasso"],
     "models.ridge": ["RidgeFit", "ridge"],
     "models.rsm": ["SurfaceFit", "rsm"],
 }

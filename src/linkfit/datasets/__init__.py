@@ -98,9 +98,8 @@ def load(name: str) -> pd.DataFrame:
     check_choice("example", name, list(_ENTRIES))
     entry = _ENTRIES[name]
     with (resources.files(__name__) / f"{name}.csv").open("rb") as file:
-        frame = pd.read_csv(
-            file, dtype={column: pd.CategoricalDtype(levels) for column, levels in entry.levels.items()}
-        )
+        types = {column: pd.CategoricalDtype(levels) for column, levels in entry.levels.items()}
+        frame = pd.read_csv(file, dtype=types, float_precision="round_trip")
     frame.attrs["source"] = entry.source
     return frame
 

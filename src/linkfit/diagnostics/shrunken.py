@@ -50,11 +50,29 @@ def check(
     with collecting(), np.errstate(all="ignore"):
         for kind, verdict in own.items():
             review.run(kind, partial(_given, verdict))
-        if review.run("response", _response).message:
+        if not estimate.likelihood.has_family:
+            review.skip(["curvature"], "a penalized multinomial fit has no test of it")
+        elif review.run("response", _response).message:
             review.skip(["curvature", *_spread_kinds(estimate)], "the wrong family would distort them")
         else:
             _judge_residuals(review, df_effective, unpenalized)
     return Findings(tuple(review.found), tuple(review.looked), review.doubtful, review.skipped, remarks=review.remarks)
+
+
+def own_verdicts(
+    warnings: Mapping[str, Warning | None], edge: tuple[str, str | None] | None, *, chosen: bool
+) -> dict[str, Verdict]:
+    """Verdicts from a fit's warnings by kind, and from any message and call on a penalty at the edge of those tried."""
+    own = {kind: Verdict(message=str(warning) if warning else None) for kind, warning in warnings.items()}
+    if edge:
+        message, call = edge
+        # With all penalties searched there is nothing to mend, and true models end there too.
+        own["lambda at the edge"] = (
+            Verdict(message=message, step=f"{{fit}}.{call}") if call else Verdict(remark=message)
+        )
+    elif chosen:
+        own["lambda at the edge"] = Verdict()
+    return own
 
 
 def _given(verdict: Verdict, estimate: Estimate, study: Study) -> Verdict:

@@ -11,7 +11,7 @@ import numpy as np
 
 from linkfit import progress
 from linkfit.arrays import Floats, Ints
-from linkfit.errors import ConvergenceError
+from linkfit.errors import ConvergenceError, DataError, LinkfitError
 from linkfit.families import Family
 from linkfit.fitting import per_row
 from linkfit.fitting.covariance import Covariance
@@ -29,6 +29,7 @@ from linkfit.linalg.rows import Block, Rows
 from linkfit.matrices.build import ByRow, build_dataset, resampled, with_mean_weight_one
 from linkfit.matrices.design import Dataset, Design
 from linkfit.matrices.grid import Input, describe_input
+from linkfit.matrices.layout import MOST_COLUMNS
 from linkfit.matrices.request import Request
 from linkfit.parallel.spread import Absent, no_rows
 from linkfit.parallel.threads import single_blas
@@ -55,10 +56,10 @@ def known_or_computed(compute: Callable[[E], T]) -> "cached_property[T]":
 
 @dataclass(frozen=True, slots=True)
 class Training:
-    """The rows that an estimate was fitted to, and its objective on them."""
+    """The rows that an estimate was fitted to, and its objective on them unless that is not smooth."""
 
     data: Dataset
-    optimum: ObjectiveAtMinimum
+    optimum: ObjectiveAtMinimum | None
 
 
 @dataclass(frozen=True)
@@ -148,7 +149,9 @@ class Estimate:
     @property
     def optimum(self) -> ObjectiveAtMinimum:
         """The objective and its curvature at the solution."""
-        return self.require_rows().optimum
+        if (optimum := self.require_rows().optimum) is None:
+            raise LinkfitError("A lasso fit has no curvature at its estimates, which this needs. Use lk.glm.")
+        return optimum
 
     @property
     def rows(self) -> Rows:
@@ -409,6 +412,11 @@ def solve_model(
     """Fit some columns, by default all. A `likelihood` with its shape held may stand in for that of `spec`."""
     design = data.design
     likelihood = (likelihood or spec.likelihood).prepared(design)
+    if likelihood.responses > 1 and likelihood.responses * design.encoder.width > MOST_COLUMNS:
+        raise DataError(
+            f"{len(likelihood.outcomes):,} outcomes of {design.response.name} and {design.encoder.width:,} columns "
+            f"make more than the limit of {MOST_COLUMNS:,} coefficients. Group the outcomes, or use fewer terms."
+        )
     if spec.penalty:
         spec.penalty.check(likelihood)
     chosen = np.arange(design.encoder.width) if columns is None else columns

@@ -9,7 +9,7 @@ from linkfit.errors import FormulaError
 from linkfit.formula.calls import as_word, with_words_read
 from linkfit.formula.syntax import NAME, WORDS, Call, Chain, Constant, Name, Node, Place, names_in
 
-MOST_CHARACTERS = 1_000_000
+MOST_CHARACTERS = 5_000_000
 MOST_DEPTH = 100
 
 _TOKEN = re.compile(

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from linkfit.formula.parser import parse_formula
 from linkfit.formula.syntax import Call, Chain, Constant, Name, Node, names_in, spell, title
 
-MOST_TERMS = 10_000
-_MOST_PRODUCTS = 100 * MOST_TERMS
+MOST_TERMS = 200_000
+_MOST_PRODUCTS = 1_000_000
 GROUP_PRODUCTS: dict[str, Callable[[Sequence[str]], list[tuple[str, ...]]]] = {
     "FO": lambda names: [(name,) for name in names],
     "TWI": lambda names: list(combinations(names, 2)),

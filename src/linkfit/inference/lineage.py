@@ -37,7 +37,8 @@ def extension(smaller: Estimate, larger: Estimate) -> frozenset[Extra]:
     if len(added) > 1:
         raise LinkfitError(
             f"The larger model adds {' and '.join(sorted(each.name for each in added))} at once, "
-            "whose joint test has no standard distribution. Give a model with one of them between the two, or compare their AIC."
+            "whose joint test has no standard distribution. "
+            "Give a model with one of them between the two, or compare their AIC."
         )
     encoder = larger.design.encoder
     for extra, part in added:

@@ -17,7 +17,6 @@ from linkfit.likelihoods.base import Likelihood, Predictor, RatioKind, RowTerms,
 from linkfit.likelihoods.optional import Separable
 from linkfit.linalg.rows import Block
 from linkfit.matrices.design import Design
-from linkfit.matrices.layout import MOST_COLUMNS
 from linkfit.matrices.response import ResponseType
 
 
@@ -126,14 +125,9 @@ class Multinomial(Likelihood, Separable):
         return ResponseType("category", "multinomial", arrange=_baseline_first)
 
     def prepared(self, design: Design) -> Self:
-        levels, width = design.response.levels, design.encoder.width
+        levels = design.response.levels
         if design.encoder.offsets:
             raise FormulaError("A multinomial model has no offset, as it would be alike for every outcome. Remove it.")
-        if (len(levels) - 1) * width > MOST_COLUMNS:
-            raise DataError(
-                f"{len(levels):,} outcomes of {design.response.name} and {width:,} columns make more than the "
-                f"limit of {MOST_COLUMNS:,} coefficients. Group the outcomes, or use fewer terms."
-            )
         return replace(self, levels=levels, weight=design.moments.weight)
 
     @cached_property

@@ -30,8 +30,8 @@ ByRow = Callable[[Block], Floats]
 """Gives a value for each row of a block, whose `labels` say which rows those are."""
 
 
-def build_dataset(request: Request, wanted: ResponseType, *, parts: bool = False) -> Dataset:
-    """Choose the rows, learn the transforms from them, and encode them. Only some models can have `parts`."""
+def build_dataset(request: Request, wanted: ResponseType, *, parts: bool = False, wide: bool = False) -> Dataset:
+    """Choose the rows, learn the transforms from them, and encode them. Only some models have `parts` or are `wide`."""
     formula = resolve_formula(request)
     if formula.parts and not parts:
         name = formula.parts[1].name
@@ -50,7 +50,7 @@ def build_dataset(request: Request, wanted: ResponseType, *, parts: bool = False
     for variable in encoder.variables:
         if variable.levels:
             warn_of_lookalikes(variable.name, variable.levels)
-    dataset = assemble(request, sample, response, wanted, choose_layout(encoder, sample.size))
+    dataset = assemble(request, sample, response, wanted, choose_layout(encoder, sample.size, wide=wide))
     if wanted.kind == "proportion" and not (dataset.design.whole or response.grouped):
         shares = replace(response, event=f"the outcome whose share is {response.name}")
         return replace(dataset, design=replace(dataset.design, response=shares))

@@ -22,6 +22,7 @@ from linkfit.linalg.rows import BLOCK_CELLS, block_rows
 
 MOST_COLUMNS = 5_000
 """The most columns that a model may have, apart from those of its widest factor."""
+MOST_WIDE_COLUMNS = 500_000
 _MOST_GRAM_CELLS = 100_000_000
 _MOST_DUMMY_CELLS = 8_000_000
 _LEAST_LEAD = 40
@@ -102,8 +103,16 @@ class Layout:
         return list(pairwise([*(rows * at // count // unit * unit for at in range(count)), rows]))
 
 
-def choose_layout(encoder: Encoder, rows: int) -> Layout:
-    """Keep factors as codes, unless dummy columns cost less than the compiled code that codes need."""
+def choose_layout(encoder: Encoder, rows: int, *, wide: bool = False) -> Layout:
+    """Keep factors as codes, unless dummy columns cost less than the compiled code that codes need.
+
+    A `wide` model never forms X'WX of all its columns, and so may have far more.
+    """
+    if wide and encoder.width > MOST_WIDE_COLUMNS:
+        raise FormulaError(
+            f"This model has {encoder.width:,} columns, and the limit is {MOST_WIDE_COLUMNS:,}. "
+            "Use fewer interactions, or group rare levels."
+        )
     codable = (
         [term for term in encoder.terms if _cells(encoder, term) > 1]
         if _wants_codes(encoder, rows, encoder.width)
@@ -113,12 +122,13 @@ def choose_layout(encoder: Encoder, rows: int) -> Layout:
         codable = []
     codable.sort(key=lambda term: -_cells(encoder, term))
     widest = _cells(encoder, codable[0]) if codable else 0
-    if encoder.width - widest > MOST_COLUMNS or encoder.width * (encoder.width - widest) > _MOST_GRAM_CELLS:
+    rest = encoder.width - widest
+    if not wide and (rest > MOST_COLUMNS or encoder.width * rest > _MOST_GRAM_CELLS):
         label, term = max(zip(encoder.formula.term_labels, encoder.terms, strict=True), key=lambda p: _size(p[1]))
         raise FormulaError(
             f"This model has {encoder.width:,} columns, {_size(term):,} of them from {label}. The limit is "
             f"{min(MOST_COLUMNS, _MOST_GRAM_CELLS // encoder.width):,} besides those of the widest factor. "
-            "Use fewer interactions, or group rare levels."
+            "Use fewer interactions, group rare levels, or let lk.lasso choose among them."
         )
     chosen = {term.variables for term in codable}
     return _arranged(encoder, codable, tuple([term for term in encoder.terms if term.variables not in chosen]), rows)

@@ -71,7 +71,7 @@ class Request:
     coding
         Columns that enter in coded units, each with the values that are coded -1 and +1.
     groupings
-        The clusters and strata of a robust covariance, each under the name of its argument.
+        The clusters and strata of a robust covariance, or the folds of a lasso, each under the name of its argument.
     """
 
     formula: str
@@ -141,14 +141,15 @@ def per_row(role: str, value: object, source: Source) -> PerRow:
 
 
 def resolve_formula(request: Request, apart: Sequence[str] = ()) -> Formula:
-    """Expand the formula, with `.` standing for the columns but those `apart` and those of the response or `freq`."""
+    """Expand the formula, with `.` standing for the columns but those `apart` and the response, `freq` and `folds`."""
     parsed = parse_formula(request.formula)
     names = request.source.names
     mentioned = [name for name in parsed.names if name.name != "."]
     matched = find_columns(mentioned, names)
     if len(mentioned) == len(parsed.names):
         return expand(request.formula)
-    taken = [name.name for node in (parsed.left, request.node("freq")) if node for name in names_in(node)]
+    counting = [request.node(role) for role in ("freq", "folds") if role in request.arguments]
+    taken = [name.name for node in (parsed.left, *counting) if node for name in names_in(node)]
     excluded = set(match_names([*taken, *apart], names).values())
     spelling = {column: name for name, column in matched.items()}
     return expand(request.formula, tuple(spelling.get(name, name) for name in names if name not in excluded))

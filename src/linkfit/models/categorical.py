@@ -10,13 +10,14 @@ from linkfit.arrays import Floats
 from linkfit.errors import LinkfitError, check_choice
 from linkfit.fitting.per_row import outcome_residuals
 from linkfit.fitting.predict import Prediction
+from linkfit.models.base import Fitted
 from linkfit.models.likelihood import LikelihoodFit
 from linkfit.prediction.bands import outcome_bands
 from linkfit.prediction.frames import PredictionFrames, beside
 
 
-class CategoricalFit(LikelihoodFit):
-    """A model that gives each row a probability for each of several outcomes."""
+class ByOutcome(Fitted):
+    """The predictions and residuals of a fit that gives each of several outcomes a probability."""
 
     @property
     def outcomes(self) -> list[str]:
@@ -82,6 +83,8 @@ class CategoricalFit(LikelihoodFit):
         check_choice("scale", scale, ("response", "link", "class"))
         if interval is not None:
             check_choice("kind of interval", interval, ("confidence",))
+            if self._estimate.shrunk:
+                raise LinkfitError("Shrunken predictions are biased, so they have no valid interval. Leave it out.")
             if scale != "response":
                 raise LinkfitError("The intervals are for the probabilities. Use scale='response'.")
         outcomes, predictors = self.outcomes, self._estimate.likelihood.predictor_names
@@ -109,6 +112,10 @@ class CategoricalFit(LikelihoodFit):
         fitted = shares.rename(columns="fitted[{}]".format)
         residual = cast("pd.Series[float]", self.residuals()).rename("residual")
         return beside(data, [fitted, _likeliest(shares), residual])
+
+
+class CategoricalFit(ByOutcome, LikelihoodFit):
+    """A fit of such a model by maximum likelihood."""
 
 
 def _likeliest(shares: pd.DataFrame) -> "pd.Series[str]":

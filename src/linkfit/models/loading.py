@@ -12,6 +12,7 @@ from linkfit.fitting.estimate import Estimate
 from linkfit.matrices.request import per_row
 from linkfit.models.base import Fitted
 from linkfit.models.glm import GlmFit
+from linkfit.models.lasso import LassoFit, MultinomialLassoFit
 from linkfit.models.linear import LinearFit
 from linkfit.models.loglin import LoglinearFit
 from linkfit.models.multinom import MultinomialFit
@@ -25,9 +26,11 @@ from linkfit.saving.recipe import ARRAY_ROLES, array_roles, describe_arguments, 
 
 _CLASSES: list[type[Fitted]] = [
     GlmFit,
+    LassoFit,
     LinearFit,
     LoglinearFit,
     MultinomialFit,
+    MultinomialLassoFit,
     OrdinalFit,
     PartsFit,
     RidgeFit,

@@ -129,3 +129,21 @@ class SingleMean(Fitted):
                 "The maximum is on the boundary of the valid range, where intervals for predictions do not hold. "
                 "Leave out interval=, or fit with the family's default link."
             )
+
+
+class ShrunkenMean(SingleMean):
+    """A fit with one linear predictor whose slopes are biased on purpose."""
+
+    def residuals(self, kind: str = "deviance") -> "pd.Series[float]":
+        """The residuals of the rows used.
+
+        Parameters
+        ----------
+        kind : {"deviance", "pearson", "response", "working"}
+            The first two include the prior weights.
+        """
+        check_choice("kind of residual", kind, per_row.RESIDUALS)
+        return self._by_row(partial(per_row.residuals, self._estimate.glm, self._estimate.solution.coef, kind), kind)
+
+    def _require_intervals(self) -> None:
+        raise LinkfitError("Shrunken predictions are biased, so they have no valid interval. Leave out interval=.")

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
@@ -12,17 +11,17 @@ from numpy.typing import ArrayLike
 from linkfit import diagnostics
 from linkfit.errors import LinkfitError, check_choice, listing
 from linkfit.families import Family, Link
-from linkfit.fitting import per_row
 from linkfit.fitting.choice import with_family
 from linkfit.fitting.spec import ModelSpec
 from linkfit.inference import coefficients
 from linkfit.likelihoods.registry import for_family
 from linkfit.matrices.request import Request
 from linkfit.models import report
-from linkfit.models.mean import SingleMean
+from linkfit.models.mean import ShrunkenMean
 from linkfit.models.report import Piece
 from linkfit.models.request import make_request
 from linkfit.models.update import revised
+from linkfit.regularization.arguments import free_terms
 from linkfit.regularization.estimate import (
     RidgeEstimate,
     Tuning,
@@ -45,7 +44,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class RidgeFit(SingleMean):
+class RidgeFit(ShrunkenMean):
     """A ridge regression at one penalty, with the path that it was chosen from, as `ridge` returns it.
 
     Its estimates are biased on purpose, so it has standard errors but no tests or intervals.
@@ -140,17 +139,6 @@ class RidgeFit(SingleMean):
             )
         return self._by_coefficient(self._estimate.bias(truth.astype(np.float64)), "bias")
 
-    def residuals(self, kind: str = "deviance") -> "pd.Series[float]":
-        """The residuals of the rows used.
-
-        Parameters
-        ----------
-        kind : {"deviance", "pearson", "response", "working"}
-            The first two include the prior weights.
-        """
-        check_choice("kind of residual", kind, per_row.RESIDUALS)
-        return self._by_row(partial(per_row.residuals, self._estimate.glm, self._estimate.solution.coef, kind), kind)
-
     def tidy(self, exponentiate: bool = False) -> pd.DataFrame:
         """A row for each coefficient, with `estimate` and `std_error`.
 
@@ -175,18 +163,11 @@ class RidgeFit(SingleMean):
         return self._estimate.remembered("check", self._check)
 
     def _check(self) -> "Findings":
-        from linkfit.diagnostics.verdict import Verdict
-
         estimate = self._estimate
         warned = {"constant columns": constant_columns(estimate), "remote values": estimate.remote}
-        own = {kind: Verdict(message=str(warning) if warning else None) for kind, warning in warned.items()}
-        if edge := lambda_at_edge(estimate):
-            # With all penalties searched there is nothing to mend, and true models end there too.
-            fault = Verdict(message=edge.message, step=f"{{fit}}.{edge.call}")
-            own["lambda at the edge"] = fault if edge.call else Verdict(remark=edge.message)
-        elif estimate.chosen:
-            own["lambda at the edge"] = Verdict()
-        return diagnostics.shrunken.check(estimate, estimate.df_effective, own, estimate.free_terms)
+        own = diagnostics.shrunken.own_verdicts(warned, lambda_at_edge(estimate), chosen=estimate.chosen)
+        free = free_terms(estimate.design.encoder, estimate.tuning.unpenalized)
+        return diagnostics.shrunken.check(estimate, estimate.df_effective, own, free)
 
     def plot(
         self,
@@ -247,15 +228,12 @@ class RidgeFit(SingleMean):
         return f"Ridge regression: {self.family.name} family, {self.link.name} link"
 
     def _facts(self) -> dict[str, str]:
-        free = self._estimate.free_terms
+        free = free_terms(self._estimate.design.encoder, self._estimate.tuning.unpenalized)
         return super()._facts() | ({"Unpenalized": listing(free, 20)} if free else {})
 
     def _statistics(self) -> dict[str, float]:
         own = {name: float(values[0]) for name, values in criteria(self._estimate.point, self.nobs).items()}
         return {"nobs": self.nobs, "lambda": self.lam, "deviance": self.deviance, **own, "hkb": self.hkb, "lw": self.lw}
-
-    def _require_intervals(self) -> None:
-        raise LinkfitError("Ridge predictions are biased, so they have no valid interval. Leave out interval=.")
 
     def _report_pieces(self) -> Iterator[Piece]:
         yield from super()._report_pieces()

@@ -18,12 +18,19 @@ class Penalty(ABC):
     """What a saved file calls it, and what a summary does."""
     shrinks: ClassVar[bool]
     """Whether it pulls the slopes toward zero, which determines them however collinear the columns are."""
+    selects: ClassVar[bool] = False
+    """Whether it makes slopes exactly zero, so that reports leave those out."""
     adds_curvature: ClassVar[bool] = True
     """Whether it adds its own curvature to a point's."""
     needs_curvature: ClassVar[bool] = False
     """Whether its value depends on the information."""
     least_unit: ClassVar[float] = 0.0
     """A floor under the objective's fall over one standard error, if the penalty can cancel the deviance."""
+
+    @property
+    def label(self) -> str:
+        """What the estimates are called, if it shrinks them."""
+        return "Ridge"
 
     def check(self, likelihood: Likelihood) -> None:  # noqa: B027 (most suit any likelihood)
         """Refuse a likelihood that it does not suit."""

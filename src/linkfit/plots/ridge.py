@@ -6,27 +6,12 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import Affine2D
 
 from linkfit.errors import LinkfitError, check_choice
-from linkfit.plots import marks, style
+from linkfit.plots import marks, paths, style
 from linkfit.regularization.estimate import RidgeEstimate, criteria
-
-_NAMED_LINES = 10
 
 
 def _penalty_axis(estimate: RidgeEstimate, ax: object, title: str, y: str) -> Axes:
-    lambdas = estimate.path.lambdas
-    if not np.ptp(lambdas):
-        raise LinkfitError("A ridge plot needs several lambdas. Give more, or leave out lambdas=.")
-    axes = style.axes(ax)
-    least = lambdas[lambdas > 0].min()
-    if lambdas.max() > 1e3 * least:
-        if lambdas.all():
-            axes.set_xscale("log")
-        else:
-            axes.set_xscale("symlog", linthresh=least)
-    axes.axvline(estimate.lam, color=style.GREY, linestyle="--", linewidth=1)
-    axes.margins(x=0)
-    style.name_axes(axes, title, f"Lambda (dashed: {estimate.lam:.4g})", y)
-    return axes
+    return paths.penalty_axis(estimate.path.lambdas, estimate.lam, ax, title, y, span=1e3)
 
 
 def trace(estimate: RidgeEstimate, ax: object = None, units: str = "penalized") -> Figure:
@@ -39,17 +24,12 @@ def trace(estimate: RidgeEstimate, ax: object = None, units: str = "penalized") 
     lambdas = estimate.path.lambdas[order]
     slopes = estimate.path.coef[order][:, scaling.positions] * (scaling.scales if scaled else 1.0)
     sizes = np.abs(estimate.solution.coef[scaling.positions] * (scaling.scales if scaled else 1.0))
-    largest = np.argsort(-sizes)
     if np.abs(slopes).max() > 20 * sizes.max() and estimate.point.df[0] > 1:
         # Otherwise the slopes near no penalty would flatten those of this fit.
         axes.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(sizes.max())))
         axes.yaxis.set_major_formatter("{x:g}")
-    axes.axhline(0, color=style.GREY, linewidth=0.8)
-    axes.plot(lambdas, slopes[:, largest[_NAMED_LINES:]], color="#C8C8C8", linewidth=0.7, rasterized=len(largest) > 200)
-    for rank, at in enumerate(sorted(largest[:_NAMED_LINES], key=lambda at: -slopes[0, at])):
-        name = estimate.design.encoder.column_names[scaling.columns[at]]
-        axes.plot(lambdas, slopes[:, at], label=style.literal(name, 24), **style.series(rank))
-    style.legend(axes, f"Largest {_NAMED_LINES} of this fit" if len(largest) > _NAMED_LINES else None, outside=True)
+    names = [estimate.design.encoder.column_names[at] for at in scaling.columns]
+    paths.draw_slopes(axes, lambdas, slopes, sizes, names)
     return style.figure_of(axes)
 
 

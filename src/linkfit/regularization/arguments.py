@@ -9,6 +9,7 @@ from linkfit.arrays import Floats, Ints
 from linkfit.errors import FormulaError, LinkfitError
 from linkfit.formula.encoder import Encoder
 from linkfit.formula.update import find_term, require_terms, updated
+from linkfit.likelihoods.glm import Glm
 
 MOST_LAMBDAS = 10_000
 
@@ -40,7 +41,28 @@ def free_columns(encoder: Encoder, unpenalized: tuple[str, ...]) -> Ints:
     """The columns of the intercept and of some terms, which the model must have."""
     terms: set[int] = set()
     for text in unpenalized:
-        named = [text] if find_term(encoder, text) is not None else updated(encoder, text, aliases=True).term_labels
-        terms.update(require_terms(encoder, named))
+        try:
+            named = [text] if find_term(encoder, text) is not None else updated(encoder, text, aliases=True).term_labels
+            terms.update(require_terms(encoder, named))
+        except FormulaError as error:
+            # After an update that removes the term, nothing else would say who asks for it.
+            raise FormulaError(f"In unpenalized=: {error}") from None
     columns = (column for term in sorted(terms) for column in encoder.terms[term].columns)
     return np.array([*range(encoder.formula.intercept), *columns], dtype=np.intp)
+
+
+def free_terms(encoder: Encoder, unpenalized: tuple[str, ...]) -> list[str]:
+    """The names of the terms that are not penalized."""
+    free = set(free_columns(encoder, unpenalized).tolist())
+    terms = zip(encoder.formula.term_labels, encoder.terms, strict=True) if unpenalized else ()
+    return [label for label, term in terms if term.columns.start in free]
+
+
+def require_open_link(glm: Glm, model: str) -> None:
+    """Refuse a link under which some predictors give no valid mean, but for the usual one of a positive response."""
+    with np.errstate(all="ignore"):
+        pole = not np.isfinite(glm.link.inverse(np.zeros(1))).all()
+    limited = pole or np.isfinite(glm.valid_range).any()
+    if glm.bounded or (limited and glm.link.name != glm.family.link):
+        instead = "logit" if glm.family.response == "proportion" else "log"
+        raise LinkfitError(f"{model} cannot keep the {glm.link.name} link's means in range. Use link='{instead}'.")

@@ -14,7 +14,6 @@ from linkfit.arrays import Floats, Ints
 from linkfit.errors import (
     AliasWarning,
     ConvergenceError,
-    FormulaError,
     LinkfitError,
     LinkfitWarning,
     check_choice,
@@ -30,7 +29,8 @@ from linkfit.matrices.design import Dataset
 from linkfit.matrices.request import Request
 from linkfit.parallel.blas import single_blas
 from linkfit.parallel.spread import no_rows
-from linkfit.regularization.arguments import checked_lambdas, checked_terms, free_columns
+from linkfit.regularization.advice import Advice
+from linkfit.regularization.arguments import checked_lambdas, checked_terms, free_columns, require_open_link
 from linkfit.regularization.path import RidgePath, Tracer, prepare
 from linkfit.regularization.remote import remote_values
 from linkfit.regularization.spectrum import Components, Scaling, Spectrum
@@ -88,14 +88,6 @@ class RidgeEstimate(Estimate):
     def df_effective(self) -> float:
         """The residual degrees of freedom: the rows less the trace of the hat matrix."""
         return self.design.nobs - self.design.encoder.formula.intercept - float(self.point.df[0])
-
-    @property
-    def free_terms(self) -> list[str]:
-        """The names of the terms that are not penalized."""
-        encoder = self.design.encoder
-        free = set(free_columns(encoder, self.tuning.unpenalized).tolist())
-        terms = zip(encoder.formula.term_labels, encoder.terms, strict=True)
-        return [label for label, term in terms if term.columns.start in free]
 
     @property
     def remote(self) -> LinkfitWarning | None:
@@ -221,7 +213,7 @@ def fit_ridge(request: Request, spec: ModelSpec, tuning: Tuning) -> RidgeEstimat
             "Ridge cannot estimate a Tweedie power or theta. "
             "Give it, as in family=lk.Tweedie(power=1.5) or family=lk.NegativeBinomial(theta=2)."
         )
-    _require_open_link(glm)
+    require_open_link(glm, "Ridge")
     with single_blas(), progress.activity("Tracing the ridge path"):
         tracer = _prepared(data, glm, tuning)
         if remote := _remote(tracer):
@@ -239,35 +231,13 @@ def fit_ridge(request: Request, spec: ModelSpec, tuning: Tuning) -> RidgeEstimat
     return estimate
 
 
-def _require_open_link(glm: Glm) -> None:
-    """Refuse a link under which some predictors give no valid mean, but for the usual one of a positive response."""
-    with np.errstate(all="ignore"):
-        pole = not np.isfinite(glm.link.inverse(np.zeros(1))).all()
-    limited = pole or np.isfinite(glm.valid_range).any()
-    if glm.bounded or (limited and glm.link.name != glm.family.link):
-        instead = "logit" if glm.family.response == "proportion" else "log"
-        raise LinkfitError(f"Ridge cannot keep the {glm.link.name} link's means in range. Use link='{instead}'.")
-
-
 def _prepared(data: Dataset, glm: Glm, tuning: Tuning) -> Tracer:
-    try:
-        free = free_columns(data.design.encoder, tuning.unpenalized)
-    except FormulaError as error:
-        # After an update that removes the term, nothing else would say who asks for it.
-        raise FormulaError(f"In unpenalized=: {error}") from None
-    return prepare(data, glm, free, standardize=tuning.standardize)
+    return prepare(data, glm, free_columns(data.design.encoder, tuning.unpenalized), standardize=tuning.standardize)
 
 
 def _remote(tracer: Tracer) -> LinkfitWarning | None:
     columns = np.union1d(tracer.scaling.free, tracer.scaling.columns)
     return remote_values(tracer.data, tracer.glm, tracer.null, columns, tracer.gram)
-
-
-class Advice(NamedTuple):
-    """What is wrong and what to do, and the call on the fit that does it if there is one."""
-
-    message: str
-    call: str | None = None
 
 
 def ridge_findings(estimate: RidgeEstimate) -> list[LinkfitWarning]:

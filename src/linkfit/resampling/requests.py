@@ -27,7 +27,8 @@ def on_rows(request: Request, rows: Ints, **arguments: Column) -> Request:
     arrays = {role: value.take(rows) for role in ROLES if isinstance(value := getattr(request, role), Column)}
     arrays |= arguments
     source = TakenSource(request.source, rows, {array_name(role): column for role, column in arrays.items()})
-    return replace(request, source=source, **{role: array_name(role) for role in arrays})  # type: ignore[arg-type]
+    marks = tuple((role, each.take(rows) if isinstance(each, Column) else each) for role, each in request.groupings)
+    return replace(request, source=source, groupings=marks, **{role: array_name(role) for role in arrays})  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)

@@ -84,9 +84,9 @@ def _describe_solution(solution: Solution) -> dict[str, Any]:
     }
 
 
-def restore_estimate(saved: Mapping[str, Any]) -> Estimate:
+def restore_estimate(saved: Mapping[str, Any], *, wide: bool = False) -> Estimate:
     """An estimate without rows, which knows the results that were worked out from them."""
-    design = _restore_design(saved)
+    design = _restore_design(saved, wide=wide)
     rows = saved["rows"]
     spec = recipe.restore_model(saved["model"], {})
     likelihood = recipe.restore_likelihood(saved["likelihood"]).prepared(design)
@@ -100,12 +100,12 @@ def restore_estimate(saved: Mapping[str, Any]) -> Estimate:
     return Estimate(spec, design, likelihood, solution, None, known)
 
 
-def _restore_design(saved: Mapping[str, Any]) -> Design:
+def _restore_design(saved: Mapping[str, Any], *, wide: bool) -> Design:
     rows = saved["rows"]
     described = saved["response"]
     expression = parse_expression(described["expression"])
     levels = tuple(described["levels"])
-    layout = choose_layout(Encoder.from_json(saved["encoder"]), rows["count"])
+    layout = choose_layout(Encoder.from_json(saved["encoder"]), rows["count"], wide=wide)
     origin = saved["solution"]["origin"]
     return Design(
         recipe.restore_arguments(saved["request"]),

@@ -8,27 +8,29 @@ from linkfit.fitting.spec import ModelSpec, Sandwich
 from linkfit.likelihoods.base import Likelihood
 from linkfit.likelihoods.registry import LIKELIHOODS
 from linkfit.matrices.request import ROLES, Arguments, PerRow, Unheld
+from linkfit.penalties.elastic import ElasticPenalty
 from linkfit.penalties.firth import Firth
 from linkfit.penalties.quadratic import QuadraticPenalty
 
-# A ridge penalty is restored with its path.
-_PENALTIES = {None: None, Firth.name: Firth(), QuadraticPenalty.name: None}
-_ARRAY = {"array": True}
+# A penalty that shrinks is restored with its path.
+_PENALTIES = {None: None, Firth.name: Firth(), QuadraticPenalty.name: None, ElasticPenalty.name: None}
+ARRAY = {"array": True}
+"""Stands for a value for each row."""
 ARRAY_ROLES = (*ROLES, "cluster", "strata")
 """The arguments that may be arrays, which a file does not hold."""
 
 
 def array_roles(saved: Mapping[str, Any]) -> list[str]:
     """Which of a saved request's and model's arguments were arrays."""
-    return [name for name in ARRAY_ROLES if saved.get(name) == _ARRAY]
+    return [name for name in ARRAY_ROLES if saved.get(name) == ARRAY]
 
 
 def _describe_argument(value: PerRow) -> object:
-    return value if isinstance(value, str | None) else _ARRAY
+    return value if isinstance(value, str | None) else ARRAY
 
 
 def _restore_argument(saved: Any) -> Any:
-    return Unheld.ARRAY if saved == _ARRAY else saved
+    return Unheld.ARRAY if saved == ARRAY else saved
 
 
 def _describe_event(event: object) -> object:

@@ -1,0 +1,78 @@
+"""Pictures of the lasso's path."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from linkfit.errors import LinkfitError, check_choice
+from linkfit.plots import marks, paths, style
+from linkfit.regularization.lasso.estimate import LassoEstimate, chosen_places
+
+_COUNTS = 7
+
+
+def _penalty_axis(estimate: LassoEstimate, ax: object, title: str, y: str) -> Axes:
+    """Lambda below, and above it how many slopes are not zero."""
+    lambdas = estimate.path.lambdas
+    axes = paths.penalty_axis(lambdas, estimate.lam, ax, title, y, span=10)
+    positive = np.flatnonzero(lambdas)
+    shown = positive[np.unique(np.linspace(0, len(positive) - 1, _COUNTS).round().astype(np.intp))]
+    top = axes.secondary_xaxis("top")
+    top.set_xticks(lambdas[shown], [f"{count:,}" for count in estimate.nonzero(estimate.path)[shown]])
+    top.set_xticks([], minor=True)
+    top.set_xlabel("Slopes that are not zero", fontsize=style.SMALL)
+    top.tick_params(labelsize=style.SMALL, color=style.GREY, length=3)
+    top.spines["top"].set_color(style.GREY)
+    return axes
+
+
+def path(estimate: LassoEstimate, ax: object = None, units: str = "penalized") -> Figure:
+    """Each penalized slope that is not always zero."""
+    check_choice("value of units", units, ("penalized", "data"))
+    scaled = units == "penalized"
+    axes = _penalty_axis(
+        estimate, ax, "Path of the slopes", f"Slope for one {'standard deviation' if scaled else 'unit'}"
+    )
+    scales = estimate.spread.copy() if scaled else np.ones(len(estimate.spread))
+    scales[estimate.free] = 0.0
+    slopes, own = (estimate.coefficients(each) * scales for each in (estimate.path, estimate.point))
+    sets, columns = np.nonzero(slopes.any(axis=0))
+    names, outcomes = estimate.design.encoder.column_names, estimate.likelihood.outcomes
+    labels = [f"{outcomes[at]}:{names[j]}" if outcomes else names[j] for at, j in zip(sets, columns, strict=True)]
+    paths.draw_slopes(axes, estimate.path.lambdas[::-1], slopes[::-1, sets, columns], own[0, sets, columns], labels)
+    return style.figure_of(axes)
+
+
+def criterion(estimate: LassoEstimate, ax: object = None) -> Figure:
+    """The held-out deviance with a standard error either side, and the penalties that the two rules choose."""
+    lambdas, _, deviance, error = estimate.path
+    measure = "squared error" if estimate.linear else "deviance"
+    axes = _penalty_axis(estimate, ax, "Cross-validated error", f"Held-out mean {measure}")
+    axes.fill_between(
+        lambdas, deviance - error, deviance + error, color=style.SKY, alpha=0.3, lw=0, label="± 1 standard error"
+    )
+    axes.plot(lambdas, deviance, gid="deviance", **style.series(0))
+    rules = {"min": ("Least", "o"), "1se": ("Within 1 standard error", "s")}
+    for rule, at in chosen_places(estimate.path).items():
+        label, marker = rules[rule]
+        axes.plot(lambdas[at], deviance[at], marker, color=style.RED, label=label, gid=rule, clip_on=False)
+    if (finite := deviance[np.isfinite(deviance)]).max() > 20 * finite.min() > 0:
+        axes.set_yscale("log")
+        # A row far out can have an astronomical error, which must not flatten the minimum.
+        axes.set_ylim(finite.min() / 2, min(2 * finite.max(), finite.min() * 1e4))
+        marks.plain_log_ticks(axes.yaxis, *axes.get_ylim())
+    style.legend(axes)
+    return style.figure_of(axes)
+
+
+def plot(estimate: LassoEstimate, kind: str | None, ax: object, units: str) -> Figure:
+    """One kind of plot, or by default the path beside the criterion."""
+    if kind is None:
+        left, right = style.panels(2, ax, size=(5.6, 4.2))
+        path(estimate, left, units)
+        return criterion(estimate, right)
+    if kind == "path":
+        return path(estimate, ax, units)
+    if units != "penalized":
+        raise LinkfitError(f"The {kind!r} plot has no option units=, which is for 'path'.")
+    return criterion(estimate, ax)

@@ -1,0 +1,182 @@
+"""The standardized coordinates in which one fit is penalized, learned from the rows of that fit alone."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from linkfit.arrays import Floats, Ints
+from linkfit.linalg.rows import Block
+from linkfit.linalg.subset import Subset
+from linkfit.matrices.design import Design
+from linkfit.regularization.lasso.folds import Folded, by_fold, others
+
+# A variance under this share of a column's mean square is rounding.
+_CONSTANT = 1e-13
+_DEPENDENT = 1e-10
+
+
+class Roles(NamedTuple):
+    """The stored positions of the free columns, of those penalized one by one, and of each term penalized whole.
+
+    `sets` is how many coefficients a column has: one, or one for each outcome. If `together`, they are one group.
+    """
+
+    free: Ints
+    single: Ints
+    terms: tuple[Subset, ...]
+    sets: int
+    together: bool
+
+    @classmethod
+    def of(cls, design: Design, free: Ints, sets: int, *, whole_terms: bool) -> "Roles":
+        """The roles of a design's columns, given those that are free."""
+        basis = design.basis
+        alone = np.ones(design.encoder.width, dtype=bool)
+        alone[free] = False
+        terms = []
+        for term in design.encoder.terms if whole_terms else ():
+            if len(term.columns) > 1 and alone[term.columns.start]:
+                terms.append(Subset.of(basis, design.layout.coded, basis.positions[term.columns]))
+                alone[term.columns] = False
+        return cls(basis.positions[free], basis.positions[alone], tuple(terms), sets, whole_terms)
+
+
+class ColumnSums(NamedTuple):
+    """For each fold: its weight, the sums and sums of squares of the stored columns, and X'WX of each whole term."""
+
+    weight: Floats
+    first: Floats
+    second: Floats
+    crossed: tuple[Floats, ...]
+
+    @classmethod
+    def of(cls, folded: Folded, roles: Roles) -> "ColumnSums":
+        """Sweep the rows."""
+        weight, first, second, *crossed = folded.rows.sum(partial(_column_sums, folded.count, roles.terms))
+        return cls(weight, first, second, tuple(crossed))
+
+
+def _column_sums(count: int, terms: tuple[Subset, ...], block: Block) -> tuple[Floats, ...]:
+    weight = np.zeros(count)
+    first, second = np.zeros((2, count, block.x.width))
+    crossed = [np.zeros((count, len(term.inner), len(term.inner))) for term in terms]
+    for fold, part in by_fold(block):
+        x, weights = part.x, part.weighted(np.ones(len(part.y)))
+        weight[fold] = weights.sum()
+        first[fold] = x.back(weights)
+        second[fold] = replace(x, dense=np.square(x.dense), values=np.square(x.values)).back(weights)
+        for term, out in zip(terms, crossed, strict=True):
+            out[fold] = term(x).gram(weights).to_array()[np.ix_(term.inner, term.inner)]
+    return weight, first, second, *crossed
+
+
+@dataclass(frozen=True)
+class Coordinates:
+    """The free coordinates, and then groups of penalized ones. Constant columns have none.
+
+    Attributes
+    ----------
+    weight
+        The total weight of the fit's rows.
+    to_sets, to_working
+        Turn coordinates into each set's coefficients of the stored columns, and into those of each linear predictor.
+    free, starts, weights
+        The number of free coordinates, where each group starts after them, and what its length is multiplied by.
+    spread
+        The standard deviation of each stored column, which is 0 if it is constant.
+    """
+
+    weight: float
+    to_sets: sparse.csc_array
+    to_working: sparse.csc_array
+    free: int
+    starts: Ints
+    weights: Floats
+    spread: Floats
+
+    @cached_property
+    def from_working(self) -> sparse.csr_array:
+        """Turns a score of the working coefficients into the mean score of the coordinates."""
+        return sparse.csr_array(self.to_working.T / self.weight)
+
+    @property
+    def size(self) -> int:
+        """The number of coordinates."""
+        return int(self.to_sets.shape[1])
+
+    def lengths(self, values: Floats) -> Floats:
+        """The length of each group, in a vector over the penalized coordinates."""
+        if len(self.weights) == len(values):
+            return np.abs(values)
+        return np.sqrt(np.add.reduceat(np.square(values), self.starts[:-1]))
+
+    def spread_out(self, by_group: np.ndarray) -> np.ndarray:
+        """Each group's value at each of its coordinates."""
+        return by_group if len(by_group) == self.starts[-1] else np.repeat(by_group, np.diff(self.starts))
+
+    def of_null(self, coef: Floats) -> Floats:
+        """The coordinates of working coefficients that are zero but for the free ones."""
+        z = np.zeros(self.size)
+        # Each free coordinate is a multiple of one coefficient.
+        z[: self.free] = coef[self.to_working.indices[: self.free]] / self.to_working.data[: self.free]
+        return z
+
+
+def learn_coordinates(sums: ColumnSums, roles: Roles, fold: int, *, intercept: bool) -> Coordinates:
+    """The coordinates of the fit that leaves out a fold."""
+    weight = float(others(sums.weight, fold))
+    means, squares = others(sums.first, fold) / weight, others(sums.second, fold) / weight
+    variances = squares - np.square(means)
+    spread = np.sqrt(np.where(variances > _CONSTANT * squares, variances, 0.0))
+    single, free = roles.single[spread[roles.single] > 0], roles.free[squares[roles.free] > 0]
+    pieces = [_Entries(single, np.arange(len(single)), 1 / spread[single])]
+    ranks = [1] * len(single)
+    count = len(single)
+    for term, crossed in zip(roles.terms, sums.crossed, strict=True):
+        at = term.positions
+        covariance = others(crossed, fold) / weight - np.outer(means[at], means[at]) * intercept
+        whitening = _whitening(covariance, spread[at] if intercept else np.sqrt(squares[at]))
+        if rank := whitening.shape[1]:
+            pieces.append(_Entries(np.repeat(at, rank), np.tile(count + np.arange(rank), len(at)), whitening.ravel()))
+            ranks.append(rank)
+            count += rank
+    penalized = _Entries(*map(np.concatenate, zip(*pieces, strict=True)))
+    unpenalized = _Entries(free, np.arange(len(free)), 1 / np.sqrt(squares[free]))
+    sets, stored = roles.sets, len(means)
+    # Only differences between outcomes matter, so the first needs no free coefficients.
+    linear = max(sets - 1, 1)
+    lead = linear * len(free)
+    placed = [unpenalized.placed(sets - linear + at, stored, at, linear) for at in range(linear)]
+    placed += [penalized.placed(at, stored, lead + at, sets) for at in range(sets)]
+    rows, columns, values = map(np.concatenate, zip(*placed, strict=True))
+    to_sets = sparse.csc_array((values, (rows, columns)), shape=(sets * stored, lead + count * sets))
+    to_working = to_sets
+    if sets > 1:
+        against_first = np.hstack([-np.ones((linear, 1)), np.eye(linear)])
+        to_working = sparse.csc_array(sparse.kron(against_first, sparse.identity(stored), format="csr") @ to_sets)
+    sizes = np.array(ranks, dtype=np.intp) * sets if roles.together else np.ones(count * sets, dtype=np.intp)
+    weights = np.sqrt(np.array(ranks, dtype=np.float64)) if roles.together else np.ones(count * sets)
+    return Coordinates(weight, to_sets, to_working, lead, np.append(0, np.cumsum(sizes)), weights, spread)
+
+
+class _Entries(NamedTuple):
+    """The entries of a sparse matrix from coordinates to the coefficients of the stored columns."""
+
+    rows: Ints
+    columns: Ints
+    values: Floats
+
+    def placed(self, which: int, stored: int, first: int, stride: int) -> "_Entries":
+        """The same for one of several sets, whose coordinates take turns."""
+        return _Entries(which * stored + self.rows, first + stride * self.columns, self.values)
+
+
+def _whitening(covariance: Floats, spread: Floats) -> Floats:
+    """Combinations of a term's columns that are uncorrelated and have variance 1, so its coding does not matter."""
+    scales = np.divide(1, spread, out=np.zeros(len(spread)), where=spread > 0)
+    values, vectors = np.linalg.eigh(covariance * np.outer(scales, scales))
+    kept = values > _DEPENDENT
+    return np.asarray(scales[:, None] * vectors[:, kept] / np.sqrt(values[kept]))

@@ -1,0 +1,196 @@
+"""Follow one fit down its penalties by proximal Newton steps, and check each point against all the columns.
+
+The search is a generator that asks for sweeps, so that the fits of all folds can share each reading of the rows.
+"""
+
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from linkfit.arrays import Floats, Ints
+from linkfit.regularization.lasso.coordinates import Coordinates
+from linkfit.regularization.lasso.quadratic import Quadratic, Strength, WorkingSet, not_converged
+
+MOST_NONZERO = 5_000
+"""A path ends where more coordinates than this would not be zero."""
+_FEW_COORDINATES = 150
+_SPARE_GROUPS = 50
+_MOST_STEPS = 300
+_HALVINGS = 40
+
+
+class Ask(NamedTuple):
+    """Working coefficients at which to sweep, and any stored positions on which to take the information too."""
+
+    coef: Floats
+    positions: Ints | None
+
+
+class Answer(NamedTuple):
+    """The deviance, the score and any information, on a fit's own rows."""
+
+    deviance: float
+    score: Floats
+    gram: Floats | None
+
+
+T = TypeVar("T")
+Asking = Generator[Ask, Answer, T]
+Found = list[tuple[Ints, Floats]]
+"""For each penalty that was reached, the coordinates that are not zero and their values."""
+
+
+class Schedule(NamedTuple):
+    """Descending penalties, the lasso's share in them, the least that zeroes all slopes, and a relative tolerance."""
+
+    lambdas: Floats
+    alpha: float
+    top: float
+    tolerance: float
+
+    def strength(self, lam: float) -> Strength:
+        """The penalty at one lambda."""
+        slack = self.tolerance * max(self.alpha, 1e-3) * max(min(lam, self.top), 1e-4 * self.top)
+        return Strength(lam * self.alpha, lam * (1 - self.alpha), slack)
+
+    def stages(self) -> Iterator[tuple[Strength, bool]]:
+        """Each penalty and whether it is wanted. Others are put in long gaps, to keep the working set small."""
+        reached = self.top
+        for lam in self.lambdas.tolist():
+            while (reached := reached / 2) > max(1.5 * lam, 1e-5 * self.top):
+                yield self._replace(tolerance=1e-2).strength(reached), False
+            reached = min(lam, self.top)
+            yield self.strength(lam), True
+
+
+class _Point(NamedTuple):
+    """Coordinates and their groups' lengths, half the mean deviance, and the mean score."""
+
+    z: Floats
+    lengths: Floats
+    value: float
+    score: Floats
+
+
+@dataclass
+class Descent:
+    """The state of one fit's search.
+
+    Attributes
+    ----------
+    constant
+        Whether the curvature never changes, so that a step is exact within the working set.
+    blur
+        How much of half the mean deviance rounding could cause.
+    wasted
+        The sweeps that a fresh curvature might have saved. It is taken once they have cost as much as it does.
+    """
+
+    coordinates: Coordinates
+    constant: bool
+    blur: float
+    wasted: float = 0.0
+
+    def follow(self, start: Floats, schedule: Schedule) -> Asking[Found]:
+        """Solve at each penalty, from the working coefficients of a fit with no slopes."""
+        coordinates = self.coordinates
+        first = WorkingSet(coordinates, np.full(len(coordinates.weights), coordinates.size <= _FEW_COORDINATES))
+        yield from self._curved_at(coordinates.of_null(start), first)
+        found: Found = []
+        for strength, wanted in schedule.stages():
+            if (z := (yield from self._solved(strength))) is None:
+                break
+            if wanted:
+                found.append((nonzero := np.flatnonzero(z), z[nonzero]))
+        return found
+
+    def _solved(self, strength: Strength) -> Asking[Floats | None]:
+        before = np.inf
+        for step in range(_MOST_STEPS):
+            point, model = self._point, self._model
+            strength = strength._replace(slack=max(strength.slack, 1e-14 * model.steepest * np.abs(point.z).sum()))
+            gaps = self._gaps(strength)
+            worst = max(gaps.max(initial=0), np.abs(point.score[: self.coordinates.free]).max(initial=0))
+            if worst <= strength.slack:
+                # A last step costs no sweep, and leaves only a sliver of the error.
+                return point.z if self.constant else self._target(strength)
+            if gaps.max(initial=0, where=~model.working.groups) > strength.slack:
+                if (working := self._widened(gaps, strength)) is None:
+                    return None
+                yield from self._curved_at(point.z, working)
+            self.wasted += step > 0
+            stale = not self.constant and (worst > before / 4 or self.wasted > self._price)
+            before = worst
+            yield from self._step(strength, curved=stale)
+        raise not_converged(strength.l1 + strength.l2)
+
+    @property
+    def _price(self) -> float:
+        """Roughly what a curvature costs in sweeps."""
+        size = len(self._model.working.places)
+        return 1 + size**2 / (20 * self.coordinates.size + 500)
+
+    def _gaps(self, strength: Strength) -> Floats:
+        """How far each group is from the optimality conditions. A zero one with room to spare has less than 0."""
+        coordinates, (z, lengths, _, score) = self.coordinates, self._point
+        limits = strength.l1 * coordinates.weights
+        active = lengths > 0
+        shrinkage = strength.l2 + np.divide(limits, lengths, out=np.zeros(len(limits)), where=active)
+        free = coordinates.free
+        left = coordinates.lengths(score[free:] - coordinates.spread_out(shrinkage) * z[free:])
+        return np.subtract(left, limits, out=left, where=~active)
+
+    def _widened(self, gaps: Floats, strength: Strength) -> WorkingSet | None:
+        """The groups that are not zero and those nearest to entering, unless too many would have to be."""
+        coordinates, active = self.coordinates, self._point.lengths > 0
+        order = np.argsort(np.where(active, -np.inf, -gaps / coordinates.weights), kind="stable")
+        count = int(active.sum())
+        room = int(np.searchsorted(np.cumsum(np.diff(coordinates.starts)[order]), MOST_NONZERO, side="right"))
+        if room <= count or (room < len(order) and (active | (gaps > strength.slack)).sum() > room < 1.1 * count):
+            return None
+        groups = np.zeros(len(order), dtype=bool)
+        groups[order[: min(count + count // 2 + _SPARE_GROUPS, room)]] = True
+        return WorkingSet(coordinates, groups)
+
+    def _target(self, strength: Strength) -> Floats:
+        places, point = self._model.working.places, self._point
+        target = np.zeros(len(point.z))
+        target[places] = self._model.minima(point.z[places], point.score[places], [strength])[0]
+        return target
+
+    def _step(self, strength: Strength, *, curved: bool) -> Asking[None]:
+        """Move to the quadratic's minimum, or as far toward it as lowers the objective."""
+        origin, working = self._point, self._model.working
+        target = self._target(strength)
+        ceiling = np.inf if self.constant else self._objective(origin, strength) * (1 + 1e-13) + self.blur
+        for _ in range(_HALVINGS):
+            point, gram = yield from self._swept(target, working if curved else None)
+            if self.constant or self._objective(point, strength) <= ceiling:
+                self._accept(point, working, gram)
+                return
+            target = (target + origin.z) / 2
+            curved = True
+        raise not_converged(strength.l1 + strength.l2)
+
+    def _objective(self, point: _Point, strength: Strength) -> float:
+        lengths = point.lengths
+        return float(point.value + lengths @ (strength.l1 * self.coordinates.weights + strength.l2 / 2 * lengths))
+
+    def _curved_at(self, z: Floats, working: WorkingSet) -> Asking[None]:
+        point, gram = yield from self._swept(z, working)
+        self._accept(point, working, gram)
+
+    def _accept(self, point: _Point, working: WorkingSet, gram: Floats | None) -> None:
+        self._point = point
+        if gram is not None:
+            self._model = Quadratic.of(working, gram)
+            self.wasted = 0.0
+
+    def _swept(self, z: Floats, working: WorkingSet | None) -> Asking[tuple[_Point, Floats | None]]:
+        coordinates = self.coordinates
+        answer = yield Ask(coordinates.to_working @ z, working.columns[0] if working else None)
+        lengths = coordinates.lengths(z[coordinates.free :])
+        value = answer.deviance / (2 * coordinates.weight)
+        return _Point(z, lengths, value, coordinates.from_working @ answer.score), answer.gram

@@ -1,0 +1,153 @@
+"""Trace the lasso's path on all the rows and without each fold, and score each fold."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from linkfit.arrays import Floats
+from linkfit.errors import DataError
+from linkfit.likelihoods.base import Likelihood
+from linkfit.regularization.lasso.coordinates import ColumnSums, Coordinates, Roles, learn_coordinates
+from linkfit.regularization.lasso.descent import Ask, Asking, Descent, Found, Schedule
+from linkfit.regularization.lasso.folds import WHOLE
+from linkfit.regularization.lasso.summed import Summed, is_summable
+from linkfit.regularization.lasso.sweeps import Slopes, Sweeper
+
+TOLERANCE = 1e-7
+"""The share of lambda by which a point of a path may miss the optimality conditions."""
+# The folds' fits only score, and their last step takes them far closer than this.
+_FOLD_TOLERANCE = 1e-4
+_FITS_AT_ONCE = 16
+_PATH_LENGTH = 100
+
+
+class LassoPath(NamedTuple):
+    """At descending penalties: the fit, and the mean deviance of the held-out rows with its standard error."""
+
+    lambdas: Floats
+    slopes: Slopes
+    deviance: Floats
+    std_error: Floats
+
+    def at(self, place: int) -> "LassoPath":
+        """The path of one of its penalties."""
+        one = slice(place, place + 1)
+        return LassoPath(self.lambdas[one], self.slopes.at(one), self.deviance[one], self.std_error[one])
+
+
+@dataclass(frozen=True)
+class LassoTracer:
+    """Rows in folds, the roles of their columns, the lasso's share in the penalty, and the fit with no slopes."""
+
+    sweeper: Sweeper
+    roles: Roles
+    alpha: float
+    null: Floats
+    likelihood: Likelihood
+
+    @cached_property
+    def _summed(self) -> Summed | None:
+        folded = self.sweeper.folded
+        summable = self.sweeper.likelihood.quadratic and is_summable(self.sweeper.design, folded.count)
+        return Summed.of(folded, self.null) if summable else None
+
+    @cached_property
+    def _sums(self) -> ColumnSums:
+        return self._summed.column_sums(self.roles) if self._summed else ColumnSums.of(self.sweeper.folded, self.roles)
+
+    @property
+    def folds(self) -> list[int]:
+        """The folds that have rows."""
+        return list(np.flatnonzero(self._sums.weight).tolist())
+
+    def _coordinates(self, fold: int) -> Coordinates:
+        return learn_coordinates(self._sums, self.roles, fold, intercept=self.sweeper.design.encoder.formula.intercept)
+
+    @cached_property
+    def whole(self) -> Coordinates:
+        """The coordinates of the fit to all the rows."""
+        return self._coordinates(WHOLE)
+
+    @cached_property
+    def top(self) -> float:
+        """The least penalty at which every slope is zero. Ridge has none, and takes that of an alpha of 0.001."""
+        whole, summed = self.whole, self._summed
+        if not len(whole.weights):
+            raise DataError("The lasso needs a penalized column that varies. Add terms, or use lk.glm.")
+        score = summed.score.sum(axis=0) if summed else self.sweeper.answers({WHOLE: Ask(self.null, None)})[0].score
+        steepest = float((whole.lengths((whole.from_working @ score)[whole.free :]) / whole.weights).max())
+        # Columns may be exactly uncorrelated with the response, as in a designed experiment.
+        return max(steepest, 1e-300) / (self.alpha or 1e-3)
+
+    def default_lambdas(self) -> Floats:
+        """From `top` down, as glmnet's are: less far with more columns than rows."""
+        design = self.sweeper.design
+        depth = 1e-4 if design.nobs >= design.encoder.width else 1e-2
+        return np.asarray(self.top * np.geomspace(1, depth, _PATH_LENGTH))
+
+    def trace(self, lambdas: Floats, folds: list[int]) -> tuple[LassoPath, dict[int, Slopes]]:
+        """The path as far as every fit reaches, scored on any folds, and those folds' own fits."""
+        fits: dict[int, Slopes] = {}
+        wanted = [WHOLE, *folds]
+        for start in range(0, len(wanted), _FITS_AT_ONCE):
+            fits |= self._fits(lambdas, wanted[start : start + _FITS_AT_ONCE])
+            lambdas = lambdas[: min(len(fit.coef) for fit in fits.values())]
+        fits = {fold: fit.at(slice(len(lambdas))) for fold, fit in fits.items()}
+        whole = fits.pop(WHOLE)
+        if not (folds and len(lambdas)):
+            return LassoPath(lambdas, whole, np.full(len(lambdas), np.nan), np.full(len(lambdas), np.nan)), fits
+        weights = self._sums.weight[folds]
+        means = (self._summed or self.sweeper).held_out(fits)[folds] / weights[:, None]
+        with np.errstate(all="ignore"):
+            mean = weights @ means / weights.sum()
+            error = np.sqrt(weights @ np.square(means - mean) / weights.sum() / (len(folds) - 1))
+        return LassoPath(lambdas, whole, mean, error), fits
+
+    def _fits(self, lambdas: Floats, folds: list[int]) -> dict[int, Slopes]:
+        coordinates = {fold: self.whole if fold == WHOLE else self._coordinates(fold) for fold in folds}
+        schedule = Schedule(lambdas, self.alpha, self.top, TOLERANCE)
+        if summed := self._summed:
+            every = np.arange(len(self.null))
+            # Steps cost no sweeps here, so they may as well be exact.
+            exact = schedule._replace(tolerance=TOLERANCE / 100)
+            paths = {fold: own.to_sets @ summed.path(own, fold, exact).T for fold, own in coordinates.items()}
+            return {fold: Slopes(every, path.T[:, None]) for fold, path in paths.items()}
+        likelihood = self.sweeper.likelihood
+        searches = {
+            fold: Descent(own, likelihood.quadratic, 1e-14 * likelihood.energy / own.weight).follow(
+                self.null, schedule if fold == WHOLE else schedule._replace(tolerance=_FOLD_TOLERANCE)
+            )
+            for fold, own in coordinates.items()
+        }
+        return {fold: _slopes(coordinates[fold], found) for fold, found in _together(self.sweeper, searches).items()}
+
+
+def _together(sweeper: Sweeper, searches: Mapping[int, Asking[Found]]) -> dict[int, Found]:
+    """Run some searches to their ends. Each sweep answers all of them, wherever on its path each is."""
+    asks = {fold: next(search) for fold, search in searches.items()}
+    results = {}
+    while asks:
+        for fold, answer in zip(list(asks), sweeper.answers(asks), strict=True):
+            try:
+                asks[fold] = searches[fold].send(answer)
+            except StopIteration as end:
+                results[fold] = end.value
+                del asks[fold]
+    return results
+
+
+def _slopes(coordinates: Coordinates, found: Found) -> Slopes:
+    stored = len(coordinates.spread)
+    ends = np.cumsum([0, *(len(places) for places, _ in found)])
+    places = np.concatenate([np.empty(0, dtype=np.intp), *(places for places, _ in found)])
+    values = np.concatenate([np.empty(0), *(values for _, values in found)])
+    z = sparse.csc_array((values, places, ends), shape=(coordinates.size, len(found)))
+    entries = (coordinates.to_sets @ z).tocoo()
+    positions, inner = np.unique(entries.row % stored, return_inverse=True)
+    coef = np.zeros((len(found), entries.shape[0] // stored, len(positions)))
+    coef[entries.col, entries.row // stored, inner] = entries.data
+    return Slopes(positions.astype(np.intp), coef)
