@@ -10,10 +10,11 @@ import pandas as pd
 
 from linkfit.arrays import Ints
 from linkfit.data.columns import Column, label
-from linkfit.data.convert import from_pandas, index_values
+from linkfit.data.convert import from_numpy, from_pandas, index_values
 from linkfit.data.threads import map_columns
 from linkfit.errors import DataError
 
+_MANY_COLUMNS = 500
 _numbers = lru_cache(maxsize=16)(pd.RangeIndex)
 
 
@@ -30,8 +31,18 @@ class PandasSource:
 
     def fetch(self, names: Sequence[str]) -> list[Column]:
         """Decode some columns."""
-        jobs = [partial(from_pandas, name, self._frame[self._places[name]]) for name in names]
-        return map_columns(jobs, len(self.labels))
+        found = self._floats(names) if len(names) > _MANY_COLUMNS > len(self.labels) / 10 else {}
+        rest = [name for name in names if name not in found]
+        jobs = [partial(from_pandas, name, self._frame[self._places[name]]) for name in rest]
+        found.update(zip(rest, map_columns(jobs, len(self.labels)), strict=True))
+        return [found[name] for name in names]
+
+    def _floats(self, names: Sequence[str]) -> dict[str, Column]:
+        """The columns of floats among some, all at once. pandas is slower to hand out a short one than to copy it."""
+        is_float = (self._frame.dtypes == "float64").tolist()
+        chosen = [name for name in names if is_float[self._places[name]]]
+        values = self._frame.iloc[:, [self._places[name] for name in chosen]].to_numpy(float).T
+        return {name: from_numpy(name, column) for name, column in zip(chosen, values, strict=True)}
 
     def values(self, name: str, rows: Ints) -> pd.Index:
         """Some values of a column, in the frame's own type."""

@@ -51,14 +51,32 @@ def kernel_for(name: str, terms: Callable[..., None]) -> Callable[..., Any]:
     It does some *tasks*, each with its own coefficients. A task is a row of four numbers: where its rows start and
     stop, and which row of `y` and of `weights` it has. A row of no weights stands for weights of 1.
     """
+    return _kernel(_sweep_with, name, terms)
+
+
+def terms_kernel(name: str, terms: Callable[..., None]) -> Callable[..., Any]:
+    """The row terms alone. From predictors by fit, predictor and row, it fills an array by fit, term and row."""
+    return _kernel(_fill_with, name, terms)
+
+
+def _kernel(make: Callable[..., Callable[..., Any]], name: str, terms: Callable[..., None]) -> Callable[..., Any]:
     with _lock:
-        if name not in _kernels:
+        if (key := f"{make.__name__} {name}") not in _kernels:
             for function in set(called_by(terms)) - _known:
                 _known.add(inlined(function))
-            sweep = _sweep_with(terms)
-            sweep.__qualname__ = f"sweep_{hashlib.sha256(name.encode()).hexdigest()[:16]}"
-            _kernels[name] = compiled(sweep)
-        return _kernels[name]
+            kernel = make(terms)
+            kernel.__qualname__ = f"{kernel.__name__}_{hashlib.sha256(name.encode()).hexdigest()[:16]}"
+            _kernels[key] = compiled(kernel)
+        return _kernels[key]
+
+
+def _fill_with(terms: Callable[..., None]) -> Callable[..., Any]:
+    def fill(parameters: Floats, y: Floats, eta: Floats, out: Floats, spare: int, curved: bool) -> None:
+        scratch = aligned(spare, len(y))
+        for fit in range(len(eta)):
+            terms(parameters, y, np.empty((0, 0), dtype=np.bool_), eta[fit], out[fit], scratch, curved)
+
+    return fill
 
 
 def _sweep_with(terms: Callable[..., None]) -> Callable[..., Any]:

@@ -1,7 +1,6 @@
 """A lasso fit at one penalty, and the choice of that penalty."""
 
 import math
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import NamedTuple
@@ -187,7 +186,7 @@ def fit_lasso(request: Request, spec: ModelSpec, tuning: LassoTuning) -> LassoEs
         likelihood = spec.likelihood.prepared(data.design)
         if likelihood.has_family:
             require_open_link(as_glm(likelihood), "The lasso")
-        with _blas_for(data):
+        with single_blas():
             tracer = _tracer(data, _folded(data, likelihood, tuning), likelihood, tuning)
             if likelihood.shape_search(data.rows):
                 tracer = _with_shape(tracer, data, likelihood, tuning)
@@ -203,11 +202,6 @@ def fit_lasso(request: Request, spec: ModelSpec, tuning: LassoTuning) -> LassoEs
             return _estimate(tracer, data, spec, tuning, path, point, cut=len(path.lambdas) < len(lambdas))
 
 
-def _blas_for(data: Dataset) -> AbstractContextManager[object]:
-    """Blocks are swept side by side. One block of many columns is left to the threads of BLAS."""
-    return nullcontext() if len(data.rows.blocks) == 1 and data.design.layout.dense > 1_000 else single_blas()
-
-
 def _folded(data: Dataset, likelihood: Likelihood, tuning: LassoTuning) -> Folded:
     if tuning.folds is None:
         return unfolded(data.rows)
@@ -221,9 +215,8 @@ def _tracer(data: Dataset, folded: Folded, likelihood: Likelihood, tuning: Lasso
     free = free_columns(design.encoder, tuning.unpenalized)
     null, likelihood = fit_null(data.rows, design, likelihood, free)
     roles = Roles.of(design, free, len(likelihood.outcomes) or 1, whole_terms=tuning.whole_terms)
-    return LassoTracer(
-        Sweeper(folded, design, likelihood.with_observed_curvature()), roles, tuning.alpha, null, likelihood
-    )
+    swept = likelihood if likelihood.exact else likelihood.with_observed_curvature()
+    return LassoTracer(Sweeper(folded, design, swept), roles, tuning.alpha, null, likelihood)
 
 
 def _checked_folds(tracer: LassoTracer, tuning: LassoTuning) -> list[int]:

@@ -2,26 +2,29 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from linkfit import settings
 from linkfit.arrays import Floats
 from linkfit.errors import DataError
 from linkfit.likelihoods.base import Likelihood
+from linkfit.parallel.threads import map_all
 from linkfit.regularization.lasso.coordinates import ColumnSums, Coordinates, Roles, learn_coordinates
 from linkfit.regularization.lasso.descent import Ask, Asking, Descent, Found, Schedule
 from linkfit.regularization.lasso.folds import WHOLE
 from linkfit.regularization.lasso.summed import Summed, is_summable
 from linkfit.regularization.lasso.sweeps import Slopes, Sweeper
 
-TOLERANCE = 1e-7
+TOLERANCE = 1e-6
 """The share of lambda by which a point of a path may miss the optimality conditions."""
 # The folds' fits only score, and their last step takes them far closer than this.
-_FOLD_TOLERANCE = 1e-4
+_FOLD_TOLERANCE = 1e-3
 _FITS_AT_ONCE = 16
+_MANY_CELLS = 1_000_000
 _PATH_LENGTH = 100
 
 
@@ -93,8 +96,14 @@ class LassoTracer:
         """The path as far as every fit reaches, scored on any folds, and those folds' own fits."""
         fits: dict[int, Slopes] = {}
         wanted = [WHOLE, *folds]
+        schedule = Schedule(lambdas, self.alpha, self.top, TOLERANCE)
         for start in range(0, len(wanted), _FITS_AT_ONCE):
-            fits |= self._fits(lambdas, wanted[start : start + _FITS_AT_ONCE])
+            batch = wanted[start : start + _FITS_AT_ONCE]
+            for found in map_all(
+                partial(self._fits, schedule._replace(lambdas=lambdas)),
+                [batch[at :: self._ways] for at in range(self._ways)],
+            ):
+                fits |= found
             lambdas = lambdas[: min(len(fit.coef) for fit in fits.values())]
         fits = {fold: fit.at(slice(len(lambdas))) for fold, fit in fits.items()}
         whole = fits.pop(WHOLE)
@@ -107,13 +116,18 @@ class LassoTracer:
             error = np.sqrt(weights @ np.square(means - mean) / weights.sum() / (len(folds) - 1))
         return LassoPath(lambdas, whole, mean, error), fits
 
-    def _fits(self, lambdas: Floats, folds: list[int]) -> dict[int, Slopes]:
+    @cached_property
+    def _ways(self) -> int:
+        """Among how many threads the fits are shared out, which pays if a large table is one block."""
+        rows, whole = self.sweeper.folded.rows, self.whole
+        return settings.threads() if len(rows.blocks) == 1 and rows.size * whole.size > _MANY_CELLS else 1
+
+    def _fits(self, schedule: Schedule, folds: list[int]) -> dict[int, Slopes]:
         coordinates = {fold: self.whole if fold == WHOLE else self._coordinates(fold) for fold in folds}
-        schedule = Schedule(lambdas, self.alpha, self.top, TOLERANCE)
         if summed := self._summed:
             every = np.arange(len(self.null))
             # Steps cost no sweeps here, so they may as well be exact.
-            exact = schedule._replace(tolerance=TOLERANCE / 100)
+            exact = schedule._replace(tolerance=TOLERANCE / 1000)
             paths = {fold: own.to_sets @ summed.path(own, fold, exact).T for fold, own in coordinates.items()}
             return {fold: Slopes(every, path.T[:, None]) for fold, path in paths.items()}
         likelihood = self.sweeper.likelihood

@@ -9,7 +9,8 @@ from scipy import sparse
 
 from linkfit.arrays import Floats, Ints, Mask
 from linkfit.errors import ConvergenceError
-from linkfit.linalg.coordinate import minimize
+from linkfit.linalg.coordinate import Penalized, minimize
+from linkfit.linalg.updating import UpdatedFactor
 from linkfit.regularization.lasso.coordinates import Coordinates
 
 _SINGULAR = 1e-14
@@ -68,6 +69,8 @@ class Quadratic:
         The inverse curvature of the free coordinates, and how far those fall back as each other one rises.
     curvature, steepest
         That of the penalized coordinates, and the greatest of any coordinate.
+    factor
+        What one search leaves for the next.
     """
 
     working: WorkingSet
@@ -75,6 +78,7 @@ class Quadratic:
     ratios: Floats
     curvature: Floats
     steepest: float
+    factor: UpdatedFactor
 
     @classmethod
     def of(cls, working: WorkingSet, gram: Floats) -> "Quadratic":
@@ -90,7 +94,14 @@ class Quadratic:
         inverse = (vectors[:, kept] / values[kept]) @ vectors[:, kept].T
         ratios = inverse @ whole[:free, free:]
         curvature = np.ascontiguousarray(whole[free:, free:] - whole[free:, :free] @ ratios)
-        return cls(working, inverse, ratios, curvature, float(whole.diagonal().max(initial=0)))
+        return cls(
+            working,
+            inverse,
+            ratios,
+            curvature,
+            float(whole.diagonal().max(initial=0)),
+            UpdatedFactor.empty(len(curvature)),
+        )
 
     def minima(self, z: Floats, score: Floats, strengths: list[Strength]) -> Floats:
         """A row for the minimum under each penalty in turn, given the score at `z`. All are over `working.places`."""
@@ -98,7 +109,8 @@ class Quadratic:
         out = np.empty((len(strengths), len(z)))
         moving, slope = z[free:].copy(), score[free:] - score[:free] @ self.ratios
         for row, (l1, l2, slack) in zip(out, strengths, strict=True):
-            if not minimize(self.curvature, slope, moving, working.starts, l1 * working.weights, l2, slack / 10):
+            problem = Penalized(self.curvature, working.starts, l1 * working.weights, l2)
+            if not minimize(problem, self.factor, slope, moving, slack / 100):
                 raise not_converged(l1 + l2)
             row[free:] = moving
         out[:, :free] = z[:free] + self.inverse @ score[:free] - (out[:, free:] - z[free:]) @ self.ratios.T

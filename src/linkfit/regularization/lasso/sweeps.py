@@ -8,8 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from linkfit.arrays import Floats, Ints
+from linkfit.compiler import cost
+from linkfit.compiler.jit import compiled
 from linkfit.likelihoods.base import Likelihood
 from linkfit.linalg.basis import Basis
+from linkfit.linalg.matrix import read_only
+from linkfit.linalg.one_pass import terms_kernel
 from linkfit.linalg.parameters import ParameterIndex
 from linkfit.linalg.rows import Block
 from linkfit.linalg.subset import Subset
@@ -17,9 +21,9 @@ from linkfit.matrices.design import Design
 from linkfit.regularization.lasso.descent import Answer, Ask
 from linkfit.regularization.lasso.folds import Folded, by_fold, fold_of
 
-# So many rows' terms stay in a core's own cache.
-_RUN = 8_192
-_MOST_PREDICTORS = 1_000_000
+_MOST_PREDICTORS = 200_000
+# Rough nanoseconds that compiled terms save on one row, in all the sweeps of one fit.
+_SAVED = 4_000
 
 
 class Slopes(NamedTuple):
@@ -52,6 +56,12 @@ class Sweeper:
     design: Design
     likelihood: Likelihood
 
+    @property
+    def _terms(self) -> "_Terms":
+        folded, likelihood = self.folded, self.likelihood
+        saved = _SAVED * folded.rows.size * (folded.count + 1) * len(likelihood.predictors)
+        return _Terms(likelihood, not likelihood.quadratic and cost.pays(saved))
+
     def subset(self, positions: Ints) -> Subset:
         """The columns at some stored positions."""
         return Subset.of(self.design.basis, self.design.layout.coded, positions)
@@ -63,7 +73,7 @@ class Sweeper:
         # A copy of the columns in use pays only if they are few.
         used = used if 3 * len(used) < coef.shape[-1] else np.arange(coef.shape[-1])
         curved = {at: self.subset(ask.positions) for at, ask in enumerate(asks.values()) if ask.positions is not None}
-        sweep = partial(_sweep, self.likelihood, np.array(list(asks)), self.subset(used), coef[..., used], curved)
+        sweep = partial(_sweep, self._terms, np.array(list(asks)), self.subset(used), coef[..., used], curved)
         deviances, scores, *grams = self.folded.rows.sum(sweep)
         found = dict(zip(curved, grams, strict=True))
         return [Answer(float(deviances[at]), scores[at], found.get(at)) for at in range(len(asks))]
@@ -71,7 +81,7 @@ class Sweeper:
     def held_out(self, fits: Mapping[int, Slopes]) -> Floats:
         """By fold and penalty, the deviance of a fold's rows under the fit that left them out."""
         columns = {fold: (self.subset(fit.positions), fit.working.coef) for fold, fit in fits.items()}
-        return self.folded.rows.sum(partial(_held_out, self.likelihood, columns, self.folded.count))
+        return self.folded.rows.sum(partial(_held_out, self._terms, columns, self.folded.count))
 
     def with_predictions(self, fits: Mapping[int, Slopes]) -> Folded:
         """The rows with each offset replaced by the predictor of the fit at one penalty that left that row out."""
@@ -86,35 +96,61 @@ class Sweeper:
         return replace(self.folded, rows=self.folded.rows.map(predicted))
 
 
-def _row_terms(likelihood: Likelihood, block: Block, eta: Floats, *, curved: bool) -> Floats:
-    """By term, fit and row, at unit weight, given the predictors by fit, predictor and row without the offset."""
-    function, parameters, pairs, spare, _, _ = likelihood.row_terms
-    fits, count, rows = eta.shape
-    if block.offset is not None:
-        eta += block.offset
-    flat, y = eta.swapaxes(0, 1).reshape(count, -1), np.tile(block.y, fits)
-    out = np.empty((1 + count + (len(pairs) if curved else 1), len(y)))
-    with np.errstate(all="ignore"):
-        for start in range(0, len(y), _RUN):
-            run = slice(start, start + _RUN)
-            scratch = np.empty((spare, len(y[run])))
-            function(parameters, y[run], block.settled_rows, flat[:, run], out[:, run], scratch, curved)
-    return out.reshape(-1, fits, rows)
+@dataclass(frozen=True, slots=True)
+class _Terms:
+    """A likelihood's row terms for several fits, `compiled` or on arrays."""
+
+    likelihood: Likelihood
+    compiled: bool
+
+    def __call__(self, block: Block, eta: Floats, *, curved: bool) -> Floats:
+        """By fit, term and row, at unit weight, given the predictors by fit, predictor and row without the offset."""
+        function, parameters, pairs, spare, _, _ = self.likelihood.row_terms
+        fits, count, rows = eta.shape
+        if block.offset is not None:
+            eta += block.offset
+        size = 1 + count + (len(pairs) if curved else 1)
+        if self.compiled and (name := self.likelihood.compiled_name):
+            out = np.empty((fits, size, rows))
+            terms_kernel(name, function)(parameters, read_only(block.y), eta, out, spare, curved)
+            return out
+        flat, out = eta.swapaxes(0, 1).reshape(count, -1), np.empty((size, fits * rows))
+        with np.errstate(all="ignore"):
+            function(
+                parameters,
+                np.tile(block.y, fits),
+                block.settled_rows,
+                flat,
+                out,
+                np.empty((spare, fits * rows)),
+                curved,
+            )
+        return out.reshape(size, fits, rows).swapaxes(0, 1)
 
 
 def _sweep(
-    likelihood: Likelihood, folds: Ints, used: Subset, coef: Floats, curved: Mapping[int, Subset], block: Block
+    row_terms: _Terms, folds: Ints, used: Subset, coef: Floats, curved: Mapping[int, Subset], block: Block
 ) -> tuple[Floats, ...]:
     fits, count, _ = coef.shape
-    terms = _row_terms(likelihood, block, used.times(block.x, coef), curved=bool(curved))
-    terms = terms if curved else terms[: 1 + count]
-    # A row that is left out may have no valid mean, so a weight of zero would not do.
-    np.copyto(terms, 0.0, where=fold_of(block) == folds[:, None])
+    terms = row_terms(block, used.times(block.x, coef), curved=bool(curved))
+    terms = terms if curved else terms[:, : 1 + count]
+    _weigh(terms, folds, read_only(fold_of(block)), read_only(np.empty(0) if block.weights is None else block.weights))
     with np.errstate(all="ignore"):
-        terms = block.weighted(terms)
-        scores = block.x.back(terms[1 : 1 + count].swapaxes(0, 1).reshape(fits * count, -1)).reshape(fits, -1)
-        grams = [_information(likelihood, block, subset, terms[1 + count :, at]) for at, subset in curved.items()]
-        return terms[0].sum(axis=1), scores, *grams
+        scores = block.x.back(terms[:, 1 : 1 + count].reshape(fits * count, -1)).reshape(fits, -1)
+        likelihood = row_terms.likelihood
+        grams = [_information(likelihood, block, subset, terms[at, 1 + count :]) for at, subset in curved.items()]
+        return terms[:, 0].sum(axis=1), scores, *grams
+
+
+@compiled
+def _weigh(terms: Floats, left_out: Ints, folds: Ints, weights: Floats) -> None:
+    """Apply any weights in place. A row that a fit leaves out may have no valid mean, so its terms are overwritten."""
+    for fit, fold in enumerate(left_out):
+        for term in terms[fit]:
+            for row in range(len(term)):
+                term[row] = 0.0 if folds[row] == fold else term[row]
+            for row in range(len(weights)):
+                term[row] *= weights[row]
 
 
 def _information(likelihood: Likelihood, block: Block, subset: Subset, curvature: Floats) -> Floats:
@@ -123,14 +159,12 @@ def _information(likelihood: Likelihood, block: Block, subset: Subset, curvature
     return gram if len(subset.inner) == subset.width else gram[np.ix_(index.positions, index.positions)]
 
 
-def _held_out(likelihood: Likelihood, fits: Mapping[int, tuple[Subset, Floats]], count: int, block: Block) -> Floats:
+def _held_out(row_terms: _Terms, fits: Mapping[int, tuple[Subset, Floats]], count: int, block: Block) -> Floats:
     out = np.zeros((count, max(len(coef) for _, coef in fits.values())))
     for fold, part in by_fold(block):
         subset, coef = fits[fold]
         step = max(_MOST_PREDICTORS // (len(part.y) * coef.shape[1]), 1)
         for start in range(0, len(coef), step):
             eta = subset.times(part.x, coef[start : start + step])
-            out[fold, start : start + step] = part.weighted(_row_terms(likelihood, part, eta, curved=False)[0]).sum(
-                axis=1
-            )
+            out[fold, start : start + step] = part.weighted(row_terms(part, eta, curved=False)[:, 0]).sum(axis=1)
     return out
