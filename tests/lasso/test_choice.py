@@ -177,7 +177,7 @@ def test_refusals_name_the_cause(d, model, options, message):
 def test_there_are_no_errors_and_the_summary_says_why(d):
     fit = lk.lasso(f"y ~ {RIGHT}", d, lambdas=0.3, folds=None)
     assert "no valid standard errors or p-values" in " ".join(str(fit).split())
-    assert list(fit.summary().table.index) == ["(Intercept)", *fit.selected]
+    assert list(fit.summary().coefficients.index) == ["(Intercept)", *fit.selected]
     for call in (lambda: fit.se, lambda: fit.vcov, lambda: fit.predict(interval="confidence")):
         with pytest.raises(lk.LinkfitError, match="no valid"):
             call()

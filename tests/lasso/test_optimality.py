@@ -41,7 +41,7 @@ def table(seed, rows, columns, family="gaussian", correlation=0.5):
         "gamma": random.gamma(4, np.exp(eta / 2) / 4),
         "multinomial": np.argsort(np.argsort(eta + random.logistic(size=rows))) * 3 // rows,
     }
-    x = x * 10.0 ** random.integers(-3, 4, columns) + random.choice([0, 5, 1000], columns)
+    x = (x + random.choice([0, 5, 1000], columns)) * 10.0 ** random.integers(-3, 4, columns)
     frame = pd.DataFrame(x).add_prefix("x").assign(g=np.array(list("abcd"))[level])
     return frame.assign(y=draws.get(family, random.poisson(np.exp(eta))) * 1.0)
 
@@ -79,11 +79,7 @@ def quiet(*arguments, **options):
 
 
 def terms_of(fit):
-    names = (
-        pd.Series(fit.model_matrix().columns)
-        .str.replace(r"^g[a-d]$", "g", regex=True)
-        .str.replace(r"\)\d$", "", regex=True)
-    )
+    names = pd.Series(fit.model_matrix().columns).str.replace(r"\[.*", "", regex=True)
     return [list(at) for at in names.groupby(names, sort=False).indices.values()]
 
 

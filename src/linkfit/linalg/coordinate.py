@@ -56,19 +56,17 @@ def minimize(problem: Penalized, factor: UpdatedFactor, score: Floats, z: Floats
 
 @compiled
 def _sweep(problem: Penalized, score: Floats, z: Floats, slack: float) -> tuple[float, int]:
-    """Improve each group in turn. Give the largest change in a slope, and how many coordinates are not zero."""
+    """Improve each group in turn. Give the furthest that one was from its best, and how many are not zero."""
     curvature, starts, l1, l2 = problem
     largest = 0.0
     size = 0
     pull = np.empty(len(z))
     for group in range(len(l1)):
         first, last = starts[group], starts[group + 1]
-        was_zero = True
-        steepness = 0.0
-        for at in range(first, last):
-            was_zero &= z[at] == 0
-            steepness += score[at] * score[at]
-        if was_zero and steepness <= (l1[group] + slack) ** 2:
+        gap, radius = _gap(score, z, first, last, l1[group], l2)
+        if not gap < math.inf:
+            return math.nan, 0
+        if not radius and gap <= slack:
             continue
         # Gershgorin's bound, which for one coordinate is its curvature.
         bound = 1e-300
@@ -77,24 +75,36 @@ def _sweep(problem: Penalized, score: Floats, z: Floats, slack: float) -> tuple[
             for other in range(first, last):
                 total += abs(curvature[at, other])
             bound = max(bound, total)
+        size += last - first
+        # A move in the last digits of a coordinate is rounding.
+        gap -= 1e-15 * (radius * (bound + l2) + l1[group])
+        if gap <= slack / 10:
+            continue
+        largest = max(largest, gap)
         length = 0.0
         for at in range(first, last):
             pull[at] = score[at] + bound * z[at]
             length += pull[at] * pull[at]
         length = math.sqrt(length)
-        if not length < math.inf:
-            return math.nan, 0
         kept = (1 - l1[group] / length) / (bound + l2) if length > l1[group] else 0.0
         for at in range(first, last):
-            move = kept * pull[at] - z[at]
-            size += kept != 0
-            # A move in the last digits of a coordinate is rounding.
-            change = (abs(move) - 1e-15 * abs(z[at])) * (bound + l2)
-            if change > slack / 10 or not kept or was_zero:
-                largest = max(largest, change)
-                z[at] = kept * pull[at] if kept else 0.0
-                subtract(score, move, curvature[at])
+            subtract(score, kept * pull[at] - z[at], curvature[at])
+            z[at] = kept * pull[at] if kept else 0.0
     return largest, size
+
+
+@compiled
+def _gap(score: Floats, z: Floats, first: int, last: int, l1: float, l2: float) -> tuple[float, float]:
+    """How far a group is from the optimality conditions, and its length."""
+    radius = 0.0
+    for at in range(first, last):
+        radius += z[at] * z[at]
+    radius = math.sqrt(radius)
+    shrinkage = l2 + l1 / radius if radius else 0.0
+    left = 0.0
+    for at in range(first, last):
+        left += (score[at] - shrinkage * z[at]) ** 2
+    return math.sqrt(left) - (0.0 if radius else l1), radius
 
 
 @compiled
