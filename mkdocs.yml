@@ -55,6 +55,7 @@ nav:
       - Tables and explanations: tables.md
       - Reports: report.md
       - Ridge regression: ridge.md
+      - The lasso: lasso.md
       - Designs of experiments: designs.md
       - Response surfaces: surfaces.md
       - Large data: large.md

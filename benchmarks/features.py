@@ -2,7 +2,8 @@
 
     python benchmarks/features.py [NAME ...] [--rows 500 200000] [--seed 1]
 
-The peers are statsmodels, and Rscript on PATH with MASS, nnet, sandwich, car, pscl and brglm2. Each is skipped if absent.
+The peers are statsmodels, and Rscript on PATH with MASS, nnet, sandwich, car, pscl, glmnet and brglm2.
+Each is skipped if absent.
 A time is the best of several warm runs, from a frame in memory to the result, and includes the fit.
 """
 
@@ -70,6 +71,14 @@ def glm_case(formula: str, family: str, link: str, theirs: str, r_family: str, p
     )
 
 
+def lasso_case(response: str, family: str) -> Case:
+    """A whole path with ten-fold cross-validation."""
+    return Case(
+        f"lk.lasso('{response} ~ {TERMS}', d, '{family}', seed=1).lam",
+        r=f"with(na.omit(d), glmnet::cv.glmnet(model.matrix(~ {TERMS})[, -1], {response}, family = '{family}'))",
+    )
+
+
 LM = Case(f"lk.lm('y ~ {TERMS}', d)", f"smf.ols('y ~ {TERMS}', d).fit()", f"lm(y ~ {TERMS}, d)")
 LOGIT = Case(
     f"lk.glm('hit ~ {TERMS}', d, 'binomial')",
@@ -110,7 +119,8 @@ CASES = {
         r=f"pscl::zeroinfl(I(count * hit) ~ {TERMS} | x, d, dist = 'negbin')",
     ),
     "hurdle": Case(
-        f"lk.glm('count ~ {TERMS}', d, 'negbin', hurdle='~ .').se", r=f"pscl::hurdle(count ~ {TERMS}, d, dist = 'negbin')"
+        f"lk.glm('count ~ {TERMS}', d, 'negbin', hurdle='~ .').se",
+        r=f"pscl::hurdle(count ~ {TERMS}, d, dist = 'negbin')",
     ),
     "beta": Case(
         f"lk.glm('I(cost / (1 + cost)) ~ {TERMS}', d, 'beta').se",
@@ -133,6 +143,9 @@ CASES = {
         f"lk.ridge('y ~ {TERMS}', d, lambdas=np.arange(1, 51)).lam", r=f"lm.ridge(y ~ {TERMS}, d, lambda = 1:50)"
     ),
     "ridge logit": Case(f"lk.ridge('hit ~ {TERMS}', d, family='binomial').lam"),
+    "lasso": lasso_case("y", "gaussian"),
+    "lasso logit": lasso_case("hit", "binomial"),
+    "lasso multinomial": lasso_case("choice", "multinomial"),
     "rsm": Case("lk.rsm('y ~ SO(x, z)', d).canonical()"),
     "optimize": Case("lk.rsm('y ~ SO(x, z)', d).optimize()"),
     "predict": Case(

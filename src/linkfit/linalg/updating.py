@@ -24,6 +24,17 @@ class UpdatedFactor(NamedTuple):
         """A factor of no columns yet."""
         return cls(np.empty((room, room)), np.empty(room, dtype=np.intp), np.zeros(1, dtype=np.intp))
 
+    def moved(self, new_places: Ints, room: int) -> "UpdatedFactor":
+        """The factor with each place given a new number, or taken out if that is -1. This one is spent."""
+        for at in np.flatnonzero(new_places[self.places[: self.size[0]]] < 0)[::-1].tolist():
+            remove(self, at)
+        size = self.size[0]
+        factor = self.empty(room)
+        factor.upper[:size, :size] = self.upper[:size, :size]
+        factor.places[:size] = new_places[self.places[:size]]
+        factor.size[0] = size
+        return factor
+
 
 @compiled
 def subtract(vector: Floats, multiple: float, other: Floats) -> None:

@@ -17,6 +17,7 @@ MOST_NONZERO = 5_000
 """A path ends where more coordinates than this would not be zero."""
 _FEW_COORDINATES = 150
 _SPARE_GROUPS = 50
+_AHEAD = 4
 _MOST_STEPS = 300
 _HALVINGS = 40
 
@@ -37,7 +38,7 @@ class Answer(NamedTuple):
 
 
 T = TypeVar("T")
-Asking = Generator[Ask, Answer, T]
+Asking = Generator[list[Ask], list[Answer], T]
 Found = list[tuple[Ints, Floats]]
 """For each penalty that was reached, the coordinates that are not zero and their values."""
 
@@ -97,14 +98,34 @@ class Descent:
         """Solve at each penalty, from the working coefficients of a fit with no slopes."""
         coordinates = self.coordinates
         first = WorkingSet(coordinates, np.full(len(coordinates.weights), coordinates.size <= _FEW_COORDINATES))
-        yield from self._curved_at(coordinates.of_null(start), first)
+        self._point, gram = yield from self._swept(coordinates.of_null(start), first)
+        assert gram is not None
+        self._model = Quadratic.of(first, gram)
+        stages = list(schedule.stages())
+        strengths = [strength for strength, _ in stages]
         found: Found = []
-        for strength, wanted in schedule.stages():
-            if (z := (yield from self._solved(strength))) is None:
+        while left := strengths[len(found) :]:
+            if self.constant:
+                ahead = yield from self._ahead(left[:_AHEAD])
+                found += map(_nonzero, ahead)
+                if len(ahead) == len(left[:_AHEAD]):
+                    continue
+            if (z := (yield from self._solved(strengths[len(found)]))) is None:
                 break
-            if wanted:
-                found.append((nonzero := np.flatnonzero(z), z[nonzero]))
-        return found
+            found.append(_nonzero(z))
+        return [each for each, (_, wanted) in zip(found, stages, strict=False) if wanted]
+
+    def _ahead(self, strengths: list[Strength]) -> Asking[list[Floats]]:
+        """Solve at several penalties and check them in one sweep. Stop at the first that needs other groups."""
+        solved = []
+        targets = self._targets(strengths)
+        answers = yield [self._ask(z, None) for z in targets]
+        for z, answer, strength in zip(targets, answers, strengths, strict=True):
+            self._point = self._point_at(z, answer)
+            if self._worst(self._gaps(strength)) > strength.slack:
+                break
+            solved.append(z)
+        return solved
 
     def _solved(self, strength: Strength) -> Asking[Floats | None]:
         before = np.inf
@@ -112,10 +133,10 @@ class Descent:
             point, model = self._point, self._model
             strength = strength._replace(slack=max(strength.slack, 1e-14 * model.steepest * np.abs(point.z).sum()))
             gaps = self._gaps(strength)
-            worst = max(gaps.max(initial=0), np.abs(point.score[: self.coordinates.free]).max(initial=0))
+            worst = self._worst(gaps)
             if worst <= strength.slack:
                 # A last step costs no sweep, and leaves only a sliver of the error.
-                return point.z if self.constant else self._target(strength)
+                return point.z if self.constant else self._targets([strength])[0]
             if gaps.max(initial=0, where=~model.working.groups) > strength.slack:
                 if (working := self._widened(gaps, strength)) is None:
                     return None
@@ -142,6 +163,10 @@ class Descent:
         left = coordinates.lengths(score[free:] - coordinates.spread_out(shrinkage) * z[free:])
         return np.subtract(left, limits, out=left, where=~active)
 
+    def _worst(self, gaps: Floats) -> float:
+        """The greatest of the groups' gaps and of the free coordinates' slopes."""
+        return float(max(gaps.max(initial=0), np.abs(self._point.score[: self.coordinates.free]).max(initial=0)))
+
     def _widened(self, gaps: Floats, strength: Strength) -> WorkingSet | None:
         """The groups that are not zero and those nearest to entering, unless too many would have to be."""
         coordinates, active = self.coordinates, self._point.lengths > 0
@@ -154,16 +179,17 @@ class Descent:
         groups[order[: min(count + count // 2 + _SPARE_GROUPS, room)]] = True
         return WorkingSet(coordinates, groups)
 
-    def _target(self, strength: Strength) -> Floats:
+    def _targets(self, strengths: list[Strength]) -> Floats:
+        """A row for the quadratic's minimum under each penalty."""
         places, point = self._model.working.places, self._point
-        target = np.zeros(len(point.z))
-        target[places] = self._model.minima(point.z[places], point.score[places], [strength])[0]
-        return target
+        targets = np.zeros((len(strengths), len(point.z)))
+        targets[:, places] = self._model.minima(point.z[places], point.score[places], strengths)
+        return targets
 
     def _step(self, strength: Strength, *, curved: bool) -> Asking[None]:
         """Move to the quadratic's minimum, or as far toward it as lowers the objective."""
         origin, working = self._point, self._model.working
-        target = self._target(strength)
+        target = self._targets([strength])[0]
         ceiling = np.inf if self.constant else self._objective(origin, strength) * (1 + 1e-13) + self.blur
         for _ in range(_HALVINGS):
             point, gram = yield from self._swept(target, working if curved else None)
@@ -185,12 +211,23 @@ class Descent:
     def _accept(self, point: _Point, working: WorkingSet, gram: Floats | None) -> None:
         self._point = point
         if gram is not None:
-            self._model = Quadratic.of(working, gram)
+            self._model = Quadratic.of(working, gram, self._model if self.constant else None)
             self.wasted = 0.0
 
     def _swept(self, z: Floats, working: WorkingSet | None) -> Asking[tuple[_Point, Floats | None]]:
+        (answer,) = yield [self._ask(z, working)]
+        return self._point_at(z, answer), answer.gram
+
+    def _ask(self, z: Floats, working: WorkingSet | None) -> Ask:
+        return Ask(self.coordinates.to_working @ z, working.columns[0] if working else None)
+
+    def _point_at(self, z: Floats, answer: Answer) -> _Point:
         coordinates = self.coordinates
-        answer = yield Ask(coordinates.to_working @ z, working.columns[0] if working else None)
         lengths = coordinates.lengths(z[coordinates.free :])
         value = answer.deviance / (2 * coordinates.weight)
-        return _Point(z, lengths, value, coordinates.from_working @ answer.score), answer.gram
+        return _Point(z, lengths, value, coordinates.from_working @ answer.score)
+
+
+def _nonzero(z: Floats) -> tuple[Ints, Floats]:
+    places = np.flatnonzero(z != 0)
+    return places, z[places]

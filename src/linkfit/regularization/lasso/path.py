@@ -81,7 +81,7 @@ class LassoTracer:
         whole, summed = self.whole, self._summed
         if not len(whole.weights):
             raise DataError("The lasso needs a penalized column that varies. Add terms, or use lk.glm.")
-        score = summed.score.sum(axis=0) if summed else self.sweeper.answers({WHOLE: Ask(self.null, None)})[0].score
+        score = summed.score.sum(axis=0) if summed else self.sweeper.answers([WHOLE], [Ask(self.null, None)])[0].score
         steepest = float((whole.lengths((whole.from_working @ score)[whole.free :]) / whole.weights).max())
         # Columns may be exactly uncorrelated with the response, as in a designed experiment.
         return max(steepest, 1e-300) / (self.alpha or 1e-3)
@@ -145,9 +145,11 @@ def _together(sweeper: Sweeper, searches: Mapping[int, Asking[Found]]) -> dict[i
     asks = {fold: next(search) for fold, search in searches.items()}
     results = {}
     while asks:
-        for fold, answer in zip(list(asks), sweeper.answers(asks), strict=True):
+        folds = [fold for fold, own in asks.items() for _ in own]
+        answers = iter(sweeper.answers(folds, [ask for own in asks.values() for ask in own]))
+        for fold, own in list(asks.items()):
             try:
-                asks[fold] = searches[fold].send(answer)
+                asks[fold] = searches[fold].send([next(answers) for _ in own])
             except StopIteration as end:
                 results[fold] = end.value
                 del asks[fold]

@@ -81,8 +81,8 @@ class Quadratic:
     factor: UpdatedFactor
 
     @classmethod
-    def of(cls, working: WorkingSet, gram: Floats) -> "Quadratic":
-        """From the information on the working set's `columns`."""
+    def of(cls, working: WorkingSet, gram: Floats, same: "Quadratic | None" = None) -> "Quadratic":
+        """From the information on the working set's `columns`. One with the `same` curvature hands on its factor."""
         moves, free = working.columns[1], working.coordinates.free
         whole = moves @ (moves @ gram).T
         whole /= working.coordinates.weight
@@ -94,14 +94,14 @@ class Quadratic:
         inverse = (vectors[:, kept] / values[kept]) @ vectors[:, kept].T
         ratios = inverse @ whole[:free, free:]
         curvature = np.ascontiguousarray(whole[free:, free:] - whole[free:, :free] @ ratios)
-        return cls(
-            working,
-            inverse,
-            ratios,
-            curvature,
-            float(whole.diagonal().max(initial=0)),
-            UpdatedFactor.empty(len(curvature)),
-        )
+        factor = same._factor_on(working) if same else UpdatedFactor.empty(len(curvature))
+        return cls(working, inverse, ratios, curvature, float(whole.diagonal().max(initial=0)), factor)
+
+    def _factor_on(self, working: WorkingSet) -> UpdatedFactor:
+        free = working.coordinates.free
+        places = np.full(working.coordinates.size, -1)
+        places[working.places[free:]] = np.arange(len(working.places) - free)
+        return self.factor.moved(places[self.working.places[free:]], len(working.places) - free)
 
     def minima(self, z: Floats, score: Floats, strengths: list[Strength]) -> Floats:
         """A row for the minimum under each penalty in turn, given the score at `z`. All are over `working.places`."""

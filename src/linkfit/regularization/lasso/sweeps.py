@@ -1,6 +1,6 @@
 """Sweeps that serve several fits at once, each of which leaves out its own fold."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -66,14 +66,14 @@ class Sweeper:
         """The columns at some stored positions."""
         return Subset.of(self.design.basis, self.design.layout.coded, positions)
 
-    def answers(self, asks: Mapping[int, Ask]) -> list[Answer]:
-        """One sweep for the fits that leave out some folds."""
-        coef = np.array([ask.coef for ask in asks.values()]).reshape(len(asks), -1, self.design.basis.stored)
+    def answers(self, folds: Sequence[int], asks: Sequence[Ask]) -> list[Answer]:
+        """One sweep for some asks, each of which leaves out a fold."""
+        coef = np.array([ask.coef for ask in asks]).reshape(len(asks), -1, self.design.basis.stored)
         used = np.flatnonzero(coef.any(axis=(0, 1)))
         # A copy of the columns in use pays only if they are few.
         used = used if 3 * len(used) < coef.shape[-1] else np.arange(coef.shape[-1])
-        curved = {at: self.subset(ask.positions) for at, ask in enumerate(asks.values()) if ask.positions is not None}
-        sweep = partial(_sweep, self._terms, np.array(list(asks)), self.subset(used), coef[..., used], curved)
+        curved = {at: self.subset(ask.positions) for at, ask in enumerate(asks) if ask.positions is not None}
+        sweep = partial(_sweep, self._terms, np.array(folds), self.subset(used), coef[..., used], curved)
         deviances, scores, *grams = self.folded.rows.sum(sweep)
         found = dict(zip(curved, grams, strict=True))
         return [Answer(float(deviances[at]), scores[at], found.get(at)) for at in range(len(asks))]
