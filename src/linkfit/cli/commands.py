@@ -24,6 +24,8 @@ _DATA_HELP = "A file, a glob in quotes, - for standard input, or example:NAME fo
 Data = Annotated[str, Parameter(help=_DATA_HELP)]
 _BY_HELP = "Fit each group of this column by itself, and print the coefficients as CSV. Repeat it to cross columns."
 By = Annotated[list[str] | None, Parameter(help=_BY_HELP)]
+_FREE_HELP = "Terms that, like the intercept, are not shrunk, with spaces between them."
+Unpenalized = Annotated[list[str] | None, Parameter(help=_FREE_HELP, consume_multiple=True)]
 
 
 @app.command
@@ -184,7 +186,9 @@ def ridge(
     *,
     lambdas: Annotated[list[float] | None, Parameter(consume_multiple=True)] = None,
     select: Literal["loocv", "gcv"] = "loocv",
+    unpenalized: Unpenalized = None,
     family: str = "gaussian",
+    link: str | None = None,
     theta: float | None = None,
     power: float | None = None,
     event: str | None = None,
@@ -205,6 +209,8 @@ def ridge(
         The criterion: leave-one-out error (the default) or generalized cross-validation.
     family
         As for glm. The default is gaussian.
+    link
+        As for glm, if it keeps the mean in its range.
     theta
         The shape of the negbin family, which ridge cannot estimate.
     power
@@ -214,15 +220,68 @@ def ridge(
     unscaled
         Penalize the slopes in the data's own units.
     """
-    if job.output.step:
-        raise LinkfitError("Ridge shrinks terms instead of dropping them. Leave out --step.")
-    if job.output.check:
-        raise LinkfitError("A ridge fit has no checks. Check the same formula with linkfit lm or glm.")
-    if job.errors.are_given:
-        raise LinkfitError("A ridge fit has no standard errors. Leave out --robust, --cluster and --strata.")
-    chosen = _family(family, theta, power)
-    fit = partial(lk.ridge, lambdas=lambdas, select=select, family=chosen, event=event, standardize=not unscaled)
-    job.run(fit, data, formula)
+    _refuse_for_shrunken("ridge", job)
+    model: dict[str, Any] = {"family": _family(family, theta, power), "link": link, "event": event}
+    model |= {"lambdas": lambdas, "select": select, "unpenalized": unpenalized, "standardize": not unscaled}
+    job.run(partial(lk.ridge, **model), data, formula)
+
+
+@app.command
+def lasso(
+    data: Data,
+    formula: str,
+    /,
+    *,
+    alpha: float = 1,
+    lambdas: Annotated[list[float] | None, Parameter(consume_multiple=True)] = None,
+    folds: str = "10",
+    select: Literal["min", "1se"] = "min",
+    seed: int | None = None,
+    unpenalized: Unpenalized = None,
+    whole_terms: bool = False,
+    family: str = "gaussian",
+    link: str | None = None,
+    theta: float | None = None,
+    power: float | None = None,
+    event: str | None = None,
+    job: Job = PLAIN,
+) -> None:
+    """Fit the lasso or the elastic net, and choose its penalty by cross-validation.
+
+    Example: linkfit lasso example:birthwt "low ~ age + lwt + smoke + ht + ui" --family binomial --seed 1
+
+    Parameters
+    ----------
+    formula
+        An R formula, in quotes.
+    alpha
+        The lasso's share of the penalty, from 0 to 1 (the default). The rest is ridge.
+    lambdas
+        The penalties to choose among. By default, 100 from the least that makes every slope zero.
+    folds
+        A number of random folds (10), the column that gives each row's fold, or none to fit one of --lambdas only.
+    select
+        The least held-out deviance (the default), or the largest penalty within one standard error of it.
+    seed
+        Makes the random folds the same on every run.
+    whole_terms
+        Use the group lasso, under which a factor or a spline enters whole.
+    family
+        As for glm, or multinomial. The default is gaussian.
+    link
+        As for glm, if it keeps the mean in its range.
+    theta
+        Fix the shape of the negbin family instead of estimating it.
+    power
+        Fix the variance power of the tweedie family instead of estimating it.
+    event
+        The outcome whose probability a binomial model gives.
+    """
+    _refuse_for_shrunken("lasso", job)
+    model: dict[str, Any] = {"family": _family(family, theta, power), "link": link, "event": event}
+    model |= {"alpha": alpha, "lambdas": lambdas, "unpenalized": unpenalized, "whole_terms": whole_terms}
+    model |= {"folds": _folds(folds), "select": select, "seed": seed}
+    job.run(partial(lk.lasso, **model), data, formula)
 
 
 @app.command
@@ -288,6 +347,25 @@ def predict(
     from linkfit.cli import work  # Here, as it imports pandas.
 
     work.predict(model, data, output, file, machine, scale=scale, interval=interval, level=level, unseen=unseen)
+
+
+def _refuse_for_shrunken(kind: str, job: Job) -> None:
+    """Refuse, before any work, the shared options that a penalized fit cannot honour."""
+    if job.output.step:
+        raise LinkfitError(f"A {kind} fit has its penalty in place of a choice of terms by AIC. Leave out --step.")
+    if job.errors.are_given:
+        raise LinkfitError(f"A {kind} fit has no standard errors. Leave out --robust, --cluster and --strata.")
+
+
+def _folds(text: str) -> int | str | None:
+    """A count, none, or else a column."""
+    if text.lower() == "none":
+        return None
+    if not re.fullmatch(r"[-+]?[\d.]+", text):
+        return text
+    if not text.isdecimal():
+        raise LinkfitError(f"--folds takes a whole number from 2 up, a column or none, not {text}.")
+    return int(text)
 
 
 def _family(name: str, theta: float | None, power: float | None) -> "str | lk.Family":

@@ -8,7 +8,7 @@ from cyclopts import UnusedCliTokensError
 
 _OPTIONS = (
     "event|family|link|firth|zero|hurdle|dispersion|weights|freq|subset|unseen|interval|baseline|coding|lambdas|sheet|sep|decimal|encoding"
-    "|header_row|names|skip|date_order|missing"
+    "|header_row|names|skip|date_order|missing|folds|unpenalized|seed"
 )
 _SPELLINGS = (
     (r" to lk\.read", ""),
@@ -17,6 +17,10 @@ _SPELLINGS = (
     (r"family=lk\.Tweedie\(power=([\d.]+)\)", r"--family tweedie --power \1"),
     (r"coding=\{'(.+?)': \((\S+), (\S+)\)\}", r"--coding \1=\2:\3"),
     (r"^goal must", "--optimize must"),
+    (r"^(alpha|seed) (?=is|must)", r"--\1 "),
+    (r"folds=None", "--folds none"),
+    (r"folds, a column or an array", "folds or a column"),
+    (r"lambdas=np\.geomspace\((\S+), (\S+), \d+\)", r"--lambdas with values from \1 down to \2"),
 )
 _KEYWORD = re.compile(rf"(?<![^ (])({_OPTIONS})=(?:True\b|(?=[ .,)]|$)|(?P<valued>))")
 

@@ -60,11 +60,11 @@ def run(job: Job, fitter: Callable[..., Any], data: str, formula: str, goal: str
 
 
 def _columns(formula: str, model: Mapping[str, Any]) -> list[str]:
-    """The columns that a formula names, with those of any other parts of the model."""
+    """The columns that a formula names, with those of any other parts of the model and of the folds."""
     parts = [parse_part(name, model[name]) for name in PART_ARGUMENTS if model.get(name) is not None]
-    return [name.name for name in parse_formula(formula).names] + [
-        name.name for part in parts for name in names_in(part) if name.name != "."
-    ]
+    others = [name.name for part in parts for name in names_in(part) if name.name != "."]
+    folds = [model["folds"].strip("`")] if isinstance(model.get("folds"), str) else []
+    return [*(name.name for name in parse_formula(formula).names), *others, *folds]
 
 
 def _means(fit: Any, text: str, *, chosen: bool) -> pd.DataFrame:
