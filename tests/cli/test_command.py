@@ -57,6 +57,14 @@ def test_options_reach_the_fit(run, frame, tmp_path, line, family, options):
         ("loglin example:quine '~ Age' --weights Days", "--freq"),
         ("ridge example:quine 'Days ~ Age' --step", "--step"),
         ("ridge example:quine 'Days ~ Age' --family negbin", "--family negbin --theta 2."),
+        ("ridge example:quine 'Days ~ Age' --unpenalized Sex", "In --unpenalized: "),
+        ("lasso example:quine 'Days ~ Age' --step", "--step"),
+        ("lasso example:quine 'Days ~ Age' --robust HC1", "no standard errors"),
+        ("lasso example:quine 'Days ~ Age' --folds none", "--lambdas 0.1"),
+        ("lasso example:quine 'Days ~ Age' --folds 1", "not --folds 1"),
+        ("lasso example:quine 'Days ~ Age' --folds 2.5", "--folds takes"),
+        ("lasso example:quine 'Days ~ Age' --folds Etn", "'Eth'"),
+        ("lasso example:quine 'Days ~ Age' --alpha 2", "--alpha is"),
         ("rsm example:longley 'Employed ~ FO(GNP)' --coding GNP=1", "NAME=LOW:HIGH"),
         ("rsm example:longley 'Employed ~ FO(GNP)' --coding GNP=250:550 --optimize best", "--optimize must"),
     ],
@@ -77,6 +85,20 @@ KINDS = {
     ),
     "ridge d.csv 'k ~ x' --family negbin --theta 2 --lambdas 5": lambda d: lk.ridge(
         "k ~ x", d, family=lk.NegativeBinomial(2), lambdas=[5]
+    ),
+    "ridge d.csv 'hit ~ x + z + g' --family binomial --link probit --unpenalized x g --lambdas 5": lambda d: lk.ridge(
+        "hit ~ x + z + g", d, family="binomial", link="probit", unpenalized=["x", "g"], lambdas=[5]
+    ),
+    "lasso d.csv 'y ~ x + z + g' --alpha 0.5 --folds 4 --seed 3 --select 1se --whole-terms": lambda d: lk.lasso(
+        "y ~ x + z + g", d, alpha=0.5, folds=4, seed=3, select="1se", whole_terms=True
+    ),
+    "lasso d.csv 'hit ~ x + z' --family binomial --link probit --event 0 --unpenalized z --lambdas 0.01 --folds n": (
+        lambda d: lk.lasso(
+            "hit ~ x + z", d, "binomial", link="probit", event=0, unpenalized="z", lambdas=0.01, folds="n"
+        )
+    ),
+    "lasso d.csv 'g ~ x + z' --family multinomial --lambdas 0.01 --folds none": lambda d: lk.lasso(
+        "g ~ x + z", d, "multinomial", lambdas=0.01, folds=None
     ),
     "rsm d.csv 'y ~ SO(x, z)' --coding x=1:5 z=-2:2": lambda d: lk.rsm(
         "y ~ SO(x, z)", d, coding={"x": (1, 5), "z": (-2, 2)}
@@ -182,7 +204,9 @@ def test_version(run):
     assert run("--version") == (0, f"{version('linkfit')}\n", "")
 
 
-@pytest.mark.parametrize("command", ["", "lm", "glm", "multinom", "loglin", "ridge", "rsm", "predict", "design ccd"])
+@pytest.mark.parametrize(
+    "command", ["", "lm", "glm", "multinom", "loglin", "ridge", "lasso", "rsm", "predict", "design ccd"]
+)
 def test_help_has_an_example_that_runs(run, command):
     status, output, _ = run(f"{command} --help")
     assert (status, "Example: linkfit" in output) == (0, True)
@@ -209,7 +233,6 @@ def test_table_and_check(run):
     line = "glm example:birthwt 'low ~ smoke + age' --family binomial --table --check"
     assert run(line) == (0, f"{fit.table(exponentiate=True)}\n\n{fit.check()}\n", "")
     assert run(f"{line} --json")[0] == 2
-    assert "no checks" in run("ridge example:longley 'Employed ~ .' --check")[2]
 
 
 @pytest.mark.parametrize(
@@ -219,6 +242,9 @@ def test_table_and_check(run):
         "multinom d.csv 'g ~ x'",
         "rsm d.csv 'y ~ SO(x, z)' --coding x=1:5",
         "loglin d.csv '~ g + hit'",
+        "ridge d.csv 'y ~ x + z'",
+        "lasso d.csv 'y ~ x + z' --folds n",
+        "lasso d.csv 'g ~ x + z' --family multinomial --folds none --lambdas 0.01",
     ],
 )
 def test_every_kind_has_a_table_and_checks(run, folder, line):

@@ -275,7 +275,7 @@ def lasso(
     power
         Fix the variance power of the tweedie family instead of estimating it.
     event
-        The outcome whose probability a binomial model gives.
+        The outcome whose probability a binomial model gives, or the one that a multinomial model puts first.
     """
     _refuse_for_shrunken("lasso", job)
     model: dict[str, Any] = {"family": _family(family, theta, power), "link": link, "event": event}

@@ -18,11 +18,12 @@ _SPELLINGS = (
     (r"coding=\{'(.+?)': \((\S+), (\S+)\)\}", r"--coding \1=\2:\3"),
     (r"^goal must", "--optimize must"),
     (r"^(alpha|seed) (?=is|must)", r"--\1 "),
+    (r" or a NumPy Generator", ""),
     (r"folds=None", "--folds none"),
     (r"folds, a column or an array", "folds or a column"),
     (r"lambdas=np\.geomspace\((\S+), (\S+), \d+\)", r"--lambdas with values from \1 down to \2"),
 )
-_KEYWORD = re.compile(rf"(?<![^ (])({_OPTIONS})=(?:True\b|(?=[ .,)]|$)|(?P<valued>))")
+_KEYWORD = re.compile(rf"(?<![^ (])({_OPTIONS})=(?:True\b|(?=[ .,:)]|$)|(?P<valued>))")
 
 
 def tell(kind: str, message: object) -> None:
