@@ -14,7 +14,9 @@ from sklearn.utils import check_random_state
 from linkfit.arrays import Ints
 from linkfit.errors import LinkfitError
 from linkfit.families import Family, Link
+from linkfit.likelihoods.negbin import Negbin
 from linkfit.likelihoods.registry import for_family
+from linkfit.likelihoods.tweedie import TweedieGlm
 from linkfit.models.lasso import lasso
 from linkfit.regularization.lasso.folds import MOST_FOLDS
 from linkfit.sklearn.base import MULTINOMIAL, Classifier, Estimator, Regressor, Rows, rule_of
@@ -132,7 +134,8 @@ class LassoRegressor(Regressor, _Lasso):
         if self.family == MULTINOMIAL:
             raise LinkfitError("The multinomial family predicts classes. Use LassoClassifier.")
         rows = self._rows(X, y, sample_weight)
-        validated = bool(self._rule) or for_family(self.family, self.link).shape_estimated
+        # An unknown theta or power is estimated on held-out rows, even at a given penalty.
+        validated = bool(self._rule) or isinstance(for_family(self.family, self.link), Negbin | TweedieGlm)
         self.fit_ = self._fit(self._folded(rows) if validated else rows, self.family, self.link, validated=validated)
         return self
 
