@@ -12,6 +12,7 @@ from linkfit.formula.syntax import Constant, Name, Node, is_na, spell, walk
 from linkfit.parallel.threads import map_all
 
 _THREADED_CELLS = 2_000_000
+_THREADED_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def _may_be_missing(node: Node, table: Table) -> bool:
 
 
 def _with_columns(table: Table, names: tuple[str, ...]) -> tuple[Table, tuple[str, ...]]:
-    scan = map_all if len(table) * len(names) > _THREADED_CELLS else map
+    scan = map_all if len(table) > _THREADED_ROWS and len(table) * len(names) > _THREADED_CELLS else map
     suspects = [name for name, lacks in zip(names, scan(table.has_missing, names), strict=True) if lacks]
     if not suspects:
         return table, ()

@@ -26,7 +26,8 @@ _MARGIN = 0.25
 def open_new(encoder: Encoder, data: object) -> Source:
     """Take a snapshot of new data, which must have the columns that the model reads."""
     source = open_data(data, encoder.inputs)
-    if absent := [name for name in encoder.inputs if name not in match_names(encoder.inputs, source.names)]:
+    found = match_names(encoder.inputs, source.names)
+    if absent := [name for name in encoder.inputs if name not in found]:
         raise DataError(f"The new rows have no column {absent[0]!r}. {suggestion(absent[0], source.names)}")
     return source
 
