@@ -23,11 +23,6 @@ BIASED = "The penalty biases these estimates, so they have no valid standard err
 Labels = Sequence[tuple[str, pd.Index]]
 
 
-def is_shrunk(estimate: Estimate) -> bool:
-    """Whether a penalty biases its estimates, so that they have no valid errors."""
-    return bool(estimate.spec.penalty and estimate.spec.penalty.shrinks)
-
-
 def lacks_degrees(estimate: Estimate) -> bool:
     """Whether each result would need degrees of freedom of its own, from rows that the fit does not have."""
     return bool(estimate.robust and estimate.robust.hotelling and not estimate.has_rows)
@@ -44,7 +39,7 @@ def delta_table(
     """Quantities with intervals and tests. They may be the logs of a `ratio`, and `linear` in the coefficients."""
     check_level(level)
     values = np.where(found.inestimable, np.nan, found.values)
-    if is_shrunk(estimate):
+    if estimate.shrunk:
         return pd.DataFrame({"estimate": np.exp(values) if ratio else values, **dict.fromkeys(ERRORS, np.nan)}, index)
     measured = np.isfinite(values) & np.isfinite(found.gradient).all(axis=1)
     forms = linearized(estimate, values, np.where(measured[:, None], found.gradient, 0.0))
@@ -97,7 +92,7 @@ def reasons(estimate: Estimate, found: Quantities, table: pd.DataFrame) -> Itera
         warn(DataWarning(text))
         yield text
     lacking = table["std_error"].isna().to_numpy() & ~open_rows
-    if is_shrunk(estimate):
+    if estimate.shrunk:
         yield BIASED
     elif estimate.solution.on_boundary:
         yield "On the boundary only a multiple of one coefficient has an interval, which is its profile's."

@@ -7,6 +7,7 @@ import numpy as np
 
 from linkfit.arrays import Floats, Ints, Mask
 from linkfit.data.table import Table
+from linkfit.effects.selection import kept_terms
 from linkfit.effects.terms import Terms, columns_read, table_of
 from linkfit.effects.variables import Settings, averaged_levels, require_one_coding
 from linkfit.fitting.estimate import Estimate
@@ -18,13 +19,14 @@ def grid_rows(estimate: Estimate, settings: Settings) -> tuple[Floats, Mask]:
     """A row for each combination of some settings, and which of them need a level that the fit lacks.
 
     Each term is averaged over its own factors alone, so the cost does not multiply with the number of factors.
+    A term that a penalty has dropped adds nothing to any mean, and its columns are left at zero.
     """
     layout = estimate.design.layout
     count = math.prod(map(len, settings.values()))
     rows = np.zeros((count, layout.encoder.width))
     rows[:, : layout.encoder.formula.intercept] = 1.0
     lacking = np.zeros(count, dtype=bool)
-    for term in layout.encoder.terms:
+    for term in kept_terms(estimate).values():
         terms = Terms.of(layout, [term])
         table, cells, places = _own_grid(estimate, settings, terms.inputs)
         x, unknown = terms.encode(table)

@@ -13,6 +13,7 @@ from linkfit.effects.averages import Populations, Question, average, require_roo
 from linkfit.effects.counterfactual import Counterfactuals
 from linkfit.effects.quantities import Quantities
 from linkfit.effects.run import MeanModel
+from linkfit.effects.selection import ALL_ZERO, kept_predictors
 from linkfit.effects.slope import Slope
 from linkfit.effects.terms import predictors
 from linkfit.errors import DataWarning, ExtrapolationWarning, LinkfitError, check_choice, listing, warn
@@ -67,18 +68,24 @@ def marginal(estimate: Estimate, what: Names, effect: str, by: Names, at: At, le
     if rate or scale.is_transformed(estimate):
         table.columns.name = quantity
     notes = [*_reading_notes(estimate, effects, ratio=ratio), *frames.averaging_notes(estimate, populations, rate=rate)]
+    if what is None and len(names) < (count := len(predictors(estimate.design.encoder))):
+        notes.append(f"Left out, as shrunk to zero: {count - len(names):,} of {count:,} predictors.")
     notes += _reasons(estimate, effects, found, table)
     heading = f"Average effects on the {quantity}"
     return frames.described(estimate, table, "marginal", heading, _MEASURES[effect], level, notes, ratio=ratio)
 
 
 def _chosen(estimate: Estimate, what: Names) -> list[str]:
-    known = predictors(estimate.design.encoder)
-    names = known if what is None else variables.column_names(estimate, what)
+    known = set(predictors(estimate.design.encoder))
+    names = kept_predictors(estimate) if what is None else variables.column_names(estimate, what)
+    if known and what is None and not names:
+        raise LinkfitError(f"{ALL_ZERO}, so there are no effects. Use at() with a smaller lambda.")
     if not names:
         raise LinkfitError("There are no predictors, so no effects. For the overall mean, use means().")
     if offsets := [name for name in names if name not in known]:
         raise LinkfitError(f"{offsets[0]} is only in the offset, so its effect is assumed. Name a predictor.")
+    # Before any is planned, which takes a pass over the terms for each.
+    require_room(estimate, len(names))
     return names
 
 
@@ -91,9 +98,10 @@ def _require_meaning(estimate: Estimate, effect: str, *, rate: bool) -> None:
         quantity = scale.quantity(estimate, rate=rate)
         raise LinkfitError(f"An odds ratio needs a probability, and this model gives the {quantity}. Use 'ratio'.")
     if effect == "ratio" and scale.is_transformed(estimate):
+        instead = "means(), which carries it back" if estimate.shrunk else "contrast(exponentiate=True)"
         raise LinkfitError(
             f"A ratio of means of {estimate.design.response.name} is not one of the response. Use a log link, or "
-            "for a logged response contrast(exponentiate=True)."
+            f"for a logged response {instead}."
         )
 
 

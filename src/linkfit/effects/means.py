@@ -15,7 +15,8 @@ from linkfit.effects.counterfactual import Counterfactuals
 from linkfit.effects.grid import grid_offsets, grid_rows
 from linkfit.effects.quantities import Quantities
 from linkfit.effects.run import MeanModel
-from linkfit.effects.terms import columns_read, predictors
+from linkfit.effects.selection import kept_predictors
+from linkfit.effects.terms import columns_read
 from linkfit.effects.variables import (
     Settings,
     averaged_levels,
@@ -165,7 +166,7 @@ def _carried_back(table: pd.DataFrame, inverse: scale.BackTransform) -> pd.DataF
 
 def _held(estimate: Estimate, settings: Settings, *, rate: bool) -> dict[str, object]:
     encoder = estimate.design.encoder
-    names = dict.fromkeys([*predictors(encoder), *(() if rate else columns_read(encoder.offsets))])
+    names = dict.fromkeys([*kept_predictors(estimate), *(() if rate else columns_read(encoder.offsets))])
     others = [estimate.inputs[name] for name in names if name not in settings]
     return {
         each.name: "averaged" if averaged_levels(estimate, each) else float(each.typical.labels[0]) for each in others

@@ -14,7 +14,6 @@ from linkfit.effects.scale import is_rate
 from linkfit.effects.terms import columns_read, predictors
 from linkfit.errors import LinkfitError, listing, warn
 from linkfit.fitting.estimate import Estimate
-from linkfit.formula.derivative import reads
 from linkfit.formula.encoder import Variable
 from linkfit.formula.syntax import Call, Chain, Name, walk
 from linkfit.formula.values import categorical, numeric
@@ -30,13 +29,21 @@ _BANDING = ("cut", "round", "floor", "ceiling", "trunc", "sign", "as.integer", "
 def column_names(estimate: Estimate, names: Names) -> list[str]:
     """The columns that a user names, each by itself or by a term."""
     given = [] if names is None else names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
-    known = estimate.design.encoder.inputs
+    known = set(estimate.design.encoder.inputs)
     return list(dict.fromkeys(name if name in known else require_input(estimate, name).name for name in given))
 
 
 def readers(estimate: Estimate, name: str) -> list[Variable]:
     """The formula's variables that read a column."""
-    return [variable for variable in estimate.design.encoder.variables if reads(variable.expression, name)]
+
+    def by_column() -> dict[str, list[Variable]]:
+        found: dict[str, list[Variable]] = {}
+        for variable in estimate.design.encoder.variables:
+            for column in columns_read([variable.expression]):
+                found.setdefault(column, []).append(variable)
+        return found
+
+    return estimate.remembered("readers", by_column).get(name, [])
 
 
 def is_number(estimate: Estimate, name: str) -> bool:

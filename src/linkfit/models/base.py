@@ -191,7 +191,7 @@ class Fitted(ABC):
         Parameters
         ----------
         variables : str or list of str, optional
-            By default all, in the formula's order.
+            By default all, or all that a lasso keeps, in the formula's order.
         effect : {"difference", "ratio", "odds_ratio"}
             How to compare two averages. The ratios of a number are for one more unit in every row. Their standard
             errors are those of their logarithms.
@@ -241,7 +241,7 @@ class Fitted(ABC):
     def cross_validate(self, folds: object = 10, groups: object = None, seed: Seed = None) -> pd.DataFrame:
         """Score each fold of the rows by a fit to the others.
 
-        Whatever was learned from the rows is learned again without the fold: levels, knots, theta, a ridge penalty, and
+        Whatever was learned from the rows is learned again without the fold: levels, knots, theta, a penalty, and
         the terms that `step` chose.
 
         Parameters
@@ -293,7 +293,8 @@ class Fitted(ABC):
         -------
         pandas.DataFrame
             `estimate`, `std_error`, `lower` and `upper`. Replicates that fail or separate are named in a warning, and
-            counted in ``attrs["failed"]`` and ``attrs["separated"]``.
+            counted in ``attrs["failed"]`` and ``attrs["separated"]``. Ridge has no limits. A lasso's are percentiles
+            of the replicates, which describe how the estimates vary and are no confidence intervals.
 
         Examples
         --------
@@ -344,7 +345,7 @@ class Fitted(ABC):
             Give ratios, such as odds ratios. A link under which they would mean nothing refuses.
         interval : {"profile", "wald", None}
             The kind of interval. A robust fit gets Wald's, as does one loaded without its data. A fit on the boundary
-            of the valid range gets profiles, with likelihood-ratio tests. Ridge has none.
+            of the valid range gets profiles, with likelihood-ratio tests. Ridge and the lasso have none.
         test : {"wald", "lrt"}, optional
             By default Wald's, unless one is undefined or contradicts its profile interval. Then all are
             likelihood-ratio tests.

@@ -38,6 +38,12 @@ def anova(*fits: LikelihoodFit, test: Test = None) -> pd.DataFrame:
     LinkfitError
         If the fits are not nested, or were fitted to different rows.
     """
+    for number, fit in enumerate(fits, 1):
+        if isinstance(fit, Fitted) and fit._estimate.shrunk:
+            raise LinkfitError(
+                f"Fit {number} is shrunk by a penalty, so it has no valid tests. Compare the fits' cross_validate() "
+                "with one seed, or set them side by side with lk.compare."
+            )
     if len(fits) < 2 or not all(isinstance(fit, LikelihoodFit) for fit in fits):
         raise LinkfitError("lk.anova compares two or more fits. For the terms of one fit, use its anova() method.")
     table = compare_nested([fit._estimate for fit in fits], test)

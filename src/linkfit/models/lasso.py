@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from linkfit import diagnostics
+from linkfit import diagnostics, effects
 from linkfit.errors import LinkfitError, check_choice, listing, warn
 from linkfit.families import Family, Link
 from linkfit.fitting.choice import with_family
@@ -68,10 +68,8 @@ class LassoPathFit(Fitted):
     @property
     def selected(self) -> list[str]:
         """The terms that have a coefficient which is not zero."""
-        encoder = self._estimate.design.encoder
-        used = self._estimate.coefficients(self._estimate.point)[0].any(axis=0).tolist()
-        terms = zip(encoder.formula.term_labels, encoder.terms, strict=True)
-        return [label for label, term in terms if any(used[term.columns.start : term.columns.stop])]
+        labels = self.terms
+        return [labels[number] for number in effects.selection.kept_terms(self._estimate)]
 
     @property
     def path(self) -> pd.DataFrame:
@@ -102,6 +100,10 @@ class LassoPathFit(Fitted):
     @property
     def _columns(self) -> pd.Index:
         return pd.Index(self._estimate.design.encoder.column_names, name="term")
+
+    def contrast(self, *_arguments: object, **_options: object) -> NoReturn:
+        """Refused, as no test of a contrast is valid after selection. `marginal` and `means` give the estimates."""
+        raise LinkfitError(f"contrast() gives tests. {_WHY_NO_TESTS} For the estimates, use marginal() or means().")
 
     def at(self, lam: float | Literal["min", "1se"]) -> Self:
         """The fit at another penalty.
@@ -160,8 +162,9 @@ class LassoPathFit(Fitted):
         ax : matplotlib Axes, optional
             Where to draw.
         **options
-            For "effect", `x` and `at` as for `glm`. Of over 12 variables, those with the largest standardized slopes
-            are drawn. For "means" and "marginal", the variable `x` and the other arguments of those methods.
+            For "effect", `x` and `at` as for `glm`. The variables that the penalty keeps are drawn, or of over 12 those
+            with the largest standardized slopes. For "means" and "marginal", the variable `x` and the other
+            arguments of those methods.
         """
         from linkfit.plots import kinds, lasso
 

@@ -14,7 +14,7 @@ from linkfit.fitting import per_row
 from linkfit.fitting.predict import Prediction
 from linkfit.models.base import Fitted
 from linkfit.prediction import bands
-from linkfit.prediction.frames import PredictionFrames
+from linkfit.prediction.frames import PredictionFrames, beside
 
 
 class SingleMean(Fitted):
@@ -144,6 +144,11 @@ class ShrunkenMean(SingleMean):
         """
         check_choice("kind of residual", kind, per_row.RESIDUALS)
         return self._by_row(partial(per_row.residuals, self._estimate.glm, self._estimate.solution.coef, kind), kind)
+
+    def augment(self) -> pd.DataFrame:
+        """The rows used, with the columns that the model reads, `fitted`, and the response less that as `residual`."""
+        data = self._estimate.data.sample.table.to_frame()
+        return beside(data, [self.fitted, self.residuals("response").rename("residual")])
 
     def _require_intervals(self) -> None:
         raise LinkfitError("Shrunken predictions are biased, so they have no valid interval. Leave out interval=.")

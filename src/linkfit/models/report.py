@@ -8,13 +8,12 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from linkfit import progress, reporting, surface
+from linkfit import effects, progress, reporting, surface
 from linkfit.data.write import PathLike, atomically
 from linkfit.errors import ConvergenceError, DataError, LinkfitError, collecting
 from linkfit.inference.comparison import outermost
 from linkfit.inference.effects import term_inputs
 from linkfit.inference.goodness import is_binary
-from linkfit.inference.leading import leading_inputs
 from linkfit.inference.result import TestResult
 from linkfit.parallel.spread import NoRows
 from linkfit.render import rounding
@@ -185,8 +184,10 @@ def _as_ratios(fit: Any) -> bool:
 
 
 def _if_short(fit: Any) -> Any:
-    if _width(fit) > _MOST_SPELLED:
-        raise LinkfitError(f"Too long to read, with {_width(fit):,} coefficients. Use equation() and explain().")
+    subject = fit._subject()
+    width = int(subject.kept.sum()) * len(subject.outputs) if subject.selects else _width(fit)
+    if width > _MOST_SPELLED:
+        raise LinkfitError(f"Too long to read, with {width:,} coefficients. Use equation() and explain().")
     return fit
 
 
@@ -294,7 +295,7 @@ def _effects(fit: Any) -> Iterator[Part]:
     if fit._subject().mixture:
         raise LinkfitError("The components of a mixture sum to a constant, so none can change by itself.")
     names = list(dict.fromkeys(name for names in term_inputs(fit._estimate) for name in names))
-    shown, remark = leading_inputs(fit._estimate, names, _MOST_EFFECTS)
+    shown, remark = effects.selection.drawn_predictors(fit._estimate, names, _MOST_EFFECTS)
     for name in shown:
         yield Picture.of(fit.plot("effect", x=[name], ax=_panels(1)))
     if remark:

@@ -11,11 +11,11 @@ from matplotlib.figure import Figure
 
 from linkfit.arrays import Floats, Mask
 from linkfit.data.columns import label
+from linkfit.effects.selection import drawn_predictors, kept_terms
 from linkfit.errors import LinkfitError
 from linkfit.fitting.estimate import Estimate
 from linkfit.inference.distributions import check_level
 from linkfit.inference.effects import At, chosen_settings, require_input, term_inputs
-from linkfit.inference.leading import leading_inputs
 from linkfit.plots import curves, marks, style
 from linkfit.plots.cases import Cases, Kinds, chosen_names
 from linkfit.plots.curves import Course, Settings
@@ -56,7 +56,7 @@ def effect(
     wanted = [require_input(estimate, name).name for name in chosen_names(x, usual)]
     if not wanted:
         raise LinkfitError("The model has no predictors, so no effects to draw. Use predict() for its mean.")
-    shown, remark = leading_inputs(estimate, wanted, _MOST_PANELS) if x is None else (wanted, "")
+    shown, remark = drawn_predictors(estimate, wanted, _MOST_PANELS) if x is None else (wanted, "")
     plans = [plan for name in shown for plan in _plans(estimate, name, given)]
     panels = style.panels(len(plans), ax, size=(4.6, 3.8))
     drawn = [_draw(panel, cases, plan, level) for panel, plan in zip(panels, plans, strict=True)]
@@ -95,7 +95,9 @@ def _plans(estimate: Estimate, name: str, given: Settings) -> list[_Plan]:
 def _others(estimate: Estimate, name: str, given: Settings) -> Settings:
     """The values of all other variables. Unless the user splits the curve, one that interacts with it does."""
     others = {key: given.get(key, each.typical) for key, each in estimate.inputs.items() if key != name}
-    partners = [key for names in term_inputs(estimate) if name in names for key in names if key in others]
+    reads = term_inputs(estimate)
+    kept = (reads[number] for number in kept_terms(estimate))
+    partners = [key for names in kept if name in names for key in names if key in others]
     few = [key for key in partners if key not in given and len(estimate.inputs[key].spread) <= 6]
     if few and not estimate.likelihood.outcomes and all(len(setting) == 1 for setting in others.values()):
         others[few[0]] = estimate.inputs[few[0]].spread

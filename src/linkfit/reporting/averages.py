@@ -6,16 +6,19 @@ from collections.abc import Iterator
 from linkfit.effects import scale
 from linkfit.effects.curve import has_link
 from linkfit.effects.marginal import SLOPE, marginal
-from linkfit.effects.terms import Terms, columns_read, predictors
+from linkfit.effects.selection import kept_predictors, kept_terms
+from linkfit.effects.terms import columns_read
 from linkfit.effects.variables import is_number, levels_of, readers
 from linkfit.errors import LinkfitError, collecting
-from linkfit.formula.derivative import jumps
+from linkfit.formula.derivative import jumps, reads
+from linkfit.formula.encoder import CodedTerm
 from linkfit.render import rounding
 from linkfit.reporting.intervals import IntervalEstimate
 from linkfit.reporting.subject import Subject
 from linkfit.reporting.terms import Names, joined
 
 _MOST_LEVELS = 8
+_ROUNDING = 1e-9
 
 
 def average_sentences(subject: Subject, names: Names, level: float, *, intervals: bool) -> Iterator[str]:
@@ -25,7 +28,8 @@ def average_sentences(subject: Subject, names: Names, level: float, *, intervals
     separated = estimate.solution.limit and not estimate.likelihood.distributional
     if not subject.has_rows or subject.tabulated or subject.surface or separated:
         return
-    wanted = [name for name in predictors(subject.estimate.design.encoder) if _needs_average(subject, name)]
+    terms = list(kept_terms(estimate).values())
+    wanted = [name for name in kept_predictors(estimate) if _needs_average(subject, terms, name)]
     try:
         with collecting():
             result = marginal(estimate, wanted, "difference", None, None, level)
@@ -37,10 +41,14 @@ def average_sentences(subject: Subject, names: Names, level: float, *, intervals
     points = quantity.startswith("probability")
     unit = " percentage points" if points else ""
     numbers = result[["estimate", "lower", "upper"]].to_numpy() * (100 if points else 1)
+    largest = result["estimate"].abs().groupby(level=0).max()
     count = max(len(outcomes), 1)
     for at in range(0, len(result), count):
         rows = numbers[at : at + count].tolist()
         if not all(math.isfinite(row[0]) for row in rows):
+            continue
+        # A level that the penalty has merged with the reference differs from it by rounding at most.
+        if subject.selects and all(abs(row[0]) <= _ROUNDING * largest[result.index[at][0]] for row in rows):
             continue
         found = [IntervalEstimate(*row) if intervals else IntervalEstimate(row[0]) for row in rows]
         # The unit is said once.
@@ -50,7 +58,7 @@ def average_sentences(subject: Subject, names: Names, level: float, *, intervals
         yield f"{_change(subject, names, *result.index[at][:2])}, the {quantity} differs by {joined(sizes)}."
 
 
-def _needs_average(subject: Subject, name: str) -> bool:
+def _needs_average(subject: Subject, terms: list[CodedTerm], name: str) -> bool:
     """Under the identity link, a coefficient is the average effect of a variable that has one term to itself."""
     estimate = subject.estimate
     own = readers(estimate, name)
@@ -62,8 +70,9 @@ def _needs_average(subject: Subject, name: str) -> bool:
         return False
     if not has_link(estimate.likelihood, "identity"):
         return True
-    terms = Terms.reading(estimate.design.layout, [name])
-    return len(terms.variables) > 1 or len(own[0].columns) > 1
+    variables = estimate.design.encoder.variables
+    reading = (term for term in terms if any(reads(variables[at].expression, name) for at in term.variables))
+    return len({at for term in reading for at in term.variables}) > 1 or len(own[0].columns) > 1
 
 
 def _has_merged_levels(subject: Subject, name: str) -> bool:

@@ -1,14 +1,14 @@
 """The changes in a model's inputs that are worth a sentence, each as a phrase and a change in the columns."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from linkfit.arrays import Floats
+from linkfit.arrays import Floats, Mask
 from linkfit.data.columns import Dates, Durations
 from linkfit.errors import LinkfitError
 from linkfit.fitting.estimate import Estimate
@@ -38,24 +38,33 @@ class Effect(NamedTuple):
     weights: Floats
 
 
-def find_units(encoder: Encoder) -> dict[int, Unit]:
-    """The unit of each variable that has one. One that shares inputs in any other way cannot change by itself."""
-    reads = [inputs_of(encoder, at) for at in range(len(encoder.variables))]
+def find_units(encoder: Encoder, variables: Iterable[int]) -> dict[int, Unit]:
+    """The units among some variables. One that shares inputs in any other way cannot change by itself."""
+    reads = {at: inputs_of(encoder, at) for at in variables}
+    readers: dict[str, list[int]] = {}
+    for at, own in reads.items():
+        for name in own:
+            readers.setdefault(name, []).append(at)
     units = {}
-    for at, own in enumerate(reads):
-        kin = tuple(other for other, theirs in enumerate(reads) if other == at or own & theirs)
+    for at, own in reads.items():
+        kin = tuple(sorted({at}.union(*(readers[name] for name in own))))
         if len(kin) == 1 or all(len(reads[other]) == 1 and not encoder.variables[other].levels for other in kin):
             units[at] = kin
     return units
 
 
-def level_changes(names: Names, at: int, full: bool) -> Iterator[Change]:
-    """Each level against the first, whatever the contrasts. With a column for every level, each level by itself."""
+def level_changes(names: Names, at: int, full: bool, kept: Mask | None = None) -> Iterator[Change]:
+    """Each level against the first, whatever the contrasts. With a column for every level, each level by itself.
+
+    If each level has its own column, `kept` can say which of those are wanted.
+    """
     name = names.variable(at)
     levels = names.levels(at)
     contrast = names.encoder.variables[at].contrast
     matrix = None if names.by_level(at, full) else CONTRASTS[contrast].matrix(len(levels))
     for k in range(not full, len(levels)):
+        if matrix is None and kept is not None and not kept[k - (not full)]:
+            continue
         step = 1.0 * (np.arange(not full, len(levels)) == k) if matrix is None else matrix[:, k] - matrix[:, 0]
         if full:
             phrase = f"{name} is {levels[k]}"

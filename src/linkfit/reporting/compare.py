@@ -27,6 +27,7 @@ _STATISTICS = {
     "power": "Power",
     "lambda": "Lambda",
     "loocv": "Leave-one-out error",
+    "cv_deviance": "Held-out mean deviance",
     **_LIKELIHOODS,
 }
 Key = frozenset[str]

@@ -21,12 +21,12 @@ Shape = tuple[tuple[Unit, bool], ...]
 def find_effects(subject: Subject, names: Names) -> Iterator[Effect | str]:
     """The effects in the order of the terms, with a sentence in place of those that cannot be given."""
     encoder = subject.encoder
-    units = find_units(subject.encoder)
+    units = find_units(encoder, subject.variables)
     shapes: dict[Shape, list[int]] = {}
-    for number, term in enumerate(encoder.terms):
+    for number, term in subject.terms.items():
         coded = sorted((units.get(at, (at,)), full) for at, full in zip(term.variables, term.full, strict=True))
         shapes.setdefault(tuple(coded), []).append(number)
-    labels = [group.label for group in names.groups(intercept=False) if group.term is not None]
+    labels = {group.term: group.label for group in names.groups(subject.terms, intercept=False)}
     products = surface_products(encoder)
     if subject.mixture:
         yield "The components of a mixture sum to a constant, so none can change by itself. Use predict() for blends."
@@ -43,7 +43,8 @@ def find_effects(subject: Subject, names: Names) -> Iterator[Effect | str]:
         yield from found[:MOST_EFFECTS]
         label = joined([labels[number] for number in terms])
         if not found:
-            yield f"No single change in the data moves only the columns of {label}. For their effects, use contrast()."
+            instead = "means()" if subject.shrunk else "contrast()"
+            yield f"No single change in the data moves only the columns of {label}. For their effects, use {instead}."
         elif len(found) > MOST_EFFECTS:
             yield f"For the rest of {label}, see table()."
 
@@ -65,8 +66,10 @@ def _effects(subject: Subject, names: Names, shape: Shape, shapes: dict[Shape, l
         for at in encoder.terms[number].variables
         if any(at in unit and not full for unit, full in rest)
     }
+    # Of a factor by itself, the levels that a penalty has dropped are passed over.
+    kept = subject.kept[encoder.terms[shapes[shape][0]].columns] if len(shape) == 1 else None
     options = [
-        list(islice(level_changes(names, unit[0], full), MOST_EFFECTS + 1))
+        list(islice(level_changes(names, unit[0], full, kept), MOST_EFFECTS + 1))
         if encoder.variables[unit[0]].levels
         else numeric_changes(names, unit, subject.estimate)
         for unit, full in shape

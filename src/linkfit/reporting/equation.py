@@ -4,8 +4,6 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-import numpy as np
-
 from linkfit.formula.syntax import Call, Constant, spell, title
 from linkfit.render.latex import math_name
 from linkfit.render.results import Equation
@@ -65,16 +63,19 @@ def _left(subject: Subject, names: Names, output: int, way: Spelling) -> str:
 
 
 def _summands(subject: Subject, names: Names, output: int, digits: int, way: Spelling) -> Iterator[str]:
-    """Each coefficient with its sign and what it multiplies, and then the offsets. Aliased columns add nothing."""
+    """Each coefficient with its sign and what it multiplies, and then the offsets. Dropped columns add nothing."""
     encoder, solution = subject.encoder, subject.estimate.solution
-    factors: list[tuple[str, ...]] = [()] * encoder.formula.intercept
-    for term in encoder.terms:
-        factors += crossed([_symbols(names, *pair) for pair in zip(term.variables, term.full, strict=True)])
-    places = [subject.place(output, column) for column in range(encoder.width)]
-    for column in np.flatnonzero(solution.fitted[places]):
-        value = solution.estimates[places[column]]
+    factors: dict[int, tuple[str, ...]] = dict.fromkeys(range(encoder.formula.intercept), ())
+    for term in subject.terms.values():
+        symbols = crossed([_symbols(names, *pair) for pair in zip(term.variables, term.full, strict=True)])
+        factors.update(zip(term.columns, symbols, strict=True))
+    for column, factor in factors.items():
+        place = subject.place(output, column)
+        value = solution.estimates[place]
+        if not solution.fitted[place] or (subject.selects and not value):
+            continue
         figure = _figure(abs(value), digits)
-        yield ("- " if value < 0 else "+ ") + way.times.join([way.figure(figure), *map(way.name, factors[column])])
+        yield ("- " if value < 0 else "+ ") + way.times.join([way.figure(figure), *map(way.name, factor)])
     yield from (f"+ {way.name(title(offset))}" for offset in encoder.formula.offsets)
 
 
@@ -110,11 +111,12 @@ def _legend(subject: Subject, names: Names, digits: int) -> Iterator[str]:
     for place in estimate.index.free_places:
         value = _figure(estimate.solution.estimates[place], digits)
         yield f"{estimate.likelihood.free_name}: {estimate.names[place]} = {value}"
-    if any(any(map(names.by_level, term.variables, term.full)) for term in encoder.terms):
+    if any(any(map(names.by_level, term.variables, term.full)) for term in subject.terms.values()):
         yield "A condition in [ ] is 1 where it holds, and otherwise 0."
     for name, (low, high) in subject.coding.items():
         yield f"{names.of(name)} is in coded units: {_standardized(name, (low + high) / 2, (high - low) / 2)}."
-    for at, variable in enumerate(encoder.variables):
+    for at in subject.variables:
+        variable = encoder.variables[at]
         function = function_of(encoder, at)
         match variable.expression:
             case Call("scale", (inner,), (("center", Constant(float(center))), ("scale", Constant(float(scale))))):
@@ -122,6 +124,7 @@ def _legend(subject: Subject, names: Names, digits: int) -> Iterator[str]:
             case _ if function in ("poly", "ns", "bs") or (variable.levels and variable.contrast != "treatment"):
                 kind = f"{variable.contrast} contrasts" if variable.levels else "basis functions"
                 yield f"{variable.name} enters by {kind}, as in model_matrix()."
+    yield from subject.left_out()
     if subject.estimate.aliased:
         yield "Aliased columns are left out."
     if subject.estimate.solution.limit:

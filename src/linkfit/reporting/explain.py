@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from linkfit.effects.selection import ALL_ZERO
 from linkfit.formula.syntax import title
 from linkfit.inference.effects import row_forms
 from linkfit.inference.forms import margins
@@ -27,6 +28,8 @@ def build_explanation(subject: Subject, labels: dict[str, str], level: float, in
     found = [each for part in subject.parts for each in _sentences(part, labels, coefficients, method, level)]
     sentences = [text for text, _ in found]
     methods = {used for _, own in found for used in own}
+    if not sentences and subject.selects and subject.encoder.terms:
+        return Explanation.of([], [f"{ALL_ZERO}, so there are no effects to explain.", *subject.cautions()])
     if not sentences:
         return Explanation.of([], ["The model has no predictors, so there are no effects to explain."])
     averages = list(average_sentences(subject, names, level, intervals=method is not None))
@@ -64,7 +67,7 @@ def _estimates(
     row = np.zeros(estimate.index.columns + 1)
     row[list(subject.columns)] = effect.weights
     forms = row_forms(estimate, row[None])
-    if subject.shrunk and np.isnan(estimate.solution.estimates[effect.weights != 0]).any():
+    if subject.shrunk and np.isnan(estimate.index.split(estimate.solution.estimates)[0][:, effect.weights != 0]).any():
         forms.values[:] = np.nan
     wald = method is not None and not estimate.solution.on_boundary
     halves = margins(estimate, forms, level).tolist() if wald else []
@@ -91,9 +94,11 @@ def _sentence(subject: Subject, effect: Effect, quantity: str, value: float, poi
     changes, ratio = effect.changes, subject.ratio
     if not changes:
         return _level_sentence(subject, quantity, value, point)
-    if not math.isfinite(value):
+    if not math.isfinite(value) or (subject.selects and not value and effect.weights.any()):
         link = "association of" if len(changes) == 1 else "interaction between"
         topic = f"the {link} {joined(changes)} {'with' if len(changes) == 1 else 'in'} {quantity}"
+        if not value:
+            return f"{topic} is shrunk to zero"
         if math.isnan(value):
             return f"{topic} cannot be estimated from these rows, because of {_obstacles(subject)}"
         return f"{topic} is {'positive' if value > 0 else 'negative'}, but separation leaves it no finite estimate"
@@ -129,6 +134,10 @@ def _notes(subject: Subject) -> Iterator[str]:
     if offsets := subject.encoder.formula.offsets:
         yield f"Each is at a fixed value of the offset, {' + '.join(map(title, offsets))}."
     yield from subject.estimate.likelihood.scale_notes
+    yield from subject.left_out()
+    factors = (term for term in subject.terms.values() if subject.encoder.variables[term.variables[0]].levels)
+    if not all(subject.kept[term.columns].all() for term in factors if len(term.variables) == 1):
+        yield "A level whose coefficient is shrunk to zero has no sentence."
 
 
 def _method_notes(subject: Subject, method: str | None, used: set[str | None]) -> Iterator[str]:

@@ -77,6 +77,7 @@ def reading(subject: Subject, labels: dict[str, str], *, intercept: bool, expone
         yield from (opening + note for note in _of_terms(part, names, intercept, exponentiate))
     if subject.estimate.aliased:
         yield "An aliased column is constant or a combination of earlier ones, whose estimates include its effect."
+    yield from subject.left_out()
     yield from subject.units()
     yield from subject.cautions()
 
@@ -88,12 +89,27 @@ def _of_terms(subject: Subject, names: Names, intercept: bool, exponentiate: boo
         yield "The ratio of a two-way interaction is an odds ratio."
     yield from _conditions(subject, names, groups)
     yield from _surface(subject)
-    for at, variable in enumerate(encoder.variables):
+    yield from _shrunken_levels(subject, groups)
+    for at in subject.variables:
+        variable = encoder.variables[at]
         if variable.levels and variable.contrast in _CONTRASTS:
             yield f"{names.variable(at)} has {_CONTRASTS[variable.contrast]}."
         elif len(variable.columns) > 1 and function_of(encoder, at) in ("poly", "ns", "bs"):
             yield f"The estimates for {names.variable(at)} describe one curve together, and mean little singly."
     yield from _baselines(subject, groups, exponentiate=exponentiate)
+
+
+def _shrunken_levels(subject: Subject, groups: list[Group]) -> Iterator[str]:
+    """A level at zero looks like the reference, but it has a coefficient, which other rows could move."""
+    factors = [group for group in groups if group.lines[0].column is None]
+    merged = [
+        f"{group.label} = {line.label}"
+        for group in factors
+        for line in group.lines[1:]
+        if not subject.kept[line.column]
+    ]
+    if merged:
+        yield f"The penalty shrinks the difference from the reference level to zero for {listing(merged)}."
 
 
 def _baselines(subject: Subject, groups: list[Group], *, exponentiate: bool) -> Iterator[str]:
@@ -114,8 +130,8 @@ def _baselines(subject: Subject, groups: list[Group], *, exponentiate: bool) -> 
 
 
 def _conditions(subject: Subject, names: Names, groups: list[Group]) -> Iterator[str]:
-    terms = [set(term) for term in names.encoder.formula.terms]
-    higher = [term for term in terms if len(term) > 1]
+    terms = {number: set(names.encoder.formula.terms[number]) for number in subject.terms}
+    higher = [term for term in terms.values() if len(term) > 1]
     conditional = []
     for group in groups:
         own = set() if group.term is None else terms[group.term]

@@ -8,14 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from linkfit.arrays import Mask
+from linkfit.effects import selection
 from linkfit.errors import LinkfitError
 from linkfit.fitting.estimate import Estimate
-from linkfit.formula.encoder import Encoder
+from linkfit.formula.encoder import CodedTerm, Encoder
 from linkfit.formula.syntax import Call, Name, title
 from linkfit.formula.terms import MEAN, part_name
 from linkfit.inference.findings import unmeasured
 from linkfit.likelihoods.base import Wording
-from linkfit.regularization.estimate import RidgeEstimate
 from linkfit.render.numbers import number
 from linkfit.reporting.terms import Group, Line, Names
 from linkfit.surface.aliasing import find_aliases
@@ -94,7 +95,36 @@ class Subject:
     @property
     def shrunk(self) -> bool:
         """Whether a penalty biases its estimates, so that it has no tests or intervals."""
-        return bool(self.estimate.spec.penalty and self.estimate.spec.penalty.shrinks)
+        return self.estimate.shrunk
+
+    @property
+    def selects(self) -> bool:
+        """Whether a penalty makes slopes exactly zero, so that those are left out."""
+        return selection.selects(self.estimate)
+
+    @cached_property
+    def kept(self) -> Mask:
+        """Which of the part's columns no penalty has dropped."""
+        return selection.kept_columns(self.estimate)[list(self.columns)]
+
+    @cached_property
+    def terms(self) -> dict[int, CodedTerm]:
+        """The part's terms that are presented, by their numbers."""
+        return selection.kept_terms(self.estimate) if self.selects else dict(enumerate(self.encoder.terms))
+
+    @cached_property
+    def variables(self) -> list[int]:
+        """The variables that are presented."""
+        if not self.selects:
+            return list(range(len(self.encoder.variables)))
+        return sorted({at for term in self.terms.values() for at in term.variables})
+
+    def require_tests(self, option: str) -> None:
+        """Refuse an option that asks for tests, if a penalty leaves none valid."""
+        if (penalty := self.estimate.spec.penalty) and self.shrunk:
+            raise LinkfitError(
+                f"{penalty.label} estimates are biased, so they have no valid tests. Leave out {option}=."
+            )
 
     @property
     def tabulated(self) -> bool:
@@ -165,7 +195,7 @@ class Subject:
     def groups(self, names: Names, *, intercept: bool, exponentiate: bool = False) -> list[Group]:
         """The terms, with the intercept and any free parameters if those are wanted or there is nothing else."""
         estimate = self.estimate
-        groups = names.groups(intercept=intercept)
+        groups = names.groups(self.terms, intercept=intercept)
         if estimate.index.absorbs_intercept:
             groups = [group for group in groups if group.term is not None]
         if (groups and not intercept) or self.part != self.parts[-1].part:
@@ -239,13 +269,7 @@ class Subject:
     def cautions(self) -> Iterator[str]:
         """What bears on all of the estimates."""
         estimate = self.estimate
-        if isinstance(estimate, RidgeEstimate):
-            yield (
-                f"Ridge estimates (lambda = {number(estimate.lam, 4)}) are biased towards zero on purpose, "
-                "so they have no valid intervals or p-values."
-            )
-        elif estimate.spec.penalty:
-            yield f"Estimates maximize the likelihood under {estimate.spec.penalty.title}."
+        yield from self._of_penalty()
         if errors := self.facts.get("Errors"):
             yield f"Standard errors are {errors}."
         yield from map(str, unmeasured(estimate))
@@ -262,6 +286,25 @@ class Subject:
             yield "The maximum is on the boundary of the valid range, where Wald intervals and tests do not hold."
             if not self.has_rows:
                 yield "The other kinds need the rows. Use lk.load(path, data=...)."
+
+    def _of_penalty(self) -> Iterator[str]:
+        estimate = self.estimate
+        if (penalty := estimate.spec.penalty) and self.shrunk:
+            lam = getattr(estimate, "lam", None)
+            strength = "" if lam is None else f" (lambda = {number(lam, 4)})"
+            yield (
+                f"{penalty.label} estimates{strength} are biased towards zero on purpose, "
+                "so they have no valid intervals or p-values."
+            )
+        elif penalty:
+            yield f"Estimates maximize the likelihood under {penalty.title}."
+        if self.selects and not self.kept[self.encoder.formula.intercept :].all():
+            yield "That the penalty shrinks a slope to zero does not show that it has no effect."
+
+    def left_out(self) -> Iterator[str]:
+        """How many terms the penalty has dropped."""
+        if len(self.terms) < (count := len(self.encoder.terms)):
+            yield f"Left out, as shrunk to zero: {count - len(self.terms):,} of {count:,} term{'s' * (count > 1)}."
 
     def units(self) -> Iterator[str]:
         """Which columns enter in coded units, and what the offset is."""

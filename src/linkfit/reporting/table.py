@@ -62,8 +62,8 @@ class Results:
     @classmethod
     def of(cls, subject: Subject, style: Style) -> "Results":
         """Find the intervals and tests."""
-        if subject.shrunk and style.test:
-            raise LinkfitError("Ridge estimates are biased, so they have no valid tests. Leave out test=.")
+        if style.test:
+            subject.require_tests("test")
         heading = subject.heading(style.exponentiate)
         interval = choose_method(subject, style.interval)
         estimates = coefficient_intervals(subject, interval, style.level)
@@ -127,8 +127,8 @@ def build_table(
     subject: Subject, style: Style, labels: dict[str, str], title: str | None, *, counts: bool, term_tests: bool
 ) -> ResultTable:
     """Group a fit's estimates by variable, with footnotes."""
-    if term_tests and subject.shrunk:
-        raise LinkfitError("Ridge estimates are biased, so they have no valid tests. Leave out term_tests=.")
+    if term_tests:
+        subject.require_tests("term_tests")
     results = Results.of(subject, style)
     tests = None
     if term_tests:

@@ -105,13 +105,13 @@ class Names:
     def _product(self, name: str) -> str:
         return self.of(name[:-2]) + "^2" if name.endswith("^2") else CROSS.join(map(self.of, name.split(":")))
 
-    def groups(self, *, intercept: bool) -> list[Group]:
-        """Every term with its lines, after the intercept if that is wanted or there is nothing else."""
+    def groups(self, terms: Mapping[int, CodedTerm], *, intercept: bool) -> list[Group]:
+        """Some terms with their lines, after the intercept if that is wanted or there is nothing else."""
         encoder = self.encoder
         key = frozenset([INTERCEPT])
-        shown = encoder.formula.intercept and (intercept or not encoder.terms)
+        shown = encoder.formula.intercept and (intercept or not terms)
         first = [Group(key, self.of(INTERCEPT), [Line(key, "", 0)], None)] if shown else []
-        return first + [self._group(number, term) for number, term in enumerate(encoder.terms)]
+        return first + [self._group(number, term) for number, term in terms.items()]
 
     def _group(self, number: int, term: CodedTerm) -> Group:
         encoder = self.encoder

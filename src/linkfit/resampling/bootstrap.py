@@ -67,7 +67,7 @@ def bootstrap(
     else:
         require_model_trusted(estimate, cluster)
         run = _of_responses(estimate, measure, refit, count, generator(seed), level)
-    return summarize(run, shrunk=bool(estimate.spec.penalty and estimate.spec.penalty.shrinks))
+    return summarize(run, estimate.spec.penalty, level)
 
 
 def _of_units(
@@ -80,6 +80,10 @@ def _of_units(
 ) -> Replication:
     statistic = measure(estimate)
     replicates = _replicated(statistic, in_lots(units.resampled, count, len(units.freq), random), count, "Bootstrap")
+    if estimate.shrunk:
+        # It has no BCa limits, so the jackknife's fits would be wasted.
+        unused = np.zeros(len(statistic.observed))
+        return Replication(statistic.observed, replicates, unused, unused)
     influences = -_replicated(statistic, units.jackknife(random), None, "Jackknife").values
     # Replicates vary too little in a small sample, and their spread is itself an estimate (Hesterberg, 2015).
     residual = estimate.likelihood.dispersion is None and not (units.clustered or estimate.spec.penalty)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from linkfit.arrays import Floats
 from linkfit.errors import LinkfitError, LinkfitWarning, SeparationWarning, listing, warn
+from linkfit.penalties.base import Penalty
 from linkfit.resampling.intervals import bca
 from linkfit.resampling.replicates import Replicates
 
@@ -25,8 +26,8 @@ class Replication(NamedTuple):
     reach: Floats
 
 
-def summarize(run: Replication, *, shrunk: bool) -> pd.DataFrame:
-    """A row for each value of the statistic. A fit that is `shrunk` has no limits."""
+def summarize(run: Replication, penalty: Penalty | None, level: float) -> pd.DataFrame:
+    """A row for each value of the statistic. A penalty that shrinks leaves no confidence limits."""
     values, separated, failures = run.replicates
     if len(failures) == len(values):
         raise LinkfitError(f"Every replicate failed. {Counter(failures).most_common(1)[0][0]}")
@@ -37,7 +38,19 @@ def summarize(run: Replication, *, shrunk: bool) -> pd.DataFrame:
     findings = list(_of_replicates(run.replicates))
     findings += _of_undetermined(table.index[lacking > 0], lacking[lacking > 0], table.index[rare], len(values))
     table.loc[rare, ["std_error", "lower", "upper"]] = np.nan
-    if shrunk:
+    notes = []
+    if penalty and penalty.selects:
+        tail = (1 - level) / 2
+        known = table["std_error"].notna().to_numpy()
+        table.loc[known, ["lower", "upper"]] = np.nanquantile(values[:, known].T, [tail, 1 - tail], axis=1).T.reshape(
+            -1, 2
+        )
+        notes.append(
+            f"{penalty.label} estimates are biased, so these limits are no confidence intervals. They hold the middle "
+            f"{100 * level:g}% of the replicates, and only describe how much the estimates vary."
+        )
+        findings += map(LinkfitWarning, notes)
+    elif penalty and penalty.shrinks:
         table[["lower", "upper"]] = np.nan
         findings.append(LinkfitWarning("Shrunken estimates are biased, so they have no valid intervals (NaN)."))
     else:
@@ -46,6 +59,8 @@ def summarize(run: Replication, *, shrunk: bool) -> pd.DataFrame:
         warn(finding)
     table = table.drop(columns="extreme")
     table.attrs.update(replicates=len(values), failed=len(failures), separated=int(separated.sum()))
+    if notes:
+        table.attrs["notes"] = notes
     return table
 
 

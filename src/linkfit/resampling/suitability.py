@@ -42,5 +42,5 @@ def require_model_trusted(estimate: Estimate, cluster: object) -> None:
             "The model draws independent rows with its family's variance, so it cannot respect clusters or robust "
             "errors. Use kind='rows'."
         )
-    if spec.penalty and spec.penalty.shrinks:
+    if estimate.shrunk:
         raise LinkfitError("Responses drawn from shrunken estimates would be shrunk twice. Use kind='rows'.")
