@@ -184,7 +184,8 @@ def _reading_notes(estimate: Estimate, effects: Sequence[_Effect], *, ratio: boo
     if dates := [name for name in numbers if name in estimate.design.times]:
         yield f"The unit of {listing(dates)} is a day."
     if ratio:
-        yield "The averages are taken before their ratio, whose interval is carried over from the log scale."
+        interval = "" if estimate.shrunk else ", whose interval is carried over from the log scale"
+        yield f"The averages are taken before their ratio{interval}."
 
 
 def _reasons(estimate: Estimate, effects: Sequence[_Effect], found: Quantities, table: pd.DataFrame) -> Iterator[str]:

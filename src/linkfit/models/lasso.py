@@ -306,7 +306,7 @@ class MultinomialLassoFit(LassoPathFit, ByOutcome):
     """A multinomial lasso or elastic net, as `lasso` returns it for ``family="multinomial"``.
 
     As in glmnet, every outcome has its own coefficients, so that the fit does not depend on a baseline.
-    Tables and the link scale compare each outcome with the first.
+    Tables, the bootstrap and the link scale compare each outcome with the first.
     """
 
     _kind = "multinomial lasso"

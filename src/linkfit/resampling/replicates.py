@@ -179,7 +179,8 @@ def _unlike(how: str) -> LinkfitError:
     return LinkfitError(
         f"The statistic {how}. If step() may leave a term out, count it as zero, as in "
         "f.coef.reindex(names, fill_value=0). For a value in each row, predict fixed rows, as in f.predict(data). "
-        "For effects at a number's quartiles, fix the values with at=."
+        "For effects at a number's quartiles, fix the values with at=. "
+        "For a lasso's effects, name the variables, as in f.marginal(['x', 'z'])."
     )
 
 
