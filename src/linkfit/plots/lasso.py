@@ -15,11 +15,13 @@ def _penalty_axis(estimate: LassoEstimate, ax: object, title: str, y: str) -> Ax
     """Lambda below, and above it how many slopes are not zero."""
     lambdas = estimate.path.lambdas
     axes = paths.penalty_axis(lambdas, estimate.lam, ax, title, y, span=10)
-    positive = np.flatnonzero(lambdas)
-    shown = positive[np.unique(np.linspace(0, len(positive) - 1, _COUNTS).round().astype(np.intp))]
-    top = axes.secondary_xaxis("top")
-    top.set_xticks(lambdas[shown], [f"{count:,}" for count in estimate.nonzero(estimate.path)[shown]])
-    top.set_xticks([], minor=True)
+    shown = np.unique(np.linspace(0, len(lambdas) - 1, _COUNTS).round().astype(np.intp))
+    # A secondary axis would not follow the scale that has room for a lambda of zero.
+    places = axes.xaxis.get_transform().transform(lambdas)
+    top = axes.inset_axes((0, 1, 1, 1e-9), xlim=(places.min(), places.max()), yticks=[], gid="counts")
+    top.set_xticks(places[shown], [f"{count:,}" for count in estimate.nonzero(estimate.path)[shown]])
+    top.xaxis.tick_top()
+    top.xaxis.set_label_position("top")
     top.set_xlabel("Slopes that are not zero", fontsize=style.SMALL)
     top.tick_params(labelsize=style.SMALL, color=style.GREY, length=3)
     top.spines["top"].set_color(style.GREY)
@@ -52,10 +54,11 @@ def criterion(estimate: LassoEstimate, ax: object = None) -> Figure:
         lambdas, deviance - error, deviance + error, color=style.SKY, alpha=0.3, lw=0, label="± 1 standard error"
     )
     axes.plot(lambdas, deviance, gid="deviance", **style.series(0))
-    rules = {"min": ("Least", "o"), "1se": ("Within 1 standard error", "s")}
+    # The square is hollow, as both rules may choose one penalty.
+    rules = {"min": ("Least", "o", 5, style.RED), "1se": ("Within 1 standard error", "s", 9, "none")}
     for rule, at in chosen_places(estimate.path).items():
-        label, marker = rules[rule]
-        axes.plot(lambdas[at], deviance[at], marker, color=style.RED, label=label, gid=rule, clip_on=False)
+        label, marker, size, fill = rules[rule]
+        axes.plot(lambdas[at], deviance[at], marker, ms=size, mfc=fill, color=style.RED, label=label, gid=rule, clip_on=False)
     if (finite := deviance[np.isfinite(deviance)]).max() > 20 * finite.min() > 0:
         axes.set_yscale("log")
         # A row far out can have an astronomical error, which must not flatten the minimum.

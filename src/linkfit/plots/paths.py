@@ -32,9 +32,14 @@ def penalty_axis(lambdas: Floats, chosen: float, ax: object, title: str, y: str,
 def draw_slopes(axes: Axes, lambdas: Floats, slopes: Floats, chosen: Floats, names: Sequence[str]) -> None:
     """A line for each column of slopes at ascending penalties. Those that are largest in the `chosen` fit are named."""
     largest = np.lexsort([-np.abs(slopes[0]), -np.abs(chosen)])
+    count, title = len(largest), None
+    if count > _NAMED_LINES:
+        # A slope that is zero in the chosen fit is not among its largest.
+        count = min(int(np.count_nonzero(chosen)) or count, _NAMED_LINES)
+        title = f"Largest {count} {'of this fit' if chosen.any() else 'at the least lambda'}"
     axes.axhline(0, color=style.GREY, linewidth=0.8)
-    axes.plot(lambdas, slopes[:, largest[_NAMED_LINES:]], color="#C8C8C8", linewidth=0.7, rasterized=len(largest) > 200)
-    for rank, at in enumerate(sorted(largest[:_NAMED_LINES], key=lambda at: -slopes[0, at])):
+    axes.plot(lambdas, slopes[:, largest[count:]], color="#C8C8C8", linewidth=0.7, rasterized=len(largest) > 200)
+    for rank, at in enumerate(sorted(largest[:count], key=lambda at: -slopes[0, at])):
         axes.plot(lambdas, slopes[:, at], label=style.literal(names[at], 24), **style.series(rank))
     if len(largest):
-        style.legend(axes, f"Largest {_NAMED_LINES} of this fit" if len(largest) > _NAMED_LINES else None, outside=True)
+        style.legend(axes, title, outside=True)

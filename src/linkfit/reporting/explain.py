@@ -135,8 +135,9 @@ def _notes(subject: Subject) -> Iterator[str]:
         yield f"Each is at a fixed value of the offset, {' + '.join(map(title, offsets))}."
     yield from subject.estimate.likelihood.scale_notes
     yield from subject.left_out()
-    factors = (term for term in subject.terms.values() if subject.encoder.variables[term.variables[0]].levels)
-    if not all(subject.kept[term.columns].all() for term in factors if len(term.variables) == 1):
+    names = Names(subject.encoder, {})
+    alone = (term for term in subject.terms.values() if len(term.variables) == 1)
+    if not all(subject.kept[term.columns].all() for term in alone if names.by_level(term.variables[0], term.full[0])):
         yield "A level whose coefficient is shrunk to zero has no sentence."
 
 
