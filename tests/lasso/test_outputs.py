@@ -168,3 +168,26 @@ def test_a_wide_fit_is_as_short_as_what_it_keeps(tmp_path):
     np.testing.assert_allclose(wide.means()["estimate"], 5 * d["x2999"].mean())
     wide.report(tmp_path / "wide.html")
     assert "* x2999" in (tmp_path / "wide.html").read_text(encoding="utf-8")
+
+
+def test_copies_of_a_drawn_row_do_not_predict_each_other():
+    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 61))).add_prefix("x")
+    errors = []
+
+    def relative_error(each):
+        errors.append(each.criteria["deviance"].iloc[-1] / each.criteria["deviance"].iloc[0])
+        return errors[-1]
+
+    lk.lasso("x0 ~ .", noise, lambdas=[5, 0.05], folds=5, seed=0).bootstrap(relative_error, n=20, seed=0)
+    # Columns of noise cannot predict a row that the fit has not seen better than the mean does.
+    assert np.median(errors) > 1
+
+
+@pytest.mark.parametrize("least", [0, 0.001])
+def test_the_counts_stand_above_their_penalties(rows, least):
+    fit = lk.lasso(f"y ~ {RIGHT}", rows, lambdas=[5, 0.25, 0.01, least], folds=2, seed=0)
+    (axes,) = fit.plot("path").axes
+    (top,) = axes.child_axes
+    above = top.transData.transform([(x, 0) for x in top.get_xticks()])[:, 0]
+    np.testing.assert_allclose(above, axes.transData.transform([(lam, 0) for lam in fit.path.index])[:, 0])
+    assert [int(label.get_text()) for label in top.get_xticklabels()] == fit.criteria["df"].tolist()

@@ -9,6 +9,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from linkfit import diagnostics, effects
+from linkfit.arrays import Ints
+from linkfit.data.taken import TakenSource
 from linkfit.errors import LinkfitError, check_choice, listing, warn
 from linkfit.families import Family, Link
 from linkfit.fitting.choice import with_family
@@ -247,6 +249,11 @@ class LassoPathFit(Fitted):
             tuning = tuning._replace(
                 lambdas=(self.lam,), folds=tuning.folds if estimate.likelihood.shape_estimated else None
             )
+        if (
+            isinstance(tuning.folds, int)
+            and (marks := _folds_of_copies(request, tuning.folds, tuning.seed)) is not None
+        ):
+            request, tuning = _with_folds(request, marks), tuning._replace(folds=Unheld.ARRAY)
         return replace(self, _estimate=fit_lasso(request, spec, tuning))
 
     def _with_rows(self, request: Request, spec: ModelSpec) -> Self:
@@ -349,6 +356,19 @@ def _with_folds(request: Request, folds: object) -> Request:
         raise LinkfitError("folds= was an array, which is not kept for other rows. Give it again.")
     counted = folds is None or isinstance(folds, int | np.integer)
     return replace(request, groupings=() if counted else ((ROLE, per_row(ROLE, folds, request.source)),))
+
+
+def _folds_of_copies(request: Request, count: int, seed: int) -> Ints | None:
+    """Random folds that keep together the copies of a row in a bootstrap's draw, if there are copies.
+
+    A held-out row whose copy is in the fit would favour too small a penalty.
+    """
+    if not isinstance(request.source, TakenSource):
+        return None
+    distinct, of_row = np.unique(request.source.rows, return_inverse=True)
+    if len(distinct) == len(of_row):
+        return None
+    return np.random.default_rng(seed).permutation(len(distinct))[of_row] % count
 
 
 def _fitted(request: Request, spec: ModelSpec, tuning: LassoTuning, folds: object) -> "LassoFit | MultinomialLassoFit":

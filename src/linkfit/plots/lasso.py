@@ -58,7 +58,9 @@ def criterion(estimate: LassoEstimate, ax: object = None) -> Figure:
     rules = {"min": ("Least", "o", 5, style.RED), "1se": ("Within 1 standard error", "s", 9, "none")}
     for rule, at in chosen_places(estimate.path).items():
         label, marker, size, fill = rules[rule]
-        axes.plot(lambdas[at], deviance[at], marker, ms=size, mfc=fill, color=style.RED, label=label, gid=rule, clip_on=False)
+        axes.plot(
+            lambdas[at], deviance[at], marker, ms=size, mfc=fill, color=style.RED, label=label, gid=rule, clip_on=False
+        )
     if (finite := deviance[np.isfinite(deviance)]).max() > 20 * finite.min() > 0:
         axes.set_yscale("log")
         # A row far out can have an astronomical error, which must not flatten the minimum.
