@@ -17,9 +17,9 @@ def _penalty_axis(estimate: LassoEstimate, ax: object, title: str, y: str) -> Ax
     axes = paths.penalty_axis(lambdas, estimate.lam, ax, title, y, span=10)
     shown = np.unique(np.linspace(0, len(lambdas) - 1, _COUNTS).round().astype(np.intp))
     # A secondary axis would not follow the scale that has room for a lambda of zero.
-    places = axes.xaxis.get_transform().transform(lambdas)
-    top = axes.inset_axes((0, 1, 1, 1e-9), xlim=(places.min(), places.max()), yticks=[], gid="counts")
-    top.set_xticks(places[shown], [f"{count:,}" for count in estimate.nonzero(estimate.path)[shown]])
+    scaled = axes.xaxis.get_transform().transform
+    top = axes.inset_axes((0, 1, 1, 1e-9), xlim=scaled(axes.get_xlim()), yticks=[], gid="counts")
+    top.set_xticks(scaled(lambdas[shown]), [f"{count:,}" for count in estimate.nonzero(estimate.path)[shown]])
     top.xaxis.tick_top()
     top.xaxis.set_label_position("top")
     top.set_xlabel("Slopes that are not zero", fontsize=style.SMALL)

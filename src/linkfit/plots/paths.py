@@ -23,8 +23,9 @@ def penalty_axis(lambdas: Floats, chosen: float, ax: object, title: str, y: str,
             axes.set_xscale("log")
         else:
             axes.set_xscale("symlog", linthresh=least)
+    # Before the dashed line, which alone would leave the axis no width.
+    axes.set_xlim(min(lambdas.min(), chosen or least), max(lambdas.max(), chosen))
     axes.axvline(chosen, color=style.GREY, linestyle="--", linewidth=1)
-    axes.margins(x=0)
     style.name_axes(axes, title, f"Lambda (dashed: {chosen:.4g})", y)
     return axes
 
