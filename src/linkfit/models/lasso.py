@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from linkfit import diagnostics
+from linkfit import diagnostics, effects
+from linkfit.arrays import Ints
+from linkfit.data.taken import TakenSource
 from linkfit.errors import LinkfitError, check_choice, listing, warn
 from linkfit.families import Family, Link
 from linkfit.fitting.choice import with_family
@@ -68,10 +70,8 @@ class LassoPathFit(Fitted):
     @property
     def selected(self) -> list[str]:
         """The terms that have a coefficient which is not zero."""
-        encoder = self._estimate.design.encoder
-        used = self._estimate.coefficients(self._estimate.point)[0].any(axis=0).tolist()
-        terms = zip(encoder.formula.term_labels, encoder.terms, strict=True)
-        return [label for label, term in terms if any(used[term.columns.start : term.columns.stop])]
+        labels = self.terms
+        return [labels[number] for number in effects.selection.kept_terms(self._estimate)]
 
     @property
     def path(self) -> pd.DataFrame:
@@ -102,6 +102,10 @@ class LassoPathFit(Fitted):
     @property
     def _columns(self) -> pd.Index:
         return pd.Index(self._estimate.design.encoder.column_names, name="term")
+
+    def contrast(self, *_arguments: object, **_options: object) -> NoReturn:
+        """Refused, as no test of a contrast is valid after selection. `marginal` and `means` give the estimates."""
+        raise LinkfitError(f"contrast() gives tests. {_WHY_NO_TESTS} For the estimates, use marginal() or means().")
 
     def at(self, lam: float | Literal["min", "1se"]) -> Self:
         """The fit at another penalty.
@@ -160,8 +164,9 @@ class LassoPathFit(Fitted):
         ax : matplotlib Axes, optional
             Where to draw.
         **options
-            For "effect", `x` and `at` as for `glm`. Of over 12 variables, those with the largest standardized slopes
-            are drawn. For "means" and "marginal", the variable `x` and the other arguments of those methods.
+            For "effect", `x` and `at` as for `glm`. The variables that the penalty keeps are drawn, or of over 12 those
+            with the largest standardized slopes. For "means" and "marginal", the variable `x` and the other
+            arguments of those methods.
         """
         from linkfit.plots import kinds, lasso
 
@@ -244,6 +249,11 @@ class LassoPathFit(Fitted):
             tuning = tuning._replace(
                 lambdas=(self.lam,), folds=tuning.folds if estimate.likelihood.shape_estimated else None
             )
+        if (
+            isinstance(tuning.folds, int)
+            and (marks := _folds_of_copies(request, tuning.folds, tuning.seed)) is not None
+        ):
+            request, tuning = _with_folds(request, marks), tuning._replace(folds=Unheld.ARRAY)
         return replace(self, _estimate=fit_lasso(request, spec, tuning))
 
     def _with_rows(self, request: Request, spec: ModelSpec) -> Self:
@@ -303,7 +313,7 @@ class MultinomialLassoFit(LassoPathFit, ByOutcome):
     """A multinomial lasso or elastic net, as `lasso` returns it for ``family="multinomial"``.
 
     As in glmnet, every outcome has its own coefficients, so that the fit does not depend on a baseline.
-    Tables and the link scale compare each outcome with the first.
+    Tables, the bootstrap and the link scale compare each outcome with the first.
     """
 
     _kind = "multinomial lasso"
@@ -346,6 +356,19 @@ def _with_folds(request: Request, folds: object) -> Request:
         raise LinkfitError("folds= was an array, which is not kept for other rows. Give it again.")
     counted = folds is None or isinstance(folds, int | np.integer)
     return replace(request, groupings=() if counted else ((ROLE, per_row(ROLE, folds, request.source)),))
+
+
+def _folds_of_copies(request: Request, count: int, seed: int) -> Ints | None:
+    """Random folds that keep together the copies of a row in a bootstrap's draw, if there are copies.
+
+    A held-out row whose copy is in the fit would favour too small a penalty.
+    """
+    if not isinstance(request.source, TakenSource):
+        return None
+    distinct, of_row = np.unique(request.source.rows, return_inverse=True)
+    if len(distinct) == len(of_row):
+        return None
+    return np.random.default_rng(seed).permutation(len(distinct))[of_row] % count
 
 
 def _fitted(request: Request, spec: ModelSpec, tuning: LassoTuning, folds: object) -> "LassoFit | MultinomialLassoFit":
