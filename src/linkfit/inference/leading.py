@@ -33,7 +33,8 @@ def column_moments(data: Dataset, weigh: Callable[[Block], Floats], columns: Int
 
 def leading_columns(estimate: Estimate) -> Ints:
     """The columns whose slope is not zero, from the largest standardized slope down."""
-    slopes = np.abs(estimate.solution.coef[estimate.design.basis.positions])
+    linear = estimate.index.split(estimate.solution.coef)[0]
+    slopes = np.abs(linear[:, estimate.design.basis.positions]).max(axis=0)
     slopes[: estimate.design.encoder.formula.intercept] = 0.0
     columns = np.flatnonzero(slopes)
     squares = column_moments(estimate.data, lambda block: block.prior() * block.counts(), columns)[1]

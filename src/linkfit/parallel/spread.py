@@ -203,7 +203,7 @@ def no_rows() -> NoReturn:
     """Refuse what needs rows that are gone."""
     raise NoRows(
         "This needs the rows, which a saved fit does not hold, nor a copy of a fit to streamed data. "
-        "Use lk.load(path, data=...), or for intervals ask for Wald's."
+        "Use lk.load(path, data=...), or in place of a profile interval ask for Wald's."
     )
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from linkfit.arrays import Floats, Ints
 from linkfit.regularization.lasso.coordinates import Coordinates
-from linkfit.regularization.lasso.quadratic import Quadratic, Strength, WorkingSet, not_converged
+from linkfit.regularization.lasso.quadratic import Strength, WorkingQuadratic, WorkingSet, not_converged
 
 MOST_NONZERO = 5_000
 """A path ends where more coordinates than this would not be zero."""
@@ -100,7 +100,7 @@ class Descent:
         first = WorkingSet(coordinates, np.full(len(coordinates.weights), coordinates.size <= _FEW_COORDINATES))
         self._point, gram = yield from self._swept(coordinates.of_null(start), first)
         assert gram is not None
-        self._model = Quadratic.of(first, gram)
+        self._model = WorkingQuadratic.of(first, gram)
         stages = list(schedule.stages())
         strengths = [strength for strength, _ in stages]
         found: Found = []
@@ -211,7 +211,7 @@ class Descent:
     def _accept(self, point: _Point, working: WorkingSet, gram: Floats | None) -> None:
         self._point = point
         if gram is not None:
-            self._model = Quadratic.of(working, gram, self._model if self.constant else None)
+            self._model = WorkingQuadratic.of(working, gram, self._model if self.constant else None)
             self.wasted = 0.0
 
     def _swept(self, z: Floats, working: WorkingSet | None) -> Asking[tuple[_Point, Floats | None]]:

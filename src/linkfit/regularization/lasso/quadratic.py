@@ -60,7 +60,7 @@ class WorkingSet:
 
 
 @dataclass(frozen=True, slots=True)
-class Quadratic:
+class WorkingQuadratic:
     """The curvature of the mean deviance over two, with the free coordinates at their best for any others.
 
     Attributes
@@ -81,7 +81,7 @@ class Quadratic:
     factor: UpdatedFactor
 
     @classmethod
-    def of(cls, working: WorkingSet, gram: Floats, same: "Quadratic | None" = None) -> "Quadratic":
+    def of(cls, working: WorkingSet, gram: Floats, same: "WorkingQuadratic | None" = None) -> "WorkingQuadratic":
         """From the information on the working set's `columns`. One with the `same` curvature hands on its factor."""
         moves, free = working.columns[1], working.coordinates.free
         whole = moves @ (moves @ gram).T

@@ -12,7 +12,7 @@ from linkfit.matrices.design import Design
 from linkfit.regularization.lasso.coordinates import ColumnSums, Coordinates, Roles
 from linkfit.regularization.lasso.descent import Schedule
 from linkfit.regularization.lasso.folds import Folded, by_fold, others
-from linkfit.regularization.lasso.quadratic import Quadratic, WorkingSet
+from linkfit.regularization.lasso.quadratic import WorkingQuadratic, WorkingSet
 from linkfit.regularization.lasso.sweeps import Slopes
 
 _FEW_COLUMNS = 150
@@ -50,7 +50,7 @@ class Summed(NamedTuple):
         working = WorkingSet(coordinates, np.ones(len(coordinates.weights), dtype=bool))
         positions = working.columns[0]
         gram, start = others(self.gram, fold), coordinates.of_null(self.null)
-        model = Quadratic.of(working, gram[np.ix_(positions, positions)])
+        model = WorkingQuadratic.of(working, gram[np.ix_(positions, positions)])
         score = coordinates.from_working @ others(self.score, fold)
         return model.minima(start, score, [schedule.strength(lam) for lam in schedule.lambdas.tolist()])
 
