@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import psutil
@@ -35,3 +38,22 @@ def test_default_budget_is_half_of_the_machine_or_its_container(monkeypatch, tmp
     monkeypatch.setattr(settings, "_CONTAINER_LIMITS", [tmp_path / "memory.max", tmp_path / "absent"])
     monkeypatch.setattr(settings, "_machine_memory", settings._machine_memory.__wrapped__)
     assert settings.memory() == budget
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="needs Linux")
+@pytest.mark.parametrize("given", [1, 2])
+def test_openmp_binding_the_main_thread_takes_no_cores_from_linkfit(given):
+    pytest.importorskip("sklearn")
+    cores = set(sorted(os.sched_getaffinity(0))[:given])
+    code = f"""
+import os
+os.sched_setaffinity(0, {cores})
+import sklearn.ensemble
+from linkfit import settings
+from linkfit.parallel.threads import ordered_map
+bound = os.sched_getaffinity(0)
+assert len(bound) == 1 and settings.threads() == {len(cores)}
+assert list(ordered_map(os.sched_getaffinity, [0, 0])) == [{cores}] * 2
+assert os.sched_getaffinity(0) == bound
+"""
+    subprocess.run([sys.executable, "-c", code], env={**os.environ, "OMP_PLACES": "threads"}, check=True)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
+from linkfit.cores import usable_cores
 from linkfit.errors import LinkfitError
 
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
@@ -70,7 +71,7 @@ def threads() -> int:
         return chosen
     if text := os.environ.get("LINKFIT_THREADS"):
         return _count(text, "LINKFIT_THREADS")
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return len(usable_cores()) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def progress() -> bool | None:

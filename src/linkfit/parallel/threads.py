@@ -14,6 +14,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from linkfit import progress, settings
+from linkfit.cores import use_all_cores
 from linkfit.parallel.blas import single_blas
 
 __all__ = ["fold", "map_all", "map_in_rounds", "on_one_thread", "ordered_map", "single_blas"]
@@ -161,7 +162,7 @@ def _quietly(function: Callable[[S], T], item: S) -> T:
 
 @cache
 def _pool(count: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(count, thread_name_prefix="linkfit")
+    return ThreadPoolExecutor(count, thread_name_prefix="linkfit", initializer=use_all_cores)
 
 
 if hasattr(os, "register_at_fork"):

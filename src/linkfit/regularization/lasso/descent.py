@@ -17,16 +17,20 @@ MOST_NONZERO = 5_000
 """A path ends where more coordinates than this would not be zero."""
 _FEW_COORDINATES = 150
 _SPARE_GROUPS = 50
-_AHEAD = 4
+_AHEAD = 6
 _MOST_STEPS = 300
 _HALVINGS = 40
 
 
 class Ask(NamedTuple):
-    """Working coefficients at which to sweep, and any stored positions on which to take the information too."""
+    """Working coefficients at which to sweep, and any stored positions on which to take the information too.
+
+    Unless it is `scored`, only the information is wanted.
+    """
 
     coef: Floats
     positions: Ints | None
+    scored: bool = True
 
 
 class Answer(NamedTuple):
@@ -104,16 +108,34 @@ class Descent:
         stages = list(schedule.stages())
         strengths = [strength for strength, _ in stages]
         found: Found = []
-        while left := strengths[len(found) :]:
-            if self.constant:
-                ahead = yield from self._ahead(left[:_AHEAD])
-                found += map(_nonzero, ahead)
-                if len(ahead) == len(left[:_AHEAD]):
-                    continue
-            if (z := (yield from self._solved(strengths[len(found)]))) is None:
-                break
-            found.append(_nonzero(z))
+        while len(found) < len(stages) and (solved := (yield from self._solved(strengths[len(found) :]))):
+            found += map(_nonzero, solved)
         return [each for each, (_, wanted) in zip(found, stages, strict=False) if wanted]
+
+    def _solved(self, strengths: list[Strength]) -> Asking[list[Floats]]:
+        """The minimum under the first penalty and perhaps some later ones, or none if it has too many columns."""
+        strength, before = strengths[0], np.inf
+        for step in range(_MOST_STEPS):
+            point, model = self._point, self._model
+            strength = strength._replace(slack=max(strength.slack, 1e-14 * model.steepest * np.abs(point.z).sum()))
+            gaps = self._gaps(strength)
+            worst = self._worst(gaps)
+            if worst <= strength.slack:
+                # A last step costs no sweep, and leaves only a sliver of the error.
+                return [point.z if self.constant else self._targets([strength])[0]]
+            if gaps.max(initial=0, where=~model.working.groups) > strength.slack:
+                if (working := self._widened(gaps, strength)) is None:
+                    return []
+                yield from self._curved_on(working)
+            if self.constant:
+                if solved := (yield from self._ahead([strength, *strengths[1:_AHEAD]])):
+                    return solved
+                continue
+            self.wasted += step > 0
+            stale = worst > before / 4 or self.wasted > self._price
+            before = worst
+            yield from self._step(strength, curved=stale)
+        raise not_converged(strength.l1 + strength.l2)
 
     def _ahead(self, strengths: list[Strength]) -> Asking[list[Floats]]:
         """Solve at several penalties and check them in one sweep. Stop at the first that needs other groups."""
@@ -126,26 +148,6 @@ class Descent:
                 break
             solved.append(z)
         return solved
-
-    def _solved(self, strength: Strength) -> Asking[Floats | None]:
-        before = np.inf
-        for step in range(_MOST_STEPS):
-            point, model = self._point, self._model
-            strength = strength._replace(slack=max(strength.slack, 1e-14 * model.steepest * np.abs(point.z).sum()))
-            gaps = self._gaps(strength)
-            worst = self._worst(gaps)
-            if worst <= strength.slack:
-                # A last step costs no sweep, and leaves only a sliver of the error.
-                return point.z if self.constant else self._targets([strength])[0]
-            if gaps.max(initial=0, where=~model.working.groups) > strength.slack:
-                if (working := self._widened(gaps, strength)) is None:
-                    return None
-                yield from self._curved_at(point.z, working)
-            self.wasted += step > 0
-            stale = not self.constant and (worst > before / 4 or self.wasted > self._price)
-            before = worst
-            yield from self._step(strength, curved=stale)
-        raise not_converged(strength.l1 + strength.l2)
 
     @property
     def _price(self) -> float:
@@ -170,7 +172,7 @@ class Descent:
     def _widened(self, gaps: Floats, strength: Strength) -> WorkingSet | None:
         """The groups that are not zero and those nearest to entering, unless too many would have to be."""
         coordinates, active = self.coordinates, self._point.lengths > 0
-        order = np.argsort(np.where(active, -np.inf, -gaps / coordinates.weights), kind="stable")
+        order = np.argsort(np.where(active, -np.inf, -gaps / coordinates.weights))
         count = int(active.sum())
         room = int(np.searchsorted(np.cumsum(np.diff(coordinates.starts)[order]), MOST_NONZERO, side="right"))
         if room <= count or (room < len(order) and (active | (gaps > strength.slack)).sum() > room < 1.1 * count):
@@ -190,11 +192,13 @@ class Descent:
         """Move to the quadratic's minimum, or as far toward it as lowers the objective."""
         origin, working = self._point, self._model.working
         target = self._targets([strength])[0]
-        ceiling = np.inf if self.constant else self._objective(origin, strength) * (1 + 1e-13) + self.blur
+        ceiling = self._objective(origin, strength) * (1 + 1e-13) + self.blur
         for _ in range(_HALVINGS):
             point, gram = yield from self._swept(target, working if curved else None)
-            if self.constant or self._objective(point, strength) <= ceiling:
-                self._accept(point, working, gram)
+            if self._objective(point, strength) <= ceiling:
+                self._point = point
+                if gram is not None:
+                    self._renew(working, gram)
                 return
             target = (target + origin.z) / 2
             curved = True
@@ -204,15 +208,14 @@ class Descent:
         lengths = point.lengths
         return float(point.value + lengths @ (strength.l1 * self.coordinates.weights + strength.l2 / 2 * lengths))
 
-    def _curved_at(self, z: Floats, working: WorkingSet) -> Asking[None]:
-        point, gram = yield from self._swept(z, working)
-        self._accept(point, working, gram)
+    def _curved_on(self, working: WorkingSet) -> Asking[None]:
+        (answer,) = yield [self._ask(self._point.z, working)._replace(scored=False)]
+        assert answer.gram is not None
+        self._renew(working, answer.gram)
 
-    def _accept(self, point: _Point, working: WorkingSet, gram: Floats | None) -> None:
-        self._point = point
-        if gram is not None:
-            self._model = WorkingQuadratic.of(working, gram, self._model if self.constant else None)
-            self.wasted = 0.0
+    def _renew(self, working: WorkingSet, gram: Floats) -> None:
+        self._model = WorkingQuadratic.of(working, gram, self._model if self.constant else None)
+        self.wasted = 0.0
 
     def _swept(self, z: Floats, working: WorkingSet | None) -> Asking[tuple[_Point, Floats | None]]:
         (answer,) = yield [self._ask(z, working)]

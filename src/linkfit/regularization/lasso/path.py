@@ -145,9 +145,12 @@ def _together(sweeper: Sweeper, searches: Mapping[int, Asking[Found]]) -> dict[i
     asks = {fold: next(search) for fold, search in searches.items()}
     results = {}
     while asks:
-        folds = [fold for fold, own in asks.items() for _ in own]
-        answers = iter(sweeper.answers(folds, [ask for own in asks.values() for ask in own]))
-        for fold, own in list(asks.items()):
+        # With many columns a sweep without scores costs little, so those asks go first and the others wait.
+        unscored = {fold: own for fold, own in asks.items() if not own[0].scored and sweeper.is_wide}
+        turn = unscored or dict(asks)
+        folds = [fold for fold, own in turn.items() for _ in own]
+        answers = iter(sweeper.answers(folds, [ask for own in turn.values() for ask in own]))
+        for fold, own in turn.items():
             try:
                 asks[fold] = searches[fold].send([next(answers) for _ in own])
             except StopIteration as end:

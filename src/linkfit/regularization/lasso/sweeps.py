@@ -62,6 +62,11 @@ class Sweeper:
         saved = _SAVED * folded.rows.size * (folded.count + 1) * len(likelihood.predictors)
         return _Terms(likelihood, not likelihood.quadratic and cost.pays(saved))
 
+    @property
+    def is_wide(self) -> bool:
+        """Whether there are more columns than rows."""
+        return self.design.basis.stored > self.design.size
+
     def subset(self, positions: Ints) -> Subset:
         """The columns at some stored positions."""
         return Subset.of(self.design.basis, self.design.layout.coded, positions)
@@ -73,7 +78,8 @@ class Sweeper:
         # A copy of the columns in use pays only if they are few.
         used = used if 3 * len(used) < coef.shape[-1] else np.arange(coef.shape[-1])
         curved = {at: self.subset(ask.positions) for at, ask in enumerate(asks) if ask.positions is not None}
-        sweep = partial(_sweep, self._terms, np.array(folds), self.subset(used), coef[..., used], curved)
+        scored = any(ask.scored for ask in asks)
+        sweep = partial(_sweep, self._terms, np.array(folds), self.subset(used), coef[..., used], curved, scored)
         deviances, scores, *grams = self.folded.rows.sum(sweep)
         found = dict(zip(curved, grams, strict=True))
         return [Answer(float(deviances[at]), scores[at], found.get(at)) for at in range(len(asks))]
@@ -129,14 +135,15 @@ class _Terms:
 
 
 def _sweep(
-    row_terms: _Terms, folds: Ints, used: Subset, coef: Floats, curved: Mapping[int, Subset], block: Block
+    row_terms: _Terms, folds: Ints, used: Subset, coef: Floats, curved: Mapping[int, Subset], scored: bool, block: Block
 ) -> tuple[Floats, ...]:
     fits, count, _ = coef.shape
     terms = row_terms(block, used.times(block.x, coef), curved=bool(curved))
     terms = terms if curved else terms[:, : 1 + count]
     _weigh(terms, folds, read_only(fold_of(block)), read_only(np.empty(0) if block.weights is None else block.weights))
     with np.errstate(all="ignore"):
-        scores = block.x.back(terms[:, 1 : 1 + count].reshape(fits * count, -1)).reshape(fits, -1)
+        slopes = terms[:, 1 : 1 + count].reshape(fits * count, -1)
+        scores = block.x.back(slopes).reshape(fits, -1) if scored else np.empty((fits, 0))
         likelihood = row_terms.likelihood
         grams = [_information(likelihood, block, subset, terms[at, 1 + count :]) for at, subset in curved.items()]
         return terms[:, 0].sum(axis=1), scores, *grams
