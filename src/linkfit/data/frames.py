@@ -40,9 +40,16 @@ class PandasSource:
     def _floats(self, names: Sequence[str]) -> dict[str, Column]:
         """The columns of floats among some, all at once. pandas is slower to hand out a short one than to copy it."""
         is_float = (self._frame.dtypes == "float64").tolist()
-        chosen = [name for name in names if is_float[self._places[name]]]
-        values = self._frame.iloc[:, [self._places[name] for name in chosen]].to_numpy(float).T
-        return {name: from_numpy(name, column) for name, column in zip(chosen, values, strict=True)}
+        chosen = {place: name for name in names if is_float[place := self._places[name]]}
+        places = np.sort(np.fromiter(chosen, dtype=np.intp))
+        # The first and last columns go apart, as a response that was added there would force a copy of all.
+        ends = [1, len(places) - 1]
+        runs = np.split(places, np.union1d(np.flatnonzero(np.diff(places) > 1) + 1, ends))
+        found = {}
+        for run in filter(len, runs if len(places) > 2 else []):
+            values = self._frame.iloc[:, run[0] : run[-1] + 1].to_numpy(float).T
+            found |= {chosen[at]: from_numpy(chosen[at], row) for at, row in zip(run.tolist(), values, strict=True)}
+        return found
 
     def values(self, name: str, rows: Ints) -> pd.Index:
         """Some values of a column, in the frame's own type."""

@@ -91,12 +91,15 @@ class Descent:
         How much of half the mean deviance rounding could cause.
     wasted
         The sweeps that a fresh curvature might have saved. It is taken once they have cost as much as it does.
+    miss
+        By how much the first step missed the last minimum. Along a path, the next will miss by nearly as much.
     """
 
     coordinates: Coordinates
     constant: bool
     blur: float
     wasted: float = 0.0
+    miss: Floats | float = 0.0
 
     def follow(self, start: Floats, schedule: Schedule) -> Asking[Found]:
         """Solve at each penalty, from the working coefficients of a fit with no slopes."""
@@ -114,15 +117,16 @@ class Descent:
 
     def _solved(self, strengths: list[Strength]) -> Asking[list[Floats]]:
         """The minimum under the first penalty and perhaps some later ones, or none if it has too many columns."""
-        strength, before = strengths[0], np.inf
+        strength = strengths[0]
+        before = np.inf
+        first = None
         for step in range(_MOST_STEPS):
             point, model = self._point, self._model
             strength = strength._replace(slack=max(strength.slack, 1e-14 * model.steepest * np.abs(point.z).sum()))
             gaps = self._gaps(strength)
             worst = self._worst(gaps)
             if worst <= strength.slack:
-                # A last step costs no sweep, and leaves only a sliver of the error.
-                return [point.z if self.constant else self._targets([strength])[0]]
+                return [point.z if self.constant else self._polished(strength, first)]
             if gaps.max(initial=0, where=~model.working.groups) > strength.slack:
                 if (working := self._widened(gaps, strength)) is None:
                     return []
@@ -134,8 +138,18 @@ class Descent:
             self.wasted += step > 0
             stale = worst > before / 4 or self.wasted > self._price
             before = worst
-            yield from self._step(strength, curved=stale)
+            target = self._targets([strength])[0]
+            if not step:
+                first = target, self._model
+                target = np.where(np.abs(self.miss) < np.abs(target), target + self.miss, target)
+            yield from self._step(strength, target, curved=stale)
         raise not_converged(strength.l1 + strength.l2)
+
+    def _polished(self, strength: Strength, first: tuple[Floats, WorkingQuadratic] | None) -> Floats:
+        """A last step, which costs no sweep and leaves only a sliver of the error."""
+        z = self._targets([strength])[0]
+        self.miss = z - first[0] if first and first[1] is self._model else 0.0
+        return np.asarray(z)
 
     def _ahead(self, strengths: list[Strength]) -> Asking[list[Floats]]:
         """Solve at several penalties and check them in one sweep. Stop at the first that needs other groups."""
@@ -188,10 +202,9 @@ class Descent:
         targets[:, places] = self._model.minima(point.z[places], point.score[places], strengths)
         return targets
 
-    def _step(self, strength: Strength, *, curved: bool) -> Asking[None]:
+    def _step(self, strength: Strength, target: Floats, *, curved: bool) -> Asking[None]:
         """Move to the quadratic's minimum, or as far toward it as lowers the objective."""
         origin, working = self._point, self._model.working
-        target = self._targets([strength])[0]
         ceiling = self._objective(origin, strength) * (1 + 1e-13) + self.blur
         for _ in range(_HALVINGS):
             point, gram = yield from self._swept(target, working if curved else None)

@@ -14,7 +14,7 @@ from linkfit.errors import DataError
 from linkfit.likelihoods.base import Likelihood
 from linkfit.parallel.threads import map_all
 from linkfit.regularization.lasso.coordinates import ColumnSums, Coordinates, Roles, learn_coordinates
-from linkfit.regularization.lasso.descent import Ask, Asking, Descent, Found, Schedule
+from linkfit.regularization.lasso.descent import MOST_NONZERO, Ask, Asking, Descent, Found, Schedule
 from linkfit.regularization.lasso.folds import WHOLE
 from linkfit.regularization.lasso.summed import Summed, is_summable
 from linkfit.regularization.lasso.sweeps import Slopes, Sweeper
@@ -24,6 +24,9 @@ TOLERANCE = 1e-6
 # The folds' fits only score, and their last step takes them far closer than this.
 _FOLD_TOLERANCE = 1e-3
 _FITS_AT_ONCE = 16
+_VECTORS_OF_A_FIT = 45
+_SQUARES_OF_A_FIT = 5
+_SPARE_CELLS = 25_000_000
 _MANY_CELLS = 1_000_000
 _PATH_LENGTH = 100
 
@@ -97,8 +100,8 @@ class LassoTracer:
         fits: dict[int, Slopes] = {}
         wanted = [WHOLE, *folds]
         schedule = Schedule(lambdas, self.alpha, self.top, TOLERANCE)
-        for start in range(0, len(wanted), _FITS_AT_ONCE):
-            batch = wanted[start : start + _FITS_AT_ONCE]
+        for some in np.array_split(wanted, -(-len(wanted) // self._at_once)):
+            batch = some.tolist()
             for found in map_all(
                 partial(self._fits, schedule._replace(lambdas=lambdas)),
                 [batch[at :: self._ways] for at in range(self._ways)],
@@ -115,6 +118,14 @@ class LassoTracer:
             mean = weights @ means / weights.sum()
             error = np.sqrt(weights @ np.square(means - mean) / weights.sum() / (len(folds) - 1))
         return LassoPath(lambdas, whole, mean, error), fits
+
+    @property
+    def _at_once(self) -> int:
+        """How many fits go down the path together. On wide data, each holds a fair share of the table's size."""
+        rows, size = self.sweeper.folded.rows.size, self.whole.size
+        each = _VECTORS_OF_A_FIT * size + _SQUARES_OF_A_FIT * min(rows, size, MOST_NONZERO) ** 2
+        room = max(rows * self.sweeper.design.basis.stored, _SPARE_CELLS)
+        return int(np.clip(room // each, self._ways, _FITS_AT_ONCE))
 
     @cached_property
     def _ways(self) -> int:
