@@ -45,7 +45,7 @@ class PandasSource:
         # The first and last columns go apart, as a response that was added there would force a copy of all.
         ends = [1, len(places) - 1]
         runs = np.split(places, np.union1d(np.flatnonzero(np.diff(places) > 1) + 1, ends))
-        found = {}
+        found: dict[str, Column] = {}
         for run in filter(len, runs if len(places) > 2 else []):
             values = self._frame.iloc[:, run[0] : run[-1] + 1].to_numpy(float).T
             found |= {chosen[at]: from_numpy(chosen[at], row) for at, row in zip(run.tolist(), values, strict=True)}
