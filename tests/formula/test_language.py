@@ -56,7 +56,7 @@ def test_error_points_at_its_cause(frame, formula, message, marked):
     [
         ("(" * 500 + "x" + ")" * 500, "nested"),
         ("I(" + "-" * 500 + "x)", "nested"),
-        ("x+" * 600_000 + "x", "characters"),
+        ("x+" * 2_600_000 + "x", "characters"),
         ("(" + "+".join(f"I(x+{k})" for k in range(26)) + ")^20", "terms"),
         ("poly(x, 1e9)", "whole number"),
         ("I(x %in% 1:1e12)", "at most"),

@@ -98,10 +98,7 @@ def load(name: str) -> pd.DataFrame:
     check_choice("example", name, list(_ENTRIES))
     entry = _ENTRIES[name]
     with (resources.files(__name__) / f"{name}.csv").open("rb") as file:
-        # Before pandas 3.1, the default engine can round a number's last digit wrongly.
-        frame = pd.read_csv(file, engine="pyarrow")
-    for column, levels in entry.levels.items():
-        frame[column] = pd.Categorical(frame[column].astype(str), levels)
+        frame = pd.read_csv(file, dtype={column: pd.CategoricalDtype(each) for column, each in entry.levels.items()})
     frame.attrs["source"] = entry.source
     return frame
 

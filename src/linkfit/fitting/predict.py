@@ -13,6 +13,7 @@ from linkfit.likelihoods.base import Likelihood
 from linkfit.linalg.matrix import Matrix
 from linkfit.linalg.rows import block_rows
 from linkfit.matrices.layout import encode, measure, read_offset
+from linkfit.matrices.new_rows import reference_codes
 from linkfit.parallel.threads import map_all
 
 _NONE = np.empty(0)
@@ -52,11 +53,13 @@ _Variance = Callable[[Matrix, Floats, Floats | None], Floats]
 """Gives the variances of working rows, or the covariances of their parts, from them, their predictors and limits."""
 
 
-def predict(estimate: Estimate, table: Table, *, variance: bool = False, gradient: bool = False) -> Prediction:
-    """Predict complete rows of known levels."""
+def predict(
+    estimate: Estimate, table: Table, *, variance: bool = False, gradient: bool = False, unseen: str = "error"
+) -> Prediction:
+    """Predict complete rows, whose levels are known unless `unseen` is "reference"."""
     if not len(table):
         return _no_prediction(estimate)
-    of_part = partial(_predict, estimate, _variance_function(estimate) if variance else None, gradient)
+    of_part = partial(_predict, estimate, _variance_function(estimate) if variance else None, gradient, unseen)
     parts = map_all(of_part, [table.part(*cut) for cut in estimate.design.layout.cuts(len(table))])
     return Prediction(*(np.concatenate(part, axis=-1) for part in zip(*parts, strict=True)))
 
@@ -71,9 +74,9 @@ def _no_prediction(estimate: Estimate) -> Prediction:
     return Prediction(eta, mean, mean, _NONE, gradient, _NONE.astype(bool), _NONE.astype(bool), *of_parts)
 
 
-def _predict(estimate: Estimate, variance: _Variance | None, gradient: bool, table: Table) -> Prediction:
+def _predict(estimate: Estimate, variance: _Variance | None, gradient: bool, unseen: str, table: Table) -> Prediction:
     layout, index = estimate.design.layout, estimate.index
-    stored = encode(layout, table)
+    stored = encode(layout, table, reference_codes(layout.encoder, table) if unseen == "reference" else None)
     measure(layout, stored, table)
     x = index.basis.apply(stored)
     finite = index.times(x, index.uncentred(estimate.solution.coef))

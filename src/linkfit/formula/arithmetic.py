@@ -166,6 +166,7 @@ FUNCTIONS = {
     "(": _IDENTITY,
     "!": Function(lambda x: from_floats(np.where(np.isnan(x), np.nan, x == 0), Flags), {"x": numeric}),
     "c": Function(_concatenate, {"*": vector}),
+    "unique": Function(lambda x: tuple(dict.fromkeys(x)), {"x": vector}),
     "seq": Function(_sequence, {"from": number, "to": number, "by": number, "length.out": count}),
     "as.Date": Function(_as_date, {"x": vector}),
     "log": Function(_log, {"x": operand, "base": operand}),

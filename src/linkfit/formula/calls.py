@@ -36,7 +36,7 @@ _ADVICE = {
     "lag lead diff L d cumsum cumprod rank rev sort order ave rollmean seq_along row_number rep": (
         "A term may depend only on its own row. Make a column of this first."
     ),
-    "length nrow n unique levels nlevels table": "Write out the value that it would give.",
+    "length nrow n levels nlevels table": "Write out the value that it would give.",
     "year month day wday weekdays months format strftime difftime as.POSIXct": (
         "A date is a number of days here. Make a column of this first."
     ),
@@ -52,6 +52,7 @@ _ADVICE = {
     "center standardize zscore": "Use scale(x), or scale(x, scale = FALSE) to centre only.",
     "cut2 ntile": "Use cut(x, quantile(x), include.lowest = TRUE).",
     "fct_relevel reorder Treatment": "To choose the reference level, use relevel(x, ref = ).",
+    "fct_lump fct_lump_min fct_lump_n fct_other": "To pool rare levels, use lump(x, min = 50).",
     "Q": "Put backticks around a name with spaces: `dose (mg)`.",
 }
 _ADVICE_FOR = {name: advice for names, advice in _ADVICE.items() for name in names.split()}

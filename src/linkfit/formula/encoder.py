@@ -22,7 +22,7 @@ from linkfit.formula.values import ColumnSet, categorical, count, describe, nume
 
 _ROWS_PER_LEVEL = 100
 INTERCEPT = "(Intercept)"
-_KEEP_CODING = ("C", "factor", "as.factor", "droplevels", "addNA", "relevel", "infreq", "I", "(")
+_KEEP_CODING = ("C", "factor", "as.factor", "droplevels", "addNA", "relevel", "infreq", "lump", "I", "(")
 
 
 @dataclass(frozen=True, slots=True)

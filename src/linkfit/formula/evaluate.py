@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from linkfit.arrays import Floats, Mask
 from linkfit.data.columns import Column, Dates, Factor, Numbers
@@ -95,6 +96,8 @@ def _learned(call: Call, written: Call, rows: Tables) -> Node:
     bound = bind(call)
     x = bound.pop("x")
     named = {_python_name(key): _argument(call, key, value, rows.example) for key, value in bound.items()}
+    if call.function == "cut" and names_in(bind(written)["breaks"]):
+        named["learned"] = True
     if function.parameters["x"] is categorical:
         (table,) = rows.digests([level_key(x)])
         data: list[Any] = [table.freq, _argument(call, "x", x, table)]
@@ -209,6 +212,13 @@ def arguments_of(call: Call, table: Table) -> tuple[list[Any], dict[str, Any]]:
     named = {_python_name(key): _argument(call, key, node, table) for key, node in bind(call).items()}
     takes_any = "*" in function_of(call).parameters
     return [_argument(call, "*", node, table) for node in call.arguments if takes_any], named
+
+
+def constant_arguments(call: Call) -> dict[str, Any]:
+    """Those of a frozen call's named values that read no column."""
+    nothing = Table({}, pd.RangeIndex(0), range(0))
+    bound = {key: node for key, node in bind(call).items() if not names_in(node)}
+    return {_python_name(key): _argument(call, key, node, nothing) for key, node in bound.items()}
 
 
 def _argument(call: Call, parameter: str, node: Node, table: Table) -> Any:

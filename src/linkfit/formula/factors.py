@@ -14,6 +14,7 @@ from linkfit.formula.values import (
     Constants,
     Function,
     Misuse,
+    Value,
     anything,
     categorical,
     count,
@@ -28,6 +29,7 @@ from linkfit.parallel.values import Values
 
 Vector = tuple[Scalar, ...]
 CODINGS = (*CONTRASTS, "SAS")
+OTHER = "(Other)"
 
 
 def _present(x: Factor) -> tuple[str, ...]:
@@ -108,8 +110,29 @@ def _relevel(x: Factor, ref: Scalar) -> Factor:
     return _infreq(x, (ref,))
 
 
+def _rows_at_levels(freq: Floats | None, x: Factor) -> Floats:
+    return np.asarray(np.bincount(x.codes + np.intp(1), freq, len(x.levels) + 1)[1:], dtype=np.float64)
+
+
+def _learn_lump(freq: Floats | None, x: Factor, min: float = 50, keep: Vector = ()) -> Constants:
+    """`keep` names levels that stay however rare they are."""
+    if min < 1:
+        raise Misuse("needs as min a number of rows, such as 50")
+    wanted = set(map(label, keep))
+    counted = zip(x.levels, _rows_at_levels(freq, x).tolist(), strict=True)
+    if not (kept := tuple(level for level, n in counted if n >= min or (n and level in wanted))):
+        raise Misuse(f"finds no level with {min:g} rows or more. Lower min")
+    return {"keep": kept}
+
+
+def _lump(x: Factor, keep: Vector) -> Factor:
+    levels = (*(level for level in map(label, keep) if level != OTHER), OTHER)
+    codes = x.recoded(levels).codes
+    return Factor(np.where((codes < 0) & ~x.missing(), np.int32(len(levels) - 1), codes), levels)
+
+
 def _learn_infreq(freq: Floats | None, x: Factor, first: Vector = ()) -> Constants:
-    rows = np.bincount(x.codes + np.intp(1), weights=freq, minlength=len(x.levels) + 1)[1:]
+    rows = _rows_at_levels(freq, x)
     return {"first": first + tuple(x.levels[at] for at in np.argsort(-rows, kind="stable") if rows[at])}
 
 
@@ -117,27 +140,37 @@ def _infreq(x: Factor, first: Vector = ()) -> Factor:
     return _factor(x.recoded(tuple(dict.fromkeys([*map(label, first), *x.levels]))))
 
 
-def _learn_cut(x: Values, breaks: Floats, **others: Literal) -> Constants:
+def _learn_cut(x: Values, breaks: Floats, learned: bool = False, **others: Literal) -> Constants:
+    """Where `learned` breaks end with the data, the outer band also takes new values beyond."""
     if len(breaks) == 1:
+        learned = True
         # A single number asks for that many equal intervals, widened a little to hold both extremes.
         margin = (np.ptp(x.extent) or abs(x.mean) or 1.0) / 1000
         breaks = np.linspace(*x.extent, count(float(breaks[0])) + 1)
         breaks[[0, -1]] += -margin, margin
     if len(breaks) < 2 or len(np.unique(breaks)) < len(breaks):
-        raise Misuse("needs breaks that all differ")
+        raise Misuse("needs breaks that all differ" + ". Put unique() around quantiles that are tied" * learned)
+    if learned:
+        others.setdefault("open", (bool(breaks.min() <= x.extent[0]), bool(breaks.max() >= x.extent[1])))
     kept = {key.replace("_", "."): value for key, value in others.items() if key not in ("dig_lab", "ordered_result")}
     return {"breaks": tuple(np.sort(breaks).tolist()), **kept}
 
 
-def _cut(
+def cut(
     x: Floats,
     breaks: Floats,
     labels: Vector | None = None,
     include_lowest: bool = False,
     right: bool = True,
+    open: Vector = (False, False),
 ) -> Factor | Numbers:
+    """The band of each number. An outer band that is `open` has no end."""
     codes = np.searchsorted(breaks, x, side="left" if right else "right") - 1
     names = _interval_names(breaks, right)
+    if open[0]:
+        codes[x <= breaks[0]] = 0
+    if open[-1]:
+        codes[x >= breaks[-1]] = len(names) - 1
     if include_lowest and right:
         codes[x == breaks[0]] = 0
         names[0] = "[" + names[0][1:]
@@ -148,6 +181,12 @@ def _cut(
     if labels and len(labels) == 1 and labels[0] is False:
         return Numbers(np.where(codes < 0, np.nan, codes + 1.0))
     return _relabelled(Factor(codes, tuple(names)), labels or None)
+
+
+def _two_switches(value: Value) -> Vector:
+    if not (isinstance(value, tuple) and len(value) == 2):
+        raise Misuse("needs TRUE or FALSE for each end, as in c(FALSE, TRUE)")
+    return tuple(map(switch, value))
 
 
 def _interval_names(breaks: Floats, right: bool) -> list[str]:
@@ -206,7 +245,8 @@ FUNCTIONS = {
     "addNA": Function(with_na_level, {**_X, "ifany": switch}, _learn_add_na),
     "relevel": Function(_relevel, {**_X, "ref": scalar}, _learn_relevel),
     "infreq": Function(_infreq, {**_X, "first": vector}, _learn_infreq),
-    "cut": Function(_cut, {"x": numeric_column, "breaks": numeric_vector, **_CUT}, _learn_cut),
+    "cut": Function(cut, {"x": numeric_column, "breaks": numeric_vector, **_CUT, "open": _two_switches}, _learn_cut),
+    "lump": Function(_lump, {**_X, "min": number, "keep": vector}, _learn_lump),
     "C": Function(_with_contrast, {**_X, "contrast": vector, "how.many": count, "base": scalar}, _learn_contrast),
     **{f"contr.{name}": _coding(name) for name in CODINGS},
 }

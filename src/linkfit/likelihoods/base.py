@@ -6,7 +6,7 @@ The code above it asks what it can do and what it calls things, and never which 
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
@@ -281,6 +281,13 @@ class Likelihood(ABC):
     @abstractmethod
     def mean(self, eta: Floats, signs: Floats | None = None) -> Floats:
         """Each row's mean, or a row for each of the `outcomes`. `signs` has the limits of `Separable.contrasts`."""
+
+    def closed_form(self, eta: Sequence[Any], inverse: Callable[[Link, Any], Any], outcome: int) -> Any:
+        """The mean, or one outcome's probability, by arithmetic operators and inverse links alone.
+
+        It serves values that are not arrays, such as SQL, and needs no care for the last digits.
+        """
+        return inverse(self.link, eta[0])
 
     @abstractmethod
     def jacobian(self, eta: Floats, signs: Floats | None = None) -> Floats:

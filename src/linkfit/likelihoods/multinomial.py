@@ -1,6 +1,6 @@
 """The likelihood of a nominal response, with a linear predictor for each outcome but the first."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
@@ -177,6 +177,10 @@ class Multinomial(Likelihood, Separable):
         out = np.asarray((leads < 0).any(axis=1))
         undecided = (np.isnan(leads) & ~out & ~out[:, None]).any(axis=(0, 1))
         return np.where(undecided & ~out, np.nan, _shares(eta, out))
+
+    def closed_form(self, eta: Sequence[Any], inverse: Callable[[Link, Any], Any], outcome: int) -> Any:
+        odds = [1.0, *(inverse(LINKS["log"], each) for each in eta)]
+        return odds[outcome] / sum(odds[1:], 1.0)
 
     def jacobian(self, eta: Floats, signs: Floats | None = None) -> Floats:
         shares = self.mean(eta, signs)

@@ -5,7 +5,7 @@ cut and the highest no upper one. Separation can settle each cut by itself, by t
 """
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
@@ -181,6 +181,10 @@ class Ordinal(Likelihood, Separable):
         cuts = np.concatenate([-ends, self.cuts(eta, signs), ends])
         with np.errstate(all="ignore"):
             return np.exp(self._between(cuts[:-1], cuts[1:]).log_probability)
+
+    def closed_form(self, eta: Sequence[Any], inverse: Callable[[Link, Any], Any], outcome: int) -> Any:
+        ends = [0.0, *(inverse(self.link, threshold - eta[0]) for threshold in eta[1:]), 1.0]
+        return ends[outcome + 1] - ends[outcome] if outcome else ends[1]
 
     def jacobian(self, eta: Floats, signs: Floats | None = None) -> Floats:
         densities = self.link.derivative(self.cuts(eta, signs))

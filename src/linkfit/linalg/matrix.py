@@ -3,11 +3,15 @@
 import math
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from linkfit.arrays import Codes, Floats, Ints, Mask
 from linkfit.linalg.gram import Gram
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 WIDE = 300
 """From this many dense columns, compiled products are no quicker than those of BLAS."""
@@ -204,6 +208,18 @@ class Matrix:
         out[self.codes, np.arange(len(self))] = self.values if len(self.values) else 1.0
         out[self.coded :] = self.dense
         return out
+
+    def to_sparse(self, positions: Ints) -> "csr_array":
+        """The rows, with the columns at some positions. One at -1 is zero."""
+        from scipy.sparse import csr_array
+
+        places = np.full(self.width, -1)
+        places[positions[positions >= 0]] = np.flatnonzero(positions >= 0)
+        dense = np.arange(self.coded, self.width)[:, None].repeat(len(self), axis=1)
+        columns = places[np.concatenate([self.codes, dense])]
+        values = np.concatenate([self.values if len(self.values) else np.ones(self.codes.shape), self.dense])
+        kept = (columns >= 0) & (values != 0)
+        return csr_array((values[kept], (kept.nonzero()[1], columns[kept])), shape=(len(self), len(positions)))
 
 
 def read_only(array: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from linkfit.data.convert import from_pandas
 from linkfit.data.table import Table
 from linkfit.errors import LinkfitError
 from linkfit.formula.evaluate import level_key
+from linkfit.formula.factors import OTHER
 from linkfit.formula.labels import NA_LEVEL
 from linkfit.formula.syntax import Name, Place, names_in
 from linkfit.formula.values import numeric_column
@@ -87,7 +88,7 @@ def describe_input(dataset: Dataset, name: str) -> Input:
     factors = [variable for variable, alone in readers if alone]
     numeric = is_numeric(tables.example[name])
     if numeric and not (readers and len(factors) == len(readers)):
-        x = Values(tables.parts.view(partial(_present_numbers, name)))
+        x = present_values(dataset, name)
         few = x.few(_FEW_VALUES)
         values = np.unique(x.quantiles(np.array([0.25, 0.5, 0.75]))) if few is None else few
         return Input(name, False, numbers(values), numbers(np.array([x.mean])))
@@ -104,13 +105,18 @@ def describe_input(dataset: Dataset, name: str) -> Input:
             rows = rows[1:]
     if factors:
         levels = read_variable(factors[0], table)[rows]
-        # Numbers that share a level need one stand-in. Text keeps its own labels unless the levels rename them all.
-        merged = numeric or len(factors[0].levels) == len(rows)
+        # Numbers that share a level need one stand-in. Text keeps its own labels, unless it is all renamed or lumped.
+        merged = numeric or len(factors[0].levels) == len(rows) or (len(readers) == 1 and OTHER in factors[0].levels)
         order = np.unique(levels, return_index=True)[1] if merged else np.argsort(levels, kind="stable")
         rows = rows[order]
         labels = pd.Index(factors[0].levels) if merged else labels[order]
     spread = Setting(column.take(rows), labels)
     return Input(name, True, spread, spread.only(0))
+
+
+def present_values(dataset: Dataset, name: str) -> Values:
+    """A numeric column in the rows used, where it is not missing."""
+    return Values(dataset.sample.parts.view(partial(_present_numbers, name)))
 
 
 def _present_numbers(name: str, table: Table) -> Piece:

@@ -5,19 +5,21 @@ from dataclasses import replace
 
 import numpy as np
 
+from linkfit.arrays import Ints
 from linkfit.data.columns import NO_ZONE, Column, Dates, Factor, Numbers, label, labelled_factor
 from linkfit.data.convert import iso_dates
 from linkfit.data.open import open_data
 from linkfit.data.source import Source, match_names
 from linkfit.data.table import Table, Tables
-from linkfit.errors import DataError, ExtrapolationWarning, listing, suggestion
+from linkfit.errors import DataError, ExtrapolationWarning, check_choice, listing, suggestion
 from linkfit.formula.calls import bind
 from linkfit.formula.encoder import Encoder, Variable
 from linkfit.formula.evaluate import describe_row, evaluate
+from linkfit.formula.factors import OTHER
 from linkfit.formula.syntax import Call, Name, walk
 from linkfit.formula.values import categorical, vector
 from linkfit.matrices.complete import Required
-from linkfit.matrices.layout import as_factor
+from linkfit.matrices.layout import as_factor, read_variable
 from linkfit.matrices.sample import check_text
 
 _MARGIN = 0.25
@@ -33,7 +35,7 @@ def open_new(encoder: Encoder, data: object) -> Source:
 
 
 def usable_rows(encoder: Encoder, times: Mapping[str, Column], table: Table, unseen: str) -> Table:
-    """The new rows that can be encoded: complete, and with known levels if `unseen` is "missing".
+    """The new rows that can be encoded: complete, and as `known_rows` leaves them.
 
     Text is read as dates where the fitted rows' `times` were dates.
     """
@@ -55,17 +57,37 @@ def usable_rows(encoder: Encoder, times: Mapping[str, Column], table: Table, uns
     return known_rows(encoder, complete, unseen)
 
 
+def check_unseen(unseen: str) -> None:
+    """Refuse an unknown rule for unseen levels."""
+    check_choice("value of unseen", unseen, ("error", "missing", "reference"))
+
+
 def known_rows(encoder: Encoder, table: Table, unseen: str | None = None) -> Table:
-    """Refuse complete rows that have a level unknown to the encoder, or leave them out if `unseen` is "missing"."""
+    """Refuse complete rows that have a level unknown to the encoder, or leave them out if `unseen` is "missing".
+
+    If it is "reference" they stay, unless a number lies beyond its bands, where the reference could be the far end.
+    """
     table = _with_labels_read(encoder, table)
     for variable in encoder.variables:
         if variable.levels and len(table):
             factor = as_factor(variable, evaluate(variable.expression, table))
             known = factor.recoded(variable.levels).codes >= 0
-            if unseen != "missing" and not known.all():
+            if unseen == "reference":
+                known |= (factor.codes >= 0) | (not _is_banded(variable))
+            elif unseen != "missing" and not known.all():
                 raise _unseen(variable, factor, table, int(known.argmin()), optional=unseen == "error")
             table = table.where(known)
     return table
+
+
+def _is_banded(variable: Variable) -> bool:
+    return any(isinstance(part, Call) and part.function == "cut" for part in walk(variable.expression))
+
+
+def reference_codes(encoder: Encoder, table: Table) -> dict[int, Ints]:
+    """The codes of each factor, by its position, with a level that is not known as the reference."""
+    factors = {at: variable for at, variable in enumerate(encoder.variables) if variable.levels}
+    return {at: np.maximum(read_variable(variable, table), 0) for at, variable in factors.items()}
 
 
 def _with_labels_read(encoder: Encoder, table: Table) -> Table:
@@ -90,10 +112,14 @@ def _unseen(variable: Variable, factor: Factor, table: Table, row: int, *, optio
     where = describe_row(variable.expression, table, row)
     if code < 0:
         problem = f"{variable.name} has no level for {where}. Its levels are {listing(map(repr, variable.levels))}."
+    elif factor.levels[code] == OTHER:
+        problem = f"The fit has not seen {where}, and lump() had no rare levels from which to estimate {OTHER}."
     else:
         level = factor.levels[code]
         problem = f"The fit has no level {level!r} of {variable.name} ({where}). {suggestion(level, variable.levels)}"
-    return DataError(problem + (" To predict NaN for such rows, pass unseen='missing'." if optional else ""))
+    advice = " To predict NaN for such rows, pass unseen='missing'"
+    advice += "." if code < 0 and _is_banded(variable) else ", or for the reference level unseen='reference'."
+    return DataError(problem + (advice if optional else ""))
 
 
 def extrapolations(ranges: Mapping[str, tuple[float, float]], table: Table) -> Iterator[ExtrapolationWarning]:

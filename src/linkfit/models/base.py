@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 import numpy as np
 import pandas as pd
 
-from linkfit import effects, reporting, resampling
+from linkfit import effects, prediction, reporting, resampling
 from linkfit.arrays import Floats
 from linkfit.data.write import PathLike
 from linkfit.errors import listing
@@ -20,8 +20,8 @@ from linkfit.inference.sizes import require_by_row
 from linkfit.linalg.rows import Block
 from linkfit.matrices.request import ROLES, Arguments, Request
 from linkfit.models import report
+from linkfit.models.deployment import Deployable
 from linkfit.models.report import Piece
-from linkfit.prediction import validation
 from linkfit.render.results import Equation, Explanation, ResultTable
 from linkfit.render.summary import Summary
 from linkfit.reporting.terms import Labels, checked_labels
@@ -32,12 +32,13 @@ if TYPE_CHECKING:
     from linkfit.reporting.subject import Subject
 
 Interval = Literal["profile", "wald"] | None
+Unseen = Literal["error", "missing", "reference"]
 Seed = int | np.random.Generator | None
 CoefficientTest = Literal["wald", "lrt"] | None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fitted(ABC):
+class Fitted(Deployable, ABC):
     """The members of every fit. A fit never changes, and each result is the caller's own copy."""
 
     _kind: ClassVar[str]
@@ -98,39 +99,50 @@ class Fitted(ABC):
         """One row of measures for the whole model."""
         return pd.DataFrame([self._statistics()])
 
-    def score(self, new: object = None) -> "pd.Series[float]":
+    def score(self, new: object = None, *, unseen: Unseen = "error") -> "pd.Series[float]":
         """Measure the predictions for rows whose responses are known.
 
         Parameters
         ----------
         new : table or path, optional
             Held-out rows, of which the complete ones count. By default, the rows used in the fit.
+        unseen : {"error", "missing", "reference"}
+            As for `predict`. Rows that it would give NaN are left out.
 
         Returns
         -------
         pandas.Series
             `nobs`, `deviance` and `mean_deviance`. Then `rmse`, `mae` and `r_squared`, or for a categorical
-            response `log_loss`, `brier`, `accuracy` and, with two outcomes, `auc`.
+            response `log_loss`, `brier`, `accuracy` and, with two outcomes, `auc`. Last come `deviance_explained`,
+            and unless a response is negative `gini` and `ks`.
         """
-        return validation.score(self._estimate, validation.read_outcomes(self._estimate, new))
+        return prediction.scores.score(prediction.observed.observe(self._estimate, new, unseen))
 
-    def actual_expected(self, by: object, data: object = None) -> pd.DataFrame:
+    def actual_expected(
+        self, by: object, data: object = None, *, bands: int = 10, unseen: Unseen = "error"
+    ) -> pd.DataFrame:
         """Compare the totals of the response and of its prediction, with the prior weights, in groups.
 
         Parameters
         ----------
-        by : str, list of str or array
-            Any columns or expressions. A number with over 25 values is cut into tenths. ``"fitted"`` gives ten bands
-            of the predicted rate with equal exposure, whether that is an offset or a weight.
+        by : str, list of str, array or fit
+            Any columns or expressions. A number with over 25 values is cut into bands. ``"fitted"`` gives bands of
+            the predicted rate with equal exposure, whether that is an offset or a weight. Another fit gives such
+            bands of this fit's prediction over that one's, whose total is the column `other`.
         data : table or path, optional
             Held-out rows. By default, the rows used in the fit.
+        bands : int
+            The number of bands.
+        unseen : {"error", "missing", "reference"}
+            As for `score`.
 
         Returns
         -------
         pandas.DataFrame
-            `n`, `actual`, `expected` and `ratio`.
+            `n`, `actual`, `expected` and `ratio`, and the `exposure` if that is not `n`.
         """
-        return validation.actual_expected(self._estimate, validation.read_outcomes(self._estimate, data), by)
+        grouping = by._estimate if isinstance(by, Fitted) else by
+        return prediction.expected.actual_expected(self._estimate, data, unseen, grouping, bands)
 
     def means(
         self,
@@ -460,7 +472,7 @@ class Fitted(ABC):
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
 
-    def _require_free_variables(self, what: str) -> None:  # noqa: B027
+    def _require_free_variables(self, what: str) -> None:
         """Refuse to vary one variable alone, if the model ties them together."""
 
     def _title(self) -> str:

@@ -10,7 +10,7 @@ from linkfit.arrays import Floats
 from linkfit.errors import LinkfitError, check_choice
 from linkfit.fitting.per_row import outcome_residuals
 from linkfit.fitting.predict import Prediction
-from linkfit.models.base import Fitted
+from linkfit.models.base import Fitted, Unseen
 from linkfit.models.likelihood import LikelihoodFit
 from linkfit.prediction.bands import outcome_bands
 from linkfit.prediction.frames import PredictionFrames, beside
@@ -56,7 +56,7 @@ class ByOutcome(Fitted):
         interval: Literal["confidence"] | None = None,
         level: float = 0.95,
         *,
-        unseen: Literal["error", "missing"] = "error",
+        unseen: Unseen = "error",
     ) -> "pd.DataFrame | pd.Series[Any]":
         """Predict each outcome's probability, or the likeliest outcome.
 
@@ -71,8 +71,8 @@ class ByOutcome(Fitted):
             Give each probability with its error and its Wald interval, which is worked out on the log odds.
         level : float
             The interval's coverage.
-        unseen : {"error", "missing"}
-            What to do with a level that the fit has not seen.
+        unseen : {"error", "missing", "reference"}
+            Whether a level that the fit has not seen is an error, gives NaN, or counts as the reference level.
 
         Returns
         -------

@@ -17,6 +17,7 @@ from linkfit.likelihoods.registry import for_family
 from linkfit.matrices.request import Arguments, Request
 from linkfit.matrices.tabulate import cells_of, is_cross_table, restated, tabulate
 from linkfit.models import report
+from linkfit.models.base import Unseen
 from linkfit.models.glm import GlmFit
 from linkfit.models.report import Piece
 from linkfit.models.request import make_request
@@ -88,17 +89,21 @@ class LoglinearFit(GlmFit):
             request = with_roles(self._request or no_rows(), changes)
         return self._of(replace(request, formula=restated(request, wanted)))
 
-    def score(self, new: object = None) -> "pd.Series[float]":
+    def score(self, new: object = None, *, unseen: Unseen = "error") -> "pd.Series[float]":
         """Measure the expected counts against the table's own, or against those of other cells.
 
         Parameters
         ----------
         new : table or path, optional
             A row for each cell, with its count in a column `count`. The expected counts are not rescaled.
+        unseen : {"error", "missing", "reference"}
+            As for `predict`.
         """
-        return super().score(self._require_cells(new))
+        return super().score(self._require_cells(new), unseen=unseen)
 
-    def actual_expected(self, by: object, data: object = None) -> pd.DataFrame:
+    def actual_expected(
+        self, by: object, data: object = None, *, bands: int = 10, unseen: Unseen = "error"
+    ) -> pd.DataFrame:
         """Compare observed and expected counts over a margin of the table.
 
         Parameters
@@ -107,8 +112,10 @@ class LoglinearFit(GlmFit):
             Some of the table's variables.
         data : table or path, optional
             Other cells, as for `score`.
+        bands, unseen
+            As for any fit.
         """
-        return super().actual_expected(by, self._require_cells(data))
+        return super().actual_expected(by, self._require_cells(data), bands=bands, unseen=unseen)
 
     def _require_cells(self, data: object) -> object:
         name = self._estimate.design.response.name

@@ -12,7 +12,7 @@ from linkfit.errors import LinkfitError, check_choice
 from linkfit.families import Family, Link
 from linkfit.fitting import per_row
 from linkfit.fitting.predict import Prediction
-from linkfit.models.base import Fitted
+from linkfit.models.base import Fitted, Unseen
 from linkfit.prediction import bands
 from linkfit.prediction.frames import PredictionFrames, beside
 
@@ -69,7 +69,7 @@ class SingleMean(Fitted):
         interval: Literal["confidence", "prediction"] | None = None,
         level: float = 0.95,
         *,
-        unseen: Literal["error", "missing"] = "error",
+        unseen: Unseen = "error",
         weights: object = None,
     ) -> "pd.Series[float] | pd.DataFrame":
         """Predict the mean, with the transforms and levels that the fit learned.
@@ -84,8 +84,8 @@ class SingleMean(Fitted):
             Add an interval for the mean, or for a new response.
         level : float
             The interval's coverage.
-        unseen : {"error", "missing"}
-            What to do with a level that the fit has not seen.
+        unseen : {"error", "missing", "reference"}
+            Whether a level that the fit has not seen is an error, gives NaN, or counts as the reference level.
         weights : str, number or array, optional
             The prior weights or trials of the responses that a prediction interval is for. By default they are
             read from the column that the fit used, and are 1 if it used none.

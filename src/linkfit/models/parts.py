@@ -23,6 +23,7 @@ from linkfit.likelihoods.parts.families import PartFamily
 from linkfit.likelihoods.parts.likelihood import Parts
 from linkfit.matrices.request import Request
 from linkfit.models import report
+from linkfit.models.base import Unseen
 from linkfit.models.likelihood import LikelihoodFit
 from linkfit.models.report import Piece
 from linkfit.models.update import GLM_ARGUMENTS, revised
@@ -152,7 +153,7 @@ class PartsFit(LikelihoodFit):
         interval: Literal["confidence", "prediction"] | None = None,
         level: float = 0.95,
         *,
-        unseen: Literal["error", "missing"] = "error",
+        unseen: Unseen = "error",
         weights: object = None,
     ) -> "pd.Series[float] | pd.DataFrame":
         """Predict the overall mean, or what one part gives.
@@ -168,8 +169,8 @@ class PartsFit(LikelihoodFit):
             Add an interval for that, or for a new response.
         level : float
             The interval's coverage.
-        unseen : {"error", "missing"}
-            What to do with a level that the fit has not seen.
+        unseen : {"error", "missing", "reference"}
+            Whether a level that the fit has not seen is an error, gives NaN, or counts as the reference level.
         weights : str, number or array, optional
             The trials or the precision of the responses that a prediction interval is for. By default they are read
             from the column that the fit used, and are 1 if it used none.

@@ -12,13 +12,13 @@ from linkfit.arrays import Floats
 from linkfit.data.columns import Column
 from linkfit.data.lazy import lazily
 from linkfit.data.table import Table
-from linkfit.errors import LinkfitError, check_choice, warn
+from linkfit.errors import LinkfitError, warn
 from linkfit.fitting.estimate import Estimate
 from linkfit.fitting.predict import Prediction, predict
 from linkfit.formula.evaluate import evaluate, freeze
 from linkfit.formula.syntax import Constant, Node, Place
 from linkfit.matrices.grouping import positive, read_column
-from linkfit.matrices.new_rows import open_new, usable_rows
+from linkfit.matrices.new_rows import check_unseen, open_new, usable_rows
 from linkfit.matrices.request import Unheld, argument_node, array_name, open_tables, per_row
 from linkfit.matrices.response import read_response
 from linkfit.parallel.spread import Local
@@ -50,7 +50,7 @@ class PredictionFrames:
 
     def run(self, data: object, unseen: str = "error", weights: object = None) -> Any:
         """Predict some data, or else the fit's own rows."""
-        check_choice("value of unseen", unseen, ("error", "missing"))
+        check_unseen(unseen)
         # Now, so that a mistake shows at once and no piece has to work out the covariance.
         empty = self._of_rows(_NO_ROWS, np.empty(0), placed=False)
         if self.variance:
@@ -100,11 +100,11 @@ class PredictionFrames:
         design = self.estimate.design
         table = usable_rows(design.encoder, design.times, table, unseen)
         prior = positive("weights", evaluate(freeze(weights, table), table), len(table)) if len(table) else np.empty(0)
-        return self._of_rows(table, prior, placed=True)
+        return self._of_rows(table, prior, placed=True, unseen=unseen)
 
-    def _of_rows(self, table: Table, prior: Floats, *, placed: bool) -> Any:
+    def _of_rows(self, table: Table, prior: Floats, *, placed: bool, unseen: str = "error") -> Any:
         """The result for some rows. New ones are `placed` among all rows of their table, and may draw warnings."""
-        prediction = predict(self.estimate, table, variance=self.variance)
+        prediction = predict(self.estimate, table, variance=self.variance, unseen=unseen)
         columns = self.columns(prediction, prior)
         if not placed:
             return self.finish(pd.DataFrame(dict(columns), index=table.labels))

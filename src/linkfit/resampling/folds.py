@@ -13,7 +13,8 @@ from linkfit import progress
 from linkfit.arrays import Floats, Ints
 from linkfit.errors import AliasWarning, DataWarning, LinkfitError, SeparationWarning, collecting, listing, warn
 from linkfit.fitting.estimate import Estimate
-from linkfit.prediction.validation import read_outcomes, score
+from linkfit.prediction.observed import observe
+from linkfit.prediction.scores import score
 from linkfit.resampling.draws import Units, frequencies, generator, marked
 from linkfit.resampling.requests import Refit, Requests, with_weights_counted
 
@@ -50,7 +51,7 @@ def _scored(requests: Requests, refit: Refit, kept: Floats, held: Floats) -> "tu
     try:
         with collecting() as doubts:
             trained = refit(request, replace(spec, sandwich=None))._estimate
-            row = score(trained, read_outcomes(trained, requests.counted(held)[0].source, "missing"))
+            row = score(observe(trained, requests.counted(held)[0].source, "missing"))
     except LinkfitError as error:
         return pd.Series(dtype=np.float64), [f"could not be scored. {error}"]
     kinds = set(map(type, doubts))

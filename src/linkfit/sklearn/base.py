@@ -20,7 +20,7 @@ from linkfit.families import Link
 MULTINOMIAL = "multinomial"
 
 
-class Rows(NamedTuple):
+class TrainingRows(NamedTuple):
     """The training rows: their predictors and responses, and any weights and folds."""
 
     frame: pd.DataFrame
@@ -28,13 +28,13 @@ class Rows(NamedTuple):
     weights: Floats | None
     folds: Ints | None = None
 
-    def weighted(self) -> "Rows":
+    def weighted(self) -> "TrainingRows":
         """Those whose weight is not zero."""
         if self.weights is None:
             return self
         kept = self.weights > 0
         folds = None if self.folds is None else self.folds[kept]
-        return Rows(self.frame[kept], self.y[kept], self.weights[kept], folds)
+        return TrainingRows(self.frame[kept], self.y[kept], self.weights[kept], folds)
 
 
 class Estimator(BaseEstimator):  # type: ignore[misc]
@@ -54,7 +54,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         names = getattr(self, "feature_names_in_", [f"x{at}" for at in range(frame.shape[1])])
         return frame.set_axis(list(names), axis=1)
 
-    def _rows(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> Rows:
+    def _rows(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> TrainingRows:
         y = validate_data(self, y=y, y_numeric=isinstance(self, RegressorMixin))
         frame = self._frame(X, reset=True)
         weights = None
@@ -64,9 +64,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             if weights.ndim != 1 or weights.min() < 0 or not weights.any():
                 raise DataError("sample_weight needs one weight for each row, none negative and not all zero.")
         check_consistent_length(frame, y, weights)
-        return Rows(frame, y, weights)
+        return TrainingRows(frame, y, weights)
 
-    def _fit_with(self, fitter: Callable[..., Any], rows: Rows, **model: Any) -> Any:
+    def _fit_with(self, fitter: Callable[..., Any], rows: TrainingRows, **model: Any) -> Any:
         """A linkfit function's fit of the formula to all of the rows."""
         terms = "." if self.formula is None else self.formula
         response = "y"
@@ -106,7 +106,7 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     _binary_parameters: ClassVar[str] = "link"
 
-    def _with_outcomes(self, rows: Rows) -> tuple[Rows, str]:
+    def _with_outcomes(self, rows: TrainingRows) -> tuple[TrainingRows, str]:
         """Learn the classes. Gives the rows that have weight, with their classes as a factor, and the family."""
         check_classification_targets(rows.y)
         self.classes_, codes = np.unique(rows.y, return_inverse=True)

@@ -15,7 +15,7 @@ from linkfit.models.glm import glm
 from linkfit.models.linear import lm
 from linkfit.models.multinom import multinom
 from linkfit.models.ridge import ridge
-from linkfit.sklearn.base import MULTINOMIAL, Classifier, Estimator, Regressor, Rows, rule_of
+from linkfit.sklearn.base import MULTINOMIAL, Classifier, Estimator, Regressor, TrainingRows, rule_of
 
 Penalty = float | Literal["loocv", "gcv"]
 
@@ -27,7 +27,7 @@ class _Glm(Estimator):
     unpenalized: str | Sequence[str] | None
     firth: bool
 
-    def _fit(self, rows: Rows, family: str | Family) -> Any:
+    def _fit(self, rows: TrainingRows, family: str | Family) -> Any:
         if family == MULTINOMIAL:
             return self._fit_with(multinom, rows)
         if self.penalty != 0:
@@ -144,7 +144,7 @@ class GLMClassifier(Classifier, _Glm):
         return super()._binary_only() or self.penalty != 0 or bool(self.firth)
 
 
-def _smoothed(given: Rows) -> Rows:
+def _smoothed(given: TrainingRows) -> TrainingRows:
     """Each row once for each class. As every class then has weight everywhere, nothing can separate them."""
     frame, outcomes = given.frame, given.y
     weights = np.ones(len(frame)) if given.weights is None else given.weights
@@ -152,4 +152,4 @@ def _smoothed(given: Rows) -> Rows:
     observations = weights.sum() if (weights == np.rint(weights)).all() else len(weights)
     codes, rows = np.divmod(np.arange(len(outcomes.categories) * len(frame)), len(frame))
     shares = (outcomes.codes[rows] == codes) + 0.5 / observations
-    return Rows(frame.iloc[rows], pd.Categorical.from_codes(codes, outcomes.categories), weights[rows] * shares)
+    return TrainingRows(frame.iloc[rows], pd.Categorical.from_codes(codes, outcomes.categories), weights[rows] * shares)

@@ -19,7 +19,7 @@ from linkfit.likelihoods.registry import for_family
 from linkfit.likelihoods.tweedie import TweedieGlm
 from linkfit.models.lasso import lasso
 from linkfit.regularization.lasso.folds import MOST_FOLDS
-from linkfit.sklearn.base import MULTINOMIAL, Classifier, Estimator, Regressor, Rows, rule_of
+from linkfit.sklearn.base import MULTINOMIAL, Classifier, Estimator, Regressor, TrainingRows, rule_of
 
 Penalty = float | Literal["min", "1se"]
 
@@ -38,7 +38,7 @@ class _Lasso(Estimator):
     def _rule(self) -> str | None:
         return rule_of(self.penalty, ("min", "1se"))
 
-    def _folded(self, rows: Rows) -> Rows:
+    def _folded(self, rows: TrainingRows) -> TrainingRows:
         """The rows with the folds that `cv` gives them, unless it is only their number."""
         if not isinstance(self.cv, Real):
             splitter = check_cv(self.cv, rows.y, classifier=isinstance(self, Classifier))
@@ -47,7 +47,7 @@ class _Lasso(Estimator):
             raise LinkfitError(f"cv must be from 2 to {MOST_FOLDS:,} folds, a splitter or splits, not {self.cv!r}.")
         return rows
 
-    def _fit(self, rows: Rows, family: str | Family, link: str | Link | None, *, validated: bool) -> Any:
+    def _fit(self, rows: TrainingRows, family: str | Family, link: str | Link | None, *, validated: bool) -> Any:
         if not (isinstance(self.l1_ratio, Real) and 0 <= self.l1_ratio <= 1):
             raise LinkfitError(f"l1_ratio is the lasso's share of the penalty, from 0 to 1, not {self.l1_ratio!r}.")
         model: dict[str, Any] = {"family": family, "link": link, "alpha": self.l1_ratio}
@@ -63,7 +63,7 @@ class _Lasso(Estimator):
         return int(self.random_state if isinstance(self.random_state, Integral) else state.randint(2**31 - 1))
 
 
-def _folds(splitter: Any, rows: Rows) -> Ints:
+def _folds(splitter: Any, rows: TrainingRows) -> Ints:
     """The number of the split that tests each row."""
     everything = np.arange(len(rows.y))
     folds = np.zeros_like(everything)

@@ -1,7 +1,7 @@
 """The likelihood of a model in parts: a mean, perhaps a chance of a zero, and perhaps a shape."""
 
 import math
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations_with_replacement
@@ -299,6 +299,18 @@ class Parts(Likelihood, Distributional):
             )
             mean = np.where(open_ & ~(np.abs(high - low) <= 1e-12 * abs(self._typical[0])), np.nan, mean)
         return np.where(signs.any(axis=0) & (np.abs(mean) < self._nothing), 0.0, mean)
+
+    def closed_form(self, eta: Sequence[Any], inverse: Callable[[Link, Any], Any], outcome: int) -> Any:
+        mean = inverse(self.link, eta[0])
+        if not self.zeros:
+            return mean
+        scaled = mean * inverse(LINKS["logit"], -eta[_ZERO])
+        if not self._truncated:
+            return scaled
+        if not self.family.shape:
+            return scaled / (1 - inverse(LINKS["log"], -mean))
+        theta = inverse(LINKS["log"], eta[-1]) if self._has_shape else self.theta
+        return scaled / (1 - (1 + mean / theta) ** -theta)  # type: ignore[operator]
 
     def jacobian(self, eta: Floats, signs: Floats | None = None) -> Floats:
         m, t = self._within_range(eta)

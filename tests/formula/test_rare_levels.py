@@ -1,0 +1,63 @@
+"""Levels that are rare in the fit, or that it never saw."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from pandas.testing import assert_frame_equal
+
+import linkfit as lk
+
+D = pd.DataFrame(
+    {
+        "g": list("aaaabbbbccde"),
+        "h": list("uvuvuvuvuvuv"),
+        "x": [0.0, 0, 0, 0, 0, 1, 2, 3, 4, 5, 6, 7],
+        "y": [1.0, 2, 3, 2, 5, 6, 7, 6, 9, 13, 10, 12],
+    }
+)
+
+
+def test_lump_pools_rare_and_unseen_levels_but_not_missing_ones(tmp_path):
+    fit = lk.lm("y ~ lump(g, min = 3)", D)
+    fit.save(tmp_path / "fit.json")
+    assert list(fit.coef.index) == ["(Intercept)", "g[b]", "g[(Other)]"]
+    for each in (fit, lk.load(tmp_path / "fit.json")):
+        assert_allclose(each.predict({"g": ["a", "c", "new", None]}), [2, 11, 11, np.nan])
+    assert list(fit.means("g").index) == ["a", "b", "(Other)"]
+
+
+def test_lump_counts_frequencies_and_rows_in_every_block(tmp_path):
+    d = D.assign(times=[1] * 11 + [3])
+    assert list(lk.lm("y ~ lump(g, 3)", d, freq="times").coef.index)[1:] == ["g[b]", "g[e]", "g[(Other)]"]
+    pd.concat([D] * 50).to_parquet(tmp_path / "d.parquet", row_group_size=70)
+    with lk.options(memory="1KB"):
+        assert_allclose(lk.lm("y ~ lump(g, min = 101)", tmp_path / "d.parquet").coef, [2, 4, 9])
+
+
+def test_lump_without_rare_levels_has_nothing_for_an_unseen_one():
+    fit = lk.lm("y ~ lump(h, min = 2)", D)
+    with pytest.raises(lk.DataError, match="no rare levels"):
+        fit.predict({"h": ["w"]})
+    with pytest.raises(lk.FormulaError, match="Lower min"):
+        lk.lm("y ~ lump(g)", D)
+
+
+@pytest.mark.parametrize("right", ["h * x", "0 + h", "C(h, sum)", "addNA(h)", 'factor(h, levels = c("u", "v"))'])
+def test_an_unseen_level_can_count_as_the_reference(right, storage):
+    with storage(block_rows=8):
+        fit = lk.lm(f"y ~ {right}", D)
+    new = pd.DataFrame({"h": ["w", "v"], "x": 2})
+    expected = fit.predict(new.replace("w", "u"), interval="confidence")
+    assert_frame_equal(fit.predict(new, interval="confidence", unseen="reference"), expected)
+
+
+def test_learned_bands_are_open_at_their_ends_and_written_ones_are_not():
+    new = {"x": [-5, 0, 7, 99]}
+    for breaks in ("unique(quantile(x)), include.lowest = TRUE", "unique(quantile(x))", "3"):
+        low, least, greatest, high = lk.lm(f"y ~ cut(x, {breaks})", D).predict(new)
+        assert low == least < greatest == high
+    written = lk.lm("y ~ cut(x, c(0, 3, 7), include.lowest = TRUE)", D)
+    assert written.predict(new, unseen="reference").isna().tolist() == [True, False, False, True]
+    with pytest.raises(lk.FormulaError, match=r"unique\(\)"):
+        lk.lm("y ~ cut(x, quantile(x))", D)
