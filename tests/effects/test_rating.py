@@ -66,7 +66,9 @@ def test_the_product_is_the_prediction(d, right, base, storage):
 def test_limits_are_those_of_the_fit_with_that_reference(d):
     fit = lk.glm("n ~ area * diesel + offset(log(t))", d, "quasipoisson").robust(cluster="age")
     table = fit.rating_table(base={"area": "C"}, level=0.9)
-    tidy = fit.update(data=d.assign(area=pd.Categorical(d.area, list("CAB")))).tidy(exponentiate=True, interval="wald", level=0.9)
+    tidy = fit.update(data=d.assign(area=pd.Categorical(d.area, list("CAB")))).tidy(
+        exponentiate=True, interval="wald", level=0.9
+    )
     pairs = {("(Base)", ""): "(Intercept)", ("area", "A"): "area[A]", ("diesel", 1): "diesel"}
     for cell, name in {**pairs, ("area:diesel", "B:1"): "area[B]:diesel"}.items():
         assert_allclose(table.loc[cell].iloc[:3], tidy.loc[name, ["estimate", "lower", "upper"]], rtol=1e-6)

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 import linkfit as lk
+from linkfit.errors import collecting
 from linkfit.regularization.lasso import descent
 
 pytestmark = pytest.mark.filterwarnings("ignore:The held-out deviance is least")
@@ -207,3 +208,23 @@ def test_rows_out_of_memory_give_the_same_path(d, tmp_path, family, where):
     assert_allclose(other.path, fit.path, atol=1e-6)
     assert_allclose(other.criteria, fit.criteria, rtol=1e-4)
     assert_allclose(at_random.criteria.deviance, fit.criteria.deviance, rtol=0.05)
+
+
+def test_cross_validation_keeps_together_the_rows_of_given_folds(d, tmp_path):
+    fit = lk.lasso(f"y ~ {RIGHT}", d, folds="fold", lambdas=LAMBDAS)
+    assert sorted(fit.cross_validate(seed=1).nobs) == sorted(d.fold.value_counts())
+    fit.update(folds=d.fold.to_numpy()).save(tmp_path / "fit.json")
+    with pytest.raises(lk.LinkfitError, match="was an array"):
+        lk.load(tmp_path / "fit.json", data=d).cross_validate(3)
+
+
+def test_a_draw_does_not_choose_its_penalty_by_copies_of_a_row(d):
+    for fit in (lk.ridge(f"y ~ {RIGHT}", d), lk.lasso(f"y ~ {RIGHT}", d, freq="w", seed=1)):
+        with collecting():
+            assert fit.bootstrap(lambda f: f.lam, n=50, seed=1).std_error.iloc[0] < 1e-9
+
+
+def test_columns_with_nothing_to_add_are_named(d):
+    with pytest.raises(lk.DataError, match="Every slope is zero"):
+        lk.lasso('y ~ g + I(g == "c")', d, unpenalized="g")
+    assert lk.lasso('hit ~ g + I(g == "c")', d, "binomial", unpenalized="g", lambdas=0.1, folds=None).selected == ["g"]

@@ -194,3 +194,14 @@ def test_a_hundred_thousand_columns():
     pull = np.abs((d.y - fit.fitted) @ stats.zscore(x)) / 30
     assert fit.selected == ["x7"]
     assert pull.max() == pytest.approx(fit.lam)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+def test_the_group_lasso_with_interactions_does_not_depend_on_the_reference_levels(family):
+    d = table(9, 150, 3, family).assign(h=lambda d: np.where(d.x2 > d.x2.median(), "u", "v"))
+    other = d.assign(g=pd.Categorical(d.g, list("cabd")), h=pd.Categorical(d.h, list("vu")))
+    one, other = (
+        quiet("y ~ g * h * x0 + h * x1", each, family, whole_terms=True, lambdas=[0.1, 0.03]) for each in (d, other)
+    )
+    assert_allclose(one.criteria.deviance, other.criteria.deviance, rtol=1e-4)
+    assert_allclose(one.at(0.03).fitted, other.at(0.03).fitted, atol=1e-6)

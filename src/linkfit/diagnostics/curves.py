@@ -156,11 +156,9 @@ def other_scale(estimate: Estimate, study: Study) -> Remedy | None:
     if estimate.linear and isinstance(estimate.design.encoder.formula.response, Name):
         # Box and Cox's Jacobian puts each sum of squares in the units of the response.
         centre = np.exp(estimate.rows.sum(lambda block: block.counted(np.log(block.y))) / estimate.design.nobs)
-        options = [
-            (update(estimate, "log(.) ~ ."), centre**2),
-            (update(estimate, "sqrt(.) ~ ."), 4 * centre),
-            *options[:1],
-        ]
+        transforms = [(update(estimate, "log(.) ~ ."), centre**2), (update(estimate, "sqrt(.) ~ ."), 4 * centre)]
+        # A negative response has neither, and one with zeros has no Jacobian.
+        options = [*(transforms if centre > 0 else ()), *options[:1]]
     if not affordable(estimate, len(options)):
         return None
     for option, units in options:

@@ -86,7 +86,7 @@ def _judge_residuals(review: Review, df_effective: float, unpenalized: Sequence[
         review.estimate = plain
         _until_a_fault(review, {"curvature": partial(_curvature, unpenalized), **{k: _SPREAD[k] for k in kinds}})
         return
-    review.skip(kinds, "the model is too large to fit without the penalty, and shrinkage would look the same")
+    review.skip(kinds, "without the penalty the model leaves too little in the residuals, or is too large to fit")
     if all(variable.levels for variable in estimate.design.encoder.variables):
         return
     # Residuals that the fit has all but used up would pass any test against a known dispersion.
@@ -256,9 +256,9 @@ def _unequal_variance(plain: Estimate, study: Study) -> Verdict:
     message = (
         f"Unequal variance: the spread of the residuals changes with the predictors ({spell_p(verdict.p_value)}), so "
         "the noisiest rows have too much say in the slopes and in lambda. Use weights=, another family or a "
-        "transformed response. The bootstrap's standard errors allow for it."
+        "transformed response."
     )
-    return Verdict(verdict.p_value, message, step="{fit}.bootstrap()" if plain.data.sample.in_memory else None)
+    return Verdict(verdict.p_value, message)
 
 
 def _outliers(plain: Estimate, study: Study) -> Verdict:

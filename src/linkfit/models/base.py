@@ -314,7 +314,14 @@ class Fitted(Deployable, ABC):
         >>> fit.bootstrap(lambda f: f.coef["smoke"] / f.coef["ht"], cluster="clinic")
         """
         return resampling.bootstrap.bootstrap(
-            self, self._again, statistic, n=n, cluster=cluster, kind=kind, seed=seed, level=level
+            self,
+            self._on_draw if kind == "rows" else self._again,
+            statistic,
+            n=n,
+            cluster=cluster,
+            kind=kind,
+            seed=seed,
+            level=level,
         )
 
     def simulate(self, n: int = 1, seed: Seed = None) -> pd.DataFrame:
@@ -532,6 +539,10 @@ class Fitted(Deployable, ABC):
     @abstractmethod
     def _again(self, request: Request, spec: ModelSpec) -> Self:
         """The fit that the same steps give on other rows, with every choice made afresh."""
+
+    def _on_draw(self, request: Request, spec: ModelSpec) -> Self:
+        """As `_again`, on rows that were drawn with replacement."""
+        return self._again(request, spec)
 
     @abstractmethod
     def _with_rows(self, request: Request, spec: ModelSpec) -> Self:

@@ -9,7 +9,6 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from linkfit import diagnostics, effects
-from linkfit.arrays import Ints
 from linkfit.data.taken import TakenSource
 from linkfit.errors import LinkfitError, check_choice, listing, warn
 from linkfit.families import Family, Link
@@ -43,7 +42,7 @@ _WHY_NO_TESTS = (
     "The same rows chose these columns and shrank their slopes, so there are no valid standard errors or p-values."
 )
 _NO_ERRORS = f"{_WHY_NO_TESTS} bootstrap() shows how much the estimates vary."
-_REFIT = "Refitting the chosen columns with lk.glm would give p-values that are too small, unless it is on other rows."
+_REFIT = "A plain fit of the chosen columns would give p-values that are too small, unless it is to other rows."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -190,11 +189,18 @@ class LassoPathFit(Fitted):
             error = "squared error" if estimate.linear else "deviance"
             spread = number(float(point.std_error[0]), 3)
             measures.append(f"Held-out mean {error}: {number(float(point.deviance[0]))} (standard error {spread})")
+        measures += [f"{name.capitalize()}: {number(value)}" for name, value in self._shape.items()]
         table = self._shown()
         kept = np.asarray(table.to_numpy().any(axis=1))
         kept[estimate.free] = True
         notes = [*map(str, findings.lasso_findings(estimate)), f"{_WHY_NO_TESTS} {_REFIT}"]
         return Summary(self._title(), self._facts(), table.iloc[np.flatnonzero(kept)], "", measures, notes)
+
+    @property
+    def _shape(self) -> dict[str, float]:
+        """A negative binomial's theta, or a Tweedie power."""
+        family = self._estimate.family if self._estimate.likelihood.has_family else None
+        return {name: value for name in ("theta", "power") if (value := getattr(family, name, None)) is not None}
 
     def _shown(self) -> pd.DataFrame:
         """The coefficients, a row for each column."""
@@ -228,7 +234,7 @@ class LassoPathFit(Fitted):
         point = self._estimate.point
         held_out = {"cv_deviance": float(point.deviance[0]), "cv_std_error": float(point.std_error[0])}
         own = {"nobs": self.nobs, "lambda": self.lam, "alpha": self.alpha, "df": self.df, "deviance": self.deviance}
-        return own | held_out
+        return own | held_out | self._shape
 
     def _report_pieces(self) -> Iterator[Piece]:
         yield from super()._report_pieces()
@@ -243,18 +249,44 @@ class LassoPathFit(Fitted):
         return cls(restore_lasso(saved["lasso"], restore_estimate(saved, wide=True)))
 
     def _again(self, request: Request, spec: ModelSpec) -> Self:
-        estimate = self._estimate
-        tuning = estimate.tuning
-        if not estimate.chosen:
-            tuning = tuning._replace(
-                lambdas=(self.lam,), folds=tuning.folds if estimate.likelihood.shape_estimated else None
-            )
-        if (
-            isinstance(tuning.folds, int)
-            and (marks := _folds_of_copies(request, tuning.folds, tuning.seed)) is not None
-        ):
-            request, tuning = _with_folds(request, marks), tuning._replace(folds=Unheld.ARRAY)
+        return self._tuned(request, spec, self._estimate.tuning if self._estimate.chosen else self._held)
+
+    def _on_draw(self, request: Request, spec: ModelSpec) -> Self:
+        """A held-out row whose copy is in the fit would favour too small a penalty, so copies share a fold."""
+        tuning = self._estimate.tuning if self._estimate.chosen and request.freq is None else self._held
+        if not (isinstance(tuning.folds, int) and isinstance(request.source, TakenSource)):
+            return self._tuned(request, spec, tuning)
+        distinct, of_row = np.unique(request.source.rows, return_inverse=True)
+        marks = np.random.default_rng(tuning.seed).permutation(len(distinct))[of_row] % tuning.folds
+        return self._tuned(_with_folds(request, marks), spec, tuning._replace(folds=Unheld.ARRAY))
+
+    @property
+    def _held(self) -> LassoTuning:
+        """The choices that give this penalty. Only a shape still needs folds."""
+        tuning = self._estimate.tuning
+        folds = tuning.folds if self._estimate.likelihood.shape_estimated else None
+        return tuning._replace(lambdas=(self.lam,), folds=folds)
+
+    def _tuned(self, request: Request, spec: ModelSpec, tuning: LassoTuning) -> Self:
+        if tuning.folds is Unheld.ARRAY and not request.groupings:
+            raise LinkfitError("folds= was an array, which a saved fit does not keep. Give it to update() first.")
         return replace(self, _estimate=fit_lasso(request, spec, tuning))
+
+    def cross_validate(self, folds: object = 10, groups: object = None, seed: Seed = None) -> pd.DataFrame:
+        """Score each fold of the rows by a fit to the others, which chooses its own penalty.
+
+        Parameters
+        ----------
+        folds, groups, seed
+            As for any fit. If this one was given each row's fold, those are the default `groups`.
+        """
+        from linkfit.resampling.draws import marked
+
+        given = dict(self._estimate.data.request.groupings).get(ROLE)
+        if groups is None and given is not None and isinstance(folds, int):
+            groups = given
+            folds = min(folds, len(marked(self._estimate, "folds", given)[1]))
+        return super().cross_validate(folds, groups, seed)
 
     def _with_rows(self, request: Request, spec: ModelSpec) -> Self:
         folds = self._estimate.tuning.folds
@@ -356,19 +388,6 @@ def _with_folds(request: Request, folds: object) -> Request:
         raise LinkfitError("folds= was an array, which is not kept for other rows. Give it again.")
     counted = folds is None or isinstance(folds, int | np.integer)
     return replace(request, groupings=() if counted else ((ROLE, per_row(ROLE, folds, request.source)),))
-
-
-def _folds_of_copies(request: Request, count: int, seed: int) -> Ints | None:
-    """Random folds that keep together the copies of a row in a bootstrap's draw, if there are copies.
-
-    A held-out row whose copy is in the fit would favour too small a penalty.
-    """
-    if not isinstance(request.source, TakenSource):
-        return None
-    distinct, of_row = np.unique(request.source.rows, return_inverse=True)
-    if len(distinct) == len(of_row):
-        return None
-    return np.random.default_rng(seed).permutation(len(distinct))[of_row] % count
 
 
 def _fitted(request: Request, spec: ModelSpec, tuning: LassoTuning, folds: object) -> "LassoFit | MultinomialLassoFit":

@@ -252,6 +252,10 @@ class RidgeFit(ShrunkenMean):
         tuning = estimate.tuning if estimate.chosen else estimate.tuning._replace(lambdas=(self.lam,))
         return replace(self, _estimate=fit_ridge(request, spec, tuning))
 
+    def _on_draw(self, request: Request, spec: ModelSpec) -> Self:
+        """At this penalty, as a row that is left out would still have its copies in the fit."""
+        return replace(self, _estimate=fit_ridge(request, spec, self._estimate.tuning._replace(lambdas=(self.lam,))))
+
     def _with_rows(self, request: Request, spec: ModelSpec) -> Self:
         again = fit_ridge(request, spec, self._estimate.tuning)
         return replace(self, _estimate=again if again.lam == self.lam else again.at(self.lam))

@@ -65,6 +65,8 @@ class _Lasso(Estimator):
 
 def _folds(splitter: Any, rows: TrainingRows) -> Ints:
     """The number of the split that tests each row."""
+    if "Group" in type(splitter).__name__:
+        raise LinkfitError("fit takes no groups. Give their splits, as in cv=list(splitter.split(X, y, groups)).")
     everything = np.arange(len(rows.y))
     folds = np.zeros_like(everything)
     tested = np.zeros_like(everything)

@@ -1,13 +1,16 @@
 """The standardized coordinates in which one fit is penalized, learned from the rows of that fit alone."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from linkfit.arrays import Floats, Ints
+from linkfit.formula.encoder import CodedTerm
 from linkfit.linalg.rows import Block
 from linkfit.linalg.subset import Subset
 from linkfit.matrices.design import Design
@@ -18,6 +21,13 @@ _CONSTANT = 1e-13
 _DEPENDENT = 1e-10
 
 
+class WholeTerm(NamedTuple):
+    """A term's columns, after those of its `margins`. Only apart from these is an interaction free of the coding."""
+
+    columns: Subset
+    margins: int
+
+
 class Roles(NamedTuple):
     """The stored positions of the free columns, of those penalized one by one, and of each term penalized whole.
 
@@ -26,7 +36,7 @@ class Roles(NamedTuple):
 
     free: Ints
     single: Ints
-    terms: tuple[Subset, ...]
+    terms: tuple[WholeTerm, ...]
     sets: int
     together: bool
 
@@ -37,11 +47,22 @@ class Roles(NamedTuple):
         alone = np.ones(design.encoder.width, dtype=bool)
         alone[free] = False
         terms = []
-        for term in design.encoder.terms if whole_terms else ():
-            if len(term.columns) > 1 and alone[term.columns.start]:
-                terms.append(Subset.of(basis, design.layout.coded, basis.positions[term.columns]))
+        by_variables = {frozenset(term.variables): term for term in design.encoder.terms} if whole_terms else {}
+        for term in by_variables.values():
+            margins = _margins(design, term, by_variables)
+            if (margins or len(term.columns) > 1) and alone[term.columns.start]:
+                positions = basis.positions[[*margins, *term.columns]]
+                terms.append(WholeTerm(Subset.of(basis, design.layout.coded, positions), len(margins)))
                 alone[term.columns] = False
         return cls(basis.positions[free], basis.positions[alone], tuple(terms), sets, whole_terms)
+
+
+def _margins(design: Design, term: CodedTerm, terms: Mapping[frozenset[int], CodedTerm]) -> list[int]:
+    """The columns of the terms that lack some of a term's factors. Another reference level would mix them in."""
+    factors = [at for at in term.variables if design.encoder.variables[at].levels]
+    left_out = (some for count in range(1, len(factors) + 1) for some in combinations(factors, count))
+    lower = (terms.get(frozenset(term.variables).difference(some)) for some in left_out)
+    return [column for each in lower if each for column in each.columns]
 
 
 class ColumnSums(NamedTuple):
@@ -55,11 +76,13 @@ class ColumnSums(NamedTuple):
     @classmethod
     def of(cls, folded: Folded, roles: Roles) -> "ColumnSums":
         """Sweep the rows."""
-        weight, first, second, *crossed = folded.rows.sum(partial(_column_sums, folded.count, roles.terms))
+        weight, first, second, *crossed = folded.rows.sum(
+            partial(_column_sums, folded.count, [term.columns for term in roles.terms])
+        )
         return cls(weight, first, second, tuple(crossed))
 
 
-def _column_sums(count: int, terms: tuple[Subset, ...], block: Block) -> tuple[Floats, ...]:
+def _column_sums(count: int, terms: Sequence[Subset], block: Block) -> tuple[Floats, ...]:
     weight = np.zeros(count)
     first, second = np.zeros((2, count, block.x.width))
     crossed = [np.zeros((count, len(term.inner), len(term.inner))) for term in terms]
@@ -136,9 +159,9 @@ def learn_coordinates(sums: ColumnSums, roles: Roles, fold: int, *, intercept: b
     ranks = [1] * len(single)
     count = len(single)
     for term, crossed in zip(roles.terms, sums.crossed, strict=True):
-        at = term.positions
+        at = term.columns.positions
         covariance = others(crossed, fold) / weight - np.outer(means[at], means[at]) * intercept
-        whitening = _whitening(covariance, spread[at] if intercept else np.sqrt(squares[at]))
+        whitening = _apart(covariance, spread[at] if intercept else np.sqrt(squares[at]), term.margins)
         if rank := whitening.shape[1]:
             pieces.append(_Entries(np.repeat(at, rank), np.tile(count + np.arange(rank), len(at)), whitening.ravel()))
             ranks.append(rank)
@@ -172,6 +195,13 @@ class _Entries(NamedTuple):
     def placed(self, which: int, stored: int, first: int, stride: int) -> "_Entries":
         """The same for one of several sets, whose coordinates take turns."""
         return _Entries(which * stored + self.rows, first + stride * self.columns, self.values)
+
+
+def _apart(covariance: Floats, spread: Floats, margins: int) -> Floats:
+    """The whitening of the later columns' residuals on the first few."""
+    first = _whitening(covariance[:margins, :margins], spread[:margins])
+    residuals = np.vstack([-first @ (first.T @ covariance[:margins, margins:]), np.eye(len(spread) - margins)])
+    return np.asarray(residuals @ _whitening(residuals.T @ covariance @ residuals, spread[margins:]))
 
 
 def _whitening(covariance: Floats, spread: Floats) -> Floats:

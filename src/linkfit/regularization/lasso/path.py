@@ -79,18 +79,33 @@ class LassoTracer:
         return self._coordinates(WHOLE)
 
     @cached_property
-    def top(self) -> float:
-        """The least penalty at which every slope is zero. Ridge has none, and takes that of an alpha of 0.001."""
+    def _steepest(self) -> float:
+        """The largest pull on a group at the fit with no slopes, or 0 if that is only rounding."""
         whole, summed = self.whole, self._summed
         if not len(whole.weights):
             raise DataError("The lasso needs a penalized column that varies. Add terms, or use lk.glm.")
-        score = summed.score.sum(axis=0) if summed else self.sweeper.answers([WHOLE], [Ask(self.null, None)])[0].score
-        steepest = float((whole.lengths((whole.from_working @ score)[whole.free :]) / whole.weights).max())
-        # Columns may be exactly uncorrelated with the response, as in a designed experiment.
-        return max(steepest, 1e-300) / (self.alpha or 1e-3)
+        if summed:
+            deviance, score = summed.deviance.sum(), summed.score.sum(axis=0)
+        else:
+            deviance, score, _ = self.sweeper.answers([WHOLE], [Ask(self.null, None)])[0]
+        pulls = whole.lengths((whole.from_working @ score)[whole.free :]) / whole.weights
+        # Only in a linear model are the score and the residuals in the same units.
+        rounding = 1e-12 * (deviance / whole.weight) ** 0.5 if self.likelihood.quadratic else 0.0
+        free = np.abs(whole.from_working @ score)[: whole.free].max(initial=0)
+        return float(pulls.max()) if pulls.max() > max(rounding, 100 * free) else 0.0
+
+    @property
+    def top(self) -> float:
+        """The least penalty at which every slope is zero. Ridge has none, so as in glmnet alpha counts from 0.001."""
+        return (self._steepest or 1.0) / max(self.alpha, 1e-3)
 
     def default_lambdas(self) -> Floats:
         """From `top` down, as glmnet's are: less far with more columns than rows."""
+        if not self._steepest:
+            raise DataError(
+                "Every slope is zero at any lambda: the penalized columns repeat the unpenalized ones, or are exactly "
+                "uncorrelated with the response. Add other terms, or use lk.glm."
+            )
         design = self.sweeper.design
         depth = 1e-4 if design.nobs >= design.encoder.width else 1e-2
         return np.asarray(self.top * np.geomspace(1, depth, _PATH_LENGTH))

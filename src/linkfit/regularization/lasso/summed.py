@@ -42,7 +42,8 @@ class Summed(NamedTuple):
 
     def column_sums(self, roles: Roles) -> ColumnSums:
         """What the scaling is learned from."""
-        crossed = tuple(self.gram[:, term.positions[:, None], term.positions] for term in roles.terms)
+        positions = (term.columns.positions for term in roles.terms)
+        crossed = tuple(self.gram[:, at[:, None], at] for at in positions)
         return ColumnSums(self.weight, self.first, self.gram.diagonal(axis1=1, axis2=2), crossed)
 
     def path(self, coordinates: Coordinates, fold: int, schedule: Schedule) -> Floats:
