@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING
 
 from linkfit.deferred import on_first_use
 
-__all__ = ["contrast", "marginal", "means", "selection"]
+__all__ = ["contrast", "marginal", "means", "selection", "subgroups"]
 
 # A fit and its summary need none of these, so the models reach them through the package.
 if TYPE_CHECKING:
-    from linkfit.effects import contrast, marginal, means, selection
+    from linkfit.effects import contrast, marginal, means, selection, subgroups
 else:
     __getattr__, __dir__ = on_first_use(__name__)

@@ -420,7 +420,7 @@ class Fitted(ABC):
             self._subject(), checked_labels(labels, [self._estimate.design.encoder]), level, interval
         )
 
-    def report(self, path: PathLike, title: str | None = None) -> None:
+    def report(self, path: PathLike, title: str | None = None, *, labels: Labels = None) -> None:
         """Write the fit, its checks, tests and plots as one HTML file, which needs no network and runs no script.
 
         Whatever this fit cannot give is listed at the end, with the reason. A model that is too large to refit for
@@ -432,13 +432,15 @@ class Fitted(ABC):
             The file, which is replaced whole or not at all.
         title : str, optional
             The heading. By default, the kind of model.
+        labels : dict, optional
+            As for `table` and `plot`. The formula and the findings, which hold code, keep the data's names.
 
         Raises
         ------
         DataError
             If the file cannot be written, or the fit's data can no longer be read.
         """
-        report.write_report(self, self._report_pieces(), path, title)
+        report.write_report(self, self._report_pieces(), path, title, labels)
 
     def save(self, path: PathLike) -> None:
         """Write the fit as versioned JSON, which `lk.load` reads. It holds no rows, and does not grow with them.

@@ -148,6 +148,9 @@ class LassoPathFit(Fitted):
         kind: Literal["path", "criterion", "effect", "means", "marginal"] | None = None,
         *,
         units: Literal["penalized", "data"] = "penalized",
+        labels: Mapping[str, str] | None = None,
+        title: str | None = None,
+        terms: str | Sequence[str] | None = None,
         ax: object = None,
         **options: object,
     ) -> "Figure":
@@ -161,6 +164,8 @@ class LassoPathFit(Fitted):
             The last two kinds draw the results of those methods.
         units : {"penalized", "data"}
             Draw the slopes for a standard deviation of their columns, or in the data's units, as in `path`.
+        labels, title, terms
+            As for a `glm`'s plots. `terms` chooses the slopes that are drawn, or the variables.
         ax : matplotlib Axes, optional
             Where to draw.
         **options
@@ -170,13 +175,10 @@ class LassoPathFit(Fitted):
         """
         from linkfit.plots import kinds, lasso
 
-        if kind is not None:
-            check_choice("kind of plot", kind, ("path", "criterion", "effect", "means", "marginal"))
-        if kind in ("effect", "means", "marginal"):
-            return kinds.plot(self._estimate, kind, ax=ax, **options)
-        for name in options:
-            check_choice("option", name, ("units", "ax"))
-        return lasso.plot(self._estimate, kind, ax, units)
+        options |= {"units": None if units == "penalized" else units, "terms": terms}
+        return kinds.plot(
+            self._estimate, kind, lasso.KINDS, lasso.overview, labels=labels, title=title, ax=ax, **options
+        )
 
     def summary(self) -> Summary:
         """The coefficients that are not zero, and how the penalty was chosen."""

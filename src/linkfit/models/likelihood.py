@@ -212,6 +212,45 @@ class LikelihoodFit(Fitted):
         options = effects.contrast.Options(per, exponentiate, level, against, adjust)
         return effects.contrast.contrast(self._estimate, what, by, at, options)
 
+    def subgroups(
+        self,
+        x: str | None = None,
+        by: str | Sequence[str] | None = None,
+        *,
+        per: float = 1,
+        exponentiate: bool = False,
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """One exposure's effect overall and within subgroups, with a test of each interaction.
+
+        Where the model lacks a subgroup variable or its interaction with the exposure, it is fitted again with them,
+        for one variable at a time and with the same kind of covariance.
+
+        Parameters
+        ----------
+        x : str, optional
+            The exposure. It can be left out if the model has exactly one interaction.
+        by : str or list of str, optional
+            Any columns of the data, or bands of a number such as ``"age > 65"``. By default, the variables that
+            interact with the exposure.
+        per, exponentiate, level
+            As for `contrast`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `n`, any `events`, `estimate`, `std_error`, `lower`, `upper`, `p_value` and `interaction_p`, by variable and
+            level, and by contrast if the exposure is a factor. The first row is ``"(Overall)"``, from the model without
+            these interactions. The intervals are Wald's. ``attrs["test"]`` names the test of the interactions, which is
+            that of `drop1`, and ``attrs["added"]`` has the terms that were added.
+
+        Examples
+        --------
+        >>> fit.subgroups("smoke", by=["race", "age > 25"], exponentiate=True)
+        """
+        with progress.activity("Fitting subgroups"):
+            return effects.subgroups.subgroups(self._estimate, x, by, per, exponentiate, level)
+
     def robust(
         self,
         kind: Literal["HC0", "HC1", "HC2", "HC3", "CR2", "survey"] | None = None,
@@ -335,6 +374,9 @@ class LikelihoodFit(Fitted):
         level: float | None = None,
         exponentiate: bool | None = None,
         interval: str | None = None,
+        labels: Mapping[str, str] | None = None,
+        title: str | None = None,
+        terms: str | Sequence[str] | None = None,
         ax: object = None,
         **options: object,
     ) -> "Figure":
@@ -344,7 +386,8 @@ class LikelihoodFit(Fitted):
         ----------
         kind : str, optional
             By default "diagnostics". A fit of categories has only "effect", its default, "forest", "pairs",
-            "means", "marginal" and "contrast". A model in parts has those, "rootogram", and with quantile residuals
+            "means", "marginal" and "contrast", and if ordinal "subgroups" and "ratio".
+            A model in parts has the first six, "rootogram", and with quantile residuals
             "diagnostics", "residuals", "qq", "scale", "box" and "fit".
 
             - "diagnostics": "residuals", "qq", "scale" and "leverage". Binary data and sparse counts get "binned"
@@ -363,7 +406,10 @@ class LikelihoodFit(Fitted):
               are held, the data are adjusted to those values, as partial residuals are. A log link with an offset
               gives the rate for one unit of exposure, unless `at` sets the exposure.
             - "probability": for a binomial response, two predictors marked by outcome, with the fitted contours.
-            - "forest": the coefficients, with the intervals of `table`.
+            - "forest": the estimates and intervals of `table`, without splines.
+            - "subgroups": the result of `subgroups`, for the exposure `x` within the levels of `by`.
+            - "ratio": the odds, rate or mean ratio along the number `x`, against its value `reference`, which by
+              default is the median. A link that gives no ratio gets the difference.
             - "means", "marginal", "contrast": the results of those methods for the variable `x`, with intervals.
               By default "marginal" has all variables, and the others the first factor.
             - "pairs": the scatter matrix of the predictors and the response.
@@ -372,24 +418,33 @@ class LikelihoodFit(Fitted):
         x : str or list of str, optional
             For "residuals", "scale", "binned" and "box", the axis: "linear_predictor", "fitted", or any column of
             the data. For "effect", "probability", "pairs" and "mosaic", the variables to show.
+            For "subgroups" and "ratio", the one whose effect is drawn.
         y : str, optional
             For "residuals", "qq" and "box", the kind of residual, as in `residuals`.
         at : dict, optional
-            For "effect" and "probability", values of other variables. One holds a variable, and several give curves.
+            For "effect", "ratio" and "probability", values of other variables: one to hold, or several for curves.
             By default numbers are held at their mean and factors at their reference level, but one variable that
             interacts with `x` gets several curves, unless the curves are of outcomes.
             Values of `x` itself set its range or levels.
         level : float, optional
-            For "effect", "forest" and "binned", the coverage of the intervals, 0.95 by default.
+            The coverage of any intervals, 0.95 by default.
         exponentiate : bool, optional
-            For "forest", show ratios on a logarithmic axis.
+            For "forest", show ratios on a logarithmic axis. "subgroups" and "ratio" do so unless it is False.
         interval : {"profile", "wald"}, optional
             For "forest", as for `table`.
+        labels : dict, optional
+            What to call variables, terms, levels (as in ``"race[2]"``) and the response, as for `table`. Other columns
+            of the data can have labels too.
+        title : str, optional
+            The figure's title. An empty one leaves a single panel without.
+        terms : str or list of str, optional
+            For "forest", the terms to show, in order. For "effect", "marginal" and "pairs", those whose variables to show.
         ax : matplotlib.axes.Axes or array of them, optional
             Where to draw, with one for each panel. By default, on a new figure that pyplot does not manage.
         **options
             For "means", "marginal" and "contrast": `by`, `over`, `effect`, `against` and `adjust`, as those methods
-            take them. So do `at`, `level` and `exponentiate`.
+            take them. So do `at`, `level` and `exponentiate`. For "subgroups": `by` and `per`.
+            For "ratio": `reference`, and `by` for a curve at each level of a variable that interacts with `x`.
 
         Returns
         -------
@@ -404,7 +459,7 @@ class LikelihoodFit(Fitted):
         from linkfit.plots import plot  # Here, as matplotlib takes long to import.
 
         options |= {"x": x, "y": y, "at": at, "level": level, "exponentiate": exponentiate, "interval": interval}
-        return plot(self._estimate, kind, ax=ax, **options)
+        return plot(self._estimate, kind, labels=labels, title=title, terms=terms, ax=ax, **options)
 
     def summary(self) -> Summary:
         """The coefficients, the measures of fit, and notes on whatever the checks found."""

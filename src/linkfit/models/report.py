@@ -1,10 +1,10 @@
 """The report of a fit. It is made of pieces, each of which calls the fit's public members as a user would."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 
@@ -21,6 +21,9 @@ from linkfit.render.numbers import number
 from linkfit.render.page import Page, Part, Picture, Text
 from linkfit.render.results import Explanation
 from linkfit.render.sheet import Sheet, frame_sheet
+
+if TYPE_CHECKING:
+    from linkfit.plots.naming import Naming
 
 # So many refits cost a small multiple of the fit, and so much work (refits by rows by coefficients) a few seconds.
 _FEW_REFITS = 10
@@ -46,28 +49,33 @@ _SECTIONS = (
 
 
 class Piece(NamedTuple):
-    """A part of a report: its section, its name and what makes it. It replaces any earlier piece of that name."""
+    """A part of a report: its section, its name and what makes it from the labels. It replaces any of that name."""
 
     section: str
     name: str
-    make: Callable[[], Iterable[Part]]
+    make: Callable[["Naming"], Iterable[Part]]
 
 
-def write_report(fit: Any, pieces: Iterable[Piece], path: PathLike, title: str | None) -> None:
+def write_report(
+    fit: Any, pieces: Iterable[Piece], path: PathLike, title: str | None, labels: Mapping[str, str] | None
+) -> None:
     """Make the pieces and write them as one page."""
+    from linkfit.plots.naming import Naming  # Here, as matplotlib takes long to import.
+
+    naming = Naming.checked(fit._estimate, labels)
     # The file is opened first, so that a bad path fails before the work is done.
     with atomically(path) as draft, progress.activity("Writing the report"):
         latest = {piece.name: piece for piece in pieces}
-        page = _page(fit, sorted(latest.values(), key=lambda piece: _SECTIONS.index(piece.section)), title)
+        page = _page(fit, sorted(latest.values(), key=lambda piece: _SECTIONS.index(piece.section)), title, naming)
         draft.write_text(page.to_html(), encoding="utf-8", errors="replace", newline="")
 
 
-def _page(fit: Any, pieces: list[Piece], title: str | None) -> Page:
+def _page(fit: Any, pieces: list[Piece], title: str | None, naming: "Naming") -> Page:
     sections: dict[str, list[Part]] = {}
     omitted: dict[str, list[str]] = {}
     for heading, name, make in pieces:
         try:
-            parts = _with_cautions(make)
+            parts = _with_cautions(partial(make, naming))
         except NoRows:
             omitted.setdefault(_NO_ROWS, []).append(name)
         except DataError:
@@ -85,22 +93,26 @@ def _page(fit: Any, pieces: list[Piece], title: str | None) -> Page:
 def of_any_fit(fit: Any) -> Iterator[Piece]:
     """The pieces that every report has."""
     interval, why_wald = _choose_interval(fit)
-    yield Piece("Findings", "Findings", partial(_quick_findings, fit))
-    yield Piece("Findings", "Further checks", lambda: [_NO_DIAGNOSTICS])
+    yield Piece("Findings", "Findings", lambda _: _quick_findings(fit))
+    yield Piece("Findings", "Further checks", lambda _: [_NO_DIAGNOSTICS])
     yield Piece("Estimates", "Table of estimates", partial(_table, interval, why_wald, fit))
-    yield Piece("Estimates", "Measures of fit", partial(_measures, fit))
+    yield Piece("Estimates", "Measures of fit", lambda _: _measures(fit))
     yield Piece("What the model says", "Equation", partial(_equation, fit))
-    yield Piece("What the model says", "Effects in words", lambda: [_if_short(fit).explain(interval=interval)])
+    yield Piece(
+        "What the model says",
+        "Effects in words",
+        lambda naming: [_if_short(fit).explain(labels=naming.of_model, interval=interval)],
+    )
 
 
 def of_likelihood_fit(fit: Any) -> Iterator[Piece]:
     """The checks, tests and effects of a fit by maximum likelihood."""
     if _has_rows(fit):
-        yield Piece("Findings", "Findings", partial(_checked_findings, fit))
+        yield Piece("Findings", "Findings", lambda _: _checked_findings(fit))
     yield Piece("Estimates", "Stepwise path", partial(_steps, fit))
     # The test of a single term is that against the null model.
     if len(fit.terms) != 1:
-        yield Piece("Tests", "Test against the null model", lambda: [_test(_if_testable(fit).global_test())])
+        yield Piece("Tests", "Test against the null model", lambda _: [_test(_if_testable(fit).global_test())])
     yield Piece("Tests", "Tests of terms", partial(_term_tests, fit, 2))
     yield Piece("Effects", "Forest plot", partial(_forest, fit))
     yield Piece("Effects", "Effect plots", partial(_effects, fit))
@@ -109,22 +121,26 @@ def of_likelihood_fit(fit: Any) -> Iterator[Piece]:
 def of_shrunken_fit(fit: Any) -> Iterator[Piece]:
     """The checks and effects of a fit whose penalty shrinks."""
     if _has_rows(fit):
-        yield Piece("Findings", "Findings", partial(_checked_findings, fit))
+        yield Piece("Findings", "Findings", lambda _: _checked_findings(fit))
     yield Piece("Effects", "Effect plots", partial(_effects, fit))
 
 
 def of_residuals(fit: Any) -> Iterator[Piece]:
     """The diagnostics of a fit with one mean for each row."""
-    yield Piece("Findings", "Further checks", list)
+    yield Piece("Findings", "Further checks", lambda _: [])
     yield Piece("Diagnostics", "Residual plots", partial(_residual_plots, fit))
     if len(fit.terms) > 1:
-        yield Piece("Diagnostics", "Variance inflation", lambda: [_sheet(fit.vif(), "Variance inflation", "Term")])
-    yield Piece("Flagged rows", "Flagged rows", partial(_flagged, fit))
+        yield Piece(
+            "Diagnostics",
+            "Variance inflation",
+            lambda naming: [_sheet(fit.vif(), naming, "Variance inflation", "Term")],
+        )
+    yield Piece("Flagged rows", "Flagged rows", lambda _: _flagged(fit))
 
 
 def of_parts(fit: Any) -> Iterator[Piece]:
     """The diagnostics of a model in parts."""
-    yield Piece("Findings", "Further checks", list)
+    yield Piece("Findings", "Further checks", lambda _: [])
     yield Piece("Diagnostics", "Residual plots", partial(_residual_plots, fit))
 
 
@@ -132,7 +148,7 @@ def of_known_dispersion(fit: Any) -> Iterator[Piece]:
     """The test of fit of a GLM, if its family has one."""
     if fit.family.dispersion == 1:
         method = fit.hosmer_lemeshow if _has_rows(fit) and is_binary(fit._estimate) else fit.goodness_of_fit
-        yield Piece("Tests", "Goodness of fit", lambda: [_test(method())])
+        yield Piece("Tests", "Goodness of fit", lambda _: [_test(method())])
 
 
 def of_surface(fit: Any) -> Iterator[Piece]:
@@ -146,12 +162,12 @@ def of_surface(fit: Any) -> Iterator[Piece]:
 
 def plots(fit: Any, section: str, name: str, *kinds: str) -> Piece:
     """The piece of some of a fit's plots."""
-    return Piece(section, name, lambda: [Picture.of(fit.plot(kind)) for kind in kinds])
+    return Piece(section, name, lambda naming: [Picture.of(fit.plot(kind, labels=naming.labels)) for kind in kinds])
 
 
 def frame(section: str, name: str, label: str, make: Callable[[], pd.DataFrame], note: str) -> Piece:
     """The piece of one frame, whose index is headed by a label."""
-    return Piece(section, name, lambda: [_sheet(make(), name, label, note)])
+    return Piece(section, name, lambda naming: [_sheet(make(), naming, name, label, note)])
 
 
 def _with_cautions(make: Callable[[], Iterable[Part]]) -> list[Part]:
@@ -229,10 +245,10 @@ def _choose_interval(fit: Any) -> tuple[str, str]:
     return "profile", ""
 
 
-def _table(interval: str, why_wald: str, fit: Any) -> Iterator[Part]:
+def _table(interval: str, why_wald: str, fit: Any, naming: "Naming") -> Iterator[Part]:
     ratios = _as_ratios(fit)
     counts = ratios and _has_rows(fit) and any(each.levels for each in fit._estimate.design.encoder.variables)
-    yield fit.table(ratios, interval, counts=counts, intercept=not (ratios and fit.terms))
+    yield fit.table(ratios, interval, counts=counts, labels=naming.of_model, intercept=not (ratios and fit.terms))
     if why_wald:
         yield Text(f"These are Wald intervals. {why_wald}", "caution")
 
@@ -244,20 +260,20 @@ def _measures(fit: Any) -> Iterator[Part]:
     yield from (line for line in lines if not (tested and "F-statistic" in line))
 
 
-def _forest(fit: Any) -> Iterator[Part]:
+def _forest(fit: Any, naming: "Naming") -> Iterator[Part]:
     interval, _ = _choose_interval(fit)
-    yield Picture.of(fit.plot("forest", exponentiate=_as_ratios(fit), interval=interval))
+    yield Picture.of(fit.plot("forest", exponentiate=_as_ratios(fit), interval=interval, labels=naming.labels))
 
 
-def _steps(fit: Any) -> Iterator[Part]:
+def _steps(fit: Any, naming: "Naming") -> Iterator[Part]:
     if (steps := fit.steps) is not None:
-        path = steps.set_index("change").rename(index={"": "Start"})
-        yield _sheet(path.drop(columns="df_residual"), "Stepwise path", "Change")
+        path = steps.set_index("change").rename(index=lambda change: change[:2] + naming.term(change[2:]) or "Start")
+        yield _sheet(path.drop(columns="df_residual"), naming, "Stepwise path", "Change")
 
 
-def _equation(fit: Any) -> Iterator[Part]:
+def _equation(fit: Any, naming: "Naming") -> Iterator[Part]:
     # The page breaks the lines, to suit its width.
-    yield Text(re.sub(r"\n +", " ", _if_short(fit).equation()), "equation")
+    yield Text(re.sub(r"\n +", " ", _if_short(fit).equation(labels=naming.of_model)), "equation")
 
 
 def _test(result: TestResult) -> str:
@@ -265,7 +281,7 @@ def _test(result: TestResult) -> str:
     return f"{name}: {'. '.join(rest).rstrip('.')}."
 
 
-def _term_tests(fit: Any, kind: int) -> Iterator[Part]:
+def _term_tests(fit: Any, kind: int, naming: "Naming") -> Iterator[Part]:
     if not _if_testable(fit).terms:
         return
     # On the boundary, Wald's tests are no stand-in.
@@ -276,12 +292,12 @@ def _term_tests(fit: Any, kind: int) -> Iterator[Part]:
         # With a known dispersion the change in deviance is the statistic itself, and a Wald test does not use it.
         if "deviance" in table and (fit._estimate.likelihood.dispersion == 1 or fit._estimate.spec.sandwich):
             table = table.drop(columns="deviance")
-        yield _sheet(table, "Tests of terms", "Term", note)
+        yield _sheet(table, naming, "Tests of terms", "Term", note)
         return
     terms = [fit.terms[at] for at in outermost(fit._estimate.design.encoder.formula.reaches)]
     tests = [(test.df, test.statistic, test.p_value) for test in map(fit.wald_test, terms)]
     note = f"Wald test of each term that lies within no other. {_why_wald(fit, 'Tests that refit the model')}"
-    yield _sheet(pd.DataFrame(tests, terms, ["df", "statistic", "p_value"]), "Tests of terms", "Term", note)
+    yield _sheet(pd.DataFrame(tests, terms, ["df", "statistic", "p_value"]), naming, "Tests of terms", "Term", note)
 
 
 def _panels(count: int) -> list[Any]:
@@ -291,19 +307,19 @@ def _panels(count: int) -> list[Any]:
     return [style.axes(size=(4.8, 3.8)) for _ in range(count)]
 
 
-def _effects(fit: Any) -> Iterator[Part]:
+def _effects(fit: Any, naming: "Naming") -> Iterator[Part]:
     if fit._subject().mixture:
         raise LinkfitError("The components of a mixture sum to a constant, so none can change by itself.")
     names = list(dict.fromkeys(name for names in term_inputs(fit._estimate) for name in names))
     shown, remark = effects.selection.drawn_predictors(fit._estimate, names, _MOST_EFFECTS)
     for name in shown:
-        yield Picture.of(fit.plot("effect", x=[name], ax=_panels(1)))
+        yield Picture.of(fit.plot("effect", x=[name], labels=naming.labels, ax=_panels(1)))
     if remark:
         yield f"These are the {remark}."
 
 
-def _residual_plots(fit: Any) -> list[Part]:
-    fit.plot("diagnostics", ax=(panels := _panels(4)))
+def _residual_plots(fit: Any, naming: "Naming") -> list[Part]:
+    fit.plot("diagnostics", labels=naming.labels, ax=(panels := _panels(4)))
     return [Picture.of(panel.figure) for panel in panels]
 
 
@@ -319,17 +335,17 @@ def _flagged(fit: Any) -> Iterator[Part]:
     yield Explanation.of([f"Row {label}: {why}." for label, why in zip(labels, rows["reason"], strict=True)], [note])
 
 
-def _canonical(fit: Any) -> Iterator[Part]:
+def _canonical(fit: Any, naming: "Naming") -> Iterator[Part]:
     found = fit.canonical()
     yield found.verdict
     if found.point.notna().all():
         point = pd.DataFrame({"natural": found.point, "coded": found.point_coded})
-        yield _sheet(point, "Stationary point", "Factor", f"Predicted response: {number(found.predicted)}.")
+        yield _sheet(point, naming, "Stationary point", "Factor", f"Predicted response: {number(found.predicted)}.")
     axes = pd.concat([found.eigenvalues.to_frame("Eigenvalue").T, found.eigenvectors])
-    yield _sheet(axes.add_prefix("axis "), "Principal axes, in coded units", "")
+    yield _sheet(axes.add_prefix("axis "), naming, "Principal axes, in coded units", "")
 
 
-def _best_settings(fit: Any) -> Iterator[Part]:
+def _best_settings(fit: Any, naming: "Naming") -> Iterator[Part]:
     best = {"highest": fit.optimize("max"), "lowest": fit.optimize("min")}
     notes = [f"The search kept to the region explored: {best['highest']._searched}."]
     for name, each in best.items():
@@ -340,18 +356,19 @@ def _best_settings(fit: Any) -> Iterator[Part]:
         notes.append(f"{name.capitalize()} response{at}{edge}: {value}{interval}.")
     notes += dict.fromkeys(note for each in best.values() for note in each.notes)
     points = pd.DataFrame({name: each.point for name, each in best.items()})
-    yield _sheet(points, "Settings for the extreme responses", "Factor", *notes)
+    yield _sheet(points, naming, "Settings for the extreme responses", "Factor", *notes)
 
 
-def _steepest(fit: Any) -> Iterator[Part]:
+def _steepest(fit: Any, naming: "Naming") -> Iterator[Part]:
     path = fit.steepest([0, 0.5, 1, 1.5, 2])
     levels = path.drop(columns=[*fit.coding, *(f"{name}_coded" for name in fit.coding), "predicted"])
     notes = [f"At {surface.conditions.spell_levels(levels.iloc[0].to_dict())}."] if levels.size else []
     notes += path.attrs["notes"]
-    sheet = _sheet(path[[*fit.coding, "predicted"]], "Path of steepest ascent", "Coded distance", *notes)
-    yield replace(sheet, header=[sheet.header[0], *fit.coding, "Predicted"])
+    sheet = _sheet(path[[*fit.coding, "predicted"]], naming, "Path of steepest ascent", "Coded distance", *notes)
+    yield replace(sheet, header=[sheet.header[0], *map(naming.of, fit.coding), "Predicted"])
 
 
-def _sheet(frame: pd.DataFrame, title: str, label: str, *notes: str) -> Sheet:
+def _sheet(frame: pd.DataFrame, naming: "Naming", title: str, label: str, *notes: str) -> Sheet:
     header = [label, *(_HEADINGS.get(name, name.capitalize()) for name in frame.columns)]
-    return replace(frame_sheet(frame), header=header, title=title, notes=notes)
+    named = frame.rename(index=lambda name: naming.term(name) if isinstance(name, str) else name)
+    return replace(frame_sheet(named), header=header, title=title, notes=notes)

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from linkfit import diagnostics
-from linkfit.errors import LinkfitError, check_choice, listing
+from linkfit.errors import LinkfitError, listing
 from linkfit.families import Family, Link
 from linkfit.fitting.choice import with_family
 from linkfit.fitting.spec import ModelSpec
@@ -174,6 +174,9 @@ class RidgeFit(ShrunkenMean):
         kind: Literal["trace", "criterion", "tradeoff", "effect", "means", "marginal"] | None = None,
         *,
         units: Literal["penalized", "data"] = "penalized",
+        labels: Mapping[str, str] | None = None,
+        title: str | None = None,
+        terms: str | Sequence[str] | None = None,
         ax: object = None,
         **options: object,
     ) -> "Figure":
@@ -187,6 +190,8 @@ class RidgeFit(ShrunkenMean):
             The last two kinds draw the results of those methods.
         units : {"penalized", "data"}
             Trace the slopes on the scale on which they are penalized, or in the data's units, as in `path`.
+        labels, title, terms
+            As for a `glm`'s plots. `terms` chooses the slopes that are drawn, or the variables.
         ax : matplotlib Axes, optional
             Where to draw.
         **options
@@ -195,13 +200,10 @@ class RidgeFit(ShrunkenMean):
         """
         from linkfit.plots import kinds, ridge
 
-        if kind is not None:
-            check_choice("kind of plot", kind, ("trace", "criterion", "tradeoff", "effect", "means", "marginal"))
-        if kind in ("effect", "means", "marginal"):
-            return kinds.plot(self._estimate, kind, ax=ax, **options)
-        for name in options:
-            check_choice("option", name, ("units", "ax"))
-        return ridge.plot(self._estimate, kind, ax, units)
+        options |= {"units": None if units == "penalized" else units, "terms": terms}
+        return kinds.plot(
+            self._estimate, kind, ridge.KINDS, ridge.overview, labels=labels, title=title, ax=ax, **options
+        )
 
     def summary(self) -> Summary:
         """The coefficients, and the penalty beside the classical estimates of it."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import pandas as pd
 
 from linkfit.diagnostics.finding import Findings
-from linkfit.errors import LinkfitError, check_choice
+from linkfit.errors import LinkfitError
 from linkfit.fitting.choice import with_family
 from linkfit.fitting.estimate import Estimate, fit_model
 from linkfit.fitting.spec import ModelSpec
@@ -269,6 +269,7 @@ class SurfaceFit(LinearFit):
             steepest ascent. For the other kinds, see `Fit.plot`.
         **options
             `x` and `y` choose the factors, `at` holds others, `goal` is "max" or "min", and `ax` is where to draw.
+            Every kind takes `labels` and `title`.
         """
         from linkfit.plots import kinds, surface
 
@@ -276,12 +277,7 @@ class SurfaceFit(LinearFit):
             self._require_free_variables(f"a plot of {kind}()")
         if kind == "effect":
             analysis.refuse_mixture(self._surface, "an effect plot, which varies one of them alone,")
-        if kind not in surface.KINDS:
-            check_choice("kind of plot", kind or "contour", [*surface.KINDS, *kinds.KINDS])
-            return super().plot(kind, **options)
-        for name in options:
-            check_choice("option", name, ("x", "y", "at", "goal", "ax"))
-        return surface.KINDS[kind](self._estimate, **options)
+        return kinds.plot(self._estimate, kind, surface.KINDS, **options)
 
     def _require_free_variables(self, what: str) -> None:
         analysis.refuse_mixture(self._surface, f"{what}, which varies one of them alone,")

@@ -1,7 +1,7 @@
 """The values of each row that plots draw, gathered from the layers below when first needed."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from linkfit.arrays import Floats, Ints
-from linkfit.data.columns import Column, is_numeric, label
+from linkfit.data.columns import Column, is_numeric
 from linkfit.diagnostics import influence, outliers
 from linkfit.errors import LinkfitError, check_choice
 from linkfit.fitting import per_row
@@ -18,7 +18,8 @@ from linkfit.fitting.estimate import Estimate
 from linkfit.fitting.predict import predict
 from linkfit.inference.study import Study, study_of
 from linkfit.matrices.grouping import distinct, read_column
-from linkfit.plots.style import literal
+from linkfit.plots.naming import Naming, shown_order, shown_places
+from linkfit.plots.style import literal, shortened
 
 Kinds = Mapping[str, Callable[..., Figure]]
 """Plots by name."""
@@ -36,29 +37,26 @@ class Axis:
     levels: tuple[str, ...] = ()
 
 
-def chosen_names(x: object, default: Iterable[str]) -> list[str]:
-    """The variables that `x=` names, alone or in a list."""
-    if x is None:
-        return list(default)
-    names = [x] if isinstance(x, str) or not isinstance(x, Iterable) else list(x)
-    if not names or not all(isinstance(name, str) for name in names):
-        raise LinkfitError(f"x= takes the name of a variable or a list of them, not {type(x).__name__} {x!r:.40}.")
-    return list(dict.fromkeys(map(str, names)))
+def level_axis(naming: Naming, name: str, codes: Floats, levels: Sequence[object]) -> Axis:
+    """Each row's place among some levels, which are put in order and labelled. A negative code is missing."""
+    places = np.append(shown_places(levels), np.nan)[codes.astype(np.intp)]
+    return Axis(literal(naming.of(name)), places, tuple(naming.level(name, levels[at]) for at in shown_order(levels)))
 
 
-def _column_axis(name: str, column: Column, *, as_levels: bool = False) -> Axis:
+def _column_axis(naming: Naming, name: str, column: Column, *, as_levels: bool = False) -> Axis:
     """A column of the data as an axis, with NaN where it is missing."""
     if is_numeric(column) and not as_levels:
-        return Axis(literal(name), column.floats())
+        return Axis(literal(naming.of(name)), column.floats())
     codes, labels = distinct(column)
-    return Axis(literal(name), np.where(codes < 0, np.nan, codes), tuple(map(label, labels)))
+    return level_axis(naming, name, codes.astype(np.float64), list(labels))
 
 
 @dataclass(frozen=True)
 class Cases:
-    """The rows of a fit. It lives for one figure, whose panels share its sweeps."""
+    """The rows of a fit, and what to call things. It lives for one figure, whose panels share its sweeps."""
 
     estimate: Estimate
+    naming: Naming
 
     @property
     def study(self) -> Study:
@@ -142,9 +140,24 @@ class Cases:
         if self.estimate.likelihood.outcomes:
             return "Probability"
         if response.event is None:
-            return literal(response.name)
-        counted = response.event.removeprefix("an outcome counted in ").removeprefix("the outcome whose share is ")
-        return f"Probability of {literal(counted, 28)}"
+            return literal(self.naming.of(response.name))
+        counted = self.event.removeprefix("an outcome counted in ").removeprefix("the outcome whose share is ")
+        return f"Probability of {literal(counted, 28 if self.event == shortened(response.event, 80) else 200)}"
+
+    @property
+    def event(self) -> str:
+        """The event of a binomial response, if there is one."""
+        response = self.estimate.design.response
+        event, name = response.event or "", response.name
+        if not event.startswith(f"{name} = "):
+            called = self.naming.of(name)
+            return shortened(self.naming.reworded(event), 80) if called == name or not event else called
+        value = event.removeprefix(f"{name} = ")
+        called, level = self.naming.of(name), self.naming.level(name, value)
+        # A label such as "Low birth weight" names the event by itself.
+        if called != name and level in ("1", "True"):
+            return called
+        return shortened(event, 80) if (called, level) == (name, value) else f"{called} = {level}"
 
     def labels(self, rows: Ints) -> dict[int, str]:
         """The labels of some rows, by position. A cell of a table goes by its levels."""
@@ -195,7 +208,9 @@ class Cases:
             raise LinkfitError(f"x= takes 'linear_predictor', 'fitted' or the name of a column, not {name!r:.40}.")
         data = self.estimate.data
         if name is not None and name in data.design.encoder.inputs:
-            return _column_axis(name, data.sample.table[name], as_levels=self.estimate.inputs[name].categorical)
+            return _column_axis(
+                self.naming, name, data.sample.table[name], as_levels=self.estimate.inputs[name].categorical
+            )
         if name is None or name in ("fitted", "linear_predictor"):
             eta = self.eta  # First, as it refuses a fit of several outcomes.
             if data.design.encoder.offsets and self.estimate.likelihood.link.name in ("log", "cloglog"):
@@ -203,7 +218,7 @@ class Cases:
             if name == "fitted" or self.estimate.likelihood.link.name == "identity":
                 return Axis("Fitted value", self.fitted)
             return Axis("Linear predictor", eta)
-        return _column_axis(name, read_column(data.request.source, data.sample.table, "x", name))
+        return _column_axis(self.naming, name, read_column(data.request.source, data.sample.table, "x", name))
 
     def _rates(self, name: str | None) -> Axis:
         """The fit for one unit of exposure. An exposure can depend on the outcome, so it must not order the rows."""

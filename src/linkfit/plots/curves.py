@@ -1,5 +1,6 @@
 """The numbers of an effect plot: the fitted mean along one variable, and the data set beside it."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ import numpy as np
 from linkfit.arrays import Floats, Ints, Mask
 from linkfit.data.columns import Factor
 from linkfit.data.table import Table
-from linkfit.errors import listing
+from linkfit.errors import LinkfitError, listing
 from linkfit.fitting.estimate import Estimate
 from linkfit.fitting.predict import Prediction, predict
 from linkfit.formula.encoder import Variable
@@ -20,10 +21,14 @@ from linkfit.plots import style
 from linkfit.plots.cases import Cases
 from linkfit.plots.condense import bin_means, equal_bins
 from linkfit.plots.marks import MANY
+from linkfit.plots.naming import Naming, in_order
 from linkfit.prediction import parts
 from linkfit.prediction.bands import confidence_band, outcome_bands
 from linkfit.render.numbers import number
 
+FEW_CURVES = 6
+"""A variable with up to so many values splits a curve unasked."""
+_MOST_CURVES = 12
 _MOST_LEVELS = 30
 _MOST_NAMED = 5
 _FEW_ROWS = 40
@@ -61,7 +66,7 @@ def has_levels(estimate: Estimate, each: Input) -> bool:
 def path_of(estimate: Estimate, each: Input, given: Setting | None) -> Course:
     """A variable's range or its commonest levels, unless the user has given its values."""
     if each.categorical or (given is None and has_levels(estimate, each)):
-        setting = given or each.spread
+        setting = given or in_order(each.spread)
         if len(setting) > _MOST_LEVELS:
             counts = np.bincount(places_of(estimate, each, setting) + 1, minlength=len(setting) + 1)[1:]
             kept = np.sort(np.argsort(-counts, kind="stable")[:_MOST_LEVELS])
@@ -94,6 +99,14 @@ def places_of(estimate: Estimate, each: Input, setting: Setting) -> Ints:
     order = np.argsort(keys)
     nearest = order[np.searchsorted((keys[order][1:] + keys[order][:-1]) / 2, own)]
     return np.where(keys[nearest] == own, nearest, -1) if each.categorical else np.where(np.isnan(own), -1, nearest)
+
+
+def require_few(settings: Settings) -> None:
+    """Refuse more combinations of some values than could have a curve each."""
+    if (count := math.prod(map(len, settings.values()))) > _MOST_CURVES:
+        raise LinkfitError(
+            f"That makes {count:,} curves, and over {_MOST_CURVES} cannot be told apart. Give fewer values in at=."
+        )
 
 
 def exposure_name(estimate: Estimate, given: Settings) -> str | None:
@@ -211,22 +224,25 @@ def _adjusted(estimate: Estimate, y: Floats, fitted: Floats, target: Floats) -> 
     return moved
 
 
-def held_notes(estimate: Estimate, held: Settings) -> list[str]:
+def held_notes(cases: Cases, held: Settings) -> list[str]:
     """What a caption should say of the values at which the other variables are held."""
-    chosen = {name: setting for name, setting in held.items() if setting is not estimate.inputs[name].typical}
+    chosen = {name: setting for name, setting in held.items() if setting is not cases.estimate.inputs[name].typical}
     named = held if len(held) <= _MOST_NAMED else chosen
     return [
-        f"At {spelled(named)}." if named else "",
+        f"At {spelled(cases.naming, named)}." if named else "",
         "Other variables are at their mean or reference level." if len(named) < len(held) else "",
     ]
 
 
-def spelled(settings: Settings) -> str:
+def spelled(naming: Naming, settings: Settings) -> str:
     """Some variables, each with its one value."""
-    return listing(f"{style.shortened(name, 20)} = {spelled_value(setting)}" for name, setting in settings.items())
+    return listing(
+        f"{style.shortened(naming.of(name), 20)} = {spelled_value(naming, name, setting)}"
+        for name, setting in settings.items()
+    )
 
 
-def spelled_value(setting: Setting) -> str:
+def spelled_value(naming: Naming, name: str, setting: Setting) -> str:
     """The one value of a setting."""
     value = setting.labels[0]
-    return number(value, 4) if isinstance(value, float) else style.shortened(value, 20)
+    return style.shortened(naming.level(name, value, number(value, 4) if isinstance(value, float) else str(value)), 20)

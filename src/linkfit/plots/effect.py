@@ -1,6 +1,5 @@
 """Each predictor's effect on the scale of the response, with its band and the data."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -10,19 +9,19 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from linkfit.arrays import Floats, Mask
-from linkfit.data.columns import label
 from linkfit.effects.selection import drawn_predictors, kept_terms
 from linkfit.errors import LinkfitError
 from linkfit.fitting.estimate import Estimate
 from linkfit.inference.distributions import check_level
 from linkfit.inference.effects import At, chosen_settings, require_input, term_inputs
 from linkfit.plots import curves, marks, style
-from linkfit.plots.cases import Cases, Kinds, chosen_names
+from linkfit.plots.cases import Cases, Kinds
+from linkfit.plots.choice import TermNames, chosen_names, variables_of
 from linkfit.plots.curves import Course, Settings
 from linkfit.plots.limits import Heights, overflow_notes, panel_ranges, shared_range
+from linkfit.plots.naming import in_order, shown_order
 
 _MOST_PANELS = 12
-_MOST_CURVES = 12
 _LITTLE_WEIGHT = 0.1
 
 
@@ -45,11 +44,18 @@ class _Plan:
 
 
 def effect(
-    cases: Cases, ax: object, *, x: str | Sequence[str] | None = None, at: At = None, level: float = 0.95
+    cases: Cases,
+    ax: object,
+    *,
+    x: str | Sequence[str] | None = None,
+    terms: TermNames = None,
+    at: At = None,
+    level: float = 0.95,
 ) -> Figure:
     """A panel for each variable. One value in `at` holds another variable, and several give a curve each."""
     estimate = cases.estimate
     check_level(level)
+    x = variables_of(estimate, x, terms)
     given = chosen_settings(estimate, None, at)
     every = list(dict.fromkeys(name for names in term_inputs(estimate) for name in names))
     usual = [name for name in every if name not in given] or every
@@ -98,19 +104,16 @@ def _others(estimate: Estimate, name: str, given: Settings) -> Settings:
     reads = term_inputs(estimate)
     kept = (reads[number] for number in kept_terms(estimate))
     partners = [key for names in kept if name in names for key in names if key in others]
-    few = [key for key in partners if key not in given and len(estimate.inputs[key].spread) <= 6]
+    few = [key for key in partners if key not in given and len(estimate.inputs[key].spread) <= curves.FEW_CURVES]
     if few and not estimate.likelihood.outcomes and all(len(setting) == 1 for setting in others.values()):
-        others[few[0]] = estimate.inputs[few[0]].spread
+        others[few[0]] = in_order(estimate.inputs[few[0]].spread)
     return others
 
 
 def _groups(estimate: Estimate, others: Settings) -> list[tuple[Settings, Mask]]:
     """Each combination of the variables that have several values, and the rows that belong with it."""
     splits = {name: setting for name, setting in others.items() if len(setting) > 1}
-    if (count := math.prod(map(len, splits.values()))) > _MOST_CURVES:
-        raise LinkfitError(
-            f"at= makes {count:,} curves, and over {_MOST_CURVES} cannot be told apart. Give fewer values."
-        )
+    curves.require_few(splits)
     places = [curves.places_of(estimate, estimate.inputs[name], setting) for name, setting in splits.items()]
     groups: list[tuple[Settings, Mask]] = []
     for chosen in product(*(range(len(setting)) for setting in splits.values())):
@@ -123,12 +126,15 @@ def _groups(estimate: Estimate, others: Settings) -> list[tuple[Settings, Mask]]
 
 def _draw(ax: Axes, cases: Cases, plan: _Plan, level: float) -> tuple[Heights, list[str]]:
     """Draw a panel's curves and data, and return their heights and what a caption should say."""
-    estimate, path = cases.estimate, plan.path
+    estimate, path, naming = cases.estimate, plan.path, cases.naming
     outcomes = estimate.likelihood.outcomes
     rate = plan.exposure is not None
     exact = all(name in plan.split and estimate.inputs[name].categorical for name in plan.others)
     with_data = not (curves.is_pooled(cases) and _fits_each_mean(estimate, plan))
     count = len(outcomes or plan.groups)
+    response = estimate.design.response.name
+    # Ordered outcomes share one predictor, and keep their order.
+    order = shown_order(outcomes) if estimate.likelihood.predictor_names else range(len(outcomes) or 1)
     heights = Heights()
     gaps = adjusted = False
     for at, (values, rows) in enumerate(plan.groups):
@@ -140,19 +146,21 @@ def _draw(ax: Axes, cases: Cases, plan: _Plan, level: float) -> tuple[Heights, l
         adjusted |= not raw
         heights.needed.append(means)
         heights.bands += [] if bands is None else list(bands.swapaxes(0, 1))
-        names = outcomes or [", ".join(map(curves.spelled_value, values.values()))]
-        for place, (name, mean, y) in enumerate(zip(names, means, responses, strict=True), at):
-            band = None if bands is None else bands[:, place - at]
+        group = ", ".join(curves.spelled_value(naming, name, setting) for name, setting in values.items())
+        names = [style.shortened(naming.level(response, each), 24) for each in outcomes] or [group]
+        for place, own in enumerate(order, at):
+            name, mean, y = names[own], means[own], responses[own]
+            band = None if bands is None else bands[:, own]
             shift = 0.6 * ((place + 0.5) / count - 0.5) if path.discrete else 0.0
-            _curve(ax, path, shift, mean, band, place, style.literal(name, 24), joined=bool(outcomes))
+            _curve(ax, path, shift, mean, band, place, style.escaped(name), joined=bool(outcomes))
             if with_data and len(x):
                 _data(ax, cases, x + shift, y, weights, place, 0.2 * path.discrete / count)
                 light = weights < _LITTLE_WEIGHT * weights.mean()
                 heights.needed.append(y[~light])
                 heights.optional.append(y[light])
     if count > 1:
-        named = estimate.design.response.name if outcomes else ", ".join(plan.split)
-        style.legend(ax, style.literal(named, 24), outside=True)
+        named = (style.shortened(naming.of(name), 24) for name in ([response] if outcomes else plan.split))
+        style.legend(ax, style.escaped(", ".join(named)), outside=True)
     data = _data_note(cases, plan, adjusted=adjusted) if with_data else ""
     missing = "No fit is drawn where the model leaves it undetermined or out of range." if gaps else ""
     return heights, [data, _interval_note(estimate, path, heights, level), missing]
@@ -169,21 +177,21 @@ def _fits_each_mean(estimate: Estimate, plan: _Plan) -> bool:
 
 def _finish(ax: Axes, cases: Cases, plan: _Plan, notes: list[str]) -> None:
     """Give a panel its ticks, its names and its caption."""
-    estimate, path = cases.estimate, plan.path
+    estimate, path, naming = cases.estimate, plan.path, cases.naming
     if path.discrete:
-        marks.level_ticks(ax, [label(value) for value in path.setting.labels])
+        marks.level_ticks(ax, [naming.level(path.name, value) for value in path.setting.labels])
     elif path.logarithmic:
         marks.log_ticks(ax, path.steps[0], path.steps[-1])
-    title = f"Effect of {style.literal(path.name, 28)}"
+    title = f"Effect of {style.literal(naming.of(path.name), 28)}"
     if estimate.likelihood.outcomes and plan.split:
-        title = style.literal(curves.spelled(plan.split))
+        title = style.literal(curves.spelled(naming, plan.split), 60)
     up = cases.response_name
     if plan.exposure:
-        up = f"{up} per unit of {style.literal(plan.exposure, 24)}"
-    held = curves.held_notes(estimate, {name: each for name, each in plan.others.items() if name not in plan.split})
+        up = f"{up} per unit of {style.literal(naming.of(plan.exposure), 24)}"
+    held = curves.held_notes(cases, {name: each for name, each in plan.others.items() if name not in plan.split})
     levels = len(estimate.inputs[path.name].spread)
     some = f"{len(path.setting)} of {levels:,} levels." if path.discrete and len(path.setting) < levels else ""
-    marks.finish(ax, title, style.literal(path.name), up, *held, some, *notes)
+    marks.finish(ax, title, style.literal(naming.of(path.name)), up, *held, some, *notes)
 
 
 def _curve(

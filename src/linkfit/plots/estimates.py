@@ -1,17 +1,22 @@
 """Means, average effects and contrasts, with their intervals."""
 
-import numpy as np
+from collections.abc import Collection
+
 import pandas as pd
 from matplotlib.figure import Figure
 
-from linkfit.effects import contrast, marginal, means
+from linkfit.data.columns import label
+from linkfit.effects import contrast, frames, marginal, means
 from linkfit.effects.terms import predictors
 from linkfit.errors import LinkfitError
 from linkfit.fitting.estimate import Estimate
 from linkfit.inference.effects import At, Names
-from linkfit.plots import marks, style
+from linkfit.plots import style
 from linkfit.plots.cases import Cases, Kinds
-from linkfit.plots.forest import draw_intervals, spelled
+from linkfit.plots.choice import TermNames, variables_of
+from linkfit.plots.ladder import Rung, draw_ladder
+from linkfit.plots.naming import shown_places
+from linkfit.plots.scales import EffectScale, effect_scale
 from linkfit.render.rounding import percent
 from linkfit.reporting.effect_table import lines, measure
 from linkfit.reporting.subject import Subject
@@ -31,7 +36,7 @@ def of_means(
 ) -> Figure:
     """The result of `means`."""
     estimate = cases.estimate
-    return _draw(estimate, means.means(estimate, x or _first_factor(estimate), by, at, over, level), ax)
+    return _draw(cases, means.means(estimate, x or _first_factor(estimate), by, at, over, level), ax, at)
 
 
 def of_marginal(
@@ -39,13 +44,16 @@ def of_marginal(
     ax: object,
     *,
     x: Names = None,
+    terms: TermNames = None,
     effect: str = "difference",
     by: Names = None,
     at: At = None,
     level: float = 0.95,
 ) -> Figure:
     """The result of `marginal`."""
-    return _draw(cases.estimate, marginal.marginal(cases.estimate, x, effect, by, at, level), ax)
+    return _draw(
+        cases, marginal.marginal(cases.estimate, variables_of(cases.estimate, x, terms), effect, by, at, level), ax, at
+    )
 
 
 def of_contrast(
@@ -65,7 +73,7 @@ def of_contrast(
     if not isinstance(x, str | None):
         raise LinkfitError(f"A contrast is of one variable, not {x!r}. Put the others in by=.")
     options = contrast.Options(1, exponentiate, level, against, adjust)
-    return _draw(estimate, contrast.contrast(estimate, x or _first_factor(estimate), by, at, options), ax)
+    return _draw(cases, contrast.contrast(estimate, x or _first_factor(estimate), by, at, options), ax, at)
 
 
 def _first_factor(estimate: Estimate) -> str:
@@ -76,37 +84,74 @@ def _first_factor(estimate: Estimate) -> str:
     return next((name for name in names if estimate.inputs[name].categorical), names[0])
 
 
-def _draw(estimate: Estimate, result: pd.DataFrame, ax: object) -> Figure:
-    """A line for each estimate, under the headings that its table has."""
-    attrs = result.attrs
-    ratio = attrs["ratio"]
-    shown = result.iloc[:_MOST]
-    found = lines(shown)
-    ticks: list[tuple[str, bool]] = []
-    places = []
-    for at, line in enumerate(found):
-        alone = sum(other.heading == line.heading for other in found) == 1
-        if line.heading and not alone and (not at or line.heading != found[at - 1].heading):
-            ticks.append((line.heading, True))
-        places.append(len(ticks))
-        ticks.append((f"{line.heading}: {line.label}", True) if line.heading and alone else (line.label, False))
-    values = np.full((len(ticks), 3), np.nan)
-    values[places] = shown[["estimate", "lower", "upper"]].to_numpy()
+def compared(cases: Cases, name: str, value: object) -> tuple[tuple[int, ...], str]:
+    """Where a level or a comparison of two, as in "b vs a", stands in natural order, and its label."""
+    naming, text = cases.naming, frames.spelled(value)
+    variable = cases.estimate.inputs.get(name)
+    if variable is None:
+        return (), naming.level(name, value, text)
+    levels = list(variable.spread.labels)
+    places = dict(zip(map(label, levels), shown_places(levels), strict=True))
+    if text not in places:
+        # A level may itself hold " vs ".
+        pieces = text.split(" vs ")
+        for later, earlier in ((" vs ".join(pieces[:at]), " vs ".join(pieces[at:])) for at in range(1, len(pieces))):
+            if later in places and earlier in places:
+                return (places[earlier], places[later]), f"{naming.level(name, later)} vs {naming.level(name, earlier)}"
+    return (places[text],) if variable.categorical and text in places else (), naming.level(name, value, text)
 
-    axes = style.axes(ax, size=(7.4, 2.1 + 0.27 * len(ticks)))
-    draw_intervals(axes, values, logarithmic=ratio, about_null=attrs["kind"] != "means")
-    axes.set_yticks(range(len(ticks)), [style.literal(text, 34) for text, _ in ticks])
-    for label, (_, bold) in zip(axes.get_yticklabels(), ticks, strict=True):
-        label.set_fontweight("bold" if bold else "normal")
-    for place, line in zip(places, found, strict=True):
-        text = spelled(line.found, ratio=ratio)
-        axes.text(
-            1.02, place, text, transform=axes.get_yaxis_transform(), va="center", fontsize=style.SMALL, gid="value"
+
+def _arranged(cases: Cases, result: pd.DataFrame, given: Collection[str]) -> pd.DataFrame:
+    """A result with labels in its index, and with levels in natural order unless the user has `given` them."""
+    naming = cases.naming
+    names = [str(name) for name in result.index.names]
+    averages = result.attrs["kind"] == "marginal" and names[:2] == ["variable", "contrast"]
+    keys = [key if isinstance(key, tuple) else (key,) for key in result.index]
+    seen: dict[tuple[object, ...], int] = {}
+    ranks, texts = [], []
+    for key in keys:
+        owners = ["", key[0], *names[2:]] if averages else names
+        owners = [
+            cases.estimate.design.response.name if name == "outcome" and name not in cases.estimate.inputs else name
+            for name in owners
+        ]
+        found = [compared(cases, owner, value) for owner, value in zip(owners, key, strict=True)]
+        first = [(seen.setdefault(key[: at + 1], len(seen)),) for at in range(len(key))]
+        ranks.append(
+            [
+                rank if rank and owner not in given else met
+                for owner, (rank, _), met in zip(owners, found, first, strict=True)
+            ]
         )
+        own = [text for _, text in found]
+        texts.append((naming.of(own[0]), *own[1:]) if averages or result.index.names == [None] else tuple(own))
+    headings = [name if averages and at < 2 else naming.of(name) for at, name in enumerate(names)]
+    labelled = result.set_axis(pd.MultiIndex.from_tuples(texts, names=headings))
+    return labelled.iloc[sorted(range(len(keys)), key=ranks.__getitem__)]
+
+
+def _draw(cases: Cases, result: pd.DataFrame, ax: object, at: At) -> Figure:
+    """A row for each estimate, under the headings that its table has."""
+    attrs, naming = result.attrs, cases.naming
+    shown = _arranged(cases, result.iloc[:_MOST], at or ())
+    found = lines(shown)
+    rungs = []
+    for place, line in enumerate(found):
+        if line.heading and sum(other.heading == line.heading for other in found) == 1:
+            rungs.append(Rung(f"{line.heading}: {line.label}", line.found, bold=True))
+            continue
+        if line.heading and (not place or line.heading != found[place - 1].heading):
+            rungs.append(Rung(line.heading, bold=True))
+        rungs.append(Rung(line.label, line.found, indented=bool(line.heading)))
     notes = [f"Lines are {percent(attrs['level'])} intervals."] if shown["lower"].notna().any() else []
     notes += [f"The first {_MOST} of {len(result):,} estimates."] if len(result) > _MOST else []
-    across = style.literal(measure(Subject(estimate, "", {}), result), 60)
-    return marks.finish(axes, style.literal(attrs["title"], 64), across, "", *notes, *attrs["notes"])
+    notes += map(naming.reworded, attrs["notes"])
+    scale = EffectScale(naming.reworded(measure(Subject(cases.estimate, "", {}), result)), "Estimate", attrs["ratio"])
+    if attrs["kind"] == "contrast" and (risks := effect_scale(cases.estimate, attrs["ratio"])).factor != 1:
+        scale = risks
+    title = style.literal(naming.reworded(attrs["title"]), 80)
+    return draw_ladder(ax, rungs, scale, attrs["level"], title, notes, about_null=attrs["kind"] != "means")
 
 
-KINDS: Kinds = {"means": of_means, "marginal": of_marginal, "contrast": of_contrast}
+KINDS: Kinds = {"means": of_means, "marginal": of_marginal}
+CONTRASTS: Kinds = {"contrast": of_contrast}

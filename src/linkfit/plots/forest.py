@@ -1,99 +1,139 @@
-"""The coefficients with their intervals."""
+"""The estimates of `table`, with their intervals."""
 
-import math
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from linkfit.arrays import Floats
-from linkfit.errors import LinkfitError
+from linkfit.effects.reference import is_basis
+from linkfit.errors import LinkfitError, listing
+from linkfit.fitting.estimate import Estimate
 from linkfit.inference.coefficients import wald_table
-from linkfit.plots import marks, style
+from linkfit.plots import style
 from linkfit.plots.cases import Cases, Kinds
+from linkfit.plots.choice import TermNames, chosen_terms
+from linkfit.plots.ladder import Rung, draw_ladder
+from linkfit.plots.naming import shown_order
+from linkfit.plots.scales import effect_scale
 from linkfit.render.rounding import percent
 from linkfit.reporting.intervals import IntervalEstimate, choose_method, coefficient_intervals, method_name
 from linkfit.reporting.subject import Subject
+from linkfit.reporting.terms import Group, Line, Names
 
 _MOST = 40
+_MOST_CHOSEN = 200
 
 
 def forest(
-    cases: Cases, ax: object, *, level: float = 0.95, exponentiate: bool = False, interval: str | None = "profile"
+    cases: Cases,
+    ax: object,
+    *,
+    terms: TermNames = None,
+    level: float = 0.95,
+    exponentiate: bool = False,
+    interval: str | None = "profile",
 ) -> Figure:
-    """A line for each coefficient but the intercept. Of very many, those with the clearest effects are shown."""
+    """A row for each coefficient but the intercept. Of very many, those with the clearest effects are shown."""
     estimate = cases.estimate
-    table = wald_table(cases.estimate)
     encoder = estimate.design.encoder
-    slopes = estimate.index.places(np.arange(encoder.formula.intercept, encoder.width))
-    if not len(slopes):
+    wanted = chosen_terms(estimate, terms)
+    if not wanted:
         raise LinkfitError("The model has no predictors, so no coefficients to compare. Use tidy() for its intercept.")
-    strength = np.nan_to_num(np.abs(table["statistic"].to_numpy()[slopes]))
-    shown = np.sort(slopes[np.argsort(-strength, kind="stable")[:_MOST]])
+    curved = [at for at in wanted if any(is_basis(encoder.variables[each]) for each in encoder.terms[at].variables)]
+    left_out = listing(cases.naming.term(encoder.formula.term_labels[at]) for at in curved)
+    if not (wanted := [at for at in wanted if at not in curved]):
+        raise LinkfitError(f"The coefficients of {left_out} mean nothing singly. Use the kind 'ratio' or 'effect'.")
+    slopes = estimate.index.places(np.array([column for at in wanted for column in encoder.terms[at].columns]))
+    strength = np.nan_to_num(np.abs(wald_table(estimate)["statistic"].to_numpy()[slopes]))
+    shown = slopes[np.argsort(-strength, kind="stable")[: _MOST if terms is None else _MOST_CHOSEN]]
     subject = Subject(estimate, "", {})
     method = choose_method(subject, interval)
-    found = coefficient_intervals(subject, method, level)
-    values = np.array([(found[at].value, found[at].lower, found[at].upper) for at in shown])
-    with np.errstate(over="ignore"):
-        values = np.exp(values) if exponentiate else values
+    rows = _Rows(coefficient_intervals(subject, method, level), set(shown.tolist()), wanted)
+    rungs = [rung for part in subject.parts for rung in rows.of_part(part, cases, exponentiate=exponentiate)]
 
-    ax = style.axes(ax, size=(7.4, 1.5 + 0.27 * len(shown)))
-    draw_intervals(ax, values, logarithmic=exponentiate)
-    names = estimate.names
-    fitted = estimate.solution.fitted
-    ax.set_yticks(range(len(shown)), [style.literal(names[at], 34) for at in shown])
-    texts = [spelled(found[at], ratio=exponentiate) if fitted[at] else "aliased" for at in shown]
-    for place, text in enumerate(texts):
-        ax.text(1.02, place, text, transform=ax.get_yaxis_transform(), va="center", fontsize=style.SMALL, gid="value")
-    title = f"Estimates with {percent(level)} {method_name(subject, method)} intervals" if method else "Estimates"
+    response = cases.naming.of(estimate.design.response.name)
     notes = (
-        f"Event: {style.shortened(event)}." if (event := estimate.design.response.event) else "",
-        style.literal(estimate.likelihood.reading_note, 70),
+        f"Lines: {percent(level)} {method_name(subject, method)} intervals." if method else "",
+        "An arrow is an interval without end." if any(map(_is_open, rungs)) else "",
+        f"Event: {cases.event}." if cases.event else "",
+        cases.naming.reworded(estimate.likelihood.reading_note),
+        _interaction_note(estimate, wanted),
+        f"Not shown, as the coefficients of a curve mean nothing singly: {left_out}." if curved else "",
         f"The {len(shown)} of {len(slopes):,} coefficients that are furthest from 0 in standard errors."
         if len(shown) < len(slopes)
         else "",
     )
-    return marks.finish(ax, title, _scale_name(subject, exponentiate), "", *notes)
+    title = "Estimates" if subject.tabulated else f"Estimates for {style.literal(response)}"
+    return draw_ladder(ax, rungs, effect_scale(estimate, bool(exponentiate), "Coefficient"), level, title, notes)
 
 
-def draw_intervals(ax: Axes, values: Floats, *, logarithmic: bool, about_null: bool = True) -> None:
-    """Draw rows of an estimate and its limits. An interval without end runs to the edge, where it gets an arrow."""
-    with np.errstate(divide="ignore"):
-        linear = np.log(values) if logarithmic else values
-    finite = linear[np.isfinite(linear)]
-    finite = np.append(finite, 0.0) if about_null or not finite.size else finite
-    low, high = finite.min(), finite.max()
-    edges = np.array([low, high]) + np.array([-0.07, 0.07]) * (high - low or 1.0)
-    if logarithmic:
-        edges = np.exp(np.clip(edges, -200, 200))
-        marks.log_ticks(ax, *edges)
-    places = np.arange(len(values))
-    point, lower, upper = np.clip(values, *edges).T
-    ax.set(xlim=tuple(edges), ylim=(len(values) - 0.4, -0.6))
-    if about_null:
-        marks.guides(ax, x=[float(logarithmic)], dashed=False)
-    ax.hlines(places, lower, upper, color=style.BLUE, linewidth=1.6, gid="intervals")
-    ax.plot(np.where(np.isfinite(linear[:, 0]), point, np.nan), places, "o", color=style.BLUE, ms=5, gid="estimates")
-    for end, edge, arrow in zip((lower, upper), edges, "<>", strict=True):
-        ax.plot(end[end == edge], places[end == edge], arrow, color=style.BLUE, ms=5, clip_on=False, in_layout=False)
-    ax.grid(False, axis="y")
-    ax.tick_params(axis="y", length=0)
-    ax.spines["left"].set_visible(False)
+@dataclass(frozen=True)
+class _Rows:
+    """The estimate at each place, the places that are shown, and the model's terms in the order to show them."""
+
+    found: Sequence[IntervalEstimate]
+    shown: Collection[int]
+    terms: Sequence[int]
+
+    def of_part(self, part: Subject, cases: Cases, *, exponentiate: bool) -> Iterator[Rung]:
+        """The rows of each of a part's linear predictors, under its heading if it has one."""
+        formula = part.estimate.design.encoder.formula
+        numbers = [at for at, term in enumerate(formula.terms) if formula.owner(term[0]) == part.part]
+        names = Names(part.encoder, cases.naming.of_model)
+        groups = {numbers[each.term]: each for each in part.groups(names, intercept=False) if each.term is not None}
+        for output in part.outputs:
+            rungs = [rung for at in self.terms if at in groups for rung in self._of_term(part, output, groups[at])]
+            if rungs and (heading := part.heading_of(output, names, exponentiate=exponentiate)):
+                yield Rung(heading, bold=True)
+                yield from (rung if rung.indented else _plain(rung) for rung in rungs)
+            else:
+                yield from rungs
+
+    def _of_term(self, part: Subject, output: int, group: Group) -> list[Rung]:
+        rungs = []
+        for line in _in_order(part, group):
+            label = line.label or group.label
+            look = {"indented": bool(line.label), "bold": not line.label}
+            if line.column is None:
+                rungs.append(Rung(label, reference=True, indented=True))
+            elif (place := part.place(output, line.column)) in self.shown:
+                text = "" if part.estimate.solution.fitted[place] else "aliased"
+                rungs.append(Rung(label, self.found[place], look["bold"], look["indented"], text=text))
+        if all(rung.reference for rung in rungs):
+            return []
+        return [Rung(group.label, bold=True), *rungs] if rungs[0].indented else rungs
 
 
-def spelled(found: IntervalEstimate, *, ratio: bool) -> str:
-    """An estimate with its limits in brackets."""
-    point, *ends = found.spelled(ratio=ratio)
-    point = "undetermined" if math.isnan(found.value) else point
-    return f"{point} ({', '.join(ends)})" if ends else point
+def _plain(rung: Rung) -> Rung:
+    """A variable's row under a heading, which alone is bold."""
+    return Rung(rung.label, rung.found, text=rung.text)
 
 
-def _scale_name(subject: Subject, exponentiate: bool) -> str:
-    if len(subject.parts) > 1:
-        return "Ratio in each part" if exponentiate else "Coefficient in each part"
-    if ratio := subject.ratio:
-        return ratio.name.capitalize() if exponentiate else f"Log {ratio.name}"
-    return "exp(coefficient)" if exponentiate else "Coefficient"
+def _in_order(part: Subject, group: Group) -> list[Line]:
+    """A term's lines, with the levels of each of its factors in natural order."""
+    assert group.term is not None
+    ranks: list[dict[str, int]] = []
+    # The first variable changes fastest.
+    for at in part.encoder.terms[group.term].variables[::-1]:
+        variable = part.encoder.variables[at]
+        keys = variable.column_names(full=True)
+        order = shown_order(variable.levels) if variable.levels else range(len(keys))
+        ranks.append({keys[place]: rank for rank, place in enumerate(order)})
+    return sorted(group.lines, key=lambda line: [max(rank.get(key, -1) for key in line.key) for rank in ranks])
+
+
+def _is_open(rung: Rung) -> bool:
+    return rung.found is not None and bool(np.isinf([rung.found.lower, rung.found.upper]).any())
+
+
+def _interaction_note(estimate: Estimate, shown: Sequence[int]) -> str:
+    """A warning not to read a main effect as an overall one, above all if its interaction is not drawn."""
+    terms = [set(term) for term in estimate.design.encoder.formula.terms]
+    crossed = [term for term in terms if len(term) > 1]
+    if not any(terms[at] < other for at in shown for other in crossed):
+        return ""
+    return "A variable that interacts has its own row for where the others' columns are 0, as at a reference level."
 
 
 KINDS: Kinds = {"forest": forest}

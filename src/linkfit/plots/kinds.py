@@ -1,10 +1,11 @@
-"""Find the plot that a user asks for.
+"""Find the plot that a user asks for. Every fit's `plot` comes here, and gets its labels and title here.
 
-A plot is a function of a fit's `Cases` and the user's `ax`, whose keyword arguments are its options. To add one, write
-it and enter it in the `KINDS` of the same module.
+A plot is a function of a fit's `Cases` and the user's `ax`, whose keyword arguments are its options. It takes its
+names from `cases.naming`. To add one, enter it in the `KINDS` of its module, and those in one of the groups below.
 """
 
 import inspect
+from collections.abc import Callable
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -22,14 +23,22 @@ from linkfit.plots import (
     panel,
     parts,
     probability,
+    ratio,
     residuals,
     response,
     rootogram,
-    style,
+    subgroups,
+    titles,
 )
 from linkfit.plots.cases import Cases, Kinds
+from linkfit.plots.naming import Naming
+from linkfit.reporting.terms import Labels
 
-# These need one mean for each row.
+# For every fit, ridge and the lasso among them.
+_OF_ANY: Kinds = {**effect.KINDS, **estimates.KINDS}
+# For fits by maximum likelihood.
+_OF_UNSHRUNK: Kinds = {**forest.KINDS, **estimates.CONTRASTS, **subgroups.KINDS, **ratio.KINDS, **pairs.KINDS}
+# For those of them that have one mean for each row.
 _OF_ROWS: Kinds = {
     **panel.KINDS,
     **residuals.KINDS,
@@ -39,40 +48,67 @@ _OF_ROWS: Kinds = {
     **mosaic.KINDS,
     **rootogram.KINDS,
 }
-_OF_ANY: Kinds = {**effect.KINDS, **forest.KINDS, **pairs.KINDS, **estimates.KINDS}
-KINDS: Kinds = {**_OF_ROWS, **_OF_ANY}
+KINDS: Kinds = {**_OF_ROWS, **_OF_ANY, **_OF_UNSHRUNK}
+# These draw single rows, and so get a sample of any that are not in memory. The others get the whole fit.
+_SAMPLED = {*_OF_ROWS, *effect.KINDS, *pairs.KINDS}
 
 
-def plot(estimate: Estimate, kind: str | None = None, *, ax: object = None, **options: object) -> Figure:
-    """Draw one kind of plot. An option that is None counts as not given."""
-    likelihood = estimate.likelihood
-    kinds = KINDS if likelihood.has_family else {**parts.KINDS, **_OF_ANY} if likelihood.distributional else _OF_ANY
-    if kind is None:
+def plot(
+    estimate: Estimate,
+    kind: str | None = None,
+    own: Kinds | None = None,
+    default: Callable[..., Figure] | None = None,
+    /,
+    *,
+    labels: Labels = None,
+    title: str | None = None,
+    ax: object = None,
+    **options: object,
+) -> Figure:
+    """Draw one kind of plot. A model may have kinds of its `own`, and a `default`. An option of None is not given."""
+    kinds = {**(own or {}), **_suited(estimate)}
+    if kind is None and default is None:
         kind = "diagnostics" if "diagnostics" in kinds else "effect"
-    check_choice("kind of plot", kind, list(KINDS))
-    if kind not in kinds:
-        raise LinkfitError(f"This kind of model has no {kind!r} plot. Choose from {listing(map(repr, kinds), 20)}.")
+    draw = default if kind is None else _find(kind, kinds)
+    assert draw is not None
     given = {name: value for name, value in options.items() if value is not None}
     for name in given:
-        _check_option(kind, name)
+        _check_option(kind, draw, name, kinds)
+    naming = Naming.checked(estimate, labels)
     # Separation and a leverage of 1 give values that are not finite, which each plot leaves out and counts.
     with np.errstate(all="ignore"):
-        shown = estimate if kind in forest.KINDS or kind in estimates.KINDS else excerpt(estimate)
-        figure = kinds[kind]((parts.PartCases if likelihood.distributional else Cases)(shown), ax, **given)
+        shown = excerpt(estimate) if kind in _SAMPLED else estimate
+        figure = draw((parts.PartCases if estimate.likelihood.distributional else Cases)(shown, naming), ax, **given)
+    if title is not None:
+        titles.entitle(figure, ax, str(title))
     if shown is not estimate and shown.rows.size < estimate.rows.size:
-        remark = f"A random {shown.rows.size:,} of the {estimate.rows.size:,} rows are drawn."
-        place = figure.supxlabel if figure.get_suptitle() else figure.suptitle
-        place(remark, x=0.99, ha="right", fontsize=style.SMALL, color=style.GREY)
+        titles.remark(figure, f"A random {shown.rows.size:,} of the {estimate.rows.size:,} rows are drawn.")
     return figure
 
 
-def _options(kind: str) -> list[str]:
-    return list(inspect.signature(KINDS[kind]).parameters)[1:]
+def _suited(estimate: Estimate) -> Kinds:
+    """The kinds that a fit has."""
+    if estimate.shrunk:
+        return _OF_ANY
+    if estimate.likelihood.has_family:
+        return KINDS
+    return {**(parts.KINDS if estimate.likelihood.distributional else {}), **_OF_ANY, **_OF_UNSHRUNK}
 
 
-def _check_option(kind: str, name: str) -> None:
-    if name not in _options(kind):
-        own = listing(f"{option}=" for option in _options(kind))
-        others = listing(repr(other) for other in KINDS if name in _options(other))
+def _find(kind: str, kinds: Kinds) -> Callable[..., Figure]:
+    if kind in list(KINDS) and kind not in kinds:
+        raise LinkfitError(f"This kind of model has no {kind!r} plot. Choose from {listing(map(repr, kinds), 20)}.")
+    check_choice("kind of plot", kind, list(kinds))
+    return kinds[kind]
+
+
+def _options(draw: Callable[..., Figure]) -> list[str]:
+    return [*list(inspect.signature(draw).parameters)[1:], "labels", "title"]
+
+
+def _check_option(kind: str | None, draw: Callable[..., Figure], name: str, kinds: Kinds) -> None:
+    if name not in _options(draw):
+        own = listing((f"{option}=" for option in _options(draw)), 12)
+        others = listing(repr(other) for other in kinds if name in _options(kinds[other]))
         hint = f" The kinds that take {name}= are {others}." if others else ""
-        raise LinkfitError(f"The {kind!r} plot has no option {name}=. It takes {own}.{hint}")
+        raise LinkfitError(f"The {repr(kind) if kind else 'default'} plot has no option {name}=. It takes {own}.{hint}")

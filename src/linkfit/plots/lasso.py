@@ -1,11 +1,15 @@
 """Pictures of the lasso's path."""
 
+from typing import cast
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from linkfit.errors import LinkfitError, check_choice
+from linkfit.errors import check_choice
 from linkfit.plots import marks, paths, style
+from linkfit.plots.cases import Cases, Kinds
+from linkfit.plots.choice import TermNames, chosen_columns
 from linkfit.regularization.lasso.estimate import LassoEstimate, chosen_places
 
 _COUNTS = 7
@@ -28,8 +32,9 @@ def _penalty_axis(estimate: LassoEstimate, ax: object, title: str, y: str) -> Ax
     return axes
 
 
-def path(estimate: LassoEstimate, ax: object = None, units: str = "penalized") -> Figure:
+def path(cases: Cases, ax: object, *, units: str = "penalized", terms: TermNames = None) -> Figure:
     """Each penalized slope that is not always zero."""
+    estimate = cast(LassoEstimate, cases.estimate)
     check_choice("value of units", units, ("penalized", "data"))
     scaled = units == "penalized"
     axes = _penalty_axis(
@@ -37,16 +42,19 @@ def path(estimate: LassoEstimate, ax: object = None, units: str = "penalized") -
     )
     scales = estimate.spread.copy() if scaled else np.ones(len(estimate.spread))
     scales[estimate.free] = 0.0
+    scales[~np.isin(np.arange(len(scales)), list(chosen_columns(estimate, terms)))] = 0.0
     slopes, own = (estimate.coefficients(each) * scales for each in (estimate.path, estimate.point))
     sets, columns = np.nonzero(slopes.any(axis=0))
-    names, outcomes = estimate.design.encoder.column_names, estimate.likelihood.outcomes
+    names = [*map(cases.naming.coefficient, estimate.design.encoder.column_names)]
+    outcomes = [cases.naming.level(estimate.design.response.name, each) for each in estimate.likelihood.outcomes]
     labels = [f"{outcomes[at]}:{names[j]}" if outcomes else names[j] for at, j in zip(sets, columns, strict=True)]
     paths.draw_slopes(axes, estimate.path.lambdas[::-1], slopes[::-1, sets, columns], own[0, sets, columns], labels)
     return style.figure_of(axes)
 
 
-def criterion(estimate: LassoEstimate, ax: object = None) -> Figure:
+def criterion(cases: Cases, ax: object) -> Figure:
     """The held-out deviance with a standard error either side, and the penalties that the two rules choose."""
+    estimate = cast(LassoEstimate, cases.estimate)
     lambdas, _, deviance, error = estimate.path
     measure = "squared error" if estimate.linear else "deviance"
     axes = _penalty_axis(estimate, ax, "Cross-validated error", f"Held-out mean {measure}")
@@ -70,14 +78,11 @@ def criterion(estimate: LassoEstimate, ax: object = None) -> Figure:
     return style.figure_of(axes)
 
 
-def plot(estimate: LassoEstimate, kind: str | None, ax: object, units: str) -> Figure:
-    """One kind of plot, or by default the path beside the criterion."""
-    if kind is None:
-        left, right = style.panels(2, ax, size=(5.6, 4.2))
-        path(estimate, left, units)
-        return criterion(estimate, right)
-    if kind == "path":
-        return path(estimate, ax, units)
-    if units != "penalized":
-        raise LinkfitError(f"The {kind!r} plot has no option units=, which is for 'path'.")
-    return criterion(estimate, ax)
+def overview(cases: Cases, ax: object, *, units: str = "penalized", terms: TermNames = None) -> Figure:
+    """The slopes beside the error of prediction."""
+    left, right = style.panels(2, ax, size=(5.6, 4.2))
+    path(cases, left, units=units, terms=terms)
+    return criterion(cases, right)
+
+
+KINDS: Kinds = {"path": path, "criterion": criterion}

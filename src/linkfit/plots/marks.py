@@ -69,11 +69,20 @@ def draw_rows(
 def finish(ax: Axes, title: str, x: str, y: str, *notes: str) -> Figure:
     """Name the axes, and set some sentences under them in small print."""
     style.name_axes(ax, title, x, y)
-    if text := textwrap.fill(" ".join(filter(None, notes)), max(int(extent(ax)[0] / (0.46 * style.SMALL)), 20)):
+    caption(ax, notes, extent(ax)[0])
+    return style.figure_of(ax)
+
+
+def caption(ax: Axes, notes: Iterable[str], width: float, hang: float = 0) -> int:
+    """Set sentences in small print of some width, from `hang` points left of the axes, and count their lines."""
+    # Axes grow when they are laid out, but a caption that spans the figure has no more room to come.
+    letter = (0.51 if hang else 0.46) * style.SMALL
+    lines = textwrap.wrap(" ".join(filter(None, notes)), max(int(width / letter), 20))
+    if lines:
         ax.annotate(
-            style.escaped(text),
+            style.escaped("\n".join(lines)),
             (0, 0),
-            (0, -4),
+            (-hang, -4),
             xycoords=("axes fraction", ax.xaxis.label),
             textcoords="offset points",
             va="top",
@@ -81,7 +90,7 @@ def finish(ax: Axes, title: str, x: str, y: str, *notes: str) -> Figure:
             color=style.GREY,
             gid="caption",
         )
-    return style.figure_of(ax)
+    return len(lines)
 
 
 def flag(ax: Axes, x: Floats, y: Floats, flagged: Mapping[int, str], named: Mapping[int, str]) -> str:

@@ -14,7 +14,9 @@ from matplotlib.figure import Figure
 from linkfit.arrays import Floats, Mask
 from linkfit.errors import LinkfitError, check_choice
 from linkfit.plots import marks, style
-from linkfit.plots.cases import Cases, Kinds, chosen_names
+from linkfit.plots.cases import Cases, Kinds
+from linkfit.plots.choice import chosen_names
+from linkfit.plots.naming import shown_order, shown_places
 
 _MOST_CELLS = 1000
 _SIDES = ("left", "top", "right", "bottom")
@@ -36,7 +38,9 @@ def mosaic(cases: Cases, ax: object, *, x: str | Sequence[str] | None = None) ->
     shape = [index.levshape[at] for at in chosen]
     if len(chosen) > len(_SIDES) or math.prod(shape) > _MOST_CELLS:
         raise LinkfitError(f"A mosaic shows up to four variables and {_MOST_CELLS:,} cells. Choose with x=.")
-    cells = np.ravel_multi_index([index.codes[at] for at in chosen], shape)
+    cells = np.ravel_multi_index(
+        [np.take(shown_places(list(index.levels[at])), index.codes[at]) for at in chosen], shape
+    )
     observed, expected = np.array([np.bincount(cells, each, math.prod(shape)) for each in (cases.y, cases.fitted)])
     residuals = np.nan_to_num((observed - expected) / np.sqrt(expected))
 
@@ -44,10 +48,9 @@ def mosaic(cases: Cases, ax: object, *, x: str | Sequence[str] | None = None) ->
     stages = _split(observed.reshape(shape))
     _tiles(ax, stages[-1], residuals, observed == 0)
     for depth, (at, tiles) in enumerate(zip(chosen, stages, strict=True)):
-        _name_side(
-            ax, depth, known[at], [str(level) for level in index.levels[at]], tiles.reshape(*shape[: depth + 1], 2, 2)
-        )
-    summed = ", ".join(style.shortened(name, 20) for name in known if name not in names)
+        levels = [cases.naming.level(known[at], level) for level in index.levels[at][shown_order(index.levels[at])]]
+        _name_side(ax, depth, cases.naming.of(known[at]), levels, tiles.reshape(*shape[: depth + 1], 2, 2))
+    summed = ", ".join(style.shortened(cases.naming.of(name), 20) for name in known if name not in names)
     notes = "Area shows the count. Blue cells hold more than the model expects, and red ones fewer."
     rest = f"Summed over {summed}." if summed else "", "Dots are empty cells." if (observed == 0).any() else ""
     return marks.finish(ax, "Mosaic of counts and residuals", ax.get_xlabel(), ax.get_ylabel(), notes, *rest)

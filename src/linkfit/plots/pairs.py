@@ -11,20 +11,28 @@ from matplotlib.ticker import MaxNLocator
 from linkfit.arrays import Floats
 from linkfit.errors import LinkfitError
 from linkfit.plots import marks, style
-from linkfit.plots.cases import Axis, Cases, Kinds, chosen_names
+from linkfit.plots.cases import Axis, Cases, Kinds, level_axis
+from linkfit.plots.choice import TermNames, chosen_names, variables_of
 
 _MOST = 6
 
 
-def pairs(cases: Cases, ax: object, *, x: str | Sequence[str] | None = None) -> Figure:
+def pairs(cases: Cases, ax: object, *, x: str | Sequence[str] | None = None, terms: TermNames = None) -> Figure:
     """Each pair of variables below the diagonal, and on it each one's histogram. The response is the last row."""
     design = cases.estimate.design
+    x = variables_of(cases.estimate, x, terms)
     names = chosen_names(x, design.encoder.inputs)
     if not names:
         raise LinkfitError("The model has no predictors to pair. Name some columns in x=.")
     shown = names[:_MOST] if x is None else names
     levels = design.response.levels if len(design.response.levels) > 1 else ()
-    variables = [*map(cases.along, shown), Axis(style.literal(design.response.name, 20), cases.y, levels)]
+    name = design.response.name
+    response = Axis(
+        style.literal(cases.naming.of(name), 20), cases.y, tuple(cases.naming.level(name, each) for each in levels)
+    )
+    if cases.estimate.likelihood.predictor_names:
+        response = level_axis(cases.naming, name, cases.y, levels)
+    variables = [*map(cases.along, shown), response]
     count = len(variables)
     side = max(1.6, 5.5 / count)
     panels = style.panels(count**2, ax, columns=count, size=(side, side))

@@ -19,7 +19,8 @@ from linkfit.inference.effects import At, chosen_settings, require_input, term_i
 from linkfit.inference.goodness import is_binary
 from linkfit.matrices.grid import Input, Setting, grid, numbers
 from linkfit.plots import curves, marks, style
-from linkfit.plots.cases import Cases, Kinds, chosen_names
+from linkfit.plots.cases import Cases, Kinds
+from linkfit.plots.choice import chosen_names
 from linkfit.plots.condense import bin_means
 from linkfit.plots.curves import Settings
 
@@ -56,10 +57,11 @@ def probability(cases: Cases, ax: object, *, x: str | Sequence[str] | None = Non
     lines = _contours(ax, across, up, means)
     if set(names) & set(given):
         ax.set(xlim=across[[0, -1]], ylim=up[[0, -1]])
-    whose = f"Marks: the rows with {curves.spelled(chosen)}." if chosen else ""
+    whose = f"Marks: the rows with {curves.spelled(cases.naming, chosen)}." if chosen else ""
     rest = "The marks are not adjusted for the variables held." if len(chosen) < len(held) else ""
-    notes = lines, *curves.held_notes(estimate, held), whose, rest, marked
-    return marks.finish(ax, cases.response_name, style.literal(names[0]), style.literal(names[1]), *notes)
+    notes = lines, *curves.held_notes(cases, held), whose, rest, marked
+    first, second = (style.literal(cases.naming.of(name)) for name in names)
+    return marks.finish(ax, cases.response_name, first, second, *notes)
 
 
 def _steps(name: str, given: Setting | None, values: Floats, rows: Ints) -> Floats:
@@ -109,8 +111,9 @@ def _outcomes(ax: Axes, cases: Cases, rows: Ints, values: Floats) -> str:
     for outcome, (name, look) in enumerate(zip(outcomes, _LOOKS, strict=True)):
         own = shown[cases.y[shown] == outcome]
         x, y = values[:, own]
-        ax.scatter(x, y, sizes[own], lw=0.9, alpha=0.8, label=style.literal(name, 24), gid="rows", **look)
-    style.legend(ax, style.literal(response.name, 24), outside=True)
+        label = style.literal(cases.naming.level(response.name, name), 24)
+        ax.scatter(x, y, sizes[own], lw=0.9, alpha=0.8, label=label, gid="rows", **look)
+    style.legend(ax, style.literal(cases.naming.of(response.name), 24), outside=True)
     some = f"A random {len(shown):,} rows are marked. " if len(shown) < len(rows) else ""
     return f"{some}Larger marks have more weight." if np.ptp(cases.weights) else some.strip()
 

@@ -1,5 +1,7 @@
 """Pictures of a ridge path."""
 
+from typing import cast
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -7,6 +9,8 @@ from matplotlib.transforms import Affine2D
 
 from linkfit.errors import LinkfitError, check_choice
 from linkfit.plots import marks, paths, style
+from linkfit.plots.cases import Cases, Kinds
+from linkfit.plots.choice import TermNames, chosen_columns
 from linkfit.regularization.estimate import RidgeEstimate, criteria
 
 
@@ -14,27 +18,32 @@ def _penalty_axis(estimate: RidgeEstimate, ax: object, title: str, y: str) -> Ax
     return paths.penalty_axis(estimate.path.lambdas, estimate.lam, ax, title, y, span=1e3)
 
 
-def trace(estimate: RidgeEstimate, ax: object = None, units: str = "penalized") -> Figure:
+def trace(cases: Cases, ax: object, *, units: str = "penalized", terms: TermNames = None) -> Figure:
     """Each slope along the path, on the scale on which it is penalized or in the data's units."""
+    estimate = cast(RidgeEstimate, cases.estimate)
     check_choice("value of units", units, ("penalized", "data"))
     scaling = estimate.scaling
     order = np.argsort(estimate.path.lambdas)
     scaled = estimate.tuning.standardize and units == "penalized"
     axes = _penalty_axis(estimate, ax, "Ridge trace", f"Slope for one {'standard deviation' if scaled else 'unit'}")
     lambdas = estimate.path.lambdas[order]
-    slopes = estimate.path.coef[order][:, scaling.positions] * (scaling.scales if scaled else 1.0)
-    sizes = np.abs(estimate.solution.coef[scaling.positions] * (scaling.scales if scaled else 1.0))
+    shown = np.isin(scaling.columns, list(chosen_columns(estimate, terms)))
+    if not shown.any():
+        raise LinkfitError("Those terms have no slopes on the path. Choose others, or leave out terms=.")
+    slopes = (estimate.path.coef[order][:, scaling.positions] * (scaling.scales if scaled else 1.0))[:, shown]
+    sizes = np.abs(estimate.solution.coef[scaling.positions] * (scaling.scales if scaled else 1.0))[shown]
     if np.abs(slopes).max() > 20 * sizes.max() and estimate.point.df[0] > 1:
         # Otherwise the slopes near no penalty would flatten those of this fit.
         axes.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(sizes.max())))
         axes.yaxis.set_major_formatter("{x:g}")
-    names = [estimate.design.encoder.column_names[at] for at in scaling.columns]
+    names = [cases.naming.coefficient(estimate.design.encoder.column_names[at]) for at in scaling.columns[shown]]
     paths.draw_slopes(axes, lambdas, slopes, sizes, names)
     return style.figure_of(axes)
 
 
-def criterion(estimate: RidgeEstimate, ax: object = None) -> Figure:
+def criterion(cases: Cases, ax: object) -> Figure:
     """Both criteria along the path, each as `criteria` gives it. GCV's axis is scaled to make the two comparable."""
+    estimate = cast(RidgeEstimate, cases.estimate)
     measure = "mean squared error" if estimate.linear else "mean deviance"
     axes = _penalty_axis(estimate, ax, "Estimated error of prediction", f"Leave-one-out {measure}")
     order = np.argsort(estimate.path.lambdas)
@@ -60,8 +69,9 @@ def criterion(estimate: RidgeEstimate, ax: object = None) -> Figure:
     return style.figure_of(axes)
 
 
-def tradeoff(estimate: RidgeEstimate, ax: object = None) -> Figure:
+def tradeoff(cases: Cases, ax: object) -> Figure:
     """Squared bias against variance along the path, beside the error with no penalty, which may be far larger."""
+    estimate = cast(RidgeEstimate, cases.estimate)
     title = "Bias against variance, if this fit's slopes are true"
     axes = _penalty_axis(estimate, ax, title, "Sum over the scaled slopes")
     tried = estimate.path.lambdas
@@ -84,15 +94,11 @@ def tradeoff(estimate: RidgeEstimate, ax: object = None) -> Figure:
     return style.figure_of(axes)
 
 
-def plot(estimate: RidgeEstimate, kind: str | None, ax: object, units: str) -> Figure:
-    """One kind of plot, or by default the trace beside the criteria."""
-    if kind is None:
-        left, right = style.panels(2, ax, size=(5.6, 4.0))
-        trace(estimate, left, units)
-        return criterion(estimate, right)
-    check_choice("kind of plot", kind, ("trace", "criterion", "tradeoff"))
-    if kind == "trace":
-        return trace(estimate, ax, units)
-    if units != "penalized":
-        raise LinkfitError(f"The {kind!r} plot has no option units=, which is for 'trace'.")
-    return criterion(estimate, ax) if kind == "criterion" else tradeoff(estimate, ax)
+def overview(cases: Cases, ax: object, *, units: str = "penalized", terms: TermNames = None) -> Figure:
+    """The slopes beside the error of prediction."""
+    left, right = style.panels(2, ax, size=(5.6, 4.0))
+    trace(cases, left, units=units, terms=terms)
+    return criterion(cases, right)
+
+
+KINDS: Kinds = {"trace": trace, "criterion": criterion, "tradeoff": tradeoff}

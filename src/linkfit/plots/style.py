@@ -12,6 +12,8 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
 
 from linkfit.arrays import Floats
 from linkfit.errors import LinkfitError
@@ -32,6 +34,12 @@ _MOST_IN_LEGEND = 14
 _DASHES = ("-", "--", ":", "-.")
 _SINGLE = (6.4, 4.4)
 _PANEL = (4.4, 3.4)
+
+
+class Unabridged(str):
+    """A label that the user wrote for the figure, which is never shortened."""
+
+    __slots__ = ()
 
 
 def _png(figure: Figure) -> bytes:
@@ -100,9 +108,17 @@ def extent(ax: Axes) -> Floats:
     return np.array([side * 72 / ax.figure.dpi for side in ax.bbox.size])
 
 
-def name_axes(ax: Axes, title: str, x: str = "", y: str = "") -> None:
-    """Set the title and the axis labels. Any users' text in them must have been through `literal`."""
-    ax.set_title(title, loc="left", fontsize=LARGE, color=INK)
+def width(text: str, *, bold: bool = False) -> float:
+    """The width of some small print in points."""
+    # Measuring a letter that the font lacks would draw a warning, so wide ones stand in for other scripts.
+    letters = "".join(letter if ord(letter) < 0x180 else "W" for letter in text)
+    font = FontProperties(size=SMALL, weight="bold" if bold else "normal")
+    return 1.03 * text_to_path.get_text_width_height_descent(letters, font, False)[0]
+
+
+def name_axes(ax: Axes, title: str, x: str = "", y: str = "", *, held: bool = False) -> None:
+    """Set the title, which may say what is `held`, and the axis labels. Users' text must have been through `literal`."""
+    ax.set_title(title, loc="left", fontsize=LARGE, color=INK, gid="held" if held else "title")
     ax.set_xlabel(x, fontsize=NORMAL, color=INK)
     ax.set_ylabel(y, fontsize=NORMAL, color=INK)
 
@@ -134,6 +150,8 @@ def series(at: int) -> dict[str, Any]:
 
 def shortened(text: object, most: int = 40) -> str:
     """Text on one line of at most `most` characters. The middle goes, as names often differ only at their ends."""
+    if isinstance(text, Unabridged):
+        return text
     line = " ".join(str(text).split())
     head = most * 3 // 5
     return line if len(line) <= most else f"{line[:head]}…{line[len(line) - (most - head - 1) :]}"

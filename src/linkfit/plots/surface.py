@@ -12,9 +12,10 @@ from matplotlib.ticker import MaxNLocator
 
 from linkfit.arrays import Floats
 from linkfit.errors import LinkfitError, check_choice
-from linkfit.fitting.estimate import Estimate
 from linkfit.inference.forms import margins
 from linkfit.plots import style
+from linkfit.plots.cases import Cases, Kinds
+from linkfit.plots.naming import Naming
 from linkfit.surface import analysis
 from linkfit.surface.canonical import canonical
 from linkfit.surface.conditions import At, choices, conditions, hold, hold_others
@@ -38,6 +39,7 @@ class _Slices:
     best: Floats
     best_name: str
     pairs: list[tuple[int, int]]
+    naming: Naming
 
     def points(self, pair: tuple[int, int], steps: int) -> Floats:
         """A grid of two factors, with the others at the optimum."""
@@ -55,15 +57,16 @@ class _Slices:
         return natural[..., pair[0]], natural[..., pair[1]], _finite(self.surface.predicted(points))
 
     def name(self, ax: Axes, pair: tuple[int, int]) -> None:
-        names = self.surface.factors
+        names = [*map(self.naming.of, self.surface.factors)]
         values = self.surface.decode(self.best)
         held = ", ".join(f"{name} = {values[at]:.4g}" for at, name in enumerate(names) if at not in pair)
         title = style.literal(held, 48) if held else f"Fitted {self.response}"
-        style.name_axes(ax, _with_conditions(title, self.surface), *(style.literal(names[at]) for at in pair))
+        whole = _with_conditions(title, self.surface, self.naming)
+        style.name_axes(ax, whole, *(style.literal(names[at]) for at in pair), held=bool(held) or whole != title)
 
     @property
     def response(self) -> str:
-        return style.literal(self.surface.scale.label)
+        return _response(self.surface, self.naming)
 
     def runs(self, pair: tuple[int, int]) -> Floats:
         return np.unique(self.surface.decode(self.surface.runs)[:, pair], axis=0)[:_MOST_RUNS].T
@@ -74,14 +77,18 @@ def _finite(heights: Floats) -> Floats:
     return np.where(np.isfinite(heights), heights, np.nan)
 
 
-def _with_conditions(title: str, surface: Surface) -> str:
-    phrases = conditions(surface)
+def _response(surface: Surface, naming: Naming) -> str:
+    return style.literal(naming.reworded(surface.scale.label), 60)
+
+
+def _with_conditions(title: str, surface: Surface, naming: Naming) -> str:
+    phrases = [*map(naming.reworded, conditions(surface))]
     return f"{title}\n{style.literal('; '.join(phrases), 48)}" if phrases else title
 
 
-def _slices(estimate: Estimate, x: str | None, y: str | None, at: At, goal: str | None) -> _Slices:
+def _slices(cases: Cases, x: str | None, y: str | None, at: At, goal: str | None) -> _Slices:
     """Slices through the optimum, which is the minimum only if the surface is a bowl or that was asked for."""
-    surface, fixed = hold(Surface(estimate, {}), at)
+    surface, fixed = hold(Surface(cases.estimate, {}), at)
     if surface.mixture:
         analysis.refuse_mixture(surface, "a plot over two of them")
     names = surface.factors
@@ -105,7 +112,7 @@ def _slices(estimate: Estimate, x: str | None, y: str | None, at: At, goal: str 
     if not pairs:
         raise LinkfitError("This plot needs two different factors that are not held. For one, use plot('effect').")
     extreme = "Lowest" if goal == "min" else "Highest"
-    return _Slices(best.surface, region, best.point, f"{extreme} in the region explored", pairs)
+    return _Slices(best.surface, region, best.point, f"{extreme} in the region explored", pairs, cases.naming)
 
 
 def _filled(ax: Axes, sheet: tuple[Floats, Floats, Floats], levels: Floats, extend: str) -> ScalarMappable:
@@ -182,15 +189,10 @@ _BEST: dict[str, Any] = {**_RUN, "marker": "*", "markersize": 14, "mfc": style.R
 
 
 def contour(
-    estimate: Estimate,
-    x: str | None = None,
-    y: str | None = None,
-    at: At = None,
-    goal: str | None = None,
-    ax: object = None,
+    cases: Cases, ax: object, *, x: str | None = None, y: str | None = None, at: At = None, goal: str | None = None
 ) -> Figure:
     """Filled contours of each pair of factors, with the runs, the optimum and for two factors its confidence region."""
-    slices = _slices(estimate, x, y, at, goal)
+    slices = _slices(cases, x, y, at, goal)
     panels = style.panels(len(slices.pairs), ax, size=(4.2, 3.8))
     sheets = [*map(slices.sheet, slices.pairs)]
     levels = _levels(slices, sheets)
@@ -212,15 +214,10 @@ def _azimuth(heights: Floats) -> int:
 
 
 def perspective(
-    estimate: Estimate,
-    x: str | None = None,
-    y: str | None = None,
-    at: At = None,
-    goal: str | None = None,
-    ax: object = None,
+    cases: Cases, ax: object, *, x: str | None = None, y: str | None = None, at: At = None, goal: str | None = None
 ) -> Figure:
     """Each pair of factors in three dimensions, over its contours and runs."""
-    slices = _slices(estimate, x, y, at, goal)
+    slices = _slices(cases, x, y, at, goal)
     panels: list[Any] = style.panels(len(slices.pairs), ax, size=(4.8, 4.2), three_d=True)
     sheets = [*map(slices.sheet, slices.pairs)]
     best = slices.surface.decode(slices.best)
@@ -246,24 +243,19 @@ def perspective(
 
 
 def path(
-    estimate: Estimate,
-    x: str | None = None,
-    y: str | None = None,
-    at: At = None,
-    goal: str | None = None,
-    ax: object = None,
+    cases: Cases, ax: object, *, x: str | None = None, y: str | None = None, at: At = None, goal: str | None = None
 ) -> Figure:
     """The response and each factor along the path of steepest ascent, or descent."""
     if x or y:
         raise LinkfitError("The path moves all factors together, so it takes no x= or y=.")
     check_choice("goal", goal or "max", ("max", "min"))
-    surface, _ = analysis.at_best_shape(hold_others(Surface(estimate, {}), at), descent=goal == "min")
+    surface, _ = analysis.at_best_shape(hold_others(Surface(cases.estimate, {}), at), descent=goal == "min")
     distances = np.linspace(0, surface.radius * (1.5 if surface.curved else 3), _STEPS)
     steps = analysis.steepest(surface, distances, descent=goal == "min")
     coded = steps[[f"{name}_coded" for name in surface.factors]].to_numpy()
     height, settings = style.panels(2, ax, size=(4.8, 3.8))
     forms = surface.forms(coded)
-    band = margins(estimate, forms, 0.95)
+    band = margins(cases.estimate, forms, 0.95)
     height.fill_between(
         distances,
         _finite(surface.scale.back(forms.values - band)),
@@ -275,11 +267,11 @@ def path(
     )
     height.plot(distances, steps["predicted"], color=style.BLUE)
     for place, name in enumerate(surface.factors):
-        ends = f"{name}: {steps[name].iloc[0]:.4g} to {steps[name].iloc[-1]:.4g}"
-        settings.plot(distances, coded[:, place], label=style.literal(ends), **style.series(place))
+        ends = f"{style.shortened(cases.naming.of(name), 20)}: {steps[name].iloc[0]:.4g} to {steps[name].iloc[-1]:.4g}"
+        settings.plot(distances, coded[:, place], label=style.escaped(ends), **style.series(place))
     along = "Distance from the centre, in coded units"
-    title = _with_conditions(f"Path of steepest {'descent' if goal == 'min' else 'ascent'}", surface)
-    style.name_axes(height, title, along, f"Fitted {style.literal(surface.scale.label)}")
+    title = _with_conditions(f"Path of steepest {'descent' if goal == 'min' else 'ascent'}", surface, cases.naming)
+    style.name_axes(height, title, along, f"Fitted {_response(surface, cases.naming)}")
     style.name_axes(settings, "Settings along it", along, "Coded value")
     for panel in (height, settings):
         panel.axvspan(
@@ -295,4 +287,4 @@ def path(
     return style.figure_of(height)
 
 
-KINDS = {"contour": contour, "surface": perspective, "path": path}
+KINDS: Kinds = {"contour": contour, "surface": perspective, "path": path}

@@ -1,0 +1,165 @@
+"""One exposure's effect within subgroups, with a test of whether it differs between them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from linkfit.arrays import Floats
+from linkfit.data.columns import label
+from linkfit.data.table import Table
+from linkfit.effects import frames
+from linkfit.effects.contrast import Options, contrast
+from linkfit.effects.crossing import Crossing, cross, crossed_terms, uncrossed
+from linkfit.effects.reference import partners, require_one_predictor
+from linkfit.effects.variables import Grouping, grouping, readers
+from linkfit.errors import DataWarning, LinkfitError, SeparationWarning, listing, warn
+from linkfit.fitting.estimate import Estimate
+from linkfit.formula.syntax import Name
+from linkfit.inference.comparison import Nest, choose_test, columns_of
+from linkfit.inference.effects import Names, require_input, term_inputs
+from linkfit.inference.result import TestResult
+from linkfit.likelihoods.base import Likelihood
+from linkfit.matrices.build import make_block
+from linkfit.matrices.design import Design
+
+OVERALL = "(Overall)"
+
+
+def subgroups(
+    estimate: Estimate, x: str | None, by: Names, per: float, exponentiate: bool, level: float
+) -> pd.DataFrame:
+    """The overall effect, and that at each level of each subgroup variable, from a model with its interaction."""
+    require_one_predictor(estimate, "A subgroup analysis")
+    if estimate.spec.tabulated:
+        raise LinkfitError("A log-linear model has no response for an exposure to affect. Fit one with lk.glm.")
+    estimate.require_rows()
+    x, names = _chosen(estimate, x, by)
+    options = Options(per, exponentiate, level, "reference", None)
+    options.check(factor=estimate.inputs[x].categorical)
+    # One at a time, so that only one further fit's rows are held.
+    found = [_within(estimate, x, cross(estimate, x, name), options) for name in names]
+    common = uncrossed(estimate, x, [each.attrs["column"] for each in found])
+    overall = _labelled(contrast(common, x, None, None, options), common, x, OVERALL, [""], _counts(common, None))
+    table = pd.concat([overall, *found])
+    notes = [
+        *_exposure_notes(estimate, x),
+        *(note for each in (overall, *found) for note in each.attrs["notes"] if not note.startswith("Standard errors")),
+        "" if common is estimate else f"The overall effect is from the model without its interaction with {x}.",
+        f"Each interaction has a {found[0].attrs['test']}, not adjusted for their number.",
+    ]
+    table.attrs = {"exposure": x, "test": found[0].attrs["test"], "added": [t for f in found for t in f.attrs["added"]]}
+    measure = "Ratio" if exponentiate else "Difference"
+    unique = filter(None, dict.fromkeys(notes))
+    title = f"Effect of {x} by subgroup"
+    return frames.described(estimate, table, "contrast", title, measure, level, unique, ratio=exponentiate)
+
+
+def _chosen(estimate: Estimate, x: object, by: Names) -> tuple[str, list[str]]:
+    """The exposure and the subgroup variables. What the user leaves out must follow from the model's interactions."""
+    if not isinstance(x, str | None):
+        raise LinkfitError(f"x= takes one exposure, not {x!r}. Put the subgroup variables in by=.")
+    names = None if by is None else list(by) if pd.api.types.is_list_like(by) else [by]
+    if names is not None and not (names and all(isinstance(name, str) for name in names)):
+        raise LinkfitError(f"by= takes the name of a column or a list of them, not {by!r:.40}.")
+    pairs = {frozenset(each): each for each in term_inputs(estimate) if len(each) > 1}
+    pair = next(iter(pairs.values())) if len(pairs) == 1 else []
+    free = [name for name in pair if name not in (names or ())]
+    if x is None and len(pair) == 2 and len(free) == (1 if names else 2):
+        x = min(free, key=partial(_as_subgroups, estimate))
+    exposure = None if x is None else require_input(estimate, x).name
+    if exposure is not None and not readers(estimate, exposure):
+        raise LinkfitError(
+            f"{exposure} is only in the offset, so it has no effect to estimate. Give a predictor as x=."
+        )
+    if exposure is None or not (chosen := names or partners(estimate, exposure)):
+        raise LinkfitError(
+            "Give the exposure and the subgroup variables, as in x='treatment', by=['sex', 'centre']. "
+            "They follow from the model only if it has exactly one interaction, of two variables."
+        )
+    return exposure, list(dict.fromkeys(map(str, chosen)))
+
+
+def _as_subgroups(estimate: Estimate, name: str) -> int:
+    """How well a variable suits as the subgroups, and so how ill as the exposure: a number least, many levels most."""
+    groups = grouping(estimate, name)
+    return 0 if groups is None else min(len(groups.setting), 3)
+
+
+def _within(estimate: Estimate, x: str, crossing: Crossing, options: Options) -> pd.DataFrame:
+    """The rows of one subgroup variable."""
+    larger, groups = crossing.estimate, crossing.groups
+    if larger.inputs[groups.name].categorical:
+        effects = contrast(larger, x, groups.name, None, options)
+    else:
+        effects = contrast(larger, x, None, {groups.name: groups.setting.values.floats()}, options)
+    levels = [label(each) for each in groups.setting.labels]
+    table = _labelled(effects, larger, x, crossing.name, levels, _counts(larger, groups))
+    test = _interaction_test(larger, x, groups.name)
+    table["interaction_p"] = test.p_value
+    notes = [*effects.attrs["notes"], *_crossing_notes(estimate, crossing, test, table)]
+    name = test.name if test.name.startswith(("F ", "Wald")) else test.name.lower()
+    table.attrs = {"notes": notes, "test": name, "column": groups.name, "added": crossing.added}
+    return table
+
+
+def _interaction_test(larger: Estimate, x: str, column: str) -> TestResult:
+    encoder = larger.design.encoder
+    others = set(range(len(encoder.terms))) - set(crossed_terms(larger, x, [column]))
+    return Nest(larger, choose_test(larger, None)).compare(columns_of(encoder, others), np.arange(encoder.width)).test
+
+
+def _labelled(
+    effects: pd.DataFrame, estimate: Estimate, x: str, name: str, levels: Sequence[str], counts: Floats
+) -> pd.DataFrame:
+    """Some contrasts under their subgroups, after the counts of those. A factor has one or more in each."""
+    each = len(effects) // len(levels)
+    keys = {"variable": [name] * len(effects), "level": np.repeat(levels, each).tolist()}
+    if estimate.inputs[x].categorical:
+        keys["contrast"] = effects.index.get_level_values(-1).tolist()
+    table = effects.set_axis(pd.MultiIndex.from_arrays([*keys.values()], names=[*keys]))
+    for place, (column, values) in enumerate(zip(("n", "events"), counts, strict=False)):
+        table.insert(place, column, np.repeat(values, each))
+    return table
+
+
+def _counts(estimate: Estimate, groups: Grouping | None) -> Floats:
+    """The rows or trials in each group or in all, and then any events."""
+    surveyed = estimate.spec.surveyed
+    counts = estimate.data.sample.parts.sum(partial(_tally, estimate.design, estimate.likelihood, surveyed, groups))
+    # Where a sampling weight is merged with a row's trials, its events cannot be counted without it.
+    return counts[:1] if surveyed and estimate.design.response.grouped else counts
+
+
+def _tally(design: Design, likelihood: Likelihood, surveyed: bool, groups: Grouping | None, table: Table) -> Floats:
+    block = make_block(design.layout, design.response, likelihood.response_type, table)
+    values = likelihood.tally(replace(block, weights=block.freq) if surveyed else block)[:2]
+    if groups is None:
+        return np.asarray(values.sum(axis=1, keepdims=True))
+    codes = groups.codes(table)
+    return np.array([np.bincount(codes, each, len(groups.setting)) for each in values])
+
+
+def _exposure_notes(estimate: Estimate, x: str) -> Iterator[str]:
+    straight = all(isinstance(each.expression, Name) for each in readers(estimate, x))
+    if not (straight or grouping(estimate, x)):
+        mean = frames.spelled(estimate.inputs[x].typical.labels[0])
+        yield f"The effect is not a straight line, and is taken from the mean of {x}, {mean}."
+
+
+def _crossing_notes(estimate: Estimate, crossing: Crossing, test: TestResult, table: pd.DataFrame) -> Iterator[str]:
+    """What a reader of the bare frame could miss is also a warning."""
+    name, larger = crossing.name, crossing.estimate
+    if crossing.added:
+        yield "Each subgroup variable and its interaction are added to the model in turn, where it lacks them."
+    if larger.design.nobs < estimate.design.nobs:
+        text = f"Only {larger.design.nobs:,} of the {estimate.design.nobs:,} rows have a subgroup of {name}."
+        warn(DataWarning(f"{text} Its effects and test are of just those."))
+        yield text
+    if larger.solution.limit and (lacking := table["std_error"].isna().to_numpy()).any():
+        levels = listing(dict.fromkeys(table.index.get_level_values("level")[lacking]))
+        warn(SeparationWarning(f"No finite effect where {name} is {levels}. Merge rare levels, or use firth=True."))
+    if test.remark:
+        yield f"Test for {name}: {test.remark}"

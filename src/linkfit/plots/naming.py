@@ -1,0 +1,145 @@
+"""What a figure calls the variables and their levels, and the order in which it shows them."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from linkfit.data.columns import label
+from linkfit.data.order import natural_order
+from linkfit.effects.terms import columns_read
+from linkfit.fitting.estimate import Estimate
+from linkfit.formula.encoder import Encoder
+from linkfit.formula.syntax import title
+from linkfit.formula.terms import within
+from linkfit.matrices.grid import Setting
+from linkfit.plots.style import Unabridged
+from linkfit.reporting.terms import Labels, Names, checked_labels
+
+# Where a name can stand in a note, so that a column called "mean" or "level" leaves those words alone.
+_BEFORE = r"(^|\b(?:of|for|in|by|and|with|times) |[:,] )"
+_AFTER = r"(?=$|[.,:;](?: |$)| (?:=|and|per|by|at|too|enters|times) )"
+
+
+@dataclass(frozen=True)
+class Naming:
+    """The user's labels: those `of_model`, which a table takes too, and those `of_data`, for its other columns."""
+
+    encoder: Encoder
+    of_model: Mapping[str, str]
+    of_data: Mapping[str, str]
+
+    @classmethod
+    def checked(cls, estimate: Estimate, labels: Labels) -> "Naming":
+        """Each label must name something in the model or, as a plot can show any column, in its data."""
+        encoder = estimate.design.encoder
+        if not isinstance(labels, Mapping):
+            return cls(encoder, checked_labels(labels, [encoder]), {})
+        beyond = {name: str(text) for name, text in labels.items() if _is_beyond_model(estimate, str(name))}
+        own = {name: text for name, text in labels.items() if name not in beyond}
+        return cls(encoder, checked_labels(own, [encoder]), beyond)
+
+    @cached_property
+    def labels(self) -> dict[str, str]:
+        """All of them."""
+        return {name: Unabridged(text) for name, text in {**self.of_data, **self.of_model}.items()}
+
+    def _first(self, keys: Iterable[str], otherwise: str) -> str:
+        return next((self.labels[key] for key in keys if key in self.labels), otherwise)
+
+    def _factors(self, name: str) -> list[int]:
+        """The formula's factors that read a column and no other."""
+        variables = self.encoder.variables if self.labels else ()
+        return [at for at, each in enumerate(variables) if each.levels and columns_read([each.expression]) == [name]]
+
+    def of(self, name: str) -> str:
+        """The label of a column, which may be that of `factor(column)`."""
+        own = (at for at in self._factors(name) if self.encoder.variables[at].name == name)
+        return self._first([*(title(self.encoder.formula.variables[at]) for at in own), name], name)
+
+    def level(self, name: str, value: object, otherwise: str | None = None) -> str:
+        """The label of one of a column's values."""
+        text = label(value)
+        stems = [name, *(self.encoder.variables[at].name for at in self._factors(name))]
+        return self._first((f"{stem}[{text}]" for stem in stems), text if otherwise is None else otherwise)
+
+    def term(self, name: str) -> str:
+        """The label of a term as a table has it, or of a column."""
+        return self._terms.get(name) or self.of(name)
+
+    def coefficient(self, name: str) -> str:
+        """The label of a column of the model matrix."""
+        return self._coefficients.get(name, name)
+
+    @cached_property
+    def _terms(self) -> dict[str, str]:
+        return {name: text for name, text, column in self._relabelled if not column}
+
+    @cached_property
+    def _coefficients(self) -> dict[str, str]:
+        return {name: Unabridged(text) for name, text, column in self._relabelled if column}
+
+    @cached_property
+    def _relabelled(self) -> list[tuple[str, str, bool]]:
+        """The terms and columns whose names the labels change, each with its label and whether it is a column."""
+        if not self.of_model:
+            return []
+        plain = _spelled_out(self.encoder, {})
+        return [new for new, old in zip(_spelled_out(self.encoder, self.of_model), plain, strict=True) if new != old]
+
+    def reworded(self, text: str) -> str:
+        """A title or a note that was written elsewhere, with labels for the names in it."""
+        names = sorted({*self.labels, *(name for name in self.encoder.inputs if self.of(name) != name)}, key=len)
+        if not names:
+            return text
+        pattern = f"{_BEFORE}({'|'.join(map(re.escape, names[::-1]))}){_AFTER}"
+        return re.sub(pattern, lambda found: found[1] + self.of(found[2]), text)
+
+
+def _is_beyond_model(estimate: Estimate, key: str) -> bool:
+    """Whether a key is a column that the model does not read, or a value of one that is not among its factors."""
+    encoder = estimate.design.encoder
+    response = estimate.design.response.name
+    name, bracket, _ = key.partition("[")
+    if key == response or key in encoder.inputs or (bracket and any(key in each.columns for each in encoder.variables)):
+        return False
+    if any(each.levels and each.name == name for each in encoder.variables) or key in encoder.column_names:
+        return False
+    known = {response, *encoder.inputs, *(estimate.data.request.source.names if estimate.has_rows else ())}
+    return key in known or (name in known and key.endswith("]"))
+
+
+def _spelled_out(encoder: Encoder, labels: Mapping[str, str]) -> list[tuple[str, str, bool]]:
+    found = []
+    for part in encoder.formula.intercepts:
+        own = encoder.part(part)
+        for number, group in enumerate(Names(own, labels).groups(dict(enumerate(own.terms)), intercept=False)):
+            if group.term is None:
+                continue
+            found.append((within(part, own.formula.term_labels[number]), within(part, group.label), False))
+            for line in group.lines:
+                if line.column is not None:
+                    text = ": ".join(filter(None, [group.label, line.label]))
+                    found.append((within(part, own.column_names[line.column]), within(part, text), True))
+    return found
+
+
+def shown_order(levels: Iterable[object]) -> list[int]:
+    """The positions of some levels, in the order in which to show them."""
+    values = list(levels)
+    if not all(isinstance(value, str) for value in values):
+        return list(range(len(values)))
+    return natural_order([*map(str, values)])
+
+
+def shown_places(levels: Sequence[object]) -> list[int]:
+    """Where each of some levels is shown."""
+    return [*map(int, np.argsort(shown_order(levels)))]
+
+
+def in_order(setting: Setting) -> Setting:
+    """All of a variable's levels, in the order in which to show them."""
+    order = np.array(shown_order(setting.labels), dtype=np.intp)
+    return Setting(setting.values.take(order), setting.labels[order])
