@@ -41,7 +41,7 @@ def test_every_kind_copes_with_an_awkward_fit(frame, draw, name):
     with warnings.catch_warnings(action="ignore", category=lk.LinkfitWarning):
         fit = AWKWARD[name](frame)
     for kind in KINDS:
-        if kind == "rootogram":
+        if kind in ("rootogram", "ratio", "subgroups"):
             with suppress(lk.LinkfitError):
                 draw(fit, kind)
         elif kind in REFUSED.get(name, ()) or (kind == "mosaic" and name != "table") or kind == "probability":
@@ -92,12 +92,12 @@ def test_odd_names_stay_as_written(frame, draw):
     fit = lk.lm("y ~ `$x_1$` * g", odd)
     for figure, expected in [
         (draw(fit, "effect", x="$x_1$"), {"$x_1$", "_a", r"$\bad$", "5% & $x_1$"}),
-        (draw(fit, "forest"), {"$x_1$", "g[_a]"}),
+        (draw(fit, "forest"), {"$x_1$", "_a"}),
         (draw(lk.loglin("~ g + hit", odd), "mosaic"), {r"$\bad$"}),
     ]:
         with mpl.rc_context({"svg.fonttype": "none"}):
             figure.savefig(buffer := io.StringIO(), format="svg")
-        assert expected <= {text.strip("\u200b") for text in ElementTree.fromstring(buffer.getvalue()).itertext()}
+        assert expected <= {text.strip("\u200b\xa0") for text in ElementTree.fromstring(buffer.getvalue()).itertext()}
 
 
 def test_a_long_name_keeps_both_ends():

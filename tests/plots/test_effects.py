@@ -48,7 +48,7 @@ def test_the_forest_shows_the_table(frame, draw, drawn):
     figure, table = draw(fit, "forest", exponentiate=True), fit.tidy(exponentiate=True, interval="profile")[1:]
     assert_allclose(drawn(figure, "estimates")[0].get_xdata(), table.estimate)
     assert_allclose(np.array(drawn(figure, "intervals")[0].get_segments())[:, :, 0], table[["lower", "upper"]])
-    assert figure.axes[0].get_xlabel() == "Odds ratio"
+    assert figure.axes[0].get_xlabel() == "Odds ratio (log scale)"
 
 
 def test_tiles_have_the_counts_as_areas_and_the_residuals_as_shades(draw, drawn):

@@ -22,13 +22,16 @@ from linkfit.inference.distributions import check_level
 from linkfit.matrices.grid import numbers
 from linkfit.parallel.values import Piece, Values
 
-_BASES = ("ns", "bs", "poly")
+_SPLINES = ("ns", "bs", "rcs")
 
 
 def is_basis(variable: Variable) -> bool:
     """Whether a variable's columns make a curve together, and mean nothing singly."""
     calls = (node for node in walk(variable.expression) if isinstance(node, Call))
-    return not variable.levels and any(call.function in _BASES for call in calls)
+    # Only an orthogonal polynomial has a recurrence.
+    return not variable.levels and any(
+        call.function in _SPLINES or "recurrence" in dict(call.keywords) for call in calls
+    )
 
 
 def require_one_predictor(estimate: Estimate, what: str) -> None:

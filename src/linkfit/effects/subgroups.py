@@ -48,7 +48,7 @@ def subgroups(
         *_exposure_notes(estimate, x),
         *(note for each in (overall, *found) for note in each.attrs["notes"] if not note.startswith("Standard errors")),
         "" if common is estimate else f"The overall effect is from the model without its interaction with {x}.",
-        f"Each interaction has a {found[0].attrs['test']}, not adjusted for their number.",
+        f"Interactions: {found[0].attrs['test']}s, not adjusted for their number.",
     ]
     table.attrs = {"exposure": x, "test": found[0].attrs["test"], "added": [t for f in found for t in f.attrs["added"]]}
     measure = "Ratio" if exponentiate else "Difference"
@@ -153,7 +153,7 @@ def _crossing_notes(estimate: Estimate, crossing: Crossing, test: TestResult, ta
     """What a reader of the bare frame could miss is also a warning."""
     name, larger = crossing.name, crossing.estimate
     if crossing.added:
-        yield "Each subgroup variable and its interaction are added to the model in turn, where it lacks them."
+        yield "Subgroup variables and their interactions were added to the model one at a time."
     if larger.design.nobs < estimate.design.nobs:
         text = f"Only {larger.design.nobs:,} of the {estimate.design.nobs:,} rows have a subgroup of {name}."
         warn(DataWarning(f"{text} Its effects and test are of just those."))

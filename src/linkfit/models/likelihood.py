@@ -438,7 +438,7 @@ class LikelihoodFit(Fitted):
         title : str, optional
             The figure's title. An empty one leaves a single panel without.
         terms : str or list of str, optional
-            For "forest", the terms to show, in order. For "effect", "marginal" and "pairs", those whose variables to show.
+            For "forest", the terms to show, in order. "effect", "marginal" and "pairs" show their variables.
         ax : matplotlib.axes.Axes or array of them, optional
             Where to draw, with one for each panel. By default, on a new figure that pyplot does not manage.
         **options

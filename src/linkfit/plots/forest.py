@@ -10,6 +10,7 @@ from linkfit.effects.reference import is_basis
 from linkfit.errors import LinkfitError, listing
 from linkfit.fitting.estimate import Estimate
 from linkfit.inference.coefficients import wald_table
+from linkfit.inference.effects import term_inputs
 from linkfit.plots import style
 from linkfit.plots.cases import Cases, Kinds
 from linkfit.plots.choice import TermNames, chosen_terms
@@ -41,7 +42,7 @@ def forest(
     if not wanted:
         raise LinkfitError("The model has no predictors, so no coefficients to compare. Use tidy() for its intercept.")
     curved = [at for at in wanted if any(is_basis(encoder.variables[each]) for each in encoder.terms[at].variables)]
-    left_out = listing(cases.naming.term(encoder.formula.term_labels[at]) for at in curved)
+    left_out = listing(_curve_name(cases, at) for at in curved)
     if not (wanted := [at for at in wanted if at not in curved]):
         raise LinkfitError(f"The coefficients of {left_out} mean nothing singly. Use the kind 'ratio' or 'effect'.")
     slopes = estimate.index.places(np.array([column for at in wanted for column in encoder.terms[at].columns]))
@@ -82,7 +83,7 @@ class _Rows:
         numbers = [at for at, term in enumerate(formula.terms) if formula.owner(term[0]) == part.part]
         names = Names(part.encoder, cases.naming.of_model)
         groups = {numbers[each.term]: each for each in part.groups(names, intercept=False) if each.term is not None}
-        for output in part.outputs:
+        for output in shown_order(part.estimate.likelihood.predictor_names) or part.outputs:
             rungs = [rung for at in self.terms if at in groups for rung in self._of_term(part, output, groups[at])]
             if rungs and (heading := part.heading_of(output, names, exponentiate=exponentiate)):
                 yield Rung(heading, bold=True)
@@ -94,15 +95,22 @@ class _Rows:
         rungs = []
         for line in _in_order(part, group):
             label = line.label or group.label
-            look = {"indented": bool(line.label), "bold": not line.label}
             if line.column is None:
                 rungs.append(Rung(label, reference=True, indented=True))
             elif (place := part.place(output, line.column)) in self.shown:
                 text = "" if part.estimate.solution.fitted[place] else "aliased"
-                rungs.append(Rung(label, self.found[place], look["bold"], look["indented"], text=text))
+                rungs.append(Rung(label, self.found[place], bold=not line.label, indented=bool(line.label), text=text))
         if all(rung.reference for rung in rungs):
             return []
         return [Rung(group.label, bold=True), *rungs] if rungs[0].indented else rungs
+
+
+def _curve_name(cases: Cases, term: int) -> str:
+    """A curve without a label of its own takes that of its column."""
+    name = cases.estimate.design.encoder.formula.term_labels[term]
+    column, *others = term_inputs(cases.estimate)[term]
+    own, borrowed = cases.naming.term(name), cases.naming.of(column)
+    return borrowed if own == name and not others and borrowed != column else own
 
 
 def _plain(rung: Rung) -> Rung:
@@ -133,7 +141,7 @@ def _interaction_note(estimate: Estimate, shown: Sequence[int]) -> str:
     crossed = [term for term in terms if len(term) > 1]
     if not any(terms[at] < other for at in shown for other in crossed):
         return ""
-    return "A variable that interacts has its own row for where the others' columns are 0, as at a reference level."
+    return "A main effect within an interaction holds only where the other variable is coded 0."
 
 
 KINDS: Kinds = {"forest": forest}

@@ -82,7 +82,7 @@ def ratio(
     held = {key: setting for key, setting in settings.items() if key not in splits}
     called = style.shortened(naming.of(name))
     notes = (
-        f"Against {called} = {number(origin, 6)}{', the median' * (reference is None)}{', within each group' * bool(splits)}.",
+        f"Reference: {number(origin, 6)}{', the median' * (reference is None)}{', in each group' * bool(splits)}.",
         f"At {curves.spelled(naming, held)}." if held else "",
         f"Band: {percent(level)} pointwise confidence.",
         _draw_data(axes, path, sample.counts, sampled=sample.estimate.rows.size < estimate.rows.size),

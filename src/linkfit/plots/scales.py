@@ -42,14 +42,12 @@ def effect_scale(estimate: Estimate, exponentiate: bool | None, plain: str = "")
         return EffectScale(f"exp({plain.lower() or 'difference'})", "Estimate", True)
     if estimate.likelihood.link.name != "identity":
         return EffectScale(plain or "Difference on the link scale", "Estimate")
-    if _is_risk(estimate):
+    if subject.kind == "proportion":
         return EffectScale("Risk difference (percentage points)", "Difference", factor=100.0)
+    if estimate.has_rows and study_of(estimate).outcome == "binary":
+        # Least squares on zeros and ones, whose table is in the response's own units.
+        return EffectScale("Risk difference", "Difference")
     return EffectScale(plain or "Difference", "Estimate" if plain else "Difference")
-
-
-def _is_risk(estimate: Estimate) -> bool:
-    """Whether the mean is the chance of an event, as it also is for least squares on zeros and ones."""
-    return bool(estimate.design.response.event) or (estimate.has_rows and study_of(estimate).outcome == "binary")
 
 
 def ratio_ticks(axis: XAxis | YAxis, low: float, high: float) -> None:

@@ -117,7 +117,7 @@ def width(text: str, *, bold: bool = False) -> float:
 
 
 def name_axes(ax: Axes, title: str, x: str = "", y: str = "", *, held: bool = False) -> None:
-    """Set the title, which may say what is `held`, and the axis labels. Users' text must have been through `literal`."""
+    """Set the title, which may say what is `held`, and the axis labels. Users' text must be `literal`."""
     ax.set_title(title, loc="left", fontsize=LARGE, color=INK, gid="held" if held else "title")
     ax.set_xlabel(x, fontsize=NORMAL, color=INK)
     ax.set_ylabel(y, fontsize=NORMAL, color=INK)
