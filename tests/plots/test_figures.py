@@ -89,6 +89,12 @@ def test_subgroups_are_drawn_with_their_counts_and_tests(births, drawn):
     assert {"189", "59", "96", "23", f"{R['interaction_p'][0]:.3f}"} <= set(texts(figure))
 
 
+def test_subgroups_beyond_the_model_take_labels(fit):
+    labels = {**LABELS, "ht": "Hypertension", "ht[0]": "No", "ht[1]": "Yes", "age > 25[True]": "Older"}
+    figure = fit.plot("subgroups", x="smoke", by=["ht", "age > 25"], labels=labels)
+    assert rows(figure) == ["Overall", "Hypertension", "No", "Yes", "Years > 25", "False", "Older"]
+
+
 def test_the_ratio_is_rs_and_its_band_closes_at_the_reference(births, drawn):
     fit = lk.glm("low ~ ns(lwt, 3) + smoke", births, "binomial")
     for ends, wanted in (([80, 165], [0, 1]), ([80, 250], [0, 2])):
@@ -152,7 +158,7 @@ def test_every_kind_of_fit_takes_labels_a_title_and_terms(births):
         assert "ui" not in texts(figure)
     table = lk.loglin("~ band + smoke", births)
     assert "Heavy" in texts(table.plot("mosaic", labels={"band[130+]": "Heavy"}))
-    surface = lk.rsm("bwt ~ SO(age, lwt)", births)
+    surface = lk.rsm("bwt ~ SO(age, lwt)", births, coding={"age": (14, 45), "lwt": (80, 250)})
     assert {"Years", "Mine"} <= set(texts(surface.plot("contour", labels={"age": "Years"}, title="Mine")))
 
 

@@ -13,11 +13,13 @@ from linkfit.data.table import Table
 from linkfit.effects import frames
 from linkfit.effects.contrast import Options, contrast
 from linkfit.effects.crossing import Crossing, cross, crossed_terms, uncrossed
+from linkfit.effects.means import held_notes
 from linkfit.effects.reference import partners, require_one_predictor
 from linkfit.effects.variables import Grouping, grouping, readers
 from linkfit.errors import DataWarning, LinkfitError, SeparationWarning, listing, warn
 from linkfit.fitting.estimate import Estimate
 from linkfit.formula.syntax import Name
+from linkfit.formula.values import numeric
 from linkfit.inference.comparison import Nest, choose_test, columns_of
 from linkfit.inference.effects import Names, require_input, term_inputs
 from linkfit.inference.result import TestResult
@@ -46,9 +48,10 @@ def subgroups(
     table = pd.concat([overall, *found])
     notes = [
         *_exposure_notes(estimate, x),
-        *(note for each in (overall, *found) for note in each.attrs["notes"] if not note.startswith("Standard errors")),
-        "" if common is estimate else f"The overall effect is from the model without its interaction with {x}.",
-        f"Interactions: {found[0].attrs['test']}s, not adjusted for their number.",
+        *_own_notes(common, overall, "Overall"),
+        *(note for each in found for note in each.attrs["notes"]),
+        "" if common is estimate else "The overall effect is from the model without these interactions.",
+        f"Interactions: {found[0].attrs['test']}s.",
     ]
     table.attrs = {"exposure": x, "test": found[0].attrs["test"], "added": [t for f in found for t in f.attrs["added"]]}
     measure = "Ratio" if exponentiate else "Difference"
@@ -94,12 +97,15 @@ def _within(estimate: Estimate, x: str, crossing: Crossing, options: Options) ->
     if larger.inputs[groups.name].categorical:
         effects = contrast(larger, x, groups.name, None, options)
     else:
-        effects = contrast(larger, x, None, {groups.name: groups.setting.values.floats()}, options)
+        effects = contrast(larger, x, None, {groups.name: numeric(groups.setting.values)}, options)
     levels = [label(each) for each in groups.setting.labels]
     table = _labelled(effects, larger, x, crossing.name, levels, _counts(larger, groups))
     test = _interaction_test(larger, x, groups.name)
     table["interaction_p"] = test.p_value
-    notes = [*effects.attrs["notes"], *_crossing_notes(estimate, crossing, test, table)]
+    notes = [
+        *_own_notes(larger, effects, f"Within levels of {crossing.name}"),
+        *_crossing_notes(estimate, crossing, test, table),
+    ]
     name = test.name if test.name.startswith(("F ", "Wald")) else test.name.lower()
     table.attrs = {"notes": notes, "test": name, "column": groups.name, "added": crossing.added}
     return table
@@ -140,6 +146,16 @@ def _tally(design: Design, likelihood: Likelihood, surveyed: bool, groups: Group
         return np.asarray(values.sum(axis=1, keepdims=True))
     codes = groups.codes(table)
     return np.array([np.bincount(codes, each, len(groups.setting)) for each in values])
+
+
+def _own_notes(estimate: Estimate, effects: pd.DataFrame, where: str) -> Iterator[str]:
+    """A contrast's notes. What is held differs between the models, and the errors are named once for all."""
+    held = list(held_notes(estimate, effects.attrs["held"]))
+    for note in effects.attrs["notes"]:
+        if note in held:
+            yield f"{where}: {note[0].lower()}{note[1:]}"
+        elif not note.startswith("Standard errors"):
+            yield note
 
 
 def _exposure_notes(estimate: Estimate, x: str) -> Iterator[str]:

@@ -78,8 +78,8 @@ def draw_ladder(
     _draw_intervals(axes, rungs, values, ratio=scale.ratio, about_null=about_null)
     axes.set_yticks(range(len(rungs)), names, ha="left")
     axes.tick_params(axis="y", length=0, pad=hang)
-    for name, rung in zip(axes.get_yticklabels(), rungs, strict=True):
-        name.set_fontweight("bold" if rung.bold else "normal")
+    for tick, rung in zip(axes.get_yticklabels(), rungs, strict=True):
+        tick.set_fontweight("bold" if rung.bold else "normal")
     offset = 0.0
     for name in reversed(left):
         _column(axes, name, left[name], 0, offset - _GAP, "right", "cell")
@@ -121,7 +121,9 @@ def _column(ax: Axes, heading: str, cells: Sequence[str], side: int, offset: flo
     ax.annotate(heading, (side, 1), (offset, 3), "axes fraction", va="bottom", weight="bold", gid="heading", **look)
     for place, text in enumerate(cells):
         if text:
-            ax.annotate(text, (side, place), (offset, 0), ("axes fraction", "data"), va="center", gid=role, **look)
+            ax.annotate(
+                text, (side, place), (offset, 0), ("axes fraction", "data"), va="center_baseline", gid=role, **look
+            )
 
 
 def _draw_intervals(ax: Axes, rungs: Sequence[Rung], values: Floats, *, ratio: bool, about_null: bool) -> None:

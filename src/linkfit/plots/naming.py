@@ -21,6 +21,7 @@ from linkfit.reporting.terms import Labels, Names, checked_labels
 # Where a name can stand in a note, so that a column called "mean" or "level" leaves those words alone.
 _BEFORE = r"(^|\b(?:of|for|in|by|and|with|times) |[:,] )"
 _AFTER = r"(?=$|[.,:;](?: |$)| (?:=|and|per|by|at|too|enters|times) )"
+_BAND = re.compile(r"cut\(([\w.]+),|([\w.]+) ?[<>]")
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,13 @@ class Naming:
         """The label of a column, which may be that of `factor(column)`."""
         own = (at for at in self._factors(name) if self.encoder.variables[at].name == name)
         return self._first([*(title(self.encoder.formula.variables[at]) for at in own), name], name)
+
+    def band(self, text: str) -> str:
+        """The label of a column, or of a comparison such as `age > 65`."""
+        found = _BAND.match(text)
+        if text in self.labels or not (found and found[2]):
+            return self.of(text)
+        return self.of(found[2]) + text.removeprefix(found[2])
 
     def level(self, name: str, value: object, otherwise: str | None = None) -> str:
         """The label of one of a column's values."""
@@ -99,7 +107,7 @@ class Naming:
 
 
 def _is_beyond_model(estimate: Estimate, key: str) -> bool:
-    """Whether a key is a column that the model does not read, or a value of one that is not among its factors."""
+    """Whether a key is a column or a band of one that the model does not read, or a value that is no level in it."""
     encoder = estimate.design.encoder
     response = estimate.design.response.name
     name, bracket, _ = key.partition("[")
@@ -108,7 +116,10 @@ def _is_beyond_model(estimate: Estimate, key: str) -> bool:
     if any(each.levels and each.name == name for each in encoder.variables) or key in encoder.column_names:
         return False
     known = {response, *encoder.inputs, *(estimate.data.request.source.names if estimate.has_rows else ())}
-    return key in known or (name in known and key.endswith("]"))
+    if name not in known and name in map(title, encoder.formula.variables):
+        return False
+    band = _BAND.match(name)
+    return key in known or ((band[1] or band[2] if band else name) in known and key.endswith("]" * len(bracket)))
 
 
 def _spelled_out(encoder: Encoder, labels: Mapping[str, str]) -> list[tuple[str, str, bool]]:

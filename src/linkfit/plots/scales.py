@@ -66,4 +66,5 @@ def _round_ratios(low: float, high: float) -> Floats:
         ticks = np.outer(10**powers, ladder).ravel()
         if len(ticks := ticks[(low <= ticks) & (ticks <= high)]) <= _MOST_TICKS:
             return ticks
-    return ticks[np.rint(np.log10(ticks)) % np.ceil(len(ticks) / (_MOST_TICKS - 2)) == 0]
+    stride = np.ceil(len(ticks) / (_MOST_TICKS - 2))
+    return np.asarray(ticks[np.rint(np.log10(ticks)) % stride == 0])

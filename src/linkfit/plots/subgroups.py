@@ -65,7 +65,7 @@ def _rungs(naming: Naming, result: pd.DataFrame, level: float) -> Iterator[Rung]
         levels = rows.index.get_level_values("level")
         if name != OVERALL:
             test = p_value(rows["interaction_p"].iloc[0], 1 - level) or "undefined"
-            yield Rung(naming.of(name), bold=True, cells={_TEST: test})
+            yield Rung(naming.band(name), bold=True, cells={_TEST: test})
         for at in shown_order(levels):
             row = rows.iloc[at]
             found = IntervalEstimate(row["estimate"], row["lower"], row["upper"])
