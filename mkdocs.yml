@@ -53,6 +53,7 @@ nav:
       - Resampling and many fits: resampling.md
       - Diagnostics: diagnostics.md
       - Tables and explanations: tables.md
+      - Figures for a paper: figures.md
       - Reports: report.md
       - Ridge regression: ridge.md
       - The lasso: lasso.md

@@ -70,6 +70,14 @@ def test_one_interaction_needs_no_arguments(births, right, x, by):
     assert_allclose(table.estimate.iloc[0], fit.update(f". ~ {right.replace('*', '+')}").coef[x])
 
 
+def test_the_models_own_bands_are_used_beside_the_number_itself(births):
+    fit = lk.glm("low ~ age + smoke * I(age > 25)", births, "binomial")
+    table = fit.subgroups()
+    slope, change = fit.coef["smoke"], fit.coef.iloc[-1]
+    assert_allclose(table.estimate[1:], [slope, slope + change])
+    assert_allclose(table.n[1:], births.groupby(births.age > 25).size())
+
+
 def test_a_factor_has_each_comparison_in_each_subgroup(births):
     table = lk.lm("bwt ~ factor(race)", births).subgroups("race", "smoke")
     means = births.groupby(["smoke", "race"]).bwt.mean()

@@ -12,6 +12,7 @@ from linkfit.effects.terms import columns_read
 from linkfit.effects.variables import Grouping, grouping, readers
 from linkfit.errors import LinkfitError, suggestion
 from linkfit.fitting.estimate import Estimate, fit_model, prepare_model
+from linkfit.formula.encoder import Variable
 from linkfit.formula.evaluate import level_key
 from linkfit.formula.parser import parse_expression
 from linkfit.formula.syntax import Name, Node, Place, spell
@@ -68,8 +69,22 @@ def cross(estimate: Estimate, x: str, by: str) -> Crossing:
     known = set(term_keys(formula))
     added = tuple(name for name, key in zip(wider.term_labels, term_keys(wider), strict=True) if key not in known)
     larger = _refit(estimate, str(wider)) if added else estimate
-    groups = _bands(larger, x, column) if banded else _levels(larger, column)
-    return Crossing(by if banded else column, larger, groups, added)
+    factor = banding(larger, x, column)
+    if factor is None or (not banded and grouping(larger, column)):
+        return Crossing(column, larger, _levels(larger, column), added)
+    return Crossing(by if banded else factor.name, larger, _bands(larger, column, factor), added)
+
+
+def banding(estimate: Estimate, x: str, column: str) -> Variable | None:
+    """The factor through which a column interacts with the exposure, if it does so in no other way."""
+    encoder = estimate.design.encoder
+    terms = (encoder.terms[at] for at in crossed_terms(estimate, x, [column]))
+    own = [
+        encoder.variables[at]
+        for at in {at for term in terms for at in term.variables}
+        if column in _reads(estimate, at)
+    ]
+    return own[0] if len(own) == 1 and own[0].levels else None
 
 
 def crossed_terms(estimate: Estimate, x: str, columns: Iterable[str]) -> list[int]:
@@ -100,7 +115,7 @@ def _reads(estimate: Estimate, variable: int) -> list[str]:
 def _parsed(estimate: Estimate, by: str) -> Node:
     """A column of the data, or an expression in one."""
     names = estimate.data.request.source.names
-    found = find_input(estimate, by)
+    found = find_input(estimate, match_names([by], list(estimate.inputs)).get(by, by))
     if found or match_names([by], names):
         name = found.name if found else by
         return Name(name, Place(name, 0, len(name)))
@@ -157,11 +172,8 @@ def _no_levels(column: str, spread: Setting) -> LinkfitError:
     )
 
 
-def _bands(estimate: Estimate, x: str, column: str) -> Grouping:
+def _bands(estimate: Estimate, column: str, factor: Variable) -> Grouping:
     """The levels of the factor that bands a column, each with one of its values."""
-    encoder = estimate.design.encoder
-    term = encoder.terms[crossed_terms(estimate, x, [column])[0]]
-    (factor,) = (encoder.variables[at] for at in term.variables if _reads(estimate, at) == [column])
     _require_few(column, len(factor.levels))
     if estimate.inputs[column].categorical and not is_numeric(estimate.data.sample.example[column]):
         raise LinkfitError(

@@ -12,7 +12,7 @@ from linkfit.data.columns import label
 from linkfit.data.table import Table
 from linkfit.effects import frames
 from linkfit.effects.contrast import Options, contrast
-from linkfit.effects.crossing import Crossing, cross, crossed_terms, uncrossed
+from linkfit.effects.crossing import Crossing, banding, cross, crossed_terms, uncrossed
 from linkfit.effects.means import held_notes
 from linkfit.effects.reference import partners, require_one_predictor
 from linkfit.effects.variables import Grouping, grouping, readers
@@ -46,6 +46,8 @@ def subgroups(
     common = uncrossed(estimate, x, [each.attrs["column"] for each in found])
     overall = _labelled(contrast(common, x, None, None, options), common, x, OVERALL, [""], _counts(common, None))
     table = pd.concat([overall, *found])
+    # One variable may have been named in two ways.
+    table = table[~table.index.duplicated()]
     notes = [
         *_exposure_notes(estimate, x),
         *_own_notes(common, overall, "Overall"),
@@ -71,7 +73,7 @@ def _chosen(estimate: Estimate, x: object, by: Names) -> tuple[str, list[str]]:
     pair = next(iter(pairs.values())) if len(pairs) == 1 else []
     free = [name for name in pair if name not in (names or ())]
     if x is None and len(pair) == 2 and len(free) == (1 if names else 2):
-        x = min(free, key=partial(_as_subgroups, estimate))
+        x = min(free, key=partial(_as_subgroups, estimate, pair))
     exposure = None if x is None else require_input(estimate, x).name
     if exposure is not None and not readers(estimate, exposure):
         raise LinkfitError(
@@ -85,10 +87,13 @@ def _chosen(estimate: Estimate, x: object, by: Names) -> tuple[str, list[str]]:
     return exposure, list(dict.fromkeys(map(str, chosen)))
 
 
-def _as_subgroups(estimate: Estimate, name: str) -> int:
+def _as_subgroups(estimate: Estimate, pair: list[str], name: str) -> int:
     """How well a variable suits as the subgroups, and so how ill as the exposure: a number least, many levels most."""
     groups = grouping(estimate, name)
-    return 0 if groups is None else min(len(groups.setting), 3)
+    if groups is None:
+        (other,) = set(pair) - {name}
+        return 3 if banding(estimate, other, name) else 0
+    return min(len(groups.setting), 3)
 
 
 def _within(estimate: Estimate, x: str, crossing: Crossing, options: Options) -> pd.DataFrame:

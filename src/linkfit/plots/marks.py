@@ -137,7 +137,7 @@ def plain_log_ticks(axis: XAxis | YAxis, low: float, high: float) -> None:
 
 
 def level_ticks(ax: Axes, levels: Sequence[str], *, vertical: bool = False) -> None:
-    """Name the places 0, 1, ... along an axis: slanted if they are cramped, and only some if they are many."""
+    """Name the places 0, 1, ... along an axis: broken or slanted if cramped, and only some if they are many."""
     if not levels:
         return
     room = extent(ax)[int(vertical)]
@@ -149,4 +149,9 @@ def level_ticks(ax: Axes, levels: Sequence[str], *, vertical: bool = False) -> N
     axis.grid(False)
     (ax.set_ylim if vertical else ax.set_xlim)(-0.6, len(levels) - 0.4)
     if not vertical and (max(map(len, names)) + 1) * style.LETTER > room / len(places):
-        axis.set_ticks(places, names, rotation=45, ha="right", rotation_mode="anchor")
+        letters = max(int(room / len(places) / style.LETTER) - 1, 1)
+        broken = [textwrap.wrap(name, letters, break_long_words=False, break_on_hyphens=False) for name in names]
+        if all(len(lines) <= 3 and max(map(len, lines), default=0) <= letters for lines in broken):
+            axis.set_ticks(places, ["\n".join(lines) for lines in broken])
+        else:
+            axis.set_ticks(places, names, rotation=45, ha="right", rotation_mode="anchor")

@@ -23,7 +23,6 @@ from linkfit.plots.curves import Course
 from linkfit.plots.limits import Heights, overflow_notes, shared_range
 from linkfit.plots.naming import in_order
 from linkfit.plots.scales import effect_scale, ratio_ticks
-from linkfit.render.numbers import number
 from linkfit.render.rounding import percent
 
 _MOST_IN_RUG = 500
@@ -81,8 +80,10 @@ def ratio(
     overflow = _set_range(axes, values, logarithmic=scale.ratio)
     held = {key: setting for key, setting in settings.items() if key not in splits}
     called = style.shortened(naming.of(name))
+    # A median needs no more digits than the axis can show.
+    shown = round(origin, 3 - math.floor(math.log10(np.ptp(steps)))) if reference is None else origin
     notes = (
-        f"Reference: {number(origin, 6)}{', the median' * (reference is None)}{', in each group' * bool(splits)}.",
+        f"Reference: {shown:.10g}{', the median' * (reference is None)}{', in each group' * bool(splits)}.",
         f"At {curves.spelled(naming, held)}." if held else "",
         f"Band: {percent(level)} pointwise confidence.",
         _draw_data(axes, path, sample.counts, sampled=sample.estimate.rows.size < estimate.rows.size),

@@ -1,6 +1,7 @@
 """One exposure's effect within subgroups."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import pandas as pd
 from matplotlib.figure import Figure
@@ -47,10 +48,11 @@ def of_subgroups(
             rungs.append(Rung(f"{naming.of(exposure)}: {heading}", bold=True))
         elif heading:
             title = f"{style.literal(naming.of(exposure))}: {style.literal(heading, 60)}, by subgroup"
-        rungs += _rungs(naming, rows, level)
+        rungs += (replace(rung, bold=rung.bold and len(sections) == 1) for rung in _rungs(naming, rows, level))
     notes = [
         f"Lines: {percent(level)} {'t' if estimate.linear and not estimate.spec.sandwich else 'Wald'} intervals.",
         f"Event: {cases.event}." if cases.event else f"Response: {naming.of(estimate.design.response.name)}.",
+        "Counts and tests are of all the comparisons together." if len(sections) > 1 else "",
         # The table's notes are of the link scale.
         *(naming.reworded(note) for note in result.attrs["notes"] if not (scale.ratio and "on the scale of" in note)),
     ]
