@@ -102,7 +102,7 @@ def test_a_wide_model_gets_wald_intervals_and_tests_and_says_so(frame, report, m
     page = report(fit)
     assert "These are Wald intervals" in page
     assert "Wald test of each term" in page
-    assert "Estimates with 95% Wald intervals" in page
+    assert "Lines: 95% Wald intervals" in page
     assert all(sentence in words(page) for sentence in fit.explain(interval="wald").sentences)
 
 

@@ -337,7 +337,7 @@ def _flagged(fit: Any) -> Iterator[Part]:
 
 def _canonical(fit: Any, naming: "Naming") -> Iterator[Part]:
     found = fit.canonical()
-    yield found.verdict
+    yield naming.reworded(found.verdict)
     if found.point.notna().all():
         point = pd.DataFrame({"natural": found.point, "coded": found.point_coded})
         yield _sheet(point, naming, "Stationary point", "Factor", f"Predicted response: {number(found.predicted)}.")
@@ -371,4 +371,4 @@ def _steepest(fit: Any, naming: "Naming") -> Iterator[Part]:
 def _sheet(frame: pd.DataFrame, naming: "Naming", title: str, label: str, *notes: str) -> Sheet:
     header = [label, *(_HEADINGS.get(name, name.capitalize()) for name in frame.columns)]
     named = frame.rename(index=lambda name: naming.term(name) if isinstance(name, str) else name)
-    return replace(frame_sheet(named), header=header, title=title, notes=notes)
+    return replace(frame_sheet(named), header=header, title=title, notes=[*map(naming.reworded, notes)])

@@ -50,7 +50,7 @@ def forest(
     shown = slopes[np.argsort(-strength, kind="stable")[: _MOST if terms is None else _MOST_CHOSEN]]
     subject = Subject(estimate, "", {})
     method = choose_method(subject, interval)
-    rows = _Rows(coefficient_intervals(subject, method, level), set(shown.tolist()), wanted)
+    rows = _Forest(coefficient_intervals(subject, method, level), set(shown.tolist()), wanted)
     rungs = [rung for part in subject.parts for rung in rows.of_part(part, cases, exponentiate=exponentiate)]
 
     response = cases.naming.of(estimate.design.response.name)
@@ -70,7 +70,7 @@ def forest(
 
 
 @dataclass(frozen=True)
-class _Rows:
+class _Forest:
     """The estimate at each place, the places that are shown, and the model's terms in the order to show them."""
 
     found: Sequence[IntervalEstimate]

@@ -19,7 +19,7 @@ from linkfit.plots.style import Unabridged
 from linkfit.reporting.terms import Labels, Names, checked_labels
 
 # Where a name can stand in a note, so that a column called "mean" or "level" leaves those words alone.
-_BEFORE = r"(^|\b(?:of|for|in|by|and|with|times) |[:,] )"
+_BEFORE = r"(^|\b(?:of|for|in|by|and|with|times|[Aa]t) |[:,] )"
 _AFTER = r"(?=$|[.,:;](?: |$)| (?:=|and|per|by|at|too|enters|times) )"
 _BAND = re.compile(r"cut\(([\w.]+),|([\w.]+) ?[<>]")
 

@@ -36,17 +36,19 @@ class Picture(NamedTuple):
 
     @classmethod
     def of(cls, figure: "Figure") -> "Picture":
-        """Draw a figure. Its titles describe it."""
+        """Draw a figure. Its titles and captions describe it."""
         from linkfit.render.glyphs import replace_missing  # Here, as matplotlib takes long to import.
 
-        titles = "; ".join(filter(None, (ax.get_title("left") for ax in figure.axes))).replace(r"\$", "$")
+        captions = [text.get_text() for ax in figure.axes for text in ax.texts if text.get_gid() == "caption"]
+        words = "; ".join(filter(None, [*(ax.get_title("left") for ax in figure.axes), *captions]))
+        description = " ".join(words.split()).replace(r"\$", "$")
         if replace_missing(figure):
             warn(LinkfitWarning("The plots' font lacks some letters of these names."))
         buffer = io.BytesIO()
         inches = figure.get_figwidth()
         figure.savefig(buffer, format="png", dpi=min(_DOTS_PER_INCH, _MOST_DOTS / inches), metadata={"Software": None})
         address = f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
-        return cls(address, inches, titles or "Plot")
+        return cls(address, inches, description or "Plot")
 
 
 Part = str | Text | Picture | Sheet | ResultTable | Explanation
