@@ -117,7 +117,7 @@ def test_letters_that_the_font_lacks_are_a_caution_and_no_warning(frame, report)
     with warnings.catch_warnings(action="error"):
         page = report(fit)
     assert "font lacks some letters" in page
-    assert 'alt="Effect of 年齢"' in page
+    assert 'alt="Effect of 年齢;' in page
 
 
 def test_a_factor_with_many_levels_is_not_spelled_out(report):
