@@ -102,7 +102,7 @@ def test_a_wide_model_gets_wald_intervals_and_tests_and_says_so(frame, report, m
     page = report(fit)
     assert "These are Wald intervals" in page
     assert "Wald test of each term" in page
-    assert "Estimates with 95% Wald intervals" in page
+    assert "Lines: 95% Wald intervals" in page
     assert all(sentence in words(page) for sentence in fit.explain(interval="wald").sentences)
 
 
@@ -117,7 +117,7 @@ def test_letters_that_the_font_lacks_are_a_caution_and_no_warning(frame, report)
     with warnings.catch_warnings(action="error"):
         page = report(fit)
     assert "font lacks some letters" in page
-    assert 'alt="Effect of 年齢"' in page
+    assert 'alt="Effect of 年齢;' in page
 
 
 def test_a_factor_with_many_levels_is_not_spelled_out(report):

@@ -157,8 +157,8 @@ def other_scale(estimate: Estimate, study: Study) -> Remedy | None:
         # Box and Cox's Jacobian puts each sum of squares in the units of the response.
         centre = np.exp(estimate.rows.sum(lambda block: block.counted(np.log(block.y))) / estimate.design.nobs)
         transforms = [(update(estimate, "log(.) ~ ."), centre**2), (update(estimate, "sqrt(.) ~ ."), 4 * centre)]
-        # A negative response has neither, and one with zeros has no Jacobian.
-        options = [*(transforms if centre > 0 else ()), *options[:1]]
+        # A negative response has neither.
+        options = [*(transforms if centre >= 0 else ()), *options[:1]]
     if not affordable(estimate, len(options)):
         return None
     for option, units in options:
