@@ -332,6 +332,7 @@ class Fitted(ABC):
         counts: bool = False,
         labels: Labels = None,
         *,
+        crude: bool = False,
         term_tests: bool = False,
         intercept: bool = False,
         digits: int = 2,
@@ -352,9 +353,11 @@ class Fitted(ABC):
         level : float
             The coverage of the intervals.
         counts : bool
-            Add the rows and events at each level.
+            Add the rows and events at each level, or where a 0/1 column is 1, and for a rate the exposure.
         labels : dict, optional
             What to call variables, terms, levels (as in ``"race[2]"``) and the response.
+        crude : bool
+            Add each variable's unadjusted estimate, from the same kind of fit to the same rows.
         term_tests : bool
             Add a p-value for each whole term, as in ``anova(type=2)``.
         intercept : bool
@@ -370,13 +373,14 @@ class Fitted(ABC):
             It prints as text, and has `to_html`, `to_markdown`, `to_latex`, `to_frame` and `save`.
         """
         style = reporting.table.Style(exponentiate, interval, test, level, intercept, digits)
-        return reporting.table.build_table(
+        return reporting.layout.build_table(
             self._subject(),
             style,
             checked_labels(labels, [self._estimate.design.encoder]),
             title,
             counts=counts,
             term_tests=term_tests,
+            crude=crude,
         )
 
     def equation(self, digits: int = 4, labels: Labels = None) -> Equation:

@@ -123,6 +123,7 @@ class PooledFit:
         *,
         level: float = 0.95,
         labels: Labels = None,
+        crude: bool = False,
         intercept: bool = False,
         digits: int = 2,
         title: str | None = None,
@@ -131,7 +132,7 @@ class PooledFit:
 
         Parameters
         ----------
-        exponentiate, level, labels, intercept, digits, title
+        exponentiate, level, labels, crude, intercept, digits, title
             As for a fit's `table`.
         interval : {"wald", None}
             Whether to show the t intervals.
@@ -143,7 +144,8 @@ class PooledFit:
         """
         _check_interval(interval)
         style = Style(exponentiate, interval, None, level, intercept, digits)
-        return build_table(self._pooled, self._subject, style, checked_labels(labels, [self._subject.encoder]), title)
+        named = checked_labels(labels, [self._subject.estimate.design.encoder])
+        return build_table(self._pooled, self._subject, style, named, title, crude=crude)
 
     def summary(self) -> Summary:
         """The coefficients, their fractions of missing information, and the reason for any NaN."""

@@ -35,9 +35,10 @@ def heading(text: str) -> str:
 def table(sheet: Sheet) -> str:
     """The sheet, with its title and notes."""
     groups = "".join(
-        f'<th scope="colgroup" colspan="{sheet.span}" style="{_align("center")};border-bottom:{_LIGHT}">'
-        f"{escape(group)}</th>"
-        for group in sheet.groups
+        f'<th scope="colgroup" colspan="{width}" style="{_align("center")};border-bottom:{_LIGHT}">{escape(name)}</th>'
+        if name
+        else f'<td colspan="{width}"></td>'
+        for name, width in sheet.groups
     )
     header = "".join(
         f'<th scope="col" style="{_align("right" if at else "left")};white-space:nowrap">{escape(text)}</th>'

@@ -42,8 +42,8 @@ def math_name(text: str) -> str:
 
 def to_latex(sheet: Sheet) -> str:
     """The sheet as a floating table."""
-    groups = [rf"\multicolumn{{{sheet.span}}}{{c}}{{{escape(group)}}}" for group in sheet.groups]
-    rules = (rf"\cmidrule(lr){{{2 + at * sheet.span}-{1 + (at + 1) * sheet.span}}}" for at in range(len(groups)))
+    groups = [rf"\multicolumn{{{width}}}{{c}}{{{escape(name)}}}" for name, width in sheet.groups]
+    rules = (rf"\cmidrule(lr){{{start + 1}-{start + width}}}" for start, name, width in sheet.spans if name)
     notes = [r"\par\smallskip", r"\begin{minipage}{\linewidth}\footnotesize"]
     notes += [*(rf"{escape(note)}\par" for note in sheet.notes), r"\end{minipage}"]
     lines = [

@@ -1,4 +1,4 @@
-"""What `table`, `compare`, `equation` and `explain` return."""
+"""What `table`, `describe`, `compare`, `equation` and `explain` return."""
 
 import textwrap
 from collections.abc import Callable, Sequence
@@ -57,7 +57,7 @@ class ResultTable:
         Parameters
         ----------
         path : str or path
-            Its suffix chooses the format: .xlsx, .html, .md, .tex or .txt, or .csv or .tsv for `to_frame`.
+            Its suffix chooses the format: .docx, .xlsx, .html, .md, .tex or .txt, or .csv or .tsv for `to_frame`.
         """
         texts: dict[str, Callable[[], str]] = {
             ".html": lambda: html.page(self._sheet.title, self.to_html()),
@@ -66,9 +66,13 @@ class ResultTable:
             ".txt": lambda: self.to_text() + "\n",
         }
         suffix = Path(path).suffix.lower()
-        check_choice("suffix", suffix, [".xlsx", *texts, ".csv", ".tsv"])
+        check_choice("suffix", suffix, [".docx", ".xlsx", *texts, ".csv", ".tsv"])
         if suffix in texts:
             write_text(path, texts[suffix]())
+        elif suffix == ".docx":
+            from linkfit.render.word import write_word  # Here, so that a fit does not wait for python-docx.
+
+            write_word(self._sheet, path)
         elif suffix == ".xlsx":
             write_workbook(self._sheet, self._frame, path)
         else:

@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import NamedTuple
 
 import pandas as pd
@@ -22,6 +23,13 @@ class Row(NamedTuple):
     ruled: bool = False
 
 
+class Span(NamedTuple):
+    """A heading over the headings of so many columns. One without a name leaves them bare."""
+
+    name: str
+    width: int
+
+
 @dataclass(frozen=True)
 class Sheet:
     """A table whose numbers are already spelled. None of its text is markup.
@@ -33,24 +41,25 @@ class Sheet:
     title, notes
         What stands above and below.
     groups
-        Headings over the headings, which share the columns after the labels equally.
+        Headings over the headings, which together cover the columns after the labels.
     """
 
     header: Sequence[str]
     rows: Sequence[Row]
     title: str = ""
     notes: Sequence[str] = ()
-    groups: Sequence[str] = ()
+    groups: Sequence[Span] = ()
 
     @property
-    def span(self) -> int:
-        """The number of columns in a group."""
-        return (len(self.header) - 1) // max(len(self.groups), 1)
+    def spans(self) -> list[tuple[int, str, int]]:
+        """Each group's first column, name and width."""
+        starts = accumulate((width for _, width in self.groups), initial=1)
+        return [(start, *group) for start, group in zip(starts, self.groups, strict=False)]
 
     @property
     def overhead(self) -> list[str]:
         """A cell for each column, with each group's name in its first."""
-        return ["", *(cell for group in self.groups for cell in [group, *[""] * (self.span - 1)])]
+        return ["", *(cell for name, width in self.groups for cell in [name, *[""] * (width - 1)])]
 
     def cells(self, row: Row) -> list[str]:
         """A cell for each column after the labels."""

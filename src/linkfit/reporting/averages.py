@@ -14,6 +14,7 @@ from linkfit.formula.derivative import jumps, reads
 from linkfit.formula.encoder import CodedTerm
 from linkfit.render import rounding
 from linkfit.reporting.intervals import IntervalEstimate
+from linkfit.reporting.ordering import in_natural_order
 from linkfit.reporting.subject import Subject
 from linkfit.reporting.terms import Names, joined
 
@@ -32,7 +33,7 @@ def average_sentences(subject: Subject, names: Names, level: float, *, intervals
     wanted = [name for name in kept_predictors(estimate) if _needs_average(subject, terms, name)]
     try:
         with collecting():
-            result = marginal(estimate, wanted, "difference", None, None, level)
+            result = in_natural_order(marginal(estimate, wanted, "difference", None, None, level))
     except LinkfitError:
         # There is no such variable, or they have too many effects. The sentences on the coefficients stand alone.
         return

@@ -62,7 +62,7 @@ def level_changes(names: Names, at: int, full: bool, kept: Mask | None = None) -
     levels = names.levels(at)
     contrast = names.encoder.variables[at].contrast
     matrix = None if names.by_level(at, full) else CONTRASTS[contrast].matrix(len(levels))
-    for k in range(not full, len(levels)):
+    for k in sorted(range(not full, len(levels)), key=names.ranks(at).__getitem__):
         if matrix is None and kept is not None and not kept[k - (not full)]:
             continue
         step = 1.0 * (np.arange(not full, len(levels)) == k) if matrix is None else matrix[:, k] - matrix[:, 0]

@@ -8,7 +8,7 @@ from linkfit.errors import LinkfitError, listing
 from linkfit.inference.nested import same_rows
 from linkfit.render.numbers import number
 from linkfit.render.results import ResultTable
-from linkfit.render.sheet import Row, Sheet
+from linkfit.render.sheet import Row, Sheet, Span
 from linkfit.reporting import footnotes
 from linkfit.reporting.subject import Subject
 from linkfit.reporting.table import Results, Style, to_frame
@@ -61,6 +61,7 @@ def build_comparison(
             f"{_formula(subject)}. {footnotes.sample(subject)}",
             footnotes.methods(subject, found.interval, found.test),
         ]
+        about.append(footnotes.curves(subject, labels, found.test))
         remarks.append([*filter(None, about), *reading])
 
     rows: list[Row] = []
@@ -84,7 +85,7 @@ def build_comparison(
         *_merged(list(subjects), remarks),
         obstacle and f"Log-likelihood, AIC and BIC are left out, as {obstacle}.",
     ]
-    sheet = Sheet(header, rows, str(title or ""), [*filter(None, notes)], list(subjects))
+    sheet = Sheet(header, rows, str(title or ""), [*filter(None, notes)], [Span(name, 2) for name in subjects])
     return ResultTable(sheet, to_frame(records))
 
 
@@ -97,9 +98,7 @@ def _lines(subject: Subject, labels: dict[str, str], style: Style) -> Iterator[t
     """Each line with its part, its linear predictor and their heading."""
     for part in subject.parts:
         names = Names(part.encoder, labels)
-        for output, group in product(
-            part.outputs, part.groups(names, intercept=style.intercept, exponentiate=style.exponentiate)
-        ):
+        for output, group in product(part.shown_outputs, style.groups(part, names)):
             # The mean's part stands beside the coefficients of models that have no other.
             plain = len(subject.parts) > 1 and not part.part
             heading = "" if plain else part.heading_of(output, names, exponentiate=style.exponentiate)

@@ -12,6 +12,7 @@ from linkfit.render import rounding
 from linkfit.render.results import ResultTable
 from linkfit.render.sheet import Row, Sheet
 from linkfit.reporting.intervals import IntervalEstimate
+from linkfit.reporting.ordering import in_natural_order
 from linkfit.reporting.subject import Subject
 
 
@@ -69,6 +70,7 @@ def build_table(subject: Subject, result: object, digits: int, title: str | None
             "This result is of another fit, or has other errors, so the footnotes would be wrong. "
             "Call effect_table() on the fit that gave it."
         )
+    result = in_natural_order(result)
     intervals = bool(result["lower"].notna().any()) and not subject.perfect
     tested = intervals and "p_value" in result
     rows = []

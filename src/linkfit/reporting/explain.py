@@ -51,7 +51,7 @@ def _sentences(
         for output, found in zip(
             subject.outputs, _estimates(subject, effect, coefficients, method, level), strict=True
         ):
-            point, *ends = found.spelled(ratio=subject.ratio is not None)
+            point, *ends = found.times(100 if subject.in_points else 1).spelled(ratio=subject.ratio is not None)
             text = _sentence(subject, effect, quantity(subject, names, output), found.value, point)
             if ends:
                 text += f" ({_interval_name(subject, found, method, level)} {ends[0]} to {ends[1]})"
@@ -93,7 +93,7 @@ def _interval_name(subject: Subject, found: IntervalEstimate, method: str | None
 def _sentence(subject: Subject, effect: Effect, quantity: str, value: float, point: str) -> str:
     changes, ratio = effect.changes, subject.ratio
     if not changes:
-        return _level_sentence(subject, quantity, value, point)
+        return _level_sentence(subject, quantity, value, point + "%" * subject.in_points)
     if not math.isfinite(value) or (subject.selects and not value and effect.weights.any()):
         link = "association of" if len(changes) == 1 else "interaction between"
         topic = f"the {link} {joined(changes)} {'with' if len(changes) == 1 else 'in'} {quantity}"
@@ -103,6 +103,7 @@ def _sentence(subject: Subject, effect: Effect, quantity: str, value: float, poi
             return f"{topic} cannot be estimated from these rows, because of {_obstacles(subject)}"
         return f"{topic} is {'positive' if value > 0 else 'negative'}, but separation leaves it no finite estimate"
     signed = point if point.startswith("-") else f"+{point}"
+    signed += " percentage points" * subject.in_points
     if len(changes) == 1:
         size = f"{point} times" if ratio else f"a difference of {signed} in"
         return f"{changes[0]} is associated with {size} {quantity}"

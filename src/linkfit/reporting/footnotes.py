@@ -1,9 +1,10 @@
 """The footnotes of a table. One that does not apply is empty."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 
 from linkfit.errors import listing
 from linkfit.reporting.conditions import condition
+from linkfit.reporting.curves import collapsed
 from linkfit.reporting.intervals import method_name
 from linkfit.reporting.quantities import quantity
 from linkfit.reporting.subject import Subject
@@ -31,10 +32,11 @@ def sample(subject: Subject, *, counts: bool = False) -> str:
     return " ".join([f"{subject.title}.", *shown])
 
 
-def abbreviations(subjects: Iterable[Subject], *, exponentiate: bool, interval: bool) -> str:
+def abbreviations(subjects: Collection[Subject], *, exponentiate: bool, interval: bool) -> str:
     """What the headings stand for."""
     ratios = (each.ratio for each in subjects if each.heading(exponentiate) != "Beta" and len(each.parts) == 1)
     words = [*dict.fromkeys(f"{ratio.short} = {ratio.name}" for ratio in ratios if ratio)]
+    words += ["pp = percentage points"] * any(each.in_points for each in subjects)
     words += ["CI = confidence interval"] * interval
     return f"{', '.join(words)}." if words else ""
 
@@ -63,6 +65,22 @@ def term_tests(subject: Subject, test: str | None) -> str:
     """How whole terms were tested."""
     scope = ", over all outcomes," if subject.estimate.likelihood.responses > 1 else ""
     return f"Term p-value: {test} of the whole term{scope} after all terms that do not contain it." if test else ""
+
+
+def curves(subject: Subject, labels: dict[str, str], test: str | None) -> str:
+    """Why some terms have one line and no estimate, and how they were tested."""
+    found = [
+        group.label
+        for part in subject.parts
+        for names in [Names(part.encoder, labels)]
+        for group in names.groups(part.terms, intercept=False)
+        if collapsed(names, group).lines[0].curve
+    ]
+    if not found:
+        return ""
+    note = f"A curve has no single estimate: {listing(dict.fromkeys(found))}."
+    scope = ", for all outcomes," if test == "lrt" and subject.estimate.likelihood.responses > 1 else ""
+    return f"{note} Its p-value tests that its coefficients{scope} are all zero." if test else note
 
 
 def reading(subject: Subject, labels: dict[str, str], *, intercept: bool, exponentiate: bool) -> Iterator[str]:
@@ -94,19 +112,19 @@ def _of_terms(subject: Subject, names: Names, intercept: bool, exponentiate: boo
         variable = encoder.variables[at]
         if variable.levels and variable.contrast in _CONTRASTS:
             yield f"{names.variable(at)} has {_CONTRASTS[variable.contrast]}."
-        elif len(variable.columns) > 1 and function_of(encoder, at) in ("poly", "ns", "bs"):
+        elif len(variable.columns) > 1 and function_of(encoder, at) == "poly" and not names.is_curve(at):
             yield f"The estimates for {names.variable(at)} describe one curve together, and mean little singly."
     yield from _baselines(subject, groups, exponentiate=exponentiate)
 
 
 def _shrunken_levels(subject: Subject, groups: list[Group]) -> Iterator[str]:
     """A level at zero looks like the reference, but it has a coefficient, which other rows could move."""
-    factors = [group for group in groups if group.lines[0].column is None]
+    factors = [group for group in groups if any(line.column is None for line in group.lines)]
     merged = [
         f"{group.label} = {line.label}"
         for group in factors
-        for line in group.lines[1:]
-        if not subject.kept[line.column]
+        for line in group.lines
+        if line.column is not None and not subject.kept[line.column]
     ]
     if merged:
         yield f"The penalty shrinks the difference from the reference level to zero for {listing(merged)}."
@@ -120,12 +138,14 @@ def _baselines(subject: Subject, groups: list[Group], *, exponentiate: bool) -> 
         yield from (f"{label} are no comparisons, and their intervals are Wald's." for label in free)
         return
     if encoder.formula.intercept:
-        baselines = [group.label for group in groups if group.term is None and exponentiate and not group.apart]
+        rescaled = exponentiate or subject.in_points
+        baselines = [group.label for group in groups if group.term is None and rescaled and not group.apart]
     else:
         yield "The model has no intercept."
         baselines = [group.label for group in groups if group.term is not None and all(encoder.terms[group.term].full)]
     if baselines:
         what = f"the {subject.ratio.quantity}" if exponentiate and subject.ratio else "the linear predictor"
+        what = "the risk in percent" if subject.in_points else what
         yield f"For {listing(baselines)}, an estimate is {what} itself where all else is zero, not a comparison."
 
 

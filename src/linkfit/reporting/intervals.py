@@ -1,6 +1,7 @@
 """The one estimate, interval and rounding that a table, a sentence and a forest plot all show."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from linkfit.errors import check_choice
@@ -42,13 +43,15 @@ def choose_method(subject: Subject, interval: str | None) -> str | None:
     return interval if subject.has_rows and not subject.estimate.spec.sandwich else "wald"
 
 
-def coefficient_intervals(subject: Subject, method: str | None, level: float) -> list[IntervalEstimate]:
-    """Each coefficient with its interval, by a method that `choose_method` gave."""
+def coefficient_intervals(
+    subject: Subject, method: str | None, level: float, places: Collection[int] | None = None
+) -> list[IntervalEstimate]:
+    """Each coefficient with its interval, or at least those at some `places`, by a method from `choose_method`."""
     check_level(level)
     values = subject.estimate.solution.estimates.tolist()
     if method is None:
         return [IntervalEstimate(value) for value in values]
-    ends, _ = limits(subject.estimate, method, level)
+    ends, _ = limits(subject.estimate, method, level, places)
     return [
         IntervalEstimate(value, low, high, method) for value, (low, high) in zip(values, ends.tolist(), strict=True)
     ]

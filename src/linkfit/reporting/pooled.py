@@ -1,19 +1,25 @@
 """The summary and the table of pooled fits."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
 
+from linkfit.arrays import Ints
+from linkfit.errors import LinkfitError
 from linkfit.inference.pooling import Pooled
 from linkfit.render.results import ResultTable
 from linkfit.render.sheet import Row, Sheet, bare_lines
 from linkfit.render.summary import Summary
+from linkfit.reporting.crude import crude_results
 from linkfit.reporting.intervals import IntervalEstimate
+from linkfit.reporting.layout import TableColumns, lay_out
 from linkfit.reporting.subject import Subject
 from linkfit.reporting.summary import arranged
-from linkfit.reporting.table import Results, Style, lay_out
+from linkfit.reporting.table import Results, Style
 
 _FEW_DEGREES = 30
 
@@ -68,12 +74,25 @@ def build_summary(pooled: Pooled, subject: Subject) -> Summary:
 
 
 def build_table(
-    pooled: Pooled, subject: Subject, style: Style, labels: dict[str, str], title: str | None
+    pooled: Pooled, subject: Subject, style: Style, labels: dict[str, str], title: str | None, *, crude: bool
 ) -> ResultTable:
     """Group the pooled estimates by variable, with footnotes."""
-    return lay_out(
-        _results(pooled, subject, style), labels, title, f"Pooled {_method(pooled)}.", remarks=_notes(pooled)
-    )
+    results = _results(pooled, subject, style)
+
+    def alone(columns: Ints, _: list[int]) -> Results:
+        refits = tuple(each.refit(columns=columns, hold_shape=False) for each in pooled.estimates)
+        return _results(replace(pooled, estimates=refits), subject, style)
+
+    columns = TableColumns(results, labels, crude=crude_results(results, alone) if crude else None)
+    return lay_out(columns, title, f"Pooled {_method(pooled)}.", _notes(pooled))
+
+
+def _joint_p_value(pooled: Pooled, places: tuple[int, ...]) -> float:
+    try:
+        return pooled.wald_test(pooled.estimates[0].names[place] for place in places).p_value
+    except LinkfitError:
+        # The notes say which coefficients have no pooled error.
+        return math.nan
 
 
 def _results(pooled: Pooled, subject: Subject, style: Style) -> Results:
@@ -91,4 +110,5 @@ def _results(pooled: Pooled, subject: Subject, style: Style) -> Results:
         fitted=np.all([each.solution.fitted for each in pooled.estimates], axis=0).tolist(),
         interval=style.interval,
         test="wald",
+        joint=cache(partial(_joint_p_value, pooled)),
     )

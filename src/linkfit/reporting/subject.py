@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from linkfit.arrays import Mask
+from linkfit.data.order import natural_order
 from linkfit.effects import selection
 from linkfit.errors import LinkfitError
 from linkfit.fitting.estimate import Estimate
@@ -85,6 +86,11 @@ class Subject:
         """The part's linear predictors."""
         predictors = self.estimate.likelihood.predictors
         return [at for at, each in enumerate(predictors) if each.part == self.part and not each.free]
+
+    @property
+    def shown_outputs(self) -> list[int]:
+        """The same in the order that a reader expects of their outcomes."""
+        return natural_order(self.estimate.likelihood.predictor_names) or self.outputs
 
     def place(self, output: int, column: int) -> int:
         """The place of one of the part's columns in a linear predictor, or beyond those of a free parameter."""
@@ -237,6 +243,16 @@ class Subject:
             return _RISK
         return {"odds": _ODDS, "hazard": _HAZARD, "risk": _RISK, "rate": _RATE, "mean": _MEANS}[kind]
 
+    @property
+    def in_points(self) -> bool:
+        """Whether its coefficients are risk differences, which are shown in percentage points."""
+        likelihood = self.estimate.likelihood
+        return self.kind == "proportion" and likelihood.link.name == "identity" and len(self.parts) == 1
+
+    def multiple(self, place: int) -> float:
+        """What a parameter is multiplied by to be shown."""
+        return 100.0 if self.in_points and place < self.estimate.index.columns else 1.0
+
     def event(self, label: str) -> str:
         """The event of a binomial model, with a label in place of the response's name."""
         response = self.estimate.design.response
@@ -246,6 +262,8 @@ class Subject:
     def heading(self, exponentiate: bool) -> str:
         """The heading of the estimates."""
         mixed = len(self.parts) > 1
+        if not exponentiate and self.in_points:
+            return "Risk difference (pp)"
         if not exponentiate and mixed:
             return "Beta"
         if not exponentiate:

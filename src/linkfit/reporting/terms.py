@@ -1,15 +1,16 @@
 """Name the columns of a model for a reader: by variable and level, with the reference levels among them."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 from typing import NamedTuple
 
+from linkfit.data.order import natural_order
 from linkfit.errors import LinkfitError, suggestion
 from linkfit.formula.encoder import INTERCEPT, CodedTerm, Encoder
-from linkfit.formula.syntax import Call, title
+from linkfit.formula.syntax import Call, names_in, title
 
 Labels = Mapping[str, str] | None
 CROSS = " \N{MULTIPLICATION SIGN} "
@@ -17,11 +18,15 @@ SURFACE_GROUPS = {"FO": "First order", "TWI": "Two-way interactions", "PQ": "Pur
 
 
 class Line(NamedTuple):
-    """A coefficient, or a reference level, which has no column. Its key is the same in any model that has it."""
+    """A coefficient, or a reference level, which has no column. Its key is the same in any model that has it.
+
+    A line that stands for a whole `curve` has all the columns of that.
+    """
 
     key: frozenset[str]
     label: str
     column: int | None
+    curve: range = range(0)
 
 
 class Group(NamedTuple):
@@ -80,6 +85,17 @@ class Names:
         variable = self.encoder.variables[at]
         return bool(variable.levels) and (full or variable.contrast == "treatment")
 
+    def is_curve(self, at: int) -> bool:
+        """Whether a variable is a spline or an orthogonal polynomial, whose columns mean nothing singly."""
+        function, frozen = function_of(self.encoder, at), self.encoder.variables[at].expression
+        orthogonal = function == "poly" and isinstance(frozen, Call) and "recurrence" in dict(frozen.keywords)
+        return orthogonal or function in ("ns", "bs", "rcs")
+
+    def ranks(self, at: int) -> list[int]:
+        """Where each of a factor's levels comes in the order that a reader expects."""
+        order = natural_order(self.encoder.variables[at].levels)
+        return sorted(range(len(order)), key=order.__getitem__)
+
     def parts(self, at: int, full: bool) -> list[str]:
         """The labels of a variable's columns."""
         variable = self.encoder.variables[at]
@@ -125,12 +141,28 @@ class Names:
             Line(frozenset(key), text and self.labels.get(encoder.column_names[column], text), column)
             for key, text, column in zip(keys, texts, term.columns, strict=True)
         ]
+        ranks = list(product(*(self._column_ranks(*pair) for pair in coded[::-1])))
         if len(coded) == 1 and self.by_level(*coded[0]) and not term.full[0]:
             reference = frozenset(variables[0].column_names(full=True)[:1])
             lines.insert(0, Line(reference, self.levels(term.variables[0])[0], None))
-        label = self.labels.get(encoder.formula.term_labels[number], CROSS.join(map(self.variable, term.variables)))
+            ranks = [(rank,) for rank in self.ranks(term.variables[0])]
+        lines = [lines[at] for at in sorted(range(len(lines)), key=ranks.__getitem__)]
+        label = self.labels.get(encoder.formula.term_labels[number], CROSS.join(map(self._heading, term.variables)))
         key = frozenset(self.stems[at] + "[]" * bool(encoder.variables[at].levels) for at in term.variables)
         return Group(key, label, lines, number)
+
+    def _column_ranks(self, at: int, full: bool) -> Sequence[int]:
+        if self.by_level(at, full):
+            return self.ranks(at)[not full :]
+        return range(len(self.encoder.variables[at].column_names(full=full)))
+
+    def _heading(self, at: int) -> str:
+        """A curve without a label of its own takes that of its column."""
+        label = self.variable(at)
+        if not self.is_curve(at) or label != self.stems[at]:
+            return label
+        name, *others = {node.name for node in names_in(self.encoder.variables[at].expression)}
+        return label if others else self.labels.get(name, label)
 
 
 def joined(items: list[str]) -> str:

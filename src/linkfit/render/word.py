@@ -1,0 +1,175 @@
+"""Word documents, in the style of a journal: a rule above and below the table, and one under its headings."""
+
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+import docx
+from docx.document import Document
+from docx.enum.section import WD_ORIENT
+from docx.enum.style import WD_STYLE_TYPE
+from docx.enum.table import WD_CELL_VERTICAL_ALIGNMENT
+from docx.enum.text import WD_ALIGN_PARAGRAPH
+from docx.oxml.ns import qn
+from docx.oxml.parser import OxmlElement
+from docx.oxml.xmlchemy import BaseOxmlElement
+from docx.shared import Pt
+from docx.table import Table, _Cell, _Row
+
+from linkfit.data.write import PathLike, atomically
+from linkfit.errors import LinkfitError
+from linkfit.render.sheet import Row, Sheet, one_line
+
+_MOST_COLUMNS = 63
+_TITLE, _TEXT, _NOTE = "Table Title", "Table Text", "Table Note"
+# Rules are in eighths of a point, and other lengths in points.
+_HEAVY, _LIGHT = 8, 4
+_MARGIN, _INDENT, _PADDING = 72, 10, 12
+_SIZE, _LEAST_SIZE = 10, 7
+_LETTER_WIDTH = 0.52
+"""As a share of the font's size."""
+_LONGEST_LABEL = 32
+_SIGN = re.compile(r"(?<![^ (])-(?=\d|Inf)")
+
+
+def write_word(sheet: Sheet, path: PathLike) -> None:
+    """Write the table with its title and notes. Each of those three has a style, by which to change its font."""
+    if len(sheet.header) > _MOST_COLUMNS:
+        raise LinkfitError(
+            f"A Word table has at most {_MOST_COLUMNS} columns, and this has {len(sheet.header)}. "
+            "Split it, or save it as .xlsx."
+        )
+    document = _blank(one_line(sheet.title))
+    size, widths = _fit_page(document, _letters(sheet))
+    _add_styles(document, size)
+    if sheet.title:
+        document.add_paragraph(one_line(sheet.title), _TITLE)
+    _add_table(document, sheet, widths)
+    # Word needs a paragraph after a table.
+    for note in sheet.notes or [""]:
+        document.add_paragraph(one_line(note), _NOTE)
+    with atomically(path) as draft:
+        document.save(str(draft))
+
+
+def _blank(title: str) -> Document:
+    """A document that names no author, as a blinded review asks."""
+    document = docx.Document()
+    about = document.core_properties
+    about.author = about.last_modified_by = about.comments = ""
+    about.title = title[:255]
+    about.created = about.modified = datetime.now(UTC)
+    # The template is of Word 2010, which would open in compatibility mode.
+    for setting in document.settings.element.xpath("//w:compatSetting[@w:name='compatibilityMode']"):
+        setting.set(qn("w:val"), "15")
+    return document
+
+
+def _letters(sheet: Sheet) -> list[int]:
+    """The width of each column in letters. Headings and long labels may wrap, but numbers may not."""
+    labels = (min(len(row.label) + 2 * row.indented, _LONGEST_LABEL) for row in sheet.rows)
+    body = [[max(labels, default=0)] + [0] * (len(sheet.header) - 1)]
+    body += ([0, *map(len, sheet.cells(row))] for row in sheet.rows)
+    words = [max(map(len, _heading(text).replace("\n", " ").split(" "))) + 1 for text in sheet.header]
+    return [max(column) for column in zip(words, *body, strict=True)]
+
+
+def _fit_page(document: Document, letters: Sequence[int]) -> tuple[float, list[float]]:
+    """The size of the font and the width of each column. A wide table turns the page, and then shrinks its font."""
+    page = document.sections[0]
+    page.left_margin = page.right_margin = Pt(_MARGIN)
+    short, long = page.page_width or Pt(612), page.page_height or Pt(792)
+
+    def largest_size(room: float) -> float:
+        return (room - _PADDING * len(letters)) / (_LETTER_WIDTH * sum(letters))
+
+    room = short.pt - 2 * _MARGIN
+    if largest_size(room) < _SIZE - 1:
+        page.orientation, page.page_width, page.page_height = WD_ORIENT.LANDSCAPE, long, short
+        room = long.pt - 2 * _MARGIN
+    size = min(max(int(2 * largest_size(room)) / 2, _LEAST_SIZE), _SIZE)
+    needed = [_PADDING + _LETTER_WIDTH * size * count for count in letters]
+    return size, [width * room / sum(needed) for width in needed]
+
+
+def _add_styles(document: Document, size: float) -> None:
+    for name, points, before, after in (_TITLE, 11, 0, 6), (_TEXT, size, 1.5, 1.5), (_NOTE, min(size, 9), 3, 0):
+        style = document.styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH)
+        style.font.name, style.font.size = "Times New Roman", Pt(points)
+        spacing = style.paragraph_format
+        spacing.space_before, spacing.space_after, spacing.line_spacing = Pt(before), Pt(after), 1
+        style.font.bold = spacing.keep_with_next = name == _TITLE
+
+
+def _add_table(document: Document, sheet: Sheet, widths: Sequence[float]) -> None:
+    table = document.add_table(0, len(widths))
+    table.autofit = False
+    for column, width in zip(table.columns, widths, strict=True):
+        column.width = Pt(width)
+    style = document.styles[_TEXT].style_id
+    if sheet.groups:
+        _add_spans(table, sheet, style)
+    for at, (cell, text) in enumerate(zip(_add_row(table, repeated=True).cells, sheet.header, strict=True)):
+        _rule(cell, top=0 if sheet.groups else _HEAVY, bottom=_LIGHT)
+        _write(cell, _heading(text), style, WD_ALIGN_PARAGRAPH.RIGHT if at else WD_ALIGN_PARAGRAPH.LEFT, bold=True)
+    for at, row in enumerate(sheet.rows, 1):
+        _add_line(table, row, sheet.cells(row), style, last=at == len(sheet.rows))
+
+
+def _add_spans(table: Table, sheet: Sheet, style: str) -> None:
+    cells = _add_row(table, repeated=True).cells
+    for start, name, width in [(0, "", 1), *sheet.spans]:
+        cell = cells[start].merge(cells[start + width - 1]) if width > 1 else cells[start]
+        _rule(cell, top=_HEAVY, bottom=_LIGHT if name else 0)
+        _write(cell, one_line(name), style, WD_ALIGN_PARAGRAPH.CENTER, bold=True)
+
+
+def _add_line(table: Table, row: Row, texts: Sequence[str], style: str, *, last: bool) -> None:
+    first, *others = cells = _add_row(table, repeated=False).cells
+    for cell in cells:
+        _rule(cell, top=_LIGHT * row.ruled, bottom=_HEAVY * last)
+    _write(first, one_line(row.label), style, WD_ALIGN_PARAGRAPH.LEFT, bold=row.bold)
+    label = first.paragraphs[0].paragraph_format
+    label.left_indent = Pt(_INDENT) if row.indented else None
+    # A variable's name stays on the page of its first level.
+    label.keep_with_next = not any(texts) or None
+    for cell, text in zip(others, texts, strict=True):
+        _write(cell, _SIGN.sub("\N{MINUS SIGN}", one_line(text)), style, WD_ALIGN_PARAGRAPH.RIGHT)
+
+
+def _add_row(table: Table, *, repeated: bool) -> _Row:
+    row: _Row = table.add_row()  # type: ignore[no-untyped-call]
+    properties = row._tr.get_or_add_trPr()
+    properties.append(_element("cantSplit"))
+    if repeated:
+        properties.append(_element("tblHeader"))
+    return row
+
+
+def _heading(text: str) -> str:
+    """A heading whose count of rows has a line to itself."""
+    return one_line(text).replace(" (N = ", "\n(N\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}")
+
+
+def _write(cell: _Cell, text: str, style: str, side: WD_ALIGN_PARAGRAPH, *, bold: bool = False) -> None:
+    cell.vertical_alignment = WD_CELL_VERTICAL_ALIGNMENT.BOTTOM
+    paragraph = cell.paragraphs[0]
+    # By its identifier, as a style's name is looked up among all the styles for each cell.
+    paragraph._p.style = style
+    paragraph.alignment = side
+    if text:
+        paragraph.add_run(text).bold = bold or None
+
+
+def _rule(cell: _Cell, **sizes: int) -> None:
+    """Draw some sides of a cell. The format wants this before its alignment is set."""
+    sides = [_element(side, val="single", sz=str(size), color="auto") for side, size in sizes.items() if size]
+    if sides:
+        borders = _element("tcBorders")
+        borders.extend(sides)
+        cell._tc.get_or_add_tcPr().append(borders)
+
+
+def _element(tag: str, **attributes: str) -> BaseOxmlElement:
+    element: BaseOxmlElement = OxmlElement(f"w:{tag}", {qn(f"w:{name}"): value for name, value in attributes.items()})
+    return element
