@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from linkfit.families import Family, Link, NegativeBinomial, Tweedie
     from linkfit.inference.result import TestResult
     from linkfit.models.compare import anova, compare
+    from linkfit.models.describe import describe
     from linkfit.models.fit import Fit
     from linkfit.models.glm import GlmFit, glm
     from linkfit.models.goals import desirability, maximize, minimize, target
@@ -77,6 +78,7 @@ __all__ = [
     "by_group",
     "compare",
     "datasets",
+    "describe",
     "desirability",
     "doe",
     "glm",
@@ -103,6 +105,7 @@ _HOMES = {
     "families": ["Family", "Link", "NegativeBinomial", "Tweedie"],
     "inference.result": ["TestResult"],
     "models.compare": ["anova", "compare"],
+    "models.describe": ["describe"],
     "models.fit": ["Fit"],
     "models.glm": ["GlmFit", "glm"],
     "models.goals": ["desirability", "maximize", "minimize", "target"],

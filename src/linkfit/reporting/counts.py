@@ -95,7 +95,9 @@ class Counts:
             whole = ", ".join(f"{headings[key]} = {spell_count(totals[key])}" for key in keys)
             yield f"Counts for {listing(dict.fromkeys(marked))} are of the rows with a 1. In all rows, {whole}."
         if "exposure" in headings and self.exposure not in labels:
-            yield f"Exposure is the sum of {self.exposure}."
+            estimate = self.subject.estimate
+            weighted = names.encoder.offsets and estimate.design.arguments.weights and not estimate.spec.surveyed
+            yield f"Exposure is the {'weighted ' * bool(weighted)}sum of {self.exposure}."
 
 
 def spell_count(value: float) -> str:

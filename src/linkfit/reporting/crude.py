@@ -34,7 +34,7 @@ def crude_results(adjusted: Results, alone: Alone) -> Crude:
     for number, model in enumerate(_models(encoder)):
         shown.setdefault(model, []).append(number)
     by_column: dict[int, Results] = {}
-    notes = list(_method_notes(subject, shown))
+    differences: dict[str, list[str]] = {}
     for model, terms in shown.items():
         name = listing(encoder.formula.term_labels[number] for number in terms)
         own = columns_of(encoder, terms)[1:]
@@ -43,8 +43,10 @@ def crude_results(adjusted: Results, alone: Alone) -> Crude:
         except LinkfitError as error:
             raise type(error)(f"There is no crude estimate for {name}. {error}") from None
         by_column |= dict.fromkeys(own.tolist(), found)
-        notes += (f"Crude {name}: {note}" for note in _differences(found, adjusted))
-    return Crude(by_column, notes)
+        for note in _differences(found, adjusted):
+            differences.setdefault(note, []).append(name)
+    remarks = (f"Crude {listing(names)}: {note}" for note, names in differences.items())
+    return Crude(by_column, [*_method_notes(subject, shown), *remarks])
 
 
 def refitted(adjusted: Results, columns: Ints, places: list[int]) -> Results:
@@ -101,6 +103,8 @@ def _method_notes(subject: Subject, shown: Mapping[tuple[int, ...], list[int]]) 
     if subject.degrees():
         note += ", on its own degrees of freedom"
     yield f"{note}. Adjusted: all variables together."
+    if formula.parts:
+        yield "In a crude model, a part that lacks the variable is constant."
     together = [" + ".join(formula.term_labels[at] for at in terms) for terms in shown.values() if len(terms) > 1]
     if together:
         yield f"Terms of one variable share a crude model: {listing(together)}."

@@ -172,9 +172,14 @@ def joined(items: list[str]) -> str:
 
 def checked_labels(labels: Labels, encoders: Iterable[Encoder]) -> dict[str, str]:
     """The user's labels, each of which must name something in one of the models."""
+    return labels_among(labels, (name for encoder in encoders for name in _nameable(encoder)))
+
+
+def labels_among(labels: Labels, names: Iterable[str]) -> dict[str, str]:
+    """The user's labels, each of which must be for one of some names."""
     if not isinstance(labels, Mapping | None):
         raise LinkfitError(f"labels= takes a label for each name, as in {{'age': 'Age (years)'}}, not {labels!r}.")
-    known = dict.fromkeys(name for encoder in encoders for name in _nameable(encoder)) if labels else {}
+    known = dict.fromkeys(names) if labels else {}
     for name in labels or {}:
         if name not in known:
             raise LinkfitError(f"There is no {name!r} to label. {suggestion(name, list(known))}")
