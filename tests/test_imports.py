@@ -14,7 +14,7 @@ import linkfit as lk
 
 TABLES = {"pandas", "pyarrow"}
 BEYOND_A_SMALL_FIT = {
-    *("dask", "jinja2", "matplotlib", "numba", "rich", "sklearn", "tqdm", "xlsxwriter"),
+    *("dask", "docx", "jinja2", "matplotlib", "numba", "rich", "sklearn", "tqdm", "xlsxwriter"),
     *("scipy.interpolate", "scipy.optimize", "scipy.stats"),
     *("linkfit.cli.designs", "linkfit.datasets", "linkfit.doe", "linkfit.plots", "linkfit.regularization"),
     *("linkfit.diagnostics.finding", "linkfit.diagnostics.influence", "linkfit.reporting.subject"),

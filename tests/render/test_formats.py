@@ -88,7 +88,7 @@ def test_saving_goes_by_suffix(fit, tmp_path):
         table.save(tmp_path / f"table.{suffix}")
         assert text in (tmp_path / f"table.{suffix}").read_text("utf-8")
     with pytest.raises(lk.LinkfitError, match="suffix"):
-        table.save(tmp_path / "table.docx")
+        table.save(tmp_path / "table.pdf")
     assert len(list(tmp_path.iterdir())) == 5
 
 

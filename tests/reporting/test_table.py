@@ -77,7 +77,7 @@ def test_heading_follows_the_link(frame, flat, formula, family, link, plain, rat
         (lambda d: lk.lm("y ~ x", d).robust("HC1", cluster=np.arange(60) % 12), "from t with 11 degrees of freedom"),
         (lambda d: lk.lm("y ~ 0 + g", d), "not a comparison"),
         (lambda d: lk.lm("y ~ 1", d), "(Intercept)"),
-        (lambda d: lk.lm("y ~ poly(x, 2)", d), "one curve"),
+        (lambda d: lk.lm("y ~ poly(x, 2, raw = TRUE)", d), "one curve"),
         (lambda d: lk.lm("y ~ x + z", d).step(), "stepwise by AIC"),
         (lambda d: lk.glm("hit ~ x", d, "poisson").robust(), "RR = risk ratio"),
         (lambda d: lk.glm("hit ~ x", d, "binomial", firth=True), "Penalized profile-likelihood"),

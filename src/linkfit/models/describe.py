@@ -88,8 +88,13 @@ def describe(
     chosen = None if include is None else _listed("include", include)
     source = open_data(data, [*(chosen or ()), *([] if by is None else [by])])
     known = source.names
-    roles = {"weights": weights, "freq": freq, "subset": subset}
-    request = Request("", source, *(per_row(role, value, source) for role, value in roles.items()))
+    request = Request(
+        "",
+        source,
+        per_row("weights", weights, source),
+        per_row("freq", freq, source),
+        per_row("subset", subset, source),
+    )
     group = None if by is None else _column(by, known)
     names = _others(request) if chosen is None else [_column(name, known) for name in chosen]
     names = [name for name in dict.fromkeys(names) if name != group]

@@ -23,7 +23,7 @@ class Row(NamedTuple):
     ruled: bool = False
 
 
-class Span(NamedTuple):
+class Spanner(NamedTuple):
     """A heading over the headings of so many columns. One without a name leaves them bare."""
 
     name: str
@@ -48,7 +48,7 @@ class Sheet:
     rows: Sequence[Row]
     title: str = ""
     notes: Sequence[str] = ()
-    groups: Sequence[Span] = ()
+    groups: Sequence[Spanner] = ()
 
     @property
     def spans(self) -> list[tuple[int, str, int]]:

@@ -1,7 +1,6 @@
 """Word documents, in the style of a journal: a rule above and below the table, and one under its headings."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
 import docx
@@ -26,10 +25,9 @@ _TITLE, _TEXT, _NOTE = "Table Title", "Table Text", "Table Note"
 _HEAVY, _LIGHT = 8, 4
 _MARGIN, _INDENT, _PADDING = 72, 10, 12
 _SIZE, _LEAST_SIZE = 10, 7
-_LETTER_WIDTH = 0.52
+_LETTER_WIDTH = 0.49
 """As a share of the font's size."""
 _LONGEST_LABEL = 32
-_SIGN = re.compile(r"(?<![^ (])-(?=\d|Inf)")
 
 
 def write_word(sheet: Sheet, path: PathLike) -> None:
@@ -70,7 +68,8 @@ def _letters(sheet: Sheet) -> list[int]:
     labels = (min(len(row.label) + 2 * row.indented, _LONGEST_LABEL) for row in sheet.rows)
     body = [[max(labels, default=0)] + [0] * (len(sheet.header) - 1)]
     body += ([0, *map(len, sheet.cells(row))] for row in sheet.rows)
-    words = [max(map(len, _heading(text).replace("\n", " ").split(" "))) + 1 for text in sheet.header]
+    headings = (_heading(text).partition("\n") for text in sheet.header)
+    words = [max(map(len, [*name.split(), count])) + 1 for name, _, count in headings]
     return [max(column) for column in zip(words, *body, strict=True)]
 
 
@@ -120,8 +119,11 @@ def _add_spans(table: Table, sheet: Sheet, style: str) -> None:
     cells = _add_row(table, repeated=True).cells
     for start, name, width in [(0, "", 1), *sheet.spans]:
         cell = cells[start].merge(cells[start + width - 1]) if width > 1 else cells[start]
-        _rule(cell, top=_HEAVY, bottom=_LIGHT if name else 0)
+        _rule(cell, top=_HEAVY)
         _write(cell, one_line(name), style, WD_ALIGN_PARAGRAPH.CENTER, bold=True)
+        if name:
+            # Under the paragraph and not the cell, so that neighbours' rules do not join.
+            cell.paragraphs[0]._p.get_or_add_pPr().insert(1, _borders("pBdr", {"bottom": _LIGHT}))
 
 
 def _add_line(table: Table, row: Row, texts: Sequence[str], style: str, *, last: bool) -> None:
@@ -134,7 +136,7 @@ def _add_line(table: Table, row: Row, texts: Sequence[str], style: str, *, last:
     # A variable's name stays on the page of its first level.
     label.keep_with_next = not any(texts) or None
     for cell, text in zip(others, texts, strict=True):
-        _write(cell, _SIGN.sub("\N{MINUS SIGN}", one_line(text)), style, WD_ALIGN_PARAGRAPH.RIGHT)
+        _write(cell, one_line(text), style, WD_ALIGN_PARAGRAPH.RIGHT)
 
 
 def _add_row(table: Table, *, repeated: bool) -> _Row:
@@ -148,7 +150,7 @@ def _add_row(table: Table, *, repeated: bool) -> _Row:
 
 def _heading(text: str) -> str:
     """A heading whose count of rows has a line to itself."""
-    return one_line(text).replace(" (N = ", "\n(N\N{NO-BREAK SPACE}=\N{NO-BREAK SPACE}")
+    return one_line(text).replace(" (N = ", "\n(N = ")
 
 
 def _write(cell: _Cell, text: str, style: str, side: WD_ALIGN_PARAGRAPH, *, bold: bool = False) -> None:
@@ -163,11 +165,14 @@ def _write(cell: _Cell, text: str, style: str, side: WD_ALIGN_PARAGRAPH, *, bold
 
 def _rule(cell: _Cell, **sizes: int) -> None:
     """Draw some sides of a cell. The format wants this before its alignment is set."""
-    sides = [_element(side, val="single", sz=str(size), color="auto") for side, size in sizes.items() if size]
-    if sides:
-        borders = _element("tcBorders")
-        borders.extend(sides)
-        cell._tc.get_or_add_tcPr().append(borders)
+    if any(sizes.values()):
+        cell._tc.get_or_add_tcPr().append(_borders("tcBorders", sizes))
+
+
+def _borders(tag: str, sizes: Mapping[str, int]) -> BaseOxmlElement:
+    borders = _element(tag)
+    borders.extend(_element(side, val="single", sz=str(size), color="auto") for side, size in sizes.items() if size)
+    return borders
 
 
 def _element(tag: str, **attributes: str) -> BaseOxmlElement:

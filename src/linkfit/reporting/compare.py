@@ -8,7 +8,7 @@ from linkfit.errors import LinkfitError, listing
 from linkfit.inference.nested import same_rows
 from linkfit.render.numbers import number
 from linkfit.render.results import ResultTable
-from linkfit.render.sheet import Row, Sheet, Span
+from linkfit.render.sheet import Row, Sheet, Spanner
 from linkfit.reporting import footnotes
 from linkfit.reporting.subject import Subject
 from linkfit.reporting.table import Results, Style, to_frame
@@ -85,7 +85,7 @@ def build_comparison(
         *_merged(list(subjects), remarks),
         obstacle and f"Log-likelihood, AIC and BIC are left out, as {obstacle}.",
     ]
-    sheet = Sheet(header, rows, str(title or ""), [*filter(None, notes)], [Span(name, 2) for name in subjects])
+    sheet = Sheet(header, rows, str(title or ""), [*filter(None, notes)], [Spanner(name, 2) for name in subjects])
     return ResultTable(sheet, to_frame(records))
 
 

@@ -84,7 +84,7 @@ def _require_separable(subject: Subject) -> None:
         raise LinkfitError("A response surface's terms describe it together, so none is crude. Leave out crude=.")
     if not all(encoder.formula.intercepts.values()):
         raise LinkfitError("A crude estimate needs an intercept beside it. Fit with one, or leave out crude=.")
-    present = set(map(frozenset, encoder.formula.terms)) | {frozenset()}
+    present = {frozenset(term) for term in [(), *encoder.formula.terms]}
     for label, term in zip(encoder.formula.term_labels, encoder.terms, strict=True):
         coded = zip(term.variables, term.full, strict=True)
         contrasted = (at for at, full in coded if encoder.variables[at].levels and not full)

@@ -11,7 +11,7 @@ import pandas as pd
 from linkfit.inference.comparison import anova_table
 from linkfit.render import rounding
 from linkfit.render.results import ResultTable
-from linkfit.render.sheet import Row, Sheet, Span
+from linkfit.render.sheet import Row, Sheet, Spanner
 from linkfit.reporting import footnotes
 from linkfit.reporting.counts import Counts, spell_count
 from linkfit.reporting.crude import Crude, crude_results, refitted
@@ -128,7 +128,7 @@ def lay_out(columns: TableColumns, title: str | None, method: str, remarks: Iter
         *footnotes.reading(subject, labels, intercept=style.intercept, exponentiate=style.exponentiate),
         *remarks,
     ]
-    spans = [Span(name, len(headings)) for name, headings in columns.sections] if columns.crude else []
+    spans = [Spanner(name, len(headings)) for name, headings in columns.sections] if columns.crude else []
     shown = _title(subject, Names(subject.encoder, labels), title)
     sheet = Sheet(["Variable", *columns.headings.values()], rows, shown, [*filter(None, notes)], spans)
     return ResultTable(sheet, to_frame(records))

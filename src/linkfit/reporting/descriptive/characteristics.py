@@ -15,7 +15,7 @@ from linkfit.data.order import natural_order
 from linkfit.data.text import NEARLY_ALL, is_number
 from linkfit.errors import DataError
 from linkfit.formula.values import categorical
-from linkfit.reporting.descriptive.tally import Tally
+from linkfit.reporting.descriptive.tally import Tally, has_levels, require_levels
 
 _FEW_VALUES = 10
 _MOST_TEXTS = 50
@@ -91,14 +91,13 @@ def characterize(name: str, tallies: Sequence[Tally], kind: str | None, named: b
         return reason
     if isinstance(column, Factor) and kind == "continuous":
         raise DataError(f"{name} holds text or levels, so it has no median or mean. Convert it to numbers.")
-    if isinstance(column, Dates) and kind == "categorical":
-        raise DataError(f"{name} holds dates, which have no levels. Convert it to text, such as the year or month.")
-    measured = len(known.rows) >= _FEW_VALUES or isinstance(column, Dates | Durations)
+    measured = len(known.rows) >= _FEW_VALUES or isinstance(column, Durations) or not has_levels(column)
     unknown = [each.unknown for each in every]
     if isinstance(column, Numbers) and (kind == "continuous" or (kind is None and measured)):
         return Continuous(column.take(slice(0)), [_distribution(each.known()) for each in every], unknown)
     if len(known.rows) > _MOST_LEVELS:
         raise DataError(f"{name} has {len(known.rows):,} levels, too many to list. Group them, or leave it out.")
+    require_levels(name, column)
     levels = _levels(column)
     counts = np.array([_counts(each.known(), levels) for each in every])
     return Categorical(levels, counts, unknown, None if kind else _alone(levels))
@@ -161,7 +160,7 @@ def _codes(column: Column, levels: Sequence[str]) -> Ints:
 
 
 def _counts(known: Tally, levels: Sequence[str]) -> Floats:
-    return 1.0 * np.bincount(_codes(known.values, levels), known.weights, len(levels))
+    return np.bincount(_codes(known.values, levels), known.weights, len(levels)).astype(np.float64)
 
 
 def _alone(levels: Sequence[str]) -> int | None:

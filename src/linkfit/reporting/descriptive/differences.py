@@ -58,7 +58,7 @@ def _between_shares(one: Floats, other: Floats) -> float:
         return math.inf
     covariance = (np.diag(one + other) - np.outer(one, one) - np.outer(other, other))[1:, 1:] / 2
     step = (one - other)[1:]
-    return math.sqrt(max(step @ np.linalg.pinv(covariance, hermitian=True) @ step, 0.0))
+    return math.sqrt(max(float(step @ np.linalg.pinv(covariance, hermitian=True) @ step), 0.0))
 
 
 def _welch(groups: Sequence[Distribution]) -> GroupTest:

@@ -13,7 +13,7 @@ from linkfit.inference.robust import spelled
 from linkfit.matrices.request import Request
 from linkfit.render import rounding
 from linkfit.render.results import ResultTable
-from linkfit.render.sheet import Row, Sheet, Span
+from linkfit.render.sheet import Row, Sheet, Spanner
 from linkfit.reporting.descriptive.cells import Cell, level_cells, number_cells, rounded, unknown_cells
 from linkfit.reporting.descriptive.characteristics import SPOILED, Categorical, Continuous, characterize
 from linkfit.reporting.descriptive.differences import GroupTest, group_test, standardized_difference
@@ -72,8 +72,8 @@ def build_description(request: Request, outline: Outline, labels: Labels, title:
     extras = ["SMD"] * outline.smd + ["p-value"] * outline.test
     spans = []
     if outline.by is not None:
-        over = Span(named.get(outline.by, outline.by), len(census.groups))
-        spans = [each for each in (Span("", int(outline.overall)), over, Span("", len(extras))) if each.width]
+        over = Spanner(named.get(outline.by, outline.by), len(census.groups))
+        spans = [each for each in (Spanner("", int(outline.overall)), over, Spanner("", len(extras))) if each.width]
     notes = [
         _statistics_note(outline, found),
         *_comparison_notes(outline, census, tests, named),

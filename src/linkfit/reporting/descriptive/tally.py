@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from linkfit.arrays import Floats, Ints
-from linkfit.data.columns import Column, Factor, Numbers, concatenate
+from linkfit.data.columns import Column, Dates, Factor, Numbers, concatenate
 from linkfit.data.order import natural_order
 from linkfit.data.table import Table
 from linkfit.errors import DataError
@@ -40,11 +40,11 @@ class Tally:
         elif weights is None and rows is None:
             # Sorting values is several times quicker than finding their order.
             distinct, counts = np.unique(column.values, return_counts=True)
-            return cls(replace(column, values=distinct), 1.0 * counts, 1.0 * counts)
+            return cls(replace(column, values=distinct), counts.astype(np.float64), counts.astype(np.float64))
         else:
             distinct, which = np.unique(column.values, return_inverse=True)
             values, size = replace(column, values=distinct), len(distinct)
-        return cls(values, 1.0 * np.bincount(which, weights, size), 1.0 * np.bincount(which, rows, size))
+        return cls(values, *(np.bincount(which, each, size).astype(np.float64) for each in (weights, rows)))
 
     @classmethod
     def merged(cls, tallies: Sequence["Tally"]) -> "Tally":
@@ -139,6 +139,22 @@ def take_census(request: Request, names: Sequence[str], by: str | None) -> Censu
     return Census(shown, known.weights[order].tolist(), known.rows[order].tolist(), columns, ungrouped, sample.dropped)
 
 
+def has_levels(column: Column) -> bool:
+    """Whether a column's values can be spelled as levels, which dates and vast or infinite numbers cannot."""
+    if isinstance(column, Factor):
+        return True
+    return not isinstance(column, Dates) and not (
+        column.values.dtype.kind == "f" and (abs(column.values) > 2**53).any()
+    )
+
+
+def require_levels(name: str, column: Column) -> None:
+    """Refuse to list or group by any other column."""
+    if not has_levels(column):
+        held = "dates" if isinstance(column, Dates) else "vast or infinite numbers"
+        raise DataError(f"{name} holds {held}, which make no levels. Convert it to text, or cut it into bands.")
+
+
 def _sample(request: Request, names: Sequence[str]) -> Sample:
     # Inside is.na(), a column is read, but no row is left out for lacking it.
     nodes = [Call("is.na", (Name(name, place := Place(name, 0, len(name))),), (), place) for name in names]
@@ -151,6 +167,7 @@ def _tally_groups(names: Sequence[str], by: str | None, table: Table) -> tuple[_
     if freq is not None:
         weights = freq if weights is None else weights * freq
     keys = Tally.of(key, weights, freq)
+    require_levels(by or "", keys.values)
     _check_groups(by, len(keys.known().rows))
     factor = categorical(key)
     members = {factor.levels[code]: np.flatnonzero(factor.codes == code) for code in np.flatnonzero(factor.counts())}
