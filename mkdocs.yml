@@ -53,6 +53,7 @@ nav:
       - Resampling and many fits: resampling.md
       - Diagnostics: diagnostics.md
       - Tables and explanations: tables.md
+      - A paper's tables: paper.md
       - Reports: report.md
       - Ridge regression: ridge.md
       - The lasso: lasso.md

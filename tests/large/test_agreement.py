@@ -73,6 +73,12 @@ def learned(data):
 
 RESULTS = {
     "learned transforms": learned,
+    "description": lambda data: lk.describe(data, "g", freq="n", overall=True, test=True, smd=True).to_frame(),
+    "crude table": lambda data: (
+        lk.glm("k ~ x + as.numeric(n > 1) + g + offset(log(u))", data, "poisson")
+        .table(interval="wald", counts=True, crude=True)
+        .to_frame()
+    ),
     "bs and weights": lambda d: lk.lm("y ~ bs(u, df=5)", d, weights="n").glance(),
     "subset": lambda d: lk.glm("hit ~ cut(u, 3) + relevel(g, 'c')", d, "binomial", subset="u < 2 * mean(u)").tidy(),
     "trials": lambda d: lk.glm("cbind(k, n) ~ x", d, "binomial").glance(),

@@ -196,3 +196,9 @@ def test_dask_without_a_client(rows):
 def test_a_query_that_fails(rows):
     with pytest.raises(lk.DataError, match="query that gives the data failed"):
         lk.lm(FORMULA, pl.from_pandas(rows).lazy().with_columns(x=pl.col("g").cast(float)))
+
+
+def test_a_description_of_too_many_distinct_values_is_refused_by_name(rows, in_files, monkeypatch):
+    monkeypatch.setattr("linkfit.reporting.descriptive.tally.MOST_VALUES", 1000)
+    with pytest.raises(lk.DataError, match="y has over 1,000 distinct values"):
+        lk.describe(f"{in_files(rows)}/part*", include=["k", "y"])

@@ -29,11 +29,12 @@ def test_crude_estimates_are_rs(births):
         lambda right, d: lk.lm(f"y ~ {right}", d, weights="n"),
         lambda right, d: lk.lm(f"y ~ {right}", d, freq="n").robust(),
         lambda right, d: lk.glm(f"hit ~ {right}", d, "binomial").robust(cluster=d.index // 5),
-        lambda right, d: lk.glm(f"hit ~ {right}", d, "binomial", weights="y"),
+        # A survey's errors count the incomplete rows as sampled.
+        lambda right, d: lk.glm(f"hit ~ {right}", d.dropna(), "binomial", weights="y"),
         lambda right, d: lk.glm(f"hit ~ {right}", d, "binomial", firth=True),
         lambda right, d: lk.glm(f"k ~ {right} + offset(log(n))", d, "negbin"),
         lambda right, d: lk.glm(f"k ~ {right}", d, "quasipoisson"),
-        lambda right, d: lk.glm(f"k ~ {right}", d, "poisson", hurdle=f"~ {right}"),
+        lambda right, d: lk.glm(f"I(k * hit) ~ {right}", d, "poisson", hurdle=f"~ {right}"),
         lambda right, d: lk.multinom(f"factor(n) ~ {right}", d),
         lambda right, d: lk.ordinal(f"n ~ {right}", d),
     ],
@@ -73,7 +74,7 @@ def test_pooled_tables_have_crude_estimates_and_curves(frame):
         (lambda d: lk.ridge("y ~ x + z", d), "shrunk"),
         (lambda d: lk.lm("y ~ 0 + g + x", d), "intercept"),
         (lambda d: lk.lm("y ~ x:z + x:g", d), "lacks a term"),
-        (lambda d: lk.rsm("y ~ FO(x, z)", d), "surface"),
+        (lambda d: lk.rsm("y ~ FO(x, z)", d, coding={"x": (1, 5)}), "surface"),
         (lambda d: lk.loglin("Freq ~ Hair + Eye", lk.datasets.load("HairEyeColor")), "no response"),
     ],
 )

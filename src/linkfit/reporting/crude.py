@@ -82,6 +82,8 @@ def _require_separable(subject: Subject) -> None:
         )
     if subject.surface or any(function_of(encoder, at) in SURFACE_GROUPS for at in range(len(encoder.variables))):
         raise LinkfitError("A response surface's terms describe it together, so none is crude. Leave out crude=.")
+    if not subject.has_rows:
+        raise LinkfitError("Crude estimates need the rows, which this fit does not hold. Use lk.load(path, data=...).")
     if not all(encoder.formula.intercepts.values()):
         raise LinkfitError("A crude estimate needs an intercept beside it. Fit with one, or leave out crude=.")
     present = {frozenset(term) for term in [(), *encoder.formula.terms]}

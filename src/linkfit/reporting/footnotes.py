@@ -80,7 +80,7 @@ def curves(subject: Subject, labels: dict[str, str], test: str | None) -> str:
         return ""
     note = f"A curve has no single estimate: {listing(dict.fromkeys(found))}."
     scope = ", for all outcomes," if test == "lrt" and subject.estimate.likelihood.responses > 1 else ""
-    return f"{note} Its p-value tests that its coefficients{scope} are all zero." if test else note
+    return f"{note} Its p-value is a joint test that its coefficients{scope} are all zero." if test else note
 
 
 def reading(subject: Subject, labels: dict[str, str], *, intercept: bool, exponentiate: bool) -> Iterator[str]:
