@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 from linkfit.arrays import Ints
 from linkfit.errors import LinkfitError, listing
 from linkfit.formula.encoder import Encoder
+from linkfit.formula.terms import within
 from linkfit.inference.comparison import columns_of
 from linkfit.reporting import footnotes
 from linkfit.reporting.inputs import inputs_of
 from linkfit.reporting.subject import Subject
 from linkfit.reporting.table import Results
-from linkfit.reporting.terms import SURFACE_GROUPS, function_of
+from linkfit.reporting.terms import SURFACE_GROUPS, Names, function_of
 
 Alone = Callable[[Ints, list[int]], Results]
 """Gives the results of a model of some columns, of which only those at some places are wanted."""
@@ -25,7 +26,7 @@ class Crude:
     notes: list[str]
 
 
-def crude_results(adjusted: Results, alone: Alone) -> Crude:
+def crude_results(adjusted: Results, alone: Alone, labels: Mapping[str, str]) -> Crude:
     """Fit each term by itself, with only the terms without which it would mean something else."""
     subject = adjusted.subject
     _require_separable(subject)
@@ -33,10 +34,11 @@ def crude_results(adjusted: Results, alone: Alone) -> Crude:
     shown: dict[tuple[int, ...], list[int]] = {}
     for number, model in enumerate(_models(encoder)):
         shown.setdefault(model, []).append(number)
+    called = _term_names(subject, labels)
     by_column: dict[int, Results] = {}
     differences: dict[str, list[str]] = {}
     for model, terms in shown.items():
-        name = listing(encoder.formula.term_labels[number] for number in terms)
+        name = listing(called[number] for number in terms)
         own = columns_of(encoder, terms)[1:]
         try:
             found = alone(columns_of(encoder, model), subject.estimate.index.places(own).tolist())
@@ -46,7 +48,7 @@ def crude_results(adjusted: Results, alone: Alone) -> Crude:
         for note in _differences(found, adjusted):
             differences.setdefault(note, []).append(name)
     remarks = (f"Crude {listing(names)}: {note}" for note, names in differences.items())
-    return Crude(by_column, [*_method_notes(subject, shown), *remarks])
+    return Crude(by_column, [*_method_notes(subject, shown, called), *remarks])
 
 
 def refitted(adjusted: Results, columns: Ints, places: list[int]) -> Results:
@@ -57,6 +59,16 @@ def refitted(adjusted: Results, columns: Ints, places: list[int]) -> Results:
         style, interval=adjusted.interval or style.interval, test="lrt" if adjusted.test == "lrt" else style.test
     )
     return Results.of(replace(subject, estimate=estimate), alike, places)
+
+
+def _term_names(subject: Subject, labels: Mapping[str, str]) -> list[str]:
+    """Each term as the table calls it, marked with its part."""
+    return [
+        within(part.part, group.label)
+        for part in subject.parts
+        for group in Names(part.encoder, labels).groups(part.terms, intercept=False)
+        if group.term is not None
+    ]
 
 
 def _models(encoder: Encoder) -> Iterator[tuple[int, ...]]:
@@ -96,7 +108,7 @@ def _require_separable(subject: Subject) -> None:
             )
 
 
-def _method_notes(subject: Subject, shown: Mapping[tuple[int, ...], list[int]]) -> Iterator[str]:
+def _method_notes(subject: Subject, shown: Mapping[tuple[int, ...], list[int]], called: list[str]) -> Iterator[str]:
     estimate = subject.estimate
     formula = estimate.design.encoder.formula
     note = "Crude: each variable alone, fitted in the same way to the same rows"
@@ -107,7 +119,7 @@ def _method_notes(subject: Subject, shown: Mapping[tuple[int, ...], list[int]]) 
     yield f"{note}. Adjusted: all variables together."
     if formula.parts:
         yield "In a crude model, a part that lacks the variable is constant."
-    together = [" + ".join(formula.term_labels[at] for at in terms) for terms in shown.values() if len(terms) > 1]
+    together = [" + ".join(called[at] for at in terms) for terms in shown.values() if len(terms) > 1]
     if together:
         yield f"Terms of one variable share a crude model: {listing(together)}."
     if any(len(model) > len(terms) for model, terms in shown.items()):

@@ -1,7 +1,7 @@
 """A spline in a table: one line with a joint test, as its coefficients mean nothing singly."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -17,6 +17,20 @@ def collapsed(names: Names, group: Group) -> Group:
     if term is None or not any(map(names.is_curve, term.variables)):
         return group
     return group._replace(lines=[Line(group.key, "", term.columns[0], term.columns)])
+
+
+def shown_singly(estimate: Estimate, places: Collection[int] | None) -> Collection[int] | None:
+    """Some places, by default all, less those of curves: their intervals are not shown, so need no profile.
+
+    One without a standard error stays, as it decides that the tests cannot be Wald's.
+    """
+    names = Names(estimate.design.encoder, {})
+    curved = [at for term in names.encoder.terms if any(map(names.is_curve, term.variables)) for at in term.columns]
+    if not curved or estimate.shrunk:
+        return places
+    hidden = estimate.index.places(np.array(curved))
+    wanted = estimate.index.shown if places is None else np.array([*places])
+    return [*map(int, np.setdiff1d(wanted, hidden[np.isfinite(estimate.std_errors[hidden])]))]
 
 
 def joint_p_value(estimate: Estimate, test: str | None, places: Sequence[int]) -> float:

@@ -40,7 +40,7 @@ def build_table(
     if term_tests:
         wald = style.test == "wald" and not subject.estimate.solution.on_boundary
         tests = anova_table(subject.estimate, 2, "wald" if wald else None, squares=False)
-    unadjusted = crude_results(results, partial(refitted, results)) if crude else None
+    unadjusted = crude_results(results, partial(refitted, results), labels) if crude else None
     columns = TableColumns(results, labels, Counts.of(subject) if counts else None, unadjusted, tests)
     return lay_out(columns, title, footnotes.methods(subject, results.interval, results.test))
 
@@ -121,8 +121,8 @@ def lay_out(columns: TableColumns, title: str | None, method: str, remarks: Iter
         footnotes.sample(subject, counts=columns.counts is not None),
         footnotes.abbreviations([subject], exponentiate=style.exponentiate, interval="interval" in columns.headings),
         *(columns.counts.notes(labels) if columns.counts else ()),
-        *(columns.crude.notes if columns.crude else ()),
         method,
+        *(columns.crude.notes if columns.crude else ()),
         footnotes.term_tests(subject, None if tests is None else tests.attrs["test"]),
         footnotes.curves(subject, labels, results.test),
         *footnotes.reading(subject, labels, intercept=style.intercept, exponentiate=style.exponentiate),

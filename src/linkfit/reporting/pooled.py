@@ -83,7 +83,7 @@ def build_table(
         refits = tuple(each.refit(columns=columns, hold_shape=False) for each in pooled.estimates)
         return _results(replace(pooled, estimates=refits), subject, style)
 
-    columns = TableColumns(results, labels, crude=crude_results(results, alone) if crude else None)
+    columns = TableColumns(results, labels, crude=crude_results(results, alone, labels) if crude else None)
     return lay_out(columns, title, f"Pooled {_method(pooled)}.", _notes(pooled))
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 from linkfit.errors import LinkfitError, check_choice
 from linkfit.inference.tidy import tidy
 from linkfit.render import rounding
-from linkfit.reporting.curves import collapsed, joint_p_value
+from linkfit.reporting.curves import collapsed, joint_p_value, shown_singly
 from linkfit.reporting.intervals import IntervalEstimate, choose_method, coefficient_intervals
 from linkfit.reporting.subject import Subject
 from linkfit.reporting.terms import Group, Line, Names
@@ -70,6 +70,7 @@ class Results:
             subject.require_tests("test")
         heading = subject.heading(style.exponentiate)
         interval = choose_method(subject, style.interval)
+        places = shown_singly(subject.estimate, places)
         estimates = coefficient_intervals(subject, interval, style.level, places)
         p_values, test = _tests(subject, style, interval, places)
         fitted = subject.estimate.solution.fitted.tolist()
