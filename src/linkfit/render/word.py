@@ -23,11 +23,10 @@ _MOST_COLUMNS = 63
 _TITLE, _TEXT, _NOTE = "Table Title", "Table Text", "Table Note"
 # Rules are in eighths of a point, and other lengths in points.
 _HEAVY, _LIGHT = 8, 4
-_MARGIN, _INDENT, _PADDING = 72, 10, 12
-_SIZE, _LEAST_SIZE = 10, 7
-_LETTER_WIDTH = 0.49
-"""As a share of the font's size."""
-_LONGEST_LABEL = 32
+_MARGIN, _INDENT, _PADDING = 72, 10, 3
+_SIZE, _LEAST_UPRIGHT, _LEAST_SIZE = 10, 8.5, 7
+_LABEL, _BOLD, _WIDEST_LABEL = 0.9, 1.1, 14
+"""What a label and a heading need beside a number of their length, and the ems at which a label wraps."""
 
 
 def write_word(sheet: Sheet, path: PathLike) -> None:
@@ -38,7 +37,7 @@ def write_word(sheet: Sheet, path: PathLike) -> None:
             "Split it, or save it as .xlsx."
         )
     document = _blank(one_line(sheet.title))
-    size, widths = _fit_page(document, _letters(sheet))
+    size, widths = _fit_page(document, _needs(sheet))
     _add_styles(document, size)
     if sheet.title:
         document.add_paragraph(one_line(sheet.title), _TITLE)
@@ -63,31 +62,40 @@ def _blank(title: str) -> Document:
     return document
 
 
-def _letters(sheet: Sheet) -> list[int]:
-    """The width of each column in letters. Headings and long labels may wrap, but numbers may not."""
-    labels = (min(len(row.label) + 2 * row.indented, _LONGEST_LABEL) for row in sheet.rows)
-    body = [[max(labels, default=0)] + [0] * (len(sheet.header) - 1)]
-    body += ([0, *map(len, sheet.cells(row))] for row in sheet.rows)
+def _needs(sheet: Sheet) -> list[float]:
+    """The width of each column in ems. Headings and long labels may wrap, but numbers may not."""
+    labels = (min(_LABEL * _ems(row.label) + row.indented, _WIDEST_LABEL) for row in sheet.rows)
+    body = [[max(labels, default=0.0)] + [0.0] * (len(sheet.header) - 1)]
+    body += ([0.0, *map(_ems, sheet.cells(row))] for row in sheet.rows)
     headings = (_heading(text).partition("\n") for text in sheet.header)
-    words = [max(map(len, [*name.split(), count])) + 1 for name, _, count in headings]
+    words = [_BOLD * max(map(_ems, [*name.split(), count])) for name, _, count in headings]
     return [max(column) for column in zip(words, *body, strict=True)]
 
 
-def _fit_page(document: Document, letters: Sequence[int]) -> tuple[float, list[float]]:
+def _ems(text: str) -> float:
+    """The width in a broad font, so that no number breaks where another font stands in for the chosen one."""
+    return sum(
+        0.35 if letter in " .,-()il" else 0.85 if letter in "<>%=" or letter.isupper() else 0.64 for letter in text
+    )
+
+
+def _fit_page(document: Document, needs: Sequence[float]) -> tuple[float, list[float]]:
     """The size of the font and the width of each column. A wide table turns the page, and then shrinks its font."""
     page = document.sections[0]
     page.left_margin = page.right_margin = Pt(_MARGIN)
     short, long = page.page_width or Pt(612), page.page_height or Pt(792)
 
+    padding = 2 * _PADDING + 1
+
     def largest_size(room: float) -> float:
-        return (room - _PADDING * len(letters)) / (_LETTER_WIDTH * sum(letters))
+        return (room - padding * len(needs)) / sum(needs)
 
     room = short.pt - 2 * _MARGIN
-    if largest_size(room) < _SIZE - 1:
+    if largest_size(room) < _LEAST_UPRIGHT:
         page.orientation, page.page_width, page.page_height = WD_ORIENT.LANDSCAPE, long, short
         room = long.pt - 2 * _MARGIN
     size = min(max(int(2 * largest_size(room)) / 2, _LEAST_SIZE), _SIZE)
-    needed = [_PADDING + _LETTER_WIDTH * size * count for count in letters]
+    needed = [padding + size * ems for ems in needs]
     return size, [width * room / sum(needed) for width in needed]
 
 
@@ -103,6 +111,9 @@ def _add_styles(document: Document, size: float) -> None:
 def _add_table(document: Document, sheet: Sheet, widths: Sequence[float]) -> None:
     table = document.add_table(0, len(widths))
     table.autofit = False
+    margins = _element("tblCellMar")
+    margins.extend(_element(side, w=str(Pt(_PADDING).twips), type="dxa") for side in ("left", "right"))
+    table._tbl.tblPr.insert_element_before(margins, "w:tblLook")
     for column, width in zip(table.columns, widths, strict=True):
         column.width = Pt(width)
     style = document.styles[_TEXT].style_id
