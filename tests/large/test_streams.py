@@ -202,3 +202,13 @@ def test_a_description_of_too_many_distinct_values_is_refused_by_name(rows, in_f
     monkeypatch.setattr("linkfit.reporting.descriptive.tally.MOST_VALUES", 1000)
     with pytest.raises(lk.DataError, match="y has over 1,000 distinct values"):
         lk.describe(f"{in_files(rows)}/part*", include=["k", "y"])
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_a_description_joins_pieces_in_which_columns_are_wholly_missing(rows, in_files, suffix):
+    late = rows.index >= len(rows) // 2
+    data = rows.assign(day=pd.Timestamp("2020-01-01") + pd.to_timedelta(rows.site, "D"), flag=rows.k > 0)
+    data = data.astype({"flag": "boolean"})
+    for name, by in ("g", "hit"), ("day", "hit"), ("flag", "n"), ("n", "n"), ("g", "g"):
+        gappy = data.assign(**{name: data[name].where(late)})
+        assert str(lk.describe(f"{in_files(gappy, suffix)}/part*", by)) == str(lk.describe(gappy, by))
