@@ -15,7 +15,7 @@ from linkfit.data.order import natural_order
 from linkfit.data.text import NEARLY_ALL, is_number
 from linkfit.errors import DataError
 from linkfit.formula.values import categorical
-from linkfit.reporting.descriptive.tally import Tally, has_levels, require_levels
+from linkfit.reporting.descriptive.tally import ValueCounts, has_levels, require_levels
 
 _FEW_VALUES = 10
 _MOST_TEXTS = 50
@@ -80,9 +80,11 @@ class Categorical:
     alone: int | None
 
 
-def characterize(name: str, tallies: Sequence[Tally], kind: str | None, named: bool) -> Continuous | Categorical | str:
+def characterize(
+    name: str, tallies: Sequence[ValueCounts], kind: str | None, named: bool
+) -> Continuous | Categorical | str:
     """A column as the `kind` asked for or the one that suits it, or what it is left out as unless it was `named`."""
-    every = [*tallies, Tally.merged(tallies)]
+    every = [*tallies, ValueCounts.merged(tallies)]
     if kind != "categorical":
         every = _with_dates(every)
     known = every[-1].known()
@@ -103,7 +105,7 @@ def characterize(name: str, tallies: Sequence[Tally], kind: str | None, named: b
     return Categorical(levels, counts, unknown, None if kind else _alone(levels))
 
 
-def _unsuited(name: str, known: Tally) -> str | None:
+def _unsuited(name: str, known: ValueCounts) -> str | None:
     column, distinct = known.values, len(known.rows)
     if distinct < _FEW_VALUES:
         return None
@@ -125,7 +127,7 @@ def _is_spoiled(column: Factor, rows: Floats) -> bool:
     return rows[::step] @ numeric >= NEARLY_ALL * rows[::step].sum() and not all(map(str.isdigit, texts))
 
 
-def _with_dates(tallies: list[Tally]) -> list[Tally]:
+def _with_dates(tallies: list[ValueCounts]) -> list[ValueCounts]:
     """Text that is all dates as those, since `pandas.read_csv` leaves them as text."""
     column = tallies[-1].values
     if not (isinstance(column, Factor) and column.is_text and column.levels):
@@ -136,10 +138,12 @@ def _with_dates(tallies: list[Tally]) -> list[Tally]:
     if times.hasnans:
         return tallies
     values = np.append(days(times.to_numpy()).values, np.nan)
-    return [Tally.of(Dates(values[_codes(each.values, column.levels)]), each.weights, each.rows) for each in tallies]
+    return [
+        ValueCounts.of(Dates(values[_codes(each.values, column.levels)]), each.weights, each.rows) for each in tallies
+    ]
 
 
-def _distribution(known: Tally) -> Distribution:
+def _distribution(known: ValueCounts) -> Distribution:
     values = known.values.floats() if isinstance(known.values, Numbers) else np.empty(0)
     return Distribution(values, known.weights, float(known.rows.sum()))
 
@@ -159,7 +163,7 @@ def _codes(column: Column, levels: Sequence[str]) -> Ints:
     return categorical(column).recoded(levels).codes
 
 
-def _counts(known: Tally, levels: Sequence[str]) -> Floats:
+def _counts(known: ValueCounts, levels: Sequence[str]) -> Floats:
     return np.bincount(_codes(known.values, levels), known.weights, len(levels)).astype(np.float64)
 
 

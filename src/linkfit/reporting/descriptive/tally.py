@@ -23,7 +23,7 @@ MOST_VALUES = 2_000_000
 
 
 @dataclass(frozen=True)
-class Tally:
+class ValueCounts:
     """Distinct values, perhaps with a missing one, and for each its total weight and its number of rows."""
 
     values: Column
@@ -31,7 +31,7 @@ class Tally:
     rows: Floats
 
     @classmethod
-    def of(cls, column: Column, weights: Floats | None, rows: Floats | None) -> "Tally":
+    def of(cls, column: Column, weights: Floats | None, rows: Floats | None) -> "ValueCounts":
         """Count values, each with a weight and a number of rows unless those are 1."""
         values: Column
         if isinstance(column, Factor):
@@ -47,7 +47,7 @@ class Tally:
         return cls(values, *(np.bincount(which, each, size).astype(np.float64) for each in (weights, rows)))
 
     @classmethod
-    def merged(cls, tallies: Sequence["Tally"]) -> "Tally":
+    def merged(cls, tallies: Sequence["ValueCounts"]) -> "ValueCounts":
         """The tally of all their rows."""
         if len(tallies) == 1:
             return tallies[0]
@@ -60,10 +60,10 @@ class Tally:
         """The weight of the rows without a value."""
         return float(self.weights[self.values.missing()].sum())
 
-    def known(self) -> "Tally":
+    def known(self) -> "ValueCounts":
         """The values that some row has."""
         kept = ~self.values.missing() & (self.rows > 0)
-        return Tally(self.values.take(kept), self.weights[kept], self.rows[kept])
+        return ValueCounts(self.values.take(kept), self.weights[kept], self.rows[kept])
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class Census:
     groups: list[str]
     sizes: list[float]
     rows: list[float]
-    columns: Mapping[str, list[Tally]]
+    columns: Mapping[str, list[ValueCounts]]
     ungrouped: float
     dropped: int
 
@@ -93,13 +93,13 @@ class _Pile:
     """A column's tallies from several pieces, which are merged whenever they have doubled."""
 
     name: str
-    tallies: tuple[Tally, ...]
+    tallies: tuple[ValueCounts, ...]
 
     def __add__(self, other: "_Pile") -> "_Pile":
         first, *later = both = self.tallies + other.tallies
         if sum(len(each.rows) for each in later) < len(first.rows):
             return _Pile(self.name, both)
-        merged = Tally.merged(both)
+        merged = ValueCounts.merged(both)
         if len(merged.rows) > MOST_VALUES:
             raise DataError(
                 f"{self.name} has over {MOST_VALUES:,} distinct values, too many to describe while the rows are not in "
@@ -125,7 +125,7 @@ def take_census(request: Request, names: Sequence[str], by: str | None) -> Censu
     """Tally some columns in the groups of another, among the rows that a request chooses."""
     sample = _sample(request, [*names, *([] if by is None else [by])])
     groups, keys = sample.parts.sum(partial(_tally_groups, names, by))
-    found = Tally.merged(keys.tallies)
+    found = ValueCounts.merged(keys.tallies)
     known = found.known()
     factor = categorical(known.values)
     levels = [factor.levels[code] for code in factor.codes]
@@ -134,7 +134,7 @@ def take_census(request: Request, names: Sequence[str], by: str | None) -> Censu
     _check_groups(by, len(levels))
     order = natural_order(levels)
     shown = [levels[at] for at in order]
-    columns = {name: [Tally.merged(groups.piles[g][at].tallies) for g in shown] for at, name in enumerate(names)}
+    columns = {name: [ValueCounts.merged(groups.piles[g][at].tallies) for g in shown] for at, name in enumerate(names)}
     ungrouped = float(found.rows.sum() - known.rows.sum())
     return Census(shown, known.weights[order].tolist(), known.rows[order].tolist(), columns, ungrouped, sample.dropped)
 
@@ -166,7 +166,7 @@ def _tally_groups(names: Sequence[str], by: str | None, table: Table) -> tuple[_
     freq, weights = table.freq, table.attached.get("weights")
     if freq is not None:
         weights = freq if weights is None else weights * freq
-    keys = Tally.of(key, weights, freq)
+    keys = ValueCounts.of(key, weights, freq)
     require_levels(by or "", keys.values)
     _check_groups(by, len(keys.known().rows))
     factor = categorical(key)
@@ -175,7 +175,7 @@ def _tally_groups(names: Sequence[str], by: str | None, table: Table) -> tuple[_
     def in_groups(name: str) -> list[_Pile]:
         column = table[name]
         return [
-            _Pile(name, (Tally.of(column.take(rows), _at(weights, rows), _at(freq, rows)),))
+            _Pile(name, (ValueCounts.of(column.take(rows), _at(weights, rows), _at(freq, rows)),))
             for rows in members.values()
         ]
 
