@@ -24,7 +24,7 @@ from linkfit.models.deployment import Deployable
 from linkfit.models.report import Piece
 from linkfit.render.results import Equation, Explanation, ResultTable
 from linkfit.render.summary import Summary
-from linkfit.reporting.terms import Labels, checked_labels
+from linkfit.reporting.terms import Labels
 from linkfit.saving.document import write_document
 from linkfit.saving.estimate import describe_estimate
 
@@ -374,7 +374,8 @@ class Fitted(Deployable, ABC):
         counts : bool
             Add the rows and events at each level, or where a 0/1 column is 1, and for a rate the exposure.
         labels : dict, optional
-            What to call variables, terms, levels (as in ``"race[2]"``) and the response.
+            What to call variables, terms, levels (as in ``"race[2]"``) and the response. It may also have labels for
+            the rest of the data.
         crude : bool
             Add each variable's unadjusted estimate, from the same kind of fit to the same rows.
         term_tests : bool
@@ -395,7 +396,7 @@ class Fitted(Deployable, ABC):
         return reporting.layout.build_table(
             self._subject(),
             style,
-            checked_labels(labels, [self._estimate.design.encoder]),
+            reporting.labels.checked_labels(labels, [self._estimate]),
             title,
             counts=counts,
             term_tests=term_tests,
@@ -419,7 +420,7 @@ class Fitted(Deployable, ABC):
         """
         reporting.table.check_digits(digits)
         return reporting.equation.build_equation(
-            self._subject(), checked_labels(labels, [self._estimate.design.encoder]), digits
+            self._subject(), reporting.labels.checked_labels(labels, [self._estimate]), digits
         )
 
     def explain(self, level: float = 0.95, labels: Labels = None, *, interval: Interval = "profile") -> Explanation:
@@ -440,7 +441,7 @@ class Fitted(Deployable, ABC):
             A string, which also has its `sentences`, `averages` and `notes` singly, and `to_html`.
         """
         return reporting.explain.build_explanation(
-            self._subject(), checked_labels(labels, [self._estimate.design.encoder]), level, interval
+            self._subject(), reporting.labels.checked_labels(labels, [self._estimate]), level, interval
         )
 
     def report(self, path: PathLike, title: str | None = None, *, labels: Labels = None) -> None:

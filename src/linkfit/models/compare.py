@@ -11,8 +11,9 @@ from linkfit.models.likelihood import LikelihoodFit, Test
 from linkfit.render.comparison import ModelComparison
 from linkfit.render.results import ResultTable
 from linkfit.reporting.compare import build_comparison
+from linkfit.reporting.labels import checked_labels
 from linkfit.reporting.table import Style
-from linkfit.reporting.terms import Labels, checked_labels
+from linkfit.reporting.terms import Labels
 
 
 def anova(*fits: LikelihoodFit, test: Test = None) -> pd.DataFrame:
@@ -89,5 +90,5 @@ def compare(
         raise LinkfitError(f"names= needs a different name for each of the {len(fits)} fits.")
     subjects = {str(name): fit._subject() for name, fit in zip(names, fits, strict=True)}
     style = Style(exponentiate, interval, test, level, intercept, digits)
-    named = checked_labels(labels, [fit._estimate.design.encoder for fit in fits])
+    named = checked_labels(labels, [fit._estimate for fit in fits])
     return build_comparison(subjects, [fit._statistics() for fit in fits], style, named, title)

@@ -17,10 +17,11 @@ from linkfit.inference.result import TestResult
 from linkfit.models.base import Fitted
 from linkfit.render.results import ResultTable
 from linkfit.render.summary import Summary
+from linkfit.reporting.labels import checked_labels
 from linkfit.reporting.pooled import build_summary, build_table, shared_subject
 from linkfit.reporting.subject import Subject
 from linkfit.reporting.table import Style
-from linkfit.reporting.terms import Labels, checked_labels
+from linkfit.reporting.terms import Labels
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -144,7 +145,7 @@ class PooledFit:
         """
         _check_interval(interval)
         style = Style(exponentiate, interval, None, level, intercept, digits)
-        named = checked_labels(labels, [self._subject.estimate.design.encoder])
+        named = checked_labels(labels, [self._subject.estimate])
         return build_table(self._pooled, self._subject, style, named, title, crude=crude)
 
     def summary(self) -> Summary:

@@ -101,7 +101,7 @@ def of_any_fit(fit: Any) -> Iterator[Piece]:
     yield Piece(
         "What the model says",
         "Effects in words",
-        lambda naming: [_if_short(fit).explain(labels=naming.of_model, interval=interval)],
+        lambda naming: [_if_short(fit).explain(labels=naming.given, interval=interval)],
     )
 
 
@@ -162,7 +162,7 @@ def of_surface(fit: Any) -> Iterator[Piece]:
 
 def plots(fit: Any, section: str, name: str, *kinds: str) -> Piece:
     """The piece of some of a fit's plots."""
-    return Piece(section, name, lambda naming: [Picture.of(fit.plot(kind, labels=naming.labels)) for kind in kinds])
+    return Piece(section, name, lambda naming: [Picture.of(fit.plot(kind, labels=naming.given)) for kind in kinds])
 
 
 def frame(section: str, name: str, label: str, make: Callable[[], pd.DataFrame], note: str) -> Piece:
@@ -248,7 +248,7 @@ def _choose_interval(fit: Any) -> tuple[str, str]:
 def _table(interval: str, why_wald: str, fit: Any, naming: "Naming") -> Iterator[Part]:
     ratios = _as_ratios(fit)
     counts = ratios and _has_rows(fit) and any(each.levels for each in fit._estimate.design.encoder.variables)
-    yield fit.table(ratios, interval, counts=counts, labels=naming.of_model, intercept=not (ratios and fit.terms))
+    yield fit.table(ratios, interval, counts=counts, labels=naming.given, intercept=not (ratios and fit.terms))
     if why_wald:
         yield Text(f"These are Wald intervals. {why_wald}", "caution")
 
@@ -262,7 +262,7 @@ def _measures(fit: Any) -> Iterator[Part]:
 
 def _forest(fit: Any, naming: "Naming") -> Iterator[Part]:
     interval, _ = _choose_interval(fit)
-    yield Picture.of(fit.plot("forest", exponentiate=_as_ratios(fit), interval=interval, labels=naming.labels))
+    yield Picture.of(fit.plot("forest", exponentiate=_as_ratios(fit), interval=interval, labels=naming.given))
 
 
 def _steps(fit: Any, naming: "Naming") -> Iterator[Part]:
@@ -273,7 +273,7 @@ def _steps(fit: Any, naming: "Naming") -> Iterator[Part]:
 
 def _equation(fit: Any, naming: "Naming") -> Iterator[Part]:
     # The page breaks the lines, to suit its width.
-    yield Text(re.sub(r"\n +", " ", _if_short(fit).equation(labels=naming.of_model)), "equation")
+    yield Text(re.sub(r"\n +", " ", _if_short(fit).equation(labels=naming.given)), "equation")
 
 
 def _test(result: TestResult) -> str:
@@ -313,13 +313,13 @@ def _effects(fit: Any, naming: "Naming") -> Iterator[Part]:
     names = list(dict.fromkeys(name for names in term_inputs(fit._estimate) for name in names))
     shown, remark = effects.selection.drawn_predictors(fit._estimate, names, _MOST_EFFECTS)
     for name in shown:
-        yield Picture.of(fit.plot("effect", x=[name], labels=naming.labels, ax=_panels(1)))
+        yield Picture.of(fit.plot("effect", x=[name], labels=naming.given, ax=_panels(1)))
     if remark:
         yield f"These are the {remark}."
 
 
 def _residual_plots(fit: Any, naming: "Naming") -> list[Part]:
-    fit.plot("diagnostics", labels=naming.labels, ax=(panels := _panels(4)))
+    fit.plot("diagnostics", labels=naming.given, ax=(panels := _panels(4)))
     return [Picture.of(panel.figure) for panel in panels]
 
 

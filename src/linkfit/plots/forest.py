@@ -81,7 +81,7 @@ class _Forest:
         """The rows of each of a part's linear predictors, under its heading if it has one."""
         formula = part.estimate.design.encoder.formula
         numbers = [at for at, term in enumerate(formula.terms) if formula.owner(term[0]) == part.part]
-        names = Names(part.encoder, cases.naming.of_model)
+        names = Names(part.encoder, cases.naming.given)
         groups = {numbers[each.term]: each for each in part.groups(names, intercept=False) if each.term is not None}
         for output in shown_order(part.estimate.likelihood.predictor_names) or part.outputs:
             rungs = [rung for at in self.terms if at in groups for rung in self._of_term(part, output, groups[at])]

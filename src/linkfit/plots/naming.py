@@ -16,36 +16,31 @@ from linkfit.formula.syntax import title
 from linkfit.formula.terms import within
 from linkfit.matrices.grid import Setting
 from linkfit.plots.style import Unabridged
-from linkfit.reporting.terms import Labels, Names, checked_labels
+from linkfit.reporting.labels import checked_labels
+from linkfit.reporting.terms import Labels, Names
 
 # Where a name can stand in a note, so that a column called "mean" or "level" leaves those words alone.
 _BEFORE = r"(^|\b(?:of|for|in|by|and|with|times|[Aa]t) |[:,] )"
 _AFTER = r"(?=$|[.,:;](?: |$)| (?:=|and|per|by|at|too|enters|times) )"
-_BAND = re.compile(r"cut\(([\w.]+),|([\w.]+) ?[<>]")
+_COMPARISON = re.compile(r"([\w.]+) ?[<>]")
 
 
 @dataclass(frozen=True)
 class Naming:
-    """The user's labels: those `of_model`, which a table takes too, and those `of_data`, for its other columns."""
+    """A model's names, and the labels that the user has `given`."""
 
     encoder: Encoder
-    of_model: Mapping[str, str]
-    of_data: Mapping[str, str]
+    given: Mapping[str, str]
 
     @classmethod
     def checked(cls, estimate: Estimate, labels: Labels) -> "Naming":
-        """Each label must name something in the model or, as a plot can show any column, in its data."""
-        encoder = estimate.design.encoder
-        if not isinstance(labels, Mapping):
-            return cls(encoder, checked_labels(labels, [encoder]), {})
-        beyond = {name: str(text) for name, text in labels.items() if _is_beyond_model(estimate, str(name))}
-        own = {name: text for name, text in labels.items() if name not in beyond}
-        return cls(encoder, checked_labels(own, [encoder]), beyond)
+        """Refuse the labels that a table would."""
+        return cls(estimate.design.encoder, checked_labels(labels, [estimate]))
 
     @cached_property
     def labels(self) -> dict[str, str]:
-        """All of them."""
-        return {name: Unabridged(text) for name, text in {**self.of_data, **self.of_model}.items()}
+        """The labels, as text that no figure shortens."""
+        return {name: Unabridged(text) for name, text in self.given.items()}
 
     def _first(self, keys: Iterable[str], otherwise: str) -> str:
         return next((self.labels[key] for key in keys if key in self.labels), otherwise)
@@ -62,10 +57,10 @@ class Naming:
 
     def band(self, text: str) -> str:
         """The label of a column, or of a comparison such as `age > 65`."""
-        found = _BAND.match(text)
-        if text in self.labels or not (found and found[2]):
+        found = _COMPARISON.match(text)
+        if text in self.labels or not found:
             return self.of(text)
-        return self.of(found[2]) + text.removeprefix(found[2])
+        return self.of(found[1]) + text.removeprefix(found[1])
 
     def level(self, name: str, value: object, otherwise: str | None = None) -> str:
         """The label of one of a column's values."""
@@ -92,10 +87,10 @@ class Naming:
     @cached_property
     def _relabelled(self) -> list[tuple[str, str, bool]]:
         """The terms and columns whose names the labels change, each with its label and whether it is a column."""
-        if not self.of_model:
+        if not self.given:
             return []
         plain = _spelled_out(self.encoder, {})
-        return [new for new, old in zip(_spelled_out(self.encoder, self.of_model), plain, strict=True) if new != old]
+        return [new for new, old in zip(_spelled_out(self.encoder, self.given), plain, strict=True) if new != old]
 
     def reworded(self, text: str) -> str:
         """A title or a note that was written elsewhere, with labels for the names in it."""
@@ -104,22 +99,6 @@ class Naming:
             return text
         pattern = f"{_BEFORE}({'|'.join(map(re.escape, names[::-1]))}){_AFTER}"
         return re.sub(pattern, lambda found: found[1] + self.of(found[2]), text)
-
-
-def _is_beyond_model(estimate: Estimate, key: str) -> bool:
-    """Whether a key is a column or a band of one that the model does not read, or a value that is no level in it."""
-    encoder = estimate.design.encoder
-    response = estimate.design.response.name
-    name, bracket, _ = key.partition("[")
-    if key == response or key in encoder.inputs or (bracket and any(key in each.columns for each in encoder.variables)):
-        return False
-    if any(each.levels and each.name == name for each in encoder.variables) or key in encoder.column_names:
-        return False
-    known = {response, *encoder.inputs, *(estimate.data.request.source.names if estimate.has_rows else ())}
-    if name not in known and name in map(title, encoder.formula.variables):
-        return False
-    band = _BAND.match(name)
-    return key in known or ((band[1] or band[2] if band else name) in known and key.endswith("]" * len(bracket)))
 
 
 def _spelled_out(encoder: Encoder, labels: Mapping[str, str]) -> list[tuple[str, str, bool]]:

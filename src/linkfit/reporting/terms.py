@@ -1,14 +1,13 @@
 """Name the columns of a model for a reader: by variable and level, with the reference levels among them."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 from typing import NamedTuple
 
 from linkfit.data.order import natural_order
-from linkfit.errors import LinkfitError, suggestion
 from linkfit.formula.encoder import INTERCEPT, CodedTerm, Encoder
 from linkfit.formula.syntax import Call, names_in, title
 
@@ -168,28 +167,3 @@ class Names:
 def joined(items: list[str]) -> str:
     """Items as in a sentence: a, b and c."""
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
-
-
-def checked_labels(labels: Labels, encoders: Iterable[Encoder]) -> dict[str, str]:
-    """The user's labels, each of which must name something in one of the models."""
-    return labels_among(labels, (name for encoder in encoders for name in _nameable(encoder)))
-
-
-def labels_among(labels: Labels, names: Iterable[str]) -> dict[str, str]:
-    """The user's labels, each of which must be for one of some names."""
-    if not isinstance(labels, Mapping | None):
-        raise LinkfitError(f"labels= takes a label for each name, as in {{'age': 'Age (years)'}}, not {labels!r}.")
-    known = dict.fromkeys(names) if labels else {}
-    for name in labels or {}:
-        if name not in known:
-            raise LinkfitError(f"There is no {name!r} to label. {suggestion(name, list(known))}")
-    return {name: str(label) for name, label in (labels or {}).items()}
-
-
-def _nameable(encoder: Encoder) -> Iterator[str]:
-    formula = encoder.formula
-    yield from (*formula.term_labels, *encoder.column_names, *map(title, formula.variables))
-    yield from [title(formula.response)] if formula.response else []
-    yield from encoder.inputs
-    for variable in encoder.variables:
-        yield from (variable.name, *variable.column_names(full=True))

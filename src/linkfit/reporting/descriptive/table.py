@@ -18,9 +18,9 @@ from linkfit.reporting.descriptive.cells import Cell, level_cells, number_cells,
 from linkfit.reporting.descriptive.characteristics import SPOILED, Categorical, Continuous, characterize
 from linkfit.reporting.descriptive.differences import GroupTest, group_test, standardized_difference
 from linkfit.reporting.descriptive.tally import Census, take_census
-from linkfit.reporting.terms import Labels, labels_among
+from linkfit.reporting.labels import UNKNOWN, Nameable
+from linkfit.reporting.terms import Labels
 
-UNKNOWN = "Unknown"
 _SHOWN = {"median": "Median (Q1, Q3)", "mean": "Mean (SD)", "count": "n (%)"}
 _FRAME = "variable level missing group n percent median q1 q3 mean sd smd p_value"
 Characteristics = Mapping[str, Continuous | Categorical]
@@ -59,7 +59,7 @@ def build_description(request: Request, outline: Outline, labels: Labels, title:
     # Empty groups and infinite values give NaN, which is shown.
     with np.errstate(all="ignore"):
         found, left_out = _characteristics(census, outline)
-        named = labels_among(labels, _nameable(request, outline, census, found))
+        named = _nameable(request, outline, census, found).checked(labels)
         groups = _groups(census, outline, named)
         tests = {
             name: group_test(each, of_means=outline.statistic(name, each) == "mean")
@@ -103,11 +103,12 @@ def _characteristics(census: Census, outline: Outline) -> tuple[Characteristics,
     return found, left_out
 
 
-def _nameable(request: Request, outline: Outline, census: Census, found: Characteristics) -> Iterator[str]:
-    yield from (*request.source.names, UNKNOWN)
-    yield from (f"{outline.by}[{group}]" for group in census.groups if outline.by is not None)
-    for name, each in found.items():
-        yield from (f"{name}[{level}]" for level in (each.levels if isinstance(each, Categorical) else ()))
+def _nameable(request: Request, outline: Outline, census: Census, found: Characteristics) -> Nameable:
+    levels = {name: each.levels for name, each in found.items() if isinstance(each, Categorical)}
+    if outline.by is not None:
+        levels[outline.by] = list(census.groups)
+    keys = {name: [f"{name}[{level}]" for level in own] for name, own in levels.items()}
+    return Nameable(outline.names, keys, request.source.names)
 
 
 def _groups(census: Census, outline: Outline, labels: Mapping[str, str]) -> dict[int, str]:

@@ -1,0 +1,106 @@
+"""Check the user's labels. One dict serves every table and figure of a data set, so only a slip is refused."""
+
+import difflib
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from linkfit.errors import LinkfitError, suggestion
+from linkfit.fitting.estimate import Estimate
+from linkfit.formula.encoder import INTERCEPT, Encoder
+from linkfit.formula.parser import parse_expression
+from linkfit.formula.syntax import Node, names_in, title
+from linkfit.reporting.terms import Labels
+
+UNKNOWN = "Unknown"
+"""The row of a column's missing values."""
+# A level may itself end in a bracket, as in "(0,50]".
+_LEVEL = re.compile(r"\[.*?\](?=:|$)")
+_NEARLY = 0.8
+
+
+@dataclass(frozen=True)
+class Nameable:
+    """What labels can be for.
+
+    Attributes
+    ----------
+    names
+        What is shown, such as a model's terms and coefficients.
+    levels
+        The keys of each factor's levels, under each name of the factor.
+    columns
+        Those of the data, unless that is not at hand.
+    """
+
+    names: Sequence[str]
+    levels: Mapping[str, Sequence[str]]
+    columns: Sequence[str] | None
+
+    def checked(self, labels: Labels) -> dict[str, str]:
+        """The labels, with each term spelled as it is here."""
+        if not isinstance(labels, Mapping | None):
+            raise LinkfitError(f"labels= takes a label for each name, as in {{'age': 'Age (years)'}}, not {labels!r}.")
+        found = {self._respelled(str(key)): str(text) for key, text in (labels or {}).items()}
+        for key in found:
+            if key not in self._known and not self._is_for_elsewhere(key, found):
+                raise LinkfitError(f"There is no {key!r} to label. {suggestion(key, list(self._known))}")
+        return found
+
+    @cached_property
+    def _known(self) -> dict[str, None]:
+        levels = (key for keys in self.levels.values() for key in keys)
+        return dict.fromkeys([*self.names, *(self.columns or ()), *levels, INTERCEPT, UNKNOWN])
+
+    def _respelled(self, key: str) -> str:
+        """Neither spaces nor the order within an interaction make another term."""
+        if key in self._known:
+            return key
+        parts = sorted((title(node) if (node := _parsed(part)) else part) for part in key.split(":"))
+        return next((name for name in self._known if sorted(name.split(":")) == parts), key)
+
+    def _is_for_elsewhere(self, key: str, labelled: Collection[str]) -> bool:
+        """Whether a key that names nothing here could serve another table or figure of the same data."""
+        stem = _LEVEL.sub("", key)
+        if stem != key and stem in self.levels:
+            # Other rows may have further levels. Beside a level that lacks its label, it is likelier a slip.
+            return all(level in labelled for level in self.levels[stem])
+        if self.columns is None:
+            lacking = [name.casefold() for name in self.names if name not in labelled and "[" not in name]
+            return stem in self._known or not difflib.get_close_matches(stem.casefold(), lacking, cutoff=_NEARLY)
+        return stem in self._known or all(map(self._is_of_columns, stem.split(":")))
+
+    def _is_of_columns(self, text: str) -> bool:
+        read = names_in(node) if (node := _parsed(text)) else []
+        return text in self._known or (bool(read) and all(each.name in self._known for each in read))
+
+
+def checked_labels(labels: Labels, estimates: Sequence[Estimate]) -> dict[str, str]:
+    """The labels for some fits."""
+    if labels is None:
+        return {}
+    encoders = [each.design.encoder for each in estimates]
+    names = [name for encoder in encoders for name in _names(encoder)]
+    levels: dict[str, list[str]] = {}
+    for encoder in encoders:
+        for variable, written in zip(encoder.variables, encoder.formula.variables, strict=True):
+            for name in {variable.name, title(written)} if variable.levels else ():
+                levels.setdefault(name, []).extend(variable.column_names(full=True))
+    columns = [name for each in estimates if each.has_rows for name in each.data.request.source.names]
+    return Nameable(names, levels, columns if all(each.has_rows for each in estimates) else None).checked(labels)
+
+
+def _names(encoder: Encoder) -> Iterator[str]:
+    formula = encoder.formula
+    yield from [title(formula.response)] if formula.response else []
+    yield from (*encoder.inputs, *formula.term_labels, *map(title, formula.variables), *encoder.column_names)
+    for variable in encoder.variables:
+        yield from (variable.name, *variable.columns)
+
+
+def _parsed(text: str) -> Node | None:
+    try:
+        return parse_expression(text)
+    except LinkfitError:
+        return None
