@@ -14,24 +14,11 @@ from linkfit.effects.means import held_notes
 from linkfit.effects.variables import Settings, averaged_levels
 from linkfit.errors import LinkfitError
 from linkfit.fitting.estimate import Estimate
-from linkfit.formula.encoder import Variable
-from linkfit.formula.syntax import Call, walk
 from linkfit.formula.values import numeric_column
 from linkfit.inference import effects
 from linkfit.inference.distributions import check_level
 from linkfit.matrices.grid import numbers
 from linkfit.parallel.values import Piece, Values
-
-_SPLINES = ("ns", "bs", "rcs")
-
-
-def is_basis(variable: Variable) -> bool:
-    """Whether a variable's columns make a curve together, and mean nothing singly."""
-    calls = (node for node in walk(variable.expression) if isinstance(node, Call))
-    # Only an orthogonal polynomial has a recurrence.
-    return not variable.levels and any(
-        call.function in _SPLINES or "recurrence" in dict(call.keywords) for call in calls
-    )
 
 
 def require_one_predictor(estimate: Estimate, what: str) -> None:

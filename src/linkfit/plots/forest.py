@@ -6,21 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.figure import Figure
 
-from linkfit.effects.reference import is_basis
 from linkfit.errors import LinkfitError, listing
 from linkfit.fitting.estimate import Estimate
 from linkfit.inference.coefficients import wald_table
-from linkfit.inference.effects import term_inputs
 from linkfit.plots import style
 from linkfit.plots.cases import Cases, Kinds
 from linkfit.plots.choice import TermNames, chosen_terms
 from linkfit.plots.ladder import Rung, draw_ladder
-from linkfit.plots.naming import shown_order
 from linkfit.plots.scales import effect_scale
 from linkfit.render.rounding import percent
 from linkfit.reporting.intervals import IntervalEstimate, choose_method, coefficient_intervals, method_name
 from linkfit.reporting.subject import Subject
-from linkfit.reporting.terms import Group, Line, Names
+from linkfit.reporting.terms import Group, Names, has_curve
 
 _MOST = 40
 _MOST_CHOSEN = 200
@@ -41,8 +38,8 @@ def forest(
     wanted = chosen_terms(estimate, terms)
     if not wanted:
         raise LinkfitError("The model has no predictors, so no coefficients to compare. Use tidy() for its intercept.")
-    curved = [at for at in wanted if any(is_basis(encoder.variables[each]) for each in encoder.terms[at].variables)]
-    left_out = listing(_curve_name(cases, at) for at in curved)
+    curved = [at for at in wanted if has_curve(encoder, encoder.terms[at])]
+    left_out = listing(cases.naming.term(encoder.formula.term_labels[at]) for at in curved)
     if not (wanted := [at for at in wanted if at not in curved]):
         raise LinkfitError(f"The coefficients of {left_out} mean nothing singly. Use the kind 'ratio' or 'effect'.")
     slopes = estimate.index.places(np.array([column for at in wanted for column in encoder.terms[at].columns]))
@@ -50,7 +47,8 @@ def forest(
     shown = slopes[np.argsort(-strength, kind="stable")[: _MOST if terms is None else _MOST_CHOSEN]]
     subject = Subject(estimate, "", {})
     method = choose_method(subject, interval)
-    rows = _Forest(coefficient_intervals(subject, method, level), set(shown.tolist()), wanted)
+    places = set(shown.tolist())
+    rows = _Forest(coefficient_intervals(subject, method, level, places), places, wanted)
     rungs = [rung for part in subject.parts for rung in rows.of_part(part, cases, exponentiate=exponentiate)]
 
     response = cases.naming.of(estimate.design.response.name)
@@ -83,7 +81,7 @@ class _Forest:
         numbers = [at for at, term in enumerate(formula.terms) if formula.owner(term[0]) == part.part]
         names = Names(part.encoder, cases.naming.given)
         groups = {numbers[each.term]: each for each in part.groups(names, intercept=False) if each.term is not None}
-        for output in shown_order(part.estimate.likelihood.predictor_names) or part.outputs:
+        for output in part.shown_outputs:
             rungs = [rung for at in self.terms if at in groups for rung in self._of_term(part, output, groups[at])]
             if rungs and (heading := part.heading_of(output, names, exponentiate=exponentiate)):
                 yield Rung(heading, bold=True)
@@ -93,7 +91,7 @@ class _Forest:
 
     def _of_term(self, part: Subject, output: int, group: Group) -> list[Rung]:
         rungs = []
-        for line in _in_order(part, group):
+        for line in group.lines:
             label = line.label or group.label
             if line.column is None:
                 rungs.append(Rung(label, reference=True, indented=True))
@@ -105,30 +103,9 @@ class _Forest:
         return [Rung(group.label, bold=True), *rungs] if rungs[0].indented else rungs
 
 
-def _curve_name(cases: Cases, term: int) -> str:
-    """A curve without a label of its own takes that of its column."""
-    name = cases.estimate.design.encoder.formula.term_labels[term]
-    column, *others = term_inputs(cases.estimate)[term]
-    own, borrowed = cases.naming.term(name), cases.naming.of(column)
-    return borrowed if own == name and not others and borrowed != column else own
-
-
 def _plain(rung: Rung) -> Rung:
     """A variable's row under a heading, which alone is bold."""
     return Rung(rung.label, rung.found, text=rung.text)
-
-
-def _in_order(part: Subject, group: Group) -> list[Line]:
-    """A term's lines, with the levels of each of its factors in natural order."""
-    assert group.term is not None
-    ranks: list[dict[str, int]] = []
-    # The first variable changes fastest.
-    for at in part.encoder.terms[group.term].variables[::-1]:
-        variable = part.encoder.variables[at]
-        keys = variable.column_names(full=True)
-        order = shown_order(variable.levels) if variable.levels else range(len(keys))
-        ranks.append({keys[place]: rank for rank, place in enumerate(order)})
-    return sorted(group.lines, key=lambda line: [max(rank.get(key, -1) for key in line.key) for rank in ranks])
 
 
 def _is_open(rung: Rung) -> bool:

@@ -24,6 +24,7 @@ from linkfit.plots.limits import Heights, overflow_notes, shared_range
 from linkfit.plots.naming import in_order
 from linkfit.plots.scales import effect_scale, ratio_ticks
 from linkfit.render.rounding import percent
+from linkfit.reporting.terms import is_curve
 
 _MOST_IN_RUG = 500
 _DATA_HEIGHT = 0.1
@@ -101,7 +102,7 @@ def _number(estimate: Estimate, x: object) -> Input:
     every = [estimate.inputs[name] for name in predictors(estimate.design.encoder)]
     names = [each.name for each in every if not curves.has_levels(estimate, each)]
     if x is None:
-        found = [name for name in names if any(map(effects.is_basis, readers(estimate, name)))] or names
+        found = [name for name in names if any(map(is_curve, readers(estimate, name)))] or names
         if len(found) != 1:
             hint = f"Choose with x= from {listing(names)}." if names else "This model has none. Use the kind 'forest'."
             raise LinkfitError(f"The 'ratio' plot is of one numeric predictor. {hint}")

@@ -42,7 +42,7 @@ def effect_scale(estimate: Estimate, exponentiate: bool | None, plain: str = "")
         return EffectScale(f"exp({plain.lower() or 'difference'})", "Estimate", True)
     if estimate.likelihood.link.name != "identity":
         return EffectScale(plain or "Difference on the link scale", "Estimate")
-    if subject.kind == "proportion":
+    if subject.in_points:
         return EffectScale("Risk difference (percentage points)", "Difference", factor=100.0)
     if estimate.has_rows and study_of(estimate).outcome == "binary":
         # Least squares on zeros and ones, whose table is in the response's own units.

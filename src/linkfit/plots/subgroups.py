@@ -15,6 +15,7 @@ from linkfit.plots.ladder import Rung, draw_ladder
 from linkfit.plots.naming import Naming, shown_order
 from linkfit.plots.scales import effect_scale
 from linkfit.render.rounding import p_value, percent
+from linkfit.reporting.counts import spell_count
 from linkfit.reporting.intervals import IntervalEstimate
 
 _COUNTS = {"n": "N", "events": "Events"}
@@ -71,7 +72,7 @@ def _rungs(naming: Naming, result: pd.DataFrame, level: float) -> Iterator[Rung]
         for at in shown_order(levels):
             row = rows.iloc[at]
             found = IntervalEstimate(row["estimate"], row["lower"], row["upper"])
-            cells = {text: f"{row[each]:,.1f}".removesuffix(".0") for each, text in _COUNTS.items() if each in row}
+            cells = {text: spell_count(row[each]) for each, text in _COUNTS.items() if each in row}
             if name == OVERALL:
                 yield Rung("Overall", found, bold=True, overall=True, cells=cells)
             else:

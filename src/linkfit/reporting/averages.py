@@ -93,7 +93,8 @@ def _change(subject: Subject, names: Names, variable: str, contrast: str) -> str
             for level, other in zip(factor.levels[1:], others, strict=True):
                 if contrast == f"{level} vs {factor.levels[0]}":
                     return f"For {names.variable(at)} = {other} rather than {first}"
-    return f"For {called} = {contrast.replace(' vs ', ' rather than ', 1)}"
+    values = (names.level(variable, value) for value in contrast.split(" vs ", 1))
+    return f"For {called} = {' rather than '.join(values)}"
 
 
 def _size(found: IntervalEstimate, unit: str, level: float) -> str:

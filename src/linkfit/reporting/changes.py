@@ -88,31 +88,32 @@ def numeric_changes(names: Names, unit: Unit, estimate: Estimate) -> list[Change
     # The formula may be undefined between the values that the data has.
     with suppress(LinkfitError), np.errstate(all="ignore"):
         if not others and low < high:
-            found = _along(estimate, encoder, unit, name, names.of(name))
+            found = _along(estimate, names, unit, name)
             if all(np.isfinite(part).all() for change in found for part in change.columns.values()):
                 return found
     return [Change(f"an increase of 1 in {names.variable(first)}", {first: np.ones(1)})] if single else []
 
 
-def _along(estimate: Estimate, encoder: Encoder, unit: Unit, name: str, label: str) -> list[Change]:
+def _along(estimate: Estimate, names: Names, unit: Unit, name: str) -> list[Change]:
     """One step that holds anywhere if the columns are straight in the input or its log, or else some stretches."""
-    design = estimate.design
+    design, label = estimate.design, names.of(name)
     low, high = estimate.ranges[name]
     width = high - low
 
     def columns(x: Floats) -> Columns:
-        return columns_at(encoder, unit, {name: x})
+        return columns_at(names.encoder, unit, {name: x})
 
     def change(phrase: str, probes: Columns, share: float = 1.0) -> Change:
         return Change(phrase, {at: (part[:, -1] - part[:, 0]) * share for at, part in probes.items()})
 
-    def between(template: str, start: float, end: float) -> Change:
-        ends = (spell_value(design, name, x) for x in (start, end))
-        return change(template.format(label, *ends), columns(np.array([start, end])))
+    def between(start: float, end: float) -> Change:
+        first, second = (spell_value(design, name, x) for x in (start, end))
+        return change(f"an increase in {label} from {first} to {second}", columns(np.array([start, end])))
 
     spread = estimate.inputs[name].spread.labels.to_numpy(np.float64)
     if spread.tolist() == [low, high]:
-        return [between("having {0} = {2} rather than {1}", low, high)]
+        first, second = (names.level(name, spell_value(design, name, x)) for x in (low, high))
+        return [change(f"having {label} = {second} rather than {first}", columns(spread))]
     if is_straight(probes := columns(np.linspace(low, high, PROBES))):
         step = _round_step(width)
         in_days = isinstance(design.times.get(name), Dates | Durations)
@@ -121,7 +122,7 @@ def _along(estimate: Estimate, encoder: Encoder, unit: Unit, name: str, label: s
     if low > 0 and is_straight(probes := columns(np.geomspace(low, high, PROBES))):
         phrase, factor = ("a doubling of", 2.0) if high >= 2 * low else ("a 1% increase in", 1.01)
         return [change(f"{phrase} {label}", probes, math.log(factor) / math.log(high / low))]
-    return [between("an increase in {} from {} to {}", *ends) for ends in pairwise(_stops(spread, low, high))]
+    return [between(*ends) for ends in pairwise(_stops(spread, low, high))]
 
 
 def _stops(spread: Floats, low: float, high: float) -> Floats:

@@ -58,7 +58,7 @@ def build_comparison(
             records.append({"model": name} | found.record(part, output, group, line))
         reading = footnotes.reading(subject, labels, intercept=style.intercept, exponentiate=style.exponentiate)
         about = [
-            f"{_formula(subject)}. {footnotes.sample(subject)}",
+            f"{_formula(subject)}. {footnotes.sample(subject, labels)}",
             footnotes.methods(subject, found.interval, found.test),
         ]
         about.append(footnotes.curves(subject, labels, found.test))

@@ -56,7 +56,7 @@ def _at_origin(names: Names, estimate: Estimate, name: str, variables: list[int]
         if all(function_of(names.encoder, at) == "scale" for at in variables) and low < origin < high:
             origin = round(origin, 3 - math.floor(math.log10(high - low)))
         remark = "" if low <= origin <= high else " (outside the data)"
-        return f"{names.of(name)} is {spell_value(estimate.design, name, origin)}{remark}"
+        return f"{names.of(name)} is {names.level(name, spell_value(estimate.design, name, origin))}{remark}"
     return ""
 
 

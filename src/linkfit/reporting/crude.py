@@ -10,6 +10,7 @@ from linkfit.formula.terms import within
 from linkfit.inference.comparison import columns_of
 from linkfit.reporting import footnotes
 from linkfit.reporting.inputs import inputs_of
+from linkfit.reporting.remarks import cautions, degrees
 from linkfit.reporting.subject import Subject
 from linkfit.reporting.table import Results
 from linkfit.reporting.terms import SURFACE_GROUPS, Names, function_of
@@ -114,7 +115,7 @@ def _method_notes(subject: Subject, shown: Mapping[tuple[int, ...], list[int]], 
     note = "Crude: each variable alone, fitted in the same way to the same rows"
     if estimate.likelihood.shape_estimated:
         note += ", with the family's shape estimated anew"
-    if subject.degrees():
+    if degrees(subject):
         note += ", on its own degrees of freedom"
     yield f"{note}. Adjusted: all variables together."
     if formula.parts:
@@ -133,5 +134,5 @@ def _differences(crude: Results, adjusted: Results) -> Iterator[str]:
     """What the footnotes on the adjusted estimates leave unsaid of a crude one."""
     if adjusted.test and (crude.interval, crude.test) != (adjusted.interval, adjusted.test):
         yield from filter(None, [footnotes.methods(crude.subject, crude.interval, crude.test)])
-    said = set(adjusted.subject.cautions())
-    yield from (caution for caution in crude.subject.cautions() if caution not in said)
+    said = set(cautions(adjusted.subject))
+    yield from (caution for caution in cautions(crude.subject) if caution not in said)

@@ -8,13 +8,13 @@ import numpy as np
 from linkfit.fitting.estimate import Estimate
 from linkfit.inference.comparison import Nest, choose_test
 from linkfit.inference.forms import evaluate_forms, wald
-from linkfit.reporting.terms import Group, Line, Names
+from linkfit.reporting.terms import Group, Line, Names, has_curve
 
 
 def collapsed(names: Names, group: Group) -> Group:
     """A term that has a curve in it as one line, and any other as it is."""
     term = None if group.term is None else names.encoder.terms[group.term]
-    if term is None or not any(map(names.is_curve, term.variables)):
+    if term is None or not has_curve(names.encoder, term):
         return group
     return group._replace(lines=[Line(group.key, "", term.columns[0], term.columns)])
 
@@ -24,8 +24,8 @@ def shown_singly(estimate: Estimate, places: Collection[int] | None) -> Collecti
 
     One without a standard error stays, as it decides that the tests cannot be Wald's.
     """
-    names = Names(estimate.design.encoder, {})
-    curved = [at for term in names.encoder.terms if any(map(names.is_curve, term.variables)) for at in term.columns]
+    encoder = estimate.design.encoder
+    curved = [at for term in encoder.terms if has_curve(encoder, term) for at in term.columns]
     if not curved or estimate.shrunk:
         return places
     hidden = estimate.index.places(np.array(curved))

@@ -13,6 +13,7 @@ from linkfit.render.results import ResultTable
 from linkfit.render.sheet import Row, Sheet
 from linkfit.reporting.intervals import IntervalEstimate
 from linkfit.reporting.ordering import in_natural_order
+from linkfit.reporting.remarks import cautions, degrees
 from linkfit.reporting.subject import Subject
 
 
@@ -88,7 +89,7 @@ def build_table(subject: Subject, result: object, digits: int, title: str | None
     header = [corner, estimates, *[f"{rounding.percent(attrs['level'])} CI"] * intervals, *["p"] * tested]
     # The cautions say more of a penalty.
     notes = [note for note in attrs["notes"] if note != BIASED]
-    notes += [*_method_notes(subject, result, intervals=intervals), *subject.cautions()]
+    notes += [*_method_notes(subject, result, intervals=intervals), *cautions(subject)]
     return ResultTable(
         Sheet(header, rows, attrs["title"] if title is None else title, list(dict.fromkeys(notes))), result.copy()
     )
@@ -100,4 +101,4 @@ def _method_notes(subject: Subject, result: pd.DataFrame, *, intervals: bool) ->
         yield from estimate.likelihood.scale_notes
     if intervals and not estimate.solution.on_boundary and (estimate.spec.sandwich or not estimate.linear):
         on_t = ", from t" if estimate.likelihood.dispersion is None else ""
-        yield f"CI: Wald confidence interval{subject.degrees() or on_t}."
+        yield f"CI: Wald confidence interval{degrees(subject) or on_t}."

@@ -8,6 +8,7 @@ from linkfit.formula.syntax import Call, Constant, spell, title
 from linkfit.render.latex import math_name
 from linkfit.render.results import Equation
 from linkfit.render.sheet import WIDTH, one_line
+from linkfit.reporting.remarks import left_out
 from linkfit.reporting.subject import Subject
 from linkfit.reporting.terms import SURFACE_GROUPS, Names, crossed, function_of
 
@@ -124,7 +125,7 @@ def _legend(subject: Subject, names: Names, digits: int) -> Iterator[str]:
             case _ if function in ("poly", "ns", "bs") or (variable.levels and variable.contrast != "treatment"):
                 kind = f"{variable.contrast} contrasts" if variable.levels else "basis functions"
                 yield f"{variable.name} enters by {kind}, as in model_matrix()."
-    yield from subject.left_out()
+    yield from left_out(subject)
     if subject.estimate.aliased:
         yield "Aliased columns are left out."
     if subject.estimate.solution.limit:

@@ -16,6 +16,7 @@ from linkfit.reporting.changes import Effect
 from linkfit.reporting.effects import find_effects
 from linkfit.reporting.intervals import IntervalEstimate, choose_method, coefficient_intervals, method_name
 from linkfit.reporting.quantities import quantity
+from linkfit.reporting.remarks import cautions, degrees, left_out
 from linkfit.reporting.subject import Subject
 from linkfit.reporting.terms import Names, joined
 
@@ -29,14 +30,14 @@ def build_explanation(subject: Subject, labels: dict[str, str], level: float, in
     sentences = [text for text, _ in found]
     methods = {used for _, own in found for used in own}
     if not sentences and subject.selects and subject.encoder.terms:
-        return Explanation.of([], [f"{ALL_ZERO}, so there are no effects to explain.", *subject.cautions()])
+        return Explanation.of([], [f"{ALL_ZERO}, so there are no effects to explain.", *cautions(subject)])
     if not sentences:
         return Explanation.of([], ["The model has no predictors, so there are no effects to explain."])
     averages = list(average_sentences(subject, names, level, intervals=method is not None))
     notes = [*_notes(subject), *_method_notes(subject, method, methods)]
     if averages and method == "profile" and not (subject.estimate.linear or subject.estimate.solution.on_boundary):
         notes.append("The averages have Wald intervals.")
-    return Explanation.of(sentences, [*notes, *subject.cautions()], averages)
+    return Explanation.of(sentences, [*notes, *cautions(subject)], averages)
 
 
 def _sentences(
@@ -135,7 +136,7 @@ def _notes(subject: Subject) -> Iterator[str]:
     if offsets := subject.encoder.formula.offsets:
         yield f"Each is at a fixed value of the offset, {' + '.join(map(title, offsets))}."
     yield from subject.estimate.likelihood.scale_notes
-    yield from subject.left_out()
+    yield from left_out(subject)
     names = Names(subject.encoder, {})
     alone = (term for term in subject.terms.values() if len(term.variables) == 1)
     if not all(subject.kept[term.columns].all() for term in alone if names.by_level(term.variables[0], term.full[0])):
@@ -146,7 +147,7 @@ def _method_notes(subject: Subject, method: str | None, used: set[str | None]) -
     if method is None or not used or method_name(subject, method) == "t":
         return
     if method in used:
-        yield f"These are {method_name(subject, method)} intervals{subject.degrees()}."
+        yield f"These are {method_name(subject, method)} intervals{degrees(subject)}."
     if method == "profile" and "wald" in used:
         yield "An effect that combines several coefficients has a Wald interval, marked so."
     if subject.estimate.solution.on_boundary and None in used:

@@ -7,9 +7,10 @@ from linkfit.reporting.conditions import condition
 from linkfit.reporting.curves import collapsed
 from linkfit.reporting.intervals import method_name
 from linkfit.reporting.quantities import quantity
+from linkfit.reporting.remarks import cautions, degrees, left_out, units
 from linkfit.reporting.subject import Subject
 from linkfit.reporting.surfaces import surface_products
-from linkfit.reporting.terms import Group, Names, function_of
+from linkfit.reporting.terms import Group, Names, function_of, is_curve
 
 _CONTRASTS = {
     "sum": "sum-to-zero contrasts: each estimate compares a level with the average over all levels",
@@ -20,9 +21,11 @@ _CONTRASTS = {
 _MOST_CONDITIONS = 8
 
 
-def sample(subject: Subject, *, counts: bool = False) -> str:
+def sample(subject: Subject, labels: dict[str, str], *, counts: bool = False) -> str:
     """The kind of model, its event and its rows."""
-    facts = subject.facts
+    facts = dict(subject.facts)
+    if "Event" in facts:
+        facts["Event"] = subject.event(Names(subject.encoder, labels))
     shown = [f"{name}: {facts[name]}." for name in ("Event", "Rows", "Table", "Subset", "Weights") if name in facts]
     spec, design = subject.estimate.spec, subject.estimate.design
     if counts and spec.surveyed:
@@ -53,7 +56,7 @@ def methods(subject: Subject, interval: str | None, test: str | None) -> str:
     if interval:
         text = f"{method_name(subject, interval)} intervals; {text}"
     if spec.sandwich:
-        text += subject.degrees()
+        text += degrees(subject)
     elif subject.estimate.likelihood.dispersion is None:
         text += ", with the dispersion estimated"
     elif subject.estimate.likelihood.shape_estimated:
@@ -95,9 +98,9 @@ def reading(subject: Subject, labels: dict[str, str], *, intercept: bool, expone
         yield from (opening + note for note in _of_terms(part, names, intercept, exponentiate))
     if subject.estimate.aliased:
         yield "An aliased column is constant or a combination of earlier ones, whose estimates include its effect."
-    yield from subject.left_out()
-    yield from subject.units()
-    yield from subject.cautions()
+    yield from left_out(subject)
+    yield from units(subject)
+    yield from cautions(subject)
 
 
 def _of_terms(subject: Subject, names: Names, intercept: bool, exponentiate: bool) -> Iterator[str]:
@@ -112,7 +115,7 @@ def _of_terms(subject: Subject, names: Names, intercept: bool, exponentiate: boo
         variable = encoder.variables[at]
         if variable.levels and variable.contrast in _CONTRASTS:
             yield f"{names.variable(at)} has {_CONTRASTS[variable.contrast]}."
-        elif len(variable.columns) > 1 and function_of(encoder, at) == "poly" and not names.is_curve(at):
+        elif len(variable.columns) > 1 and function_of(encoder, at) == "poly" and not is_curve(variable):
             yield f"The estimates for {names.variable(at)} describe one curve together, and mean little singly."
     yield from _baselines(subject, groups, exponentiate=exponentiate)
 

@@ -118,7 +118,7 @@ def lay_out(columns: TableColumns, title: str | None, method: str, remarks: Iter
                 rows.append(row)
                 records += [record] if record else []
     notes = [
-        footnotes.sample(subject, counts=columns.counts is not None),
+        footnotes.sample(subject, labels, counts=columns.counts is not None),
         footnotes.abbreviations([subject], exponentiate=style.exponentiate, interval="interval" in columns.headings),
         *(columns.counts.notes(labels) if columns.counts else ()),
         method,

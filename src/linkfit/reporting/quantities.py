@@ -24,7 +24,7 @@ def quantity(subject: Subject, names: Names, output: int = 0) -> str:
         return own
     if subject.tabulated:
         return "the expected count"
-    what = subject.event(name) or (names.of(subject.logged) if subject.logged else name)
+    what = subject.event(names) or (names.of(subject.logged) if subject.logged else name)
     if ratio is None:
         scale = _SCALES.get(link, "the linear predictor for the {}")
         return f"{scale.format('probability' if response.event else 'mean')} of {what}"

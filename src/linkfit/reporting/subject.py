@@ -1,12 +1,10 @@
-"""A fit as it is presented: what its coefficients measure, and what a reader must know of how it was fitted."""
+"""A fit as it is presented: its parts and terms, and what its coefficients measure."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
-
-import numpy as np
 
 from linkfit.arrays import Mask
 from linkfit.data.order import natural_order
@@ -14,16 +12,11 @@ from linkfit.effects import selection
 from linkfit.errors import LinkfitError
 from linkfit.fitting.estimate import Estimate
 from linkfit.formula.encoder import CodedTerm, Encoder
-from linkfit.formula.syntax import Call, Name, title
+from linkfit.formula.syntax import Call, Name
 from linkfit.formula.terms import MEAN, part_name
-from linkfit.inference.findings import unmeasured
 from linkfit.likelihoods.base import Wording
-from linkfit.render.numbers import number
 from linkfit.reporting.terms import Group, Line, Names
-from linkfit.surface.aliasing import find_aliases
 from linkfit.surface.surface import Surface
-
-_MOST_PARTIAL_ALIASES = 3
 
 
 class Ratio(NamedTuple):
@@ -188,7 +181,7 @@ class Subject:
         response = self.estimate.design.response
         name = names.of(response.name)
         return self.estimate.likelihood.wording(
-            output, name, f"P({self.event(name)})" if response.event else f"E[{name}]"
+            output, name, f"P({self.event(names)})" if response.event else f"E[{name}]"
         )
 
     def heading_of(self, output: int, names: Names, *, exponentiate: bool) -> str:
@@ -253,11 +246,12 @@ class Subject:
         """What a parameter is multiplied by to be shown."""
         return 100.0 if self.in_points and place < self.estimate.index.columns else 1.0
 
-    def event(self, label: str) -> str:
-        """The event of a binomial model, with a label in place of the response's name."""
+    def event(self, names: Names) -> str:
+        """The event of a binomial model, with any labels for the response and its value."""
         response = self.estimate.design.response
         event = response.event or ""
-        return label + event.removeprefix(response.name) if event.startswith(f"{response.name} = ") else event
+        value = event.removeprefix(f"{response.name} = ")
+        return event if value == event else f"{names.of(response.name)} = {names.level(response.name, value)}"
 
     def heading(self, exponentiate: bool) -> str:
         """The heading of the estimates."""
@@ -274,60 +268,3 @@ class Subject:
                 "ratios of odds, rates or means. Leave out exponentiate=, or fit with a link that gives them."
             )
         return "Ratio" if mixed else self.ratio.short
-
-    def degrees(self) -> str:
-        """A clause on the degrees of freedom of robust intervals and tests, unless those are infinite."""
-        if not self.estimate.spec.sandwich:
-            return ""
-        if self.estimate.robust and self.estimate.robust.hotelling:
-            return ", from t with Satterthwaite's degrees of freedom for each estimate"
-        df = self.estimate.df_coefficients
-        return f", from t with {df.flat[0]:,.0f} degrees of freedom" if df.size and np.isfinite(df).all() else ""
-
-    def cautions(self) -> Iterator[str]:
-        """What bears on all of the estimates."""
-        estimate = self.estimate
-        yield from self._of_penalty()
-        if errors := self.facts.get("Errors"):
-            yield f"Standard errors are {errors}."
-        yield from map(str, unmeasured(estimate))
-        if self.surface:
-            yield from (alias.sentence(_MOST_PARTIAL_ALIASES) for alias in find_aliases(self.surface))
-        if self.stepwise:
-            yield f"Terms were chosen stepwise by {self.stepwise}, so intervals and p-values are too optimistic."
-        if not np.isfinite(estimate.solution.estimates[estimate.solution.fitted]).all():
-            cause = "Separation or a boundary" if estimate.likelihood.distributional else "Separation"
-            yield f"{cause} leaves some coefficients no finite estimate."
-        if self.perfect:
-            yield "The fit is perfect but for rounding, so it has no meaningful intervals or tests."
-        if estimate.solution.on_boundary:
-            yield "The maximum is on the boundary of the valid range, where Wald intervals and tests do not hold."
-            if not self.has_rows:
-                yield "The other kinds need the rows. Use lk.load(path, data=...)."
-
-    def _of_penalty(self) -> Iterator[str]:
-        estimate = self.estimate
-        if (penalty := estimate.spec.penalty) and self.shrunk:
-            lam = getattr(estimate, "lam", None)
-            strength = "" if lam is None else f" (lambda = {number(lam, 4)})"
-            yield (
-                f"{penalty.label} estimates{strength} are biased towards zero on purpose, "
-                "so they have no valid intervals or p-values."
-            )
-        elif penalty:
-            yield f"Estimates maximize the likelihood under {penalty.title}."
-        if self.selects and not self.kept[self.encoder.formula.intercept :].all():
-            yield "That the penalty shrinks a slope to zero does not show that it has no effect."
-
-    def left_out(self) -> Iterator[str]:
-        """How many terms the penalty has dropped."""
-        if len(self.terms) < (count := len(self.encoder.terms)):
-            yield f"Left out, as shrunk to zero: {count - len(self.terms):,} of {count:,} term{'s' * (count > 1)}."
-
-    def units(self) -> Iterator[str]:
-        """Which columns enter in coded units, and what the offset is."""
-        if self.coding:
-            ends = "; ".join(f"{name} {low:g} and {high:g}" for name, (low, high) in self.coding.items())
-            yield f"Estimates are in coded units, in which -1 and +1 stand for {ends}."
-        if offsets := self.encoder.formula.offsets:
-            yield f"Offset: {' + '.join(map(title, offsets))}."

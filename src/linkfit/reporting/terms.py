@@ -1,5 +1,6 @@
 """Name the columns of a model for a reader: by variable and level, with the reference levels among them."""
 
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,12 +9,15 @@ from itertools import product
 from typing import NamedTuple
 
 from linkfit.data.order import natural_order
-from linkfit.formula.encoder import INTERCEPT, CodedTerm, Encoder
-from linkfit.formula.syntax import Call, names_in, title
+from linkfit.formula.encoder import INTERCEPT, CodedTerm, Encoder, Variable
+from linkfit.formula.syntax import NAME, Call, names_in, title, walk
 
 Labels = Mapping[str, str] | None
 CROSS = " \N{MULTIPLICATION SIGN} "
 SURFACE_GROUPS = {"FO": "First order", "TWI": "Two-way interactions", "PQ": "Pure quadratic"}
+_SPLINES = ("ns", "bs", "rcs")
+# Quoted text is matched whole, so that no word in it is taken for a column. Nor is a function or a keyword.
+_WORD = re.compile(rf'"[^"]*"|`([^`]*)`|((?>{NAME.pattern}))(?!\(| = )')
 
 
 class Line(NamedTuple):
@@ -42,6 +46,20 @@ def function_of(encoder: Encoder, at: int) -> str:
     """The function that a variable is written with, if any."""
     written = encoder.formula.variables[at]
     return written.function if isinstance(written, Call) else ""
+
+
+def is_curve(variable: Variable) -> bool:
+    """Whether a variable is a spline or an orthogonal polynomial, whose columns mean nothing singly."""
+    calls = (node for node in walk(variable.expression) if isinstance(node, Call))
+    # Only an orthogonal polynomial has a recurrence.
+    return not variable.levels and any(
+        call.function in _SPLINES or "recurrence" in dict(call.keywords) for call in calls
+    )
+
+
+def has_curve(encoder: Encoder, term: CodedTerm) -> bool:
+    """Whether a term is a curve, or an interaction with one."""
+    return any(is_curve(encoder.variables[at]) for at in term.variables)
 
 
 def crossed(parts: list[list[str]]) -> list[tuple[str, ...]]:
@@ -74,21 +92,19 @@ class Names:
         usual = SURFACE_GROUPS.get(function_of(self.encoder, at), stem)
         return self.labels.get(spelled, self.labels.get(stem, usual))
 
+    def level(self, name: str, value: str) -> str:
+        """The label of one of a column's values."""
+        return self.labels.get(f"{name}[{value}]", value)
+
     def levels(self, at: int) -> list[str]:
         """The labels of a factor's levels."""
         variable = self.encoder.variables[at]
-        return [self.labels.get(f"{variable.name}[{level}]", level) for level in variable.levels]
+        return [self.level(variable.name, level) for level in variable.levels]
 
     def by_level(self, at: int, full: bool) -> bool:
         """Whether each of a variable's columns marks one level."""
         variable = self.encoder.variables[at]
         return bool(variable.levels) and (full or variable.contrast == "treatment")
-
-    def is_curve(self, at: int) -> bool:
-        """Whether a variable is a spline or an orthogonal polynomial, whose columns mean nothing singly."""
-        function, frozen = function_of(self.encoder, at), self.encoder.variables[at].expression
-        orthogonal = function == "poly" and isinstance(frozen, Call) and "recurrence" in dict(frozen.keywords)
-        return orthogonal or function in ("ns", "bs", "rcs")
 
     def ranks(self, at: int) -> list[int]:
         """Where each of a factor's levels comes in the order that a reader expects."""
@@ -156,12 +172,25 @@ class Names:
         return range(len(self.encoder.variables[at].column_names(full=full)))
 
     def _heading(self, at: int) -> str:
-        """A curve without a label of its own takes that of its column."""
-        label = self.variable(at)
-        if not self.is_curve(at) or label != self.stems[at]:
+        """A variable's label. One without its own borrows those of its columns."""
+        label, variable = self.variable(at), self.encoder.variables[at]
+        if not variable.levels and (values := named_values(self.labels, variable.name)):
+            return f"{label} ({values[1]} vs {values[0]})"
+        columns = {node.name for node in names_in(variable.expression)}
+        if label != self.stems[at] or columns.isdisjoint(self.labels):
             return label
-        name, *others = {node.name for node in names_in(self.encoder.variables[at].expression)}
-        return label if others else self.labels.get(name, label)
+        if len(columns) == 1 and (is_curve(variable) or label in columns):
+            return self.of(*columns)
+        written = label[2:-1] if label.startswith("I(") and function_of(self.encoder, at) == "I" else label
+        return _WORD.sub(lambda word: self.labels.get(word[1] or word[2], word[0]), written)
+
+
+def named_values(labels: Mapping[str, str], name: str) -> tuple[str, str] | None:
+    """The labels of a column's 0 and 1, if it has just those and they say more than no and yes."""
+    keys = sorted(key for key in labels if key.startswith(f"{name}["))
+    if keys != [f"{name}[0]", f"{name}[1]"] or labels[keys[1]].casefold() == "yes":
+        return None
+    return labels[keys[0]], labels[keys[1]]
 
 
 def joined(items: list[str]) -> str:

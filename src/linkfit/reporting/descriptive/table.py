@@ -19,7 +19,7 @@ from linkfit.reporting.descriptive.characteristics import SPOILED, Categorical, 
 from linkfit.reporting.descriptive.differences import GroupTest, group_test, standardized_difference
 from linkfit.reporting.descriptive.tally import Census, take_census
 from linkfit.reporting.labels import UNKNOWN, Nameable
-from linkfit.reporting.terms import Labels
+from linkfit.reporting.terms import Labels, named_values
 
 _SHOWN = {"median": "Median (Q1, Q3)", "mean": "Mean (SD)", "count": "n (%)"}
 _FRAME = "variable level missing group n percent median q1 q3 mean sd smd p_value"
@@ -144,7 +144,7 @@ def _lines(
     if isinstance(found, Continuous):
         label += " (days)" * (isinstance(found.example, Durations) and name not in labels)
         yield line(number_cells(found, outline.statistic(name, found), outline.digits.get(name)), "", indented=False)
-    elif found.alone is not None:
+    elif found.alone is not None and not named_values(labels, name):
         yield line(level_cells(found, found.alone), found.levels[found.alone], indented=False)
     else:
         yield Row(label, [""] * len(groups) + extras), []
