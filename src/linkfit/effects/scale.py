@@ -37,17 +37,15 @@ def exposure(estimate: Estimate) -> str:
     return f"exp({' + '.join(map(title, offsets))})"
 
 
-def quantity(estimate: Estimate, *, rate: bool, name: Callable[[str], str] = str) -> str:
-    """What the model's mean is, as in "probability of low = 1". `name` gives what to call a column."""
+def quantity(estimate: Estimate, *, rate: bool, name: Callable[[str], str] = str, event: str = "") -> str:
+    """What the model's mean is, as in "probability of low = 1". `name` labels a column, and `event` the event."""
     response = estimate.design.response
     called = name(response.name)
     if estimate.likelihood.outcomes:
         return f"probability of each outcome of {called}"
     if estimate.spec.tabulated:
         return "expected count"
-    event = response.event
-    if event and event.startswith(f"{response.name} = "):
-        event = called + event.removeprefix(response.name)
+    event = event or response.event or ""
     if rate:
         return f"rate of {event or called} per unit of {name(exposure(estimate))}"
     return f"probability of {event}" if event else f"mean of {called}"

@@ -175,6 +175,9 @@ def _crossing_notes(estimate: Estimate, crossing: Crossing, test: TestResult, ta
     name, larger = crossing.name, crossing.estimate
     if crossing.added:
         yield "Subgroup variables and their interactions were added to the model one at a time."
+    # Its subgroups may then all lie on one side of the overall effect.
+    if not readers(estimate, crossing.groups.name):
+        yield f"The overall effect is not adjusted for {crossing.groups.name}."
     if larger.design.nobs < estimate.design.nobs:
         text = f"Only {larger.design.nobs:,} of the {estimate.design.nobs:,} rows have a subgroup of {name}."
         warn(DataWarning(f"{text} Its effects and test are of just those."))

@@ -160,8 +160,8 @@ def _add_row(table: Table, *, repeated: bool) -> _Row:
 
 
 def _heading(text: str) -> str:
-    """A heading whose count of rows has a line to itself."""
-    return one_line(text).replace(" (N = ", "\n(N = ")
+    """A heading whose count of rows has a line to itself, as has "p-value", which would break at its hyphen."""
+    return one_line(text).replace(" (N = ", "\n(N = ").replace(" p-value", "\np-value")
 
 
 def _write(cell: _Cell, text: str, style: str, side: WD_ALIGN_PARAGRAPH, *, bold: bool = False) -> None:

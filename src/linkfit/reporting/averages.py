@@ -38,7 +38,7 @@ def average_sentences(subject: Subject, names: Names, level: float, *, intervals
         # There is no such variable, or they have too many effects. The sentences on the coefficients stand alone.
         return
     outcomes = estimate.likelihood.outcomes
-    quantity = scale.quantity(estimate, rate=scale.is_rate(estimate, ()), name=names.of)
+    quantity = scale.quantity(estimate, rate=scale.is_rate(estimate, ()), name=names.of, event=subject.event(names))
     points = quantity.startswith("probability")
     unit = " percentage points" if points else ""
     numbers = result[["estimate", "lower", "upper"]].to_numpy() * (100 if points else 1)

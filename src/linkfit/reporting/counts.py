@@ -104,7 +104,8 @@ def spell_count(value: float) -> str:
     """A count or an exposure, which is blank if there is none."""
     if math.isnan(value):
         return ""
-    return number(value, 2) if 1e-9 < value < 1 else f"{value:z,.1f}".removesuffix(".0")
+    decimals = 0 if value >= 100 else 1
+    return number(value, 2) if 1e-9 < value < 1 else f"{value:z,.{decimals}f}".removesuffix(".0")
 
 
 def _exposure(subject: Subject) -> str | None:

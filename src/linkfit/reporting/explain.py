@@ -34,7 +34,7 @@ def build_explanation(subject: Subject, labels: dict[str, str], level: float, in
     if not sentences:
         return Explanation.of([], ["The model has no predictors, so there are no effects to explain."])
     averages = list(average_sentences(subject, names, level, intervals=method is not None))
-    notes = [*_notes(subject), *_method_notes(subject, method, methods)]
+    notes = [*_notes(subject, names), *_method_notes(subject, method, methods)]
     if averages and method == "profile" and not (subject.estimate.linear or subject.estimate.solution.on_boundary):
         notes.append("The averages have Wald intervals.")
     return Explanation.of(sentences, [*notes, *cautions(subject)], averages)
@@ -129,17 +129,17 @@ def _obstacles(subject: Subject) -> str:
     return "separation" if not subject.estimate.aliased else "aliasing or separation"
 
 
-def _notes(subject: Subject) -> Iterator[str]:
+def _notes(subject: Subject, names: Names) -> Iterator[str]:
     held = ", with the model's other variables held fixed" if len(subject.estimate.design.encoder.inputs) > 1 else ""
     rows = "the population that the weighted rows stand for" if subject.estimate.spec.surveyed else "the rows used"
     yield f"These are associations in {rows}{held}. By themselves they do not show cause."
     if offsets := subject.encoder.formula.offsets:
-        yield f"Each is at a fixed value of the offset, {' + '.join(map(title, offsets))}."
+        yield f"Each is at a fixed value of the offset, {names.relabelled(' + '.join(map(title, offsets)))}."
     yield from subject.estimate.likelihood.scale_notes
     yield from left_out(subject)
-    names = Names(subject.encoder, {})
+    own = Names(subject.encoder, {})
     alone = (term for term in subject.terms.values() if len(term.variables) == 1)
-    if not all(subject.kept[term.columns].all() for term in alone if names.by_level(term.variables[0], term.full[0])):
+    if not all(subject.kept[term.columns].all() for term in alone if own.by_level(term.variables[0], term.full[0])):
         yield "A level whose coefficient is shrunk to zero has no sentence."
 
 

@@ -24,8 +24,12 @@ _MOST_CONDITIONS = 8
 def sample(subject: Subject, labels: dict[str, str], *, counts: bool = False) -> str:
     """The kind of model, its event and its rows."""
     facts = dict(subject.facts)
+    names = Names(subject.encoder, labels)
     if "Event" in facts:
-        facts["Event"] = subject.event(Names(subject.encoder, labels))
+        facts["Event"] = subject.event(names)
+    if "Rows" in facts:
+        count, missing, columns = facts["Rows"].partition(" for missing ")
+        facts["Rows"] = count + missing + names.relabelled(columns)
     shown = [f"{name}: {facts[name]}." for name in ("Event", "Rows", "Table", "Subset", "Weights") if name in facts]
     spec, design = subject.estimate.spec, subject.estimate.design
     if counts and spec.surveyed:
@@ -99,7 +103,7 @@ def reading(subject: Subject, labels: dict[str, str], *, intercept: bool, expone
     if subject.estimate.aliased:
         yield "An aliased column is constant or a combination of earlier ones, whose estimates include its effect."
     yield from left_out(subject)
-    yield from units(subject)
+    yield from units(subject, Names(subject.encoder, labels))
     yield from cautions(subject)
 
 

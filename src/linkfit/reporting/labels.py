@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from linkfit.data.source import fold_name
 from linkfit.errors import LinkfitError, suggestion
 from linkfit.fitting.estimate import Estimate
 from linkfit.formula.encoder import INTERCEPT, Encoder
@@ -53,8 +54,18 @@ class Nameable:
         levels = (key for keys in self.levels.values() for key in keys)
         return dict.fromkeys([*self.names, *(self.columns or ()), *levels, INTERCEPT, UNKNOWN])
 
+    @cached_property
+    def _in_formula(self) -> dict[str, str]:
+        """The columns that a formula spells otherwise than the data."""
+        columns, names = set(self.columns or ()), set(self.names)
+        others = {fold_name(name): name for name in names - columns}
+        return {column: others[fold_name(column)] for column in columns - names if fold_name(column) in others}
+
     def _respelled(self, key: str) -> str:
-        """Neither spaces nor the order within an interaction make another term."""
+        """Spaces and the order within an interaction make no other term, and a formula may change a column's case."""
+        column, bracket, level = key.partition("[")
+        if column in self._in_formula:
+            return self._in_formula[column] + bracket + level
         if key in self._known:
             return key
         parts = sorted((title(node) if (node := _parsed(part)) else part) for part in key.split(":"))
@@ -87,8 +98,10 @@ def checked_labels(labels: Labels, estimates: Sequence[Estimate]) -> dict[str, s
         for variable, written in zip(encoder.variables, encoder.formula.variables, strict=True):
             for name in {variable.name, title(written)} if variable.levels else ():
                 levels.setdefault(name, []).extend(variable.column_names(full=True))
-    columns = [name for each in estimates if each.has_rows for name in each.data.request.source.names]
-    return Nameable(names, levels, columns if all(each.has_rows for each in estimates) else None).checked(labels)
+    # A log-linear model holds only its table of counts.
+    at_hand = all(each.has_rows and not each.spec.tabulated for each in estimates)
+    columns = [name for each in estimates for name in each.data.request.source.names] if at_hand else None
+    return Nameable(names, levels, columns).checked(labels)
 
 
 def _names(encoder: Encoder) -> Iterator[str]:

@@ -8,6 +8,7 @@ from linkfit.formula.syntax import title
 from linkfit.inference.findings import unmeasured
 from linkfit.render.numbers import number
 from linkfit.reporting.subject import Subject
+from linkfit.reporting.terms import Names
 from linkfit.surface.aliasing import find_aliases
 
 _MOST_PARTIAL_ALIASES = 3
@@ -66,10 +67,10 @@ def left_out(subject: Subject) -> Iterator[str]:
         yield f"Left out, as shrunk to zero: {count - len(subject.terms):,} of {count:,} term{'s' * (count > 1)}."
 
 
-def units(subject: Subject) -> Iterator[str]:
+def units(subject: Subject, names: Names) -> Iterator[str]:
     """Which columns enter in coded units, and what the offset is."""
     if subject.coding:
-        ends = "; ".join(f"{name} {low:g} and {high:g}" for name, (low, high) in subject.coding.items())
+        ends = "; ".join(f"{names.of(name)} {low:g} and {high:g}" for name, (low, high) in subject.coding.items())
         yield f"Estimates are in coded units, in which -1 and +1 stand for {ends}."
     if offsets := subject.encoder.formula.offsets:
-        yield f"Offset: {' + '.join(map(title, offsets))}."
+        yield f"Offset: {names.relabelled(' + '.join(map(title, offsets)))}."

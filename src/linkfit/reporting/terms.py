@@ -85,6 +85,10 @@ class Names:
         """The label of a column, term or coefficient."""
         return self.labels.get(name, name)
 
+    def relabelled(self, expression: str) -> str:
+        """An expression, or a list of them, with labels for the columns in it."""
+        return _WORD.sub(lambda word: self.labels.get(word[1] or word[2], word[0]), expression)
+
     def variable(self, at: int) -> str:
         """The label of a variable."""
         stem = self.stems[at]
@@ -129,6 +133,8 @@ class Names:
 
     def _crossed_parts(self, at: int, full: bool) -> list[str]:
         """The labels of a variable's columns in an interaction, where a level such as 1 would read as a multiplier."""
+        if len(self.encoder.variables[at].columns) == 1 and function_of(self.encoder, at) not in SURFACE_GROUPS:
+            return [self._heading(at)]
         parts = self.parts(at, full)
         bare = self.by_level(at, full) and all(part.isdecimal() or part in ("False", "True") for part in parts)
         return [f"{self.variable(at)} = {part}" for part in parts] if bare else parts
@@ -162,7 +168,9 @@ class Names:
             lines.insert(0, Line(reference, self.levels(term.variables[0])[0], None))
             ranks = [(rank,) for rank in self.ranks(term.variables[0])]
         lines = [lines[at] for at in sorted(range(len(lines)), key=ranks.__getitem__)]
-        label = self.labels.get(encoder.formula.term_labels[number], CROSS.join(map(self._heading, term.variables)))
+        label = CROSS.join(map(self._heading, term.variables))
+        if len(coded) > 1:
+            label = self.labels.get(encoder.formula.term_labels[number], label)
         key = frozenset(self.stems[at] + "[]" * bool(encoder.variables[at].levels) for at in term.variables)
         return Group(key, label, lines, number)
 
@@ -179,10 +187,11 @@ class Names:
         columns = {node.name for node in names_in(variable.expression)}
         if label != self.stems[at] or columns.isdisjoint(self.labels):
             return label
-        if len(columns) == 1 and (is_curve(variable) or label in columns):
+        function = function_of(self.encoder, at)
+        # The table marks a curve as one, and bands speak for themselves.
+        if len(columns) == 1 and (is_curve(variable) or function == "cut"):
             return self.of(*columns)
-        written = label[2:-1] if label.startswith("I(") and function_of(self.encoder, at) == "I" else label
-        return _WORD.sub(lambda word: self.labels.get(word[1] or word[2], word[0]), written)
+        return self.relabelled(label.removeprefix("I(")[:-1] if function == "I" else label)
 
 
 def named_values(labels: Mapping[str, str], name: str) -> tuple[str, str] | None:
