@@ -27,7 +27,7 @@ LABELS = {
     "race[2]": "Black",
     "race[3]": "Other",
     "age > 25[True]": "Over 25",
-    "cut(age, c(0, 20, 50))[(0, 20]]": "Young",
+    "cut(age, c(0, 20, 50))[(0,20]]": "Young",
     "Unknown": "Not recorded",
 }
 USES = {
@@ -56,7 +56,7 @@ def test_labels_for_other_tables_are_taken_and_slips_are_refused(births, use):
             use(fit, data, {slip: "?"})
 
 
-@pytest.mark.parametrize("slip", ["smok", "log(lwtt)", "smoke:htt", "agee > 25[True]", "factor(race)[1]", "age(", 1])
+@pytest.mark.parametrize("slip", ["smok", "log(lwtt)", "smoke:htt", "agee > 25[True]", "factor(race)[4]", "age(", 1])
 def test_a_slip_is_refused_beyond_the_model_too(births, slip):
     with pytest.raises(lk.LinkfitError, match="to label"):
         lk.lm("bwt ~ factor(race)", births).table(labels={slip: "?"})
@@ -79,6 +79,13 @@ def test_a_slip_is_refused_beyond_the_model_too(births, slip):
 def test_a_term_borrows_the_labels_of_its_columns(births, term, shown):
     table = lk.lm(f"bwt ~ {term}", births).table(labels=LABELS)
     assert set(table.to_frame()["variable"]) == {shown}
+
+
+def test_bands_have_the_same_labels_in_a_model_and_as_subgroups(births):
+    bands = "cut(age, c(0, 20, 50))"
+    assert "Age (years) Young Ref." in words(lk.lm(f"bwt ~ {bands}", births).table(labels=LABELS))
+    axes = lk.lm("bwt ~ ht", births).plot("subgroups", x="ht", by=bands, labels=LABELS).axes[0]
+    assert [text.get_text().strip() for text in axes.get_yticklabels()][1:3] == ["Age (years)", "Young"]
 
 
 def test_a_label_may_spell_a_column_as_the_data_does(births):

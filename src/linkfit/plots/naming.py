@@ -22,7 +22,7 @@ from linkfit.reporting.terms import Labels, Names
 # Where a name can stand in a note, so that a column called "mean" or "level" leaves those words alone.
 _BEFORE = r"(^|\b(?:of|for|in|by|and|with|times|[Aa]t) |[:,] )"
 _AFTER = r"(?=$|[.,:;](?: |$)| (?:=|and|per|by|at|too|enters|times) )"
-_COMPARISON = re.compile(r"([\w.]+) ?[<>]")
+_BAND = re.compile(r"cut\(([\w.]+),|([\w.]+) ?[<>]")
 
 
 @dataclass(frozen=True)
@@ -56,11 +56,10 @@ class Naming:
         return self._first([*(title(self.encoder.formula.variables[at]) for at in own), name], name)
 
     def band(self, text: str) -> str:
-        """The label of a column, or of a comparison such as `age > 65`."""
-        found = _COMPARISON.match(text)
-        if text in self.labels or not found:
+        """The label of a column, of its bands by `cut`, or of a comparison such as `age > 65`."""
+        if text in self.labels or not (found := _BAND.match(text)):
             return self.of(text)
-        return self.of(found[1]) + text.removeprefix(found[1])
+        return self.of(found[1]) if found[1] else self.of(found[2]) + text.removeprefix(found[2])
 
     def level(self, name: str, value: object, otherwise: str | None = None) -> str:
         """The label of one of a column's values."""

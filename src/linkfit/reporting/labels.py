@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 from linkfit.data.source import fold_name
 from linkfit.errors import LinkfitError, suggestion
@@ -94,14 +95,18 @@ def checked_labels(labels: Labels, estimates: Sequence[Estimate]) -> dict[str, s
     encoders = [each.design.encoder for each in estimates]
     names = [name for encoder in encoders for name in _names(encoder)]
     levels: dict[str, list[str]] = {}
+    short: dict[str, str] = {}
     for encoder in encoders:
         for variable, written in zip(encoder.variables, encoder.formula.variables, strict=True):
-            for name in {variable.name, title(written)} if variable.levels else ():
-                levels.setdefault(name, []).extend(variable.column_names(full=True))
+            for name, level in product({variable.name, title(written)}, variable.levels):
+                levels.setdefault(name, []).append(key := f"{name}[{level}]")
+                short[key] = f"{variable.name}[{level}]"
     # A log-linear model holds only its table of counts.
     at_hand = all(each.has_rows and not each.spec.tabulated for each in estimates)
     columns = [name for each in estimates for name in each.data.request.source.names] if at_hand else None
-    return Nameable(names, levels, columns).checked(labels)
+    found = Nameable(names, levels, columns).checked(labels)
+    # The label of "factor(race)[1]" is also that of "race[1]".
+    return {short[key]: text for key, text in found.items() if key in short} | found
 
 
 def _names(encoder: Encoder) -> Iterator[str]:

@@ -187,11 +187,10 @@ class Names:
         columns = {node.name for node in names_in(variable.expression)}
         if label != self.stems[at] or columns.isdisjoint(self.labels):
             return label
-        function = function_of(self.encoder, at)
-        # The table marks a curve as one, and bands speak for themselves.
-        if len(columns) == 1 and (is_curve(variable) or function == "cut"):
+        # A curve is marked as one, so its function need not be named.
+        if len(columns) == 1 and is_curve(variable):
             return self.of(*columns)
-        return self.relabelled(label.removeprefix("I(")[:-1] if function == "I" else label)
+        return self.relabelled(label.removeprefix("I(")[:-1] if label.startswith("I(") else label)
 
 
 def named_values(labels: Mapping[str, str], name: str) -> tuple[str, str] | None:
