@@ -43,7 +43,10 @@ def subgroups(
     options.check(factor=estimate.inputs[x].categorical)
     # One at a time, so that only one further fit's rows are held.
     found = [_within(estimate, x, cross(estimate, x, name), options) for name in names]
-    common = uncrossed(estimate, x, [each.attrs["column"] for each in found])
+    columns = [each.attrs["column"] for each in found]
+    common = uncrossed(estimate, x, columns)
+    # All the subgroups of such a variable can lie on one side of the overall effect.
+    unadjusted = [column for column in dict.fromkeys(columns) if not readers(estimate, column)]
     overall = _labelled(contrast(common, x, None, None, options), common, x, OVERALL, [""], _counts(common, None))
     table = pd.concat([overall, *found])
     # One variable may have been named in two ways.
@@ -53,6 +56,7 @@ def subgroups(
         *_own_notes(common, overall, "Overall"),
         *(note for each in found for note in each.attrs["notes"]),
         "" if common is estimate else "The overall effect is from the model without these interactions.",
+        f"The overall effect is not adjusted for {listing(unadjusted)}." if unadjusted else "",
         f"Interactions: {found[0].attrs['test']}s.",
     ]
     table.attrs = {"exposure": x, "test": found[0].attrs["test"], "added": [t for f in found for t in f.attrs["added"]]}
@@ -175,9 +179,6 @@ def _crossing_notes(estimate: Estimate, crossing: Crossing, test: TestResult, ta
     name, larger = crossing.name, crossing.estimate
     if crossing.added:
         yield "Subgroup variables and their interactions were added to the model one at a time."
-    # Its subgroups may then all lie on one side of the overall effect.
-    if not readers(estimate, crossing.groups.name):
-        yield f"The overall effect is not adjusted for {crossing.groups.name}."
     if larger.design.nobs < estimate.design.nobs:
         text = f"Only {larger.design.nobs:,} of the {estimate.design.nobs:,} rows have a subgroup of {name}."
         warn(DataWarning(f"{text} Its effects and test are of just those."))
