@@ -144,7 +144,7 @@ class LassoPathFit(Fitted):
 
     def plot(
         self,
-        kind: Literal["path", "criterion", "effect", "means", "marginal"] | None = None,
+        kind: str | None = None,
         *,
         units: Literal["penalized", "data"] = "penalized",
         labels: Mapping[str, str] | None = None,
@@ -157,10 +157,12 @@ class LassoPathFit(Fitted):
 
         Parameters
         ----------
-        kind : {"path", "criterion", "effect", "means", "marginal"}, optional
-            The slopes, or the held-out deviance. By default, those two side by side.
+        kind : str, optional
+            "path" has the slopes, and "criterion" the held-out deviance. By default, those two side by side.
             "effect" is the fitted mean along each variable, with no bands.
-            The last two kinds draw the results of those methods.
+            "means" and "marginal" draw the results of those methods.
+            "lift", "double_lift", "calibration", "gini", "roc", "actual_expected" and "relativity" are as for a `glm`,
+            with the same options. Relativities have no intervals.
         units : {"penalized", "data"}
             Draw the slopes for a standard deviation of their columns, or in the data's units, as in `path`.
         labels, title, terms

@@ -386,9 +386,9 @@ class LikelihoodFit(Fitted):
         ----------
         kind : str, optional
             By default "diagnostics". A fit of categories has only "effect", its default, "forest", "pairs",
-            "means", "marginal" and "contrast", and if ordinal "subgroups" and "ratio".
-            A model in parts has the first six, "rootogram", and with quantile residuals
-            "diagnostics", "residuals", "qq", "scale", "box" and "fit".
+            "means", "marginal", "contrast" and "actual_expected", and if ordinal "subgroups" and "ratio".
+            A model in parts has the first seven, "rootogram", "lift", "double_lift", "gini" and "calibration", and
+            with quantile residuals "diagnostics", "residuals", "qq", "scale", "box" and "fit".
 
             - "diagnostics": "residuals", "qq", "scale" and "leverage". Binary data and sparse counts get "binned"
               in place of "scale".
@@ -415,10 +415,17 @@ class LikelihoodFit(Fitted):
             - "pairs": the scatter matrix of the predictors and the response.
             - "rootogram": how often each count occurs, against how often the model expects it.
             - "mosaic": the cells of a log-linear model, shaded by their Pearson residuals.
+            - "lift": the actual and the predicted rate, in bands of the prediction that have equal exposure.
+            - "double_lift": those and the rate of the fit `against`, in bands of the ratio of the two predictions.
+            - "calibration": observed against predicted rates in the bands of "lift", with intervals for the observed.
+            - "gini", "roc": the Lorenz curve, or a binary response's ROC curve, with the measure that `score` gives.
+            - "actual_expected": both rates over bars of exposure, with a panel for each variable.
+            - "relativity": the tables of `rating_table` over bars of exposure, with several lines for an interaction.
         x : str or list of str, optional
             For "residuals", "scale", "binned" and "box", the axis: "linear_predictor", "fitted", or any column of
             the data. For "effect", "probability", "pairs" and "mosaic", the variables to show.
             For "subgroups" and "ratio", the one whose effect is drawn.
+            For "relativity", the variables to show, and for "actual_expected" any columns or expressions.
         y : str, optional
             For "residuals", "qq" and "box", the kind of residual, as in `residuals`.
         at : dict, optional
@@ -438,13 +445,17 @@ class LikelihoodFit(Fitted):
         title : str, optional
             The figure's title. An empty one leaves a single panel without.
         terms : str or list of str, optional
-            For "forest", the terms to show, in order. "effect", "marginal" and "pairs" show their variables.
+            For "forest", the terms to show, in order. "effect", "marginal" and "pairs" show their variables,
+            as does "actual_expected". "relativity" shows their tables.
         ax : matplotlib.axes.Axes or array of them, optional
             Where to draw, with one for each panel. By default, on a new figure that pyplot does not manage.
         **options
             For "means", "marginal" and "contrast": `by`, `over`, `effect`, `against` and `adjust`, as those methods
             take them. So do `at`, `level` and `exponentiate`. For "subgroups": `by` and `per`.
             For "ratio": `reference`, and `by` for a curve at each level of a variable that interacts with `x`.
+            For "lift", "double_lift", "calibration", "gini", "roc" and "actual_expected": held-out `data`, `unseen`
+            as for `score`, and where there are bands their number, `bands`. "actual_expected" takes `by` for `x`.
+            For "relativity": `base` and `at`, as for `rating_table`.
 
         Returns
         -------

@@ -171,7 +171,7 @@ class RidgeFit(ShrunkenMean):
 
     def plot(
         self,
-        kind: Literal["trace", "criterion", "tradeoff", "effect", "means", "marginal"] | None = None,
+        kind: str | None = None,
         *,
         units: Literal["penalized", "data"] = "penalized",
         labels: Mapping[str, str] | None = None,
@@ -184,10 +184,13 @@ class RidgeFit(ShrunkenMean):
 
         Parameters
         ----------
-        kind : {"trace", "criterion", "tradeoff", "effect", "means", "marginal"}, optional
-            The slopes, the criteria, or bias against variance. By default, the first two side by side.
+        kind : str, optional
+            "trace" has the slopes, "criterion" the criteria, and "tradeoff" bias against variance.
+            By default, the first two side by side.
             "effect" is the fitted mean along each variable, with no bands.
-            The last two kinds draw the results of those methods.
+            "means" and "marginal" draw the results of those methods.
+            "lift", "double_lift", "calibration", "gini", "roc", "actual_expected" and "relativity" are as for a `glm`,
+            with the same options. Relativities have no intervals.
         units : {"penalized", "data"}
             Trace the slopes on the scale on which they are penalized, or in the data's units, as in `path`.
         labels, title, terms

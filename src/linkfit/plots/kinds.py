@@ -16,14 +16,18 @@ from linkfit.fitting.excerpt import excerpt
 from linkfit.plots import (
     effect,
     estimates,
+    experience,
     forest,
     influence,
+    lift,
+    lorenz,
     mosaic,
     pairs,
     panel,
     parts,
     probability,
     ratio,
+    relativity,
     residuals,
     response,
     rootogram,
@@ -35,7 +39,9 @@ from linkfit.plots.naming import Naming
 from linkfit.reporting.terms import Labels
 
 # For every fit, ridge and the lasso among them.
-_OF_ANY: Kinds = {**effect.KINDS, **estimates.KINDS}
+_OF_ANY: Kinds = {**effect.KINDS, **estimates.KINDS, **experience.KINDS}
+# For every fit that has one mean for each row.
+_OF_MEAN: Kinds = {**lift.KINDS, **lorenz.KINDS, **relativity.KINDS}
 # For fits by maximum likelihood.
 _OF_UNSHRUNK: Kinds = {**forest.KINDS, **estimates.CONTRASTS, **subgroups.KINDS, **ratio.KINDS, **pairs.KINDS}
 # For those of them that have one mean for each row.
@@ -48,7 +54,7 @@ _OF_ROWS: Kinds = {
     **mosaic.KINDS,
     **rootogram.KINDS,
 }
-KINDS: Kinds = {**_OF_ROWS, **_OF_ANY, **_OF_UNSHRUNK}
+KINDS: Kinds = {**_OF_ROWS, **_OF_ANY, **_OF_UNSHRUNK, **_OF_MEAN}
 # These draw single rows, and so get a sample of any that are not in memory. The others get the whole fit.
 _SAMPLED = {*_OF_ROWS, *effect.KINDS, *pairs.KINDS}
 
@@ -88,16 +94,17 @@ def plot(
 
 def _suited(estimate: Estimate) -> Kinds:
     """The kinds that a fit has."""
+    of_mean = {} if estimate.likelihood.outcomes else _OF_MEAN
     if estimate.shrunk:
-        return _OF_ANY
+        return {**_OF_ANY, **of_mean}
     if estimate.likelihood.has_family:
         return KINDS
-    return {**(parts.KINDS if estimate.likelihood.distributional else {}), **_OF_ANY, **_OF_UNSHRUNK}
+    return {**(parts.KINDS if estimate.likelihood.distributional else {}), **_OF_ANY, **_OF_UNSHRUNK, **of_mean}
 
 
 def _find(kind: str, kinds: Kinds) -> Callable[..., Figure]:
     if kind in list(KINDS) and kind not in kinds:
-        raise LinkfitError(f"This kind of model has no {kind!r} plot. Choose from {listing(map(repr, kinds), 20)}.")
+        raise LinkfitError(f"This kind of model has no {kind!r} plot. Choose from {listing(map(repr, kinds), 30)}.")
     check_choice("kind of plot", kind, list(kinds))
     return kinds[kind]
 

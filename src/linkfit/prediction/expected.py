@@ -39,19 +39,44 @@ class Bands(NamedTuple):
 
 def actual_expected(estimate: Estimate, data: object, unseen: str, by: object, count: int) -> pd.DataFrame:
     """The weighted totals in each group of `by`, or if that is another fit, in bands of the ratio to its prediction."""
-    if isinstance(count, bool) or not (isinstance(count, int | np.integer) and 2 <= count <= _MOST_BANDS):
-        raise DataError(f"bands= is a whole number from 2 to {_MOST_BANDS:,}, not {count!r}.")
+    check_bands(count)
     if by is None:
         raise DataError("by= takes a column name, an expression, or one value for each row.")
     if isinstance(by, Estimate):
         observed = observe(estimate, data, unseen, rival=by)
         return _totals(observed, [_of_prediction(observed, "ratio of predictions", _ratio, count)])
     observed = observe(estimate, data, unseen, by)
-    groups = [
-        _of_key(observed, name, node, count) if node else _of_prediction(observed, name, _rate, count)
-        for name, node in observed.keys
+    return _totals(observed, _groups(observed, count))
+
+
+def one_way_tables(estimate: Estimate, data: object, unseen: str, by: object, count: int) -> list[pd.DataFrame]:
+    """The table of each key of `by` alone. The rows are read once, and each doubt about them draws one warning."""
+    check_bands(count)
+    observed = observe(estimate, data, unseen, by)
+    return [_totals(observed, [group]) for group in _groups(observed, count)]
+
+
+def rate_bands(observed: Observed, count: int) -> Bands:
+    """Bands of the predicted rate, with about the same exposure."""
+    check_bands(count)
+    return _of_prediction(observed, "fitted", _rate, count)
+
+
+def lift_table(observed: Observed, count: int) -> pd.DataFrame:
+    """The totals in bands of the predicted rate, even if the data have a column called "fitted"."""
+    return _totals(observed, [rate_bands(observed, count)])
+
+
+def check_bands(count: int) -> None:
+    """Refuse what is no number of bands."""
+    if isinstance(count, bool) or not (isinstance(count, int | np.integer) and 2 <= count <= _MOST_BANDS):
+        raise DataError(f"bands= is a whole number from 2 to {_MOST_BANDS:,}, not {count!r}.")
+
+
+def _groups(observed: Observed, count: int) -> list[Bands]:
+    return [
+        _of_key(observed, name, node, count) if node else rate_bands(observed, count) for name, node in observed.keys
     ]
-    return _totals(observed, groups)
 
 
 def _totals(observed: Observed, groups: Sequence[Bands]) -> pd.DataFrame:

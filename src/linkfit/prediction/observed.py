@@ -198,9 +198,17 @@ def _outcomes(estimate: Estimate, rival: Estimate | None, unseen: str, held_out:
     )
 
 
+def offset_is_exposure(estimate: Estimate) -> bool:
+    """Whether a fit has an offset that is the logarithm of an exposure."""
+    likelihood = estimate.likelihood
+    return (
+        bool(estimate.design.encoder.offsets) and not likelihood.outcomes and likelihood.link.name in ("log", "cloglog")
+    )
+
+
 def _rate(estimate: Estimate, prediction: Prediction, offset: Floats | None) -> tuple[Floats, Floats | float]:
     likelihood = estimate.likelihood
-    if offset is None or likelihood.outcomes or likelihood.link.name not in ("log", "cloglog"):
+    if offset is None or not offset_is_exposure(estimate):
         return prediction.mean, 1.0
     units = np.exp(offset)
     return likelihood.link.inverse(prediction.eta - offset) if likelihood.has_family else prediction.mean / units, units
