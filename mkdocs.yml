@@ -46,6 +46,7 @@ nav:
   - Guides:
       - Binary and grouped responses: binary.md
       - Counts and rates: counts.md
+      - Insurance pricing: pricing.md
       - Zeros, proportions and dispersion: parts.md
       - Categorical responses: categorical.md
       - Tests and model choice: comparing.md

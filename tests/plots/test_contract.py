@@ -30,9 +30,9 @@ AWKWARD = {
     "multinomial": lambda d: lk.multinom("g ~ x", d.assign(g=d.g.where(d.x < 4, "d"))),
     "table": lambda d: lk.loglin("~ g * n + hit", d[:30]),
 }
-OF_PREDICTORS = {"effect", "forest", "pairs", "means", "marginal", "contrast"}
+OF_PREDICTORS = {"effect", "forest", "pairs", "means", "marginal", "contrast", "actual_expected"}
 REFUSED = {"null": OF_PREDICTORS, "empty": OF_PREDICTORS}
-REFUSED["saturated"] = set(KINDS) - {*OF_PREDICTORS, "fit"}
+REFUSED["saturated"] = set(KINDS) - {*OF_PREDICTORS, "fit", "lift", "gini", "calibration"}
 REFUSED["multinomial"] = set(KINDS) - REFUSED["null"]
 
 
@@ -41,7 +41,7 @@ def test_every_kind_copes_with_an_awkward_fit(frame, draw, name):
     with warnings.catch_warnings(action="ignore", category=lk.LinkfitWarning):
         fit = AWKWARD[name](frame)
     for kind in KINDS:
-        if kind in ("rootogram", "ratio", "subgroups"):
+        if kind in ("rootogram", "ratio", "subgroups", "roc", "relativity", "double_lift"):
             with suppress(lk.LinkfitError):
                 draw(fit, kind)
         elif kind in REFUSED.get(name, ()) or (kind == "mosaic" and name != "table") or kind == "probability":

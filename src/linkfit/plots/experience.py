@@ -76,7 +76,7 @@ def _panel(ax: Axes, cases: Cases, table: pd.DataFrame, name: str, data: object,
         _draw_outcomes(ax, cases, [table.iloc[at::count].iloc[kept] for at in range(count)], joined)
     exposure_bars(ax, groups.iloc[kept])
     levels = zip(index[kept], exposure.band_names(index[kept]), strict=True)
-    marks.level_ticks(ax, [cases.naming.level(name, value, text) for value, text in levels])
+    exposure.name_groups(ax, [cases.naming.level(name, value, text) for value, text in levels])
     notes = []
     if first:
         style.legend(ax)

@@ -10,13 +10,15 @@ from matplotlib.ticker import MaxNLocator
 from linkfit.arrays import Floats, Ints
 from linkfit.data.columns import label
 from linkfit.effects import scale
-from linkfit.plots import style, titles
+from linkfit.plots import marks, style, titles
 from linkfit.plots.cases import Cases
 from linkfit.prediction.observed import offset_is_exposure
 
 MOST_PANELS = 12
 PANEL = (5.0, 3.9)
 _MOST_LEVELS = 30
+_SLANTED = 1.6 * style.SMALL
+"""The room that a slanted name needs along an axis, in points."""
 _BARS = "#DCDCDC"
 _BAR_SHARE = 0.3
 
@@ -50,7 +52,7 @@ def bars(ax: Axes, places: Floats, exposure: Floats, name: str, widths: Floats |
     top = exposure.max(initial=0) or 1.0
     ticks = np.asarray(MaxNLocator(3, steps=[1, 2, 5, 10]).tick_values(0, top))
     ticks = ticks[ticks <= 1.1 * top]
-    twin.set_yticks(ticks, [spelled(tick) for tick in ticks])
+    twin.set_yticks(ticks, [spelled(tick, 3) for tick in ticks])
     twin.set_ylim(0, top / _BAR_SHARE)
     twin.set_ylabel(name, fontsize=style.SMALL, color=style.GREY, loc="bottom")
     twin.tick_params(labelsize=style.SMALL, colors=style.GREY, length=3)
@@ -62,7 +64,7 @@ def bars(ax: Axes, places: Floats, exposure: Floats, name: str, widths: Floats |
 
 def largest(ax: Axes, exposure: Floats) -> tuple[Ints, str]:
     """The levels that a panel has room to name, in their order, and what a caption should say of any others."""
-    most = int(np.clip(style.extent(ax)[0] / (1.5 * style.SMALL), 5, _MOST_LEVELS))
+    most = int(np.clip(style.extent(ax)[0] / _SLANTED, 5, _MOST_LEVELS))
     if len(exposure) <= most:
         return np.arange(len(exposure)), ""
     kept = np.sort(np.argsort(-exposure, kind="stable")[:most])
@@ -70,6 +72,15 @@ def largest(ax: Axes, exposure: Floats) -> tuple[Ints, str]:
         return kept, f"The first {most} of {len(exposure):,} levels."
     share = exposure[kept].sum() / exposure.sum()
     return kept, f"The {most} largest of {len(exposure):,} levels, with {share:.0%} of the exposure."
+
+
+def name_groups(ax: Axes, names: Sequence[str]) -> None:
+    """Name the places 0, 1, ... along the foot of a panel, upright if slanted names would touch."""
+    marks.level_ticks(ax, names)
+    ticks = ax.get_xticklabels()
+    if len(ticks) * _SLANTED > style.extent(ax)[0] and ticks[0].get_rotation():
+        for tick in ticks:
+            tick.set(rotation=90, va="center")
 
 
 def spelled(value: float, digits: int = 4) -> str:
@@ -82,10 +93,10 @@ def band_names(index: pd.Index) -> list[str]:
     present = index.dropna()
     if isinstance(present, pd.IntervalIndex):
         ends = _distinct_names(present.left.append(present.right))
-        names = [
-            f"{low}\N{EN DASH}{high}" for low, high in zip(ends[: len(present)], ends[len(present) :], strict=True)
-        ]
-        names = [name.replace("\N{EN DASH}", " to ") for name in names] if "-" in "".join(ends) else names
+        # A dash would be lost among the hyphens of dates and the signs of numbers.
+        between = " to " if "-" in "".join(ends) else "\N{EN DASH}"
+        pairs = zip(ends[: len(present)], ends[len(present) :], strict=True)
+        names: Sequence[str] = [style.Unabridged(between.join(pair)) for pair in pairs]
     else:
         names = _distinct_names(present)
     remaining = iter(names)

@@ -42,7 +42,7 @@ def _chart(
     ax = style.axes(ax)
     draw_rates(ax, table, {"actual": "Actual", **names}, ~table.index.isna())
     exposure_bars(ax, table)
-    marks.level_ticks(ax, exposure.band_names(table.index))
+    exposure.name_groups(ax, exposure.band_names(table.index))
     style.legend(ax)
     banded = "The bands have equal exposure, as far as ties allow." * isinstance(table.index, pd.IntervalIndex)
     return marks.finish(
@@ -63,6 +63,7 @@ def calibration(
     ax.set(xlim=(ends.min(), ends.max()), ylim=(ends.min(), ends.max()))
     marks.diagonal(ax)
     bars = f"Bars: {100 * level:g}% intervals for the observed, which take the rows as independent."
+    bars += " A band with too few rows has none." * bool(table["upper"].isna().any())
     title = f"Calibration: {exposure.rate_name(cases)}"
     return marks.finish(ax, title, "Predicted", "Observed", exposure.rows_note(data, table["n"].sum()), bars)
 

@@ -112,7 +112,7 @@ def _panel(ax: Axes, naming: Naming, plan: RatingPlan, table: Relativities, inte
         exposure.bars(ax, places, weights.sum(axis=0)[kept], "Exposure", widths)
     unseen = _ratio_axis(ax, values)
     if others:
-        style.legend(ax, style.literal(", ".join(naming.of(axis.name) for axis in others)))
+        style.legend(ax, style.literal(", ".join(naming.of(axis.name) for axis in others)), outside=True)
     title = " \N{MULTIPLICATION SIGN} ".join(style.literal(naming.of(axis.name)) for axis in table.axes)
     notes = _reading(naming, plan, table), intervals, omitted, fewer, *unseen
     marks.finish(ax, title, style.literal(naming.of(across.name)), "Relativity", *notes)
@@ -122,7 +122,7 @@ def _levels(ax: Axes, naming: Naming, axis: RatingAxis, weights: Floats) -> tupl
     """Name the levels along the axis. Returns those that are shown, their places, and a note on the others."""
     kept, omitted = exposure.largest(ax, weights)
     names = _level_names(naming, axis)
-    marks.level_ticks(ax, [names[at] for at in kept])
+    exposure.name_groups(ax, [names[at] for at in kept])
     return kept, np.arange(len(kept), dtype=np.float64), omitted
 
 
