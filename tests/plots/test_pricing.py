@@ -57,8 +57,8 @@ MODELS = {
     "glm": lambda d: lk.glm(RATE, d, "poisson"),
     "weights": lambda d: lk.lm("I(claims / years) ~ area + age", d, weights="years"),
     "parts": lambda d: lk.glm(RATE, d, "poisson", hurdle="~ age"),
-    "ridge": lambda d: lk.ridge(RATE, d, family="poisson", lam=1.0),
-    "lasso": lambda d: lk.lasso(RATE, d, family="poisson", lam=0.001),
+    "ridge": lambda d: lk.ridge(RATE, d, family="poisson", lambdas=[1.0]),
+    "lasso": lambda d: lk.lasso(RATE, d, family="poisson", lambdas=[0.001]),
 }
 
 
@@ -199,7 +199,7 @@ def test_labels_and_titles_stay_as_written(fit, kind):
     figure = fit.plot(kind, labels={"claims": r"$\n$", "area": r"$\a$", "area[A]": r"$\b$"}, title=r"$\t$")
     with mpl.rc_context({"svg.fonttype": "none"}):
         figure.savefig(buffer := io.StringIO(), format="svg")
-    wanted = {"relativity": "tab", "actual_expected": "tabn", "calibration": "tn"}.get(kind, "tn")
+    wanted = {"relativity": "tab", "actual_expected": "tabn"}.get(kind, "tn")
     assert all(f"$\\{letter}$" in buffer.getvalue() for letter in wanted)
 
 

@@ -40,7 +40,7 @@ def _chart(
     cases: Cases, ax: object, table: pd.DataFrame, data: object, names: dict[str, str], title: str, across: str
 ) -> Figure:
     ax = style.axes(ax)
-    draw_rates(ax, table, {"actual": "Actual", **names}, ~table.index.isna())
+    draw_rates(ax, table, {"actual": "Actual", **names}, table.index.notna())
     exposure_bars(ax, table)
     exposure.name_groups(ax, exposure.band_names(table.index))
     style.legend(ax)
@@ -64,8 +64,8 @@ def calibration(
     marks.diagonal(ax)
     bars = f"Bars: {100 * level:g}% intervals for the observed, which take the rows as independent."
     bars += " A band with too few rows has none." * bool(table["upper"].isna().any())
-    title = f"Calibration: {exposure.rate_name(cases)}"
-    return marks.finish(ax, title, "Predicted", "Observed", exposure.rows_note(data, table["n"].sum()), bars)
+    across, up = (f"{exposure.rate_name(cases)}, {which}" for which in ("predicted", "observed"))
+    return marks.finish(ax, "Calibration", across, up, exposure.rows_note(data, table["n"].sum()), bars)
 
 
 KINDS: Kinds = {"lift": lift, "double_lift": double_lift, "calibration": calibration}

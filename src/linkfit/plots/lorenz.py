@@ -1,6 +1,7 @@
 """How well the predictions put the rows in order: the Lorenz curve and the ROC curve."""
 
 from collections.abc import Callable
+from typing import Literal
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -53,7 +54,7 @@ def _ranked(
     """The curve, the two totals that it has shares of, and a note on the rows."""
     observed = observe(cases.estimate, data, unseen)
     tally, count, negative = observed.sum(
-        lambda rows: (tally_of(rows), rows.freq.sum(), rows.total(1.0 * (rows.y < 0)))
+        lambda rows: (tally_of(rows), rows.freq.sum(), rows.weights[rows.y < 0].sum())
     )
     if negative:
         raise LinkfitError(f"The {kind!r} plot shows shares of a total, but some responses are negative. Use 'lift'.")
@@ -66,7 +67,7 @@ def _ranked(
     return ranking, totals, exposure.rows_note(data, count)
 
 
-def _curve(ax: Axes, x: Floats, y: Floats, measure: str, corner: str) -> None:
+def _curve(ax: Axes, x: Floats, y: Floats, measure: str, corner: Literal["upper left", "lower right"]) -> None:
     marks.diagonal(ax)
     ax.plot(*_thinned(x, y), color=style.BLUE, linewidth=1.8, label=measure, gid="curve")
     ax.set(xlim=(-0.01, 1.01), ylim=(-0.01, 1.01))
