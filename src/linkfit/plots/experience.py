@@ -69,7 +69,7 @@ def _panel(ax: Axes, cases: Cases, table: pd.DataFrame, name: str, data: object,
     ordered = isinstance(index, pd.IntervalIndex) or index.dtype.kind in "fiumM"
     kept, omitted = (np.arange(len(index)), "") if ordered else exposure.largest(ax, _exposure(groups))
     # The group of missing values is no neighbour of the lowest.
-    joined = ordered & index.notna()[kept]
+    joined = np.logical_and(ordered, index[kept].notna())
     if count == 1:
         draw_rates(ax, groups.iloc[kept], {"actual": "Actual", "expected": "Expected"}, joined)
     else:
