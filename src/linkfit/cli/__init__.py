@@ -8,7 +8,7 @@ import warnings
 
 from cyclopts import CycloptsError
 
-from linkfit.cli.commands import app
+from linkfit.cli.app import app
 from linkfit.cli.messages import tell
 from linkfit.errors import LinkfitError
 

@@ -1,34 +1,21 @@
-"""The commands. Their docstrings are their help."""
+"""The commands that fit. Their docstrings are their help."""
 
 import re
 from functools import partial
 from typing import Annotated, Any, Literal
 
-from cyclopts import App, Parameter
+from cyclopts import Parameter
 
 import linkfit as lk
-from linkfit.cli.options import HERE, PLAIN, WORK_IT_OUT, FileOptions, Job, MachineOptions, ranges
+from linkfit.cli.options import PLAIN, Data, Job, ranges
 from linkfit.errors import LinkfitError
 
-app = App(
-    name="linkfit",
-    help="""Fit regression models from R formulas.
-
-Example: linkfit glm example:birthwt "low ~ age + smoke" --family binomial""",
-    help_format="plaintext",
-    default_parameter=Parameter(negative=(), show_default=False),
-)
-app.command("linkfit.cli.designs:app", name="design", help="Plan an experiment, and write its run sheet.")
-
-_DATA_HELP = "A file, a glob in quotes, - for standard input, or example:NAME for a bundled example."
-Data = Annotated[str, Parameter(help=_DATA_HELP)]
 _BY_HELP = "Fit each group of this column by itself, and print the coefficients as CSV. Repeat it to cross columns."
 By = Annotated[list[str] | None, Parameter(help=_BY_HELP)]
 _FREE_HELP = "Terms that, like the intercept, are not shrunk, with spaces between them."
 Unpenalized = Annotated[list[str] | None, Parameter(help=_FREE_HELP, consume_multiple=True)]
 
 
-@app.command
 def lm(
     data: Data,
     formula: str,
@@ -52,7 +39,6 @@ def lm(
         job.run(lk.lm, data, formula)
 
 
-@app.command
 def glm(
     data: Data,
     formula: str,
@@ -106,7 +92,6 @@ def glm(
         job.run(partial(lk.glm, **model), data, formula)
 
 
-@app.command
 def multinom(
     data: Data,
     formula: str,
@@ -129,7 +114,6 @@ def multinom(
     job.run(partial(lk.multinom, baseline=baseline), data, formula)
 
 
-@app.command
 def ordinal(
     data: Data,
     formula: str,
@@ -156,7 +140,6 @@ def ordinal(
     job.run(partial(lk.ordinal, link=link, levels=order), data, formula)
 
 
-@app.command
 def loglin(
     data: Data,
     formula: str,
@@ -178,7 +161,6 @@ def loglin(
     job.run(lk.loglin, data, formula)
 
 
-@app.command
 def ridge(
     data: Data,
     formula: str,
@@ -226,7 +208,6 @@ def ridge(
     job.run(partial(lk.ridge, **model), data, formula)
 
 
-@app.command
 def lasso(
     data: Data,
     formula: str,
@@ -284,7 +265,6 @@ def lasso(
     job.run(partial(lk.lasso, **model), data, formula)
 
 
-@app.command
 def rsm(
     data: Data,
     formula: str,
@@ -309,44 +289,6 @@ def rsm(
     """
     goal = float(optimize) if optimize and re.fullmatch(r"[-+]?[\d.]*\d(e[-+]?\d+)?", optimize) else optimize
     job.run(partial(lk.rsm, coding=ranges(coding or [])), data, formula, goal)
-
-
-@app.command
-def predict(
-    model: str,
-    data: Data,
-    /,
-    *,
-    output: Annotated[str | None, Parameter(alias="-o")] = None,
-    scale: Literal["response", "link", "class", "conditional", "zero", "dispersion"] = "response",
-    interval: Literal["confidence", "prediction"] | None = None,
-    level: float | None = None,
-    unseen: Literal["error", "missing"] = "error",
-    file: FileOptions = WORK_IT_OUT,
-    machine: MachineOptions = HERE,
-) -> None:
-    """Predict from a saved fit, with a row for each row of the data, however large.
-
-    Example: linkfit predict model.json new.csv --interval confidence -o predicted.csv
-
-    Parameters
-    ----------
-    model
-        A file that --save wrote.
-    output
-        A .csv, .tsv, .parquet or .xlsx file. By default CSV goes to standard output.
-    scale
-        The mean (the default), the linear predictor, the likeliest of several outcomes, or what one part gives.
-    interval
-        Add an interval for the mean, or for a new response.
-    level
-        Its coverage (0.95).
-    unseen
-        Whether a level that the fit has not seen is an error (the default) or gives an empty prediction.
-    """
-    from linkfit.cli import work  # Here, as it imports pandas.
-
-    work.predict(model, data, output, file, machine, scale=scale, interval=interval, level=level, unseen=unseen)
 
 
 def _refuse_for_shrunken(kind: str, job: Job) -> None:

@@ -8,7 +8,7 @@ from cyclopts import UnusedCliTokensError
 
 _OPTIONS = (
     "event|family|link|firth|zero|hurdle|dispersion|weights|freq|subset|unseen|interval|baseline|coding|lambdas|sheet|sep|decimal|encoding"
-    "|header_row|names|skip|date_order|missing|folds|unpenalized|seed"
+    "|header_row|names|skip|date_order|missing|folds|unpenalized|seed|outcome|columns|base|at|data|scale"
 )
 _SPELLINGS = (
     (r" to lk\.read", ""),
@@ -16,6 +16,9 @@ _SPELLINGS = (
     (r"family=lk\.NegativeBinomial\(theta=(\w+)\)", r"--family negbin --theta \1"),
     (r"family=lk\.Tweedie\(power=([\d.]+)\)", r"--family tweedie --power \1"),
     (r"coding=\{'(.+?)': \((\S+), (\S+)\)\}", r"--coding \1=\2:\3"),
+    (r"lk\.load\(path, data=\.\.\.\)", "--data with the data that it was fitted to"),
+    (r"load without data= and use predict\(\)", "use linkfit predict or linkfit score"),
+    (r"to_sql\(\)", "linkfit sql"),
     (r"^goal must", "--optimize must"),
     (r"^(alpha|seed) (?=is|must)", r"--\1 "),
     (r" or a NumPy Generator", ""),

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
 from linkfit.errors import LinkfitError
+
+_DATA_HELP = "A file, a glob in quotes, - for standard input, or example:NAME for a bundled example."
+Data = Annotated[str, Parameter(help=_DATA_HELP)]
 
 
 @Parameter(name="*", group="Rows")
@@ -113,7 +116,11 @@ class Output:
     report
         Also write a report, as one HTML file.
     save
-        Also save the fit, for linkfit predict.
+        Also save the fit, for linkfit predict, score, sql and rates.
+    sql
+        Also write the prediction as a DuckDB expression. linkfit sql has other databases.
+    rates
+        Also write the rating table of a fit with a log link, as .xlsx or .csv.
     """
 
     step: bool = False
@@ -124,6 +131,8 @@ class Output:
     json: bool = False
     report: str | None = None
     save: str | None = None
+    sql: str | None = None
+    rates: str | None = None
 
 
 @Parameter(name="*", group="Standard errors")

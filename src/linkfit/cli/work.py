@@ -1,6 +1,7 @@
-"""The work of the commands that fit and predict."""
+"""The work of the commands that fit."""
 
 import json
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
 from typing import Any, cast
@@ -8,12 +9,11 @@ from typing import Any, cast
 import pandas as pd
 
 import linkfit as lk
-from linkfit import progress
 from linkfit.cli.arguments import opened, refuse_overwriting
-from linkfit.cli.options import FileOptions, Job, MachineOptions, Output
+from linkfit.cli.exports import check_rates_name, write_rates, write_sql
+from linkfit.cli.options import Job, Output
 from linkfit.compiler import cost
-from linkfit.data.lazy import LazyRows, with_row_numbers
-from linkfit.data.write import print_csv, write_batches
+from linkfit.data.write import print_csv
 from linkfit.errors import LinkfitError
 from linkfit.fitting.choice import PART_ARGUMENTS, parse_part
 from linkfit.formula.parser import parse_formula
@@ -23,13 +23,15 @@ from linkfit.saving.document import plain
 
 # About what choosing terms, profiling or checking costs, in fits.
 _REFITS = 20
+_OWN_OPTION = re.compile(r"\b(outcome|at)=")
 
 
 def run(job: Job, fitter: Callable[..., Any], data: str, formula: str, goal: str | float | None) -> None:
     """Fit, and do with the fit all that the job asks."""
     output = job.output
     wanted = _columns(formula, getattr(fitter, "keywords", {}))
-    refuse_overwriting([data], [output.report, output.save])
+    refuse_overwriting([data], [output.report, output.save, output.sql, output.rates])
+    check_rates_name(output.rates)
     if output.json and (output.table or output.check):
         raise LinkfitError("--table and --check print text. Leave them out, or leave out --json.")
     refits = output.step or output.table or output.check or output.report
@@ -43,6 +45,7 @@ def run(job: Job, fitter: Callable[..., Any], data: str, formula: str, goal: str
             fit.save(output.save)
         if output.report:
             fit.report(output.report)
+        _export(fit, output)
         means = {name: _means(fit, name, chosen=output.step) for name in output.means or ()}
         marginal = [fit.marginal()] if output.marginal else []
         if output.json:
@@ -57,6 +60,17 @@ def run(job: Job, fitter: Callable[..., Any], data: str, formula: str, goal: str
             print(
                 *path, shown, *effects, *([best] if best else []), *([fit.check()] if output.check else []), sep="\n\n"
             )
+
+
+def _export(fit: Any, output: Output) -> None:
+    """Write any SQL and rating table. Their own options belong to other commands, so a refusal points there."""
+    for command, path, write in (("sql", output.sql, write_sql), ("rates", output.rates, write_rates)):
+        try:
+            if path:
+                write(fit, path)
+        except LinkfitError as error:
+            further = f" That is an option of linkfit {command}, which reads the file that --save writes."
+            raise LinkfitError(f"--{command}: {error}{further * bool(_OWN_OPTION.search(str(error)))}") from None
 
 
 def _columns(formula: str, model: Mapping[str, Any]) -> list[str]:
@@ -90,33 +104,6 @@ def run_by_group(job: Job, by: list[str], data: str, formula: str, model: Mappin
         print(json.dumps(plain(_records(lines)), indent=2, allow_nan=False, default=str))
     else:
         print_csv([lines])
-
-
-def predict(
-    model: str,
-    data: str,
-    output: str | None,
-    file: FileOptions,
-    machine: MachineOptions,
-    **asked: object,
-) -> None:
-    """Write a saved fit's predictions. `asked` has the arguments of its `predict`, with None for a default."""
-    fit = lk.load(model)
-    output = None if output == "-" else output
-    refuse_overwriting([model, data], [output])
-    if machine.scheduler:
-        raise LinkfitError("predict streams the data on this machine. Leave out --scheduler.")
-    given = {name: value for name, value in asked.items() if value is not None}
-    if "level" in given and "interval" not in given:
-        raise LinkfitError("--level is the coverage of an interval. Add --interval confidence or prediction.")
-    with opened(data, fit._estimate.design.encoder.inputs, file, machine) as table:
-        result = fit.predict(table, **given)
-        pieces = map(with_row_numbers, result if isinstance(result, LazyRows) else [result])
-        if output:
-            with progress.activity("Predicting"):
-                write_batches(pieces, output)
-        else:
-            print_csv(pieces)
 
 
 def _path(steps: pd.DataFrame) -> str:

@@ -1,4 +1,4 @@
-"""Turn Arrow arrays into columns, whichever library or file they come from."""
+"""Turn Arrow arrays into columns, whichever library or file they come from, and back."""
 
 from dataclasses import replace
 from functools import partial
@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import types
 
-from linkfit.data.columns import NO_ZONE, Column, Durations, Factor, Flags, Numbers, days, labelled_factor
+from linkfit.data.columns import NO_ZONE, Column, Dates, Durations, Factor, Flags, Numbers, days, labelled_factor
+from linkfit.data.convert import as_times, to_pandas
 from linkfit.data.threads import map_columns
 from linkfit.errors import DataError
 
@@ -43,6 +44,17 @@ def from_arrow(name: str, array: Any) -> Column:
         f"Column {name!r} holds {'lists or the like' if types.is_nested(kind) else kind}. "
         "Give it one number, text, boolean or date in each row."
     )
+
+
+def to_arrow(column: Column) -> Any:
+    """A column as an array of text, numbers, booleans, dates or times."""
+    if isinstance(column, Factor):
+        return pa.array(column.levels, pa.string()).take(pa.array(column.codes, mask=column.codes < 0))
+    if not isinstance(column, Dates | Durations):
+        return pa.array(to_pandas(column), from_pandas=True)
+    times = pa.array(as_times(column))
+    is_daily = isinstance(column, Dates) and not column.zone and not np.nansum(column.values % 1)
+    return times.cast(pa.date32()) if is_daily else times
 
 
 def is_text(kind: Any) -> bool:

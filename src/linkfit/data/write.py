@@ -4,7 +4,7 @@ import os
 import re
 import secrets
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain
@@ -49,26 +49,26 @@ def write_text(path: PathLike, text: str) -> None:
         draft.write_text(text, encoding="utf-8", newline="")
 
 
-def csv_pieces(frames: Iterable[pd.DataFrame], sep: str = ",") -> Iterator[bytes]:
+def csv_pieces(frames: Iterable[pd.DataFrame], sep: str = ",", verbatim: Collection[str] = ()) -> Iterator[bytes]:
     """Frames that have the same columns as CSV in UTF-8, under one header and without their index.
 
-    Text that a spreadsheet would run gets a leading apostrophe.
+    Text that a spreadsheet would run gets a leading apostrophe, except in the `verbatim` columns.
     """
     for at, frame in enumerate(frames):
         if not at:
             yield _lines(pd.DataFrame([frame.columns], dtype="str"), sep)
         size = batch_rows(frame.shape[1])
         parts = [frame.iloc[start : start + size] for start in range(0, len(frame) if frame.shape[1] else 0, size)]
-        yield from ordered_map(partial(_lines, sep=sep), parts)
+        yield from ordered_map(partial(_lines, sep=sep, verbatim=verbatim), parts)
 
 
-def print_csv(frames: Iterable[pd.DataFrame]) -> None:
+def print_csv(frames: Iterable[pd.DataFrame], verbatim: Collection[str] = ()) -> None:
     """Write CSV to standard output. It is UTF-8 as in a file, since the system's code page may lack its letters."""
     sys.stdout.flush()
-    sys.stdout.buffer.writelines(csv_pieces(frames))
+    sys.stdout.buffer.writelines(csv_pieces(frames, verbatim=verbatim))
 
 
-def write_batches(frames: Iterable[pd.DataFrame], path: PathLike) -> None:
+def write_batches(frames: Iterable[pd.DataFrame], path: PathLike, verbatim: Collection[str] = ()) -> None:
     """Write frames that have the same columns as one file. Only for .xlsx is more than one held at a time."""
     suffix = Path(path).suffix.lower()
     if suffix not in (*_SEPARATORS, ".parquet", ".xlsx"):
@@ -80,7 +80,7 @@ def write_batches(frames: Iterable[pd.DataFrame], path: PathLike) -> None:
             _write_xlsx(frames, draft, path)
         else:
             with draft.open("wb") as file:
-                file.writelines(csv_pieces(frames, _SEPARATORS[suffix]))
+                file.writelines(csv_pieces(frames, _SEPARATORS[suffix], verbatim))
 
 
 def write_table(frame: pd.DataFrame, path: PathLike) -> None:
@@ -108,10 +108,10 @@ def _write_xlsx(frames: Iterable[pd.DataFrame], draft: Path, path: PathLike) -> 
         write_worksheet(writer, "Sheet1", pd.concat(held) if held else pd.DataFrame())
 
 
-def _lines(frame: pd.DataFrame, sep: str) -> bytes:
+def _lines(frame: pd.DataFrame, sep: str, verbatim: Collection[str] = ()) -> bytes:
     from pyarrow import csv
 
-    columns = [_cells(column) for _, column in frame.items()]
+    columns = [(_verbatim_cells if name in verbatim else _cells)(column) for name, column in frame.items()]
     # Arrow quotes all text or none.
     texts = (cells for cells in columns if cells.type == pa.string())
     needs_quotes = any(pc.any(pc.match_substring_regex(cells, f'["\r\n{sep}]')).as_py() for cells in texts)
@@ -133,6 +133,14 @@ def _cells(column: "pd.Series[Any]") -> Any:
     codes, values = pd.factorize(column)
     texts = pa.array([_FORMULA.sub("'", str(value)) for value in values], pa.string())
     return texts.take(pa.array(codes, mask=codes < 0))
+
+
+def _verbatim_cells(column: "pd.Series[Any]") -> Any:
+    """A column as Arrow numbers or text, with each value's own spelling."""
+    cells = pa.array(column)
+    if column.dtype.kind in "iuf" or cells.type == pa.string():
+        return cells
+    return pa.array([None if value is None else str(value) for value in cells.to_pylist()], pa.string())
 
 
 def _write_parquet(frames: Iterator[pd.DataFrame], draft: Path, path: PathLike) -> None:

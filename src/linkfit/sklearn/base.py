@@ -14,10 +14,12 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted, validate_data
 
 from linkfit.arrays import Floats, Ints
-from linkfit.errors import DataError, FormulaError, LinkfitError
+from linkfit.errors import DataError, FormulaError, LinkfitError, check_choice
 from linkfit.families import Link
+from linkfit.prediction.gaps import count_gaps
 
 MULTINOMIAL = "multinomial"
+_OPEN = "To let the outer bands take all values beyond, give cut() open = c(TRUE, TRUE)."
 
 
 class TrainingRows(NamedTuple):
@@ -42,7 +44,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     formula: str | None
     link: str | Link | None
+    unseen: str
     fit_: Any
+    _unseen_rules: ClassVar[tuple[str, ...]] = ("error", "reference", "missing")
 
     def _frame(self, X: Any, *, reset: bool) -> pd.DataFrame:
         """The predictors by name. A frame keeps its columns' types, as text and categories are factors."""
@@ -50,11 +54,14 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             validate_data(self, X, reset=reset, skip_check_array=True)
             frame = X if isinstance(X, pd.DataFrame) else X.to_pandas()
         else:
-            frame = pd.DataFrame(validate_data(self, X, reset=reset, dtype=np.float64, ensure_min_samples=1 + reset))
+            # A formula may give NaN a meaning, as addNA() does, or not read its column.
+            checks = {"ensure_min_samples": 1 + reset, "ensure_all_finite": self.formula is None or "allow-nan"}
+            frame = pd.DataFrame(validate_data(self, X, reset=reset, dtype=np.float64, **checks))
         names = getattr(self, "feature_names_in_", [f"x{at}" for at in range(frame.shape[1])])
         return frame.set_axis(list(names), axis=1)
 
     def _rows(self, X: Any, y: Any, sample_weight: ArrayLike | None) -> TrainingRows:
+        self._check_unseen()
         y = validate_data(self, y=y, y_numeric=isinstance(self, RegressorMixin))
         frame = self._frame(X, reset=True)
         weights = None
@@ -85,12 +92,30 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
     def _means(self, X: Any) -> Floats:
         check_is_fitted(self, "fit_")
         frame = self._frame(X, reset=False)
-        means: Floats = self.fit_.predict(frame).to_numpy(copy=True)
-        if (unknown := np.isnan(means if means.ndim == 1 else means[:, 0])).any() and (
-            count := frame[unknown].isna().any(axis=1).sum()
-        ):
-            raise _incomplete(count)
+        self._check_unseen()
+        try:
+            means: Floats = self.fit_.predict(frame, unseen=self.unseen).to_numpy(copy=True)
+        except DataError as error:
+            raise DataError(self._reworded(str(error))) from None
+        if np.isnan(means).any():
+            gaps = count_gaps(self.fit_._estimate, frame)
+            if gaps["missing"]:
+                raise _incomplete(gaps["missing"])
+            if gaps["beyond"] and self.unseen != "missing":
+                raise DataError(f"X has a number beyond the bands of cut() in {gaps['beyond']:,} of its rows. {_OPEN}")
         return means
+
+    def _check_unseen(self) -> None:
+        check_choice(f"value of unseen for {type(self).__name__}", self.unseen, self._unseen_rules)
+
+    def _reworded(self, message: str) -> str:
+        """A fit's advice on unseen levels is for its own `predict`, whereas here `unseen` is a parameter."""
+        problem, found, advice = message.partition(" To predict NaN")
+        if not found:
+            return message
+        if "reference" not in advice:
+            return f"{problem} {_OPEN}"
+        return f'{problem} To predict such rows at the reference level, use {type(self).__name__}(unseen="reference").'
 
 
 class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
@@ -105,6 +130,8 @@ class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     """Predicts classes, by a binomial model for two and a multinomial one for more."""
 
     _binary_parameters: ClassVar[str] = "link"
+    # No class stands for a missing prediction.
+    _unseen_rules = ("error", "reference")
 
     def _with_outcomes(self, rows: TrainingRows) -> tuple[TrainingRows, str]:
         """Learn the classes. Gives the rows that have weight, with their classes as a factor, and the family."""
@@ -154,4 +181,7 @@ def rule_of(penalty: object, rules: tuple[str, str]) -> str | None:
 
 
 def _incomplete(count: int) -> DataError:
-    return DataError(f"X has a missing value (NaN) in {count:,} of its rows. Impute them, or leave those rows out.")
+    return DataError(
+        f"X has a missing value (NaN) in {count:,} of its rows. "
+        "Impute them, leave those rows out, or make them a level of a factor with addNA()."
+    )

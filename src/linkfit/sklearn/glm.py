@@ -58,6 +58,8 @@ class GLMRegressor(Regressor, _Glm):
         The lambda of `linkfit.ridge`, which is on standardized predictors, or the criterion that chooses it.
     unpenalized : str or list of str, optional
         Terms that a penalty does not shrink, as for `linkfit.ridge`.
+    unseen : {"error", "reference", "missing"}
+        Whether a level that the training rows lacked is an error, is predicted as the reference level, or gives NaN.
 
     Attributes
     ----------
@@ -74,6 +76,7 @@ class GLMRegressor(Regressor, _Glm):
         penalty: Penalty = 0.0,
         unpenalized: str | Sequence[str] | None = None,
         firth: bool = False,
+        unseen: Literal["error", "reference", "missing"] = "error",
     ) -> None:
         self.formula = formula
         self.family = family
@@ -81,6 +84,7 @@ class GLMRegressor(Regressor, _Glm):
         self.penalty = penalty
         self.unpenalized = unpenalized
         self.firth = firth
+        self.unseen = unseen
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model to a frame or an array, with `sample_weight` as the prior weights."""
@@ -98,6 +102,8 @@ class GLMClassifier(Classifier, _Glm):
     ----------
     formula, link, penalty, unpenalized, firth
         As for `GLMRegressor`. The last four apply to two classes only.
+    unseen : {"error", "reference"}
+        Whether a level that the training rows lacked is an error, or is predicted as the reference level.
 
     Attributes
     ----------
@@ -119,12 +125,14 @@ class GLMClassifier(Classifier, _Glm):
         penalty: Penalty = 0.0,
         unpenalized: str | Sequence[str] | None = None,
         firth: bool = False,
+        unseen: Literal["error", "reference"] = "error",
     ) -> None:
         self.formula = formula
         self.link = link
         self.penalty = penalty
         self.unpenalized = unpenalized
         self.firth = firth
+        self.unseen = unseen
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model to a frame or an array, with `sample_weight` as the number of times each row counts."""

@@ -4,12 +4,13 @@
 
 from collections.abc import Sequence
 from numbers import Integral, Real
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.model_selection import check_cv
 from sklearn.utils import check_random_state
+from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping, get_routing_for_object
 
 from linkfit.arrays import Ints
 from linkfit.errors import LinkfitError
@@ -34,15 +35,26 @@ class _Lasso(Estimator):
     cv: Any
     random_state: int | np.random.RandomState | None
 
+    # The splitter asks for groups, and not the estimator itself.
+    __metadata_request__fit: ClassVar = {"groups": UNUSED}
+
+    def get_metadata_routing(self) -> MetadataRouter:
+        """Ask for `groups` in `fit` if `cv` splits by them."""
+        to_split = MethodMapping().add(caller="fit", callee="split")
+        splitter = self.cv if hasattr(self.cv, "split") else None
+        return MetadataRouter(owner=self).add_self_request(self).add(splitter=splitter, method_mapping=to_split)
+
     @property
     def _rule(self) -> str | None:
         return rule_of(self.penalty, ("min", "1se"))
 
-    def _folded(self, rows: TrainingRows) -> TrainingRows:
+    def _folded(self, rows: TrainingRows, groups: ArrayLike | None) -> TrainingRows:
         """The rows with the folds that `cv` gives them, unless it is only their number."""
         if not isinstance(self.cv, Real):
             splitter = check_cv(self.cv, rows.y, classifier=isinstance(self, Classifier))
-            return rows._replace(folds=_folds(splitter, rows))
+            return rows._replace(folds=_folds(splitter, rows, groups))
+        if groups is not None:
+            raise LinkfitError("Random folds would split the groups. Give a splitter such as cv=GroupKFold().")
         if not (isinstance(self.cv, Integral) and 2 <= int(self.cv) <= MOST_FOLDS):
             raise LinkfitError(f"cv must be from 2 to {MOST_FOLDS:,} folds, a splitter or splits, not {self.cv!r}.")
         return rows
@@ -63,15 +75,18 @@ class _Lasso(Estimator):
         return int(self.random_state if isinstance(self.random_state, Integral) else state.randint(2**31 - 1))
 
 
-def _folds(splitter: Any, rows: TrainingRows) -> Ints:
+def _folds(splitter: Any, rows: TrainingRows, groups: ArrayLike | None) -> Ints:
     """The number of the split that tests each row."""
-    if "Group" in type(splitter).__name__:
-        raise LinkfitError("fit takes no groups. Give their splits, as in cv=list(splitter.split(X, y, groups)).")
+    if groups is None and get_routing_for_object(splitter).consumes("split", ["groups"]):
+        raise LinkfitError(
+            f"cv={type(splitter).__name__} needs groups. Call fit(X, y, groups=...), or in a search or "
+            "cross-validation enable scikit-learn's metadata routing and pass them there."
+        )
     everything = np.arange(len(rows.y))
     folds = np.zeros_like(everything)
     tested = np.zeros_like(everything)
     trained_on_the_rest = True
-    for fold, (train, test) in enumerate(splitter.split(rows.frame, rows.y)):
+    for fold, (train, test) in enumerate(splitter.split(rows.frame, rows.y, groups)):
         folds[test] = fold
         tested[test] += 1
         trained_on_the_rest &= np.array_equal(np.sort(everything[train]), np.delete(everything, test))
@@ -101,6 +116,8 @@ class LassoRegressor(Regressor, _Lasso):
         estimate theta or a Tweedie power.
     random_state : int or RandomState, optional
         Draws the random folds. A number makes them the same in every fit.
+    unseen : {"error", "reference", "missing"}
+        Whether a level that the training rows lacked is an error, is predicted as the reference level, or gives NaN.
 
     Attributes
     ----------
@@ -120,6 +137,7 @@ class LassoRegressor(Regressor, _Lasso):
         whole_terms: bool = False,
         cv: Any = 10,
         random_state: int | np.random.RandomState | None = None,
+        unseen: Literal["error", "reference", "missing"] = "error",
     ) -> None:
         self.formula = formula
         self.family = family
@@ -130,15 +148,20 @@ class LassoRegressor(Regressor, _Lasso):
         self.whole_terms = whole_terms
         self.cv = cv
         self.random_state = random_state
+        self.unseen = unseen
 
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit the model to a frame or an array, with `sample_weight` as the prior weights."""
+    def fit(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> Self:
+        """Fit the model to a frame or an array, with `sample_weight` as the prior weights and `groups` for `cv`."""
         if self.family == MULTINOMIAL:
             raise LinkfitError("The multinomial family predicts classes. Use LassoClassifier.")
         rows = self._rows(X, y, sample_weight)
         # An unknown theta or power is estimated on held-out rows, even at a given penalty.
         validated = bool(self._rule) or isinstance(for_family(self.family, self.link), Negbin | TweedieGlm)
-        self.fit_ = self._fit(self._folded(rows) if validated else rows, self.family, self.link, validated=validated)
+        self.fit_ = self._fit(
+            self._folded(rows, groups) if validated else rows, self.family, self.link, validated=validated
+        )
         return self
 
 
@@ -149,6 +172,8 @@ class LassoClassifier(Classifier, _Lasso):
     ----------
     formula, link, penalty, l1_ratio, unpenalized, whole_terms, cv, random_state
         As for `LassoRegressor`. A `link` applies to two classes only.
+    unseen : {"error", "reference"}
+        Whether a level that the training rows lacked is an error, or is predicted as the reference level.
 
     Attributes
     ----------
@@ -169,6 +194,7 @@ class LassoClassifier(Classifier, _Lasso):
         whole_terms: bool = False,
         cv: Any = 10,
         random_state: int | np.random.RandomState | None = None,
+        unseen: Literal["error", "reference"] = "error",
     ) -> None:
         self.formula = formula
         self.link = link
@@ -178,11 +204,14 @@ class LassoClassifier(Classifier, _Lasso):
         self.whole_terms = whole_terms
         self.cv = cv
         self.random_state = random_state
+        self.unseen = unseen
 
-    def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit the model to a frame or an array, with `sample_weight` as the prior weights."""
+    def fit(
+        self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> Self:
+        """Fit the model to a frame or an array, with `sample_weight` as the prior weights and `groups` for `cv`."""
         rows = self._rows(X, y, sample_weight)
         validated = bool(self._rule)
-        rows, family = self._with_outcomes(self._folded(rows) if validated else rows)
+        rows, family = self._with_outcomes(self._folded(rows, groups) if validated else rows)
         self.fit_ = self._fit(rows, family, None if family == MULTINOMIAL else self.link, validated=validated)
         return self

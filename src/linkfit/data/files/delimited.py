@@ -52,7 +52,7 @@ def open_delimited(path: Path, options: ReadOptions, wanted: Collection[str]) ->
     estimate = round(max(top.count(b"\n"), top.count(b"\r"), 1) * scale)
     marks = assumed_marks(chain.from_iterable(rows), head.sep)
     grid = Grid(body.blocks, names, marks, options, "line", path.name, _quoted_codes("".join(lines[skip:]), head.sep))
-    return FileTable(tuple(names.values()), grid.pieces, estimate)
+    return FileTable(tuple(names.values()), grid.pieces, estimate, grid.verbatim)
 
 
 def _quoted_codes(text: str, sep: str) -> set[int]:

@@ -50,6 +50,15 @@ class Grid:
             jobs = [partial(reading.decode, table.column(at), place) for at, reading in enumerate(readings)]
             yield len(table), map_columns(jobs, len(table))
 
+    def verbatim(self, columns: Sequence[int], size: int) -> Iterator[list[Any]]:
+        """The text of some columns. Only an empty cell is null."""
+        for table in self._batches(np.take(list(self.names), columns).tolist(), size):
+            yield [pc.if_else(pc.equal(cells, ""), None, cells) for cells in table.columns[:-1]]
+
+    def places(self) -> list[int]:
+        """The place of each data row."""
+        return [place for block in self._data() for place in block["place"].to_pylist()]
+
     def _batches(self, fields: Sequence[int], size: int | None) -> Iterator[Any]:
         """Some fields of the data rows, and their numbers."""
         held: list[Any] = []

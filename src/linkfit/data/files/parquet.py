@@ -34,20 +34,39 @@ def open_parquet(path: Path) -> FileTable:
             labels = range(index["start"], index["stop"], index["step"])
             if len(labels) == rows:  # A tool that filters the rows may leave the old range behind.
                 parts.append((str(index["name"]), labels))
-    return FileTable([name.strip() for name, _ in parts], partial(_pieces, path, parts), rows)
+    return FileTable(
+        [name.strip() for name, _ in parts], partial(_pieces, path, parts), rows, partial(_verbatim, path, parts)
+    )
 
 
 def _pieces(path: Path, parts: Sequence[Any], columns: Sequence[int], size: int | None) -> Iterator[Piece]:
     """Decode some of the `parts`, each of which is a name with its Arrow type or its range."""
     chosen = [parts[at] for at in columns]
+    for table, rows in _tables(path, chosen, size):
+        yield len(table), map_columns([partial(_column, table, rows, *part) for part in chosen], len(table))
+
+
+def _verbatim(path: Path, parts: Sequence[Any], columns: Sequence[int], size: int) -> Iterator[list[Any]]:
+    chosen = [parts[at] for at in columns]
+    for table, rows in _tables(path, chosen, size):
+        yield [pa.array(kind[rows]) if isinstance(kind, range) else _plain(table[name]) for name, kind in chosen]
+
+
+def _plain(array: Any) -> Any:
+    """An array out of its dictionary, and with one type for all strings."""
+    kind = array.type.value_type if pa.types.is_dictionary(array.type) else array.type
+    return array.cast(pa.string() if is_text(kind) and "string" in str(kind) else kind)
+
+
+def _tables(path: Path, chosen: Sequence[Any], size: int | None) -> Iterator[tuple[Any, slice]]:
+    """Some parts as flat tables, each with its place among the file's rows."""
     stored = [name for name, kind in chosen if not isinstance(kind, range)]
     start = 0
     with _reading(path, {name for name, kind in chosen if is_text(kind)}) as file:
         # A reader of all row groups would keep what it had read of each until the end.
         groups = (file.iter_batches(size, [group], stored) for group in range(file.num_row_groups))
         for table in map(pa.table, chain.from_iterable(groups)) if size else [file.read(stored)]:
-            decode = partial(_column, _flat(table), slice(start, start := start + len(table)))
-            yield len(table), map_columns([partial(decode, *part) for part in chosen], len(table))
+            yield _flat(table), slice(start, start := start + len(table))
 
 
 def _column(table: Any, rows: slice, name: str, kind: Any) -> Column:

@@ -4,7 +4,9 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
+from linkfit.data.arrow import to_arrow
 from linkfit.data.files.content import read_top
 from linkfit.data.files.delimited import open_delimited
 from linkfit.data.files.labelled import PACKAGES, open_labelled
@@ -48,6 +50,15 @@ class Snapshot:
                 self.require_unchanged()
                 if count:
                     yield count, [blanked(column, self._missing) for column in found]
+
+    def verbatim(self, columns: Sequence[int], size: int) -> Iterator[list[Any]]:
+        """The rows of `pieces` as Arrow arrays, with no spelling taken for a number or for a missing value."""
+        with self._watched():
+            if self.table and self.table.verbatim:
+                yield from self.table.verbatim(columns, size)
+            elif self.table:
+                yield from (list(map(to_arrow, found)) for _, found in self.table.pieces(columns, size))
+        self.require_unchanged()
 
     def require_unchanged(self) -> None:
         """Refuse to go on with a file that is no longer the one that was opened."""

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from copy import copy
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -105,6 +106,11 @@ class FileSource:
         distinct = list(dict.fromkeys(names))
         for _, found in self._pass(list(map(self.names.index, distinct)), batch_rows(len(distinct))):
             yield [found[distinct.index(name)] for name in names]
+
+    def verbatim(self, names: Sequence[str]) -> Iterator[list[Any]]:
+        """Some columns as the files store them, in batches of Arrow arrays."""
+        for file, places in self._places:
+            yield from file.verbatim([places[self.names.index(name)] for name in names], batch_rows(len(names)))
 
 
 def open_file(

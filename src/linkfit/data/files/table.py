@@ -25,11 +25,13 @@ class FileTable:
     """A file whose layout is known. Only one that can be read piece by piece has a `rows_estimate`.
 
     `pieces` decodes the columns at some places in `names`, in one pass: whole, or about so many rows at a time.
+    `verbatim` gives the same rows as Arrow arrays of what is stored, for a format in which decoding loses some of it.
     """
 
     names: Sequence[str]
     pieces: Callable[[Sequence[int], int | None], Iterator[Piece]]
     rows_estimate: int = 0
+    verbatim: Callable[[Sequence[int], int], Iterator[list[Any]]] | None = None
 
 
 def matching(cells: Strings, pattern: str) -> Mask:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
@@ -43,7 +44,24 @@ def open_workbook(path: Path, options: ReadOptions, wanted: Collection[str]) -> 
     marks = assumed_marks((cell for row in body[:HEAD] for cell in row if isinstance(cell, str)), None)
     as_text = {at for at, column in enumerate(body.T) if all(isinstance(cell, str) for cell in column)}
     grid = Grid(partial(iter, [table]), names, marks, options, "row", where, as_text)
-    return FileTable(tuple(names.values()), grid.pieces)
+    return FileTable(tuple(names.values()), grid.pieces, verbatim=partial(_verbatim, grid, cells))
+
+
+def _verbatim(grid: Grid, cells: NDArray[np.object_], columns: Sequence[int], size: int) -> Iterator[list[Any]]:
+    rows = np.array(grid.places(), dtype=np.intp) - 1
+    yield [_stored(cells[rows, field]) for field in np.take(list(grid.names), columns)]
+
+
+def _stored(cells: NDArray[np.object_]) -> Any:
+    """Cells as an Arrow array of their own type, or as text if they are of several."""
+    whole = (
+        int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53 else cell for cell in cells
+    )
+    values = [None if cell == "" else cell for cell in whole]
+    kinds = {type(value) for value in values if value is not None}
+    if len(kinds) == 1 or kinds == {int, float}:
+        return pa.array(values)
+    return pa.array([None if value is None else str(value) for value in values], pa.string())
 
 
 def _read_sheet(

@@ -1,0 +1,106 @@
+"""The work of the commands that apply a saved fit to new rows."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import pandas as pd
+
+import linkfit as lk
+from linkfit import progress
+from linkfit.cli.arguments import opened, refuse_overwriting
+from linkfit.cli.kept import kept_names, with_kept
+from linkfit.cli.messages import tell
+from linkfit.cli.options import FileOptions, MachineOptions
+from linkfit.data.dask import ScatteredFiles
+from linkfit.data.lazy import LazyRows, with_row_numbers
+from linkfit.data.write import print_csv, write_batches
+from linkfit.errors import LinkfitError
+from linkfit.formula.syntax import names_in
+from linkfit.prediction.gaps import count_gaps
+from linkfit.saving.document import plain
+
+_CAUSES = {
+    "missing": "with a missing value",
+    "unseen": "with a level that the fit has not seen",
+    "beyond": "with a number beyond the bands of cut()",
+    "open": "for which the fit determines no value",
+}
+
+
+def predict(
+    model: str,
+    data: str,
+    output: str | None,
+    keep: Sequence[str],
+    file: FileOptions,
+    machine: MachineOptions,
+    **asked: object,
+) -> None:
+    """Write a saved fit's predictions. `asked` has the arguments of its `predict`, with None for a default."""
+    fit = lk.load(model)
+    output = None if output == "-" else output
+    refuse_overwriting([model, data], [output])
+    given = {name: value for name, value in asked.items() if value is not None}
+    if "level" in given and "interval" not in given:
+        raise LinkfitError("--level is the coverage of an interval. Add --interval confidence or prediction.")
+    counts: Counter[str] = Counter()
+    with opened(data, fit._estimate.design.encoder.inputs, file, machine) as table:
+        kept = kept_names(table, keep) if keep else []
+        pieces: Iterable[pd.DataFrame] = map(with_row_numbers, _counted(_pieces(fit, table, given), counts))
+        pieces = with_kept(pieces, table, kept, output) if kept else pieces
+        if output:
+            with progress.activity("Predicting"):
+                write_batches(pieces, output, verbatim=kept)
+        else:
+            print_csv(pieces, verbatim=kept)
+        at_reference = given.get("unseen") == "reference"
+        # The causes take another pass over large data.
+        if counts["empty"] or at_reference:
+            _tell_gaps(count_gaps(fit._estimate, table), counts["empty"], counts["rows"], at_reference=at_reference)
+
+
+def _pieces(fit: Any, table: object, given: dict[str, object]) -> Iterator[Any]:
+    """The predictions in order, labelled by their positions in all of the data."""
+    result = fit.predict(table, **given)
+    if not isinstance(table, ScatteredFiles):
+        yield from result if isinstance(result, LazyRows) else [result]
+        return
+    futures = table.client.compute(result.to_delayed())
+    start = 0
+    while futures:
+        # A worker counts from the top of its own file.
+        piece = futures.pop(0).result()
+        yield piece.set_axis(pd.RangeIndex(start, start := start + len(piece)))
+
+
+def _counted(pieces: Iterable[Any], counts: Counter[str]) -> Iterator[Any]:
+    """Pass pieces on, adding up their `rows` and those that are `empty`."""
+    for piece in pieces:
+        counts.update(rows=len(piece), empty=int(pd.DataFrame(piece).isna().all(axis=1).sum()))
+        yield piece
+
+
+def _tell_gaps(gaps: Counter[str], empty: int, rows: int, *, at_reference: bool) -> None:
+    if at_reference and (moved := gaps.pop("unseen", 0)):
+        tell(
+            "warning", f"Scored {moved:,} of {rows:,} rows at the reference, in place of a level the fit has not seen."
+        )
+    if empty:
+        gaps["open"] = empty - gaps.total()
+        causes = ", ".join(f"{gaps[cause]:,} {words}" for cause, words in _CAUSES.items() if gaps[cause] > 0)
+        tell("warning", f"Could not score {empty:,} of {rows:,} rows: {causes}.")
+
+
+def score(model: str, data: str, unseen: str, file: FileOptions, machine: MachineOptions, *, as_json: bool) -> None:
+    """Print how well a saved fit predicts rows whose responses are known."""
+    fit = lk.load(model)
+    design = fit._estimate.design
+    wanted = [*design.encoder.inputs, *(name.name for name in names_in(design.response.expression))]
+    with opened(data, wanted, file, machine) as table:
+        scores = fit.score(table, unseen=unseen)
+    if as_json:
+        print(json.dumps(plain(scores.astype(object).where(scores.notna(), None).to_dict()), indent=2, allow_nan=False))
+    else:
+        print_csv([scores.rename_axis("measure").reset_index(name="value")])
