@@ -36,7 +36,8 @@ def test_streamed_file_keeps_every_row_in_order(run, fit, frame, suffix):
     frame.loc[7, "x"] = np.nan
     frame[:25].to_csv("part1.csv", index=False)
     frame[25:].to_csv("part2.csv", index=False)
-    assert run(f"predict m.json 'part*.csv' --memory 1kB -o out.{suffix}") == (0, "", "")
+    told = "linkfit: warning: Could not score 1 of 60 rows: 1 with a missing value.\n"
+    assert run(f"predict m.json 'part*.csv' --memory 1kB -o out.{suffix}") == (0, "", told)
     written = lk.read(f"out.{suffix}")
     assert written["row"].tolist() == list(range(60))
     assert_allclose(written["fit"], fit.predict(frame))
@@ -79,3 +80,17 @@ def test_ordinal(run, frame, folder):
     printed = json.loads(run("ordinal d.csv g~x --link probit --save m.json --json --levels c a b")[1])
     assert {each["term"]: each["estimate"] for each in printed["thresholds"]} == pytest.approx(fit.thresholds.to_dict())
     assert_allclose(pd.read_csv(io.StringIO(run("predict m.json d.csv")[1]), index_col="row"), fit.fitted)
+
+
+@pytest.mark.parametrize("memory", ["", "--memory 1kB"])
+def test_rows_without_a_score_are_counted_by_cause(run, frame, folder, memory):
+    (fit := lk.lm("y ~ cut(u, c(0, 30, 60)) + g", frame.assign(u=frame.index + 1))).save("m.json")
+    new = pd.DataFrame({"u": [1, np.nan, np.nan, 99, 1, 1, 1], "g": ["b", "a", "new", "a", "new", "new", "new"]})
+    pd.concat([new] * 10).to_csv("new.csv", index=False)
+    missing, beyond = "20 with a missing value", "10 with a number beyond the bands of cut()"
+    errors = run(f"predict m.json new.csv --unseen missing {memory}")[2]
+    assert f"60 of 70 rows: {missing}, 30 with a level that the fit has not seen, {beyond}." in errors
+    _, output, errors = run(f"predict m.json new.csv --unseen reference {memory}")
+    assert f"30 of 70 rows: {missing}, {beyond}." in errors
+    assert "Scored 30 of 70 rows at the reference" in errors
+    assert_allclose(pd.read_csv(io.StringIO(output))["fit"][:7], fit.predict(new, unseen="reference"))

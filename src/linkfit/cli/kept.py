@@ -36,7 +36,7 @@ def with_kept(
     own: list[str] = []
     for result, kept in _abreast(results, stored):
         own = own or _apart(list(result.columns), names)
-        result = result.set_axis(own, axis=1)  # noqa: PLW2901
+        result = result.set_axis(own, axis=1)
         yield pd.concat([result.iloc[:, :1], kept.set_axis(result.index), result.iloc[:, 1:]], axis=1)
 
 
