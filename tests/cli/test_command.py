@@ -13,7 +13,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import linkfit as lk
-from linkfit.cli.commands import app
+from linkfit.cli.app import app
 
 
 def test_module_prints_the_summary_and_warns_on_standard_error():
@@ -205,7 +205,8 @@ def test_version(run):
 
 
 @pytest.mark.parametrize(
-    "command", ["", "lm", "glm", "multinom", "loglin", "ridge", "lasso", "rsm", "predict", "design ccd"]
+    "command",
+    ["", "lm", "glm", "multinom", "loglin", "ridge", "lasso", "rsm", "predict", "score", "sql", "rates", "design ccd"],
 )
 def test_help_has_an_example_that_runs(run, command):
     status, output, _ = run(f"{command} --help")

@@ -52,6 +52,7 @@ def test_text_is_copied_from_every_format(run, fit, rows, suffix, memory):
     assert_allclose(pd.to_numeric(found["fit"]), fit.predict(rows))
 
 
+@pytest.mark.filterwarnings("ignore:The default load_merged_cells")
 def test_typed_columns_survive_every_output(run, fit, frame):
     kept = {
         "id": [2**63 - 1, None, -(2**62) - 1],
@@ -81,6 +82,7 @@ def test_stored_numbers_and_dates(run, fit, frame, suffix):
     assert found.iloc[0, 1:4].tolist() == ["123456789012345", "1.234", "2024-01-31"]
 
 
+@pytest.mark.filterwarnings("default::linkfit.DataWarning")
 def test_rows_stay_aligned_past_blank_lines_totals_and_batches(run, fit, folder, monkeypatch):
     monkeypatch.setattr("linkfit.data.source._BATCH_VALUES", 14)
     lines = [f"r{at},{at / 50},a\n" + "\n" * (at % 9 == 0) for at in range(50)]
@@ -91,6 +93,7 @@ def test_rows_stay_aligned_past_blank_lines_totals_and_batches(run, fit, folder,
     assert_allclose(found["fit"], fit.predict({"x": np.arange(50) / 50, "g": ["a"] * 50}))
 
 
+@pytest.mark.filterwarnings("default::linkfit.DataWarning")
 def test_a_result_gives_way_to_a_kept_name(run, fit, frame):
     frame.assign(fit="mine", row="r", **{".fit": "too", "a,b": 1}).to_csv("d.csv", index=False)
     _, output, errors = run("predict m.json d.csv --keep row,fit,.fit --keep a,b")
@@ -112,6 +115,7 @@ def test_mistakes(run, fit, rows):
     assert "text in only some" in run("predict m.json 'part*' --keep code -o out.parquet")[2]
 
 
+@pytest.mark.filterwarnings("always::linkfit.ExtrapolationWarning")
 def test_a_cluster_gives_the_local_result(run, fit, rows):
     distributed = pytest.importorskip("distributed")
     rows["g"] = rows["g"].astype(str).mask(rows.index == 40, "new")
@@ -124,3 +128,5 @@ def test_a_cluster_gives_the_local_result(run, fit, rows):
         remote = f"--scheduler {cluster.scheduler_address}"
         assert run(f"{line} {remote}") == run(line)
         assert "--unseen 'reference'" in run(f"predict m.json 'part*.csv' {remote}")[2]
+        rows.assign(x=99).to_csv("part2.csv", index=False)
+        assert "warning: In part2.csv: Far outside" in run(f"{line} {remote}")[2]

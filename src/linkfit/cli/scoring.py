@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -14,10 +15,12 @@ from linkfit.cli.kept import kept_names, with_kept
 from linkfit.cli.messages import tell
 from linkfit.cli.options import FileOptions, MachineOptions
 from linkfit.data.dask import ScatteredFiles
+from linkfit.data.files.source import FileSource
 from linkfit.data.lazy import LazyRows, with_row_numbers
 from linkfit.data.write import print_csv, write_batches
-from linkfit.errors import LinkfitError
+from linkfit.errors import DataError, LinkfitError, LinkfitWarning, collecting, warn
 from linkfit.formula.syntax import names_in
+from linkfit.parallel.threads import on_one_thread
 from linkfit.prediction.gaps import count_gaps
 from linkfit.saving.document import plain
 
@@ -61,18 +64,35 @@ def predict(
             _tell_gaps(count_gaps(fit._estimate, table), counts["empty"], counts["rows"], at_reference=at_reference)
 
 
-def _pieces(fit: Any, table: object, given: dict[str, object]) -> Iterator[Any]:
+def _pieces(fit: Any, table: object, given: dict[str, object]) -> Iterable[Any]:
     """The predictions in order, labelled by their positions in all of the data."""
+    if isinstance(table, ScatteredFiles):
+        return _from_workers(fit, table, given)
     result = fit.predict(table, **given)
-    if not isinstance(table, ScatteredFiles):
-        yield from result if isinstance(result, LazyRows) else [result]
-        return
-    futures = table.client.compute(result.to_delayed())
+    return result if isinstance(result, LazyRows) else [result]
+
+
+def _from_workers(fit: Any, table: ScatteredFiles, given: dict[str, object]) -> Iterator[Any]:
+    futures = table.client.map(partial(_of_file, fit, given), list(table.files), pure=False)
     start = 0
     while futures:
-        # A worker counts from the top of its own file.
-        piece = futures.pop(0).result()
-        yield piece.set_axis(pd.RangeIndex(start, start := start + len(piece)))
+        pieces, doubts = futures.pop(0).result()
+        for doubt in doubts:
+            warn(doubt)
+        for piece in pieces:
+            yield piece.set_axis(pd.RangeIndex(start, start := start + len(piece)))
+
+
+def _of_file(fit: Any, given: dict[str, object], file: FileSource) -> tuple[list[Any], list[LinkfitWarning]]:
+    """A worker's predictions, and the warnings that nobody would see there. Its messages count rows in its file."""
+    where = f"In {file.paths[0].name}: "
+    with on_one_thread(), collecting() as doubts:
+        try:
+            has_rows = any(len(arrays[0]) for arrays in file.verbatim(file.names[:1]))
+            pieces = list(_pieces(fit, file, given)) if has_rows else []
+        except DataError as error:
+            raise DataError(f"{where}{error}") from None
+    return pieces, [type(doubt)(f"{where}{doubt}") for doubt in doubts]
 
 
 def _counted(pieces: Iterable[Any], counts: Counter[str]) -> Iterator[Any]:

@@ -5,7 +5,7 @@ import re
 import secrets
 import sys
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -138,6 +138,10 @@ def _cells(column: "pd.Series[Any]") -> Any:
 def _verbatim_cells(column: "pd.Series[Any]") -> Any:
     """A column as Arrow numbers or text, with each value's own spelling."""
     cells = pa.array(column)
+    if column.dtype.kind == "f":
+        # An id that is stored as a double must not get an exponent.
+        with suppress(pa.ArrowInvalid):
+            return cells.cast(pa.int64())
     if column.dtype.kind in "iuf" or cells.type == pa.string():
         return cells
     return pa.array([None if value is None else str(value) for value in cells.to_pylist()], pa.string())

@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from linkfit.data.arrow import to_arrow
 from linkfit.data.columns import NO_ZONE, Column, Dates, Durations, Factor, Numbers
 from linkfit.data.convert import from_pandas
 from linkfit.data.files.labelled import labelled
@@ -40,13 +42,34 @@ def open_rdata(path: Path, options: ReadOptions, wanted: Collection[str]) -> Fil
     labels = attributes["row.names"]
     rows = abs(int(labels[1])) if np.ma.is_masked(labels) else len(labels)  # Plain row numbers are NA and a count.
     named = [(str(key).strip(), vector) for key, vector in vectors.items()]
-    return FileTable([key for key, _ in named], partial(_pieces, named, rows, options))
+    return FileTable(
+        [key for key, _ in named],
+        partial(_pieces, named, rows, options),
+        verbatim=partial(_verbatim, named, rows, options),
+    )
 
 
 def _pieces(
     vectors: Sequence[tuple[str, Any]], rows: int, options: ReadOptions, columns: Sequence[int], size: int | None
 ) -> Iterator[Piece]:
     yield rows, [_column(*vectors[at], rows, options) for at in columns]
+
+
+def _verbatim(
+    vectors: Sequence[tuple[str, Any]], rows: int, options: ReadOptions, columns: Sequence[int], size: int
+) -> Iterator[list[Any]]:
+    yield [_stored(*vectors[at], rows, options) for at in columns]
+
+
+def _stored(name: str, vector: Any, rows: int, options: ReadOptions) -> Any:
+    """A vector as an Arrow array. Decoding would trim its text, and round its long integers if one is missing."""
+    values, attributes = vector if isinstance(vector, tuple) else (vector, {})
+    if "integer64" in attributes.get("class", ()):
+        whole = np.ma.getdata(values).view(np.int64)
+        return pa.array(whole, mask=whole == np.iinfo(np.int64).min)
+    if not attributes and isinstance(values, np.ndarray) and values.dtype.kind in "UO" and values.shape == (rows,):
+        return pa.array(values.tolist(), pa.string(), from_pandas=True)
+    return to_arrow(_column(name, vector, rows, options))
 
 
 def _frames(path: Path, encoding: str | None) -> Iterator[tuple[str, Any]]:

@@ -40,6 +40,11 @@ class FileSource:
         self._expected = [at for at, name in enumerate(self.names) if fold_name(name) in wanted]
 
     @property
+    def paths(self) -> list[Path]:
+        """Where the files are."""
+        return [file.path for file in self._files]
+
+    @property
     def labels(self) -> pd.Index:
         """Positions from 0 over the data rows."""
         if not self._count:
