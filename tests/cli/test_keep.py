@@ -83,6 +83,7 @@ def test_stored_numbers_and_dates(run, fit, frame, suffix):
 
 
 @pytest.mark.filterwarnings("default::linkfit.DataWarning")
+@pytest.mark.filterwarnings("ignore::linkfit.ExtrapolationWarning")
 def test_rows_stay_aligned_past_blank_lines_totals_and_batches(run, fit, folder, monkeypatch):
     monkeypatch.setattr("linkfit.data.source._BATCH_VALUES", 14)
     lines = [f"r{at},{at / 50},a\n" + "\n" * (at % 9 == 0) for at in range(50)]
