@@ -81,10 +81,11 @@ def test_an_array_may_hold_nan_that_the_formula_allows(rows):
         model.predict(array[:, ::-1])
 
 
-def test_separation_leaves_the_lumping_alone(rows):
-    model = GLMClassifier("x + lump(g, min = 2)").fit(rows, rows.x > 0)
+@pytest.mark.parametrize("term", ["lump(g, min = 2)", "lump(g, 1 + 1)", "lump(g, keep = 'b')"])
+def test_separation_leaves_the_lumping_alone(rows, term):
+    model = GLMClassifier(f"x + {term}").fit(rows, rows.x > 0)
     assert model.separated_
-    assert list(model.fit_.coef.index) == list(lk.lm("y ~ x + lump(g, min = 2)", rows).coef.index)
+    assert list(model.fit_.coef.index) == list(lk.lm(f"k ~ x + {term}", rows).coef.index)
 
 
 @pytest.mark.parametrize("kind", [LassoRegressor, LassoClassifier])

@@ -3,6 +3,7 @@
 # ruff: noqa: N803 - scikit-learn calls the predictors X.
 
 from collections.abc import Sequence
+from copy import copy
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from linkfit.models.linear import lm
 from linkfit.models.multinom import multinom
 from linkfit.models.ridge import ridge
 from linkfit.sklearn.base import MULTINOMIAL, Classifier, Estimator, Regressor, TrainingRows, rule_of
+from linkfit.sklearn.repeated import for_repeated_rows
 
 Penalty = float | Literal["loocv", "gcv"]
 
@@ -141,9 +143,10 @@ class GLMClassifier(Classifier, _Glm):
             fit = self._fit(rows, family)
         self.separated_ = not np.isfinite(fit.linear_predictor.to_numpy()).all()
         if self.separated_:
+            formula = for_repeated_rows(self.formula, len(rows.y.categories))
             # Aliasing has been warned of, and the counts are fractional on purpose.
             with collecting(SeparationWarning, AliasWarning, DataWarning):
-                fit = self._fit(_smoothed(rows), family)
+                fit = copy(self).set_params(formula=formula)._fit(_smoothed(rows), family)
             warn(SeparationWarning("The classes are separated, so half an observation of each was added to the data."))
         self.fit_ = fit
         return self
