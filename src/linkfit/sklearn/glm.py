@@ -3,6 +3,7 @@
 # ruff: noqa: N803 - scikit-learn calls the predictors X.
 
 from collections.abc import Sequence
+from copy import copy
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from linkfit.models.linear import lm
 from linkfit.models.multinom import multinom
 from linkfit.models.ridge import ridge
 from linkfit.sklearn.base import MULTINOMIAL, Classifier, Estimator, Regressor, TrainingRows, rule_of
+from linkfit.sklearn.repeated import for_repeated_rows
 
 Penalty = float | Literal["loocv", "gcv"]
 
@@ -58,6 +60,8 @@ class GLMRegressor(Regressor, _Glm):
         The lambda of `linkfit.ridge`, which is on standardized predictors, or the criterion that chooses it.
     unpenalized : str or list of str, optional
         Terms that a penalty does not shrink, as for `linkfit.ridge`.
+    unseen : {"error", "reference", "missing"}
+        Whether a level that the training rows lacked is an error, is predicted as the reference level, or gives NaN.
 
     Attributes
     ----------
@@ -74,6 +78,7 @@ class GLMRegressor(Regressor, _Glm):
         penalty: Penalty = 0.0,
         unpenalized: str | Sequence[str] | None = None,
         firth: bool = False,
+        unseen: Literal["error", "reference", "missing"] = "error",
     ) -> None:
         self.formula = formula
         self.family = family
@@ -81,6 +86,7 @@ class GLMRegressor(Regressor, _Glm):
         self.penalty = penalty
         self.unpenalized = unpenalized
         self.firth = firth
+        self.unseen = unseen
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model to a frame or an array, with `sample_weight` as the prior weights."""
@@ -98,6 +104,8 @@ class GLMClassifier(Classifier, _Glm):
     ----------
     formula, link, penalty, unpenalized, firth
         As for `GLMRegressor`. The last four apply to two classes only.
+    unseen : {"error", "reference"}
+        Whether a level that the training rows lacked is an error, or is predicted as the reference level.
 
     Attributes
     ----------
@@ -119,12 +127,14 @@ class GLMClassifier(Classifier, _Glm):
         penalty: Penalty = 0.0,
         unpenalized: str | Sequence[str] | None = None,
         firth: bool = False,
+        unseen: Literal["error", "reference"] = "error",
     ) -> None:
         self.formula = formula
         self.link = link
         self.penalty = penalty
         self.unpenalized = unpenalized
         self.firth = firth
+        self.unseen = unseen
 
     def fit(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model to a frame or an array, with `sample_weight` as the number of times each row counts."""
@@ -133,9 +143,10 @@ class GLMClassifier(Classifier, _Glm):
             fit = self._fit(rows, family)
         self.separated_ = not np.isfinite(fit.linear_predictor.to_numpy()).all()
         if self.separated_:
+            formula = for_repeated_rows(self.formula, len(rows.y.categories))
             # Aliasing has been warned of, and the counts are fractional on purpose.
             with collecting(SeparationWarning, AliasWarning, DataWarning):
-                fit = self._fit(_smoothed(rows), family)
+                fit = copy(self).set_params(formula=formula)._fit(_smoothed(rows), family)
             warn(SeparationWarning("The classes are separated, so half an observation of each was added to the data."))
         self.fit_ = fit
         return self
