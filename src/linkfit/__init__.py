@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from linkfit.models.linear import LinearFit, lm
     from linkfit.models.loading import load
     from linkfit.models.loglin import LoglinearFit, loglin
+    from linkfit.models.mixed import MixedFit
     from linkfit.models.multinom import MultinomialFit, multinom
     from linkfit.models.ordinal import OrdinalFit, ordinal
     from linkfit.models.parts import PartsFit
@@ -63,6 +64,7 @@ __all__ = [
     "LinkfitError",
     "LinkfitWarning",
     "LoglinearFit",
+    "MixedFit",
     "MultinomialFit",
     "MultinomialLassoFit",
     "NegativeBinomial",
@@ -118,6 +120,7 @@ _HOMES = {
     "models.parts": ["PartsFit"],
     "models.pool": ["PooledFit", "pool"],
     "models.lasso": ["LassoFit", "MultinomialLassoFit", "lasso"],
+    "models.mixed": ["MixedFit"],
     "models.ridge": ["RidgeFit", "ridge"],
     "models.rsm": ["SurfaceFit", "rsm"],
 }

@@ -33,7 +33,7 @@ from linkfit.saving.document import read_document, write_document
         ("y ~ 'x", "Close the quote", "'"),
         ("y ~ x + 2", "only numbers that are terms", "2"),
         ("y ~ 'x'", "use backticks", "'x'"),
-        ("y ~ (1 | g)", "Random effects", "1 | g"),
+        ("y ~ (1 | g + x)", "crossed", "g + x"),
         ("y ~ x + log(g)", "needs numbers", "g"),
         ("y ~ x:offset(z)", "interaction", "offset(z)"),
         ("y ~ poly(x, 1.5)", "whole number", "1.5"),

@@ -79,6 +79,8 @@ def rating_plan(estimate: Estimate, at: object, base: object, level: float) -> R
     check_level(level)
     if not (estimate.likelihood.has_family and estimate.likelihood.scales_with_exposure):
         raise LinkfitError("Relativities multiply only in a model with one predictor and link='log'. Use to_sql().")
+    if estimate.mixed:
+        raise LinkfitError("A rating table has no place for random effects. Use to_sql(), or coef and random_effects.")
     if not isinstance(at := at or {}, Mapping):
         raise LinkfitError(f"at= takes a grid for each number, as in {{'age': range(18, 91)}}, not {at!r:.40}.")
     coef = estimate.solution.finite

@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NoReturn
 
+import numpy as np
+
 from linkfit.errors import FormulaError, LinkfitError, listing
 from linkfit.families import LINKS, Family, Link, NegativeBinomial, get_family, get_link
 from linkfit.families.builtin import FAMILIES
-from linkfit.fitting.spec import ModelSpec
+from linkfit.fitting.spec import Mixing, ModelSpec
 from linkfit.formula.parser import parse_formula
 from linkfit.formula.syntax import Node
 from linkfit.formula.terms import MEAN, Formula, expand, within
@@ -20,6 +22,7 @@ from linkfit.likelihoods.registry import for_family
 from linkfit.matrices.request import Request, resolve_formula
 from linkfit.penalties.firth import Firth
 
+MOST_POINTS = 255
 PART_ARGUMENTS = ("zero", "hurdle", "dispersion")
 _ONLY_IN_PARTS = [name for name in PART_FAMILIES if name not in FAMILIES]
 _GAUSSIAN = ModelSpec(for_family("gaussian"))
@@ -39,6 +42,17 @@ def choose_model(request: Request, **arguments: object) -> tuple[Request, ModelS
         if twice := [name for name in parts if ("dispersion" if name == "dispersion" else "zero") in written]:
             raise FormulaError(f"The formula already has the part that {twice[0]}= is for. Give its terms only there.")
     return with_family(request, _GAUSSIAN, given)
+
+
+def with_mixing(spec: ModelSpec, changes: Mapping[str, Any]) -> ModelSpec:
+    """A model that may have random terms, with any new `reml` and `points`."""
+    old = spec.mixing or Mixing()
+    reml, points = changes.get("reml", old.reml), changes.get("points", old.points)
+    if not isinstance(reml, bool | np.bool_):
+        raise LinkfitError(f"reml= is True or False, not {reml!r:.40}.")
+    if points is not None and (isinstance(points, bool) or points not in range(1, MOST_POINTS + 1)):
+        raise LinkfitError(f"points= is a whole number from 1 to {MOST_POINTS}, not {points!r:.40}.")
+    return replace(spec, mixing=Mixing(bool(reml), points and int(points)))
 
 
 def with_family(request: Request, spec: ModelSpec, changes: Mapping[str, Any]) -> tuple[Request, ModelSpec]:
@@ -88,7 +102,7 @@ def _with_parts(formula: Formula, zeros: Zeros | None, changes: Mapping[str, Any
     for part, argument in (("zero", zeros), ("dispersion", "dispersion")):
         if argument and changes.get(argument) is not None:
             dot = formula.part(part if part in rights else MEAN)
-            rights[part] = undotted(parse_part(argument, changes[argument]), replace(dot, offsets=()))
+            rights[part] = undotted(parse_part(argument, changes[argument]), replace(dot, offsets=(), random=()))
     return " + ".join([str(formula.part(MEAN)), *(within(name, right) for name, right in rights.items())])
 
 

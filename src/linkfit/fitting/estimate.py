@@ -5,12 +5,13 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial, wraps
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 
 from linkfit import progress
 from linkfit.arrays import Floats, Ints
+from linkfit.data.table import Table
 from linkfit.errors import ConvergenceError, DataError, LinkfitError
 from linkfit.families import Family
 from linkfit.fitting import per_row
@@ -20,6 +21,7 @@ from linkfit.fitting.sandwich.assemble import sandwich_covariance
 from linkfit.fitting.sandwich.covariance import RobustCovariance
 from linkfit.fitting.spec import ModelSpec
 from linkfit.formula.encoder import INTERCEPT
+from linkfit.formula.syntax import Node
 from linkfit.formula.terms import within
 from linkfit.likelihoods.base import Likelihood
 from linkfit.likelihoods.glm import Counted, Glm, as_glm
@@ -37,6 +39,9 @@ from linkfit.solvers.problem import Guess, Problem, null_problem
 from linkfit.solvers.shape import solve_with_shape
 from linkfit.solvers.solution import Attained, ObjectiveAtMinimum, Solution, Solved
 from linkfit.solvers.solve import measure, solve
+
+if TYPE_CHECKING:
+    from linkfit.fitting.mixed.estimate import MixedEstimate
 
 T = TypeVar("T")
 E = TypeVar("E", bound="Estimate")
@@ -129,6 +134,27 @@ class Estimate:
                 for name, has in zip(names, row, strict=True)
             )
         return names + tuple(each.name for each in likelihood.predictors if each.free)
+
+    # Random effects, of which `MixedEstimate` has some.
+
+    @property
+    def mixed(self) -> "MixedEstimate | None":
+        """Itself, if it has random effects."""
+        return None
+
+    @property
+    def predicting(self) -> "Estimate":
+        """The estimate whose predictions are for rows in their own groups."""
+        return self
+
+    @property
+    def expressions(self) -> list[Node]:
+        """What a prediction reads of a row."""
+        return self.design.encoder.expressions
+
+    def predictable(self, table: Table, unseen: str) -> Table:
+        """Those of some rows that the encoder knows which can be predicted."""
+        return table
 
     # The rows.
 
@@ -395,7 +421,7 @@ def prepare_model(request: Request, spec: ModelSpec) -> tuple[Dataset, ModelSpec
     wanted = spec.likelihood.response_type
     groupings = spec.sandwich.groupings if spec.sandwich else ()
     grouped = replace(request, groupings=groupings) if groupings or request.groupings else request
-    data = build_dataset(grouped, wanted, parts=spec.likelihood.distributional is not None)
+    data = build_dataset(grouped, wanted, parts=spec.likelihood.distributional is not None, random=bool(spec.mixing))
     spec = spec.suited_to(data)
     if spec.surveyed and request.weights is not None:
         data = with_mean_weight_one(data, wanted)
@@ -410,6 +436,17 @@ def solve_model(
     likelihood: Likelihood | None = None,
 ) -> Estimate:
     """Fit some columns, by default all. A `likelihood` with its shape held may stand in for that of `spec`."""
+    if not data.design.encoder.random:
+        return solve_fixed(data, spec, columns, guess, likelihood)
+    from linkfit.fitting.mixed.fit import solve_mixed
+
+    return solve_mixed(data, spec, columns)
+
+
+def solve_fixed(
+    data: Dataset, spec: ModelSpec, columns: Ints | None, guess: Guess | None, likelihood: Likelihood | None
+) -> Estimate:
+    """The same without any random effects."""
     design = data.design
     likelihood = (likelihood or spec.likelihood).prepared(design)
     if likelihood.responses > 1 and likelihood.responses * design.encoder.width > MOST_COLUMNS:

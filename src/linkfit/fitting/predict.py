@@ -82,6 +82,8 @@ def _predict(estimate: Estimate, variance: _Variance | None, gradient: bool, uns
     finite = index.times(x, index.uncentred(estimate.solution.coef))
     if (offset := read_offset(layout.encoder, table)) is not None:
         finite[0] += offset
+    if mixed := estimate.mixed:
+        finite[0] += mixed.effects_of(table, unseen)
     eta, signs = _limits(estimate, x, finite[: index.linear])
     settled = np.zeros(len(x), dtype=bool) if signs is None else np.asarray(signs.any(axis=0))
     parts = estimate.likelihood.distributional is not None

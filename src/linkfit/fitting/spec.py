@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from linkfit.families.builtin import is_whole
 from linkfit.likelihoods.base import Likelihood
@@ -37,12 +38,19 @@ class Sandwich:
         return *zip(roles, self.clusters, strict=False), *strata
 
 
+class Mixing(NamedTuple):
+    """How any random effects are fitted: by REML if the model is linear, and otherwise with so many nodes."""
+
+    reml: bool = True
+    points: int | None = None
+
+
 @dataclass(frozen=True)
 class ModelSpec:
     """A likelihood, any penalty, and how the covariance is estimated.
 
     It is `tabulated` if its rows are the cells of a contingency table, and `surveyed` if its weights are sampling
-    weights, under which there is no likelihood.
+    weights, under which there is no likelihood. Only with `mixing` may it have random terms.
     """
 
     likelihood: Likelihood
@@ -50,6 +58,7 @@ class ModelSpec:
     sandwich: Sandwich | None = None
     tabulated: bool = False
     surveyed: bool = False
+    mixing: Mixing | None = None
 
     def suited_to(self, data: Dataset) -> "ModelSpec":
         """The model with a survey's errors if single outcomes have weights that are not whole, so cannot be counts."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations, product
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from linkfit.data.columns import Dates, Factor, Flags, Numbers, label
 from linkfit.data.table import MOST_LEVELS, Table, Tables
@@ -19,6 +19,9 @@ from linkfit.formula.parser import parse_expression
 from linkfit.formula.syntax import Call, Chain, Constant, Name, Node, names_in, spell, title, walk, with_children
 from linkfit.formula.terms import Formula, expand, unwrapped, within
 from linkfit.formula.values import ColumnSet, categorical, count, describe, numeric
+
+if TYPE_CHECKING:
+    from linkfit.formula.random import RandomFactor
 
 _ROWS_PER_LEVEL = 100
 INTERCEPT = "(Intercept)"
@@ -69,13 +72,15 @@ class CodedTerm:
 class Encoder:
     """Says how any row becomes a row of the model matrix. It holds no data, and converts to and from JSON.
 
-    `zones` has the time zone of each column of dates that came with one.
+    `zones` has the time zone of each column of dates that came with one. `random` has the groupings of any random
+    terms, which take no part in the model matrix.
     """
 
     formula: Formula
     variables: tuple[Variable, ...]
     offsets: tuple[Node, ...]
     zones: tuple[tuple[str, str], ...] = ()
+    random: tuple["RandomFactor", ...] = ()
 
     @cached_property
     def readers(self) -> dict[str, list[Variable]]:
@@ -193,7 +198,7 @@ class Encoder:
         terms = tuple(map(tuple, saved["terms"]))
         variables = tuple(
             Variable(
-                _as_frozen(parse_expression(v["expression"])),
+                as_frozen(parse_expression(v["expression"])),
                 v["name"],
                 tuple(v["levels"]),
                 v["contrast"],
@@ -207,12 +212,13 @@ class Encoder:
         )
         owners = tuple(owner for owner, _ in owned) if outline.parts else ()
         formula = replace(outline, variables=written, terms=terms, owners=owners)
-        offsets = tuple(_as_frozen(parse_expression(text)) for text in saved["offsets"])
+        offsets = tuple(as_frozen(parse_expression(text)) for text in saved["offsets"])
         return cls(formula, variables, offsets, tuple(saved.get("zones", {}).items()))
 
 
-def _as_frozen(node: Node) -> Node:
-    node = with_children(node, _as_frozen)
+def as_frozen(node: Node) -> Node:
+    """A saved expression, which has nothing left to learn."""
+    node = with_children(node, as_frozen)
     return replace(node, frozen=True) if isinstance(node, Call) else node
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from linkfit.errors import FormulaError
 from linkfit.formula.calls import as_word, with_words_read
-from linkfit.formula.syntax import NAME, WORDS, Call, Chain, Constant, Name, Node, Place, names_in
+from linkfit.formula.syntax import NAME, WORDS, Call, Chain, Constant, Name, Node, Place, names_in, with_children
 
 MOST_CHARACTERS = 5_000_000
 MOST_DEPTH = 100
@@ -21,8 +21,8 @@ _TOKEN = re.compile(
     |(?P<stray>\S)""",
     re.VERBOSE | re.DOTALL,
 )
-_SYNONYMS = {"**": "^", "&&": "&", "||": "|"}
-_LEVELS = ("|", "&", "== != < <= > >=", "+ -", "* /", "%in% %% %/%", ":", "^")
+_SYNONYMS = {"**": "^", "&&": "&"}
+_LEVELS = ("| ||", "&", "== != < <= > >=", "+ -", "* /", "%in% %% %/%", ":", "^")
 _RANK = {operator: rank for rank, operators in enumerate(_LEVELS) for operator in operators.split()}
 _PREFIX_RANK = {"!": _RANK["=="], "-": _RANK["^"], "+": _RANK["^"]}
 # Only these are taken for packages, so that a slip for 'a:log(b)' does not lose its 'a'.
@@ -54,7 +54,7 @@ def parse_formula(text: object) -> Parsed:
 @lru_cache(maxsize=256)
 def _parse_formula(text: str) -> Parsed:
     parser = _Parser(text)
-    left = None if parser.next.text == "~" else parser.expression()
+    left = None if parser.next.text == "~" else _with_single_bars(parser.expression())
     parser.expect("~", "A formula has the form 'response ~ predictors'.")
     right = parser.expression()
     parser.finish()
@@ -67,7 +67,19 @@ def parse_expression(text: str) -> Node:
     parser = _Parser(text)
     node = parser.expression()
     parser.finish()
-    return node
+    return _with_single_bars(node)
+
+
+def _with_single_bars(node: Node) -> Node:
+    """In a calculation `||` is `|`. Only in a random term do they differ."""
+    if isinstance(node, Call) and node.function not in ("(", "!", "-", "+"):
+        return node
+    node = with_children(node, _with_single_bars)
+    return (
+        replace(node, operators=("|",) * len(node.operators))
+        if isinstance(node, Chain) and "||" in node.operators
+        else node
+    )
 
 
 class _Token(NamedTuple):
@@ -160,7 +172,7 @@ class _Parser:
 
     def _argument(self, depth: int) -> Node:
         if self.next.text != "~":
-            return self.expression(0, depth)
+            return _with_single_bars(self.expression(0, depth))
         start = self._take().place
         return Call("~", (self.expression(0, depth),), (), self._since(start))
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import combinations
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from linkfit.formula.parser import parse_formula
 from linkfit.formula.syntax import Call, Chain, Constant, Name, Node, names_in, spell, title
@@ -72,6 +72,8 @@ class Formula:
         Whether any part has one.
     parts, owners
         If there is more than the mean: all parts, and the part of each variable. No two parts share a variable.
+    random
+        The random terms, each as what varies, a bar and one grouping.
     """
 
     response: Node | None
@@ -81,6 +83,7 @@ class Formula:
     intercept: bool
     parts: tuple[Part, ...] = ()
     owners: tuple[str, ...] = ()
+    random: tuple[Chain, ...] = ()
 
     @property
     def intercepts(self) -> dict[str, bool]:
@@ -102,6 +105,7 @@ class Formula:
             tuple(tuple(own[at] for at in term) for term in self.terms if term[0] in own),
             self.offsets if name == MEAN else (),
             self.intercepts[name],
+            random=self.random if name == MEAN else (),
         )
 
     def with_terms(self, terms: Iterable[Term]) -> "Formula":
@@ -151,6 +155,7 @@ class Formula:
         pieces = [] if self.intercept else ["0"]
         pieces += map(self.written, self.terms)
         pieces += (f"offset({spell(offset)})" for offset in self.offsets)
+        pieces += (f"({spell(term)})" for term in self.random)
         return " + ".join(pieces) or "1"
 
     def __str__(self) -> str:
@@ -166,6 +171,7 @@ def expand(text: str, dot: tuple[str, ...] = ()) -> Formula:
     nodes = [node for _, node in algebra.variables.values()]
     owners = [owner for owner, _ in algebra.variables]
     offsets: list[Node] = []
+    random = []
     terms = []
     for term in found:
         for at in term:
@@ -173,16 +179,52 @@ def expand(text: str, dot: tuple[str, ...] = ()) -> Formula:
         node = nodes[min(term)]
         if isinstance(node, Call) and node.function == "offset":
             offsets += node.arguments
+        elif is_random(node):
+            random.append(node)
         else:
             terms.append(sorted(term))
     used = {at: rank for rank, at in enumerate(sorted({at for term in terms for at in term}))}
     variables = tuple(nodes[at] for at in used)
     renumbered = tuple(tuple(used[at] for at in term) for term in terms)
-    formula = Formula(parsed.left, variables, renumbered, tuple(offsets), any(algebra.intercepts.values()))
+    formula = Formula(
+        parsed.left, variables, renumbered, tuple(offsets), any(algebra.intercepts.values()), random=tuple(random)
+    )
     if len(algebra.intercepts) == 1:
         return formula
     parts = tuple(Part(name, algebra.intercepts[name]) for name in (MEAN, *PARTS) if name in algebra.intercepts)
     return replace(formula, parts=parts, owners=tuple(owners[at] for at in used)).with_terms(renumbered)
+
+
+def is_random(node: Node) -> TypeGuard[Chain]:
+    """Whether a term is what varies, a bar and a grouping."""
+    return isinstance(node, Chain) and node.operators in (("|",), ("||",))
+
+
+def grouping_parts(node: Node) -> list[Node]:
+    """The expressions whose combinations are the groups, as `a` and `b` are of `a:b`."""
+    match node:
+        case Chain(operators, operands) if set(operators) == {":"}:
+            return list(operands)
+        case Chain():
+            raise node.place.error("After the bar goes g, a:b or a/b. For crossed factors, write (1 | a) + (1 | b).")
+    return [node]
+
+
+def _unnested(term: Chain) -> list[Node]:
+    """`(x | a/b)` is `(x | a) + (x | a:b)`."""
+    if len(term.operators) > 1:
+        raise term.place.error("A random term has one bar, as in (x | g). For a logical 'or', write I(a | b | c).")
+    varies, groups = term.operands
+    nested = isinstance(groups, Chain) and set(groups.operators) == {"/"}
+    parts: list[Node] = []
+    terms: list[Node] = []
+    for level in groups.operands if isinstance(groups, Chain) and nested else [groups]:
+        parts += grouping_parts(level)
+        if not all(map(names_in, parts)):
+            raise level.place.error("After the bar goes the column that marks the groups, as in (1 | patient).")
+        key = Chain((":",) * (len(parts) - 1), tuple(parts), groups.place) if parts[1:] else parts[0]
+        terms.append(replace(term, operands=(varies, key)))
+    return terms
 
 
 def _check_role(node: Node, response: Node | None, parts: set[str], *, alone: bool) -> None:
@@ -199,6 +241,8 @@ def _check_role(node: Node, response: Node | None, parts: set[str], *, alone: bo
             raise node.place.error("An offset cannot be part of an interaction. Add it on its own with '+'.")
         if len(node.arguments) != 1 or node.keywords:
             raise node.place.error("offset() takes one expression, as in offset(log(exposure)).")
+    if is_random(node) and not (alone and parts == {MEAN}):
+        raise node.place.error("A random term is added by itself, with '+', and only to the mean.")
     if not names_in(node):
         raise node.place.error(f"{spell(node)} reads no column, so it cannot be a term. Remove it.")
 
@@ -225,8 +269,8 @@ class _Algebra:
                     raise _not_a_term(node)
                 self.intercepts[self._part] = bool(value) == adding
                 return {}
-            case Call("(", (Chain(operators) as inner,)) if operators[0] not in {*_TERM_OPERATORS, "|"}:
-                return self._main_effects([inner])
+            case Call("(", (Chain(operators) as inner,)) if operators[0] not in _TERM_OPERATORS:
+                return self._main_effects(_unnested(inner) if operators[0] in ("|", "||") else [inner])
             case Call("(" | "+", (inner,)):
                 return self.terms(inner, adding=adding)
             case Call("-", (inner,)):
@@ -279,8 +323,8 @@ class _Algebra:
         return {frozenset([known.setdefault((part, spell(node)), (len(known), node))[0]]): None for node in nodes}
 
     def _chain(self, node: Chain, adding: bool) -> _Terms:
-        if "|" in node.operators:
-            raise node.place.error("Random effects are not supported. For a logical 'or', write I(a | b).")
+        if node.operators[0] in ("|", "||"):
+            raise node.place.error("A random term goes in brackets, as in (1 | g). For a logical 'or', write I(a | b).")
         if not _TERM_OPERATORS.issuperset(node.operators):
             raise node.place.error("Outside a call, operators combine terms. Put a calculation inside I(...).")
         left = self.terms(node.operands[0], adding=adding)

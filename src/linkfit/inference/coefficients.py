@@ -57,7 +57,7 @@ def wald_table(estimate: Estimate) -> pd.DataFrame:
     statistic[estimate.index.free_places] = np.nan
     p_value = two_sided(statistic, estimate.df_coefficients)
     columns = {"estimate": values, "std_error": errors, "statistic": statistic, "p_value": p_value}
-    if estimate.robust and estimate.robust.hotelling:
+    if (estimate.robust and estimate.robust.hotelling) or (estimate.mixed and estimate.linear):
         columns["df"] = estimate.df_coefficients.copy()
     return pd.DataFrame(columns, index=_index(estimate.names).view())
 

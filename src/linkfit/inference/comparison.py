@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,11 +20,16 @@ from linkfit.matrices.build import assemble
 from linkfit.matrices.layout import choose_layout
 from linkfit.solvers.solution import Attained
 
+if TYPE_CHECKING:
+    from linkfit.fitting.mixed.estimate import MixedEstimate
+
 TEST_NAMES = {"lrt": "Likelihood-ratio test", "f": "F test", "wald": "Wald test"}
 
 
 def choose_test(estimate: Estimate, test: str | None) -> str:
     """The test asked for, or the one that suits the fit: Wald's if it is robust, and F if dispersion is estimated."""
+    if estimate.mixed:
+        return _mixed_test(estimate.mixed, test)
     if test is None:
         return "wald" if estimate.spec.sandwich else "lrt" if math.isinf(estimate.df_dispersion) else "f"
     test = "lrt" if str(test).lower() == "chisq" else str(test).lower()
@@ -38,11 +43,20 @@ def choose_test(estimate: Estimate, test: str | None) -> str:
     return test
 
 
+def _mixed_test(estimate: "MixedEstimate", test: str | None) -> str:
+    """In a linear model Wald's test is Satterthwaite's F."""
+    chosen = {"none": "f" if estimate.linear else "lrt", "chisq": "lrt"}.get(name := str(test).lower(), name)
+    check_choice("test", chosen, list(TEST_NAMES) if estimate.linear else ["lrt", "wald"])
+    if chosen == "lrt" and estimate.reml:
+        raise LinkfitError("Restricted likelihoods do not compare across fixed effects. Use update(reml=False).")
+    return "wald" if chosen == "f" else chosen
+
+
 def judge_change(larger: Estimate, test: str, change: float, df: int, subject: str = "") -> TestResult:
     """Test a change in deviance against the dispersion of a larger model."""
     name = f"{'Penalized likelihood-ratio test' if larger.spec.penalty else TEST_NAMES[test]} {subject}".rstrip()
     estimated = test == "f"
-    dispersion = larger.pearson_dispersion if estimated else larger.dispersion
+    dispersion = 1.0 if larger.mixed else larger.pearson_dispersion if estimated else larger.dispersion
     scaled = change / dispersion if dispersion else math.nan
     return scaled_test(name, scaled, df, larger.df_unsettled if estimated else math.inf)
 
@@ -153,7 +167,7 @@ def anova_table(estimate: Estimate, kind: object, test: str | None, *, squares: 
     """Test each term after the earlier ones (1), after all that do not contain it (2), or after all others (3)."""
     number = {"I": "1", "II": "2", "III": "3"}.get(str(kind), str(kind))
     check_choice("type", number, ("1", "2", "3"))
-    nest = Nest(_sum_coded(estimate) if number == "3" else estimate, choose_test(estimate, test))
+    nest = Nest(sum_coded(estimate) if number == "3" else estimate, choose_test(estimate, test))
     encoder = nest.estimate.design.encoder
     rows = []
     terms = encoder.formula.reaches
@@ -181,7 +195,7 @@ def with_mean_squares(table: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def _sum_coded(estimate: Estimate) -> Estimate:
+def sum_coded(estimate: Estimate) -> Estimate:
     """The same fit with sum-to-zero coding of the factors in interactions, the only ones whose coding matters."""
     encoder = estimate.design.encoder
     crossed = {at for term in encoder.formula.terms if len(term) > 1 for at in term if encoder.variables[at].levels}

@@ -29,6 +29,12 @@ _MOST_ALIASES = 32
 
 def findings(estimate: Estimate) -> Iterator[LinkfitWarning]:
     """The findings that cost next to nothing."""
+    if mixed := estimate.mixed:
+        from linkfit.inference.mixed import edges
+
+        yield from [_aliasing(mixed.plain)] if mixed.plain and mixed.aliased else []
+        yield from edges(mixed)
+        return
     solution = estimate.solution
     if estimate.aliased:
         yield _aliasing(estimate)
@@ -160,5 +166,5 @@ def checked(estimate: Estimate) -> Estimate:
 
 def notes(estimate: Estimate) -> list[str]:
     """All that the cheap checks find, for a summary."""
-    sources = (findings, unmeasured, dispersion_notes, _weight_notes)
+    sources = (findings,) if estimate.mixed else (findings, unmeasured, dispersion_notes, _weight_notes)
     return list(estimate.remembered("notes", lambda: [str(note) for source in sources for note in source(estimate)]))

@@ -100,6 +100,12 @@ def same_rows(one: Estimate, other: Estimate) -> bool:
 
 def _require_comparable(smaller: Estimate, larger: Estimate) -> None:
     extension(smaller, larger)
+    require_same_data(smaller, larger)
+    require_spanned(smaller, larger)
+
+
+def require_same_data(smaller: Estimate, larger: Estimate) -> None:
+    """Refuse fits to different rows, responses or weights."""
     sizes = smaller.design.size, larger.design.size
     if sizes[0] != sizes[1]:
         lacking = sorted(set(smaller.design.incomplete) ^ set(larger.design.incomplete))
@@ -110,6 +116,10 @@ def _require_comparable(smaller: Estimate, larger: Estimate) -> None:
         )
     if not same_rows(smaller, larger):
         raise LinkfitError("These models were fitted to different rows, responses or weights. Fit both to the same.")
+
+
+def require_spanned(smaller: Estimate, larger: Estimate) -> None:
+    """Refuse fits unless the larger's columns can make every predictor that the smaller's can."""
     small, large = (each.design.encoder.formula.intercepts for each in (smaller, larger))
     if bare := [part for part in large.keys() - small.keys() if not (large[part] or _has_levels(larger, part))]:
         raise LinkfitError(

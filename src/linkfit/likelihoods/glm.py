@@ -262,7 +262,7 @@ class Glm(Likelihood, Separable, Bounded):
             )
         if self.family.response == "count" and (mean * weights).max() > 1e15:
             raise LinkfitError("Counts over 1e15 are too large to draw. Rescale the response, or use family='gamma'.")
-        return self.family.draw(random, np.broadcast_to(mean, (count, len(mean))), weights, dispersion)
+        return self.family.draw(random, np.broadcast_to(mean, (count, mean.shape[-1])), weights, dispersion)
 
     @property
     def separable(self) -> Self | None:

@@ -14,10 +14,12 @@ from linkfit.data.text import warn_of_lookalikes
 from linkfit.errors import DataError, FormulaError
 from linkfit.families.builtin import is_whole
 from linkfit.formula.encoder import learn_encoder
+from linkfit.formula.random import learn_random, random_expressions
 from linkfit.linalg.basis import exact_origin
 from linkfit.linalg.rows import Block, Rows
 from linkfit.matrices.design import Dataset, Design
 from linkfit.matrices.layout import Layout, choose_layout, encode, measure, read_offset
+from linkfit.matrices.random import with_groups
 from linkfit.matrices.request import ROLES, Request, resolve_formula
 from linkfit.matrices.response import Moments, Response, ResponseType, learn_response, read_response
 from linkfit.matrices.sample import Sample, select_sample
@@ -30,19 +32,27 @@ ByRow = Callable[[Block], Floats]
 """Gives a value for each row of a block, whose `labels` say which rows those are."""
 
 
-def build_dataset(request: Request, wanted: ResponseType, *, parts: bool = False, wide: bool = False) -> Dataset:
-    """Choose the rows, learn the transforms from them, and encode them. Only some models have `parts` or are `wide`."""
+def build_dataset(
+    request: Request, wanted: ResponseType, *, parts: bool = False, random: bool = False, wide: bool = False
+) -> Dataset:
+    """Choose the rows, learn the transforms from them, and encode them.
+
+    Only some models have `parts` or `random` terms, or are `wide`.
+    """
     formula = resolve_formula(request)
     if formula.parts and not parts:
         name = formula.parts[1].name
         raise FormulaError(f"This model has no {name} part for the terms in {name}(). Use lk.glm with {name}='~ ...'.")
     if formula.response is None:
         raise FormulaError(f"The formula needs a response before '~', as in 'y {request.formula.strip()}'.")
-    nodes = [*formula.variables, *formula.offsets]
+    if formula.random and not random:
+        raise formula.random[0].place.error("Only lk.lm and lk.glm fit random effects. Use factor(g) for the groups.")
+    varying, groupings = random_expressions(formula)
+    nodes = [*formula.variables, *formula.offsets, *varying]
     if wanted.kind == "category" or (wanted.kind == "proportion" and request.event is not None):
-        sample = select_sample(request, nodes, [formula.response])
+        sample = select_sample(request, nodes, [formula.response, *groupings])
     else:
-        sample = select_sample(request, [formula.response, *nodes])
+        sample = select_sample(request, [formula.response, *nodes], groupings)
     response = learn_response(formula.response, sample.tables, wanted, request.event)
     if response.grouped:
         sample = sample.where(partial(_has_trials, response, wanted), "no row has any trials")
@@ -50,6 +60,9 @@ def build_dataset(request: Request, wanted: ResponseType, *, parts: bool = False
     for variable in encoder.variables:
         if variable.levels:
             warn_of_lookalikes(variable.name, variable.levels)
+    if formula.random:
+        encoder = replace(encoder, random=learn_random(formula, sample.tables, sample.size))
+        sample = replace(sample, parts=sample.parts.map(partial(with_groups, encoder.random)))
     dataset = assemble(request, sample, response, wanted, choose_layout(encoder, sample.size, wide=wide))
     if wanted.kind == "proportion" and not (dataset.design.whole or response.grouped):
         shares = replace(response, event=f"the outcome whose share is {response.name}")

@@ -17,8 +17,8 @@ from linkfit.data.table import Table, read_batches
 from linkfit.errors import DataError, suggestion
 from linkfit.formula.calls import CONSTANTS
 from linkfit.formula.parser import parse_expression, parse_formula
-from linkfit.formula.syntax import Name, Node, Place, names_in
-from linkfit.formula.terms import Formula, expand
+from linkfit.formula.syntax import Call, Chain, Name, Node, Place, children, names_in
+from linkfit.formula.terms import Formula, expand, is_random
 from linkfit.parallel.cluster import Cluster
 from linkfit.parallel.spread import Local, Streamed
 
@@ -141,7 +141,7 @@ def per_row(role: str, value: object, source: Source) -> PerRow:
 
 
 def resolve_formula(request: Request, apart: Sequence[str] = ()) -> Formula:
-    """Expand the formula, with `.` standing for the columns but those `apart` and the response, `freq` and `folds`."""
+    """Expand the formula. `.` is the columns but those `apart` and the response, `freq`, `folds` and groups."""
     parsed = parse_formula(request.formula)
     names = request.source.names
     mentioned = [name for name in parsed.names if name.name != "."]
@@ -149,10 +149,19 @@ def resolve_formula(request: Request, apart: Sequence[str] = ()) -> Formula:
     if len(mentioned) == len(parsed.names):
         return expand(request.formula)
     counting = [request.node(role) for role in ("freq", "folds") if role in request.arguments]
-    taken = [name.name for node in (parsed.left, *counting) if node for name in names_in(node)]
+    groupings = [each.operands[1] for each in _added_terms(parsed.right) if is_random(each)]
+    taken = [name.name for node in (parsed.left, *counting, *groupings) if node for name in names_in(node)]
     excluded = set(match_names([*taken, *apart], names).values())
     spelling = {column: name for name, column in matched.items()}
     return expand(request.formula, tuple(spelling.get(name, name) for name in names if name not in excluded))
+
+
+def _added_terms(node: Node) -> list[Node]:
+    """The terms of a sum, out of their brackets."""
+    if isinstance(node, Call) and node.function == "(":
+        return _added_terms(node.arguments[0])
+    is_sum = isinstance(node, Chain) and node.operators[0] in ("+", "-")
+    return [term for each in children(node) for term in _added_terms(each)] if is_sum else [node]
 
 
 def find_columns(wanted: Iterable[Name], names: Sequence[str]) -> dict[str, str]:

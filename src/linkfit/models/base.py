@@ -522,6 +522,10 @@ class Fitted(Deployable, ABC):
     def _statistics(self) -> dict[str, float]:
         """What `glance` shows."""
 
+    def _compared_statistics(self) -> dict[str, float]:
+        """What `compare` shows."""
+        return self._statistics()
+
     def _subject(self) -> "Subject":
         return reporting.subject.Subject(self._estimate, self._title(), self._facts())
 

@@ -47,7 +47,12 @@ def anova(*fits: LikelihoodFit, test: Test = None) -> pd.DataFrame:
             )
     if len(fits) < 2 or not all(isinstance(fit, LikelihoodFit) for fit in fits):
         raise LinkfitError("lk.anova compares two or more fits. For the terms of one fit, use its anova() method.")
-    table = compare_nested([fit._estimate for fit in fits], test)
+    estimates = [fit._estimate for fit in fits]
+    if any(each.mixed for each in estimates):
+        from linkfit.inference.mixed import compare_mixed
+
+        return ModelComparison.of(compare_mixed(estimates, test), squares=False)
+    table = compare_nested(estimates, test)
     return ModelComparison.of(table, squares=all(fit._is_least_squares() for fit in fits))
 
 
@@ -91,4 +96,4 @@ def compare(
     subjects = {str(name): fit._subject() for name, fit in zip(names, fits, strict=True)}
     style = Style(exponentiate, interval, test, level, intercept, digits)
     named = checked_labels(labels, [fit._estimate for fit in fits])
-    return build_comparison(subjects, [fit._statistics() for fit in fits], style, named, title)
+    return build_comparison(subjects, [fit._compared_statistics() for fit in fits], style, named, title)

@@ -14,7 +14,6 @@ from linkfit.errors import LinkfitError
 from linkfit.families import NegativeBinomial, Tweedie
 from linkfit.families.builtin import base_family
 from linkfit.fitting import per_row
-from linkfit.fitting.choice import with_family
 from linkfit.fitting.spec import ModelSpec
 from linkfit.inference import goodness
 from linkfit.inference.result import TestResult
@@ -23,7 +22,7 @@ from linkfit.models import report
 from linkfit.models.likelihood import LikelihoodFit
 from linkfit.models.mean import SingleMean
 from linkfit.models.report import Piece
-from linkfit.models.update import GLM_ARGUMENTS, revised
+from linkfit.models.update import revised_glm
 from linkfit.prediction.frames import beside
 
 
@@ -173,8 +172,7 @@ class Fit(LikelihoodFit, SingleMean):
         )
 
     def _revised(self, formula: str | None, changes: Mapping[str, Any]) -> tuple[Request, ModelSpec]:
-        request = revised(self._estimate, formula, changes, GLM_ARGUMENTS)
-        return with_family(request, self._estimate.spec, changes)
+        return revised_glm(self._estimate, formula, changes)
 
     def _report_pieces(self) -> Iterator[Piece]:
         yield from super()._report_pieces()

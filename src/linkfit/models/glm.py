@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from linkfit.families import Family, Link, NegativeBinomial
-from linkfit.fitting.choice import choose_model
+from linkfit.fitting.choice import choose_model, with_mixing
 from linkfit.fitting.estimate import Estimate, fit_model
 from linkfit.inference import goodness
 from linkfit.inference.effects import chosen_settings
@@ -112,6 +112,8 @@ def glm(
     zero: str | None = None,
     hurdle: str | None = None,
     dispersion: str | None = None,
+    reml: bool = True,
+    points: int | None = None,
     weights: object = None,
     freq: object = None,
     subset: object = None,
@@ -143,6 +145,11 @@ def glm(
         zero, or gamma or beta.
     dispersion : str, optional
         A formula for the log of theta (negbin), the precision (beta, betabinomial) or the dispersion (gaussian, gamma).
+    reml : bool
+        As for `lm`.
+    points : int, optional
+        The nodes of the adaptive quadrature over a single scalar random effect, where 1 is Laplace's approximation.
+        By default, as many as make no further difference. Any other random effects get Laplace's.
     weights : str or array, optional
         Prior weights: the trials of a proportion, or the exposure of a rate. A row of weight 0 is left out.
     freq : str or array, optional
@@ -152,8 +159,8 @@ def glm(
 
     Returns
     -------
-    GlmFit or PartsFit
-        The latter for a beta family, and with `zero`, `hurdle` or `dispersion`.
+    GlmFit, PartsFit or MixedFit
+        The second for a beta family, and with `zero`, `hurdle` or `dispersion`. The third with random effects.
 
     Raises
     ------
@@ -170,10 +177,14 @@ def glm(
     """
     request = make_request(formula, data, weights, freq, subset, event)
     parts = {"zero": zero, "hurdle": hurdle, "dispersion": dispersion}
-    chosen = choose_model(request, family=family, link=link, event=event, firth=firth, **parts)
-    return fit_of(checked(fit_model(*chosen)))
+    request, spec = choose_model(request, family=family, link=link, event=event, firth=firth, **parts)
+    return fit_of(checked(fit_model(request, with_mixing(spec, {"reml": reml, "points": points}))))
 
 
-def fit_of(estimate: Estimate) -> GlmFit | PartsFit:
+def fit_of(estimate: Estimate) -> LikelihoodFit:
     """The fit of the class that suits an estimate."""
+    if mixed := estimate.mixed:
+        from linkfit.models.mixed import MixedFit
+
+        return MixedFit(mixed)
     return PartsFit(estimate) if estimate.likelihood.distributional else GlmFit(estimate)

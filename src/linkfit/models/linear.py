@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from linkfit.fitting.choice import with_mixing
 from linkfit.fitting.estimate import Estimate, fit_model
 from linkfit.fitting.spec import ModelSpec
 from linkfit.inference import coefficients
@@ -40,7 +41,7 @@ class LinearFit(Fit):
         return math.sqrt(self.dispersion)
 
     def _refit(self, estimate: Estimate) -> LikelihoodFit:
-        return LinearFit(estimate) if estimate.linear else fit_of(estimate)
+        return linear_fit_of(estimate)
 
     def _is_least_squares(self) -> bool:
         return True
@@ -67,15 +68,24 @@ class LinearFit(Fit):
         return estimate.knowing({"robust F": statistics(test)})
 
 
-def lm(formula: str, data: object, *, weights: object = None, freq: object = None, subset: object = None) -> LinearFit:
+def linear_fit_of(estimate: Estimate) -> LikelihoodFit:
+    """A linear fit, if an estimate is least squares."""
+    return LinearFit(estimate) if estimate.linear and not estimate.mixed else fit_of(estimate)
+
+
+def lm(
+    formula: str, data: object, *, reml: bool = True, weights: object = None, freq: object = None, subset: object = None
+) -> Any:
     """Fit a linear model by least squares.
 
     Parameters
     ----------
     formula : str
-        An R formula, such as ``"y ~ x + factor(group)"``.
+        An R formula, such as ``"y ~ x + factor(group)"``. A term such as ``(1 | patient)`` adds random effects.
     data : table or path
         A pandas or polars frame, an Arrow table, a dict of arrays, or the path of a file.
+    reml : bool
+        Estimate the variances of any random effects by REML, and not by maximum likelihood.
     weights : str or array, optional
         Prior weights, inversely proportional to each row's variance. A row of weight 0 is left out.
     freq : str or array, optional
@@ -85,7 +95,7 @@ def lm(formula: str, data: object, *, weights: object = None, freq: object = Non
 
     Returns
     -------
-    LinearFit
+    LinearFit or MixedFit
 
     Raises
     ------
@@ -99,4 +109,4 @@ def lm(formula: str, data: object, *, weights: object = None, freq: object = Non
     0.9136
     """
     request = make_request(formula, data, weights, freq, subset)
-    return LinearFit(checked(fit_model(request, LEAST_SQUARES)))
+    return linear_fit_of(checked(fit_model(request, with_mixing(LEAST_SQUARES, {"reml": reml}))))

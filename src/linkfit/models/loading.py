@@ -15,6 +15,7 @@ from linkfit.models.glm import GlmFit
 from linkfit.models.lasso import LassoFit, MultinomialLassoFit
 from linkfit.models.linear import LinearFit
 from linkfit.models.loglin import LoglinearFit
+from linkfit.models.mixed import MixedFit
 from linkfit.models.multinom import MultinomialFit
 from linkfit.models.ordinal import OrdinalFit
 from linkfit.models.parts import PartsFit
@@ -29,6 +30,7 @@ _CLASSES: list[type[Fitted]] = [
     LassoFit,
     LinearFit,
     LoglinearFit,
+    MixedFit,
     MultinomialFit,
     MultinomialLassoFit,
     OrdinalFit,

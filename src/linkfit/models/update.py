@@ -7,8 +7,9 @@ from typing import Any
 from linkfit.data.open import open_data
 from linkfit.data.source import Source
 from linkfit.errors import FormulaError, LinkfitError, check_choice, listing
-from linkfit.fitting.choice import PART_ARGUMENTS
+from linkfit.fitting.choice import PART_ARGUMENTS, with_family, with_mixing
 from linkfit.fitting.estimate import Estimate
+from linkfit.fitting.spec import Mixing, ModelSpec
 from linkfit.formula.parser import parse_formula
 from linkfit.formula.terms import within
 from linkfit.formula.update import updated
@@ -29,6 +30,12 @@ def revised(estimate: Estimate, formula: str | None, changes: Mapping[str, Any],
         raise LinkfitError("The clusters were an array for the old rows. Update the plain fit, then call robust().")
     source = open_data(changes["data"], [name.name for name in parse_formula(text).names])
     return on_new_data(estimate.design.arguments._replace(formula=text, complete=()), source, changes)
+
+
+def revised_glm(estimate: Estimate, formula: str | None, changes: Mapping[str, Any]) -> tuple[Request, ModelSpec]:
+    """The request and the model of `lm` or `glm`, with some of their arguments changed."""
+    request = revised(estimate, formula, changes, (*GLM_ARGUMENTS, *Mixing._fields))
+    return with_family(request, with_mixing(estimate.spec, changes), changes)
 
 
 def on_new_data(arguments: Arguments, source: Source, changes: Mapping[str, Any]) -> Request:

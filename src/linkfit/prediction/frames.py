@@ -92,13 +92,13 @@ class PredictionFrames:
             node = argument_node("weights", given := per_row("weights", weights, source), source)
             arrays = {array_name("weights"): given} if isinstance(given, Column) else {}
         assert node is not None
-        tables, _ = open_tables(source, [*design.encoder.expressions, node], arrays)
+        tables, _ = open_tables(source, [*self.estimate.expressions, node], arrays)
         of_table = partial(self._of_new, unseen, node)
         return tables.first(of_table) if isinstance(tables, Local) else lazily(tables, of_table, empty)
 
     def _of_new(self, unseen: str, weights: Node, table: Table) -> Any:
         design = self.estimate.design
-        table = usable_rows(design.encoder, design.times, table, unseen)
+        table = self.estimate.predictable(usable_rows(design.encoder, design.times, table, unseen), unseen)
         prior = positive("weights", evaluate(freeze(weights, table), table), len(table)) if len(table) else np.empty(0)
         return self._of_rows(table, prior, placed=True, unseen=unseen)
 

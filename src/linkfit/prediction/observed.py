@@ -101,12 +101,13 @@ def observe(
 ) -> Observed:
     """The complete rows of some data, weighted by the same columns as the fit's, or else the fit's own rows."""
     check_unseen(unseen)
+    estimate, rival = estimate.predicting, rival and rival.predicting
     design = estimate.design
     if rival:
         _check_rival(estimate, rival)
     request = estimate.data.request if data is None else _request_for(design.arguments, open_new(design.encoder, data))
     keys, arrays = _keys(by, request.source, len(design.encoder.inputs))
-    extra = [*(node for _, node in keys if node), *(rival.design.encoder.expressions if rival else ())]
+    extra = [*(node for _, node in keys if node), *(rival.expressions if rival else ())]
     sample = _sample(estimate, request, [] if arrays else extra, own=data is None)
     if arrays or (sample.in_memory and extra):
         table = replace(
@@ -159,13 +160,15 @@ def _sample(estimate: Estimate, request: Request, extra: Sequence[Node], *, own:
         return sample
     # A column is read for is.na(), which leaves out no row.
     read = [Call("is.na", (name,), (), name.place) for name in names]
-    labels = [design.response.expression, *design.encoder.expressions, *read]
+    labels = [design.response.expression, *estimate.expressions, *read]
     return select_sample(request, design.encoder.numeric_expressions, labels)
 
 
 def _usable(estimate: Estimate, rival: Estimate | None, unseen: str, table: Table) -> Table:
-    table = known_rows(estimate.design.encoder, table, unseen)
-    return usable_rows(rival.design.encoder, rival.design.times, table, unseen) if rival else table
+    table = estimate.predictable(known_rows(estimate.design.encoder, table, unseen), unseen)
+    if rival is None:
+        return table
+    return rival.predictable(usable_rows(rival.design.encoder, rival.design.times, table, unseen), unseen)
 
 
 def _known(usable: Callable[[Table], Table], part: Part[Table]) -> tuple[list[Part[Table]], int]:

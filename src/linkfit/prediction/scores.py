@@ -86,7 +86,7 @@ def _deviances(estimate: Estimate, rows: Outcomes) -> Floats:
 def _explained(observed: Observed, deviance: float) -> float:
     """The share of the deviance that the offset and an intercept, fitted to these same rows, would leave."""
     estimate, design = observed.estimate, observed.estimate.design
-    if not observed.held_out:
+    if not (observed.held_out or estimate.mixed):
         deviance, null = estimate.solution.deviance, estimate.null_deviance
     else:
         layout = partial_layout(design.layout, ())

@@ -131,7 +131,7 @@ def _require_same_meaning(statistic: OfFit) -> None:
 def _score_accelerations(estimate: Estimate, lots: list[Lot], values: Floats) -> Floats:
     """From the skewness of the score along which each statistic changes, which a regression on the scores finds."""
     index, likelihood = estimate.index, estimate.likelihood
-    if estimate.solution.limit or 10 * index.size > len(values):
+    if estimate.solution.limit or estimate.mixed or 10 * index.size > len(values):
         return np.zeros(values.shape[1])
     block = joined(estimate.rows.each(lambda own: own))
     eta = index.predictors(block, estimate.solution.coef)

@@ -60,6 +60,9 @@ class Simulator:
 
     def _draw(self, random: Generator, numbers: range) -> Draws:
         likelihood, dispersion = self.estimate.likelihood, self.estimate.dispersion
+        if mixed := self.estimate.mixed:
+            means = mixed.drawn_means(random, len(numbers)).repeat(self.repeats.astype(np.intp), axis=1)
+            return Draws(likelihood.draw(random, len(numbers), means, self.weights, dispersion), of_response=True)
         if parts := likelihood.distributional:
             return Draws(parts.sample(random, len(numbers), self.given, self.weights), of_response=True)
         return Draws(likelihood.draw(random, len(numbers), self.given, self.weights, dispersion), of_response=True)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from linkfit.data.columns import label
-from linkfit.fitting.spec import ModelSpec, Sandwich
+from linkfit.fitting.spec import Mixing, ModelSpec, Sandwich
 from linkfit.likelihoods.base import Likelihood
 from linkfit.likelihoods.registry import LIKELIHOODS
 from linkfit.matrices.request import ROLES, Arguments, PerRow, Unheld
@@ -80,6 +80,7 @@ def describe_model(spec: ModelSpec) -> dict[str, Any]:
         "implied": sandwich is not None and sandwich.implied,
         "cluster": sandwich and _describe_clusters(sandwich.clusters),
         "strata": sandwich and _describe_argument(sandwich.strata),
+        "mixing": spec.mixing and spec.mixing._asdict(),
     }
 
 
@@ -92,7 +93,8 @@ def restore_model(saved: Mapping[str, Any], arrays: Mapping[str, PerRow]) -> Mod
     """The model, with any `arrays` that are given again for its clusters and strata."""
     likelihood = restore_likelihood(saved["likelihood"])
     sandwich = _restore_sandwich(saved, arrays)
-    return ModelSpec(likelihood, _PENALTIES[saved["penalty"]], sandwich, saved["tabulated"], saved["surveyed"])
+    mixing = Mixing(**saved["mixing"]) if saved.get("mixing") else None
+    return ModelSpec(likelihood, _PENALTIES[saved["penalty"]], sandwich, saved["tabulated"], saved["surveyed"], mixing)
 
 
 def _restore_sandwich(saved: Mapping[str, Any], arrays: Mapping[str, PerRow]) -> Sandwich | None:

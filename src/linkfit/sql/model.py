@@ -1,8 +1,9 @@
 """Write a fit's predictions in SQL."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from linkfit.errors import LinkfitError, check_choice, listing, suggestion
 from linkfit.fitting.estimate import Estimate
 from linkfit.formula.contrasts import CONTRASTS
 from linkfit.formula.encoder import CodedTerm, Encoder
+from linkfit.formula.syntax import names_in
 from linkfit.linalg.cone import essential, signs
 from linkfit.solvers.separation import without_rounding
 from linkfit.sql.code import NULL, ZERO, Sql, any_of, case, cast, literal, total
@@ -21,6 +23,9 @@ from linkfit.sql.dialects import DIALECTS
 from linkfit.sql.expressions import Translator
 from linkfit.sql.functions import inverse_link
 from linkfit.sql.levels import Levels
+
+if TYPE_CHECKING:
+    from linkfit.fitting.mixed.estimate import MixedEstimate
 
 _ROUNDING = 1e-9
 
@@ -104,6 +109,7 @@ def to_sql(
     terms = _TermWriter(encoder, translator, unseen == "reference")
     linear, free = estimate.index.split(estimate.solution.finite)
     offsets = [translator.number(node) for node in encoder.offsets]
+    offsets += _group_effects(estimate.mixed, terms) if estimate.mixed else []
     # PostgreSQL would otherwise work in exact decimals wherever no column is a double.
     etas = [cast(terms.predictor(coef, () if at else offsets)) for at, coef in enumerate(linear)]
     etas += [cast(literal(each)) for each in free.tolist()]
@@ -112,6 +118,19 @@ def to_sql(
     else:
         value = likelihood.closed_form(etas, partial(inverse_link, translator.dialect), place)
     return str(_with_limits(estimate, terms, value, scale) if estimate.solution.limit else value)
+
+
+def _group_effects(estimate: "MixedEstimate", fixed: _TermWriter) -> list[Sql]:
+    """What each factor adds, which for a new group is nothing."""
+    added = []
+    for factor, found in zip(estimate.factors, estimate.groups, strict=True):
+        writers = [replace(fixed, encoder=encoder) for encoder in factor.encoders]
+        ends = np.cumsum([encoder.width for encoder in factor.encoders])[:-1]
+        groups = fixed.translator.factor(factor.key)
+        values = (total(map(_TermWriter.predictor, writers, np.split(each, ends))) for each in found.effects.T)
+        branches = zip((groups.has([level]) for level in factor.levels), values, strict=True)
+        added.append(case([*branches, (groups.missing, NULL)], 0.0))
+    return added
 
 
 def _outcome_place(outcomes: Sequence[str], outcome: object) -> int:
@@ -126,7 +145,7 @@ def _outcome_place(outcomes: Sequence[str], outcome: object) -> int:
 
 def _names(estimate: Estimate, given: Mapping[str, str]) -> dict[str, str]:
     """A formula may spell a column in another case than the data did, which a database may not forgive."""
-    inputs = estimate.design.encoder.inputs
+    inputs = list({name.name: None for node in estimate.predicting.expressions for name in names_in(node)})
     for name in given.keys() - inputs:
         raise LinkfitError(f"columns= names {name!r}, which the model does not read. {suggestion(name, inputs)}")
     own = match_names(inputs, estimate.data.request.source.names) if estimate.has_rows else {}
@@ -136,6 +155,8 @@ def _names(estimate: Estimate, given: Mapping[str, str]) -> dict[str, str]:
 def _kinds(estimate: Estimate) -> dict[str, Column]:
     if estimate.has_rows:
         return dict(estimate.data.sample.example.columns)
+    if estimate.mixed:
+        raise LinkfitError("The SQL of random effects needs the kinds of their columns. Use lk.load(path, data=...).")
     return {**{name: each.spread.values for name, each in estimate.inputs.items()}, **estimate.design.times}
 
 

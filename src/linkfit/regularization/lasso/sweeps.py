@@ -11,9 +11,9 @@ from linkfit.arrays import Floats, Ints
 from linkfit.compiler import cost
 from linkfit.compiler.jit import compiled
 from linkfit.likelihoods.base import Likelihood
+from linkfit.likelihoods.evaluator import RowEvaluator
 from linkfit.linalg.basis import Basis
 from linkfit.linalg.matrix import read_only
-from linkfit.linalg.one_pass import terms_kernel
 from linkfit.linalg.parameters import ParameterIndex
 from linkfit.linalg.rows import Block
 from linkfit.linalg.subset import Subset
@@ -57,10 +57,10 @@ class Sweeper:
     likelihood: Likelihood
 
     @property
-    def _terms(self) -> "_Terms":
+    def _terms(self) -> RowEvaluator:
         folded, likelihood = self.folded, self.likelihood
         saved = _SAVED * folded.rows.size * (folded.count + 1) * len(likelihood.predictors)
-        return _Terms(likelihood, not likelihood.quadratic and cost.pays(saved))
+        return RowEvaluator(likelihood, not likelihood.quadratic and cost.pays(saved))
 
     @property
     def is_wide(self) -> bool:
@@ -102,40 +102,14 @@ class Sweeper:
         return replace(self.folded, rows=self.folded.rows.map(predicted))
 
 
-@dataclass(frozen=True, slots=True)
-class _Terms:
-    """A likelihood's row terms for several fits, `compiled` or on arrays."""
-
-    likelihood: Likelihood
-    compiled: bool
-
-    def __call__(self, block: Block, eta: Floats, *, curved: bool) -> Floats:
-        """By fit, term and row, at unit weight, given the predictors by fit, predictor and row without the offset."""
-        function, parameters, pairs, spare, _, _ = self.likelihood.row_terms
-        fits, count, rows = eta.shape
-        if block.offset is not None:
-            eta += block.offset
-        size = 1 + count + (len(pairs) if curved else 1)
-        if self.compiled and (name := self.likelihood.compiled_name):
-            out = np.empty((fits, size, rows))
-            terms_kernel(name, function)(parameters, read_only(block.y), eta, out, spare, curved)
-            return out
-        flat, out = eta.swapaxes(0, 1).reshape(count, -1), np.empty((size, fits * rows))
-        with np.errstate(all="ignore"):
-            function(
-                parameters,
-                np.tile(block.y, fits),
-                block.settled_rows,
-                flat,
-                out,
-                np.empty((spare, fits * rows)),
-                curved,
-            )
-        return out.reshape(size, fits, rows).swapaxes(0, 1)
-
-
 def _sweep(
-    row_terms: _Terms, folds: Ints, used: Subset, coef: Floats, curved: Mapping[int, Subset], scored: bool, block: Block
+    row_terms: RowEvaluator,
+    folds: Ints,
+    used: Subset,
+    coef: Floats,
+    curved: Mapping[int, Subset],
+    scored: bool,
+    block: Block,
 ) -> tuple[Floats, ...]:
     fits, count, _ = coef.shape
     terms = row_terms(block, used.times(block.x, coef), curved=bool(curved))
@@ -166,7 +140,7 @@ def _information(likelihood: Likelihood, block: Block, subset: Subset, curvature
     return gram if len(subset.inner) == subset.width else gram[np.ix_(index.positions, index.positions)]
 
 
-def _held_out(row_terms: _Terms, fits: Mapping[int, tuple[Subset, Floats]], count: int, block: Block) -> Floats:
+def _held_out(row_terms: RowEvaluator, fits: Mapping[int, tuple[Subset, Floats]], count: int, block: Block) -> Floats:
     out = np.zeros((count, max(len(coef) for _, coef in fits.values())))
     for fold, part in by_fold(block):
         subset, coef = fits[fold]

@@ -1,0 +1,1 @@
+"""Models with random effects: their estimates, and how those are found."""

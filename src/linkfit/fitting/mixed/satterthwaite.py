@@ -1,0 +1,45 @@
+"""Satterthwaite's degrees of freedom for the fixed effects of a linear mixed model."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from linkfit.arrays import Floats
+from linkfit.solvers.mixed.linear import fixed_covariance
+from linkfit.solvers.mixed.maximum import Found
+from linkfit.solvers.mixed.search import inverse_root
+
+
+@dataclass(frozen=True)
+class VarianceErrors:
+    """The `covariance` of the model's coefficients, and its `changes` under independent errors in the variances."""
+
+    covariance: Floats
+    changes: Floats
+
+    @classmethod
+    def of(cls, best: Found, to_model: Floats, df: int) -> "VarianceErrors":
+        """From the points beside the minimum. The residual variance has `df` of its own."""
+        centre = fixed_covariance(best.centre.found)
+        steps = [np.abs(each.x - best.centre.x).max() for each in best.beside]
+        slopes = [(fixed_covariance(each.found) - centre) / step for each, step in zip(best.beside, steps, strict=True)]
+        changes = np.tensordot(inverse_root(best.curvature).T, np.array(slopes), axes=1)
+        changes = np.concatenate([changes, [centre * math.sqrt(2 / df)]])
+        return cls(to_model.T @ centre @ to_model, to_model.T @ changes @ to_model)
+
+    def degrees(self, weights: Floats) -> Floats:
+        """Those of each of some combinations."""
+        with np.errstate(all="ignore"):
+            variances = ((weights @ self.covariance) * weights).sum(axis=-1)
+            errors = ((weights @ self.changes) * weights).sum(axis=-1)
+            return np.asarray(2 * np.square(variances) / np.square(errors).sum(axis=0))
+
+    def joint_degrees(self, weights: Floats, rank: int) -> float:
+        """Those of the F test of some combinations, by Fai and Cornelius's match of its mean."""
+        vectors = np.linalg.eigh(weights @ self.covariance @ weights.T)[1][:, -rank:]
+        each = self.degrees(vectors.T @ weights)
+        if each.min() <= 2:
+            return float(min(each.mean(), 2.0))
+        mean = float((each / (each - 2)).sum())
+        return 2 * mean / (mean - rank)

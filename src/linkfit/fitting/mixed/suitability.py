@@ -1,0 +1,99 @@
+"""Refuse the models and data from which random effects cannot be estimated, and say why."""
+
+import numpy as np
+
+from linkfit.arrays import Floats
+from linkfit.errors import DataError, LinkfitError, listing
+from linkfit.families import LINKS, NegativeBinomial
+from linkfit.fitting.estimate import Estimate
+from linkfit.fitting.spec import ModelSpec
+from linkfit.formula.random import RandomFactor
+from linkfit.likelihoods.glm import as_glm
+from linkfit.matrices.design import Dataset
+from linkfit.solvers.mixed.criterion import Marginal
+from linkfit.solvers.mixed.rows import FactorRows
+
+MOST_REST = 10_000
+_LINKS = {"binomial": ("logit", "probit", "cloglog"), "poisson": ("log",), "negbin": ("log",)}
+
+
+def require_model(data: Dataset, spec: ModelSpec) -> None:
+    """Refuse what the model and the sizes alone rule out."""
+    likelihood, design = spec.likelihood, data.design
+    if spec.surveyed:
+        raise LinkfitError("Random effects take no sampling weights. Use robust(cluster=) on a fit without them.")
+    if spec.penalty or spec.sandwich or not likelihood.has_family:
+        raise LinkfitError("Random effects do not go with firth=, robust errors or a model in parts. Leave one out.")
+    family = as_glm(likelihood).family
+    links = _LINKS.get("negbin" if isinstance(family, NegativeBinomial) else family.name, ())
+    if not (likelihood.quadratic or (likelihood.dispersion == 1 and likelihood.link in map(LINKS.get, links))):
+        raise LinkfitError(
+            "Random effects are for the gaussian family, the binomial with a logit, probit or cloglog link, and "
+            "poisson or negbin with a log link. Otherwise transform the response, or use robust(cluster=)."
+        )
+    if not (likelihood.quadratic or data.sample.in_memory):
+        raise LinkfitError(
+            "Only a linear model with random effects can be fitted to rows that are not in memory. "
+            "Allow more with lk.options(memory=...), or use robust(cluster=)."
+        )
+    sizes = sorted(len(each.levels) * len(each.columns) for each in design.encoder.random)
+    if (rest := sum(sizes[:-1]) + design.encoder.width) > MOST_REST:
+        raise DataError(
+            f"There are {rest:,} effects besides those of the largest grouping factor, and the limit is "
+            f"{MOST_REST:,}. Use fewer groups or slopes."
+        )
+    for factor in design.encoder.random:
+        _require_groups(factor, design.nobs, linear=likelihood.quadratic)
+
+
+def _require_groups(factor: RandomFactor, nobs: int, *, linear: bool) -> None:
+    groups, width = len(factor.levels), len(factor.columns)
+    if groups < 2:
+        raise DataError(f"{factor.name} has only one group in the rows used, so it has no variance. Remove its term.")
+    if groups * width > nobs - linear and (linear or width > 1):
+        what = "one row in each group" if groups == nobs else f"{groups * width:,} effects for {nobs:,} rows"
+        remedy = "Remove its term" if groups == nobs else "Use fewer random slopes"
+        raise DataError(f"{factor.name} has {what}, so its variance cannot be told from the residual one. {remedy}.")
+
+
+def require_finite(plain: Estimate) -> None:
+    """Refuse fixed effects that are infinite, which they are with random effects just as without."""
+    solution = plain.solution
+    if solution.limit:
+        names = np.array(plain.names)[solution.fitted & ~np.isfinite(solution.estimates)].tolist()
+        raise DataError(
+            f"Separation leaves {listing(names)} no finite estimate, whatever the groups' effects. Merge the levels "
+            "that have one outcome only, or leave out their rows or the term."
+        )
+    if plain.linear and solution.perfect:
+        raise DataError("The fixed effects fit every row exactly, so no variance is left to divide. Remove the groups.")
+
+
+def require_varied(factor: RandomFactor, rows: FactorRows, y: Floats, weights: Floats) -> None:
+    """Refuse shares whose groups each have one outcome, as the likelihood then has no maximum in the variance."""
+    events, trials = (np.bincount(rows.codes, each, rows.count) for each in (weights * y, weights))
+    if trials.max() <= 1:
+        raise DataError(
+            f"{factor.name} has one binary response in each group, which says nothing of a variance. Remove its term."
+        )
+    if ((events == 0) | (events == trials)).all():
+        raise DataError(
+            f"The response never varies within a group of {factor.name}, so the variance between groups is infinite. "
+            "Fit one row for each group, without random effects."
+        )
+
+
+def require_identified(factor: RandomFactor, at: int, restricted: Marginal, rows: int) -> None:
+    """Refuse a column whose effects the fixed terms absorb. `restricted` is the REML criterion at small roots."""
+    absorbed = restricted.expected[at].diagonal() < 1e-7 * 2 * restricted.elimination.roots[at].diagonal() * rows
+    if absorbed.any():
+        raise DataError(
+            f"The fixed terms already give each group of {factor.name} its own {factor.columns[absorbed.argmax()]}, "
+            f"so nothing is left for a variance. Have {factor.name} as a fixed or a random term, not both."
+        )
+
+
+def require_points(points: int | None, variances: int) -> None:
+    """Refuse quadrature over more than one effect."""
+    if points and points > 1 and variances > 1:
+        raise LinkfitError("Only a single scalar random effect, such as (1 | g), takes points= over 1. Leave it out.")

@@ -1,0 +1,155 @@
+"""Tests for models with random effects: of fixed terms by Satterthwaite's F, and of one fit against another."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from linkfit.errors import BoundaryWarning, LinkfitError, LinkfitWarning, check_choice
+from linkfit.fitting.estimate import Estimate
+from linkfit.fitting.mixed.estimate import MixedEstimate
+from linkfit.inference.comparison import TEST_NAMES, columns_of, sum_coded
+from linkfit.inference.distributions import chi_square_tail
+from linkfit.inference.forms import evaluate_forms, wald
+from linkfit.inference.lineage import parameter_count
+from linkfit.inference.nested import require_same_data, require_spanned
+from linkfit.inference.result import TestResult
+from linkfit.inference.variances import components
+
+F_TEST = "F test with Satterthwaite's degrees of freedom"
+
+
+def edges(estimate: MixedEstimate) -> Iterator[LinkfitWarning]:
+    """A warning for each factor whose covariance is singular, and for a negative binomial that is Poisson."""
+    for at, (factor, found) in enumerate(zip(estimate.factors, estimate.groups, strict=True)):
+        if not found.singular:
+            continue
+        own = [(each, each.value(estimate)) for each in components(estimate) if each.factor == at]
+        at_edge = [(each, value) for each, value in own if abs(value) == len(each.columns) - 1]
+        named = " and ".join(f"{each.label(estimate)[1]} is {value:g}" for each, value in at_edge)
+        simpler = "without its term" if not found.root.any() else "with fewer random slopes"
+        yield BoundaryWarning(
+            f"Singular fit: for {factor.name}, {named or 'one combination of the effects does not vary'}. That is the "
+            f"maximum, and the other results hold. The data cannot tell this model from one {simpler}."
+        )
+    if estimate.likelihood.shape_estimated and getattr(estimate.family, "theta", None) == math.inf:
+        yield BoundaryWarning(
+            "Theta is infinite: the groups explain all the extra variance, so this is the Poisson fit."
+        )
+
+
+def term_test(estimate: MixedEstimate, term: int, after: Sequence[int]) -> TestResult:
+    """Wald's test of a term as it enters after some others, with the variances of the whole model."""
+    encoder, fitted = estimate.design.encoder, estimate.solution.columns
+    tested = np.intersect1d(encoder.terms[term].columns, fitted).astype(np.intp)
+    later = np.setdiff1d(fitted, columns_of(encoder, [*after, term]))
+    weights = np.eye(encoder.width)[tested]
+    if len(later):
+        estimate.require_rows()
+        assert estimate.plain
+        # What the term's coefficients would estimate if the later columns were left out.
+        unscaled = estimate.plain.unscaled.matrix(estimate.index)
+        weights[:, later] = -np.linalg.solve(unscaled[np.ix_(later, later)], unscaled[np.ix_(later, tested)]).T
+    return wald(estimate, F_TEST, evaluate_forms(estimate, weights))
+
+
+def f_table(estimate: MixedEstimate, kind: object) -> pd.DataFrame:
+    """A test of each fixed term of a linear model, as lmerTest's."""
+    number = {"I": "1", "II": "2", "III": "3"}.get(str(kind), str(kind))
+    check_choice("type", number, ("1", "2", "3"))
+    tested = sum_coded(estimate).mixed if number == "3" else estimate
+    assert tested
+    formula = tested.design.encoder.formula
+    terms = formula.reaches
+    rows = []
+    for at, term in enumerate(terms):
+        earlier = range(at if number == "1" else len(terms))
+        result = term_test(tested, at, [each for each in earlier if not (number == "2" and term < terms[each])])
+        squares = result.statistic * estimate.dispersion
+        rows.append((result.df, result.df_residual, squares * result.df, squares, result.statistic, result.p_value))
+    columns = ["df", "df_residual", "sum_sq", "mean_sq", "statistic", "p_value"]
+    table = pd.DataFrame(rows, list(formula.term_labels), columns)
+    table.attrs["test"] = F_TEST
+    return table
+
+
+def compare_mixed(estimates: Sequence[Estimate], test: str | None) -> pd.DataFrame:
+    """Likelihood-ratio tests of nested fits, of which some have random effects."""
+    if test is not None and str(test).lower() not in ("lrt", "chisq"):
+        raise LinkfitError("Fits with random effects compare by their likelihoods. Leave out test=, or use anova().")
+    ordered = sorted(estimates, key=parameter_count)
+    for smaller, larger in pairwise(ordered):
+        _require_nested(smaller, larger)
+    restricted = [bool(each.mixed and each.mixed.reml) for each in ordered]
+    notes = ["Each deviance is minus twice the log-likelihood."]
+    if any(restricted) and not (all(restricted) and len({each.design.encoder.column_names for each in ordered}) == 1):
+        ordered = [each.mixed.by_likelihood if each.mixed else each for each in ordered]
+        notes.append("The fits were made again by maximum likelihood, as REML cannot compare them.")
+    elif any(restricted):
+        notes = ["Each deviance is the REML criterion, as the fixed effects are the same."]
+    ordered = _approximated_alike(ordered, notes)
+    rows = [(math.nan,) * 4]
+    for smaller, larger in pairwise(ordered):
+        statistic = round(max(2 * (larger.loglik - smaller.loglik), 0.0), 6)
+        df = parameter_count(larger) - parameter_count(smaller)
+        p_value, remark = _tail(statistic, df, _variances(larger) - _variances(smaller))
+        rows.append((df, statistic, statistic, p_value))
+        notes += remark
+    left = [(each.design.nobs - parameter_count(each), -2 * each.loglik) for each in ordered]
+    index = [str(each.design.encoder.formula) for each in ordered]
+    columns = ["resid_df", "resid_deviance", "df", "deviance", "statistic", "p_value"]
+    table = pd.DataFrame([(*one, *other) for one, other in zip(left, rows, strict=True)], index, columns)
+    table.attrs.update(test=TEST_NAMES["lrt"], notes=list(dict.fromkeys(notes)))
+    return table
+
+
+def _approximated_alike(fits: Sequence[Estimate], notes: list[str]) -> list[Estimate]:
+    """The error of Laplace's approximation must not pass for a difference between fits."""
+    points = {each.mixed.points > 1 for each in fits if each.mixed}
+    if len(points) < 2:
+        return list(fits)
+    notes.append("All were fitted by Laplace's approximation for this comparison.")
+    return [each.mixed.by_laplace if each.mixed else each for each in fits]
+
+
+def _effects(estimate: Estimate) -> set[tuple[frozenset[str], frozenset[str]]]:
+    """Each variance and covariance, by its grouping and its columns."""
+    return {
+        (frozenset(factor.name.split(":")), frozenset(factor.columns[at] for at in pair))
+        for factor in estimate.design.encoder.random
+        for pair in np.argwhere(factor.mask).tolist()
+    }
+
+
+def _variances(estimate: Estimate) -> int:
+    """The number of parameters that vanish on the edge of their range."""
+    return sum(len(each.columns) for each in estimate.design.encoder.random) + estimate.likelihood.shape_estimated
+
+
+def _require_nested(smaller: Estimate, larger: Estimate) -> None:
+    require_same_data(smaller, larger)
+    small, large = smaller.likelihood.ancestry, larger.likelihood.ancestry
+    alike = small and large and small.root == large.root and small.extras <= large.extras
+    plain = not (smaller.spec.penalty or smaller.spec.sandwich)
+    if not (
+        plain and (alike or smaller.likelihood.kind == larger.likelihood.kind) and _effects(smaller) <= _effects(larger)
+    ):
+        raise LinkfitError(
+            "These models are not nested in their family and random effects. Compare their AIC with lk.compare."
+        )
+    fixed = [each.mixed.plain or each if each.mixed else each for each in (smaller, larger)]
+    require_spanned(*fixed)
+
+
+def _tail(statistic: float, df: int, variances: int) -> tuple[float, list[str]]:
+    """A variance is 0 on the edge of its range, where the statistic is smaller than a chi-square."""
+    if not df:
+        return math.nan, []
+    if not variances:
+        return chi_square_tail(statistic, df), []
+    fewer = chi_square_tail(statistic, df - 1) if df > 1 else float(statistic == 0)
+    remark = f"A variance is tested on its boundary: an equal mixture of chi-squares on {df - 1} and {df} df."
+    cautious = ["With several variances at once, that p-value is too large."] * (variances > 1)
+    return (chi_square_tail(statistic, df) + fewer) / 2, [remark, *cautious]

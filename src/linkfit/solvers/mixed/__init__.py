@@ -1,0 +1,1 @@
+"""Random effects: variances that maximize a marginal likelihood, with the effects integrated out."""

@@ -1,0 +1,224 @@
+"""The likelihood of a generalized linear mixed model, by Laplace's approximation or by adaptive quadrature.
+
+Both are taken about the effects' modes, which move with the parameters. The gradient follows that by one more solve.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.special import logsumexp, roots_hermitenorm
+
+from linkfit.arrays import Floats
+from linkfit.solvers.mixed.criterion import Marginal
+from linkfit.solvers.mixed.elimination import Elimination
+from linkfit.solvers.mixed.rows import GroupedRows
+
+_STEP = 1e-4
+_MOST_STEPS = 200
+_AT_MODE = 1e-9
+
+
+class ConditionalLikelihood(NamedTuple):
+    """Gives each row's weighted deviance, score and expected curvature from its predictor.
+
+    The curvature is `exact` if it is the observed one. `constant` turns the deviance into -2 log-likelihood.
+    """
+
+    terms: Callable[[Floats], Floats]
+    exact: bool
+    constant: float
+
+    def curved(self, eta: Floats) -> Floats:
+        """With the observed curvature."""
+        terms = self.terms(eta)
+        if not self.exact:
+            terms[2] = np.maximum(self.terms(eta - _STEP)[1] - self.terms(eta + _STEP)[1], 0.0) / (2 * _STEP)
+        return terms
+
+    def bend(self, eta: Floats, at: Floats) -> Floats:
+        """The derivative of the observed curvature, given the terms `at` the predictor."""
+        below, above = self.terms(eta - _STEP), self.terms(eta + _STEP)
+        if self.exact:
+            return np.asarray((above[2] - below[2]) / (2 * _STEP))
+        return np.asarray((2 * at[1] - above[1] - below[1]) / _STEP**2)
+
+
+class _Mode(NamedTuple):
+    """The effects in `u` at their mode, any fixed move that was found with them, and all that is known there."""
+
+    u: list[Floats]
+    coef: Floats
+    eta: Floats
+    terms: Floats
+    value: float
+    system: Elimination
+
+
+class _Averaged(NamedTuple):
+    """A criterion with the rows' mean scores, its slopes in the roots and the mode, and the log-curvature's share."""
+
+    value: float
+    scores: Floats
+    slopes: list[Floats]
+    pull: Floats | float
+    shares: Floats | float
+
+
+@dataclass(frozen=True)
+class LaplaceCriterion:
+    """The other parameters are the fixed coefficients in standard units, and last any shape.
+
+    Attributes
+    ----------
+    known, axes
+        The predictor when those coefficients are zero, and what turns them into moves of the columns' own.
+    likelihood
+        Gives the rows' likelihood at a shape. It is an even function, so that the edge at zero is no obstacle.
+    points
+        The number of nodes for a single scalar effect. One is Laplace's approximation.
+    """
+
+    rows: GroupedRows
+    known: Floats
+    axes: Floats
+    likelihood: Callable[[Floats], ConditionalLikelihood]
+    points: int = 1
+    _last: list[Floats] = field(default_factory=list)
+
+    @cached_property
+    def _random(self) -> GroupedRows:
+        return replace(self.rows, dense=self.rows.dense[:0], coded=None)
+
+    def __call__(self, roots: Sequence[Floats], others: Floats) -> Marginal:
+        """Its value and derivatives."""
+        standard, shape = np.split(others, [len(self.axes)])
+        coef = self.axes @ standard
+        known = self.known + self.rows.fixed(coef)
+        likelihood = self.likelihood(shape)
+        mode = self._mode(self._random, roots, known, likelihood)
+        averaged = self._averaged(mode, likelihood, scored=True)
+        factors, system = self.rows.factors, mode.system
+        uncertainty = system.uncertainty(system.size)
+        shares = averaged.shares if isinstance(averaged.shares, float) else averaged.shares[factors[0].codes]
+        direct = shares * uncertainty.of_rows(self._random) * likelihood.bend(mode.eta, mode.terms)
+        first, *rest = (root.T @ each.back(direct) for root, each in zip(roots, factors, strict=True))
+        adjoint = _solve(system, [first + averaged.pull, *rest], np.empty(0))[0]
+        through = direct - mode.terms[2] * self._effects(roots, adjoint)
+        expected = uncertainty.slopes(averaged.shares)
+        slopes = [
+            due + own + each.back(through) @ u.T + each.back(mode.terms[1]) @ v.T
+            for due, own, each, u, v in zip(expected, averaged.slopes, factors, mode.u, adjoint, strict=True)
+        ]
+        gradient = self.rows.fixed_back(through - 2 * averaged.scores) @ self.axes
+        for size in shape.tolist():
+            step = _STEP * max(abs(size), 0.1)
+            low, high = (self._value(roots, known, np.array([size + each])) for each in (-step, step))
+            gradient = np.append(gradient, (high - low) / (2 * step))
+        return Marginal(averaged.value, slopes, gradient, expected, mode.u, coef, 1.0, system)
+
+    def value(self, roots: Sequence[Floats], others: Floats) -> float:
+        """Its value alone."""
+        standard, shape = np.split(others, [len(self.axes)])
+        return self._value(roots, self.known + self.rows.fixed(self.axes @ standard), shape)
+
+    def _value(self, roots: Sequence[Floats], known: Floats, shape: Floats) -> float:
+        likelihood = self.likelihood(shape)
+        return self._averaged(self._mode(self._random, roots, known, likelihood), likelihood, scored=False).value
+
+    def recentred(self, roots: Sequence[Floats], shape: Floats) -> tuple["LaplaceCriterion", Marginal]:
+        """The criterion about the joint mode of the effects and the coefficients, and what a start needs of that."""
+        mode = self._mode(self.rows, roots, self.known, self.likelihood(shape), tolerance=0.1)
+        system = mode.system
+        corner = system.lower[system.random :, system.random :]
+        axes = solve_triangular(corner, np.eye(len(corner)), lower=True).T if len(corner) else corner
+        expected = system.uncertainty(system.random).slopes()
+        found = Marginal(mode.value, expected, np.empty(0), expected, mode.u, mode.coef, 1.0, system)
+        return replace(self, known=self.known + self.rows.fixed(mode.coef), axes=axes), found
+
+    # The mode.
+
+    def _effects(self, roots: Sequence[Floats], u: Sequence[Floats]) -> Floats:
+        first, *others = (each.times(root @ own) for each, root, own in zip(self.rows.factors, roots, u, strict=True))
+        return sum(others, first)
+
+    def _mode(
+        self,
+        rows: GroupedRows,
+        roots: Sequence[Floats],
+        known: Floats,
+        likelihood: ConditionalLikelihood,
+        tolerance: float = _AT_MODE,
+    ) -> _Mode:
+        """By Newton's method from the last mode, in the effects and in any fixed columns of `rows`."""
+        factors = rows.factors
+        u = list(self._last) or [np.zeros((len(each.z), each.count)) for each in factors]
+        coef = np.zeros(len(rows.dense) + (0 if rows.coded is None else rows.coded.shape[1]))
+        moves, move = [np.zeros_like(each) for each in u], coef
+        ceiling = math.inf
+        for _ in range(_MOST_STEPS):
+            tried = [own + each for own, each in zip(u, moves, strict=True)]
+            eta = self._effects(roots, tried) + (known + rows.fixed(coef + move) if len(coef) else known)
+            terms = likelihood.curved(eta)
+            value = float(terms[0].sum() + sum(np.vdot(each, each) for each in tried))
+            if not value <= ceiling:
+                moves, move = [each / 2 for each in moves], move / 2
+                continue
+            u, coef, ceiling = tried, coef + move, value + 1e-12 * abs(value)
+            sums = rows.sums(terms[2])
+            system = Elimination(sums, roots, [each.count for each in factors], len(sums.rest))
+            scores = [root.T @ each.back(terms[1]) - own for root, each, own in zip(roots, factors, u, strict=True)]
+            moves, move = _solve(system, scores, rows.fixed_back(terms[1]))
+            if max(np.abs(each).max() for each in moves) < tolerance:
+                self._last[:] = u
+                return _Mode(u, coef + move, eta, terms, value, system)
+        self._last.clear()
+        raise FloatingPointError
+
+    # The integral.
+
+    def _averaged(self, mode: _Mode, likelihood: ConditionalLikelihood, *, scored: bool) -> _Averaged:
+        outside = mode.system.log_determinant(mode.system.size) + likelihood.constant
+        if self.points > 1:
+            found = self._quadrature(mode, likelihood, scored=scored)
+            return found._replace(value=found.value + outside)
+        scores = mode.terms[1]
+        slopes = [-2 * each.back(scores) @ u.T for each, u in zip(self.rows.factors, mode.u, strict=True) if scored]
+        return _Averaged(mode.value + outside, scores, slopes, 0.0, 1.0)
+
+    def _quadrature(self, mode: _Mode, likelihood: ConditionalLikelihood, *, scored: bool) -> _Averaged:
+        (factor,), root = self.rows.factors, float(mode.system.roots[0][0, 0])
+        nodes, weights = roots_hermitenorm(self.points)
+        nodes, weights = nodes[weights > 1e-200], weights[weights > 1e-200]
+        width = np.sqrt(mode.system.lead_inverse[0, 0])
+        places = mode.u[0] + nodes[:, None] * width
+        reach = factor.times(root * width[None])
+
+        def at_nodes() -> Iterator[Floats]:
+            return (likelihood.terms(mode.eta + node * reach) for node in nodes)
+
+        deviances = np.array([np.bincount(factor.codes, terms[0], factor.count) for terms in at_nodes()])
+        logs = (np.log(weights / weights.sum()) + nodes**2 / 2)[:, None] - (deviances + places**2) / 2
+        totals = logsumexp(logs, axis=0)
+        scores = np.zeros(len(reach))
+        sums = np.zeros((3, factor.count))
+        for node, chance, place, terms in zip(
+            nodes, np.exp(logs - totals), places, at_nodes() if scored else (), strict=False
+        ):
+            weighted = chance[factor.codes] * terms[1]
+            scores += weighted
+            score = factor.back(weighted)[0]
+            slope = 2 * (chance * place - root * score)
+            sums += score * place, slope, node * slope
+        slopes = [np.array([[-2 * sums[0].sum()]])]
+        return _Averaged(float(-2 * totals.sum()), scores, slopes, sums[1], 1 - width * sums[2] / 2)
+
+
+def _solve(system: Elimination, scores: Sequence[Floats], fixed: Floats) -> tuple[list[Floats], Floats]:
+    """The inverse curvature times a vector, by factor and for any fixed columns."""
+    lead, rest = system.solve(scores[0], np.concatenate([*(each.ravel() for each in scores[1:]), fixed]))
+    return [lead, *system.by_factor(rest)], rest[system.random :]

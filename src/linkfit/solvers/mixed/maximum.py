@@ -1,0 +1,110 @@
+"""Find the variances of a mixed model: start, search, and put those that end near zero on it."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from linkfit.arrays import Floats
+from linkfit.errors import ConvergenceError
+from linkfit.solvers.mixed.criterion import Marginal, MarginalCriterion, Triangles
+from linkfit.solvers.mixed.laplace import LaplaceCriterion
+from linkfit.solvers.mixed.linear import LinearCriterion
+from linkfit.solvers.mixed.search import Optimized, Probe, minimize
+
+Found = Optimized[Marginal]
+MOST_POINTS = 255
+ROOT_SCALE = 0.1
+# An entry of a root under this is zero, as in lme4. The search comes far nearer.
+_ZERO = 1e-4
+_BALANCINGS = 3
+_FEW_GROUPS = 30
+_NONE = np.empty(0)
+
+
+def probe(criterion: MarginalCriterion, layout: Triangles, x: Floats) -> Probe[Marginal] | None:
+    """A criterion as a function of one vector."""
+    with suppress(FloatingPointError, np.linalg.LinAlgError), np.errstate(all="ignore"):
+        found = criterion(*layout.unpacked(x))
+        gradient = layout.packed(found.slopes, found.gradient)
+        if np.isfinite(found.value) and np.isfinite(gradient).all():
+            return Probe(x, found.value, gradient, found)
+    return None
+
+
+def maximize_linear(criterion: LinearCriterion, layout: Triangles) -> Found:
+    """The variances of a linear model."""
+    roots: list[Floats] = [np.eye(len(mask)) for mask in layout.masks]
+    with suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):
+        for _ in range(_BALANCINGS):
+            roots, before = layout.balanced(roots, criterion(roots, _NONE)), roots
+            if _are_near(roots, before):
+                break
+    function = partial(probe, criterion, layout)
+    start = layout.packed(roots, _NONE)
+    scales = np.full(len(start), ROOT_SCALE)
+    best = minimize(function, start, scales)
+    # With few groups the likelihood can have a maximum at zero and another inside.
+    for size in (0.01, 10.0) if min(criterion.counts) < _FEW_GROUPS and len(criterion.sums.rest) < 200 else ():
+        with suppress(ConvergenceError):
+            other = minimize(function, layout.packed([size * np.eye(len(each)) for each in roots], _NONE), scales)
+            best = other if other.point.value < best.point.value - 1e-6 else best
+    return _on_edges(criterion, layout, best)
+
+
+def _are_near(roots: Sequence[Floats], before: Sequence[Floats]) -> bool:
+    return all(np.allclose(one, other, rtol=0.02, atol=0.01) for one, other in zip(roots, before, strict=True))
+
+
+def maximize_laplace(
+    criterion: LaplaceCriterion, layout: Triangles, shape: Floats, points: int | None
+) -> tuple[LaplaceCriterion, Floats, Found]:
+    """The criterion in its final form, the move of the coefficients that it is centred on, and its minimum.
+
+    Without a number of `points`, a single scalar effect gets as many as make no further difference.
+    """
+    roots: list[Floats] = [np.eye(len(mask)) / 2 for mask in layout.masks]
+    centre = np.zeros(len(criterion.axes))
+    with suppress(FloatingPointError, np.linalg.LinAlgError), np.errstate(all="ignore"):
+        for _ in range(_BALANCINGS):
+            criterion, rough = criterion.recentred(roots, shape)
+            centre += rough.coef
+            roots = layout.balanced(roots, rough)
+    count = len(centre)
+    x = layout.packed(roots, np.append(np.zeros(count), shape))
+    # The coefficients are in units of their errors, so their curvature is known, and they may move by several.
+    scales = np.concatenate([np.full(layout.size, ROOT_SCALE), np.full(count, 10.0), np.full(len(shape), ROOT_SCALE)])
+    curvature = np.diag(np.where(scales > 1, 2.0, np.nan))
+    adapting = points is None and layout.size == 1
+    criterion = replace(criterion, points=_enough(criterion, layout, x) if adapting else points or 1)
+    while True:
+        best = minimize(partial(probe, criterion, layout), x, scales, curvature)
+        x, curvature = best.point.x, best.curvature
+        if not adapting or (enough := _enough(criterion, layout, x)) == criterion.points:
+            return criterion, centre, _on_edges(criterion, layout, best)
+        criterion = replace(criterion, points=enough)
+
+
+def _enough(criterion: LaplaceCriterion, layout: Triangles, x: Floats) -> int:
+    """The fewest points, from those that it has, that twice as many do not improve on."""
+    points = max(criterion.points, 7)
+    tolerance = max(2e-5, 1e-7 * criterion.rows.factors[0].count)
+    with suppress(FloatingPointError), np.errstate(all="ignore"):
+        value = replace(criterion, points=points).value(*layout.unpacked(x))
+        while points < MOST_POINTS:
+            finer = replace(criterion, points=2 * points + 1).value(*layout.unpacked(x))
+            if abs(finer - value) < tolerance:
+                break
+            points, value = 2 * points + 1, finer
+    return points
+
+
+def _on_edges(criterion: MarginalCriterion, layout: Triangles, best: Found) -> Found:
+    """With exact zeros in the roots, and in a last shape."""
+    x = best.point.x
+    near = np.abs(x) < _ZERO
+    near[layout.size : layout.size + len(best.point.found.coef)] = False
+    point = probe(criterion, layout, np.where(near, 0.0, x)) if near.any() else None
+    return best._replace(point=point) if point and point.value < best.point.value + 1e-5 else best
