@@ -31,7 +31,6 @@ from linkfit.solvers.mixed.laplace import ConditionalLikelihood, LaplaceCriterio
 from linkfit.solvers.mixed.linear import LinearCriterion, fixed_covariance
 from linkfit.solvers.mixed.maximum import maximize_laplace, maximize_linear
 from linkfit.solvers.mixed.rows import FactorRows, GroupedRows, GroupSums
-from linkfit.solvers.mixed.search import inverse_root
 
 # Beyond this many residual standard deviations, cross-products have lost the rows' own spread to rounding.
 _MOST_ROOT = 1e5
@@ -192,7 +191,7 @@ def _generalized(plain: Estimate, arrangement: _Arrangement) -> MixedEstimate:
     shape = np.array([max(0.5 / glm.family.theta, 0.01) ** 0.5]) if glm.shape_estimated else _NONE  # type: ignore[attr-defined]
     criterion, centre, best = maximize_laplace(criterion, layout, shape, points)
     count = len(centre)
-    root = (criterion.axes @ inverse_root(best.curvature)[layout.size :][:count]).T
+    root = (criterion.axes @ best.axes[0][layout.size :][:count]).T
     fitted = _with_shape(glm, *best.point.x[layout.size + count :])
     maximized = Maximized(criterion, layout, best, arrangement.order, arrangement.whitenings)
     estimate = _estimate(plain, fitted, arrangement, maximized, centre + best.point.found.coef, root)

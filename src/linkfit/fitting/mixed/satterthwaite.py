@@ -8,7 +8,6 @@ import numpy as np
 from linkfit.arrays import Floats
 from linkfit.solvers.mixed.linear import fixed_covariance
 from linkfit.solvers.mixed.maximum import Found
-from linkfit.solvers.mixed.search import inverse_root
 
 
 @dataclass(frozen=True)
@@ -22,9 +21,9 @@ class VarianceErrors:
     def of(cls, best: Found, to_model: Floats, df: int) -> "VarianceErrors":
         """From the points beside the minimum. The residual variance has `df` of its own."""
         centre = fixed_covariance(best.centre.found)
-        steps = [np.abs(each.x - best.centre.x).max() for each in best.beside]
-        slopes = [(fixed_covariance(each.found) - centre) / step for each, step in zip(best.beside, steps, strict=True)]
-        changes = np.tensordot(inverse_root(best.curvature).T, np.array(slopes), axes=1)
+        steps = np.array([each.x - best.centre.x for each in best.beside])
+        differences = np.array([fixed_covariance(each.found) - centre for each in best.beside])
+        changes = np.tensordot(np.linalg.solve(steps.T, best.axes[0]).T, differences, axes=1)
         changes = np.concatenate([changes, [centre * math.sqrt(2 / df)]])
         return cls(to_model.T @ centre @ to_model, to_model.T @ changes @ to_model)
 

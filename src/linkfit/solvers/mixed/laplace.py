@@ -174,7 +174,9 @@ class LaplaceCriterion:
             scores = [root.T @ each.back(terms[1]) - own for root, each, own in zip(roots, factors, u, strict=True)]
             moves, move = _solve(system, scores, rows.fixed_back(terms[1]))
             if max(np.abs(each).max() for each in moves) < tolerance:
-                self._last[:] = u
+                # However slight the last move is, huge counts magnify it in the scores.
+                terms[1] -= terms[2] * self._effects(roots, moves)
+                self._last[:] = u = [own + each for own, each in zip(u, moves, strict=True)]
                 return _Mode(u, coef + move, eta, terms, value, system)
         self._last.clear()
         raise FloatingPointError

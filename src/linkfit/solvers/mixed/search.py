@@ -16,7 +16,10 @@ T = TypeVar("T")
 _MOST_STEPS = 300
 _HALVINGS = 30
 _FRESH_EVERY = 12
-_FLAT = 1e-9
+_FLAT = 1e-12
+_NEAR = 2e-5
+_ROUGH = 0.01
+_IDLE = 1e-5
 _SHARP = 4_000
 
 
@@ -41,6 +44,14 @@ class Optimized(NamedTuple, Generic[T]):
     centre: Probe[T]
     beside: list[Probe[T]]
     steps: int
+    scales: Floats
+
+    @property
+    def axes(self) -> tuple[Floats, Floats]:
+        """Columns whose products give twice the inverse curvature, and the directions that change nothing."""
+        values, axes = _principal(self.curvature, np.maximum(np.abs(self.point.x), self.scales))
+        idle = values < _IDLE
+        return axes[:, ~idle] * np.sqrt(2 / values[~idle]), axes[:, idle]
 
 
 def minimize(
@@ -66,7 +77,7 @@ def minimize(
             if -move @ point.gradient > 1e4 * tolerance:
                 break
             last = None if _is_sharp(curvature, point, move) else _along(function, point, move, tries=1)
-            return Optimized(last or point, curvature, centre, beside, steps)
+            return Optimized(last or point, curvature, centre, beside, steps, scales)
         if found and fresh and _is_sharp(curvature, centre, found.x - centre.x) and steps < 4:
             point = found
         elif found:
@@ -94,26 +105,46 @@ def _required(point: Probe[T] | None) -> Probe[T]:
 
 def _measured(function: Function[T], point: Probe[T], scales: Floats, known: Floats) -> tuple[Floats, list[Probe[T]]]:
     """The curvature, by differences of the gradient in each parameter for which it is not known."""
-    curvature = known.copy()
-    wanted = np.flatnonzero(np.isnan(known.diagonal()))
-    beside = []
-    for at in wanted.tolist():
-        x = point.x.copy()
-        x[at] += 2e-5 * max(abs(x[at]), scales[at])
-        beside.append(_required(function(x)))
-        curvature[:, at] = curvature[at] = (beside[-1].gradient - point.gradient) / (x[at] - point.x[at])
+    sizes = np.maximum(np.abs(point.x), scales)
+    wanted = np.isnan(known.diagonal())
+    beside = [_required(function(point.x + step)) for step in np.diag(_NEAR * sizes)[wanted]]
+    found = known.copy()
+    for at, each in zip(np.flatnonzero(wanted).tolist(), beside, strict=True):
+        found[at] = (each.gradient - point.gradient) / (each.x[at] - point.x[at])
+    found[np.ix_(~wanted, wanted)] = found[np.ix_(wanted, ~wanted)].T
+    curvature = (found + found.T) / 2
+    if wanted.all():
+        values, axes = _principal(curvature, sizes)
+        # The lack of symmetry shows the error, which in a narrow valley can exceed the curvature along its floor.
+        standard = axes / np.sqrt(np.abs(values))
+        if np.abs(standard.T @ (found - curvature) @ standard).max(initial=0) > _ROUGH:
+            return _measured_along(function, point, axes * np.minimum(0.01 / np.sqrt(np.abs(values)), 10 * _NEAR))
     return curvature, beside
+
+
+def _measured_along(function: Function[T], point: Probe[T], steps: Floats) -> tuple[Floats, list[Probe[T]]]:
+    """The curvature, by central differences along each column of `steps`."""
+    ahead = [_required(function(point.x + step)) for step in steps.T]
+    changes = [(each.gradient - _required(function(2 * point.x - each.x)).gradient) / 2 for each in ahead]
+    found = np.linalg.solve(steps.T, changes)
+    return np.asarray(found + found.T) / 2, ahead
+
+
+def _principal(curvature: Floats, sizes: Floats) -> tuple[Floats, Floats]:
+    """The curvature along each principal axis, the least first and none quite flat, and the axes as columns."""
+    values, vectors = np.linalg.eigh(curvature * np.outer(sizes, sizes))
+    flat = max(_FLAT * np.abs(values).max(initial=0), 1e-9)
+    return np.where(np.abs(values) < flat, flat, values), vectors * sizes[:, None]
 
 
 def _moves(point: Probe[T], curvature: Floats, sizes: Floats) -> tuple[Floats, Floats | None]:
     """Newton's move under the size of each curvature, and a direction in which the function bends down, if any does."""
-    values, vectors = np.linalg.eigh(curvature * np.outer(sizes, sizes))
-    flat = _FLAT * max(np.abs(values).max(initial=0), 1.0)
-    move = -vectors @ (vectors.T @ (point.gradient * sizes) / np.maximum(np.abs(values), flat))
-    move *= sizes / max(np.abs(move).max(initial=0) / 3, 1.0)
-    if values.min(initial=0) > -1e3 * flat:
+    values, axes = _principal(curvature, sizes)
+    move = -axes @ (point.gradient @ axes / np.abs(values))
+    move /= max(np.abs(move / sizes).max(initial=0) / 3, 1.0)
+    if values.min(initial=0) > -1e-6:
         return move, None
-    downhill = vectors[:, 0] * sizes
+    downhill = axes[:, 0]
     return move, downhill * (-1 if downhill @ point.gradient > 0 else 1)
 
 
@@ -134,11 +165,3 @@ def _updated(curvature: Floats, move: Floats, change: Floats) -> Floats:
     if not (change @ move > 0 and expected @ move > 0):
         return curvature
     return curvature + np.outer(change, change) / (change @ move) - np.outer(expected, expected) / (expected @ move)
-
-
-def inverse_root(curvature: Floats) -> Floats:
-    """Columns whose products give twice the inverse curvature. A direction that changes nothing is left out."""
-    sizes = np.sqrt(np.maximum(np.abs(curvature.diagonal()), 1e-3))
-    values, vectors = np.linalg.eigh(curvature / np.outer(sizes, sizes))
-    kept = values > 1e-6
-    return np.asarray(vectors[:, kept] / sizes[:, None] * np.sqrt(2 / values[kept]))
