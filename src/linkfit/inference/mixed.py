@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import pairwise, starmap
 
 import numpy as np
 import pandas as pd
 
-from linkfit.errors import BoundaryWarning, LinkfitError, LinkfitWarning, check_choice
+from linkfit.errors import BoundaryWarning, LinkfitError, LinkfitWarning, check_choice, listing
 from linkfit.fitting.estimate import Estimate
 from linkfit.fitting.mixed.estimate import MixedEstimate
+from linkfit.formula.random import RandomFactor
 from linkfit.inference.comparison import TEST_NAMES, columns_of, sum_coded
 from linkfit.inference.distributions import chi_square_tail
 from linkfit.inference.forms import evaluate_forms, wald
@@ -17,12 +18,13 @@ from linkfit.inference.lineage import parameter_count
 from linkfit.inference.nested import require_same_data, require_spanned
 from linkfit.inference.result import TestResult
 from linkfit.inference.variances import components
+from linkfit.solvers.mixed.maximum import ROOT_SCALE
 
 F_TEST = "F test with Satterthwaite's degrees of freedom"
 
 
 def edges(estimate: MixedEstimate) -> Iterator[LinkfitWarning]:
-    """A warning for each factor whose covariance is singular, and for a negative binomial that is Poisson."""
+    """A warning for each factor whose covariance is singular or not identified, and for an infinite theta."""
     for at, (factor, found) in enumerate(zip(estimate.factors, estimate.groups, strict=True)):
         if not found.singular:
             continue
@@ -34,10 +36,30 @@ def edges(estimate: MixedEstimate) -> Iterator[LinkfitWarning]:
             f"Singular fit: for {factor.name}, {named or 'one combination of the effects does not vary'}. That is the "
             f"maximum, and the other results hold. The data cannot tell this model from one {simpler}."
         )
+    if names := _unidentified(estimate):
+        yield LinkfitWarning(
+            f"The data do not identify the variances of {listing(names)}: other values fit just as well. Look for two "
+            "factors with the same groups, or a slope whose variable is constant within groups, and remove one."
+        )
     if estimate.likelihood.shape_estimated and getattr(estimate.family, "theta", None) == math.inf:
         yield BoundaryWarning(
             "Theta is infinite: the groups explain all the extra variance, so this is the Poisson fit."
         )
+
+
+def _unidentified(estimate: MixedEstimate) -> list[str]:
+    """The factors whose covariance changes along a direction in which the likelihood does not."""
+    if not (maximized := estimate.maximized):
+        return []
+    layout, best = maximized.layout, maximized.best
+    roots = layout.unpacked(best.point.x)[0]
+    moved = set()
+    for direction in best.axes[1].T:
+        for at, root, move in zip(maximized.order, roots, layout.unpacked(direction)[0], strict=True):
+            # Turning a singular root changes nothing.
+            if np.abs(root @ move.T + move @ root.T).max() > 0.05 * max(np.square(root).max(), ROOT_SCALE**2):
+                moved.add(at)
+    return [estimate.factors[at].name for at in sorted(moved)]
 
 
 def term_test(estimate: MixedEstimate, term: int, after: Sequence[int]) -> TestResult:
@@ -68,7 +90,8 @@ def f_table(estimate: MixedEstimate, kind: object) -> pd.DataFrame:
         earlier = range(at if number == "1" else len(terms))
         result = term_test(tested, at, [each for each in earlier if not (number == "2" and term < terms[each])])
         squares = result.statistic * estimate.dispersion
-        rows.append((result.df, result.df_residual, squares * result.df, squares, result.statistic, result.p_value))
+        df_residual = result.df_residual if result.df else math.nan
+        rows.append((result.df, df_residual, squares * result.df, squares, result.statistic, result.p_value))
     columns = ["df", "df_residual", "sum_sq", "mean_sq", "statistic", "p_value"]
     table = pd.DataFrame(rows, list(formula.term_labels), columns)
     table.attrs["test"] = F_TEST
@@ -84,7 +107,7 @@ def compare_mixed(estimates: Sequence[Estimate], test: str | None) -> pd.DataFra
         _require_nested(smaller, larger)
     restricted = [bool(each.mixed and each.mixed.reml) for each in ordered]
     notes = ["Each deviance is minus twice the log-likelihood."]
-    if any(restricted) and not (all(restricted) and len({each.design.encoder.column_names for each in ordered}) == 1):
+    if any(restricted) and not (all(restricted) and all(starmap(_same_columns, pairwise(ordered)))):
         ordered = [each.mixed.by_likelihood if each.mixed else each for each in ordered]
         notes.append("The fits were made again by maximum likelihood, as REML cannot compare them.")
     elif any(restricted):
@@ -105,6 +128,20 @@ def compare_mixed(estimates: Sequence[Estimate], test: str | None) -> pd.DataFra
     return table
 
 
+def _without_groups(estimate: Estimate) -> Estimate:
+    return (estimate.mixed and estimate.mixed.plain) or estimate
+
+
+def _same_columns(one: Estimate, other: Estimate) -> bool:
+    """The REML criterion changes even with the units of a fixed column."""
+    fits = one, other = _without_groups(one), _without_groups(other)
+    if one.design.encoder.column_names != other.design.encoder.column_names:
+        return False
+    if one.mixed or other.mixed:  # Loaded, so the names are all that is known.
+        return True
+    return np.allclose(*(each.unscaled.matrix(each.index).diagonal() for each in fits), 1e-6, 0, equal_nan=True)
+
+
 def _approximated_alike(fits: Sequence[Estimate], notes: list[str]) -> list[Estimate]:
     """The error of Laplace's approximation must not pass for a difference between fits."""
     points = {each.mixed.points > 1 for each in fits if each.mixed}
@@ -114,10 +151,14 @@ def _approximated_alike(fits: Sequence[Estimate], notes: list[str]) -> list[Esti
     return [each.mixed.by_laplace if each.mixed else each for each in fits]
 
 
+def _parts(factor: RandomFactor) -> frozenset[str]:
+    return frozenset(factor.name.split(":"))
+
+
 def _effects(estimate: Estimate) -> set[tuple[frozenset[str], frozenset[str]]]:
     """Each variance and covariance, by its grouping and its columns."""
     return {
-        (frozenset(factor.name.split(":")), frozenset(factor.columns[at] for at in pair))
+        (_parts(factor), frozenset(factor.columns[at] for at in pair))
         for factor in estimate.design.encoder.random
         for pair in np.argwhere(factor.mask).tolist()
     }
@@ -139,8 +180,24 @@ def _require_nested(smaller: Estimate, larger: Estimate) -> None:
         raise LinkfitError(
             "These models are not nested in their family and random effects. Compare their AIC with lk.compare."
         )
-    fixed = [each.mixed.plain or each if each.mixed else each for each in (smaller, larger)]
-    require_spanned(*fixed)
+    require_spanned(_without_groups(smaller), _without_groups(larger))
+    if smaller.mixed and larger.mixed:
+        _require_same_groups(smaller.mixed, larger.mixed)
+
+
+def _require_same_groups(smaller: MixedEstimate, larger: MixedEstimate) -> None:
+    """Factors of one name may come from different tables."""
+    places = {_parts(factor): at for at, factor in enumerate(larger.factors)}
+    for at, factor in enumerate(smaller.factors):
+        place = places[_parts(factor)]
+        alike = len(factor.levels) == len(larger.factors[place].levels)
+        if alike and all(each.has_rows and each.data.sample.in_memory for each in (smaller, larger)):
+            own, other = smaller.groups_of_rows(at)[0], larger.groups_of_rows(place)[0]
+            matched = np.empty(len(factor.levels), other.dtype)
+            matched[own] = other
+            alike = np.array_equal(matched[own], other)
+        if not alike:
+            raise LinkfitError(f"{factor.name} groups the rows differently in these models. Fit both to the same data.")
 
 
 def _tail(statistic: float, df: int, variances: int) -> tuple[float, list[str]]:

@@ -36,10 +36,7 @@ class Component(NamedTuple):
         if self.factor is None:
             return RESIDUAL, "sd"
         factor = estimate.factors[self.factor]
-        names = ", ".join(
-            factor.columns[at].strip("()") if not at and factor.columns[0] == "(Intercept)" else factor.columns[at]
-            for at in self.columns
-        )
+        names = ", ".join(factor.columns[at] for at in self.columns).replace("(Intercept)", "Intercept")
         return factor.name, f"{'sd' if len(self.columns) == 1 else 'cor'}({names})"
 
     def value(self, estimate: MixedEstimate) -> float:
@@ -78,6 +75,13 @@ def variance_table(estimate: MixedEstimate, level: float | None) -> pd.DataFrame
         warn(
             LinkfitWarning(f"The profile of {listing(map(' '.join, index[failed]))} did not converge. Use bootstrap().")
         )
+    if estimate.reml and (outside := (table.estimate < table.lower) | (table.estimate > table.upper)).any():
+        warn(
+            LinkfitWarning(
+                f"The limits of {listing(map(' '.join, index[outside]))} leave out the REML estimate. They are those "
+                "of the full likelihood, which many fixed effects make too small. Use bootstrap()."
+            )
+        )
     return table
 
 
@@ -113,7 +117,7 @@ def _crossing(excess: Callable[[float], float], inside: float, trials: list[floa
 class _Held:
     """A criterion in parameters of which one is a component.
 
-    The component's factor has its columns in their own units and that one's first, where a triangular root shows it.
+    The component's factor has that one's effects first, where a triangular root shows it. The others stay whitened.
 
     Attributes
     ----------
@@ -143,15 +147,22 @@ class _Held:
         others = np.array([math.log(variance)]) if estimate.linear else others
         place = 0 if component.factor is None else list(maximized.order).index(component.factor)
         order = list(dict.fromkeys([*component.columns, *range(len(roots[place]))]))
-        sizes = np.linalg.norm(unwhitening := np.linalg.inv(maximized.whitenings[place]), axis=1)
-        into = (unwhitening / sizes[:, None]).T[:, order]
+        # A column's effect is a combination of the whitened ones.
+        combinations = maximized.whitenings[place][:, order]
+        sizes = np.linalg.norm(combinations, axis=0)
+        basis = np.linalg.qr(combinations)[0]
+        shown = len(component.columns)
+        basis[:, :shown] = (combinations / sizes)[:, :shown]
+        into = np.linalg.inv(basis.T)
         own = np.linalg.solve(into, roots[place])
         masks = list(maximized.layout.masks)
         masks[place] = masks[place][np.ix_(order, order)]
-        roots[place] = np.linalg.cholesky(own @ own.T + 1e-6 * np.eye(len(own)))
+        # Off zero, where the gradient vanishes. By QR, as the squares of two nearly equal effects lose their gap.
+        lower = np.linalg.qr(np.hstack([own, 1e-3 * basis.T]).T, "r").T
+        roots[place] = lower * np.sign(lower.diagonal())
         layout = Triangles(masks)
         residual = math.sqrt(estimate.dispersion / variance) if estimate.linear else None
-        unit = math.sqrt(variance) / sizes[order[0]]
+        unit = math.sqrt(variance) * sizes[0]
         return cls(maximized, component, layout, layout.packed(roots, others), place, into, unit, residual)
 
     @property

@@ -145,13 +145,16 @@ class MixedEstimate(Estimate):
         assert self.plain
         return self.plain.rows.map(partial(_with_effects, self.factors, [each.effects for each in self.groups]))
 
+    def groups_of_rows(self, at: int) -> tuple[Ints, Floats]:
+        """Each row's group in one factor, and the columns that vary by it."""
+        return groups_in(list(self.data.rows.each(lambda block: block.groups or {})), at, self.factors[at])
+
     def drawn_means(self, random: np.random.Generator, count: int) -> Floats:
         """The means of the rows under so many new draws of the groups' effects."""
         assert self.plain
         eta = np.tile(self.plain.rows.join(lambda block: block.predictor(self.solution.coef)), (count, 1))
-        carried = list(self.data.rows.each(lambda block: block.groups or {}))
-        for at, (factor, found) in enumerate(zip(self.factors, self.groups, strict=True)):
-            codes, z = groups_in(carried, at, factor)
+        for at, found in enumerate(self.groups):
+            codes, z = self.groups_of_rows(at)
             effects = found.root @ random.standard_normal((count, *found.effects.shape))
             eta += np.einsum("an,san->sn", z, effects[:, :, codes])
         return self.likelihood.link.inverse(eta)

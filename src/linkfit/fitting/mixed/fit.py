@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from linkfit.arrays import Floats, Ints
 from linkfit.compiler import cost
@@ -16,88 +15,23 @@ from linkfit.families import NegativeBinomial
 from linkfit.fitting.covariance import Covariance
 from linkfit.fitting.estimate import Estimate, Training, solve_fixed
 from linkfit.fitting.mixed import suitability
+from linkfit.fitting.mixed.arrangement import MixedArrangement
 from linkfit.fitting.mixed.estimate import GroupEffects, Maximized, MixedEstimate
 from linkfit.fitting.mixed.satterthwaite import VarianceErrors
 from linkfit.fitting.spec import ModelSpec
-from linkfit.formula.random import RandomFactor
 from linkfit.likelihoods.base import Likelihood
 from linkfit.likelihoods.evaluator import RowEvaluator
 from linkfit.likelihoods.glm import Glm
 from linkfit.linalg.rows import Block, Rows, joined
 from linkfit.matrices.design import Dataset
-from linkfit.matrices.random import groups_in
-from linkfit.solvers.mixed.criterion import Triangles
 from linkfit.solvers.mixed.laplace import ConditionalLikelihood, LaplaceCriterion
 from linkfit.solvers.mixed.linear import LinearCriterion, fixed_covariance
 from linkfit.solvers.mixed.maximum import maximize_laplace, maximize_linear
-from linkfit.solvers.mixed.rows import FactorRows, GroupedRows, GroupSums
+from linkfit.solvers.mixed.rows import GroupSums
 
 # Beyond this many residual standard deviations, cross-products have lost the rows' own spread to rounding.
 _MOST_ROOT = 1e5
 _NONE = np.empty(0)
-
-
-@dataclass(frozen=True)
-class _Arrangement:
-    """How blocks become the solver's rows: the factors' order with the lead first, and the fixed columns used.
-
-    Each factor's columns are multiplied by its whitening, so that their units and origins do not matter.
-    """
-
-    factors: Sequence[RandomFactor]
-    order: Sequence[int]
-    whitenings: Sequence[Floats]
-    free: Ints
-
-    @classmethod
-    def of(cls, plain: Estimate) -> "_Arrangement":
-        factors = plain.design.encoder.random
-        order = sorted(range(len(factors)), key=lambda at: -len(factors[at].levels) * len(factors[at].columns))
-        triangles = plain.rows.sum(partial(_triangles, factors))
-        weighted = [np.concatenate(each) / math.sqrt(plain.design.nobs) for each in triangles]
-        whitenings = [_whitening(factors[at], weighted[at]) for at in order]
-        return cls(factors, order, whitenings, np.sort(plain.optimum.objective.free))
-
-    @property
-    def layout(self) -> Triangles:
-        return Triangles([self.factors[at].mask for at in self.order])
-
-    def rows(self, blocks: Sequence[Block], whole: Block, response: Floats | None = None) -> GroupedRows:
-        """The rows of some blocks, which are `whole` when joined. A `response` is a last fixed column."""
-        factors = []
-        for at, whitening in zip(self.order, self.whitenings, strict=True):
-            codes, z = groups_in([block.groups or {} for block in blocks], at, self.factors[at])
-            factors.append(FactorRows(codes, whitening @ z, len(self.factors[at].levels)))
-        x = whole.x
-        coded, dense = np.split(self.free, [np.searchsorted(self.free, x.coded)])
-        columns = [*(x.dense[at] for at in dense - x.coded), *([] if response is None else [response])]
-        sparse = replace(x, dense=x.dense[:0]).to_sparse(coded) if len(coded) else None
-        return GroupedRows(factors, np.array(columns).reshape(len(columns), len(x)), sparse)
-
-
-def _triangles(factors: Sequence[RandomFactor], block: Block) -> tuple[list[Floats], ...]:
-    columns = (groups_in([block.groups or {}], at, factor)[1] for at, factor in enumerate(factors))
-    return tuple([_triangle((z if block.freq is None else z * np.sqrt(block.freq)).T)] for z in columns)
-
-
-def _triangle(columns: Floats) -> Floats:
-    """R of their QR decomposition, which unlike their cross-products keeps the digits of a column such as a year."""
-    return np.asarray(np.linalg.qr(columns, "r"))
-
-
-def _whitening(factor: RandomFactor, columns: Floats) -> Floats:
-    """Makes columns uncorrelated where their effects may be correlated, and gives all a mean square of 1."""
-    whole = _triangle(np.pad(columns, ((0, columns.shape[1]), (0, 0))))
-    if (dependent := np.abs(whole.diagonal()) <= 1e-10 * np.linalg.norm(whole, axis=0)).any():
-        raise DataError(
-            f"Among the columns that vary by {factor.name}, {factor.columns[dependent.argmax()]} is a combination of "
-            "the earlier ones. Remove it."
-        )
-    out = np.zeros_like(whole)
-    for block in np.unique(factor.mask, axis=0):
-        own = _triangle(whole[:, block])
-        out[np.ix_(block, block)] = solve_triangular(own * np.sign(own.diagonal())[:, None], np.eye(len(own))).T
-    return out
 
 
 def solve_mixed(data: Dataset, spec: ModelSpec, columns: Ints | None) -> MixedEstimate:
@@ -105,10 +39,10 @@ def solve_mixed(data: Dataset, spec: ModelSpec, columns: Ints | None) -> MixedEs
     suitability.require_model(data, spec)
     plain = solve_fixed(data, spec, columns, None, None)
     suitability.require_finite(plain)
-    return (_linear if plain.linear else _generalized)(plain, _Arrangement.of(plain))
+    return (_linear if plain.linear else _generalized)(plain, MixedArrangement.of(plain))
 
 
-def _linear(plain: Estimate, arrangement: _Arrangement) -> MixedEstimate:
+def _linear(plain: Estimate, arrangement: MixedArrangement) -> MixedEstimate:
     design, rows, layout = plain.design, plain.rows, arrangement.layout
     # The roots are to be in units of a typical row's standard deviation, whatever the scale of the weights.
     mean_weight = design.moments.weight / design.nobs
@@ -119,18 +53,18 @@ def _linear(plain: Estimate, arrangement: _Arrangement) -> MixedEstimate:
     else:
         sums = GroupSums(*rows.sum(lambda block: summed([block])))
     constant = design.nobs * math.log(mean_weight) - 2 * plain.likelihood.saturated(rows, 1.0)
-    counts = [len(arrangement.factors[at].levels) for at in arrangement.order]
     assert plain.spec.mixing
-    criterion = LinearCriterion(sums, counts, design.nobs, constant, plain.spec.mixing.reml)
-    _require_identified(arrangement, criterion)
+    criterion = LinearCriterion(sums, arrangement.counts, design.nobs, constant, plain.spec.mixing.reml)
+    if arrangement.may_be_absorbed:
+        suitability.require_identified(arrangement, criterion)
     try:
         best = maximize_linear(criterion, layout)
     except ConvergenceError:
-        _require_residuals(criterion, layout)
+        suitability.require_residuals(criterion, layout)
         raise
     found = best.point.found
     if np.abs(best.point.x).max() > _MOST_ROOT:
-        _require_residuals(criterion, layout)
+        suitability.require_residuals(criterion, layout)
     to_model = plain.index.to_model(np.eye(plain.index.size)[arrangement.free])
     errors = VarianceErrors.of(best, to_model, design.nobs - len(arrangement.free) * criterion.reml)
     maximized = Maximized(criterion, layout, best, arrangement.order, arrangement.whitenings)
@@ -140,47 +74,32 @@ def _linear(plain: Estimate, arrangement: _Arrangement) -> MixedEstimate:
     return replace(estimate, variance_errors=errors, known=known)
 
 
-def _sums(arrangement: _Arrangement, coef: Floats, unit: float, blocks: Sequence[Block]) -> tuple[Any, ...]:
+def _sums(arrangement: MixedArrangement, coef: Floats, unit: float, blocks: Sequence[Block]) -> tuple[Any, ...]:
     """The plain fit's residuals stand in for the response, which spares the sums its size."""
     whole = joined(blocks)
     rows = arrangement.rows(blocks, whole, whole.y - whole.predictor(coef))
     return tuple(rows.sums(None if whole.weights is None else whole.weights / unit))
 
 
-def _require_identified(arrangement: _Arrangement, criterion: LinearCriterion) -> None:
-    """Only as many fixed columns as a factor has groups can absorb it."""
-    fixed = len(arrangement.free)
-    if min(criterion.counts) <= fixed:
-        roots = [1e-3 / math.sqrt(criterion.nobs) * np.eye(len(mask)) for mask in arrangement.layout.masks]
-        restricted = replace(criterion, reml=True)(roots, _NONE)
-        for place, at in enumerate(arrangement.order):
-            suitability.require_identified(arrangement.factors[at], place, restricted, criterion.nobs)
-
-
-def _require_residuals(criterion: LinearCriterion, layout: Triangles) -> None:
-    with np.errstate(all="ignore"):
-        left = criterion([1e4 * np.eye(len(mask)) for mask in layout.masks], _NONE).dispersion
-    if not left > 1e-7 * criterion.sums.rest[-1, -1] / criterion.nobs:
-        raise DataError(
-            "The response hardly varies within the groups, so the residual variance is 0 and the likelihood has no "
-            "maximum. Fit one row for each group, without random effects."
-        )
-
-
-def _generalized(plain: Estimate, arrangement: _Arrangement) -> MixedEstimate:
+def _generalized(plain: Estimate, arrangement: MixedArrangement) -> MixedEstimate:
     blocks = list(plain.rows.each(lambda block: block))
     whole, layout, glm = joined(blocks), arrangement.layout, plain.glm
     rows = arrangement.rows(blocks, whole)
     if glm.family.response == "proportion":
         for at, own in zip(arrangement.order, rows.factors, strict=True):
             suitability.require_varied(arrangement.factors[at], own, whole.y, whole.weighted(np.ones(len(whole.y))))
-    if min(counts := [each.count for each in rows.factors]) <= len(arrangement.free):
+    if arrangement.may_be_absorbed:
         sums = arrangement.rows(blocks, whole, np.sin(np.arange(len(whole.y)))).sums(whole.freq)
-        _require_identified(arrangement, LinearCriterion(sums, counts, plain.design.nobs, 0.0, reml=True))
+        suitability.require_identified(
+            arrangement, LinearCriterion(sums, arrangement.counts, plain.design.nobs, 0.0, reml=True)
+        )
+
+    # Theta matters in proportion to the counts.
+    unit = max(float(whole.y.mean()), 1.0)
 
     @lru_cache(maxsize=4)
     def likelihood_at(*shape: float) -> ConditionalLikelihood:
-        return _row_likelihood(_with_shape(glm, *shape), plain.rows, replace(whole, offset=None))
+        return _row_likelihood(_with_shape(glm, unit, *shape), plain.rows, replace(whole, offset=None))
 
     assert plain.spec.mixing
     points = plain.spec.mixing.points
@@ -188,21 +107,22 @@ def _generalized(plain: Estimate, arrangement: _Arrangement) -> MixedEstimate:
     known = whole.predictor(plain.solution.coef)
     criterion = LaplaceCriterion(rows, known, np.eye(len(arrangement.free)), lambda shape: likelihood_at(*shape))
     # The groups will take some of the extra variance.
-    shape = np.array([max(0.5 / glm.family.theta, 0.01) ** 0.5]) if glm.shape_estimated else _NONE  # type: ignore[attr-defined]
+    shape = np.array([max(0.5 * unit / glm.family.theta, 0.01) ** 0.5]) if glm.shape_estimated else _NONE  # type: ignore[attr-defined]
     criterion, centre, best = maximize_laplace(criterion, layout, shape, points)
     count = len(centre)
     root = (criterion.axes @ best.axes[0][layout.size :][:count]).T
-    fitted = _with_shape(glm, *best.point.x[layout.size + count :])
+    fitted = _with_shape(glm, unit, *best.point.x[layout.size + count :])
     maximized = Maximized(criterion, layout, best, arrangement.order, arrangement.whitenings)
     estimate = _estimate(plain, fitted, arrangement, maximized, centre + best.point.found.coef, root)
     return replace(estimate, points=criterion.points)
 
 
-def _with_shape(glm: Glm, spread: float | None = None) -> Glm:
-    """The likelihood whose theta is one over the square of a `spread`, if that is given."""
+def _with_shape(glm: Glm, unit: float, spread: float | None = None) -> Glm:
+    """The likelihood whose theta is a `unit` over the square of a `spread`, if that is given."""
     if spread is None:
         return glm
-    return replace(glm, family=NegativeBinomial(float(spread) ** -2 if spread else math.inf), theta_se=math.nan)  # type: ignore[call-arg]
+    theta = unit / float(spread) ** 2 if spread else math.inf
+    return replace(glm, family=NegativeBinomial(theta), theta_se=math.nan)  # type: ignore[call-arg]
 
 
 def _row_likelihood(glm: Glm, rows: Rows, whole: Block) -> ConditionalLikelihood:
@@ -218,7 +138,12 @@ def _row_likelihood(glm: Glm, rows: Rows, whole: Block) -> ConditionalLikelihood
 
 
 def _estimate(
-    plain: Estimate, likelihood: Likelihood, arrangement: _Arrangement, maximized: Maximized, move: Floats, root: Floats
+    plain: Estimate,
+    likelihood: Likelihood,
+    arrangement: MixedArrangement,
+    maximized: Maximized,
+    move: Floats,
+    root: Floats,
 ) -> MixedEstimate:
     """The estimate, given the move of the free coefficients from the plain fit's and a root of their covariance."""
     index, best = plain.index, maximized.best

@@ -1,16 +1,21 @@
 """Refuse the models and data from which random effects cannot be estimated, and say why."""
 
+import math
+from dataclasses import replace
+
 import numpy as np
 
 from linkfit.arrays import Floats
 from linkfit.errors import DataError, LinkfitError, listing
 from linkfit.families import LINKS, NegativeBinomial
 from linkfit.fitting.estimate import Estimate
+from linkfit.fitting.mixed.arrangement import MixedArrangement
 from linkfit.fitting.spec import ModelSpec
 from linkfit.formula.random import RandomFactor
 from linkfit.likelihoods.glm import as_glm
 from linkfit.matrices.design import Dataset
-from linkfit.solvers.mixed.criterion import Marginal
+from linkfit.solvers.mixed.criterion import Triangles
+from linkfit.solvers.mixed.linear import LinearCriterion
 from linkfit.solvers.mixed.rows import FactorRows
 
 MOST_REST = 10_000
@@ -47,7 +52,7 @@ def require_model(data: Dataset, spec: ModelSpec) -> None:
 
 
 def _require_groups(factor: RandomFactor, nobs: int, *, linear: bool) -> None:
-    groups, width = len(factor.levels), len(factor.columns)
+    groups, width = len(factor.levels), int(factor.mask.sum(axis=0).max())
     if groups < 2:
         raise DataError(f"{factor.name} has only one group in the rows used, so it has no variance. Remove its term.")
     if groups * width > nobs - linear and (linear or width > 1):
@@ -83,13 +88,29 @@ def require_varied(factor: RandomFactor, rows: FactorRows, y: Floats, weights: F
         )
 
 
-def require_identified(factor: RandomFactor, at: int, restricted: Marginal, rows: int) -> None:
-    """Refuse a column whose effects the fixed terms absorb. `restricted` is the REML criterion at small roots."""
-    absorbed = restricted.expected[at].diagonal() < 1e-7 * 2 * restricted.elimination.roots[at].diagonal() * rows
-    if absorbed.any():
+def require_identified(arrangement: MixedArrangement, criterion: LinearCriterion) -> None:
+    """Refuse a column whose effects the fixed terms absorb, which leaves the REML criterion flat in its variance."""
+    small = 1e-3 / math.sqrt(criterion.nobs)
+    roots = [small * np.eye(len(mask)) for mask in arrangement.layout.masks]
+    restricted = replace(criterion, reml=True)(roots, np.empty(0))
+    for at, slopes in zip(arrangement.order, restricted.expected, strict=True):
+        factor = arrangement.factors[at]
+        if (absorbed := slopes.diagonal() < 2e-7 * small * criterion.nobs).any():
+            raise DataError(
+                f"The fixed terms already give each group of {factor.name} its own "
+                f"{factor.columns[absorbed.argmax()]}, so nothing is left for a variance. "
+                f"Have {factor.name} as a fixed or a random term, not both."
+            )
+
+
+def require_residuals(criterion: LinearCriterion, layout: Triangles) -> None:
+    """Refuse a response that the groups' effects fit exactly."""
+    with np.errstate(all="ignore"):
+        left = criterion([1e4 * np.eye(len(mask)) for mask in layout.masks], np.empty(0)).dispersion
+    if not left > 1e-7 * criterion.sums.rest[-1, -1] / criterion.nobs:
         raise DataError(
-            f"The fixed terms already give each group of {factor.name} its own {factor.columns[absorbed.argmax()]}, "
-            f"so nothing is left for a variance. Have {factor.name} as a fixed or a random term, not both."
+            "The response hardly varies within the groups, so the residual variance is 0 and the likelihood has no "
+            "maximum. Fit one row for each group, without random effects."
         )
 
 

@@ -175,9 +175,9 @@ class LaplaceCriterion:
             moves, move = _solve(system, scores, rows.fixed_back(terms[1]))
             if max(np.abs(each).max() for each in moves) < tolerance:
                 # However slight the last move is, huge counts magnify it in the scores.
-                terms[1] -= terms[2] * self._effects(roots, moves)
+                terms[1] -= terms[2] * (shift := self._effects(roots, moves))
                 self._last[:] = u = [own + each for own, each in zip(u, moves, strict=True)]
-                return _Mode(u, coef + move, eta, terms, value, system)
+                return _Mode(u, coef + move, eta + shift, terms, value, system)
         self._last.clear()
         raise FloatingPointError
 
