@@ -5,6 +5,7 @@ Both are taken about the effects' modes, which move with the parameters. The gra
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -42,10 +43,12 @@ class ConditionalLikelihood(NamedTuple):
 
     def bend(self, eta: Floats, at: Floats) -> Floats:
         """The derivative of the observed curvature, given the terms `at` the predictor."""
-        below, above = self.terms(eta - _STEP), self.terms(eta + _STEP)
+        # A second difference needs a longer step to stay clear of rounding.
+        step = _STEP if self.exact else 10 * _STEP
+        below, above = self.terms(eta - step), self.terms(eta + step)
         if self.exact:
-            return np.asarray((above[2] - below[2]) / (2 * _STEP))
-        return np.asarray((2 * at[1] - above[1] - below[1]) / _STEP**2)
+            return np.asarray((above[2] - below[2]) / (2 * step))
+        return np.asarray((2 * at[1] - above[1] - below[1]) / step**2)
 
 
 class _Mode(NamedTuple):
@@ -154,9 +157,24 @@ class LaplaceCriterion:
         likelihood: ConditionalLikelihood,
         tolerance: float = _AT_MODE,
     ) -> _Mode:
-        """By Newton's method from the last mode, in the effects and in any fixed columns of `rows`."""
+        """From the last mode, or from zero where other roots have carried that too far."""
+        if self._last:
+            with suppress(FloatingPointError, np.linalg.LinAlgError):
+                return self._newton(rows, roots, known, likelihood, tolerance, list(self._last))
+        zeros = [np.zeros((len(each.z), each.count)) for each in rows.factors]
+        return self._newton(rows, roots, known, likelihood, tolerance, zeros)
+
+    def _newton(
+        self,
+        rows: GroupedRows,
+        roots: Sequence[Floats],
+        known: Floats,
+        likelihood: ConditionalLikelihood,
+        tolerance: float,
+        u: list[Floats],
+    ) -> _Mode:
+        """Newton's method in the effects and in any fixed columns of `rows`."""
         factors = rows.factors
-        u = list(self._last) or [np.zeros((len(each.z), each.count)) for each in factors]
         coef = np.zeros(len(rows.dense) + (0 if rows.coded is None else rows.coded.shape[1]))
         moves, move = [np.zeros_like(each) for each in u], coef
         ceiling = math.inf
@@ -165,10 +183,12 @@ class LaplaceCriterion:
             eta = self._effects(roots, tried) + (known + rows.fixed(coef + move) if len(coef) else known)
             terms = likelihood.curved(eta)
             value = float(terms[0].sum() + sum(np.vdot(each, each) for each in tried))
-            if not value <= ceiling:
+            if not value < ceiling:
+                if ceiling == math.inf:
+                    break
                 moves, move = [each / 2 for each in moves], move / 2
                 continue
-            u, coef, ceiling = tried, coef + move, value + 1e-12 * abs(value)
+            u, coef, ceiling = tried, coef + move, value + 1e-12 * (1 + abs(value))
             sums = rows.sums(terms[2])
             system = Elimination(sums, roots, [each.count for each in factors], len(sums.rest))
             scores = [root.T @ each.back(terms[1]) - own for root, each, own in zip(roots, factors, u, strict=True)]
