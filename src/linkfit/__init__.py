@@ -45,6 +45,7 @@ if TYPE_CHECKING:
     from linkfit.models.pool import PooledFit, pool
     from linkfit.models.ridge import RidgeFit, ridge
     from linkfit.models.rsm import SurfaceFit, rsm
+    from linkfit.models.smooth import SmoothFit
 
 __all__ = [
     "AliasWarning",
@@ -73,6 +74,7 @@ __all__ = [
     "PooledFit",
     "RidgeFit",
     "SeparationWarning",
+    "SmoothFit",
     "SurfaceFit",
     "TestResult",
     "Tweedie",
@@ -121,6 +123,7 @@ _HOMES = {
     "models.pool": ["PooledFit", "pool"],
     "models.lasso": ["LassoFit", "MultinomialLassoFit", "lasso"],
     "models.mixed": ["MixedFit"],
+    "models.smooth": ["SmoothFit"],
     "models.ridge": ["RidgeFit", "ridge"],
     "models.rsm": ["SurfaceFit", "rsm"],
 }

@@ -148,7 +148,7 @@ def test_any_text_gives_a_model_or_a_clear_error(right):
 @pytest.mark.parametrize(
     ("right", "message"),
     [
-        ("s(x)", "use ns(x, df = 4)"),
+        ("lo(x)", "use s(x)"),
         ("Surv(x, hit)", "no survival models"),
         ("lag(x)", "only on its own row"),
         ("dplyr::lag(x)", "only on its own row"),

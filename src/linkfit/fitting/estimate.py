@@ -42,6 +42,7 @@ from linkfit.solvers.solve import measure, solve
 
 if TYPE_CHECKING:
     from linkfit.fitting.mixed.estimate import MixedEstimate
+    from linkfit.fitting.smooth import SmoothEstimate
 
 T = TypeVar("T")
 E = TypeVar("E", bound="Estimate")
@@ -135,12 +136,22 @@ class Estimate:
             )
         return names + tuple(each.name for each in likelihood.predictors if each.free)
 
-    # Random effects, of which `MixedEstimate` has some.
+    # Random effects and smooths.
 
     @property
     def mixed(self) -> "MixedEstimate | None":
         """Itself, if it has random effects."""
         return None
+
+    @property
+    def smooth(self) -> "SmoothEstimate | None":
+        """Itself, if it has penalized smooths."""
+        return None
+
+    @property
+    def has_profiles(self) -> bool:
+        """Whether a coefficient can be held at other values, for its limits and its likelihood-ratio test."""
+        return not (self.spec.sandwich or self.mixed or self.smooth)
 
     @property
     def predicting(self) -> "Estimate":
@@ -436,6 +447,10 @@ def solve_model(
     likelihood: Likelihood | None = None,
 ) -> Estimate:
     """Fit some columns, by default all. A `likelihood` with its shape held may stand in for that of `spec`."""
+    if data.design.encoder.formula.smooths:
+        from linkfit.fitting.smooth import solve_smooth
+
+        return solve_smooth(data, spec, columns)
     if not data.design.encoder.random:
         return solve_fixed(data, spec, columns, guess, likelihood)
     from linkfit.fitting.mixed.fit import solve_mixed

@@ -50,7 +50,8 @@ class ModelSpec:
     """A likelihood, any penalty, and how the covariance is estimated.
 
     It is `tabulated` if its rows are the cells of a contingency table, and `surveyed` if its weights are sampling
-    weights, under which there is no likelihood. Only with `mixing` may it have random terms.
+    weights, under which there is no likelihood. Only with `mixing` may it have random terms
+    or smooths.
     """
 
     likelihood: Likelihood

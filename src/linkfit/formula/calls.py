@@ -6,13 +6,13 @@ from difflib import SequenceMatcher
 from itertools import takewhile
 
 from linkfit.errors import FormulaError, suggestion
-from linkfit.formula import arithmetic, factors, labels, learned, splines, summaries
+from linkfit.formula import arithmetic, factors, labels, learned, smooths, splines, summaries
 from linkfit.formula.syntax import Call, Constant, Literal, Name, Node, names_in
 from linkfit.formula.values import COLUMN_CONVERTERS, Function
 
 FUNCTIONS: dict[str, Function] = {
     name: function
-    for module in (arithmetic, factors, labels, learned, splines, summaries)
+    for module in (arithmetic, factors, labels, learned, smooths, splines, summaries)
     for name, function in module.FUNCTIONS.items()
 }
 LABEL_FUNCTIONS = frozenset([*factors.FUNCTIONS, *labels.FUNCTIONS])
@@ -29,7 +29,7 @@ CONSTANTS: dict[str, Literal] = {
 
 _TERMS = ("offset", "SO")
 _ADVICE = {
-    "s te ti t2 lo pspline smooth.spline": "For a smooth curve, use ns(x, df = 4).",
+    "ti t2 lo pspline smooth.spline": "For a smooth curve, use s(x), and for a surface te(x, z).",
     "Surv frailty tt": "linkfit has no survival models. For rates, use family='poisson' with offset(log(time)).",
     "strata Error": "For a separate intercept in each group, use factor(g).",
     "cluster": "For clustered errors, call robust(cluster=) on the fit.",
@@ -106,7 +106,7 @@ def bind(call: Call) -> dict[str, Node]:
         bound[matches[0]] = value
     if "*" not in function.parameters:
         free = [name for name in names if name not in bound]
-        arguments = _with_columns_joined(call) if call.function == "poly" else call.arguments
+        arguments = _with_columns_joined(call) if call.function in ("poly", "s", "te") else call.arguments
         if names == ["x", "na.rm"] and len(arguments) > 1:
             # A second column is not meant for na.rm, which goes by name.
             extra = arguments[1]

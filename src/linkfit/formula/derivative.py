@@ -45,7 +45,7 @@ _ELEMENTWISE: dict[str, Callable[[Floats], Floats]] = {
 }
 _UNCHANGED = ("I", "(", "+", "as.numeric", "as.double")
 _SPLINES: dict[str, Callable[..., Floats]] = {"ns": ns_slopes, "bs": bs_slopes}
-_POLYNOMIALS = ("scale", "poly", "rcs", "cbind", "FO", "TWI", "PQ")
+_POLYNOMIALS = ("scale", "poly", "rcs", "s", "te", "cbind", "FO", "TWI", "PQ")
 _CONTINUOUS = {*_ELEMENTWISE, *_UNCHANGED, *_SPLINES, *_POLYNOMIALS, "log", "pmin", "pmax", "ifelse"}
 _ARITHMETIC = {"+", "-", "*", "/", "^"}
 _TINY_STEP = 2.0**-200

@@ -8,7 +8,7 @@ from itertools import combinations
 from typing import NamedTuple, TypeGuard
 
 from linkfit.formula.parser import parse_formula
-from linkfit.formula.syntax import Call, Chain, Constant, Name, Node, names_in, spell, title
+from linkfit.formula.syntax import Call, Chain, Constant, Name, Node, names_in, spell, title, walk
 
 MOST_TERMS = 200_000
 _MOST_PRODUCTS = 1_000_000
@@ -129,6 +129,11 @@ class Formula:
         return tuple(dict.fromkeys(name.name for node in nodes for name in names_in(node)))
 
     @cached_property
+    def smooths(self) -> tuple[Call, ...]:
+        """The penalized splines among the variables."""
+        return tuple(filter(is_smooth, self.variables))
+
+    @cached_property
     def reaches(self) -> tuple[frozenset[int], ...]:
         """Each term's variables, with the `FO` below a `TWI` or `PQ`. One within another is marginal to it."""
         groups = {
@@ -200,6 +205,11 @@ def is_random(node: Node) -> TypeGuard[Chain]:
     return isinstance(node, Chain) and node.operators in (("|",), ("||",))
 
 
+def is_smooth(node: Node) -> TypeGuard[Call]:
+    """Whether a variable is a penalized spline."""
+    return isinstance(node, Call) and node.function in ("s", "te")
+
+
 def grouping_parts(node: Node) -> list[Node]:
     """The expressions whose combinations are the groups, as `a` and `b` are of `a:b`."""
     match node:
@@ -241,6 +251,8 @@ def _check_role(node: Node, response: Node | None, parts: set[str], *, alone: bo
             raise node.place.error("An offset cannot be part of an interaction. Add it on its own with '+'.")
         if len(node.arguments) != 1 or node.keywords:
             raise node.place.error("offset() takes one expression, as in offset(log(exposure)).")
+    if not isinstance(node, Name) and (inner := [each for each in list(walk(node))[1:] if is_smooth(each)]):
+        raise inner[0].place.error("A smooth is a term by itself, and cannot stand inside a call or a random term.")
     if is_random(node) and not (alone and parts == {MEAN}):
         raise node.place.error("A random term is added by itself, with '+', and only to the mean.")
     if not names_in(node):
@@ -282,7 +294,15 @@ class _Algebra:
                 return self._of_part(function, inner, adding)
             case Chain():
                 return self._chain(node, adding)
-        return self._main_effects([node])
+        return self._variable(node, adding)
+
+    def _variable(self, node: Node, adding: bool) -> _Terms:
+        """`s(x, by = g)` is `g + s(x):g`, as each curve is centred. Its removal leaves `g`."""
+        if not (is_smooth(node) and (by := dict(node.keywords).get("by"))):
+            return self._main_effects([node])
+        level = self._main_effects([by])
+        curve = self._main_effects([replace(node, keywords=tuple(each for each in node.keywords if each[0] != "by"))])
+        return (level if adding else {}) | _products(curve, level, node)
 
     def _other_columns(self, dot: Node) -> _Terms:
         if not self._dot:

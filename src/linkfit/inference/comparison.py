@@ -30,6 +30,12 @@ def choose_test(estimate: Estimate, test: str | None) -> str:
     """The test asked for, or the one that suits the fit: Wald's if it is robust, and F if dispersion is estimated."""
     if estimate.mixed:
         return _mixed_test(estimate.mixed, test)
+    if estimate.smooth:
+        if test is not None and str(test).lower() != "wald":
+            raise LinkfitError(
+                "Smoothness is chosen from the rows, so only Wald's tests hold their level. Leave out test=."
+            )
+        return "wald"
     if test is None:
         return "wald" if estimate.spec.sandwich else "lrt" if math.isinf(estimate.df_dispersion) else "f"
     test = "lrt" if str(test).lower() == "chisq" else str(test).lower()
@@ -126,7 +132,11 @@ def wald_beyond(fit: Estimate, smaller: Ints, df: int, subject: str = "") -> Tes
     if np.isnan(fit.std_errors[fit.index.places(tested)]).any():
         return untestable(fit, name, df, NO_ERROR)
     forms = evaluate_forms(fit, unit_weights(fit, tested))
-    return wald(fit, name, forms) if len(forms.values) == df else scaled_test(name, math.nan, df, fit.df_dispersion)
+    return (
+        wald(fit, name, forms)
+        if fit.smooth or len(forms.values) == df
+        else scaled_test(name, math.nan, df, fit.df_dispersion)
+    )
 
 
 def _or_undefined(estimate: Estimate, columns: Ints, penalized: Ints | None) -> Attained:

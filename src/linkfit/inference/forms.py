@@ -97,6 +97,11 @@ def wald(estimate: Estimate, name: str, forms: Forms) -> TestResult:
         return untestable(estimate, name, len(errors), NO_ERROR)
     if not len(errors):
         return scaled_test(name, math.nan, 0, estimate.df_dispersion)
+    if estimate.smooth:
+        from linkfit.inference.smooths import columns_test, whole_columns
+
+        if (columns := whole_columns(estimate.smooth, forms.weights, forms.values)) is not None:
+            return columns_test(estimate.smooth, columns, name)
     left, sizes, _ = np.linalg.svd(forms.root / errors[:, None], full_matrices=False)
     # Clusters' scores sum to zero only as nearly as the search converged, and the rest must not pass for variance.
     kept = sizes > (1e-7 if estimate.spec.sandwich else 1e-12) * sizes.max(initial=0)

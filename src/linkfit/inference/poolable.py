@@ -53,6 +53,8 @@ def _require_errors(estimate: Estimate, number: int) -> None:
             f"Fit {number} is shrunk, as ridge fits are, so it is biased and has no valid errors to pool. "
             "Fit without the penalty."
         )
+    if estimate.smooth:
+        raise LinkfitError("Fits with smooths each choose a penalty, so they are not pooled. Use ns() with knots=.")
     if estimate.solution.on_boundary:
         raise LinkfitError(
             f"The maximum of fit {number} is on the boundary of the valid range, where the standard errors that "

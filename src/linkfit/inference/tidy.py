@@ -17,7 +17,7 @@ def limits(estimate: Estimate, method: str, level: float, places: Collection[int
     """Each coefficient's interval, and the method behind it, which for a robust fit is always Wald's."""
     check_choice("kind of interval", method, ("profile", "wald"))
     check_level(level)
-    if method == "wald" or estimate.spec.sandwich or estimate.mixed:
+    if method == "wald" or not estimate.has_profiles:
         return wald_limits(estimate, level), "wald"
     return profile_limits(estimate, level, places), "profile"
 
@@ -44,8 +44,8 @@ def tidy(
     if test == "lrt":
         if estimate.spec.sandwich:
             raise LinkfitError("A robust fit has only Wald tests, as the others assume the family's variance.")
-        if estimate.mixed:
-            raise LinkfitError("With random effects, each coefficient has a Wald test only. For terms, use drop1().")
+        if not estimate.has_profiles:
+            raise LinkfitError("With random effects or smooths, a coefficient has only Wald's test. Use drop1().")
         roots = signed_roots(estimate, places)
         table["statistic"] = roots
         table["p_value"] = two_sided(roots, estimate.df_dispersion)

@@ -15,6 +15,7 @@ from linkfit.errors import DataError, FormulaError
 from linkfit.families.builtin import is_whole
 from linkfit.formula.encoder import learn_encoder
 from linkfit.formula.random import learn_random, random_expressions
+from linkfit.formula.terms import Formula
 from linkfit.linalg.basis import exact_origin
 from linkfit.linalg.rows import Block, Rows
 from linkfit.matrices.design import Dataset, Design
@@ -37,16 +38,12 @@ def build_dataset(
 ) -> Dataset:
     """Choose the rows, learn the transforms from them, and encode them.
 
-    Only some models have `parts` or `random` terms, or are `wide`.
+    Only some models have `parts` or `random` terms and smooths, or are `wide`.
     """
     formula = resolve_formula(request)
-    if formula.parts and not parts:
-        name = formula.parts[1].name
-        raise FormulaError(f"This model has no {name} part for the terms in {name}(). Use lk.glm with {name}='~ ...'.")
+    _require_offered(formula, parts=parts, random=random)
     if formula.response is None:
         raise FormulaError(f"The formula needs a response before '~', as in 'y {request.formula.strip()}'.")
-    if formula.random and not random:
-        raise formula.random[0].place.error("Only lk.lm and lk.glm fit random effects. Use factor(g) for the groups.")
     varying, groupings = random_expressions(formula)
     nodes = [*formula.variables, *formula.offsets, *varying]
     if wanted.kind == "category" or (wanted.kind == "proportion" and request.event is not None):
@@ -68,6 +65,16 @@ def build_dataset(
         shares = replace(response, event=f"the outcome whose share is {response.name}")
         return replace(dataset, design=replace(dataset.design, response=shares))
     return dataset
+
+
+def _require_offered(formula: Formula, *, parts: bool, random: bool) -> None:
+    if formula.parts and not parts:
+        name = formula.parts[1].name
+        raise FormulaError(f"This model has no {name} part for the terms in {name}(). Use lk.glm with {name}='~ ...'.")
+    if formula.random and not random:
+        raise formula.random[0].place.error("Only lk.lm and lk.glm fit random effects. Use factor(g) for the groups.")
+    if formula.smooths and not random:
+        raise formula.smooths[0].place.error("Only lk.lm and lk.glm fit smooths. For a curve here, use ns(x, df = 4).")
 
 
 def with_mean_weight_one(dataset: Dataset, wanted: ResponseType) -> Dataset:

@@ -159,8 +159,9 @@ def glm(
 
     Returns
     -------
-    GlmFit, PartsFit or MixedFit
-        The second for a beta family, and with `zero`, `hurdle` or `dispersion`. The third with random effects.
+    GlmFit, PartsFit, MixedFit or SmoothFit
+        The second for a beta family, and with `zero`, `hurdle` or `dispersion`. The others with random effects
+        or smooths.
 
     Raises
     ------
@@ -187,4 +188,8 @@ def fit_of(estimate: Estimate) -> LikelihoodFit:
         from linkfit.models.mixed import MixedFit
 
         return MixedFit(mixed)
+    if smooth := estimate.smooth:
+        from linkfit.models.smooth import SmoothFit
+
+        return SmoothFit(smooth)
     return PartsFit(estimate) if estimate.likelihood.distributional else GlmFit(estimate)

@@ -70,7 +70,7 @@ class LinearFit(Fit):
 
 def linear_fit_of(estimate: Estimate) -> LikelihoodFit:
     """A linear fit, if an estimate is least squares."""
-    return LinearFit(estimate) if estimate.linear and not estimate.mixed else fit_of(estimate)
+    return LinearFit(estimate) if estimate.linear and not (estimate.mixed or estimate.smooth) else fit_of(estimate)
 
 
 def lm(
@@ -81,7 +81,8 @@ def lm(
     Parameters
     ----------
     formula : str
-        An R formula, such as ``"y ~ x + factor(group)"``. A term such as ``(1 | patient)`` adds random effects.
+        An R formula, such as ``"y ~ x + factor(group)"``. A term such as ``(1 | patient)`` adds random effects,
+        and ``s(age)`` a smooth.
     data : table or path
         A pandas or polars frame, an Arrow table, a dict of arrays, or the path of a file.
     reml : bool
@@ -95,7 +96,7 @@ def lm(
 
     Returns
     -------
-    LinearFit or MixedFit
+    LinearFit, MixedFit or SmoothFit
 
     Raises
     ------

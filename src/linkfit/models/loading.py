@@ -21,6 +21,7 @@ from linkfit.models.ordinal import OrdinalFit
 from linkfit.models.parts import PartsFit
 from linkfit.models.ridge import RidgeFit
 from linkfit.models.rsm import SurfaceFit
+from linkfit.models.smooth import SmoothFit
 from linkfit.models.update import with_roles
 from linkfit.saving.document import inconsistent, read_document
 from linkfit.saving.recipe import ARRAY_ROLES, array_roles, describe_arguments, restore_model
@@ -36,6 +37,7 @@ _CLASSES: list[type[Fitted]] = [
     OrdinalFit,
     PartsFit,
     RidgeFit,
+    SmoothFit,
     SurfaceFit,
 ]
 

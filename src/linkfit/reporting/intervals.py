@@ -40,7 +40,7 @@ def choose_method(subject: Subject, interval: str | None) -> str | None:
         return None
     if subject.estimate.solution.on_boundary:
         return "profile"
-    return interval if subject.has_rows and not (subject.estimate.spec.sandwich or subject.estimate.mixed) else "wald"
+    return interval if subject.has_rows and subject.estimate.has_profiles else "wald"
 
 
 def coefficient_intervals(

@@ -15,7 +15,7 @@ from linkfit.formula.syntax import NAME, Call, names_in, title, walk
 Labels = Mapping[str, str] | None
 CROSS = " \N{MULTIPLICATION SIGN} "
 SURFACE_GROUPS = {"FO": "First order", "TWI": "Two-way interactions", "PQ": "Pure quadratic"}
-_SPLINES = ("ns", "bs", "rcs")
+_SPLINES = ("ns", "bs", "rcs", "s", "te")
 # Quoted text is matched whole, so that no word in it is taken for a column. Nor is a function or a keyword.
 _WORD = re.compile(rf'"[^"]*"|`([^`]*)`|((?>{NAME.pattern}))(?!\(| = )')
 

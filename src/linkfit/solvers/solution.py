@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -46,6 +46,8 @@ class Solution:
         The deviance without and with any penalty, and how much of it rounding alone could cause.
     steps, on_boundary
         The steps taken, and the number of rows whose mean lies on the edge of its valid range.
+    freedom
+        With smooths, the degrees of freedom that each column counts for.
     """
 
     index: ParameterIndex
@@ -60,6 +62,7 @@ class Solution:
     noise: float
     steps: int
     on_boundary: int
+    freedom: Floats | None = None
 
     @property
     def basis(self) -> Basis:
@@ -68,8 +71,8 @@ class Solution:
 
     @property
     def rank(self) -> int:
-        """The number of parameters that are not aliased, the infinite ones among them."""
-        return len(self.places)
+        """The number of parameters that are not aliased, with any infinite ones. Smooths make it a fraction."""
+        return len(self.places) if self.freedom is None else cast(int, float(self.freedom.sum()))
 
     @property
     def attained(self) -> Attained:

@@ -11,7 +11,8 @@ from scipy.linalg import eigvalsh_tridiagonal
 
 from linkfit.arrays import Floats
 from linkfit.formula.learned import exponents
-from linkfit.sql.code import ZERO, Sql, case, literal, polynomial, total
+from linkfit.formula.smooths import Margin
+from linkfit.sql.code import ZERO, Sql, call, case, literal, polynomial, total
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,26 @@ def spline(x: Sql, basis: Callable[[Floats], Floats], knots: Floats, degree: int
         return case(zip((x.test("<", end) for end in ends.tolist()), values, strict=True), last)
 
     return Columns(tables[0].shape[1], combined)
+
+
+def smooth(inputs: Sequence[Sql], margins: Sequence[Margin], centre: Floats) -> Columns:
+    """The columns of `s` or `te`: the products of each margin's splines but the first, less their means."""
+    splines = []
+    for x, margin in zip(inputs, margins, strict=True):
+        start, period = float(margin.knots[0]), float(np.ptp(margin.knots))
+        within = x - period * call("FLOOR", (x - start) / period) if margin.cyclic else x
+        splines.append(spline(within, margin.__call__, margin.knots, 3, straight=not margin.cyclic))
+
+    def product(table: Floats, left: Sequence[Columns]) -> Sql:
+        if len(left) == 1:
+            return left[0].combined(table)
+        return total(column * product(each, left[1:]) for column, each in zip(left[0].each, table, strict=True))
+
+    def combined(coef: Floats) -> Sql:
+        table = np.append(-coef @ centre, coef).reshape([each.count for each in splines], order="F")
+        return product(table, splines)
+
+    return Columns(len(centre), combined)
 
 
 def _interpolated(basis: Callable[[Floats], Floats], start: float, stop: float, degree: int) -> Floats:

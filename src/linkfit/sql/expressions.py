@@ -18,7 +18,9 @@ from linkfit.formula.evaluate import constant_arguments, evaluate
 from linkfit.formula.factors import cut
 from linkfit.formula.labels import NA_LEVEL
 from linkfit.formula.operators import COMPARISONS
+from linkfit.formula.smooths import margins_of
 from linkfit.formula.syntax import Call, Chain, Literal, Name, Node, Scalar, is_na, names_in, title
+from linkfit.formula.terms import is_smooth
 from linkfit.formula.values import ColumnSet, vector
 from linkfit.sql import curves, levels
 from linkfit.sql.code import NEVER, Rank, Sql, case, cast
@@ -281,6 +283,9 @@ class Translator:
             return Columns.of([(part - at) / size for part, at, size in zip(parts, centres, scales, strict=True)])
         if call.function == "poly":
             return curves.polynomials(self.columns(x).each, constants["degree"], constants.get("recurrence"))
+        if is_smooth(call):
+            margins = margins_of(*(constants[key] for key in ("k", "bs", "knots", "values")))
+            return curves.smooth(self.columns(x).each, list(margins), constants["centre"])
         if call.function not in ("ns", "bs", "rcs"):
             return None
 

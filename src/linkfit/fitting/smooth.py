@@ -1,0 +1,159 @@
+"""A fit with penalized smooths. Its covariance is the Bayesian one, and its degrees of freedom are effective ones."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from linkfit.arrays import Floats, Ints
+from linkfit.errors import DataError, FormulaError, LinkfitError, listing
+from linkfit.fitting.estimate import Estimate, Training, solve_fixed
+from linkfit.fitting.spec import ModelSpec
+from linkfit.formula.encoder import Encoder
+from linkfit.formula.evaluate import constant_arguments
+from linkfit.formula.smooths import penalties
+from linkfit.formula.syntax import Call, title
+from linkfit.formula.terms import is_smooth
+from linkfit.matrices.design import Dataset
+from linkfit.solvers.problem import Problem
+from linkfit.solvers.smoothing import Smoothing
+from linkfit.solvers.solution import Attained, Solved
+
+MOST_PENALIZED = 2_000
+
+
+class SmoothCurve(NamedTuple):
+    """One curve: its name, its term and variable, its columns, and for each margin how rough they are."""
+
+    name: str
+    term: int
+    variable: int
+    columns: Ints
+    roughness: Floats
+
+
+def curves(encoder: Encoder) -> Iterator[SmoothCurve]:
+    """Each smooth by itself, or for each column of the variables that it interacts with."""
+    for number, term in enumerate(encoder.terms):
+        variables = [encoder.variables[at] for at in term.variables]
+        if not (axes := [axis for axis, each in enumerate(variables) if is_smooth(each.expression)]):
+            continue
+        if axes[1:]:
+            raise FormulaError(f"{encoder.formula.term_labels[number]} crosses smooths. For a surface, use te(x, z).")
+        call, at = variables[axes[0]].expression, term.variables[axes[0]]
+        assert isinstance(call, Call)
+        names = [each.column_names(full=full) for each, full in zip(variables, term.full, strict=True)]
+        columns = np.moveaxis(np.array(term.columns).reshape(list(map(len, names)), order="F"), axes[0], -1)
+        del names[axes[0]]
+        roughness = penalties(**constant_arguments(call))
+        for cell, own in zip(product(*names), columns.reshape(-1, columns.shape[-1]), strict=True):
+            yield SmoothCurve(":".join([title(encoder.formula.variables[at]), *cell]), number, at, own, roughness)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SmoothEstimate(Estimate):
+    """Its `optimum` has the penalties in its curvature.
+
+    Attributes
+    ----------
+    reference
+        Each column's share of the degrees of freedom on which a curve is tested, which allow for its bias.
+    information
+        X'WX of the model's columns, about their means if there is an intercept.
+    """
+
+    reference: Floats
+    information: Floats
+
+    @property
+    def smooth(self) -> Self:
+        """Itself."""
+        return self
+
+    @property
+    def guess(self) -> None:
+        """Each search makes its own start."""
+        return None
+
+    def attained_by(self, columns: Ints, within: Ints | None = None) -> Attained:
+        """How well other columns fit, with their smoothness chosen again."""
+        return self.refit(columns=columns).solution.attained
+
+
+def solve_smooth(data: Dataset, spec: ModelSpec, columns: Ints | None) -> Estimate:
+    """Fit some of the columns, by default all, and choose how smooth each curve among them is."""
+    design = data.design
+    if spec.penalty or spec.sandwich or not spec.likelihood.has_family or design.encoder.random:
+        raise LinkfitError(
+            "Smooths do not go with random effects, firth=, robust errors, sampling weights or a model in parts. "
+            "For a curve there, use ns(x, df = 4)."
+        )
+    chosen = np.arange(design.encoder.width) if columns is None else columns
+    rows = [
+        _spread(curve, design.encoder.width) for curve in curves(design.encoder) if np.isin(curve.columns, chosen).any()
+    ]
+    if not rows:
+        return solve_fixed(data, spec, chosen, None, None)
+    roughness = np.concatenate(rows)
+    penalized = np.flatnonzero(roughness.any(axis=0))
+    if len(penalized) > MOST_PENALIZED or design.encoder.width > 2 * MOST_PENALIZED:
+        raise DataError(
+            f"With smooths the limit is {2 * MOST_PENALIZED:,} columns, and {MOST_PENALIZED:,} of their own. "
+            "Lower k, or merge levels."
+        )
+    straight = solve_fixed(data, spec, np.setdiff1d(chosen, penalized), None, None)
+    _require_regular(straight)
+    used = np.union1d(straight.solution.columns, penalized)
+    problem = Problem(data.rows, design.basis, used, spec.likelihood.prepared(design))
+    smoothing = Smoothing(problem, penalized, roughness[:, penalized], design.nobs)
+    solved, strengths = smoothing.solve(Solved(straight.solution, straight.optimum))
+    return _estimate(straight, solved, penalized, strengths)
+
+
+def _spread(curve: SmoothCurve, width: int) -> Floats:
+    out = np.zeros((len(curve.roughness), width))
+    out[:, curve.columns] = curve.roughness
+    return out
+
+
+def _require_regular(straight: Estimate) -> None:
+    """What no penalty holds back must have a finite estimate, and leave something over."""
+    solution = straight.solution
+    if solution.limit:
+        names = np.array(straight.names)[solution.fitted & ~np.isfinite(solution.estimates)].tolist()
+        raise DataError(
+            f"Separation leaves {listing(names)} no finite estimate, however smooth the curves. Merge the levels "
+            "that have one outcome only, or use ns(x, df = 4), under which the limit is reported."
+        )
+    if solution.on_boundary or (solution.perfect and straight.likelihood.dispersion is None):
+        raise DataError("Straight lines fit these rows exactly or at the edge of the link. Use the columns themselves.")
+
+
+def _estimate(straight: Estimate, solved: Solved, penalized: Ints, strengths: Floats) -> SmoothEstimate:
+    design, (solution, optimum) = straight.design, solved
+    own = design.basis.positions[penalized]
+    root, extra = optimum.factor.root()
+    # The share of each penalized coefficient that the penalties decide, and how that spreads to the others.
+    held = (root[:, own].T @ root[:, own] + np.diag(extra[own])) * strengths
+    freedom = np.zeros(design.encoder.width)
+    freedom[solution.columns] = 1.0
+    reference = freedom.copy()
+    freedom[penalized] -= held.diagonal()
+    reference[penalized] -= (held * held.T).sum(axis=1)
+    gram = optimum.gram.to_array()
+    gram[own, own] -= strengths
+    information = gram[np.ix_(*[design.basis.positions] * 2)]
+    if design.encoder.formula.intercept:
+        information = information - np.outer(information[0], information[0]) / information[0, 0]
+    null = None if straight.solution.basis.steps else straight.solution.null
+    return SmoothEstimate(
+        straight.spec,
+        design,
+        optimum.objective.likelihood,
+        replace(solution, null=null, objective=solution.deviance, freedom=freedom),
+        Training(straight.data, optimum),
+        reference=reference,
+        information=information,
+    )
