@@ -1,5 +1,7 @@
 """Levels that are rare in the fit, or that it never saw."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -61,3 +63,31 @@ def test_learned_bands_are_open_at_their_ends_and_written_ones_are_not():
     assert written.predict(new, unseen="reference").isna().tolist() == [True, False, False, True]
     with pytest.raises(lk.FormulaError, match=r"unique\(\)"):
         lk.lm("y ~ cut(x, quantile(x))", D)
+
+
+THIRDS = D.assign(x=np.arange(12) * 7 / 3 + 1)
+
+
+@pytest.mark.parametrize(
+    ("bands", "names"),
+    [
+        # The first four are R's.
+        ("x, 3", "(0.974,9.56] (9.56,18.1] (18.1,26.7]"),
+        ("x, 3, dig.lab = 5", "(0.97433,9.5556] (9.5556,18.111] (18.111,26.692]"),
+        ("x, quantile(x, 0:2 / 2), include.lowest = TRUE", "[1,13.8] (13.8,26.7]"),
+        ("1 + x / 10000, 3", "(1,1.001] (1.001,1.002] (1.002,1.003]"),
+        ("x * 1000, 2", "(974,13833] (13833,26692]"),
+        ("x * 1e5, c(0, 1234567.5, Inf)", "(0,1234567.5] (1234567.5,Inf]"),
+        ("x, c(0, 10 / 3, 30)", "(0,3.33] (3.33,30]"),
+    ],
+)
+def test_computed_breaks_are_named_with_few_digits_and_written_ones_in_full(bands, names):
+    fit = lk.lm(f"y ~ 0 + cut({bands})", THIRDS)
+    assert [name.split("[", 1)[1][:-1] for name in fit.coef.index] == names.split()
+
+
+def test_a_saved_fit_keeps_the_longer_names_that_its_bands_had():
+    path = Path(__file__).parents[1] / "saving" / "bands-with-every-digit.json"
+    assert lk.load(path).coef.index[1] == "x[(9.55555555555556,18.1111111111111]]"
+    for fit in (lk.load(path), lk.load(path, data=THIRDS)):
+        assert_allclose(fit.predict({"x": [1, 10, 25]}), [2, 6, 11])

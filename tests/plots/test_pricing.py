@@ -164,7 +164,6 @@ def test_many_levels_stay_legible(kind):
 
 def test_bands_have_short_and_distinct_names():
     assert band_names(pd.Index([0.1 + 0.2, 2e6 / 3, np.nan])) == ["0.3", "666,667", "(Missing)"]
-    assert band_names(pd.Index(["(-Inf,17.9519758877]", "(17.9519758877,30]"])) == ["(-inf, 17.95]", "(17.95, 30]"]
     assert band_names(pd.Index([1.00001, 1.00002])) == ["1.00001", "1.00002"]
     assert band_names(pd.IntervalIndex.from_breaks([-1.0, 0.0, 0.5])) == ["-1 to 0", "0 to 0.5"]
 

@@ -1,13 +1,12 @@
 """Functions that make a factor or reorder its levels."""
 
-from itertools import pairwise
-
 import numpy as np
 
 from linkfit.arrays import Floats
 from linkfit.data.columns import Factor, Numbers, label, labelled_factor
 from linkfit.errors import suggestion
 from linkfit.formula.contrasts import CONTRASTS
+from linkfit.formula.intervals import interval_names, usual_digits
 from linkfit.formula.labels import NA_LEVEL, as_text, with_na_level
 from linkfit.formula.syntax import Literal, Scalar, is_na
 from linkfit.formula.values import (
@@ -140,7 +139,7 @@ def _infreq(x: Factor, first: Vector = ()) -> Factor:
     return _factor(x.recoded(tuple(dict.fromkeys([*map(label, first), *x.levels]))))
 
 
-def _learn_cut(x: Values, breaks: Floats, learned: bool = False, **others: Literal) -> Constants:
+def _learn_cut(x: Values, breaks: Floats, learned: bool = False, dig_lab: int = 0, **others: Literal) -> Constants:
     """Where `learned` breaks end with the data, the outer band also takes new values beyond."""
     if len(breaks) == 1:
         learned = True
@@ -152,8 +151,9 @@ def _learn_cut(x: Values, breaks: Floats, learned: bool = False, **others: Liter
         raise Misuse("needs breaks that all differ" + ". Put unique() around quantiles that are tied" * learned)
     if learned:
         others.setdefault("open", (bool(breaks.min() <= x.extent[0]), bool(breaks.max() >= x.extent[1])))
-    kept = {key.replace("_", "."): value for key, value in others.items() if key not in ("dig_lab", "ordered_result")}
-    return {"breaks": tuple(np.sort(breaks).tolist()), **kept}
+    kept = {key.replace("_", "."): value for key, value in others.items() if key != "ordered_result"}
+    digits = dig_lab or usual_digits(breaks, learned=learned)
+    return {"breaks": tuple(np.sort(breaks).tolist()), **kept, "dig.lab": float(digits)}
 
 
 def cut(
@@ -163,10 +163,11 @@ def cut(
     include_lowest: bool = False,
     right: bool = True,
     open: Vector = (False, False),
+    dig_lab: int | None = None,
 ) -> Factor | Numbers:
     """The band of each number. An outer band that is `open` has no end."""
     codes = np.searchsorted(breaks, x, side="left" if right else "right") - 1
-    names = _interval_names(breaks, right)
+    names = interval_names(breaks, dig_lab, right=right)
     if open[0]:
         codes[x <= breaks[0]] = 0
     if open[-1]:
@@ -187,14 +188,6 @@ def _two_switches(value: Value) -> Vector:
     if not (isinstance(value, tuple) and len(value) == 2):
         raise Misuse("needs TRUE or FALSE for each end, as in c(FALSE, TRUE)")
     return tuple(map(switch, value))
-
-
-def _interval_names(breaks: Floats, right: bool) -> list[str]:
-    for digits in range(3, 18):
-        ends = [label(float(f"{end:.{digits}g}") if len(f"{end:g}") > 7 else end) for end in breaks.tolist()]
-        if len(set(ends)) == len(ends):
-            break
-    return [(f"({a},{b}]" if right else f"[{a},{b})").replace("inf", "Inf") for a, b in pairwise(ends)]
 
 
 def _learn_contrast(

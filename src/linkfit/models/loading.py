@@ -9,6 +9,7 @@ from linkfit.data.open import open_data
 from linkfit.data.write import PathLike
 from linkfit.errors import DataError, LinkfitError, check_choice
 from linkfit.fitting.estimate import Estimate
+from linkfit.formula.intervals import without_breaks
 from linkfit.matrices.request import per_row
 from linkfit.models.base import Fitted
 from linkfit.models.glm import GlmFit
@@ -91,7 +92,8 @@ def _refitted(model: Mapping[str, Any], fit: Fitted, data: object, given: Mappin
 
 
 def _agree(saved: Estimate, again: Estimate) -> bool:
-    if (saved.design.nobs, saved.design.encoder.column_names) != (again.design.nobs, again.design.encoder.column_names):
+    before, now = ([*map(without_breaks, each.design.encoder.column_names)] for each in (saved, again))
+    if (saved.design.nobs, before) != (again.design.nobs, now):
         return False
     slack = 1e-5 * np.nan_to_num(saved.std_errors) + 1e-300
     same = np.isclose(saved.solution.estimates, again.solution.estimates, rtol=1e-6, atol=slack, equal_nan=True)

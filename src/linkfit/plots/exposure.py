@@ -1,6 +1,5 @@
 """What the plots of rates share: bars of exposure, the names of bands, and words for the rate and the rows."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -22,7 +21,6 @@ _SLANTED = 1.6 * style.SMALL
 """The room that a slanted name needs along an axis, in points."""
 _BARS = "#DCDCDC"
 _BAR_SHARE = 0.3
-_CUT = re.compile(r"([(\[])(-?[\d.]+(?:e[-+]?\d+)?|-Inf),(-?[\d.]+(?:e[-+]?\d+)?|Inf)([)\]])")
 
 
 def rate_name(cases: Cases) -> str:
@@ -100,21 +98,9 @@ def band_names(index: pd.Index) -> list[str]:
         pairs = zip(ends[: len(present)], ends[len(present) :], strict=True)
         names: Sequence[str] = [style.Unabridged(between.join(pair)) for pair in pairs]
     else:
-        names = _rounded_cuts(_distinct_names(present))
+        names = _distinct_names(present)
     remaining = iter(names)
     return ["(Missing)" if missing else next(remaining) for missing in index.isna()]
-
-
-def _rounded_cuts(names: Sequence[str]) -> Sequence[str]:
-    """The levels that `cut` learns have every digit of their breaks."""
-    cuts = {name: found for name in names if (found := _CUT.fullmatch(name))}
-    breaks = pd.Index([float(end) for found in cuts.values() for end in found.group(2, 3)], dtype=float)
-    short = dict(zip(breaks, _distinct_names(breaks), strict=True))
-    rounded = {
-        name: style.Unabridged(f"{found[1]}{short[float(found[2])]}, {short[float(found[3])]}{found[4]}")
-        for name, found in cuts.items()
-    }
-    return [rounded.get(name, name) for name in names]
 
 
 def _distinct_names(values: pd.Index) -> Sequence[str]:
