@@ -170,6 +170,42 @@ def test_a_value_with_no_logarithm_is_null(scored):
     assert np.isnan(scored(lk.lm("y ~ log(u) + I(1 / t)", D), pd.DataFrame({"u": [0.0, 1], "t": [1.0, 0]}))).all()
 
 
+@pytest.mark.parametrize("term", ["I(u^0.5)", "I((u + 2)^-1)", "asin(u)", "acos(u)", "acosh(u + 1)", "atanh(u)"])
+def test_a_value_outside_a_domain_is_null_and_ends_no_query(scored, term):
+    fit, new = lk.lm(f"y ~ {term}", D), pd.DataFrame({"u": [0.5, -2]})
+    assert_allclose(scored(fit, new), [fit.predict(new[:1])[0], np.nan])
+
+
+@pytest.mark.parametrize("divisor", [0.1, 0.05, -0.3, 0.25, 3])
+def test_a_multiple_of_a_divisor_falls_on_the_same_side(scored, divisor):
+    d = D.assign(share=np.arange(-120, 120) / 20)
+    for operator in ("%/%", "%%"):
+        fit = lk.lm(f"y ~ I(share {operator} {divisor})", d)
+        assert_allclose(scored(fit, d), fit.fitted, rtol=1e-10)
+
+
+@pytest.mark.parametrize("stored", [bool, int, str])
+@pytest.mark.parametrize("fitted", [bool, "category"])
+def test_booleans_however_they_are_held(scored, fitted, stored):
+    fit = lk.lm("y ~ flag", D.astype({"flag": fitted}))
+    assert_allclose(scored(fit, D.astype({"flag": stored})), fit.fitted)
+
+
+@pytest.mark.parametrize("kind", ["float32", "category"])
+def test_single_precision_levels_also_of_a_saved_fit(kind, tmp_path):
+    d = D.assign(k=(D.k / 10).astype("float32"))
+    fit = lk.lm("y ~ factor(k)", d.astype({"k": kind}))
+    fit.save(tmp_path / "fit.json")
+    for each in (fit, lk.load(tmp_path / "fit.json")):
+        assert_allclose(np.ravel(in_duckdb(each.to_sql(), d.assign(place=d.index))), fit.fitted)
+
+
+def test_text_in_sqlites_column_of_numbers_is_missing_and_not_zero():
+    fit, new = lk.lm("y ~ x", D), pd.DataFrame({"x": ["NA", "", "0", "1e0"], "place": range(4)})
+    found = np.array(in_sqlite(fit.to_sql("sqlite"), new), dtype=float).ravel()
+    assert_allclose(found, fit.predict({"x": [np.nan, np.nan, 0, 1]}))
+
+
 @pytest.mark.parametrize("model", [lk.multinom, lk.ordinal])
 def test_each_outcome(scored, model):
     fit = model("factor(k) ~ x + g", D)

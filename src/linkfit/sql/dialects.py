@@ -73,6 +73,9 @@ def _enclosed(text: str, quote: str) -> str:
     return quote + text.replace(quote, 2 * quote) + quote
 
 
+# A bare CAST would make 0 of text such as "NA", which any of SQLite's columns may hold.
+_SQLITE_NUMBER = "CASE WHEN {0} = CAST({0} AS NUMERIC) THEN CAST({0} AS REAL) END"
+
 DIALECTS = {
     "duckdb": Dialect(
         quote='"',
@@ -95,11 +98,11 @@ DIALECTS = {
     ),
     "sqlite": Dialect(
         quote="`",
-        number="CAST(NULLIF({}, '') AS REAL)",
+        number=_SQLITE_NUMBER,
         date="(ROUND((julianday({}) - 2440587.5) * 864e5) / 864e5)",
         duration="",
         binding="(SELECT {body} FROM (SELECT {value} AS {name}))",
-        parsed="CASE WHEN {0} = CAST({0} AS REAL) THEN CAST({0} AS REAL) END",
+        parsed=_SQLITE_NUMBER,
         exact=False,
     ),
 }

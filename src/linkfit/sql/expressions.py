@@ -24,7 +24,7 @@ from linkfit.sql import curves, levels
 from linkfit.sql.code import NEVER, Rank, Sql, case, cast
 from linkfit.sql.curves import Columns
 from linkfit.sql.dialects import Dialect
-from linkfit.sql.functions import ARITHMETIC, elementwise, extreme, ln, rounded
+from linkfit.sql.functions import ARITHMETIC, divided, elementwise, extreme, ln, rounded
 from linkfit.sql.levels import Levels
 
 _NO_ROWS = Table({}, pd.RangeIndex(0), range(0))
@@ -44,11 +44,12 @@ _Value = Sql | Truth | Levels | Columns | Literal
 
 @dataclass(frozen=True)
 class Translator:
-    """A dialect, and for each column of the data its name in the database and an example of its kind."""
+    """A dialect, each column's name in the database and an example of its kind, and all the model's `known` levels."""
 
     dialect: Dialect
     names: Mapping[str, str]
     kinds: Mapping[str, Column]
+    known: frozenset[str]
 
     def number(self, node: Node) -> Sql:
         """An expression that is a number."""
@@ -64,8 +65,7 @@ class Translator:
         value = self._value(node)
         if isinstance(node, Name) and isinstance(value, Sql) and not isinstance(kind := self.kinds[node.name], Factor):
             whole = kind.values.dtype.kind in "iu"
-            single = kind.values.dtype == np.float32
-            return levels.of_number(value, self._column(node) if whole else None, single=single)
+            return levels.of_number(value, self._column(node) if whole else None, self.known)
         return self._as_levels(value)
 
     def _column(self, node: Name) -> Sql:
@@ -91,10 +91,12 @@ class Translator:
 
     def _read(self, node: Name) -> _Value:
         kind, column, dialect = self.kinds[node.name], self._column(node), self.dialect
+        if isinstance(kind, Factor) and sorted(kind.levels) == [*FLAG_LEVELS]:
+            return levels.of_truth(levels.as_truth(column, dialect))
         if isinstance(kind, Factor):
-            return levels.of_text(column, dialect, numbered=not kind.is_text)
+            return levels.of_text(column, dialect, self.known, numbered=not kind.is_text)
         if isinstance(kind, Flags):
-            return Truth(cast(column, "INTEGER").test("<>", 0))
+            return Truth(levels.as_truth(column, dialect))
         times = dialect.date if isinstance(kind, Dates) else dialect.duration
         if not (template := times if isinstance(kind, Dates | Durations) else dialect.number):
             raise LinkfitError(f"This database has no type for durations. Fit {node.name} as a number of days.")
@@ -124,7 +126,7 @@ class Translator:
             return levels.of_truth(value.test, truths)
         if isinstance(value, float | bool | str):
             return levels.of_constant(None if is_na(value) else label(value))
-        return levels.of_number(self._as_number(value))
+        return levels.of_number(self._as_number(value), known=self.known)
 
     def _as_text(self, node: Node) -> Levels:
         if isinstance(node, Name) and isinstance(self.kinds[node.name], Dates):
@@ -135,6 +137,11 @@ class Translator:
     # Operators.
 
     def _operate(self, node: Chain, operator: str, left: _Value, right: _Value) -> _Value:
+        if operator in ("%/%", "%%") and isinstance(right, float) and 0 < abs(right) < np.inf:
+            quotient, remainder = divided(self.dialect, self._as_number(left), right)
+            return quotient if operator == "%/%" else remainder
+        if operator == "^" and isinstance(right, float) and right > 0 and right.is_integer():
+            return self._as_number(left) ** right
         if operator in ARITHMETIC:
             return ARITHMETIC[operator](self._as_number(left), self._as_number(right))
         if operator == ":":

@@ -15,17 +15,41 @@ from linkfit.sql.dialects import Dialect
 
 _FLOOR = partial(call, "FLOOR")
 _ABS = partial(call, "ABS")
-_SAME_NAME = ("abs", "floor", "trunc", "sin", "cos", "tan", "sinh", "cosh", "tanh", "asin", "acos", "atan")
+_SAME_NAME = ("abs", "floor", "trunc", "sin", "cos", "tan", "sinh", "cosh", "tanh", "atan", "asinh")
 Function = Callable[[Sql], Sql]
 
 
+def _where(defined: Sql, function: str, *arguments: Sql) -> Sql:
+    """NULL where a function has no value, as some databases would end the whole query."""
+    return case([(defined, call(function, *arguments))])
+
+
 def ln(x: Sql) -> Sql:
-    """The logarithm. Where there is none, some databases would end the whole query."""
-    return case([(x.test(">", 0), call("LN", x))])
+    """The logarithm."""
+    return _where(x.test(">", 0), "LN", x)
 
 
 def _sqrt(x: Sql) -> Sql:
-    return case([(x.test(">=", 0), call("SQRT", x))])
+    return _where(x.test(">=", 0), "SQRT", x)
+
+
+def _power(a: Sql, b: Sql) -> Sql:
+    whole = b.test("=", _FLOOR(b))
+    return _where(a.test(">", 0) | (a.test("=", 0) & b.test(">=", 0)) | (a.test("<", 0) & whole), "POWER", a, b)
+
+
+def divided(dialect: Dialect, a: Sql, b: float) -> tuple[Sql, Sql]:
+    """The whole quotient and the remainder. As in R, 1 %/% 0.1 is 9, though 1 / 0.1 rounds up to 10."""
+    # Halves of the divisor's bits, whose products with the quotient are exact.
+    fraction, power = math.frexp(b)
+    high = math.ldexp(round(fraction * 2**26), power - 26)
+    quotient = _FLOOR(a / dialect.threshold(b))
+    left = a - quotient * dialect.threshold(high)
+    if high == b:
+        return quotient, left
+    left -= quotient * dialect.threshold(b - high)
+    too_many = cast(left.test("<" if b > 0 else ">", 0), "INTEGER")
+    return quotient - too_many, left + too_many * dialect.threshold(b)
 
 
 def _over(a: Sql, b: Sql) -> Sql:
@@ -72,7 +96,7 @@ ARITHMETIC: dict[str, Callable[[Sql, Sql], Sql]] = {
     "-": Sql.__sub__,
     "*": Sql.__mul__,
     "/": _over,
-    "^": Sql.__pow__,
+    "^": _power,
     "%%": lambda a, b: a - b * _FLOOR(_over(a, b)),
     "%/%": lambda a, b: _FLOOR(_over(a, b)),
 }
@@ -83,7 +107,11 @@ def elementwise(dialect: Dialect) -> dict[str, Function]:
     """A formula's functions of one number."""
     exp = dialect.exp
     return {
-        **{name: partial(call, name.upper()) for name in (*_SAME_NAME, "asinh", "acosh", "atanh")},
+        **{name: partial(call, name.upper()) for name in _SAME_NAME},
+        "asin": lambda x: _where(_ABS(x).test("<=", 1), "ASIN", x),
+        "acos": lambda x: _where(_ABS(x).test("<=", 1), "ACOS", x),
+        "acosh": lambda x: _where(x.test(">=", 1), "ACOSH", x),
+        "atanh": lambda x: _where(_ABS(x).test("<", 1), "ATANH", x),
         "+": lambda x: x,
         "-": Sql.__neg__,
         "sign": lambda x: cast(call("SIGN", x)),

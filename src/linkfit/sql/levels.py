@@ -1,14 +1,20 @@
 """Factors in SQL. A factor is known by the conditions under which a row has each level, so no label is computed."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+
+import numpy as np
 
 from linkfit.data.columns import FLAG_LEVELS, label
 from linkfit.formula.factors import OTHER
 from linkfit.formula.labels import NA_LEVEL
-from linkfit.sql.code import NEVER, Rank, Sql, any_of, call, cast
+from linkfit.sql.code import NEVER, Rank, Sql, any_of, call, case, cast
 from linkfit.sql.dialects import Dialect
+
+# A label has 15 digits.
+_ROUNDING = 5e-15
+_SPELLINGS = {"FALSE": ("false", "f", "0", "0.0"), "TRUE": ("true", "t", "1", "1.0")}
 
 
 @dataclass(frozen=True)
@@ -50,28 +56,50 @@ def _number(level: str) -> float | None:
     return value if label(value) == level and abs(value) < 1e308 else None
 
 
-def of_text(column: Sql, dialect: Dialect, *, numbered: bool) -> Levels:
-    """A column of labels. If they may be `numbered`, the database may hold them as doubles."""
+def of_text(column: Sql, dialect: Dialect, known: Collection[str], *, numbered: bool) -> Levels:
+    """A column of labels. If they may be `numbered`, the database may spell them otherwise than the `known` levels."""
 
     def has(levels: Sequence[str]) -> Sql:
-        doubles = [f"{level}.0" for level in levels if numbered and level.removeprefix("-").isdecimal()]
-        return _among(cast(column, "TEXT"), [dialect.text(each) for each in (*levels, *doubles)])
+        others = [other for level in levels if numbered and (other := _respelled(level)) and other not in known]
+        return _among(cast(column, "TEXT"), [dialect.text(each) for each in (*levels, *others)])
 
     return Levels(has, column.is_("NULL"))
 
 
-def of_number(value: Sql, column: Sql | None = None, *, single: bool = False) -> Levels:
-    """Numbers as levels. The `column` itself tells apart integers that doubles would not."""
-    # A label has 15 digits, or those of single precision.
-    rounding = 6e-8 if single else 5e-15
+def _respelled(level: str) -> str | None:
+    """A whole number as a double, or a single-precision number with only its own digits."""
+    if level.removeprefix("-").isdecimal():
+        return f"{level}.0"
+    number = _number(level)
+    if number is None or number.is_integer():
+        return None
+    return str(single) if label(single := np.float32(number)) == level != str(single) else None
+
+
+def of_number(value: Sql, column: Sql | None = None, known: Collection[str] = ()) -> Levels:
+    """Numbers as levels. The `column` itself tells apart integers that doubles would not.
+
+    As in `predict`, a single-precision 0.1 is the level "0.1", unless its own digits are another `known` level.
+    """
+
+    def near(number: float) -> Sql:
+        single = np.float32(number)
+        values = {number, float(single)} if float(str(single)) == number and label(single) not in known else {number}
+        return any_of(call("ABS", value - each).test("<=", _ROUNDING * abs(each)) for each in sorted(values))
 
     def has(levels: Sequence[str]) -> Sql:
         whole = [level for level in levels if level.removeprefix("-").isdecimal() and str(int(level)) == level]
         others = [number for level in levels if (number := _number(level)) and not number.is_integer()]
-        near = (call("ABS", value - number).test("<=", rounding * abs(number)) for number in others)
-        return any_of([_among(column or value, [Sql(f"({each})" if "-" in each else each) for each in whole]), *near])
+        integers = _among(column or value, [Sql(f"({each})" if "-" in each else each) for each in whole])
+        return any_of([integers, *map(near, others)])
 
     return Levels(has, value.is_("NULL"))
+
+
+def as_truth(column: Sql, dialect: Dialect) -> Sql:
+    """A column of booleans, which a database may hold as such, as numbers or as words."""
+    text = call("LOWER", cast(column, "TEXT"))
+    return case((_among(text, [*map(dialect.text, words)]), Sql(truth)) for truth, words in _SPELLINGS.items())
 
 
 def of_truth(test: Sql, names: Sequence[str] = FLAG_LEVELS) -> Levels:

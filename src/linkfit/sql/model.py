@@ -100,7 +100,8 @@ def to_sql(
     check_choice("scale", scale, ("response", "link") if likelihood.has_family else ("response",))
     check_choice("value of unseen", unseen, ("missing", "reference"))
     place = _outcome_place(likelihood.outcomes, outcome)
-    translator = Translator(DIALECTS[dialect], _names(estimate, columns or {}), _kinds(estimate))
+    known = frozenset(level for variable in encoder.variables for level in variable.levels)
+    translator = Translator(DIALECTS[dialect], _names(estimate, columns or {}), _kinds(estimate), known)
     terms = _TermWriter(encoder, translator, unseen == "reference")
     linear, free = estimate.index.split(estimate.solution.finite)
     offsets = [translator.number(node) for node in encoder.offsets]
