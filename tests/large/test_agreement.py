@@ -16,6 +16,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import linkfit as lk
+from linkfit.data.dask import ScatteredFiles
+from linkfit.data.open import open_data
 
 pytestmark = pytest.mark.filterwarnings("ignore::linkfit.LinkfitWarning")
 
@@ -191,6 +193,14 @@ def test_workers_refuse_files_that_disagree(rows, in_files, client):
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 2, done.stdout + done.stderr
     assert "part4.parquet" in done.stderr
+
+
+def test_a_file_with_only_a_header_adds_no_predictions(rows, client, tmp_path):
+    rows[:5].to_csv(tmp_path / "a.csv", index=False)
+    rows[:0].to_csv(tmp_path / "b.csv", index=False)
+    files = open_data(tmp_path / "*.csv")
+    fit = lk.lm("y ~ x", rows)
+    assert_allclose(fit.predict(ScatteredFiles(files.names, files.by_file(), client)).compute(), fit.predict(rows[:5]))
 
 
 def test_a_worker_names_the_row_at_fault(rows, placed):

@@ -83,7 +83,9 @@ class Cluster(Stored[T]):
         import dask
         import dask.dataframe as dd
 
-        joined = dask.delayed(_sealed(partial(_joined, function)), name=f"linkfit-rows-{uuid.uuid4().hex}", pure=False)
+        joined = dask.delayed(
+            _sealed(partial(_joined, function, empty)), name=f"linkfit-rows-{uuid.uuid4().hex}", pure=False
+        )
         return dd.from_delayed([joined(future) for future in self.futures], meta=empty, verify_meta=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -125,7 +127,7 @@ def _note(held: Held[Any]) -> tuple[int, Sequence[Any]]:
     return len(held.pieces), held.notes
 
 
-def _joined(function: Callable[[T], Any], held: Held[T]) -> Any:
+def _joined(function: Callable[[T], Any], empty: Any, held: Held[T]) -> Any:
     import pandas as pd
 
-    return pd.concat(_each(function, held))
+    return pd.concat(_each(function, held) or [empty])
