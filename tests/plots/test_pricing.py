@@ -162,6 +162,11 @@ def test_many_levels_stay_legible(kind):
     assert min(b - a for a, b in pairwise(places)) > 8 * 2**0.5 * figure.dpi / 72
 
 
+@pytest.mark.parametrize("term", ["cut(years, 3)", "I(years > 0.5)", "addNA(cut(years, 3))"])
+def test_a_number_that_the_model_bands_is_drawn_in_bands(book, drawn, term):
+    assert len(drawn(lk.glm(f"claims ~ {term}", book, "poisson").plot("actual_expected"), "exposure")) == 10
+
+
 def test_bands_have_short_and_distinct_names():
     assert band_names(pd.Index([0.1 + 0.2, 2e6 / 3, np.nan])) == ["0.3", "666,667", "(Missing)"]
     assert band_names(pd.Index([1.00001, 1.00002])) == ["1.00001", "1.00002"]

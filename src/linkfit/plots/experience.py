@@ -12,6 +12,7 @@ from linkfit.data.columns import is_numeric
 from linkfit.effects.terms import predictors
 from linkfit.errors import LinkfitError
 from linkfit.fitting.estimate import Estimate
+from linkfit.formula.evaluate import unconfirmed_names
 from linkfit.plots import exposure, marks, style
 from linkfit.plots.cases import Cases, Kinds
 from linkfit.plots.choice import TermNames, variables_of
@@ -58,8 +59,13 @@ def actual_expected(
 
 def _as_levels(estimate: Estimate, key: str) -> str:
     """Numbers that the model takes as levels, such as postcodes, must not be cut into bands."""
-    own = estimate.inputs[key] if key in predictors(estimate.design.encoder) else None
-    return f"factor(`{key}`)" if own and own.categorical and is_numeric(own.spread.values) else key
+    encoder = estimate.design.encoder
+    own = estimate.inputs[key] if key in predictors(encoder) else None
+    if not (own and own.categorical and is_numeric(own.spread.values)) or key in estimate.design.times:
+        return key
+    # A number that the model only bands or compares has very many values.
+    coded = any(key not in unconfirmed_names(variable.expression) for variable in encoder.readers[key])
+    return f"factor(`{key}`)" if coded else key
 
 
 def _panel(ax: Axes, cases: Cases, table: pd.DataFrame, name: str, data: object, *, first: bool) -> None:
