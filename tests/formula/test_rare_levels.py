@@ -91,3 +91,24 @@ def test_a_saved_fit_keeps_the_longer_names_that_its_bands_had():
     assert lk.load(path).coef.index[1] == "x[(9.55555555555556,18.1111111111111]]"
     for fit in (lk.load(path), lk.load(path, data=THIRDS)):
         assert_allclose(fit.predict({"x": [1, 10, 25]}), [2, 6, 11])
+
+
+@pytest.mark.parametrize(("fitted", "new"), [("A1", "002"), ("003", "A1")])
+def test_codes_that_one_file_has_as_text_and_another_as_numbers_draw_a_warning(fitted, new, tmp_path):
+    D.assign(g=["001"] * 5 + ["002"] * 5 + [fitted] * 2).to_csv(tmp_path / "old.csv", index=False)
+    (tmp_path / "new.csv").write_text(f"g\n001\n{new}\n")
+    fit = lk.lm("y ~ lump(g, min = 3)", tmp_path / "old.csv")
+    with pytest.warns(lk.DataWarning, match="'0*1' here but was '0*1' in the fit"):
+        fit.predict(tmp_path / "new.csv")
+    assert_allclose(fit.predict(tmp_path / "old.csv"), fit.fitted)
+
+
+def test_codes_that_the_formula_gives_draw_no_warning():
+    d = D.assign(k=[1, 2] * 6)
+    fit = lk.lm('y ~ factor(k, labels = c("01", "02"))', d)
+    assert_allclose(fit.predict(d), fit.fitted)
+
+
+def test_dates_without_a_zone_as_text():
+    d = D.assign(day=pd.to_datetime(["2020-01-01", "2021-06-30"] * 6))
+    assert lk.lm("y ~ as.character(day)", d).coef.index[1].endswith("[2021-06-30]")

@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from linkfit.errors import FormulaError, suggestion
 from linkfit.formula import arithmetic, factors, labels, learned, splines, summaries
-from linkfit.formula.syntax import Call, Constant, Literal, Name, Node, names_in
+from linkfit.formula.syntax import Call, Constant, Literal, Name, Node, names_in, walk
 from linkfit.formula.values import COLUMN_CONVERTERS, Function
 
 FUNCTIONS: dict[str, Function] = {
@@ -178,3 +178,8 @@ def with_words_read(call: Call) -> Call:
 def as_word(node: Node) -> Node:
     """A node in a place where `T` or `NA` is likely the constant, so that a column `t` or `Na` is no rival."""
     return replace(node, exact=True) if isinstance(node, Name) and node.name in CONSTANTS else node
+
+
+def gives_labels(node: Node) -> bool:
+    """Whether an expression names levels itself, so that they are not the values of a column."""
+    return any("labels" in bind(part) for part in walk(node) if isinstance(part, Call))

@@ -25,7 +25,7 @@ def as_text(x: Value) -> Factor:
         names = [name.upper() for name in names]
     elif isinstance(x, Dates):
         seconds = np.rint(np.array(names, dtype=np.float64) * 86_400).astype("datetime64[s]")
-        times = pd.DatetimeIndex(seconds, tz="UTC").tz_convert(x.zone).strftime("%Y-%m-%d %H:%M:%S")
+        times = pd.DatetimeIndex(seconds, tz="UTC").tz_convert(x.zone or None).strftime("%Y-%m-%d %H:%M:%S")
         names = [time.removesuffix(" 00:00:00") for time in times]
     return labelled_factor(factor.codes, names, is_text=True)
 
