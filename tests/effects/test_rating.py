@@ -103,6 +103,38 @@ def test_a_level_without_claims_has_the_rate_zero_and_a_note(d, level):
     assert "had no events" in table.attrs["notes"][-1]
 
 
+def test_a_saved_fit_whose_reference_had_no_claims_asks_for_another_base(d, tmp_path):
+    with pytest.warns(lk.SeparationWarning):
+        fit = lk.glm("n ~ area", d.assign(n=d.n * (d.area != "A")), "poisson")
+    fit.save(tmp_path / "fit.json")
+    loaded = lk.load(tmp_path / "fit.json")
+    assert "Give base=" in loaded.rating_table().attrs["notes"][-1]
+    assert_allclose(priced(loaded.rating_table(base={"area": "B"}), d), fit.fitted)
+
+
+def test_a_saved_fit_prices_a_missing_number(d, tmp_path):
+    fit = lk.glm("n ~ is.na(years) + ifelse(is.na(years), 2, years)", d, "poisson")
+    fit.save(tmp_path / "fit.json")
+    table = lk.load(tmp_path / "fit.json").rating_table(at={"years": range(5)})
+    assert_frame_equal(table, fit.rating_table().drop(columns="exposure"))
+
+
+def test_notes_give_what_the_names_of_bands_leave_out(d):
+    fit = lk.glm("n ~ cut(value, quantile(value, 0:2 / 2)) + cut(age, c(0, 40, 99))", d, "poisson")
+    notes = " ".join(fit.rating_table().attrs["notes"])
+    assert f"{d.value.min():.15g}, {d.value.median():.15g}, " in notes
+    assert "value below or above the bands" in notes
+    assert "of age" not in notes
+
+
+def test_levels_of_dates_are_dates(d):
+    d = d.assign(day=pd.Timestamp("2024-01-01") + pd.to_timedelta(10 * d.diesel, "D"))
+    assert_allclose(
+        lk.glm("n ~ factor(day)", d, "poisson").rating_table().exposure["day"]["2024-01-11"], d.diesel.sum()
+    )
+    assert "(2024-01-06,2024-01-11]" in lk.glm("n ~ cut(day, 2)", d, "poisson").rating_table().exposure["day"]
+
+
 def test_streamed_saved_and_shrunken_fits(d, tmp_path):
     fit = lk.glm("n ~ area * diesel + ns(age, 3) + offset(log(t))", d, "poisson")
     d.to_parquet(tmp_path / "d.parquet", row_group_size=500)

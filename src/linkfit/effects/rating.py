@@ -7,7 +7,7 @@ its parts leave, so it is 1 wherever one of them is at its base.
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations, product
+from itertools import combinations, compress, product
 
 import numpy as np
 import pandas as pd
@@ -17,10 +17,13 @@ from linkfit.arrays import Floats, Ints
 from linkfit.data.columns import label
 from linkfit.data.table import Table
 from linkfit.effects import scale
-from linkfit.effects.rating_axes import RatingAxis, axes_of_terms
+from linkfit.effects.rating_axes import RatingAxis, axes_of_terms, dates_of, spelled_date
 from linkfit.errors import LinkfitError, listing, suggestion
 from linkfit.fitting.estimate import Estimate
 from linkfit.formula.encoder import CodedTerm
+from linkfit.formula.evaluate import constant_arguments
+from linkfit.formula.intervals import is_rounded
+from linkfit.formula.syntax import Call, walk
 from linkfit.formula.values import numeric
 from linkfit.inference.distributions import check_level, criticals
 from linkfit.inference.effects import row_forms
@@ -216,11 +219,32 @@ def _notes(
         yield f"The base is {listing((f'{axis.name} = {label(axis.labels[at])}' for axis, at in bases.items()), 40)}."
     if grids := [axis.name for axis in bases if not axis.factor and len(axis) > 2]:
         yield f"The product is exact at the listed values of {listing(grids)}. Exposure counts at the nearest one."
+    for axis in bases:
+        yield from _band_notes(estimate, axis)
     if not estimate.shrunk:
         yield f"Limits are those of {100 * level:g}% Wald intervals."
     if extreme := [
         each.name for each in tables if not np.isfinite(np.log(each.cells.relativity.replace(0, np.nan))).all()
     ]:
         yield f"Some cells of {listing(extreme)} had no events, so their rate is 0 or open. Merge them, as with lump()."
+        if not all(np.isfinite(each.cells.relativity).all() for each in tables):
+            yield "An infinite or NaN relativity gives no product. Give base= levels with events, or use to_sql()."
     elif estimate.aliased:
         yield "A relativity without limits depends on an aliased coefficient, which counts as zero."
+
+
+def _band_notes(estimate: Estimate, axis: RatingAxis) -> Iterator[str]:
+    """What the names of bands leave unsaid, and whoever deploys the table needs."""
+    if not axis.factor:
+        return
+    dates = dates_of(estimate, axis.factor)
+    for call in walk(axis.factor.expression):
+        if not (isinstance(call, Call) and call.function == "cut"):
+            continue
+        given = constant_arguments(call)
+        breaks = given["breaks"]
+        if "labels" in given or is_rounded(breaks, given.get("dig_lab")):
+            ends = (spelled_date(end, dates) if dates and math.isfinite(end) else label(end) for end in breaks.tolist())
+            yield f"The exact breaks of {axis.name} are {', '.join(ends)}."
+        if sides := list(compress(("below", "above"), given.get("open", ()))):
+            yield f"Values of {axis.name} {' or '.join(sides)} the bands count in the nearest one."

@@ -3,21 +3,22 @@
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from linkfit.arrays import Floats, Ints
-from linkfit.data.columns import Column, Numbers, is_numeric, label
+from linkfit.data.columns import Column, Dates, Numbers, is_numeric, label
 from linkfit.data.order import natural_order
 from linkfit.data.table import Table
 from linkfit.errors import LinkfitError, suggestion
 from linkfit.fitting.estimate import Estimate
+from linkfit.formula.calls import bind, gives_labels
 from linkfit.formula.encoder import CodedTerm, Variable
-from linkfit.formula.labels import NA_LEVEL
-from linkfit.formula.syntax import names_in, title
+from linkfit.formula.labels import NA_LEVEL, as_text
+from linkfit.formula.missing import sources_of_missing
+from linkfit.formula.syntax import Call, Name, names_in, title, walk
 from linkfit.formula.values import categorical, numeric
 from linkfit.matrices.grid import present_values
 from linkfit.matrices.layout import read_variable
@@ -87,7 +88,7 @@ def axes_of_terms(
     for place, names in reads.items():
         variable = encoder.variables[place]
         name = variable.name if uses[variable.name] == 1 else title(encoder.formula.variables[place])
-        of_variable[place] = [of_column[each] for each in names] or [_of_factor(name, variable, place)]
+        of_variable[place] = [of_column[each] for each in names] or [_of_factor(estimate, name, variable, place)]
     return {
         term: list(dict.fromkeys(axis for place in term.variables for axis in of_variable[place])) for term in terms
     }
@@ -97,9 +98,24 @@ def _columns_of(variable: Variable) -> list[str]:
     return [] if variable.levels else list(dict.fromkeys(name.name for name in names_in(variable.expression)))
 
 
-def _of_factor(name: str, variable: Variable, place: int) -> RatingAxis:
+def _of_factor(estimate: Estimate, name: str, variable: Variable, place: int) -> RatingAxis:
     order = natural_order(variable.levels)
-    return RatingAxis(name, pd.Index(variable.levels)[order], Numbers(np.array(order)), order.index(0), variable, place)
+    labels = pd.Index(variable.levels)
+    if dates := dates_of(estimate, variable):
+        labels = labels.str.replace(r"-?\d[\d.]*", lambda days: spelled_date(float(days[0]), dates), regex=True)
+    return RatingAxis(name, labels[order], Numbers(np.array(order)), order.index(0), variable, place)
+
+
+def dates_of(estimate: Estimate, variable: Variable) -> Dates | None:
+    """The column of dates whose numbers of days name a factor's levels, if there is one."""
+    kind = estimate.design.times.get(variable.name)
+    zone = dict(estimate.design.encoder.zones).get(variable.name)
+    return replace(kind, zone=zone) if isinstance(kind, Dates) and not gives_labels(variable.expression) else None
+
+
+def spelled_date(days: float, kind: Dates) -> str:
+    """A number of days as a date, with its time unless that is midnight."""
+    return as_text(replace(kind, values=np.array([days]))).levels[0]
 
 
 def _of_column(estimate: Estimate, name: str, given: object) -> RatingAxis:
@@ -111,15 +127,22 @@ def _of_column(estimate: Estimate, name: str, given: object) -> RatingAxis:
     whole = np.array_equal(grid, np.rint(grid).clip(-1e15, 1e15))
     kind = estimate.design.times.get(name)
     labels = as_labels(grid, kind if isinstance(kind, Numbers) else Numbers(np.empty(0, int if whole else float)))
-    if estimate.has_rows and estimate.data.sample.parts.sum(partial(_count_missing, name)):
+    if _may_be_missing(estimate, name):
         grid = np.append(grid, np.nan)
         labels = labels.astype(object).append(pd.Index([NA_LEVEL]))
     # Of two values, as of a 0/1 column, the lower is the reference.
     return RatingAxis(name, labels, Numbers(grid), 0 if len(grid) == 2 else typical)
 
 
-def _count_missing(name: str, table: Table) -> int:
-    return int(table[name].missing().sum())
+def _may_be_missing(estimate: Estimate, name: str) -> bool:
+    """Whether a row of the fit lacks a number, or without the rows, whether the formula provides for that."""
+    if estimate.has_rows:
+        return bool(estimate.data.sample.parts.sum(lambda table: int(table[name].missing().sum())))
+    expressions = estimate.design.encoder.expressions
+    calls = (part for node in expressions for part in walk(node) if isinstance(part, Call))
+    tests = (call for call in calls if call.function == "is.na" or "na.rm" in bind(call))
+    required = {source.name for source in sources_of_missing(expressions) if isinstance(source, Name)}
+    return name not in required and any(each.name == name for call in tests for each in names_in(call))
 
 
 def _grid(estimate: Estimate, name: str) -> Floats:
