@@ -14,7 +14,7 @@ import pandas as pd
 from scipy import sparse
 
 from linkfit.arrays import Floats, Ints
-from linkfit.data.columns import label
+from linkfit.data.columns import is_numeric, label
 from linkfit.data.table import Table
 from linkfit.effects import scale
 from linkfit.effects.rating_axes import RatingAxis, axes_of_terms, dates_of, spelled_date
@@ -176,7 +176,7 @@ def _forms(
         x = encode(layout, table, {axis.place: numeric(at[axis]).astype(np.intp) for axis in read if axis.factor})
         if not (np.isfinite(x.dense).all() and np.isfinite(x.values).all()):
             names = listing(axis.name for axis in read if not axis.factor)
-            raise LinkfitError(f"The model is undefined at some values of {names}. Give other grids with at=.")
+            raise LinkfitError(f"The model is undefined at some values of {names}. Change at=, or use to_sql().")
         return x.to_sparse(layout.positions)
 
     def difference(moved: _Axes, left: _Axes) -> sparse.csr_array:
@@ -217,7 +217,7 @@ def _notes(
     yield f"A prediction is that, times a relativity from each table{times}."
     if bases:
         yield f"The base is {listing((f'{axis.name} = {label(axis.labels[at])}' for axis, at in bases.items()), 40)}."
-    if grids := [axis.name for axis in bases if not axis.factor and len(axis) > 2]:
+    if grids := [axis.name for axis in bases if not axis.factor and is_numeric(axis.values) and len(axis) > 2]:
         yield f"The product is exact at the listed values of {listing(grids)}. Exposure counts at the nearest one."
     for axis in bases:
         yield from _band_notes(estimate, axis)
