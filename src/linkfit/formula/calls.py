@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from linkfit.errors import FormulaError, suggestion
 from linkfit.formula import arithmetic, factors, labels, learned, smooths, splines, summaries
-from linkfit.formula.syntax import Call, Constant, Literal, Name, Node, names_in
+from linkfit.formula.syntax import Call, Constant, Literal, Name, Node, names_in, walk
 from linkfit.formula.values import COLUMN_CONVERTERS, Function
 
 FUNCTIONS: dict[str, Function] = {
@@ -27,11 +27,11 @@ CONSTANTS: dict[str, Literal] = {
 }
 """Names that have a value when no column has taken them."""
 
-_TERMS = ("offset", "SO")
+_TERMS = ("offset", "SO", "strata")
 _ADVICE = {
     "ti t2 lo pspline smooth.spline": "For a smooth curve, use s(x), and for a surface te(x, z).",
     "Surv frailty tt": "linkfit has no survival models. For rates, use family='poisson' with offset(log(time)).",
-    "strata Error": "For a separate intercept in each group, use factor(g).",
+    "Error": "For an error stratum, use a random term such as (1 | g).",
     "cluster": "For clustered errors, call robust(cluster=) on the fit.",
     "lag lead diff L d cumsum cumprod rank rev sort order ave rollmean seq_along row_number rep": (
         "A term may depend only on its own row. Make a column of this first."
@@ -178,3 +178,8 @@ def with_words_read(call: Call) -> Call:
 def as_word(node: Node) -> Node:
     """A node in a place where `T` or `NA` is likely the constant, so that a column `t` or `Na` is no rival."""
     return replace(node, exact=True) if isinstance(node, Name) and node.name in CONSTANTS else node
+
+
+def gives_labels(node: Node) -> bool:
+    """Whether an expression names levels itself, so that they are not the values of a column."""
+    return any("labels" in bind(part) for part in walk(node) if isinstance(part, Call))
