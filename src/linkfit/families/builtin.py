@@ -8,7 +8,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from scipy.special import betainc, betaln, gammainc, gammaincc, gammaln, log_ndtr, ndtr, xlog1py, xlogy
+from scipy.special import betainc, gammainc, gammaincc, gammaln, log_ndtr, ndtr, xlog1py, xlogy
 
 from linkfit.arrays import Floats
 from linkfit.compiler.rowwise import expm1, log, log1p, maximum, ones, raised, where
@@ -16,6 +16,7 @@ from linkfit.errors import LinkfitError, check_choice
 from linkfit.families import draws
 from linkfit.families.family import Family
 from linkfit.families.links import identity, square
+from linkfit.families.stirling import remainder
 from linkfit.families.tweedie import log_peak
 
 _POSITIVE = (0.0, math.inf)
@@ -187,8 +188,11 @@ def _negbin_deviance(theta: float, y: Floats, mu: Floats) -> Floats:
 
 
 def _negbin_density(theta: float, y: Floats, mu: Floats, weights: Floats, dispersion: float) -> Floats:
-    ways = -betaln(y + 1, theta) - np.log(y + theta)
-    return np.asarray(weights * (ways + xlogy(y, mu / (mu + theta)) - theta * np.log1p(mu / theta)))
+    # The Poisson's peak and what theta takes from it, as the terms of the plain formula cancel for a large theta.
+    flatter = np.log1p(y / theta) / 2 - (remainder(y + theta).value - remainder(np.full(1, theta)).value)
+    peak = xlogy(y, y) - y - gammaln(y + 1) - flatter
+    with np.errstate(all="ignore"):
+        return np.asarray(weights * (peak - np.where(y == mu, 0.0, _negbin_deviance(theta, y, mu)) / 2))
 
 
 def _negbin_cdf(theta: float, y: Floats, mu: Floats, weights: Floats, dispersion: float) -> Floats:

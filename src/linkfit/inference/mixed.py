@@ -10,6 +10,7 @@ import pandas as pd
 from linkfit.errors import BoundaryWarning, LinkfitError, LinkfitWarning, check_choice, listing
 from linkfit.fitting.estimate import Estimate
 from linkfit.fitting.mixed.estimate import MixedEstimate
+from linkfit.fitting.mixed.identification import unidentified
 from linkfit.formula.random import RandomFactor
 from linkfit.inference.comparison import TEST_NAMES, columns_of, sum_coded
 from linkfit.inference.distributions import chi_square_tail
@@ -18,7 +19,6 @@ from linkfit.inference.lineage import parameter_count
 from linkfit.inference.nested import require_same_data, require_spanned
 from linkfit.inference.result import TestResult
 from linkfit.inference.variances import components
-from linkfit.solvers.mixed.maximum import ROOT_SCALE
 
 F_TEST = "F test with Satterthwaite's degrees of freedom"
 
@@ -36,7 +36,7 @@ def edges(estimate: MixedEstimate) -> Iterator[LinkfitWarning]:
             f"Singular fit: for {factor.name}, {named or 'one combination of the effects does not vary'}. That is the "
             f"maximum, and the other results hold. The data cannot tell this model from one {simpler}."
         )
-    if names := _unidentified(estimate):
+    if names := unidentified(estimate):
         yield LinkfitWarning(
             f"The data do not identify the variances of {listing(names)}: other values fit just as well. Look for two "
             "factors with the same groups, or a slope whose variable is constant within groups, and remove one."
@@ -45,21 +45,6 @@ def edges(estimate: MixedEstimate) -> Iterator[LinkfitWarning]:
         yield BoundaryWarning(
             "Theta is infinite: the groups explain all the extra variance, so this is the Poisson fit."
         )
-
-
-def _unidentified(estimate: MixedEstimate) -> list[str]:
-    """The factors whose covariance changes along a direction in which the likelihood does not."""
-    if not (maximized := estimate.maximized):
-        return []
-    layout, best = maximized.layout, maximized.best
-    roots = layout.unpacked(best.point.x)[0]
-    moved = set()
-    for direction in best.axes[1].T:
-        for at, root, move in zip(maximized.order, roots, layout.unpacked(direction)[0], strict=True):
-            # Turning a singular root changes nothing.
-            if np.abs(root @ move.T + move @ root.T).max() > 0.05 * max(np.square(root).max(), ROOT_SCALE**2):
-                moved.add(at)
-    return [estimate.factors[at].name for at in sorted(moved)]
 
 
 def term_test(estimate: MixedEstimate, term: int, after: Sequence[int]) -> TestResult:

@@ -110,7 +110,7 @@ def _generalized(plain: Estimate, arrangement: MixedArrangement) -> MixedEstimat
     shape = np.array([max(0.5 * unit / glm.family.theta, 0.01) ** 0.5]) if glm.shape_estimated else _NONE  # type: ignore[attr-defined]
     criterion, centre, best = maximize_laplace(criterion, layout, shape, points)
     count = len(centre)
-    root = (criterion.axes @ best.axes[0][layout.size :][:count]).T
+    root = (criterion.axes @ best.errors[layout.size :][:count]).T
     fitted = _with_shape(glm, unit, *best.point.x[layout.size + count :])
     maximized = Maximized(criterion, layout, best, arrangement.order, arrangement.whitenings)
     estimate = _estimate(plain, fitted, arrangement, maximized, centre + best.point.found.coef, root)

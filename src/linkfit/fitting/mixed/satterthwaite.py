@@ -23,7 +23,7 @@ class VarianceErrors:
         centre = fixed_covariance(best.centre.found)
         steps = np.array([each.x - best.centre.x for each in best.beside])
         differences = np.array([fixed_covariance(each.found) - centre for each in best.beside])
-        changes = np.tensordot(np.linalg.solve(steps.T, best.axes[0]).T, differences, axes=1)
+        changes = np.tensordot(np.linalg.solve(steps.T, best.errors).T, differences, axes=1)
         changes = np.concatenate([changes, [centre * math.sqrt(2 / df)]])
         return cls(to_model.T @ centre @ to_model, to_model.T @ changes @ to_model)
 

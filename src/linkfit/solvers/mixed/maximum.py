@@ -1,6 +1,6 @@
 """Find the variances of a mixed model: start, search, and put those that end near zero on it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -46,12 +46,22 @@ def maximize_linear(criterion: LinearCriterion, layout: Triangles) -> Found:
     start = layout.packed(roots, _NONE)
     scales = np.full(len(start), ROOT_SCALE)
     best = minimize(function, start, scales)
-    # With few groups the likelihood can have a maximum at zero and another inside.
-    for size in (0.01, 10.0) if min(criterion.counts) < _FEW_GROUPS and len(criterion.sums.rest) < 200 else ():
+    few = min(criterion.counts) < _FEW_GROUPS and len(criterion.sums.rest) < 200
+    for start in _other_starts(layout) if few else ():
         with suppress(ConvergenceError):
-            other = minimize(function, layout.packed([size * np.eye(len(each)) for each in roots], _NONE), scales)
+            other = minimize(function, start, scales)
             best = other if other.point.value < best.point.value - 1e-6 else best
     return _on_edges(criterion, layout, best)
+
+
+def _other_starts(layout: Triangles) -> Iterator[Floats]:
+    """With few groups the likelihood can have maxima at zero, inside, and at a correlation of either sign."""
+    for size in (0.01, 10.0):
+        yield layout.packed([size * np.eye(len(mask)) for mask in layout.masks], _NONE)
+    if layout.size > sum(map(len, layout.masks)):
+        for sign in (-1, 1):
+            roots = [0.1 * np.eye(len(mask)) + sign * np.tri(len(mask), k=-1) for mask in layout.masks]
+            yield layout.packed(roots, _NONE)
 
 
 def _are_near(roots: Sequence[Floats], before: Sequence[Floats]) -> bool:

@@ -47,11 +47,11 @@ class Optimized(NamedTuple, Generic[T]):
     scales: Floats
 
     @property
-    def axes(self) -> tuple[Floats, Floats]:
-        """Columns whose products give twice the inverse curvature, and the directions that change nothing."""
+    def errors(self) -> Floats:
+        """Columns whose products give twice the inverse curvature. A direction that changes nothing is left out."""
         values, axes = _principal(self.curvature, np.maximum(np.abs(self.point.x), self.scales))
-        idle = values < _IDLE
-        return axes[:, ~idle] * np.sqrt(2 / values[~idle]), axes[:, idle]
+        kept = values > _IDLE
+        return np.asarray(axes[:, kept] * np.sqrt(2 / values[kept]))
 
 
 def minimize(

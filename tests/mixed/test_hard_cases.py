@@ -1,0 +1,84 @@
+"""Fits with random effects on data that strain the search, and comparisons that must not go unchecked."""
+
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import special
+
+import linkfit as lk
+
+pytestmark = pytest.mark.filterwarnings("ignore::linkfit.BoundaryWarning")
+
+
+def grouped(seed, groups, rows, spread=1.0):
+    """With the predictor `eta` of an intercept and a slope for each group."""
+    random = np.random.default_rng(seed)
+    g = np.arange(rows) % groups
+    x, u, noise = random.normal(size=(3, rows))
+    first, second = spread * random.normal(size=(2, groups))
+    eta = first[g] + second[g] * x / 2
+    return pd.DataFrame({"g": g, "x": x, "u": u, "eta": eta, "y": eta + noise}), random
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_huge_counts_in_few_groups_have_one_maximum_in_any_order_of_columns(seed):
+    d, random = grouped(seed, 3, 60, spread=2)
+    d["n"] = random.poisson(np.exp(d.eta + 12))
+    one, other = (lk.glm(f"n ~ x + ({terms} | g)", d, "poisson") for terms in ("x + u", "u + x"))
+    assert one.loglik == pytest.approx(other.loglik, abs=1e-5)
+    assert_allclose(one.se, other.se, rtol=0.01)
+
+
+@pytest.mark.parametrize("mean", [1e2, 1e4, 1e9])
+def test_counts_that_vary_less_than_poisson_s_have_an_infinite_theta(mean):
+    d, _ = grouped(0, 8, 80)
+    means = mean * np.exp(d.g / 5)
+    d["n"] = np.round(means + 0.9 * np.sqrt(means) * d.u / d.u.std())
+    fit = lk.glm("n ~ 1 + (1 | g)", d, "negbin")
+    assert fit.theta == math.inf
+    assert fit.loglik == pytest.approx(lk.glm("n ~ 1 + (1 | g)", d, "poisson").loglik, abs=1e-4)
+
+
+def test_the_limits_of_a_slope_s_spread_do_not_depend_on_its_origin():
+    d, _ = grouped(1, 12, 120)
+    near, far = (lk.lm("y ~ x + (x | g)", each).variances() for each in (d, d.assign(x=1.7e9 + 1e5 * d.x)))
+    assert_allclose(1e5 * far.loc["g", "sd(x)"], near.loc["g", "sd(x)"], rtol=1e-3)
+    assert far.notna().all(axis=None)
+
+
+def test_limits_that_leave_out_their_estimate_say_why():
+    d, random = grouped(2, 12, 120)
+    with pytest.warns(lk.LinkfitWarning, match="leave out the REML estimate"):
+        lk.lm("y ~ f + (1 | g)", d.assign(f=random.integers(60, size=120).astype(str))).variances()
+
+
+@pytest.mark.parametrize("terms", ["(1 | g) + (1 | copy)", "(1 | g/copy)", "(treated | g)"])
+@pytest.mark.parametrize(("response", "family"), [("y", "gaussian"), ("hit", "binomial")])
+def test_variances_that_the_data_cannot_tell_apart_are_named(terms, response, family):
+    d, random = grouped(3, 30, 300, spread=2)
+    d = d.assign(copy=-d.g, treated=d.g % 2, hit=random.binomial(1, special.expit(d.eta)))
+    with pytest.warns(lk.LinkfitWarning, match="do not identify the variances of g"):
+        lk.glm(f"{response} ~ treated + {terms}", d, family)
+
+
+def test_independent_effects_may_outnumber_the_rows():
+    d, _ = grouped(4, 25, 45)
+    assert lk.lm("y ~ x + (x || g)", d).loglik >= lk.lm("y ~ x + (1 | g)", d).loglik
+
+
+def test_a_comparison_looks_at_the_groups_and_columns_and_not_only_their_names():
+    d, random = grouped(5, 10, 100)
+    small, big = lk.lm("y ~ u + (1 | g)", d), lk.lm("y ~ u + (x | g)", d)
+    rescaled = lk.anova(small, big.update(data=d.assign(u=100 * d.u)))
+    assert_allclose(rescaled, lk.anova(small.update(reml=False), big.update(reml=False)), rtol=1e-5)
+    with pytest.raises(lk.LinkfitError, match="groups the rows differently"):
+        lk.anova(small, big.update(data=d.assign(g=random.permutation(d.g))))
+
+
+def test_a_variance_for_each_row_s_own_cell_is_named():
+    d, _ = grouped(6, 20, 60)
+    with pytest.warns(lk.LinkfitWarning, match="do not identify the variances of g"):
+        lk.lm("y ~ 1 + (0 + visit || g)", d.assign(visit=(d.index // 20).astype(str)))
