@@ -46,6 +46,7 @@ def test_the_limits_of_a_slope_s_spread_do_not_depend_on_its_origin():
     d, _ = grouped(1, 12, 120)
     near, far = (lk.lm("y ~ x + (x | g)", each).variances() for each in (d, d.assign(x=1.7e9 + 1e5 * d.x)))
     assert_allclose(1e5 * far.loc["g", "sd(x)"], near.loc["g", "sd(x)"], rtol=1e-3)
+    assert_allclose(far.loc["Residual"], near.loc["Residual"], rtol=1e-6)
     assert far.notna().all(axis=None)
 
 

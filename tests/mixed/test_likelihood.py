@@ -310,3 +310,13 @@ def test_refusals_name_the_cause(formula, options, message):
 def test_other_models_do_not_ignore_a_random_term(model):
     with pytest.raises(lk.LinkfitError):
         model("times ~ x + u + (1 | a)", table(14))
+
+
+def test_the_higher_of_two_maxima_is_found_at_a_correlation_of_minus_one():
+    d = table(1)
+    fit = lk.lm("y ~ a * x + (a | a)", d)
+    z = dense(fit, d)[0]
+    root = np.kron([[1.152], [-0.304]], np.eye(12))
+    v = z @ root @ root.T @ z.T + 1.132**2 * np.eye(len(d))
+    assert fit.singular
+    assert fit.loglik >= gaussian(fit.model_matrix().to_numpy(), d.y.to_numpy(), v, True)[0]

@@ -96,10 +96,20 @@ def _limits(estimate: MixedEstimate, component: Component, level: float) -> tupl
 
     centre = float(np.nan_to_num(component.value(estimate)))
     if len(component.columns) == 2:
-        return _crossing(excess, centre, [-1.0], -1.0), _crossing(excess, centre, [1.0], 1.0)
-    below = [centre * 0.7**power for power in range(1, 40)] if component.factor is None else [centre / 2, 0.0]
-    above = [max(centre, ROOT_SCALE * held.unit) * 1.5**power for power in range(1, 25)]
+        lower, upper = (_crossing(excess, centre, _correlations(centre, end), end) for end in (-1.0, 1.0))
+        return lower, upper
+    if component.factor is None:
+        below, size = [centre * 0.7**power for power in range(1, 40)], centre
+    else:
+        below, size = [centre / 2, 0.0], max(centre, ROOT_SCALE * held.unit)
+    above = [size * 1.5**power for power in range(1, 25)]
     return _crossing(excess, centre, below, 0.0), _crossing(excess, centre, above, math.inf)
+
+
+def _correlations(centre: float, end: float) -> list[float]:
+    """Steps towards an end on Fisher's scale, as a far origin crowds a whole interval against -1 or 1."""
+    steps = (1, 2, 4) if abs(centre) < 1 else ()
+    return [*(math.tanh(math.atanh(centre) + end * step) for step in steps), end]
 
 
 def _crossing(excess: Callable[[float], float], inside: float, trials: list[float], end: float) -> float:

@@ -60,7 +60,8 @@ def _other_starts(layout: Triangles) -> Iterator[Floats]:
         yield layout.packed([size * np.eye(len(mask)) for mask in layout.masks], _NONE)
     if layout.size > sum(map(len, layout.masks)):
         for sign in (-1, 1):
-            roots = [0.1 * np.eye(len(mask)) + sign * np.tri(len(mask), k=-1) for mask in layout.masks]
+            # A root with one column has perfect correlations.
+            roots = [np.outer(sign ** np.arange(len(mask)), np.eye(len(mask))[0]) / 2 for mask in layout.masks]
             yield layout.packed(roots, _NONE)
 
 
