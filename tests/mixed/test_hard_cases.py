@@ -83,3 +83,9 @@ def test_a_variance_for_each_row_s_own_cell_is_named():
     d, _ = grouped(6, 20, 60)
     with pytest.warns(lk.LinkfitWarning, match="do not identify the variances of g"):
         lk.lm("y ~ 1 + (0 + visit || g)", d.assign(visit=(d.index // 20).astype(str)))
+
+
+@pytest.mark.filterwarnings("error:The data do not identify")
+def test_a_wide_term_in_two_groups_is_identified():
+    d, _ = grouped(7, 2, 60, spread=30)
+    assert lk.lm("y ~ 1 + (x + u | g)", d).singular

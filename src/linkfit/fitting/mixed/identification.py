@@ -10,24 +10,26 @@ from linkfit.solvers.mixed.rows import FactorRows
 def unidentified(estimate: MixedEstimate) -> list[str]:
     """The names of the factors that have such variances. The rows must be in memory for any to be found.
 
-    The covariance is linear in its parameters. Their matrices are dependent if their products with a random vector are.
+    The covariance is linear in its parameters. Their matrices are dependent if their products with random vectors are.
     """
     maximized = estimate.maximized
     if not (maximized and _has_flat_direction(maximized) and estimate.data.sample.in_memory):
         return []
-    vector = np.random.default_rng(0).standard_normal(estimate.design.size)
+    # In few groups, one vector could not show all the parameters of a wide term.
+    widest = max(map(len, maximized.layout.masks))
+    vectors = np.random.default_rng(0).standard_normal((widest, estimate.design.size))
     owners, products = [], []
     for at, whitening in zip(maximized.order, maximized.whitenings, strict=True):
         factor, (codes, z) = estimate.factors[at], estimate.groups_of_rows(at)
         rows = FactorRows(codes, whitening @ z, len(factor.levels))
-        sums = rows.back(vector)[:, codes]
+        sums = np.stack([rows.back(each)[:, codes] for each in vectors], axis=1)
         for one, other in np.argwhere(np.tril(factor.mask)).tolist():
             owners.append(at)
             products.append(rows.z[one] * sums[other] + rows.z[other] * sums[one])
     if estimate.linear and estimate.design.size == estimate.design.nobs:
         weights = estimate.rows.join(lambda block: block.prior())
-        products.append(vector * weights.min() / weights)
-    involved = np.array(owners)[_dependent(np.array(products))[: len(owners)]]
+        products.append(vectors * weights.min() / weights)
+    involved = np.array(owners)[_dependent(np.reshape(products, (len(products), -1)))[: len(owners)]]
     return [estimate.factors[at].name for at in np.unique(involved).tolist()]
 
 

@@ -21,6 +21,9 @@ ROOT_SCALE = 0.1
 _ZERO = 1e-4
 _BALANCINGS = 3
 _FEW_GROUPS = 30
+# Other starts are tried only where they cost little.
+_FEW_COLUMNS = 200
+_FEW_CELLS = 20_000
 _NONE = np.empty(0)
 
 
@@ -42,27 +45,31 @@ def maximize_linear(criterion: LinearCriterion, layout: Triangles) -> Found:
             roots, before = layout.balanced(roots, criterion(roots, _NONE)), roots
             if _are_near(roots, before):
                 break
-    function = partial(probe, criterion, layout)
     start = layout.packed(roots, _NONE)
-    scales = np.full(len(start), ROOT_SCALE)
-    best = minimize(function, start, scales)
-    few = min(criterion.counts) < _FEW_GROUPS and len(criterion.sums.rest) < 200
-    for start in _other_starts(layout) if few else ():
-        with suppress(ConvergenceError):
-            other = minimize(function, start, scales)
-            best = other if other.point.value < best.point.value - 1e-6 else best
+    best = minimize(partial(probe, criterion, layout), start, np.full(len(start), ROOT_SCALE))
+    if min(criterion.counts) < _FEW_GROUPS and len(criterion.sums.rest) < _FEW_COLUMNS:
+        best = _restarted(criterion, layout, best)
     return _on_edges(criterion, layout, best)
 
 
-def _other_starts(layout: Triangles) -> Iterator[Floats]:
+def _restarted(criterion: MarginalCriterion, layout: Triangles, best: Found) -> Found:
+    """The best of a minimum and those that other starts lead to."""
+    others = best.point.x[layout.size :]
+    for roots in _other_starts(layout):
+        with suppress(ConvergenceError):
+            found = minimize(partial(probe, criterion, layout), layout.packed(roots, others), best.scales)
+            best = found if found.point.value < best.point.value - 1e-6 else best
+    return best
+
+
+def _other_starts(layout: Triangles) -> Iterator[list[Floats]]:
     """With few groups the likelihood can have maxima at zero, inside, and at a correlation of either sign."""
     for size in (0.01, 10.0):
-        yield layout.packed([size * np.eye(len(mask)) for mask in layout.masks], _NONE)
+        yield [size * np.eye(len(mask)) for mask in layout.masks]
     if layout.size > sum(map(len, layout.masks)):
         for sign in (-1, 1):
             # A root with one column has perfect correlations.
-            roots = [np.outer(sign ** np.arange(len(mask)), np.eye(len(mask))[0]) / 2 for mask in layout.masks]
-            yield layout.packed(roots, _NONE)
+            yield [np.outer(sign ** np.arange(len(mask)), np.eye(len(mask))[0]) / 2 for mask in layout.masks]
 
 
 def _are_near(roots: Sequence[Floats], before: Sequence[Floats]) -> bool:
@@ -94,8 +101,14 @@ def maximize_laplace(
         best = minimize(partial(probe, criterion, layout), x, scales, curvature)
         x, curvature = best.point.x, best.curvature
         if not adapting or (enough := _enough(criterion, layout, x)) == criterion.points:
-            return criterion, centre, _on_edges(criterion, layout, best)
+            break
         criterion = replace(criterion, points=enough)
+    # Each search is dear here, so only a factor with no more groups than parameters gets other starts.
+    factors = zip(criterion.rows.factors, layout.masks, strict=True)
+    few = any(each.count <= np.tril(mask).sum() for each, mask in factors)
+    if few and len(criterion.known) * len(x) < _FEW_CELLS:
+        best = _restarted(criterion, layout, best)
+    return criterion, centre, _on_edges(criterion, layout, best)
 
 
 def _enough(criterion: LaplaceCriterion, layout: Triangles, x: Floats) -> int:
