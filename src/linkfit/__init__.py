@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from linkfit.families import Family, Link, NegativeBinomial, Tweedie
     from linkfit.inference.result import TestResult
     from linkfit.models.compare import anova, compare
+    from linkfit.models.conditional import ConditionalFit
     from linkfit.models.describe import describe
     from linkfit.models.fit import Fit
     from linkfit.models.glm import GlmFit, glm
@@ -50,6 +51,7 @@ if TYPE_CHECKING:
 __all__ = [
     "AliasWarning",
     "BoundaryWarning",
+    "ConditionalFit",
     "ConvergenceError",
     "DataError",
     "DataWarning",
@@ -111,6 +113,7 @@ _HOMES = {
     "models.compare": ["anova", "compare"],
     "models.describe": ["describe"],
     "models.fit": ["Fit"],
+    "models.conditional": ["ConditionalFit"],
     "models.glm": ["GlmFit", "glm"],
     "models.goals": ["desirability", "maximize", "minimize", "target"],
     "models.groups": ["by_group"],

@@ -102,7 +102,9 @@ def _with_parts(formula: Formula, zeros: Zeros | None, changes: Mapping[str, Any
     for part, argument in (("zero", zeros), ("dispersion", "dispersion")):
         if argument and changes.get(argument) is not None:
             dot = formula.part(part if part in rights else MEAN)
-            rights[part] = undotted(parse_part(argument, changes[argument]), replace(dot, offsets=(), random=()))
+            rights[part] = undotted(
+                parse_part(argument, changes[argument]), replace(dot, offsets=(), random=(), strata=())
+            )
     return " + ".join([str(formula.part(MEAN)), *(within(name, right) for name, right in rights.items())])
 
 

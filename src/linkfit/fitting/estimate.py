@@ -41,6 +41,7 @@ from linkfit.solvers.solution import Attained, ObjectiveAtMinimum, Solution, Sol
 from linkfit.solvers.solve import measure, solve
 
 if TYPE_CHECKING:
+    from linkfit.fitting.conditional import ConditionalEstimate
     from linkfit.fitting.mixed.estimate import MixedEstimate
     from linkfit.fitting.smooth import SmoothEstimate
 
@@ -136,7 +137,7 @@ class Estimate:
             )
         return names + tuple(each.name for each in likelihood.predictors if each.free)
 
-    # Random effects and smooths.
+    # Random effects, smooths and strata.
 
     @property
     def mixed(self) -> "MixedEstimate | None":
@@ -149,9 +150,14 @@ class Estimate:
         return None
 
     @property
+    def stratified(self) -> "ConditionalEstimate | None":
+        """Itself, if it is conditional on strata."""
+        return None
+
+    @property
     def has_profiles(self) -> bool:
         """Whether a coefficient can be held at other values, for its limits and its likelihood-ratio test."""
-        return not (self.spec.sandwich or self.mixed or self.smooth)
+        return not (self.spec.sandwich or self.mixed or self.smooth or self.stratified)
 
     @property
     def predicting(self) -> "Estimate":
@@ -447,6 +453,10 @@ def solve_model(
     likelihood: Likelihood | None = None,
 ) -> Estimate:
     """Fit some columns, by default all. A `likelihood` with its shape held may stand in for that of `spec`."""
+    if data.design.encoder.formula.strata:
+        from linkfit.fitting.conditional import solve_conditional
+
+        return solve_conditional(data, spec, columns)
     if data.design.encoder.formula.smooths:
         from linkfit.fitting.smooth import solve_smooth
 

@@ -101,7 +101,7 @@ class Encoder:
         coded = []
         holders: list[set[int]] = [set() for _ in self.variables]
         start = int(self.formula.intercept)
-        spanned = self.formula.intercepts
+        spanned = {part: has or bool(self.formula.strata) for part, has in self.formula.intercepts.items()}
         for number, term in enumerate(self.formula.terms):
             full = []
             width = 1

@@ -68,9 +68,9 @@ def varying(term: Chain) -> Formula:
 
 
 def random_expressions(formula: Formula) -> tuple[list[Node], list[Node]]:
-    """The variables that vary by group, and the expressions that mark the groups."""
+    """The variables that vary by group, and the expressions that mark the groups and any strata."""
     variables = [node for term in formula.random for node in varying(term).variables]
-    return variables, [node for term in formula.random for node in grouping_parts(term.operands[1])]
+    return variables, [*(node for term in formula.random for node in grouping_parts(term.operands[1])), *formula.strata]
 
 
 def learn_random(formula: Formula, tables: Tables, size: int) -> tuple[RandomFactor, ...]:

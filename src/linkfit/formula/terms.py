@@ -74,6 +74,8 @@ class Formula:
         If there is more than the mean: all parts, and the part of each variable. No two parts share a variable.
     random
         The random terms, each as what varies, a bar and one grouping.
+    strata
+        The expressions inside `strata(...)`, whose combinations take the place of the intercept.
     """
 
     response: Node | None
@@ -84,6 +86,7 @@ class Formula:
     parts: tuple[Part, ...] = ()
     owners: tuple[str, ...] = ()
     random: tuple[Chain, ...] = ()
+    strata: tuple[Node, ...] = ()
 
     @property
     def intercepts(self) -> dict[str, bool]:
@@ -106,6 +109,7 @@ class Formula:
             self.offsets if name == MEAN else (),
             self.intercepts[name],
             random=self.random if name == MEAN else (),
+            strata=self.strata if name == MEAN else (),
         )
 
     def with_terms(self, terms: Iterable[Term]) -> "Formula":
@@ -157,10 +161,11 @@ class Formula:
         """The right side as text."""
         if self.parts:
             return " + ".join(within(name, self.part(name).right) for name, _ in self.parts)
-        pieces = [] if self.intercept else ["0"]
+        pieces = [] if self.intercept or self.strata else ["0"]
         pieces += map(self.written, self.terms)
         pieces += (f"offset({spell(offset)})" for offset in self.offsets)
         pieces += (f"({spell(term)})" for term in self.random)
+        pieces += (f"strata({spell(node)})" for node in self.strata)
         return " + ".join(pieces) or "1"
 
     def __str__(self) -> str:
@@ -177,6 +182,7 @@ def expand(text: str, dot: tuple[str, ...] = ()) -> Formula:
     owners = [owner for owner, _ in algebra.variables]
     offsets: list[Node] = []
     random = []
+    strata: list[Node] = []
     terms = []
     for term in found:
         for at in term:
@@ -184,6 +190,8 @@ def expand(text: str, dot: tuple[str, ...] = ()) -> Formula:
         node = nodes[min(term)]
         if isinstance(node, Call) and node.function == "offset":
             offsets += node.arguments
+        elif is_strata(node):
+            strata += node.arguments
         elif is_random(node):
             random.append(node)
         else:
@@ -191,8 +199,9 @@ def expand(text: str, dot: tuple[str, ...] = ()) -> Formula:
     used = {at: rank for rank, at in enumerate(sorted({at for term in terms for at in term}))}
     variables = tuple(nodes[at] for at in used)
     renumbered = tuple(tuple(used[at] for at in term) for term in terms)
+    intercept = any(algebra.intercepts.values()) and not strata
     formula = Formula(
-        parsed.left, variables, renumbered, tuple(offsets), any(algebra.intercepts.values()), random=tuple(random)
+        parsed.left, variables, renumbered, tuple(offsets), intercept, (), (), tuple(random), tuple(strata)
     )
     if len(algebra.intercepts) == 1:
         return formula
@@ -203,6 +212,11 @@ def expand(text: str, dot: tuple[str, ...] = ()) -> Formula:
 def is_random(node: Node) -> TypeGuard[Chain]:
     """Whether a term is what varies, a bar and a grouping."""
     return isinstance(node, Chain) and node.operators in (("|",), ("||",))
+
+
+def is_strata(node: Node) -> TypeGuard[Call]:
+    """Whether a term marks matched sets."""
+    return isinstance(node, Call) and node.function == "strata"
 
 
 def is_smooth(node: Node) -> TypeGuard[Call]:
@@ -253,8 +267,8 @@ def _check_role(node: Node, response: Node | None, parts: set[str], *, alone: bo
             raise node.place.error("offset() takes one expression, as in offset(log(exposure)).")
     if not isinstance(node, Name) and (inner := [each for each in list(walk(node))[1:] if is_smooth(each)]):
         raise inner[0].place.error("A smooth is a term by itself, and cannot stand inside a call or a random term.")
-    if is_random(node) and not (alone and parts == {MEAN}):
-        raise node.place.error("A random term is added by itself, with '+', and only to the mean.")
+    if (is_random(node) or is_strata(node)) and not (alone and parts == {MEAN}):
+        raise node.place.error("A random term or strata() is added by itself, with '+', and only to the mean.")
     if not names_in(node):
         raise node.place.error(f"{spell(node)} reads no column, so it cannot be a term. Remove it.")
 

@@ -8,7 +8,7 @@ from linkfit.errors import FormulaError, suggestion
 from linkfit.formula.encoder import Encoder
 from linkfit.formula.parser import parse_expression, parse_formula
 from linkfit.formula.syntax import Call, Chain, Name, Node, spell, walk, with_children
-from linkfit.formula.terms import MEAN, PARTS, Formula, expand, is_random, unwrapped, within
+from linkfit.formula.terms import MEAN, PARTS, Formula, expand, is_random, is_strata, unwrapped, within
 
 
 def updated(encoder: Encoder, text: str, *, aliases: bool = False) -> Formula:
@@ -44,12 +44,13 @@ def undotted(right: Node, old: Formula) -> str:
     calls = [node for node in walk(right) if unwrapped(node)[0] and any(map(_is_dot, walk(node)))]
     restated = {unwrapped(node)[0] for node in calls}
     mean = old.part(MEAN)
-    kept = ["0"] * (not mean.intercept) + [f"offset({spell(offset)})" for offset in old.offsets]
+    kept = ["0"] * (not (mean.intercept or mean.strata)) + [f"offset({spell(offset)})" for offset in old.offsets]
     kept += (within(name, old.part(name).right) for name, _ in old.parts[1:] if name not in restated)
-    # Unless a change mentions random terms, they stay outside the dot, so that `.^2` crosses the fixed ones alone.
-    if not any(map(is_random, walk(right))):
+    # Unless a change mentions random terms or strata, they stay outside the dot, so that `.^2` does not cross them.
+    if not any(is_random(node) or is_strata(node) for node in walk(right)):
         kept += (f"({spell(term)})" for term in mean.random)
-        mean = replace(mean, random=())
+        kept += (f"strata({spell(node)})" for node in mean.strata)
+        mean = replace(mean, random=(), strata=(), intercept=mean.intercept or bool(mean.strata))
     if len(mean.terms) < 2:
         right = _without_powers(right)
     right = _with_parts_undotted(right, old)

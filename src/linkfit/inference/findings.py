@@ -35,6 +35,11 @@ def findings(estimate: Estimate) -> Iterator[LinkfitWarning]:
         yield from [_aliasing(mixed.plain)] if mixed.plain and mixed.aliased else []
         yield from edges(mixed)
         return
+    if estimate.stratified:
+        idle = np.delete(estimate.names, estimate.solution.columns).tolist()
+        message = f"Not estimated (NaN), as within the strata they are constant or repeat others: {listing(idle)}."
+        yield from [AliasWarning(f"{message} A variable that was matched on can still interact.")] if idle else []
+        return
     solution = estimate.solution
     if estimate.aliased:
         yield _aliasing(estimate)
@@ -166,5 +171,9 @@ def checked(estimate: Estimate) -> Estimate:
 
 def notes(estimate: Estimate) -> list[str]:
     """All that the cheap checks find, for a summary."""
-    sources = (findings,) if estimate.mixed else (findings, unmeasured, dispersion_notes, _weight_notes)
+    sources = (
+        (findings,)
+        if estimate.mixed or estimate.stratified
+        else (findings, unmeasured, dispersion_notes, _weight_notes)
+    )
     return list(estimate.remembered("notes", lambda: [str(note) for source in sources for note in source(estimate)]))

@@ -100,6 +100,8 @@ def same_rows(one: Estimate, other: Estimate) -> bool:
 
 def _require_comparable(smaller: Estimate, larger: Estimate) -> None:
     extension(smaller, larger)
+    if set(smaller.design.encoder.formula.strata) != set(larger.design.encoder.formula.strata):
+        raise LinkfitError("These models are conditional on different strata, so their likelihoods do not compare.")
     require_same_data(smaller, larger)
     require_spanned(smaller, larger)
 

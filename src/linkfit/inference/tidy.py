@@ -45,7 +45,7 @@ def tidy(
         if estimate.spec.sandwich:
             raise LinkfitError("A robust fit has only Wald tests, as the others assume the family's variance.")
         if not estimate.has_profiles:
-            raise LinkfitError("With random effects or smooths, a coefficient has only Wald's test. Use drop1().")
+            raise LinkfitError("In this kind of model a single coefficient has only Wald's test. Use drop1().")
         roots = signed_roots(estimate, places)
         table["statistic"] = roots
         table["p_value"] = two_sided(roots, estimate.df_dispersion)

@@ -73,6 +73,8 @@ def _require_offered(formula: Formula, *, parts: bool, random: bool) -> None:
         raise FormulaError(f"This model has no {name} part for the terms in {name}(). Use lk.glm with {name}='~ ...'.")
     if formula.random and not random:
         raise formula.random[0].place.error("Only lk.lm and lk.glm fit random effects. Use factor(g) for the groups.")
+    if formula.strata and not random:
+        raise formula.strata[0].place.error("Only lk.glm takes strata(). Here, use factor() of them.")
     if formula.smooths and not random:
         raise formula.smooths[0].place.error("Only lk.lm and lk.glm fit smooths. For a curve here, use ns(x, df = 4).")
 

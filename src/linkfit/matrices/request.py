@@ -18,7 +18,7 @@ from linkfit.errors import DataError, suggestion
 from linkfit.formula.calls import CONSTANTS
 from linkfit.formula.parser import parse_expression, parse_formula
 from linkfit.formula.syntax import Call, Chain, Name, Node, Place, children, names_in
-from linkfit.formula.terms import Formula, expand, is_random
+from linkfit.formula.terms import Formula, expand, is_random, is_strata
 from linkfit.parallel.cluster import Cluster
 from linkfit.parallel.spread import Local, Streamed
 
@@ -149,7 +149,11 @@ def resolve_formula(request: Request, apart: Sequence[str] = ()) -> Formula:
     if len(mentioned) == len(parsed.names):
         return expand(request.formula)
     counting = [request.node(role) for role in ("freq", "folds") if role in request.arguments]
-    groupings = [each.operands[1] for each in _added_terms(parsed.right) if is_random(each)]
+    groupings = [
+        each.operands[1] if is_random(each) else each
+        for each in _added_terms(parsed.right)
+        if is_random(each) or is_strata(each)
+    ]
     taken = [name.name for node in (parsed.left, *counting, *groupings) if node for name in names_in(node)]
     excluded = set(match_names([*taken, *apart], names).values())
     spelling = {column: name for name, column in matched.items()}

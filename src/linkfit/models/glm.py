@@ -159,9 +159,9 @@ def glm(
 
     Returns
     -------
-    GlmFit, PartsFit, MixedFit or SmoothFit
-        The second for a beta family, and with `zero`, `hurdle` or `dispersion`. The others with random effects
-        or smooths.
+    GlmFit, PartsFit, MixedFit, SmoothFit or ConditionalFit
+        The second for a beta family, and with `zero`, `hurdle` or `dispersion`. The others with random effects,
+        smooths or ``strata()``.
 
     Raises
     ------
@@ -188,6 +188,10 @@ def fit_of(estimate: Estimate) -> LikelihoodFit:
         from linkfit.models.mixed import MixedFit
 
         return MixedFit(mixed)
+    if stratified := estimate.stratified:
+        from linkfit.models.conditional import ConditionalFit
+
+        return ConditionalFit(stratified)
     if smooth := estimate.smooth:
         from linkfit.models.smooth import SmoothFit
 

@@ -12,6 +12,7 @@ from linkfit.fitting.estimate import Estimate
 from linkfit.formula.intervals import without_breaks
 from linkfit.matrices.request import per_row
 from linkfit.models.base import Fitted
+from linkfit.models.conditional import ConditionalFit
 from linkfit.models.glm import GlmFit
 from linkfit.models.lasso import LassoFit, MultinomialLassoFit
 from linkfit.models.linear import LinearFit
@@ -28,6 +29,7 @@ from linkfit.saving.document import inconsistent, read_document
 from linkfit.saving.recipe import ARRAY_ROLES, array_roles, describe_arguments, restore_model
 
 _CLASSES: list[type[Fitted]] = [
+    ConditionalFit,
     GlmFit,
     LassoFit,
     LinearFit,

@@ -27,7 +27,7 @@ def average_sentences(subject: Subject, names: Names, level: float, *, intervals
     estimate = subject.estimate
     # An edge of one part leaves the overall mean an ordinary one.
     separated = estimate.solution.limit and not estimate.likelihood.distributional
-    if not subject.has_rows or subject.tabulated or subject.surface or separated:
+    if not subject.has_rows or subject.tabulated or subject.surface or separated or estimate.stratified:
         return
     terms = list(kept_terms(estimate).values())
     wanted = [name for name in kept_predictors(estimate) if _needs_average(subject, terms, name)]

@@ -135,6 +135,8 @@ def _spelled(key: str, value: float) -> str:
 def _obstacle(subjects: Sequence[Subject]) -> str:
     """Why the likelihoods of these fits do not compare, if they do not."""
     first, *others = (subject.estimate for subject in subjects)
+    if len({frozenset(subject.estimate.design.encoder.formula.strata) for subject in subjects}) > 1:
+        return "the models are not conditional on the same strata"
     try:
         if not all(
             each.design.nobs == first.design.nobs and each.design.size == first.design.size and same_rows(first, each)

@@ -40,7 +40,7 @@ def crude_results(adjusted: Results, alone: Alone, labels: Mapping[str, str]) ->
     differences: dict[str, list[str]] = {}
     for model, terms in shown.items():
         name = listing(called[number] for number in terms)
-        own = columns_of(encoder, terms)[1:]
+        own = columns_of(encoder, terms)[int(encoder.formula.intercept) :]
         try:
             found = alone(columns_of(encoder, model), subject.estimate.index.places(own).tolist())
         except LinkfitError as error:
@@ -97,7 +97,7 @@ def _require_separable(subject: Subject) -> None:
         raise LinkfitError("A response surface's terms describe it together, so none is crude. Leave out crude=.")
     if not subject.has_rows:
         raise LinkfitError("Crude estimates need the rows, which this fit does not hold. Use lk.load(path, data=...).")
-    if not all(encoder.formula.intercepts.values()):
+    if not (all(encoder.formula.intercepts.values()) or encoder.formula.strata):
         raise LinkfitError("A crude estimate needs an intercept beside it. Fit with one, or leave out crude=.")
     present = {frozenset(term) for term in [(), *encoder.formula.terms]}
     for label, term in zip(encoder.formula.term_labels, encoder.terms, strict=True):

@@ -148,7 +148,7 @@ def _baselines(subject: Subject, groups: list[Group], *, exponentiate: bool) -> 
         rescaled = exponentiate or subject.in_points
         baselines = [group.label for group in groups if group.term is None and rescaled and not group.apart]
     else:
-        yield "The model has no intercept."
+        yield "Rows are compared within their strata." if encoder.formula.strata else "The model has no intercept."
         baselines = [group.label for group in groups if group.term is not None and all(encoder.terms[group.term].full)]
     if baselines:
         what = f"the {subject.ratio.quantity}" if exponentiate and subject.ratio else "the linear predictor"

@@ -32,7 +32,7 @@ def describe_estimate(estimate: Estimate) -> dict[str, Any]:
     """An estimate without its rows."""
     design, response = estimate.design, estimate.design.response
     measures = ["null_deviance", "loglik"] + (["pearson"] if estimate.likelihood.has_family else [])
-    measures = ["loglik"] if estimate.mixed else measures
+    measures = ["loglik"] if estimate.mixed or estimate.stratified else measures
     return {
         "request": recipe.describe_arguments(design.arguments),
         "model": recipe.describe_model(estimate.spec),
