@@ -17,7 +17,7 @@ INLINED = {**_COMMON, "forceinline": True, "fastmath": {"contract"}}
 """The options of a row term. Its operations keep their order, on which its accuracy depends."""
 # A sum is vectorised only if its terms may be added in another order. That order is fixed once it is compiled.
 _SUMMING = {**_COMMON, "nogil": True, "fastmath": {"contract", "reassoc"}}
-_SOURCES = ("arrays.py", "compiler/*.py", "families/*.py", "likelihoods/**/*.py", "linalg/*.py")
+_SOURCES = ("arrays.py", "compiler/*.py", "families/*.py", "formula/cubics.py", "likelihoods/**/*.py", "linalg/*.py")
 
 
 class _Cache(FunctionCache):  # type: ignore[misc]

@@ -5,7 +5,7 @@ which the intercept replaces, and in a spline that is not cyclic the second is t
 """
 
 from collections.abc import Iterator, Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -45,16 +45,16 @@ class Margin(NamedTuple):
 
     def __call__(self, x: Floats, derivative: int = 0) -> Floats:
         """A row for each spline. Beyond the knots they are straight, or repeat. A tiny imaginary part gives slopes."""
-        from scipy.interpolate import CubicSpline
+        from linkfit.formula.cubics import evaluate_cubics
 
         if np.iscomplexobj(x):
             return np.asarray(self(x.real) + 1j * x.imag * self(x.real, 1))
-        spline = CubicSpline(self.knots, self.values, bc_type="periodic" if self.cyclic else "natural")
-        nearest = x if self.cyclic else np.clip(x, self.knots[0], self.knots[-1])
-        out = spline(nearest, derivative).T
-        if not derivative and (outside := np.flatnonzero(x != nearest)).size:
-            out[:, outside] += (x - nearest)[outside] * spline(nearest[outside], 1).T
-        return np.asarray(out)
+        if self.cyclic:
+            x = self.knots[0] + (x - self.knots[0]) % np.ptp(self.knots)
+        table = _pieces(self.knots.tobytes(), self.values.tobytes(), derivative)
+        out = np.empty((len(table), len(x)))
+        evaluate_cubics(np.array(self.knots), table, np.require(x, float, ["C", "W"]), out)
+        return out
 
     def sums(self, x: Floats, freq: Floats | None) -> Floats:
         """Each spline's sum over some rows."""
@@ -69,6 +69,22 @@ class Margin(NamedTuple):
         left, right = bends[:, :-1], bends[:, 1:]
         both = left + right
         return np.asarray((left * widths) @ left.T + (right * widths) @ right.T + (both * widths) @ both.T) / 6
+
+
+@lru_cache(maxsize=256)
+def _pieces(knots: bytes, values: bytes, derivative: int) -> Floats:
+    """The table of `evaluate_cubics`, which every block of rows needs again."""
+    from scipy.interpolate import CubicSpline
+
+    x = np.frombuffer(knots)
+    y = np.frombuffer(values).reshape(len(x), -1)
+    spline = CubicSpline(x, y, bc_type="periodic" if len(y.T) < len(x) else "natural")
+    slopes, ends = spline(x[[0, -1]], 1), y[[0, -1]]
+    lines = np.array([0 * ends, 0 * ends, slopes, ends])
+    table = np.concatenate([lines[:, :1], spline.c, lines[:, 1:]], axis=1).T
+    for _ in range(derivative):
+        table = np.roll(table * [3, 2, 1, 0], 1, axis=-1)
+    return np.ascontiguousarray(table)
 
 
 def margins_of(k: Floats, bs: Sequence[Scalar], knots: Floats, values: Floats) -> Iterator[Margin]:
@@ -86,7 +102,9 @@ def _products(parts: Sequence[Floats]) -> Floats:
 
 def _smooth(x: Floats, k: Floats, bs: Sequence[Scalar], knots: Floats, values: Floats, centre: Floats) -> ColumnSet:
     parts = [margin(column) for margin, column in zip(margins_of(k, bs, knots, values), x, strict=True)]
-    return ColumnSet(_products(parts) - centre[:, None])
+    columns = _products(parts)
+    columns -= centre[:, None]
+    return ColumnSet(columns)
 
 
 def penalties(k: Floats, bs: Sequence[Scalar], knots: Floats, values: Floats, centre: Floats) -> Floats:
