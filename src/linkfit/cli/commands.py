@@ -21,6 +21,7 @@ def lm(
     formula: str,
     /,
     *,
+    ml: bool = False,
     by: By = None,
     job: Job = PLAIN,
 ) -> None:
@@ -31,12 +32,15 @@ def lm(
     Parameters
     ----------
     formula
-        An R formula, in quotes.
+        An R formula, in quotes. A term such as (1 | g) or (x | g) gives random effects.
+    ml
+        Estimate random effects by maximum likelihood instead of REML.
     """
+    _require_random(formula, by, {"--ml": ml})
     if by:
         job.run_by_group(by, data, formula)
     else:
-        job.run(lk.lm, data, formula)
+        job.run(partial(lk.lm, reml=not ml), data, formula)
 
 
 def glm(
@@ -53,6 +57,8 @@ def glm(
     dispersion: str | None = None,
     theta: float | None = None,
     power: float | None = None,
+    ml: bool = False,
+    points: int | None = None,
     by: By = None,
     job: Job = PLAIN,
 ) -> None:
@@ -63,7 +69,7 @@ def glm(
     Parameters
     ----------
     formula
-        An R formula, in quotes.
+        An R formula, in quotes. A term such as (1 | g) or (x | g) gives random effects.
     family
         gaussian, binomial, poisson, negbin, gamma, inverse_gaussian, quasibinomial, quasipoisson, tweedie, beta or
         betabinomial.
@@ -83,13 +89,18 @@ def glm(
         Fix the shape of the negbin family instead of estimating it.
     power
         Fix the variance power of the tweedie family instead of estimating it.
+    ml
+        Estimate a gaussian model's random effects by maximum likelihood instead of REML.
+    points
+        The quadrature points for one random effect, or 1 for Laplace's approximation. By default, enough.
     """
+    _require_random(formula, by, {"--ml": ml, "--points": points is not None})
     model: dict[str, Any] = {"family": _family(family, theta, power), "link": link, "event": event, "firth": firth}
     model |= {"zero": zero, "hurdle": hurdle, "dispersion": dispersion}
     if by:
         job.run_by_group(by, data, formula, **model)
     else:
-        job.run(partial(lk.glm, **model), data, formula)
+        job.run(partial(lk.glm, **model, reml=not ml, points=points), data, formula)
 
 
 def multinom(
@@ -289,6 +300,13 @@ def rsm(
     """
     goal = float(optimize) if optimize and re.fullmatch(r"[-+]?[\d.]*\d(e[-+]?\d+)?", optimize) else optimize
     job.run(partial(lk.rsm, coding=ranges(coding or [])), data, formula, goal)
+
+
+def _require_random(formula: str, by: list[str] | None, options: dict[str, bool]) -> None:
+    """Refuse options for random effects where they would be ignored."""
+    for name in (name for name, given in options.items() if given):
+        if by or "|" not in formula:
+            raise LinkfitError(f"{name} is for a formula with random effects, such as (1 | g), and not for --by.")
 
 
 def _refuse_for_shrunken(kind: str, job: Job) -> None:

@@ -22,6 +22,7 @@ def predict(
     scale: Literal["response", "link", "class", "conditional", "zero", "dispersion"] = "response",
     interval: Literal["confidence", "prediction"] | None = None,
     level: float | None = None,
+    typical: bool = False,
     unseen: _Unseen = "error",
     file: FileOptions = WORK_IT_OUT,
     machine: MachineOptions = HERE,
@@ -42,11 +43,13 @@ def predict(
         Add an interval for the mean, or for a new response.
     level
         Its coverage (0.95).
+    typical
+        With random effects, predict for a typical group instead of each row's own. An interval needs this.
     """
     from linkfit.cli import scoring
 
     asked = {"scale": scale, "interval": interval, "level": level, "unseen": unseen}
-    scoring.predict(model, data, output, keep or (), file, machine, **asked)
+    scoring.predict(model, data, output, keep or (), file, machine, typical=typical, **asked)
 
 
 def score(

@@ -18,8 +18,8 @@ from linkfit.data.dask import ScatteredFiles
 from linkfit.data.files.source import FileSource
 from linkfit.data.lazy import LazyRows, with_row_numbers
 from linkfit.data.write import print_csv, write_batches
+from linkfit.effects.terms import columns_read
 from linkfit.errors import DataError, LinkfitError, LinkfitWarning, collecting, warn
-from linkfit.formula.syntax import names_in
 from linkfit.parallel.threads import on_one_thread
 from linkfit.prediction.gaps import count_gaps
 from linkfit.saving.document import plain
@@ -39,6 +39,8 @@ def predict(
     keep: Sequence[str],
     file: FileOptions,
     machine: MachineOptions,
+    *,
+    typical: bool = False,
     **asked: object,
 ) -> None:
     """Write a saved fit's predictions. `asked` has the arguments of its `predict`, with None for a default."""
@@ -48,8 +50,16 @@ def predict(
     given = {name: value for name, value in asked.items() if value is not None}
     if "level" in given and "interval" not in given:
         raise LinkfitError("--level is the coverage of an interval. Add --interval confidence or prediction.")
+    if typical and not fit._estimate.mixed:
+        raise LinkfitError("--typical is for a fit with random effects. Leave it out.")
+    if fit._estimate.mixed and "interval" in given and not (typical and given["interval"] == "confidence"):
+        raise LinkfitError(
+            "With random effects only the mean of a typical group has an interval. Use --typical --interval confidence."
+        )
+    given |= {"random": False} if typical else {}
+    estimate = fit._estimate if typical else fit._predicting
     counts: Counter[str] = Counter()
-    with opened(data, fit._estimate.design.encoder.inputs, file, machine) as table:
+    with opened(data, columns_read(estimate.expressions), file, machine) as table:
         kept = kept_names(table, keep) if keep else []
         pieces: Iterable[pd.DataFrame] = map(with_row_numbers, _counted(_pieces(fit, table, given), counts))
         pieces = with_kept(pieces, table, kept, output) if kept else pieces
@@ -61,7 +71,7 @@ def predict(
         at_reference = given.get("unseen") == "reference"
         # The causes take another pass over large data.
         if counts["empty"] or at_reference:
-            _tell_gaps(count_gaps(fit._estimate, table), counts["empty"], counts["rows"], at_reference=at_reference)
+            _tell_gaps(count_gaps(estimate, table), counts["empty"], counts["rows"], at_reference=at_reference)
 
 
 def _pieces(fit: Any, table: object, given: dict[str, object]) -> Iterable[Any]:
@@ -116,8 +126,7 @@ def _tell_gaps(gaps: Counter[str], empty: int, rows: int, *, at_reference: bool)
 def score(model: str, data: str, unseen: str, file: FileOptions, machine: MachineOptions, *, as_json: bool) -> None:
     """Print how well a saved fit predicts rows whose responses are known."""
     fit = lk.load(model)
-    design = fit._estimate.design
-    wanted = [*design.encoder.inputs, *(name.name for name in names_in(design.response.expression))]
+    wanted = columns_read([*fit._predicting.expressions, fit._estimate.design.response.expression])
     with opened(data, wanted, file, machine) as table:
         scores = fit.score(table, unseen=unseen)
     if as_json:

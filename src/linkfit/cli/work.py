@@ -131,6 +131,9 @@ def _described(fit: Any, best: Any) -> dict[str, Any]:
     if (name := fit._estimate.likelihood.free_name) in summary.sections:
         free = summary.sections[name][0].set_axis(["estimate", "std_error"], axis=1)
         described[name.lower()] = _records(free.rename_axis("term").reset_index())
+    if fit._estimate.mixed:
+        described["groups"] = {each.name: len(each.levels) for each in fit._estimate.factors}
+        described["random"] = _records(fit.variances(None).reset_index())
     if others := getattr(fit, "parts", [])[1:]:
         described["parts"] = {name: _records(fit.part(name).rename_axis("term").reset_index()) for name in others}
     if (steps := getattr(fit, "steps", None)) is not None:

@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING
 
 from linkfit.deferred import on_first_use
 
-__all__ = ["check", "collinearity", "influence", "outliers", "quantiles", "shrunken"]
+__all__ = ["check", "collinearity", "influence", "mixed", "outliers", "quantiles", "shrunken"]
 
 # A fit and its summary need none of these, so the models reach them through the package.
 if TYPE_CHECKING:
-    from linkfit.diagnostics import check, collinearity, influence, outliers, quantiles, shrunken
+    from linkfit.diagnostics import check, collinearity, influence, mixed, outliers, quantiles, shrunken
 else:
     __getattr__, __dir__ = on_first_use(__name__)

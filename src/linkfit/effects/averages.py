@@ -137,5 +137,6 @@ class _Sweep:
         if model.rate and (offset := read_offset(encoder, table)) is not None:
             factors.append(np.exp(offset))
         present = [factor for factor in factors if factor is not None]
-        own = Table({name: table[name] for name in encoder.inputs}, table.labels, range(len(table)))
+        names = [*encoder.inputs, *(model.random.inputs if model.random else ())]
+        own = Table({name: table[name] for name in names}, table.labels, range(len(table)))
         return Run(model, own, np.prod(present, axis=0) if present else None)

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from linkfit.arrays import Mask
+from linkfit.arrays import Floats, Mask
 from linkfit.effects import scale
 from linkfit.effects.averages import Populations
+from linkfit.effects.integrated import group_notes, widened
 from linkfit.effects.quantities import Quantities
 from linkfit.errors import AliasWarning, BoundaryWarning, DataWarning, SeparationWarning, listing, warn
 from linkfit.fitting.estimate import Estimate
@@ -34,7 +35,14 @@ def outcome_labels(estimate: Estimate) -> list[tuple[str, pd.Index]]:
 
 
 def delta_table(
-    estimate: Estimate, found: Quantities, index: pd.Index, level: float, *, ratio: bool = False, linear: bool = False
+    estimate: Estimate,
+    found: Quantities,
+    index: pd.Index,
+    level: float,
+    *,
+    ratio: bool = False,
+    linear: bool = False,
+    variance_slopes: Floats | None = None,
 ) -> pd.DataFrame:
     """Quantities with intervals and tests. They may be the logs of a `ratio`, and `linear` in the coefficients."""
     check_level(level)
@@ -43,6 +51,8 @@ def delta_table(
         return pd.DataFrame({"estimate": np.exp(values) if ratio else values, **dict.fromkeys(ERRORS, np.nan)}, index)
     measured = np.isfinite(values) & np.isfinite(found.gradient).all(axis=1)
     forms = linearized(estimate, values, np.where(measured[:, None], found.gradient, 0.0))
+    if variance_slopes is not None:
+        forms = widened(estimate, forms, np.where(measured[:, None], variance_slopes, 0.0))
     if linear and estimate.solution.on_boundary:
         # A profile needs a single coefficient, and differences of averages leave rounding in the others.
         sizes = np.abs(forms.weights)
@@ -144,9 +154,13 @@ def described(
     notes: Iterable[str],
     *,
     ratio: bool = False,
+    groups: str = "typical",
 ) -> pd.DataFrame:
     """A result with what its table and its plot need: a `heading` for the whole, and the `measure` of its estimates."""
     table.attrs |= {"kind": kind, "title": heading, "measure": measure, "level": level, "ratio": ratio}
     errors = [f"Standard errors are {describe_errors(estimate)}."] if estimate.spec.sandwich else []
-    table.attrs |= {"notes": [*notes, *errors], "fit": stamp(estimate)}
+    table.attrs |= {
+        "notes": [*notes, *group_notes(estimate, averaged=groups == "average"), *errors],
+        "fit": stamp(estimate),
+    }
     return table

@@ -7,9 +7,11 @@ import numpy as np
 
 from linkfit.arrays import Floats, Ints, Mask
 from linkfit.data.table import Table
+from linkfit.effects.integrated import EffectDistribution
 from linkfit.effects.selection import kept_terms
 from linkfit.effects.terms import Terms, columns_read, table_of
 from linkfit.effects.variables import Settings, averaged_levels, require_one_coding
+from linkfit.errors import LinkfitError, listing
 from linkfit.fitting.estimate import Estimate
 from linkfit.matrices.grid import combinations
 from linkfit.matrices.layout import read_offset
@@ -47,6 +49,14 @@ def grid_offsets(estimate: Estimate, settings: Settings) -> Floats | None:
     table, cells, places = _own_grid(estimate, settings, columns_read(encoder.offsets))
     offset = read_offset(encoder, table)
     return None if offset is None else offset.reshape(cells, -1).mean(axis=1)[places]
+
+
+def grid_variances(estimate: Estimate, settings: Settings, random: EffectDistribution) -> Floats:
+    """The variance that random effects add to the predictor of each of those rows."""
+    if lacking := [name for name in random.inputs if name not in estimate.inputs]:
+        raise LinkfitError(f"{listing(lacking)} is only in a random term, so the grid lacks it. Use over='rows'.")
+    table, cells, places = _own_grid(estimate, settings, random.inputs)
+    return random.variances(table, cells)[places]
 
 
 def _own_grid(estimate: Estimate, settings: Settings, names: Sequence[str]) -> tuple[Table, int, Ints]:

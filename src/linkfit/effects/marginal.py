@@ -1,7 +1,7 @@
 """Average effects on the scale of the response."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
@@ -11,6 +11,7 @@ from linkfit.data.columns import Numbers
 from linkfit.effects import curve, frames, scale, variables
 from linkfit.effects.averages import Populations, Question, average, require_room, require_rows
 from linkfit.effects.counterfactual import Counterfactuals
+from linkfit.effects.integrated import EffectDistribution, with_variance_slopes
 from linkfit.effects.quantities import Quantities
 from linkfit.effects.run import MeanModel
 from linkfit.effects.selection import ALL_ZERO, kept_predictors
@@ -27,43 +28,55 @@ from linkfit.matrices.grid import Setting
 SLOPE = "slope"
 ONE_MORE = "+1"
 _MEASURES = {"difference": "Difference", "ratio": "Ratio", "odds_ratio": "Odds ratio"}
+# As a share of the range. A central difference is then good to about nine digits.
+_SMALL_STEP = 1e-6
 _NONE_AND_ONE = Numbers(np.array([0.0, 1.0]))
 _BINARY = Setting(_NONE_AND_ONE, pd.Index([0, 1]))
 
 
 @dataclass(frozen=True)
 class _Effect:
-    """One variable's rows of the result, and what to ask of the data for them, or else why nothing can be."""
+    """One variable's rows of the result, and what to ask of the data for them, or else why nothing can be.
+
+    With a `step`, it is a slope that is taken as the difference over that distance.
+    """
 
     name: str
     contrasts: Sequence[str]
     question: Question | None
     obstacle: str = ""
+    step: float = 1.0
 
 
-def marginal(estimate: Estimate, what: Names, effect: str, by: Names, at: At, level: float) -> pd.DataFrame:
+def marginal(
+    estimate: Estimate, what: Names, effect: str, by: Names, at: At, level: float, groups: str = "typical"
+) -> pd.DataFrame:
     """The effects, indexed by variable and contrast, then `by`, then `at`, then any outcome."""
     check_choice("effect", effect, list(_MEASURES))
     check_level(level)
     require_rows(estimate, "marginal()")
     names = _chosen(estimate, what)
-    groups = variables.column_names(estimate, by)
+    within = variables.column_names(estimate, by)
     given = variables.given_settings(estimate, at)
-    rate = scale.is_rate(estimate, [*groups, *given])
+    rate = scale.is_rate(estimate, [*within, *given])
     _require_meaning(estimate, effect, rate=rate)
     # Several levels of the only variable are those to compare. Otherwise `at` says where the effects are taken.
     compared = len(names) == 1 and len(given.get(names[0], ())) > 1 and _has_levels(estimate, names[0])
     levels = given.pop(names[0]) if compared else None
-    model = MeanModel.of(estimate, rate=rate)
+    model = replace(MeanModel.of(estimate, rate=rate), random=EffectDistribution.asked(estimate, groups))
     effects = [_plan(estimate, model, name, effect, levels) for name in names]
     if all(each.obstacle for each in effects) or (what is not None and any(each.obstacle for each in effects)):
         raise LinkfitError(next(each.obstacle for each in effects if each.obstacle))
-    populations = Populations.of(estimate, groups, given)
-    found = _estimated(estimate, model, effects, populations, effect)
+    populations = Populations.of(estimate, within, given)
+    found, slopes = with_variance_slopes(
+        estimate,
+        model.random,
+        lambda random: _estimated(estimate, replace(model, random=random), effects, populations, effect),
+    )
     index = _index(effects, [*populations.labels, *frames.outcome_labels(estimate)])
     ratio = effect != "difference"
     linear = effect != "odds_ratio" and curve.has_link(estimate.likelihood, "log" if ratio else "identity")
-    table = frames.delta_table(estimate, found, index, level, ratio=ratio, linear=linear)
+    table = frames.delta_table(estimate, found, index, level, ratio=ratio, linear=linear, variance_slopes=slopes)
     quantity = scale.quantity(estimate, rate=rate)
     if rate or scale.is_transformed(estimate):
         table.columns.name = quantity
@@ -72,7 +85,9 @@ def marginal(estimate: Estimate, what: Names, effect: str, by: Names, at: At, le
         notes.append(f"Left out, as shrunk to zero: {count - len(names):,} of {count:,} predictors.")
     notes += _reasons(estimate, effects, found, table)
     heading = f"Average effects on the {quantity}"
-    return frames.described(estimate, table, "marginal", heading, _MEASURES[effect], level, notes, ratio=ratio)
+    return frames.described(
+        estimate, table, "marginal", heading, _MEASURES[effect], level, notes, ratio=ratio, groups=groups
+    )
 
 
 def _chosen(estimate: Estimate, what: Names) -> list[str]:
@@ -123,9 +138,17 @@ def _plan(estimate: Estimate, model: MeanModel, name: str, effect: str, levels: 
     encoder = estimate.design.encoder
     nodes = [*zip(encoder.formula.variables, (each.expression for each in encoder.variables), strict=True)]
     nodes += [] if model.rate else zip(encoder.formula.offsets, encoder.offsets, strict=True)
+    for varying in (each for factor in encoder.random for each in factor.encoders) if model.random else ():
+        nodes += zip(varying.formula.variables, varying.expressions, strict=True)
     if steps := [title(written) for written, frozen in nodes if jumps(frozen, name)]:
         advice = f"Compare chosen values with means({name!r}, over='rows', at=...)."
         return _Effect(name, [SLOPE], None, f"{name} has no slope, as {listing(steps)} changes by steps. {advice}")
+    if model.random:
+        # A random slope makes the variance change with the column too.
+        low, high = estimate.ranges[name]
+        step = _SMALL_STEP * ((high - low) or 1.0)
+        ends = Numbers(np.array([-step, step]) / 2)
+        return _Effect(name, [SLOPE], Counterfactuals.of(model, {name: ends}, 2, added=True), step=step)
     return _Effect(name, [SLOPE], Slope.of(model, name))
 
 
@@ -152,7 +175,10 @@ def _estimated(
     parts = []
     for each in effects:
         found = next(answers) if each.question else nothing
-        parts.append(_compared(found, effect) if isinstance(each.question, Counterfactuals) else found)
+        if isinstance(each.question, Counterfactuals):
+            found = _compared(found, effect)
+            found = found.through(found.values / each.step, np.full(found.values.shape, 1 / each.step))
+        parts.append(found)
     return Quantities.joined(parts).flat()
 
 

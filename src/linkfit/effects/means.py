@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,8 @@ from linkfit.data.columns import Dates
 from linkfit.effects import curve, frames, scale
 from linkfit.effects.averages import Populations, average, require_room, require_rows
 from linkfit.effects.counterfactual import Counterfactuals
-from linkfit.effects.grid import grid_offsets, grid_rows
+from linkfit.effects.grid import grid_offsets, grid_rows, grid_variances
+from linkfit.effects.integrated import EffectDistribution, integrated, with_variance_slopes
 from linkfit.effects.quantities import Quantities
 from linkfit.effects.run import MeanModel
 from linkfit.effects.selection import kept_predictors
@@ -34,28 +36,30 @@ from linkfit.matrices.grid import combinations
 from linkfit.prediction.bands import mean_limits
 
 
-def means(estimate: Estimate, what: Names, by: Names, at: At, over: str, level: float) -> pd.DataFrame:
+def means(
+    estimate: Estimate, what: Names, by: Names, at: At, over: str, level: float, groups: str = "typical"
+) -> pd.DataFrame:
     """The means, indexed by `by`, then `at`, then `what`, then any outcome."""
     check_choice("value of over", over, ("grid", "rows"))
     check_level(level)
     if over == "rows":
         require_rows(estimate, "means(over='rows')")
     names = column_names(estimate, what)
-    groups = column_names(estimate, by)
-    if twice := set(names) & set(groups):
+    within = column_names(estimate, by)
+    if twice := set(names) & set(within):
         raise LinkfitError(f"{listing(sorted(twice))} is both the variable and in by=. Name it once.")
     given = given_settings(estimate, at)
-    for name in {*names, *groups} - set(given):
+    for name in {*names, *within} - set(given):
         require_one_coding(estimate, estimate.inputs[name])
     own = {name: given.pop(name, estimate.inputs[name].spread) for name in names}
-    rate = scale.is_rate(estimate, [*names, *groups, *given])
-    model = MeanModel.of(estimate, rate=rate)
+    rate = scale.is_rate(estimate, [*names, *within, *given])
+    model = replace(MeanModel.of(estimate, rate=rate), random=EffectDistribution.asked(estimate, groups))
     quantity = scale.quantity(estimate, rate=rate)
     with np.errstate(all="ignore"):
         if over == "rows":
-            table, notes = _standardized(estimate, model, own, Populations.of(estimate, groups, given), level)
+            table, notes = _standardized(estimate, model, own, Populations.of(estimate, within, given), level)
         else:
-            settings = {name: estimate.inputs[name].spread for name in groups} | given | own
+            settings = {name: estimate.inputs[name].spread for name in within} | given | own
             table, notes = _on_grid(estimate, model, settings, level)
             if inverse := scale.inverse_transform(estimate):
                 table = _carried_back(table, inverse)
@@ -63,14 +67,16 @@ def means(estimate: Estimate, what: Names, by: Names, at: At, over: str, level: 
                 notes.append(f"Means and limits are carried back from {estimate.design.response.name}.")
             else:
                 notes += scale.written_scale_notes(estimate)
-    notes += level_notes(estimate, [*groups, *names])
+    notes += level_notes(estimate, [*within, *names])
     if dates := [name for name in table.index.names if isinstance(estimate.design.times.get(str(name)), Dates)]:
         notes.append(f"{listing(dates)} is in days since 1970, unless at= gives dates.")
     if rate or scale.is_transformed(estimate):
         table.columns.name = quantity
     title = f"{'Standardized' if over == 'rows' else 'Estimated'} {quantity}"
     title += f", by {' and '.join(names)}" if names else ""
-    return frames.described(estimate, table, "means", title, quantity[0].upper() + quantity[1:], level, notes)
+    return frames.described(
+        estimate, table, "means", title, quantity[0].upper() + quantity[1:], level, notes, groups=groups
+    )
 
 
 def _index(estimate: Estimate, labels: frames.Labels) -> pd.Index:
@@ -82,11 +88,18 @@ def _standardized(
     estimate: Estimate, model: MeanModel, own: Settings, populations: Populations, level: float
 ) -> tuple[pd.DataFrame, list[str]]:
     require_room(estimate, math.prod(map(len, own.values())))
-    (found,) = average(estimate, model, [Counterfactuals.of(model, *combinations(own))], populations)
-    found = Quantities(found.packed.swapaxes(0, 1)).flat()
+    question = Counterfactuals.of(model, *combinations(own))
+
+    def averaged(random: EffectDistribution | None) -> Quantities:
+        (found,) = average(estimate, replace(model, random=random), [question], populations)
+        return Quantities(found.packed.swapaxes(0, 1)).flat()
+
+    found, slopes = with_variance_slopes(estimate, model.random, averaged)
     index = _index(estimate, [*populations.labels, *((name, each.labels) for name, each in own.items())])
     linear = curve.has_link(estimate.likelihood, "identity")
-    table = frames.delta_table(estimate, found, index, level, linear=linear).drop(columns="p_value")
+    table = frames.delta_table(estimate, found, index, level, linear=linear, variance_slopes=slopes).drop(
+        columns="p_value"
+    )
     # A limit beyond the range of the means says no more than the end of that range does.
     wanted = estimate.likelihood.response_type
     low, high = (0.0, 1.0) if estimate.likelihood.outcomes else wanted.means
@@ -106,7 +119,11 @@ def _on_grid(estimate: Estimate, model: MeanModel, settings: Settings, level: fl
     drift = np.where(lacking | estimate.solution.inestimable(x), np.nan, 0.0)
     invalid = model.invalid(eta[0, :, None])
     index = _index(estimate, [(name, each.labels) for name, each in settings.items()])
-    if estimate.likelihood.has_family:
+    if model.random:
+        found, table = _over_groups(
+            estimate, model.random, settings, Quantities.of(eta[0], x.dense.T, (drift, 0.0)), index, level
+        )
+    elif estimate.likelihood.has_family:
         limits = eta[0] if signs is None else np.where(signs[0] != 0, signs[0] * np.inf, eta[0])
         found = Quantities.of(limits, x.dense.T, (drift, 0.0), invalid)
         table = _from_link(estimate, frames.delta_table(estimate, found, index, level, linear=True), jacobian[0, 0])
@@ -119,6 +136,27 @@ def _on_grid(estimate: Estimate, model: MeanModel, settings: Settings, level: fl
     table = table.drop(columns="p_value")
     table.attrs["held"] = held
     return table, [*held_notes(estimate, held), *frames.reasons(estimate, found, table)]
+
+
+def _over_groups(
+    estimate: Estimate,
+    random: EffectDistribution,
+    settings: Settings,
+    typical: Quantities,
+    index: pd.Index,
+    level: float,
+) -> tuple[Quantities, pd.DataFrame]:
+    """Means over the groups, from a typical group's predictors. Their limits too come from the link scale."""
+    link = estimate.likelihood.link
+
+    def linked(effects: EffectDistribution | None) -> Quantities:
+        assert effects
+        mean, slope = integrated(link, typical.values, grid_variances(estimate, settings, effects))
+        return typical.through(link.link(mean), slope / link.derivative(link.link(mean)))
+
+    found, slopes = with_variance_slopes(estimate, random, linked)
+    table = frames.delta_table(estimate, found, index, level, variance_slopes=slopes)
+    return found, _from_link(estimate, table, link.derivative(found.values))
 
 
 def _from_link(estimate: Estimate, table: pd.DataFrame, slopes: Floats) -> pd.DataFrame:

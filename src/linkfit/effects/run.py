@@ -10,6 +10,7 @@ from linkfit.arrays import Floats
 from linkfit.data.columns import Column
 from linkfit.data.table import Table
 from linkfit.effects import curve
+from linkfit.effects.integrated import EffectDistribution, integrated
 from linkfit.effects.quantities import Quantities
 from linkfit.effects.terms import Terms, products
 from linkfit.fitting.estimate import Estimate
@@ -32,6 +33,8 @@ class MeanModel:
         All terms, and a row of the model's coefficients for each linear predictor.
     rate
         Whether the offset is left out, so that a mean is for one unit of exposure.
+    random
+        Any random effects over which a mean is averaged.
     """
 
     layout: Layout
@@ -40,6 +43,7 @@ class MeanModel:
     terms: Terms
     coef: Floats
     rate: bool
+    random: EffectDistribution | None = None
 
     @classmethod
     def of(cls, estimate: Estimate, *, rate: bool) -> Self:
@@ -55,8 +59,8 @@ class MeanModel:
 
     @property
     def regular(self) -> bool:
-        """Whether terms can be changed by themselves. Aliases, limits and replaced columns need whole rows."""
-        return self.solution.null is None and not self.solution.limit and not self.index.basis.steps
+        """Whether terms can be changed by themselves. Aliases, limits, replaced columns and integrals need whole rows."""
+        return self.solution.null is None and not (self.solution.limit or self.index.basis.steps or self.random)
 
     @property
     def blend(self) -> Floats:
@@ -127,6 +131,9 @@ class Run:
     @cached_property
     def response(self) -> tuple[Floats, Floats]:
         """The means, and their Jacobian times the weights."""
+        if random := self.model.random:
+            mean, slope = integrated(self.model.likelihood.link, self.predictors[0][0], random.variances(self.table))
+            return mean[None], self.weighted(slope[None, None])
         mean, jacobian = curve.response(self.model.likelihood, *self.predictors)
         return mean, self.weighted(jacobian)
 

@@ -23,6 +23,11 @@ def excerpt(estimate: Estimate) -> Estimate:
 
 
 def _sampled(estimate: Estimate) -> Estimate:
+    if mixed := estimate.mixed:
+        assert mixed.plain
+        plain = excerpt(mixed.plain)
+        known = {**mixed.known, "inputs": mixed.inputs, "ranges": mixed.ranges}
+        return replace(mixed, plain=plain, training=Training(plain.data, None), known=known)
     data = estimate.data
     solution = estimate.solution
     likelihood = estimate.likelihood

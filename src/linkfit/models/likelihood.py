@@ -389,6 +389,8 @@ class LikelihoodFit(Fitted):
             "means", "marginal", "contrast" and "actual_expected", and if ordinal "subgroups" and "ratio".
             A model in parts has the first seven, "rootogram", "lift", "double_lift", "gini" and "calibration", and
             with quantile residuals "diagnostics", "residuals", "qq", "scale", "box" and "fit".
+            A fit with random effects has no plots of influence, "probability", "mosaic" or "relativity". Its
+            "diagnostics" are "residuals", "qq" and a normal plot of each of the groups' effects.
 
             - "diagnostics": "residuals", "qq", "scale" and "leverage". Binary data and sparse counts get "binned"
               in place of "scale".
@@ -412,6 +414,7 @@ class LikelihoodFit(Fitted):
               default is the median. A link that gives no ratio gets the difference.
             - "means", "marginal", "contrast": the results of those methods for the variable `x`, with intervals.
               By default "marginal" has all variables, and the others the first factor.
+            - "groups": each group's random effects with their intervals, for all groupings or those in `x`.
             - "pairs": the scatter matrix of the predictors and the response.
             - "rootogram": how often each count occurs, against how often the model expects it.
             - "mosaic": the cells of a log-linear model, shaded by their Pearson residuals.
@@ -450,8 +453,8 @@ class LikelihoodFit(Fitted):
         ax : matplotlib.axes.Axes or array of them, optional
             Where to draw, with one for each panel. By default, on a new figure that pyplot does not manage.
         **options
-            For "means", "marginal" and "contrast": `by`, `over`, `effect`, `against` and `adjust`, as those methods
-            take them. So do `at`, `level` and `exponentiate`. For "subgroups": `by` and `per`.
+            For "means", "marginal" and "contrast": `by`, `over`, `effect`, `groups`, `against` and `adjust`, as those
+            methods take them. So do `at`, `level` and `exponentiate`. For "subgroups": `by` and `per`.
             For "ratio": `reference`, and `by` for a curve at each level of a variable that interacts with `x`.
             For "lift", "double_lift", "calibration", "gini", "roc" and "actual_expected": held-out `data`, `unseen`
             as for `score`, and where there are bands their number, `bands`. "actual_expected" takes `by` for `x`.

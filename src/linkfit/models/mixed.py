@@ -1,13 +1,15 @@
 """Linear and generalized linear models with random effects."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NoReturn, Self
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, Self
 
 import numpy as np
 import pandas as pd
 
+from linkfit import diagnostics, effects
 from linkfit.errors import LinkfitError, check_choice
 from linkfit.fitting import per_row
 from linkfit.fitting.estimate import Estimate
@@ -16,14 +18,20 @@ from linkfit.fitting.spec import ModelSpec
 from linkfit.inference import mixed, variances
 from linkfit.inference.result import TestResult
 from linkfit.matrices.request import Request
+from linkfit.models import report
 from linkfit.models.base import Seed, Unseen
 from linkfit.models.likelihood import LikelihoodFit, Test
 from linkfit.models.mean import SingleMean
 from linkfit.models.update import revised_glm
+from linkfit.prediction.frames import beside
 from linkfit.render.numbers import number
 from linkfit.render.summary import Summary
 from linkfit.saving.mixed import describe_mixed, restore_mixed
 
+if TYPE_CHECKING:
+    from linkfit.diagnostics.finding import Findings
+
+Groups = Literal["typical", "average"]
 # The variance of the latent error behind a binary response.
 _LATENT = {"logit": math.pi**2 / 3, "probit": 1.0, "cloglog": math.pi**2 / 6}
 
@@ -163,6 +171,67 @@ class MixedFit(LikelihoodFit, SingleMean):
         estimate = self._estimate
         return self._by_row(lambda block: per_row.residuals(estimate.glm, estimate.solution.coef, kind, block), kind)
 
+    def augment(self) -> pd.DataFrame:
+        """The rows used, with `fitted` and `residual` in their own groups, and the mean of a `typical` group."""
+        data = self._estimate.data.sample.table.to_frame()
+        assert self._estimate.plain
+        function = partial(per_row.fitted, self._estimate.glm, self._estimate.solution.coef)
+        typical = self._estimate.plain.by_row(function, "typical")
+        return beside(data, [self.fitted, self.residuals("response").rename("residual"), typical])
+
+    def means(
+        self,
+        what: str | Sequence[str] | None = None,
+        *,
+        by: str | Sequence[str] | None = None,
+        at: Mapping[str, object] | None = None,
+        over: Literal["grid", "rows"] = "grid",
+        groups: Groups = "typical",
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """The mean at each level of a variable, for a typical group or averaged over the groups.
+
+        Parameters
+        ----------
+        what, by, at, over, level
+            As for any fit.
+        groups : {"typical", "average"}
+            Set the random effects to 0, or average each mean over their normal distribution. The errors of an
+            average include those of the variances. In a linear model the two are the same.
+        """
+        return effects.means.means(self._estimate, what, by, at, over, level, groups)
+
+    def marginal(
+        self,
+        variables: str | Sequence[str] | None = None,
+        effect: Literal["difference", "ratio", "odds_ratio"] = "difference",
+        *,
+        by: str | Sequence[str] | None = None,
+        at: Mapping[str, object] | None = None,
+        groups: Groups = "typical",
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """The effect of each variable on the response's scale, for a typical group or averaged over the groups.
+
+        Parameters
+        ----------
+        variables, effect, by, at, level
+            As for any fit.
+        groups : {"typical", "average"}
+            As for `means`.
+        """
+        return effects.marginal.marginal(self._estimate, variables, effect, by, at, level, groups)
+
+    def check(self) -> "Findings":
+        """Look for faults in the random terms, and then in the spread of the rows and of the groups.
+
+        Returns
+        -------
+        Findings
+            Each fault in a plain sentence, with the code that mends or shows it. There `data` is the fit's data frame.
+        """
+        return self._estimate.remembered("check", lambda: diagnostics.mixed.check(self._estimate))
+
     # Tests.
 
     def _for(self, test: Test) -> LikelihoodFit:
@@ -300,9 +369,14 @@ class MixedFit(LikelihoodFit, SingleMean):
     def _compared_statistics(self) -> dict[str, float]:
         """By maximum likelihood, as REML's do not compare across fixed effects."""
         if self.reml and not self._estimate.has_rows:
-            return {"nobs": self.nobs}
+            return {"nobs": self.nobs, "sigma": self.sigma}
         # Its deviance is not from a saturated fit, as that of a model without random effects is.
-        return {name: value for name, value in self._for("lrt")._statistics().items() if name != "deviance"}
+        found = {name: value for name, value in self._for("lrt")._statistics().items() if name != "deviance"}
+        return found | ({"sigma": self.sigma} if self._estimate.linear else {})
+
+    def _report_pieces(self) -> Iterator[report.Piece]:
+        yield from super()._report_pieces()
+        yield from report.of_mixed(self)
 
     def _revised(self, formula: str | None, changes: Mapping[str, Any]) -> tuple[Request, ModelSpec]:
         return revised_glm(self._estimate, formula, changes)

@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 # So many refits cost a small multiple of the fit, and so much work (refits by rows by coefficients) a few seconds.
 _FEW_REFITS = 10
 _LITTLE_WORK = 1e8
+# About what the profile of one variance costs, in ordinary refits for each variance of the model.
+_PROFILE_REFITS = 2000
 _MOST_SPELLED = 60
 _MOST_EFFECTS = 12
 _MOST_FLAGGED = 20
@@ -144,6 +146,14 @@ def of_parts(fit: Any) -> Iterator[Piece]:
     yield Piece("Diagnostics", "Residual plots", partial(_residual_plots, fit))
 
 
+def of_mixed(fit: Any) -> Iterator[Piece]:
+    """The variances, groups and diagnostics of a fit with random effects."""
+    yield Piece("Findings", "Further checks", lambda _: [])
+    yield Piece("Estimates", "Intervals of the random effects", partial(_variances, fit))
+    yield plots(fit, "Effects", "Effects of the groups", "groups")
+    yield Piece("Diagnostics", "Residual plots", partial(_residual_plots, fit))
+
+
 def of_known_dispersion(fit: Any) -> Iterator[Piece]:
     """The test of fit of a GLM, if its family has one."""
     if fit.family.dispersion == 1:
@@ -234,6 +244,8 @@ def _choose_interval(fit: Any) -> tuple[str, str]:
     subject = fit._subject()
     estimate = fit._estimate
     # Least squares needs no refits for its limits, and these others have only one kind of interval, or none.
+    if estimate.mixed:
+        return "wald", ""
     if estimate.linear or estimate.spec.sandwich or estimate.solution.on_boundary or not subject.testable:
         return "profile", ""
     if not _affordable(fit, 2 * _width(fit)):
@@ -319,8 +331,21 @@ def _effects(fit: Any, naming: "Naming") -> Iterator[Part]:
 
 
 def _residual_plots(fit: Any, naming: "Naming") -> list[Part]:
-    fit.plot("diagnostics", labels=naming.given, ax=(panels := _panels(4)))
+    from linkfit.plots.mixed import panel_count  # Here, as matplotlib takes long to import.
+
+    panels = _panels(panel_count(mixed) if (mixed := fit._estimate.mixed) else 4)
+    fit.plot("diagnostics", labels=naming.given, ax=panels)
     return [Picture.of(panel.figure) for panel in panels]
+
+
+def _variances(fit: Any, naming: "Naming") -> Iterator[Part]:
+    fit._estimate.require_rows()
+    if not _affordable(fit, _PROFILE_REFITS * len(fit.variances(None)) ** 2):
+        raise LinkfitError("Their profiles would take too long for a model of this size. Use variances().")
+    table = fit.variances()
+    table.index = pd.Index([naming.reworded(f"{group}: {name}") for group, name in table.index])
+    note = "95% profile intervals, of the full likelihood." + ("" if fit._estimate.linear else " On the link scale.")
+    yield _sheet(table, naming, "Random effects", "Parameter", note)
 
 
 def _flagged(fit: Any) -> Iterator[Part]:

@@ -220,10 +220,13 @@ class Cases:
             return Axis("Linear predictor", eta)
         return _column_axis(self.naming, name, read_column(data.request.source, data.sample.table, "x", name))
 
+    def _offset(self) -> Floats:
+        return np.asarray(self.estimate.rows.join(lambda block: block.known() + np.zeros(len(block.y))))
+
     def _rates(self, name: str | None) -> Axis:
         """The fit for one unit of exposure. An exposure can depend on the outcome, so it must not order the rows."""
         # Rounded, or subtraction would leave a trace of the exposure to break ties by.
-        eta = np.round(self.eta - self.estimate.rows.join(lambda block: block.known() + np.zeros(len(block.y))), 10)
+        eta = np.round(self.eta - self._offset(), 10)
         if name == "fitted":
             return Axis("Fitted rate", np.exp(eta))
         return Axis("Linear predictor less the offset", eta)

@@ -129,7 +129,8 @@ def _draw(ax: Axes, cases: Cases, plan: _Plan, level: float) -> tuple[Heights, l
     estimate, path, naming = cases.estimate, plan.path, cases.naming
     outcomes = estimate.likelihood.outcomes
     rate = plan.exposure is not None
-    exact = all(name in plan.split and estimate.inputs[name].categorical for name in plan.others)
+    # Rows differ from a typical group by their own groups' effects.
+    exact = not estimate.mixed and all(name in plan.split and estimate.inputs[name].categorical for name in plan.others)
     with_data = not (curves.is_pooled(cases) and _fits_each_mean(estimate, plan))
     count = len(outcomes or plan.groups)
     response = estimate.design.response.name
@@ -231,7 +232,8 @@ def _data_note(cases: Cases, plan: _Plan, *, adjusted: bool) -> str:
         what = "Dots: observed"
     else:
         what = "Rings: observed means" if plan.path.discrete else "Rings: observed means of bins"
-    return f"{what}, adjusted for the other variables." if adjusted else f"{what}."
+    others = "the groups' effects and any other variables" if cases.estimate.mixed else "the other variables"
+    return f"{what}, adjusted for {others}." if adjusted else f"{what}."
 
 
 def _interval_note(estimate: Estimate, path: Course, heights: Heights, level: float) -> str:

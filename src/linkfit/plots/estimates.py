@@ -32,11 +32,12 @@ def of_means(
     by: Names = None,
     at: At = None,
     over: str = "grid",
+    groups: str = "typical",
     level: float = 0.95,
 ) -> Figure:
     """The result of `means`."""
     estimate = cases.estimate
-    return _draw(cases, means.means(estimate, x or _first_factor(estimate), by, at, over, level), ax, at)
+    return _draw(cases, means.means(estimate, x or _first_factor(estimate), by, at, over, level, groups), ax, at)
 
 
 def of_marginal(
@@ -46,13 +47,17 @@ def of_marginal(
     x: Names = None,
     terms: TermNames = None,
     effect: str = "difference",
+    groups: str = "typical",
     by: Names = None,
     at: At = None,
     level: float = 0.95,
 ) -> Figure:
     """The result of `marginal`."""
     return _draw(
-        cases, marginal.marginal(cases.estimate, variables_of(cases.estimate, x, terms), effect, by, at, level), ax, at
+        cases,
+        marginal.marginal(cases.estimate, variables_of(cases.estimate, x, terms), effect, by, at, level, groups),
+        ax,
+        at,
     )
 
 

@@ -10,6 +10,7 @@ from collections.abc import Callable
 import numpy as np
 from matplotlib.figure import Figure
 
+from linkfit.effects.integrated import group_notes
 from linkfit.errors import LinkfitError, check_choice, listing
 from linkfit.fitting.estimate import Estimate
 from linkfit.fitting.excerpt import excerpt
@@ -21,6 +22,7 @@ from linkfit.plots import (
     influence,
     lift,
     lorenz,
+    mixed,
     mosaic,
     pairs,
     panel,
@@ -57,6 +59,8 @@ _OF_ROWS: Kinds = {
 KINDS: Kinds = {**_OF_ROWS, **_OF_ANY, **_OF_UNSHRUNK, **_OF_MEAN}
 # These draw single rows, and so get a sample of any that are not in memory. The others get the whole fit.
 _SAMPLED = {*_OF_ROWS, *effect.KINDS, *pairs.KINDS}
+# With random effects, these show a typical group and do not say so themselves.
+_TYPICAL = {*effect.KINDS, *ratio.KINDS, *subgroups.KINDS, *forest.KINDS}
 
 
 def plot(
@@ -84,12 +88,23 @@ def plot(
     # Separation and a leverage of 1 give values that are not finite, which each plot leaves out and counts.
     with np.errstate(all="ignore"):
         shown = excerpt(estimate) if kind in _SAMPLED else estimate
-        figure = draw((parts.PartCases if estimate.likelihood.distributional else Cases)(shown, naming), ax, **given)
+        figure = draw(_cases(shown, naming), ax, **given)
     if title is not None:
         titles.entitle(figure, ax, str(title))
+    remarks = (
+        ["For a typical group, whose random effects are 0."] if kind in _TYPICAL and any(group_notes(estimate)) else []
+    )
     if shown is not estimate and shown.rows.size < estimate.rows.size:
-        titles.remark(figure, f"A random {shown.rows.size:,} of the {estimate.rows.size:,} rows are drawn.")
+        remarks.append(f"A random {shown.rows.size:,} of the {estimate.rows.size:,} rows are drawn.")
+    if remarks:
+        titles.remark(figure, " ".join(remarks))
     return figure
+
+
+def _cases(estimate: Estimate, naming: Naming) -> Cases:
+    if estimate.mixed:
+        return mixed.MixedCases(estimate.mixed, naming)
+    return (parts.PartCases if estimate.likelihood.distributional else Cases)(estimate, naming)
 
 
 def _suited(estimate: Estimate) -> Kinds:
@@ -97,13 +112,15 @@ def _suited(estimate: Estimate) -> Kinds:
     of_mean = {} if estimate.likelihood.outcomes else _OF_MEAN
     if estimate.shrunk:
         return {**_OF_ANY, **of_mean}
+    if estimate.mixed:
+        return {**mixed.KINDS, **_OF_ANY, **_OF_UNSHRUNK, **lift.KINDS, **lorenz.KINDS}
     if estimate.likelihood.has_family:
         return KINDS
     return {**(parts.KINDS if estimate.likelihood.distributional else {}), **_OF_ANY, **_OF_UNSHRUNK, **of_mean}
 
 
 def _find(kind: str, kinds: Kinds) -> Callable[..., Figure]:
-    if kind in list(KINDS) and kind not in kinds:
+    if kind in [*KINDS, *mixed.KINDS] and kind not in kinds:
         raise LinkfitError(f"This kind of model has no {kind!r} plot. Choose from {listing(map(repr, kinds), 30)}.")
     check_choice("kind of plot", kind, list(kinds))
     return kinds[kind]

@@ -10,6 +10,7 @@ from linkfit.render.numbers import number
 from linkfit.render.results import ResultTable
 from linkfit.render.sheet import Row, Sheet, Spanner
 from linkfit.reporting import footnotes
+from linkfit.reporting.random_effects import random_heading, random_values
 from linkfit.reporting.subject import Subject
 from linkfit.reporting.table import Results, Style, to_frame
 from linkfit.reporting.terms import Group, Line, Names
@@ -62,6 +63,8 @@ def build_comparison(
             footnotes.methods(subject, found.interval, found.test),
         ]
         about.append(footnotes.curves(subject, labels, found.test))
+        if (mixed := subject.estimate.mixed) and mixed.reml and "loglik" in statistics[model]:
+            about.append("Any log-likelihood, AIC and BIC are by maximum likelihood, as those of REML do not compare.")
         remarks.append([*filter(None, about), *reading])
 
     rows: list[Row] = []
@@ -74,6 +77,7 @@ def build_comparison(
                 Row(text if grouped else label, _spread(cells, len(subjects)), grouped)
                 for text, cells in lines.values()
             )
+    rows += _random_rows(list(subjects.values()), labels, style.digits)
     obstacle = _obstacle(list(subjects.values()))
     if len({each.estimate.likelihood.deviance_floor for each in subjects.values()}) > 1:
         # Only some are measured from a saturated model.
@@ -103,6 +107,17 @@ def _lines(subject: Subject, labels: dict[str, str], style: Style) -> Iterator[t
             plain = len(subject.parts) > 1 and not part.part
             heading = "" if plain else part.heading_of(output, names, exponentiate=style.exponentiate)
             yield from ((part, output, "" if group.apart else heading, group, line) for line in group.lines)
+
+
+def _random_rows(subjects: Sequence[Subject], labels: dict[str, str], digits: int) -> Iterator[Row]:
+    """The variances of any random effects. The residual's is among the statistics."""
+    sections: dict[str, dict[str, Cells]] = {}
+    for model, each in enumerate(subjects):
+        for label, text in random_values(each, Names(each.encoder, labels), digits + 1, residual=False).items():
+            sections.setdefault(random_heading(each), {}).setdefault(label, {})[model] = [text, ""]
+    for heading, lines in sections.items():
+        yield Row(heading, bold=True, ruled=True)
+        yield from (Row(label, _spread(cells, len(subjects)), indented=True) for label, cells in lines.items())
 
 
 def _paired(cells: Mapping[str, str]) -> list[str]:

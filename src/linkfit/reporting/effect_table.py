@@ -97,8 +97,14 @@ def build_table(subject: Subject, result: object, digits: int, title: str | None
 
 def _method_notes(subject: Subject, result: pd.DataFrame, *, intervals: bool) -> Iterator[str]:
     estimate = subject.estimate
+    if estimate.mixed:
+        yield f"Groups: {subject.facts['Groups']}."
     if result.attrs["kind"] == "contrast":
         yield from estimate.likelihood.scale_notes
-    if intervals and not estimate.solution.on_boundary and (estimate.spec.sandwich or not estimate.linear):
+    if (
+        intervals
+        and not estimate.solution.on_boundary
+        and (estimate.spec.sandwich or estimate.mixed or not estimate.linear)
+    ):
         on_t = ", from t" if estimate.likelihood.dispersion is None else ""
         yield f"CI: Wald confidence interval{degrees(subject) or on_t}."

@@ -8,6 +8,7 @@ from linkfit.formula.syntax import Call, Constant, spell, title
 from linkfit.render.latex import math_name
 from linkfit.render.results import Equation
 from linkfit.render.sheet import WIDTH, one_line
+from linkfit.reporting.random_effects import random_legend, random_symbols
 from linkfit.reporting.remarks import left_out
 from linkfit.reporting.subject import Subject
 from linkfit.reporting.terms import SURFACE_GROUPS, Names, crossed, function_of
@@ -77,6 +78,7 @@ def _summands(subject: Subject, names: Names, output: int, digits: int, way: Spe
             continue
         figure = _figure(abs(value), digits)
         yield ("- " if value < 0 else "+ ") + way.times.join([way.figure(figure), *map(way.name, factor)])
+    yield from (f"+ {way.times.join(map(way.name, symbols))}" for symbols in random_symbols(subject, names))
     yield from (f"+ {way.name(title(offset))}" for offset in encoder.formula.offsets)
 
 
@@ -125,6 +127,7 @@ def _legend(subject: Subject, names: Names, digits: int) -> Iterator[str]:
             case _ if function in ("poly", "ns", "bs") or (variable.levels and variable.contrast != "treatment"):
                 kind = f"{variable.contrast} contrasts" if variable.levels else "basis functions"
                 yield f"{variable.name} enters by {kind}, as in model_matrix()."
+    yield from random_legend(subject, names, digits)
     yield from left_out(subject)
     if subject.estimate.aliased:
         yield "Aliased columns are left out."

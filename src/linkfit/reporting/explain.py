@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from linkfit.effects.integrated import group_notes
 from linkfit.effects.selection import ALL_ZERO
 from linkfit.formula.syntax import title
 from linkfit.inference.effects import row_forms
@@ -16,6 +17,7 @@ from linkfit.reporting.changes import Effect
 from linkfit.reporting.effects import find_effects
 from linkfit.reporting.intervals import IntervalEstimate, choose_method, coefficient_intervals, method_name
 from linkfit.reporting.quantities import quantity
+from linkfit.reporting.random_effects import grouping_notes
 from linkfit.reporting.remarks import cautions, degrees, left_out
 from linkfit.reporting.subject import Subject
 from linkfit.reporting.terms import Names, joined
@@ -136,6 +138,8 @@ def _notes(subject: Subject, names: Names) -> Iterator[str]:
     if offsets := subject.encoder.formula.offsets:
         yield f"Each is at a fixed value of the offset, {names.relabelled(' + '.join(map(title, offsets)))}."
     yield from subject.estimate.likelihood.scale_notes
+    yield from grouping_notes(subject, names)
+    yield from group_notes(subject.estimate)
     yield from left_out(subject)
     own = Names(subject.encoder, {})
     alone = (term for term in subject.terms.values() if len(term.variables) == 1)
@@ -144,7 +148,10 @@ def _notes(subject: Subject, names: Names) -> Iterator[str]:
 
 
 def _method_notes(subject: Subject, method: str | None, used: set[str | None]) -> Iterator[str]:
-    if method is None or not used or method_name(subject, method) == "t":
+    if method is None or not used:
+        return
+    if method_name(subject, method) == "t":
+        yield from [f"The intervals are{clause.removeprefix(',')}."] if (clause := degrees(subject)) else []
         return
     if method in used:
         yield f"These are {method_name(subject, method)} intervals{degrees(subject)}."

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
+from linkfit.effects.integrated import group_notes
 from linkfit.errors import listing
 from linkfit.reporting.conditions import condition
 from linkfit.reporting.curves import collapsed
@@ -30,7 +31,12 @@ def sample(subject: Subject, labels: dict[str, str], *, counts: bool = False) ->
     if "Rows" in facts:
         count, missing, columns = facts["Rows"].partition(" for missing ")
         facts["Rows"] = count + missing + names.relabelled(columns)
-    shown = [f"{name}: {facts[name]}." for name in ("Event", "Rows", "Table", "Subset", "Weights") if name in facts]
+    if subject.estimate.mixed and "Groups" in facts:
+        facts["Groups"] = names.relabelled(facts["Groups"])
+        # The note on the intervals names their degrees of freedom.
+        facts["Method"] = facts["Method"].replace(", with Satterthwaite's degrees of freedom", "")
+    stated = ("Event", "Rows", "Table", "Subset", "Weights", *(("Groups", "Method") if subject.estimate.mixed else ()))
+    shown = [f"{name}: {facts[name]}." for name in stated if name in facts]
     spec, design = subject.estimate.spec, subject.estimate.design
     if counts and spec.surveyed:
         shown.append("Counts are of the rows sampled, without their weights.")
@@ -54,7 +60,8 @@ def methods(subject: Subject, interval: str | None, test: str | None) -> str:
         return ""
     spec = subject.estimate.spec
     if method_name(subject, "wald") == "t":
-        return f"{'Intervals and p-values' if interval else 'P-values'} are from the t distribution."
+        source = degrees(subject).removeprefix(", ") or "from the t distribution"
+        return f"{'Intervals and p-values' if interval else 'P-values'} are {source}."
     tests = "penalized likelihood-ratio" if spec.penalty else "likelihood-ratio"
     text = f"{tests if test == 'lrt' else 'Wald'} p-values"
     if interval:
@@ -63,7 +70,7 @@ def methods(subject: Subject, interval: str | None, test: str | None) -> str:
         text += degrees(subject)
     elif subject.estimate.likelihood.dispersion is None:
         text += ", with the dispersion estimated"
-    elif subject.estimate.likelihood.shape_estimated:
+    elif subject.estimate.likelihood.shape_estimated and not subject.estimate.mixed:
         text += ", with theta held at its estimate"
     return f"{text[0].upper()}{text[1:]}."
 
@@ -96,6 +103,7 @@ def reading(subject: Subject, labels: dict[str, str], *, intercept: bool, expone
         whose = "Estimates" if len(subject.parts) == 1 else "The first part's estimates"
         yield f"{whose} are differences in {quantity(subject, Names(subject.encoder, labels))}."
     yield from subject.estimate.likelihood.scale_notes
+    yield from group_notes(subject.estimate)
     for part in subject.parts:
         names = Names(part.encoder, labels)
         opening = f"{part.wording(part.outputs[0], names).heading}: " if len(subject.parts) > 1 else ""

@@ -15,6 +15,7 @@ from linkfit.render.sheet import Row, Sheet, Spanner
 from linkfit.reporting import footnotes
 from linkfit.reporting.counts import Counts, spell_count
 from linkfit.reporting.crude import Crude, crude_results, refitted
+from linkfit.reporting.random_effects import random_rows
 from linkfit.reporting.subject import Subject
 from linkfit.reporting.table import Results, Style, to_frame
 from linkfit.reporting.terms import Group, Names
@@ -42,7 +43,8 @@ def build_table(
         tests = anova_table(subject.estimate, 2, "wald" if wald else None, squares=False)
     unadjusted = crude_results(results, partial(refitted, results), labels) if crude else None
     columns = TableColumns(results, labels, Counts.of(subject) if counts else None, unadjusted, tests)
-    return lay_out(columns, title, footnotes.methods(subject, results.interval, results.test))
+    below = random_rows(subject, Names(subject.encoder, labels), style.digits, list(columns.headings).index("estimate"))
+    return lay_out(columns, title, footnotes.methods(subject, results.interval, results.test), below=below)
 
 
 @dataclass(frozen=True)
@@ -98,8 +100,10 @@ class TableColumns:
         return self.crude.by_column[part.columns[part.encoder.terms[group.term].columns[0]]]
 
 
-def lay_out(columns: TableColumns, title: str | None, method: str, remarks: Iterable[str] = ()) -> ResultTable:
-    """The table of some columns. `method` says how their results were found."""
+def lay_out(
+    columns: TableColumns, title: str | None, method: str, remarks: Iterable[str] = (), below: Iterable[Row] = ()
+) -> ResultTable:
+    """The table of some columns. `method` says how their results were found, and some rows may go `below`."""
     results, labels, tests = columns.results, columns.labels, columns.tests
     subject, style = results.subject, results.style
     rows: list[Row] = []
@@ -130,7 +134,7 @@ def lay_out(columns: TableColumns, title: str | None, method: str, remarks: Iter
     ]
     spans = [Spanner(name, len(headings)) for name, headings in columns.sections] if columns.crude else []
     shown = _title(subject, Names(subject.encoder, labels), title)
-    sheet = Sheet(["Variable", *columns.headings.values()], rows, shown, [*filter(None, notes)], spans)
+    sheet = Sheet(["Variable", *columns.headings.values()], [*rows, *below], shown, [*filter(None, notes)], spans)
     return ResultTable(sheet, to_frame(records))
 
 

@@ -56,6 +56,8 @@ def _notes(pooled: Pooled) -> Iterator[str]:
             "The complete-data degrees of freedom count rows. If each row totals many trials or events, the intervals "
             "are too wide, and df_complete=math.inf suits better."
         )
+    if pooled.estimates[0].mixed:
+        yield "Only the fixed effects are pooled. For the random ones, see each fit's variances()."
     if any(each.design.dropped for each in pooled.estimates):
         yield "Some rows still had missing values and were left out, which pooling does not allow for."
 

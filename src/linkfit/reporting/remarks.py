@@ -15,7 +15,9 @@ _MOST_PARTIAL_ALIASES = 3
 
 
 def degrees(subject: Subject) -> str:
-    """A clause on the degrees of freedom of robust intervals and tests, unless those are infinite."""
+    """A clause on the degrees of freedom of robust or mixed intervals and tests, unless those are infinite."""
+    if subject.estimate.mixed and subject.estimate.linear:
+        return ", from t with Satterthwaite's degrees of freedom"
     if not subject.estimate.spec.sandwich:
         return ""
     if subject.estimate.robust and subject.estimate.robust.hotelling:
@@ -31,6 +33,8 @@ def cautions(subject: Subject) -> Iterator[str]:
     if errors := subject.facts.get("Errors"):
         yield f"Standard errors are {errors}."
     yield from map(str, unmeasured(estimate))
+    if estimate.mixed and any(each.singular for each in estimate.mixed.groups):
+        yield "The fit is singular: a variance of the random effects is 0, or a correlation is 1 or -1."
     if subject.surface:
         yield from (alias.sentence(_MOST_PARTIAL_ALIASES) for alias in find_aliases(subject.surface))
     if subject.stepwise:

@@ -1,11 +1,11 @@
 """Save and restore what a fit with random effects has beyond an ordinary estimate."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
 from linkfit.fitting.estimate import Estimate
-from linkfit.fitting.mixed.estimate import GroupEffects, MixedEstimate
+from linkfit.fitting.mixed.estimate import GroupEffects, MixedEstimate, RootErrors
 from linkfit.fitting.mixed.satterthwaite import VarianceErrors
 from linkfit.formula.encoder import Encoder, as_frozen
 from linkfit.formula.parser import parse_expression
@@ -28,7 +28,13 @@ def describe_mixed(estimate: MixedEstimate) -> dict[str, Any]:
         for factor, found in zip(estimate.factors, estimate.groups, strict=True)
     ]
     errors = estimate.variance_errors and asdict(estimate.variance_errors)
-    return {"factors": factors, "points": estimate.points, "dispersion": estimate.dispersion, "variance_errors": errors}
+    return {
+        "factors": factors,
+        "points": estimate.points,
+        "dispersion": estimate.dispersion,
+        "variance_errors": errors,
+        "root_errors": estimate.root_errors and estimate.root_errors._asdict(),
+    }
 
 
 def restore_mixed(saved: Mapping[str, Any], fixed: Estimate) -> MixedEstimate:
@@ -50,7 +56,14 @@ def restore_mixed(saved: Mapping[str, Any], fixed: Estimate) -> MixedEstimate:
         and VarianceErrors(floats(errors["covariance"]).reshape(width, width), floats(errors["changes"])),
         plain=None,
         maximized=None,
+        root_errors=saved["root_errors"] and _root_errors(factors, width, saved["root_errors"]),
     )
+
+
+def _root_errors(factors: Sequence[RandomFactor], width: int, saved: Mapping[str, Any]) -> RootErrors:
+    pairs = zip(factors, saved["roots"], strict=True)
+    roots = [floats(own).reshape(-1, *factor.mask.shape) for factor, own in pairs]
+    return RootErrors(roots, floats(saved["coef"]).reshape(len(roots[0]), width))
 
 
 def _factor(saved: Mapping[str, Any]) -> RandomFactor:

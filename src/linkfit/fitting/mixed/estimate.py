@@ -48,6 +48,13 @@ class GroupEffects(NamedTuple):
         return np.asarray(self.root @ self.root.T)
 
 
+class RootErrors(NamedTuple):
+    """Independent errors in a GLM's variances. Along the first axis, how each moves the `roots` and the `coef`."""
+
+    roots: Sequence[Floats]
+    coef: Floats
+
+
 class Maximized(NamedTuple):
     """What profiles need: the criterion at its minimum, the factors' order in it, and each one's whitening."""
 
@@ -70,6 +77,8 @@ class MixedEstimate(Estimate):
         The number of quadrature nodes that were used, which is 1 for Laplace's approximation or a linear model.
     plain, maximized
         The fit without random effects, which settles the columns, and the search. A loaded fit has neither.
+    root_errors
+        What a GLM's averages over the groups need for their standard errors.
     conditional
         Whether predictions add the effects of a row's own groups.
     """
@@ -79,6 +88,7 @@ class MixedEstimate(Estimate):
     variance_errors: VarianceErrors | None
     plain: Estimate | None
     maximized: Maximized | None
+    root_errors: RootErrors | None = None
     conditional: bool = False
 
     @property

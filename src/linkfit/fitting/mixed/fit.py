@@ -16,7 +16,7 @@ from linkfit.families import NegativeBinomial
 from linkfit.fitting.covariance import Covariance
 from linkfit.fitting.estimate import Estimate, Training, solve_fixed
 from linkfit.fitting.mixed import suitability
-from linkfit.fitting.mixed.estimate import GroupEffects, Maximized, MixedEstimate
+from linkfit.fitting.mixed.estimate import GroupEffects, Maximized, MixedEstimate, RootErrors
 from linkfit.fitting.mixed.satterthwaite import VarianceErrors
 from linkfit.fitting.spec import ModelSpec
 from linkfit.formula.random import RandomFactor
@@ -192,11 +192,24 @@ def _generalized(plain: Estimate, arrangement: _Arrangement) -> MixedEstimate:
     shape = np.array([max(0.5 / glm.family.theta, 0.01) ** 0.5]) if glm.shape_estimated else _NONE  # type: ignore[attr-defined]
     criterion, centre, best = maximize_laplace(criterion, layout, shape, points)
     count = len(centre)
-    root = (criterion.axes @ inverse_root(best.curvature)[layout.size :][:count]).T
+    errors = inverse_root(best.curvature)
+    root = (criterion.axes @ errors[layout.size :][:count]).T
     fitted = _with_shape(glm, *best.point.x[layout.size + count :])
     maximized = Maximized(criterion, layout, best, arrangement.order, arrangement.whitenings)
     estimate = _estimate(plain, fitted, arrangement, maximized, centre + best.point.found.coef, root)
-    return replace(estimate, points=criterion.points)
+    return replace(estimate, points=criterion.points, root_errors=_root_errors(estimate, arrangement, errors))
+
+
+def _root_errors(estimate: MixedEstimate, arrangement: _Arrangement, errors: Floats) -> RootErrors:
+    """Turn the independent errors of all parameters so that only the first few move the variances."""
+    layout = arrangement.layout
+    turn = np.linalg.qr(errors[: layout.size].T)[0]
+    moves = [layout.unpacked(each)[0] for each in (errors @ turn).T]
+    roots = {
+        at: whitening.T @ np.array([each[place] for each in moves]).reshape(-1, *whitening.shape)
+        for place, (at, whitening) in enumerate(zip(arrangement.order, arrangement.whitenings, strict=True))
+    }
+    return RootErrors([roots[at] for at in sorted(roots)], estimate.index.to_model(turn.T @ estimate.covariance.root))
 
 
 def _with_shape(glm: Glm, spread: float | None = None) -> Glm:
