@@ -57,7 +57,7 @@ def predict(
             "With random effects only the mean of a typical group has an interval. Use --typical --interval confidence."
         )
     given |= {"random": False} if typical else {}
-    estimate = fit._estimate if typical else fit._predicting
+    estimate = fit._estimate if typical else fit._estimate.predicting
     counts: Counter[str] = Counter()
     with opened(data, columns_read(estimate.expressions), file, machine) as table:
         kept = kept_names(table, keep) if keep else []
@@ -126,7 +126,7 @@ def _tell_gaps(gaps: Counter[str], empty: int, rows: int, *, at_reference: bool)
 def score(model: str, data: str, unseen: str, file: FileOptions, machine: MachineOptions, *, as_json: bool) -> None:
     """Print how well a saved fit predicts rows whose responses are known."""
     fit = lk.load(model)
-    wanted = columns_read([*fit._predicting.expressions, fit._estimate.design.response.expression])
+    wanted = columns_read([*fit._estimate.predicting.expressions, fit._estimate.design.response.expression])
     with opened(data, wanted, file, machine) as table:
         scores = fit.score(table, unseen=unseen)
     if as_json:

@@ -32,6 +32,7 @@ def check(estimate: MixedEstimate) -> Findings:
     estimate.require_rows()
     review = Review(estimate)
     review.found += [Finding("aliasing", str(each)) for each in findings(estimate) if isinstance(each, AliasWarning)]
+    # The fits that are only tried are not the user's, and nor are their warnings.
     with collecting(), np.errstate(all="ignore"):
         for kind, look in {"few groups": random_terms.few_groups, "a singular fit": random_terms.singular}.items():
             for _ in range(_MOST_ROUNDS):

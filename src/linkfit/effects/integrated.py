@@ -13,6 +13,7 @@ from linkfit.effects.terms import columns_read
 from linkfit.errors import LinkfitError, check_choice, listing
 from linkfit.families.links import Link
 from linkfit.fitting.estimate import Estimate
+from linkfit.fitting.mixed.estimate import RootErrors
 from linkfit.formula.random import RandomFactor
 from linkfit.inference.forms import Forms
 from linkfit.matrices.random import varying_columns
@@ -81,9 +82,9 @@ def with_variance_slopes(
     found = compute(effects)
     if effects is None:
         return found, None
-    assert estimate.mixed and estimate.mixed.root_errors
-    slopes = np.zeros((len(found.values), len(estimate.mixed.root_errors.coef)))
-    for at, changes in enumerate(zip(*estimate.mixed.root_errors.roots, strict=True)):
+    errors = _root_errors(estimate)
+    slopes = np.zeros((len(found.values), len(errors.coef)))
+    for at, changes in enumerate(zip(*errors.roots, strict=True)):
         above, below = (
             compute(replace(effects, roots=[a + step * b for a, b in zip(effects.roots, changes, strict=True)])).values
             for step in (_STEP, -_STEP)
@@ -94,10 +95,15 @@ def with_variance_slopes(
 
 def widened(estimate: Estimate, forms: Forms, slopes: Floats) -> Forms:
     """Forms whose standard errors, but no longer their covariances, include the errors of the variances."""
-    assert estimate.mixed and estimate.mixed.root_errors
-    shared = forms.weights @ estimate.mixed.root_errors.coef.T
+    shared = forms.weights @ _root_errors(estimate).coef.T
     variances = np.square(forms.root).sum(axis=1) + (slopes * (2 * shared + slopes)).sum(axis=1)
     return forms._replace(root=np.sqrt(np.maximum(variances, 0.0))[:, None])
+
+
+def _root_errors(estimate: Estimate) -> RootErrors:
+    errors = estimate.mixed and estimate.mixed.root_errors
+    assert errors
+    return errors
 
 
 def group_notes(estimate: Estimate, *, averaged: bool = False) -> Iterator[str]:
@@ -108,4 +114,4 @@ def group_notes(estimate: Estimate, *, averaged: bool = False) -> Iterator[str]:
     if averaged:
         yield f"Averaged over the distribution of the effects of {names}. The errors include those of their variances."
     else:
-        yield f"These are for a typical group, conditional on effects of 0 for {names}, and not averages over groups."
+        yield f"Estimates are for a typical group, conditional on effects of 0 for {names}, and not averaged over groups."

@@ -59,7 +59,7 @@ class MeanModel:
 
     @property
     def regular(self) -> bool:
-        """Whether terms can be changed by themselves. Aliases, limits, replaced columns and integrals need whole rows."""
+        """Whether terms can be changed by themselves. Aliases, limits, new bases and integrals need whole rows."""
         return self.solution.null is None and not (self.solution.limit or self.index.basis.steps or self.random)
 
     @property

@@ -486,11 +486,6 @@ class Fitted(Deployable, ABC):
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
 
-    @property
-    def _predicting(self) -> Estimate:
-        """The estimate that `predict` uses by default, which adds any groups' effects."""
-        return self._estimate.mixed.predicting if self._estimate.mixed else self._estimate
-
     def _require_free_variables(self, what: str) -> None:
         """Refuse to vary one variable alone, if the model ties them together."""
 

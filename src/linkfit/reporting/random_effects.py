@@ -63,4 +63,5 @@ def grouping_notes(subject: Subject, names: Names) -> Iterator[str]:
         varying = [
             "the intercept" if each == "(Intercept)" else f"the effect of {names.of(each)}" for each in factor.columns
         ]
-        yield f"The model lets {' and '.join(varying)} vary over the {len(factor.levels):,} groups of {names.of(factor.name)}."
+        groups = f"{len(factor.levels):,} groups of {names.of(factor.name)}"
+        yield f"The model lets {' and '.join(varying)} vary over the {groups}."

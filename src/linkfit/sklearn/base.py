@@ -98,7 +98,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         except DataError as error:
             raise DataError(self._reworded(str(error))) from None
         if np.isnan(means).any():
-            gaps = count_gaps(self.fit_._predicting, frame)
+            gaps = count_gaps(self.fit_._estimate.predicting, frame)
             if gaps["missing"]:
                 raise _incomplete(gaps["missing"])
             if gaps["beyond"] and self.unseen != "missing":
