@@ -1,12 +1,14 @@
 import numpy as np
 import pytest
-from grouped_data import grouped
 from numpy.testing import assert_allclose
 from scipy import integrate, special, stats
 
 import linkfit as lk
 
-DATA = grouped(1, 60, slope=0.6)
+
+@pytest.fixture(scope="module")
+def rows(grouped):
+    return grouped(1, 60, slope=0.6)
 
 
 def variances(fit, x):
@@ -15,34 +17,34 @@ def variances(fit, x):
 
 
 @pytest.fixture(scope="module")
-def counts():
-    return lk.glm("count ~ x + f + offset(log(t)) + (x | g)", DATA, "poisson")
+def counts(rows):
+    return lk.glm("count ~ x + f + offset(log(t)) + (x | g)", rows, "poisson")
 
 
-def test_log_link_has_the_lognormal_mean_and_its_slope(counts):
-    rates = counts.predict(DATA.assign(t=1), random=False) * np.exp(variances(counts, DATA.x) / 2)
-    assert_allclose(counts.means(over="rows", groups="average").estimate, np.average(rates, weights=DATA.t))
+def test_log_link_has_the_lognormal_mean_and_its_slope(counts, rows):
+    rates = counts.predict(rows.assign(t=1), random=False) * np.exp(variances(counts, rows.x) / 2)
+    assert_allclose(counts.means(over="rows", groups="average").estimate, np.average(rates, weights=rows.t))
     (_, both), (_, own) = counts.random_cov["g"].to_numpy()
-    slopes = rates * (counts.coef["x"] + both + own * DATA.x)
-    assert_allclose(counts.marginal("x", groups="average").estimate, np.average(slopes, weights=DATA.t), rtol=1e-7)
+    slopes = rates * (counts.coef["x"] + both + own * rows.x)
+    assert_allclose(counts.marginal("x", groups="average").estimate, np.average(slopes, weights=rows.t), rtol=1e-7)
 
 
-def test_probit_is_attenuated_by_each_rows_variance():
-    fit = lk.glm("cbind(hits, t - hits) ~ x + (x | g)", DATA, "binomial", link="probit")
+def test_probit_is_attenuated_by_each_rows_variance(rows):
+    fit = lk.glm("cbind(hits, t - hits) ~ x + (x | g)", rows, "binomial", link="probit")
     x = np.array([-2.0, 0.0, 3.0])
     expected = special.ndtr((fit.coef.iloc[0] + fit.coef["x"] * x) / np.sqrt(1 + variances(fit, x)))
     assert_allclose(fit.means("x", at={"x": x}, groups="average").estimate, expected, rtol=1e-10)
 
 
 @pytest.mark.parametrize("link", ["logit", "cloglog"])
-def test_other_links_agree_with_adaptive_integration(link):
+def test_other_links_agree_with_adaptive_integration(link, grouped):
     fit = lk.glm("hit ~ 1 + (1 | g)", grouped(2, 60, spread=3), "binomial", link=link)
     normal = stats.norm(fit.coef.iloc[0], fit.variances(None).estimate.iloc[0])
     expected, _ = integrate.quad(lambda eta: fit.link.inverse(np.array(eta)) * normal.pdf(eta), -40, 40, points=[0])
     assert_allclose(fit.means(groups="average").estimate, expected, rtol=1e-8)
 
 
-def test_errors_include_those_of_the_variance():
+def test_errors_include_those_of_the_variance(grouped):
     """With large counts the groups' effects are known, so the log of the mean has the variance v/n + v²/2n."""
     data = grouped(3, 200, spread=1.5)
     data["y"] = np.random.default_rng(0).poisson(np.exp(9 + data.groupby("g").eta.transform("mean")))
@@ -53,7 +55,7 @@ def test_errors_include_those_of_the_variance():
         assert_allclose(found.std_error / found.estimate, np.sqrt((v + v**2 / 2) / 200), rtol=2e-3)
 
 
-def test_errors_agree_with_the_bootstrap():
+def test_errors_agree_with_the_bootstrap(grouped):
     fit = lk.glm("hit ~ x + (1 | g)", grouped(4, 80, spread=2), "binomial")
     drawn = fit.bootstrap(lambda each: each.marginal(groups="average"), n=100, seed=1)
     assert_allclose(fit.marginal(groups="average").std_error, drawn.std_error, rtol=0.2)
@@ -69,21 +71,21 @@ def test_the_notes_say_which_groups(counts):
     assert "typical" not in str(counts.effect_table(counts.marginal(groups="average")))
 
 
-def test_a_linear_model_has_one_answer():
-    fit = lk.lm("y ~ f + (x | g)", DATA)
+def test_a_linear_model_has_one_answer(rows):
+    fit = lk.lm("y ~ f + (x | g)", rows)
     assert_allclose(fit.means("f", groups="average"), fit.means("f"))
 
 
-def test_a_slope_that_is_only_random_needs_the_rows():
-    fit = lk.glm("count ~ f + (x | g)", DATA, "poisson")
+def test_a_slope_that_is_only_random_needs_the_rows(rows):
+    fit = lk.glm("count ~ f + (x | g)", rows, "poisson")
     with pytest.raises(lk.LinkfitError, match="over='rows'"):
         fit.means("f", groups="average")
-    expected = (fit.predict(random=False) * np.exp(variances(fit, DATA.x) / 2)).mean()
+    expected = (fit.predict(random=False) * np.exp(variances(fit, rows.x) / 2)).mean()
     assert_allclose(fit.means(over="rows", groups="average").estimate, expected)
 
 
-def test_crossed_factors_and_a_varying_factor_add_their_variances():
-    fit = lk.glm("count ~ f + (f | g) + (1 | t)", DATA, "poisson")
+def test_crossed_factors_and_a_varying_factor_add_their_variances(rows):
+    fit = lk.glm("count ~ f + (f | g) + (1 | t)", rows, "poisson")
     cov = fit.random_cov["g"].to_numpy()
     total = np.array([cov[0, 0], cov.sum()]) + fit.random_cov["t"].iloc[0, 0]
     assert_allclose(fit.means("f", groups="average").estimate, fit.means("f").estimate * np.exp(total / 2))

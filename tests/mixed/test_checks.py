@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from grouped_data import grouped
 
 import linkfit as lk
 
@@ -31,19 +30,19 @@ def assert_mended(fit, data, kind):
 
 
 @pytest.mark.parametrize("model", MODELS)
-def test_true_models_seldom_raise_an_alarm(model):
+def test_true_models_seldom_raise_an_alarm(model, grouped):
     alarms = [any(each.kind != "a singular fit" for each in fitted(model, grouped(seed)).check()) for seed in range(12)]
     assert sum(alarms) <= 1
 
 
 @pytest.mark.parametrize("model", ["linear", "counts"])
-def test_a_missing_slope(model):
+def test_a_missing_slope(model, grouped):
     data = grouped(slope=0.7)
     assert "x" in assert_mended(fitted(model, data), data, "a missing random slope").random_cov["g"]
 
 
 @pytest.mark.parametrize("model", ["totals", "counts"])
-def test_overdispersion(model):
+def test_overdispersion(model, grouped):
     data, random = grouped(), np.random.default_rng(1)
     mean = np.exp(data.eta + random.normal(size=len(data)) * 1.2)
     data = data.assign(count=random.poisson(data.t * mean), hits=random.binomial(data.t, mean / (1 + mean)))
@@ -53,20 +52,20 @@ def test_overdispersion(model):
 
 
 @pytest.mark.parametrize("shift", [0, -1])
-def test_unequal_variance(shift):
+def test_unequal_variance(shift, grouped):
     data = grouped(groups=60)
     data["y"] = np.exp(data.y / 2) + shift
     mended = follow(fitted("linear", data), data, "unequal variance")
     assert mended.formula.startswith("log") if not shift else "cluster" in str(mended)
 
 
-def test_an_outlying_row():
+def test_an_outlying_row(grouped):
     data = grouped().rename(index="row {}".format)
     data.loc["row 40", "y"] += 9
     assert list(follow(fitted("linear", data), data, "outliers").index) == ["row 40"]
 
 
-def test_an_outlying_group():
+def test_an_outlying_group(grouped):
     data = grouped()
     data.loc[data.g == 0, "y"] += 7
     fit = fitted("linear", data)
@@ -74,18 +73,18 @@ def test_an_outlying_group():
     follow(fit, data, "outlying groups")
 
 
-def test_few_groups():
+def test_few_groups(grouped):
     data = grouped(groups=3, size=20)
     assert assert_mended(fitted("linear", data), data, "few groups").terms[-1] == "factor(g)"
 
 
-def test_a_singular_fit():
+def test_a_singular_fit(grouped):
     data = grouped()
     data["y"] -= data.groupby("g").y.transform("mean")
     assert isinstance(assert_mended(lk.lm("y ~ 1 + (1 | g)", data), data, "a singular fit"), lk.LinearFit)
 
 
-def test_augment_has_both_kinds_of_mean():
+def test_augment_has_both_kinds_of_mean(grouped):
     fit = fitted("counts", grouped())
     rows = fit.augment()
     np.testing.assert_allclose(rows.typical, fit.predict(random=False))

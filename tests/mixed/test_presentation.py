@@ -6,7 +6,6 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from grouped_data import grouped
 from numpy.testing import assert_allclose
 
 import linkfit as lk
@@ -79,14 +78,14 @@ def test_the_groups_are_drawn_in_order(linear):
     assert len(linear.plot().axes) == 4
 
 
-def test_many_groups_are_thinned_but_keep_their_extremes():
+def test_many_groups_are_thinned_but_keep_their_extremes(grouped):
     fit = lk.lm("y ~ x + (1 | g)", grouped(groups=2000, size=2))
     points = drawn(fit.plot("groups").axes[0], "groups").get_offsets()[:, 0]
     assert len(points) == 200
     assert_allclose(points[[0, -1]], fit.random_effects["g"]["(Intercept)"].agg(["min", "max"]))
 
 
-def test_partial_residuals_are_rates_of_a_typical_group():
+def test_partial_residuals_are_rates_of_a_typical_group(grouped):
     data = grouped(groups=6)
     fit = lk.glm("count ~ x + offset(log(t)) + (1 | g)", data.assign(count=data["count"] + 1), "poisson")
     expected = (data["count"] + 1) / fit.fitted * fit.predict(data.assign(t=1), random=False)
@@ -99,7 +98,7 @@ def test_other_plots_are_refused_by_name(rates, kind):
         rates.plot(kind)
 
 
-def test_streamed_rows_are_drawn_and_checked(tmp_path):
+def test_streamed_rows_are_drawn_and_checked(tmp_path, grouped):
     grouped(groups=500).to_parquet(tmp_path / "rows.parquet")
     whole = lk.lm("y ~ x + (1 | g)", tmp_path / "rows.parquet")
     with lk.options(memory="10kB"):
@@ -131,7 +130,7 @@ def test_the_command_fits_saves_and_predicts(linear, tmp_path, monkeypatch, caps
     assert "nobs,179" in run("score fit.json new.csv").out
 
 
-def test_the_estimators_use_the_groups(linear):
+def test_the_estimators_use_the_groups(linear, grouped):
     model = GLMRegressor("Days + (Days | Subject)").fit(X := SLEEP[["Days", "Subject"]], SLEEP.Reaction)
     assert_allclose(model.predict(X), linear.fitted)
     with pytest.raises(lk.DataError, match="missing value"):

@@ -7,7 +7,7 @@ from scipy import special
 
 from linkfit.arrays import Floats
 from linkfit.diagnostics import influence, random_terms
-from linkfit.diagnostics.check import Review
+from linkfit.diagnostics.check import Check, Review
 from linkfit.diagnostics.conditional import standardized_residuals
 from linkfit.diagnostics.finding import Finding, Findings, spell_p
 from linkfit.diagnostics.random_terms import FEW_GROUPS, REFIT_COST, mixed_of, replacing
@@ -38,15 +38,31 @@ def check(estimate: MixedEstimate) -> Findings:
             for _ in range(_MOST_ROUNDS):
                 if not review.run(kind, look).remedy:
                     break
-        review.run("a missing random slope", random_terms.missing_slope)
-        verdicts = [review.run("dispersion", _dispersion), review.run("unequal variance", _unequal_variance)]
-        if any(each.message and not (each.remedy and each.remedy.estimate) for each in verdicts):
-            review.skip(["outliers", "outlying groups"], "the wrong variance would distort them")
-        else:
-            review.run("outliers", _outlying_rows)
-            review.run("outlying groups", _outlying_groups)
+        _judge_spread(review)
     review.skip(["curvature", "influence", "collinearity"], "a model with random effects has no such checks")
     return Findings(tuple(review.found), tuple(review.looked), review.doubtful, review.skipped, remarks=review.remarks)
+
+
+def _judge_spread(review: Review) -> None:
+    """A missing slope and a wrong variance each pass for the other. The slope comes first if it mends both."""
+    slope = {"a missing random slope": _once(random_terms.missing_slope)}
+    spread = {"dispersion": _once(_dispersion), "unequal variance": _once(_unequal_variance)}
+    trial = Review(review.estimate)
+    faults = {kind for kind, look in (slope | spread).items() if trial.run(kind, look).message}
+    checks = spread | slope if faults & set(spread) else slope | spread
+    checks |= {"outliers": _outlying_rows, "outlying groups": _outlying_groups}
+    for at, (kind, look) in enumerate(checks.items(), 1):
+        verdict = review.run(kind, look)
+        if kind in spread and verdict.message and not (verdict.remedy and verdict.remedy.estimate):
+            review.skip(
+                [each for each in list(checks)[at:] if each not in spread], "the wrong variance would distort them"
+            )
+            return
+
+
+def _once(look: Check) -> Check:
+    """A check that does not fit its trial models twice."""
+    return lambda estimate, study: estimate.remembered(look, lambda: look(estimate, study))
 
 
 def _in_memory(estimate: Estimate) -> MixedEstimate:

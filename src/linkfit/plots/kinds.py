@@ -5,7 +5,7 @@ names from `cases.naming`. To add one, enter it in the `KINDS` of its module, an
 """
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -91,14 +91,22 @@ def plot(
         figure = draw(_cases(shown, naming), ax, **given)
     if title is not None:
         titles.entitle(figure, ax, str(title))
-    remarks = (
-        ["For a typical group, whose random effects are 0."] if kind in _TYPICAL and any(group_notes(estimate)) else []
-    )
+    remarks = list(_of_groups(estimate, kind, held_out="data" in given))
     if shown is not estimate and shown.rows.size < estimate.rows.size:
         remarks.append(f"A random {shown.rows.size:,} of the {estimate.rows.size:,} rows are drawn.")
     if remarks:
         titles.remark(figure, " ".join(remarks))
     return figure
+
+
+def _of_groups(estimate: Estimate, kind: str | None, *, held_out: bool) -> Iterator[str]:
+    """How random effects bear on reading a plot."""
+    if kind in _TYPICAL and any(group_notes(estimate)):
+        yield "For a typical group, whose random effects are 0."
+    elif estimate.mixed and kind in ("diagnostics", "residuals", "binned"):
+        yield "Small groups make residuals rise with the fit."
+    elif estimate.mixed and kind in {*lift.KINDS, *lorenz.KINDS, "calibration"} and not held_out:
+        yield "The groups' effects were fitted to these same rows."
 
 
 def _cases(estimate: Estimate, naming: Naming) -> Cases:

@@ -1,9 +1,10 @@
 import numpy as np
 import pandas as pd
+import pytest
 from scipy.special import expit
 
 
-def grouped(seed=0, groups=30, size=8, slope=0.0, spread=0.7):
+def _grouped(seed=0, groups=30, size=8, slope=0.0, spread=0.7):
     """Rows of a true model with a response of each kind. Groups have from 1 to about twice `size` rows."""
     random = np.random.default_rng(seed)
     g = np.repeat(np.arange(groups), random.integers(1, 2 * size, groups))
@@ -19,3 +20,8 @@ def grouped(seed=0, groups=30, size=8, slope=0.0, spread=0.7):
         "count": random.poisson(t * np.exp(eta - 1)),
     }
     return pd.DataFrame({"g": g, "x": x, "f": f, "t": t, "eta": eta, **responses})
+
+
+@pytest.fixture(scope="session")
+def grouped():
+    return _grouped
