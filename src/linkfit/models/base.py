@@ -467,7 +467,7 @@ class Fitted(Deployable, ABC):
         report.write_report(self, self._report_pieces(), path, title, labels)
 
     def save(self, path: PathLike) -> None:
-        """Write the fit as versioned JSON, which `lk.load` reads. It holds no rows, and does not grow with them.
+        """Write the fit as versioned JSON, which `lk.load` reads. It holds no rows, but has any groups' effects.
 
         Parameters
         ----------
