@@ -56,9 +56,9 @@ def test_errors_include_those_of_the_variance(grouped):
 
 
 def test_errors_agree_with_the_bootstrap(grouped):
-    fit = lk.glm("hit ~ x + (1 | g)", grouped(4, 80, spread=2), "binomial")
-    drawn = fit.bootstrap(lambda each: each.marginal(groups="average"), n=100, seed=1)
-    assert_allclose(fit.marginal(groups="average").std_error, drawn.std_error, rtol=0.2)
+    fit = lk.glm("hit ~ x + (1 | g)", grouped(4, 40, spread=2), "binomial", points=9)
+    drawn = fit.bootstrap(lambda each: each.means("x", groups="average"), n=80, seed=1)
+    assert_allclose(fit.means("x", groups="average").std_error, drawn.std_error, rtol=0.2)
 
 
 def test_a_saved_fit_gives_the_same(counts, tmp_path):

@@ -2,6 +2,7 @@ import io
 import json
 import shlex
 import sys
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -111,7 +112,8 @@ def test_streamed_rows_are_drawn_and_checked(tmp_path, grouped):
 def test_the_command_fits_saves_and_predicts(linear, tmp_path, monkeypatch, capsys):
     def run(line, status=0):
         monkeypatch.setattr(sys, "argv", ["linkfit", *shlex.split(line)])
-        assert (main() or 0) == status
+        with pytest.raises(SystemExit) if status else nullcontext():
+            main()
         return capsys.readouterr()
 
     monkeypatch.chdir(tmp_path)
@@ -121,7 +123,7 @@ def test_the_command_fits_saves_and_predicts(linear, tmp_path, monkeypatch, caps
     assert_allclose(described["random"][0]["estimate"], 24.74, rtol=1e-3)
     assert "Maximum likelihood" in run(f"lm example:sleepstudy '{FORMULA}' --ml --table --check").out
     assert "Laplace" in run("glm example:cbpp 'incidence ~ period + (1 | herd)' --family poisson --points 1").out
-    assert "random effects" in run("lm example:sleepstudy 'Reaction ~ Days' --ml", 1).err
+    assert "random effects" in run("lm example:sleepstudy 'Reaction ~ Days' --ml", 2).err
     out, err = run("predict fit.json new.csv --keep Subject")
     assert_allclose(pd.read_csv(io.StringIO(out)).fit, linear.fitted.mask(SLEEP.index == 3))
     assert "1 with a missing value" in err
@@ -131,10 +133,10 @@ def test_the_command_fits_saves_and_predicts(linear, tmp_path, monkeypatch, caps
 
 
 def test_the_estimators_use_the_groups(linear, grouped):
-    model = GLMRegressor("Days + (Days | Subject)").fit(X := SLEEP[["Days", "Subject"]], SLEEP.Reaction)
-    assert_allclose(model.predict(X), linear.fitted)
+    model = GLMRegressor("Days + (Days | Subject)").fit(x := SLEEP[["Days", "Subject"]], SLEEP.Reaction)
+    assert_allclose(model.predict(x), linear.fitted)
     with pytest.raises(lk.DataError, match="missing value"):
-        model.predict(X.assign(Subject=X.Subject.mask(X.Days == 0)))
+        model.predict(x.assign(Subject=x.Subject.mask(x.Days == 0)))
     data = grouped()
     classifier = GLMClassifier("x + (1 | g)").fit(data[["x", "g"]], data.hit)
     assert_allclose(

@@ -114,4 +114,4 @@ def group_notes(estimate: Estimate, *, averaged: bool = False) -> Iterator[str]:
     if averaged:
         yield f"Averaged over the distribution of the effects of {names}. The errors include those of their variances."
     else:
-        yield f"Estimates are for a typical group, conditional on effects of 0 for {names}, and not averaged over groups."
+        yield f"Estimates are for a typical group, conditional on effects of 0 for {names}, not averaged over groups."

@@ -19,7 +19,7 @@ def random_values(subject: Subject, names: Names, digits: int, *, residual: bool
     """Each standard deviation and correlation by its label."""
     if not (mixed := subject.estimate.mixed):
         return {}
-    found = {}
+    found: dict[str, str] = {}
     for each in components(mixed):
         value = each.value(mixed)
         if each.factor is None:

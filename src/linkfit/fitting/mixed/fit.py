@@ -209,7 +209,8 @@ def _root_errors(estimate: MixedEstimate, arrangement: _Arrangement, errors: Flo
         at: whitening.T @ np.array([each[place] for each in moves]).reshape(-1, *whitening.shape)
         for place, (at, whitening) in enumerate(zip(arrangement.order, arrangement.whitenings, strict=True))
     }
-    return RootErrors([roots[at] for at in sorted(roots)], estimate.index.to_model(turn.T @ estimate.covariance.root))
+    coef = estimate.covariance.whiten(estimate.index.lift(np.eye(len(estimate.solution.finite)))) @ turn
+    return RootErrors([roots[at] for at in sorted(roots)], coef.T)
 
 
 def _with_shape(glm: Glm, spread: float | None = None) -> Glm:
