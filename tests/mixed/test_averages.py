@@ -71,6 +71,12 @@ def test_the_notes_say_which_groups(counts):
     assert "typical" not in str(counts.effect_table(counts.marginal(groups="average")))
 
 
+def test_without_a_variance_the_average_is_typical():
+    with pytest.warns(lk.BoundaryWarning):
+        fit = lk.glm("y ~ 1 + (1 | g)", {"y": [0, 1, 1] * 6, "g": np.repeat(range(6), 3)}, "binomial")
+    assert_allclose(fit.means(groups="average"), fit.means())
+
+
 def test_a_linear_model_has_one_answer(rows):
     fit = lk.lm("y ~ f + (x | g)", rows)
     assert_allclose(fit.means("f", groups="average"), fit.means("f"))

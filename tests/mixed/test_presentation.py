@@ -53,6 +53,11 @@ def test_a_glm_is_of_a_typical_group(rates):
         assert "theta held" not in words(result)
 
 
+def test_term_tests_are_those_of_anova(grouped):
+    fit = lk.lm("y ~ x * f + (1 | g)", grouped())
+    assert_allclose(fit.table(term_tests=True).to_frame().term_p_value.unique(), fit.anova(2).p_value)
+
+
 def test_the_equation_has_the_random_terms(linear):
     assert "+ u[Subject] + u[Subject, Days] * Days" in linear.equation()
 

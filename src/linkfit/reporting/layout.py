@@ -9,6 +9,7 @@ from itertools import product
 import pandas as pd
 
 from linkfit.inference.comparison import anova_table
+from linkfit.inference.mixed import f_table
 from linkfit.render import rounding
 from linkfit.render.results import ResultTable
 from linkfit.render.sheet import Row, Sheet, Spanner
@@ -38,7 +39,9 @@ def build_table(
         subject.require_tests("term_tests")
     results = Results.of(subject, style)
     tests = None
-    if term_tests:
+    if term_tests and (mixed := subject.estimate.mixed) and mixed.linear:
+        tests = f_table(mixed, 2)
+    elif term_tests:
         wald = style.test == "wald" and not subject.estimate.solution.on_boundary
         tests = anova_table(subject.estimate, 2, "wald" if wald else None, squares=False)
     unadjusted = crude_results(results, partial(refitted, results), labels) if crude else None
