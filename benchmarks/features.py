@@ -201,6 +201,19 @@ CASES = {
     "plot": Case(f"{LM.ours}.plot().savefig(folder / 'plot.png')"),
     "report": Case(f"{LOGIT.ours}.report(folder / 'report.html')"),
     "save and load": Case(f"{LOGIT.ours}.save(folder / 'fit.json'), lk.load(folder / 'fit.json')"),
+    "random intercept": Case(
+        f"lk.lm('y ~ {TERMS} + (1 | id)', d).tidy()", None, f"summary(lmerTest::lmer(y ~ {TERMS} + (1 | id), d))"
+    ),
+    "smooth": Case(
+        "lk.glm('hit ~ s(x) + s(age) + plan', d, 'binomial').smooths",
+        None,
+        "summary(mgcv::bam(hit ~ s(x, bs = 'cr') + s(age, bs = 'cr') + plan, binomial, d, discrete = TRUE))",
+    ),
+    "strata": Case(
+        "lk.glm('hit ~ x + z + age + strata(id)', d, 'binomial').tidy()",
+        None,
+        "{library(survival); summary(clogit(hit ~ x + z + age + strata(id), d))}",
+    ),
     "from csv": Case(
         f"lk.glm('hit ~ {TERMS}', csv, 'binomial').se",
         f"{LOGIT.statsmodels}.bse".replace(", d,", ", pd.read_csv(csv),"),
