@@ -16,7 +16,7 @@ from linkfit.fitting.covariance import Covariance
 from linkfit.fitting.estimate import Estimate, Training, solve_fixed
 from linkfit.fitting.mixed import suitability
 from linkfit.fitting.mixed.arrangement import MixedArrangement
-from linkfit.fitting.mixed.estimate import GroupEffects, Maximized, MixedEstimate
+from linkfit.fitting.mixed.estimate import GroupEffects, Maximized, MixedEstimate, RootErrors
 from linkfit.fitting.mixed.satterthwaite import VarianceErrors
 from linkfit.fitting.spec import ModelSpec
 from linkfit.likelihoods.base import Likelihood
@@ -114,7 +114,20 @@ def _generalized(plain: Estimate, arrangement: MixedArrangement) -> MixedEstimat
     fitted = _with_shape(glm, unit, *best.point.x[layout.size + count :])
     maximized = Maximized(criterion, layout, best, arrangement.order, arrangement.whitenings)
     estimate = _estimate(plain, fitted, arrangement, maximized, centre + best.point.found.coef, root)
-    return replace(estimate, points=criterion.points)
+    return replace(estimate, points=criterion.points, root_errors=_root_errors(estimate, arrangement, best.errors))
+
+
+def _root_errors(estimate: MixedEstimate, arrangement: MixedArrangement, errors: Floats) -> RootErrors:
+    """Turn the independent errors of all parameters so that only the first few move the variances."""
+    layout = arrangement.layout
+    turn = np.linalg.qr(errors[: layout.size].T)[0]
+    moves = [layout.unpacked(each)[0] for each in (errors @ turn).T]
+    roots = {
+        at: whitening.T @ np.array([each[place] for each in moves]).reshape(-1, *whitening.shape)
+        for place, (at, whitening) in enumerate(zip(arrangement.order, arrangement.whitenings, strict=True))
+    }
+    coef = estimate.covariance.whiten(estimate.index.lift(np.eye(len(estimate.solution.finite)))) @ turn
+    return RootErrors([roots[at] for at in sorted(roots)], coef.T)
 
 
 def _with_shape(glm: Glm, unit: float, spread: float | None = None) -> Glm:
