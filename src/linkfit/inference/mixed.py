@@ -119,12 +119,13 @@ def _without_groups(estimate: Estimate) -> Estimate:
 
 def _same_columns(one: Estimate, other: Estimate) -> bool:
     """The REML criterion changes even with the units of a fixed column."""
-    fits = one, other = _without_groups(one), _without_groups(other)
+    one, other = _without_groups(one), _without_groups(other)
     if one.design.encoder.column_names != other.design.encoder.column_names:
         return False
     if one.mixed or other.mixed:  # Loaded, so the names are all that is known.
         return True
-    return np.allclose(*(each.unscaled.matrix(each.index).diagonal() for each in fits), 1e-6, 0, equal_nan=True)
+    first, second = (each.unscaled.matrix(each.index).diagonal() for each in (one, other))
+    return np.allclose(first, second, rtol=1e-6, atol=0, equal_nan=True)
 
 
 def _approximated_alike(fits: Sequence[Estimate], notes: list[str]) -> list[Estimate]:

@@ -168,7 +168,7 @@ class _Held:
         masks = list(maximized.layout.masks)
         masks[place] = masks[place][np.ix_(order, order)]
         # Off zero, where the gradient vanishes. By QR, as the squares of two nearly equal effects lose their gap.
-        lower = np.linalg.qr(np.hstack([own, 1e-3 * basis.T]).T, "r").T
+        lower = np.linalg.qr(np.vstack([own.T, 1e-3 * basis]))[1].T
         roots[place] = lower * np.sign(lower.diagonal())
         layout = Triangles(masks)
         residual = math.sqrt(estimate.dispersion / variance) if estimate.linear else None
