@@ -49,7 +49,7 @@ def table(seed, rows=150, spread=1.0):
 
 def dense(fit, d):
     """Z, and the covariance and the values of all the effects."""
-    columns = {"(Intercept)": 1.0, "x": d.x, "u": d.u, "f[p]": d.f == "p", "f[q]": d.f == "q"}
+    columns = {"(Intercept)": 1.0, "a": d.a, "x": d.x, "u": d.u, "f[p]": d.f == "p", "f[q]": d.f == "q"}
     parts, covariances, effects = [], [], []
     for name, covariance in fit.random_cov.items():
         found = fit.random_effects[name]
