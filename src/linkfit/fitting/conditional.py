@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import partial
-from typing import NoReturn, Self
+from typing import NamedTuple, NoReturn, Self
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -17,7 +17,6 @@ from linkfit.fitting.spec import ModelSpec, has_fractional_weights
 from linkfit.formula.evaluate import evaluate, freeze
 from linkfit.formula.labels import crossed
 from linkfit.formula.values import categorical
-from linkfit.likelihoods.conditional import StratifiedLikelihood, alike_strata
 from linkfit.likelihoods.glm import as_glm
 from linkfit.linalg.rows import joined
 from linkfit.matrices.design import Dataset
@@ -73,22 +72,42 @@ class ConditionalEstimate(Estimate):
         return self.refit(columns=columns).solution.attained
 
 
+class _Strata(NamedTuple):
+    """The strata that have both outcomes: their rows in turn, their sizes, and how many have the `rarer` outcome.
+
+    That one is the quicker to count, so it stands first and is taken as the event. Where it is not, `signs` is -1.
+    """
+
+    rows: Ints
+    sizes: Ints
+    rarer: Ints
+    signs: Floats
+
+    @classmethod
+    def of(cls, codes: Ints, y: Floats) -> Self:
+        """From each trial's stratum and outcome."""
+        sizes, events = np.bincount(codes), np.bincount(codes, y).astype(np.intp)
+        rarer = np.minimum(events, sizes - events)
+        if not rarer.any():
+            raise DataError("No stratum has both outcomes, so nothing can be compared within one. Check strata().")
+        if (sizes * rarer).max() > _MOST_PAIRS:
+            raise DataError("Some strata are too large for the exact likelihood, and do not need it. Use factor().")
+        signs = np.where(rarer == events, 1.0, -1.0)[codes]
+        rows = np.lexsort([-signs * y, codes])
+        rows = rows[rarer[codes[rows]] > 0]
+        return cls(rows, sizes[rarer > 0], rarer[rarer > 0], signs[rows])
+
+
 def solve_conditional(data: Dataset, spec: ModelSpec, columns: Ints | None) -> ConditionalEstimate:
     """Fit some of the columns, by default all."""
     _require_suited(data, spec)
     design = data.design
     chosen = np.arange(design.encoder.width) if columns is None else columns
     x, y, offset, codes = _trials(data, chosen)
-    strata = list(alike_strata(codes, y))
-    if not strata:
-        raise DataError("No stratum has both outcomes, so nothing can be compared within one. Check strata().")
-    if max(len(each.rows) * min(each.events, len(each.rows) - each.events) for each in strata) > _MOST_PAIRS:
-        raise DataError("Some strata are too large for the exact likelihood, and do not need it. Use factor() of them.")
-    used = np.zeros(len(y), dtype=bool)
-    used[np.concatenate([each.rows.ravel() for each in strata])] = True
-    differences = _within(x, codes) * used[:, None]
+    strata = _Strata.of(codes, y)
+    differences = _within(x[strata.rows], strata.sizes)
     kept, triangle, within = _independent(differences)
-    function = partial(_probe, StratifiedLikelihood(strata), within, offset)
+    function = partial(_probe, strata, within * strata.signs[:, None], offset[strata.rows] * strata.signs)
     best = minimize(function, np.zeros(len(kept)), np.ones(len(kept)), np.eye(len(kept)) / 2, tolerance=1e-12)
     axes = solve_triangular(triangle, np.eye(len(kept))) if len(kept) else triangle
     root = _error_root(function, best.point.x, triangle, np.array(design.encoder.column_names)[chosen[kept]])
@@ -96,13 +115,15 @@ def solve_conditional(data: Dataset, spec: ModelSpec, columns: Ints | None) -> C
     positions = design.basis.positions[chosen[kept]]
     coef, whole_root = np.zeros(index.size), np.zeros((len(kept), index.size))
     coef[positions], whole_root[:, positions] = axes @ best.point.x, root @ axes.T
-    null = np.zeros(index.size)
-    null[design.basis.positions[chosen]] = _unseen_direction(x, differences, kept, axes @ within.T)
+    null = None
+    if len(kept) < len(chosen):
+        null = np.zeros(index.size)
+        null[design.basis.positions[chosen]] = _unseen_direction(x, differences, kept, axes @ within.T)
     solution = Solution(
         index,
         columns=chosen[kept],
         places=index.places(chosen[kept]),
-        null=null if len(kept) < len(chosen) else None,
+        null=null,
         coef=coef,
         finite=index.to_model(coef),
         limit=None,
@@ -119,8 +140,8 @@ def solve_conditional(data: Dataset, spec: ModelSpec, columns: Ints | None) -> C
         solution,
         Training(data, None),
         {"covariance": Covariance(whole_root, np.zeros(index.size))},
-        strata=len(np.unique(codes)),
-        informative=sum(each.rows.shape[1] for each in strata),
+        strata=int(np.count_nonzero(np.bincount(codes))),
+        informative=len(strata.sizes),
     )
 
 
@@ -157,20 +178,18 @@ def _trials(data: Dataset, columns: Ints) -> tuple[Floats, Floats, Floats, Ints]
     )
 
 
-def _within(x: Floats, codes: Ints) -> Floats:
-    """Each row less one row of its stratum, so that a column that is the same all through it is exactly zero."""
-    example = np.zeros(codes.max() + 1, dtype=np.intp)
-    example[codes] = np.arange(len(codes))
-    return x - x[example[codes]]
+def _within(x: Floats, sizes: Ints) -> Floats:
+    """Each row less the first of its stratum, so that a column that is the same all through it is exactly zero."""
+    return np.asarray(x - x[np.cumsum(sizes) - sizes].repeat(sizes, axis=0))
 
 
 def _independent(x: Floats) -> tuple[Ints, Floats, Floats]:
     """The columns that earlier ones do not span, and those as a triangle and orthonormal columns."""
-    square = np.linalg.qr(np.pad(x, ((0, x.shape[1]), (0, 0))), "r")
+    square = np.pad(np.linalg.qr(x, "r"), ((0, x.shape[1]), (0, 0)))
     kept: list[int] = []
     for at in range(x.shape[1]):
-        left = np.asarray(np.linalg.qr(square[:, [*kept, at]], "r"))[-1, -1]  # type: ignore[call-overload]
-        kept += [at] if abs(left) > 1e-9 * np.linalg.norm(x[:, at]) else []
+        left = np.asarray(np.linalg.qr(square[:, [*kept, at]], "r"))[-1, -1]
+        kept += [at] if abs(left) > 1e-9 * np.linalg.norm(square[:, at]) else []
     basis, triangle = np.linalg.qr(x[:, kept])
     return np.array(kept, dtype=np.intp), triangle, basis
 
@@ -186,10 +205,12 @@ def _unseen_direction(x: Floats, differences: Floats, kept: Ints, regression: Fl
     return np.asarray(direction)
 
 
-def _probe(likelihood: StratifiedLikelihood, x: Floats, offset: Floats, coef: Floats) -> Probe[None] | None:
-    with np.errstate(all="ignore"):
-        deviance, residuals = likelihood(x @ coef + offset)
-    return Probe(coef, deviance, -2 * residuals @ x, None) if math.isfinite(deviance) else None
+def _probe(strata: _Strata, x: Floats, offset: Floats, coef: Floats) -> Probe[None] | None:
+    from linkfit.likelihoods.conditional import conditional_deviance
+
+    residuals = np.empty(len(x))
+    deviance = conditional_deviance(x @ coef + offset, strata.sizes, strata.rarer, residuals)
+    return Probe(coef, deviance, -2 * (residuals @ x), None) if math.isfinite(deviance) else None
 
 
 def _error_root(function: "partial[Probe[None] | None]", coef: Floats, triangle: Floats, names: np.ndarray) -> Floats:

@@ -1,86 +1,84 @@
-"""The exact likelihood of a logistic model, given the number of events in each stratum."""
+"""The exact likelihood of a logistic model, given the number of events in each stratum.
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+It is worked out as that of independent trials given their total. Any intercept gives the same, so each stratum takes
+one that makes its total likely, and no chance underflows.
+"""
+
+import math
 
 import numpy as np
-from scipy.special import expit, log_expit
 
 from linkfit.arrays import Floats, Ints
+from linkfit.compiler.jit import compiled, inlined
 
-_MOST_CELLS = 2_000_000
-_MOST_HALVINGS = 60
-
-
-class Strata(NamedTuple):
-    """Strata of one size with so many `events`, as the rows at each place in them. Events come first."""
-
-    rows: Ints
-    events: int
+_MOST_HALVINGS = 100
 
 
-def alike_strata(codes: Ints, y: Floats) -> Iterator[Strata]:
-    """The strata that have both outcomes, in lots of the same size and number of events."""
-    sizes, events = np.bincount(codes), np.bincount(codes, y).astype(np.intp)
-    order = np.lexsort([-y, codes])
-    starts = np.cumsum(sizes) - sizes
-    informative = np.flatnonzero((events > 0) & (events < sizes))
-    shapes, which = np.unique(np.column_stack([sizes, events])[informative], axis=0, return_inverse=True)
-    for at, (size, count) in enumerate(shapes.tolist()):
-        chosen = starts[informative[which == at]]
-        for some in np.array_split(chosen, -(-len(chosen) * size * (count + 1) // _MOST_CELLS)):
-            yield from [Strata(order[some + np.arange(size)[:, None]], count)] if len(some) else []
+@compiled
+def conditional_deviance(eta: Floats, sizes: Ints, events: Ints, residuals: Floats) -> float:
+    """Minus twice its log, for strata whose rows follow one another with the `events` first.
+
+    It fills `residuals` with each row's outcome less its chance of being among the events.
+    """
+    chances = np.empty((2, sizes.max()))
+    counts = np.empty(((sizes + 2) * (events + 1)).max())
+    loglik, start = 0.0, 0
+    for stratum in range(len(sizes)):
+        size, count = sizes[stratum], events[stratum]
+        table = counts[: (size + 2) * (count + 1)].reshape(size + 2, count + 1)
+        loglik += _as_independent(eta[start : start + size], count, chances)
+        loglik -= _chance_of_total(chances, table, residuals[start : start + size])
+        start += size
+    return -2 * loglik
 
 
-@dataclass(frozen=True)
-class StratifiedLikelihood:
-    """The likelihood of some strata's rows."""
+@inlined
+def _as_independent(eta: Floats, events: int, chances: Floats) -> float:
+    """Fill in the chances of no event and of one, and give the log-likelihood of the outcomes under them."""
+    size = len(eta)
+    low, high = -eta.max() - math.log(size) - 1, -eta.min() + math.log(size) + 1
+    intercept = math.log(events / (size - events)) - eta.mean()
+    for _ in range(_MOST_HALVINGS):
+        excess = -float(events)
+        for row in range(size):
+            z = eta[row] + intercept
+            odds = math.exp(-abs(z))
+            chances[int(z > 0), row], chances[int(z <= 0), row] = 1 / (1 + odds), odds / (1 + odds)
+            excess += chances[1, row]
+        if not abs(excess) > 0.5:
+            break
+        low, high = (low, intercept) if excess > 0 else (intercept, high)
+        intercept = (low + high) / 2
+    loglik = 0.0
+    for row in range(size):
+        z = (eta[row] + intercept) * (1 if row < events else -1)
+        loglik += min(z, 0.0) + math.log(max(chances[0, row], chances[1, row]))
+    return loglik
 
-    strata: Sequence[Strata]
 
-    def __call__(self, eta: Floats) -> tuple[float, Floats]:
-        """Minus twice its log, and each row's residual: its outcome less its chance of being among the events."""
-        deviance = 0.0
-        residuals = np.zeros(len(eta))
-        for rows, events in self.strata:
-            # The rarer outcome is the quicker to count.
-            sign = 1 if 2 * events <= len(rows) else -1
-            count = events if sign > 0 else len(rows) - events
-            own, residuals[rows[::sign]] = _of_strata(sign * eta[rows[::sign]], count)
-            residuals[rows] *= sign
-            deviance += own
-        return deviance, residuals
-
-
-def _of_strata(eta: Floats, events: int) -> tuple[float, Floats]:
-    """As independent trials given their total, under an intercept that makes that total a likely one."""
-    low, high = -eta.max(axis=0) - np.log(len(eta)) - 1, -eta.min(axis=0) + np.log(len(eta)) + 1
-    for _ in range(int(np.fmin(np.log2((high - low).max() * len(eta) ** 0.5), _MOST_HALVINGS)) + 1):
-        middle = (low + high) / 2
-        over = expit(eta + middle).sum(axis=0) > events
-        low, high = np.where(over, low, middle), np.where(over, middle, high)
-    eta = eta + high
-    chance, rest = expit(eta), expit(-eta)
-    # The chance of each count among the rows before each one.
-    before = np.zeros((len(eta) + 1, events + 1, eta.shape[1]))
-    before[0, 0] = 1.0
-    for at in range(len(eta)):
-        _add_trial(before[at], chance[at], rest[at], before[at + 1])
-    total = before[-1, events]
-    after = before[0].copy()
-    residuals = np.empty_like(eta)
-    for at in reversed(range(len(eta))):
+@inlined
+def _chance_of_total(chances: Floats, table: Floats, residuals: Floats) -> float:
+    """The log of the chance of the stratum's number of events. `table` is room for that of each count."""
+    size, events = len(residuals), table.shape[1] - 1
+    before, after = table[:-1], table[-1]
+    for count in range(events + 1):
+        before[0, count] = after[count] = count == 0
+    for row in range(size):
+        _add_trial(before[row], chances[0, row], chances[1, row], before[row + 1])
+    total = before[size, events]
+    for row in range(size - 1, -1, -1):
         # The chance of the other outcome, which keeps its digits where this one is nearly certain.
-        left = events - (at >= events)
-        others = (before[at, : left + 1] * after[left::-1]).sum(axis=0) / total
-        residuals[at] = rest[at] * others if at < events else -chance[at] * others
-        after = _add_trial(after, chance[at], rest[at], np.empty_like(after))
-    logs = log_expit(eta[:events]).sum() + log_expit(-eta[events:]).sum() - np.log(total).sum()
-    return -2 * float(logs), residuals
+        left = events - (row >= events)
+        others = 0.0
+        for count in range(left + 1):
+            others += before[row, count] * after[left - count]
+        residuals[row] = (chances[0, row] if row < events else -chances[1, row]) * others / total
+        _add_trial(after, chances[0, row], chances[1, row], after)
+    return float(np.log(total))
 
 
-def _add_trial(counts: Floats, chance: Floats, rest: Floats, out: Floats) -> Floats:
-    np.multiply(counts, rest, out=out)
-    out[1:] += counts[:-1] * chance
-    return out
+@inlined
+def _add_trial(counts: Floats, none: float, one: float, out: Floats) -> None:
+    for count in range(len(counts) - 1, 0, -1):
+        out[count] = counts[count] * none + counts[count - 1] * one
+    out[0] = counts[0] * none
