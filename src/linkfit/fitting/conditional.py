@@ -9,7 +9,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from linkfit.arrays import Floats, Ints
-from linkfit.errors import DataError, LinkfitError, listing
+from linkfit.errors import ConvergenceError, DataError, LinkfitError, listing
 from linkfit.families import LINKS
 from linkfit.fitting.covariance import Covariance
 from linkfit.fitting.estimate import Estimate, Training, known_or_computed
@@ -108,9 +108,14 @@ def solve_conditional(data: Dataset, spec: ModelSpec, columns: Ints | None) -> C
     differences = _within(x[strata.rows], strata.sizes)
     kept, triangle, within = _independent(differences)
     function = partial(_probe, strata, within * strata.signs[:, None], offset[strata.rows] * strata.signs)
-    best = minimize(function, np.zeros(len(kept)), np.ones(len(kept)), np.eye(len(kept)) / 2, tolerance=1e-12)
+    names = np.array(design.encoder.column_names)[chosen[kept]]
+    try:
+        best = minimize(function, np.zeros(len(kept)), np.ones(len(kept)), np.eye(len(kept)) / 2, tolerance=1e-12)
+    except ConvergenceError:
+        # The likelihood is concave, so only a maximum at infinity defeats the search.
+        raise _separation(names) from None
     axes = solve_triangular(triangle, np.eye(len(kept))) if len(kept) else triangle
-    root = _error_root(function, best.point.x, triangle, np.array(design.encoder.column_names)[chosen[kept]])
+    root = _error_root(function, best.point.x, triangle, names)
     index = spec.likelihood.index(design.basis)
     positions = design.basis.positions[chosen[kept]]
     coef, whole_root = np.zeros(index.size), np.zeros((len(kept), index.size))
@@ -225,9 +230,12 @@ def _error_root(function: "partial[Probe[None] | None]", coef: Floats, triangle:
     values, vectors = np.linalg.eigh(np.nan_to_num(information + information.T) / (8 * _STEP))
     if (faded := values < 1e-8).any():
         moves = np.abs(solve_triangular(triangle, vectors[:, faded])).max(axis=1) * np.linalg.norm(triangle, axis=0)
-        culprits = listing(names[moves > 0.01 * moves.max()])
-        raise DataError(
-            f"Separation: within the strata the outcomes never go against {culprits}, "
-            "so there is no finite estimate. Merge rare levels, or leave the term out."
-        )
+        raise _separation(names[moves > 0.01 * moves.max()])
     return np.asarray((vectors / np.sqrt(values)).T)
+
+
+def _separation(names: np.ndarray) -> DataError:
+    return DataError(
+        f"Separation: within the strata the outcomes go against {listing(names)} never, or too slightly beside the "
+        "extreme values to fix an estimate. Merge rare levels, take the log of a skewed column, or leave the term out."
+    )
