@@ -25,13 +25,17 @@ MOST_PENALIZED = 2_000
 
 
 class SmoothCurve(NamedTuple):
-    """One curve: its name, its term and variable, its columns, and for each margin how rough they are."""
+    """One curve: its name, its variable, its columns, and for each margin how rough they are."""
 
     name: str
-    term: int
     variable: int
     columns: Ints
     roughness: Floats
+
+    @property
+    def penalized(self) -> Ints:
+        """The columns by which it bends."""
+        return self.columns[self.roughness.any(axis=0)]
 
 
 def curves(encoder: Encoder) -> Iterator[SmoothCurve]:
@@ -49,7 +53,7 @@ def curves(encoder: Encoder) -> Iterator[SmoothCurve]:
         del names[axes[0]]
         roughness = penalties(**constant_arguments(call))
         for cell, own in zip(product(*names), columns.reshape(-1, columns.shape[-1]), strict=True):
-            yield SmoothCurve(":".join([title(encoder.formula.variables[at]), *cell]), number, at, own, roughness)
+            yield SmoothCurve(":".join([title(encoder.formula.variables[at]), *cell]), at, own, roughness)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,6 +75,11 @@ class SmoothEstimate(Estimate):
     def smooth(self) -> Self:
         """Itself."""
         return self
+
+    @property
+    def curve_columns(self) -> Ints:
+        """The columns of all the smooths."""
+        return np.concatenate([each.columns for each in curves(self.design.encoder)])
 
     @property
     def guess(self) -> None:

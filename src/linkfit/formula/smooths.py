@@ -62,13 +62,11 @@ class Margin(NamedTuple):
         parts = map_all(lambda run: self(x[run]) @ (np.ones(len(x[run])) if freq is None else freq[run]), list(runs))
         return np.asarray(sum(parts, np.zeros(self.values.shape[1])))
 
-    def roughness(self) -> Floats:
-        """The integrals of the products of the splines' second derivatives, which are straight between knots."""
+    def roughness_root(self) -> Floats:
+        """Rows whose products integrate those of the splines' second derivatives, which are straight between knots."""
         bends = self(self.knots, 2)
-        widths = np.diff(self.knots)
         left, right = bends[:, :-1], bends[:, 1:]
-        both = left + right
-        return np.asarray((left * widths) @ left.T + (right * widths) @ right.T + (both * widths) @ both.T) / 6
+        return np.hstack([left, right, left + right]) * np.tile(np.sqrt(np.diff(self.knots) / 6), 3)
 
 
 def margins_of(k: Floats, bs: Sequence[Scalar], knots: Floats, values: Floats) -> Iterator[Margin]:
@@ -94,7 +92,7 @@ def penalties(k: Floats, bs: Sequence[Scalar], knots: Floats, values: Floats, ce
     margins = list(margins_of(k, bs, knots, values))
     rows = []
     for at, margin in enumerate(margins):
-        own = margin.roughness().diagonal().copy()
+        own = np.square(margin.roughness_root()).sum(axis=1)
         own[: 2 - margin.cyclic] = 0.0
         parts = [
             own / own.max() if other == at else np.ones(each.values.shape[1]) for other, each in enumerate(margins)
@@ -183,7 +181,8 @@ def _learn_margin(knots: Floats, *, cyclic: bool) -> Margin:
     flat = np.column_stack([np.ones(count), line[:count]])[:, : 2 - cyclic]
     flat /= np.linalg.norm(flat, axis=0)
     curved = null_space(flat.T)
-    vectors = np.linalg.eigh(curved.T @ Margin(knots, at_knots).roughness() @ curved)[1]
+    # From the root, as uneven knots spread the roughness itself over more digits than there are.
+    vectors = np.linalg.svd(curved.T @ Margin(knots, at_knots).roughness_root(), full_matrices=False)[0][:, ::-1]
     # The constant is then exactly 1.
     return Margin(knots, at_knots @ np.hstack([flat, curved @ vectors]) / flat[0, 0])
 

@@ -55,6 +55,9 @@ def wald_table(estimate: Estimate) -> pd.DataFrame:
     with np.errstate(all="ignore"):
         statistic = values / errors
     statistic[estimate.index.free_places] = np.nan
+    if estimate.smooth:
+        # One column of a curve is no hypothesis, and its penalty would void the test.
+        statistic[estimate.smooth.curve_columns] = np.nan
     p_value = two_sided(statistic, estimate.df_coefficients)
     columns = {"estimate": values, "std_error": errors, "statistic": statistic, "p_value": p_value}
     if (estimate.robust and estimate.robust.hotelling) or (estimate.mixed and estimate.linear):

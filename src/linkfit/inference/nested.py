@@ -16,6 +16,7 @@ from linkfit.formula.update import term_keys
 from linkfit.inference.comparison import TEST_NAMES, choose_test, df_between, judge_change, wald_beyond
 from linkfit.inference.lineage import extension, likelihood_ratio, parameter_count
 from linkfit.inference.result import TestResult
+from linkfit.inference.smooths import straight_columns
 from linkfit.likelihoods.registry import for_family
 from linkfit.linalg.rows import Block
 from linkfit.matrices.response import Moments
@@ -25,14 +26,16 @@ from linkfit.solvers.solve import solve
 
 def compare_nested(estimates: Sequence[Estimate], test: str | None) -> pd.DataFrame:
     """Test each fit against the next smaller one. Fits of one family share the dispersion of the largest."""
-    ordered = sorted(estimates, key=parameter_count)
+    # A term may leave the curves beside it smoother, and so lower the effective count.
+    smooth = any(each.smooth for each in estimates)
+    ordered = sorted(estimates, key=(lambda each: len(each.solution.columns)) if smooth else parameter_count)
     largest = ordered[-1]
     for smaller, larger in pairwise(ordered):
         _require_comparable(smaller, larger)
     mixed = any(each.likelihood.kind != largest.likelihood.kind for each in ordered)
     # Fits of different kinds share no scale for their deviances, and nor do those with a dispersion and a shape each.
     unscaled = mixed or (largest.likelihood.shape_estimated and largest.likelihood.dispersion is None)
-    chosen = choose_test(largest, "lrt" if test is None and unscaled and not largest.spec.sandwich else test)
+    chosen = choose_test(largest, "lrt" if test is None and unscaled and not (largest.spec.sandwich or smooth) else test)
     if (unscaled and chosen == "f") or (mixed and chosen == "wald"):
         raise LinkfitError(
             "These fits differ in their family's parameters, so only a likelihood-ratio test of plain fits compares "
@@ -50,7 +53,7 @@ def compare_nested(estimates: Sequence[Estimate], test: str | None) -> pd.DataFr
     return table
 
 
-def _step(smaller: Estimate, larger: Estimate, test: str, scale: Estimate | None) -> tuple[int, float, TestResult]:
+def _step(smaller: Estimate, larger: Estimate, test: str, scale: Estimate | None) -> tuple[float, float, TestResult]:
     """The degrees of freedom, the gain and its test: on the dispersion of some fit, or else by the likelihoods."""
     df = df_between(smaller, larger) + larger.nuisance - smaller.nuisance
     if scale:
@@ -59,7 +62,9 @@ def _step(smaller: Estimate, larger: Estimate, test: str, scale: Estimate | None
     else:
         result = likelihood_ratio(smaller, larger)
         change = result.statistic
-    return df, change, wald_beyond(larger, _shared_columns(smaller, larger), df) if test == "wald" else result
+    if test == "wald":
+        result = wald_beyond(larger, _shared_columns(smaller, larger), df)
+    return result.df if larger.smooth else df, change, result
 
 
 def _left_over(estimate: Estimate, mixed: bool) -> tuple[float, float]:
@@ -85,9 +90,12 @@ def _change(smaller: Estimate, larger: Estimate) -> float:
 
 def _shared_columns(smaller: Estimate, larger: Estimate) -> Ints:
     small, large = smaller.design.encoder, larger.design.encoder
-    if not set(small.column_names) <= set(large.column_names) or small.offsets != large.offsets:
+    places = {name: at for at, name in enumerate(large.column_names)}
+    if larger.smooth:
+        places = straight_columns(large) | places
+    if not set(small.column_names) <= set(places) or small.offsets != large.offsets:
         raise LinkfitError("For a Wald or penalized test, write the smaller model as the larger one less some terms.")
-    return np.intersect1d(np.flatnonzero(np.isin(large.column_names, small.column_names)), larger.solution.columns)
+    return np.intersect1d(np.array([places[name] for name in small.column_names], np.intp), larger.solution.columns)
 
 
 def same_rows(one: Estimate, other: Estimate) -> bool:

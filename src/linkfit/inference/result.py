@@ -59,7 +59,7 @@ class TestResult:
         return f"{self.statistic:.5g}", df, "< 2e-16" if self.p_value < 2e-16 else f"{self.p_value:.4g}"
 
 
-def scaled_test(name: str, scaled: float, df: int, df_residual: float) -> TestResult:
+def scaled_test(name: str, scaled: float, df: float, df_residual: float) -> TestResult:
     """Test a quadratic form over the dispersion: by chi-square if that is known, and otherwise by F."""
     scaled = max(scaled, 0.0) if df else math.nan
     if math.isinf(df_residual):

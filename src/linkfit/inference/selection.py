@@ -198,7 +198,7 @@ def _added_row(pool: _Pool, base: Estimate, terms: Sequence[int], test: str) -> 
         result = wald_beyond(own, base.solution.columns, df)
     else:
         result = judge_change(larger, test, objective - larger.solution.objective, df)
-    return df, larger.solution.deviance, own.criterion(2), result.statistic, result.p_value
+    return result.df if own.smooth else df, larger.solution.deviance, own.criterion(2), result.statistic, result.p_value
 
 
 class Choice(NamedTuple):

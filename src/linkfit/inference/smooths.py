@@ -11,6 +11,8 @@ import pandas as pd
 
 from linkfit.arrays import Floats, Ints
 from linkfit.fitting.smooth import SmoothEstimate, curves
+from linkfit.formula.encoder import Encoder
+from linkfit.formula.syntax import Call, spell, title
 from linkfit.inference.result import TestResult, scaled_test
 
 
@@ -29,15 +31,23 @@ def smooth_table(estimate: SmoothEstimate) -> pd.DataFrame:
 
 
 def whole_columns(estimate: SmoothEstimate, weights: Floats, values: Floats) -> Ints | None:
-    """The columns that some hypotheses put at zero, if they do just that, and leave no curve in part."""
+    """The columns that some hypotheses put at zero, if they do just that, and leave no curve bent in part."""
     columns = np.flatnonzero(weights.any(axis=0))
     if len(columns) != len(weights) or not np.allclose(weights @ estimate.solution.finite, values, rtol=1e-6, atol=0):
         return None
-    tested = (
-        np.isin(np.intersect1d(each.columns, estimate.solution.columns), columns)
-        for each in curves(estimate.design.encoder)
-    )
-    return columns if {each.mean() for each in tested if each.any()} == {1} else None
+    tested = [(curve, own) for curve in curves(estimate.design.encoder) if (own := set(curve.columns) & set(columns))]
+    return columns if tested and all(own >= set(curve.penalized) for curve, own in tested) else None
+
+
+def straight_columns(encoder: Encoder) -> dict[str, int]:
+    """The first column of each smooth of one variable that is a straight line in it, by that variable's name."""
+    lines = {}
+    for curve in curves(encoder):
+        call = encoder.formula.variables[curve.variable]
+        assert isinstance(call, Call)
+        if len(curve.roughness) == 1 and not curve.roughness[0, 0] and curve.name == title(call):
+            lines[spell(call.arguments[0])] = int(curve.columns[0])
+    return lines
 
 
 def columns_test(estimate: SmoothEstimate, columns: Ints, name: str) -> TestResult:
@@ -62,8 +72,8 @@ def columns_test(estimate: SmoothEstimate, columns: Ints, name: str) -> TestResu
     statistic = z @ z - sum((1 - share) * z[at] ** 2 for at, share in pairs)
     # This term gives a fractional direction the variance of a chi-square. Its sign is arbitrary, so both count.
     cross = sum(z[at - 1] * z[at] * math.sqrt(2 * share * (1 - share)) for at, share in pairs)
-    low, high = (scaled_test(name, float(statistic + each), df, estimate.df_dispersion) for each in (-cross, cross))  # type: ignore[arg-type]
-    middle = scaled_test(name, float(statistic), df, estimate.df_dispersion)  # type: ignore[arg-type]
+    low, high = (scaled_test(name, float(statistic + each), df, estimate.df_dispersion) for each in (-cross, cross))
+    middle = scaled_test(name, float(statistic), df, estimate.df_dispersion)
     return replace(middle, p_value=(low.p_value + high.p_value) / 2)
 
 

@@ -12,7 +12,7 @@ from linkfit import diagnostics
 from linkfit.errors import LinkfitError, check_choice
 from linkfit.fitting import per_row
 from linkfit.fitting.estimate import Estimate
-from linkfit.fitting.smooth import SmoothEstimate, curves
+from linkfit.fitting.smooth import SmoothEstimate
 from linkfit.fitting.spec import ModelSpec
 from linkfit.inference import coefficients
 from linkfit.inference.smooths import smooth_table
@@ -53,6 +53,11 @@ class SmoothFit(LikelihoodFit, SingleMean):
     def theta(self) -> float | None:
         """A negative binomial's theta."""
         return getattr(self.family, "theta", None)
+
+    @property
+    def power(self) -> float | None:
+        """A Tweedie's power."""
+        return getattr(self.family, "power", None)
 
     def residuals(self, kind: str = "deviance") -> "pd.Series[float]":
         """The residuals of the rows used.
@@ -122,8 +127,7 @@ class SmoothFit(LikelihoodFit, SingleMean):
 
     @property
     def _plain_columns(self) -> list[int]:
-        encoder = self._estimate.design.encoder
-        return list(np.delete(np.arange(encoder.width), np.concatenate([each.columns for each in curves(encoder)])))
+        return list(np.delete(np.arange(self._estimate.design.encoder.width), self._estimate.curve_columns))
 
     def summary(self) -> Summary:
         """The coefficients outside the smooths, and a line for each curve."""
@@ -139,13 +143,14 @@ class SmoothFit(LikelihoodFit, SingleMean):
         return f"Generalized additive model: {self.family.name} family, {self.link.name} link"
 
     def _measures(self) -> list[str]:
-        explained = f"{100 * (1 - self.deviance / self.null_deviance):.1f}% of the null model's explained"
+        explained = f"{100 * (1 - self.deviance / self.null_deviance):.1f}% of the null deviance explained"
         known = self._estimate.likelihood.dispersion is not None
         spread = f"Residual standard error: {number(self.sigma, 4)}" if self._estimate.linear else None
         lines = [
             f"Deviance: {number(self.deviance, 6)} on {self.df_residual:,.1f} degrees of freedom, {explained}",
             spread or (None if known else f"Dispersion: {number(self.dispersion, 4)}"),
             None if self.theta is None else f"Theta: {number(self.theta)}",
+            None if self.power is None else f"Power: {number(self.power)}",
             None if math.isnan(self.aic) else f"AIC: {self.aic:.2f}",
         ]
         return [line for line in lines if line]

@@ -29,7 +29,10 @@ def condition(names: Names, estimate: Estimate, partners: Iterable[int], known: 
             numeric.setdefault(inputs_of(encoder, at), []).append(at)
     for inputs, variables in numeric.items():
         name, *others = inputs or {""}
-        if not others and (clause := _at_origin(names, estimate, name, variables)):
+        if all(function_of(encoder, at) in ("s", "te") for at in variables):
+            # A smooth's columns are centred over the rows.
+            averaged.append(f"the values of {joined(sorted(map(names.of, inputs)))}")
+        elif not others and (clause := _at_origin(names, estimate, name, variables)):
             fixed.append(clause)
         elif not others and all(function_of(encoder, at) == "poly" for at in variables):
             # Orthogonal polynomials are never all zero at once, but each has a mean of zero.

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from linkfit.arrays import Floats, Ints
-from linkfit.errors import ConvergenceError
+from linkfit.errors import ConvergenceError, DataError
 from linkfit.likelihoods.glm import as_glm
 from linkfit.likelihoods.sweep import Point, evaluate
 from linkfit.linalg.gram import square
@@ -25,9 +25,14 @@ from linkfit.solvers.shape import solve_with_shape
 from linkfit.solvers.solution import Solved
 
 _MOST_ROUNDS = 60
+_PATIENCE = 10
+_HALVINGS = 8
+# With so little of the straight lines' deviance left, a search that goes on has no end.
+_SEPARATED = 1e-4
 # Keeps a strength finite where its root is 0, and the curve then straight to about this many degrees of freedom.
 _LEAST_SQUARE = 1e-9
 _STARTS = (10.0, 0.3, 300.0)
+_FURTHER_STARTS = (1e5, 1e7, 1e9, 1e11)
 # With this much deviance for each penalized column, the weights' slope moves no strength by a thousandth.
 _AMPLE = 3_000
 
@@ -58,6 +63,13 @@ class _Working:
     def strengths(self, roots: Floats) -> Floats:
         """By penalty and column."""
         return np.asarray(self.roughness / (np.square(roots) + _LEAST_SQUARE)[:, None])
+
+    def starts(self) -> list[Floats]:
+        """Roots from nearly straight up to those that free most columns, as there may be several minima."""
+        with np.errstate(divide="ignore"):
+            freeing = np.sqrt(np.median(self.roughness.sum(axis=0) / np.abs(self.curvature.diagonal())))
+        further = (each for each in _FURTHER_STARTS if each < 30 * freeing)
+        return [np.full(len(self.roughness), each) for each in (*_STARTS, *further)]
 
     def __call__(self, roots: Floats) -> Probe[tuple[Floats, Floats]] | None:
         """Minus twice the restricted log-likelihood, with the coefficients and their degrees of freedom."""
@@ -105,23 +117,45 @@ class Smoothing:
         solved = strengths = None
         for rounds in range(_MOST_ROUNDS):
             working, expand = self._approximation(point, tilt, roughness)
-            found = _search(
-                working, [last.x] if last and rounds > 1 else [np.full(len(roughness), each) for each in _STARTS]
-            )
+            starts = [last.x] if last and rounds > 2 else working.starts()
+            # Under the weights of straight lines, a misfitted stretch can seem to say nothing. So curves come first.
+            first = None if last or problem.likelihood.quadratic else working(starts[0])
+            found = first or _search(working, starts)
             if solved and strengths is not None and last and np.abs(found.found[1] - last.found[1]).sum() < 1e-3:
                 return solved, strengths
             # Halfway, if the strengths go to and fro.
-            last = (working((np.abs(found.x) + np.abs(last.x)) / 2) if last and rounds > 10 else None) or found
+            last = (working((np.abs(found.x) + np.abs(last.x)) / 2) if last and rounds > _PATIENCE else None) or found
             strengths = working.strengths(last.x).sum(axis=0)
             assert point.gram
-            guess = Guess(expand(last.found[0]), point.gram)
             penalty = QuadraticPenalty(self.penalized, strengths * (self.problem.likelihood.dispersion or 1.0))
+            guess = Guess(self._downhill(problem, point, expand(last.found[0]), penalty), point.gram)
             solved = solve_with_shape(replace(self.problem, penalty=penalty), guess)
             if problem.likelihood.quadratic:
                 return solved, penalty.strengths
             point, strengths = self._unpenalized(solved, penalty), penalty.strengths
             tilt = self._tilt(solved)
+            if rounds > 2 * _PATIENCE and point.value < _SEPARATED * straight.solution.deviance:
+                raise DataError(
+                    "The curves separate the outcomes, so the rougher they are the better they fit, without end. "
+                    "Use ns(x, df = 3) with firth=True."
+                )
         raise ConvergenceError("The smoothness did not settle. Lower k, or use fewer smooths.")
+
+    def _downhill(self, problem: Problem, point: Point, target: Floats, penalty: QuadraticPenalty) -> Floats:
+        """As far towards a target as improves on a point, since a whole step may leave the link's range."""
+        if problem.likelihood.concave and np.isinf(problem.likelihood.valid_range).all():
+            return target
+        index = problem.likelihood.index(problem.basis)
+
+        def penalized(at: Point) -> float:
+            return at.value + float(penalty.strengths @ np.square(at.coef[self._positions[1]]))
+
+        for halved in range(_HALVINGS):
+            coef = point.coef + (target - point.coef) / 2**halved
+            with np.errstate(all="ignore"):
+                if penalized(evaluate(problem.rows, problem.likelihood, index, coef, False)) <= penalized(point):
+                    return coef
+        return point.coef
 
     def _scaled(self, point: Point) -> Floats:
         """The penalties, at a size under which a root of 1 halves each one's smoothest column."""
@@ -185,13 +219,19 @@ def _expanded(coef: Floats, free: Ints, own: Ints, move: Floats, ratios: Floats,
 
 
 def _search(working: _Working, starts: Sequence[Floats]) -> Probe[tuple[Floats, Floats]]:
-    """The lowest of the minima from some starts."""
-    found = []
+    """The lowest point met from some starts. A search of curves that fit exactly ends in rounding, at no minimum."""
+    lowest = None
+
+    def watched(roots: Floats) -> Probe[tuple[Floats, Floats]] | None:
+        nonlocal lowest
+        probe = working(roots)
+        if probe and (lowest is None or probe.value < lowest.value):
+            lowest = probe
+        return probe
+
     for start in starts:
         with suppress(ConvergenceError):
-            found.append(minimize(working, start, np.full(len(start), 0.1), tolerance=1e-6).point)
-    if not found:
-        raise ConvergenceError(
-            "The smooths fit the rows exactly or separate them, so no smoothness is best. Lower k, or use ns()."
-        )
-    return min(found, key=lambda each: each.value)
+            minimize(watched, start, np.full(len(start), 0.1), tolerance=1e-6)
+    if lowest is None:
+        raise ConvergenceError("No smoothness is best for these rows. Lower k, or use ns().")
+    return lowest
