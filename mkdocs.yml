@@ -48,6 +48,7 @@ nav:
       - Counts and rates: counts.md
       - Insurance pricing: pricing.md
       - Zeros, proportions and dispersion: parts.md
+      - Smooth curves: smooths.md
       - Categorical responses: categorical.md
       - Tests and model choice: comparing.md
       - Effects and means: effects.md

@@ -146,6 +146,8 @@ def test_too_few_knots_and_overdispersion_are_found_and_their_steps_mend_them():
     assert not lk.lm("y ~ s(x) + s(z)", d).check()
     for fit, kind in [
         (lk.lm("I(y + sin(45 * x)) ~ s(x) + s(z)", d), "too few knots"),
+        (lk.lm("I(y + sin(14 * x)) ~ s(x, knots = c(0, 0.3, 0.6, 1))", d), "too few knots"),
+        (lk.glm("I(over * (1 + 2 * (sin(40 * x) > 0))) ~ s(x)", d, "negbin"), "too few knots"),
         (lk.glm("over ~ s(x)", d, "poisson"), "dispersion"),
     ]:
         (finding,) = fit.check()
@@ -166,6 +168,7 @@ def test_too_few_knots_and_overdispersion_are_found_and_their_steps_mend_them():
         ("y ~ s(x) + (1 | times)", {}, "do not go with random"),
         ("n ~ s(x)", {"family": "poisson", "zero": "~ 1"}, "in parts"),
         ("I(x > 0.5) ~ s(x)", {"family": "binomial"}, "Separation"),
+        ("I(abs(x - 0.5) > 0.25) ~ s(x)", {"family": "binomial"}, "curves separate"),
         ("I(2 * x) ~ s(x)", {}, "exactly"),
     ],
 )
@@ -183,3 +186,50 @@ def test_other_models_do_not_fit_a_smooth_without_its_penalty(model):
 def test_smooths_are_not_pooled():
     with pytest.raises(lk.LinkfitError, match="smooths"):
         lk.pool([lk.lm("y ~ s(x)", table(12))] * 2)
+
+
+@pytest.mark.parametrize("family", ["gamma", "inverse_gaussian"])
+def test_a_step_that_leaves_the_range_of_an_inverse_link_is_shortened(family):
+    d = table(13)
+    fit = lk.glm("I(cost * exp(sin(2 * pi * x) / 2)) ~ s(x) + s(z)", d, family)
+    assert np.corrcoef(np.log(fit.fitted), np.sin(2 * np.pi * d.x))[0, 1] > 0.9
+
+
+def test_one_far_value_leaves_the_rest_of_the_curve():
+    d = table(14)
+    far = lk.lm("y ~ s(x)", d.assign(x=d.x.mask(d.index == 0, 1e7)))
+    assert_allclose(far.fitted[1:], lk.lm("y ~ s(x)", d[1:]).fitted, atol=0.15)
+
+
+def test_a_curve_that_can_meet_every_row_does():
+    d = table(15).assign(x=lambda d: (9 * d.x).round())
+    with pytest.warns(lk.LinkfitWarning, match="perfect"):
+        assert_allclose(lk.lm("I(x^2) ~ s(x)", d).fitted, d.x**2, atol=1e-6)
+
+
+def test_a_line_is_tested_against_its_smooth_by_the_bends_alone():
+    d = table(16)
+    comparison = lk.anova(lk.lm("y ~ s(x) + g", d), lk.lm("y ~ x + g", d))
+    with pytest.warns(lk.AliasWarning):
+        bends = lk.lm("y ~ x + s(x) + g", d).smooths
+    assert comparison.statistic.iloc[1] == pytest.approx(bends.statistic.iloc[0], rel=1e-4)
+    assert f" {comparison.df.iloc[1]:.1f} " in str(comparison)
+
+
+def test_a_plain_term_has_one_degree_of_freedom_whatever_the_curves_do():
+    d = table(17)
+    d["wave"] = np.sin(2 * np.pi * d.x) + (d.times - 2) / 100
+    small, large = lk.lm("y ~ s(x)", d), lk.lm("y ~ s(x) + wave", d)
+    assert large.df_residual > small.df_residual
+    for row in (lk.anova(small, large).iloc[1], small.add1("~ . + wave").iloc[1]):
+        assert_allclose([row.df, row.p_value], [1, large.tidy().p_value["wave"]], rtol=1e-4)
+
+
+def test_single_columns_of_a_curve_are_neither_tested_nor_held_at_zero():
+    fit = lk.lm("y ~ s(x, by = g)", table(18))
+    assert list(fit.tidy().p_value.dropna().index) == ["(Intercept)", "g[b]"]
+    assert "on average over the values of x" in " ".join(str(fit.table()).split())
+
+
+def test_a_basis_that_cannot_grow_is_not_passed_as_checked():
+    assert "No sign" not in str(lk.lm("y ~ s(times, k = 3)", table(19)).check())

@@ -14,6 +14,7 @@ from linkfit.formula.evaluate import constant_arguments
 from linkfit.formula.syntax import Call, Constant, title
 from linkfit.formula.terms import is_smooth
 from linkfit.inference import goodness
+from linkfit.inference.nested import fall_in_deviance
 from linkfit.inference.result import scaled_test
 
 KNOTS = "too few knots"
@@ -25,33 +26,36 @@ _LEAST_GAIN = 0.002
 def check(estimate: Estimate) -> Findings:
     """The findings, of which too few knots comes first, as it would also pass for overdispersion."""
     estimate.require_rows()
+    formula = estimate.design.encoder.formula
     with collecting(), np.errstate(all="ignore"):
-        found = list(_knots(estimate))
+        remedies = {
+            title(formula.variables[at]): _with_more_knots(estimate, at, variable.expression)
+            for at, variable in enumerate(estimate.design.encoder.variables)
+            if is_smooth(variable.expression)
+        }
+        found = [each for name, remedy in remedies.items() if remedy for each in _knots(estimate, name, remedy)]
         spread_matters = not found and "dispersion" in spread.relevant(estimate)
         found += _dispersion(estimate) if spread_matters else ()
-    skipped = dict.fromkeys(_OTHERS, "a fit with smooths has no test of them, so look at plot()")
-    return Findings(tuple(found), (KNOTS, *["dispersion"] * spread_matters), skipped=skipped)
+    skipped = {
+        f"{KNOTS} in {name}": "no larger basis could be fitted" for name, remedy in remedies.items() if not remedy
+    }
+    skipped |= dict.fromkeys(_OTHERS, "a fit with smooths has no test of them, so look at plot()")
+    checked = [KNOTS] * any(remedies.values()) + ["dispersion"] * spread_matters
+    return Findings(tuple(found), tuple(checked), skipped=skipped)
 
 
-def _knots(estimate: Estimate) -> Iterator[Finding]:
-    encoder = estimate.design.encoder
-    for at, variable in enumerate(encoder.variables):
-        if not is_smooth(variable.expression) or not (remedy := _with_more_knots(estimate, at, variable.expression)):
-            continue
-        richer = remedy.estimate
-        assert richer
-        gain = estimate.solution.deviance - richer.solution.deviance
-        scale = richer.likelihood.dispersion and max(richer.pearson_dispersion, 1.0)
-        # All the new columns count, which makes the test cautious.
-        test = scaled_test(
-            "", gain / (scale or richer.dispersion), richer.design.encoder.width - encoder.width, richer.df_dispersion
-        )
-        if test.p_value < LEVEL and gain > _LEAST_GAIN * (estimate.null_deviance - richer.solution.deviance):
-            name = title(encoder.formula.variables[at])
-            message = (
-                f"{name} has too few knots to follow the data: with more it fits better ({spell_p(test.p_value)})."
-            )
-            yield Finding(KNOTS, message, f"fit.{remedy.call}")
+def _knots(estimate: Estimate, name: str, remedy: Remedy) -> Iterator[Finding]:
+    richer = remedy.estimate
+    assert richer
+    known = richer.likelihood.dispersion is not None
+    scale = max(richer.pearson_dispersion, 1.0) if known else richer.dispersion
+    # With a shape of its own, each fit's deviance has its own scale, so the gain is then that of the likelihood.
+    gain = fall_in_deviance(estimate, richer) / (1.0 if richer.likelihood.shape_estimated else scale)
+    # All the new columns count, which makes the test cautious.
+    test = scaled_test("", gain, richer.design.encoder.width - estimate.design.encoder.width, richer.df_dispersion)
+    if test.p_value < LEVEL and gain * scale > _LEAST_GAIN * (richer.null_deviance - richer.solution.deviance):
+        message = f"{name} has too few knots to follow the data: with more it fits better ({spell_p(test.p_value)})."
+        yield Finding(KNOTS, message, f"fit.{remedy.call}")
 
 
 def _with_more_knots(estimate: Estimate, at: int, frozen: Call) -> Remedy | None:
@@ -59,9 +63,13 @@ def _with_more_knots(estimate: Estimate, at: int, frozen: Call) -> Remedy | None
     formula = estimate.design.encoder.formula
     written = formula.variables[at]
     assert isinstance(written, Call)
-    k = constant_arguments(frozen)["k"]
+    constants = constant_arguments(frozen)
+    k = constants["k"]
     columns = written.arguments[: len(k)]
     kept = {key: value for key, value in written.keywords if key != "k"}
+    if "knots" in kept:
+        # Only the ends stay, as a whole list would fix their number.
+        kept["knots"] = Constant(tuple(constants["knots"][[0, -1]].tolist()), written.place)
     for multiple in (3, 2, 1.3) if len(k) == 1 else (2, 1.4):
         more = np.ceil(k * multiple).tolist()
         keywords = ("k", Constant(more[0] if len(set(more)) == 1 else tuple(more), written.place)), *kept.items()

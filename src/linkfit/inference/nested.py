@@ -35,7 +35,9 @@ def compare_nested(estimates: Sequence[Estimate], test: str | None) -> pd.DataFr
     mixed = any(each.likelihood.kind != largest.likelihood.kind for each in ordered)
     # Fits of different kinds share no scale for their deviances, and nor do those with a dispersion and a shape each.
     unscaled = mixed or (largest.likelihood.shape_estimated and largest.likelihood.dispersion is None)
-    chosen = choose_test(largest, "lrt" if test is None and unscaled and not (largest.spec.sandwich or smooth) else test)
+    chosen = choose_test(
+        largest, "lrt" if test is None and unscaled and not (largest.spec.sandwich or smooth) else test
+    )
     if (unscaled and chosen == "f") or (mixed and chosen == "wald"):
         raise LinkfitError(
             "These fits differ in their family's parameters, so only a likelihood-ratio test of plain fits compares "

@@ -139,7 +139,7 @@ def of_residuals(fit: Any) -> Iterator[Piece]:
 
 
 def of_parts(fit: Any) -> Iterator[Piece]:
-    """The diagnostics of a model in parts."""
+    """The diagnostics of a model in parts or with smooths."""
     yield Piece("Findings", "Further checks", lambda _: [])
     yield Piece("Diagnostics", "Residual plots", partial(_residual_plots, fit))
 

@@ -1,7 +1,7 @@
 """Linear and generalized linear models with penalized smooths."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, NoReturn, Self
 
@@ -17,6 +17,7 @@ from linkfit.fitting.spec import ModelSpec
 from linkfit.inference import coefficients
 from linkfit.inference.smooths import smooth_table
 from linkfit.matrices.request import Request
+from linkfit.models import report
 from linkfit.models.base import Seed
 from linkfit.models.likelihood import LikelihoodFit
 from linkfit.models.mean import SingleMean
@@ -157,6 +158,10 @@ class SmoothFit(LikelihoodFit, SingleMean):
 
     def _statistics(self) -> dict[str, float]:
         return coefficients.model_statistics(self._estimate) | {"edf": self._estimate.solution.rank}
+
+    def _report_pieces(self) -> Iterator[report.Piece]:
+        yield from super()._report_pieces()
+        yield from report.of_parts(self)
 
     def _revised(self, formula: str | None, changes: Mapping[str, Any]) -> tuple[Request, ModelSpec]:
         return revised_glm(self._estimate, formula, changes)

@@ -97,7 +97,8 @@ def frame_sheet(frame: pd.DataFrame) -> Sheet:
         if name == "p_value":
             texts = [*map(numbers.p_value, values)]
         else:
-            texts = [f"{value:.0f}" for value in values] if name in ("df", "resid_df") else numbers.column(values)
+            degrees = [f"{value:.1f}".removesuffix(".0") for value in values]
+            texts = degrees if name in ("df", "resid_df") else numbers.column(values)
         return ["" if pd.isna(value) else text for value, text in zip(values, texts, strict=True)]
 
     columns = (spelled(name, values) for name, values in frame.items())

@@ -13,6 +13,7 @@ from linkfit.reporting.subject import Subject
 from linkfit.reporting.terms import SURFACE_GROUPS, Names, crossed, function_of
 
 _TYPESET_WIDTH = 70
+_BASES = ("poly", "ns", "bs", "s", "te")
 
 
 class Spelling(NamedTuple):
@@ -122,7 +123,7 @@ def _legend(subject: Subject, names: Names, digits: int) -> Iterator[str]:
         match variable.expression:
             case Call("scale", (inner,), (("center", Constant(float(center))), ("scale", Constant(float(scale))))):
                 yield f"{names.variable(at)} is {_standardized(spell(inner), center, scale)}."
-            case _ if function in ("poly", "ns", "bs") or (variable.levels and variable.contrast != "treatment"):
+            case _ if function in _BASES or (variable.levels and variable.contrast != "treatment"):
                 kind = f"{variable.contrast} contrasts" if variable.levels else "basis functions"
                 yield f"{variable.name} enters by {kind}, as in model_matrix()."
     yield from left_out(subject)

@@ -25,10 +25,10 @@ from linkfit.solvers.shape import solve_with_shape
 from linkfit.solvers.solution import Solved
 
 _MOST_ROUNDS = 60
-_PATIENCE = 10
 _HALVINGS = 8
 # With so little of the straight lines' deviance left, a search that goes on has no end.
-_SEPARATED = 1e-4
+_SEPARATED = 0.05
+_FEW_ROWS = 10_000
 # Keeps a strength finite where its root is 0, and the curve then straight to about this many degrees of freedom.
 _LEAST_SQUARE = 1e-9
 _STARTS = (10.0, 0.3, 300.0)
@@ -115,16 +115,16 @@ class Smoothing:
         tilt = np.zeros(index.size)
         last: Probe[tuple[Floats, Floats]] | None = None
         solved = strengths = None
+        # Under the weights of straight lines, a few rows that they miss can seem to say nothing.
+        bent_first = self.nobs < _FEW_ROWS and not problem.likelihood.quadratic
         for rounds in range(_MOST_ROUNDS):
             working, expand = self._approximation(point, tilt, roughness)
-            starts = [last.x] if last and rounds > 2 else working.starts()
-            # Under the weights of straight lines, a misfitted stretch can seem to say nothing. So curves come first.
-            first = None if last or problem.likelihood.quadratic else working(starts[0])
-            found = first or _search(working, starts)
+            starts = [last.x] if last and rounds > 1 + bent_first else working.starts()
+            found = (working(starts[0]) if bent_first and not last else None) or _search(working, starts)
             if solved and strengths is not None and last and np.abs(found.found[1] - last.found[1]).sum() < 1e-3:
                 return solved, strengths
             # Halfway, if the strengths go to and fro.
-            last = (working((np.abs(found.x) + np.abs(last.x)) / 2) if last and rounds > _PATIENCE else None) or found
+            last = (working((np.abs(found.x) + np.abs(last.x)) / 2) if last and rounds > 10 else None) or found
             strengths = working.strengths(last.x).sum(axis=0)
             assert point.gram
             penalty = QuadraticPenalty(self.penalized, strengths * (self.problem.likelihood.dispersion or 1.0))
@@ -134,11 +134,11 @@ class Smoothing:
                 return solved, penalty.strengths
             point, strengths = self._unpenalized(solved, penalty), penalty.strengths
             tilt = self._tilt(solved)
-            if rounds > 2 * _PATIENCE and point.value < _SEPARATED * straight.solution.deviance:
-                raise DataError(
-                    "The curves separate the outcomes, so the rougher they are the better they fit, without end. "
-                    "Use ns(x, df = 3) with firth=True."
-                )
+        if point.value < _SEPARATED * straight.solution.deviance:
+            raise DataError(
+                "The curves separate the outcomes, so the rougher they are the better they fit, without end. "
+                "Use ns(x, df = 3) with firth=True."
+            )
         raise ConvergenceError("The smoothness did not settle. Lower k, or use fewer smooths.")
 
     def _downhill(self, problem: Problem, point: Point, target: Floats, penalty: QuadraticPenalty) -> Floats:
