@@ -49,6 +49,7 @@ nav:
       - Insurance pricing: pricing.md
       - Zeros, proportions and dispersion: parts.md
       - Smooth curves: smooths.md
+      - Random effects: mixed.md
       - Categorical responses: categorical.md
       - Tests and model choice: comparing.md
       - Effects and means: effects.md
