@@ -119,7 +119,7 @@ def test_slopes_sql_and_saving_see_through_them(right, tmp_path):
     assert fit.marginal("x").estimate.iloc[0] == pytest.approx(change, rel=1e-5)
     fit.save(tmp_path / "fit.json")
     for loaded in (lk.load(tmp_path / "fit.json"), lk.load(tmp_path / "fit.json", data=d)):
-        assert_allclose(loaded.smooths, fit.smooths, rtol=1e-4)
+        assert_allclose(loaded.smooths.sort_index(), fit.smooths.sort_index(), rtol=1e-4)
         assert_allclose(loaded.predict(new, interval="confidence"), fit.predict(new, interval="confidence"))
 
 
