@@ -66,7 +66,7 @@ class Margin(NamedTuple):
         """Rows whose products integrate those of the splines' second derivatives, which are straight between knots."""
         bends = self(self.knots, 2)
         left, right = bends[:, :-1], bends[:, 1:]
-        return np.hstack([left, right, left + right]) * np.tile(np.sqrt(np.diff(self.knots) / 6), 3)
+        return np.asarray(np.hstack([left, right, left + right]) * np.tile(np.sqrt(np.diff(self.knots) / 6), 3))
 
 
 @lru_cache(maxsize=256)

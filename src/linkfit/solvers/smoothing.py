@@ -151,7 +151,7 @@ class Smoothing:
             return at.value + float(penalty.strengths @ np.square(at.coef[self._positions[1]]))
 
         for halved in range(_HALVINGS):
-            coef = point.coef + (target - point.coef) / 2**halved
+            coef: Floats = point.coef + (target - point.coef) / 2**halved
             with np.errstate(all="ignore"):
                 if penalized(evaluate(problem.rows, problem.likelihood, index, coef, False)) <= penalized(point):
                     return coef
