@@ -1,7 +1,7 @@
 """Linear and generalized linear models with penalized smooths."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, NoReturn, Self
 
@@ -12,11 +12,12 @@ from linkfit import diagnostics
 from linkfit.errors import LinkfitError, check_choice
 from linkfit.fitting import per_row
 from linkfit.fitting.estimate import Estimate
-from linkfit.fitting.smooth import SmoothEstimate, curves
+from linkfit.fitting.smooth import SmoothEstimate
 from linkfit.fitting.spec import ModelSpec
 from linkfit.inference import coefficients
 from linkfit.inference.smooths import smooth_table
 from linkfit.matrices.request import Request
+from linkfit.models import report
 from linkfit.models.base import Seed
 from linkfit.models.likelihood import LikelihoodFit
 from linkfit.models.mean import SingleMean
@@ -53,6 +54,11 @@ class SmoothFit(LikelihoodFit, SingleMean):
     def theta(self) -> float | None:
         """A negative binomial's theta."""
         return getattr(self.family, "theta", None)
+
+    @property
+    def power(self) -> float | None:
+        """A Tweedie's power."""
+        return getattr(self.family, "power", None)
 
     def residuals(self, kind: str = "deviance") -> "pd.Series[float]":
         """The residuals of the rows used.
@@ -122,8 +128,7 @@ class SmoothFit(LikelihoodFit, SingleMean):
 
     @property
     def _plain_columns(self) -> list[int]:
-        encoder = self._estimate.design.encoder
-        return list(np.delete(np.arange(encoder.width), np.concatenate([each.columns for each in curves(encoder)])))
+        return list(np.delete(np.arange(self._estimate.design.encoder.width), self._estimate.curve_columns))
 
     def summary(self) -> Summary:
         """The coefficients outside the smooths, and a line for each curve."""
@@ -139,19 +144,24 @@ class SmoothFit(LikelihoodFit, SingleMean):
         return f"Generalized additive model: {self.family.name} family, {self.link.name} link"
 
     def _measures(self) -> list[str]:
-        explained = f"{100 * (1 - self.deviance / self.null_deviance):.1f}% of the null model's explained"
+        explained = f"{100 * (1 - self.deviance / self.null_deviance):.1f}% of the null deviance explained"
         known = self._estimate.likelihood.dispersion is not None
         spread = f"Residual standard error: {number(self.sigma, 4)}" if self._estimate.linear else None
         lines = [
             f"Deviance: {number(self.deviance, 6)} on {self.df_residual:,.1f} degrees of freedom, {explained}",
             spread or (None if known else f"Dispersion: {number(self.dispersion, 4)}"),
             None if self.theta is None else f"Theta: {number(self.theta)}",
+            None if self.power is None else f"Power: {number(self.power)}",
             None if math.isnan(self.aic) else f"AIC: {self.aic:.2f}",
         ]
         return [line for line in lines if line]
 
     def _statistics(self) -> dict[str, float]:
         return coefficients.model_statistics(self._estimate) | {"edf": self._estimate.solution.rank}
+
+    def _report_pieces(self) -> Iterator[report.Piece]:
+        yield from super()._report_pieces()
+        yield from report.of_parts(self)
 
     def _revised(self, formula: str | None, changes: Mapping[str, Any]) -> tuple[Request, ModelSpec]:
         return revised_glm(self._estimate, formula, changes)
