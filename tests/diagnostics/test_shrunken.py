@@ -69,7 +69,8 @@ def test_each_other_fault_has_a_step_that_runs():
     assert follow(fit(counts, family="poisson"), "dispersion").dispersion > 2
     assert follow(fit(eta + noise + 12 * (data.index == 7)), "outliers").nobs == 299
     assert not follow(fit(eta + noise, lambdas=[1e3, 1e4]), "lambda at the edge").check()
-    assert len(follow(fit(eta + noise * np.exp(data.x2 / 2), lambdas=[3]), "unequal variance")) == 5
+    (finding,) = fit(eta + noise * np.exp(data.x2 / 2), lambdas=[3]).check()
+    assert (finding.kind, finding.step) == ("unequal variance", None)
 
 
 def test_a_remote_value_is_found_with_or_without_the_cross_products(frame):

@@ -164,20 +164,18 @@ def test_report(rows, placed, where, tmp_path):
 
 
 @pytest.mark.parametrize("where", ["parquet", "dask"])
-@pytest.mark.parametrize(
-    "member",
-    [
-        lambda fit, data: fit.score(data),
-        lambda fit, data: fit.actual_expected("g"),
-        lambda fit, data: fit.lack_of_fit(),
-        lambda fit, data: fit.augment(),
-    ],
-    ids=["score", "actual_expected", "lack_of_fit", "augment"],
-)
+@pytest.mark.parametrize("member", ["lack_of_fit", "augment"])
 def test_what_needs_the_rows_in_memory_says_so(rows, placed, where, member):
-    data = placed(rows, where)
     with pytest.raises(lk.LinkfitError, match="rows in memory"):
-        member(lk.lm("y ~ year + g", data), data)
+        getattr(lk.lm("y ~ year + g", placed(rows, where)), member)()
+
+
+@pytest.mark.parametrize("where", ["parquet", "dask"])
+def test_scores_and_experience_are_those_of_the_rows_in_memory(rows, placed, where):
+    data = placed(rows, where)
+    fit, expected = lk.lm("y ~ year + g", data), lk.lm("y ~ year + g", rows)
+    assert_allclose(fit.score(data), expected.score(rows), rtol=1e-8, atol=1e-10)
+    assert_allclose(fit.actual_expected("g"), expected.actual_expected("g"), rtol=1e-8, atol=1e-10)
 
 
 def test_the_command_takes_a_scheduler(rows, in_files, client, tmp_path):

@@ -201,15 +201,17 @@ def members(fit, folder):
         "part": ("mean",),
         "report": (folder / "report.html",),
         "save": (folder / "again.json",),
+        "subgroups": ("x", "g"),
         "wald_test": ("g",),
     }
+    options = {"to_sql": {"outcome": fit.outcomes[0]}} if hasattr(fit, "outcomes") else {}
     for name, member in inspect.getmembers(type(fit)):
         if name.startswith("_"):
             continue
         if isinstance(member, property):
             yield name, lambda name=name: getattr(fit, name)
         else:
-            yield name, lambda name=name: getattr(fit, name)(*arguments.get(name, ()))
+            yield name, lambda name=name: getattr(fit, name)(*arguments.get(name, ()), **options.get(name, {}))
 
 
 def refusals(fit, folder):
@@ -223,6 +225,7 @@ def refusals(fit, folder):
 
 
 OF_SOME_FAMILIES = {"dose", "goodness_of_fit", "hosmer_lemeshow", "dispersion_test", "lack_of_fit", "trace"}
+OF_SOME_FAMILIES |= {"rating_table", "subgroups"}
 
 
 def test_every_member_answers(fit, tmp_path):
