@@ -26,6 +26,7 @@ MOST_WIDE_COLUMNS = 500_000
 _MOST_GRAM_CELLS = 100_000_000
 _MOST_DUMMY_CELLS = 8_000_000
 _LEAST_LEAD = 40
+_FRESH_BYTES = 1 << 20
 _AMPLE_BLOCKS = 32
 # Dask's workers get fresh pages from the system for every array over 128 kB, which doubles the cost of a sweep.
 _WORKER_ROWS = 16_000
@@ -202,7 +203,8 @@ def encode(layout: Layout, table: Table, given: Mapping[int, np.ndarray] | None 
     """Encode complete rows whose levels are all known. A partial layout may be `given` some variables' values."""
     encoder = layout.encoder
     rows = len(table)
-    read = _reader(encoder, table, dict(given or {}))
+    known = dict(given or {})
+    read = _reader(encoder, table, known)
     dense = aligned(layout.dense, rows) if layout.compiled else np.empty((layout.dense, rows))
     start = int(encoder.formula.intercept)
     dense[:start] = 1.0
@@ -211,8 +213,12 @@ def encode(layout: Layout, table: Table, given: Mapping[int, np.ndarray] | None 
             dense[start] = numbers
         else:
             variables = zip(term.variables, term.full, strict=True)
-            parts = [_columns(encoder.variables[at], full, read(at)) for at, full in variables]
-            dense[start : start + len(term.columns)] = _product(parts)
+            own = slice(start, start + len(term.columns))
+            dense[own] = _product([_columns(encoder.variables[at], full, read(at)) for at, full in variables])
+            # The next spline then reuses this one's memory, as fresh pages cost more than its values.
+            last = term.variables[-1]
+            if known[last].nbytes > _FRESH_BYTES and sum(last in each.variables for each in encoder.terms) == 1:
+                del known[last]
         start += len(term.columns)
     codes = np.empty((layout.slots, rows), dtype=layout.code_type)
     scaled: dict[int, Floats] = {}
