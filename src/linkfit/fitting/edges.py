@@ -16,7 +16,7 @@ def find_edges(rows: Rows, likelihood: Likelihood, solution: Solution, names: Se
     """The edge of each predictor, given the name of each place."""
     index = solution.index
     below, above = rows.sum(partial(_counts, likelihood, solution)).round().astype(int).tolist()
-    lacking = np.flatnonzero(solution.fitted & ~np.isfinite(solution.estimates)).tolist()
+    lacking = np.flatnonzero(solution.unbounded).tolist()
     return tuple(
         Edge(below[at], above[at], tuple(names[place] for place in lacking if index.predictor_of(place) == at))
         for at in range(index.count)

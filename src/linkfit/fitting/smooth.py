@@ -131,7 +131,7 @@ def _require_regular(straight: Estimate) -> None:
     """What no penalty holds back must have a finite estimate, and leave something over."""
     solution = straight.solution
     if solution.limit:
-        names = np.array(straight.names)[solution.fitted & ~np.isfinite(solution.estimates)].tolist()
+        names = np.array(straight.names)[solution.unbounded].tolist()
         raise DataError(
             f"Separation leaves {listing(names)} no finite estimate, however smooth the curves. Merge the levels "
             "that have one outcome only, or use ns(x, df = 4), under which the limit is reported."

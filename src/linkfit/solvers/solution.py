@@ -87,6 +87,11 @@ class Solution:
         return fitted
 
     @property
+    def unbounded(self) -> Mask:
+        """Which places have a parameter that separation leaves no finite estimate."""
+        return self.fitted & ~np.isfinite(self.estimates)
+
+    @property
     def coefficient_places(self) -> Ints:
         """The places of the coefficients that are not aliased. In a model of parts, a free parameter is one too."""
         return (

@@ -65,7 +65,7 @@ def require_finite(plain: Estimate) -> None:
     """Refuse fixed effects that are infinite, which they are with random effects just as without."""
     solution = plain.solution
     if solution.limit:
-        names = np.array(plain.names)[solution.fitted & ~np.isfinite(solution.estimates)].tolist()
+        names = np.array(plain.names)[solution.unbounded].tolist()
         raise DataError(
             f"Separation leaves {listing(names)} no finite estimate, whatever the groups' effects. Merge the levels "
             "that have one outcome only, or leave out their rows or the term."
