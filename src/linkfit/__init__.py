@@ -47,6 +47,7 @@ if TYPE_CHECKING:
     from linkfit.models.ridge import RidgeFit, ridge
     from linkfit.models.rsm import SurfaceFit, rsm
     from linkfit.models.smooth import SmoothFit
+    from linkfit.models.smooth_mixed import SmoothMixedFit
 
 __all__ = [
     "AliasWarning",
@@ -77,6 +78,7 @@ __all__ = [
     "RidgeFit",
     "SeparationWarning",
     "SmoothFit",
+    "SmoothMixedFit",
     "SurfaceFit",
     "TestResult",
     "Tweedie",
@@ -127,6 +129,7 @@ _HOMES = {
     "models.lasso": ["LassoFit", "MultinomialLassoFit", "lasso"],
     "models.mixed": ["MixedFit"],
     "models.smooth": ["SmoothFit"],
+    "models.smooth_mixed": ["SmoothMixedFit"],
     "models.ridge": ["RidgeFit", "ridge"],
     "models.rsm": ["SurfaceFit", "rsm"],
 }

@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from linkfit.diagnostics import spread
+from linkfit.diagnostics import mixed, spread
 from linkfit.diagnostics.finding import Finding, Findings, spell_p
 from linkfit.diagnostics.verdict import LEVEL, Remedy, update
 from linkfit.errors import collecting
 from linkfit.fitting.estimate import Estimate
+from linkfit.fitting.mixed.estimate import MixedEstimate
 from linkfit.formula.evaluate import constant_arguments
 from linkfit.formula.syntax import Call, Constant, title
 from linkfit.formula.terms import is_smooth
@@ -25,30 +26,46 @@ _LEAST_GAIN = 0.002
 
 def check(estimate: Estimate) -> Findings:
     """The findings, of which too few knots comes first, as it would also pass for overdispersion."""
+    knots = _check_knots(estimate)
+    skipped = {**knots.skipped, **dict.fromkeys(_OTHERS, "a fit with smooths has no test of them, so look at plot()")}
+    if knots or "dispersion" not in spread.relevant(estimate):
+        return replace(knots, skipped=skipped)
+    with collecting(), np.errstate(all="ignore"):
+        return Findings(tuple(_dispersion(estimate)), (*knots.looked, "dispersion"), skipped=skipped)
+
+
+def check_mixed(estimate: MixedEstimate) -> Findings:
+    """The same beside random effects, whose own checks too few knots would distort."""
+    knots = _check_knots(estimate)
+    if knots:
+        return replace(knots, skipped={**knots.skipped, "the random effects": "too few knots would distort them"})
+    rest = mixed.check(estimate)
+    return replace(rest, looked=(*knots.looked, *rest.looked), skipped={**knots.skipped, **rest.skipped})
+
+
+def _check_knots(estimate: Estimate) -> Findings:
     estimate.require_rows()
     formula = estimate.design.encoder.formula
     with collecting(), np.errstate(all="ignore"):
+        # Restricted likelihoods do not compare across bases.
+        judged = estimate.mixed.by_likelihood if estimate.mixed else estimate
         remedies = {
-            title(formula.variables[at]): _with_more_knots(estimate, at, variable.expression)
+            title(formula.variables[at]): _with_more_knots(judged, at, variable.expression)
             for at, variable in enumerate(estimate.design.encoder.variables)
             if is_smooth(variable.expression)
         }
-        found = [each for name, remedy in remedies.items() if remedy for each in _knots(estimate, name, remedy)]
-        spread_matters = not found and "dispersion" in spread.relevant(estimate)
-        found += _dispersion(estimate) if spread_matters else ()
+        found = [each for name, remedy in remedies.items() if remedy for each in _knots(judged, name, remedy)]
     skipped = {
         f"{KNOTS} in {name}": "no larger basis could be fitted" for name, remedy in remedies.items() if not remedy
     }
-    skipped |= dict.fromkeys(_OTHERS, "a fit with smooths has no test of them, so look at plot()")
-    checked = [KNOTS] * any(remedies.values()) + ["dispersion"] * spread_matters
-    return Findings(tuple(found), tuple(checked), skipped=skipped)
+    return Findings(tuple(found), (KNOTS,) * any(remedies.values()), skipped=skipped)
 
 
 def _knots(estimate: Estimate, name: str, remedy: Remedy) -> Iterator[Finding]:
     richer = remedy.estimate
     assert richer
     known = richer.likelihood.dispersion is not None
-    scale = max(richer.pearson_dispersion, 1.0) if known else richer.dispersion
+    scale = max(richer.pearson_dispersion, 1.0) if known else 1.0 if richer.mixed else richer.dispersion
     # With a shape of its own, each fit's deviance has its own scale, so the gain is then that of the likelihood.
     gain = fall_in_deviance(estimate, richer) / (1.0 if richer.likelihood.shape_estimated else scale)
     # All the new columns count, which makes the test cautious.

@@ -457,21 +457,21 @@ def solve_model(
         from linkfit.fitting.conditional import solve_conditional
 
         return solve_conditional(data, spec, columns)
+    if data.design.encoder.random:
+        from linkfit.fitting.mixed.fit import solve_mixed
+
+        return solve_mixed(data, spec, columns)
     if data.design.encoder.formula.smooths:
         from linkfit.fitting.smooth import solve_smooth
 
         return solve_smooth(data, spec, columns)
-    if not data.design.encoder.random:
-        return solve_fixed(data, spec, columns, guess, likelihood)
-    from linkfit.fitting.mixed.fit import solve_mixed
-
-    return solve_mixed(data, spec, columns)
+    return solve_fixed(data, spec, columns, guess, likelihood)
 
 
 def solve_fixed(
     data: Dataset, spec: ModelSpec, columns: Ints | None, guess: Guess | None, likelihood: Likelihood | None
 ) -> Estimate:
-    """The same without any random effects."""
+    """The same without any random effects or penalties of smooths."""
     design = data.design
     likelihood = (likelihood or spec.likelihood).prepared(design)
     if likelihood.responses > 1 and likelihood.responses * design.encoder.width > MOST_COLUMNS:

@@ -16,7 +16,7 @@ from linkfit.formula.evaluate import constant_arguments
 from linkfit.formula.smooths import penalties
 from linkfit.formula.syntax import Call, title
 from linkfit.formula.terms import is_smooth
-from linkfit.matrices.design import Dataset
+from linkfit.matrices.design import Dataset, Design
 from linkfit.solvers.problem import Problem
 from linkfit.solvers.smoothing import Smoothing
 from linkfit.solvers.solution import Attained, Solved
@@ -92,20 +92,17 @@ class SmoothEstimate(Estimate):
 
 
 def solve_smooth(data: Dataset, spec: ModelSpec, columns: Ints | None) -> Estimate:
-    """Fit some of the columns, by default all, and choose how smooth each curve among them is."""
+    """Fit some columns, by default all, without any random effects, and choose each curve's smoothness."""
     design = data.design
-    if spec.penalty or spec.sandwich or not spec.likelihood.has_family or design.encoder.random:
+    if spec.penalty or spec.sandwich or not spec.likelihood.has_family:
         raise LinkfitError(
-            "Smooths do not go with random effects, firth=, robust errors, sampling weights or a model in parts. "
+            "Smooths do not go with firth=, robust errors, sampling weights or a model in parts. "
             "For a curve there, use ns(x, df = 4)."
         )
     chosen = np.arange(design.encoder.width) if columns is None else columns
-    rows = [
-        _spread(curve, design.encoder.width) for curve in curves(design.encoder) if np.isin(curve.columns, chosen).any()
-    ]
-    if not rows:
+    roughness = model_roughness(design.encoder, chosen)
+    if not len(roughness):
         return solve_fixed(data, spec, chosen, None, None)
-    roughness = np.concatenate(rows)
     penalized = np.flatnonzero(roughness.any(axis=0))
     if len(penalized) > MOST_PENALIZED or design.encoder.width > 2 * MOST_PENALIZED:
         raise DataError(
@@ -121,10 +118,14 @@ def solve_smooth(data: Dataset, spec: ModelSpec, columns: Ints | None) -> Estima
     return _estimate(straight, solved, penalized, strengths)
 
 
-def _spread(curve: SmoothCurve, width: int) -> Floats:
-    out = np.zeros((len(curve.roughness), width))
-    out[:, curve.columns] = curve.roughness
-    return out
+def model_roughness(encoder: Encoder, columns: Ints) -> Floats:
+    """A row for each penalty of the curves among some columns: how rough each of the model's columns is."""
+    rows = [np.empty((0, encoder.width))]
+    for curve in curves(encoder):
+        if np.isin(curve.columns, columns).any():
+            rows.append(np.zeros((len(curve.roughness), encoder.width)))
+            rows[-1][:, curve.columns] = curve.roughness
+    return np.concatenate(rows)
 
 
 def _require_regular(straight: Estimate) -> None:
@@ -140,22 +141,32 @@ def _require_regular(straight: Estimate) -> None:
         raise DataError("Straight lines fit these rows exactly or at the edge of the link. Use the columns themselves.")
 
 
+def effective_degrees(
+    design: Design, columns: Ints, penalized: Ints, held: Floats, gram: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """The `freedom`, `reference` and `information` of a fit to some columns, from the stored ones' cross-products.
+
+    `held` has the share of each penalized coefficient that the penalties decide, and how that spreads to the others.
+    """
+    freedom = np.zeros(design.encoder.width)
+    freedom[columns] = 1.0
+    reference = freedom.copy()
+    freedom[penalized] -= held.diagonal()
+    reference[penalized] -= (held * held.T).sum(axis=1)
+    information = gram[np.ix_(*[design.basis.positions] * 2)]
+    if design.encoder.formula.intercept:
+        information = information - np.outer(information[0], information[0]) / information[0, 0]
+    return freedom, reference, information
+
+
 def _estimate(straight: Estimate, solved: Solved, penalized: Ints, strengths: Floats) -> SmoothEstimate:
     design, (solution, optimum) = straight.design, solved
     own = design.basis.positions[penalized]
     root, extra = optimum.factor.root()
-    # The share of each penalized coefficient that the penalties decide, and how that spreads to the others.
     held = (root[:, own].T @ root[:, own] + np.diag(extra[own])) * strengths
-    freedom = np.zeros(design.encoder.width)
-    freedom[solution.columns] = 1.0
-    reference = freedom.copy()
-    freedom[penalized] -= held.diagonal()
-    reference[penalized] -= (held * held.T).sum(axis=1)
     gram = optimum.gram.to_array()
     gram[own, own] -= strengths
-    information = gram[np.ix_(*[design.basis.positions] * 2)]
-    if design.encoder.formula.intercept:
-        information = information - np.outer(information[0], information[0]) / information[0, 0]
+    freedom, reference, information = effective_degrees(design, solution.columns, penalized, held, gram)
     null = None if straight.solution.basis.steps else straight.solution.null
     return SmoothEstimate(
         straight.spec,

@@ -28,14 +28,14 @@ TEST_NAMES = {"lrt": "Likelihood-ratio test", "f": "F test", "wald": "Wald test"
 
 def choose_test(estimate: Estimate, test: str | None) -> str:
     """The test asked for, or the one that suits the fit: Wald's if it is robust, and F if dispersion is estimated."""
-    if estimate.mixed:
-        return _mixed_test(estimate.mixed, test)
     if estimate.smooth:
-        if test is not None and str(test).lower() != "wald":
+        if str(test).lower() not in ("none", "wald", *["f"] * bool(estimate.mixed and estimate.linear)):
             raise LinkfitError(
                 "Smoothness is chosen from the rows, so only Wald's tests hold their level. Leave out test=."
             )
         return "wald"
+    if estimate.mixed:
+        return _mixed_test(estimate.mixed, test)
     if test is None:
         return "wald" if estimate.spec.sandwich else "lrt" if math.isinf(estimate.df_dispersion) else "f"
     test = "lrt" if str(test).lower() == "chisq" else str(test).lower()

@@ -12,15 +12,16 @@ from linkfit.fitting.estimate import Estimate
 from linkfit.fitting.mixed.estimate import MixedEstimate
 from linkfit.fitting.mixed.identification import unidentified
 from linkfit.formula.random import RandomFactor
-from linkfit.inference.comparison import TEST_NAMES, columns_of, sum_coded
+from linkfit.inference.comparison import TEST_NAMES, choose_test, columns_of, sum_coded, wald_beyond
 from linkfit.inference.distributions import chi_square_tail
 from linkfit.inference.forms import evaluate_forms, wald
 from linkfit.inference.lineage import parameter_count
-from linkfit.inference.nested import require_same_data, require_spanned
+from linkfit.inference.nested import require_same_data, require_spanned, shared_columns
 from linkfit.inference.result import TestResult
 from linkfit.inference.variances import components
 
 F_TEST = "F test with Satterthwaite's degrees of freedom"
+_BY_LIKELIHOOD = "Each deviance is minus twice the log-likelihood."
 
 
 def edges(estimate: MixedEstimate) -> Iterator[LinkfitWarning]:
@@ -53,6 +54,11 @@ def term_test(estimate: MixedEstimate, term: int, after: Sequence[int]) -> TestR
     tested = np.intersect1d(encoder.terms[term].columns, fitted).astype(np.intp)
     later = np.setdiff1d(fitted, columns_of(encoder, [*after, term]))
     weights = np.eye(encoder.width)[tested]
+    if len(later) and estimate.smooth:
+        # Without the later columns the curves would have another smoothness.
+        earlier = estimate.refit(columns=np.setdiff1d(fitted, later)).mixed
+        assert earlier
+        return term_test(earlier, term, after)
     if len(later):
         estimate.require_rows()
         assert estimate.plain
@@ -85,13 +91,15 @@ def f_table(estimate: MixedEstimate, kind: object) -> pd.DataFrame:
 
 def compare_mixed(estimates: Sequence[Estimate], test: str | None) -> pd.DataFrame:
     """Likelihood-ratio tests of nested fits, of which some have random effects."""
-    if test is not None and str(test).lower() not in ("lrt", "chisq"):
-        raise LinkfitError("Fits with random effects compare by their likelihoods. Leave out test=, or use anova().")
-    ordered = sorted(estimates, key=parameter_count)
+    ordered = sorted(estimates, key=_size)
     for smaller, larger in pairwise(ordered):
         _require_nested(smaller, larger)
+    if any(each.smooth for each in ordered) and not all(starmap(_same_columns, pairwise(ordered))):
+        return _compare_curves(ordered, test)
+    if test is not None and str(test).lower() not in ("lrt", "chisq"):
+        raise LinkfitError("Fits with random effects compare by their likelihoods. Leave out test=, or use anova().")
     restricted = [bool(each.mixed and each.mixed.reml) for each in ordered]
-    notes = ["Each deviance is minus twice the log-likelihood."]
+    notes = [_BY_LIKELIHOOD]
     if any(restricted) and not (all(restricted) and all(starmap(_same_columns, pairwise(ordered)))):
         ordered = [each.mixed.by_likelihood if each.mixed else each for each in ordered]
         notes.append("The fits were made again by maximum likelihood, as REML cannot compare them.")
@@ -101,15 +109,41 @@ def compare_mixed(estimates: Sequence[Estimate], test: str | None) -> pd.DataFra
     rows = [(math.nan,) * 4]
     for smaller, larger in pairwise(ordered):
         statistic = round(max(2 * (larger.loglik - smaller.loglik), 0.0), 6)
-        df = parameter_count(larger) - parameter_count(smaller)
+        df = _size(larger) - _size(smaller)
         p_value, remark = _tail(statistic, df, _variances(larger) - _variances(smaller))
         rows.append((df, statistic, statistic, p_value))
         notes += remark
-    left = [(each.design.nobs - parameter_count(each), -2 * each.loglik) for each in ordered]
-    index = [str(each.design.encoder.formula) for each in ordered]
-    columns = ["resid_df", "resid_deviance", "df", "deviance", "statistic", "p_value"]
-    table = pd.DataFrame([(*one, *other) for one, other in zip(left, rows, strict=True)], index, columns)
-    table.attrs.update(test=TEST_NAMES["lrt"], notes=list(dict.fromkeys(notes)))
+    return _table(ordered, [each.loglik for each in ordered], rows, "lrt", notes)
+
+
+def _size(estimate: Estimate) -> int:
+    """The number of parameters, with each column of a curve in full."""
+    return len(estimate.solution.places) + estimate.nuisance
+
+
+def _compare_curves(ordered: Sequence[Estimate], test: str | None) -> pd.DataFrame:
+    """Wald's tests of fixed terms among smooths, whose likelihood ratios would not hold their level."""
+    if len({each.nuisance for each in ordered}) > 1:
+        raise LinkfitError("With smooths, change the fixed terms or the random ones, not both. Compare in two steps.")
+    chosen = choose_test(ordered[-1], test)
+    logliks = [each.mixed.by_likelihood.loglik if each.mixed else each.loglik for each in ordered]
+    rows = [(math.nan,) * 4]
+    for (smaller, larger), (low, high) in zip(pairwise(ordered), pairwise(logliks), strict=True):
+        result = wald_beyond(larger, shared_columns(smaller, larger), _size(larger) - _size(smaller))
+        rows.append((result.df, max(2 * (high - low), 0.0), result.statistic, result.p_value))
+    return _table(ordered, logliks, rows, chosen, [_BY_LIKELIHOOD])
+
+
+def _table(
+    fits: Sequence[Estimate], logliks: Sequence[float], tests: Sequence[tuple[float, ...]], test: str, notes: list[str]
+) -> pd.DataFrame:
+    rows = [
+        (fit.design.nobs - parameter_count(fit), -2 * loglik, *numbers)
+        for fit, loglik, numbers in zip(fits, logliks, tests, strict=True)
+    ]
+    index = [str(each.design.encoder.formula) for each in fits]
+    table = pd.DataFrame(rows, index, ["resid_df", "resid_deviance", "df", "deviance", "statistic", "p_value"])
+    table.attrs.update(test=TEST_NAMES[test], notes=list(dict.fromkeys(notes)))
     return table
 
 

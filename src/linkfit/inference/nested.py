@@ -65,7 +65,7 @@ def _step(smaller: Estimate, larger: Estimate, test: str, scale: Estimate | None
         result = likelihood_ratio(smaller, larger)
         change = result.statistic
     if test == "wald":
-        result = wald_beyond(larger, _shared_columns(smaller, larger), df)
+        result = wald_beyond(larger, shared_columns(smaller, larger), df)
     return result.df if larger.smooth else df, change, result
 
 
@@ -85,12 +85,13 @@ def fall_in_deviance(smaller: Estimate, larger: Estimate) -> float:
 
 def _change(smaller: Estimate, larger: Estimate) -> float:
     if larger.spec.penalty:
-        constrained = larger.attained_by(_shared_columns(smaller, larger), larger.solution.columns)
+        constrained = larger.attained_by(shared_columns(smaller, larger), larger.solution.columns)
         return constrained.objective - larger.solution.objective
     return max(fall_in_deviance(smaller, larger), 0.0)
 
 
-def _shared_columns(smaller: Estimate, larger: Estimate) -> Ints:
+def shared_columns(smaller: Estimate, larger: Estimate) -> Ints:
+    """The larger fit's columns that the smaller has too."""
     small, large = smaller.design.encoder, larger.design.encoder
     places = {name: at for at, name in enumerate(large.column_names)}
     if larger.smooth:

@@ -72,8 +72,9 @@ def columns_test(estimate: SmoothEstimate, columns: Ints, name: str) -> TestResu
     statistic = z @ z - sum((1 - share) * z[at] ** 2 for at, share in pairs)
     # This term gives a fractional direction the variance of a chi-square. Its sign is arbitrary, so both count.
     cross = sum(z[at - 1] * z[at] * math.sqrt(2 * share * (1 - share)) for at, share in pairs)
-    low, high = (scaled_test(name, float(statistic + each), df, estimate.df_dispersion) for each in (-cross, cross))
-    middle = scaled_test(name, float(statistic), df, estimate.df_dispersion)
+    errors = estimate.mixed and estimate.mixed.variance_errors
+    behind = errors.joint_degrees(weights, len(weights)) if errors else estimate.df_dispersion
+    low, middle, high = (scaled_test(name, float(statistic + each), df, behind) for each in (-cross, 0, cross))
     return replace(middle, p_value=(low.p_value + high.p_value) / 2)
 
 

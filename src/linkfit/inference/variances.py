@@ -86,13 +86,13 @@ def variance_table(estimate: MixedEstimate, level: float | None) -> pd.DataFrame
 
 
 def _limits(estimate: MixedEstimate, component: Component, level: float) -> tuple[float, float]:
-    assert estimate.maximized
     held = _Held.of(estimate, component)
+    least = held.maximized.best.point.value
     reach = math.sqrt(special.chdtri(1, 1 - level))
 
     @cache
     def excess(value: float) -> float:
-        return math.sqrt(max(held.minimum(value) - estimate.solution.deviance, 0.0)) - reach
+        return math.sqrt(max(held.minimum(value) - least, 0.0)) - reach
 
     centre = float(np.nan_to_num(component.value(estimate)))
     if len(component.columns) == 2:

@@ -1,7 +1,7 @@
 """Generalized linear models."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
@@ -159,7 +159,7 @@ def glm(
 
     Returns
     -------
-    GlmFit, PartsFit, MixedFit, SmoothFit or ConditionalFit
+    GlmFit, PartsFit, MixedFit, SmoothFit, SmoothMixedFit or ConditionalFit
         The second for a beta family, and with `zero`, `hurdle` or `dispersion`. The others with random effects,
         smooths or ``strata()``.
 
@@ -184,6 +184,11 @@ def glm(
 
 def fit_of(estimate: Estimate) -> LikelihoodFit:
     """The fit of the class that suits an estimate."""
+    if estimate.mixed and estimate.smooth:
+        from linkfit.fitting.mixed.smooth import SmoothMixedEstimate
+        from linkfit.models.smooth_mixed import SmoothMixedFit
+
+        return SmoothMixedFit(cast(SmoothMixedEstimate, estimate))
     if mixed := estimate.mixed:
         from linkfit.models.mixed import MixedFit
 

@@ -96,7 +96,7 @@ def lm(
 
     Returns
     -------
-    LinearFit, MixedFit or SmoothFit
+    LinearFit, MixedFit, SmoothFit or SmoothMixedFit
 
     Raises
     ------

@@ -24,6 +24,7 @@ from linkfit.models.parts import PartsFit
 from linkfit.models.ridge import RidgeFit
 from linkfit.models.rsm import SurfaceFit
 from linkfit.models.smooth import SmoothFit
+from linkfit.models.smooth_mixed import SmoothMixedFit
 from linkfit.models.update import with_roles
 from linkfit.saving.document import inconsistent, read_document
 from linkfit.saving.recipe import ARRAY_ROLES, array_roles, describe_arguments, restore_model
@@ -41,6 +42,7 @@ _CLASSES: list[type[Fitted]] = [
     PartsFit,
     RidgeFit,
     SmoothFit,
+    SmoothMixedFit,
     SurfaceFit,
 ]
 

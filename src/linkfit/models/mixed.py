@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, NoReturn, Self
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, Self, cast
 
 import numpy as np
 import pandas as pd
@@ -272,7 +272,8 @@ class MixedFit(LikelihoodFit, SingleMean):
         scope, test
             As for any fit. The tests are those of ``anova(type=2)``.
         """
-        table = LikelihoodFit.drop1(self._for("lrt"), scope, "lrt" if self._estimate.linear else test)
+        by_ratio = self._estimate.linear and not self._estimate.smooth
+        table = LikelihoodFit.drop1(self._for("lrt"), scope, "lrt" if by_ratio else test)
         if self._estimate.linear and str(test).lower() not in ("lrt", "chisq"):
             tests = self.anova(2, test)
             table[["statistic", "p_value"]] = tests[["statistic", "p_value"]]
@@ -305,7 +306,7 @@ class MixedFit(LikelihoodFit, SingleMean):
         chosen = LikelihoodFit.step(self._for("lrt"), scope, direction, criterion)
         assert isinstance(chosen._estimate, MixedEstimate)
         estimate = chosen._estimate.under(self._estimate.spec)
-        return replace(self, _estimate=estimate, _steps=chosen._steps, _choices=chosen._choices)
+        return replace(cast(Self, self._refit(estimate)), _steps=chosen._steps, _choices=chosen._choices)
 
     def bootstrap(
         self,
@@ -340,7 +341,8 @@ class MixedFit(LikelihoodFit, SingleMean):
         """The fixed effects, and the standard deviations and correlations of the random ones."""
         table = self.variances(None)
         table.index = pd.Index([f"{group}: {name}" for group, name in table.index])
-        return replace(super().summary(), sections={"Random effects": [table.set_axis(["Estimate"], axis=1)]})
+        summary = super().summary()
+        return replace(summary, sections={**summary.sections, "Random effects": [table.set_axis(["Estimate"], axis=1)]})
 
     def _title(self) -> str:
         if self._estimate.linear:

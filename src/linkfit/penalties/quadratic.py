@@ -22,18 +22,19 @@ class QuadraticPenalty(Penalty):
     columns: Ints
     strengths: Floats
 
-    def _by_position(self, index: ParameterIndex) -> Floats:
+    def by_position(self, index: ParameterIndex) -> Floats:
+        """The strength on each working coefficient."""
         strengths = np.zeros(index.size)
         strengths[index.positions[index.places(self.columns)]] = np.tile(self.strengths, index.linear)
         return strengths
 
     def value(self, coef: Floats, index: ParameterIndex) -> float:
-        return float(self._by_position(index) @ np.square(coef))
+        return float(self.by_position(index) @ np.square(coef))
 
     def added_to(
         self, point: Point, rows: Rows, likelihood: Likelihood, index: ParameterIndex, spanning: Ints
     ) -> Point:
-        strengths = self._by_position(index)
+        strengths = self.by_position(index)
         pull = strengths * point.coef
         gram = point.gram and point.gram.plus_diagonal(strengths)
         return Point(point.coef, point.value + float(pull @ point.coef), point.score - pull, gram)

@@ -40,6 +40,10 @@ class Expansion(NamedTuple):
     gram: Floats
 
 
+def _strengths(roughness: Floats, roots: Floats) -> Floats:
+    return np.asarray(roughness / (np.square(roots) + _LEAST_SQUARE)[:, None])
+
+
 @dataclass(frozen=True)
 class SmoothnessCriterion:
     """A fit's quadratic approximation in the penalized coefficients, with the others at their best.
@@ -65,7 +69,7 @@ class SmoothnessCriterion:
 
     def strengths(self, roots: Floats) -> Floats:
         """By penalty and column."""
-        return np.asarray(self.roughness / (np.square(roots) + _LEAST_SQUARE)[:, None])
+        return _strengths(self.roughness, roots)
 
     def starts(self) -> list[Floats]:
         """Roots from nearly straight up to those that free most columns, as there may be several minima."""
@@ -130,6 +134,17 @@ class Penalties:
         with np.errstate(divide="ignore"):
             sizes = np.where(self.roughness > 0, own / self.roughness, 0).max(axis=1, keepdims=True)
         return replace(self, roughness=self.roughness * sizes)
+
+    def strengths(self, roots: Floats) -> Floats:
+        """The strength on every coefficient, in units of the dispersion."""
+        out = np.zeros(len(self.free) + len(self.penalized))
+        out[self.penalized] = _strengths(self.roughness, roots).sum(axis=0)
+        return out
+
+    @property
+    def straightening(self) -> Floats:
+        """The strengths under which no curve bends."""
+        return self.strengths(np.zeros(len(self.roughness)))
 
     def criterion(self, about: Expansion, tilt: Floats) -> tuple[SmoothnessCriterion, Callable[[Floats], Floats]]:
         """The criterion of an expansion, and what gives all the coefficients from the penalized ones."""

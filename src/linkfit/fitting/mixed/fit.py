@@ -18,6 +18,8 @@ from linkfit.fitting.mixed import suitability
 from linkfit.fitting.mixed.arrangement import MixedArrangement
 from linkfit.fitting.mixed.estimate import GroupEffects, Maximized, MixedEstimate, RootErrors
 from linkfit.fitting.mixed.satterthwaite import VarianceErrors
+from linkfit.fitting.mixed.smooth import penalties_of, with_curves
+from linkfit.fitting.smooth import solve_smooth
 from linkfit.fitting.spec import ModelSpec
 from linkfit.likelihoods.base import Likelihood
 from linkfit.likelihoods.evaluator import RowEvaluator
@@ -28,6 +30,7 @@ from linkfit.solvers.mixed.laplace import ConditionalLikelihood, LaplaceCriterio
 from linkfit.solvers.mixed.linear import LinearCriterion, fixed_covariance
 from linkfit.solvers.mixed.maximum import maximize_laplace, maximize_linear
 from linkfit.solvers.mixed.rows import GroupSums
+from linkfit.solvers.mixed.smoothed import smooth_laplace, smooth_linear, with_penalty
 
 # Beyond this many residual standard deviations, cross-products have lost the rows' own spread to rounding.
 _MOST_ROOT = 1e5
@@ -37,7 +40,10 @@ _NONE = np.empty(0)
 def solve_mixed(data: Dataset, spec: ModelSpec, columns: Ints | None) -> MixedEstimate:
     """Fit the random effects with some of the fixed columns, by default all."""
     suitability.require_model(data, spec)
-    plain = solve_fixed(data, spec, columns, None, None)
+    if data.design.encoder.formula.smooths:
+        plain = solve_smooth(data, spec, columns)
+    else:
+        plain = solve_fixed(data, spec, columns, None, None)
     suitability.require_finite(plain)
     return (_linear if plain.linear else _generalized)(plain, MixedArrangement.of(plain))
 
@@ -46,7 +52,10 @@ def _linear(plain: Estimate, arrangement: MixedArrangement) -> MixedEstimate:
     design, rows, layout = plain.design, plain.rows, arrangement.layout
     # The roots are to be in units of a typical row's standard deviation, whatever the scale of the weights.
     mean_weight = design.moments.weight / design.nobs
-    summed = partial(_sums, arrangement, plain.solution.coef, mean_weight)
+    penalties, strengths = penalties_of(plain, arrangement.free, mean_weight)
+    start = plain.solution.coef.copy()
+    start[arrangement.free[strengths > 0]] = 0.0
+    summed = partial(_sums, arrangement, start, mean_weight)
     if plain.data.sample.in_memory:
         # At once, as each block's sums would be as long as there are groups.
         sums = GroupSums(*summed(list(rows.each(lambda block: block))))
@@ -56,22 +65,25 @@ def _linear(plain: Estimate, arrangement: MixedArrangement) -> MixedEstimate:
     assert plain.spec.mixing
     criterion = LinearCriterion(sums, arrangement.counts, design.nobs, constant, plain.spec.mixing.reml)
     if arrangement.may_be_absorbed:
-        suitability.require_identified(arrangement, criterion)
+        suitability.require_identified(arrangement, criterion, penalties)
     try:
-        best = maximize_linear(criterion, layout)
+        smoothed = smooth_linear(criterion, layout, penalties, strengths) if plain.smooth else None
+        best = smoothed.best if smoothed else maximize_linear(criterion, layout)
     except ConvergenceError:
-        suitability.require_residuals(criterion, layout)
+        suitability.require_residuals(with_penalty(criterion, strengths), layout)
         raise
+    criterion = smoothed.criterion if smoothed else criterion
     found = best.point.found
     if np.abs(best.point.x).max() > _MOST_ROOT:
         suitability.require_residuals(criterion, layout)
     to_model = plain.index.to_model(np.eye(plain.index.size)[arrangement.free])
-    errors = VarianceErrors.of(best, to_model, design.nobs - len(arrangement.free) * criterion.reml)
+    errors = VarianceErrors.of(best, to_model, criterion.nobs - len(arrangement.free) * criterion.reml)
     maximized = Maximized(criterion, layout, best, arrangement.order, arrangement.whitenings)
     root = np.asarray(np.linalg.cholesky(fixed_covariance(found)).T, dtype=np.float64)
-    estimate = _estimate(plain, plain.likelihood, arrangement, maximized, found.coef, root)
+    estimate = _estimate(plain, plain.likelihood, arrangement, maximized, start[arrangement.free] + found.coef, root)
     known = {**estimate.known, "dispersion": found.dispersion * mean_weight}
-    return replace(estimate, variance_errors=errors, known=known)
+    estimate = replace(estimate, variance_errors=errors, known=known)
+    return with_curves(estimate, arrangement.free, smoothed) if smoothed else estimate
 
 
 def _sums(arrangement: MixedArrangement, coef: Floats, unit: float, blocks: Sequence[Block]) -> tuple[Any, ...]:
@@ -88,11 +100,11 @@ def _generalized(plain: Estimate, arrangement: MixedArrangement) -> MixedEstimat
     if glm.family.response == "proportion":
         for at, own in zip(arrangement.order, rows.factors, strict=True):
             suitability.require_varied(arrangement.factors[at], own, whole.y, whole.weighted(np.ones(len(whole.y))))
+    penalties, strengths = penalties_of(plain, arrangement.free)
     if arrangement.may_be_absorbed:
         sums = arrangement.rows(blocks, whole, np.sin(np.arange(len(whole.y)))).sums(whole.freq)
-        suitability.require_identified(
-            arrangement, LinearCriterion(sums, arrangement.counts, plain.design.nobs, 0.0, reml=True)
-        )
+        linear = LinearCriterion(sums, arrangement.counts, plain.design.nobs, 0.0, reml=True)
+        suitability.require_identified(arrangement, linear, penalties)
 
     # Theta matters in proportion to the counts.
     unit = max(float(whole.y.mean()), 1.0)
@@ -105,16 +117,19 @@ def _generalized(plain: Estimate, arrangement: MixedArrangement) -> MixedEstimat
     points = plain.spec.mixing.points
     suitability.require_points(points, layout.size)
     known = whole.predictor(plain.solution.coef)
-    criterion = LaplaceCriterion(rows, known, np.eye(len(arrangement.free)), lambda shape: likelihood_at(*shape))
+    count = len(arrangement.free)
+    centre = plain.solution.coef[arrangement.free]
+    criterion = LaplaceCriterion(rows, known, centre, np.eye(count), strengths, known, lambda at: likelihood_at(*at))
     # The groups will take some of the extra variance.
     shape = np.array([max(0.5 * unit / glm.family.theta, 0.01) ** 0.5]) if glm.shape_estimated else _NONE  # type: ignore[attr-defined]
-    criterion, centre, best = maximize_laplace(criterion, layout, shape, points)
-    count = len(centre)
+    smoothed = smooth_laplace(criterion, layout, shape, points, penalties) if plain.smooth else None
+    criterion, best = smoothed[:2] if smoothed else maximize_laplace(criterion, layout, shape, points)
     root = (criterion.axes @ best.errors[layout.size :][:count]).T
     fitted = _with_shape(glm, unit, *best.point.x[layout.size + count :])
     maximized = Maximized(criterion, layout, best, arrangement.order, arrangement.whitenings)
-    estimate = _estimate(plain, fitted, arrangement, maximized, centre + best.point.found.coef, root)
-    return replace(estimate, points=criterion.points, root_errors=_root_errors(estimate, arrangement, best.errors))
+    estimate = _estimate(plain, fitted, arrangement, maximized, criterion.centre + best.point.found.coef, root)
+    estimate = replace(estimate, points=criterion.points, root_errors=_root_errors(estimate, arrangement, best.errors))
+    return with_curves(estimate, arrangement.free, smoothed) if smoothed else estimate
 
 
 def _root_errors(estimate: MixedEstimate, arrangement: MixedArrangement, errors: Floats) -> RootErrors:
@@ -155,13 +170,13 @@ def _estimate(
     likelihood: Likelihood,
     arrangement: MixedArrangement,
     maximized: Maximized,
-    move: Floats,
+    free: Floats,
     root: Floats,
 ) -> MixedEstimate:
-    """The estimate, given the move of the free coefficients from the plain fit's and a root of their covariance."""
+    """The estimate, given the free coefficients and a root of their covariance."""
     index, best = plain.index, maximized.best
     coef = plain.solution.coef.copy()
-    coef[arrangement.free] += move
+    coef[arrangement.free] = free
     whole_root = np.zeros((len(root), index.size))
     whole_root[:, arrangement.free] = root
     value = best.point.value

@@ -17,6 +17,8 @@ from linkfit.matrices.design import Dataset
 from linkfit.solvers.mixed.criterion import Triangles
 from linkfit.solvers.mixed.linear import LinearCriterion
 from linkfit.solvers.mixed.rows import FactorRows
+from linkfit.solvers.mixed.smoothed import with_penalty
+from linkfit.solvers.strengths import Penalties
 
 MOST_REST = 10_000
 _LINKS = {"binomial": ("logit", "probit", "cloglog"), "poisson": ("log",), "negbin": ("log",)}
@@ -88,11 +90,14 @@ def require_varied(factor: RandomFactor, rows: FactorRows, y: Floats, weights: F
         )
 
 
-def require_identified(arrangement: MixedArrangement, criterion: LinearCriterion) -> None:
-    """Refuse a column whose effects the fixed terms absorb, which leaves the REML criterion flat in its variance."""
+def require_identified(arrangement: MixedArrangement, criterion: LinearCriterion, penalties: Penalties) -> None:
+    """Refuse a column whose effects the fixed terms absorb, which leaves the REML criterion flat in its variance.
+
+    A curve's bends absorb nothing, as they have a variance of their own.
+    """
     small = 1e-3 / math.sqrt(criterion.nobs)
     roots = [small * np.eye(len(mask)) for mask in arrangement.layout.masks]
-    restricted = replace(criterion, reml=True)(roots, np.empty(0))
+    restricted = with_penalty(replace(criterion, reml=True), penalties.straightening)(roots, np.empty(0))
     for at, slopes in zip(arrangement.order, restricted.expected, strict=True):
         factor = arrangement.factors[at]
         if (absorbed := slopes.diagonal() < 2e-7 * small * criterion.nobs).any():

@@ -68,6 +68,11 @@ class Triangles:
             roots[-1][mask], vector = np.split(vector, [mask.sum()])
         return roots, vector
 
+    @staticmethod
+    def off_zero(roots: Sequence[Floats]) -> list[Floats]:
+        """The roots with nothing near 0 on their diagonals, as a search that starts there stays there."""
+        return [root + np.diag(np.where(np.abs(root.diagonal()) < 0.01, 0.05, 0.0)) for root in roots]
+
     def balanced(self, roots: Sequence[Floats], found: Marginal) -> list[Floats]:
         """Roots under which the effects would spread as they were found to, by Fellner and Schall's fixed point."""
         moved = []

@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -17,11 +17,13 @@ from scipy.special import logsumexp, roots_hermitenorm
 from linkfit.arrays import Floats
 from linkfit.solvers.mixed.criterion import Marginal
 from linkfit.solvers.mixed.elimination import Elimination
-from linkfit.solvers.mixed.rows import GroupedRows
+from linkfit.solvers.mixed.rows import GroupedRows, GroupSums
 
 _STEP = 1e-4
 _MOST_STEPS = 200
 _AT_MODE = 1e-9
+_NEAR_MODE = 1e-4
+_ROUGHLY_AT_MODE = 0.1
 
 
 class ConditionalLikelihood(NamedTuple):
@@ -78,8 +80,12 @@ class LaplaceCriterion:
 
     Attributes
     ----------
-    known, axes
-        The predictor when those coefficients are zero, and what turns them into moves of the columns' own.
+    known, centre, axes
+        The predictor and the columns' own coefficients where the standard ones are 0, and what makes moves of those.
+    strengths
+        Those of a penalty on each of the columns' own. With any, all are integrated out as well, as REML does.
+    joint
+        The predictor at the joint mode of the effects and the coefficients, whose weights that integral takes.
     likelihood
         Gives the rows' likelihood at a shape. It is an even function, so that the edge at zero is no obstacle.
     points
@@ -88,7 +94,10 @@ class LaplaceCriterion:
 
     rows: GroupedRows
     known: Floats
+    centre: Floats
     axes: Floats
+    strengths: Floats
+    joint: Floats
     likelihood: Callable[[Floats], ConditionalLikelihood]
     points: int = 1
     _last: list[Floats] = field(default_factory=list)
@@ -117,31 +126,57 @@ class LaplaceCriterion:
             due + own + each.back(through) @ u.T + each.back(mode.terms[1]) @ v.T
             for due, own, each, u, v in zip(expected, averaged.slopes, factors, mode.u, adjoint, strict=True)
         ]
-        gradient = self.rows.fixed_back(through - 2 * averaged.scores) @ self.axes
+        pull = self.strengths * (self.centre + coef)
+        gradient = (self.rows.fixed_back(through - 2 * averaged.scores) + 2 * pull) @ self.axes
         for size in shape.tolist():
             step = _STEP * max(abs(size), 0.1)
             low, high = (self._value(roots, known, np.array([size + each])) for each in (-step, step))
             gradient = np.append(gradient, (high - low) / (2 * step))
-        return Marginal(averaged.value, slopes, gradient, expected, mode.u, coef, 1.0, system)
+        restriction, further = self._restriction(roots, shape)
+        slopes = [own + each for own, each in zip(slopes, further, strict=True)]
+        value = averaged.value + restriction + float(pull @ (self.centre + coef))
+        return Marginal(value, slopes, gradient, expected, mode.u, coef, 1.0, system)
 
     def value(self, roots: Sequence[Floats], others: Floats) -> float:
-        """Its value alone."""
+        """Its value alone, without any penalty."""
         standard, shape = np.split(others, [len(self.axes)])
         return self._value(roots, self.known + self.rows.fixed(self.axes @ standard), shape)
 
     def _value(self, roots: Sequence[Floats], known: Floats, shape: Floats) -> float:
         likelihood = self.likelihood(shape)
-        return self._averaged(self._mode(self._random, roots, known, likelihood), likelihood, scored=False).value
+        averaged = self._averaged(self._mode(self._random, roots, known, likelihood), likelihood, scored=False)
+        return averaged.value + self._restriction(roots, shape)[0]
 
     def recentred(self, roots: Sequence[Floats], shape: Floats) -> tuple["LaplaceCriterion", Marginal]:
         """The criterion about the joint mode of the effects and the coefficients, and what a start needs of that."""
-        mode = self._mode(self.rows, roots, self.known, self.likelihood(shape), tolerance=0.1)
+        tolerance = _NEAR_MODE if self.strengths.any() else _ROUGHLY_AT_MODE
+        mode = self._mode(self.rows, roots, self.known, self.likelihood(shape), tolerance)
         system = mode.system
         corner = system.lower[system.random :, system.random :]
         axes = solve_triangular(corner, np.eye(len(corner)), lower=True).T if len(corner) else corner
         expected = system.uncertainty(system.random).slopes()
         found = Marginal(mode.value, expected, np.empty(0), expected, mode.u, mode.coef, 1.0, system)
-        return replace(self, known=self.known + self.rows.fixed(mode.coef), axes=axes), found
+        known = self.known + self.rows.fixed(mode.coef)
+        return replace(self, known=known, centre=self.centre + mode.coef, axes=axes, joint=mode.eta), found
+
+    # The integral over penalized coefficients.
+
+    @cached_property
+    def joint_sums(self) -> Callable[..., GroupSums]:
+        """Gives the cross-products of all columns at a shape, under the weights of the joint mode."""
+        rows, joint, likelihood = self.rows, self.joint, self.likelihood
+        return lru_cache(maxsize=4)(lambda *shape: rows.sums(likelihood(np.array(shape)).curved(joint)[2]))
+
+    def _restriction(self, roots: Sequence[Floats], shape: Floats) -> tuple[float, list[Floats]]:
+        """What that integral adds to the criterion, and its slopes in the roots."""
+        if not self.strengths.any():
+            return 0.0, [np.zeros_like(root) for root in roots]
+        sums = self.joint_sums(*shape).plus_diagonal(self.strengths)
+        system = Elimination(sums, roots, self.rows.counts, len(sums.rest))
+        value = system.log_determinant(system.size) - system.log_determinant(system.random)
+        whole, groups = (system.uncertainty(size).slopes() for size in (system.size, system.random))
+        slopes = [one - other for one, other in zip(whole, groups, strict=True)]
+        return value - float(np.log(self.strengths[self.strengths > 0]).sum()), slopes
 
     # The mode.
 
@@ -177,23 +212,27 @@ class LaplaceCriterion:
         factors = rows.factors
         coef = np.zeros(len(rows.dense) + (0 if rows.coded is None else rows.coded.shape[1]))
         moves, move = [np.zeros_like(each) for each in u], coef
+        strengths, centre = self.strengths[: len(coef)], self.centre[: len(coef)]
         ceiling = math.inf
         for _ in range(_MOST_STEPS):
             tried = [own + each for own, each in zip(u, moves, strict=True)]
             eta = self._effects(roots, tried) + (known + rows.fixed(coef + move) if len(coef) else known)
             terms = likelihood.curved(eta)
             value = float(terms[0].sum() + sum(np.vdot(each, each) for each in tried))
+            value += float(strengths @ np.square(centre + coef + move))
             if not value < ceiling:
                 if ceiling == math.inf:
                     break
                 moves, move = [each / 2 for each in moves], move / 2
                 continue
             u, coef, ceiling = tried, coef + move, value + 1e-12 * (1 + abs(value))
-            sums = rows.sums(terms[2])
-            system = Elimination(sums, roots, [each.count for each in factors], len(sums.rest))
+            sums = rows.sums(terms[2]).plus_diagonal(strengths)
+            system = Elimination(sums, roots, rows.counts, len(sums.rest))
             scores = [root.T @ each.back(terms[1]) - own for root, each, own in zip(roots, factors, u, strict=True)]
-            moves, move = _solve(system, scores, rows.fixed_back(terms[1]))
-            if max(np.abs(each).max() for each in moves) < tolerance:
+            moves, move = _solve(system, scores, rows.fixed_back(terms[1]) - strengths * (centre + coef))
+            # Other strengths can move the curves far while groups of no variance stay as they are.
+            moved = [*moves, rows.fixed(move)] if strengths.any() else moves
+            if max(np.abs(each).max() for each in moved) < tolerance:
                 # However slight the last move is, huge counts magnify it in the scores.
                 terms[1] -= terms[2] * (shift := self._effects(roots, moves))
                 self._last[:] = u = [own + each for own, each in zip(u, moves, strict=True)]

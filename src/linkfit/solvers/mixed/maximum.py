@@ -12,7 +12,7 @@ from linkfit.errors import ConvergenceError
 from linkfit.solvers.mixed.criterion import Marginal, MarginalCriterion, Triangles
 from linkfit.solvers.mixed.laplace import LaplaceCriterion
 from linkfit.solvers.mixed.linear import LinearCriterion
-from linkfit.solvers.mixed.search import Optimized, Probe, minimize
+from linkfit.solvers.mixed.search import Optimized, Probe, approach, minimize
 
 Found = Optimized[Marginal]
 MOST_POINTS = 255
@@ -20,7 +20,8 @@ ROOT_SCALE = 0.1
 # An entry of a root under this is zero, as in lme4. The search comes far nearer.
 _ZERO = 1e-4
 _BALANCINGS = 3
-_FEW_GROUPS = 30
+_FEWEST_POINTS = 7
+FEW_GROUPS = 30
 # Other starts are tried only where they cost little.
 _FEW_COLUMNS = 200
 _FEW_CELLS = 20_000
@@ -47,9 +48,18 @@ def maximize_linear(criterion: LinearCriterion, layout: Triangles) -> Found:
                 break
     start = layout.packed(roots, _NONE)
     best = minimize(partial(probe, criterion, layout), start, np.full(len(start), ROOT_SCALE))
-    if min(criterion.counts) < _FEW_GROUPS and len(criterion.sums.rest) < _FEW_COLUMNS:
+    if min(criterion.counts) < FEW_GROUPS and len(criterion.sums.rest) < _FEW_COLUMNS:
         best = _restarted(criterion, layout, best)
     return _on_edges(criterion, layout, best)
+
+
+def approach_linear(criterion: LinearCriterion, layout: Triangles, near: Found | None) -> Found:
+    """Roughly the same, from the variances of a `near` criterion if there is one."""
+    roots = layout.off_zero(layout.unpacked(near.point.x)[0]) if near else [np.eye(len(mask)) for mask in layout.masks]
+    unknown = np.full((layout.size,) * 2, np.nan)
+    return approach(
+        partial(probe, criterion, layout), layout.packed(roots, _NONE), np.full(layout.size, ROOT_SCALE), unknown
+    )
 
 
 def _restarted(criterion: MarginalCriterion, layout: Triangles, best: Found) -> Found:
@@ -77,24 +87,13 @@ def _are_near(roots: Sequence[Floats], before: Sequence[Floats]) -> bool:
 
 
 def maximize_laplace(
-    criterion: LaplaceCriterion, layout: Triangles, shape: Floats, points: int | None
-) -> tuple[LaplaceCriterion, Floats, Found]:
-    """The criterion in its final form, the move of the coefficients that it is centred on, and its minimum.
+    criterion: LaplaceCriterion, layout: Triangles, shape: Floats, points: int | None, near: Found | None = None
+) -> tuple[LaplaceCriterion, Found]:
+    """The criterion in its final form, and its minimum. That of a `near` criterion may be the start.
 
     Without a number of `points`, a single scalar effect gets as many as make no further difference.
     """
-    roots: list[Floats] = [np.eye(len(mask)) / 2 for mask in layout.masks]
-    centre = np.zeros(len(criterion.axes))
-    with suppress(FloatingPointError, np.linalg.LinAlgError), np.errstate(all="ignore"):
-        for _ in range(_BALANCINGS):
-            criterion, rough = criterion.recentred(roots, shape)
-            centre += rough.coef
-            roots = layout.balanced(roots, rough)
-    count = len(centre)
-    x = layout.packed(roots, np.append(np.zeros(count), shape))
-    # The coefficients are in units of their errors, so their curvature is known, and they may move by several.
-    scales = np.concatenate([np.full(layout.size, ROOT_SCALE), np.full(count, 10.0), np.full(len(shape), ROOT_SCALE)])
-    curvature = np.diag(np.where(scales > 1, 2.0, np.nan))
+    criterion, x, scales, curvature = _laplace_start(criterion, layout, shape, near)
     adapting = points is None and layout.size == 1
     criterion = replace(criterion, points=_enough(criterion, layout, x) if adapting else points or 1)
     while True:
@@ -108,12 +107,40 @@ def maximize_laplace(
     few = any(each.count <= np.tril(mask).sum() for each, mask in factors)
     if few and len(criterion.known) * len(x) < _FEW_CELLS:
         best = _restarted(criterion, layout, best)
-    return criterion, centre, _on_edges(criterion, layout, best)
+    return criterion, _on_edges(criterion, layout, best)
+
+
+def approach_laplace(
+    criterion: LaplaceCriterion, layout: Triangles, shape: Floats, points: int | None, near: Found | None
+) -> tuple[LaplaceCriterion, Found]:
+    """Roughly the same."""
+    criterion, *start = _laplace_start(criterion, layout, shape, near)
+    criterion = replace(criterion, points=points or (_FEWEST_POINTS if layout.size == 1 else 1))
+    return criterion, approach(partial(probe, criterion, layout), *start)
+
+
+def _laplace_start(
+    criterion: LaplaceCriterion, layout: Triangles, shape: Floats, near: Found | None
+) -> tuple[LaplaceCriterion, Floats, Floats, Floats]:
+    """The criterion about a first point, that point, the parameters' scales, and what is known of the curvature."""
+    count = len(criterion.axes)
+    roots: list[Floats] = [np.eye(len(mask)) / 2 for mask in layout.masks]
+    if near:
+        roots, others = layout.unpacked(near.point.x)
+        roots, shape = layout.off_zero(roots), np.maximum(np.abs(others[count:]), ROOT_SCALE)
+    with suppress(FloatingPointError, np.linalg.LinAlgError), np.errstate(all="ignore"):
+        for _ in range(1 if near else _BALANCINGS):
+            criterion, rough = criterion.recentred(roots, shape)
+            roots = roots if near else layout.balanced(roots, rough)
+    # The coefficients are in units of their errors, so their curvature is known, and they may move by several.
+    scales = np.concatenate([np.full(layout.size, ROOT_SCALE), np.full(count, 10.0), np.full(len(shape), ROOT_SCALE)])
+    x = layout.packed(roots, np.append(np.zeros(count), shape))
+    return criterion, x, scales, np.diag(np.where(scales > 1, 2.0, np.nan))
 
 
 def _enough(criterion: LaplaceCriterion, layout: Triangles, x: Floats) -> int:
     """The fewest points, from those that it has, that twice as many do not improve on."""
-    points = max(criterion.points, 7)
+    points = max(criterion.points, _FEWEST_POINTS)
     tolerance = max(2e-5, 1e-7 * criterion.rows.factors[0].count)
     with suppress(FloatingPointError), np.errstate(all="ignore"):
         value = replace(criterion, points=points).value(*layout.unpacked(x))

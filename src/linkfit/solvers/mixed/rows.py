@@ -71,6 +71,12 @@ class GroupSums(NamedTuple):
         """The number of sparse columns in the rest."""
         return len(self.rest) - int(self.dense.shape[1])
 
+    def plus_diagonal(self, added: Floats) -> "GroupSums":
+        """With more on the last columns' own squares."""
+        if not added.any():
+            return self
+        return self._replace(rest=self.rest + np.diag(np.pad(added, (len(self.rest) - len(added), 0))))
+
     def times(self, vector: Floats) -> Floats:
         """The lead's cross-products with a combination of the rest."""
         out: Floats = vector[self.split :] @ self.dense
@@ -91,6 +97,11 @@ class GroupedRows:
     factors: Sequence[FactorRows]
     dense: Floats
     coded: Any | None
+
+    @property
+    def counts(self) -> list[int]:
+        """The number of each factor's groups."""
+        return [each.count for each in self.factors]
 
     @cached_property
     def sparse_rest(self) -> Any | None:

@@ -89,6 +89,18 @@ def minimize(
     raise ConvergenceError("The search for the variances did not converge. Use fewer random slopes, or (x || g).")
 
 
+def approach(function: Function[T], start: Floats, scales: Floats, known: Floats) -> Optimized[T]:
+    """Take some quasi-Newton steps as `minimize` does, without a fresh curvature to confirm where they end."""
+    point = centre = _required(function(start))
+    curvature, beside = _measured(function, point, scales, known)
+    for _ in range(_FRESH_EVERY):
+        move = _moves(point, curvature, np.maximum(np.abs(point.x), scales))[0]
+        if -move @ point.gradient < _IDLE or not (found := _along(function, point, move)):
+            break
+        point, curvature = found, _updated(curvature, found.x - point.x, found.gradient - point.gradient)
+    return Optimized(point, curvature, centre, beside, 0, scales)
+
+
 def _is_sharp(curvature: Floats, centre: Probe[T], move: Floats) -> bool:
     """Whether a move is slight, and the data fix every parameter so well that the curvature's last digits are idle."""
     sizes = np.abs(centre.x)
