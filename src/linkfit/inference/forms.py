@@ -59,7 +59,7 @@ def linearized(estimate: Estimate, values: Floats, gradient: Floats) -> Forms:
 
 def degrees_of_freedom(estimate: Estimate, forms: Forms) -> Floats:
     """The degrees of freedom of each combination's standard error. Under CR2 each has its own."""
-    if errors := estimate.mixed and estimate.mixed.variance_errors:
+    if errors := estimate.mixed and estimate.mixed.satterthwaite:
         return errors.degrees(forms.weights)
     if estimate.robust:
         return estimate.robust.degrees(forms.weights, estimate.index)
@@ -113,7 +113,7 @@ def wald(estimate: Estimate, name: str, forms: Forms) -> TestResult:
         )
     statistic = float(np.square(along / sizes[kept]).sum())
     rank = int(kept.sum())
-    if variances := estimate.mixed and estimate.mixed.variance_errors:
+    if variances := estimate.mixed and estimate.mixed.satterthwaite:
         return scaled_test(name, statistic, rank, variances.joint_degrees(forms.weights, rank))
     if not (robust := estimate.robust):
         return scaled_test(name, statistic, rank, estimate.df_dispersion)

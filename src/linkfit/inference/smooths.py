@@ -72,10 +72,19 @@ def columns_test(estimate: SmoothEstimate, columns: Ints, name: str) -> TestResu
     statistic = z @ z - sum((1 - share) * z[at] ** 2 for at, share in pairs)
     # This term gives a fractional direction the variance of a chi-square. Its sign is arbitrary, so both count.
     cross = sum(z[at - 1] * z[at] * math.sqrt(2 * share * (1 - share)) for at, share in pairs)
-    errors = estimate.mixed and estimate.mixed.variance_errors
-    behind = errors.joint_degrees(weights, len(weights)) if errors else estimate.df_dispersion
+    behind = _denominator(estimate, weights, df - len(others) - len(forms[1:]))
     low, middle, high = (scaled_test(name, float(statistic + each), df, behind) for each in (-cross, 0, cross))
     return replace(middle, p_value=(low.p_value + high.p_value) / 2)
+
+
+def _denominator(estimate: SmoothEstimate, weights: Floats, bends: float) -> float:
+    """Among groups, the least of Satterthwaite's degrees of freedom, as a penalty overstates those where it acts.
+
+    Bends that were chosen by chance hide some of the variance between few groups, so each costs one more.
+    """
+    if errors := estimate.mixed and estimate.mixed.variance_errors:
+        return max(min(float(errors.degrees(weights).min()), estimate.design.nobs) - bends, 1.0)
+    return estimate.df_dispersion
 
 
 def _leading(estimate: SmoothEstimate, covariance: Floats, columns: Ints) -> tuple[Floats, float]:

@@ -133,7 +133,8 @@ class SmoothFit(LikelihoodFit, SingleMean):
     def summary(self) -> Summary:
         """The coefficients outside the smooths, and a line for each curve."""
         summary = super().summary()
-        names = ["edf", "Chi-square" if math.isinf(self._estimate.df_dispersion) else "F", "p-value"]
+        known = math.isinf(self._estimate.df_dispersion) and not self._estimate.mixed
+        names = ["edf", "Chi-square" if known else "F", "p-value"]
         shown = summary.coefficients.iloc[self._plain_columns]
         table = self.smooths.set_axis(names, axis=1).rename_axis(None)
         return replace(summary, coefficients=shown, sections={"Smooths, chosen by REML": [table]})

@@ -53,7 +53,9 @@ def restore_mixed(saved: Mapping[str, Any], fixed: Estimate) -> MixedEstimate:
         groups=tuple(map(_effects, factors, saved["factors"])),
         points=int(saved["points"]),
         variance_errors=errors
-        and VarianceErrors(floats(errors["covariance"]).reshape(width, width), floats(errors["changes"])),
+        and VarianceErrors(
+            floats(errors["covariance"]).reshape(width, width), floats(errors["changes"]).reshape(-1, width, width)
+        ),
         plain=None,
         maximized=None,
         root_errors=saved["root_errors"] and _root_errors(factors, width, saved["root_errors"]),

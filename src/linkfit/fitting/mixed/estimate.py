@@ -75,6 +75,8 @@ class MixedEstimate(Estimate):
         For each of the encoder's random factors.
     points
         The number of quadrature nodes that were used, which is 1 for Laplace's approximation or a linear model.
+    variance_errors
+        What Satterthwaite's degrees of freedom need. A GLM has them only with smooths, for their tests.
     plain, maximized
         The fit without random effects, which settles the columns, and the search. A loaded fit has neither.
     root_errors
@@ -186,11 +188,16 @@ class MixedEstimate(Estimate):
         """The rows less all the parameters."""
         return self.design.nobs - self.solution.rank - self.nuisance
 
+    @property
+    def satterthwaite(self) -> VarianceErrors | None:
+        """What gives each coefficient of a linear model its degrees of freedom."""
+        return self.variance_errors if self.linear else None
+
     @cached_property
     def df_coefficients(self) -> Floats:
         """Satterthwaite's in a linear model."""
         count = len(self.solution.finite)
-        return self.variance_errors.degrees(np.eye(count)) if self.variance_errors else np.full(count, math.inf)
+        return self.satterthwaite.degrees(np.eye(count)) if self.satterthwaite else np.full(count, math.inf)
 
     @property
     def df_dispersion(self) -> float:

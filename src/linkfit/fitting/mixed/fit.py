@@ -76,8 +76,9 @@ def _linear(plain: Estimate, arrangement: MixedArrangement) -> MixedEstimate:
     found = best.point.found
     if np.abs(best.point.x).max() > _MOST_ROOT:
         suitability.require_residuals(criterion, layout)
-    to_model = plain.index.to_model(np.eye(plain.index.size)[arrangement.free])
-    errors = VarianceErrors.of(best, to_model, criterion.nobs - len(arrangement.free) * criterion.reml)
+    errors = VarianceErrors.of(
+        best, _to_model(plain, arrangement), criterion.nobs - len(arrangement.free) * criterion.reml
+    )
     maximized = Maximized(criterion, layout, best, arrangement.order, arrangement.whitenings)
     root = np.asarray(np.linalg.cholesky(fixed_covariance(found)).T, dtype=np.float64)
     estimate = _estimate(plain, plain.likelihood, arrangement, maximized, start[arrangement.free] + found.coef, root)
@@ -129,7 +130,15 @@ def _generalized(plain: Estimate, arrangement: MixedArrangement) -> MixedEstimat
     maximized = Maximized(criterion, layout, best, arrangement.order, arrangement.whitenings)
     estimate = _estimate(plain, fitted, arrangement, maximized, criterion.centre + best.point.found.coef, root)
     estimate = replace(estimate, points=criterion.points, root_errors=_root_errors(estimate, arrangement, best.errors))
-    return with_curves(estimate, arrangement.free, smoothed) if smoothed else estimate
+    if not smoothed:
+        return estimate
+    errors = VarianceErrors.of_working_model(criterion, layout, best, _to_model(plain, arrangement))
+    return with_curves(replace(estimate, variance_errors=errors), arrangement.free, smoothed)
+
+
+def _to_model(plain: Estimate, arrangement: MixedArrangement) -> Floats:
+    """What each free coefficient is in the model's."""
+    return plain.index.to_model(np.eye(plain.index.size)[arrangement.free])
 
 
 def _root_errors(estimate: MixedEstimate, arrangement: MixedArrangement, errors: Floats) -> RootErrors:

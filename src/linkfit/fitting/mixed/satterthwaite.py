@@ -1,13 +1,18 @@
-"""Satterthwaite's degrees of freedom for the fixed effects of a linear mixed model."""
+"""Satterthwaite's degrees of freedom for the fixed effects of a mixed model."""
 
 import math
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from linkfit.arrays import Floats
-from linkfit.solvers.mixed.linear import fixed_covariance
+from linkfit.solvers.mixed.criterion import Triangles
+from linkfit.solvers.mixed.laplace import LaplaceCriterion
+from linkfit.solvers.mixed.linear import fixed_covariance, fixed_inverse
 from linkfit.solvers.mixed.maximum import Found
+
+_STEP = 1e-4
 
 
 @dataclass(frozen=True)
@@ -18,7 +23,7 @@ class VarianceErrors:
     changes: Floats
 
     @classmethod
-    def of(cls, best: Found, to_model: Floats, df: int) -> "VarianceErrors":
+    def of(cls, best: Found, to_model: Floats, df: int) -> Self:
         """From the points beside the minimum. The residual variance has `df` of its own."""
         centre = fixed_covariance(best.centre.found)
         steps = np.array([each.x - best.centre.x for each in best.beside])
@@ -26,6 +31,20 @@ class VarianceErrors:
         changes = np.tensordot(np.linalg.solve(steps.T, best.errors).T, differences, axes=1)
         changes = np.concatenate([changes, [centre * math.sqrt(2 / df)]])
         return cls(to_model.T @ centre @ to_model, to_model.T @ changes @ to_model)
+
+    @classmethod
+    def of_working_model(cls, criterion: LaplaceCriterion, layout: Triangles, best: Found, to_model: Floats) -> Self:
+        """For a GLM, from the linear model that approximates it."""
+        shape = best.point.x[layout.size + len(to_model) :]
+
+        def covariance(x: Floats) -> Floats:
+            return to_model.T @ fixed_inverse(criterion.joint_system(layout.unpacked(x)[0], shape)) @ to_model
+
+        x = best.point.x[: layout.size]
+        centre = covariance(x)
+        errors = np.linalg.qr(best.errors[: layout.size].T, "r")
+        changes = [(covariance(x + _STEP * each) - centre) / _STEP for each in errors]
+        return cls(centre, np.reshape(changes, (-1, *centre.shape)))
 
     def degrees(self, weights: Floats) -> Floats:
         """Those of each of some combinations."""

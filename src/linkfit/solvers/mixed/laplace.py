@@ -167,12 +167,16 @@ class LaplaceCriterion:
         rows, joint, likelihood = self.rows, self.joint, self.likelihood
         return lru_cache(maxsize=4)(lambda *shape: rows.sums(likelihood(np.array(shape)).curved(joint)[2]))
 
+    def joint_system(self, roots: Sequence[Floats], shape: Floats) -> Elimination:
+        """The equations of those, with the penalty."""
+        sums = self.joint_sums(*shape).plus_diagonal(self.strengths)
+        return Elimination(sums, roots, self.rows.counts, len(sums.rest))
+
     def _restriction(self, roots: Sequence[Floats], shape: Floats) -> tuple[float, list[Floats]]:
         """What that integral adds to the criterion, and its slopes in the roots."""
         if not self.strengths.any():
             return 0.0, [np.zeros_like(root) for root in roots]
-        sums = self.joint_sums(*shape).plus_diagonal(self.strengths)
-        system = Elimination(sums, roots, self.rows.counts, len(sums.rest))
+        system = self.joint_system(roots, shape)
         value = system.log_determinant(system.size) - system.log_determinant(system.random)
         whole, groups = (system.uncertainty(size).slopes() for size in (system.size, system.random))
         slopes = [one - other for one, other in zip(whole, groups, strict=True)]

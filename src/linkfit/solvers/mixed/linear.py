@@ -64,6 +64,10 @@ class LinearCriterion:
 
 def fixed_covariance(found: Marginal) -> Floats:
     """The covariance of the fixed coefficients, given the variances."""
-    system = found.elimination
+    return found.dispersion * fixed_inverse(found.elimination)
+
+
+def fixed_inverse(system: Elimination) -> Floats:
+    """The fixed coefficients' part of the inverse curvature."""
     inverse = np.linalg.inv(system.lower[system.random :, system.random :])
-    return np.asarray(found.dispersion * inverse.T @ inverse)
+    return np.asarray(inverse.T @ inverse)
