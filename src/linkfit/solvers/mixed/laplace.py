@@ -172,6 +172,21 @@ class LaplaceCriterion:
         sums = self.joint_sums(*shape).plus_diagonal(self.strengths)
         return Elimination(sums, roots, self.rows.counts, len(sums.rest))
 
+    def tilt(self, roots: Sequence[Floats], shape: Floats) -> Floats:
+        """The slope of that integral's log-determinant in the coefficients, by way of the weights."""
+        likelihood = self.likelihood(shape)
+        terms = likelihood.curved(self.joint)
+        sums = self._random.sums(weights := terms[2])
+        system = Elimination(sums, roots, self.rows.counts, len(sums.rest))
+
+        def explained(values: Floats) -> Floats:
+            scores = [root.T @ each.back(values) for root, each in zip(roots, self.rows.factors, strict=True)]
+            return self._effects(roots, _solve(system, scores, np.empty(0))[0])
+
+        variances = sum(np.square(each - explained(weights * each)) for each in map(self.rows.fixed, self.axes.T))
+        slopes = likelihood.bend(self.joint, terms) * variances
+        return self.rows.fixed_back(slopes - weights * explained(slopes))
+
     def _restriction(self, roots: Sequence[Floats], shape: Floats) -> tuple[float, list[Floats]]:
         """What that integral adds to the criterion, and its slopes in the roots."""
         if not self.strengths.any():

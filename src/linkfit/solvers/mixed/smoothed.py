@@ -27,7 +27,7 @@ from linkfit.solvers.mixed.maximum import (
     maximize_linear,
 )
 from linkfit.solvers.mixed.rows import GroupSums
-from linkfit.solvers.strengths import Expansion, Penalties, Smoothness
+from linkfit.solvers.strengths import Expansion, Penalties, Smoothness, SmoothnessCriterion
 
 C = TypeVar("C", LinearCriterion, LaplaceCriterion)
 _MOST_ROUNDS = 200
@@ -44,8 +44,9 @@ class Smoothed(NamedTuple, Generic[C]):
     ----------
     strengths
         For each fixed column.
-    about
-        The deviance without the penalties, with the groups' effects integrated out.
+    about, tilt
+        The deviance without the penalties and with the groups' effects integrated out, and the slope of its
+        log-determinant in the coefficients.
     deviance
         Minus twice the log-likelihood at the curves as they were found, or for a linear model by REML the criterion.
     """
@@ -54,6 +55,7 @@ class Smoothed(NamedTuple, Generic[C]):
     best: Found
     strengths: Floats
     about: Expansion
+    tilt: Floats
     deviance: float
 
 
@@ -116,15 +118,15 @@ def _alternated(
     """The first round whose variances call for the strengths that it had, and the smoothness that they call for."""
     for rounds in range(_MOST_ROUNDS):
         fit = one_round(strengths, fit)
-        found = _smoothness(penalties, fit.about, last, afresh=not rounds)
+        found = _smoothness(penalties, fit, last, afresh=not rounds)
         if last and np.abs(found.found.freedom - last.found.freedom).sum() < tolerance:
             return fit, found
         last, strengths = found, penalties.strengths(found.x)
     raise ConvergenceError("The smoothness and the variances did not settle. Lower k, or use fewer random slopes.")
 
 
-def _smoothness(penalties: Penalties, about: Expansion, last: Smoothness | None, *, afresh: bool) -> Smoothness:
-    criterion = penalties.criterion(about, np.zeros(len(about.coef)))[0]
+def _smoothness(penalties: Penalties, fit: Smoothed[C], last: Smoothness | None, *, afresh: bool) -> Smoothness:
+    criterion: SmoothnessCriterion = penalties.criterion(fit.about, fit.tilt)[0]
     return criterion.lowest([*([last.x] if last else []), *(criterion.starts() if afresh else [])])
 
 
@@ -137,7 +139,7 @@ def _linear_round(
     left = _net_of_groups(plain.sums, found.elimination)
     about = Expansion(np.zeros(len(strengths)), left[-1, -1], left[:-1, -1], left[:-1, :-1])
     penalty = 0.0 if plain.reml else strengths @ np.square(found.coef) / found.dispersion
-    return Smoothed(criterion, best, strengths, about, float(found.value - penalty))
+    return Smoothed(criterion, best, strengths, about, np.zeros(len(strengths)), float(found.value - penalty))
 
 
 def _laplace_round(
@@ -161,7 +163,7 @@ def _laplace_round(
     found = replace(criterion, strengths=np.zeros(count), axes=np.eye(count))(roots, np.append(move, shape))
     gram = _net_of_groups(criterion.joint_sums(*shape), found.elimination)
     about = Expansion(criterion.centre + move, found.value, -found.gradient[:count] / 2, gram)
-    return Smoothed(criterion, best, strengths, about, found.value)
+    return Smoothed(criterion, best, strengths, about, criterion.tilt(roots, shape), found.value)
 
 
 def _net_of_groups(sums: GroupSums, like: Elimination) -> Floats:
