@@ -102,17 +102,24 @@ def test_nothing_speaks_of_probabilities():
         lk.anova(plain, fit)
 
 
+def test_the_bic_counts_events():
+    rows = matched()
+    fit = lk.glm(FORMULA, rows, "binomial")
+    expected = 2 * np.log(rows["y"].sum()) - 2 * fit.loglik
+    assert_allclose([fit.bic, fit.glance()["bic"][0], fit.step(criterion="bic").steps["bic"][0]], expected)
+
+
 def test_a_saved_fit_is_whole(tmp_path):
     fit = lk.glm(FORMULA, matched(), "binomial")
     fit.save(tmp_path / "fit.json")
     assert str(lk.load(tmp_path / "fit.json")) == str(fit)
+    assert lk.load(tmp_path / "fit.json").bic == fit.bic
     assert_allclose(lk.load(tmp_path / "fit.json", data=matched()).drop1(), fit.drop1())
 
 
 @pytest.mark.parametrize(
     ("formula", "family", "message"),
     [
-        ("y ~ x + I(y + set) + strata(set)", "binomial", "Separation"),
         ("y ~ x + strata(y)", "binomial", "No stratum has both"),
         (FORMULA, "poisson", "binomial"),
         ("y ~ x:strata(set)", "binomial", "by itself"),

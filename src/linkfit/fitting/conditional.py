@@ -1,15 +1,12 @@
 """Conditional logistic regression: the slopes within strata, each of which has an intercept that is never estimated."""
 
-import math
 from dataclasses import dataclass
-from functools import partial
-from typing import NamedTuple, NoReturn, Self
+from typing import NoReturn, Self
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from linkfit.arrays import Floats, Ints
-from linkfit.errors import ConvergenceError, DataError, LinkfitError, listing
+from linkfit.errors import DataError, LinkfitError
 from linkfit.families import LINKS
 from linkfit.fitting.covariance import Covariance
 from linkfit.fitting.estimate import Estimate, Training, known_or_computed
@@ -20,21 +17,26 @@ from linkfit.formula.values import categorical
 from linkfit.likelihoods.glm import as_glm
 from linkfit.linalg.rows import joined
 from linkfit.matrices.design import Dataset
-from linkfit.solvers.mixed.search import Probe, minimize
+from linkfit.solvers.conditional import MatchedSets, find_separation, independent, maximize
+from linkfit.solvers.separation import Limit
 from linkfit.solvers.solution import Attained, Solution
 
 _MOST_CELLS = 200_000_000
 _MOST_PAIRS = 20_000_000
-_STEP = 1e-4
 NO_INTERCEPTS = "A conditional model has no intercepts, and so no probabilities. Use tidy(), table() or contrast()."
 
 
 @dataclass(frozen=True, kw_only=True)
 class ConditionalEstimate(Estimate):
-    """The deviance is minus twice the conditional log-likelihood. Only the `informative` strata have both outcomes."""
+    """The deviance is minus twice the conditional log-likelihood. Only the `informative` strata have both outcomes.
+
+    `events` counts those of all strata. The `flat` columns are so nearly separated that rounding hides their maximum.
+    """
 
     strata: int
     informative: int
+    events: int
+    flat: tuple[int, ...] = ()
 
     @property
     def stratified(self) -> Self:
@@ -58,9 +60,14 @@ class ConditionalEstimate(Estimate):
         """The rows less the strata and the slopes."""
         return self.design.nobs - self.strata - self.solution.rank
 
+    @property
+    def df_unsettled(self) -> int:
+        """The same, as no dispersion rests on it."""
+        return self.df_residual
+
     def loglik_at(self, deviance: float) -> float:
         """The conditional log-likelihood of a fit to these rows."""
-        return -deviance / 2
+        return 0.0 - deviance / 2
 
     @known_or_computed
     def null_deviance(self) -> float:
@@ -72,68 +79,36 @@ class ConditionalEstimate(Estimate):
         return self.refit(columns=columns).solution.attained
 
 
-class _Strata(NamedTuple):
-    """The strata that have both outcomes: their rows in turn, their sizes, and how many have the `rarer` outcome.
-
-    That one is the quicker to count, so it stands first and is taken as the event. Where it is not, `signs` is -1.
-    """
-
-    rows: Ints
-    sizes: Ints
-    rarer: Ints
-    signs: Floats
-
-    @classmethod
-    def of(cls, codes: Ints, y: Floats) -> Self:
-        """From each trial's stratum and outcome."""
-        sizes, events = np.bincount(codes), np.bincount(codes, y).astype(np.intp)
-        rarer = np.minimum(events, sizes - events)
-        if not rarer.any():
-            raise DataError("No stratum has both outcomes, so nothing can be compared within one. Check strata().")
-        if (sizes * rarer).max() > _MOST_PAIRS:
-            raise DataError("Some strata are too large for the exact likelihood, and do not need it. Use factor().")
-        signs = np.where(rarer == events, 1.0, -1.0)[codes]
-        rows = np.lexsort([-signs * y, codes])
-        rows = rows[rarer[codes[rows]] > 0]
-        return cls(rows, sizes[rarer > 0], rarer[rarer > 0], signs[rows])
-
-
 def solve_conditional(data: Dataset, spec: ModelSpec, columns: Ints | None) -> ConditionalEstimate:
     """Fit some of the columns, by default all."""
     _require_suited(data, spec)
     design = data.design
     chosen = np.arange(design.encoder.width) if columns is None else columns
     x, y, offset, codes = _trials(data, chosen)
-    strata = _Strata.of(codes, y)
-    differences = _within(x[strata.rows], strata.sizes)
-    kept, triangle, within = _independent(differences)
-    function = partial(_probe, strata, within * strata.signs[:, None], offset[strata.rows] * strata.signs)
-    names = np.array(design.encoder.column_names)[chosen[kept]]
-    try:
-        best = minimize(function, np.zeros(len(kept)), np.ones(len(kept)), np.eye(len(kept)) / 2, tolerance=1e-12)
-    except ConvergenceError:
-        # The likelihood is concave, so only a maximum at infinity defeats the search.
-        raise _separation(names) from None
-    axes = solve_triangular(triangle, np.eye(len(kept))) if len(kept) else triangle
-    root = _error_root(function, best.point.x, triangle, names)
+    sets = _informative(x, y, offset, codes)
+    kept, triangle = independent(sets.differences)
+    sets = sets.on(kept)
+    limit, undecided = find_separation(sets)
+    best = maximize(sets.take(undecided) if limit else sets)
     index = spec.likelihood.index(design.basis)
-    positions = design.basis.positions[chosen[kept]]
-    coef, whole_root = np.zeros(index.size), np.zeros((len(kept), index.size))
-    coef[positions], whole_root[:, positions] = axes @ best.point.x, root @ axes.T
-    null = None
-    if len(kept) < len(chosen):
-        null = np.zeros(index.size)
-        null[design.basis.positions[chosen]] = _unseen_direction(x, differences, kept, axes @ within.T)
+
+    def placed(vectors: Floats, among: Ints) -> Floats:
+        whole = np.zeros((*vectors.shape[:-1], index.size))
+        whole[..., design.basis.positions[among]] = vectors
+        return whole
+
+    fitted = chosen[kept]
+    coef = placed(best.coef, fitted[best.columns])
     solution = Solution(
         index,
-        columns=chosen[kept],
-        places=index.places(chosen[kept]),
-        null=null,
+        columns=fitted,
+        places=index.places(fitted),
+        null=placed(_unseen_direction(x, kept, triangle), chosen) if len(kept) < len(chosen) else None,
         coef=coef,
         finite=index.to_model(coef),
-        limit=None,
-        deviance=best.point.value,
-        objective=best.point.value,
+        limit=limit and Limit(placed(limit.directions, fitted), limit.normals),
+        deviance=best.deviance,
+        objective=best.deviance,
         noise=0.0,
         steps=best.steps,
         on_boundary=0,
@@ -144,9 +119,11 @@ def solve_conditional(data: Dataset, spec: ModelSpec, columns: Ints | None) -> C
         spec.likelihood.prepared(design),
         solution,
         Training(data, None),
-        {"covariance": Covariance(whole_root, np.zeros(index.size))},
+        {"covariance": Covariance(placed(best.root, fitted[best.columns]), np.zeros(index.size))},
         strata=int(np.count_nonzero(np.bincount(codes))),
-        informative=len(strata.sizes),
+        informative=len(sets.sizes),
+        events=int(y.sum()),
+        flat=tuple(fitted[best.flat].tolist()),
     )
 
 
@@ -183,59 +160,26 @@ def _trials(data: Dataset, columns: Ints) -> tuple[Floats, Floats, Floats, Ints]
     )
 
 
-def _within(x: Floats, sizes: Ints) -> Floats:
-    """Each row less the first of its stratum, so that a column that is the same all through it is exactly zero."""
-    return np.asarray(x - x[np.cumsum(sizes) - sizes].repeat(sizes, axis=0))
+def _informative(x: Floats, y: Floats, offset: Floats, codes: Ints) -> MatchedSets:
+    """The strata that have both outcomes. The rarer is quicker to count, and with the signs changed it is the event."""
+    sizes, events = np.bincount(codes), np.bincount(codes, y).astype(np.intp)
+    rarer = np.minimum(events, sizes - events)
+    if not rarer.any():
+        raise DataError("No stratum has both outcomes, so nothing can be compared within one. Check strata().")
+    if (sizes * rarer).max() > _MOST_PAIRS or rarer.max() * x.shape[1] ** 2 > _MOST_CELLS:
+        raise DataError("Some strata are too large for the exact likelihood, and do not need it. Use factor().")
+    signs = np.where(rarer == events, 1.0, -1.0)[codes]
+    event = y == (signs > 0)
+    rows = np.lexsort([~event, codes])
+    return MatchedSets(x * signs[:, None], offset * signs, codes, event).take(rows[rarer[codes[rows]] > 0])
 
 
-def _independent(x: Floats) -> tuple[Ints, Floats, Floats]:
-    """The columns that earlier ones do not span, and those as a triangle and orthonormal columns."""
-    square = np.pad(np.linalg.qr(x, "r"), ((0, x.shape[1]), (0, 0)))
-    kept: list[int] = []
-    for at in range(x.shape[1]):
-        left = np.asarray(np.linalg.qr(square[:, [*kept, at]], "r"))[-1, -1]
-        kept += [at] if abs(left) > 1e-9 * np.linalg.norm(square[:, at]) else []
-    basis, triangle = np.linalg.qr(x[:, kept])
-    return np.array(kept, dtype=np.intp), triangle, basis
-
-
-def _unseen_direction(x: Floats, differences: Floats, kept: Ints, regression: Floats) -> Floats:
+def _unseen_direction(x: Floats, kept: Ints, triangle: Floats) -> Floats:
     """Coefficients that change no difference within a stratum, and involve every aliased column."""
     sizes = np.linalg.norm(x, axis=0)
     # Unrelated multiples, so that two aliased columns do not cancel.
     direction = np.sqrt(np.arange(len(sizes)) + np.pi) / np.where(sizes > 0, sizes, 1)
     direction[kept] = 0
-    spanned = regression @ (differences @ direction)
+    spanned = np.linalg.solve(triangle[:, kept], triangle @ direction)
     direction[kept] = -spanned * (np.abs(spanned) * sizes[kept] > 1e-9)
     return np.asarray(direction)
-
-
-def _probe(strata: _Strata, x: Floats, offset: Floats, coef: Floats) -> Probe[None] | None:
-    from linkfit.likelihoods.conditional import conditional_deviance
-
-    residuals = np.empty(len(x))
-    deviance = conditional_deviance(x @ coef + offset, strata.sizes, strata.rarer, residuals)
-    return Probe(coef, deviance, -2 * (residuals @ x), None) if math.isfinite(deviance) else None
-
-
-def _error_root(function: "partial[Probe[None] | None]", coef: Floats, triangle: Floats, names: np.ndarray) -> Floats:
-    """Rows whose products are the covariance. A direction in which the information has faded is one of separation."""
-
-    def gradient(at: Floats) -> Floats:
-        found = function(at)
-        return np.full(len(at), np.nan) if found is None else found.gradient
-
-    steps = _STEP * np.eye(len(coef))
-    information = np.array([gradient(coef + each) - gradient(coef - each) for each in steps]).reshape(steps.shape)
-    values, vectors = np.linalg.eigh(np.nan_to_num(information + information.T) / (8 * _STEP))
-    if (faded := values < 1e-8).any():
-        moves = np.abs(solve_triangular(triangle, vectors[:, faded])).max(axis=1) * np.linalg.norm(triangle, axis=0)
-        raise _separation(names[moves > 0.01 * moves.max()])
-    return np.asarray((vectors / np.sqrt(values)).T)
-
-
-def _separation(names: np.ndarray) -> DataError:
-    return DataError(
-        f"Separation: within the strata the outcomes go against {listing(names)} never, or too slightly beside the "
-        "extreme values to fix an estimate. Merge rare levels, take the log of a skewed column, or leave the term out."
-    )

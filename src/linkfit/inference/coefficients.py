@@ -65,11 +65,15 @@ def wald_table(estimate: Estimate) -> pd.DataFrame:
     return pd.DataFrame(columns, index=_index(estimate.names).view())
 
 
+def bic_penalty(estimate: Estimate) -> float:
+    """What the BIC adds for each parameter: the log of the rows, or within strata that of the events, as in R."""
+    return math.log(estimate.stratified.events if estimate.stratified else estimate.design.nobs)
+
+
 def model_statistics(estimate: Estimate) -> dict[str, float]:
     """The measures that every fit has."""
-    nobs = estimate.design.nobs
     return {
-        "nobs": nobs,
+        "nobs": estimate.design.nobs,
         "deviance": estimate.solution.deviance,
         "df_residual": estimate.df_residual,
         "null_deviance": estimate.null_deviance,
@@ -77,7 +81,7 @@ def model_statistics(estimate: Estimate) -> dict[str, float]:
         "dispersion": estimate.dispersion,
         "loglik": estimate.loglik,
         "aic": estimate.criterion(2),
-        "bic": estimate.criterion(math.log(nobs)),
+        "bic": estimate.criterion(bic_penalty(estimate)),
     }
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import compress
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -24,6 +25,9 @@ from linkfit.inference.goodness import dispersion_test
 from linkfit.inference.study import study_of
 from linkfit.solvers.separation import count_settled
 
+if TYPE_CHECKING:
+    from linkfit.fitting.conditional import ConditionalEstimate
+
 _MOST_ALIASES = 32
 
 
@@ -35,10 +39,8 @@ def findings(estimate: Estimate) -> Iterator[LinkfitWarning]:
         yield from [_aliasing(mixed.plain)] if mixed.plain and mixed.aliased else []
         yield from edges(mixed)
         return
-    if estimate.stratified:
-        idle = np.delete(estimate.names, estimate.solution.columns).tolist()
-        message = f"Not estimated (NaN), as within the strata they are constant or repeat others: {listing(idle)}."
-        yield from [AliasWarning(f"{message} A variable that was matched on can still interact.")] if idle else []
+    if stratified := estimate.stratified:
+        yield from _within_strata(stratified)
         return
     solution = estimate.solution
     if estimate.aliased:
@@ -87,17 +89,38 @@ def _alias_reason(name: str, others: list[str]) -> str:
 
 
 def _separation(estimate: Estimate) -> SeparationWarning:
-    solution = estimate.solution
-    rows = _rows(count_settled(estimate.rows))
-    limits = [
-        f"{name} ({'sign open' if np.isnan(value) else f'{value:+}'})"
-        for name, value, fitted in zip(estimate.names, solution.estimates, estimate.solution.fitted, strict=True)
-        if fitted and not np.isfinite(value)
-    ]
     assert estimate.likelihood.separable is not None
     fate, remedy = estimate.likelihood.separable.separation_words()
+    return _no_finite_estimate(estimate, f"{_rows(count_settled(estimate.rows))} {fate}", remedy)
+
+
+def _within_strata(estimate: "ConditionalEstimate") -> Iterator[LinkfitWarning]:
+    if idle := np.delete(estimate.names, estimate.solution.columns).tolist():
+        yield AliasWarning(
+            f"Not estimated (NaN), as within the strata they are constant or repeat others: {listing(idle)}. "
+            "A variable that was matched on can still interact."
+        )
+    if estimate.solution.limit:
+        cause = "within the strata some outcomes are predicted perfectly"
+        yield _no_finite_estimate(estimate, cause, "or leave the term out. drop1() still tests it")
+    if flat := [estimate.names[at] for at in estimate.flat]:
+        yield SeparationWarning(
+            f"Near separation: the likelihood is flat to rounding in {listing(flat)}, "
+            "so those estimates and their errors mean nothing. Any others hold. "
+            "Take the log of a skewed column, or merge rare levels."
+        )
+
+
+def _no_finite_estimate(estimate: Estimate, cause: str, remedy: str) -> SeparationWarning:
+    limits = [
+        f"{name} ({'sign open' if np.isnan(value) else f'{value:+}'})"
+        for name, value, fitted in zip(
+            estimate.names, estimate.solution.estimates, estimate.solution.fitted, strict=True
+        )
+        if fitted and not np.isfinite(value)
+    ]
     return SeparationWarning(
-        f"Separation: {rows} {fate}, so there is no finite estimate of {listing(limits, 20)}. "
+        f"Separation: {cause}, so there is no finite estimate of {listing(limits, 20)}. "
         f"Any other coefficients are at their limits. For finite estimates, merge rare levels {remedy}."
     )
 

@@ -24,6 +24,7 @@ from linkfit.fitting.spec import ModelSpec
 from linkfit.formula.parser import parse_formula
 from linkfit.formula.terms import Formula
 from linkfit.formula.update import require_terms, term_keys, updated
+from linkfit.inference.coefficients import bic_penalty
 from linkfit.inference.comparison import (
     TEST_NAMES,
     Nest,
@@ -260,12 +261,12 @@ def _criterion(start: Estimate, pool: _Pool, criterion: str) -> tuple[str, Calla
     """A criterion's name, and its value for a fit. Without a likelihood, it is the scaled deviance plus the penalty."""
     name = str(criterion).lower()
     check_choice("criterion", name, ("aic", "bic"))
-    penalty = 2.0 if name == "aic" else math.log(pool.design.nobs)
+    penalty = bic_penalty if name == "bic" else lambda _: 2.0
     if not math.isnan(start.loglik):
         exact = start.likelihood.dispersion is None and (start.solution.perfect or not start.df_residual)
         if exact or math.isinf(start.loglik):
             raise LinkfitError("The fit is perfect, so it has no finite criterion. Start from a smaller model.")
-        return name, lambda fit, attained: fit.criterion(penalty, attained)
+        return name, lambda fit, attained: fit.criterion(penalty(fit), attained)
     if start.likelihood.shape_estimated:
         raise LinkfitError(
             "Without a likelihood, models compare only at one theta or power. Give the family a fixed one."
@@ -276,7 +277,7 @@ def _criterion(start: Estimate, pool: _Pool, criterion: str) -> tuple[str, Calla
         raise LinkfitError(
             "The largest model in the scope leaves nothing to estimate the dispersion from. Narrow the scope."
         )
-    return f"q{name}", lambda fit, attained: attained.deviance / dispersion + penalty * attained.rank
+    return f"q{name}", lambda fit, attained: attained.deviance / dispersion + penalty(fit) * attained.rank
 
 
 def _best_move(

@@ -1,7 +1,9 @@
 """The exact likelihood of a logistic model, given the number of events in each stratum.
 
-It is worked out as that of independent trials given their total. Any intercept gives the same, so each stratum takes
-one that makes its total likely, and no chance underflows.
+Any other placing of a stratum's events takes some from their rows, and gives as many to other rows. The rows are read
+in turn, and the placings so far are grouped by the number of events taken and not yet given. Each group keeps the log
+of its odds against the observed placing, and the mean and covariance of its change in the events' column sums. As the
+observed placing is exactly zero in all three, a nearly certain outcome costs no digits.
 """
 
 import math
@@ -11,74 +13,53 @@ import numpy as np
 from linkfit.arrays import Floats, Ints
 from linkfit.compiler.jit import compiled, inlined
 
-_MOST_HALVINGS = 100
-
 
 @compiled
-def conditional_deviance(eta: Floats, sizes: Ints, events: Ints, residuals: Floats) -> float:
-    """Minus twice its log, for strata whose rows follow one another with the `events` first.
-
-    It fills `residuals` with each row's outcome less its chance of being among the events.
-    """
-    chances = np.empty((2, sizes.max()))
-    counts = np.empty(((sizes + 2) * (events + 1)).max())
-    loglik, start = 0.0, 0
+def conditional_terms(x: Floats, eta: Floats, sizes: Ints, events: Ints) -> tuple[float, Floats, Floats]:
+    """The deviance, score and information of strata whose rows follow one another, with the `events` first."""
+    groups, width = events.max() + 1, x.shape[1]
+    log_odds, means, covariances = np.empty(groups), np.zeros((groups, width)), np.zeros((groups, width, width))
+    loglik, score, information = 0.0, np.zeros(width), np.zeros((width, width))
+    gap = np.empty(width)
+    end = 0
     for stratum in range(len(sizes)):
-        size, count = sizes[stratum], events[stratum]
-        table = counts[: (size + 2) * (count + 1)].reshape(size + 2, count + 1)
-        loglik += _as_independent(eta[start : start + size], count, chances)
-        loglik -= _chance_of_total(chances, table, residuals[start : start + size])
-        start += size
-    return -2 * loglik
+        start, end, count = end, end + sizes[stratum], events[stratum]
+        log_odds[0], log_odds[1 : count + 1] = 0.0, -np.inf
+        for row in range(start, start + count):
+            for taken in range(row - start + 1, 0, -1):
+                _merge(log_odds, means, covariances, taken, -1, x[row], eta[row], gap)
+        for row in range(start + count, end):
+            for taken in range(min(count, end - row)):
+                _merge(log_odds, means, covariances, taken, 1, x[row], eta[row], gap)
+        loglik -= log_odds[0]
+        for one in range(width):
+            score[one] -= means[0, one]
+            means[0, one] = 0.0
+            for other in range(one + 1):
+                information[one, other] += covariances[0, one, other]
+                covariances[0, one, other] = 0.0
+    for one in range(width):
+        for other in range(one):
+            information[other, one] = information[one, other]
+    return -2 * loglik, score, information
 
 
 @inlined
-def _as_independent(eta: Floats, events: int, chances: Floats) -> float:
-    """Fill in the chances of no event and of one, and give the log-likelihood of the outcomes under them."""
-    size = len(eta)
-    low, high = -eta.max() - math.log(size) - 1, -eta.min() + math.log(size) + 1
-    intercept = math.log(events / (size - events)) - eta.mean()
-    for _ in range(_MOST_HALVINGS):
-        excess = -float(events)
-        for row in range(size):
-            z = eta[row] + intercept
-            odds = math.exp(-abs(z))
-            chances[int(z > 0), row], chances[int(z <= 0), row] = 1 / (1 + odds), odds / (1 + odds)
-            excess += chances[1, row]
-        if not abs(excess) > 0.5:
-            break
-        low, high = (low, intercept) if excess > 0 else (intercept, high)
-        intercept = (low + high) / 2
-    loglik = 0.0
-    for row in range(size):
-        z = (eta[row] + intercept) * (1 if row < events else -1)
-        loglik += min(z, 0.0) + math.log(max(chances[0, row], chances[1, row]))
-    return loglik
-
-
-@inlined
-def _chance_of_total(chances: Floats, table: Floats, residuals: Floats) -> float:
-    """The log of the chance of the stratum's number of events. `table` is room for that of each count."""
-    size, events = len(residuals), table.shape[1] - 1
-    before, after = table[:-1], table[-1]
-    for count in range(events + 1):
-        before[0, count] = after[count] = count == 0
-    for row in range(size):
-        _add_trial(before[row], chances[0, row], chances[1, row], before[row + 1])
-    total = before[size, events]
-    for row in range(size - 1, -1, -1):
-        # The chance of the other outcome, which keeps its digits where this one is nearly certain.
-        left = events - (row >= events)
-        others = 0.0
-        for count in range(left + 1):
-            others += before[row, count] * after[left - count]
-        residuals[row] = (chances[0, row] if row < events else -chances[1, row]) * others / total
-        _add_trial(after, chances[0, row], chances[1, row], after)
-    return float(np.log(total))
-
-
-@inlined
-def _add_trial(counts: Floats, none: float, one: float, out: Floats) -> None:
-    for count in range(len(counts) - 1, 0, -1):
-        out[count] = counts[count] * none + counts[count - 1] * one
-    out[0] = counts[0] * none
+def _merge(
+    log_odds: Floats, means: Floats, covariances: Floats, group: int, sign: int, x: Floats, eta: float, gap: Floats
+) -> None:
+    """Add to a group the placings that reach it by giving a row an event, or with a `sign` of -1 by taking one."""
+    source = group + sign
+    own, added = log_odds[group], log_odds[source] + sign * eta
+    odds = math.exp(-abs(added - own))
+    larger, smaller = 1 / (1 + odds), odds / (1 + odds)
+    old, new = (larger, smaller) if own > added else (smaller, larger)
+    log_odds[group] = max(own, added) + math.log1p(odds)
+    for one in range(len(x)):
+        mean = means[source, one] + sign * x[one]
+        gap[one] = mean - means[group, one]
+        means[group, one] = old * means[group, one] + new * mean
+        spread = old * new * gap[one]
+        for other in range(one + 1):
+            within = old * covariances[group, one, other] + new * covariances[source, one, other]
+            covariances[group, one, other] = within + spread * gap[other]

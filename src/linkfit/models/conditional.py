@@ -4,14 +4,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NoReturn
 
-import pandas as pd
-
 from linkfit.errors import LinkfitError, check_choice
 from linkfit.fitting.conditional import NO_INTERCEPTS, ConditionalEstimate
 from linkfit.fitting.estimate import Estimate
 from linkfit.fitting.spec import ModelSpec
 from linkfit.matrices.request import Request
 from linkfit.models.likelihood import LikelihoodFit
+from linkfit.models.mean import SinglePredictor
 from linkfit.models.report import Piece
 from linkfit.models.update import revised_glm
 
@@ -25,11 +24,11 @@ def _needs_probabilities(self: object, *arguments: object, **options: object) ->
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ConditionalFit(LikelihoodFit):
+class ConditionalFit(LikelihoodFit, SinglePredictor):
     """A logistic fit within strata, as `glm` returns it for a formula with ``strata(set)``.
 
     It has odds ratios with their tests, contrasts and tables. The strata's intercepts are conditioned away, so whatever
-    needs a probability is refused.
+    needs a probability is refused. A column that does not vary within the strata has the coefficient NaN.
     """
 
     _kind = "conditional"
@@ -38,16 +37,6 @@ class ConditionalFit(LikelihoodFit):
     predict = means = marginal = score = actual_expected = _needs_probabilities
     simulate = bootstrap = cross_validate = robust = check = trace = _needs_probabilities
     equation = to_sql = rating_table = _needs_probabilities
-
-    @property
-    def coef(self) -> "pd.Series[float]":
-        """The log odds ratios. One whose column does not vary within the strata is NaN."""
-        return self._by_coefficient(self._estimate.solution.estimates, "estimate")
-
-    @property
-    def se(self) -> "pd.Series[float]":
-        """The standard errors."""
-        return self._by_coefficient(self._estimate.std_errors, "std_error")
 
     def plot(self, kind: str | None = "forest", **options: Any) -> "Figure":
         """Draw the odds ratios.
@@ -89,11 +78,12 @@ class ConditionalFit(LikelihoodFit):
         return fit_of(estimate)
 
     def _describe(self) -> dict[str, Any]:
-        return super()._describe() | {"strata": [self._estimate.strata, self._estimate.informative]}
+        estimate = self._estimate
+        return super()._describe() | {"strata": [estimate.strata, estimate.informative, estimate.events]}
 
     @classmethod
     def _restore_estimate(cls, saved: Mapping[str, Any]) -> Estimate:
         plain = super()._restore_estimate(saved)
-        strata, informative = map(int, saved["strata"])
+        strata, informative, events = map(int, saved["strata"])
         parts = plain.spec, plain.design, plain.likelihood, plain.solution, None, plain.known
-        return ConditionalEstimate(*parts, strata=strata, informative=informative)
+        return ConditionalEstimate(*parts, strata=strata, informative=informative, events=events)

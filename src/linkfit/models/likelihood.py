@@ -1,6 +1,5 @@
 """What every fit by maximum likelihood has: intervals, tests, the choice of terms, checks and plots."""
 
-import math
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -64,8 +63,8 @@ class LikelihoodFit(Fitted):
 
     @property
     def bic(self) -> float:
-        """The Bayesian information criterion."""
-        return self._estimate.criterion(math.log(self.nobs))
+        """The Bayesian information criterion. With ``strata()`` it counts the events and not the rows, as R does."""
+        return self._estimate.criterion(coefficients.bic_penalty(self._estimate))
 
     @property
     def n_iter(self) -> int:

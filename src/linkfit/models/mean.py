@@ -1,4 +1,4 @@
-"""What a fit has if it gives one mean for each row."""
+"""What a fit has if it has one linear predictor, and if that gives one mean for each row."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -17,8 +17,22 @@ from linkfit.prediction import bands
 from linkfit.prediction.frames import PredictionFrames, beside
 
 
-class SingleMean(Fitted):
-    """The coefficients and predictions of a fit with one linear predictor."""
+class SinglePredictor(Fitted):
+    """The coefficients of a fit with one linear predictor."""
+
+    @property
+    def coef(self) -> "pd.Series[float]":
+        """The coefficients: NaN if aliased, and infinite or NaN where separation leaves no finite estimate."""
+        return self._by_coefficient(self._estimate.solution.estimates, "estimate")
+
+    @property
+    def se(self) -> "pd.Series[float]":
+        """The standard errors."""
+        return self._by_coefficient(self._estimate.std_errors, "std_error")
+
+
+class SingleMean(SinglePredictor):
+    """The predictions of such a fit, if it has one mean for each row."""
 
     @property
     def family(self) -> Family:
@@ -34,16 +48,6 @@ class SingleMean(Fitted):
     def event(self) -> str | None:
         """What a binomial model gives the probability of."""
         return self._estimate.design.response.event
-
-    @property
-    def coef(self) -> "pd.Series[float]":
-        """The coefficients: NaN if aliased, and infinite or NaN where separation leaves no finite estimate."""
-        return self._by_coefficient(self._estimate.solution.estimates, "estimate")
-
-    @property
-    def se(self) -> "pd.Series[float]":
-        """The standard errors."""
-        return self._by_coefficient(self._estimate.std_errors, "std_error")
 
     @property
     def fitted(self) -> "pd.Series[float]":

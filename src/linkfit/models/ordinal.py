@@ -25,6 +25,7 @@ from linkfit.linalg.rows import Block
 from linkfit.matrices.request import Request
 from linkfit.models import report
 from linkfit.models.categorical import CategoricalFit
+from linkfit.models.mean import SinglePredictor
 from linkfit.models.report import Piece
 from linkfit.models.request import make_request
 from linkfit.models.update import revised
@@ -39,23 +40,13 @@ _STAGES = 5
 _MOST_COEFFICIENTS = 1_000
 
 
-class OrdinalFit(CategoricalFit):
+class OrdinalFit(CategoricalFit, SinglePredictor):
     """A fitted cumulative link model, as `ordinal` returns it. A positive slope makes higher levels likelier.
 
-    In a hypothesis, a threshold goes by its name, such as ``Low|Medium``.
+    `coef` and `se` have the slopes alone. In a hypothesis, a threshold goes by its name, such as ``Low|Medium``.
     """
 
     _kind = "ordinal"
-
-    @property
-    def coef(self) -> "pd.Series[float]":
-        """The slopes: NaN if aliased, and infinite or NaN where separation leaves no finite estimate."""
-        return self._by_coefficient(self._estimate.solution.estimates, "estimate")
-
-    @property
-    def se(self) -> "pd.Series[float]":
-        """The standard errors of the slopes."""
-        return self._by_coefficient(self._estimate.std_errors, "std_error")
 
     @property
     def thresholds(self) -> "pd.Series[float]":

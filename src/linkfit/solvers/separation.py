@@ -98,8 +98,7 @@ def limit_within(pivots: Ints, directions: Floats, margins: Floats) -> Limit | N
 
     if not len(margins):
         return Limit(directions, margins, pivots)
-    # The median, so that one far-out row cannot make all the others look alike.
-    scale = np.array([np.median(np.abs(column[column != 0])) if column.any() else 1.0 for column in margins.T])
+    scale = typical_sizes(margins)
     normals, _ = cone.distinct_rows(cone.unit_rows(margins / scale))
     strict = cone.strict_rows(normals)
     directions = directions / scale[:, None]
@@ -114,6 +113,36 @@ def limit_within(pivots: Ints, directions: Floats, margins: Floats) -> Limit | N
         normals = _combine(normals[strict], mix.T)
         normals = cone.unit_rows(normals[normals.any(axis=1)])
     return Limit(directions, normals, pivots)
+
+
+def typical_sizes(margins: Floats) -> Floats:
+    """The median size in each column, zeros apart, so that one far-out row cannot make all the others look alike."""
+    return np.array([np.median(np.abs(column[column != 0])) if column.any() else 1.0 for column in margins.T])
+
+
+def evened(margins: Floats) -> Floats:
+    """The rows, each scaled down until none of its values is above the typical size."""
+    return np.asarray(margins / np.abs(margins / typical_sizes(margins)).max(axis=1, initial=1, keepdims=True))
+
+
+def moved(margins: Floats, limit: Limit) -> Mask:
+    """The rows of `margins` that the limit's directions move."""
+    return np.asarray(_combine(margins, _probe(limit.directions)) != 0)
+
+
+def limit_of_margins(margins: Floats) -> Limit | None:
+    """The directions that take some row of `margins` above zero and none below. Its columns are independent."""
+    width = margins.shape[1]
+    margins = evened(margins[margins.any(axis=1)])
+    found = limit_within(np.arange(width), np.eye(width), margins)
+    if not (found and len(found.normals)):
+        return None
+    # A far-out row seems not to move, and so tilts the directions a little. Without the tilt they may hold exactly.
+    shares = np.abs(found.directions) * typical_sizes(margins)
+    plain = np.where(shares > _NULL * shares.max(axis=1, keepdims=True), found.directions, 0.0)
+    moves = _combine(margins, plain.T)
+    exact = limit_within(found.pivots, plain, moves[moves.any(axis=1)])
+    return exact if exact and len(exact.pivots) == len(found.pivots) else found
 
 
 def settle(rows: Rows, separable: Separable, index: ParameterIndex, limit: Limit) -> Rows:
