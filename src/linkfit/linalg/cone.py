@@ -70,7 +70,9 @@ def _nearest_on(normals: Floats, target: Floats) -> tuple[Floats, Floats]:
 
 def strict_rows(normals: Floats) -> Mask:
     """The normals at which some direction of the cone is positive."""
-    strict = np.zeros(len(normals), dtype=bool)
+    # A column of one sign is such a direction by itself, however slight its share of a far-out row.
+    one_signed = (normals >= 0).all(axis=0) | (normals <= 0).all(axis=0)
+    strict: Mask = np.any(normals[:, one_signed], axis=1)
     while not strict.all():
         # Enough of the directions already found outweighs any other, so their rows no longer constrain.
         rest = normals[~strict]
