@@ -66,6 +66,17 @@ class SingleMean(SinglePredictor):
         function = partial(per_row.working_weights, self._estimate.glm, self._estimate.solution.coef)
         return self._by_row(function, "working_weight")
 
+    def residuals(self, kind: str = "deviance") -> "pd.Series[float]":
+        """The residuals of the rows used.
+
+        Parameters
+        ----------
+        kind : {"deviance", "pearson", "response", "working"}
+            The first two include the prior weights.
+        """
+        check_choice("kind of residual", kind, per_row.RESIDUALS)
+        return self._by_row(partial(per_row.residuals, self._estimate.glm, self._estimate.solution.coef, kind), kind)
+
     def predict(
         self,
         new: object = None,
@@ -137,17 +148,6 @@ class SingleMean(SinglePredictor):
 
 class ShrunkenMean(SingleMean):
     """A fit with one linear predictor whose slopes are biased on purpose."""
-
-    def residuals(self, kind: str = "deviance") -> "pd.Series[float]":
-        """The residuals of the rows used.
-
-        Parameters
-        ----------
-        kind : {"deviance", "pearson", "response", "working"}
-            The first two include the prior weights.
-        """
-        check_choice("kind of residual", kind, per_row.RESIDUALS)
-        return self._by_row(partial(per_row.residuals, self._estimate.glm, self._estimate.solution.coef, kind), kind)
 
     def augment(self) -> pd.DataFrame:
         """The rows used, with the columns that the model reads, `fitted`, and the response less that as `residual`."""

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from linkfit import diagnostics, effects
-from linkfit.errors import LinkfitError, check_choice
+from linkfit.errors import LinkfitError
 from linkfit.fitting import per_row
 from linkfit.fitting.estimate import Estimate
 from linkfit.fitting.mixed.estimate import MixedEstimate
@@ -51,7 +51,7 @@ class MixedFit(LikelihoodFit, SingleMean):
     """A fit with random effects, as `lm` and `glm` return it for a formula with a term such as ``(1 | g)``.
 
     Coefficients, means and effects are those of a typical group, whose own effects are zero.
-    Fitted values and predictions add the effects of each row's groups.
+    Fitted values, residuals and predictions take in the effects of each row's groups.
     """
 
     _kind = "mixed"
@@ -158,18 +158,6 @@ class MixedFit(LikelihoodFit, SingleMean):
             )
         chosen = replace(self, _estimate=self._estimate.predicting) if random else self
         return SingleMean.predict(chosen, new, scale, interval, level, unseen=unseen)
-
-    def residuals(self, kind: str = "deviance") -> "pd.Series[float]":
-        """The residuals of the rows used, from the means of their own groups.
-
-        Parameters
-        ----------
-        kind : {"deviance", "pearson", "response", "working"}
-            The first two include the prior weights.
-        """
-        check_choice("kind of residual", kind, per_row.RESIDUALS)
-        estimate = self._estimate
-        return self._by_row(lambda block: per_row.residuals(estimate.glm, estimate.solution.coef, kind, block), kind)
 
     def augment(self) -> pd.DataFrame:
         """The rows used, with `fitted` and `residual` in their own groups, and the mean of a `typical` group."""

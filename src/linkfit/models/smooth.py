@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 
 from linkfit import diagnostics
-from linkfit.errors import LinkfitError, check_choice
-from linkfit.fitting import per_row
+from linkfit.errors import LinkfitError
 from linkfit.fitting.estimate import Estimate
 from linkfit.fitting.smooth import SmoothEstimate
 from linkfit.fitting.spec import ModelSpec
@@ -59,18 +58,6 @@ class SmoothFit(LikelihoodFit, SingleMean):
     def power(self) -> float | None:
         """A Tweedie's power."""
         return getattr(self.family, "power", None)
-
-    def residuals(self, kind: str = "deviance") -> "pd.Series[float]":
-        """The residuals of the rows used.
-
-        Parameters
-        ----------
-        kind : {"deviance", "pearson", "response", "working"}
-            The first two include the prior weights.
-        """
-        check_choice("kind of residual", kind, per_row.RESIDUALS)
-        estimate = self._estimate
-        return self._by_row(lambda block: per_row.residuals(estimate.glm, estimate.solution.coef, kind, block), kind)
 
     def check(self) -> "Findings":
         """Look for a smooth whose `k` is too small, and for counts that vary more than the family allows.

@@ -26,6 +26,7 @@ from linkfit.likelihoods.evaluator import RowEvaluator
 from linkfit.likelihoods.glm import Glm
 from linkfit.linalg.rows import Block, Rows, joined
 from linkfit.matrices.design import Dataset
+from linkfit.parallel.spread import Local
 from linkfit.solvers.mixed.laplace import ConditionalLikelihood, LaplaceCriterion
 from linkfit.solvers.mixed.linear import LinearCriterion, fixed_covariance
 from linkfit.solvers.mixed.maximum import maximize_laplace, maximize_linear
@@ -34,6 +35,8 @@ from linkfit.solvers.mixed.smoothed import smooth_laplace, smooth_linear, with_p
 
 # Beyond this many residual standard deviations, cross-products have lost the rows' own spread to rounding.
 _MOST_ROOT = 1e5
+_ROWS_A_GROUP = 4
+_MOST_RUNS = 8
 _NONE = np.empty(0)
 
 
@@ -57,8 +60,7 @@ def _linear(plain: Estimate, arrangement: MixedArrangement) -> MixedEstimate:
     start[arrangement.free[strengths > 0]] = 0.0
     summed = partial(_sums, arrangement, start, mean_weight)
     if plain.data.sample.in_memory:
-        # At once, as each block's sums would be as long as there are groups.
-        sums = GroupSums(*summed(list(rows.each(lambda block: block))))
+        sums = GroupSums(*Local(_runs(list(rows.each(lambda block: block)), arrangement.counts[0])).sum(summed))
     else:
         sums = GroupSums(*rows.sum(lambda block: summed([block])))
     constant = design.nobs * math.log(mean_weight) - 2 * plain.likelihood.saturated(rows, 1.0)
@@ -85,6 +87,13 @@ def _linear(plain: Estimate, arrangement: MixedArrangement) -> MixedEstimate:
     known = {**estimate.known, "dispersion": found.dispersion * mean_weight}
     estimate = replace(estimate, variance_errors=errors, known=known)
     return with_curves(estimate, arrangement.free, smoothed) if smoothed else estimate
+
+
+def _runs(blocks: Sequence[Block], groups: int) -> list[Sequence[Block]]:
+    """Few runs of blocks, as the sums of each are as long as there are groups. An even number shares out well."""
+    rows = sum(len(block.y) for block in blocks)
+    count = max(min(rows // (_ROWS_A_GROUP * groups), len(blocks), _MOST_RUNS) // 2 * 2, 1)
+    return [blocks[len(blocks) * at // count : len(blocks) * (at + 1) // count] for at in range(count)]
 
 
 def _sums(arrangement: MixedArrangement, coef: Floats, unit: float, blocks: Sequence[Block]) -> tuple[Any, ...]:

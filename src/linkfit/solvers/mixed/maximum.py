@@ -12,7 +12,7 @@ from linkfit.errors import ConvergenceError
 from linkfit.solvers.mixed.criterion import Marginal, MarginalCriterion, Triangles
 from linkfit.solvers.mixed.laplace import LaplaceCriterion
 from linkfit.solvers.mixed.linear import LinearCriterion
-from linkfit.solvers.mixed.search import Optimized, Probe, approach, minimize
+from linkfit.solvers.mixed.search import Concurrent, Optimized, Probe, approach, minimize
 
 Found = Optimized[Marginal]
 MOST_POINTS = 255
@@ -25,6 +25,7 @@ FEW_GROUPS = 30
 # Other starts are tried only where they cost little.
 _FEW_COLUMNS = 200
 _FEW_CELLS = 20_000
+_MANY_CELLS = 100_000
 _NONE = np.empty(0)
 
 
@@ -47,7 +48,9 @@ def maximize_linear(criterion: LinearCriterion, layout: Triangles) -> Found:
             if _are_near(roots, before):
                 break
     start = layout.packed(roots, _NONE)
-    best = minimize(partial(probe, criterion, layout), start, np.full(len(start), ROOT_SCALE))
+    function = partial(probe, criterion, layout)
+    dear = criterion.sums.dense.size + criterion.sums.rest.size > _MANY_CELLS
+    best = minimize(Concurrent(function) if dear else function, start, np.full(len(start), ROOT_SCALE))
     if min(criterion.counts) < FEW_GROUPS and len(criterion.sums.rest) < _FEW_COLUMNS:
         best = _restarted(criterion, layout, best)
     return _on_edges(criterion, layout, best)

@@ -5,12 +5,14 @@ from a saddle, and so no bounds are needed.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
 from linkfit.arrays import Floats
 from linkfit.errors import ConvergenceError
+from linkfit.parallel.threads import map_all
 
 T = TypeVar("T")
 _MOST_STEPS = 300
@@ -34,6 +36,17 @@ class Probe(NamedTuple, Generic[T]):
 
 Function = Callable[[Floats], Probe[T] | None]
 """Gives None where it has no value."""
+
+
+@dataclass(frozen=True)
+class Concurrent(Generic[T]):
+    """A function that is dear and keeps no state, so that several of its values may be taken at once."""
+
+    function: Function[T]
+
+    def __call__(self, x: Floats) -> Probe[T] | None:
+        """Its value."""
+        return self.function(x)
 
 
 class Optimized(NamedTuple, Generic[T]):
@@ -119,7 +132,9 @@ def _measured(function: Function[T], point: Probe[T], scales: Floats, known: Flo
     """The curvature, by differences of the gradient in each parameter for which it is not known."""
     sizes = np.maximum(np.abs(point.x), scales)
     wanted = np.isnan(known.diagonal())
-    beside = [_required(function(point.x + step)) for step in np.diag(_NEAR * sizes)[wanted]]
+    places = list(point.x + np.diag(_NEAR * sizes)[wanted])
+    probes = map_all(function, places) if isinstance(function, Concurrent) else map(function, places)
+    beside = list(map(_required, probes))
     found = known.copy()
     for at, each in zip(np.flatnonzero(wanted).tolist(), beside, strict=True):
         found[at] = (each.gradient - point.gradient) / (each.x[at] - point.x[at])
