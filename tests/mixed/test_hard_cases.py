@@ -89,3 +89,24 @@ def test_a_variance_for_each_row_s_own_cell_is_named():
 def test_a_wide_term_in_two_groups_is_identified():
     d, _ = grouped(7, 2, 60, spread=30)
     assert lk.lm("y ~ 1 + (x + u | g)", d).singular
+
+
+@pytest.mark.parametrize("ratio", [3e2, 3e3, 3e4])
+@pytest.mark.parametrize("huge", [(1, 1), (1, 0), (0, 1)])
+@pytest.mark.parametrize("groups", [12, 30])
+def test_groups_far_apart_match_the_closed_form_of_a_balanced_design(ratio, huge, groups):
+    random = np.random.default_rng(8)
+    x = np.column_stack([np.ones(8), np.linspace(0, 2, 8)])
+    y = x @ (random.normal(size=(groups, 2)) * np.where(huge, ratio, 3)).T + random.normal(size=(8, groups))
+    d = pd.DataFrame({"y": y.T.ravel(), "x": np.tile(x[:, 1], groups), "g": np.repeat(np.arange(groups), 8)})
+    lines, squares, *_ = np.linalg.lstsq(x, y)
+    fit = lk.lm("y ~ x + (x | g)", d)
+    assert fit.sigma == pytest.approx(np.sqrt(squares.mean() / 6), rel=1e-4)
+    assert_allclose(fit.se, lines.std(axis=1, ddof=1) / np.sqrt(groups), rtol=1e-3)
+    assert_allclose(fit.tidy().df, groups - 1, rtol=0.02)
+
+
+def test_groups_so_far_apart_that_rounding_spoils_the_tests_are_refused():
+    d, _ = grouped(9, 6, 12_000, spread=1.5e4)
+    with pytest.raises(lk.DataError, match="rounding spoils"):
+        lk.lm("y ~ x + (x | g)", d)

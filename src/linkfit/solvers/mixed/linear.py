@@ -7,10 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from linkfit.arrays import Floats
+from linkfit.errors import DataError
 from linkfit.linalg import stacked
 from linkfit.solvers.mixed.criterion import Marginal
 from linkfit.solvers.mixed.elimination import Elimination
 from linkfit.solvers.mixed.rows import GroupSums
+
+# A group's variance over that of its mean's error. Beyond this, rounding moves degrees of freedom by several percent.
+_MOST_RATIO = 5e10
 
 
 @dataclass(frozen=True)
@@ -63,7 +67,18 @@ class LinearCriterion:
 
 
 def fixed_covariance(found: Marginal) -> Floats:
-    """The covariance of the fixed coefficients, given the variances."""
+    """The covariance of the fixed coefficients, given the variances, unless it is lost to rounding."""
     system = found.elimination
+    # The random columns have a mean square of 1, so this is the number of rows.
+    nobs = system.sums.own[0, 0].sum()
+    spread, count = max(
+        ((float(np.linalg.norm(root)), count) for root, count in zip(system.roots, system.counts, strict=True)),
+        key=lambda each: each[0] ** 2 / each[1],
+    )
+    if spread**2 * nobs / count > _MOST_RATIO:
+        raise DataError(
+            f"The groups differ by about {spread:,.0f} residual standard deviations, so rounding spoils the tests. "
+            "Make the grouping a fixed term, as in y ~ x * factor(g), or fit one row for each group."
+        )
     inverse = np.linalg.inv(system.lower[system.random :, system.random :])
     return np.asarray(found.dispersion * inverse.T @ inverse)

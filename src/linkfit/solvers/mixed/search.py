@@ -5,7 +5,7 @@ from a saddle, and so no bounds are needed.
 """
 
 from collections.abc import Callable
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,11 +16,15 @@ T = TypeVar("T")
 _MOST_STEPS = 300
 _HALVINGS = 30
 _FRESH_EVERY = 12
+_REFINEMENTS = 3
 _FLAT = 1e-12
 _NEAR = 2e-5
 _ROUGH = 0.01
 _IDLE = 1e-5
 _SHARP = 4_000
+_ROUNDING = 1e-13
+# Less noise than this in a value spoils neither differences nor the comparison of steps.
+_QUIET = 1e-9
 
 
 class Probe(NamedTuple, Generic[T]):
@@ -54,6 +58,14 @@ class Optimized(NamedTuple, Generic[T]):
         return np.asarray(axes[:, kept] * np.sqrt(2 / values[kept]))
 
 
+class _Measurement(NamedTuple):
+    """A curvature, the points from which it was taken, and the noise in their values beyond the usual rounding."""
+
+    curvature: Floats
+    beside: list[Probe[Any]]
+    noise: float
+
+
 def minimize(
     function: Function[T], start: Floats, scales: Floats, known: Floats | None = None, tolerance: float = 1e-8
 ) -> Optimized[T]:
@@ -64,19 +76,19 @@ def minimize(
     """
     point = _required(function(start))
     curvature = np.full((len(start), len(start)), np.nan) if known is None else known
-    curvature, beside = _measured(function, point, scales, curvature)
+    curvature, beside, noise = _measured(function, point, scales, curvature)
     centre, fresh, age = point, known is None, 0
     for steps in range(_MOST_STEPS):
         sizes = np.maximum(np.abs(point.x), scales)
         move, downhill = _moves(point, curvature, sizes)
         arrived = -move @ point.gradient < tolerance
-        found = None if arrived else _along(function, point, move)
+        found = None if arrived else _along(function, point, move, noise)
         if found is None and fresh and downhill is not None:
-            found = _along(function, point, downhill, gain=100 * tolerance)
+            found = _along(function, point, downhill, noise, gain=100 * tolerance)
         if found is None and fresh:
             if -move @ point.gradient > 1e4 * tolerance:
                 break
-            last = None if _is_sharp(curvature, point, move) else _along(function, point, move, tries=1)
+            last = None if _is_sharp(curvature, point, move) else _along(function, point, move, noise, tries=1)
             return Optimized(last or point, curvature, centre, beside, steps, scales)
         if found and fresh and _is_sharp(curvature, centre, found.x - centre.x) and steps < 4:
             point = found
@@ -84,7 +96,7 @@ def minimize(
             curvature = _updated(curvature, found.x - point.x, found.gradient - point.gradient)
             point, fresh, age = found, False, age + 1
         if not found or age >= _FRESH_EVERY or downhill is not None:
-            curvature, beside = _measured(function, point, scales, np.full_like(curvature, np.nan))
+            curvature, beside, noise = _measured(function, point, scales, np.full_like(curvature, np.nan))
             centre, fresh, age = point, True, 0
     raise ConvergenceError("The search for the variances did not converge. Use fewer random slopes, or (x || g).")
 
@@ -103,7 +115,7 @@ def _required(point: Probe[T] | None) -> Probe[T]:
     return point
 
 
-def _measured(function: Function[T], point: Probe[T], scales: Floats, known: Floats) -> tuple[Floats, list[Probe[T]]]:
+def _measured(function: Function[T], point: Probe[T], scales: Floats, known: Floats) -> _Measurement:
     """The curvature, by differences of the gradient in each parameter for which it is not known."""
     sizes = np.maximum(np.abs(point.x), scales)
     wanted = np.isnan(known.diagonal())
@@ -117,17 +129,38 @@ def _measured(function: Function[T], point: Probe[T], scales: Floats, known: Flo
         values, axes = _principal(curvature, sizes)
         # The lack of symmetry shows the error, which in a narrow valley can exceed the curvature along its floor.
         standard = axes / np.sqrt(np.abs(values))
-        if np.abs(standard.T @ (found - curvature) @ standard).max(initial=0) > _ROUGH:
-            return _measured_along(function, point, axes * np.minimum(0.01 / np.sqrt(np.abs(values)), 10 * _NEAR))
-    return curvature, beside
+        noise = _noise(point, beside)
+        if noise or np.abs(standard.T @ (found - curvature) @ standard).max(initial=0) > _ROUGH:
+            return _refined(function, point, sizes, _Measurement(curvature, beside, noise))
+    return _Measurement(curvature, beside, 0.0)
 
 
-def _measured_along(function: Function[T], point: Probe[T], steps: Floats) -> tuple[Floats, list[Probe[T]]]:
+def _refined(function: Function[T], point: Probe[T], sizes: Floats, measured: _Measurement) -> _Measurement:
+    """Measure along the principal axes, by steps that stand out from the noise, until the curvatures stay."""
+    values, axes = _principal(measured.curvature, sizes)
+    reach = max(10 * _NEAR, min(measured.noise**0.5, 0.01))
+    for _ in range(_REFINEMENTS):
+        measured = _measured_along(function, point, axes * np.minimum(0.01 / np.sqrt(np.abs(values)), reach))
+        before, (values, axes) = values, _principal(measured.curvature, sizes)
+        if np.allclose(before, values, rtol=0.5, atol=_IDLE):
+            break
+    return measured
+
+
+def _measured_along(function: Function[T], point: Probe[T], steps: Floats) -> _Measurement:
     """The curvature, by central differences along each column of `steps`."""
     ahead = [_required(function(point.x + step)) for step in steps.T]
-    changes = [(each.gradient - _required(function(2 * point.x - each.x)).gradient) / 2 for each in ahead]
+    behind = [_required(function(2 * point.x - each.x)) for each in ahead]
+    changes = [(one.gradient - other.gradient) / 2 for one, other in zip(ahead, behind, strict=True)]
     found = np.linalg.solve(steps.T, changes)
-    return np.asarray(found + found.T) / 2, ahead
+    return _Measurement(np.asarray(found + found.T) / 2, ahead, _noise(point, ahead + behind))
+
+
+def _noise(point: Probe[T], beside: list[Probe[T]]) -> float:
+    """How far values stray from what the gradients imply, as when huge variances cancel most digits of a sum."""
+    strays = [each.value - point.value - (each.x - point.x) @ (each.gradient + point.gradient) / 2 for each in beside]
+    noise = float(np.abs(strays).max(initial=0))
+    return noise if noise > _QUIET + _ROUNDING * abs(point.value) else 0.0
 
 
 def _principal(curvature: Floats, sizes: Floats) -> tuple[Floats, Floats]:
@@ -149,10 +182,10 @@ def _moves(point: Probe[T], curvature: Floats, sizes: Floats) -> tuple[Floats, F
 
 
 def _along(
-    function: Function[T], point: Probe[T], move: Floats, gain: float = 0.0, tries: int = _HALVINGS
+    function: Function[T], point: Probe[T], move: Floats, noise: float, gain: float = 0.0, tries: int = _HALVINGS
 ) -> Probe[T] | None:
     """The first of a move's halves that lowers the function by some gain. Without one, rounding is forgiven."""
-    ceiling = point.value - gain if gain else point.value + 1e-13 * abs(point.value)
+    ceiling = point.value - gain - 4 * noise if gain else point.value + _ROUNDING * abs(point.value) + 4 * noise
     for halved in range(8 if gain else tries):
         if (found := function(point.x + move / 2**halved)) and found.value <= ceiling:
             return found if halved < 12 else None
