@@ -233,3 +233,33 @@ def test_single_columns_of_a_curve_are_neither_tested_nor_held_at_zero():
 
 def test_a_basis_that_cannot_grow_is_not_passed_as_checked():
     assert "No sign" not in str(lk.lm("y ~ s(times, k = 3)", table(19)).check())
+
+
+@pytest.mark.parametrize(("seed", "response"), [(20, "over"), (21, "over"), (22, "n"), (23, "n"), (24, "n")])
+@pytest.mark.filterwarnings("ignore::linkfit.BoundaryWarning")
+def test_theta_maximizes_the_restricted_likelihood(seed, response):
+    d = table(seed, 40)
+    y = d[response].to_numpy()
+    knots = np.quantile(d.x, np.linspace(0, 1, 6))
+    spline = interpolate.CubicSpline(knots, np.eye(6), bc_type="natural")
+    grid = np.linspace(knots[0], knots[-1], 20_001)
+    x, penalty = spline(d.x), spline(grid, 2).T @ spline(grid, 2) / len(grid)
+
+    def criterion(at):
+        theta, coef, added = 1 / (at[0] ** 2 + 1e-7), np.ones(6), np.exp(at[1]) * penalty
+        for _ in range(30):
+            mu = np.exp(x @ coef)
+            curvature = (x.T * mu / (1 + mu / theta)) @ x + added
+            coef = coef + np.linalg.solve(curvature, x.T @ ((y - mu) / (1 + mu / theta)) - added @ coef)
+        loss = coef @ added @ coef - 2 * stats.nbinom.logpmf(y, theta, theta / (theta + mu)).sum()
+        return loss + np.linalg.slogdet(curvature)[1] - 4 * at[1]
+
+    best = optimize.minimize(criterion, [0.5, -5], method="Nelder-Mead").x
+    assert 1 / lk.glm(f"{response} ~ s(x, k = 6)", d, "negbin").theta == pytest.approx(best[0] ** 2, rel=0.01, abs=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore:The power is less certain")
+def test_a_tweedie_power_does_not_depend_on_the_response_s_unit():
+    d = table(25, 80)
+    small, large = (lk.glm(f"I({unit} * cost * (n > 0)) ~ s(x)", d, "tweedie") for unit in (1, 10_000))
+    assert small.power == pytest.approx(large.power, abs=2e-3)

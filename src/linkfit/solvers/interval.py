@@ -4,18 +4,20 @@ A rough profile is scanned for peaks, and Newton's method climbs the exact one f
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import dropwhile, pairwise
 
 import numpy as np
 
+from linkfit.arrays import Floats
 from linkfit.errors import ConvergenceError
 from linkfit.likelihoods.optional import IntervalSearch
 from linkfit.linalg.ascent import Parabola, ascend
 from linkfit.solvers.objective import Goal
 from linkfit.solvers.problem import Guess, Problem
+from linkfit.solvers.restricted import total_leverages
 from linkfit.solvers.solution import Solved
 from linkfit.solvers.solve import solve
 
@@ -39,6 +41,7 @@ class _Refitter:
     problem: Problem
     search: IntervalSearch
     fit: Solved
+    restricted: bool
 
     def refit(self, position: float, goal: Goal = "curvature") -> Solved:
         solution, optimum = solve(replace(self.problem, likelihood=self.search.at(position)), self.fit.guess(), goal)
@@ -59,8 +62,19 @@ class _Refitter:
         rows = self.refit(position).optimum.objective.rows
         below, above = position - _DIFFERENCE, position + _DIFFERENCE
         positions = position, below, above
-        middle, lower, upper = self.search.logliks(rows, positions, [self._deviance(each) for each in positions])
+        deviances = np.array([self._deviance(each) for each in positions])
+        if self.restricted:
+            deviances = self._expected(positions, deviances)
+        middle, lower, upper = self.search.logliks(rows, positions, deviances.tolist())
         return Parabola.through((below, position, above), (lower, middle, upper))
+
+    def _expected(self, positions: Sequence[float], penalized: Floats) -> Floats:
+        """The deviances on average over the coefficients' posterior, which give the restricted likelihood's slope."""
+        solution = self.fit.solution
+        leverages = total_leverages(self.fit, [self.search.at(each) for each in positions])
+        nobs = self.problem.rows.sum(lambda block: float(block.counts().sum()))
+        dispersion = solution.deviance / (nobs - leverages[0])
+        return np.asarray(penalized - (solution.objective - solution.deviance) + dispersion * leverages)
 
     def _deviance(self, position: float) -> float:
         """The least deviance very near the last fit's position, which one Newton step would reach."""
@@ -69,12 +83,12 @@ class _Refitter:
         return point.value - (0.0 if solution.on_boundary else float(point.score @ optimum.factor.solve(point.score)))
 
 
-def solve_in_interval(problem: Problem, search: IntervalSearch, guess: Guess | None) -> Solved:
+def solve_in_interval(problem: Problem, search: IntervalSearch, guess: Guess | None, restricted: bool) -> Solved:
     """Solve for the coefficients and the shape. Where the rows say nothing of that, it stays at position 0."""
     first = solve(replace(problem, likelihood=search.at(0.0)), guess)
     if not search.scan or first.solution.perfect:
         return first
-    start = _Refitter(problem, search, first)
+    start = _Refitter(problem, search, first, restricted)
     few = problem.rows.size < _MANY_ROWS
     refits = few and problem.rows.size < _ROWS_PER_COEFFICIENT * first.solution.rank
     with np.errstate(all="ignore"):

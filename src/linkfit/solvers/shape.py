@@ -18,6 +18,7 @@ from linkfit.linalg.rows import Block
 from linkfit.solvers.interval import solve_in_interval
 from linkfit.solvers.objective import Goal
 from linkfit.solvers.problem import Guess, Problem
+from linkfit.solvers.restricted import total_leverages
 from linkfit.solvers.solution import Solved
 from linkfit.solvers.solve import solve
 
@@ -25,6 +26,9 @@ _MOST_TURNS = 100
 _MANY_ROWS = 20_000
 # Where no row has more leverage than this, the coefficients hardly move with the shape, and the scan holds them.
 _HIGH_LEVERAGE = 0.02
+_DIFFERENCE = 1e-3
+# So far above the scan, the profile slopes as it does at the limit.
+_NEAR_LIMIT = 5.0
 
 
 class _ProfilePoint(NamedTuple):
@@ -41,31 +45,34 @@ _Profile = Callable[[float, Solved], _ProfilePoint]
 """Gives the point at a position, starting from a fit near it."""
 
 
-def solve_with_shape(problem: Problem, guess: Guess | None = None) -> Solved:
-    """Solve for the coefficients and any shape. The objective of the result has the likelihood at that shape."""
+def solve_with_shape(problem: Problem, guess: Guess | None = None, *, restricted: bool = False) -> Solved:
+    """Solve for the coefficients and any shape. The objective of the result has the likelihood at that shape.
+
+    If `restricted`, the shape maximizes the likelihood with the coefficients integrated out, by Laplace's method.
+    """
     search = problem.likelihood.shape_search(problem.rows)
     if search is None:
         return solve(problem, guess)
     if isinstance(search, IntervalSearch):
-        return solve_in_interval(problem, search, guess)
+        return solve_in_interval(problem, search, guess, restricted)
     at_limit = replace(problem, likelihood=search.at(math.inf))
     if not search.scan:
         return solve(at_limit)
     # Of many rows, the fit at the limit is seldom more than a start.
-    fit = solve(at_limit, goal="value" if problem.rows.size > _MANY_ROWS else "curvature")
+    fit = solve(at_limit, goal="value" if problem.rows.size > _MANY_ROWS and not restricted else "curvature")
     limit = _ProfilePoint(math.inf, search.saturated(math.inf) - fit.solution.deviance / 2, 0.0, math.nan, fit)
     with np.errstate(all="ignore"):
-        best = _highest(problem, search, limit)
-    if best is limit:
+        best = _highest(problem, search, limit, restricted)
+    if best.position == math.inf:
         return fit if fit.optimum.objective.goal == "curvature" else solve(at_limit, fit.guess())
     solution, optimum = best.fit
     objective = replace(optimum.objective, likelihood=search.at(best.position, best.information))
     return Solved(solution, replace(optimum, objective=objective))
 
 
-def _highest(problem: Problem, search: ShapeSearch, limit: _ProfilePoint) -> _ProfilePoint:
+def _highest(problem: Problem, search: ShapeSearch, limit: _ProfilePoint, restricted: bool) -> _ProfilePoint:
     rows, coef = limit.fit.optimum.objective.rows, limit.fit.solution.coef
-    exact = partial(_refitted, problem, search, "curvature")
+    exact = partial(_restricted, problem, search) if restricted else partial(_refitted, problem, search, "curvature")
     refits = _greatest_leverage(limit.fit) > _HIGH_LEVERAGE
     rough = partial(_refitted, problem, search, "value") if refits else partial(_held, search.held(rows, coef))
     scan = list(_scan(rough, search, limit))
@@ -75,6 +82,12 @@ def _highest(problem: Problem, search: ShapeSearch, limit: _ProfilePoint) -> _Pr
         starts.append((inward, limit.fit))
     if not refits:
         starts = [(_vertex(rough, position, limit.fit), limit.fit) for position, _ in starts]
+    if restricted:
+        limit = limit._replace(loglik=_integrated(search, math.inf, limit.fit))
+        # The restricted likelihood can rise on leaving the limit where the likelihood itself falls.
+        if inward is None and exact(scan[0].position + _NEAR_LIMIT, limit.fit).score < 0:
+            inward = scan[0].position
+            starts.append((inward, scan[0].fit))
     maxima = [_ascend(exact, *start, search.ceiling) for start in starts]
     found = [point for point in maxima if point.position < search.ceiling]
     return max(found if found and inward is not None else [limit, *found], key=lambda point: point.loglik)
@@ -132,6 +145,19 @@ def _refitted(problem: Problem, search: ShapeSearch, goal: Goal, position: float
     score, information = search.derivatives(optimum.objective.rows, solution.coef, position)
     loglik = search.saturated(position) - solution.deviance / 2
     return _ProfilePoint(position, loglik, score, information, Solved(solution, optimum))
+
+
+def _restricted(problem: Problem, search: ShapeSearch, position: float, near: Solved) -> _ProfilePoint:
+    """The restricted log-likelihood. The information is still that of the profile."""
+    point = _refitted(problem, search, "curvature", position, near)
+    below, above = total_leverages(point.fit, [search.at(position + move) for move in (-_DIFFERENCE, _DIFFERENCE)])
+    slope = float(above - below) / (2 * _DIFFERENCE)
+    return point._replace(loglik=_integrated(search, position, point.fit), score=point.score - slope / 2)
+
+
+def _integrated(search: ShapeSearch, position: float, fit: Solved) -> float:
+    """The restricted log-likelihood, but for terms in the penalties alone."""
+    return search.saturated(position) - (fit.solution.objective + fit.optimum.factor.log_determinant()) / 2
 
 
 def _held(loglik: Callable[[float], float], position: float, near: Solved) -> _ProfilePoint:

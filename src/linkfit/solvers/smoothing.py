@@ -59,6 +59,7 @@ class Smoothing:
         solved = strengths = None
         # Under the weights of straight lines, a few rows that they miss can seem to say nothing.
         bent_first = self.nobs < _FEW_ROWS and not problem.likelihood.quadratic
+        restricted = self.nobs < _AMPLE * len(problem.columns)
         for rounds in range(_MOST_ROUNDS):
             assert point.gram
             about = Expansion(point.coef, point.value, point.score, point.gram.to_array())
@@ -77,7 +78,7 @@ class Smoothing:
             strengths = working.strengths(last.x).sum(axis=0)
             penalty = QuadraticPenalty(self.penalized, strengths * (dispersion or 1.0))
             guess = Guess(self._downhill(problem, point, expand(last.found.coef), penalty), point.gram)
-            solved = solve_with_shape(replace(self.problem, penalty=penalty), guess)
+            solved = solve_with_shape(replace(self.problem, penalty=penalty), guess, restricted=restricted)
             if problem.likelihood.quadratic:
                 return solved, penalty.strengths
             point, strengths = self._unpenalized(solved, penalty), penalty.strengths
