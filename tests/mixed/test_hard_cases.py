@@ -110,3 +110,12 @@ def test_groups_so_far_apart_that_rounding_spoils_the_tests_are_refused():
     d, _ = grouped(9, 6, 12_000, spread=1.5e4)
     with pytest.raises(lk.DataError, match="rounding spoils"):
         lk.lm("y ~ x + (x | g)", d)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_slopes_that_vary_far_more_than_intercepts_have_their_groups_degrees_of_freedom(seed):
+    random = np.random.default_rng(seed)
+    g, x = np.repeat(np.arange(5), 8), random.normal(size=40) + 1
+    y = 100 * random.normal(size=(2, 5))[1, g] * x + random.normal(size=40)
+    # Each slope is all but known, so this is a t test of five numbers.
+    assert lk.lm("y ~ x + (x | g)", pd.DataFrame({"g": g, "x": x, "y": y})).tidy().df["x"] == pytest.approx(4, rel=0.02)

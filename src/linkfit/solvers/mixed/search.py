@@ -23,8 +23,8 @@ _ROUGH = 0.01
 _IDLE = 1e-5
 _SHARP = 4_000
 _ROUNDING = 1e-13
-# Less noise than this in a value spoils neither differences nor the comparison of steps.
-_QUIET = 1e-9
+# Less noise than this share of a value does not spoil differences.
+_QUIET = 1e-11
 
 
 class Probe(NamedTuple, Generic[T]):
@@ -59,7 +59,7 @@ class Optimized(NamedTuple, Generic[T]):
 
 
 class _Measurement(NamedTuple):
-    """A curvature, the points from which it was taken, and the noise in their values beyond the usual rounding."""
+    """A curvature, the points from which it was taken, and the noise in their values."""
 
     curvature: Floats
     beside: list[Probe[Any]]
@@ -124,15 +124,25 @@ def _measured(function: Function[T], point: Probe[T], scales: Floats, known: Flo
     for at, each in zip(np.flatnonzero(wanted).tolist(), beside, strict=True):
         found[at] = (each.gradient - point.gradient) / (each.x[at] - point.x[at])
     found[np.ix_(~wanted, wanted)] = found[np.ix_(wanted, ~wanted)].T
-    curvature = (found + found.T) / 2
+    curvature, noise = (found + found.T) / 2, _noise(point, beside)
     if wanted.all():
         values, axes = _principal(curvature, sizes)
         # The lack of symmetry shows the error, which in a narrow valley can exceed the curvature along its floor.
         standard = axes / np.sqrt(np.abs(values))
-        noise = _noise(point, beside)
-        if noise or np.abs(standard.T @ (found - curvature) @ standard).max(initial=0) > _ROUGH:
+        noisy = noise > _QUIET * max(abs(point.value), 100)
+        if (
+            noisy
+            or _is_narrow(curvature)
+            or np.abs(standard.T @ (found - curvature) @ standard).max(initial=0) > _ROUGH
+        ):
             return _refined(function, point, sizes, _Measurement(curvature, beside, noise))
-    return _Measurement(curvature, beside, 0.0)
+    return _Measurement(curvature, beside, noise)
+
+
+def _is_narrow(curvature: Floats) -> bool:
+    """Whether the parameters are so correlated that the error of a one-sided difference hides the least curvature."""
+    sizes = np.sqrt(np.maximum(np.abs(curvature.diagonal()), 1e-300))
+    return bool(np.abs(np.linalg.eigvalsh(curvature / np.outer(sizes, sizes))).min(initial=1) < 100 * _NEAR)
 
 
 def _refined(function: Function[T], point: Probe[T], sizes: Floats, measured: _Measurement) -> _Measurement:
@@ -159,8 +169,7 @@ def _measured_along(function: Function[T], point: Probe[T], steps: Floats) -> _M
 def _noise(point: Probe[T], beside: list[Probe[T]]) -> float:
     """How far values stray from what the gradients imply, as when huge variances cancel most digits of a sum."""
     strays = [each.value - point.value - (each.x - point.x) @ (each.gradient + point.gradient) / 2 for each in beside]
-    noise = float(np.abs(strays).max(initial=0))
-    return noise if noise > _QUIET + _ROUNDING * abs(point.value) else 0.0
+    return float(np.abs(strays).max(initial=0))
 
 
 def _principal(curvature: Floats, sizes: Floats) -> tuple[Floats, Floats]:
