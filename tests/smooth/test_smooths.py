@@ -263,3 +263,24 @@ def test_a_tweedie_power_does_not_depend_on_the_response_s_unit():
     d = table(25, 80)
     small, large = (lk.glm(f"I({unit} * cost * (n > 0)) ~ s(x)", d, "tweedie") for unit in (1, 10_000))
     assert small.power == pytest.approx(large.power, abs=2e-3)
+
+
+def binary(seed, rows, chance):
+    random = np.random.default_rng(seed)
+    x = random.random(rows)
+    return pd.DataFrame({"x": x, "y": random.binomial(1, chance(x))})
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_one_far_value_does_not_straighten_a_binary_curve(seed):
+    d = binary(seed, 200, lambda x: special.expit(2 * np.sin(7 * x)))
+    far = lk.glm("y ~ s(x)", d.assign(x=d.x.mask(d.index == 0, 1000)), "binomial")
+    assert_allclose(far.fitted[1:], lk.glm("y ~ s(x)", d[1:], "binomial").fitted, atol=0.15)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_curve_near_the_edge_of_a_log_link_settles(seed):
+    d = binary(seed, 40, lambda x: np.exp(0.8 * np.sin(7 * x) - 1.1))
+    fit, line = (lk.glm(f"y ~ {right}", d, "binomial", link="log") for right in ("s(x)", "x"))
+    assert fit.deviance < line.deviance + 1e-6
+    assert fit.fitted.max() < 1

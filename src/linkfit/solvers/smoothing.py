@@ -4,8 +4,10 @@ Between fits, the strengths minimize the criterion of the fit's quadratic approx
 slope of the log-determinant along the coefficients added, that ends at the minimum of Laplace's approximation itself.
 """
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,12 +24,30 @@ from linkfit.solvers.solution import Solved
 from linkfit.solvers.strengths import Expansion, Penalties, Smoothness
 
 _MOST_ROUNDS = 60
+_FREE_ROUNDS = 10
 _HALVINGS = 8
+# The criterion may rise by so much, as its slope is exact only under a canonical link.
+_SLACK = 0.05
+# Too little deviance, or gain in the criterion, to keep a long search going.
+_SLIGHT = 1e-3
 # With so little of the straight lines' deviance left, a search that goes on has no end.
 _SEPARATED = 0.05
 _FEW_ROWS = 10_000
 # With this much deviance for each penalized column, the weights' slope moves no strength by a thousandth.
 _AMPLE = 3_000
+
+
+class _Round(NamedTuple):
+    """A smoothness, the fit under it, and each column's strength."""
+
+    smoothness: Smoothness
+    solved: Solved
+    strengths: Floats
+
+
+def _places(smoothness: Smoothness) -> Floats:
+    """The roots on a scale where equal steps change a curve about equally."""
+    return np.log1p(np.abs(smoothness.x))
 
 
 @dataclass(frozen=True)
@@ -55,40 +75,72 @@ class Smoothing:
         dispersion = self.problem.likelihood.dispersion
         penalties = Penalties(*self._positions, self.roughness, self.nobs, dispersion).scaled(point.gram.squares())
         tilt = np.zeros(index.size)
-        last: Smoothness | None = None
-        solved = strengths = None
+        last: _Round | None = None
+        lowest, reach, before = math.inf, math.inf, np.zeros(len(self.roughness))
         # Under the weights of straight lines, a few rows that they miss can seem to say nothing.
         bent_first = self.nobs < _FEW_ROWS and not problem.likelihood.quadratic
-        restricted = self.nobs < _AMPLE * len(problem.columns)
         for rounds in range(_MOST_ROUNDS):
             assert point.gram
             about = Expansion(point.coef, point.value, point.score, point.gram.to_array())
             working, expand = penalties.criterion(about, tilt)
-            starts = [last.x] if last and rounds > 1 + bent_first else working.starts()
+            starts = [last.smoothness.x] if last and rounds > 1 + bent_first else working.starts()
             found = (working(starts[0]) if bent_first and not last else None) or working.lowest(starts)
-            if (
-                solved
-                and strengths is not None
-                and last
-                and np.abs(found.found.freedom - last.found.freedom).sum() < 1e-3
-            ):
-                return solved, strengths
-            # Halfway, if the strengths go to and fro.
-            last = (working((np.abs(found.x) + np.abs(last.x)) / 2) if last and rounds > 10 else None) or found
-            strengths = working.strengths(last.x).sum(axis=0)
-            penalty = QuadraticPenalty(self.penalized, strengths * (dispersion or 1.0))
-            guess = Guess(self._downhill(problem, point, expand(last.found.coef), penalty), point.gram)
-            solved = solve_with_shape(replace(self.problem, penalty=penalty), guess, restricted=restricted)
-            if problem.likelihood.quadratic:
+            step = _places(found) - _places(last.smoothness if last else found)
+            # Shorter steps, if the strengths go to and fro.
+            if rounds > _FREE_ROUNDS and step @ before < 0:
+                reach = min(reach, np.abs(before).max() / 2)
+            if last and np.abs(step).max() > reach:
+                step *= reach / np.abs(step).max()
+                found = working(np.expm1(_places(last.smoothness) + step)) or found
+            if last and np.abs(found.found.freedom - last.smoothness.found.freedom).sum() < 1e-3:
+                return last.solved, last.strengths
+            penalty = QuadraticPenalty(self.penalized, working.strengths(found.x).sum(axis=0) * (dispersion or 1.0))
+            guess = Guess(self._downhill(problem, point, expand(found.found.coef), penalty), point.gram)
+            # A fit on the edge of the link's range is no start for another.
+            on_edge = last and last.solved.solution.on_boundary
+            solved = self._fitted(penalty, None if on_edge else guess, optional=last is not None)
+            if solved and problem.likelihood.quadratic:
                 return solved, penalty.strengths
-            point, strengths = self._unpenalized(solved, penalty), penalty.strengths
-            tilt = self._tilt(solved)
+            # Where a row's weight changes fast, the approximation can promise a gain and lead to a loss.
+            if not solved or (value := self._criterion(solved, penalty)) > lowest + _SLACK:
+                reach = np.abs(step).max() / 2
+                continue
+            if rounds > _MOST_ROUNDS / 2 and abs(lowest - value) < _SLIGHT:
+                return solved, penalty.strengths
+            last, lowest, before = _Round(found, solved, penalty.strengths), min(lowest, value), step
+            point, tilt = self._unpenalized(solved, penalty), self._tilt(solved)
+            if rounds > _FREE_ROUNDS and dispersion and point.value < _SLIGHT:
+                break
         if point.value < _SEPARATED * straight.solution.deviance:
             raise DataError(
                 "The curves separate the outcomes, so the rougher they are the better they fit, without end. "
                 "Use ns(x, df = 3) with firth=True."
             )
         raise ConvergenceError("The smoothness did not settle. Lower k, or use fewer smooths.")
+
+    def _fitted(self, penalty: QuadraticPenalty, guess: Guess | None, *, optional: bool) -> Solved | None:
+        """The fit under a penalty. One that is `optional` may fail."""
+        restricted = self.nobs < _AMPLE * len(self.problem.columns)
+        try:
+            return solve_with_shape(replace(self.problem, penalty=penalty), guess, restricted=restricted)
+        except ConvergenceError:
+            if optional:
+                return None
+            raise
+
+    def _criterion(self, solved: Solved, penalty: QuadraticPenalty) -> float:
+        """Minus twice the restricted log-likelihood of a fit, but for a constant. NaN if fits do not compare by it."""
+        solution, optimum = solved
+        likelihood = optimum.objective.likelihood
+        if likelihood.dispersion:
+            misfit = solution.objective / likelihood.dispersion
+            if likelihood.shape_estimated:
+                misfit -= 2 * likelihood.saturated(self.problem.rows, likelihood.dispersion)
+        elif likelihood.shape_estimated or not solution.objective > 0:
+            return math.nan
+        else:
+            misfit = (self.nobs - len(self._positions[0])) * math.log(solution.objective)
+        return misfit + optimum.factor.log_determinant() - float(np.log(penalty.strengths).sum())
 
     def _downhill(self, problem: Problem, point: Point, target: Floats, penalty: QuadraticPenalty) -> Floats:
         """As far towards a target as improves on a point, since a whole step may leave the link's range."""
