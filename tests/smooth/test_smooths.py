@@ -233,3 +233,54 @@ def test_single_columns_of_a_curve_are_neither_tested_nor_held_at_zero():
 
 def test_a_basis_that_cannot_grow_is_not_passed_as_checked():
     assert "No sign" not in str(lk.lm("y ~ s(times, k = 3)", table(19)).check())
+
+
+@pytest.mark.parametrize(("seed", "response"), [(20, "over"), (21, "over"), (22, "n"), (23, "n"), (24, "n")])
+@pytest.mark.filterwarnings("ignore::linkfit.BoundaryWarning")
+def test_theta_maximizes_the_restricted_likelihood(seed, response):
+    d = table(seed, 40)
+    y = d[response].to_numpy()
+    knots = np.quantile(d.x, np.linspace(0, 1, 6))
+    spline = interpolate.CubicSpline(knots, np.eye(6), bc_type="natural")
+    grid = np.linspace(knots[0], knots[-1], 20_001)
+    x, penalty = spline(d.x), spline(grid, 2).T @ spline(grid, 2) / len(grid)
+
+    def criterion(at):
+        theta, coef, added = 1 / (at[0] ** 2 + 1e-7), np.ones(6), np.exp(at[1]) * penalty
+        for _ in range(30):
+            mu = np.exp(x @ coef)
+            curvature = (x.T * mu / (1 + mu / theta)) @ x + added
+            coef = coef + np.linalg.solve(curvature, x.T @ ((y - mu) / (1 + mu / theta)) - added @ coef)
+        loss = coef @ added @ coef - 2 * stats.nbinom.logpmf(y, theta, theta / (theta + mu)).sum()
+        return loss + np.linalg.slogdet(curvature)[1] - 4 * at[1]
+
+    best = optimize.minimize(criterion, [0.5, -5], method="Nelder-Mead").x
+    assert 1 / lk.glm(f"{response} ~ s(x, k = 6)", d, "negbin").theta == pytest.approx(best[0] ** 2, rel=0.01, abs=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore:The power is less certain")
+def test_a_tweedie_power_does_not_depend_on_the_response_s_unit():
+    d = table(25, 80)
+    small, large = (lk.glm(f"I({unit} * cost * (n > 0)) ~ s(x)", d, "tweedie") for unit in (1, 10_000))
+    assert small.power == pytest.approx(large.power, abs=2e-3)
+
+
+def binary(seed, rows, chance):
+    random = np.random.default_rng(seed)
+    x = random.random(rows)
+    return pd.DataFrame({"x": x, "y": random.binomial(1, chance(x))})
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_one_far_value_does_not_straighten_a_binary_curve(seed):
+    d = binary(seed, 200, lambda x: special.expit(2 * np.sin(7 * x)))
+    far = lk.glm("y ~ s(x)", d.assign(x=d.x.mask(d.index == 0, 1000)), "binomial")
+    assert_allclose(far.fitted[1:], lk.glm("y ~ s(x)", d[1:], "binomial").fitted, atol=0.15)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_curve_near_the_edge_of_a_log_link_settles(seed):
+    d = binary(seed, 40, lambda x: np.exp(0.8 * np.sin(7 * x) - 1.1))
+    fit, line = (lk.glm(f"y ~ {right}", d, "binomial", link="log") for right in ("s(x)", "x"))
+    assert fit.deviance < line.deviance + 1e-6
+    assert fit.fitted.max() < 1

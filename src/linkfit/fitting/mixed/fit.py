@@ -78,6 +78,7 @@ def _linear(plain: Estimate, arrangement: MixedArrangement) -> MixedEstimate:
     found = best.point.found
     if np.abs(best.point.x).max() > _MOST_ROOT:
         suitability.require_residuals(criterion, layout)
+    suitability.require_digits(criterion, found.elimination.roots)
     errors = VarianceErrors.of(
         best, _to_model(plain, arrangement), criterion.nobs - len(arrangement.free) * criterion.reml
     )

@@ -1,6 +1,7 @@
 """Refuse the models and data from which random effects cannot be estimated, and say why."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -21,6 +22,8 @@ from linkfit.solvers.mixed.smoothed import with_penalty
 from linkfit.solvers.strengths import Penalties
 
 MOST_REST = 10_000
+# A group's variance over that of its mean's error. Beyond this, rounding moves degrees of freedom by several percent.
+_MOST_RATIO = 5e10
 _LINKS = {"binomial": ("logit", "probit", "cloglog"), "poisson": ("log",), "negbin": ("log",)}
 
 
@@ -114,9 +117,19 @@ def require_residuals(criterion: LinearCriterion, layout: Triangles) -> None:
         left = criterion([1e4 * np.eye(len(mask)) for mask in layout.masks], np.empty(0)).dispersion
     if not left > 1e-7 * criterion.sums.rest[-1, -1] / criterion.nobs:
         raise DataError(
-            "The response hardly varies within the groups, so the residual variance is 0 and the likelihood has no "
-            "maximum. Fit one row for each group, without random effects."
+            "The response hardly varies within the groups, so the residual variance is 0 or lost to rounding. "
+            "Fit one row for each group, without random effects."
         )
+
+
+def require_digits(criterion: LinearCriterion, roots: Sequence[Floats]) -> None:
+    """Refuse groups that differ by so much more than their rows do that the cross-products have lost the latter."""
+    for root, count in zip(roots, criterion.counts, strict=True):
+        if (spread := float(np.linalg.norm(root))) ** 2 * criterion.nobs / count > _MOST_RATIO:
+            raise DataError(
+                f"The groups differ by about {spread:,.0f} residual standard deviations, so rounding spoils the tests. "
+                "Make the grouping a fixed term, as in y ~ x * factor(g), or fit one row for each group."
+            )
 
 
 def require_points(points: int | None, variances: int) -> None:
