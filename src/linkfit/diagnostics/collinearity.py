@@ -10,7 +10,7 @@ from linkfit.arrays import Floats, Ints
 from linkfit.diagnostics.verdict import Irrelevant, Remedy, Verdict, quoted
 from linkfit.errors import LinkfitError, listing
 from linkfit.fitting.estimate import Estimate
-from linkfit.formula.terms import MEAN
+from linkfit.formula.terms import MEAN, is_smooth
 from linkfit.inference.effects import term_inputs
 from linkfit.inference.forms import unit_weights
 from linkfit.inference.study import Study
@@ -33,7 +33,8 @@ def _slopes(estimate: Estimate) -> tuple[Ints, Floats, Floats]:
     columns = start + np.flatnonzero(finite.all(axis=0))
     if len(columns) > MOST_COLUMNS:
         raise LinkfitError(f"Collinearity is measured on up to {MOST_COLUMNS:,} columns. Leave out the widest factor.")
-    root = estimate.unscaled.whiten(solution.index.lift(unit_weights(estimate, columns)))
+    covariance = estimate.covariance if estimate.mixed else estimate.unscaled
+    root = covariance.whiten(solution.index.lift(unit_weights(estimate, columns)))
     # By QR, as squaring the root would lose just the digits that matter here.
     triangle = _triangle((root / np.linalg.norm(root, axis=1, keepdims=True)).T)
     return np.tile(columns, responses), triangle, np.asarray(np.linalg.inv(triangle).T)
@@ -75,7 +76,10 @@ def collinearity(estimate: Estimate, study: Study) -> Verdict:
         raise Irrelevant
     # A power or an interaction goes with its own variable by construction, which harms nothing.
     uses = Counter(name for names in reads for name in names)
-    alone = [all(uses[name] == 1 for name in names) for names in reads]
+    formula = estimate.design.encoder.formula
+    # The covariance of a smooth's columns is largely its penalty's.
+    smooth = [any(is_smooth(formula.variables[at]) for at in term) for term in formula.terms]
+    alone = [not smooth[at] and all(uses[name] == 1 for name in names) for at, names in enumerate(reads)]
     inflation = vif(estimate)["adjusted"][alone] ** 2
     high = inflation[(inflation > _HIGH_VIF) & np.isfinite(inflation)].sort_values(ascending=False)
     if high.empty:

@@ -7,6 +7,7 @@ import numpy as np
 from linkfit.arrays import Floats
 from linkfit.fitting import per_row
 from linkfit.fitting.mixed.estimate import GroupEffects, MixedEstimate
+from linkfit.inference.study import study_of
 
 
 def standardized_residuals(estimate: MixedEstimate) -> Floats:
@@ -30,6 +31,19 @@ def _own_shares(estimate: MixedEstimate, weights: Floats, counts: Floats) -> Flo
     codes = factor.groups(estimate.data.sample.table).codes
     totals = np.bincount(codes, weights * counts)[codes]
     return np.asarray(weights * found.variance / (totals * found.variance + estimate.dispersion))
+
+
+def residual_df(estimate: MixedEstimate) -> float:
+    """The rows less the fixed effects, and less what the groups' effects use."""
+    shrunk = (1 - np.square(each.errors) / each.covariance.diagonal()[:, None] for each in estimate.groups)
+    # No more is taken off than one factor's effects use, as those of several overlap.
+    used = max(np.nansum(each.clip(0, 1), axis=1).max() for each in shrunk)
+    return float(estimate.design.nobs - estimate.solution.rank - used)
+
+
+def pearson_ratio(estimate: MixedEstimate) -> float:
+    """How many times as much as their family allows the responses of a GLM vary within their groups."""
+    return 1.0 if study_of(estimate).single_events else estimate.pearson / max(residual_df(estimate), 1.0)
 
 
 def standardized_effects(found: GroupEffects) -> Floats:

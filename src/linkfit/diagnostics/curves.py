@@ -58,11 +58,16 @@ def curvature(estimate: Estimate, study: Study) -> Verdict:
     if not bent:
         # Only the fitted values show it, and the later checks look for the cause.
         return Verdict(least)
-    effects = f"effect of {bent[0]} is not a straight line" if len(bent) == 1 else f"effects of {listing(bent)} bend"
-    message = f"Curvature: the {effects} ({evidence(estimate, least)})."
+    message = bend_message(bent, evidence(estimate, least))
     if curves and curves.sound(estimate):
         return Verdict(least, message, curves)
     return Verdict(least, f"{message} The rows cannot estimate a curve. See plot('residuals').")
+
+
+def bend_message(bent: list[str], grounds: str) -> str:
+    """Say which effects bend."""
+    effects = f"effect of {bent[0]} is not a straight line" if len(bent) == 1 else f"effects of {listing(bent)} bend"
+    return f"Curvature: the {effects} ({grounds})."
 
 
 def _is_interaction(estimate: Estimate, study: Study, p_value: float) -> bool:

@@ -1,14 +1,16 @@
-"""Look for the faults of a model with random effects: in its random terms, and then in the spread about them."""
+"""Look for the faults of a model with random effects: in its random terms, its fixed ones, and the spread about them."""
 
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
 from scipy import special
 
 from linkfit.arrays import Floats
-from linkfit.diagnostics import influence, random_terms
+from linkfit.diagnostics import curves, influence, mixed_curves, random_terms
 from linkfit.diagnostics.check import Check, Review
-from linkfit.diagnostics.conditional import standardized_residuals
+from linkfit.diagnostics.collinearity import collinearity
+from linkfit.diagnostics.conditional import residual_df, standardized_residuals
 from linkfit.diagnostics.finding import Finding, Findings, spell_p
 from linkfit.diagnostics.random_terms import FEW_GROUPS, REFIT_COST, mixed_of, replacing
 from linkfit.diagnostics.verdict import LEVEL, Irrelevant, Remedy, Skipped, Verdict, affordable, quoted, update
@@ -38,9 +40,26 @@ def check(estimate: MixedEstimate) -> Findings:
             for _ in range(_MOST_ROUNDS):
                 if not review.run(kind, look).remedy:
                     break
+        review.run("curvature", _curvature)
         _judge_spread(review)
-    review.skip(["curvature", "influence", "collinearity"], "a model with random effects has no such checks")
+        review.run("collinearity", collinearity)
+    review.skip(["influence"], "a model with random effects has no such check")
     return Findings(tuple(review.found), tuple(review.looked), review.doubtful, review.skipped, remarks=review.remarks)
+
+
+def _curvature(estimate: Estimate, study: Study) -> Verdict:
+    """A missing slope or a wrong scale can pass for a curve. So a bend must outlast the remedies for those."""
+    if not estimate.mixed:
+        return curves.curvature(estimate, study)
+    verdict = mixed_curves.curvature(estimate, study)
+    for look in (random_terms.missing_slope, _unequal_variance) if verdict.message else ():
+        with suppress(Irrelevant, Skipped):
+            remedy = _once(look)(estimate, study).remedy
+            if remedy and remedy.estimate:
+                p_value = min(mixed_curves.bends(mixed_of(remedy.estimate)).values())
+                if p_value >= LEVEL:
+                    return Verdict(min(p_value, 1.0))
+    return verdict
 
 
 def _judge_spread(review: Review) -> None:
@@ -104,9 +123,7 @@ def _pearson_p_value(estimate: MixedEstimate) -> float:
     variance = estimate.family.variance(rows.join(partial(per_row.fitted, estimate.glm, estimate.solution.coef)))
     trials = rows.join(lambda block: block.prior() + 0 * block.y)
     kurtosis = (1 - 6 * variance * (estimate.family.name == "binomial")) / (trials * variance)
-    shrunk = (1 - np.square(each.errors) / each.covariance.diagonal()[:, None] for each in estimate.groups)
-    # No more is taken off than one factor's effects use, as those of several overlap.
-    df = counts.sum() - estimate.solution.rank - max(np.nansum(each.clip(0, 1), axis=1).max() for each in shrunk)
+    df = residual_df(estimate)
     if df < 1:
         raise Skipped("the groups' effects leave no residuals")
     scale = max(1 + np.average(kurtosis, weights=counts) / 2, 1.0)

@@ -8,8 +8,10 @@ from linkfit.diagnostics.finding import spell_p
 from linkfit.diagnostics.verdict import LEVEL, Irrelevant, Remedy, Skipped, Verdict, affordable, update
 from linkfit.fitting.estimate import Estimate
 from linkfit.fitting.mixed.estimate import MixedEstimate
+from linkfit.formula.calls import bind
+from linkfit.formula.encoder import Variable
 from linkfit.formula.random import RandomFactor
-from linkfit.formula.syntax import Chain, Name, spell, title
+from linkfit.formula.syntax import Call, Chain, Name, Node, spell, title
 from linkfit.formula.terms import grouping_parts
 from linkfit.inference.distributions import chi_square_tail
 from linkfit.inference.study import Study
@@ -17,6 +19,7 @@ from linkfit.matrices.layout import read_variable
 
 FEW_GROUPS = 5
 _MOST_SLOPES = 8
+_CURVES = ("ns", "bs", "poly")
 # About what a fit with random effects costs, in ordinary ones.
 REFIT_COST = 20
 
@@ -118,19 +121,28 @@ def missing_slope(estimate: Estimate, _: Study) -> Verdict:
 
 
 def _slopes(estimate: MixedEstimate) -> Iterator[tuple[RandomFactor, str, Remedy]]:
-    """Each main effect of one column that varies within the groups of a factor, with the model that lets it differ."""
-    encoder, table = estimate.design.encoder, estimate.data.sample.table
-    alone = [term.variables[0] for term in encoder.terms if len(term.variables) == len(term.columns) == 1]
+    """Each main effect that varies within the groups of a factor, with the model that lets its slope differ."""
+    table = estimate.data.sample.table
     for factor in estimate.factors:
         if factor.correlated != (True,) or len(factor.levels) < FEW_GROUPS:
             continue
         (term,), codes = terms_of(estimate, factor), factor.groups(table).codes
         present = {each.name for each in factor.encoders[0].variables}
-        for at in (at for at in alone if encoder.variables[at].name not in present):
-            values = np.ravel(read_variable(encoder.variables[at], table))
+        for variable, written in (each for each in _lines(estimate) if each[0].name not in present):
+            values = np.ravel(read_variable(variable, table))
             one = np.empty(len(factor.levels))
             one[codes] = values
             if (one[codes] != values).any():
                 varying, group = map(spell, term.operands)
-                added = f"({varying} + {spell(encoder.formula.variables[at])} | {group})"
-                yield factor, encoder.variables[at].name, replacing(estimate, [term], added)
+                yield factor, variable.name, replacing(estimate, [term], f"({varying} + {spell(written)} | {group})")
+
+
+def _lines(estimate: MixedEstimate) -> Iterator[tuple[Variable, Node]]:
+    """The main effects of one column, and the column inside each curve that includes its straight line."""
+    encoder = estimate.design.encoder
+    for term in (term for term in encoder.terms if len(term.variables) == 1):
+        written = encoder.formula.variables[term.variables[0]]
+        if len(term.columns) == 1:
+            yield encoder.variables[term.variables[0]], written
+        elif isinstance(written, Call) and written.function in _CURVES and isinstance(x := bind(written)["x"], Name):
+            yield Variable(x, title(x), columns=(title(x),)), x
