@@ -1,7 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
+from scipy.special import expit
 
 import linkfit as lk
+from linkfit.diagnostics.mixed_curves import bends
 
 pytestmark = pytest.mark.filterwarnings("ignore::linkfit.BoundaryWarning")
 MODELS = {
@@ -82,6 +85,84 @@ def test_a_singular_fit(grouped):
     data = grouped()
     data["y"] -= data.groupby("g").y.transform("mean")
     assert isinstance(assert_mended(lk.lm("y ~ 1 + (1 | g)", data), data, "a singular fit"), lk.LinearFit)
+
+
+def bent(data, curve, model="linear"):
+    """The rows with a curve added to their predictor."""
+    random, eta = np.random.default_rng(1), data.eta + curve
+    if model == "linear":
+        return data.assign(y=data.y + curve)
+    return data.assign(count=random.poisson(data.t * np.exp(eta - 1)), hit=random.binomial(1, expit(eta)))
+
+
+@pytest.mark.parametrize("model", ["linear", "binary", "counts"])
+def test_curvature(model, grouped):
+    data = grouped(groups=40)
+    data = bent(data, -0.7 * data.x**2, model)
+    fit = fitted(model, data)
+    assert [each.kind for each in fit.check()] == ["curvature"]
+    assert "ns(x, df = 3)" in assert_mended(fit, data, "curvature").terms
+
+
+@pytest.mark.parametrize(
+    ("shape", "random", "term"),
+    [("log", "1", "log(z)"), ("log", "z", "ns(z, df = 3)"), ("wave", "1", "ns(z, df = 6)")],
+)
+def test_the_curve_suits_the_bend(shape, random, term, grouped):
+    data = grouped()
+    data["z"] = np.random.default_rng(2).uniform(0.1, 10, len(data))
+    data = bent(data, 2 * np.log(data.z) if shape == "log" else 2 * np.sin(1.2 * data.z) + 0.1 * data.z**2)
+    data["y"] += (random == "z") * np.random.default_rng(3).normal(0, 0.3, 30)[data.g] * data.z
+    assert assert_mended(lk.lm(f"y ~ x + z + ({random} | g)", data), data, "curvature").terms[:2] == ["x", term]
+
+
+@pytest.mark.parametrize("values", [[0, 1, 2], [0, 0, 0, 0, 0, 0, 1, 2, 3], range(30)])
+def test_a_bend_between_groups(values, grouped):
+    data = grouped()
+    data["z"] = np.resize(values, 30)[data.g] / max(values)
+    data = bent(data, 20 * (data.z - 0.5) ** 2)
+    assert_mended(lk.lm("y ~ x + z + (1 | g)", data), data, "curvature")
+
+
+def test_a_curve_does_not_hide_a_missing_slope(grouped):
+    data = grouped(slope=0.7)
+    found = fitted("linear", bent(data, data.x**2)).check()
+    assert [each.kind for each in found] == ["curvature", "a missing random slope"]
+
+
+def test_a_missing_slope_does_not_pass_for_a_curve(grouped):
+    data = grouped()
+    centres = np.linspace(-1, 1, 30)[data.g]
+    data["y"] += 3 * np.sin(40 * centres) * data.x
+    assert [each.kind for each in fitted("linear", data).check()] == ["a missing random slope"]
+
+
+def test_the_test_of_curvature_holds_its_level_with_few_unequal_groups(grouped):
+    def p_value(seed):
+        data = grouped(seed, groups=6, size=12, spread=1.0)
+        data["z"] = np.random.default_rng([seed, 1]).normal(size=6)[data.g]
+        return bends(lk.lm("y ~ x + z + (1 | g)", data)._estimate)["z"] / 2
+
+    assert np.mean([p_value(seed) < 0.1 for seed in range(60)]) < 0.2
+
+
+def test_a_bend_between_equal_groups_is_tested_as_in_their_means():
+    random = np.random.default_rng(0)
+    data = pd.DataFrame({"g": np.arange(8).repeat(5)}).assign(z=lambda rows: np.sqrt(rows.g))
+    data["y"] = 3 * random.normal(size=8)[data.g] + random.normal(size=40)
+    expected = lk.lm("y ~ z + I(z^2)", data.groupby("g").mean()).anova().p_value["I(z^2)"]
+    assert bends(lk.lm("y ~ z + (1 | g)", data)._estimate)["z"] == pytest.approx(expected, rel=1e-3)
+
+
+@pytest.mark.parametrize("response", ["y", "hit"])
+def test_collinearity(response, grouped):
+    data = grouped()
+    data["z"] = data.x + np.random.default_rng(1).normal(0, 0.1, len(data))
+    fit = lk.glm(f"{response} ~ x + z + (1 | g)", data, "gaussian" if response == "y" else "binomial")
+    covariance = fit.cov.loc[["x", "z"], ["x", "z"]].to_numpy()
+    inflation = 1 / (1 - covariance[0, 1] ** 2 / covariance.diagonal().prod())
+    assert f"(VIF {inflation:.0f})" in str(fit.check()[-1])
+    assert "g" in assert_mended(fit, data, "collinearity").random_cov
 
 
 def test_augment_has_both_kinds_of_mean(grouped):

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import types
 
-from linkfit.data.columns import NO_ZONE, Column, Dates, Durations, Factor, Flags, Numbers, days, labelled_factor
+from linkfit.data.columns import NO_ZONE, Column, Dates, Durations, Factor, Flags, Numbers, days, stored_factor
 from linkfit.data.convert import as_times, to_pandas
 from linkfit.data.threads import map_columns
 from linkfit.errors import DataError
@@ -65,7 +65,7 @@ def is_text(kind: Any) -> bool:
 def text_factor(array: Any) -> Factor:
     """Convert text, which may already be encoded as a dictionary."""
     codes, values = encoded(array)
-    return labelled_factor(codes, values, is_text=True)
+    return stored_factor(codes, values, is_text=True)
 
 
 def encoded(array: Any) -> tuple[Any, list[Any]]:
@@ -86,7 +86,7 @@ def _whole(array: Any) -> Any:
 
 def _categorical(array: Any) -> Factor:
     codes, values = encoded(array)
-    factor = labelled_factor(
+    factor = stored_factor(
         codes, ["" if value is None else value for value in values], is_unordered=not array.type.ordered
     )
     if None in values:

@@ -1,8 +1,8 @@
 """The three kinds of column that a formula works on."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, TypeGuard
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,9 +17,11 @@ class Numbers:
     """Numbers, with NaN for a missing value. Dates and durations are days.
 
     Integers keep their type, so that `factor` tells apart identifiers that floats would round together.
+    Times are `rounded` if some had more digits than days keep, so that they cannot mark groups.
     """
 
     values: NDArray[Any]
+    rounded: bool = field(default=False, kw_only=True)
 
     def floats(self) -> Floats:
         """The values as doubles, in which all arithmetic is done."""
@@ -31,7 +33,7 @@ class Numbers:
 
     def take(self, rows: Selection) -> "Numbers":
         """The column on some of its rows."""
-        return type(self)(self.values[rows])
+        return type(self)(self.values[rows], rounded=self.rounded)
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +53,7 @@ class Dates(Numbers):
 
     def take(self, rows: Selection) -> "Dates":
         """The column on some of its rows."""
-        return Dates(self.values[rows], self.zone)
+        return Dates(self.values[rows], self.zone, rounded=self.rounded)
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,6 +79,8 @@ class Factor:
         Whether those levels were numbers, which sort by value instead.
     is_unordered
         Whether its maker left open if its levels have an order, as pandas does by default.
+    rounded
+        Whether its labels lost something of the stored values, so that it cannot mark groups.
     """
 
     codes: Ints
@@ -86,6 +90,7 @@ class Factor:
     is_sorted: bool = False
     is_numbered: bool = False
     is_unordered: bool = False
+    rounded: bool = False
 
     def missing(self) -> Mask:
         """Which rows have no value."""
@@ -93,7 +98,7 @@ class Factor:
 
     def take(self, rows: Selection) -> "Factor":
         """The column on some of its rows, with all of its levels."""
-        kinds = self.is_sorted, self.is_numbered, self.is_unordered
+        kinds = self.is_sorted, self.is_numbered, self.is_unordered, self.rounded
         return Factor(self.codes[rows], self.levels, self.is_text, self.doubt, *kinds)
 
     def counts(self) -> Ints:
@@ -117,8 +122,21 @@ def days(times: NDArray[Any], zone: str | None = None) -> Dates | Durations:
     """Turn NumPy datetimes or timedeltas into days."""
     day = np.timedelta64(1, "D")
     if times.dtype.kind == "m":
-        return Durations(times / day)
-    return Dates((times - np.datetime64("1970-01-01")) / day, zone)
+        values = times / day
+        return Durations(values, rounded=_loses_digits(times, values))
+    values = (times - np.datetime64("1970-01-01")) / day
+    return Dates(values, zone, rounded=_loses_digits(times, values))
+
+
+def _loses_digits(times: NDArray[Any], values: Floats) -> bool:
+    """Days keep microseconds for 89 years each way, and milliseconds beyond."""
+    return has_finer(times, "us") or has_finer(times[np.abs(values) >= 2**15], "ms")
+
+
+def has_finer(times: NDArray[Any], unit: Literal["ms", "us"]) -> bool:
+    """Whether some datetimes or timedeltas are not whole numbers of a unit."""
+    coarse = np.dtype(f"{times.dtype.kind}8[{unit}]")
+    return not np.can_cast(times.dtype, coarse) and bool((times > times.astype(coarse, casting="unsafe")).any())
 
 
 def label(value: object) -> str:
@@ -126,6 +144,20 @@ def label(value: object) -> str:
     if isinstance(value, float | np.floating):
         return str(int(value)) if value.is_integer() and abs(float(value)) <= 2**53 else f"{value:.15g}"
     return str(value)
+
+
+def exact_label(value: float) -> str:
+    """A number's label, with more digits if another number has that label too."""
+    return text if float(text := label(value)) == value else repr(value)
+
+
+def stored_factor(
+    codes: Ints, values: Sequence[object], *, is_text: bool = False, is_unordered: bool = False
+) -> Factor:
+    """As `labelled_factor`, of a column's own distinct values, noting whether their labels lose anything."""
+    factor = labelled_factor(codes, values, is_text=is_text, is_unordered=is_unordered)
+    inexact = not is_text and any(exact_label(each) != label(each) for each in values if isinstance(each, float))
+    return replace(factor, rounded=True) if inexact or len(factor.levels) < len(values) else factor
 
 
 def labelled_factor(
@@ -158,6 +190,7 @@ def concatenate(columns: Sequence[Column]) -> Column:
     if len(columns) < 2:
         return columns[0] if columns else Numbers(np.empty(0))
     model = next((part for part in columns if not is_blank(part)), columns[0])
+    model = replace(model, rounded=any(part.rounded for part in columns))
     if isinstance(model, Numbers):
         # Single precision is the least that holds NaN, so a blank part widens no other.
         values = [

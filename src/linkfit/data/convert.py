@@ -12,9 +12,22 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from linkfit.arrays import Floats
-from linkfit.data.columns import NO_ZONE, Column, Dates, Durations, Factor, Flags, Numbers, days, labelled_factor
+from linkfit.data.columns import (
+    NO_ZONE,
+    Column,
+    Dates,
+    Durations,
+    Factor,
+    Flags,
+    Numbers,
+    days,
+    has_finer,
+    labelled_factor,
+    stored_factor,
+)
 from linkfit.errors import DataError
 
+NANOSECONDS = r"\.\d{6}0*[1-9]"
 _OFFSET = re.compile(r"\d[T ]\d.*[-+Z]")
 
 
@@ -25,7 +38,7 @@ def from_pandas(name: str, series: "pd.Series[Any]") -> Column:
         return from_numpy(name, np.asarray(series.values))
     if isinstance(dtype, pd.CategoricalDtype):
         categorical: Any = series.array
-        return labelled_factor(categorical.codes, index_values(categorical.categories), is_unordered=not dtype.ordered)
+        return stored_factor(categorical.codes, index_values(categorical.categories), is_unordered=not dtype.ordered)
     if isinstance(array := series.array, pd.arrays.ArrowExtensionArray):
         from linkfit.data.arrow import from_arrow
 
@@ -84,7 +97,8 @@ def from_numpy(name: str, values: NDArray[Any]) -> Column:
         case "O" | "U" | "T":
             return _from_objects(name, values if values.dtype.kind == "O" else values.astype(object))
         case "S":
-            return _from_objects(name, np.char.decode(values, errors="replace"))
+            codes, distinct = pd.factorize(values.astype(object))
+            return stored_factor(codes, [each.decode(errors="replace") for each in distinct], is_text=True)
     raise DataError(f"Column {name!r} has type {values.dtype}. Convert it to numbers, text, booleans or dates.")
 
 
@@ -93,7 +107,8 @@ def iso_dates(name: str, column: Factor, zone: str | None = None) -> Numbers:
     values = iso_days(column.levels, zone)
     if (wrong := np.isnan(values) & (column.counts() > 0)).any():
         raise DataError(f"Column {name!r} holds dates, but has {column.levels[wrong.argmax()]!r}. {date_advice(zone)}.")
-    return Dates(np.append(values, np.nan)[column.codes], zone)
+    rounded = bool(re.search(NANOSECONDS, " ".join(column.levels)))
+    return Dates(np.append(values, np.nan)[column.codes], zone, rounded=rounded)
 
 
 def iso_days(texts: Sequence[str], zone: str | None = None) -> Floats:
@@ -123,7 +138,8 @@ def _zone_name(zone: tzinfo | None) -> str:
 
 
 def _utc(times: Any, **how: Any) -> NDArray[Any]:
-    return np.asarray(pd.to_datetime(times, utc=True, **how).to_numpy("datetime64[us]"))
+    exact = pd.DatetimeIndex(pd.to_datetime(times, utc=True, **how)).tz_localize(None).to_numpy()
+    return exact if has_finer(exact, "us") else exact.astype("datetime64[us]", copy=False)
 
 
 def _nested(name: str) -> DataError:

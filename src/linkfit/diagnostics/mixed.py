@@ -1,4 +1,4 @@
-"""Look for the faults of a model with random effects: in its random terms, its fixed ones, and the spread about them."""
+"""Look for the faults of a model with random effects: in its random terms, its fixed ones, and the spread."""
 
 from contextlib import suppress
 from functools import partial

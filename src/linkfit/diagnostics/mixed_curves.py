@@ -111,7 +111,7 @@ def _added(estimate: MixedEstimate, terms: Mapping[str, str]) -> dict[str, float
 
 
 def _shares_between(estimate: MixedEstimate, codes: Ints) -> Floats:
-    """For each column, about how much of its variance lies between groups: the least that any variable of its term has."""
+    """For each column, the share of variance between groups: the least that a variable of its term has."""
     encoder, table = estimate.design.encoder, estimate.data.sample.table
 
     def share(values: Floats) -> float:

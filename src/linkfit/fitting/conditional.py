@@ -14,9 +14,9 @@ from linkfit.families import LINKS
 from linkfit.fitting.covariance import Covariance
 from linkfit.fitting.estimate import Estimate, Training, known_or_computed
 from linkfit.fitting.spec import ModelSpec, has_fractional_weights
-from linkfit.formula.evaluate import evaluate, freeze
+from linkfit.formula.evaluate import freeze
+from linkfit.formula.groups import groups_of
 from linkfit.formula.labels import crossed
-from linkfit.formula.values import categorical
 from linkfit.likelihoods.glm import as_glm
 from linkfit.linalg.rows import joined
 from linkfit.matrices.design import Dataset
@@ -164,7 +164,7 @@ def _require_suited(data: Dataset, spec: ModelSpec) -> None:
 def _trials(data: Dataset, columns: Ints) -> tuple[Floats, Floats, Floats, Ints]:
     """The columns, the outcome, the offset and the stratum of each single trial."""
     block, table = joined(data.rows.each(lambda own: own)), data.sample.table
-    keys = [categorical(evaluate(freeze(node, table), table)) for node in data.design.encoder.formula.strata]
+    keys = [groups_of(freeze(node, table), table) for node in data.design.encoder.formula.strata]
     trials = block.weighted(np.ones(len(block.y)))
     times = np.concatenate([trials * block.y, trials * (1 - block.y)])
     if not np.allclose(times, np.rint(times), rtol=0, atol=1e-6):

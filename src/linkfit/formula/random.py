@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -12,10 +12,10 @@ from linkfit.data.columns import Factor
 from linkfit.data.table import Table, Tables
 from linkfit.errors import DataError, FormulaError
 from linkfit.formula.encoder import Encoder, learn_encoder
-from linkfit.formula.evaluate import describe_row, evaluate, freeze, level_key
-from linkfit.formula.syntax import Call, Chain, Node, spell, title
+from linkfit.formula.evaluate import describe_row, freeze
+from linkfit.formula.groups import groups_of
+from linkfit.formula.syntax import Call, Chain, Node, names_in, spell, title
 from linkfit.formula.terms import Formula, expand, grouping_parts
-from linkfit.formula.values import categorical
 
 MOST_COLUMNS = 30
 
@@ -56,7 +56,7 @@ class RandomFactor:
 
     def groups(self, table: Table) -> Factor:
         """Each row's group. One that is new has the code -1."""
-        return categorical(evaluate(self.key, table)).recoded(self.levels)
+        return groups_of(self.key, table).recoded(self.levels)
 
 
 def varying(term: Chain) -> Formula:
@@ -85,8 +85,8 @@ def _learned(terms: Sequence[Chain], tables: Tables, size: int) -> RandomFactor:
     written = terms[0].operands[1]
     parts = tuple(Call("factor", (each,), (), each.place) for each in grouping_parts(written))
     key = freeze(Chain((":",) * (len(parts) - 1), parts, written.place) if parts[1:] else parts[0], tables)
-    (table,) = tables.digests([level_key(key)])
-    groups = categorical(evaluate(key, table))
+    (table,) = tables.digests([([name.name for name in names_in(key)], partial(groups_of, key))])
+    groups = groups_of(key, table)
     if groups.codes.min() < 0:
         raise DataError(f"{title(written)} has no level for {describe_row(key, table, int(groups.codes.argmin()))}.")
     counts = groups.counts()

@@ -1,12 +1,12 @@
 """Factors in SQL. A factor is known by the conditions under which a row has each level, so no label is computed."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
-from linkfit.data.columns import FLAG_LEVELS, label
+from linkfit.data.columns import FLAG_LEVELS, exact_label, label
 from linkfit.formula.factors import OTHER
 from linkfit.formula.labels import NA_LEVEL
 from linkfit.sql.code import NEVER, Rank, Sql, any_of, call, case, cast
@@ -53,7 +53,15 @@ def _number(level: str) -> float | None:
         value = float(level)
     except ValueError:
         return None
-    return value if label(value) == level and abs(value) < 1e308 else None
+    return value if level in (label(value), exact_label(value)) and abs(value) < 1e308 else None
+
+
+def are_distinct(levels: Iterable[str]) -> bool:
+    """Whether no number would pass for two of some levels."""
+    numbers = np.unique([number for level in levels if (number := _number(level))])
+    close = np.diff(numbers) <= 2 * _ROUNDING * np.abs(numbers[1:])
+    whole = numbers == np.rint(numbers)
+    return not (close & ~(whole[1:] & whole[:-1])).any()
 
 
 def of_text(column: Sql, dialect: Dialect, known: Collection[str], *, numbered: bool) -> Levels:

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
+from operator import and_
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,7 +15,8 @@ from linkfit.errors import LinkfitError, check_choice, listing, suggestion
 from linkfit.fitting.estimate import Estimate
 from linkfit.formula.contrasts import CONTRASTS
 from linkfit.formula.encoder import CodedTerm, Encoder
-from linkfit.formula.syntax import names_in
+from linkfit.formula.groups import Crossing, grouping
+from linkfit.formula.syntax import Node, names_in, title
 from linkfit.linalg.cone import essential, signs
 from linkfit.solvers.separation import without_rounding
 from linkfit.sql.code import NULL, ZERO, Sql, any_of, case, cast, literal, total
@@ -22,7 +24,7 @@ from linkfit.sql.curves import Columns
 from linkfit.sql.dialects import DIALECTS
 from linkfit.sql.expressions import Translator
 from linkfit.sql.functions import inverse_link
-from linkfit.sql.levels import Levels
+from linkfit.sql.levels import Levels, are_distinct
 
 if TYPE_CHECKING:
     from linkfit.fitting.mixed.estimate import MixedEstimate
@@ -127,11 +129,26 @@ def _group_effects(estimate: "MixedEstimate", fixed: _TermWriter) -> list[Sql]:
     for factor, found in zip(estimate.factors, estimate.groups, strict=True):
         writers = [replace(fixed, encoder=encoder) for encoder in factor.encoders]
         ends = np.cumsum([encoder.width for encoder in factor.encoders])[:-1]
-        groups = fixed.translator.factor(factor.key)
+        groups = _groups(fixed.translator, factor.key, factor.levels)
         values = (total(map(_TermWriter.predictor, writers, np.split(each, ends))) for each in found.effects.T)
         branches = zip((groups.has([level]) for level in factor.levels), values, strict=True)
         added.append(case([*branches, (groups.missing, NULL)], 0.0))
     return added
+
+
+def _groups(translator: Translator, node: Node, labels: Sequence[str]) -> Levels:
+    """The groups that an expression marks, of which the fit has some `labels`."""
+    if not isinstance(marks := grouping(node), Crossing):
+        if not are_distinct(labels):
+            raise LinkfitError(f"SQL cannot tell apart the closest values of {title(marks)}. Number the groups.")
+        return translator.factor(marks)
+    own = zip(*map(marks.split, labels), strict=True)
+    parts = [_groups(translator, part, each) for part, each in zip(marks.parts, own, strict=True)]
+
+    def is_group(label: str) -> Sql:
+        return reduce(and_, (part.has([each]) for part, each in zip(parts, marks.split(label), strict=True)))
+
+    return Levels(lambda wanted: any_of(map(is_group, wanted)), any_of(part.absent for part in parts))
 
 
 def _outcome_place(outcomes: Sequence[str], outcome: object) -> int:

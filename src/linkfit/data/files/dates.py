@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from linkfit.arrays import Floats
 from linkfit.data.columns import NO_ZONE, Dates, days
+from linkfit.data.convert import NANOSECONDS
 from linkfit.data.files.table import Strings, matching
 
 _MONTH = "[-/., ]*(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-/., ]*"
@@ -31,7 +32,11 @@ def read_dates(cells: Strings, given: str | None) -> dict[str, Dates]:
     clock = _parsed(clocks, _TIMES)[time.indices]
     named = "%y %b %d" if given == "ymd" else "%d %b %y"  # Spreadsheets write 31-Jan-24 with the day first.
     formats = {order: (*_ANY_ORDER, named, *own) for order, own in _ORDERS.items() if given in (None, order)}
-    return {order: Dates(_parsed(dates, each)[day.indices] + clock, zone) for order, each in formats.items()}
+    rounded = bool(matching(clocks, f".*{NANOSECONDS}.*").any())
+    return {
+        order: Dates(_parsed(dates, each)[day.indices] + clock, zone, rounded=rounded)
+        for order, each in formats.items()
+    }
 
 
 def _respelled(texts: Strings, changes: dict[str, str]) -> Strings:
