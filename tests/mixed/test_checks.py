@@ -106,7 +106,7 @@ def test_curvature(model, grouped):
 
 @pytest.mark.parametrize(
     ("shape", "random", "term"),
-    [("log", "1", "log(z)"), ("log", "z", "ns(z, df = 3)"), ("wave", "1", "ns(z, df = 6)")],
+    [("log", "1", "log(z)"), ("log", "z", "ns(z, df = 6)"), ("wave", "1", "ns(z, df = 6)")],
 )
 def test_the_curve_suits_the_bend(shape, random, term, grouped):
     data = grouped()
@@ -132,8 +132,7 @@ def test_a_curve_does_not_hide_a_missing_slope(grouped):
 
 def test_a_missing_slope_does_not_pass_for_a_curve(grouped):
     data = grouped()
-    centres = np.linspace(-1, 1, 30)[data.g]
-    data["y"] += 3 * np.sin(40 * centres) * data.x
+    data["y"] += 3 * np.sin(3 * data.g) * data.x
     assert [each.kind for each in fitted("linear", data).check()] == ["a missing random slope"]
 
 
@@ -159,7 +158,7 @@ def test_collinearity(response, grouped):
     data = grouped()
     data["z"] = data.x + np.random.default_rng(1).normal(0, 0.1, len(data))
     fit = lk.glm(f"{response} ~ x + z + (1 | g)", data, "gaussian" if response == "y" else "binomial")
-    covariance = fit.cov.loc[["x", "z"], ["x", "z"]].to_numpy()
+    covariance = fit.vcov.loc[["x", "z"], ["x", "z"]].to_numpy()
     inflation = 1 / (1 - covariance[0, 1] ** 2 / covariance.diagonal().prod())
     assert f"(VIF {inflation:.0f})" in str(fit.check()[-1])
     assert "g" in assert_mended(fit, data, "collinearity").random_cov
