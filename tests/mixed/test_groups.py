@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 import linkfit as lk
-from linkfit.formula.groups import Crossing
+from linkfit.formula.groups import CrossedGroups
 
 COUNT = 12
 STEPS = np.arange(COUNT)
@@ -124,7 +124,7 @@ def test_labels_that_join_alike(group, mark, tmp_path):
 
 @pytest.mark.parametrize("separator", [":", "--", ""])
 def test_joined_labels_split_again(separator):
-    random, crossing = np.random.default_rng(0), Crossing([None] * 3, separator)
+    random, crossing = np.random.default_rng(0), CrossedGroups([None] * 3, separator)
     for _ in range(300):
         labels = ["".join(random.choice(list('a:-"\\\n'), random.integers(4))) for _ in range(3)]
         assert crossing.split(separator.join(map(crossing.quoted, labels))) == labels

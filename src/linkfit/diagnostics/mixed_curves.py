@@ -96,8 +96,9 @@ def _straight(estimate: MixedEstimate) -> Iterator[_Straight]:
 def _added(estimate: MixedEstimate, terms: Mapping[str, str]) -> dict[str, float]:
     """Add some terms at once, and test what each has that the model had not. One that has no test is left out."""
     larger = update(estimate, f". ~ . + {' + '.join(terms.values())}").estimate
-    if not (trial := larger and larger.mixed):
+    if not larger:
         return {}
+    trial = mixed_of(larger)
     encoder = trial.design.encoder
     shares = [
         (len(each.levels), _shares_between(trial, each.groups(trial.data.sample.table).codes)) for each in trial.factors
@@ -134,7 +135,7 @@ def _p_value(estimate: MixedEstimate, columns: Ints, shares: Sequence[tuple[int,
     if np.isnan(test.p_value):
         return np.nan
     statistic = test.statistic if estimate.linear else test.statistic / test.df / max(pearson_ratio(estimate), 1.0)
-    most = test.df_residual if estimate.linear else estimate.df_residual
+    most = test.df_residual or estimate.df_residual
     p_values = []
     for count, between in shares:
         share, used = between[columns].max(), np.square(between[estimate.solution.columns]).sum()

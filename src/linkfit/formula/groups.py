@@ -23,7 +23,7 @@ _PART = r'("(?:[^"\\]|\\.)*"|[^"]*?)'
 _MICROSECONDS_IN_DAY = 86_400e6
 
 
-class Crossing(NamedTuple):
+class CrossedGroups(NamedTuple):
     """Expressions whose combinations are the groups, and how their labels are joined."""
 
     parts: Sequence[Node]
@@ -42,22 +42,22 @@ class Crossing(NamedTuple):
         return [json.loads(each) if each.startswith('"') else each for each in found.groups()]
 
 
-def grouping(node: Node) -> Node | Crossing:
+def grouping(node: Node) -> Node | CrossedGroups:
     """What marks the groups in a frozen expression, without the calls that only say that it is a factor."""
     match node:
         case Call(function, (inner,), ()) if function in _SAME_GROUPS:
             return grouping(inner)
         case Call("interaction", parts) if parts:
             how = constant_arguments(node)
-            return Crossing(parts, how.get("sep", "."), not how.get("lex_order", False))
+            return CrossedGroups(parts, how.get("sep", "."), not how.get("lex_order", False))
         case Chain(operators, parts) if set(operators) == {":"}:
-            return Crossing(parts, ":")
+            return CrossedGroups(parts, ":")
     return node
 
 
 def groups_of(node: Node, table: Table) -> Factor:
     """Each row's group. A value has the same label in every table."""
-    if isinstance(marks := grouping(node), Crossing):
+    if isinstance(marks := grouping(node), CrossedGroups):
         parts = [groups_of(part, table) for part in marks.parts]
         quoted = [replace(part, levels=tuple(map(marks.quoted, part.levels))) for part in parts]
         return crossed(quoted, marks.separator, first_fastest=marks.first_fastest)

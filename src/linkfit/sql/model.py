@@ -15,7 +15,7 @@ from linkfit.errors import LinkfitError, check_choice, listing, suggestion
 from linkfit.fitting.estimate import Estimate
 from linkfit.formula.contrasts import CONTRASTS
 from linkfit.formula.encoder import CodedTerm, Encoder
-from linkfit.formula.groups import Crossing, grouping
+from linkfit.formula.groups import CrossedGroups, grouping
 from linkfit.formula.syntax import Node, names_in, title
 from linkfit.linalg.cone import essential, signs
 from linkfit.solvers.separation import without_rounding
@@ -138,7 +138,7 @@ def _group_effects(estimate: "MixedEstimate", fixed: _TermWriter) -> list[Sql]:
 
 def _groups(translator: Translator, node: Node, labels: Sequence[str]) -> Levels:
     """The groups that an expression marks, of which the fit has some `labels`."""
-    if not isinstance(marks := grouping(node), Crossing):
+    if not isinstance(marks := grouping(node), CrossedGroups):
         if not are_distinct(labels):
             raise LinkfitError(f"SQL cannot tell apart the closest values of {title(marks)}. Number the groups.")
         return translator.factor(marks)
