@@ -156,7 +156,8 @@ def stored_factor(
 ) -> Factor:
     """As `labelled_factor`, of a column's own distinct values, noting whether their labels lose anything."""
     factor = labelled_factor(codes, values, is_text=is_text, is_unordered=is_unordered)
-    inexact = not is_text and any(exact_label(each) != label(each) for each in values if isinstance(each, float))
+    numbered = not is_text and any(issubclass(each, float) for each in set(map(type, values)))
+    inexact = numbered and any(exact_label(each) != label(each) for each in values if isinstance(each, float))
     return replace(factor, rounded=True) if inexact or len(factor.levels) < len(values) else factor
 
 

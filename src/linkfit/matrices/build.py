@@ -175,7 +175,7 @@ class _Survey(NamedTuple):
 
 def assemble(request: Request, sample: Sample, response: Response, wanted: ResponseType, layout: Layout) -> Dataset:
     """Encode chosen rows."""
-    store = sample.store(len(sample.example.columns))
+    store = sample.store(len(sample.example.columns), refitted=bool(layout.encoder.formula.smooths))
     blocks, notes = sample.parts.expand(partial(_cut, layout, response, wanted, store, sample.home == "cluster"))
     lows, highs, sums = zip(*(survey for surveys in notes for survey in surveys), strict=True)
     low, high = (lows[0], highs[0]) if len(sums) == 1 else (np.min(lows, axis=0), np.max(highs, axis=0))

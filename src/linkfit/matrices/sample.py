@@ -103,15 +103,14 @@ class Sample:
             raise DataError(f"No rows are left to fit: {reason}.")
         return replace(self, parts=parts, example=_example(parts), size=sum(counts))
 
-    def store(self, width: int) -> Store:
-        """A place for blocks made of these rows, which read so many columns."""
-        if self.home == "memory":
-            return Store(min(12 * self.size * width + 64_000_000, settings.chosen_memory() or math.inf))
-        return (
-            Store(min(settings.memory() // 5, _MOST_HELD_OF_A_STREAM), spill=True)
-            if self.home == "disk"
-            else Store(math.inf)
-        )
+    def store(self, width: int, *, refitted: bool) -> Store:
+        """A place for blocks made of these rows, which read so many columns. More are held if often `refitted`."""
+        if self.home == "cluster":
+            return Store(math.inf)
+        if self.home == "disk":
+            return Store(min(settings.memory() // 5, _MOST_HELD_OF_A_STREAM), spill=True)
+        budget = max(12 * self.size * width + 64_000_000, settings.memory() // 5 if refitted else 0)
+        return Store(min(budget, settings.chosen_memory() or math.inf))
 
 
 def _where(keep: Callable[[Table], Mask], table: Table) -> Table:

@@ -42,14 +42,16 @@ def probe(criterion: MarginalCriterion, layout: Triangles, x: Floats) -> Probe[M
 def maximize_linear(criterion: LinearCriterion, layout: Triangles) -> Found:
     """The variances of a linear model."""
     roots: list[Floats] = [np.eye(len(mask)) for mask in layout.masks]
+    dear = criterion.sums.dense.size + criterion.sums.rest.size > _MANY_CELLS
+    # The full likelihood's values cost less, and with many groups they give as good a start.
+    rough = replace(criterion, reml=False) if dear and min(criterion.counts) >= FEW_GROUPS else criterion
     with suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):
         for _ in range(_BALANCINGS):
-            roots, before = layout.balanced(roots, criterion(roots, _NONE)), roots
+            roots, before = layout.balanced(roots, rough(roots, _NONE)), roots
             if _are_near(roots, before):
                 break
     start = layout.packed(roots, _NONE)
     function = partial(probe, criterion, layout)
-    dear = criterion.sums.dense.size + criterion.sums.rest.size > _MANY_CELLS
     best = minimize(Concurrent(function) if dear else function, start, np.full(len(start), ROOT_SCALE))
     if min(criterion.counts) < FEW_GROUPS and len(criterion.sums.rest) < _FEW_COLUMNS:
         best = _restarted(criterion, layout, best)
