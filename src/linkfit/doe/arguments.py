@@ -7,8 +7,9 @@ from numbers import Integral, Real
 import numpy as np
 
 from linkfit.data.source import fold_name
+from linkfit.doe.levels import FactorCoding, as_factor_coding
 from linkfit.errors import LinkfitError, check_choice
-from linkfit.surface.coding import AS_IS, Coding, as_coding
+from linkfit.surface.coding import AS_IS
 
 MOST_FACTORS = 47
 MOST_RUNS = 10_000
@@ -17,9 +18,9 @@ ORDER = "std_order"
 BLOCK = "Block"
 CODED = "_coded"
 
-Factors = int | Mapping[str, tuple[float, float]]
-"""A number of factors, or the (low, high) of each by name."""
-Codings = Mapping[str, Coding]
+Factors = int | Mapping[str, Sequence[float] | Sequence[str]]
+"""A number of factors, or by name the (low, high) or the levels of each."""
+Codings = Mapping[str, FactorCoding]
 
 
 def whole(name: str, value: object, least: int, most: int = MOST_RUNS) -> int:
@@ -53,7 +54,7 @@ def as_codings(factors: Factors, least: int = 1, most: int = MOST_FACTORS) -> Co
     if not isinstance(factors, Mapping):
         return {f"x{at + 1}": AS_IS for at in range(count)}
     check_new_names(factors, [RUN, ORDER, BLOCK])
-    return {name: as_coding(name, pair) for name, pair in factors.items()}
+    return {name: as_factor_coding(name, given) for name, given in factors.items()}
 
 
 def _count(factors: Factors) -> int:

@@ -125,8 +125,9 @@ def _axial_block(alpha: str | float, factors: int, corners: int, cube_runs: int,
 
 def _checked(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
     """Warn of second-order terms that the runs cannot tell apart."""
-    model = compile_model(polynomial("SO", names), names)
     sheet = read_sheet(frame)
+    codings = {name: sheet.codings[name] for name in names}
+    model = compile_model(polynomial("SO", codings), codings)
     estimable = inform(model.matrix(sheet.settings(model.names)), sheet.blocks).estimable
     if lost := model.lost(estimable):
         advice = "Use a cube of resolution 5, with runs at the centre, or fit a smaller model."

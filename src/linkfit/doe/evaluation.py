@@ -12,7 +12,7 @@ from linkfit.doe.arguments import Factors, positive
 from linkfit.doe.measures import Appraisal, Yardstick
 from linkfit.doe.model import check_size, compile_model, polynomial
 from linkfit.doe.region import Region
-from linkfit.doe.sheet import RunSheet, SheetLike, numbers_in, read_sheet
+from linkfit.doe.sheet import RunSheet, SheetLike, coded_column, read_sheet
 from linkfit.doe.views import describe, draw
 from linkfit.errors import LinkfitError, check_choice, listing
 
@@ -63,10 +63,10 @@ class Evaluation:
             The factors' settings, in natural units. The variance is infinite where a design cannot predict.
         """
         frame = points if isinstance(points, pd.DataFrame) else pd.DataFrame(dict(points))
-        natural = {name: numbers_in(frame, name) for name in self._yardstick.model.names}
+        names = self._yardstick.model.names
 
         def at_points(design: Appraisal) -> Floats:
-            coded = [design.sheet.codings[name].encode(values) for name, values in natural.items()]
+            coded = [coded_column(frame, name, design.sheet.codings[name]) for name in names]
             return design.variance(np.column_stack(coded))
 
         return pd.DataFrame({name: at_points(design) for name, design in self._designs.items()}, index=frame.index)
@@ -144,9 +144,9 @@ def evaluate(
     sheets = {name: read_sheet(sheet, coding) for name, sheet in _named(designs).items()}
     if not blocks:
         sheets = {name: replace(sheet, blocks=np.zeros_like(sheet.blocks)) for name, sheet in sheets.items()}
-    names = list(dict.fromkeys(name for sheet in sheets.values() for name in sheet.codings))
-    default = polynomial("FO" if all(sheet.two_level for sheet in sheets.values()) else "SO", names)
-    compiled = compile_model(default if model is None else model, names)
+    codings = {name: each for sheet in sheets.values() for name, each in sheet.codings.items()}
+    default = polynomial("FO" if all(sheet.two_level for sheet in sheets.values()) else "SO", codings)
+    compiled = compile_model(default if model is None else model, codings)
     check_size(compiled)
     for label, sheet in sheets.items():
         if absent := [name for name in compiled.names if name not in sheet.codings]:

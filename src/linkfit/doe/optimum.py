@@ -60,7 +60,7 @@ def optimal(
     """
     codings = as_codings(factors)
     check_choice("criterion", criterion, ["D", "I"])
-    compiled = compile_model(polynomial("SO", list(codings)) if model is None else model, list(codings))
+    compiled = compile_model(polynomial("SO", codings) if model is None else model, codings)
     check_size(compiled)
     if unused := [name for name in codings if name not in compiled.names]:
         raise FormulaError(f"The model leaves out {listing(unused)}, so it cannot choose the settings. Add a term.")

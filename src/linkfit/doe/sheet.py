@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from linkfit.arrays import Floats, Ints, Mask
 from linkfit.data.files import read
@@ -26,6 +28,7 @@ from linkfit.doe.arguments import (
     generator,
     whole,
 )
+from linkfit.doe.levels import Categories, FactorCoding
 from linkfit.errors import DataError, check_choice
 from linkfit.surface.coding import AS_IS, Coding, recover_coding
 
@@ -92,8 +95,10 @@ def run_sheet(codings: Codings, blocks: Sequence[Floats], seed: int | None, rand
     )
 
 
-def _natural(coding: Coding, coded: Floats) -> Floats:
+def _natural(coding: FactorCoding, coded: Floats) -> NDArray[Any]:
     """Natural settings without the arithmetic's noise, so that a sheet says 0.3 and not 0.30000000000000004."""
+    if not isinstance(coding, Coding):
+        return coding.decode(coded)
     if coding == AS_IS:
         return coded
     decimals = 10 - math.floor(math.log10(coding.half))
@@ -125,18 +130,32 @@ def read_sheet(sheet: SheetLike, coding: Factors | None = None) -> RunSheet:
     if coding is None:
         names = [name for name in frame.columns if f"{name}{CODED}" in frame]
         planned = {name: numbers_in(frame, name + CODED) for name in names}
-        codings: Codings = {name: recover_coding(numbers_in(frame, name), planned[name], name) for name in names}
+        codings: Codings = {name: _recovered(frame, name, planned[name]) for name in names}
     else:
         planned = {}
         codings = as_codings(coding)
     if not codings:
         raise DataError(f"This is not a run sheet: it has no pair of columns such as Time and Time{CODED}.")
-    actual = {name: codings[name].encode(numbers_in(frame, name)) for name in codings}
+    actual = {name: coded_column(frame, name, codings[name]) for name in codings}
     blocks = pd.factorize(frame[BLOCK])[0] if BLOCK in frame else np.zeros(len(frame), dtype=np.intp)
     if blocks.min() < 0:
         raise DataError(f"{BLOCK} is empty in row {frame.index[int(blocks.argmin())]}. Give every run its block.")
     as_planned, as_run = (np.column_stack(list(columns.values())) for columns in (planned or actual, actual))
     return RunSheet(frame, codings, as_planned, as_run, blocks)
+
+
+def coded_column(frame: pd.DataFrame, name: str, coding: FactorCoding) -> Floats:
+    """A factor's settings in coded units, from its natural ones."""
+    check_choice("column", name, [str(column) for column in frame.columns])
+    return coding.encode(frame[name]) if isinstance(coding, Categories) else coding.encode(numbers_in(frame, name))
+
+
+def _recovered(frame: pd.DataFrame, name: str, planned: Floats) -> FactorCoding:
+    """A column in which most cells are no numbers is of categories. Each is the commonest text at its coded value."""
+    if pd.to_numeric(frame[name], errors="coerce").count() >= frame[name].count() / 2:
+        return recover_coding(numbers_in(frame, name), planned, name)
+    typed = frame[name].astype(object).map(str).groupby(planned)
+    return Categories(tuple(typed.agg(lambda texts: texts.mode().iloc[0])))
 
 
 def _frame(sheet: SheetLike) -> pd.DataFrame:

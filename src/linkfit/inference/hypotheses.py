@@ -10,8 +10,9 @@ import numpy as np
 from linkfit.arrays import Floats
 from linkfit.errors import FormulaError, LinkfitError, listing, suggestion
 from linkfit.fitting.estimate import Estimate
+from linkfit.formula.linear import NotLinear, linear_weights
 from linkfit.formula.parser import parse_expression
-from linkfit.formula.syntax import Call, Chain, Constant, Name, Node
+from linkfit.formula.syntax import Name
 from linkfit.formula.update import find_term
 from linkfit.inference.forms import evaluate_forms, unit_weights, wald
 from linkfit.inference.result import TestResult
@@ -72,12 +73,18 @@ def equations(estimate: Estimate, text: str) -> list[Floats]:
     if unknown := re.search(r"(?<![\w.])[^\W\d][\w.]*(\[[^\]]*\])?", marked):
         choices = list(dict.fromkeys([*estimate.design.encoder.formula.term_labels, *filter(None, names)]))
         raise LinkfitError(f"The model has no term or coefficient {unknown[0]!r}. {suggestion(unknown[0], choices)}")
+
+    def place(node: Name) -> int:
+        if not (node.name.isdecimal() and int(node.name) < len(names)):
+            raise NotLinear
+        return int(node.name)
+
     rows: list[Floats] = []
     try:
         for equation in re.split("[,;]", marked):
-            sides = [_linear(parse_expression(side), len(names)) for side in re.split("==?", equation)]
+            sides = [linear_weights(parse_expression(side), len(names), place) for side in re.split("==?", equation)]
             rows += [left - right for left, right in pairwise(sides)] or sides
-    except (FormulaError, _NotLinear):
+    except (FormulaError, NotLinear):
         raise LinkfitError(
             f"{text!r} is not linear in the coefficients. Write it as in 'a = 2*b' or 'a + b = 1'."
         ) from None
@@ -107,34 +114,3 @@ def _checked(estimate: Estimate, row: Floats, names: Sequence[str]) -> Floats:
             )
         raise LinkfitError(f"{names[aliased[0]]} is aliased, so it has no estimate. Leave it out.")
     return row
-
-
-class _NotLinear(Exception):
-    pass
-
-
-def _linear(node: Node, size: int) -> Floats:
-    """An expression as a weight for each coefficient, and last a constant."""
-    match node:
-        case Name(name) if name.isdecimal() and int(name) < size:
-            return np.eye(1, size + 1, int(name)).ravel()
-        case Constant(float(value)):
-            return np.append(np.zeros(size), value)
-        case Call("(" | "+" | "-", (inner,)):
-            return _linear(inner, size) * (-1 if node.function == "-" else 1)
-        case Chain(operators, operands):
-            total = _linear(operands[0], size)
-            for operator, operand in zip(operators, operands[1:], strict=True):
-                total = _combined(operator, total, _linear(operand, size))
-            return total
-    raise _NotLinear
-
-
-def _combined(operator: str, left: Floats, right: Floats) -> Floats:
-    if operator in ("+", "-"):
-        return left + right if operator == "+" else left - right
-    if operator == "*" and not left[:-1].any():
-        left, right = right, left
-    if right[:-1].any() or operator not in ("*", "/") or (operator == "/" and not right[-1]):
-        raise _NotLinear
-    return np.asarray(left * right[-1] if operator == "*" else left / right[-1])

@@ -31,6 +31,7 @@ from linkfit.surface import analysis, mixture, optimum
 from linkfit.surface.aliasing import find_aliases
 from linkfit.surface.canonical import Canonical, canonical
 from linkfit.surface.conditions import At, combinations_of, hold, hold_others, one_shape, shaping, spell_levels
+from linkfit.surface.constraints import Constraints
 from linkfit.surface.optimum import Optimum
 from linkfit.surface.stationary import StationaryRegion, stationary_region
 from linkfit.surface.surface import Surface, has_surface, warn_if_uncentred, with_codings, with_updated_codings
@@ -236,6 +237,8 @@ class SurfaceFit(LinearFit):
         bounds: Mapping[str, tuple[float, float]] | None = None,
         at: At = None,
         level: float = 0.95,
+        *,
+        constraints: Constraints = None,
     ) -> Optimum:
         """Find the best settings, and the best level of each categorical variable that is not a block.
 
@@ -254,9 +257,12 @@ class SurfaceFit(LinearFit):
             Values at which to hold any variables. A list of levels is averaged over.
         level : float
             The coverage of the intervals.
+        constraints : list of str, optional
+            Linear constraints in natural units, such as ``["Time + Temp <= 265"]``.
         """
         surface, fixed = hold(self._surface, at)
         searched = optimum.choose_region(surface, region, optimum.checked_bounds(bounds, surface.factors), fixed)
+        searched = optimum.constrained(searched, constraints, surface.codings)
         return optimum.optimize(surface, optimum.checked_goal(goal), searched, level)
 
     def plot(self, kind: str | None = None, **options: Any) -> "Figure":

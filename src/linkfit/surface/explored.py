@@ -14,6 +14,7 @@ from linkfit.data.table import Table
 from linkfit.formula.values import numeric_column
 from linkfit.matrices.design import Dataset
 from linkfit.surface.coding import Coding
+from linkfit.surface.constraints import in_coded_units
 from linkfit.surface.region import MOST_COUPLED, Limits, SearchRegion, joined
 from linkfit.surface.runs import MOST_RUNS, other_columns
 
@@ -57,8 +58,7 @@ def within_ball(region: SearchRegion, centre: Floats, unit: Floats, radius: floa
 
 def simplex(box: Floats, sums: Limits, codings: Mapping[str, Coding]) -> SearchRegion:
     """The part of a box, in coded units, in which some sums of natural values keep to their limits."""
-    zero, half = np.array([(coding.decode(np.zeros(())), coding.half) for coding in codings.values()]).T
-    return replace(plain_box(box), name="simplex", limits=sums.along(zero, np.diag(half)))
+    return replace(plain_box(box), name="simplex", limits=in_coded_units(sums, codings))
 
 
 def explore(data: Dataset, codings: Mapping[str, Coding], box: Floats) -> SearchRegion:
@@ -136,5 +136,6 @@ def _bands(runs: Floats) -> Limits:
 
 def describe(region: SearchRegion) -> str:
     """A region in a few words."""
-    banded = region.name != "simplex" and len(region.limits.rows)
-    return f"the {region.name}, cut to the band that the runs fill" if banded else f"the {region.name}"
+    banded = region.name != "simplex" and len(region.limits.rows) > region.constraints
+    cuts = ["the band that the runs fill"] * banded + ["the constraints"] * bool(region.constraints)
+    return f"the {region.name}, cut to {' and to '.join(cuts)}" if cuts else f"the {region.name}"

@@ -9,14 +9,15 @@ import numpy as np
 import pandas as pd
 
 from linkfit.arrays import Floats
-from linkfit.errors import ExtrapolationWarning, LinkfitError, LinkfitWarning, check_choice, warn
+from linkfit.errors import ExtrapolationWarning, LinkfitError, LinkfitWarning, check_choice, listing, warn
 from linkfit.inference.distributions import critical
 from linkfit.inference.forms import degrees_of_freedom
 from linkfit.surface.coding import Coding, as_coding
 from linkfit.surface.conditions import choices, combinations_of, conditions, hold, spell_levels
+from linkfit.surface.constraints import Constraints, read_constraints, within_box
 from linkfit.surface.explored import describe, plain_box
 from linkfit.surface.quadratic import Quadratic
-from linkfit.surface.region import TOLERANCE, SearchRegion
+from linkfit.surface.region import TOLERANCE, SearchRegion, joined
 from linkfit.surface.surface import Surface
 
 
@@ -142,6 +143,20 @@ def choose_region(
     if region.middle is None:
         remedy = "Leave the shares room to make up their total" if mixture else "Move them in, or use region='box'"
         raise LinkfitError(f"The values in at= or bounds= lie outside the explored {region.name}. {remedy}.")
+    return region
+
+
+def constrained(region: SearchRegion, constraints: Constraints, codings: Mapping[str, Coding]) -> SearchRegion:
+    """The part of a region that meets some linear constraints."""
+    if not (read := read_constraints(constraints, codings)):
+        return region
+    added = within_box(read, region.box, region.limits)
+    region = replace(region, limits=joined(len(codings), region.limits, added), constraints=len(added.rows))
+    if region.middle is None:
+        raise LinkfitError(
+            f"No settings in the explored {region.name} meet {listing(repr(each.text) for each in read)}. "
+            "Loosen a constraint, or use region='box'."
+        )
     return region
 
 

@@ -80,6 +80,8 @@ class SearchRegion:
         The least and greatest value of each factor, as two rows. They are equal for a factor that is held.
     centre, unit, radius
         The ball's centre, the length of one step in each factor, and the radius in such steps.
+    constraints
+        How many of the limits, which come last, a user added.
     """
 
     name: str
@@ -88,6 +90,7 @@ class SearchRegion:
     centre: Floats
     unit: Floats
     radius: float = math.inf
+    constraints: int = 0
 
     @cached_property
     def in_steps(self) -> Limits:

@@ -1,0 +1,94 @@
+"""Factors that take only the levels in a list: text, or a few numbers."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from linkfit.arrays import Floats, Ints
+from linkfit.doe.region import even_levels
+from linkfit.errors import DataError, LinkfitError, listing
+from linkfit.surface.coding import Coding, as_coding, as_numbers
+
+MOST_LEVELS = 50
+
+
+@dataclass(frozen=True)
+class Listed:
+    """The coding of numbers that can be set only at some `levels`. The least is -1 and the greatest +1."""
+
+    levels: tuple[float, ...]
+
+    @property
+    def coding(self) -> Coding:
+        """That of any number in their range."""
+        return Coding(self.levels[0], self.levels[-1])
+
+    @property
+    def settings(self) -> Floats:
+        """The levels in coded units."""
+        return np.array([-1.0, *self.encode(np.array(self.levels[1:-1])), 1.0])
+
+    def encode(self, natural: Floats) -> Floats:
+        """Natural values as coded ones."""
+        return self.coding.encode(natural)
+
+    def decode(self, coded: Floats) -> Floats:
+        """The nearest levels."""
+        return np.asarray(np.array(self.levels)[np.abs(coded[..., None] - self.settings).argmin(axis=-1)])
+
+
+@dataclass(frozen=True)
+class Categories:
+    """The coding of text, whose `levels` are numbered at equal steps from -1 to +1.
+
+    Each level also stands for an equal part of that range, so that an average over the box is one over the levels.
+    """
+
+    levels: tuple[str, ...]
+
+    @property
+    def settings(self) -> Floats:
+        """The levels in coded units."""
+        return even_levels(len(self.levels))
+
+    def places(self, coded: Floats) -> Ints:
+        """The position of each coded value's level."""
+        count = len(self.levels)
+        return np.clip((coded + 1) / 2 * count, 0, count - 1).astype(np.intp)
+
+    def encode(self, natural: Iterable[object]) -> Floats:
+        """Levels as coded values."""
+        known = dict(zip(self.levels, self.settings.tolist(), strict=True))
+        if unknown := [each for each in map(str, natural) if each not in known]:
+            raise DataError(f"{unknown[0]!r} is not among the levels {listing(self.levels)}. Correct it.")
+        return np.array([known[str(each)] for each in natural])
+
+    def decode(self, coded: Floats) -> NDArray[Any]:
+        """Coded values as levels."""
+        return np.asarray(np.array(self.levels, dtype=object)[self.places(coded)])
+
+
+FactorCoding = Coding | Listed | Categories
+
+
+def as_factor_coding(name: str, given: object) -> FactorCoding:
+    """Two numbers are a range. Text, or more numbers, are levels."""
+    items = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else []
+    text = len(items) > 1 and all(isinstance(each, str) and each.strip() for each in items)
+    if not (text or len(items) > 2):
+        return as_coding(name, given)
+    numbers = as_numbers(items).tolist()
+    if not (text or (numbers and all(map(math.isfinite, numbers)))):
+        raise LinkfitError(f"The levels of {name} must be all text or all finite numbers, not {given!r}.")
+    if len(items) > MOST_LEVELS:
+        raise LinkfitError(
+            f"{name} has {len(items):,} levels, and the limit is {MOST_LEVELS}. Give a (low, high) pair."
+        )
+    if repeated := [level for level, count in Counter(items).items() if count > 1]:
+        raise LinkfitError(f"{name} lists {repeated[0]!r} twice. List each level once, and repeat runs by replicates=.")
+    return Categories(tuple(items)) if text else Listed(tuple(sorted(numbers)))
