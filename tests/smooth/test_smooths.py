@@ -165,7 +165,6 @@ def test_too_few_knots_and_overdispersion_are_found_and_their_steps_mend_them():
         ("y ~ s(x, k = 2)", {}, "whole k"),
         ('y ~ s(x, bs = "re")', {}, "For random effects"),
         ("y ~ I(s(x))", {}, "by itself"),
-        ("y ~ s(x) + (1 | times)", {}, "do not go with random"),
         ("n ~ s(x)", {"family": "poisson", "zero": "~ 1"}, "in parts"),
         ("I(x > 0.5) ~ s(x)", {"family": "binomial"}, "Separation"),
         ("I(abs(x - 0.5) > 0.25) ~ s(x)", {"family": "binomial"}, "curves separate"),

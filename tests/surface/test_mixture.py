@@ -114,7 +114,7 @@ def test_measures_and_tests_are_those_of_the_model_with_an_intercept(blends, rob
     assert_allclose(fit.glance(), same.glance())
     assert [fit.r_squared, fit.adj_r_squared] == pytest.approx([same.r_squared, same.adj_r_squared])
     assert fit.global_test().p_value == pytest.approx(same.global_test().p_value)
-    assert fit.summary().measures == same.summary().measures
+    assert [line for line in fit.summary().measures if "Predicted" not in line] == same.summary().measures
     for kind in (1, 2, 3):
         assert_allclose(fit.anova(kind).iloc[:4], same.anova(kind))
 

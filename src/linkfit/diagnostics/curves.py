@@ -148,7 +148,10 @@ def _needs_axial_runs(estimate: Estimate, study: Study, p_value: float, curves: 
         return Verdict(p_value, message, curves, "")
     if f"{study.factors[0]}_coded" in estimate.data.request.source.names:
         return Verdict(p_value, message, curves, "lk.doe.augment(data)")
-    return Verdict(p_value, f"{message} They are the second block of this design.", curves, "lk.doe.ccd(fit.coding)")
+    corners = {name: estimate.ranges[name] for name in study.factors}
+    coded = {name: (low, high) for name, low, high in estimate.design.arguments.coding} == corners
+    step = f"lk.doe.ccd({'fit.coding' if coded else corners})"
+    return Verdict(p_value, f"{message} They are the second block of this design.", curves, step)
 
 
 def other_scale(estimate: Estimate, study: Study) -> Remedy | None:

@@ -139,22 +139,18 @@ class Formula:
 
     @cached_property
     def reaches(self) -> tuple[frozenset[int], ...]:
-        """Each term's variables, with the `FO` below a `TWI` or `PQ`. One within another is marginal to it."""
-        groups = {
-            at: node
-            for at, node in enumerate(self.variables)
-            if isinstance(node, Call) and node.function in GROUP_PRODUCTS
-        }
-        below = {
-            at: {
-                low
-                for low, first in groups.items()
-                if first.function == "FO" and set(first.arguments) & set(node.arguments)
-            }
-            for at, node in groups.items()
-            if node.function != "FO"
-        }
-        return tuple(frozenset(term).union(*(below.get(at, ()) for at in term)) for term in self.terms)
+        """Each term's variables, with the first-order ones below a surface's. One within another is marginal to it."""
+        if not any(map(is_group, self.variables)):
+            return tuple(map(frozenset, self.terms))
+        reads = [set(node.arguments) if is_group(node) else {node} for node in self.variables]
+        first = [not is_group(node) or node.function == "FO" for node in self.variables]
+
+        def below(at: int, term: Term) -> set[int]:
+            if first[at] and (len(term) == 1 or is_group(self.variables[at])):
+                return {at}
+            return {at, *(low for low, own in enumerate(reads) if first[low] and own & reads[at])}
+
+        return tuple(frozenset().union(*(below(at, term) for at in term)) for term in self.terms)
 
     @property
     def right(self) -> str:
@@ -217,6 +213,11 @@ def is_random(node: Node) -> TypeGuard[Chain]:
 def is_strata(node: Node) -> TypeGuard[Call]:
     """Whether a term marks matched sets."""
     return isinstance(node, Call) and node.function == "strata"
+
+
+def is_group(node: Node) -> TypeGuard[Call]:
+    """Whether a variable is a group of a surface's terms."""
+    return isinstance(node, Call) and node.function in GROUP_PRODUCTS
 
 
 def is_smooth(node: Node) -> TypeGuard[Call]:

@@ -4,11 +4,18 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from linkfit.errors import FormulaError, suggestion
+from linkfit.errors import FormulaError, listing, suggestion
 from linkfit.formula.encoder import Encoder
 from linkfit.formula.parser import parse_expression, parse_formula
+from linkfit.formula.products import (
+    in_single_terms,
+    product_name,
+    taken_apart,
+    term_products,
+    with_squares,
+)
 from linkfit.formula.syntax import Call, Chain, Name, Node, spell, walk, with_children
-from linkfit.formula.terms import MEAN, PARTS, Formula, expand, is_random, is_strata, unwrapped, within
+from linkfit.formula.terms import MEAN, PARTS, Formula, expand, is_group, is_random, is_strata, unwrapped, within
 
 
 def updated(encoder: Encoder, text: str, *, aliases: bool = False) -> Formula:
@@ -26,7 +33,8 @@ def updated(encoder: Encoder, text: str, *, aliases: bool = False) -> Formula:
     # Whoever writes out factor(rank) in the same breath means something else by rank.
     stand_ins = {name: node for name, node in _aliases(encoder).items() if aliases and node not in mentioned}
     new = _substituted(change.right, stand_ins, calls=False)
-    right = undotted(new, encoder.formula) if dotted else spell(new)
+    new = with_squares(new, encoder.formula)
+    right = _changed(new, encoder) if dotted else spell(new)
     left = old.left
     if change.left and old.left:
         whole = isinstance(change.left, Name) or not isinstance(old.left, Chain)
@@ -34,6 +42,34 @@ def updated(encoder: Encoder, text: str, *, aliases: bool = False) -> Formula:
             change.left, {".": old.left if whole else Call("(", (old.left,), (), old.left.place)}, calls=True
         )
     return expand(f"{spell(left) if left else ''} ~ {right}")
+
+
+def _changed(right: Node, encoder: Encoder) -> str:
+    """As `undotted`. A surface's groups are taken apart if the change concerns single terms of theirs."""
+    old = encoder.formula
+    plain = undotted(right, old)
+    if not any(map(is_group, (*old.variables, *(whole := expand(f"~ {plain}")).variables))):
+        return plain
+    apart = expand(f"~ {undotted(taken_apart(right), in_single_terms(old))}")
+    # Counted group by group, a term that is there twice shows.
+    columns = sum(len(term_products(whole, term) or [()]) for term in whole.terms)
+    same = set(term_keys(apart)) == set(term_keys(in_single_terms(whole))) and columns == len(apart.terms)
+    # Whoever removes a whole group means it.
+    before = old if same else in_single_terms(old)
+    categorical = {variable.name for variable in encoder.variables if variable.levels}
+    _require_hierarchy(apart, [name for name in before.term_labels if name not in categorical])
+    return plain if same else apart.right
+
+
+def _require_hierarchy(formula: Formula, factors: Iterable[str]) -> None:
+    """Refuse a square or an interaction without some first-order terms."""
+    products = [each for term in formula.terms for each in term_products(formula, term) or ()]
+    for name in factors:
+        if (name,) not in products and (above := [product_name(each) for each in products if name in each]):
+            raise FormulaError(
+                f"Without {name}, a model with {listing(above)} would depend on where {name} is coded 0. "
+                f"Remove those too, as in '. ~ . - {' - '.join([name, *above])}', or write out the formula."
+            )
 
 
 def undotted(right: Node, old: Formula) -> str:
@@ -113,7 +149,7 @@ def find_term(encoder: Encoder, text: str) -> int | None:
     if text in encoder.formula.term_labels:
         return encoder.formula.term_labels.index(text)
     try:
-        owner, node = unwrapped(parse_expression(text))
+        owner, node = unwrapped(with_squares(parse_expression(text), encoder.formula))
     except FormulaError:
         return None
     parts = node.operands if isinstance(node, Chain) and set(node.operators) == {":"} else (node,)

@@ -22,7 +22,7 @@ from linkfit.fitting.spec import has_fractional_weights
 from linkfit.formula.encoder import INTERCEPT
 from linkfit.inference.aliases import partners
 from linkfit.inference.goodness import dispersion_test
-from linkfit.inference.study import study_of
+from linkfit.inference.study import is_saturated_screen, study_of
 from linkfit.solvers.separation import count_settled
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ def findings(estimate: Estimate) -> Iterator[LinkfitWarning]:
             "Use likelihood-ratio tests, or the family's default link."
         )
     yield from estimate.likelihood.warnings(estimate.rows)
-    if estimate.likelihood.dispersion is None:
+    if estimate.likelihood.dispersion is None and not is_saturated_screen(estimate):
         yield from _no_error_left(estimate)
 
 

@@ -50,7 +50,7 @@ def drop1(estimate: Estimate, scope: str | Sequence[str] | None, test: str | Non
     nest = Nest(estimate, choose_test(estimate, test))
     everything = range(len(encoder.terms))
     if scope is not None:
-        scope = _scope(estimate, scope).term_labels
+        scope = read_scope(estimate, scope).term_labels
     rows = {"<none>": _current_row(estimate)}
     for term in outermost(encoder.formula.reaches) if scope is None else require_terms(encoder, scope):
         columns = columns_of(encoder, set(everything) - {term})
@@ -162,7 +162,8 @@ def _pool(estimate: Estimate, *scopes: Formula) -> _Pool:
     return _Pool(wider, estimate.spec)
 
 
-def _scope(estimate: Estimate, scope: str | Sequence[str]) -> Formula:
+def read_scope(estimate: Estimate, scope: str | Sequence[str]) -> Formula:
+    """The formula that a user's scope stands for."""
     terms = list(scope) if isinstance(scope, Iterable) and not isinstance(scope, str) else [scope]
     if not terms or not all(isinstance(term, str) for term in terms):
         raise FormulaError(f"A scope is a formula such as '~ . + z', or a list of terms, not {scope!r}.")
@@ -172,7 +173,7 @@ def _scope(estimate: Estimate, scope: str | Sequence[str]) -> Formula:
 def add1(estimate: Estimate, scope: str | Sequence[str], test: str | None) -> pd.DataFrame:
     """Test each term of a scope that can be added while marginality holds."""
     chosen = choose_test(estimate, test)
-    upper = _scope(estimate, scope)
+    upper = read_scope(estimate, scope)
     pool = _pool(estimate, upper)
     current = pool.positions(estimate.design.encoder.formula)
     if not (candidates := pool.addable(current, pool.positions(upper))):
@@ -249,12 +250,12 @@ def step(estimate: Estimate, scope: Scope, direction: str, criterion: str) -> tu
 
 def _bounds(estimate: Estimate, scope: Scope) -> tuple[Formula, Formula]:
     if not isinstance(scope, Mapping):
-        return _scope(estimate, "~ 1"), _scope(estimate, scope or "~ .")
+        return read_scope(estimate, "~ 1"), read_scope(estimate, scope or "~ .")
     for key in scope:
         check_choice("part of a scope", key, ("lower", "upper"))
-    lowest = _scope(estimate, scope.get("lower", "~ 1"))
+    lowest = read_scope(estimate, scope.get("lower", "~ 1"))
     require_terms(estimate.design.encoder, lowest.term_labels)
-    return lowest, _scope(estimate, scope.get("upper", "~ ."))
+    return lowest, read_scope(estimate, scope.get("upper", "~ ."))
 
 
 def _criterion(start: Estimate, pool: _Pool, criterion: str) -> tuple[str, Callable[[Estimate, Attained], float]]:

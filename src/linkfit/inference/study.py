@@ -8,7 +8,7 @@ import numpy as np
 
 from linkfit.fitting.estimate import Estimate, fit_model
 from linkfit.fitting.spec import has_fractional_weights
-from linkfit.formula.syntax import Call, title
+from linkfit.formula.products import products_of, surface_factors
 from linkfit.inference.goodness import is_binary, pure_error
 from linkfit.linalg.rows import Block
 
@@ -44,11 +44,22 @@ def study_of(estimate: Estimate) -> Study:
     """Classify a fit."""
 
     def classify() -> Study:
-        calls = [node for node in estimate.design.encoder.formula.variables if isinstance(node, Call)]
-        factors = [title(factor) for call in calls if call.function == "FO" for factor in call.arguments]
+        factors = surface_factors(estimate.design.encoder.formula, estimate.design.arguments.coding)
         return Study(_outcome(estimate), estimate.spec.sandwich is not None, tuple(factors))
 
     return estimate.remembered("study", classify)
+
+
+def is_saturated_screen(estimate: Estimate) -> bool:
+    """Whether a surface has a coefficient for each run, and only products of distinct factors, as a two-level one has.
+
+    Such a fit is no mistake: its smaller effects stand in for the error.
+    """
+    formula, coding = estimate.design.encoder.formula, estimate.design.arguments.coding
+    if estimate.df_residual or not (coding and estimate.linear and formula.intercept) or estimate.design.nobs < 4:
+        return False
+    products = [each for node in formula.variables for each in products_of(node) or ()]
+    return all(len(set(each)) == len(each) for each in products)
 
 
 def _outcome(estimate: Estimate) -> Outcome:

@@ -163,6 +163,11 @@ def of_known_dispersion(fit: Any) -> Iterator[Piece]:
 
 def of_surface(fit: Any) -> Iterator[Piece]:
     """The analysis of a response surface."""
+    if not surface.screening.has_squares(fit._surface) and not fit._surface.mixture:
+        yield Piece("Estimates", "Effects of two-level factors", partial(_two_level_effects, fit))
+        yield plots(fit, "Estimates", "Plots of the effects", "half_normal", "pareto")
+        yield plots(fit, "Effects", "Interaction plots", "interaction")
+        yield Piece("Tests", "Test for curvature", lambda _: [_test(fit.curvature_test())])
     yield Piece("Response surface", "Canonical analysis", partial(_canonical, fit))
     yield Piece("Response surface", "Best settings", partial(_best_settings, fit))
     yield Piece("Response surface", "Steepest ascent", partial(_steepest, fit))
@@ -358,6 +363,12 @@ def _flagged(fit: Any) -> Iterator[Part]:
     note = f"Flagged: {count:,} of {fit._estimate.design.size:,} rows, worst first"
     note += f". These are the first {len(rows)}." if count > len(rows) else "."
     yield Explanation.of([f"Row {label}: {why}." for label, why in zip(labels, rows["reason"], strict=True)], [note])
+
+
+def _two_level_effects(fit: Any, naming: "Naming") -> Iterator[Part]:
+    table = fit.effects()
+    aliases = [f"{term} also holds {held}." for term, held in table["aliases"].items() if held]
+    yield _sheet(table.drop(columns="aliases"), naming, "Effects", "Term", *table.attrs["notes"], *aliases)
 
 
 def _canonical(fit: Any, naming: "Naming") -> Iterator[Part]:

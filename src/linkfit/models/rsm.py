@@ -1,6 +1,8 @@
 """The fit of a response surface."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal
@@ -8,33 +10,46 @@ from typing import TYPE_CHECKING, Any, Literal
 import pandas as pd
 
 from linkfit.diagnostics.finding import Findings
-from linkfit.errors import LinkfitError
+from linkfit.errors import LinkfitError, check_choice
 from linkfit.fitting.choice import with_family
 from linkfit.fitting.estimate import Estimate, fit_model
 from linkfit.fitting.spec import ModelSpec
+from linkfit.formula.products import single_label
 from linkfit.inference import comparison
 from linkfit.inference.comparison import with_mean_squares
 from linkfit.inference.findings import checked
 from linkfit.inference.result import TestResult
+from linkfit.inference.selection import Scope
+from linkfit.inference.study import is_saturated_screen
 from linkfit.matrices.request import Request
 from linkfit.models import report
+from linkfit.models.base import Unseen
 from linkfit.models.likelihood import LikelihoodFit, Test
 from linkfit.models.linear import LEAST_SQUARES, LinearFit
 from linkfit.models.report import Piece
 from linkfit.models.request import make_request
 from linkfit.models.update import GLM_ARGUMENTS, revised
-from linkfit.render.summary import Summary, frame_lines
+from linkfit.render.numbers import number
+from linkfit.render.results import Equation
+from linkfit.render.summary import Summary
+from linkfit.reporting import experiment
+from linkfit.reporting.equation import build_equation
+from linkfit.reporting.labels import checked_labels
 from linkfit.reporting.subject import Subject
+from linkfit.reporting.table import check_digits
+from linkfit.reporting.terms import Labels
 from linkfit.saving.frames import describe_frame, restore_frame
 from linkfit.saving.surface import describe_surface, restore_surface
-from linkfit.surface import analysis, mixture, optimum
+from linkfit.surface import analysis, mixture, optimum, screening, terms
 from linkfit.surface.aliasing import find_aliases
 from linkfit.surface.canonical import Canonical, canonical
-from linkfit.surface.conditions import At, combinations_of, hold, hold_others, one_shape, shaping, spell_levels
+from linkfit.surface.conditions import At, hold, hold_others, one_shape
+from linkfit.surface.confirmation import predict_at, settings_in
 from linkfit.surface.constraints import Constraints
+from linkfit.surface.factors import with_codings, with_updated_codings
 from linkfit.surface.optimum import Optimum
 from linkfit.surface.stationary import StationaryRegion, stationary_region
-from linkfit.surface.surface import Surface, has_surface, warn_if_uncentred, with_codings, with_updated_codings
+from linkfit.surface.surface import Surface, factors_of, warn_if_uncentred
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -43,7 +58,6 @@ Shape = Literal["box", "sphere", "simplex"] | None
 Distances = float | Sequence[float]
 _OUTWARD = tuple(step / 2 for step in range(11))
 _EITHER_WAY = tuple(step / 2 for step in range(-10, 11))
-_MOST_SHAPES_SHOWN = 6
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -91,6 +105,11 @@ class SurfaceFit(LinearFit):
         return self._statistics()["adj_r_squared"]
 
     @property
+    def predicted_r_squared(self) -> float:
+        """R-squared for predicting each run from the others. It is NaN if the model cannot do without some run."""
+        return 1 - terms.press(self._estimate) / (self.null_deviance or math.nan)
+
+    @property
     def null_deviance(self) -> float:
         """The deviance with only the offset and, if the model has one or is of a mixture, the intercept."""
         return self._statistics()["null_deviance"]
@@ -126,6 +145,86 @@ class SurfaceFit(LinearFit):
         """
         return LinearFit(mixture.with_intercept(self._surface) or self._estimate).drop1(scope, test)
 
+    def step(
+        self,
+        scope: Scope = None,
+        direction: Literal["both", "backward", "forward"] = "both",
+        criterion: Literal["aic", "bic"] = "aic",
+    ) -> Any:
+        """Choose among single terms. A factor's first-order term stays while its square or an interaction does.
+
+        Parameters
+        ----------
+        scope, direction, criterion
+            As for any linear fit. Groups such as `SO` are taken apart, also in the scope.
+        """
+        estimate, scope = terms.single_scope(self._surface, scope)
+        chosen = LinearFit.step(replace(self, _estimate=estimate), scope, direction, criterion)
+        assert chosen._steps is not None
+        steps = chosen._steps.assign(change=chosen._steps["change"].map(single_label))
+        return replace(self._refit(chosen._estimate), _steps=steps, _choices=chosen._choices)
+
+    def effects(self, method: Literal["lenth", "residual"] | None = None) -> pd.DataFrame:
+        """The effects of two-level factors: the mean response where a term is +1, less that where it is -1.
+
+        Parameters
+        ----------
+        method : {"lenth", "residual"}, optional
+            Where the errors come from. By default from the residuals, or if there are none from the smaller effects.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `effect`, `std_error`, `p_value` and `aliases`, for each product of distinct factors in the model.
+        """
+        return screening.effects(self._surface, method)
+
+    def curvature_test(self) -> TestResult:
+        """Test the runs at the centre against those at the corners, on pure error."""
+        return screening.curvature_test(self._surface)
+
+    def predict(
+        self,
+        new: object = None,
+        scale: Literal["response", "link", "odds"] = "response",
+        interval: Literal["confidence", "prediction"] | None = None,
+        level: float = 0.95,
+        *,
+        unseen: Unseen = "error",
+        weights: object = None,
+    ) -> "pd.Series[float] | pd.DataFrame":
+        """Predict on the fitted scale, from settings in natural units.
+
+        Parameters
+        ----------
+        new : table, path, Optimum or Compromise, optional
+            A result such as that of `optimize`, or its `point`, gives one row, which averages over any blocks.
+        scale, interval, level, unseen, weights
+            As for any linear fit. With ``weights=3``, a prediction interval is for the mean of three runs.
+        """
+        if (settings := settings_in(new)) is None:
+            return super().predict(new, scale, interval, level, unseen=unseen, weights=weights)
+        check_choice("scale", scale, ("response", "link"))
+        return predict_at(self._surface, settings, interval, level, weights)
+
+    def equation(
+        self, digits: int = 4, labels: Labels = None, *, units: Literal["coded", "natural"] = "coded"
+    ) -> Equation:
+        """The fitted equation.
+
+        Parameters
+        ----------
+        digits, labels
+            As for any fit.
+        units : {"coded", "natural"}
+            In natural units large terms cancel, so they get as many more digits as keep the predictions as exact.
+        """
+        check_choice("units", units, ("coded", "natural"))
+        check_digits(digits)
+        return build_equation(
+            self._subject(), checked_labels(labels, [self._estimate]), digits, natural=units == "natural"
+        )
+
     def aliases(self, most: int = 15) -> list[str]:
         """A sentence for each estimate that also holds, wholly or in part, effects that the model leaves out.
 
@@ -156,18 +255,19 @@ class SurfaceFit(LinearFit):
         Parameters
         ----------
         type, test
-            As for any linear fit.
+            As for any linear fit. Type 2 tests each single term, after all that do not contain it.
         """
         estimate = self._estimate
-        of_terms = super().anova
 
         def compute() -> pd.DataFrame:
-            terms = of_terms(type, test)
-            if explicit := mixture.with_intercept(self._surface):
+            tested = terms.single_terms(self._surface) if str(type) in ("2", "II") else estimate
+            found = LinearFit(tested).anova(type, test)
+            if explicit := mixture.with_intercept(Surface(tested, {})):
                 sequential = str(type) in ("1", "I")
-                terms = mixture.centred_anova(terms, LinearFit(explicit).anova(type, test), sequential=sequential)
-            table = pd.concat([terms, estimate.remembered("pure error", lambda: analysis.error_rows(estimate))])
-            table.attrs.update(terms.attrs)
+                found = mixture.centred_anova(found, LinearFit(explicit).anova(type, test), sequential=sequential)
+            table = pd.concat([found, estimate.remembered("pure error", lambda: terms.error_rows(estimate))])
+            table = table.rename(index=single_label) if str(type) in ("2", "II") else table
+            table.attrs.update(found.attrs)
             return with_mean_squares(table)
 
         # The default one is saved with the fit.
@@ -272,35 +372,51 @@ class SurfaceFit(LinearFit):
         ----------
         kind : str, optional
             "contour" or "surface", with a slice through the optimum for each pair of factors, or "path" for the
-            steepest ascent. For the other kinds, see `Fit.plot`.
+            steepest ascent. For two-level factors, "half_normal", "pareto" or "interaction". For the other kinds, see
+            `Fit.plot`. The default for a saturated two-level fit is "half_normal".
         **options
             `x` and `y` choose the factors, `at` holds others, `goal` is "max" or "min", and `ax` is where to draw.
             Every kind takes `labels` and `title`.
         """
-        from linkfit.plots import kinds, surface
+        from linkfit.plots import kinds, screening, surface
 
+        kind = "half_normal" if kind is None and self._screens else kind
         if kind in ("means", "marginal"):
             self._require_free_variables(f"a plot of {kind}()")
         if kind == "effect":
             analysis.refuse_mixture(self._surface, "an effect plot, which varies one of them alone,")
-        return kinds.plot(self._estimate, kind, surface.KINDS, **options)
+        return kinds.plot(self._estimate, kind, {**surface.KINDS, **screening.KINDS}, **options)
 
     def _require_free_variables(self, what: str) -> None:
         analysis.refuse_mixture(self._surface, f"{what}, which varies one of them alone,")
 
     def summary(self) -> Summary:
-        """The linear fit's summary, its analysis of variance, and the stationary point or the way uphill."""
-        table = self.anova()
-        lack = table.loc["Lack of fit", "df"]
-        pure = table.loc["Pure error", "df"]
-        remark = [] if lack and pure else ["Lack of fit cannot be tested: " + _UNTESTABLE[bool(pure)]]
-        sections = {"Aliases": aliases} if (aliases := self.aliases()) else {}
-        sections["Analysis of variance"] = [*frame_lines(table), *remark]
-        try:
-            sections |= _shape_sections(self._surface)
-        except LinkfitError as error:
-            sections["The surface"] = [str(error)]
-        return replace(super().summary(), sections=sections)
+        """The linear fit's summary, its analysis of variance, and the stationary point or the way uphill.
+
+        A saturated two-level fit shows its effects instead, with Lenth's test.
+        """
+        plain, surface = super().summary(), self._surface
+        if self._screens:
+            return replace(plain, tabled=False, measures=[], sections=experiment.screening_sections(surface))
+        sections: experiment.Sections = {"Aliases": aliases} if (aliases := self.aliases()) else {}
+        sections |= experiment.anova_sections(self.anova()) | experiment.curvature_sections(surface)
+        return replace(plain, sections=sections | experiment.shape_sections(surface))
+
+    @property
+    def _screens(self) -> bool:
+        """Whether it is saturated, and has effects of two-level factors."""
+        with suppress(LinkfitError):
+            return is_saturated_screen(self._estimate) and bool(screening.contrasts(self._surface))
+        return False
+
+    def _measures(self) -> list[str]:
+        lines = super()._measures()
+        predicted = (
+            []
+            if math.isnan(self.predicted_r_squared)
+            else [f"Predicted R-squared: {number(self.predicted_r_squared, 4)}"]
+        )
+        return [*lines[:2], *predicted, *lines[2:]]
 
     def _statistics(self) -> dict[str, float]:
         return super()._statistics() | mixture.centred_statistics(self._surface)
@@ -309,13 +425,15 @@ class SurfaceFit(LinearFit):
         return "Response surface, in coded units"
 
     def _facts(self) -> dict[str, str]:
-        coded = [f"{name} ({low:g}, {high:g})" for name, low, high in self._estimate.design.arguments.coding]
+        pairs = [(name, self.coding[name]) for name in self.coding if name in self._surface.coded]
+        coded = [f"{name} ({low:g}, {high:g})" for name, (low, high) in pairs]
         return super()._facts() | ({"Coding": ", ".join(coded)} if coded else {})
 
     def _revised(self, formula: str | None, changes: Mapping[str, Any]) -> tuple[Request, ModelSpec]:
         request = revised(self._estimate, formula, changes, (*GLM_ARGUMENTS, "coding"))
         request, spec = with_family(request, self._estimate.spec, changes)
-        return with_updated_codings(request, changes.get("coding"), new_data="data" in changes), spec
+        old = self._estimate.design.encoder.formula
+        return with_updated_codings(request, changes.get("coding"), old, new_data="data" in changes), spec
 
     def _subject(self) -> Subject:
         return replace(super()._subject(), surface=self._surface)
@@ -337,7 +455,7 @@ class SurfaceFit(LinearFit):
         )
 
     def _refit(self, estimate: Estimate) -> LikelihoodFit:
-        if estimate.linear and has_surface(estimate.design.encoder.formula):
+        if estimate.linear and factors_of(estimate) and not (estimate.mixed or estimate.smooth):
             return SurfaceFit(estimate)
         return super()._refit(estimate)
 
@@ -357,7 +475,7 @@ def rsm(
     ----------
     formula : str
         A formula whose factors are in `FO` (first order), `TWI` (two-way interactions), `PQ` (pure quadratics) or
-        `SO` (all three), such as ``"y ~ Block + SO(Time, Temp)"``.
+        `SO` (all three), such as ``"y ~ Block + SO(Time, Temp)"``, or are plain terms, as in ``"y ~ A * B * C"``.
     data : table or path
         As for `lm`, with the factors in natural units.
     coding : dict, optional
@@ -379,25 +497,5 @@ def rsm(
     """
     request = with_codings(make_request(formula, data, weights, freq, subset), coding)
     fit = SurfaceFit(checked(fit_model(request, LEAST_SQUARES)))
-    warn_if_uncentred(fit._surface)
+    warn_if_uncentred(fit._surface, coding or ())
     return fit
-
-
-def _shape_sections(whole: Surface) -> dict[str, list[str]]:
-    """The stationary point or the way uphill, for each level of the variables that change them."""
-    cases = list(combinations_of(shaping(whole)))
-    sections = {}
-    for levels in cases if len(cases) <= _MOST_SHAPES_SHOWN else [{}]:
-        surface = one_shape(whole, levels, "canonical" if whole.curved else "steepest")
-        where = f" at {spell_levels(levels)}" if levels else ""
-        if surface.curved:
-            sections[f"Canonical analysis{where}"] = repr(canonical(surface)).splitlines()
-        else:
-            coded = surface.series(analysis.direction(surface), "coded")
-            steps = pd.DataFrame({"coded": coded, "natural": coded * [each.half for each in surface.codings.values()]})
-            of = "" if surface.scale.sign > 0 else f" of {surface.scale.name}"
-            sections[f"Steepest ascent{of}{where}, for each coded unit of distance"] = frame_lines(steps)
-    return sections
-
-
-_UNTESTABLE = {False: "no run is replicated.", True: "the model has a coefficient for each distinct run."}

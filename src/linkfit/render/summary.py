@@ -27,6 +27,8 @@ class Summary:
         Further analyses, as sentences and frames of numbers under a heading.
     headings
         For a model in parts, the heading that goes before each of some rows of `coefficients`.
+    tabled
+        Whether `coefficients` is shown. A section may take its place.
     """
 
     title: str
@@ -37,6 +39,7 @@ class Summary:
     notes: Sequence[str]
     sections: Mapping[str, Sequence[str | pd.DataFrame]] = field(default_factory=dict)
     headings: Mapping[int, str] = field(default_factory=dict)
+    tabled: bool = True
 
     def __repr__(self) -> str:
         indent = max(9, *(len(name) + 2 for name in self.facts)) if self.facts else 0
@@ -46,23 +49,25 @@ class Summary:
             )
             for name, text in self.facts.items()
         ]
-        sheet = self._sheet()
-        table = [
-            *bare_lines(sheet, left=(0,) if sheet.header[-1] else (0, len(sheet.header) - 1)),
-            *(line for note in sheet.notes for line in ("---", note)),
-        ]
         sections = [[f"{name}:", *map(_part_text, parts)] for name, parts in self.sections.items()]
         notes = [[textwrap.fill(f"Note: {note}", WIDTH)] for note in self.notes]
-        parts = [[self.title, *facts], table if sheet.rows else ["No coefficients"], self.measures, *sections, *notes]
+        parts = [[self.title, *facts], self._table_lines() if self.tabled else [], self.measures, *sections, *notes]
         return "\n\n".join("\n".join(lines) for lines in parts if lines)
+
+    def _table_lines(self) -> list[str]:
+        if not (sheet := self._sheet()).rows:
+            return ["No coefficients"]
+        lines = bare_lines(sheet, left=(0,) if sheet.header[-1] else (0, len(sheet.header) - 1))
+        return [*lines, *(line for note in sheet.notes for line in ("---", note))]
 
     def _repr_html_(self) -> str:
         sheet = self._sheet()
+        table = [html.table(sheet) if sheet.rows else html.paragraph("No coefficients")] if self.tabled else []
         tight = "margin:.1em 0"
         parts = [
             html.heading(self.title),
             *(html.paragraph(f"{name}: {text}", tight) for name, text in self.facts.items()),
-            html.table(sheet) if sheet.rows else html.paragraph("No coefficients"),
+            *table,
             *(html.paragraph(line.strip(), tight) for line in self.measures),
         ]
         for name, section in self.sections.items():
@@ -93,7 +98,7 @@ class Summary:
 def _part_text(part: str | pd.DataFrame) -> str:
     if isinstance(part, pd.DataFrame):
         return "\n".join(frame_lines(part))
-    return textwrap.fill(part, WIDTH) if ". " in part else part
+    return textwrap.fill(part, WIDTH) if ". " in part and "  " not in part else part
 
 
 def _part_html(part: str | pd.DataFrame) -> str:

@@ -27,7 +27,7 @@ def find_effects(subject: Subject, names: Names) -> Iterator[Effect | str]:
         coded = sorted((units.get(at, (at,)), full) for at, full in zip(term.variables, term.full, strict=True))
         shapes.setdefault(tuple(coded), []).append(number)
     labels = {group.term: group.label for group in names.groups(subject.terms, intercept=False)}
-    products = surface_products(encoder)
+    products = surface_products(subject)
     if subject.mixture:
         yield "The components of a mixture sum to a constant, so none can change by itself. Use predict() for blends."
     for shape, terms in shapes.items():

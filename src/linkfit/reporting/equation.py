@@ -1,13 +1,17 @@
 """The fitted equation, as text and as LaTeX."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
+from linkfit.formula.products import Product
 from linkfit.formula.syntax import Call, Constant, spell, title
 from linkfit.render.latex import math_name
 from linkfit.render.results import Equation
 from linkfit.render.sheet import WIDTH, one_line
+from linkfit.reporting.natural import Summand, coded_products, digits_needed, multiplied_out
 from linkfit.reporting.random_effects import random_legend, random_symbols
 from linkfit.reporting.remarks import left_out
 from linkfit.reporting.subject import Subject
@@ -35,13 +39,20 @@ _TEXT = Spelling(one_line, str, " * ", {})
 _LATEX = Spelling(math_name, _typeset, r" \cdot ", {"sqrt": r"\sqrt{{{}}}"})
 
 
-def build_equation(subject: Subject, labels: dict[str, str], digits: int) -> Equation:
-    """Write an equation for each linear predictor, and say what its symbols stand for."""
+def build_equation(subject: Subject, labels: dict[str, str], digits: int, *, natural: bool = False) -> Equation:
+    """Write an equation for each linear predictor, and say what its symbols stand for.
+
+    If `natural`, factors in coded units are multiplied out.
+    """
     text: list[str] = []
     latex: list[str] = []
     for part, output in [(each, output) for each in subject.parts for output in each.outputs]:
         names = Names(part.encoder, labels)
-        plain, typeset = (list(_summands(part, names, output, digits, way)) or ["0"] for way in (_TEXT, _LATEX))
+        summands, shown = list(_coefficients(part, names, output, natural=natural)), digits
+        if natural:
+            coded, summands = summands, multiplied_out(summands, subject.coding)
+            shown = digits_needed(subject, coded, summands, digits)
+        plain, typeset = (list(_written(part, names, summands, shown, way)) or ["0"] for way in (_TEXT, _LATEX))
         left = _left(subject, names, output, _TEXT)
         indent = min(len(left), WIDTH // 3) + 1
         text.append(
@@ -49,9 +60,8 @@ def build_equation(subject: Subject, labels: dict[str, str], digits: int) -> Equ
         )
         right = " \\\\\n&\\quad ".join(_lines(typeset, plain, _TYPESET_WIDTH, 0))
         latex.append(f"{_left(subject, names, output, _LATEX)} &= {right}")
-    legend = list(
-        dict.fromkeys(line for part in subject.parts for line in _legend(part, Names(part.encoder, labels), digits))
-    )
+    lines = (_legend(part, Names(part.encoder, labels), digits, natural=natural) for part in subject.parts)
+    legend = list(dict.fromkeys(chain(*lines)))
     latex += (f"&{math_name(line)}" for line in legend)
     body = " \\\\\n".join(latex)
     parts = [*text, "\n".join(map(one_line, legend))]
@@ -65,22 +75,33 @@ def _left(subject: Subject, names: Names, output: int, way: Spelling) -> str:
     return template.format(*map(way.name, parts))
 
 
-def _summands(subject: Subject, names: Names, output: int, digits: int, way: Spelling) -> Iterator[str]:
-    """Each coefficient with its sign and what it multiplies, and then the offsets. Dropped columns add nothing."""
+def _coefficients(subject: Subject, names: Names, output: int, *, natural: bool) -> Iterator[Summand]:
+    """Each with what it multiplies, the coded factors set apart if `natural`. Dropped columns add nothing."""
     encoder, solution = subject.encoder, subject.estimate.solution
-    factors: dict[int, tuple[str, ...]] = dict.fromkeys(range(encoder.formula.intercept), ())
+
+    def pieces(at: int, full: bool) -> list[tuple[Product, tuple[str, ...]]]:
+        if products := natural and coded_products(subject, at):
+            return [(each, ()) for each in products]
+        return [((), (symbol,)) for symbol in _symbols(names, at, full)]
+
+    cells: dict[int, Sequence[tuple[Product, tuple[str, ...]]]] = dict.fromkeys(range(encoder.formula.intercept), ())
     for term in subject.terms.values():
-        symbols = crossed([_symbols(names, *pair) for pair in zip(term.variables, term.full, strict=True)])
-        factors.update(zip(term.columns, symbols, strict=True))
-    for column, factor in factors.items():
+        cells.update(zip(term.columns, crossed(list(map(pieces, term.variables, term.full))), strict=True))
+    for column, cell in cells.items():
         place = subject.place(output, column)
         value = solution.estimates[place]
-        if not solution.fitted[place] or (subject.selects and not value):
-            continue
-        figure = _figure(abs(value), digits)
-        yield ("- " if value < 0 else "+ ") + way.times.join([way.figure(figure), *map(way.name, factor)])
+        if solution.fitted[place] and (value or not subject.selects):
+            yield Summand(value, tuple(chain(*(own for own, _ in cell))), tuple(chain(*(rest for _, rest in cell))))
+
+
+def _written(subject: Subject, names: Names, summands: list[Summand], digits: int, way: Spelling) -> Iterator[str]:
+    """Each summand with its sign, and then any random effects and offsets."""
+    for value, factors, others in summands:
+        powers = (names.of(name) + f"^{power}" * (power > 1) for name, power in Counter(factors).items())
+        symbols = [way.figure(_figure(abs(value), digits)), *map(way.name, (*powers, *others))]
+        yield ("- " if value < 0 else "+ ") + way.times.join(symbols)
     yield from (f"+ {way.times.join(map(way.name, symbols))}" for symbols in random_symbols(subject, names))
-    yield from (f"+ {way.name(title(offset))}" for offset in encoder.formula.offsets)
+    yield from (f"+ {way.name(title(offset))}" for offset in subject.encoder.formula.offsets)
 
 
 def _figure(value: float, digits: int) -> str:
@@ -110,19 +131,21 @@ def _lines(summands: list[str], plain: list[str], width: int, used: int) -> list
     return lines
 
 
-def _legend(subject: Subject, names: Names, digits: int) -> Iterator[str]:
+def _legend(subject: Subject, names: Names, digits: int, *, natural: bool) -> Iterator[str]:
     encoder, estimate = subject.encoder, subject.estimate
     for place in estimate.index.free_places:
         value = _figure(estimate.solution.estimates[place], digits)
         yield f"{estimate.likelihood.free_name}: {estimate.names[place]} = {value}"
     if any(any(map(names.by_level, term.variables, term.full)) for term in subject.terms.values()):
         yield "A condition in [ ] is 1 where it holds, and otherwise 0."
-    for name, (low, high) in subject.coding.items():
+    for name, (low, high) in () if natural else subject.coding.items():
         yield f"{names.of(name)} is in coded units: {_standardized(name, (low + high) / 2, (high - low) / 2)}."
     for at in subject.variables:
         variable = encoder.variables[at]
         function = function_of(encoder, at)
         match variable.expression:
+            case _ if variable.name in subject.coding:
+                continue
             case Call("scale", (inner,), (("center", Constant(float(center))), ("scale", Constant(float(scale))))):
                 yield f"{names.variable(at)} is {_standardized(spell(inner), center, scale)}."
             case _ if function in _BASES or (variable.levels and variable.contrast != "treatment"):

@@ -182,7 +182,7 @@ def _conditions(subject: Subject, names: Names, groups: list[Group]) -> Iterator
 
 def _surface(subject: Subject) -> Iterator[str]:
     encoder = subject.encoder
-    products = [each for found in surface_products(encoder).values() for each in found]
+    products = [each for found in surface_products(subject).values() for each in found]
     curved = any(function_of(encoder, at) in ("TWI", "PQ") for at in range(len(encoder.variables)))
     if subject.mixture:
         yield "The components of a mixture sum to a constant, so no estimate is the effect of changing one alone."

@@ -7,43 +7,28 @@ import numpy as np
 
 from linkfit.arrays import Floats
 from linkfit.formula.encoder import Encoder
-from linkfit.formula.syntax import Name, names_in
-from linkfit.formula.terms import GROUP_PRODUCTS
+from linkfit.formula.products import Product, surface_factors, term_products
 from linkfit.reporting.changes import Effect
 from linkfit.reporting.inputs import columns_at, inputs_of
 from linkfit.reporting.subject import Subject
-from linkfit.reporting.terms import SURFACE_GROUPS, Names, function_of
-
-Product = tuple[str, ...]
-"""The factors that are multiplied in a column. A square has its factor twice."""
+from linkfit.reporting.terms import Names
 
 # Weights on the low, middle and high setting of a factor.
 _ACROSS = (-1.0, 0.0, 1.0)
 _BEND = (0.5, -1.0, 0.5)
 
 
-def surface_products(encoder: Encoder) -> dict[int, list[Product]]:
+def surface_products(subject: Subject) -> dict[int, list[Product]]:
     """The products in each term that reads a surface's factors, or nothing if they also enter in another way."""
-    groups = [at for at in range(len(encoder.variables)) if function_of(encoder, at) in SURFACE_GROUPS]
-    factors = {name for at in groups for name in inputs_of(encoder, at)}
+    encoder = subject.encoder
+    factors = set(surface_factors(encoder.formula, subject.estimate.design.arguments.coding))
     found = {}
     for number, term in enumerate(encoder.formula.terms):
         if any(factors & inputs_of(encoder, at) for at in term):
-            found[number] = _products(encoder, term, factors)
+            products = term_products(encoder.formula, term) or []
+            plain = all(factors.issuperset(each) and len(each) in (2, len(set(each))) for each in products)
+            found[number] = products if plain else []
     return found if all(found.values()) else {}
-
-
-def _products(encoder: Encoder, term: tuple[int, ...], factors: set[str]) -> list[Product]:
-    written = [encoder.formula.variables[at] for at in term]
-    names = [name.name for node in written for name in names_in(node)]
-    if any(encoder.variables[at].levels for at in term) or not factors.issuperset(names):
-        return []
-    if all(isinstance(node, Name) for node in written):
-        return [tuple(names)]
-    match [function_of(encoder, at) for at in term]:
-        case [group] if group in GROUP_PRODUCTS:
-            return GROUP_PRODUCTS[group](names)
-    return []
 
 
 def surface_effects(

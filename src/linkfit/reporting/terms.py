@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from linkfit.data.order import natural_order
 from linkfit.formula.encoder import INTERCEPT, CodedTerm, Encoder, Variable
@@ -14,6 +14,7 @@ from linkfit.formula.syntax import NAME, Call, names_in, title, walk
 
 Labels = Mapping[str, str] | None
 CROSS = " \N{MULTIPLICATION SIGN} "
+T = TypeVar("T")
 SURFACE_GROUPS = {"FO": "First order", "TWI": "Two-way interactions", "PQ": "Pure quadratic"}
 _SPLINES = ("ns", "bs", "rcs", "s", "te")
 # Quoted text is matched whole, so that no word in it is taken for a column. Nor is a function or a keyword.
@@ -62,7 +63,7 @@ def has_curve(encoder: Encoder, term: CodedTerm) -> bool:
     return any(is_curve(encoder.variables[at]) for at in term.variables)
 
 
-def crossed(parts: list[list[str]]) -> list[tuple[str, ...]]:
+def crossed(parts: list[list[T]]) -> list[tuple[T, ...]]:
     """One part from each variable for each column of a term, the first changing fastest."""
     return [cell[::-1] for cell in product(*parts[::-1])]
 

@@ -1,18 +1,24 @@
 """Save and restore what a response surface knows from its runs."""
 
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
+from linkfit.errors import LinkfitError
 from linkfit.fitting.estimate import Estimate
+from linkfit.inference.result import TestResult
 from linkfit.saving.vectors import floats, statistics
 from linkfit.surface.aliasing import Alias, find_aliases
 from linkfit.surface.explored import plain_box, simplex, within_ball
 from linkfit.surface.mixture import about_mean, centred_statistics
 from linkfit.surface.region import Limits, SearchRegion
+from linkfit.surface.screening import Contrasts, contrasts, curvature_test
 from linkfit.surface.surface import Surface
+from linkfit.surface.terms import press
 from linkfit.surface.transform import positive_range
 
 
@@ -28,7 +34,28 @@ def describe_surface(surface: Surface) -> dict[str, Any]:
         "response_range": surface.response_range,
         "centred": centred_statistics(surface),
         "aliases": [[alias.term, list(alias.weights.items())] for alias in find_aliases(surface)],
+        "press": press(surface.estimate),
+        "effects": _if_any(lambda: contrasts(surface)._asdict()),
+        "curvature": _if_any(lambda: asdict(curvature_test(surface))),
     }
+
+
+def _if_any(describe: Callable[[], dict[str, Any]]) -> dict[str, Any] | None:
+    with suppress(LinkfitError):
+        return describe()
+    return None
+
+
+def _of_two_levels(saved: Mapping[str, Any]) -> Iterator[tuple[str, object]]:
+    if own := saved["effects"]:
+        factors = list(map(tuple, own["factors"]))
+        weights = floats(own["weights"]).reshape(len(factors), -1)
+        yield (
+            "contrasts",
+            Contrasts(own["names"], factors, own["aliases"], weights, floats(own["spreads"]), own["highs"]),
+        )
+    if own := saved["curvature"]:
+        yield "curvature test", TestResult(**own)
 
 
 def restore_surface(saved: Mapping[str, Any], estimate: Estimate) -> dict[Hashable, Any]:
@@ -45,6 +72,8 @@ def restore_surface(saved: Mapping[str, Any], estimate: Estimate) -> dict[Hashab
         "response range": saved["response_range"] and tuple(map(float, saved["response_range"])),
         "centred": statistics(saved["centred"]),
         "aliases": [Alias(term, dict(weights)) for term, weights in saved["aliases"]],
+        "press": float(saved["press"]),
+        **dict(_of_two_levels(saved)),
     }
 
 
@@ -69,4 +98,5 @@ def _from_version_1(radius: float, surface: Surface) -> dict[Hashable, Any]:
         "response range": positive_range(design.response),
         "centred": centred,
         "aliases": [],
+        "press": math.nan,
     }

@@ -1,4 +1,4 @@
-"""Which way a surface climbs, and how well it fits."""
+"""Which way a surface climbs."""
 
 import math
 
@@ -7,9 +7,6 @@ import pandas as pd
 
 from linkfit.arrays import Floats
 from linkfit.errors import LinkfitError
-from linkfit.fitting.estimate import Estimate
-from linkfit.inference.distributions import f_tail
-from linkfit.inference.goodness import pure_error
 from linkfit.surface.canonical import canonical
 from linkfit.surface.coding import as_numbers
 from linkfit.surface.conditions import shaping
@@ -95,13 +92,3 @@ def canonical_path(surface: Surface, distances: object, *, descent: bool) -> pd.
     last = descent if surface.scale.sign > 0 else not descent
     axis = found.eigenvectors.to_numpy()[:, -1 if last else 0]
     return _path(surface, steps, np.asarray(found.point_coded.to_numpy() + np.outer(steps, axis)))
-
-
-def error_rows(estimate: Estimate) -> pd.DataFrame:
-    """The residual sum of squares, split into lack of fit and pure error. The test is NaN if either is lacking."""
-    pure, _, df_pure = pure_error(estimate)
-    df = estimate.df_residual - df_pure
-    lack = max(estimate.solution.deviance - pure, 0.0)
-    statistic = lack / df / (pure / df_pure) if df and df_pure and not estimate.solution.is_rounding(pure) else math.nan
-    rows = [(df, lack, statistic, f_tail(statistic, df, df_pure)), (df_pure, pure, math.nan, math.nan)]
-    return pd.DataFrame(rows, ["Lack of fit", "Pure error"], ["df", "sum_sq", "statistic", "p_value"])

@@ -31,6 +31,8 @@ class Optimum:
         The settings of the numeric factors, in natural and coded units.
     levels : dict
         The level chosen for each categorical variable that is neither a block nor held.
+    settings : dict
+        Both of those, and whatever was held by `at`. `predict` takes the whole result, for a confirmation run.
     predicted, std_error : float
         The fitted response there in its own units, and its standard error. Under a transform such as log(y) it is
         the median, and the error is by the delta method.
@@ -47,6 +49,7 @@ class Optimum:
     point: "pd.Series[float]"
     point_coded: "pd.Series[float]"
     levels: dict[str, object]
+    settings: dict[str, object]
     predicted: float
     std_error: float
     confidence: tuple[float, float]
@@ -67,6 +70,13 @@ class Optimum:
             bands.format(self.level, *self.confidence, *self.prediction),
         ]
         return "\n".join([*lines, *self.notes])
+
+
+def settings_at(surface: Surface, point: Floats) -> dict[str, object]:
+    """The factors at a coded point in natural units, and the value or the values of each variable that is held."""
+    held = {name: each.labels.tolist() for name, each in surface.held.items()}
+    factors = dict(zip(surface.factors, surface.decode(point).tolist(), strict=True))
+    return {**factors, **{name: values if values[1:] else values[0] for name, values in held.items()}}
 
 
 def settings_lines(point: "pd.Series[float]", coded: "pd.Series[float]", levels: Mapping[str, object]) -> list[str]:
@@ -245,6 +255,7 @@ def optimize(surface: Surface, goal: str | float, region: SearchRegion, level: f
         point=surface.series(surface.decode(point), "point"),
         point_coded=surface.series(point, "point_coded"),
         levels=levels,
+        settings=settings_at(surface, point),
         predicted=predicted,
         std_error=scale.std_error(value, error),
         confidence=(ends[0], ends[1]),

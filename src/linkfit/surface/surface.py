@@ -4,8 +4,8 @@ It is read off the model's own rows at a few points, not from the names of its c
 a linear combination with a covariance, and a model that is not quadratic shows itself.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -13,81 +13,23 @@ import pandas as pd
 
 from linkfit.arrays import Floats
 from linkfit.data.columns import Numbers
-from linkfit.data.source import match_names
 from linkfit.data.table import Table
-from linkfit.errors import DataError, DataWarning, FormulaError, LinkfitError, check_choice, listing, warn
+from linkfit.errors import DataWarning, LinkfitError, listing, warn
 from linkfit.fitting.estimate import Estimate
-from linkfit.formula.syntax import Call, Name
-from linkfit.formula.terms import GROUP_PRODUCTS, Formula
+from linkfit.formula.products import surface_factors
 from linkfit.inference.effects import row_forms
 from linkfit.inference.forms import Forms
 from linkfit.matrices.grid import Input, Setting, grid, model_rows
-from linkfit.matrices.request import Request, resolve_formula
-from linkfit.surface.coding import AS_IS, Coding, as_coding, recover_coding
+from linkfit.surface.coding import AS_IS, Coding
 from linkfit.surface.explored import distinct_runs, explore
 from linkfit.surface.quadratic import Quadratic
 from linkfit.surface.region import SearchRegion
-from linkfit.surface.runs import read_ahead
 from linkfit.surface.transform import ResponseScale, own_range, response_scale
 
 
-def has_surface(formula: Formula) -> bool:
-    """Whether a formula has a term in FO, TWI or PQ."""
-    return bool(_calls(formula))
-
-
-def _calls(formula: Formula) -> list[Call]:
-    return [node for node in formula.variables if isinstance(node, Call) and node.function in GROUP_PRODUCTS]
-
-
-def surface_factors(formula: Formula) -> list[str]:
-    """The columns inside FO, TWI, PQ and SO."""
-    if not (calls := _calls(formula)):
-        raise FormulaError("A response surface needs its factors in FO(), TWI(), PQ() or SO(), as in 'y ~ SO(a, b)'.")
-    names = []
-    for argument in (argument for call in calls for argument in call.arguments):
-        if not isinstance(argument, Name):
-            raise argument.place.error("The factors of a surface are plain columns. Make a column of this.")
-        names.append(argument.name)
-    return list(dict.fromkeys(names))
-
-
-def with_codings(request: Request, given: Mapping[str, object] | None) -> Request:
-    """The request with each factor's coding: the one given, or the one that a run sheet's own columns show."""
-    source = request.source
-    factors = surface_factors(resolve_formula(request))
-    if not isinstance(given, Mapping | None):
-        raise LinkfitError("coding= is a dict of (low, high) by factor, as in {'Time': (80, 90)}.")
-    read_ahead(request)
-    for name in given or {}:
-        check_choice("factor in coding=", name, [*factors, *(other for other in source.names if other not in factors)])
-    codings = {
-        name: as_coding(f"The coding of {name}", pair) for name, pair in (given or {}).items() if name in factors
-    }
-    for name in factors:
-        if name not in codings and len(pair := match_names([name, f"{name}_coded"], source.names)) == 2:
-            natural, coded = source.fetch(list(pair.values()))
-            if not isinstance(coded, Numbers):
-                raise DataError(
-                    f"{name}_coded is not all numbers, so it does not tell the coding. Correct it, or pass coding=."
-                )
-            if isinstance(natural, Numbers):
-                codings[name] = recover_coding(natural.floats(), coded.floats(), name)
-    return replace(request, coding=tuple((name, *coding) for name, coding in codings.items()))
-
-
-def with_updated_codings(request: Request, given: Mapping[str, object] | None, *, new_data: bool) -> Request:
-    """The same for a refit. A factor keeps its coding, unless another is given or a new run sheet has its own."""
-    if not has_surface(resolve_formula(request)):
-        return replace(request, coding=())
-    names = request.source.names
-    kept = {
-        name: (low, high)
-        for name, low, high in request.coding
-        if name in surface_factors(resolve_formula(request))
-        and not (new_data and match_names([f"{name}_coded"], names))
-    }
-    return with_codings(request, {**kept, **given} if isinstance(given, Mapping) else given or kept)
+def factors_of(estimate: Estimate) -> list[str]:
+    """The factors of a fit's surface, if it has one."""
+    return surface_factors(estimate.design.encoder.formula, estimate.design.arguments.coding)
 
 
 @dataclass(frozen=True)
@@ -105,7 +47,7 @@ class Surface:
         """The coding of each factor."""
         design = self.estimate.design
         known = {name: Coding(low, high) for name, low, high in design.arguments.coding}
-        return {name: known.get(name, AS_IS) for name in surface_factors(design.encoder.formula)}
+        return {name: known.get(name, AS_IS) for name in factors_of(self.estimate)}
 
     @property
     def factors(self) -> list[str]:
@@ -115,7 +57,7 @@ class Surface:
     @property
     def coded(self) -> set[str]:
         """The factors that have a coding, and are not just used as they are."""
-        return {name for name, _, _ in self.estimate.design.arguments.coding}
+        return {name for name, coding in self.codings.items() if coding != AS_IS}
 
     @property
     def others(self) -> dict[str, Input]:
@@ -228,7 +170,10 @@ class Surface:
         square[one, other] = square[other, one] = (rows[2 + 2 * size :] - up[one] - up[other] + centre) / 2
         noise = 1e-9 * np.abs(rows).max(axis=0)
         if (np.abs(centre + trial @ (linear + np.tensordot(trial, square, 1)) - rows[1]) > 100 * noise).any():
-            raise LinkfitError("The model is not a quadratic in its factors. Put them only in FO, TWI and PQ.")
+            raise LinkfitError(
+                "The model is not a quadratic in its factors. Keep only their first-order terms, two-way interactions "
+                "and squares, as in SO()."
+            )
         linear, square = (np.where(np.abs(part) > 1e-3 * noise, part, 0.0) for part in (linear, square))
         linear = linear / half[:, None]
         square = square / np.outer(half, half)[..., None]
@@ -280,13 +225,14 @@ class Surface:
         return row_forms(self.estimate, linear + 2 * np.tensordot(point, square, 1))
 
 
-def warn_if_uncentred(surface: Surface) -> None:
-    """Warn of factors that have no coding and look to be in natural units."""
+def warn_if_uncentred(surface: Surface, given: Collection[str]) -> None:
+    """Warn of factors that have no coding, not even one `given` as (-1, 1), and look to be in natural units."""
     low, high = surface.box
     far = np.abs(low + high) / 2 > (high - low) / 4
     if far.any() and surface.explored.name == "simplex":
         far &= ~surface.explored.limits.rows.any(axis=0)
-    if names := [name for name, off in zip(surface.factors, far, strict=True) if off and name not in surface.coded]:
+    coded = {*surface.coded, *given}
+    if names := [name for name, off in zip(surface.factors, far, strict=True) if off and name not in coded]:
         at = surface.factors.index(names[0])
         warn(
             DataWarning(

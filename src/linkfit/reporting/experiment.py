@@ -1,0 +1,90 @@
+"""The sections that the summary of a response surface has beyond a linear fit's."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+
+import pandas as pd
+
+from linkfit.errors import LinkfitError
+from linkfit.formula.syntax import Name, Place, spell
+from linkfit.render import numbers
+from linkfit.render.summary import frame_lines
+from linkfit.surface import analysis, screening
+from linkfit.surface.canonical import canonical
+from linkfit.surface.conditions import combinations_of, one_shape, shaping, spell_levels
+from linkfit.surface.runs import is_block
+from linkfit.surface.surface import Surface
+
+Sections = dict[str, Sequence[str]]
+_MOST_SHAPES_SHOWN = 6
+_UNTESTABLE = {False: "no run is replicated.", True: "the model has a coefficient for each distinct run."}
+
+
+def anova_sections(table: pd.DataFrame) -> Sections:
+    """The analysis of variance, and why it has no test of lack of fit if it has none."""
+    lack, pure = table.loc["Lack of fit", "df"], table.loc["Pure error", "df"]
+    remark = [] if lack and pure else ["Lack of fit cannot be tested: " + _UNTESTABLE[bool(pure)]]
+    return {"Analysis of variance": [*frame_lines(table), *remark]}
+
+
+def curvature_sections(surface: Surface) -> Sections:
+    """The test for curvature, if the runs allow it and the model has no squares."""
+    with suppress(LinkfitError):
+        if not screening.has_squares(surface):
+            return {"Curvature": repr(screening.curvature_test(surface)).splitlines()[1:]}
+    return {}
+
+
+def shape_sections(whole: Surface) -> Sections:
+    """The stationary point or the way uphill, for each level of the variables that change them."""
+    try:
+        cases = list(combinations_of(shaping(whole)))
+        return dict(_shape(whole, levels) for levels in (cases if len(cases) <= _MOST_SHAPES_SHOWN else [{}]))
+    except LinkfitError as error:
+        return {"The surface": [str(error)]}
+
+
+def _shape(whole: Surface, levels: dict[str, object]) -> tuple[str, list[str]]:
+    surface = one_shape(whole, levels, "canonical" if whole.curved else "steepest")
+    where = f" at {spell_levels(levels)}" if levels else ""
+    if surface.curved:
+        return f"Canonical analysis{where}", repr(canonical(surface)).splitlines()
+    coded = surface.series(analysis.direction(surface), "coded")
+    steps = pd.DataFrame({"coded": coded, "natural": coded * [each.half for each in surface.codings.values()]})
+    of = "" if surface.scale.sign > 0 else f" of {surface.scale.name}"
+    return f"Steepest ascent{of}{where}, for each coded unit of distance", frame_lines(steps)
+
+
+def screening_sections(surface: Surface) -> Sections:
+    """The effects of a saturated two-level fit, the largest first, and the model to go on with."""
+    table = screening.effects(surface, None)
+    shown = table.iloc[(-table["effect"].abs()).argsort(kind="stable")]
+    both = numbers.column([*shown["effect"], *shown["std_error"]])
+    columns = [
+        ["", *shown.index],
+        ["Effect", *both[: len(shown)]],
+        ["Std. Error", *both[len(shown) :]],
+        ["p-value", *map(numbers.p_value, shown["p_value"])],
+        ["", *map(numbers.stars, shown["p_value"])],
+        ["Aliases" * bool(shown["aliases"].any()), *shown["aliases"]],
+    ]
+    lines = [line.rstrip() for line in numbers.grid(columns, left=(0, 4, 5))]
+    return {"Effects, by Lenth's method": [*lines, *table.attrs["notes"]], "Next": _next_steps(surface, table)}
+
+
+def _next_steps(surface: Surface, table: pd.DataFrame) -> list[str]:
+    look = 'See them all with plot("half_normal") or plot("pareto").'
+    if not (needed := screening.needed_terms(surface, table)):
+        return [f"No effect stands out from the others at the 5% level. {look}"]
+    formula = surface.estimate.design.encoder.formula
+    written = {name: spell(Name(name, Place(name, 0, 0))) for each in needed for name in each}
+    blocks = []
+    for at, variable in enumerate(surface.estimate.design.encoder.variables):
+        if variable.levels:
+            written[variable.name] = spell(formula.variables[at])
+            blocks += [written[variable.name]] * is_block(variable.name)
+    terms = [*blocks, *(":".join(map(written.__getitem__, each)) for each in needed)]
+    terms += (f"offset({spell(each)})" for each in formula.offsets)
+    call = f"fit.update({json.dumps('. ~ ' + ' + '.join(terms), ensure_ascii=False)})"
+    return [f"Keep the effects that stand out at the 5% level, and those within them. {look}", f"  {call}"]

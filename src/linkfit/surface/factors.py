@@ -1,0 +1,91 @@
+"""Which of a formula's columns are the factors of its surface, and how each is coded."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import cast
+
+from linkfit.data.columns import Column, Numbers
+from linkfit.data.source import Batched, Source, match_names, must_stream
+from linkfit.errors import DataError, FormulaError, LinkfitError, check_choice
+from linkfit.formula.products import grouped_names, polynomial_names, surface_factors
+from linkfit.formula.syntax import Name
+from linkfit.formula.terms import Formula, is_group
+from linkfit.matrices.request import Request, resolve_formula
+from linkfit.surface.coding import AS_IS, Coding, as_coding, recover_coding
+from linkfit.surface.runs import is_block, read_ahead
+
+Given = Mapping[str, object] | None
+
+
+def with_codings(request: Request, given: Given) -> Request:
+    """The request with a coding for each factor: the one given, the one that a run sheet shows, or else none at all.
+
+    The factors are the columns in FO, TWI and PQ, and the plain numbers that have a coding. In a formula without such
+    groups, on data that is no run sheet, all plain numbers are factors but blocks.
+    """
+    coded = _coded(request, given, covariates=())
+    if not coded.coding:
+        raise FormulaError(
+            "A response surface needs a numeric factor, as in 'y ~ SO(a, b)' or 'y ~ a * b'. "
+            "If all factors are text with two levels, use their columns of -1 and 1, such as a run sheet's a_coded."
+        )
+    return coded
+
+
+def with_updated_codings(request: Request, given: Given, old: Formula, *, new_data: bool) -> Request:
+    """The same for a refit. A factor keeps its coding, unless another is given or a new run sheet has its own."""
+    names, factors = request.source.names, surface_factors(old, request.coding)
+    kept = {name: (low, high) for name, low, high in request.coding if not (new_data and _has_coded(name, names))}
+    kept = {name: pair for name, pair in kept.items() if match_names([name], names)}
+    unchanged = old.predictor_names if not grouped_names(old) else resolve_formula(request).predictor_names
+    covariates = [name for name in unchanged if name not in factors]
+    return _coded(request, {**kept, **given} if isinstance(given, Mapping) else given or kept, covariates)
+
+
+def _coded(request: Request, given: Given, covariates: Collection[str]) -> Request:
+    source, formula = request.source, resolve_formula(request)
+    for argument in (each for node in formula.variables if is_group(node) for each in node.arguments):
+        if not isinstance(argument, Name):
+            raise argument.place.error("The factors of a surface are plain columns. Make a column of this.")
+    if not isinstance(given, Mapping | None):
+        raise LinkfitError("coding= is a dict of (low, high) by factor, as in {'Time': (80, 90)}.")
+    read_ahead(request)
+    grouped = grouped_names(formula)
+    for name in given or {}:
+        check_choice(
+            "factor in coding=", name, list(dict.fromkeys([*grouped, *formula.predictor_names, *source.names]))
+        )
+    plain = _numbers(source, [name for name in polynomial_names(formula) if name not in grouped])
+    on_sheet = any(_has_coded(name, source.names) for name in plain)
+    codings = {}
+    for name in (*grouped, *plain):
+        if given and name in given:
+            codings[name] = as_coding(f"The coding of {name}", given[name])
+        elif _has_coded(name, source.names):
+            codings[name] = _from_sheet(source, name)
+        elif name in grouped or not (grouped or on_sheet or name in covariates or is_block(name)):
+            codings[name] = AS_IS
+    return replace(request, coding=tuple((name, *coding) for name, coding in codings.items()))
+
+
+def _has_coded(name: str, columns: Sequence[str]) -> bool:
+    return len(match_names([name, f"{name}_coded"], columns)) == 2
+
+
+def _numbers(source: Source, names: Sequence[str]) -> list[str]:
+    """Those of some columns that are numbers. One that the data lacks is left for the fit to report."""
+    if not (found := match_names(names, source.names)):
+        return []
+    wanted = list(found.values())
+    streamed = must_stream(source, len(wanted))
+    columns: list[Column] = next(cast(Batched, source).batches(wanted), []) if streamed else source.fetch(wanted)
+    return [name for name, column in zip(found, columns, strict=False) if type(column) is Numbers]
+
+
+def _from_sheet(source: Source, name: str) -> Coding:
+    natural, coded = source.fetch(list(match_names([name, f"{name}_coded"], source.names).values()))
+    if not isinstance(coded, Numbers):
+        raise DataError(
+            f"{name}_coded is not all numbers, so it does not tell the coding. Correct it, or pass coding=."
+        )
+    return recover_coding(natural.floats(), coded.floats(), name) if isinstance(natural, Numbers) else AS_IS

@@ -1,0 +1,201 @@
+"""The analysis of a two-level experiment: its effects, Lenth's test of them, and the test for curvature."""
+
+import math
+from collections.abc import Iterator, Mapping
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from linkfit.arrays import Floats, Ints, Mask
+from linkfit.errors import LinkfitError, check_choice, listing
+from linkfit.formula.products import product_name, term_products
+from linkfit.formula.values import categorical
+from linkfit.inference.distributions import f_tail, two_sided
+from linkfit.inference.forms import degrees_of_freedom, evaluate_forms
+from linkfit.inference.result import TestResult
+from linkfit.surface.aliasing import find_aliases
+from linkfit.surface.coded import CodedRuns, coded_runs
+from linkfit.surface.conditions import spell_levels
+from linkfit.surface.surface import Surface
+
+LENTH = "lenth"
+RESIDUAL = "residual"
+# Settings as they were reached still count as a corner or the centre within so many coded units.
+_NEAR = 0.25
+_MOST_PARTIAL = 3
+_FEWEST_FOR_LENTH = 3
+
+
+class Contrasts(NamedTuple):
+    """The effects of a model.
+
+    Attributes
+    ----------
+    names, factors, aliases
+        For each effect: what it is called, what is multiplied in it, and what else it holds.
+    weights, spreads
+        A row of weights on the coefficients for each, and its standard error for a residual deviation of 1.
+    highs
+        For each categorical variable among the factors, its level that is +1.
+    """
+
+    names: list[str]
+    factors: list[tuple[str, ...]]
+    aliases: list[str]
+    weights: Floats
+    spreads: Floats
+    highs: dict[str, str]
+
+
+def contrasts(surface: Surface) -> Contrasts:
+    """Those of the terms that are products of distinct factors."""
+    return surface.estimate.remembered("contrasts", lambda: _contrasts(surface))
+
+
+def _contrasts(surface: Surface) -> Contrasts:
+    runs, estimate = _required(surface), surface.estimate
+    products = [runs.products[at] for at in runs.kept]
+    places = [at for at, own in enumerate(products) if own and len(set(own)) == len(own)]
+    if not places:
+        raise LinkfitError("The model has no term of two-level factors, so it has no such effects. Use tidy().")
+    # The model's own columns may be in natural units, or code text as 0 and 1.
+    inverse = np.linalg.pinv(runs.roots * runs.x[:, runs.kept])[places]
+    weights = np.zeros((len(places), len(runs.products)))
+    weights[:, runs.kept] = 2 * inverse @ (runs.roots * runs.own[:, runs.kept])
+    aliases = {alias.term: alias.weights for alias in find_aliases(surface)}
+    held = [_spelled(aliases.get(estimate.names[runs.kept[at]], {})) for at in places]
+    factors = [products[at] for at in places]
+    spreads = 2 * np.linalg.norm(inverse, axis=1)
+    return Contrasts(list(map(product_name, factors)), factors, held, weights, spreads, dict(_highs(surface, runs)))
+
+
+def _highs(surface: Surface, runs: CodedRuns) -> Iterator[tuple[str, str]]:
+    for name, each in surface.others.items():
+        if each.categorical and name in runs.factors:
+            column = categorical(surface.estimate.data.sample.table[name])
+            yield name, column.levels[column.codes[runs.factors[name].argmax()]]
+
+
+def _required(surface: Surface) -> CodedRuns:
+    if surface.explored.name == "simplex":
+        raise LinkfitError("The shares of a mixture cannot be set low and high by themselves. Use anova() or plot().")
+    if (runs := coded_runs(surface)) is None:
+        raise LinkfitError(
+            f"These rows do not show which settings of {listing(surface.factors)} are low and high. "
+            "For an experiment of up to 10,000 runs, give them by coding=. Otherwise use tidy()."
+        )
+    return runs
+
+
+def _spelled(weights: Mapping[str, float]) -> str:
+    whole = [f"{'-' * (weight < 0)}{name}" for name, weight in weights.items() if abs(weight) == 1]
+    partial = [f"{weight:.2g} {name}" for name, weight in weights.items() if abs(weight) != 1]
+    return ", ".join(
+        [*whole, *partial] if len(partial) <= _MOST_PARTIAL else [*whole, f"parts of {len(partial)} others"]
+    )
+
+
+def pseudo_standard_error(values: Floats) -> float:
+    """That of equally precise effects of which most are noise (Lenth, 1989, Technometrics 31, 469-473)."""
+    sizes = np.abs(values)
+    small = sizes[sizes < 2.5 * 1.5 * np.median(sizes)]
+    return 1.5 * float(np.median(small)) if len(small) else 0.0
+
+
+def effects(surface: Surface, method: str | None) -> pd.DataFrame:
+    """Each effect with its error, test and aliases. ``attrs`` has the `method`, the `df` of each, and `notes`."""
+    estimate, found = surface.estimate, contrasts(surface)
+    method = method or (RESIDUAL if estimate.df_residual else LENTH)
+    check_choice("method", method, (LENTH, RESIDUAL))
+    forms = evaluate_forms(estimate, found.weights)
+    values = np.where(np.abs(forms.values) > 1e-12 * np.abs(estimate.solution.finite).max(), forms.values, 0.0)
+    if method == LENTH:
+        sigma = pseudo_standard_error(values / found.spreads) if len(values) >= _FEWEST_FOR_LENTH else math.nan
+        errors, df = (sigma or math.nan) * found.spreads, np.full(len(values), len(values) / 3)
+    elif estimate.df_residual:
+        errors, df = forms.errors, degrees_of_freedom(estimate, forms)
+    else:
+        raise LinkfitError("The model has a coefficient for each run, so there is no residual. Use method='lenth'.")
+    with np.errstate(all="ignore"):
+        p_values = two_sided(values / errors, df)
+    columns = {"effect": values, "std_error": errors, "p_value": p_values, "aliases": found.aliases}
+    table = pd.DataFrame(columns, pd.Index(found.names, name="term"))
+    table.attrs.update(method=method, df=df.tolist(), notes=list(_notes(surface, table, method)))
+    return table
+
+
+def _notes(surface: Surface, table: pd.DataFrame, method: str) -> Iterator[str]:
+    yield f"An effect is the mean of {surface.scale.fitted_name} where its term is +1, less that where it is -1."
+    if highs := contrasts(surface).highs:
+        yield f"The levels that count as +1 are {spell_levels(highs)}."
+    if method == RESIDUAL:
+        return
+    if table["std_error"].isna().any():
+        yield "Lenth's method needs three effects, and some noise in the smaller ones, so there are no tests."
+    else:
+        yield (
+            f"The errors are Lenth's, from the smaller effects, with t on {len(table) / 3:.3g} degrees of freedom. "
+            "If more than about a third of the effects are real, they are too large."
+        )
+
+
+def needed_terms(surface: Surface, table: pd.DataFrame, level: float = 0.05) -> list[tuple[str, ...]]:
+    """The significant effects, and all within them."""
+    every = contrasts(surface).factors
+    real = [each for each, p_value in zip(every, table["p_value"], strict=True) if p_value < level]
+    within = (part for each in real for size in range(1, len(each) + 1) for part in combinations(each, size))
+    order = {frozenset(each): at for at, each in enumerate(every)}
+    return sorted(set(within), key=lambda each: (len(each), order.get(frozenset(each), len(order)), each))
+
+
+def has_squares(surface: Surface) -> bool:
+    """Whether the model lets some factor bend."""
+    formula = surface.estimate.design.encoder.formula
+    products = (each for term in formula.terms for each in term_products(formula, term) or ())
+    return any(len(set(each)) < len(each) for each in products)
+
+
+def curvature_test(surface: Surface) -> TestResult:
+    """Test the centre runs against the corners on pure error, allowing for the model's other terms."""
+    return surface.estimate.remembered("curvature test", lambda: _curvature_test(surface))
+
+
+def _curvature_test(surface: Surface) -> TestResult:
+    runs = _required(surface)
+    sizes = np.abs(np.array(list(runs.factors.values())))
+    # Text has no centre, so the runs at that of the numbers are at one of its levels.
+    sizes = sizes[(sizes < _NEAR).any(axis=1)]
+    centre: Mask = np.asarray((sizes < _NEAR).all(axis=0))
+    used = centre | (np.abs(sizes - 1) < _NEAR).all(axis=0)
+    if not centre.any() or centre[used].all():
+        raise LinkfitError("The test for curvature needs corners and runs at the centre. Plan them with center=3.")
+    flat = [at for at in runs.kept if len(set(own := runs.products[at] or ())) == len(own)]
+    x, y = (runs.roots * runs.x[:, flat])[used], (runs.roots[:, 0] * runs.y)[used]
+    # What the model's terms leave of the response, and of the mark of a centre run.
+    both = np.column_stack([y, (runs.roots[:, 0] * centre)[used]])
+    left, mark = (both - x @ np.linalg.lstsq(x, both)[0]).T
+    if not mark @ mark > 1e-9 * both[:, 1] @ both[:, 1]:
+        raise LinkfitError("The centre runs are a block by themselves, so curvature cannot be told from its shift.")
+    height = float(left @ mark / (mark @ mark))
+    squares, df = _pure_error(runs, used, left - height * mark)
+    if not df or surface.estimate.solution.is_rounding(squares):
+        raise LinkfitError("No repeated runs differ, so there is no pure error. Repeat the run at the centre.")
+    statistic = height**2 * float(mark @ mark) / (squares / df)
+    p_value = f_tail(statistic, 1, df)
+    side = "above" if height > 0 else "below"
+    remark = f"At the centre, {surface.scale.fitted_name} is {abs(height):.4g} {side} what the corners give."
+    if p_value < 0.05 and not has_squares(surface):
+        step = "add axial runs with lk.doe.augment" if used.all() else "fit SO()"
+        remark += f" The model counts that as error, which weakens its tests. To learn which factors bend, {step}."
+    return TestResult("F test for curvature, on pure error", statistic, 1, p_value, df, "F", remark)
+
+
+def _pure_error(runs: CodedRuns, used: Mask, residuals: Floats) -> tuple[float, int]:
+    """The spread of weighted residuals among the runs that were planned alike, and its degrees of freedom."""
+    planned = np.column_stack([*(each.round() for each in runs.factors.values()), runs.levels])[used]
+    groups: Ints = np.unique(planned, axis=0, return_inverse=True)[1].ravel()
+    roots = runs.roots[used, 0]
+    means = np.bincount(groups, roots * residuals) / np.bincount(groups, np.square(roots))
+    return float(np.square(residuals - roots * means[groups]).sum()), round(runs.counts[used].sum()) - len(means)

@@ -1,0 +1,76 @@
+"""A surface's single terms, and how well they fit the runs."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from linkfit.fitting.estimate import Estimate, fit_model
+from linkfit.formula.products import in_single_terms
+from linkfit.formula.terms import Formula
+from linkfit.inference.distributions import f_tail
+from linkfit.inference.goodness import pure_error
+from linkfit.inference.selection import Scope, read_scope
+from linkfit.linalg.rows import Block
+from linkfit.surface.factors import with_updated_codings
+from linkfit.surface.surface import Surface
+
+
+def single_terms(surface: Surface, *wider: Formula) -> Estimate:
+    """The same fit with a term for each column of its groups, and with codings for the factors of `wider` formulas.
+
+    A mixture's first-order terms stay together, as they hold its mean.
+    """
+    estimate = surface.estimate
+    formula, request = estimate.design.encoder.formula, estimate.data.request
+    codings = {name: (name, *coding) for name, coding in surface.codings.items()}
+    for each in wider:
+        asked = replace(request, formula=f"{formula} + {each.right}")
+        codings = {own[0]: own for own in with_updated_codings(asked, None, formula, new_data=False).coding} | codings
+    apart = in_single_terms(formula, _kept_whole(surface))
+    if apart == formula and set(codings.values()) == set(request.coding):
+        return estimate
+    request = replace(
+        request, formula=str(apart), coding=tuple(codings.values()), complete=estimate.data.sample.lacking
+    )
+    return fit_model(request, estimate.spec)
+
+
+def single_scope(surface: Surface, scope: Scope) -> tuple[Estimate, Scope]:
+    """The fit in single terms, and a scope of `step` in the same."""
+    whole, sides = _kept_whole(surface), scope if isinstance(scope, Mapping) else {"upper": scope or "~ ."}
+    read = {side: in_single_terms(read_scope(surface.estimate, each), whole) for side, each in sides.items()}
+    return single_terms(surface, *read.values()), {side: f"~ {each.right}" for side, each in read.items()}
+
+
+def _kept_whole(surface: Surface) -> list[str]:
+    """The kinds of group that are not to be taken apart."""
+    return ["FO"] * surface.mixture
+
+
+def press(estimate: Estimate) -> float:
+    """The sum of squared errors in predicting each run from the others. It is NaN if some run cannot be."""
+
+    def compute() -> float:
+        inverse = estimate.unscaled.form(estimate.rows.shape.lead)
+
+        def of_block(block: Block) -> float:
+            spare = 1 - block.x.quadratic(inverse) * block.prior()
+            errors = (block.y - block.predictor(estimate.solution.coef)) / np.where(spare > 1e-9, spare, np.nan)
+            return float(block.weighted(np.square(errors)).sum())
+
+        return estimate.rows.sum(of_block)
+
+    return estimate.remembered("press", compute)
+
+
+def error_rows(estimate: Estimate) -> pd.DataFrame:
+    """The residual sum of squares, split into lack of fit and pure error. The test is NaN if either is lacking."""
+    pure, _, df_pure = pure_error(estimate)
+    df = estimate.df_residual - df_pure
+    lack = max(estimate.solution.deviance - pure, 0.0)
+    statistic = lack / df / (pure / df_pure) if df and df_pure and not estimate.solution.is_rounding(pure) else math.nan
+    rows = [(df, lack, statistic, f_tail(statistic, df, df_pure)), (df_pure, pure, math.nan, math.nan)]
+    return pd.DataFrame(rows, ["Lack of fit", "Pure error"], ["df", "sum_sq", "statistic", "p_value"])

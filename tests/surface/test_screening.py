@@ -1,0 +1,124 @@
+"""Effects of two-level factors, Lenth's test, the test for curvature, and their plots."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import linkfit as lk
+
+# Filtration rates in standard order: Montgomery, Design and Analysis of Experiments, examples 6.2, 6.7 and 8.1.
+RATES = [45, 71, 48, 65, 68, 60, 80, 65, 43, 100, 45, 104, 75, 86, 70, 96]
+CENTRE = [73, 75, 66, 69]
+RANGES = {"A": (24, 35), "B": (10, 15), "C": (2, 4), "D": (15, 30)}
+EFFECTS = {"A": 21.625, "B": 3.125, "C": 9.875, "D": 14.625, "A:C": -18.125, "A:D": 16.625, "A:B:C:D": 1.375}
+
+
+@pytest.fixture
+def runs():
+    return lk.doe.factorial(RANGES, randomize=False).assign(y=RATES)
+
+
+def test_an_unreplicated_factorial_has_the_textbooks_effects_and_lenths_margin(runs):
+    fit = lk.rsm("y ~ A * B * C * D", runs)
+    table = fit.effects()
+    assert_allclose(table.effect[list(EFFECTS)], list(EFFECTS.values()))
+    assert_allclose(table.std_error, 2.625)
+    assert set(table.index[table.p_value < 0.05]) == {"A", "C", "D", "A:C", "A:D"}
+    (margin,) = (line for line in fit.plot("pareto").axes[0].lines if line.get_gid() == "guide")
+    assert margin.get_xdata()[0] == pytest.approx(6.75, abs=0.005)
+
+
+def test_a_saturated_fit_prints_its_effects_and_a_step_that_runs(runs, tmp_path):
+    fit = lk.rsm("y ~ A * B * C * D", runs)
+    text = str(fit)
+    assert "Lenth" in text
+    assert "NaN" not in text
+    assert eval(text.splitlines()[-1]).terms == ["A", "C", "D", "A:C", "A:D"]
+    assert {each.get_text() for each in fit.plot().axes[0].texts} >= {"A", "C", "D", "A:C", "A:D"}
+    fit.save(tmp_path / "fit.json")
+    assert str(lk.load(tmp_path / "fit.json")) == text
+
+
+def test_effects_do_not_depend_on_units_text_or_the_sheet(runs):
+    wanted = lk.rsm("y ~ A * B * C * D", runs).effects()
+    plain = runs[[*RANGES, "y"]].assign(D=np.where(runs.D_coded > 0, "high", "low"))
+    with pytest.warns(lk.DataWarning, match="no coding"):
+        found = lk.rsm("y ~ A * B * C * D", plain.sample(frac=1, random_state=0)).effects()
+    assert_allclose(found[["effect", "p_value"]], wanted[["effect", "p_value"]], rtol=1e-6)
+    assert "D = high" in " ".join(found.attrs["notes"])
+
+
+def test_with_residuals_an_effect_is_twice_its_coefficient(runs):
+    fit = lk.rsm("y ~ A * C + A * D", runs, weights=1 + np.arange(16) % 3)
+    table, tidy = fit.effects(), fit.tidy().iloc[1:]
+    assert_allclose(table[["effect", "std_error", "p_value"]], tidy[["estimate", "std_error", "p_value"]] * [2, 2, 1])
+
+
+def test_a_half_fraction_names_its_aliases():
+    half = lk.doe.fractional(RANGES, generators=["D = ABC"], randomize=False).assign(
+        y=[45, 100, 45, 65, 75, 60, 80, 96]
+    )
+    with pytest.warns(lk.AliasWarning):
+        table = lk.rsm("y ~ A * B * C * D", half).effects()
+    assert table.effect.tolist() == pytest.approx([19, 1.5, 14, 16.5, -1, -18.5, 19])
+    assert table.aliases.tolist() == ["B:C:D", "A:C:D", "A:B:D", "A:B:C", "C:D", "B:D", "A:D"]
+
+
+def test_a_block_that_the_model_leaves_out_is_an_alias(runs):
+    runs["Block"] = np.where(runs.filter(like="_coded").prod(axis=1) > 0, "B1", "B2")
+    aliases = lk.rsm("y ~ A * B * C * D", runs).effects().aliases
+    assert aliases[aliases != ""].to_dict() == {"A:B:C:D": "Block"}
+
+
+@pytest.mark.parametrize("factors", [3, 4])
+def test_lenths_test_holds_its_level_also_after_a_lost_run(factors):
+    random, sheet = np.random.default_rng(factors), lk.doe.factorial(factors, seed=1)
+    formula = f"y ~ ({' + '.join(f'x{at + 1}' for at in range(factors))})^{factors - 1}"
+    fits = (lk.rsm(formula, sheet[1:].assign(y=random.normal(size=len(sheet) - 1))) for _ in range(150))
+    assert np.mean([fit.effects().p_value < 0.05 for fit in fits]) < 0.05
+
+
+def test_effects_without_noise_have_no_tests(runs):
+    table = lk.rsm("y ~ A * B * C * D", runs.assign(y=3 * runs.A)).effects()
+    assert table.effect.tolist() == pytest.approx([33] + [0] * 14)
+    assert table.p_value.isna().all()
+
+
+def test_the_test_for_curvature_is_the_textbooks(tmp_path):
+    sheet = lk.doe.factorial(RANGES, center=4, randomize=False).assign(y=RATES + CENTRE)
+    for formula in ("y ~ A * B * C * D", "y ~ FO(A, C)"):
+        test = (fit := lk.rsm(formula, sheet)).curvature_test()
+        assert (test.statistic, test.df_residual) == pytest.approx((1.5125 / 16.25, 3))
+    fit.save(tmp_path / "fit.json")
+    assert lk.load(tmp_path / "fit.json").curvature_test() == test
+
+
+def test_curvature_allows_for_blocks_and_for_the_settings_that_were_reached():
+    random = np.random.default_rng(0)
+    one = lk.doe.factorial({"A": (0, 10), "B": (0, 10)}, center=3, seed=1)
+    sheet = pd.concat([one.assign(Block="B1"), one.assign(Block="B2")[1:]], ignore_index=True)[["A", "B", "Block"]]
+    p_values = []
+    for _ in range(200):
+        typed = sheet.assign(A=sheet.A + random.uniform(-0.3, 0.3, len(sheet)))
+        typed["y"] = 5 * typed.A + 9 * (typed.Block == "B2") + random.normal(size=len(sheet))
+        fit = lk.rsm("y ~ Block + A + B", typed, coding={"A": (0, 10), "B": (0, 10)})
+        p_values.append(fit.curvature_test().p_value)
+    assert 0.01 < np.mean(np.array(p_values) < 0.05) < 0.1
+
+
+def test_refusals_name_what_the_runs_lack(runs):
+    with pytest.raises(lk.LinkfitError, match="runs at the centre"):
+        lk.rsm("y ~ A + B", runs).curvature_test()
+    with pytest.raises(lk.LinkfitError, match="no pure error"):
+        lk.rsm("y ~ A + B", lk.doe.factorial(RANGES, center=1).assign(y=[*RATES, 70])).curvature_test()
+    with pytest.raises(lk.LinkfitError, match="no residual"):
+        lk.rsm("y ~ A * B * C * D", runs).effects("residual")
+    with pytest.raises(lk.LinkfitError, match="no such interaction"):
+        lk.rsm("y ~ A + B", runs).plot("interaction")
+
+
+def test_an_interaction_plot_of_a_full_model_joins_the_cell_means(runs):
+    ax = lk.rsm("y ~ A * B * C * D", runs).plot("interaction", x="A", y="C").axes[0]
+    drawn = [line.get_ydata() for line in ax.lines if line.get_gid() == "means"]
+    assert_allclose(drawn, runs.pivot_table("y", "C", "A"))
