@@ -306,3 +306,13 @@ def test_a_model_in_parts_is_fitted_and_predicts(run, tmp_path):
     assert [row["estimate"] for row in zero] == pytest.approx(fit.part("zero")["estimate"].tolist())
     run(f"predict {model} example:bioChemists --scale zero -o {tmp_path / 'p.csv'}")
     assert pd.read_csv(tmp_path / "p.csv")["fit"].tolist() == pytest.approx(fit.predict(scale="zero").tolist())
+
+
+def test_a_screen_gives_its_effects_and_an_optimum_keeps_to_constraints(run, folder):
+    sheet = lk.doe.factorial({"A": (0, 10), "B": (0, 10), "C": (0, 10)}, randomize=False)
+    sheet.assign(y=[1, 9, 4, 12.5, 1.2, 9.1, 3.7, 12]).to_csv("runs.csv", index=False)
+    first = strict(run("rsm runs.csv 'y ~ A * B * C' --json")[1])["effects"][0]
+    assert (first["term"], first["effect"]) == ("A", pytest.approx(8.175))
+    best = strict(run("rsm runs.csv 'y ~ A + B' --optimize max --constraint 'A + B <= 14' --json")[1])["optimum"]
+    assert best["point"] == pytest.approx({"A": 10, "B": 4})
+    assert "--optimize" in run("rsm runs.csv 'y ~ A + B' --constraint 'A <= 1'")[2]

@@ -115,8 +115,10 @@ def test_measures_and_tests_are_those_of_the_model_with_an_intercept(blends, rob
     assert [fit.r_squared, fit.adj_r_squared] == pytest.approx([same.r_squared, same.adj_r_squared])
     assert fit.global_test().p_value == pytest.approx(same.global_test().p_value)
     assert [line for line in fit.summary().measures if "Predicted" not in line] == same.summary().measures
-    for kind in (1, 2, 3):
+    for kind in (1, 3):
         assert_allclose(fit.anova(kind).iloc[:4], same.anova(kind))
+    single = same.update("y ~ z + FO(a, b) + a:b + a:c + b:c")
+    assert_allclose(fit.anova(2).iloc[:6], single.anova(2))
 
 
 def test_dropping_the_components_leaves_the_mean(blends):

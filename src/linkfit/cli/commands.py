@@ -2,6 +2,7 @@
 
 import re
 from functools import partial
+from operator import methodcaller
 from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
@@ -283,6 +284,7 @@ def rsm(
     *,
     coding: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
     optimize: str | None = None,
+    constraint: list[str] | None = None,
     job: Job = PLAIN,
 ) -> None:
     """Fit a response surface.
@@ -292,14 +294,19 @@ def rsm(
     Parameters
     ----------
     formula
-        An R formula with FO, TWI, PQ or SO, in quotes.
+        An R formula in the factors, such as "y ~ A * B", or with FO, TWI, PQ or SO, in quotes.
     coding
         NAME=LOW:HIGH for each factor. A sheet from linkfit design needs none.
     optimize
         Also find the best settings: max, min, or a target value.
+    constraint
+        One that those settings must meet, such as "Time + Temp <= 265". It may be repeated.
     """
+    if constraint and not optimize:
+        raise LinkfitError("--constraint limits the search for the best settings. Add --optimize max, or min.")
     goal = float(optimize) if optimize and re.fullmatch(r"[-+]?[\d.]*\d(e[-+]?\d+)?", optimize) else optimize
-    job.run(partial(lk.rsm, coding=ranges(coding or [])), data, formula, goal)
+    best = methodcaller("optimize", goal, constraints=constraint) if optimize else None
+    job.run(partial(lk.rsm, coding=ranges(coding or [])), data, formula, best)
 
 
 def _require_random(formula: str, by: list[str] | None, options: dict[str, bool]) -> None:

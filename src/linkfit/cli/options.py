@@ -171,11 +171,13 @@ class Job:
     file: FileOptions = field(default_factory=FileOptions)
     machine: MachineOptions = field(default_factory=MachineOptions)
 
-    def run(self, fitter: Callable[..., Any], data: str, formula: str, goal: str | float | None = None) -> None:
-        """Fit, write any files, and print the result. A `goal` asks for a surface's best settings too."""
+    def run(
+        self, fitter: Callable[..., Any], data: str, formula: str, best: Callable[[Any], Any] | None = None
+    ) -> None:
+        """Fit, write any files, and print the result. A surface may have a way to find its `best` settings."""
         from linkfit.cli import work  # Here, as it imports pandas.
 
-        work.run(self, fitter, data, formula, goal)
+        work.run(self, fitter, data, formula, best)
 
     def run_by_group(self, by: list[str], data: str, formula: str, **model: Any) -> None:
         """Fit each group, and print their coefficients."""

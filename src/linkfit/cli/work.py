@@ -26,7 +26,7 @@ _REFITS = 20
 _OWN_OPTION = re.compile(r"\b(outcome|at)=")
 
 
-def run(job: Job, fitter: Callable[..., Any], data: str, formula: str, goal: str | float | None) -> None:
+def run(job: Job, fitter: Callable[..., Any], data: str, formula: str, optimize: Callable[[Any], Any] | None) -> None:
     """Fit, and do with the fit all that the job asks."""
     output = job.output
     wanted = _columns(formula, getattr(fitter, "keywords", {}))
@@ -40,7 +40,7 @@ def run(job: Job, fitter: Callable[..., Any], data: str, formula: str, goal: str
         fit = fit.step() if output.step else fit
         if job.errors.are_given:
             fit = fit.robust(job.errors.robust, cluster=job.errors.cluster, strata=job.errors.strata)
-        best = None if goal is None else fit.optimize(goal)
+        best = optimize(fit) if optimize else None
         if output.save:
             fit.save(output.save)
         if output.report:
@@ -134,6 +134,10 @@ def _described(fit: Any, best: Any) -> dict[str, Any]:
     if fit._estimate.mixed:
         described["groups"] = {each.name: len(each.levels) for each in fit._estimate.factors}
         described["random"] = _records(fit.variances(None).reset_index())
+    if fit._estimate.smooth:
+        described["smooths"] = _records(fit.smooths.reset_index())
+    if not summary.tabled:
+        described["effects"] = _records(fit.effects().reset_index())
     if others := getattr(fit, "parts", [])[1:]:
         described["parts"] = {name: _records(fit.part(name).rename_axis("term").reset_index()) for name in others}
     if (steps := getattr(fit, "steps", None)) is not None:

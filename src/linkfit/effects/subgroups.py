@@ -185,6 +185,7 @@ def _crossing_notes(estimate: Estimate, crossing: Crossing, test: TestResult, ta
         yield text
     if larger.solution.limit and (lacking := table["std_error"].isna().to_numpy()).any():
         levels = listing(dict.fromkeys(table.index.get_level_values("level")[lacking]))
-        warn(SeparationWarning(f"No finite effect where {name} is {levels}. Merge rare levels, or use firth=True."))
+        firth = "" if larger.stratified else ", or use firth=True"
+        warn(SeparationWarning(f"No finite effect where {name} is {levels}. Merge rare levels{firth}."))
     if test.remark:
         yield f"Test for {name}: {test.remark}"
