@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from linkfit.models.describe import describe
     from linkfit.models.fit import Fit
     from linkfit.models.glm import GlmFit, glm
-    from linkfit.models.goals import desirability, maximize, minimize, target
+    from linkfit.models.goals import desirability, maximize, minimize, target, within
     from linkfit.models.groups import by_group
     from linkfit.models.lasso import LassoFit, MultinomialLassoFit, lasso
     from linkfit.models.linear import LinearFit, lm
@@ -104,6 +104,7 @@ __all__ = [
     "ridge",
     "rsm",
     "target",
+    "within",
 ]
 
 # The names that type checkers import above. Each is loaded when first used, so a program pays only for its own models.
@@ -117,7 +118,7 @@ _HOMES = {
     "models.fit": ["Fit"],
     "models.conditional": ["ConditionalFit"],
     "models.glm": ["GlmFit", "glm"],
-    "models.goals": ["desirability", "maximize", "minimize", "target"],
+    "models.goals": ["desirability", "maximize", "minimize", "target", "within"],
     "models.groups": ["by_group"],
     "models.linear": ["LinearFit", "lm"],
     "models.loading": ["load"],

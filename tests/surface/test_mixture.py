@@ -139,7 +139,7 @@ def test_canonical_analysis_keeps_the_total(blends):
         lambda fit: fit.canonical_path(),
         lambda fit: fit.stationary_region(),
         lambda fit: fit.optimize(region="sphere"),
-        *(lambda fit, kind=kind: fit.plot(kind) for kind in ("contour", "surface", "path", "effect")),
+        *(lambda fit, kind=kind: fit.plot(kind) for kind in ("surface", "path", "effect")),
     ],
 )
 def test_what_would_leave_the_simplex_is_refused(blends, ask):

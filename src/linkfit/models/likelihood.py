@@ -402,6 +402,7 @@ class LikelihoodFit(Fitted):
             - "leverage": residuals against leverage, with contours of Cook's distance.
             - "williams": jack-knife residuals against leverage, with their cut-offs.
             - "cooks", "atkinson": each row's influence.
+            - "box_cox": for a linear fit, the likelihood of each power of the response.
             - "fit": the response against the linear predictor, with the fitted curve.
             - "effect": the mean along each predictor, with its confidence band and the data. Where other variables
               are held, the data are adjusted to those values, as partial residuals are. A log link with an offset

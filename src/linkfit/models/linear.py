@@ -10,6 +10,7 @@ from linkfit.fitting.spec import ModelSpec
 from linkfit.inference import coefficients
 from linkfit.inference.findings import checked
 from linkfit.likelihoods.registry import for_family
+from linkfit.models.box_cox import BoxCox, box_cox
 from linkfit.models.fit import Fit
 from linkfit.models.glm import fit_of
 from linkfit.models.likelihood import LikelihoodFit
@@ -39,6 +40,21 @@ class LinearFit(Fit):
     def sigma(self) -> float:
         """The residual standard error."""
         return math.sqrt(self.dispersion)
+
+    def box_cox(self, level: float = 0.95) -> BoxCox:
+        """The power of the response that best suits the model, by Box and Cox's profile likelihood.
+
+        Parameters
+        ----------
+        level : float
+            The coverage of the interval.
+
+        Returns
+        -------
+        BoxCox
+            It prints which round power to use, if any, with the call that fits it.
+        """
+        return box_cox(self._estimate, level)
 
     def _refit(self, estimate: Estimate) -> LikelihoodFit:
         return linear_fit_of(estimate)

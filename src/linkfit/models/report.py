@@ -166,7 +166,8 @@ def of_surface(fit: Any) -> Iterator[Piece]:
     yield Piece("Response surface", "Canonical analysis", partial(_canonical, fit))
     yield Piece("Response surface", "Best settings", partial(_best_settings, fit))
     yield Piece("Response surface", "Steepest ascent", partial(_steepest, fit))
-    yield plots(fit, "Response surface", "Plots of the surface", "contour", "surface", "path")
+    kinds = ["contour"] if fit._surface.mixture else ["contour", "surface", "path"]
+    yield plots(fit, "Response surface", "Plots of the surface", *kinds)
     yield Piece("Tests", "Tests of terms", partial(_term_tests, fit, 1))
 
 

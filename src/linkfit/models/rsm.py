@@ -272,10 +272,10 @@ class SurfaceFit(LinearFit):
         ----------
         kind : str, optional
             "contour" or "surface", with a slice through the optimum for each pair of factors, or "path" for the
-            steepest ascent. For the other kinds, see `Fit.plot`.
+            steepest ascent. "ternary" is a mixture's contour plot, and its default. For the others, see `Fit.plot`.
         **options
             `x` and `y` choose the factors, `at` holds others, `goal` is "max" or "min", and `ax` is where to draw.
-            Every kind takes `labels` and `title`.
+            Contours take `constraints`, as `optimize` does. Every kind takes `labels` and `title`.
         """
         from linkfit.plots import kinds, surface
 
@@ -283,7 +283,7 @@ class SurfaceFit(LinearFit):
             self._require_free_variables(f"a plot of {kind}()")
         if kind == "effect":
             analysis.refuse_mixture(self._surface, "an effect plot, which varies one of them alone,")
-        return kinds.plot(self._estimate, kind, surface.KINDS, **options)
+        return kinds.plot(self._estimate, kind or surface.default_kind(self._surface), surface.KINDS, **options)
 
     def _require_free_variables(self, what: str) -> None:
         analysis.refuse_mixture(self._surface, f"{what}, which varies one of them alone,")

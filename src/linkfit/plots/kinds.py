@@ -15,6 +15,7 @@ from linkfit.errors import LinkfitError, check_choice, listing
 from linkfit.fitting.estimate import Estimate
 from linkfit.fitting.excerpt import excerpt
 from linkfit.plots import (
+    box_cox,
     effect,
     estimates,
     experience,
@@ -123,12 +124,12 @@ def _suited(estimate: Estimate) -> Kinds:
     if estimate.mixed:
         return {**mixed.KINDS, **_OF_ANY, **_OF_UNSHRUNK, **lift.KINDS, **lorenz.KINDS}
     if estimate.likelihood.has_family:
-        return KINDS
+        return {**KINDS, **box_cox.KINDS} if estimate.linear and not estimate.smooth else KINDS
     return {**(parts.KINDS if estimate.likelihood.distributional else {}), **_OF_ANY, **_OF_UNSHRUNK, **of_mean}
 
 
 def _find(kind: str, kinds: Kinds) -> Callable[..., Figure]:
-    if kind in [*KINDS, *mixed.KINDS] and kind not in kinds:
+    if kind in [*KINDS, *mixed.KINDS, *box_cox.KINDS] and kind not in kinds:
         raise LinkfitError(f"This kind of model has no {kind!r} plot. Choose from {listing(map(repr, kinds), 30)}.")
     check_choice("kind of plot", kind, list(kinds))
     return kinds[kind]

@@ -10,12 +10,11 @@ import pandas as pd
 
 from linkfit.arrays import Floats
 from linkfit.errors import ExtrapolationWarning, LinkfitError, LinkfitWarning, check_choice, listing, warn
-from linkfit.inference.distributions import critical
-from linkfit.inference.forms import degrees_of_freedom
 from linkfit.surface.coding import Coding, as_coding
 from linkfit.surface.conditions import choices, combinations_of, conditions, hold, spell_levels
 from linkfit.surface.constraints import Constraints, read_constraints, within_box
 from linkfit.surface.explored import describe, plain_box
+from linkfit.surface.intervals import predictions
 from linkfit.surface.quadratic import Quadratic
 from linkfit.surface.region import TOLERANCE, SearchRegion, joined
 from linkfit.surface.surface import Surface
@@ -229,14 +228,11 @@ def checked_goal(goal: object) -> str | float:
 def optimize(surface: Surface, goal: str | float, region: SearchRegion, level: float) -> Optimum:
     """The global maximum or minimum in a region, or the most central point that meets a target."""
     surface, levels, point, merit = best_of(surface, goal, region, choices(surface))
-    estimate = surface.estimate
     scale = surface.scale
     forms = surface.forms(point[None])
     value = float(forms.values[0])
     error = float(forms.errors[0])
-    mean = scale.sign * critical(level, degrees_of_freedom(estimate, forms)[0]) * error
-    run = scale.sign * critical(level, estimate.df_dispersion) * math.sqrt(error**2 + estimate.dispersion)
-    predicted, *ends = scale.back(value + np.array([0.0, -mean, mean, -run, run])).tolist()
+    predicted, *ends = np.vstack(predictions(surface, forms, level))[:, 0].tolist()
     if isinstance(goal, float) and (merit[0] < 0 or not scale.domain[0] <= goal <= scale.domain[1]):
         warn(LinkfitWarning(f"No point of the region reaches {goal:g}. This is the nearest, {predicted:.6g}."))
     warn_if_far([surface], [point])

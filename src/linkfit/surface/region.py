@@ -99,6 +99,12 @@ class SearchRegion:
         every = joined(size, Limits(np.eye(size), *self.box), self.limits)
         return every.along(self.centre, np.diag(self.unit)).normalised()
 
+    @property
+    def imposed(self) -> Limits:
+        """The limits that a user added."""
+        count = len(self.limits.rows)
+        return self.limits.only(np.arange(count) >= count - self.constraints)
+
     def steps(self, points: Floats) -> Floats:
         """Points as steps from the centre."""
         return (points - self.centre) / self.unit
