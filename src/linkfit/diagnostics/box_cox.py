@@ -61,9 +61,9 @@ class BestPower(NamedTuple):
         reach = self.profile.reach
         # Enough decimals to tell the ends apart.
         digits = int(np.clip(1 - np.log10(max(self.upper - self.lower, 1e-9)), 2, 6))
-        power = f"{self.power:g} or beyond" if abs(self.power) == reach else f"{self.power:.{digits}f}"
-        lower = f"{self.lower:.{digits}f}" if math.isfinite(self.lower) else f"below {-reach:g}"
-        upper = f"{self.upper:.{digits}f}" if math.isfinite(self.upper) else f"above {reach:g}"
+        power = f"{self.power:g} or beyond" if abs(self.power) == reach else f"{self.power:z.{digits}f}"
+        lower = f"{self.lower:z.{digits}f}" if math.isfinite(self.lower) else f"below {-reach:g}"
+        upper = f"{self.upper:z.{digits}f}" if math.isfinite(self.upper) else f"above {reach:g}"
         interval = f"{100 * self.level:g}% interval from {lower} to {upper}"
         return f"The best power of {name} is {power}, with a {interval}. {self.reason}"
 

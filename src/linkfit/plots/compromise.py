@@ -51,8 +51,7 @@ class CompromiseView:
     @property
     def responses(self) -> list[str]:
         """What to call each goal's response."""
-        pairs = zip(self.namings, self.joint.surfaces, strict=True)
-        return [naming.reworded(surface.scale.label) for naming, surface in pairs]
+        return [*map(slices.response_name, self.joint.surfaces, self.namings)]
 
     @property
     def conditions(self) -> list[str]:

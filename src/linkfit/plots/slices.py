@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import combinations
 from typing import Any
@@ -17,6 +17,7 @@ from matplotlib.tri import Triangulation
 from linkfit.arrays import Floats, Ints
 from linkfit.errors import LinkfitError, check_choice
 from linkfit.plots import style
+from linkfit.plots.naming import Naming
 from linkfit.surface.region import Limits, SearchRegion
 from linkfit.surface.surface import Surface
 
@@ -68,6 +69,11 @@ def excesses(limits: Limits, points: Floats) -> Floats:
 def _crossed(room: Floats) -> Floats:
     """Those edges that some point is beyond."""
     return room[..., room.min(axis=tuple(range(room.ndim - 1))) < -SLACK]
+
+
+def response_name(surface: Surface, naming: Naming) -> str:
+    """What to call a fitted value in the response's own units."""
+    return replace(surface.scale, name=naming.reworded(surface.scale.name)).label
 
 
 def with_conditions(title: str, phrases: Sequence[str]) -> str:
@@ -253,7 +259,6 @@ class BlendSlice(Slice):
         ax.set(xlim=(-0.14, 1.14), ylim=(-0.15, 0.95), aspect="equal")
         ax.set_axis_off()
         ax.fill(*_CORNERS.T, facecolor="none", edgecolor=style.GREY, linewidth=0.8, zorder=2.4)
-        text: dict[str, Any] = {"ha": "center", "va": "center", "color": style.INK}
         for at, (name, low) in enumerate(zip(names, self._low, strict=True)):
             # A component's scale is on the side that runs from the next corner up to its own.
             own, start, far = np.roll(_CORNERS, -at, axis=0)
@@ -263,11 +268,17 @@ class BlendSlice(Slice):
                     tick, across = (share * own + (1 - share) * corner for corner in (start, far))
                     line = np.array([tick + 0.025 * outward, across])
                     ax.plot(*line.T, color=style.INK, alpha=0.3, linewidth=0.5, zorder=2.4)
-                    x, y = tick + 0.06 * outward
-                    ax.text(x, y, f"{value:.4g}", fontsize=style.SMALL, **text)
+                    _write(ax, f"{value:.4g}", tick, 14 * outward, fontsize=style.SMALL)
             middle = (own + start) / 2
-            x, y = middle + 0.15 * (middle - far)
-            ax.text(x, y, name, fontsize=style.NORMAL, rotation=(60, 0, -60)[at], **text)
+            _write(
+                ax, name, middle, (42, 32, 42)[at] * (middle - far), fontsize=style.NORMAL, rotation=(60, 0, -60)[at]
+            )
+
+
+def _write(ax: Axes, text: str, place: Floats, offset: Floats, **look: Any) -> None:
+    """Centre some text at an offset in points, which does not shrink with the panel."""
+    centred: dict[str, Any] = {"ha": "center", "va": "center", "color": style.INK}
+    ax.annotate(text, tuple(place), tuple(offset), textcoords="offset points", **centred, **look)
 
 
 def blends(surfaces: Sequence[Surface]) -> list[list[str]]:

@@ -63,7 +63,7 @@ class _SurfaceView:
 
 
 def _response(surface: Surface, naming: Naming) -> str:
-    return style.literal(naming.reworded(surface.scale.label), 60)
+    return style.literal(slices.response_name(surface, naming), 60)
 
 
 def _conditions(surface: Surface, naming: Naming) -> list[str]:
