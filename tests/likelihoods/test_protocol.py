@@ -225,7 +225,7 @@ def refusals(fit, folder):
 
 
 OF_SOME_FAMILIES = {"dose", "goodness_of_fit", "hosmer_lemeshow", "dispersion_test", "lack_of_fit", "trace"}
-OF_SOME_FAMILIES |= {"rating_table", "subgroups", "box_cox"}
+OF_SOME_FAMILIES |= {"rating_table", "subgroups"}
 
 
 def test_every_member_answers(fit, tmp_path):

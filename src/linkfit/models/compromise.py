@@ -78,7 +78,7 @@ class Compromise:
         """
         from linkfit.plots import compromise
 
-        view = compromise.CompromiseView.of(self._joint, self.point.to_numpy(np.float64), self.level, labels)
+        view = compromise.CompromiseView.of(self._joint, np.asarray(self.point, np.float64), self.level, labels)
         return compromise.plot(view, kind, x, y, title, ax)
 
     def __repr__(self) -> str:

@@ -201,7 +201,7 @@ def ternary(
     constraints: Constraints = None,
 ) -> Figure:
     """Those of the contours that are over three components of a mixture."""
-    if default_kind(Surface(cases.estimate, {})):
+    if _has_triangle(Surface(cases.estimate, {})):
         view = _view(cases, x, y, at, goal, constraints)
         if triangles := [part for part in view.slices if isinstance(part, BlendSlice)]:
             return _contours(replace(view, slices=[*triangles]), ax)
@@ -211,9 +211,16 @@ def ternary(
     )
 
 
+def _has_triangle(surface: Surface) -> bool:
+    return any(len(blend) > 2 for blend in slices.blends([surface]))
+
+
 def default_kind(surface: Surface) -> str | None:
     """The ternary plot, for a mixture that has one."""
-    return "ternary" if any(len(blend) > 2 for blend in slices.blends([surface])) else None
+    try:
+        return "ternary" if _has_triangle(surface) and surface.estimable else None
+    except LinkfitError:  # The model is not a quadratic.
+        return None
 
 
 def _azimuth(heights: Floats) -> int:
