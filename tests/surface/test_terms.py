@@ -143,3 +143,10 @@ def test_bad_constraints_are_named(constraints, message):
     sheet = lk.doe.factorial({"A": (0, 10), "B": (0, 10)}, center=2, seed=1)
     with pytest.raises(lk.LinkfitError, match=message):
         lk.rsm("y ~ A + B", sheet.assign(y=sheet.run**2)).optimize(constraints=constraints)
+
+
+def test_each_fit_predicts_a_compromise_as_it_is():
+    sheet = study().assign(cost=lambda d: d.Time + 3 * (d.Line == "west") + d.z)
+    fits = [lk.rsm("y ~ Block + SO(Time, Temp)", sheet), lk.rsm("cost ~ Line + Time + Feed", sheet)]
+    best = lk.desirability([lk.maximize(fits[0], 75, 82), lk.minimize(fits[1], 125, 145)])
+    assert_allclose([fit.predict(best).item() for fit in fits], best.predicted)

@@ -372,15 +372,15 @@ class SurfaceFit(LinearFit):
         ----------
         kind : str, optional
             "contour" or "surface", with a slice through the optimum for each pair of factors, or "path" for the
-            steepest ascent. For two-level factors, "half_normal", "pareto" or "interaction". For the other kinds, see
-            `Fit.plot`. The default for a saturated two-level fit is "half_normal".
+            steepest ascent. For two-level factors, "half_normal", "pareto" or "interaction". The default is "ternary"
+            for a mixture, and "half_normal" for a saturated two-level fit. For the other kinds, see `Fit.plot`.
         **options
             `x` and `y` choose the factors, `at` holds others, `goal` is "max" or "min", and `ax` is where to draw.
-            Every kind takes `labels` and `title`.
+            Contours take `constraints`, as `optimize` does. Every kind takes `labels` and `title`.
         """
         from linkfit.plots import kinds, screening, surface
 
-        kind = "half_normal" if kind is None and self._screens else kind
+        kind = kind or ("half_normal" if self._screens else surface.default_kind(self._surface))
         if kind in ("means", "marginal"):
             self._require_free_variables(f"a plot of {kind}()")
         if kind == "effect":
