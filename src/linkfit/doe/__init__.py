@@ -3,11 +3,13 @@
 from linkfit.doe.aliasing import Aliases, aliases
 from linkfit.doe.behnken import box_behnken
 from linkfit.doe.composite import augment, ccd
+from linkfit.doe.definitive import definitive_screening
 from linkfit.doe.evaluation import Evaluation, evaluate
 from linkfit.doe.factorials import factorial, fold_over, fractional
 from linkfit.doe.hadamard import plackett_burman
 from linkfit.doe.optimum import optimal
 from linkfit.doe.sheet import save
+from linkfit.doe.simplex import mixture
 
 __all__ = [
     "Aliases",
@@ -16,10 +18,12 @@ __all__ = [
     "augment",
     "box_behnken",
     "ccd",
+    "definitive_screening",
     "evaluate",
     "factorial",
     "fold_over",
     "fractional",
+    "mixture",
     "optimal",
     "plackett_burman",
     "save",

@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from linkfit.arrays import Floats
+from linkfit.arrays import Floats, Mask
 from linkfit.doe.aberration import shortest_word, word_lengths
 from linkfit.doe.arguments import BLOCK, whole
 from linkfit.doe.sheet import SheetLike, read_sheet
@@ -35,6 +35,9 @@ class Aliases:
         The groups of effects that cannot be told apart. A minus marks one whose sign is opposite to the first's.
     correlation
         The mean product of each two effects' columns. Values between 0 and ±1 are partial aliasing.
+    blocks
+        The effects that are confounded with blocks. A regular fraction lists the shortest of each such chain,
+        whatever its order.
     """
 
     resolution: float | None
@@ -42,6 +45,7 @@ class Aliases:
     word_lengths: dict[int, int]
     chains: tuple[tuple[str, ...], ...]
     correlation: pd.DataFrame
+    blocks: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
         if self.resolution is None:
@@ -54,6 +58,8 @@ class Aliases:
             lines.append(f"Words: {listing(words, most=5)}")
         else:
             lines = ["A full factorial"]
+        if self.blocks:
+            lines.append(f"Confounded with blocks: {listing(self.blocks, most=15)}")
         chains = [f"  {' = '.join(chain)}" for chain in self.chains]
         return "\n".join([*lines, "Aliased:" if chains else "No effects up to this order are fully aliased.", *chains])
 
@@ -69,10 +75,17 @@ def aliases(sheet: SheetLike, *, order: int = 2) -> Aliases:
         The highest order of interaction to list.
     """
     design = read_sheet(sheet)
+    design.check_two_categories("An alias structure")
     if not design.corners.any():
         raise LinkfitError("This design has no runs at corners, so it has no alias chains. Use lk.doe.evaluate.")
     names = list(design.codings)
     points = design.planned[design.corners].round()
+    runs, repeats = np.unique(points, axis=0, return_counts=True)
+    # Runs off the corners and the axes separate effects that the corners alone would not.
+    if len(runs) < 2 ** len(names) and (np.count_nonzero(design.numeric[~design.corners], axis=1) > 1).any():
+        raise LinkfitError(
+            "This design has over two levels, so its corners do not tell its aliases. Use lk.doe.evaluate."
+        )
     orders = range(min(whole("order", order, 1), len(names)) + 1)
     if (count := sum(math.comb(len(names), size) for size in orders)) > _MOST_EFFECTS:
         raise LinkfitError(f"That makes {count:,} effects, and the limit is {_MOST_EFFECTS:,}. Lower order=.")
@@ -83,13 +96,32 @@ def aliases(sheet: SheetLike, *, order: int = 2) -> Aliases:
     blocks = design.blocks[design.corners]
     _, firsts, block = np.unique(blocks, return_index=True, return_inverse=True)
     chains = tuple(_chains(correlation, (columns == columns[:, firsts[block]]).all(axis=1).tolist()))
-    runs, repeats = np.unique(points, axis=0, return_counts=True)
     generators = tuple(_generators(runs, names))
     if len(runs) != 2 ** (len(names) - len(generators)) or repeats.min() < repeats.max():
-        return Aliases(None, (), {}, chains, correlation)
+        return Aliases(None, (), {}, chains, correlation, tuple(chain[0] for chain in chains if chain[-1] == BLOCK))
     lengths = word_lengths((runs != runs[0]).sum(axis=1)[None], len(names))[0]
     pattern = {length: words for length, words in enumerate(lengths.tolist(), 1) if words}
-    return Aliases(shortest_word(lengths), generators, pattern, chains, correlation)
+    lost = _in_blocks(points != points[0], points != points[firsts[block]])
+    confounded = tuple(":".join(names[at] for at in effect) for effect in lost)
+    return Aliases(shortest_word(lengths), generators, pattern, chains, correlation, confounded)
+
+
+def _in_blocks(overall: Mask, within: Mask) -> list[tuple[int, ...]]:
+    """The shortest effect of each chain that changes between blocks only.
+
+    The arguments say where each factor differs from the first run, and from the first run of its block.
+    """
+    shortest: dict[tuple[int, int], tuple[int, ...]] = {(0, 0): ()}
+    for at, (one, other) in enumerate(zip(map(_bits, overall.T), map(_bits, within.T), strict=True)):
+        for (anywhere, inside), effect in list(shortest.items()):
+            product = (anywhere ^ one, inside ^ other)
+            shortest[product] = min(shortest.get(product, (*effect, at)), (*effect, at), key=len)
+    found = [effect for (anywhere, inside), effect in shortest.items() if anywhere and not inside]
+    return sorted(found, key=lambda effect: (len(effect), effect))
+
+
+def _bits(switched: Mask) -> int:
+    return int.from_bytes(np.packbits(switched).tobytes())
 
 
 def _chains(correlation: pd.DataFrame, fixed_in_blocks: Sequence[bool]) -> Iterator[tuple[str, ...]]:
@@ -105,7 +137,7 @@ def _generators(runs: Floats, names: Sequence[str]) -> Iterator[str]:
     """Write each factor that is a product of earlier ones as that product, by elimination modulo 2."""
     reduced: list[tuple[int, set[int]]] = []
     for at, switched in enumerate((runs != runs[0]).T):
-        column = int.from_bytes(np.packbits(switched).tobytes())
+        column = _bits(switched)
         word = {at}
         for pivot, factors in reduced:
             if column ^ pivot < column:

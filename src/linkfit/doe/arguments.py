@@ -10,6 +10,7 @@ from linkfit.data.source import fold_name
 from linkfit.doe.levels import FactorCoding, as_factor_coding
 from linkfit.errors import LinkfitError, check_choice
 from linkfit.surface.coding import AS_IS
+from linkfit.surface.stated import STATEMENT
 
 MOST_FACTORS = 47
 MOST_RUNS = 10_000
@@ -38,12 +39,10 @@ def positive(name: str, value: object, under: float = math.inf) -> float:
     return float(value)
 
 
-def check_runs(count: int) -> None:
+def check_runs(count: int, advice: str = "Use a fractional or an optimal design.") -> None:
     """Refuse a design that is too large, before it is built."""
     if count > MOST_RUNS:
-        raise LinkfitError(
-            f"This design has {count:,} runs, and the limit is {MOST_RUNS:,}. Use a fractional or an optimal design."
-        )
+        raise LinkfitError(f"This design has {count:,} runs, and the limit is {MOST_RUNS:,}. {advice}")
 
 
 def as_codings(factors: Factors, least: int = 1, most: int = MOST_FACTORS) -> Codings:
@@ -53,7 +52,7 @@ def as_codings(factors: Factors, least: int = 1, most: int = MOST_FACTORS) -> Co
     count = whole("For this design, the number of factors", _count(factors), least, most)
     if not isinstance(factors, Mapping):
         return {f"x{at + 1}": AS_IS for at in range(count)}
-    check_new_names(factors, [RUN, ORDER, BLOCK])
+    check_new_names(factors, [RUN, ORDER, BLOCK, STATEMENT])
     return {name: as_factor_coding(name, given) for name, given in factors.items()}
 
 

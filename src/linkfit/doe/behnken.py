@@ -5,6 +5,7 @@ import pandas as pd
 
 from linkfit.arrays import Floats
 from linkfit.doe.arguments import Factors, as_codings, whole
+from linkfit.doe.composite import numeric_factors, repeated
 from linkfit.doe.region import grid
 from linkfit.doe.sheet import run_sheet, with_center
 from linkfit.errors import LinkfitError
@@ -28,7 +29,8 @@ def box_behnken(
     Parameters
     ----------
     factors
-        A count from 3 to 7, or the (low, high) of each factor by name.
+        A count from 3 to 7, or the (low, high) of each factor by name. The design is repeated at each
+        combination of any further factors that are categorical.
     center
         The number of runs at the centre, in each block. A second-order model needs at least one.
     blocks
@@ -41,8 +43,8 @@ def box_behnken(
     DataFrame
         The run sheet.
     """
-    codings = as_codings(factors, min(_GROUPS), max(_GROUPS))
-    count = len(codings)
+    codings = as_codings(factors)
+    count = len(numeric_factors(codings, min(_GROUPS), max(_GROUPS)))
     if whole("blocks", blocks, 1) not in (1, _BLOCKS[count]):
         offer = f"splits only into {_BLOCKS[count]}" if _BLOCKS[count] > 1 else "has no"
         raise LinkfitError(f"The Box-Behnken design for {count} factors {offer} orthogonal blocks. Change blocks=.")
@@ -50,7 +52,8 @@ def box_behnken(
     if count > 5 and blocks > 1:
         # Triples are halved by their three-factor interaction. Pairs stay whole.
         points = points[np.argsort(np.prod(points, axis=1, where=points != 0), kind="stable")]
-    return run_sheet(codings, [with_center(part, center) for part in np.split(points, blocks)], seed, randomize)
+    parts = repeated([with_center(part, center) for part in np.split(points, blocks)], codings)
+    return run_sheet(codings, parts, seed, randomize)
 
 
 def _varying(group: str, count: int) -> Floats:

@@ -7,12 +7,16 @@ import numpy as np
 import pandas as pd
 
 from linkfit.arrays import Floats
-from linkfit.doe.arguments import Factors, as_codings, chosen, positive, whole
+from linkfit.doe.arguments import MOST_FACTORS, Codings, Factors, as_codings, check_runs, chosen, positive, whole
 from linkfit.doe.cube import Generators, choose_cube
 from linkfit.doe.information import inform
+from linkfit.doe.levels import Categories, categorical, check_levels
 from linkfit.doe.model import compile_model, polynomial
-from linkfit.doe.sheet import SheetLike, add_block, read_sheet, run_sheet, with_center
-from linkfit.errors import AliasWarning, LinkfitError, check_choice, listing, warn
+from linkfit.doe.region import grid
+from linkfit.doe.settings import Step
+from linkfit.doe.sheet import SheetLike, add_block, at_categories, read_sheet, run_sheet, with_center
+from linkfit.errors import AliasWarning, DataWarning, LinkfitError, check_choice, listing, warn
+from linkfit.surface.coding import Coding
 
 _MOST_FACTORS = 20
 _BLOCKS = (1, 2, 3, 5, 9)
@@ -27,6 +31,7 @@ def ccd(
     inscribed: bool = False,
     resolution: int | None = None,
     generators: Generators | None = None,
+    step: Step = None,
     seed: int | None = None,
     randomize: bool = True,
 ) -> pd.DataFrame:
@@ -35,7 +40,8 @@ def ccd(
     Parameters
     ----------
     factors
-        A count from 2 to 20, or the (low, high) of each factor by name.
+        A count from 2 to 20, or the (low, high) of each factor by name. The design is repeated at each
+        combination of any further factors that are categorical.
     alpha : {"rotatable", "orthogonal", "spherical", "face"} or float
         How far out the axial runs are, where the cube's faces are at 1. "orthogonal" makes the blocks orthogonal.
     center
@@ -45,8 +51,9 @@ def ccd(
     inscribed
         Shrink the design so that no run goes beyond a factor's low or high.
     resolution, generators
-        Use a fraction of the cube, as in `fractional`. Resolution 5 keeps all second-order terms apart.
-    seed, randomize
+        Use a fraction of the numeric factors' cube, as in `fractional`. Resolution 5 keeps all second-order
+        terms apart.
+    step, seed, randomize
         As for `factorial`.
 
     Returns
@@ -54,18 +61,45 @@ def ccd(
     DataFrame
         The run sheet.
     """
-    codings = as_codings(factors, 2, _MOST_FACTORS)
+    codings = as_codings(factors)
+    names = numeric_factors(codings, 2, _MOST_FACTORS)
     pair = tuple(center) if isinstance(center, tuple | list) else (center, center)
     if len(pair) != 2:
         raise LinkfitError(f"center takes one count, or two for the cube and axial blocks, not {center!r}.")
     if whole("blocks", blocks, 1) not in _BLOCKS:
         raise LinkfitError(f"blocks must be one of {listing(_BLOCKS)}: the axial block and equal parts of the cube.")
-    cube = choose_cube(list(codings), generators, resolution, None)
-    parts = [with_center(part, pair[0]) for part in cube.split(max(int(blocks) - 1, 1))]
-    parts.append(_axial_block(alpha, len(codings), 2**cube.base, sum(map(len, parts)), pair[1]))
+    cube = choose_cube(names, generators, resolution, None)
+    split = cube.split(count := max(int(blocks) - 1, 1))
+    if split is None or split[1]:
+        raise LinkfitError(
+            f"A cube of {2**cube.base} runs cannot be split into {count} blocks without confusing them with "
+            "main effects or two-factor interactions. Ask for fewer blocks."
+        )
+    parts = [with_center(part, pair[0]) for part in split[0]]
+    parts.append(_axial_block(alpha, len(names), 2**cube.base, sum(map(len, parts)), pair[1]))
     reach = max(parts[-1].max(), 1.0) if inscribed else 1.0
     parts = [part / reach for part in (parts if blocks > 1 else [np.vstack(parts)])]
-    return _checked(run_sheet(codings, parts, seed, randomize), list(codings))
+    frame = run_sheet(codings, repeated(parts, codings), seed, randomize, step=step)
+    return _checked(frame, names, "inscribed=True")
+
+
+def numeric_factors(codings: Codings, least: int, most: int) -> list[str]:
+    """The factors that are not categories, of which a second-order design takes only so many."""
+    names = [name for name, coding in codings.items() if not isinstance(coding, Categories)]
+    if not least <= len(names) <= most:
+        raise LinkfitError(
+            f"This design takes from {least} to {most} numeric factors, not {len(names)}. Use an optimal design."
+        )
+    return names
+
+
+def repeated(blocks: Sequence[Floats], codings: Codings) -> list[Floats]:
+    """Blocks of the numeric factors' settings, each repeated at every combination of the categories."""
+    settings = [coding.settings for coding in codings.values() if isinstance(coding, Categories)]
+    check_runs(sum(map(len, blocks)) * math.prod(map(len, settings)))
+    parts = [at_categories(block, codings, grid(settings)) if settings else block for block in blocks]
+    check_levels(codings, np.vstack(parts))
+    return parts
 
 
 def augment(
@@ -74,6 +108,7 @@ def augment(
     *,
     alpha: str | float = "orthogonal",
     center: int = 3,
+    step: Step = None,
     seed: int | None = None,
     randomize: bool = True,
 ) -> pd.DataFrame:
@@ -84,12 +119,13 @@ def augment(
     sheet
         A run sheet or its file. Results that it holds are kept.
     factors
-        The factors that get axial runs, by default all. The others stay at their centres.
+        The factors that get axial runs, by default all numeric ones. The others stay at their centres.
+        The new runs are repeated at each combination of the categories that the sheet has.
     alpha
         As for `ccd`. The default keeps a shift between the old and new runs out of the coefficients.
     center
         The number of new runs at the centre.
-    seed, randomize
+    step, seed, randomize
         As for `factorial`, for the new runs.
 
     Returns
@@ -100,14 +136,17 @@ def augment(
     old = read_sheet(sheet)
     if not old.two_level:
         raise LinkfitError("Axial runs are added to a two-level design, with all runs at corners or at the centre.")
-    names = list(old.codings)
+    names = numeric_factors(old.codings, 1, MOST_FACTORS)
     active = chosen(factors, names)
-    star = _axial_block(alpha, len(active), int(old.corners.sum()), len(old.frame), center)
-    points = star @ np.eye(len(names))[active]
-    return _checked(add_block(old, points, seed, randomize), [names[at] for at in active])
+    levels = np.unique(old.planned[:, categorical(old.codings)], axis=0)
+    star = _axial_block(alpha, len(active), old.corners.sum() / len(levels), len(old.frame) / len(levels), center)
+    points = at_categories(star @ np.eye(len(names))[active], old.codings, levels)
+    check_levels(old.codings, np.vstack([old.planned, points]).round(9))
+    frame = add_block(old, points, seed, randomize, step=step)
+    return _checked(frame, [names[at] for at in active], 'alpha="face"')
 
 
-def _axial_block(alpha: str | float, factors: int, corners: int, cube_runs: int, center: int) -> Floats:
+def _axial_block(alpha: str | float, factors: int, corners: float, cube_runs: float, center: int) -> Floats:
     star = with_center(np.vstack([side * axis for axis in np.eye(factors) for side in (-1, 1)]), center)
     if not isinstance(alpha, str):
         return star * positive("alpha", alpha, under=100)
@@ -123,10 +162,19 @@ def _axial_block(alpha: str | float, factors: int, corners: int, cube_runs: int,
     return np.asarray(star * distances[alpha])
 
 
-def _checked(frame: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
-    """Warn of second-order terms that the runs cannot tell apart."""
+def _checked(frame: pd.DataFrame, names: Sequence[str], remedy: str) -> pd.DataFrame:
+    """Warn of negative settings, and of second-order terms that the runs cannot tell apart."""
     sheet = read_sheet(frame)
     codings = {name: sheet.codings[name] for name in names}
+    for name, coding in codings.items():
+        if isinstance(coding, Coding) and (least := pd.to_numeric(frame[name]).min()) < 0 <= coding.low:
+            most = math.floor(100 * (1 + coding.low / coding.half)) / 100
+            warn(
+                DataWarning(
+                    f"An axial run sets {name} to {least:g}, although its range is ({coding.low:g}, {coding.high:g}). "
+                    f"If it cannot be negative, pass {remedy}, or an alpha of at most {most:g}."
+                )
+            )
     model = compile_model(polynomial("SO", codings), codings)
     estimable = inform(model.matrix(sheet.settings(model.names)), sheet.blocks).estimable
     if lost := model.lost(estimable):

@@ -18,6 +18,8 @@ from linkfit.errors import LinkfitError, suggestion
 # By custom no factor is called I, which stands for the column of ones.
 _LETTERS = "ABCDEFGHJKLMNOPQRSTUVWXYZ"
 _GENERATOR = re.compile(r"([^=]+)=\s*([-+]?)([^=]+)")
+_ORDER_RATIO = 1024
+_BEAM = 200
 
 Generators = str | Sequence[str]
 
@@ -36,29 +38,51 @@ class Cube:
         check_runs(2**self.base)
         return np.asarray((1.0 - 2 * parities(self.base, np.array(self.columns)).T[::-1]) * self.signs)
 
-    def split(self, blocks: int) -> list[Floats]:
-        """The runs in equal blocks that are orthogonal to the main effects and two-factor interactions."""
+    def split(self, blocks: int) -> tuple[list[Floats], list[tuple[int, int]]] | None:
+        """The runs in a power of 2 of blocks, and the pairs of factors whose interaction those confound.
+
+        It is None if the blocks would confound a main effect.
+        """
         points = self.points
-        taken = {0, *self.columns, *(one ^ other for one, other in combinations(self.columns, 2))}
-        words = _block_words(set(range(len(points))) - taken, blocks.bit_length() - 1)
-        if words is None:
-            raise LinkfitError(
-                f"A cube of {len(points)} runs cannot be split into {blocks} blocks without confusing them with "
-                "main effects or two-factor interactions. Ask for fewer blocks."
-            )
+        if (words := _block_words(self, blocks.bit_length() - 1)) is None:
+            return None
         labels = 2 ** np.arange(len(words)) @ parities(self.base, np.array(words, dtype=int))
-        return [points[labels == label] for label in range(blocks)]
+        parts = [points[labels == label] for label in range(blocks)]
+        products = {0}
+        for word in words:
+            products |= {word ^ other for other in products}
+        pairs = combinations(range(len(self.columns)), 2)
+        return parts, [(one, other) for one, other in pairs if self.columns[one] ^ self.columns[other] in products]
 
 
-def _block_words(free: set[int], count: int) -> list[int] | None:
-    """Columns all of whose products are free, the highest interactions first."""
-    if not count:
-        return []
-    for word in sorted(free, key=lambda word: (-word.bit_count(), word)):
-        rest = _block_words({other for other in free if other ^ word in free}, count - 1)
-        if rest is not None:
-            return [word, *rest]
-    return None
+def _block_words(cube: Cube, count: int) -> Columns | None:
+    """Columns whose products are no main effects, the fewest two-factor interactions, and so on up, by beam search."""
+    every = np.arange(2**cube.base)
+    # A column costs the sum over the effects that it stands for, each order weighing far less than the one below.
+    costs = (every == 0).astype(np.float64)
+    for column in cube.columns:
+        costs = costs + costs[every ^ column] / _ORDER_RATIO
+    costs[[0, *cube.columns]] = np.inf
+    # Words of even length start badly, but alone reach blocks of two runs, so they get a search of their own.
+    even = np.where(np.bitwise_count(every) % 2, np.inf, costs)
+    return min((_cheapest(each, count) for each in (costs, even)), key=lambda found: found[0])[1]
+
+
+def _cheapest(costs: Floats, count: int) -> tuple[float, Columns | None]:
+    """Add one word at a time, and keep one set of words for each of the least totals."""
+    every = np.arange(len(costs))
+    beam: list[Columns] = [()]
+    totals = np.zeros(1)
+    # For each set of the beam, what each further word would cost with its products.
+    further = costs[None]
+    for _ in range(count):
+        reached, firsts = np.unique(totals[:, None] + further, return_index=True)
+        if not (totals := reached[np.isfinite(reached)][:_BEAM]).size:
+            return math.inf, None
+        rows, words = np.divmod(firsts[: len(totals)], len(costs))
+        beam = [(*beam[row], word) for row, word in zip(rows.tolist(), words.tolist(), strict=True)]
+        further = further[rows] + further[rows[:, None], every ^ words[:, None]]
+    return float(totals[0]), beam[0]
 
 
 def choose_cube(names: Sequence[str], generators: Generators | None, resolution: int | None, runs: int | None) -> Cube:

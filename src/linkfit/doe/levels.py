@@ -1,18 +1,18 @@
 """Factors that take only the levels in a list: text, or a few numbers."""
 
 import math
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from linkfit.arrays import Floats, Ints
+from linkfit.arrays import Floats, Ints, Mask
 from linkfit.doe.region import even_levels
-from linkfit.errors import DataError, LinkfitError, listing
+from linkfit.errors import LinkfitError, listing
 from linkfit.surface.coding import Coding, as_coding, as_numbers
+from linkfit.surface.stated import as_levels, label_key
 
 MOST_LEVELS = 50
 
@@ -64,9 +64,7 @@ class Categories:
     def encode(self, natural: Iterable[object]) -> Floats:
         """Levels as coded values."""
         known = dict(zip(self.levels, self.settings.tolist(), strict=True))
-        if unknown := [each for each in map(str, natural) if each not in known]:
-            raise DataError(f"{unknown[0]!r} is not among the levels {listing(self.levels)}. Correct it.")
-        return np.array([known[str(each)] for each in natural])
+        return np.array([known[level] for level in as_levels("A factor", natural, self.levels)])
 
     def decode(self, coded: Floats) -> NDArray[Any]:
         """Coded values as levels."""
@@ -89,6 +87,33 @@ def as_factor_coding(name: str, given: object) -> FactorCoding:
         raise LinkfitError(
             f"{name} has {len(items):,} levels, and the limit is {MOST_LEVELS}. Give a (low, high) pair."
         )
-    if repeated := [level for level, count in Counter(items).items() if count > 1]:
-        raise LinkfitError(f"{name} lists {repeated[0]!r} twice. List each level once, and repeat runs by replicates=.")
-    return Categories(tuple(items)) if text else Listed(tuple(sorted(numbers)))
+    keys = list(map(label_key, items))
+    if repeated := [level for level, key in zip(items, keys, strict=True) if keys.count(key) > 1]:
+        raise LinkfitError(
+            f"{name} lists {repeated[0]!r} twice, if case, spaces and the form of a number are set aside. "
+            "List each level once, and repeat runs by replicates=."
+        )
+    return Categories(tuple(map(str, items))) if text else Listed(tuple(sorted(numbers)))
+
+
+def categorical(codings: Mapping[str, FactorCoding]) -> Mask:
+    """Which factors are categories."""
+    return np.array([isinstance(coding, Categories) for coding in codings.values()])
+
+
+def check_levels(codings: Mapping[str, FactorCoding], points: Floats) -> None:
+    """Refuse a design that does not set a factor at just the levels listed for it."""
+    for (name, coding), column in zip(codings.items(), points.T, strict=True):
+        used = np.unique(column)
+        if not isinstance(coding, Coding) and not (
+            len(used) == len(coding.levels) and np.allclose(used, coding.settings)
+        ):
+            needed = (
+                f"{len(used)} levels"
+                if isinstance(coding, Categories)
+                else listing(f"{x:g}" for x in coding.coding.decode(used))
+            )
+            raise LinkfitError(
+                f"{name} has the levels {listing(coding.levels)}, but this design would set it at {needed}. "
+                "Use a factorial or an optimal design, which take any levels."
+            )

@@ -1,16 +1,14 @@
 """Run sheets: make one from coded points, read one back, add to it and save it."""
 
-import math
+import json
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from linkfit.arrays import Floats, Ints, Mask
 from linkfit.data.files import read
@@ -28,9 +26,11 @@ from linkfit.doe.arguments import (
     generator,
     whole,
 )
-from linkfit.doe.levels import Categories, FactorCoding
-from linkfit.errors import DataError, check_choice
+from linkfit.doe.levels import Categories, FactorCoding, Listed, as_factor_coding, categorical
+from linkfit.doe.settings import Step, as_steps, beyond_rounding, settings_of
+from linkfit.errors import DataError, LinkfitError, check_choice
 from linkfit.surface.coding import AS_IS, Coding, recover_coding
+from linkfit.surface.stated import STATEMENT, as_levels, stated_levels
 
 SheetLike = pd.DataFrame | PathLike
 
@@ -42,7 +42,8 @@ class RunSheet:
     Attributes
     ----------
     planned, actual
-        A row of coded settings for each run: as the coded columns have them, and as the natural ones do.
+        A row of coded settings for each run: as the coded columns have them, and as the natural ones do
+        but for the default rounding.
     blocks
         Each run's block, counting from 0.
     """
@@ -59,27 +60,72 @@ class RunSheet:
         return np.argsort(numbers_in(self.frame, ORDER)) if ORDER in self.frame else np.arange(len(self.frame))
 
     @property
+    def numeric(self) -> Floats:
+        """The planned settings of the factors that are not categories."""
+        return self.planned[:, ~categorical(self.codings)]
+
+    @property
     def corners(self) -> Mask:
-        """Which runs have every factor low or high."""
-        return np.asarray(np.isclose(np.abs(self.planned), 1).all(axis=1))
+        """Which runs have every numeric factor low or high."""
+        return np.asarray(np.isclose(np.abs(self.numeric), 1).all(axis=1))
 
     @property
     def two_level(self) -> bool:
-        """Whether there are corners, and no other runs except at the centre."""
-        return bool(self.corners.any() and np.allclose(self.planned[~self.corners], 0))
+        """Whether the numeric factors have corners, and no other runs except at the centre."""
+        return bool(self.corners.any() and np.allclose(self.numeric[~self.corners], 0))
+
+    def check_two_categories(self, what: str) -> None:
+        """Refuse categories that have no low and high."""
+        for name, coding in self.codings.items():
+            if isinstance(coding, Categories) and (size := len(coding.levels)) > 2:
+                raise LinkfitError(
+                    f"{what} needs two-level factors, and {name} has {size} levels. "
+                    "Judge the design with lk.doe.evaluate, and add runs with lk.doe.optimal."
+                )
 
     def settings(self, names: Sequence[str]) -> Floats:
         """The actual coded settings of some factors."""
         return self.actual[:, [list(self.codings).index(name) for name in names]]
 
 
-def with_center(points: Floats, center: int) -> Floats:
-    """Points followed by runs at the centre."""
-    return np.vstack([points, np.zeros((whole("center", center, 0), points.shape[1]))])
+def with_center(points: Floats, center: int, codings: Codings | None = None) -> Floats:
+    """Points followed by runs at the centre, where a factor with listed numbers has the one nearest its middle.
+
+    Categories have no centre, so the runs are repeated at each combination of them that the points have.
+    """
+    middle = np.zeros((whole("center", center, 0), points.shape[1]))
+    if center and codings:
+        if (text := categorical(codings)).all():
+            raise LinkfitError("All factors are categorical, so there is no centre. Repeat runs with replicates=.")
+        for at, coding in enumerate(codings.values()):
+            if isinstance(coding, Listed):
+                middle[:, at] = min(coding.settings, key=abs)
+        middle = at_categories(middle[:, ~text], codings, points[:, text])
+    return np.vstack([points, middle])
 
 
-def run_sheet(codings: Codings, blocks: Sequence[Floats], seed: int | None, randomize: bool) -> pd.DataFrame:
-    """The sheet of some blocks of coded points, each given in standard order."""
+def at_categories(numeric: Floats, codings: Codings, levels: Floats) -> Floats:
+    """Settings of the numeric factors, repeated at each distinct row of the categories' levels."""
+    text = categorical(codings)
+    levels = np.unique(levels, axis=0)
+    check_runs(len(numeric) * len(levels))
+    points = np.empty((len(levels), len(numeric), len(codings)))
+    points[..., ~text] = numeric
+    points[..., text] = levels[:, None]
+    return points.reshape(-1, len(codings))
+
+
+def run_sheet(
+    codings: Codings,
+    blocks: Sequence[Floats],
+    seed: int | None,
+    randomize: bool,
+    *,
+    step: Step = None,
+    exact: bool = False,
+) -> pd.DataFrame:
+    """The sheet of some blocks of coded points, each given in standard order. Unless `exact`, settings are rounded."""
+    steps = as_steps(0 if exact else step, codings)
     sizes = [len(block) for block in blocks]
     check_runs(total := sum(sizes))
     block = np.repeat(np.arange(len(blocks)), sizes)
@@ -87,29 +133,30 @@ def run_sheet(codings: Codings, blocks: Sequence[Floats], seed: int | None, rand
     order = np.lexsort((keys, block)) if randomize else np.arange(total)
     # Adding zero turns -0 into 0.
     coded = dict(zip(codings, np.vstack(blocks)[order].T + 0.0, strict=True))
+    columns = {name: settings_of(name, codings[name], values, steps.get(name)) for name, values in coded.items()}
     return pd.DataFrame(
         {RUN: np.arange(1, total + 1), ORDER: order + 1}
         | ({BLOCK: [f"B{at + 1}" for at in block]} if len(blocks) > 1 else {})
-        | {name: _natural(codings[name], values) for name, values in coded.items()}
-        | {name + CODED: values for name, values in coded.items()}
+        | {name: natural for name, (natural, _) in columns.items()}
+        | {name + CODED: values for name, (_, values) in columns.items()}
+        | _statement(codings)
     )
 
 
-def _natural(coding: FactorCoding, coded: Floats) -> NDArray[Any]:
-    """Natural settings without the arithmetic's noise, so that a sheet says 0.3 and not 0.30000000000000004."""
-    if not isinstance(coding, Coding):
-        return coding.decode(coded)
-    if coding == AS_IS:
-        return coded
-    decimals = 10 - math.floor(math.log10(coding.half))
-    tidy = np.array([round(value, decimals) + 0.0 for value in coding.decode(coded).tolist()])
-    return np.select([coded == -1, coded == 1], [coding.low, coding.high], tidy)
+def _statement(codings: Codings) -> dict[str, str]:
+    """The column that keeps the plan when settings are typed over. Factors in coded units need none."""
+    if all(coding == AS_IS for coding in codings.values()):
+        return {}
+    levels = {name: coding if isinstance(coding, Coding) else coding.levels for name, coding in codings.items()}
+    return {STATEMENT: json.dumps(levels, ensure_ascii=False)}
 
 
-def add_block(sheet: RunSheet, points: Floats, seed: int | None, randomize: bool) -> pd.DataFrame:
+def add_block(
+    sheet: RunSheet, points: Floats, seed: int | None, randomize: bool, *, step: Step = None, exact: bool = False
+) -> pd.DataFrame:
     """A sheet with more runs, as a block of their own. The old rows keep all that was typed into them."""
-    old = sheet.frame.copy()
-    new = run_sheet(sheet.codings, [points], seed, randomize)
+    old = sheet.frame.assign(**_statement(sheet.codings))
+    new = run_sheet(sheet.codings, [points], seed, randomize, step=step, exact=exact)
     check_runs(len(old) + len(new))
     for place, name in enumerate((RUN, ORDER)):
         if name not in old:
@@ -136,26 +183,41 @@ def read_sheet(sheet: SheetLike, coding: Factors | None = None) -> RunSheet:
         codings = as_codings(coding)
     if not codings:
         raise DataError(f"This is not a run sheet: it has no pair of columns such as Time and Time{CODED}.")
+    for name, each in codings.items():
+        if isinstance(each, Categories):
+            frame = frame.copy()
+            frame[name] = _labels(frame, name, each)
     actual = {name: coded_column(frame, name, codings[name]) for name in codings}
     blocks = pd.factorize(frame[BLOCK])[0] if BLOCK in frame else np.zeros(len(frame), dtype=np.intp)
     if blocks.min() < 0:
         raise DataError(f"{BLOCK} is empty in row {frame.index[int(blocks.argmin())]}. Give every run its block.")
     as_planned, as_run = (np.column_stack(list(columns.values())) for columns in (planned or actual, actual))
-    return RunSheet(frame, codings, as_planned, as_run, blocks)
+    return RunSheet(frame, codings, as_planned, beyond_rounding(as_run, as_planned), blocks)
 
 
 def coded_column(frame: pd.DataFrame, name: str, coding: FactorCoding) -> Floats:
     """A factor's settings in coded units, from its natural ones."""
+    if isinstance(coding, Categories):
+        return coding.encode(_labels(frame, name, coding))
+    return coding.encode(numbers_in(frame, name))
+
+
+def _labels(frame: pd.DataFrame, name: str, coding: Categories) -> list[str]:
     check_choice("column", name, [str(column) for column in frame.columns])
-    return coding.encode(frame[name]) if isinstance(coding, Categories) else coding.encode(numbers_in(frame, name))
+    planned = coding.decode(numbers_in(frame, name + CODED)).tolist() if name + CODED in frame else []
+    return as_levels(name, frame[name], coding.levels, planned)
 
 
 def _recovered(frame: pd.DataFrame, name: str, planned: Floats) -> FactorCoding:
-    """A column in which most cells are no numbers is of categories. Each is the commonest text at its coded value."""
-    if pd.to_numeric(frame[name], errors="coerce").count() >= frame[name].count() / 2:
-        return recover_coding(numbers_in(frame, name), planned, name)
-    typed = frame[name].astype(object).map(str).groupby(planned)
-    return Categories(tuple(typed.agg(lambda texts: texts.mode().iloc[0])))
+    """A factor as the sheet states it. Otherwise one of mostly text has the commonest text at each coded value."""
+    levels = stated_levels(frame[STATEMENT].dropna(), name) if STATEMENT in frame else []
+    if not levels and pd.to_numeric(frame[name], errors="coerce").count() < frame[name].count() / 2:
+        levels = list(frame[name].astype(object).map(str).groupby(planned).agg(lambda texts: texts.mode().iloc[0]))
+    stated = as_factor_coding(name, levels) if levels else None
+    if isinstance(stated, Categories):
+        return stated
+    coding = recover_coding(numbers_in(frame, name), planned, name, levels)
+    return stated if isinstance(stated, Listed) and stated.coding == coding else coding
 
 
 def _frame(sheet: SheetLike) -> pd.DataFrame:
@@ -180,7 +242,8 @@ def with_responses(sheet: pd.DataFrame, responses: str | Sequence[str]) -> pd.Da
     """A sheet with an empty column for each result."""
     names = [responses] if isinstance(responses, str) else list(responses)
     check_new_names(names, map(str, sheet.columns))
-    return sheet.reindex(columns=[*sheet.columns, *names])
+    # The statement is long, and would push the results off the page.
+    return sheet.reindex(columns=sorted([*sheet.columns, *names], key=lambda name: name == STATEMENT))
 
 
 def check_unused(path: PathLike) -> None:

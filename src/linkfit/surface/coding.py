@@ -1,7 +1,7 @@
 """The map between a factor's natural units and its coded ones."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from numbers import Real
 from typing import NamedTuple
 
@@ -9,9 +9,12 @@ import numpy as np
 
 from linkfit.arrays import Floats
 from linkfit.errors import DataError, DataWarning, LinkfitError, warn
+from linkfit.surface.stated import STATEMENT
 
 # Natural values that were rounded for the run sheet stay within this many coded units.
 _ROUNDING = 0.05
+# The settings that a lab reached are expected within this many of the plan.
+_REACHED = 0.25
 
 
 class Coding(NamedTuple):
@@ -54,11 +57,42 @@ def as_coding(name: str, pair: object) -> Coding:
     return Coding(low, high)
 
 
-def recover_coding(natural: Floats, coded: Floats, name: str) -> Coding:
-    """The coding that most rows of a run sheet agree on, so that rounding or an edited setting does not move it."""
+def recover_coding(natural: Floats, coded: Floats, name: str, stated: Sequence[object] = ()) -> Coding:
+    """The coding of a run sheet's factor: that of the levels that the sheet states, or else what its rows show."""
     known = np.isfinite(natural) & np.isfinite(coded)
     natural = natural[known]
     coded = coded[known]
+    coding = _planned(natural, coded, name, stated)
+    allowed = _REACHED if coding else _ROUNDING
+    coding = coding or _shown(natural, coded, name)
+    if misfits := int((np.abs(coding.encode(natural) - coded) > allowed).sum()):
+        warn(
+            DataWarning(
+                f"In {misfits:,} of the rows, {name} is not what {name}_coded says under the coding "
+                f"({coding.low:g}, {coding.high:g}). The values of {name} are used. Check that they are the ones run."
+            )
+        )
+    return coding
+
+
+def _planned(natural: Floats, coded: Floats, name: str, stated: Sequence[object]) -> Coding | None:
+    """The stated coding, unless the settings are so far from it that their units or their range were changed."""
+    if not (levels := as_numbers(stated).tolist()):
+        return None
+    coding = as_coding(f"In {STATEMENT}, {name}", (min(levels), max(levels)))
+    if 2 * (np.abs(coding.encode(natural) - coded) > 1).sum() <= len(coded):
+        return coding
+    warn(
+        DataWarning(
+            f"Most values of {name} are far from those planned for ({coding.low:g}, {coding.high:g}), so its coding "
+            f"is taken from {name}_coded. If you changed its units or range, remove the column {STATEMENT}."
+        )
+    )
+    return None
+
+
+def _shown(natural: Floats, coded: Floats, name: str) -> Coding:
+    """The coding that most rows agree on, so that rounding or an edited setting does not move it."""
     levels = np.unique(coded)
     if len(levels) < 2:
         raise DataError(f"{name}_coded does not vary, so it does not tell how {name} is coded. Pass coding=.")
@@ -68,12 +102,4 @@ def recover_coding(natural: Floats, coded: Floats, name: str) -> Coding:
     half = (last - first) / (ends[1] - ends[0])
     if not half > 0:
         raise DataError(f"{name} does not rise with {name}_coded. Correct the sheet, or pass coding=.")
-    coding = Coding(float(first - half * (ends[0] + 1)), float(last + half * (1 - ends[1])))
-    if misfits := int((np.abs(coding.encode(natural) - coded) > _ROUNDING).sum()):
-        warn(
-            DataWarning(
-                f"In {misfits:,} of the rows, {name} is not what {name}_coded says under the coding "
-                f"({coding.low:g}, {coding.high:g}). The values of {name} are used. Check that they are the ones run."
-            )
-        )
-    return coding
+    return Coding(float(first - half * (ends[0] + 1)), float(last + half * (1 - ends[1])))
