@@ -26,6 +26,14 @@ def run(line):
         ("ccd --alpha 1.5 --center 4 --axial-center 2", doe.ccd, {"alpha": 1.5, "center": (4, 2)}),
         ("ccd --alpha face --blocks 1", doe.ccd, {"alpha": "face", "blocks": 1}),
         ("box-behnken", doe.box_behnken, {}),
+        (
+            "factorial --blocks 2 --levels 4 --step Time=2 --step pH=0",
+            doe.factorial,
+            {"blocks": 2, "levels": 4, "step": {"Time": 2, "pH": 0}},
+        ),
+        ("fractional --runs 8 --blocks 2", doe.fractional, {"runs": 8, "blocks": 2}),
+        ("ccd --step 0.25", doe.ccd, {"step": 0.25}),
+        ("definitive-screening --extra-runs 4", doe.definitive_screening, {"extra_runs": 4}),
         ("optimal --runs 6 --model '~ .' --criterion I", doe.optimal, {"runs": 6, "model": "~ .", "criterion": "I"}),
     ],
 )
@@ -33,6 +41,30 @@ def test_each_command_prints_its_sheet(capsys, line, plan, options):
     run(f"{line} {RANGES} --seed 3")
     printed = pd.read_csv(io.StringIO(capsys.readouterr().out))
     assert_frame_equal(printed, plan(FACTORS, seed=3, **options), check_dtype=False)
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        (
+            "factorial Mix=1:1,1:2 Speed=100,200,400",
+            lambda: doe.factorial({"Mix": ["1:1", "1:2"], "Speed": [100, 200, 400]}, seed=3),
+        ),
+        ("mixture 3 --degree 3", lambda: doe.mixture(3, 3, seed=3)),
+        (
+            "mixture a b c --degree centroid --total 100 --lower a=40 --interior",
+            lambda: doe.mixture(list("abc"), "centroid", total=100, lower={"a": 40}, interior=True, seed=3),
+        ),
+    ],
+)
+def test_levels_and_components(capsys, line, expected):
+    run(f"{line} --seed 3")
+    assert_frame_equal(pd.read_csv(io.StringIO(capsys.readouterr().out)), expected(), check_dtype=False)
+
+
+def test_a_warning_names_the_option():
+    with pytest.warns(lk.DataWarning, match="pass --inscribed"):
+        run("ccd a=0:1 b=5:6")
 
 
 def test_a_sheet_is_never_overwritten(tmp_path):
@@ -52,6 +84,11 @@ def test_a_sheet_is_never_overwritten(tmp_path):
         ("ccd Time=80-90 Temp=1:2", "NAME=LOW:HIGH"),
         ("ccd a=1:2 a=3:4", "twice"),
         ("ccd a=2:1 b=1:2", "low under high"),
+        ("factorial pH=6,5:7,5", "as in pH=6.5:7.5"),
+        ("factorial a=x,y a=1:2", "twice"),
+        ("ccd 2 --step x1", "NAME=NUMBER"),
+        ("mixture a=0.1 b", "--lower"),
+        ("optimal 2 --runs 8 --blocks two", "sizes such as"),
         ("fractional 5", "--resolution, --runs or --generators"),
     ],
 )

@@ -42,8 +42,8 @@ def test_mean_variance_in_a_sphere():
 
 
 def test_variance_equals_that_of_r():
-    sheet = doe.ccd({"a": (80, 90), "b": (0, 2)}, seed=1)
-    variance = doe.evaluate(sheet).variance({"a": [85, 90, 85], "b": [1, 1, 2.4]})
+    sheet = doe.ccd({"a": (80, 90), "b": (10, 12)}, seed=1)
+    variance = doe.evaluate(sheet).variance({"a": [85, 90, 85], "b": [11, 11, 12.4]})
     assert_allclose(14 * variance.design, [2.333333, 3.645833, 8.473033], rtol=1e-6)
 
 
@@ -86,8 +86,8 @@ def test_a_saturated_design_has_no_power():
 
 
 def test_plain_settings_with_a_coding():
-    factors = {"a": (0, 4), "b": (1, 2)}
-    sheet = doe.ccd(factors, blocks=1, seed=1)
+    factors = {"a": (1, 4), "b": (1, 2)}
+    sheet = doe.ccd(factors, blocks=1, step=0, seed=1)
     assert measures(sheet[["a", "b"]], coding=factors).rotatability == pytest.approx(1)
 
 

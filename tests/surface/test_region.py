@@ -62,7 +62,7 @@ def test_designs_that_reach_corners_explore_their_box(runs):
 
 
 def test_the_sphere_survives_odd_units_and_a_lost_run():
-    runs = lk.doe.ccd({"Time": (100, 300), "Dose": (0.1, 0.2)}, blocks=1, seed=1)
+    runs = lk.doe.ccd({"Time": (100, 300), "Dose": (0.1, 0.2)}, blocks=1, step=0, seed=1)
     runs["y"] = runs.Time_coded + runs.Dose_coded + runs.run / 1e6
     with pytest.warns(lk.DataWarning, match="no coding"):
         plain = lk.rsm("y ~ SO(Time, Dose)", runs[["Time", "Dose", "y"]])

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from cyclopts import App, Parameter
 
 import linkfit as lk
 from linkfit.cli.options import ranges
-from linkfit.errors import LinkfitError
+from linkfit.errors import LinkfitError, collecting, warn
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,8 +24,17 @@ app = App(
     default_parameter=Parameter(negative=(), show_default=False),
 )
 
-_Ranges = Annotated[str, Parameter(help="Each factor as NAME=LOW:HIGH, or else just a number of factors.")]
-_KEYWORD = re.compile(r"\b(resolution|runs|generators|blocks|levels)=")
+_Ranges = Annotated[
+    str, Parameter(help="Each factor as NAME=LOW:HIGH or NAME=LEVEL,LEVEL,... Or else just a number of factors.")
+]
+_Components = Annotated[str, Parameter(help="The name of each component, or else just their number.")]
+_Step = Annotated[
+    list[str] | None,
+    Parameter(help="Round settings to this step, or for one factor NAME=STEP, which may be repeated. 0 is exact."),
+]
+_KEYWORD = re.compile(r"\b(resolution|runs|generators|blocks|levels|replicates|step|total|lower)=")
+_DECIMAL_COMMAS = re.compile(r"-?\d+(,\d+)?:-?\d+(,\d+)?")
+_Value = TypeVar("_Value")
 
 
 @Parameter(name="*", group="Run sheet")
@@ -55,22 +65,31 @@ _PRINT = SheetOptions()
 
 @app.command
 def factorial(
-    *factors: _Ranges, levels: int = 2, replicates: int = 1, center: int = 0, sheet: SheetOptions = _PRINT
+    *factors: _Ranges,
+    levels: int = 2,
+    replicates: int = 1,
+    center: int = 0,
+    blocks: int = 1,
+    step: _Step = None,
+    sheet: SheetOptions = _PRINT,
 ) -> None:
     """Every combination of the factors' levels.
 
-    Example: linkfit design factorial Time=80:90 Temp=170:180 --center 3
+    Example: linkfit design factorial Time=80:90 Temp=170:180 Supplier=A,B --center 3
 
     Parameters
     ----------
     levels
-        How many evenly spaced levels each factor has (2).
+        How many evenly spaced levels each range has (2).
     replicates
         How often each combination is run (1).
     center
-        Extra runs at the centre (0).
+        Extra runs at the centre, in each block (0).
+    blocks
+        The number of equal blocks (1).
     """
-    _deliver(lk.doe.factorial, factors, sheet, levels=levels, replicates=replicates, center=center)
+    runs = {"replicates": replicates, "center": center, "blocks": blocks}
+    _deliver(lk.doe.factorial, factors, sheet, levels=levels, step=_steps(step), **runs)
 
 
 @app.command
@@ -81,6 +100,7 @@ def fractional(
     generators: str | None = None,
     replicates: int = 1,
     center: int = 0,
+    blocks: int = 1,
     sheet: SheetOptions = _PRINT,
 ) -> None:
     """A regular fraction of a two-level factorial.
@@ -98,10 +118,12 @@ def fractional(
     replicates
         How often each corner is run (1).
     center
-        Extra runs at the centre (0).
+        Extra runs at the centre, in each block (0).
+    blocks
+        The number of equal blocks (1).
     """
     which = {"resolution": resolution, "runs": runs, "generators": generators}
-    _deliver(lk.doe.fractional, factors, sheet, replicates=replicates, center=center, **which)
+    _deliver(lk.doe.fractional, factors, sheet, replicates=replicates, center=center, blocks=blocks, **which)
 
 
 @app.command
@@ -121,6 +143,22 @@ def plackett_burman(*factors: _Ranges, runs: int | None = None, center: int = 0,
 
 
 @app.command
+def definitive_screening(*factors: _Ranges, extra_runs: int = 0, center: int = 1, sheet: SheetOptions = _PRINT) -> None:
+    """A three-level screening design, in about twice as many runs as factors.
+
+    Example: linkfit design definitive-screening 6 --extra-runs 4
+
+    Parameters
+    ----------
+    extra_runs
+        A multiple of 4 (0).
+    center
+        Runs at the centre (1).
+    """
+    _deliver(lk.doe.definitive_screening, factors, sheet, extra_runs=extra_runs, center=center)
+
+
+@app.command
 def ccd(
     *factors: _Ranges,
     alpha: float | str = "rotatable",
@@ -130,6 +168,7 @@ def ccd(
     inscribed: bool = False,
     resolution: int | None = None,
     generators: str | None = None,
+    step: _Step = None,
     sheet: SheetOptions = _PRINT,
 ) -> None:
     """A central composite design, for a second-order model.
@@ -154,8 +193,8 @@ def ccd(
         Use this fraction of the cube, as in "E=ABCD".
     """
     centers = center, center if axial_center is None else axial_center
-    cube = {"resolution": resolution, "generators": generators}
-    _deliver(lk.doe.ccd, factors, sheet, alpha=alpha, center=centers, blocks=blocks, inscribed=inscribed, **cube)
+    more = {"resolution": resolution, "generators": generators, "step": _steps(step)}
+    _deliver(lk.doe.ccd, factors, sheet, alpha=alpha, center=centers, blocks=blocks, inscribed=inscribed, **more)
 
 
 @app.command
@@ -175,6 +214,37 @@ def box_behnken(*factors: _Ranges, center: int = 3, blocks: int = 1, sheet: Shee
 
 
 @app.command
+def mixture(
+    *components: _Components,
+    degree: int | str = 2,
+    total: float = 1,
+    lower: list[str] | None = None,
+    interior: bool = False,
+    replicates: int = 1,
+    sheet: SheetOptions = _PRINT,
+) -> None:
+    """Blends of components that sum to a total.
+
+    Example: linkfit design mixture Resin Filler Solvent --total 100 --lower Resin=40
+
+    Parameters
+    ----------
+    degree
+        The degree of the simplex lattice (2), or centroid.
+    total
+        What the components sum to (1).
+    lower
+        The least amount of a component, as NAME=AMOUNT. Repeat the option for more.
+    interior
+        Add blends inside the simplex, to check the fit.
+    replicates
+        How often each blend is run (1).
+    """
+    blends = {"degree": degree, "total": total, "lower": _amounts(lower or [], "--lower"), "interior": interior}
+    _deliver(lk.doe.mixture, components, sheet, _components, replicates=replicates, **blends)
+
+
+@app.command
 def optimal(
     *factors: _Ranges,
     runs: int,
@@ -183,6 +253,9 @@ def optimal(
     levels: int = 21,
     starts: int | None = None,
     center: int = 0,
+    blocks: str | None = None,
+    constraint: list[str] | None = None,
+    augment: str | None = None,
     sheet: SheetOptions = _PRINT,
 ) -> None:
     """The best design found for a model and a number of runs.
@@ -203,12 +276,27 @@ def optimal(
         How many random designs are improved.
     center
         How many of the runs are held at the centre (0).
+    blocks
+        The number of blocks, or their sizes, as in 4,4,6.
+    constraint
+        A linear limit in natural units, as in "Time + Temp <= 265". Repeat the option for more.
+    augment
+        The file of a run sheet to add runs to.
     """
     search = {"criterion": criterion, "levels": levels, "starts": starts}
-    _deliver(lk.doe.optimal, factors, sheet, model=model, runs=runs, center=center, **search)
+    further = {"blocks": _blocks(blocks), "constraints": constraint, "augment": augment}
+    given = {name: value for name, value in further.items() if value is not None}
+    _deliver(lk.doe.optimal, factors, sheet, model=model, runs=runs, center=center, **search, **given)
 
 
-def _deliver(plan: Callable[..., "pd.DataFrame"], texts: Sequence[str], sheet: SheetOptions, **options: object) -> None:
+def _deliver(
+    plan: Callable[..., "pd.DataFrame"],
+    texts: Sequence[str],
+    sheet: SheetOptions,
+    parse: Callable[[Sequence[str]], object] | None = None,
+    /,
+    **options: object,
+) -> None:
     # Here, as they import pandas, which the help does without.
     from linkfit.data.write import print_csv
     from linkfit.doe.sheet import check_unused, with_responses
@@ -217,9 +305,12 @@ def _deliver(plan: Callable[..., "pd.DataFrame"], texts: Sequence[str], sheet: S
         # Saving would refuse too, but only after a search.
         check_unused(sheet.output)
     try:
-        runs = plan(_factors(texts), seed=sheet.seed, randomize=not sheet.standard_order, **options)
+        with collecting() as doubts:
+            runs = plan((parse or _factors)(texts), seed=sheet.seed, randomize=not sheet.standard_order, **options)
     except LinkfitError as error:
-        raise LinkfitError(_KEYWORD.sub(r"--\1", str(error))) from None
+        raise LinkfitError(_as_options(str(error))) from None
+    for doubt in doubts:
+        warn(type(doubt)(_as_options(str(doubt))))
     runs = with_responses(runs, sheet.response or ())
     if sheet.output is None:
         print_csv([runs])
@@ -227,9 +318,61 @@ def _deliver(plan: Callable[..., "pd.DataFrame"], texts: Sequence[str], sheet: S
         lk.doe.save(runs, sheet.output)
 
 
+def _as_options(message: str) -> str:
+    """A message with the command's options in place of the functions' keywords."""
+    return _KEYWORD.sub(r"--\1", message).replace("inscribed=True", "--inscribed").replace("extra_runs", "--extra-runs")
+
+
 def _factors(texts: Sequence[str]) -> "Factors":
     if not texts:
         raise LinkfitError("Name the factors, as in Time=80:90 Temp=170:180, or give their number.")
     if len(texts) == 1 and texts[0].isdecimal():
         return int(texts[0])
-    return ranges(texts)
+    return _by_name([_levels(text) if "," in text.partition("=")[2] else ranges([text]).popitem() for text in texts])
+
+
+def _levels(text: str) -> tuple[str, Sequence[float] | Sequence[str]]:
+    name, _, listed = text.partition("=")
+    levels = [level.strip() for level in listed.split(",")]
+    if _DECIMAL_COMMAS.fullmatch(listed) or not all(levels):
+        raise LinkfitError(f"Cannot read the factor {text!r}. Write it as in pH=6.5:7.5 or Supplier=A,B.")
+    with suppress(ValueError):
+        return name, [float(level) for level in levels]
+    return name, levels
+
+
+def _components(texts: Sequence[str]) -> int | Sequence[str]:
+    if not texts or any("=" in text for text in texts):
+        raise LinkfitError(
+            "Name the components, as in Resin Filler Solvent, or give their number. Bounds go in --lower."
+        )
+    return int(texts[0]) if len(texts) == 1 and texts[0].isdecimal() else texts
+
+
+def _steps(texts: Sequence[str] | None) -> float | dict[str, float] | None:
+    with suppress(ValueError):
+        (step,) = map(float, texts or ())
+        return step
+    return _amounts(texts, "--step") if texts else None
+
+
+def _amounts(texts: Sequence[str], option: str) -> dict[str, float]:
+    try:
+        pairs = [(name, float(amount)) for name, amount in (text.rsplit("=", 1) for text in texts)]
+    except ValueError:
+        raise LinkfitError(f"Cannot read {option} {' '.join(texts)}. Write NAME=NUMBER, once for each name.") from None
+    return _by_name(pairs)
+
+
+def _blocks(text: str | None) -> int | list[int] | None:
+    try:
+        return None if text is None else [int(size) for size in text.split(",")] if "," in text else int(text)
+    except ValueError:
+        raise LinkfitError(f"--blocks takes a count, or sizes such as 4,4,6, not {text!r}.") from None
+
+
+def _by_name(pairs: Sequence[tuple[str, _Value]]) -> dict[str, _Value]:
+    names = [name for name, _ in pairs]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise LinkfitError(f"{twice[0]} is given twice. Give each factor once.")
+    return dict(pairs)

@@ -143,7 +143,7 @@ def augment(
     points = at_categories(star @ np.eye(len(names))[active], old.codings, levels)
     check_levels(old.codings, np.vstack([old.planned, points]).round(9))
     frame = add_block(old, points, seed, randomize, step=step)
-    return _checked(frame, [names[at] for at in active], 'alpha="face"')
+    return _checked(frame, [names[at] for at in active], "alpha='face'")
 
 
 def _axial_block(alpha: str | float, factors: int, corners: float, cube_runs: float, center: int) -> Floats:

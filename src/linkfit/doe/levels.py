@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from linkfit.arrays import Floats, Ints, Mask
 from linkfit.doe.region import even_levels
-from linkfit.errors import LinkfitError, listing
+from linkfit.errors import DataError, LinkfitError, listing
 from linkfit.surface.coding import Coding, as_coding, as_numbers
 from linkfit.surface.stated import as_levels, label_key
 
@@ -61,10 +61,14 @@ class Categories:
         count = len(self.levels)
         return np.clip((coded + 1) / 2 * count, 0, count - 1).astype(np.intp)
 
-    def encode(self, natural: Iterable[object]) -> Floats:
-        """Levels as coded values."""
-        known = dict(zip(self.levels, self.settings.tolist(), strict=True))
-        return np.array([known[level] for level in as_levels("A factor", natural, self.levels)])
+    def encode(self, natural: Iterable[object], name: str = "A factor", planned: Floats | None = None) -> Floats:
+        """Levels as coded values, in any case and spacing. The `planned` values restore labels that a reader lost."""
+        known: dict[str | None, float] = dict(zip(self.levels, self.settings.tolist(), strict=True))
+        found = as_levels(natural, self.levels, planned)
+        if unknown := [each for each in found if each not in known]:
+            cell = "an empty cell" if unknown[0] is None else repr(unknown[0])
+            raise DataError(f"{name} has {cell}, which is not among the levels {listing(self.levels)}. Correct it.")
+        return np.array([known[each] for each in found])
 
     def decode(self, coded: Floats) -> NDArray[Any]:
         """Coded values as levels."""

@@ -28,9 +28,9 @@ from linkfit.doe.arguments import (
 )
 from linkfit.doe.levels import Categories, FactorCoding, Listed, as_factor_coding, categorical
 from linkfit.doe.settings import Step, as_steps, beyond_rounding, settings_of
-from linkfit.errors import DataError, LinkfitError, check_choice
+from linkfit.errors import DataError, LinkfitError, check_choice, collecting, warn
 from linkfit.surface.coding import AS_IS, Coding, recover_coding
-from linkfit.surface.stated import STATEMENT, as_levels, stated_levels
+from linkfit.surface.stated import STATEMENT, Stated, stated_levels, statement
 
 SheetLike = pd.DataFrame | PathLike
 
@@ -177,17 +177,18 @@ def read_sheet(sheet: SheetLike, coding: Factors | None = None) -> RunSheet:
     if coding is None:
         names = [name for name in frame.columns if f"{name}{CODED}" in frame]
         planned = {name: numbers_in(frame, name + CODED) for name in names}
-        codings: Codings = {name: _recovered(frame, name, planned[name]) for name in names}
+        stated = statement(frame.get(STATEMENT, ()))
+        codings: Codings = {name: _recovered(frame, name, planned[name], stated) for name in names}
     else:
         planned = {}
         codings = as_codings(coding)
     if not codings:
         raise DataError(f"This is not a run sheet: it has no pair of columns such as Time and Time{CODED}.")
+    actual = {name: coded_column(frame, name, codings[name]) for name in codings}
+    frame = frame.copy()
     for name, each in codings.items():
         if isinstance(each, Categories):
-            frame = frame.copy()
-            frame[name] = _labels(frame, name, each)
-    actual = {name: coded_column(frame, name, codings[name]) for name in codings}
+            frame[name] = each.decode(actual[name])
     blocks = pd.factorize(frame[BLOCK])[0] if BLOCK in frame else np.zeros(len(frame), dtype=np.intp)
     if blocks.min() < 0:
         raise DataError(f"{BLOCK} is empty in row {frame.index[int(blocks.argmin())]}. Give every run its block.")
@@ -197,35 +198,36 @@ def read_sheet(sheet: SheetLike, coding: Factors | None = None) -> RunSheet:
 
 def coded_column(frame: pd.DataFrame, name: str, coding: FactorCoding) -> Floats:
     """A factor's settings in coded units, from its natural ones."""
-    if isinstance(coding, Categories):
-        return coding.encode(_labels(frame, name, coding))
-    return coding.encode(numbers_in(frame, name))
-
-
-def _labels(frame: pd.DataFrame, name: str, coding: Categories) -> list[str]:
+    if not isinstance(coding, Categories):
+        return coding.encode(numbers_in(frame, name))
     check_choice("column", name, [str(column) for column in frame.columns])
-    planned = coding.decode(numbers_in(frame, name + CODED)).tolist() if name + CODED in frame else []
-    return as_levels(name, frame[name], coding.levels, planned)
+    return coding.encode(frame[name], name, numbers_in(frame, name + CODED) if name + CODED in frame else None)
 
 
-def _recovered(frame: pd.DataFrame, name: str, planned: Floats) -> FactorCoding:
+def _recovered(frame: pd.DataFrame, name: str, planned: Floats, stated: Stated) -> FactorCoding:
     """A factor as the sheet states it. Otherwise one of mostly text has the commonest text at each coded value."""
-    levels = stated_levels(frame[STATEMENT].dropna(), name) if STATEMENT in frame else []
+    levels = stated_levels(stated, str(name))
     if not levels and pd.to_numeric(frame[name], errors="coerce").count() < frame[name].count() / 2:
         levels = list(frame[name].astype(object).map(str).groupby(planned).agg(lambda texts: texts.mode().iloc[0]))
-    stated = as_factor_coding(name, levels) if levels else None
-    if isinstance(stated, Categories):
-        return stated
-    coding = recover_coding(numbers_in(frame, name), planned, name, levels)
-    return stated if isinstance(stated, Listed) and stated.coding == coding else coding
+    given = as_factor_coding(name, levels) if levels else None
+    if isinstance(given, Categories):
+        return given
+    coding = recover_coding(numbers_in(frame, name), planned, str(name), stated)
+    return given if isinstance(given, Listed) and given.coding == coding else coding
 
 
 def _frame(sheet: SheetLike) -> pd.DataFrame:
-    frame = read(sheet) if isinstance(sheet, str | os.PathLike) else sheet
+    with collecting() as doubts:
+        frame = read(sheet) if isinstance(sheet, str | os.PathLike) else sheet
     if not isinstance(frame, pd.DataFrame):
         raise DataError(f"A run sheet is a pandas DataFrame or the path of a file, not a {type(frame).__name__}.")
     if frame.empty or not frame.columns.is_unique:
         raise DataError("A run sheet needs at least one run, and a different name for each column.")
+    stated = statement(frame.get(STATEMENT, ())) if doubts else {}
+    for doubt in doubts:
+        # The statement settles how a factor's column is read.
+        if not any(repr(name) in str(doubt) for name in stated):
+            warn(doubt)
     return frame
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from linkfit.arrays import Floats
 from linkfit.errors import DataError, DataWarning, LinkfitError, warn
-from linkfit.surface.stated import STATEMENT
+from linkfit.surface.stated import STATEMENT, Stated, stated_levels
 
 # Natural values that were rounded for the run sheet stay within this many coded units.
 _ROUNDING = 0.05
@@ -57,12 +57,12 @@ def as_coding(name: str, pair: object) -> Coding:
     return Coding(low, high)
 
 
-def recover_coding(natural: Floats, coded: Floats, name: str, stated: Sequence[object] = ()) -> Coding:
+def recover_coding(natural: Floats, coded: Floats, name: str, stated: Stated | None = None) -> Coding:
     """The coding of a run sheet's factor: that of the levels that the sheet states, or else what its rows show."""
     known = np.isfinite(natural) & np.isfinite(coded)
     natural = natural[known]
     coded = coded[known]
-    coding = _planned(natural, coded, name, stated)
+    coding = _planned(natural, coded, name, stated_levels(stated or {}, name))
     allowed = _REACHED if coding else _ROUNDING
     coding = coding or _shown(natural, coded, name)
     if misfits := int((np.abs(coding.encode(natural) - coded) > allowed).sum()):

@@ -2,53 +2,113 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
-from linkfit.data.source import fold_name
-from linkfit.errors import DataError, listing
+from linkfit.arrays import Floats
+from linkfit.data.columns import Column, Dates, Factor, Flags, Numbers, label
+from linkfit.data.source import Source, match_names, must_stream
+from linkfit.errors import DataError, collecting
 
 STATEMENT = "factor_coding"
 """The column that holds each factor's (low, high) or levels as JSON. It is in every row, so any row may be removed."""
 
 
-def stated_levels(cells: Iterable[object], name: str) -> list[object]:
-    """What that column's commonest cell says of a factor, or nothing if it does not name it."""
-    for cell, _ in Counter(cells).most_common(1):
+Stated = Mapping[str, Sequence[object]]
+
+
+def statement(cells: Iterable[object]) -> Stated:
+    """What the commonest cell of that column says."""
+    for cell, _ in Counter(cell for cell in cells if isinstance(cell, str)).most_common(1):
         try:
-            stated = {fold_name(key): levels for key, levels in json.loads(str(cell)).items()}
-            return list(stated.get(fold_name(name), ()))
+            return {name: list(levels) for name, levels in json.loads(cell).items()}
         except (ValueError, TypeError, AttributeError, RecursionError):
             raise DataError(f"The column {STATEMENT} was changed and cannot be read. Restore or remove it.") from None
-    return []
+    return {}
 
 
-def label_key(label: object) -> str:
+def stated_in(source: Source) -> Stated:
+    """What a source states. It is nothing unless that is a run sheet."""
+    if STATEMENT not in source.names or must_stream(source, 1):
+        return {}
+    return statement(_cells(*source.fetch([STATEMENT])))
+
+
+def stated_levels(stated: Stated, name: str) -> Sequence[object]:
+    """A factor's (low, high) or levels, if they are stated."""
+    return next((stated[key] for key in match_names([name], list(stated)).values()), ())
+
+
+def label_key(cell: object) -> str:
     """A label without what typing and files change: case, spaces, a guarding apostrophe and a number's form."""
-    key = "".join(str(label).split()).lstrip("'").casefold()
+    key = "".join(str(cell).split()).lstrip("'").casefold()
     with suppress(ValueError):
         return repr(float(key))
     return key
 
 
-def as_levels(name: str, cells: Iterable[object], levels: Sequence[str], planned: Sequence[str] = ()) -> list[str]:
-    """The level that each cell stands for.
+def as_levels(cells: Iterable[object], levels: Sequence[str], coded: Floats | None = None) -> list[str | None]:
+    """The level that each cell stands for, or else its own text, or None if it is empty.
 
-    Readers take a label such as NA for a missing value, or for a date. Such cells have their row's `planned` level.
+    Readers take a label such as NA for a missing value, or for a date. If that left no cell of a level, such cells
+    have it where the `coded` column does.
     """
-    cells = list(cells)
     known = {label_key(level): level for level in levels}
-    unread = [bool(pd.isna([cell])[0]) or isinstance(cell, pd.Timestamp) for cell in cells]
-    found = [None if lost else known.get(label_key(cell)) for cell, lost in zip(cells, unread, strict=True)]
-    vanished = set(levels) - set(found)
-    labels = []
-    for row, (cell, level) in enumerate(zip(cells, found, strict=True)):
-        if unread[row] and len(planned) and planned[row] in vanished:
-            level = planned[row]
-        if level is None:
-            what = "no level" if unread[row] else repr(cell)
-            raise DataError(f"{name} has {what} in row {row}, and its levels are {listing(levels)}. Correct it.")
-        labels.append(level)
-    return labels
+    texts = pd.Series([None if isinstance(cell, pd.Timestamp) else cell for cell in cells], dtype=object)
+    found = [
+        None if cell is None else known.get(label_key(cell), label(cell)) for cell in texts.where(texts.notna(), None)
+    ]
+    for level, setting in zip(levels, np.linspace(-1, 1, len(levels)), strict=True):
+        if coded is not None and level not in found:
+            planned = np.abs(coded - setting) < 1 / len(levels)
+            found = [level if each is None and here else each for each, here in zip(found, planned, strict=True)]
+    return found
+
+
+def with_labels(source: Source) -> Source:
+    """A source whose stated categories have their planned labels, however they were read or retyped."""
+    mended: dict[str, Column] = {}
+    for factor, stated in stated_in(source).items():
+        levels = [level for level in stated if isinstance(level, str)]
+        names = list(match_names([factor, f"{factor}_coded"], source.names).values())
+        if not levels or len(names) < 2:
+            continue
+        # A reader's doubts about these labels are settled here.
+        with collecting():
+            natural, coded = source.fetch(names)
+        cells = _cells(natural)
+        found = as_levels(cells, levels, coded.floats() if isinstance(coded, Numbers) else None)
+        if found != cells or (isinstance(natural, Factor) and natural.doubt):
+            labels = pd.Categorical(found)
+            mended[names[0]] = Factor(labels.codes.astype(np.intp), tuple(labels.categories), is_sorted=True)
+    return _Mended(source, mended) if mended else source
+
+
+def _cells(column: Column) -> list[object]:
+    if isinstance(column, Factor):
+        return list(np.array([*column.levels, None], dtype=object)[column.codes])
+    values = column.values.astype(bool) if isinstance(column, Flags) else column.values
+    return list(np.where(column.missing() | isinstance(column, Dates), np.array(None), values))
+
+
+@dataclass(frozen=True)
+class _Mended:
+    """A source with other values in some columns."""
+
+    source: Source
+    columns: Mapping[str, Column]
+
+    @property
+    def names(self) -> Sequence[str]:
+        return self.source.names
+
+    @property
+    def labels(self) -> pd.Index:
+        return self.source.labels
+
+    def fetch(self, names: Sequence[str]) -> list[Column]:
+        return [self.columns.get(name, column) for name, column in zip(names, self.source.fetch(names), strict=True)]

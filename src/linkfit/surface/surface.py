@@ -28,6 +28,7 @@ from linkfit.surface.explored import distinct_runs, explore
 from linkfit.surface.quadratic import Quadratic
 from linkfit.surface.region import SearchRegion
 from linkfit.surface.runs import read_ahead
+from linkfit.surface.stated import stated_in, with_labels
 from linkfit.surface.transform import ResponseScale, own_range, response_scale
 
 
@@ -59,6 +60,7 @@ def with_codings(request: Request, given: Mapping[str, object] | None) -> Reques
     if not isinstance(given, Mapping | None):
         raise LinkfitError("coding= is a dict of (low, high) by factor, as in {'Time': (80, 90)}.")
     read_ahead(request)
+    request = replace(request, source=with_labels(source))
     for name in given or {}:
         check_choice("factor in coding=", name, [*factors, *(other for other in source.names if other not in factors)])
     codings = {
@@ -72,7 +74,7 @@ def with_codings(request: Request, given: Mapping[str, object] | None) -> Reques
                     f"{name}_coded is not all numbers, so it does not tell the coding. Correct it, or pass coding=."
                 )
             if isinstance(natural, Numbers):
-                codings[name] = recover_coding(natural.floats(), coded.floats(), name)
+                codings[name] = recover_coding(natural.floats(), coded.floats(), name, stated_in(source))
     return replace(request, coding=tuple((name, *coding) for name, coding in codings.items()))
 
 
