@@ -59,8 +59,11 @@ def test_labels_survive_a_file(tmp_path, suffix, labels):
     sheet["y"] = sheet.Tool_coded**2 + sheet.Tool_coded + np.sin(sheet.run)
     doe.save(sheet, path := tmp_path / f"runs.{suffix}")
     assert doe.augment(path, seed=1).Tool.tolist() == doe.augment(sheet, seed=1).Tool.tolist()
-    from_file, direct = (lk.rsm("y ~ Tool + FO(Time, Temp)", data).coef for data in (path, sheet))
-    assert from_file.to_dict() == pytest.approx(direct.to_dict())
+    fit, direct = (lk.rsm("y ~ Tool + FO(Time, Temp)", data) for data in (path, sheet))
+    assert len(fit.coef) == len(labels) + 2
+    assert fit.coef.to_dict() == pytest.approx(direct.coef.to_dict())
+    fit.save(saved := tmp_path / "fit.json")
+    assert_allclose(lk.load(saved, data=path).predict(path), direct.fitted)
 
 
 def test_labels_survive_pandas_and_retyping(tmp_path):

@@ -70,6 +70,10 @@ def test_settings_are_rounded_but_low_centre_and_high():
     assert doe.evaluate(sheet).measures.loc["design", ["rotatable", "orthogonal_blocks"]].all()
 
 
+def test_the_default_step_keeps_close_settings_apart():
+    assert doe.factorial({"a": (0, 1)}, levels=300).a.nunique() == 300
+
+
 def test_a_coarse_step_shows_in_the_coded_column():
     sheet = doe.ccd(FACTORS, step={"Time": 3}, seed=1)
     assert set(sheet.Time) == {78, 80, 85, 90, 93}

@@ -10,11 +10,16 @@ import pandas as pd
 from linkfit.data.dask import DaskSource
 from linkfit.data.frames import ArrowSource, PandasSource, PolarsSource, dict_source
 from linkfit.data.source import Source
+from linkfit.data.stated import with_labels
 from linkfit.errors import DataError
 
 
 def open_data(data: object, wanted: Collection[str] = ()) -> Source:
     """Take a snapshot of a table. The `wanted` names help to find a file's header."""
+    return with_labels(_open(data, wanted))
+
+
+def _open(data: object, wanted: Collection[str]) -> Source:
     if isinstance(data, pd.DataFrame):
         return PandasSource(data)
     if isinstance(data, str | os.PathLike):

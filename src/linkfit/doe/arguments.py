@@ -7,10 +7,10 @@ from numbers import Integral, Real
 import numpy as np
 
 from linkfit.data.source import fold_name
+from linkfit.data.stated import STATEMENT
 from linkfit.doe.levels import FactorCoding, as_factor_coding
 from linkfit.errors import LinkfitError, check_choice
 from linkfit.surface.coding import AS_IS
-from linkfit.surface.stated import STATEMENT
 
 MOST_FACTORS = 47
 MOST_RUNS = 10_000

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from linkfit.arrays import Floats, Ints, Mask
+from linkfit.data.stated import as_levels, label_key
 from linkfit.doe.region import even_levels
 from linkfit.errors import DataError, LinkfitError, listing
 from linkfit.surface.coding import Coding, as_coding, as_numbers
-from linkfit.surface.stated import as_levels, label_key
 
 MOST_LEVELS = 50
 

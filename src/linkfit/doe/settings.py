@@ -25,7 +25,7 @@ def as_steps(step: Step, codings: Codings) -> dict[str, float]:
     ranges = [name for name, coding in codings.items() if isinstance(coding, Coding)]
     given = step if isinstance(step, Mapping) else {} if step is None else dict.fromkeys(ranges, step)
     for name in given:
-        check_choice("factor with a range in step=", name, ranges)
+        check_choice("range in step=", name, ranges)
     return {name: 0.0 if size == 0 else positive("step", size) for name, size in given.items()}
 
 
@@ -35,20 +35,29 @@ def settings_of(name: str, coding: FactorCoding, coded: Floats, step: float | No
         return coding.decode(coded), coded
     if coding == AS_IS and not step:
         return coded, coded
+    if step is None:
+        # The small excess keeps a range such as (0.2, 0.3), whose half is just under 0.05, from a finer step.
+        power = math.floor(math.log10(2 * _NEGLIGIBLE * coding.half) + 1e-9)
+        steps = [*(10.0 ** (power - finer) for finer in range(4)), 0.0]
+    else:
+        steps = [step]
+    for size in steps:
+        natural = _rounded(coding, coded, size)
+        if not size or (np.diff(natural[np.unique(coded.round(8), return_index=True)[1]]) > 0).all():
+            return natural, beyond_rounding(coding.encode(natural), coded)
+    raise LinkfitError(f"A step of {step:g} is too coarse to keep the settings of {name} apart. Lower step=.")
+
+
+def _rounded(coding: Coding, coded: Floats, step: float) -> Floats:
+    """Multiples of a step, but for low, centre and high. A setting inside the range stays inside it."""
     natural = coding.decode(coded)
-    # The small excess keeps a range such as (0.2, 0.3), whose half is just under 0.05, from a finer step.
-    size = 10.0 ** math.floor(math.log10(2 * _NEGLIGIBLE * coding.half) + 1e-9) if step is None else step
-    if size:
-        rounded = np.round(natural / size) * size
-        rounded = np.where(np.abs(coded) < 1, np.clip(rounded, coding.low, coding.high), rounded)
-        natural = np.where(coded == 0, natural, rounded)
     # Without the arithmetic's noise, a sheet says 0.3 and not 0.30000000000000004.
     decimals = 10 - math.floor(math.log10(coding.half))
+    if step > 10.0**-decimals:
+        rounded = np.round(natural / step) * step
+        natural = np.select([coded == 0, np.abs(coded) < 1], [natural, np.clip(rounded, *coding)], rounded)
     tidy = np.array([round(value, decimals) + 0.0 for value in natural.tolist()])
-    natural = np.select([coded == -1, coded == 1], [coding.low, coding.high], tidy)
-    if step and (np.diff(natural[np.unique(coded, return_index=True)[1]]) <= 0).any():
-        raise LinkfitError(f"A step of {step:g} is too coarse to keep the settings of {name} apart. Lower step=.")
-    return natural, beyond_rounding(coding.encode(natural), coded)
+    return np.select([coded == -1, coded == 1], [coding.low, coding.high], tidy)
 
 
 def beyond_rounding(actual: Floats, planned: Floats) -> Floats:

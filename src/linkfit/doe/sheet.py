@@ -12,6 +12,7 @@ import pandas as pd
 
 from linkfit.arrays import Floats, Ints, Mask
 from linkfit.data.files import read
+from linkfit.data.stated import STATEMENT, Stated, stated_levels, statement
 from linkfit.data.write import PathLike, write_table
 from linkfit.doe.arguments import (
     BLOCK,
@@ -30,7 +31,6 @@ from linkfit.doe.levels import Categories, FactorCoding, Listed, as_factor_codin
 from linkfit.doe.settings import Step, as_steps, beyond_rounding, settings_of
 from linkfit.errors import DataError, LinkfitError, check_choice, collecting, warn
 from linkfit.surface.coding import AS_IS, Coding, recover_coding
-from linkfit.surface.stated import STATEMENT, Stated, stated_levels, statement
 
 SheetLike = pd.DataFrame | PathLike
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from linkfit.arrays import Floats
+from linkfit.data.stated import STATEMENT, Stated, stated_levels
 from linkfit.errors import DataError, DataWarning, LinkfitError, warn
-from linkfit.surface.stated import STATEMENT, Stated, stated_levels
 
 # Natural values that were rounded for the run sheet stay within this many coded units.
 _ROUNDING = 0.05

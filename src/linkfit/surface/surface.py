@@ -14,6 +14,7 @@ import pandas as pd
 from linkfit.arrays import Floats
 from linkfit.data.columns import Numbers
 from linkfit.data.source import match_names
+from linkfit.data.stated import stated_in
 from linkfit.data.table import Table
 from linkfit.errors import DataError, DataWarning, FormulaError, LinkfitError, check_choice, listing, warn
 from linkfit.fitting.estimate import Estimate
@@ -28,7 +29,6 @@ from linkfit.surface.explored import distinct_runs, explore
 from linkfit.surface.quadratic import Quadratic
 from linkfit.surface.region import SearchRegion
 from linkfit.surface.runs import read_ahead
-from linkfit.surface.stated import stated_in, with_labels
 from linkfit.surface.transform import ResponseScale, own_range, response_scale
 
 
@@ -60,7 +60,6 @@ def with_codings(request: Request, given: Mapping[str, object] | None) -> Reques
     if not isinstance(given, Mapping | None):
         raise LinkfitError("coding= is a dict of (low, high) by factor, as in {'Time': (80, 90)}.")
     read_ahead(request)
-    request = replace(request, source=with_labels(source))
     for name in given or {}:
         check_choice("factor in coding=", name, [*factors, *(other for other in source.names if other not in factors)])
     codings = {

@@ -11,12 +11,14 @@ import pandas as pd
 
 from linkfit.arrays import Floats
 from linkfit.data.columns import Column, Dates, Factor, Flags, Numbers, label
-from linkfit.data.source import Source, match_names, must_stream
+from linkfit.data.source import Source, match_names
 from linkfit.errors import DataError, collecting
 
 STATEMENT = "factor_coding"
 """The column that holds each factor's (low, high) or levels as JSON. It is in every row, so any row may be removed."""
 
+# Far more than a run sheet has, and few enough to read at once.
+_MOST_ROWS = 100_000
 
 Stated = Mapping[str, Sequence[object]]
 
@@ -33,7 +35,7 @@ def statement(cells: Iterable[object]) -> Stated:
 
 def stated_in(source: Source) -> Stated:
     """What a source states. It is nothing unless that is a run sheet."""
-    if STATEMENT not in source.names or must_stream(source, 1):
+    if STATEMENT not in source.names or (getattr(source, "rows_estimate", 0) or len(source.labels)) > _MOST_ROWS:
         return {}
     return statement(_cells(*source.fetch([STATEMENT])))
 
@@ -71,21 +73,30 @@ def as_levels(cells: Iterable[object], levels: Sequence[str], coded: Floats | No
 
 def with_labels(source: Source) -> Source:
     """A source whose stated categories have their planned labels, however they were read or retyped."""
+    if STATEMENT not in source.names:
+        return source
     mended: dict[str, Column] = {}
-    for factor, stated in stated_in(source).items():
-        levels = [level for level in stated if isinstance(level, str)]
-        names = list(match_names([factor, f"{factor}_coded"], source.names).values())
-        if not levels or len(names) < 2:
-            continue
-        # A reader's doubts about these labels are settled here.
-        with collecting():
-            natural, coded = source.fetch(names)
-        cells = _cells(natural)
-        found = as_levels(cells, levels, coded.floats() if isinstance(coded, Numbers) else None)
-        if found != cells or (isinstance(natural, Factor) and natural.doubt):
-            labels = pd.Categorical(found)
-            mended[names[0]] = Factor(labels.codes.astype(np.intp), tuple(labels.categories), is_sorted=True)
+    # A reader's doubts about the labels are settled here, and a column that a fit does not use must not stop it.
+    with suppress(DataError), collecting():
+        for factor, stated in stated_in(source).items():
+            mended |= _relabelled(source, factor, [level for level in stated if isinstance(level, str)])
     return _Mended(source, mended) if mended else source
+
+
+def _relabelled(source: Source, factor: str, levels: Sequence[str]) -> dict[str, Factor]:
+    """A category's column, unless it is right as it is."""
+    names = list(match_names([factor, f"{factor}_coded"], source.names).values())
+    if not levels or len(names) < 2:
+        return {}
+    natural, coded = source.fetch(names)
+    cells = _cells(natural)
+    found = as_levels(cells, levels, coded.floats() if isinstance(coded, Numbers) else None)
+    # Plain text with digits could be refused as mistyped numbers.
+    doubtful = isinstance(natural, Factor) and natural.is_text and any(map(str.isdigit, "".join(levels)))
+    if found == cells and not doubtful:
+        return {}
+    labels = pd.Categorical(found)
+    return {names[0]: Factor(labels.codes.astype(np.intp), tuple(labels.categories), is_sorted=True)}
 
 
 def _cells(column: Column) -> list[object]:
