@@ -19,7 +19,7 @@ def housing():
 
 
 def runs():
-    sheet = lk.doe.ccd({"Time": (80, 90), "Temp": (170, 180)}, center=(3, 3), randomize=False)
+    sheet = lk.doe.ccd({"Time": (80, 90), "Temp": (170, 180)}, center=(3, 3), step=0, randomize=False)
     time, temp = sheet["Time"] - 86, sheet["Temp"] - 176
     return sheet[["Time", "Temp"]].assign(y=80 - time**2 / 20 - temp**2 / 30 + np.sin(np.arange(len(sheet))) / 4)
 
