@@ -6,6 +6,7 @@ from typing import cast
 
 from linkfit.data.columns import Column, Numbers
 from linkfit.data.source import Batched, Source, match_names, must_stream
+from linkfit.data.stated import stated_in
 from linkfit.errors import DataError, FormulaError, LinkfitError, check_choice
 from linkfit.formula.products import grouped_names, polynomial_names, surface_factors
 from linkfit.formula.syntax import Name
@@ -88,4 +89,8 @@ def _from_sheet(source: Source, name: str) -> Coding:
         raise DataError(
             f"{name}_coded is not all numbers, so it does not tell the coding. Correct it, or pass coding=."
         )
-    return recover_coding(natural.floats(), coded.floats(), name) if isinstance(natural, Numbers) else AS_IS
+    return (
+        recover_coding(natural.floats(), coded.floats(), name, stated_in(source))
+        if isinstance(natural, Numbers)
+        else AS_IS
+    )
