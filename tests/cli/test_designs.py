@@ -40,7 +40,7 @@ def run(line):
 def test_each_command_prints_its_sheet(capsys, line, plan, options):
     run(f"{line} {RANGES} --seed 3")
     printed = pd.read_csv(io.StringIO(capsys.readouterr().out))
-    assert_frame_equal(printed, plan(FACTORS, seed=3, **options), check_dtype=False)
+    assert_frame_equal(printed.drop(columns="factor_coding"), plan(FACTORS, seed=3, **options), check_dtype=False)
 
 
 @pytest.mark.parametrize(
@@ -59,7 +59,7 @@ def test_each_command_prints_its_sheet(capsys, line, plan, options):
 )
 def test_levels_and_components(capsys, line, expected):
     run(f"{line} --seed 3")
-    assert_frame_equal(pd.read_csv(io.StringIO(capsys.readouterr().out)), expected(), check_dtype=False)
+    assert_frame_equal(pd.read_csv(io.StringIO(capsys.readouterr().out)).iloc[:, :-1], expected(), check_dtype=False)
 
 
 def test_a_warning_names_the_option():

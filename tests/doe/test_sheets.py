@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
@@ -11,7 +12,7 @@ FACTORS = {"Time": (80, 90), "Feed rate": (0.3, 0.6)}
 
 def test_runs_are_shuffled_within_blocks_by_the_seed():
     sheet, standard = doe.ccd(FACTORS, seed=1), doe.ccd(FACTORS, randomize=False)
-    assert list(sheet) == ["run", "std_order", "Block", *FACTORS, "Time_coded", "Feed rate_coded", "factor_coding"]
+    assert list(sheet) == ["run", "std_order", "Block", *FACTORS, "Time_coded", "Feed rate_coded"]
     assert sheet.run.tolist() == standard.std_order.tolist() == list(range(1, 15))
     assert sheet.Block.tolist() == ["B1"] * 7 + ["B2"] * 7
     assert_frame_equal(sheet.sort_values("std_order", ignore_index=True).iloc[:, 1:], standard.iloc[:, 1:])
@@ -105,14 +106,23 @@ def test_the_coding_survives_the_settings_that_were_reached(tmp_path, suffix, dr
 
 def test_a_sheet_that_states_no_coding_shows_it_in_its_rows():
     sheet = doe.factorial(FACTORS, center=2, seed=1)
-    assert_frame_equal(doe.augment(sheet.drop(columns="factor_coding"), seed=1), doe.augment(sheet, seed=1))
+    assert_frame_equal(doe.augment(pd.DataFrame(dict(sheet.items())), seed=1), doe.augment(sheet, seed=1))
 
 
 def test_settings_far_from_the_plan():
     sheet = doe.factorial(FACTORS, center=2, randomize=False).assign(y=np.sin(range(6)))
     with pytest.warns(lk.DataWarning, match="In 1 of the rows"):
         assert lk.rsm("y ~ FO(Time)", sheet.assign(Time=[8, 90, 80, 90, 85, 85])).coding == {"Time": (80, 90)}
-    with pytest.warns(lk.DataWarning, match="changed its units"):
-        assert lk.rsm("y ~ FO(Time)", sheet.assign(Time=sheet.Time * 60)).coding == {"Time": (4800, 5400)}
+    assert lk.rsm("y ~ FO(Time)", sheet.assign(Time=sheet.Time * 60)).coding == {"Time": (4800, 5400)}
     with pytest.raises(lk.DataError, match="Restore or remove"):
         doe.augment(sheet.assign(factor_coding="{"))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_without_its_statement_a_sheet_of_reached_settings_gives_the_planned_coding(seed, tmp_path):
+    planned = {"Time": (80, 90), "Dose": (0.2, 0.3)}
+    sheet, random = doe.ccd(planned, seed=seed), np.random.default_rng(seed)
+    for name, (low, high) in planned.items():
+        sheet[name] += random.normal(0, 0.02 * (high - low), len(sheet))
+    sheet.assign(y=random.normal(size=len(sheet))).to_csv(tmp_path / "runs.csv")
+    assert lk.rsm("y ~ SO(Time, Dose)", tmp_path / "runs.csv").coding == planned

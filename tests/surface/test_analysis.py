@@ -101,7 +101,7 @@ def test_update_keeps_each_coding_with_its_factor(sheet):
     fit = lk.rsm("y ~ FO(A)", sheet)
     assert fit.update(". ~ SO(A, B)").coding == {"A": (80, 90), "B": (1, 3)}
     assert fit.update(data=sheet[["y", "A"]]).coding == {"A": (80, 90)}
-    assert fit.update(data=sheet.assign(A=sheet.A + 20).drop(columns="factor_coding")).coding == {"A": (100, 110)}
+    assert fit.update(data=sheet.assign(A=sheet.A + 20)).coding == {"A": (100, 110)}
     assert fit.update(coding={"A": (75, 95)}).coef["A"] == pytest.approx(2 * fit.coef["A"])
     assert_allclose(fit.update(". ~ A").coef, lk.lm("y ~ A_coded", sheet).coef)
     assert lk.rsm("y ~ run + SO(A, B)", sheet).step().canonical().kind == "maximum"

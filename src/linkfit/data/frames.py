@@ -25,6 +25,7 @@ class PandasSource:
         self._frame = frame.copy(deep=False)
         self.names = [key if type(key) is str else label(key) for key in index_values(frame.columns)]
         self.labels = self._frame.index
+        self.attrs = self._frame.attrs
         self._places = {name: at for at, name in enumerate(self.names)}
         # Finding a column by a text label takes longer than decoding a short one.
         self._frame.columns = _numbers(len(self.names))

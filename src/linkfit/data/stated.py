@@ -15,7 +15,10 @@ from linkfit.data.source import Source, match_names
 from linkfit.errors import DataError, collecting
 
 STATEMENT = "factor_coding"
-"""The column that holds each factor's (low, high) or levels as JSON. It is in every row, so any row may be removed."""
+"""Holds each factor's (low, high) or levels as JSON: a key of a frame's `attrs`, and in a file a column.
+
+That has it in every row, so any row may be removed.
+"""
 
 # Far more than a run sheet has, and few enough to read at once.
 _MOST_ROWS = 100_000
@@ -35,7 +38,9 @@ def statement(cells: Iterable[object]) -> Stated:
 
 def stated_in(source: Source) -> Stated:
     """What a source states. It is nothing unless that is a run sheet."""
-    if STATEMENT not in source.names or (getattr(source, "rows_estimate", 0) or len(source.labels)) > _MOST_ROWS:
+    if STATEMENT not in source.names:
+        return statement([getattr(source, "attrs", {}).get(STATEMENT)])
+    if (getattr(source, "rows_estimate", 0) or len(source.labels)) > _MOST_ROWS:
         return {}
     return statement(_cells(*source.fetch([STATEMENT])))
 
@@ -73,7 +78,7 @@ def as_levels(cells: Iterable[object], levels: Sequence[str], coded: Floats | No
 
 def with_labels(source: Source) -> Source:
     """A source whose stated categories have their planned labels, however they were read or retyped."""
-    if STATEMENT not in source.names:
+    if STATEMENT not in source.names and STATEMENT not in getattr(source, "attrs", ()):
         return source
     mended: dict[str, Column] = {}
     # A reader's doubts about the labels are settled here, and a column that a fit does not use must not stop it.
@@ -120,6 +125,10 @@ class _Mended:
     @property
     def labels(self) -> pd.Index:
         return self.source.labels
+
+    @property
+    def attrs(self) -> Mapping[str, object]:
+        return getattr(self.source, "attrs", {})
 
     def fetch(self, names: Sequence[str]) -> list[Column]:
         return [self.columns.get(name, column) for name, column in zip(names, self.source.fetch(names), strict=True)]

@@ -134,28 +134,32 @@ def run_sheet(
     # Adding zero turns -0 into 0.
     coded = dict(zip(codings, np.vstack(blocks)[order].T + 0.0, strict=True))
     columns = {name: settings_of(name, codings[name], values, steps.get(name)) for name, values in coded.items()}
-    return pd.DataFrame(
+    frame = pd.DataFrame(
         {RUN: np.arange(1, total + 1), ORDER: order + 1}
         | ({BLOCK: [f"B{at + 1}" for at in block]} if len(blocks) > 1 else {})
         | {name: natural for name, (natural, _) in columns.items()}
         | {name + CODED: values for name, (_, values) in columns.items()}
-        | _statement(codings)
     )
+    return _with_statement(frame, codings)
 
 
-def _statement(codings: Codings) -> dict[str, str]:
-    """The column that keeps the plan when settings are typed over. Factors in coded units need none."""
-    if all(coding == AS_IS for coding in codings.values()):
-        return {}
-    levels = {name: coding if isinstance(coding, Coding) else coding.levels for name, coding in codings.items()}
-    return {STATEMENT: json.dumps(levels, ensure_ascii=False)}
+def _with_statement(frame: pd.DataFrame, codings: Codings) -> pd.DataFrame:
+    """A sheet that keeps its plan when settings are typed over. Factors in coded units need none."""
+    if any(coding != AS_IS for coding in codings.values()):
+        levels = {name: coding if isinstance(coding, Coding) else coding.levels for name, coding in codings.items()}
+        frame.attrs[STATEMENT] = json.dumps(levels, ensure_ascii=False)
+    return frame
+
+
+def _stated(frame: pd.DataFrame) -> Stated:
+    return statement(frame.get(STATEMENT, [frame.attrs.get(STATEMENT)]))
 
 
 def add_block(
     sheet: RunSheet, points: Floats, seed: int | None, randomize: bool, *, step: Step = None, exact: bool = False
 ) -> pd.DataFrame:
     """A sheet with more runs, as a block of their own. The old rows keep all that was typed into them."""
-    old = sheet.frame.assign(**_statement(sheet.codings))
+    old = sheet.frame.drop(columns=STATEMENT, errors="ignore")
     new = run_sheet(sheet.codings, [points], seed, randomize, step=step, exact=exact)
     check_runs(len(old) + len(new))
     for place, name in enumerate((RUN, ORDER)):
@@ -167,7 +171,7 @@ def add_block(
     old[BLOCK] = old[BLOCK].astype(str)
     used = set(old[BLOCK])
     new[BLOCK] = next(label for at in count(len(used) + 1) if (label := f"B{at}") not in used)
-    return pd.concat([old, new], ignore_index=True)
+    return _with_statement(pd.concat([old, new], ignore_index=True), sheet.codings)
 
 
 def read_sheet(sheet: SheetLike, coding: Factors | None = None) -> RunSheet:
@@ -177,7 +181,7 @@ def read_sheet(sheet: SheetLike, coding: Factors | None = None) -> RunSheet:
     if coding is None:
         names = [name for name in frame.columns if f"{name}{CODED}" in frame]
         planned = {name: numbers_in(frame, name + CODED) for name in names}
-        stated = statement(frame.get(STATEMENT, ()))
+        stated = _stated(frame)
         codings: Codings = {name: _recovered(frame, name, planned[name], stated) for name in names}
     else:
         planned = {}
@@ -223,7 +227,7 @@ def _frame(sheet: SheetLike) -> pd.DataFrame:
         raise DataError(f"A run sheet is a pandas DataFrame or the path of a file, not a {type(frame).__name__}.")
     if frame.empty or not frame.columns.is_unique:
         raise DataError("A run sheet needs at least one run, and a different name for each column.")
-    stated = statement(frame.get(STATEMENT, ())) if doubts else {}
+    stated = _stated(frame) if doubts else {}
     for doubt in doubts:
         # The statement settles how a factor's column is read.
         if not any(repr(name) in str(doubt) for name in stated):
@@ -241,9 +245,11 @@ def numbers_in(frame: pd.DataFrame, name: str) -> Floats:
 
 
 def with_responses(sheet: pd.DataFrame, responses: str | Sequence[str]) -> pd.DataFrame:
-    """A sheet with an empty column for each result."""
+    """A sheet for a file: with an empty column for each result, and with any statement of its factors as a column."""
     names = [responses] if isinstance(responses, str) else list(responses)
     check_new_names(names, map(str, sheet.columns))
+    if STATEMENT in sheet.attrs and STATEMENT not in sheet:
+        sheet = sheet.assign(**{STATEMENT: sheet.attrs[STATEMENT]})
     # The statement is long, and would push the results off the page.
     return sheet.reindex(columns=sorted([*sheet.columns, *names], key=lambda name: name == STATEMENT))
 

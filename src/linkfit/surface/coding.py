@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from itertools import count
 from numbers import Real
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from linkfit.errors import DataError, DataWarning, LinkfitError, warn
 _ROUNDING = 0.05
 # The settings that a lab reached are expected within this many of the plan.
 _REACHED = 0.25
+_EXACT = 1e-6
 
 
 class Coding(NamedTuple):
@@ -62,10 +64,12 @@ def recover_coding(natural: Floats, coded: Floats, name: str, stated: Stated | N
     known = np.isfinite(natural) & np.isfinite(coded)
     natural = natural[known]
     coded = coded[known]
-    coding = _planned(natural, coded, name, stated_levels(stated or {}, name))
-    allowed = _REACHED if coding else _ROUNDING
-    coding = coding or _shown(natural, coded, name)
-    if misfits := int((np.abs(coding.encode(natural) - coded) > allowed).sum()):
+    planned = _planned(natural, coded, name, stated_levels(stated or {}, name))
+    coding = planned or _shown(natural, coded, name)
+    misses = np.abs(coding.encode(natural) - coded)
+    # Where the rows must show the coding and most are exact, a small miss is a slip too.
+    allowed = _REACHED if planned or np.median(misses) > _EXACT else _ROUNDING
+    if misfits := int((misses > allowed).sum()):
         warn(
             DataWarning(
                 f"In {misfits:,} of the rows, {name} is not what {name}_coded says under the coding "
@@ -80,15 +84,7 @@ def _planned(natural: Floats, coded: Floats, name: str, stated: Sequence[object]
     if not (levels := as_numbers(stated).tolist()):
         return None
     coding = as_coding(f"In {STATEMENT}, {name}", (min(levels), max(levels)))
-    if 2 * (np.abs(coding.encode(natural) - coded) > 1).sum() <= len(coded):
-        return coding
-    warn(
-        DataWarning(
-            f"Most values of {name} are far from those planned for ({coding.low:g}, {coding.high:g}), so its coding "
-            f"is taken from {name}_coded. If you changed its units or range, remove the column {STATEMENT}."
-        )
-    )
-    return None
+    return coding if 2 * (np.abs(coding.encode(natural) - coded) > 1).sum() <= len(coded) else None
 
 
 def _shown(natural: Floats, coded: Floats, name: str) -> Coding:
@@ -102,4 +98,15 @@ def _shown(natural: Floats, coded: Floats, name: str) -> Coding:
     half = (last - first) / (ends[1] - ends[0])
     if not half > 0:
         raise DataError(f"{name} does not rise with {name}_coded. Correct the sheet, or pass coding=.")
-    return Coding(float(first - half * (ends[0] + 1)), float(last + half * (1 - ends[1])))
+    found = Coding(float(first - half * (ends[0] + 1)), float(last + half * (1 - ends[1])))
+    # Settings as they were reached scatter about the plan, whose ends are the roundest numbers within that scatter.
+    scatter = float(np.median(np.abs(found.encode(natural) - coded)[np.isin(coded, ends)]))
+    reach = half * min(2 * _ROUNDING + 4 * scatter, _REACHED)
+    return Coding(*(_roundest(end, reach) for end in found)) if scatter > _EXACT else found
+
+
+def _roundest(value: float, reach: float) -> float:
+    """The number of fewest digits that is so near a value."""
+    coarsest = -math.floor(math.log10(reach)) - 2
+    rounded = (round(value * halves, decimals) / halves for decimals in count(coarsest) for halves in (1, 2))
+    return next(each for each in rounded if abs(each - value) <= reach) + 0.0
