@@ -59,7 +59,11 @@ def test_each_command_prints_its_sheet(capsys, line, plan, options):
 )
 def test_levels_and_components(capsys, line, expected):
     run(f"{line} --seed 3")
-    assert_frame_equal(pd.read_csv(io.StringIO(capsys.readouterr().out)).iloc[:, :-1], expected(), check_dtype=False)
+    assert_frame_equal(
+        pd.read_csv(io.StringIO(capsys.readouterr().out)).drop(columns="factor_coding", errors="ignore"),
+        expected(),
+        check_dtype=False,
+    )
 
 
 def test_a_warning_names_the_option():
