@@ -8,6 +8,7 @@ from linkfit.doe.factorials import factorial, fold_over, fractional
 from linkfit.doe.hadamard import plackett_burman
 from linkfit.doe.optimum import optimal
 from linkfit.doe.sheet import save
+from linkfit.doe.sizing import runs_for_power
 
 __all__ = [
     "Aliases",
@@ -22,5 +23,6 @@ __all__ = [
     "fractional",
     "optimal",
     "plackett_burman",
+    "runs_for_power",
     "save",
 ]

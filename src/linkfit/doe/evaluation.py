@@ -1,20 +1,24 @@
 """Judge designs, alone or side by side, before anything is run."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from linkfit.arrays import Floats
-from linkfit.doe.arguments import Factors, positive
+from linkfit.arrays import Floats, Mask
+from linkfit.doe.arguments import RUN, Factors, positive
+from linkfit.doe.information import inform
+from linkfit.doe.levels import Categories
 from linkfit.doe.measures import Appraisal, Yardstick
-from linkfit.doe.model import check_size, compile_model, polynomial
-from linkfit.doe.region import Region
+from linkfit.doe.model import Model, cubic_terms
+from linkfit.doe.region import Region, Solid
+from linkfit.doe.space import FactorSpace, factor_space
 from linkfit.doe.sheet import RunSheet, SheetLike, coded_column, read_sheet
 from linkfit.doe.views import describe, draw
 from linkfit.errors import LinkfitError, check_choice, listing
+from linkfit.surface.constraints import Constraints
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -31,6 +35,7 @@ class Evaluation:
     """
 
     _designs: Mapping[str, Appraisal]
+    _space: FactorSpace
     effect: float
     significance: float
 
@@ -42,12 +47,54 @@ class Evaluation:
     @property
     def std_error(self) -> pd.DataFrame:
         """The standard error of each coefficient over sigma, with a column for each design."""
-        return self._by_coefficient(lambda design: design.std_error)
+        return self._by_design(lambda design: design.std_error, self._yardstick.model.columns)
 
     @property
     def power(self) -> pd.DataFrame:
-        """The chance of detecting each coefficient, with a column for each design."""
-        return self._by_coefficient(lambda design: design.power(self.effect, self.significance))
+        """The chance of detecting each term, with a column for each design. A term's categories are tested together."""
+        return self._by_design(lambda design: design.power(self.effect, self.significance), self._yardstick.model.terms)
+
+    @property
+    def lost_run(self) -> pd.DataFrame:
+        """By design and run: its `leverage`, and the `d_loss` and the largest `std_error_rise` if it were lost."""
+
+        def costs(design: Appraisal) -> pd.DataFrame:
+            frame = design.sheet.frame
+            return pd.DataFrame(design.lost_run, index=pd.Index(frame.get(RUN, frame.index), name=RUN))
+
+        return self._stacked(costs)
+
+    def alias_matrix(self, model: str | None = None) -> pd.DataFrame:
+        """By design and coefficient, how much of each omitted coefficient its estimate holds.
+
+        Parameters
+        ----------
+        model
+            A larger model, or just the terms to add. The default is the second order, or the third if none of the
+            second is omitted.
+        """
+        larger, omitted = self._larger(model)
+        names = np.compress(omitted, larger.columns)
+
+        def weights(design: Appraisal) -> pd.DataFrame:
+            matrix = design.omitted(larger)[0][:, omitted].round(12) + 0.0
+            return pd.DataFrame(matrix, index=list(self._yardstick.model.columns), columns=names)
+
+        return self._stacked(weights)
+
+    def lack_of_fit_power(self, model: str | None = None) -> pd.DataFrame:
+        """By omitted coefficient and design, the chance that the test of lack of fit detects it at `effect` sigma.
+
+        Parameters
+        ----------
+        model
+            As for `alias_matrix`. The power is NaN where a design has no such test.
+        """
+        larger, omitted = self._larger(model)
+        power = self._by_design(
+            lambda one: one.lack_of_fit_power(larger, self.effect, self.significance), larger.columns
+        )
+        return power.loc[omitted]
 
     @property
     def notes(self) -> dict[str, list[str]]:
@@ -100,12 +147,32 @@ class Evaluation:
     def _yardstick(self) -> Yardstick:
         return next(iter(self._designs.values())).yardstick
 
-    def _by_coefficient(self, measure: Callable[[Appraisal], Floats]) -> pd.DataFrame:
-        columns = {name: measure(design) for name, design in self._designs.items()}
-        return pd.DataFrame(columns, index=list(self._yardstick.model.columns))
+    def _by_design(self, measure: Callable[[Appraisal], Floats], index: Iterable[str]) -> pd.DataFrame:
+        return pd.DataFrame({name: measure(design) for name, design in self._designs.items()}, index=list(index))
+
+    def _stacked(self, table: Callable[[Appraisal], pd.DataFrame]) -> pd.DataFrame:
+        return pd.concat({name: table(design) for name, design in self._designs.items()})
+
+    def _larger(self, formula: str | None) -> tuple[Model, Mask]:
+        """A larger model, and which of its columns the evaluated one could not fit anywhere in the region."""
+        space, model = self._space, self._yardstick.model
+        second = space.formula("SO")
+        formulas = [second, " + ".join([second, *cubic_terms(space.codings)])] if formula is None else [formula]
+        for each in formulas:
+            larger = space.model(each, keep=model.names)
+            _check_factors({name: design.sheet for name, design in self._designs.items()}, larger)
+            points = space.region(larger.names).landmarks
+            own = model.matrix(points[:, [larger.names.index(name) for name in model.names]])
+            columns = larger.matrix(points)
+            left = inform(own, np.zeros(len(own), dtype=int)).regress(columns)[1]
+            if (omitted := np.linalg.norm(left, axis=0) > 1e-7 * np.linalg.norm(columns, axis=0)).any():
+                return larger, omitted
+        raise LinkfitError(f"The model already holds every term of {formulas[-1]!r}. Pass a larger one.")
 
     def __repr__(self) -> str:
         test = f"Power to detect a coefficient of {self.effect:g} sigma at the {self.significance:g} level"
+        if any(self._yardstick.region.counts):
+            test += f", or categories {2 * self.effect:g} sigma apart"
         return describe(self._yardstick, self.measures, test, self.power, self.notes)
 
 
@@ -115,6 +182,7 @@ def evaluate(
     *,
     region: str | None = None,
     radius: float | None = None,
+    constraints: Constraints = None,
     effect: float = 1.0,
     significance: float = 0.05,
     blocks: bool = True,
@@ -128,33 +196,65 @@ def evaluate(
         A run sheet or its file, a list of them, or a dict of them by name. They are compared in coded units.
     model
         A formula in the coded factors. The default is first order for two-level designs, and otherwise second.
+        For a mixture it is Scheffe's, in pseudocomponents.
     region : {"box", "sphere"}, optional
         Where predictions matter. The default is the box, or the sphere if a run goes beyond a low or a high.
     radius
         The region's radius in coded units, by default just enough to hold every run.
+    constraints
+        Linear limits in natural units, which cut the box. The total of a mixture is found without them.
     effect
-        The coefficient to detect, over sigma. A main effect of 1 moves the response by 2 sigma from low to high.
+        The coefficient to detect, over sigma. A main effect of 1 moves the response by 2 sigma from low to high,
+        or between two categories.
     significance
         The level of the two-sided test of each coefficient.
     blocks
         Whether to allow for the blocks of a sheet that has them.
     coding
-        The (low, high) of each factor, for a table of settings that has no coded columns.
+        The (low, high) or the levels of each factor, for a table of settings that has no coded columns.
     """
     sheets = {name: read_sheet(sheet, coding) for name, sheet in _named(designs).items()}
     if not blocks:
         sheets = {name: replace(sheet, blocks=np.zeros_like(sheet.blocks)) for name, sheet in sheets.items()}
     codings = {name: each for sheet in sheets.values() for name, each in sheet.codings.items()}
-    default = polynomial("FO" if all(sheet.two_level for sheet in sheets.values()) else "SO", codings)
-    compiled = compile_model(default if model is None else model, codings)
-    check_size(compiled)
-    for label, sheet in sheets.items():
-        if absent := [name for name in compiled.names if name not in sheet.codings]:
-            raise LinkfitError(f"{label!r} lacks {listing(absent)}. Give the designs the same factors, or pass model=.")
-    yardstick = Yardstick(compiled, _region(list(sheets.values()), compiled.names, region, radius))
+    space = factor_space(codings, constraints, list(sheets.values()))
+    sheets = {name: _in_common_units(name, sheet, space) for name, sheet in sheets.items()}
+    compiled = space.model(space.formula(_order(list(sheets.values()), space)) if model is None else model)
+    _check_factors(sheets, compiled)
+    yardstick = Yardstick(compiled, _region(list(sheets.values()), space, compiled.names, region, radius))
     yardstick.check()
     appraisals = {name: Appraisal(sheet, yardstick) for name, sheet in sheets.items()}
-    return Evaluation(appraisals, positive("effect", effect, 1000), positive("significance", significance, 1))
+    return Evaluation(appraisals, space, positive("effect", effect, 1000), positive("significance", significance, 1))
+
+
+def _in_common_units(label: str, sheet: RunSheet, space: FactorSpace) -> RunSheet:
+    """Categories and constraints are in natural units, so their factors must be coded alike in all designs."""
+    codings = dict(sheet.codings)
+    for name, own in sheet.codings.items():
+        if isinstance(common := space.codings[name], Categories) or isinstance(own, Categories):
+            if sorted(map(str, getattr(own, "levels", ()))) != sorted(map(str, getattr(common, "levels", ()))):
+                raise LinkfitError(f"{name} has other levels in {label!r} than in another design. Pass coding=.")
+            codings[name] = common
+        elif name in space.tied:
+            codings[name] = common
+    actual = np.column_stack([coded_column(sheet.frame, name, coding) for name, coding in codings.items()])
+    return replace(sheet, codings=codings, actual=actual)
+
+
+def _order(sheets: list[RunSheet], space: FactorSpace) -> str:
+    """FO if no design has more than a low, a high and a centre for its numeric factors, and otherwise SO."""
+
+    def two_level(sheet: RunSheet) -> bool:
+        points = sheet.planned[:, [name in space.ranges for name in sheet.codings]]
+        return replace(sheet, planned=points).two_level
+
+    return "FO" if all(map(two_level, sheets)) else "SO"
+
+
+def _check_factors(sheets: Mapping[str, RunSheet], model: Model) -> None:
+    for label, sheet in sheets.items():
+        if absent := [name for name in model.names if name not in sheet.codings]:
+            raise LinkfitError(f"{label!r} lacks {listing(absent)}. Give the designs the same factors, or pass model=.")
 
 
 def _named(designs: SheetLike | list[SheetLike] | Mapping[str, SheetLike]) -> Mapping[str, SheetLike]:
@@ -167,11 +267,15 @@ def _named(designs: SheetLike | list[SheetLike] | Mapping[str, SheetLike]) -> Ma
     return {str(name): design for name, design in designs.items()}
 
 
-def _region(sheets: list[RunSheet], names: tuple[str, ...], shape: str | None, radius: float | None) -> Region:
-    points = np.vstack([sheet.settings(names) for sheet in sheets])
+def _region(
+    sheets: list[RunSheet], space: FactorSpace, names: tuple[str, ...], shape: str | None, radius: float | None
+) -> Region:
+    numeric = [name for name in names if name in space.ranges]
+    points = np.vstack([sheet.settings(numeric) for sheet in sheets])
+    if space.constraints or not numeric:
+        points = np.zeros((1, 1))
     if shape is None:
-        shape = "box" if Region("box", 1.0, len(names)).holds(points) else "sphere"
+        shape = "box" if Solid("box", 1.0, len(numeric)).inside(points).all() else "sphere"
     check_choice("region", shape, ["box", "sphere"])
-    region = Region(shape, 1.0, len(names))
-    needed = max(float(region.reach(points).max()), 1.0)
-    return replace(region, radius=needed if radius is None else positive("radius", radius, 100))
+    needed = max(float(Solid(shape, 1.0, len(numeric)).reach(points).max()), 1.0)
+    return space.region(names, shape, needed if radius is None else positive("radius", radius, 100))

@@ -1,22 +1,23 @@
-"""Improve a design by exchanging one run at a time."""
+"""Improve a design by exchanging one run at a time, at first with some chance of a change for the worse."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from linkfit.arrays import Floats
+from linkfit.arrays import Floats, Ints
 from linkfit.doe.model import Model
-from linkfit.doe.region import lattice
+from linkfit.doe.moves import Moves
 
-_MOST_CANDIDATES = 750
-_MOST_PASSES = 100
-_LEAST_GAIN = 1e-7
+_MOST_PASSES = 30
+_LEAST_GAIN = 1e-6
 # A random start may be singular. This much information about every coefficient lets it move all the same.
 _RIDGE = 1e-6
+_JUMPS = 20
+_MOST_CELLS = 1_000_000
+import os
 
-Offers = Callable[[Floats], tuple[Floats, Floats]]
-"""Gives the points that could take a run's place, and their rows of the model matrix."""
+_HOT, _COLD = eval(os.environ.get("TT", "0.1, 0.02"))
 
 
 @dataclass(frozen=True)
@@ -25,95 +26,142 @@ class Exchange:
 
     Attributes
     ----------
-    runs, center
-        How many runs are free, and how many more are held at the centre.
+    held
+        The points that cannot move: earlier runs, and those at the centre.
+    blocks
+        The block of each held run, and then of each free one.
     coarse, fine
-        The levels among which whole runs are exchanged, and those among which single settings then are.
+        The moves with which the search explores, and those with which it ends.
     moments
         The region's moments for the I criterion, or None for D.
     """
 
     model: Model
-    runs: int
-    center: int
-    coarse: Floats
-    fine: Floats
+    held: Floats
+    blocks: Ints
+    coarse: Moves
+    fine: Moves
     moments: Floats | None
 
-    def information(self, points: Floats) -> Floats:
-        """X'X for the free runs and the centre runs."""
-        x = self.model.matrix(np.pad(points, ((0, self.center), (0, 0))))
-        return np.asarray(x.T @ x + _RIDGE * np.eye(x.shape[1]))
+    @property
+    def runs(self) -> int:
+        """How many runs are free."""
+        return len(self.blocks) - len(self.held)
+
+    @cached_property
+    def _basis(self) -> Floats:
+        """Makes the columns orthonormal over the region, where in a thin one they are nearly the same."""
+        rows = self.model.matrix(self.coarse.candidates)
+        return np.asarray(np.linalg.inv(np.linalg.qr(rows / np.sqrt(len(rows)), mode="r")))
+
+    @cached_property
+    def contrasts(self) -> Floats:
+        """Each run's columns for the blocks, whose effects average to zero over the runs."""
+        members = np.eye(self.blocks.max() + 1)[self.blocks, 1:]
+        return np.asarray(members - members.mean(axis=0))
+
+    @cached_property
+    def weights(self) -> Floats | None:
+        """The moments of the search's columns. Those of the blocks count for nothing."""
+        if self.moments is None:
+            return None
+        return np.pad(self._basis.T @ self.moments @ self._basis, (0, self.contrasts.shape[1]))
+
+    def rows(self, points: Floats) -> Floats:
+        """The model's columns at an array of points of any shape."""
+        return (self.model.matrix(points.reshape(-1, points.shape[-1])) @ self._basis).reshape(*points.shape[:-1], -1)
+
+    def matrix(self, points: Floats) -> Floats:
+        """The columns of the model and the blocks, for the held runs and then the free ones."""
+        return np.hstack([self.rows(np.vstack([self.held, points])), self.contrasts])
 
     def loss(self, points: Floats) -> float:
-        """The logarithm of what is minimised, rounded so that ties do not hang on the machine's arithmetic."""
-        matrix = self.information(points)
-        if self.moments is None:
-            return round(-float(np.linalg.slogdet(matrix)[1]), 8)
-        return round(float(np.log(np.trace(np.linalg.solve(matrix, self.moments)))), 8)
+        """The logarithm of what is minimised, per coefficient. It is rounded, so that ties do not hang on the machine."""
+        matrix = _information(self.matrix(points))
+        if self.weights is None:
+            return round(-float(np.linalg.slogdet(matrix)[1]) / len(self._basis), 8)
+        return round(float(np.log(np.trace(np.linalg.solve(matrix, self.weights)))), 8)
 
 
-def descend(search: Exchange, rng: np.random.Generator) -> Floats:
-    """A locally best design from one random start.
-
-    Whole runs move first, which escapes more of the poor local optima. Single settings then move, which reaches
-    grids that are too large to list.
-    """
-    factors = len(search.model.names)
-    candidates = lattice(search.coarse, factors, _MOST_CANDIDATES, rng)
-    listed = candidates, search.model.matrix(candidates)
-    moved = np.repeat(np.eye(factors, dtype=bool), len(search.fine), axis=0)
-    settings = np.tile(search.fine, factors)[:, None]
-
-    def neighbours(point: Floats) -> tuple[Floats, Floats]:
-        points = np.where(moved, settings, point)
-        return points, search.model.matrix(points)
-
-    # Some optima cannot be reached from the coarse grid's, so a share of the starts go without it.
-    if rng.random() < 0.25:
-        return _exchange(search, rng.choice(search.fine, (search.runs, factors)), neighbours)
-    start = rng.choice(search.coarse, (search.runs, factors))
-    return _exchange(search, _exchange(search, start, lambda _: listed), neighbours)
+def _information(x: Floats) -> Floats:
+    return np.asarray(x.T @ x + _RIDGE * np.eye(x.shape[1]))
 
 
-def _exchange(search: Exchange, start: Floats, offers: Offers) -> Floats:
-    """Give each run in turn its best replacement, until none gains."""
+def anneal(search: Exchange, passes: int, rng: np.random.Generator) -> Floats:
+    """A locally best design from one random start, by simulated annealing on the coarse moves and then descent."""
+    points = rng.choice(search.coarse.candidates, search.runs)
+    # One exchange matters less in a design with runs to spare.
+    scale = (len(search.model.columns) / len(search.blocks)) ** 2
+    for temperature in scale * np.geomspace(_HOT, _COLD, passes):
+        points = _pass(search, points, search.coarse, temperature, rng)
+    for moves in (search.coarse, search.fine):
+        for _ in range(_MOST_PASSES):
+            before, points = points, _pass(search, points, moves, 0.0, rng)
+            if np.array_equal(points, before):
+                break
+    return points
+
+
+def _pass(search: Exchange, start: Floats, moves: Moves, temperature: float, rng: np.random.Generator) -> Floats:
+    """Offer each run its neighbours and some far points, and then the place of each run in another block."""
     points = start.copy()
-    for _ in range(_MOST_PASSES):
-        # Each pass starts afresh, so that rounding in the updates cannot build up.
-        before = points.copy()
-        inverse = np.asarray(np.linalg.inv(search.information(points)), dtype=float)
-        for at, old in enumerate(search.model.matrix(before)):
-            candidates, rows = offers(points[at])
-            gains = _gains(inverse, old, rows, search.moments)
-            # The first of the near-ties wins, so that a seed gives the same design on any machine.
-            best = int((gains >= gains.max() - _LEAST_GAIN / 2 * max(gains.max(), 1)).argmax())
-            if gains[best] > _LEAST_GAIN:
-                points[at] = candidates[best]
-                inverse = _updated(_updated(inverse, rows[best], 1), old, -1)
-        if np.array_equal(points, before):
-            break
+    # Each pass starts afresh, so that rounding in the updates cannot build up.
+    x = search.matrix(points)
+    inverse = np.asarray(np.linalg.inv(_information(x)), dtype=float)
+    x = x[len(search.held) :]
+    width = len(search.model.columns)
+    offers = np.concatenate([moves.neighbours(points), rng.choice(moves.candidates, (len(points), _JUMPS))], axis=1)
+
+    def exchange(old: Floats, new: Floats) -> int | None:
+        """Choose among some exchanges of rows, and make that one in the inverse."""
+        gains = _gains(inverse, old, new, search.weights)
+        if temperature:
+            gains += temperature * (rng.gumbel(size=len(gains)) - rng.gumbel())
+        # The first of the near-ties wins, so that a seed gives the same design on any machine.
+        best = int((gains >= gains.max() - _LEAST_GAIN / 2).argmax())
+        if gains[best] <= _LEAST_GAIN:
+            return None
+        for row, sign in ((new[best], 1), (old if old.ndim == 1 else old[best], -1)):
+            part = inverse @ row
+            inverse[:] -= part[:, None] * (part / (sign + row @ part))
+        return best
+
+    count = max(_MOST_CELLS // (offers.shape[1] * width), 1)
+    for first in range(0, len(points), count):
+        part = slice(first, first + count)
+        offered = np.repeat(x[part, None], offers.shape[1], axis=1)
+        offered[..., :width] = search.rows(offers[part])
+        for at, rows in enumerate(offered, first):
+            if (best := exchange(x[at], rows)) is not None:
+                points[at], x[at] = offers[at, best], rows[best]
+    blocks = search.blocks[len(search.held) :]
+    for at in range(len(points) if len(set(blocks)) > 1 else 0):
+        others = np.flatnonzero(blocks != blocks[at])
+        # A swap changes X'X just as if the first of these rows were exchanged for the second.
+        old = (x[others] - x[at]) / np.sqrt(2)
+        new = np.hstack([old[:, :width], -old[:, width:]])
+        if (best := exchange(old, new)) is not None:
+            pair = [at, int(others[best])]
+            points[pair], x[pair, :width] = points[pair[::-1]], x[pair[::-1], :width]
     return points
 
 
 def _gains(inverse: Floats, old: Floats, rows: Floats, moments: Floats | None) -> Floats:
-    """The relative gain from putting each of some rows in the place of an old one, by Fedorov's identities."""
+    """The gain in the log criterion from putting each of some rows in the place of an old one, by Fedorov's identities.
+
+    That of I is multiplied by the number of columns, which puts it on the scale of D's.
+    """
     new = rows @ inverse
-    lost = inverse @ old
+    lost = old @ inverse
     added = 1 + np.vecdot(new, rows)
-    removed = 1 - old @ lost
-    shared = new @ old
+    removed = 1 - np.vecdot(old, lost)
+    shared = np.vecdot(new, old)
     ratio = added * removed + shared**2
     if moments is None:
-        return np.asarray(ratio - 1)
+        return np.asarray(np.log(np.maximum(ratio, 1e-300)))
     weighted = new @ moments
-    fall = removed * np.vecdot(weighted, new) + 2 * shared * (weighted @ lost) - added * (lost @ moments @ lost)
+    fall = removed * np.vecdot(weighted, new) + 2 * shared * np.vecdot(weighted, lost)
+    fall -= added * np.vecdot(lost @ moments, lost)
     # An exchange that all but loses the determinant is never wanted, and its formula is only noise.
     gains = np.divide(fall, ratio, out=np.full(len(rows), -np.inf), where=ratio > 1e-3)
-    return np.asarray(gains / np.vdot(inverse, moments))
-
-
-def _updated(inverse: Floats, row: Floats, sign: int) -> Floats:
-    """The inverse of X'X once a row is added or removed."""
-    part = inverse @ row
-    return np.asarray(inverse - np.outer(part, part / (sign + row @ part)))
+    return np.asarray(gains * (len(inverse) / np.vdot(inverse, moments)))

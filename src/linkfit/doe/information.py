@@ -18,6 +18,8 @@ class Information:
     ----------
     basis, sizes
         The directions in which the coefficients are determined, and their singular values.
+    scores
+        Each run's coordinates along those directions, scaled so that the columns are orthonormal.
     leverage
         Each run's leverage, with its block's share.
     df_residual
@@ -28,6 +30,7 @@ class Information:
 
     basis: Floats
     sizes: Floats
+    scores: Floats
     leverage: Floats
     df_residual: int
     orthogonal_blocks: bool
@@ -42,6 +45,16 @@ class Information:
         """The information matrix for one run's worth of the design."""
         return np.asarray(self.basis * self.sizes**2 @ self.basis.T / len(self.leverage))
 
+    @property
+    def influence(self) -> Floats:
+        """How each coefficient, in a row, moves with each run's result."""
+        return np.asarray(self.basis / self.sizes @ self.scores.T)
+
+    def regress(self, columns: Floats) -> tuple[Floats, Floats]:
+        """The coefficients of some columns on the model's, NaN where there is no estimate, and their residuals."""
+        coefficients = np.where(self.estimable[:, None], self.influence @ columns, np.nan)
+        return coefficients, columns - self.scores @ (self.scores.T @ columns)
+
     def variance(self, rows: Floats) -> Floats:
         """The variance of each row's combination of the coefficients, infinite where it cannot be estimated."""
         parts = rows @ self.basis
@@ -52,14 +65,21 @@ class Information:
         return np.asarray(variance)
 
 
-def inform(x: Floats, blocks: Ints) -> Information:
-    """Decompose a model matrix. Block effects average to zero over the runs, so the intercept is their mean."""
+def block_shifts(x: Floats, blocks: Ints) -> Floats:
+    """For each run, how far its block's mean of each column is from the mean of all runs."""
     counts = np.bincount(blocks)
     sums = np.zeros((len(counts), x.shape[1]))
     np.add.at(sums, blocks, x)
-    shifts = sums / counts[:, None] - x.mean(axis=0)
-    left, sizes, right = np.linalg.svd(x - shifts[blocks], full_matrices=False)
+    return np.asarray((sums / counts[:, None] - x.mean(axis=0))[blocks])
+
+
+def inform(x: Floats, blocks: Ints) -> Information:
+    """Decompose a model matrix. Block effects average to zero over the runs, so the intercept is their mean."""
+    counts = np.bincount(blocks)
+    shifts = block_shifts(x, blocks)
+    left, sizes, right = np.linalg.svd(x - shifts, full_matrices=False)
     rank = int((sizes > _TOLERANCE * sizes[0]).sum())
-    leverage = np.square(left[:, :rank]).sum(axis=1) + 1 / counts[blocks] - 1 / len(x)
+    scores = left[:, :rank]
+    leverage = np.square(scores).sum(axis=1) + 1 / counts[blocks] - 1 / len(x)
     orthogonal = bool(np.abs(shifts).max() <= 1e-4 * np.abs(x).max())
-    return Information(right[:rank].T, sizes[:rank], leverage, len(x) - rank - len(counts) + 1, orthogonal)
+    return Information(right[:rank].T, sizes[:rank], scores, leverage, len(x) - rank - len(counts) + 1, orthogonal)

@@ -8,14 +8,17 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from linkfit.arrays import Floats
+from linkfit.arrays import Floats, Ints, Mask
 from linkfit.doe.efficiency import Criterion
-from linkfit.doe.information import Information, inform
+from linkfit.doe.information import Information, block_shifts, inform
 from linkfit.doe.model import Model
-from linkfit.doe.region import Region
+from linkfit.doe.region import Region, Solid
 from linkfit.doe.sheet import RunSheet
 from linkfit.errors import FormulaError, listing
 from linkfit.parallel.threads import single_blas
+
+_VITAL = 1 - 1e-8
+_MOST_SETTINGS = 200
 
 
 @dataclass(frozen=True)
@@ -27,9 +30,42 @@ class Yardstick:
 
     def check(self) -> None:
         """Refuse a model that no design in the region could estimate."""
+        if lost := self.model.lost(self._everywhere.estimable):
+            advice = (
+                "A mixture's model has no intercept and no squares." if self.model.shares else "Remove one of them."
+            )
+            raise FormulaError(f"The terms {listing(lost)} repeat each other in this region. {advice}")
+
+    @cached_property
+    def _everywhere(self) -> Information:
         rows = self.model.matrix(self.region.landmarks)
-        if lost := self.model.lost(inform(rows, np.zeros(len(rows), dtype=int)).estimable):
-            raise FormulaError(f"The terms {listing(lost)} repeat each other in this region. Remove one of them.")
+        return inform(rows, np.zeros(len(rows), dtype=int))
+
+    @cached_property
+    def blending(self) -> Mask:
+        """The columns of a mixture that add up to its hidden intercept, and which no one expects to be zero."""
+        weights, rest = self._everywhere.regress(np.ones((len(self.region.landmarks), 1)))
+        hidden = bool(self.model.shares) and not self.model.layout.encoder.formula.intercept and np.allclose(rest, 0)
+        return np.asarray((np.abs(weights[:, 0]) > 1e-6) & hidden)
+
+    @cached_property
+    def contrasts(self) -> dict[str, Floats]:
+        """For each term, the combinations of coefficients of which the largest is its size.
+
+        That is its coefficient. For a term of several columns, it is half the difference between any two settings.
+        """
+        unit = np.eye(len(self.model.columns))
+        rows = self.model.matrix(self.region.extremes)
+        found = {}
+        for name, columns in self.model.terms.items():
+            found[name] = unit[columns]
+            if len(columns) > 1:
+                values = np.unique(rows[:, columns].round(12), axis=0)
+                # Beyond this many settings, an even choice of them stands for all.
+                values = values[:: len(values) // _MOST_SETTINGS + 1]
+                first, second = np.triu_indices(len(values), 1)
+                found[name] = (values[first] - values[second]) / 2 @ unit[columns]
+        return found
 
     @cached_property
     def moments(self) -> Floats:
@@ -78,13 +114,52 @@ class Appraisal:
         return np.where(np.isfinite(variance), np.sqrt(variance), np.nan)
 
     def power(self, effect: float, significance: float) -> Floats:
-        """The chance that each coefficient's t test rejects, when the coefficient is `effect` times sigma."""
-        df = self.information.df_residual or math.nan
-        critical = special.fdtri(1, df, 1 - significance)
-        shift = np.square(effect / self.std_error)
-        missed = special.ncfdtr(1, df, shift, critical)
-        # SciPy gives NaN far into the tail.
-        return np.asarray(1 - np.where(np.isnan(missed) & (shift > critical), 0, missed))
+        """The chance that each term's test rejects, when its size is `effect` times sigma in the least favourable way."""
+        yardstick = self.yardstick
+        terms = yardstick.model.terms.values()
+        variance = np.array([self.information.variance(rows).max() for rows in yardstick.contrasts.values()])
+        tested = np.isfinite(variance) & [not yardstick.blending[columns].any() for columns in terms]
+        shift = np.where(tested, effect**2 / variance, np.nan)
+        return f_power(np.array(list(map(len, terms))), self.information.df_residual, shift, significance)
+
+    @cached_property
+    def _replicates(self) -> Ints:
+        """A number for each run, which is shared by those with the same settings in the same block."""
+        return np.unique(np.column_stack([self.sheet.blocks, self.points.round(8)]), axis=0, return_inverse=True)[1]
+
+    def omitted(self, larger: Model) -> tuple[Floats, Floats]:
+        """The regression of another model's columns on this one's: the alias matrix, and what is left of them."""
+        columns = larger.matrix(self.sheet.settings(larger.names))
+        return self.information.regress(columns - block_shifts(columns, self.sheet.blocks))
+
+    def lack_of_fit_power(self, larger: Model, effect: float, significance: float) -> Floats:
+        """The chance of finding lack of fit, if one column of another model has a coefficient of `effect` sigma."""
+        left = self.omitted(larger)[1]
+        # A column that varies among replicates would add to the pure error too.
+        steady = np.isclose(block_shifts(left, self._replicates) + left.mean(axis=0), left, atol=1e-6).all(axis=0)
+        shift = np.where(steady, effect**2 * np.square(left).sum(axis=0), np.nan)
+        pure = len(left) - int(self._replicates.max()) - 1
+        return f_power(self.information.df_residual - pure or math.nan, pure, shift, significance)
+
+    @cached_property
+    def lost_run(self) -> dict[str, Floats]:
+        """For each run, its leverage and what its loss would do to the determinant and to the standard errors."""
+        information = self.information
+        runs = len(self.points)
+        sizes = np.bincount(self.sheet.blocks)[self.sheet.blocks]
+        # A run that is alone in its block tells of nothing but the block.
+        alone = (sizes == 1) & (runs > 1)
+        left = np.where(alone, 1, np.where(information.leverage < _VITAL, 1 - information.leverage, 0))
+        kept = left * (1 - 1 / runs) / np.where(sizes > 1, 1 - 1 / sizes, 1)
+        shares = np.square(information.influence / self.std_error[:, None])
+        # The intercept is seldom of interest, and with blocks its meaning would change.
+        largest = shares[int(self.yardstick.model.layout.encoder.formula.intercept) :].max(axis=0)
+        rise = np.sqrt(1 + np.divide(largest, left, out=np.full(runs, np.inf), where=left > 0)) - 1
+        costs = {"d_loss": 1 - kept ** (1 / len(shares)), "std_error_rise": np.where(alone, 0, rise)}
+        unknown = 0 if self.complete else np.nan
+        return {"leverage": np.minimum(information.leverage, 1)} | {
+            name: each + unknown for name, each in costs.items()
+        }
 
     @cached_property
     def measures(self) -> dict[str, float | bool | None]:
@@ -92,7 +167,8 @@ class Appraisal:
         runs = len(self.points)
         blocks = self.sheet.blocks
         information = self.information
-        pure = runs - len(np.unique(np.column_stack([blocks, self.points.round(8)]), axis=0))
+        pure = runs - int(self._replicates.max()) - 1
+        solid = self.yardstick.region.solid
         return {
             "runs": runs,
             "blocks": int(blocks.max()) + 1,
@@ -102,8 +178,9 @@ class Appraisal:
             "df_pure_error": pure,
             **self._precision(),
             "max_leverage": min(float(information.leverage.max()), 1.0),
-            "rotatability": rotatability(self.points),
-            "rotatable": self._rotatable() if self.complete else None,
+            "std_error_rise": float(self.lost_run["std_error_rise"].max()),
+            "rotatability": rotatability(self.points) if solid else math.nan,
+            "rotatable": self._rotatable(solid) if solid and self.complete else None,
             "orthogonal_blocks": information.orthogonal_blocks if blocks.any() else None,
         }
 
@@ -128,8 +205,7 @@ class Appraisal:
         efficiencies = {f"{letter}_efficiency": min(ratio, cap) for letter, ratio in ratios.items()}
         return efficiencies | {"determinant": determinant, "mean_variance": mean, "max_variance": most}
 
-    def _rotatable(self) -> bool:
-        region = self.yardstick.region
+    def _rotatable(self, region: Solid) -> bool:
         shells = (self.variance(region.directions * region.radius * share) for share in (0.5, 1.0))
         return all(np.ptp(shell) <= 1e-3 * shell.max() for shell in shells)
 
@@ -145,15 +221,25 @@ class Appraisal:
             yield "No runs are left to estimate the error, so there are no tests and no power. Add runs."
             return
         if not measures["df_pure_error"]:
-            yield "No run is repeated within a block, so lack of fit cannot be tested. Add runs at the centre."
+            yield "No run is repeated within a block, so lack of fit cannot be tested. Repeat some runs, such as the centre."
         elif not measures["df_lack_of_fit"]:
             yield "The model fits every distinct point exactly, so lack of fit cannot be tested. Add other points."
-        if vital := int((self.information.leverage > 1 - 1e-8).sum()):
+        if vital := int((self.information.leverage >= _VITAL).sum()):
             yield f"The leverage is 1 for {vital} of its runs, so a bad result there would leave no residual."
+        if self.yardstick.blending.any():
+            yield "A component's own coefficient is the response of that pure component, so it has no test and no power."
         if measures["orthogonal_blocks"] is False:
             yield "Its blocks are not orthogonal to the model, so the fit must include Block."
         if not self.yardstick.region.holds(self.points):
             yield "Some runs lie outside the region, so an efficiency can exceed 1."
+
+
+def f_power(df: Floats | float, df_error: int, shift: Floats, significance: float) -> Floats:
+    """The chance that an F test rejects at some noncentralities, or NaN if there is no estimate of error."""
+    critical = special.fdtri(df, df_error or math.nan, 1 - significance)
+    missed = special.ncfdtr(df, df_error or math.nan, shift, critical)
+    # SciPy gives NaN far into the tail.
+    return np.asarray(1 - np.where(np.isnan(missed) & (shift > critical), 0, missed))
 
 
 def rotatability(points: Floats) -> float:

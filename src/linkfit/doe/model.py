@@ -1,7 +1,9 @@
 """A model formula as a function from coded points to rows of the model matrix."""
 
+from collections import Counter
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, combinations_with_replacement, product
 
 import numpy as np
 import pandas as pd
@@ -17,6 +19,7 @@ from linkfit.formula.encoder import learn_encoder
 from linkfit.formula.syntax import Name, Place, names_in, spell
 from linkfit.formula.terms import expand
 from linkfit.matrices.layout import Layout, choose_layout, encode
+from linkfit.surface.coding import Coding
 
 MOST_COLUMNS = 300
 _LEARNING_POINTS = 500
@@ -24,10 +27,17 @@ _LEARNING_POINTS = 500
 
 @dataclass(frozen=True)
 class Model:
-    """A formula's right side, and the factors that are the columns of its points. Categories have sum contrasts."""
+    """A formula's right side, and the factors that are the columns of its points. Categories have sum contrasts.
+
+    Attributes
+    ----------
+    shares
+        For each component of a mixture, the shares that the formula sees at its coded -1 and +1.
+    """
 
     codings: Codings
     layout: Layout
+    shares: Mapping[str, Coding]
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -39,10 +49,22 @@ class Model:
         """The names of the coefficients."""
         return self.layout.encoder.column_names
 
+    @property
+    def terms(self) -> dict[str, list[int]]:
+        """The columns that are tested together. They differ only in their categories, so most terms have one."""
+        encoder = self.layout.encoder
+        found = {self.columns[0]: [0]} if encoder.formula.intercept else {}
+        for term in encoder.terms:
+            variables = zip((encoder.variables[at] for at in term.variables), term.full, strict=True)
+            parts = [[v.name] * len(v.column_names(full=full)) if v.levels else v.columns for v, full in variables]
+            for column, cell in zip(term.columns, product(*parts[::-1]), strict=True):
+                found.setdefault(":".join(cell[::-1]), []).append(column)
+        return found
+
     def matrix(self, points: Floats) -> Floats:
         """The model matrix, with a row for each point."""
         with np.errstate(all="ignore"):
-            x = encode(self.layout, _table(self.codings, points))
+            x = encode(self.layout, _table(self.codings, self.shares, points))
         columns = x.to_array()[self.layout.positions] if x.coded else x.dense
         if not (finite := np.isfinite(columns).all(axis=1)).all():
             raise FormulaError(
@@ -65,27 +87,56 @@ class Model:
         return str(self.layout.encoder.formula)
 
 
-def _table(codings: Codings, points: Floats) -> Table:
-    columns: dict[str, Column] = {
-        name: Factor(coding.places(values), coding.levels) if isinstance(coding, Categories) else Numbers(values)
-        for (name, coding), values in zip(codings.items(), np.ascontiguousarray(points.T), strict=True)
-    }
+def _table(codings: Codings, shares: Mapping[str, Coding], points: Floats) -> Table:
+    def column(name: str, values: Floats) -> Column:
+        if isinstance(coding := codings[name], Categories):
+            return Factor(coding.places(values), coding.levels)
+        return Numbers(shares[name].decode(values) if name in shares else values)
+
+    columns = {name: column(name, values) for name, values in zip(codings, np.ascontiguousarray(points.T), strict=True)}
     return Table(columns, pd.RangeIndex(len(points)), range(len(points)))
+
+
+def _spelled(codings: Codings, *, categorical: bool) -> list[str]:
+    names = (name for name, coding in codings.items() if isinstance(coding, Categories) == categorical)
+    return [spell(Name(name, Place(name, 0, 0))) for name in names]
 
 
 def polynomial(function: str, codings: Codings) -> str:
     """The formula of FO or SO in all factors. Categories have main effects, and with SO interact in pairs."""
-    spelled = {name: spell(Name(name, Place(name, 0, 0))) for name in codings}
-    text = [spelled[name] for name, coding in codings.items() if isinstance(coding, Categories)]
-    numeric = ", ".join(each for each in spelled.values() if each not in text)
+    text = _spelled(codings, categorical=True)
+    numeric = ", ".join(_spelled(codings, categorical=False))
     terms = [*([f"{function}({numeric})"] if numeric else []), *text]
     if function == "SO":
         terms += map(":".join, combinations([*([f"FO({numeric})"] if numeric else []), *text], 2))
     return f"~ {' + '.join(terms)}"
 
 
-def compile_model(text: str, codings: Codings) -> Model:
-    """Compile a formula in some of the factors. A response and the term Block are set aside."""
+def scheffe(function: str, codings: Codings, components: Collection[str]) -> str:
+    """Scheffe's formula of order FO or SO. Any other factors change the linear blending of the components."""
+    mixed = ", ".join(_spelled({name: codings[name] for name in components}, categorical=False))
+    others = {name: coding for name, coding in codings.items() if name not in components}
+    text = _spelled(others, categorical=True)
+    process = _spelled(others, categorical=False)
+    # The first categorical factor has a column for every level, and so stands for the components by themselves.
+    terms = [f"FO({mixed}):{name}" for name in text] or [f"FO({mixed})"]
+    terms += [f"FO({mixed}):{name}" for name in process]
+    if function == "SO":
+        terms += [f"TWI({mixed})", *map(":".join, combinations(process, 2)), *(f"I({name}^2)" for name in process)]
+    return f"~ 0 + {' + '.join(terms)}"
+
+
+def cubic_terms(codings: Codings) -> list[str]:
+    """The products of three numeric factors, which may be the same."""
+    triples = map(Counter, combinations_with_replacement(_spelled(codings, categorical=False), 3))
+    return [":".join(name if power == 1 else f"I({name}^{power})" for name, power in each.items()) for each in triples]
+
+
+def compile_model(
+    text: str, codings: Codings, keep: Collection[str] = (), shares: Mapping[str, Coding] | None = None
+) -> Model:
+    """Compile a formula for points in its factors and those to `keep`. A response and the term Block are set aside."""
+    shares = shares or {}
     names = list(codings)
     if not isinstance(text, str):
         raise FormulaError(f"A model is a formula such as {polynomial('SO', codings)!r}, not {text!r}.")
@@ -98,18 +149,18 @@ def compile_model(text: str, codings: Codings) -> Model:
             raise name.place.error(f"{name.name!r} is not a factor of the design. {suggestion(name.name, names)}")
     if not formula.terms:
         raise FormulaError(f"The model has no factors. Write one such as {polynomial('FO', codings)!r}.")
-    used = {name: coding for name, coding in codings.items() if name in formula.predictor_names}
+    used = {name: coding for name, coding in codings.items() if name in formula.predictor_names or name in keep}
     # Transforms learn from the whole cube, so that every design is judged on the same columns.
     points = np.pad(2 * spread(_LEARNING_POINTS, len(used)) - 1, ((1, 1), (0, 0)), constant_values=((-1, 1), (0, 0)))
     with np.errstate(all="ignore"):
-        encoder = learn_encoder(formula, _table(used, points))
+        encoder = learn_encoder(formula, _table(used, shares, points))
     for written, variable in zip(formula.variables, encoder.variables, strict=True):
         if variable.levels and not all(isinstance(used[name.name], Categories) for name in names_in(written)):
             raise written.place.error(
                 "For categories, list the levels as text. For curvature, use PQ(x) or poly(x, 3)."
             )
     variables = tuple(replace(each, contrast="sum") if each.levels else each for each in encoder.variables)
-    return Model(used, choose_layout(replace(encoder, variables=variables), 1))
+    return Model(used, choose_layout(replace(encoder, variables=variables), 1), shares)
 
 
 def check_size(model: Model) -> None:

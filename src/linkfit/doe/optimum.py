@@ -1,55 +1,77 @@
 """D- and I-optimal designs for a given model and number of runs."""
 
+import math
+from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from linkfit import progress
 from linkfit.arrays import Floats
-from linkfit.doe.arguments import Factors, as_codings, generator, whole
-from linkfit.doe.exchange import Exchange, descend
-from linkfit.doe.model import Model, check_size, compile_model, polynomial
-from linkfit.doe.region import Region, even_levels, lattice
-from linkfit.doe.sheet import run_sheet, with_center
+from linkfit.doe.arguments import CODED, Factors, as_codings, generator, whole
+from linkfit.doe.exchange import Exchange, anneal
+from linkfit.doe.information import inform
+from linkfit.doe.model import Model
+from linkfit.doe.moves import Moves
+from linkfit.doe.polytope import Polytope
+from linkfit.doe.region import even_levels
+from linkfit.doe.sheet import RunSheet, SheetLike, add_block, read_sheet, run_sheet
+from linkfit.doe.space import FactorSpace, factor_space
 from linkfit.errors import FormulaError, LinkfitError, check_choice, listing
 from linkfit.parallel.threads import single_blas
+from linkfit.surface.constraints import Constraints
 
-_MOST_RUNS = 500
+MOST_OPTIMAL_RUNS = 500
 _MOST_LEVELS = 201
 _MOST_STARTS = 10_000
+# How often, by default, a run is offered an exchange.
+_EFFORT = 25_000
+_ROUNDING_LOSS = 0.005
 
 
 def optimal(
-    factors: Factors,
+    factors: Factors | None = None,
     model: str | None = None,
     *,
     runs: int,
     criterion: str = "D",
+    blocks: int | Sequence[int] = 1,
+    constraints: Constraints = None,
+    augment: SheetLike | None = None,
     levels: int = 21,
     starts: int | None = None,
     center: int = 0,
     seed: int | None = None,
     randomize: bool = True,
 ) -> pd.DataFrame:
-    """Exchange for the best runs for a model, between each factor's low and high.
+    """Search for the best runs for a model, between each factor's low and high.
 
     Parameters
     ----------
     factors
-        A count, or the (low, high) of each factor by name.
+        A count, or by name the (low, high) or the levels of each factor. The default is those of `augment`.
     model
-        A formula in the coded factors, such as `"~ FO(x1, x2) + I(x1^2)"`. The default is the full second order.
+        A formula in the coded factors, such as `"~ FO(x1, x2) + I(x1^2)"`. The default is the full second order,
+        which for a mixture is Scheffe's.
     runs
-        The number of runs, up to 500, counting those of `center`.
+        The number of runs in the whole sheet, up to 500, counting those of `center` and of `augment`.
     criterion : {"D", "I"}
         D gives the most precise coefficients, and I the least average variance of prediction.
+    blocks
+        How many blocks the new runs form, or the size of each. Each block has a fixed effect.
+    constraints
+        Linear limits in natural units, such as `["A + B <= 100"]`. An equation `"a + b + c = 1"` makes a mixture.
+    augment
+        Runs that were already made, as a sheet or its file. They are kept, and the new ones follow in a new block.
     levels
-        How many evenly spaced settings a factor may take. Use 3 for only low, middle and high.
+        How many evenly spaced settings a continuous factor may take. Use 3 for only low, middle and high.
+        A constrained factor also takes others.
     starts
-        How many random designs are improved. The default falls from 40 to 2 as the problem grows.
+        How many random designs are improved. The default falls from 12 to 1 as the problem grows.
     center
-        How many of the runs are held at the centre.
+        How many runs of each new block are held at the centre.
     seed, randomize
         As for `factorial`. The seed also fixes the search.
 
@@ -58,41 +80,158 @@ def optimal(
     DataFrame
         The run sheet of the best design found, which is not certain to be the best there is.
     """
-    codings = as_codings(factors)
     check_choice("criterion", criterion, ["D", "I"])
-    compiled = compile_model(polynomial("SO", codings) if model is None else model, codings)
-    check_size(compiled)
-    if unused := [name for name in codings if name not in compiled.names]:
-        raise FormulaError(f"The model leaves out {listing(unused)}, so it cannot choose the settings. Add a term.")
-    runs = whole("runs", runs, 1, _MOST_RUNS)
-    center = whole("center", center, 0, runs)
-    width = len(compiled.columns)
-    # However many centre runs there are, they tell one thing at most.
-    useful = int(center > 0 and compiled.matrix(np.zeros((1, len(codings)))).any())
-    if runs < (least := max(width - useful, 1) + center):
-        held = f" with {center} at the centre" if center else ""
-        raise LinkfitError(f"The model has {width} coefficients, so{held} it needs at least {least} runs, not {runs}.")
-    fine = even_levels(whole("levels", levels, 2, _MOST_LEVELS))
-    moments = compiled.moments(Region("box", 1.0, len(codings))) if criterion == "I" else None
-    search = Exchange(compiled, runs - center, center, _coarse_levels(compiled, fine), fine, moments)
-    count = int(np.clip(40_000 // (runs * width), 2, 40)) if starts is None else starts
-    streams = generator(seed).spawn(whole("starts", count, 1, _MOST_STARTS))
+    old = None if augment is None else _earlier(augment, factors)
+    codings = as_codings(factors) if old is None else old.codings  # type: ignore[arg-type]
+    space = factor_space(codings, constraints, [old] if old else [])
+    compiled = design_model(space, model)
+    made = len(old.frame) if old else 0
+    sizes = _block_sizes(blocks, whole("runs", runs, 1, MOST_OPTIMAL_RUNS), made)
+    center = whole("center", center, 0, min(sizes))
+    region = space.region(compiled.names)
+    fine = Moves(space, region, even_levels(whole("levels", levels, 2, _MOST_LEVELS)))
+    centre = fine.centre(center * len(sizes))
+    if not region.holds(centre):
+        raise LinkfitError("The listed levels nearest to the centre break a constraint. Leave out center=.")
+    labels = np.arange(len(sizes)) + (old.blocks.max() + 1 if old else 0)
+    added = np.concatenate([labels.repeat(center), labels.repeat(np.array(sizes) - center)])
     # The matrices are too small to repay BLAS's threads.
-    with single_blas(), closing(progress.track(streams, "Searching for a design")) as tracked:
-        designs = (descend(search, stream) for stream in tracked)
-        best = min(designs, key=search.loss)
-    return run_sheet(codings, [with_center(best[np.lexsort(best.T)], center)], seed, randomize)
+    with single_blas():
+        search = Exchange(
+            compiled,
+            np.vstack([old.actual, centre]) if old else centre,
+            np.concatenate([old.blocks, added]) if old else added,
+            _coarse(compiled, fine),
+            fine,
+            compiled.moments(region) if criterion == "I" else None,
+        )
+        _check_count(search, made, len(centre))
+        points = _settable(search, np.vstack([centre, _best(search, starts, seed)]))
+    planned = np.vstack([search.held[:made], points])
+    if lost := compiled.lost(inform(compiled.matrix(planned), search.blocks).estimable):
+        raise LinkfitError(f"No design was found that estimates {listing(lost)}. Use more runs, or fewer blocks.")
+    order = np.lexsort([*points.T, np.arange(len(points)) < len(centre)])
+    parts = [points[order][added[order] == label] for label in labels]
+    if old is None:
+        return run_sheet(codings, parts, seed, randomize)
+    for part, stream in zip(parts, generator(seed).integers(2**32, size=len(parts)), strict=True):
+        old = replace(old, frame=add_block(old, part, int(stream), randomize))
+    return old.frame
 
 
-def _coarse_levels(model: Model, fine: Floats) -> Floats:
-    """The fewest of the levels on which the model can be estimated."""
-    width = len(model.columns)
-    rng = np.random.default_rng(0)
-    for count in (2, 3, 5, 9, len(fine)):
-        levels = np.unique(fine[np.linspace(0, len(fine) - 1, count).round().astype(int)])
-        if np.linalg.matrix_rank(model.matrix(lattice(levels, len(model.names), 10 * width + 200, rng))) == width:
-            return levels
-    raise LinkfitError(
-        f"No design with {len(fine)} levels can estimate this model. "
-        "Remove any term that repeats others, or raise levels=."
-    )
+def design_model(space: FactorSpace, formula: str | None) -> Model:
+    """A model that can choose the settings of every factor."""
+    model = space.model(space.formula("SO") if formula is None else formula)
+    implied = space.named_in(space.limits.only(space.limits.equal).rows)
+    used = [*model.layout.encoder.formula.predictor_names, *implied]
+    if unused := [name for name in space.codings if name not in used]:
+        raise FormulaError(f"The model leaves out {listing(unused)}, so it cannot choose the settings. Add a term.")
+    if listed := [name for name in implied if space.codings[name] != space.ranges[name]]:
+        raise LinkfitError(f"An equation needs factors that take any value. Give {listing(listed)} a (low, high) pair.")
+    return model
+
+
+def _earlier(sheet: SheetLike, factors: Factors | None) -> RunSheet:
+    """Runs already made, with coded columns that agree with the factors' ranges and levels."""
+    old = read_sheet(sheet, factors)
+    coded = dict(zip((name + CODED for name in old.codings), old.actual.T, strict=True))
+    # A coded column keeps what was planned, so long as most of its runs were made as planned under this coding.
+    stale = {
+        name: values
+        for name, values in coded.items()
+        if name not in old.frame
+        or not np.isclose(pd.to_numeric(old.frame[name], errors="coerce"), values, atol=0.05).mean() > 0.75
+    }
+    if others := [name for name in map(str, old.frame) if name + CODED in old.frame and name not in old.codings]:
+        raise LinkfitError(f"The sheet also varies {listing(others)}. Add that to the factors, or drop its columns.")
+    return replace(old, frame=old.frame.assign(**stale))
+
+
+def _block_sizes(blocks: int | Sequence[int], runs: int, made: int) -> list[int]:
+    if (new := runs - made) < 1:
+        raise LinkfitError(f"runs= counts the {made} runs of the sheet too. To add {runs}, pass runs={made + runs}.")
+    if isinstance(blocks, list | tuple | np.ndarray):
+        sizes = [whole("The size of a block", size, 1) for size in blocks]
+    else:
+        count = whole("blocks", blocks, 1)
+        sizes = [new // count + (at < new % count) for at in range(count)]
+    what = f"{new} new runs" if made else f"{new} runs"
+    if sum(sizes) != new:
+        raise LinkfitError(f"Blocks of sizes {sizes} hold {sum(sizes)} runs, but there are {what}. Make them agree.")
+    if min(sizes) < 2 and (made or len(sizes) > 1):
+        raise LinkfitError(
+            f"With {what}, a block would have {min(sizes)}. It needs at least 2, as one goes to its own effect. "
+            "Use more runs, or larger blocks."
+        )
+    return sizes
+
+
+def _coarse(model: Model, fine: Moves) -> Moves:
+    """The moves on the fewest of the levels that can estimate the model."""
+    for count in (2, 3, 5, 9, len(fine.steps)):
+        places = np.linspace(0, len(fine.steps) - 1, count).round().astype(int)
+        moves = replace(fine, steps=np.unique(fine.steps[places]))
+        if not len(points := moves.candidates):
+            raise LinkfitError("None of the listed levels was found to meet the constraints. Loosen one.")
+        if not (lost := model.lost(inform(model.matrix(points), np.zeros(len(points), dtype=int)).estimable)):
+            # Constrained candidates lie between the levels, so they do not show that the ends of chords are enough.
+            return moves if count > 2 or not fine.sliding.any() else replace(fine, steps=_three(fine.steps))
+    within = " within the constraints" * bool(fine.space.constraints)
+    advice = "Remove any term that repeats others, or raise levels=."
+    if fine.space.shares:
+        advice = f"A mixture's model has no intercept and no squares, as in {fine.space.formula('SO')!r}."
+    raise LinkfitError(f"No design with {len(fine.steps)} levels{within} can estimate {listing(lost)}. {advice}")
+
+
+def _three(steps: Floats) -> Floats:
+    return np.unique(steps[[0, len(steps) // 2, -1]])
+
+
+def _check_count(search: Exchange, made: int, center: int) -> None:
+    """Refuse too few runs for what the held ones leave unknown."""
+    x = search.matrix(search.coarse.candidates[np.zeros(search.runs, dtype=int)])
+    held = len(search.held)
+    known = int(np.linalg.matrix_rank(x[:held], rtol=1e-7)) if held else 0
+    if search.runs < (least := max(x.shape[1] - known, 1)):
+        count = search.blocks.max() + 1
+        given = [f"{count} blocks"] * int(count > 1) + [f"the {made} of the sheet"] * bool(made)
+        given += [f"{center} at the centre"] * bool(center)
+        raise LinkfitError(
+            f"The model has {len(search.model.columns)} coefficients, so{' with ' * bool(given)}{' and '.join(given)} "
+            f"it needs at least {held + least} runs, not {len(search.blocks)}."
+        )
+
+
+def _best(search: Exchange, starts: int | None, seed: int | None) -> Floats:
+    """The best of several starts. A larger model repays slower cooling more than it does further starts."""
+    width = len(search.model.columns)
+    passes = min(5 + width**2 // 10, _EFFORT // search.runs)
+    count = int(np.clip(_EFFORT // (2 * search.runs * (passes + 10)), 1, 12)) if starts is None else starts
+    streams = generator(seed).spawn(whole("starts", count, 1, _MOST_STARTS))
+    with closing(progress.track(streams, "Searching for a design")) as tracked:
+        return min((anneal(search, passes, stream) for stream in tracked), key=search.loss)
+
+
+def _settable(search: Exchange, points: Floats) -> Floats:
+    """Constrained settings in the fewest digits that meet the constraints and cost next to nothing."""
+    moves = search.fine
+    if not isinstance(polytope := moves.region.numeric, Polytope):
+        return points
+    numeric = moves.region.is_numeric
+    ranges = moves.space.ranges.values()
+    zero = np.array([each.encode(np.zeros(())) for each in ranges])
+    # A power of ten in natural units, of which the range holds at least 50.
+    coarsest = np.array([10 ** math.floor(math.log10(each.half / 25) + 1e-9) / each.half for each in ranges])
+    points = np.where(np.abs(np.abs(points) - 1) < 1e-9, np.sign(points), points)
+    free = slice(len(points) - search.runs, None)
+    distinct, copies = np.unique(points[:, numeric].round(12), axis=0, return_inverse=True)
+    for digits in range(7):
+        # A factor at its low or its high stays there.
+        steps = coarsest / 10**digits * moves.sliding[numeric] * (np.abs(distinct) < 1)
+        found = [polytope.nearest(point, zero, step) for point, step in zip(distinct, steps, strict=True)]
+        if len(near := [each for each in found if each is not None]) == len(found):
+            rounded = points.copy()
+            rounded[:, numeric] = np.array(near)[copies]
+            if search.loss(rounded[free]) <= search.loss(points[free]) + _ROUNDING_LOSS:
+                return rounded.round(14)
+    return points

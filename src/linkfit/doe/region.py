@@ -9,9 +9,7 @@ import numpy as np
 from scipy import special
 
 from linkfit.arrays import Floats, Mask
-
-_SAMPLE = 20_000
-_MOST_LANDMARKS = 2_500
+from linkfit.doe.polytope import MOST_LANDMARKS, SAMPLE, Polytope
 
 
 def even_levels(count: int) -> Floats:
@@ -24,9 +22,11 @@ def grid(levels: Sequence[Floats]) -> Floats:
     return np.column_stack([axis.ravel(order="F") for axis in np.meshgrid(*levels, indexing="ij")])
 
 
-def lattice(levels: Floats, factors: int, most: int, rng: np.random.Generator) -> Floats:
-    """The grid on some levels, or a sample of it if it has more than `most` points."""
-    return grid([levels] * factors) if len(levels) ** factors <= most else rng.choice(levels, (most, factors))
+def lattice(levels: Sequence[Floats], most: int, rng: np.random.Generator) -> Floats:
+    """The grid on each factor's levels, or a sample of it if it has more than `most` points."""
+    if math.prod(map(len, levels)) <= most:
+        return grid(levels)
+    return np.column_stack([rng.choice(each, most) for each in levels])
 
 
 def spread(count: int, factors: int) -> Floats:
@@ -41,7 +41,7 @@ def _on_sphere(points: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Region:
+class Solid:
     """A box or a sphere about the centre. A box's radius is half of its side."""
 
     shape: str
@@ -56,10 +56,6 @@ class Region:
         """Which points lie in the region."""
         return self.reach(points) <= self.radius * (1 + 1e-9)
 
-    def holds(self, points: Floats) -> bool:
-        """Whether all of some points lie in the region."""
-        return bool(self.inside(points).all())
-
     @property
     def farthest(self) -> float:
         """The greatest distance from the centre."""
@@ -68,7 +64,7 @@ class Region:
     @cached_property
     def sample(self) -> Floats:
         """Points spread evenly through the region."""
-        unit = spread(_SAMPLE // 2, self.factors + 1)
+        unit = spread(SAMPLE // 2, self.factors + 1)
         if self.shape == "box":
             half = 2 * unit[:, 1:] - 1
         else:
@@ -78,17 +74,17 @@ class Region:
     @cached_property
     def quadrature(self) -> tuple[Floats, Floats]:
         """Points and weights for an average over the region. In a box of few factors it is exact for polynomials."""
-        nodes = min(int(_SAMPLE ** (1 / self.factors)), 12)
+        nodes = min(int(SAMPLE ** (1 / self.factors)), 12)
         if self.shape != "box" or nodes < 3:
-            return self.sample, np.full(_SAMPLE, 1 / _SAMPLE)
+            return self.sample, np.full(SAMPLE, 1 / SAMPLE)
         levels, weights = np.polynomial.legendre.leggauss(nodes)
         return self.radius * grid([levels] * self.factors), grid([weights / 2] * self.factors).prod(axis=1)
 
     def _lattice(self, levels: int) -> Floats:
-        return lattice(even_levels(levels), self.factors, _MOST_LANDMARKS, np.random.default_rng(0))
+        return lattice([even_levels(levels)] * self.factors, MOST_LANDMARKS, np.random.default_rng(0))
 
     @cached_property
-    def _skeleton(self) -> Floats:
+    def extremes(self) -> Floats:
         """The centre, and the corners and the middles of the edges and faces of the unit box."""
         axes = np.eye(self.factors)
         return np.unique(np.vstack([self._lattice(2), self._lattice(3), axes, -axes, 0 * axes]), axis=0)
@@ -96,20 +92,95 @@ class Region:
     @cached_property
     def directions(self) -> Floats:
         """Unit vectors, among them the axes and the diagonals."""
-        return _on_sphere(np.vstack([self._skeleton[self._skeleton.any(axis=1)], special.ndtri(self._unit)]))
+        return _on_sphere(np.vstack([self.extremes[self.extremes.any(axis=1)], special.ndtri(self._unit)]))
 
     @property
     def _unit(self) -> Floats:
-        return spread(_MOST_LANDMARKS // 4, self.factors)
+        return spread(MOST_LANDMARKS // 4, self.factors)
 
     @cached_property
     def landmarks(self) -> Floats:
         """Where the variance peaks and where the best designs put their runs, and some points between."""
-        points = np.vstack([self._skeleton, self._lattice(21) if self.factors < 3 else 2 * self._unit - 1])
+        points = np.vstack([self.extremes, self._lattice(21) if self.factors < 3 else 2 * self._unit - 1])
         if self.shape != "box":
-            points = np.vstack([_on_sphere(self._skeleton), _on_sphere(points) * np.abs(points).max(axis=1)[:, None]])
+            points = np.vstack([_on_sphere(self.extremes), _on_sphere(points) * np.abs(points).max(axis=1)[:, None]])
         return np.asarray(self.radius * np.unique(points, axis=0))
 
     def __str__(self) -> str:
         size = f"within ±{self.radius:.4g}" if self.shape == "box" else f"of radius {self.radius:.4g}"
         return f"the {self.shape} {size} in coded units"
+
+
+@dataclass(frozen=True)
+class Region:
+    """A region of the numeric factors, at every level of the categorical ones.
+
+    Attributes
+    ----------
+    numeric
+        The region of the numeric factors, or None if there are none.
+    counts
+        How many categories each factor has, which is 0 for a numeric one.
+    """
+
+    numeric: Solid | Polytope | None
+    counts: tuple[int, ...]
+
+    @property
+    def is_numeric(self) -> Mask:
+        """Which factors are numeric."""
+        return np.asarray(np.array(self.counts) == 0)
+
+    @property
+    def solid(self) -> Solid | None:
+        """The box or sphere, if that is all there is to the region."""
+        return self.numeric if isinstance(self.numeric, Solid) and self.is_numeric.all() else None
+
+    def inside(self, points: Floats) -> Mask:
+        """Which points lie in the region."""
+        return self.numeric.inside(points[:, self.is_numeric]) if self.numeric else np.full(len(points), True)
+
+    def holds(self, points: Floats) -> bool:
+        """Whether all of some points lie in the region."""
+        return bool(self.inside(points).all())
+
+    @cached_property
+    def sample(self) -> Floats:
+        """Points spread evenly through the region."""
+        return self.crossed(self.numeric and self.numeric.sample, 3 * SAMPLE)
+
+    @cached_property
+    def quadrature(self) -> tuple[Floats, Floats]:
+        """Points and weights for an average over the region, in which all categories count alike."""
+        points, weights = self.numeric.quadrature if self.numeric else (None, np.ones(1))
+        points = self.crossed(points, 3 * SAMPLE)
+        weights = np.resize(weights, len(points))
+        return points, weights / weights.sum()
+
+    @cached_property
+    def extremes(self) -> Floats:
+        """The points among which a term of low order is least and greatest."""
+        return self.crossed(self.numeric and self.numeric.extremes, SAMPLE)
+
+    @cached_property
+    def landmarks(self) -> Floats:
+        """Where the variance peaks and where the best designs put their runs, and some points between."""
+        return self.crossed(self.numeric and self.numeric.landmarks, SAMPLE)
+
+    def crossed(self, points: Floats | None, most: int) -> Floats:
+        """The points at every combination of categories. If that is over `most`, each is at some of them."""
+        points = np.empty((1, 0)) if points is None else points
+        if self.is_numeric.all():
+            return points
+        rng = np.random.default_rng(0)
+        cells = lattice([even_levels(count) for count in self.counts if count], SAMPLE, rng)
+        copies = min(len(cells), max(most // len(points), 1))
+        chosen = np.arange(copies)[:, None] + rng.integers(len(cells), size=len(points))
+        crossed = np.empty((chosen.size, len(self.counts)))
+        crossed[:, self.is_numeric] = np.tile(points, (copies, 1))
+        crossed[:, ~self.is_numeric] = rng.permutation(cells)[chosen.ravel() % len(cells)]
+        return crossed
+
+    def __str__(self) -> str:
+        parts = [str(self.numeric)] * bool(self.numeric) + ["every category"] * any(self.counts)
+        return ", at ".join(parts)

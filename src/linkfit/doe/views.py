@@ -11,7 +11,9 @@ import pandas as pd
 from linkfit.arrays import Floats
 from linkfit.doe.arguments import chosen
 from linkfit.doe.measures import Appraisal, Yardstick
-from linkfit.doe.region import even_levels, grid
+from linkfit.doe.polytope import Polytope
+from linkfit.doe.region import Solid, even_levels, grid
+from linkfit.doe.space import numeric_ranges
 from linkfit.errors import DataWarning, LinkfitError, check_choice, listing, warn
 from linkfit.render import numbers
 
@@ -30,11 +32,13 @@ _ROWS = {
     "mean_variance": ("Mean prediction variance / sigma^2", ".3f"),
     "max_variance": ("Largest prediction variance / sigma^2", ".3f"),
     "max_leverage": ("Largest leverage", ".3f"),
+    "std_error_rise": ("Largest rise in an error if a run is lost", ".1%"),
     "rotatability": ("Second-order rotatability, Q*", ".4f"),
     "rotatable": ("Rotatable for this model", ""),
     "orthogonal_blocks": ("Orthogonal blocks", ""),
 }
 _MAP_STEPS = 81
+_MOST_CELLS = 24
 
 
 def describe(
@@ -42,16 +46,19 @@ def describe(
 ) -> str:
     """The measures, the power and the notes, with a column for each design."""
     rows = [["", *measures.index]]
-    rows += ([title, *(_cell(value, style) for value in measures[key])] for key, (title, style) in _ROWS.items())
+    shown = {key: row for key, row in _ROWS.items() if yardstick.region.solid or not key.startswith("rotat")}
+    rows += ([title, *(_cell(value, style) for value in measures[key])] for key, (title, style) in shown.items())
     rows += ([f"  {name}", *(_cell(value, ".3f") for value in row)] for name, row in power.iterrows())
     table = numbers.grid(list(zip(*rows, strict=True)))
-    table.insert(len(_ROWS) + 1, f"\n{test}")
+    table.insert(len(shown) + 1, f"\n{test}")
     remarks = [f"{name}: {note}" if len(notes) > 1 else note for name in notes for note in notes[name]]
     wrapped = [textwrap.fill(remark, 100, subsequent_indent="  ") for remark in remarks]
     return "\n".join([f"Model: {yardstick.model}", f"Region: {yardstick.region}", "", *table, "", *wrapped]).rstrip()
 
 
 def _cell(value: float | None, style: str) -> str:
+    if value == math.inf and "%" in style:
+        return "no estimate"
     if value is None or not math.isfinite(value):
         return "-"
     return format(value, style) if style else "yes" if value else "no"
@@ -75,11 +82,17 @@ def draw(
     shown = {name: (one, len(one.points) if scaled else 1) for name, one in designs.items() if one.complete}
     if kind == "contour":
         return plots.maps({name: _map(one, x, y, scale) for name, (one, scale) in shown.items()}, scaled, ax)
-    curves = {
-        each: {name: _CURVES[each](one) * scale for name, (one, scale) in shown.items()}
-        for each in ([kind] if kind else _CURVES)
-    }
-    return plots.curves(curves, next(iter(designs.values())).yardstick.region.farthest, scaled, ax)
+    solid = next(iter(designs.values())).yardstick.region.solid
+    if kind == "dispersion" and not solid:
+        raise LinkfitError(
+            "A region with categories or constraints has no distance from a centre. Use plot('fraction')."
+        )
+    curves = {}
+    if kind != "dispersion":
+        curves["fraction"] = {name: _fraction(one) * scale for name, (one, scale) in shown.items()}
+    if kind != "fraction" and solid:
+        curves["dispersion"] = {name: _dispersion(one, solid) * scale for name, (one, scale) in shown.items()}
+    return plots.curves(curves, solid.farthest if solid else 1.0, scaled, ax)
 
 
 def _fraction(design: Appraisal) -> Floats:
@@ -88,9 +101,8 @@ def _fraction(design: Appraisal) -> Floats:
     return np.array([*quantiles, design.measures["max_variance"]])
 
 
-def _dispersion(design: Appraisal) -> Floats:
+def _dispersion(design: Appraisal, region: Solid) -> Floats:
     """The least and greatest variance in the region at evenly spaced distances from the centre."""
-    region = design.yardstick.region
     bounds = []
     for distance in np.linspace(0, region.farthest, 41):
         points = region.directions * distance
@@ -99,22 +111,37 @@ def _dispersion(design: Appraisal) -> Floats:
     return np.array(bounds).T
 
 
-_CURVES = {"fraction": _fraction, "dispersion": _dispersion}
-
-
 def _map(design: Appraisal, x: str | None, y: str | None, scale: int) -> "VarianceMap":
     from linkfit.plots.designs import VarianceMap
 
-    names, region = design.yardstick.model.names, design.yardstick.region
-    if len(names) < 2 or (x and x == y):
-        raise LinkfitError("A contour plot needs two different factors. For one, use plot('dispersion').")
+    region = design.yardstick.region
+    ranges = numeric_ranges({name: design.sheet.codings[name] for name in design.yardstick.model.names})
+    names = list(ranges)
+    if len(names) < 2 or (x and x == y) or region.numeric is None:
+        raise LinkfitError("A contour plot needs two different numeric factors. Use plot('fraction').")
     spare = (name for name in names if name not in (x, y))
     pair = x or next(spare), y or next(spare)
     places = [chosen(name, names)[0] for name in pair]
-    steps = even_levels(_MAP_STEPS) * region.radius
-    points = grid([steps, steps]) @ np.eye(len(names))[places]
-    variance = scale * design.variance(points).reshape(_MAP_STEPS, _MAP_STEPS)
-    across, up = (design.sheet.codings[name] for name in pair)
-    runs = across.decode(design.points[:, places[0]]), up.decode(design.points[:, places[1]])
-    inside = region.inside(points).reshape(variance.shape)
-    return VarianceMap(pair, across.decode(steps), up.decode(steps), variance, inside, region.shape == "sphere", runs)
+    origin, axes, edge = _section(region.numeric, places)
+    steps = np.linspace(edge.min(axis=0), edge.max(axis=0), _MAP_STEPS).T
+    points = origin + grid(list(steps)) @ axes.T
+    # Averaged over the categories, as the other measures are.
+    crossed = region.crossed(points, _MOST_CELLS * len(points))
+    variance = scale * design.variance(crossed).reshape(-1, _MAP_STEPS, _MAP_STEPS).mean(axis=0)
+    inside = region.numeric.inside(points).reshape(variance.shape)
+    if not inside.any():
+        raise LinkfitError("The region is too thin to draw as a map. Use plot('fraction').")
+    across, up = (ranges[name] for name in pair)
+    runs = across.decode(design.sheet.settings(pair)[:, 0]), up.decode(design.sheet.settings(pair)[:, 1])
+    outline = np.column_stack([across.decode(edge[:, 0]), up.decode(edge[:, 1])])
+    return VarianceMap(pair, across.decode(steps[0]), up.decode(steps[1]), variance, inside, outline, runs)
+
+
+def _section(region: Solid | Polytope, places: list[int]) -> tuple[Floats, Floats, Floats]:
+    """The plane of two factors through the centre, as its origin and axes, and the region's outline in it."""
+    if isinstance(region, Polytope):
+        return region.section(places)
+    angles = np.radians(np.arange(360))
+    circle = np.column_stack([np.cos(angles), np.sin(angles)])
+    edge = region.radius * circle / region.reach(circle)[:, None]
+    return np.zeros(region.factors), np.eye(region.factors)[:, places], edge

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patches import Ellipse
+from matplotlib.patches import Polygon
 from matplotlib.ticker import MaxNLocator
 
 from linkfit.arrays import Floats, Mask
@@ -21,8 +21,8 @@ class VarianceMap:
     ----------
     variance, inside
         A row for each `y`: the variance, and whether the point is in the region.
-    is_round
-        Whether the region is the ellipse that touches the grid's sides.
+    outline
+        The corners of the region, in order.
     runs
         The two factors' settings in each run.
     """
@@ -32,7 +32,7 @@ class VarianceMap:
     y: Floats
     variance: Floats
     inside: Mask
-    is_round: bool
+    outline: Floats
     runs: tuple[Floats, Floats]
 
 
@@ -70,10 +70,8 @@ def maps(designs: Mapping[str, VarianceMap], scaled: bool, ax: object) -> Figure
     values = np.concatenate([one.variance[one.inside] for one in designs.values()])
     levels = MaxNLocator(12).tick_values(values.min(), values.max())
     for panel, (name, one) in zip(panels, designs.items(), strict=True):
-        filled = panel.contourf(one.x, one.y, np.minimum(one.variance, levels[-1]), levels, cmap=style.SEQUENTIAL)
-        if one.is_round:
-            middle = one.x.mean(), one.y.mean()
-            filled.set_clip_path(Ellipse(middle, np.ptp(one.x), np.ptp(one.y), transform=panel.transData))
+        filled = panel.contourf(one.x, one.y, one.variance.clip(*levels[[0, -1]]), levels, cmap=style.SEQUENTIAL)
+        filled.set_clip_path(Polygon(one.outline, transform=panel.transData))
         panel.scatter(*one.runs, s=22, facecolor="white", edgecolor=style.INK, linewidth=0.8, clip_on=False, zorder=3)
         title = style.literal(name) if len(designs) > 1 else "Prediction variance"
         style.name_axes(panel, title, *map(style.literal, one.names))

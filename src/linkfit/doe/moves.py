@@ -1,0 +1,94 @@
+"""The settings that a search for a design may try."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from linkfit.arrays import Floats, Mask
+from linkfit.doe.levels import Categories
+from linkfit.doe.polytope import Polytope
+from linkfit.doe.region import Region, lattice
+from linkfit.doe.space import FactorSpace
+from linkfit.surface.coding import Coding
+
+_MOST_CANDIDATES = 3_000
+
+
+@dataclass(frozen=True)
+class Moves:
+    """Where runs may be.
+
+    Attributes
+    ----------
+    steps
+        The coded levels of a continuous factor. If it is constrained, they are laid over the part that is feasible.
+    """
+
+    space: FactorSpace
+    region: Region
+    steps: Floats
+
+    @cached_property
+    def levels(self) -> list[Floats]:
+        """Each factor's coded levels."""
+        return [self.steps if isinstance(each, Coding) else each.settings for each in self.space.codings.values()]
+
+    @cached_property
+    def sliding(self) -> Mask:
+        """Which factors are continuous and constrained, and so must be able to leave their levels."""
+        tied = self.space.tied
+        return np.array([isinstance(each, Coding) and name in tied for name, each in self.space.codings.items()])
+
+    @cached_property
+    def candidates(self) -> Floats:
+        """Points from all over the region."""
+        if not self.space.constraints:
+            return lattice(self.levels, _MOST_CANDIDATES, np.random.default_rng(0))
+        points = self.settled(self.region.landmarks)
+        return np.unique(points[self.region.inside(points)], axis=0)
+
+    def settled(self, points: Floats) -> Floats:
+        """Points with each factor that cannot slide at its nearest level."""
+        points = points.copy()
+        for at in np.flatnonzero(~self.sliding):
+            points[:, at] = self.levels[at][np.abs(points[:, at, None] - self.levels[at]).argmin(axis=1)]
+        return points
+
+    def centre(self, count: int) -> Floats:
+        """Runs at the centre, or for constrained factors at the centroid of the vertices. Categories take turns."""
+        points = np.zeros((count, len(self.levels)))
+        if isinstance(polytope := self.region.numeric, Polytope):
+            points[:, self.region.is_numeric] = polytope.extremes.mean(axis=0)
+        for at, (name, coding) in enumerate(self.space.codings.items()):
+            if isinstance(coding, Categories):
+                points[:, at] = np.resize(coding.settings, count)
+            elif not isinstance(coding, Coding):
+                points[:, at] = coding.encode(coding.decode(points[:, at]))
+            elif name not in self.space.tied:
+                points[:, at] = 0
+        return points
+
+    @cached_property
+    def _changes(self) -> tuple[Floats, Floats]:
+        """For each level of each factor that cannot slide, a row that picks out the factor, and the level."""
+        places = np.repeat(np.arange(len(self.levels)), list(map(len, self.levels)))
+        kept = ~self.sliding[places]
+        return np.eye(len(self.levels))[places[kept]], np.concatenate(self.levels)[kept, None]
+
+    def neighbours(self, points: Floats) -> Floats:
+        """For each point, those with one factor at another level, and those along the chords through it."""
+        changed, levels = self._changes
+        found = np.where(changed, levels, points[:, None])
+        if not isinstance(polytope := self.region.numeric, Polytope):
+            return found
+        numeric = self.region.is_numeric
+        parts = [np.where(polytope.inside(found[..., numeric])[..., None], found, points[:, None])]
+        for direction in polytope.directions:
+            whole = np.zeros(len(numeric))
+            whole[numeric] = direction
+            if np.abs(whole[~self.sliding]).max(initial=0) < 1e-12:
+                back, forth = polytope.chord(points[:, numeric], direction)
+                lengths = back[:, None] + np.outer(forth - back, (self.steps + 1) / 2)
+                parts.append(points[:, None] + lengths[..., None] * whole * self.sliding)
+        return np.concatenate(parts, axis=1)
