@@ -42,8 +42,8 @@ def test_mean_variance_in_a_sphere():
 
 
 def test_variance_equals_that_of_r():
-    sheet = doe.ccd({"a": (80, 90), "b": (0, 2)}, seed=1)
-    variance = doe.evaluate(sheet).variance({"a": [85, 90, 85], "b": [1, 1, 2.4]})
+    sheet = doe.ccd({"a": (80, 90), "b": (10, 12)}, seed=1, step=0)
+    variance = doe.evaluate(sheet).variance({"a": [85, 90, 85], "b": [11, 11, 12.4]})
     assert_allclose(14 * variance.design, [2.333333, 3.645833, 8.473033], rtol=1e-6)
 
 
@@ -86,8 +86,8 @@ def test_a_saturated_design_has_no_power():
 
 
 def test_plain_settings_with_a_coding():
-    factors = {"a": (0, 4), "b": (1, 2)}
-    sheet = doe.ccd(factors, blocks=1, seed=1)
+    factors = {"a": (1, 4), "b": (1, 2)}
+    sheet = doe.ccd(factors, blocks=1, step=0, seed=1)
     assert measures(sheet[["a", "b"]], coding=factors).rotatability == pytest.approx(1)
 
 
@@ -116,3 +116,71 @@ def test_plots_show_the_variance():
 def test_impossible_requests(request_, message):
     with pytest.raises(lk.LinkfitError, match=message):
         request_(doe.factorial(2, seed=1))
+
+
+def test_categories_are_averaged_over_their_levels():
+    sheet = doe.factorial({"A": (0, 1), "S": list("xyz")}, replicates=2, seed=1)
+    evaluation = doe.evaluate([sheet, doe.factorial({"A": (0, 1), "S": list("zxy")}, replicates=2, seed=2)])
+    found = evaluation.measures
+    assert_allclose(
+        found[["mean_variance", "max_variance", "d_efficiency"]], [[1 / 4 + 1 / 36, 1 / 3, 1]] * 2, rtol=1e-3
+    )
+    assert found.rotatability.isna().all()
+    assert_allclose(evaluation.variance({"A": [0.5], "S": ["z"]}), 1 / 4)
+    assert len(evaluation.plot().axes) == 1
+    with pytest.raises(lk.LinkfitError, match="no distance"):
+        evaluation.plot("dispersion")
+
+
+@pytest.mark.parametrize("options", [{}, {"total": 100, "lower": {"a": 20, "b": 5}}])
+def test_the_simplex_lattice_is_ideal_for_its_model(options):
+    evaluation = doe.evaluate(doe.mixture(list("abc"), seed=1, **options))
+    found = evaluation.measures.iloc[0]
+    assert_allclose([found.d_efficiency, found.g_efficiency], 1, atol=1e-3)
+    # The mean squares of the six Lagrange polynomials on a triangle are 1/30 and 8/45.
+    assert found.mean_variance == pytest.approx(3 / 30 + 3 * 8 / 45, rel=0.01)
+    assert_allclose(evaluation.std_error.design, np.sqrt([1, 1, 1, 24, 24, 24]))
+    assert evaluation.plot("contour").axes[0].get_xlabel() == "a"
+
+
+def test_a_simplex_of_many_components_is_sampled_evenly():
+    # Each share has a mean square of 2 / (q (q + 1)).
+    assert measures(doe.mixture(9, 1, seed=1)).mean_variance == pytest.approx(2 / 10, rel=0.01)
+
+
+def test_constraints_cut_the_region():
+    sheet = doe.factorial({"A": (0, 2), "B": (0, 2)}, seed=1)
+    # The variance is (1 + x^2) / 4, and on this triangle x has a density of (1 - x) / 2 with a mean square of 1/3.
+    assert measures(sheet, "~ A", constraints="A + B <= 2").mean_variance == pytest.approx(1 / 3, rel=0.01)
+    found = measures(sheet, constraints=["0.5 <= A <= 1.5", "B <= 1"])
+    assert_allclose([found.mean_variance, found.max_variance], [(1 + 1 / 12 + 1 / 3) / 4, 2.25 / 4], rtol=0.01)
+
+
+def test_alias_matrix_of_plackett_and_burman():
+    matrix = doe.evaluate(doe.plackett_burman(5, runs=12, seed=1)).alias_matrix("~ .^2").loc["design"]
+    for name in ["x1", "x2", "x3", "x4", "x5"]:
+        assert_allclose(matrix.loc[name].abs(), [0 if name in pair else 1 / 3 for pair in matrix], atol=1e-10)
+
+
+def test_alias_matrix_is_the_bias_of_a_blocked_fit():
+    sheet = doe.ccd(2, center=(3, 1), seed=1).iloc[1:]
+    matrix = doe.evaluate(sheet).alias_matrix().loc["design"]
+    fit = lk.lm("y ~ Block + SO(x1, x2)", sheet.assign(y=sheet.x1_coded**3))
+    assert matrix.shape == (6, 4)
+    assert_allclose(matrix["I(x1^3)"][1:], fit.coef[2:], atol=1e-3)
+
+
+@pytest.mark.parametrize("blocks", [1, 2])
+def test_a_lost_run_costs_what_its_removal_does(blocks):
+    sheet = doe.ccd(2, alpha="face", center=2, blocks=blocks, seed=1)
+    whole = doe.evaluate(sheet)
+    less = doe.evaluate([sheet.drop(at) for at in sheet.index])
+    rises = less.std_error.div(whole.std_error.design, axis=0)[1:].max() - 1
+    kept = less.measures.determinant * (len(sheet) - 1) / (whole.measures.determinant.item() * len(sheet))
+    assert_allclose(whole.lost_run.std_error_rise, rises)
+    assert_allclose(whole.lost_run.d_loss, 1 - kept)
+
+
+def test_a_saturated_design_cannot_lose_a_run():
+    lost = doe.evaluate(doe.fractional(3, runs=4, seed=1)).lost_run
+    assert lost[["d_loss", "std_error_rise"]].to_numpy().tolist() == [[1, np.inf]] * 4

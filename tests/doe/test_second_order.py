@@ -128,7 +128,7 @@ def test_optimum_equals_an_exhaustive_search(quadratic, criterion):
         (lambda: doe.optimal(2, "~ x1", runs=9), "leaves out x2"),
         (lambda: doe.optimal(2, "~ x1 + x3", runs=9), "not a factor"),
         (lambda: doe.optimal(1, "~ log(x1)", runs=9), "coded units"),
-        (lambda: doe.optimal(1, "~ factor(x1)", runs=9), "are numeric"),
+        (lambda: doe.optimal(1, "~ factor(x1)", runs=9), "list the levels"),
         (lambda: doe.optimal(30, runs=500), "limit is 300"),
     ],
 )

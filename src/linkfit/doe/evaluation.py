@@ -14,8 +14,8 @@ from linkfit.doe.levels import Categories
 from linkfit.doe.measures import Appraisal, Yardstick
 from linkfit.doe.model import Model, cubic_terms
 from linkfit.doe.region import Region, Solid
-from linkfit.doe.space import FactorSpace, factor_space
 from linkfit.doe.sheet import RunSheet, SheetLike, coded_column, read_sheet
+from linkfit.doe.space import FactorSpace, factor_space
 from linkfit.doe.views import describe, draw
 from linkfit.errors import LinkfitError, check_choice, listing
 from linkfit.surface.constraints import Constraints
@@ -91,9 +91,10 @@ class Evaluation:
             As for `alias_matrix`. The power is NaN where a design has no such test.
         """
         larger, omitted = self._larger(model)
-        power = self._by_design(
-            lambda one: one.lack_of_fit_power(larger, self.effect, self.significance), larger.columns
-        )
+        effects = np.full(len(omitted), self.effect)
+        if self._space.shares:
+            effects[omitted] /= np.ptp(larger.matrix(self._space.region(larger.names).landmarks), axis=0)[omitted] / 2
+        power = self._by_design(lambda one: one.lack_of_fit_power(larger, effects, self.significance), larger.columns)
         return power.loc[omitted]
 
     @property
@@ -170,8 +171,11 @@ class Evaluation:
         raise LinkfitError(f"The model already holds every term of {formulas[-1]!r}. Pass a larger one.")
 
     def __repr__(self) -> str:
-        test = f"Power to detect a coefficient of {self.effect:g} sigma at the {self.significance:g} level"
-        if any(self._yardstick.region.counts):
+        level = f"at the {self.significance:g} level"
+        test = f"Power to detect a coefficient of {self.effect:g} sigma {level}"
+        if self._space.shares:
+            test = f"Power to detect a term that moves the response by {2 * self.effect:g} sigma, {level}"
+        elif any(self._yardstick.region.counts):
             test += f", or categories {2 * self.effect:g} sigma apart"
         return describe(self._yardstick, self.measures, test, self.power, self.notes)
 
@@ -205,7 +209,7 @@ def evaluate(
         Linear limits in natural units, which cut the box. The total of a mixture is found without them.
     effect
         The coefficient to detect, over sigma. A main effect of 1 moves the response by 2 sigma from low to high,
-        or between two categories.
+        or between two categories. In a mixture, each term moves it that far over the region.
     significance
         The level of the two-sided test of each coefficient.
     blocks
@@ -217,7 +221,7 @@ def evaluate(
     if not blocks:
         sheets = {name: replace(sheet, blocks=np.zeros_like(sheet.blocks)) for name, sheet in sheets.items()}
     codings = {name: each for sheet in sheets.values() for name, each in sheet.codings.items()}
-    space = factor_space(codings, constraints, list(sheets.values()))
+    space = factor_space(codings, constraints, list(sheets.values()), stated=coding is not None)
     sheets = {name: _in_common_units(name, sheet, space) for name, sheet in sheets.items()}
     compiled = space.model(space.formula(_order(list(sheets.values()), space)) if model is None else model)
     _check_factors(sheets, compiled)
@@ -230,25 +234,26 @@ def evaluate(
 def _in_common_units(label: str, sheet: RunSheet, space: FactorSpace) -> RunSheet:
     """Categories and constraints are in natural units, so their factors must be coded alike in all designs."""
     codings = dict(sheet.codings)
-    for name, own in sheet.codings.items():
-        if isinstance(common := space.codings[name], Categories) or isinstance(own, Categories):
-            if sorted(map(str, getattr(own, "levels", ()))) != sorted(map(str, getattr(common, "levels", ()))):
-                raise LinkfitError(f"{name} has other levels in {label!r} than in another design. Pass coding=.")
+    actual = sheet.actual.copy()
+    for at, (name, own) in enumerate(sheet.codings.items()):
+        common = space.codings[name]
+        levels, shared = (set(each.levels) if isinstance(each, Categories) else set() for each in (own, common))
+        if levels != shared:
+            raise LinkfitError(f"{name} has other levels in {label!r} than in another design. Pass coding=.")
+        if levels or name in space.tied:
             codings[name] = common
-        elif name in space.tied:
-            codings[name] = common
-    actual = np.column_stack([coded_column(sheet.frame, name, coding) for name, coding in codings.items()])
+            actual[:, at] = coded_column(sheet.frame, name, common)
     return replace(sheet, codings=codings, actual=actual)
 
 
 def _order(sheets: list[RunSheet], space: FactorSpace) -> str:
-    """FO if no design has more than a low, a high and a centre for its numeric factors, and otherwise SO."""
-
-    def two_level(sheet: RunSheet) -> bool:
-        points = sheet.planned[:, [name in space.ranges for name in sheet.codings]]
-        return replace(sheet, planned=points).two_level
-
-    return "FO" if all(map(two_level, sheets)) else "SO"
+    """FO for designs with two levels and a centre, or with only the vertices of a mixture, and otherwise SO."""
+    if space.shares:
+        few = all(
+            len(np.unique(sheet.settings(list(space.shares)), axis=0)) <= len(space.shares) + 1 for sheet in sheets
+        )
+        return "FO" if few and len(space.shares) > 2 else "SO"
+    return "FO" if all(sheet.two_level for sheet in sheets) else "SO"
 
 
 def _check_factors(sheets: Mapping[str, RunSheet], model: Model) -> None:

@@ -11,13 +11,16 @@ from linkfit.doe.moves import Moves
 
 _MOST_PASSES = 30
 _LEAST_GAIN = 1e-6
+_LEAST_PROGRESS = 1e-5
 # A random start may be singular. This much information about every coefficient lets it move all the same.
 _RIDGE = 1e-6
-_JUMPS = 20
+_JUMPS = 8
+_MOST_RANKED = 1_024
 _MOST_CELLS = 1_000_000
-import os
-
-_HOT, _COLD = eval(os.environ.get("TT", "0.1, 0.02"))
+_MOST_NEIGHBOURS = 60
+# The first and last temperatures, in the logarithm of the determinant, for a design with no runs to spare.
+_HOT = 0.1
+_COLD = 0.005
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,11 @@ class Exchange:
         return np.asarray(np.linalg.inv(np.linalg.qr(rows / np.sqrt(len(rows)), mode="r")))
 
     @cached_property
+    def candidates(self) -> Floats:
+        """The rows of the coarse candidates."""
+        return self.rows(self.coarse.candidates)
+
+    @cached_property
     def contrasts(self) -> Floats:
         """Each run's columns for the blocks, whose effects average to zero over the runs."""
         members = np.eye(self.blocks.max() + 1)[self.blocks, 1:]
@@ -76,7 +84,7 @@ class Exchange:
         return np.hstack([self.rows(np.vstack([self.held, points])), self.contrasts])
 
     def loss(self, points: Floats) -> float:
-        """The logarithm of what is minimised, per coefficient. It is rounded, so that ties do not hang on the machine."""
+        """The logarithm of what is minimised, per coefficient, rounded so that ties do not hang on the machine."""
         matrix = _information(self.matrix(points))
         if self.weights is None:
             return round(-float(np.linalg.slogdet(matrix)[1]) / len(self._basis), 8)
@@ -87,19 +95,46 @@ def _information(x: Floats) -> Floats:
     return np.asarray(x.T @ x + _RIDGE * np.eye(x.shape[1]))
 
 
-def anneal(search: Exchange, passes: int, rng: np.random.Generator) -> Floats:
-    """A locally best design from one random start, by simulated annealing on the coarse moves and then descent."""
-    points = rng.choice(search.coarse.candidates, search.runs)
+def anneal(search: Exchange, passes: int, start: int, rng: np.random.Generator) -> Floats:
+    """A locally best design from one of the random starts, by simulated annealing and then descent."""
+    # Some optima cannot be reached from those of the coarse levels, so a share of the starts go without them.
+    first = search.fine if start % 4 == 3 else search.coarse
+    points = rng.choice(first.candidates, search.runs)
     # One exchange matters less in a design with runs to spare.
     scale = (len(search.model.columns) / len(search.blocks)) ** 2
     for temperature in scale * np.geomspace(_HOT, _COLD, passes):
-        points = _pass(search, points, search.coarse, temperature, rng)
-    for moves in (search.coarse, search.fine):
+        points = _pass(search, points, first, temperature, rng)
+    for moves in (first, search.fine):
         for _ in range(_MOST_PASSES):
             before, points = points, _pass(search, points, moves, 0.0, rng)
-            if np.array_equal(points, before):
+            if search.loss(points) > search.loss(before) - _LEAST_PROGRESS:
                 break
     return points
+
+
+@dataclass(frozen=True)
+class _Trader:
+    """Chooses among exchanges of rows, and keeps the inverse of X'X up to date in place."""
+
+    inverse: Floats
+    weights: Floats | None
+    temperature: float
+    rng: np.random.Generator
+
+    def trade(self, old: Floats, new: Floats) -> int | None:
+        """Which of some new rows takes the place of the old one, or of its own among several, if any does."""
+        gains = _gains(self.inverse, old, new, self.weights)
+        if self.temperature:
+            # With Gumbel noise, each choice wins with a chance in proportion to exp(gain / temperature).
+            gains += self.temperature * (self.rng.gumbel(size=len(gains)) - self.rng.gumbel())
+        # The first of the near-ties wins, so that the choice does not hang on the machine's arithmetic.
+        best = int((gains >= gains.max() - _LEAST_GAIN / 2).argmax())
+        if gains[best] <= _LEAST_GAIN:
+            return None
+        for row, sign in ((new[best], 1), (old if old.ndim == 1 else old[best], -1)):
+            part = self.inverse @ row
+            self.inverse[:] -= part[:, None] * (part / (sign + row @ part))
+        return best
 
 
 def _pass(search: Exchange, start: Floats, moves: Moves, temperature: float, rng: np.random.Generator) -> Floats:
@@ -107,32 +142,21 @@ def _pass(search: Exchange, start: Floats, moves: Moves, temperature: float, rng
     points = start.copy()
     # Each pass starts afresh, so that rounding in the updates cannot build up.
     x = search.matrix(points)
-    inverse = np.asarray(np.linalg.inv(_information(x)), dtype=float)
+    trader = _Trader(np.asarray(np.linalg.inv(_information(x)), dtype=float), search.weights, temperature, rng)
     x = x[len(search.held) :]
     width = len(search.model.columns)
-    offers = np.concatenate([moves.neighbours(points), rng.choice(moves.candidates, (len(points), _JUMPS))], axis=1)
-
-    def exchange(old: Floats, new: Floats) -> int | None:
-        """Choose among some exchanges of rows, and make that one in the inverse."""
-        gains = _gains(inverse, old, new, search.weights)
-        if temperature:
-            gains += temperature * (rng.gumbel(size=len(gains)) - rng.gumbel())
-        # The first of the near-ties wins, so that a seed gives the same design on any machine.
-        best = int((gains >= gains.max() - _LEAST_GAIN / 2).argmax())
-        if gains[best] <= _LEAST_GAIN:
-            return None
-        for row, sign in ((new[best], 1), (old if old.ndim == 1 else old[best], -1)):
-            part = inverse @ row
-            inverse[:] -= part[:, None] * (part / (sign + row @ part))
-        return best
-
+    near = moves.neighbours(points)
+    if temperature and near.shape[1] > _MOST_NEIGHBOURS:
+        near = rng.choice(near, _MOST_NEIGHBOURS, replace=False, axis=1)
+    far = _shortlist(search, trader.inverse[:width, :width], x[:, :width], rng)
+    offers = np.concatenate([near, search.coarse.candidates[far]], axis=1)
     count = max(_MOST_CELLS // (offers.shape[1] * width), 1)
     for first in range(0, len(points), count):
         part = slice(first, first + count)
         offered = np.repeat(x[part, None], offers.shape[1], axis=1)
-        offered[..., :width] = search.rows(offers[part])
+        offered[..., :width] = np.concatenate([search.rows(near[part]), search.candidates[far[part]]], axis=1)
         for at, rows in enumerate(offered, first):
-            if (best := exchange(x[at], rows)) is not None:
+            if (best := trader.trade(x[at], rows)) is not None:
                 points[at], x[at] = offers[at, best], rows[best]
     blocks = search.blocks[len(search.held) :]
     for at in range(len(points) if len(set(blocks)) > 1 else 0):
@@ -140,10 +164,25 @@ def _pass(search: Exchange, start: Floats, moves: Moves, temperature: float, rng
         # A swap changes X'X just as if the first of these rows were exchanged for the second.
         old = (x[others] - x[at]) / np.sqrt(2)
         new = np.hstack([old[:, :width], -old[:, width:]])
-        if (best := exchange(old, new)) is not None:
+        if (best := trader.trade(old, new)) is not None:
             pair = [at, int(others[best])]
             points[pair], x[pair, :width] = points[pair[::-1]], x[pair[::-1], :width]
     return points
+
+
+def _shortlist(search: Exchange, inverse: Floats, old: Floats, rng: np.random.Generator) -> Ints:
+    """For each run, the candidates that would raise the determinant most, and as many at random.
+
+    The blocks are left out of this rough ranking.
+    """
+    some = rng.permutation(len(search.candidates))[:_MOST_RANKED]
+    rows = search.candidates[some]
+    solved = rows @ inverse
+    removed = 1 - np.vecdot(old @ inverse, old)
+    ratios = np.outer(removed, 1 + np.vecdot(solved, rows)) + np.square(old @ solved.T)
+    count = min(_JUMPS, len(some))
+    best = np.sort(np.argpartition(-ratios.round(8), count - 1, axis=1)[:, :count], axis=1)
+    return np.asarray(some[np.hstack([best, rng.integers(len(some), size=best.shape)])])
 
 
 def _gains(inverse: Floats, old: Floats, rows: Floats, moments: Floats | None) -> Floats:

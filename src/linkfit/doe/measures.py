@@ -53,14 +53,17 @@ class Yardstick:
         """For each term, the combinations of coefficients of which the largest is its size.
 
         That is its coefficient. For a term of several columns, it is half the difference between any two settings.
+        So it is in a mixture, where a product of shares is small everywhere.
         """
         unit = np.eye(len(self.model.columns))
-        rows = self.model.matrix(self.region.extremes)
+        rows = self.model.matrix(self.region.landmarks if self.model.shares else self.region.extremes)
         found = {}
         for name, columns in self.model.terms.items():
             found[name] = unit[columns]
-            if len(columns) > 1:
-                values = np.unique(rows[:, columns].round(12), axis=0)
+            values = np.unique(rows[:, columns].round(12), axis=0)
+            if len(columns) == 1 and self.model.shares and len(values) > 1:
+                found[name] = unit[columns] * np.ptp(values) / 2
+            elif len(columns) > 1:
                 # Beyond this many settings, an even choice of them stands for all.
                 values = values[:: len(values) // _MOST_SETTINGS + 1]
                 first, second = np.triu_indices(len(values), 1)
@@ -114,7 +117,7 @@ class Appraisal:
         return np.where(np.isfinite(variance), np.sqrt(variance), np.nan)
 
     def power(self, effect: float, significance: float) -> Floats:
-        """The chance that each term's test rejects, when its size is `effect` times sigma in the least favourable way."""
+        """The least chance that each term's test rejects, when the term's size is `effect` times sigma."""
         yardstick = self.yardstick
         terms = yardstick.model.terms.values()
         variance = np.array([self.information.variance(rows).max() for rows in yardstick.contrasts.values()])
@@ -132,12 +135,12 @@ class Appraisal:
         columns = larger.matrix(self.sheet.settings(larger.names))
         return self.information.regress(columns - block_shifts(columns, self.sheet.blocks))
 
-    def lack_of_fit_power(self, larger: Model, effect: float, significance: float) -> Floats:
-        """The chance of finding lack of fit, if one column of another model has a coefficient of `effect` sigma."""
+    def lack_of_fit_power(self, larger: Model, effects: Floats, significance: float) -> Floats:
+        """The chance of finding lack of fit, if one column of another model has its coefficient in `effects`."""
         left = self.omitted(larger)[1]
         # A column that varies among replicates would add to the pure error too.
         steady = np.isclose(block_shifts(left, self._replicates) + left.mean(axis=0), left, atol=1e-6).all(axis=0)
-        shift = np.where(steady, effect**2 * np.square(left).sum(axis=0), np.nan)
+        shift = np.where(steady, effects**2 * np.square(left).sum(axis=0), np.nan)
         pure = len(left) - int(self._replicates.max()) - 1
         return f_power(self.information.df_residual - pure or math.nan, pure, shift, significance)
 
@@ -221,13 +224,13 @@ class Appraisal:
             yield "No runs are left to estimate the error, so there are no tests and no power. Add runs."
             return
         if not measures["df_pure_error"]:
-            yield "No run is repeated within a block, so lack of fit cannot be tested. Repeat some runs, such as the centre."
+            yield "No run is repeated within a block, so lack of fit cannot be tested. Repeat some runs."
         elif not measures["df_lack_of_fit"]:
             yield "The model fits every distinct point exactly, so lack of fit cannot be tested. Add other points."
         if vital := int((self.information.leverage >= _VITAL).sum()):
             yield f"The leverage is 1 for {vital} of its runs, so a bad result there would leave no residual."
         if self.yardstick.blending.any():
-            yield "A component's own coefficient is the response of that pure component, so it has no test and no power."
+            yield "A component's own coefficient is a response and not an effect, so it has no test."
         if measures["orthogonal_blocks"] is False:
             yield "Its blocks are not orthogonal to the model, so the fit must include Block."
         if not self.yardstick.region.holds(self.points):

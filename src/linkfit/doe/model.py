@@ -1,7 +1,7 @@
 """A model formula as a function from coded points to rows of the model matrix."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations, combinations_with_replacement, product
 
@@ -97,15 +97,19 @@ def _table(codings: Codings, shares: Mapping[str, Coding], points: Floats) -> Ta
     return Table(columns, pd.RangeIndex(len(points)), range(len(points)))
 
 
-def _spelled(codings: Codings, *, categorical: bool) -> list[str]:
-    names = (name for name, coding in codings.items() if isinstance(coding, Categories) == categorical)
+def spelled(names: Iterable[str]) -> list[str]:
+    """Names as a formula must write them."""
     return [spell(Name(name, Place(name, 0, 0))) for name in names]
+
+
+def _of_kind(codings: Codings, *, categorical: bool) -> list[str]:
+    return spelled(name for name, coding in codings.items() if isinstance(coding, Categories) == categorical)
 
 
 def polynomial(function: str, codings: Codings) -> str:
     """The formula of FO or SO in all factors. Categories have main effects, and with SO interact in pairs."""
-    text = _spelled(codings, categorical=True)
-    numeric = ", ".join(_spelled(codings, categorical=False))
+    text = _of_kind(codings, categorical=True)
+    numeric = ", ".join(_of_kind(codings, categorical=False))
     terms = [*([f"{function}({numeric})"] if numeric else []), *text]
     if function == "SO":
         terms += map(":".join, combinations([*([f"FO({numeric})"] if numeric else []), *text], 2))
@@ -114,10 +118,10 @@ def polynomial(function: str, codings: Codings) -> str:
 
 def scheffe(function: str, codings: Codings, components: Collection[str]) -> str:
     """Scheffe's formula of order FO or SO. Any other factors change the linear blending of the components."""
-    mixed = ", ".join(_spelled({name: codings[name] for name in components}, categorical=False))
+    mixed = ", ".join(spelled(components))
     others = {name: coding for name, coding in codings.items() if name not in components}
-    text = _spelled(others, categorical=True)
-    process = _spelled(others, categorical=False)
+    text = _of_kind(others, categorical=True)
+    process = _of_kind(others, categorical=False)
     # The first categorical factor has a column for every level, and so stands for the components by themselves.
     terms = [f"FO({mixed}):{name}" for name in text] or [f"FO({mixed})"]
     terms += [f"FO({mixed}):{name}" for name in process]
@@ -128,7 +132,7 @@ def scheffe(function: str, codings: Codings, components: Collection[str]) -> str
 
 def cubic_terms(codings: Codings) -> list[str]:
     """The products of three numeric factors, which may be the same."""
-    triples = map(Counter, combinations_with_replacement(_spelled(codings, categorical=False), 3))
+    triples = map(Counter, combinations_with_replacement(_of_kind(codings, categorical=False), 3))
     return [":".join(name if power == 1 else f"I({name}^{power})" for name, power in each.items()) for each in triples]
 
 

@@ -1,12 +1,13 @@
 """The settings that a search for a design may try."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from linkfit.arrays import Floats, Mask
-from linkfit.doe.levels import Categories
+from linkfit.doe.levels import Categories, FactorCoding
 from linkfit.doe.polytope import Polytope
 from linkfit.doe.region import Region, lattice
 from linkfit.doe.space import FactorSpace
@@ -23,16 +24,27 @@ class Moves:
     ----------
     steps
         The coded levels of a continuous factor. If it is constrained, they are laid over the part that is feasible.
+    increments
+        For some factors, the natural step in which a lab can set them.
     """
 
     space: FactorSpace
     region: Region
     steps: Floats
+    increments: Mapping[str, float]
 
     @cached_property
     def levels(self) -> list[Floats]:
         """Each factor's coded levels."""
-        return [self.steps if isinstance(each, Coding) else each.settings for each in self.space.codings.values()]
+        return [self._levels(name, coding) for name, coding in self.space.codings.items()]
+
+    def _levels(self, name: str, coding: FactorCoding) -> Floats:
+        if not isinstance(coding, Coding):
+            return coding.settings
+        if not (size := self.increments.get(name)):
+            return self.steps
+        inner = coding.encode(np.round(coding.decode(self.steps[1:-1]) / size) * size).round(12)
+        return np.unique([-1.0, *inner.clip(-1, 1), 1.0])
 
     @cached_property
     def sliding(self) -> Mask:
@@ -66,7 +78,7 @@ class Moves:
             elif not isinstance(coding, Coding):
                 points[:, at] = coding.encode(coding.decode(points[:, at]))
             elif name not in self.space.tied:
-                points[:, at] = 0
+                points[:, at] = min(self.levels[at], key=abs) if self.increments.get(name) else 0
         return points
 
     @cached_property

@@ -2,24 +2,26 @@
 
 import math
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 
 from linkfit import progress
 from linkfit.arrays import Floats
-from linkfit.doe.arguments import CODED, Factors, as_codings, generator, whole
+from linkfit.doe.arguments import CODED, Codings, Factors, as_codings, generator, whole
 from linkfit.doe.exchange import Exchange, anneal
 from linkfit.doe.information import inform
 from linkfit.doe.model import Model
 from linkfit.doe.moves import Moves
 from linkfit.doe.polytope import Polytope
 from linkfit.doe.region import even_levels
-from linkfit.doe.sheet import RunSheet, SheetLike, add_block, read_sheet, run_sheet
+from linkfit.doe.settings import Step, as_steps
+from linkfit.doe.sheet import RunSheet, SheetLike, add_block, coded_column, read_sheet, run_sheet
 from linkfit.doe.space import FactorSpace, factor_space
-from linkfit.errors import FormulaError, LinkfitError, check_choice, listing
+from linkfit.errors import DataError, FormulaError, LinkfitError, check_choice, collecting, listing
 from linkfit.parallel.threads import single_blas
 from linkfit.surface.constraints import Constraints
 
@@ -28,6 +30,7 @@ _MOST_LEVELS = 201
 _MOST_STARTS = 10_000
 # How often, by default, a run is offered an exchange.
 _EFFORT = 25_000
+_MOST_DIGITS = 6
 _ROUNDING_LOSS = 0.005
 
 
@@ -43,6 +46,7 @@ def optimal(
     levels: int = 21,
     starts: int | None = None,
     center: int = 0,
+    step: Step = None,
     seed: int | None = None,
     randomize: bool = True,
 ) -> pd.DataFrame:
@@ -72,7 +76,7 @@ def optimal(
         How many random designs are improved. The default falls from 12 to 1 as the problem grows.
     center
         How many runs of each new block are held at the centre.
-    seed, randomize
+    step, seed, randomize
         As for `factorial`. The seed also fixes the search.
 
     Returns
@@ -81,15 +85,13 @@ def optimal(
         The run sheet of the best design found, which is not certain to be the best there is.
     """
     check_choice("criterion", criterion, ["D", "I"])
-    old = None if augment is None else _earlier(augment, factors)
-    codings = as_codings(factors) if old is None else old.codings  # type: ignore[arg-type]
-    space = factor_space(codings, constraints, [old] if old else [])
+    space, old = _study(factors, constraints, augment)
     compiled = design_model(space, model)
     made = len(old.frame) if old else 0
     sizes = _block_sizes(blocks, whole("runs", runs, 1, MOST_OPTIMAL_RUNS), made)
     center = whole("center", center, 0, min(sizes))
     region = space.region(compiled.names)
-    fine = Moves(space, region, even_levels(whole("levels", levels, 2, _MOST_LEVELS)))
+    fine = Moves(space, region, even_levels(whole("levels", levels, 2, _MOST_LEVELS)), as_steps(step, space.codings))
     centre = fine.centre(center * len(sizes))
     if not region.holds(centre):
         raise LinkfitError("The listed levels nearest to the centre break a constraint. Leave out center=.")
@@ -111,18 +113,33 @@ def optimal(
     if lost := compiled.lost(inform(compiled.matrix(planned), search.blocks).estimable):
         raise LinkfitError(f"No design was found that estimates {listing(lost)}. Use more runs, or fewer blocks.")
     order = np.lexsort([*points.T, np.arange(len(points)) < len(centre)])
+    points = _as_printed(space, points)
     parts = [points[order][added[order] == label] for label in labels]
+    # The search has seen to the steps that were given, and any more rounding could break a constraint.
+    exact = dict.fromkeys([*fine.increments, *compress(space.codings, fine.sliding)], 0.0)
     if old is None:
-        return run_sheet(codings, parts, seed, randomize)
+        return run_sheet(space.printed, parts, seed, randomize, step=exact)
     for part, stream in zip(parts, generator(seed).integers(2**32, size=len(parts)), strict=True):
-        old = replace(old, frame=add_block(old, part, int(stream), randomize))
+        old = replace(old, frame=add_block(old, part, int(stream), randomize, step=exact))
     return old.frame
+
+
+def _study(
+    factors: Factors | None, constraints: Constraints, augment: SheetLike | None
+) -> tuple[FactorSpace, RunSheet | None]:
+    if augment is not None:
+        old = read_sheet(augment, factors)
+        space = factor_space(old.codings, constraints, [old], stated=factors is not None)
+        return space, _recoded(old, space)
+    if factors is None:
+        raise LinkfitError("Give the factors, as in {'Time': (80, 90)}, or a sheet to add to as augment=.")
+    return factor_space(as_codings(factors), constraints), None
 
 
 def design_model(space: FactorSpace, formula: str | None) -> Model:
     """A model that can choose the settings of every factor."""
     model = space.model(space.formula("SO") if formula is None else formula)
-    implied = space.named_in(space.limits.only(space.limits.equal).rows)
+    implied = space.equated
     used = [*model.layout.encoder.formula.predictor_names, *implied]
     if unused := [name for name in space.codings if name not in used]:
         raise FormulaError(f"The model leaves out {listing(unused)}, so it cannot choose the settings. Add a term.")
@@ -131,20 +148,24 @@ def design_model(space: FactorSpace, formula: str | None) -> Model:
     return model
 
 
-def _earlier(sheet: SheetLike, factors: Factors | None) -> RunSheet:
-    """Runs already made, with coded columns that agree with the factors' ranges and levels."""
-    old = read_sheet(sheet, factors)
-    coded = dict(zip((name + CODED for name in old.codings), old.actual.T, strict=True))
-    # A coded column keeps what was planned, so long as most of its runs were made as planned under this coding.
-    stale = {
-        name: values
-        for name, values in coded.items()
-        if name not in old.frame
-        or not np.isclose(pd.to_numeric(old.frame[name], errors="coerce"), values, atol=0.05).mean() > 0.75
-    }
+def _as_printed(space: FactorSpace, points: Floats) -> Floats:
+    """Points with a mixture's components as pseudocomponents."""
+    columns = zip(space.codings, points.T, strict=True)
+    printed = [space.shares[name].decode(values) if name in space.shares else values for name, values in columns]
+    return np.column_stack(printed).round(13)
+
+
+def _recoded(old: RunSheet, space: FactorSpace) -> RunSheet:
+    """Earlier runs in the search's units. A coded column is kept unless its factor's range or levels have changed."""
     if others := [name for name in map(str, old.frame) if name + CODED in old.frame and name not in old.codings]:
         raise LinkfitError(f"The sheet also varies {listing(others)}. Add that to the factors, or drop its columns.")
-    return replace(old, frame=old.frame.assign(**stale))
+    own: Codings = {}
+    with suppress(DataError), collecting():
+        own = read_sheet(old.frame).codings
+    changed = {name: coding for name, coding in space.printed.items() if own.get(name) != coding}
+    frame = old.frame.assign(**{name + CODED: coded_column(old.frame, name, each) for name, each in changed.items()})
+    actual = np.column_stack([coded_column(old.frame, name, each) for name, each in space.codings.items()])
+    return replace(old, frame=frame, codings=space.printed, actual=actual)
 
 
 def _block_sizes(blocks: int | Sequence[int], runs: int, made: int) -> list[int]:
@@ -168,23 +189,19 @@ def _block_sizes(blocks: int | Sequence[int], runs: int, made: int) -> list[int]
 
 def _coarse(model: Model, fine: Moves) -> Moves:
     """The moves on the fewest of the levels that can estimate the model."""
-    for count in (2, 3, 5, 9, len(fine.steps)):
+    # Constrained candidates lie between the levels, so they cannot show that the ends of chords are enough.
+    for count in (3 if fine.sliding.any() else 2, 3, 5, 9, len(fine.steps)):
         places = np.linspace(0, len(fine.steps) - 1, count).round().astype(int)
         moves = replace(fine, steps=np.unique(fine.steps[places]))
         if not len(points := moves.candidates):
             raise LinkfitError("None of the listed levels was found to meet the constraints. Loosen one.")
         if not (lost := model.lost(inform(model.matrix(points), np.zeros(len(points), dtype=int)).estimable)):
-            # Constrained candidates lie between the levels, so they do not show that the ends of chords are enough.
-            return moves if count > 2 or not fine.sliding.any() else replace(fine, steps=_three(fine.steps))
+            return moves
     within = " within the constraints" * bool(fine.space.constraints)
     advice = "Remove any term that repeats others, or raise levels=."
     if fine.space.shares:
         advice = f"A mixture's model has no intercept and no squares, as in {fine.space.formula('SO')!r}."
     raise LinkfitError(f"No design with {len(fine.steps)} levels{within} can estimate {listing(lost)}. {advice}")
-
-
-def _three(steps: Floats) -> Floats:
-    return np.unique(steps[[0, len(steps) // 2, -1]])
 
 
 def _check_count(search: Exchange, made: int, center: int) -> None:
@@ -206,10 +223,10 @@ def _best(search: Exchange, starts: int | None, seed: int | None) -> Floats:
     """The best of several starts. A larger model repays slower cooling more than it does further starts."""
     width = len(search.model.columns)
     passes = min(5 + width**2 // 10, _EFFORT // search.runs)
-    count = int(np.clip(_EFFORT // (2 * search.runs * (passes + 10)), 1, 12)) if starts is None else starts
+    count = int(np.clip(_EFFORT // (search.runs * (passes + 10)), 1, 12)) if starts is None else starts
     streams = generator(seed).spawn(whole("starts", count, 1, _MOST_STARTS))
     with closing(progress.track(streams, "Searching for a design")) as tracked:
-        return min((anneal(search, passes, stream) for stream in tracked), key=search.loss)
+        return min((anneal(search, passes, at, stream) for at, stream in enumerate(tracked)), key=search.loss)
 
 
 def _settable(search: Exchange, points: Floats) -> Floats:
@@ -222,16 +239,21 @@ def _settable(search: Exchange, points: Floats) -> Floats:
     zero = np.array([each.encode(np.zeros(())) for each in ranges])
     # A power of ten in natural units, of which the range holds at least 50.
     coarsest = np.array([10 ** math.floor(math.log10(each.half / 25) + 1e-9) / each.half for each in ranges])
+    given = np.array([moves.increments.get(name, np.nan) / each.half for name, each in moves.space.ranges.items()])
     points = np.where(np.abs(np.abs(points) - 1) < 1e-9, np.sign(points), points)
     free = slice(len(points) - search.runs, None)
     distinct, copies = np.unique(points[:, numeric].round(12), axis=0, return_inverse=True)
-    for digits in range(7):
+    for digits in range(_MOST_DIGITS + 1):
         # A factor at its low or its high stays there.
-        steps = coarsest / 10**digits * moves.sliding[numeric] * (np.abs(distinct) < 1)
+        steps = (
+            np.where(np.isnan(given), coarsest / 10**digits, given) * moves.sliding[numeric] * (np.abs(distinct) < 1)
+        )
         found = [polytope.nearest(point, zero, step) for point, step in zip(distinct, steps, strict=True)]
         if len(near := [each for each in found if each is not None]) == len(found):
             rounded = points.copy()
             rounded[:, numeric] = np.array(near)[copies]
-            if search.loss(rounded[free]) <= search.loss(points[free]) + _ROUNDING_LOSS:
-                return rounded.round(14)
+            if digits == _MOST_DIGITS or search.loss(rounded[free]) <= search.loss(points[free]) + _ROUNDING_LOSS:
+                return rounded
+    if (given[moves.sliding[numeric]] > 0).any():
+        raise LinkfitError("The constraints cannot be met in such steps. Lower step=, or leave it out.")
     return points

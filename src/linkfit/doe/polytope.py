@@ -154,7 +154,7 @@ class Polytope:
         moves = np.hstack([np.diag(steps), -np.diag(steps)])
         costs = steps + start - point, steps - start + point
         within = LinearConstraint(*self.limits.along(start, moves).normalised())
-        found = milp(np.concatenate(costs), constraints=within, bounds=Bounds(0, 3), integrality=1)
+        found = milp(np.concatenate(costs), constraints=within, bounds=Bounds(0, 3), integrality=[1] * moves.shape[1])
         if found.x is None or not self.inside(settled := start + moves @ found.x.round()):
             return None
         return np.asarray(settled)

@@ -147,7 +147,7 @@ class Region:
     @cached_property
     def sample(self) -> Floats:
         """Points spread evenly through the region."""
-        return self.crossed(self.numeric and self.numeric.sample, 3 * SAMPLE)
+        return self.crossed(self.numeric.sample if self.numeric else None, 3 * SAMPLE)
 
     @cached_property
     def quadrature(self) -> tuple[Floats, Floats]:
@@ -160,12 +160,12 @@ class Region:
     @cached_property
     def extremes(self) -> Floats:
         """The points among which a term of low order is least and greatest."""
-        return self.crossed(self.numeric and self.numeric.extremes, SAMPLE)
+        return self.crossed(self.numeric.extremes if self.numeric else None, SAMPLE)
 
     @cached_property
     def landmarks(self) -> Floats:
         """Where the variance peaks and where the best designs put their runs, and some points between."""
-        return self.crossed(self.numeric and self.numeric.landmarks, SAMPLE)
+        return self.crossed(self.numeric.landmarks if self.numeric else None, SAMPLE)
 
     def crossed(self, points: Floats | None, most: int) -> Floats:
         """The points at every combination of categories. If that is over `most`, each is at some of them."""

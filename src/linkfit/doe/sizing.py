@@ -51,8 +51,16 @@ def runs_for_power(
     formula = space.formula("SO") if model is None else model
 
     def weakest(runs: int) -> float:
-        options = {"criterion": criterion, "blocks": blocks, "center": center, "seed": seed}
-        sheet = optimal(factors, formula, runs=runs, constraints=constraints, **options)  # type: ignore[arg-type]
+        sheet = optimal(
+            factors,
+            formula,
+            runs=runs,
+            criterion=criterion,
+            blocks=blocks,
+            constraints=constraints,
+            center=center,
+            seed=seed,
+        )
         found = evaluate(
             sheet, formula, constraints=constraints, coding=factors, effect=effect, significance=significance
         )

@@ -10,13 +10,13 @@ import numpy as np
 from linkfit.arrays import Floats
 from linkfit.doe.arguments import Codings
 from linkfit.doe.levels import Categories, Listed
-from linkfit.doe.model import Model, check_size, compile_model, polynomial, scheffe
+from linkfit.doe.model import Model, check_size, compile_model, polynomial, scheffe, spelled
 from linkfit.doe.polytope import Polytope
 from linkfit.doe.region import Region, Solid
 from linkfit.doe.sheet import RunSheet, numbers_in
 from linkfit.errors import LinkfitError
 from linkfit.surface.coding import Coding
-from linkfit.surface.constraints import Constraint, Constraints, in_coded_units, read_constraints, within_box
+from linkfit.surface.constraints import Constraint, Constraints, read_constraints, within_box
 from linkfit.surface.explored import totals
 from linkfit.surface.region import Limits, joined
 
@@ -40,16 +40,21 @@ class FactorSpace:
 
     def named_in(self, rows: Floats) -> list[str]:
         """The factors that some rows of the limits involve."""
-        return [name for name, used in zip(self.ranges, rows.any(axis=0), strict=True) if used]
+        return [name for name, column in zip(self.ranges, rows.T, strict=True) if column.any()]
 
     @property
     def tied(self) -> list[str]:
         """The factors that a constraint involves."""
         return self.named_in(self.limits.rows)
 
+    @property
+    def equated(self) -> list[str]:
+        """The factors that an equation involves."""
+        return self.named_in(self.limits.only(self.limits.equal).rows)
+
     @cached_property
     def shares(self) -> dict[str, Coding]:
-        """The pseudocomponents of a mixture at coded -1 and +1: each one's share of what the lows leave to be shared."""
+        """A mixture's pseudocomponents at coded -1 and +1: each one's share of what the lows leave over."""
         for row, total, _ in zip(*self.limits.only(self.limits.equal), strict=True):
             ranges = {name: self.ranges[name] for name in self.named_in(row[None])}
             weights = row[row != 0] / [each.half for each in ranges.values()]
@@ -58,6 +63,15 @@ class FactorSpace:
             if len(ranges) > 1 and amounts and spare > 0 and np.allclose(weights / weights[0], 1):
                 return {name: Coding(0.0, 2 * each.half / spare) for name, each in ranges.items()}
         return {}
+
+    @cached_property
+    def printed(self) -> Codings:
+        """The codings of a sheet. A mixture's coded columns are its pseudocomponents, in which it is fitted."""
+        codings = dict(self.codings)
+        for name, share in self.shares.items():
+            low, high = self.ranges[name]
+            codings[name] = Coding(*(float(f"{low + side * (high - low) / share.high:.14g}") for side in (-1, 1)))
+        return codings
 
     def formula(self, order: str) -> str:
         """The whole model of order FO or SO."""
@@ -93,22 +107,33 @@ def numeric_ranges(codings: Codings) -> dict[str, Coding]:
     return {name: each.coding if isinstance(each, Listed) else each for name, each in numeric.items()}
 
 
-def factor_space(codings: Codings, constraints: Constraints, sheets: Sequence[RunSheet] = ()) -> FactorSpace:
-    """The factors under the constraints that were written, and under the total of any mixture in all the sheets."""
-    ranges = numeric_ranges(codings)
-    if not ranges:
-        if constraints:
-            raise LinkfitError("Constraints are on numeric factors, and there are none. Leave out constraints=.")
-        return FactorSpace(codings, [])
-    written = FactorSpace(codings, read_constraints(constraints, ranges))
-    if not sheets or written.limits.equal.any() or not all(name in sheet.frame for sheet in sheets for name in ranges):
+def factor_space(
+    codings: Codings, constraints: Constraints, sheets: Sequence[RunSheet] = (), *, stated: bool = True
+) -> FactorSpace:
+    """The factors under the constraints that were written, and under the total of any mixture in the sheets.
+
+    Unless the ranges were `stated`, those of a mixture's components are what its runs span.
+    """
+    if constraints and not numeric_ranges(codings):
+        raise LinkfitError("Constraints are on numeric factors, and there are none. Leave out constraints=.")
+    written = _space(codings, constraints)
+    if not (sheets and written.ranges and all(name in sheet.frame for sheet in sheets for name in written.ranges)):
         return written
-    runs = np.vstack([np.column_stack([numbers_in(sheet.frame, name) for name in ranges]) for sheet in sheets])
+    runs = np.vstack([np.column_stack([numbers_in(sheet.frame, name) for name in written.ranges]) for sheet in sheets])
     found = []
+    spans: dict[str, Coding] = {}
     for total in totals(runs):
         names = written.named_in(total.rows)
         sums = runs @ total.rows[0]
+        equated = set(names) <= set(written.equated)
         # The runs of a thin band nearly have a total too.
-        if len(names) > 1 and (not set(names) <= set(written.tied) or math.isclose(sums.min(), sums.max())):
-            found.append(Constraint(f"{' + '.join(names)} = {total.low[0]:.10g}", in_coded_units(total, ranges)))
-    return FactorSpace(codings, [*found, *written.constraints])
+        band = set(names) <= set(written.tied) and not equated and not math.isclose(sums.min(), sums.max())
+        if len(names) > 1 and not band:
+            columns = zip(names, runs.T[total.rows[0] != 0].tolist(), strict=True)
+            spans |= {name: Coding(min(values), max(values)) for name, values in columns}
+            found += [f"{' + '.join(spelled(names))} = {total.low[0]:.10g}"] * (not equated)
+    return _space(codings if stated else {**codings, **spans}, [*found, *(each.text for each in written.constraints)])
+
+
+def _space(codings: Codings, constraints: Constraints) -> FactorSpace:
+    return FactorSpace(codings, read_constraints(constraints, numeric_ranges(codings)))

@@ -12,7 +12,7 @@ from linkfit.arrays import Floats
 from linkfit.doe.arguments import chosen
 from linkfit.doe.measures import Appraisal, Yardstick
 from linkfit.doe.polytope import Polytope
-from linkfit.doe.region import Solid, even_levels, grid
+from linkfit.doe.region import Solid, grid
 from linkfit.doe.space import numeric_ranges
 from linkfit.errors import DataWarning, LinkfitError, check_choice, listing, warn
 from linkfit.render import numbers

@@ -70,7 +70,7 @@ def maps(designs: Mapping[str, VarianceMap], scaled: bool, ax: object) -> Figure
     values = np.concatenate([one.variance[one.inside] for one in designs.values()])
     levels = MaxNLocator(12).tick_values(values.min(), values.max())
     for panel, (name, one) in zip(panels, designs.items(), strict=True):
-        filled = panel.contourf(one.x, one.y, one.variance.clip(*levels[[0, -1]]), levels, cmap=style.SEQUENTIAL)
+        filled = panel.contourf(one.x, one.y, one.variance.clip(levels[0], levels[-1]), levels, cmap=style.SEQUENTIAL)
         filled.set_clip_path(Polygon(one.outline, transform=panel.transData))
         panel.scatter(*one.runs, s=22, facecolor="white", edgecolor=style.INK, linewidth=0.8, clip_on=False, zorder=3)
         title = style.literal(name) if len(designs) > 1 else "Prediction variance"
