@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.spatial.distance import pdist
 
 import linkfit as lk
 from linkfit import doe
@@ -118,6 +119,12 @@ def test_a_bounded_mixture_keeps_its_total_and_is_fitted_in_pseudocomponents():
     a, b, c = ((sheet[name] - low) / 40 for name, (low, _) in factors.items())
     sheet["y"] = a + 2 * b + 3 * c + 4 * a * c + 1e-6 * np.sin(sheet.run)
     assert_allclose(lk.rsm("y ~ 0 + FO(a, b, c) + TWI(a, b, c)", sheet).coef, [1, 2, 3, 0, 4, 0], atol=1e-3)
+
+
+def test_runs_that_nearly_repeat_are_replicates():
+    factors = {"a": (10, 40), "b": (20, 60), "c": (20, 50)}
+    sheet = optimal(factors, runs=10, criterion="I", constraints="a + b + c = 100")
+    assert pdist(sheet[list(factors)].drop_duplicates()).min() > 1
 
 
 def test_a_mixture_with_other_factors():

@@ -158,6 +158,7 @@ class Evaluation:
         """A larger model, and which of its columns the evaluated one could not fit anywhere in the region."""
         space, model = self._space, self._yardstick.model
         second = space.formula("SO")
+        # The third order is tried only if the model holds all of the second.
         formulas = [second, " + ".join([second, *cubic_terms(space.codings)])] if formula is None else [formula]
         for each in formulas:
             larger = space.model(each, keep=model.names)

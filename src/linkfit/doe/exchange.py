@@ -14,6 +14,7 @@ _LEAST_GAIN = 1e-6
 _LEAST_PROGRESS = 1e-5
 # A random start may be singular. This much information about every coefficient lets it move all the same.
 _RIDGE = 1e-6
+_COARSE_STARTS = 6
 _JUMPS = 8
 _MOST_RANKED = 1_024
 _MOST_CELLS = 1_000_000
@@ -97,8 +98,8 @@ def _information(x: Floats) -> Floats:
 
 def anneal(search: Exchange, passes: int, start: int, rng: np.random.Generator) -> Floats:
     """A locally best design from one of the random starts, by simulated annealing and then descent."""
-    # Some optima cannot be reached from those of the coarse levels, so a share of the starts go without them.
-    first = search.fine if start % 4 == 3 else search.coarse
+    # Some optima cannot be reached from those of the coarse levels, so most of the later starts go without them.
+    first = search.fine if start > _COARSE_STARTS and start % 3 else search.coarse
     points = rng.choice(first.candidates, search.runs)
     # One exchange matters less in a design with runs to spare.
     scale = (len(search.model.columns) / len(search.blocks)) ** 2

@@ -1,6 +1,5 @@
 """D- and I-optimal designs for a given model and number of runs."""
 
-import math
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
@@ -16,8 +15,8 @@ from linkfit.doe.exchange import Exchange, anneal
 from linkfit.doe.information import inform
 from linkfit.doe.model import Model
 from linkfit.doe.moves import Moves
-from linkfit.doe.polytope import Polytope
 from linkfit.doe.region import even_levels
+from linkfit.doe.rounding import settable
 from linkfit.doe.settings import Step, as_steps
 from linkfit.doe.sheet import RunSheet, SheetLike, add_block, coded_column, read_sheet, run_sheet
 from linkfit.doe.space import FactorSpace, factor_space
@@ -30,8 +29,6 @@ _MOST_LEVELS = 201
 _MOST_STARTS = 10_000
 # How often, by default, a run is offered an exchange.
 _EFFORT = 25_000
-_MOST_DIGITS = 6
-_ROUNDING_LOSS = 0.005
 
 
 def optimal(
@@ -73,7 +70,7 @@ def optimal(
         How many evenly spaced settings a continuous factor may take. Use 3 for only low, middle and high.
         A constrained factor also takes others.
     starts
-        How many random designs are improved. The default falls from 12 to 1 as the problem grows.
+        How many random designs are improved. The default falls from 24 to 1 as the problem grows.
     center
         How many runs of each new block are held at the centre.
     step, seed, randomize
@@ -108,7 +105,7 @@ def optimal(
             compiled.moments(region) if criterion == "I" else None,
         )
         _check_count(search, made, len(centre))
-        points = _settable(search, np.vstack([centre, _best(search, starts, seed)]))
+        points = settable(search, np.vstack([centre, _best(search, starts, seed)]))
     planned = np.vstack([search.held[:made], points])
     if lost := compiled.lost(inform(compiled.matrix(planned), search.blocks).estimable):
         raise LinkfitError(f"No design was found that estimates {listing(lost)}. Use more runs, or fewer blocks.")
@@ -223,37 +220,7 @@ def _best(search: Exchange, starts: int | None, seed: int | None) -> Floats:
     """The best of several starts. A larger model repays slower cooling more than it does further starts."""
     width = len(search.model.columns)
     passes = min(5 + width**2 // 10, _EFFORT // search.runs)
-    count = int(np.clip(_EFFORT // (search.runs * (passes + 10)), 1, 12)) if starts is None else starts
+    count = int(np.clip(_EFFORT // (search.runs * (passes + 10)), 1, 24)) if starts is None else starts
     streams = generator(seed).spawn(whole("starts", count, 1, _MOST_STARTS))
     with closing(progress.track(streams, "Searching for a design")) as tracked:
         return min((anneal(search, passes, at, stream) for at, stream in enumerate(tracked)), key=search.loss)
-
-
-def _settable(search: Exchange, points: Floats) -> Floats:
-    """Constrained settings in the fewest digits that meet the constraints and cost next to nothing."""
-    moves = search.fine
-    if not isinstance(polytope := moves.region.numeric, Polytope):
-        return points
-    numeric = moves.region.is_numeric
-    ranges = moves.space.ranges.values()
-    zero = np.array([each.encode(np.zeros(())) for each in ranges])
-    # A power of ten in natural units, of which the range holds at least 50.
-    coarsest = np.array([10 ** math.floor(math.log10(each.half / 25) + 1e-9) / each.half for each in ranges])
-    given = np.array([moves.increments.get(name, np.nan) / each.half for name, each in moves.space.ranges.items()])
-    points = np.where(np.abs(np.abs(points) - 1) < 1e-9, np.sign(points), points)
-    free = slice(len(points) - search.runs, None)
-    distinct, copies = np.unique(points[:, numeric].round(12), axis=0, return_inverse=True)
-    for digits in range(_MOST_DIGITS + 1):
-        # A factor at its low or its high stays there.
-        steps = (
-            np.where(np.isnan(given), coarsest / 10**digits, given) * moves.sliding[numeric] * (np.abs(distinct) < 1)
-        )
-        found = [polytope.nearest(point, zero, step) for point, step in zip(distinct, steps, strict=True)]
-        if len(near := [each for each in found if each is not None]) == len(found):
-            rounded = points.copy()
-            rounded[:, numeric] = np.array(near)[copies]
-            if digits == _MOST_DIGITS or search.loss(rounded[free]) <= search.loss(points[free]) + _ROUNDING_LOSS:
-                return rounded
-    if (given[moves.sliding[numeric]] > 0).any():
-        raise LinkfitError("The constraints cannot be met in such steps. Lower step=, or leave it out.")
-    return points
