@@ -171,5 +171,6 @@ def check_size(model: Model) -> None:
     """Refuse a model that is too large to search or to average over a region."""
     if len(model.columns) > MOST_COLUMNS:
         raise FormulaError(
-            f"The model has {len(model.columns):,} coefficients, and the limit is {MOST_COLUMNS}. Pass a model with fewer terms."
+            f"The model has {len(model.columns):,} coefficients, and the limit is {MOST_COLUMNS}. "
+            "Pass a model with fewer terms."
         )
