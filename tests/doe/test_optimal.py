@@ -83,6 +83,15 @@ def test_printed_runs_meet_the_constraints_in_few_digits(seed):
     assert runs.map(lambda value: value == round(value, 3)).all(axis=None)
 
 
+def test_a_vertex_at_thirds_is_rounded_into_the_region():
+    factors = {"a": (12, 59), "b": (13, 63), "c": (17, 34), "d": (11, 19)}
+    sheet = optimal(factors, runs=12, constraints=["a + b + c + d = 114", "3 * (b + c - d) <= 91.1 + 2 * a"], starts=1)
+    runs = printed(sheet, "abcd")
+    assert (runs.sum(axis=1) == 114).all()
+    assert (runs.to_numpy() @ [-2, 3, 3, -3] <= Decimal("91.1")).all()
+    assert runs.map(lambda value: value == round(value, 3)).all(axis=None)
+
+
 def test_a_thin_region_has_the_design_of_a_wide_one():
     # In the sum and in Time this is a square, whose best nine runs are the three-level factorial.
     band = "199.99 <= Time + Temp <= 200.01"

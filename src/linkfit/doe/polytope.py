@@ -14,6 +14,9 @@ SAMPLE = 20_000
 MOST_LANDMARKS = 2_500
 _MOST_PAIRS = 200
 _LEAST_STEPS = 80
+# A sharp corner holds no round point until many steps from its tip.
+_MOST_MOVES = 100
+_MOST_NODES = 1_000
 # A limit that leaves less room than this, in coded units, is as good as an equation.
 _FLAT = 1e-7
 
@@ -154,7 +157,13 @@ class Polytope:
         moves = np.hstack([np.diag(steps), -np.diag(steps)])
         costs = steps + start - point, steps - start + point
         within = LinearConstraint(*self.limits.along(start, moves).normalised())
-        found = milp(np.concatenate(costs), constraints=within, bounds=Bounds(0, 3), integrality=[1] * moves.shape[1])
+        found = milp(
+            np.concatenate(costs),
+            constraints=within,
+            bounds=Bounds(0, _MOST_MOVES),
+            integrality=[1] * moves.shape[1],
+            options={"node_limit": _MOST_NODES},
+        )
         if found.x is None or not self.inside(settled := start + moves @ found.x.round()):
             return None
         return np.asarray(settled)

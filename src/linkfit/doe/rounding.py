@@ -31,17 +31,22 @@ def settable(search: Exchange, points: Floats) -> Floats:
     points = _merged(search, np.where(np.abs(np.abs(points) - 1) < 1e-9, np.sign(points), points))
     allowed = search.loss(points[-search.runs :]) + _ROUNDING_LOSS
     distinct, copies = np.unique(points[:, numeric].round(12), axis=0, return_inverse=True)
-    for digits in range(_MOST_DIGITS + 1):
-        # A factor at its low or its high stays there.
-        steps = np.where(np.isnan(given), coarsest / 10**digits, given) * moves.sliding[numeric] * (abs(distinct) < 1)
-        found = [polytope.nearest(point, zero, step) for point, step in zip(distinct, steps, strict=True)]
-        if len(near := [each for each in found if each is not None]) == len(found):
-            rounded = points.copy()
-            rounded[:, numeric] = np.array(near)[copies]
-            if digits == _MOST_DIGITS or search.loss(rounded[-search.runs :]) <= allowed:
-                return rounded
-    if (given[moves.sliding[numeric]] > 0).any():
-        raise LinkfitError("The constraints cannot be met in such steps. Lower step=, or leave it out.")
+
+    def nearest(point: Floats, least: int) -> Floats:
+        for digits in range(least, _MOST_DIGITS + 1):
+            # A factor at its low or its high stays there.
+            steps = np.where(np.isnan(given), coarsest / 10**digits, given) * moves.sliding[numeric] * (abs(point) < 1)
+            if (found := polytope.nearest(point, zero, steps)) is not None:
+                return found
+        if (given[moves.sliding[numeric]] > 0).any():
+            raise LinkfitError("The constraints cannot be met in such steps. Lower step=, or leave it out.")
+        # An equation such as 3 * A = 1 has no solution in decimals.
+        return point
+
+    for least in range(_MOST_DIGITS + 1):
+        points[:, numeric] = np.array([nearest(point, least) for point in distinct])[copies]
+        if search.loss(points[-search.runs :]) <= allowed:
+            break
     return points
 
 
