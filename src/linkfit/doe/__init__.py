@@ -10,6 +10,7 @@ from linkfit.doe.hadamard import plackett_burman
 from linkfit.doe.optimum import optimal
 from linkfit.doe.sheet import save
 from linkfit.doe.simplex import mixture
+from linkfit.doe.sizing import runs_for_power
 
 __all__ = [
     "Aliases",
@@ -26,5 +27,6 @@ __all__ = [
     "mixture",
     "optimal",
     "plackett_burman",
+    "runs_for_power",
     "save",
 ]

@@ -1,0 +1,139 @@
+"""The factors of a study with their constraints, from which its models and regions follow."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from linkfit.arrays import Floats
+from linkfit.doe.arguments import Codings
+from linkfit.doe.levels import Categories, Listed
+from linkfit.doe.model import Model, check_size, compile_model, polynomial, scheffe, spelled
+from linkfit.doe.polytope import Polytope
+from linkfit.doe.region import Region, Solid
+from linkfit.doe.sheet import RunSheet, numbers_in
+from linkfit.errors import LinkfitError
+from linkfit.surface.coding import Coding
+from linkfit.surface.constraints import Constraint, Constraints, read_constraints, within_box
+from linkfit.surface.explored import totals
+from linkfit.surface.region import Limits, joined
+
+
+@dataclass(frozen=True)
+class FactorSpace:
+    """Some factors, and the constraints on the numeric ones."""
+
+    codings: Codings
+    constraints: Sequence[Constraint]
+
+    @cached_property
+    def ranges(self) -> dict[str, Coding]:
+        """The numeric factors' ranges."""
+        return numeric_ranges(self.codings)
+
+    @cached_property
+    def limits(self) -> Limits:
+        """All the constraints, on the coded numeric factors."""
+        return joined(len(self.ranges), *(each.limits for each in self.constraints))
+
+    def named_in(self, rows: Floats) -> list[str]:
+        """The factors that some rows of the limits involve."""
+        return [name for name, column in zip(self.ranges, rows.T, strict=True) if column.any()]
+
+    @property
+    def tied(self) -> list[str]:
+        """The factors that a constraint involves."""
+        return self.named_in(self.limits.rows)
+
+    @property
+    def equated(self) -> list[str]:
+        """The factors that an equation involves."""
+        return self.named_in(self.limits.only(self.limits.equal).rows)
+
+    @cached_property
+    def shares(self) -> dict[str, Coding]:
+        """A mixture's pseudocomponents at coded -1 and +1: each one's share of what the lows leave over."""
+        for row, total, _ in zip(*self.limits.only(self.limits.equal), strict=True):
+            ranges = {name: self.ranges[name] for name in self.named_in(row[None])}
+            weights = row[row != 0] / [each.half for each in ranges.values()]
+            spare = (total + row.sum()) / weights[0]
+            amounts = all(each.low >= 0 for each in ranges.values())
+            if len(ranges) > 1 and amounts and spare > 0 and np.allclose(weights / weights[0], 1):
+                return {name: Coding(0.0, 2 * each.half / spare) for name, each in ranges.items()}
+        return {}
+
+    @cached_property
+    def printed(self) -> Codings:
+        """The codings of a sheet. A mixture's coded columns are its pseudocomponents, in which it is fitted."""
+        codings = dict(self.codings)
+        for name, share in self.shares.items():
+            low, high = self.ranges[name]
+            codings[name] = Coding(*(float(f"{low + side * (high - low) / share.high:.14g}") for side in (-1, 1)))
+        return codings
+
+    def formula(self, order: str) -> str:
+        """The whole model of order FO or SO."""
+        return scheffe(order, self.codings, self.shares) if self.shares else polynomial(order, self.codings)
+
+    def model(self, formula: str, keep: Sequence[str] = ()) -> Model:
+        """A model whose points hold every factor that it or a constraint involves, and those to `keep`."""
+        model = compile_model(formula, self.codings, [*self.tied, *keep], self.shares)
+        check_size(model)
+        return model
+
+    def region(self, names: Sequence[str], shape: str = "box", radius: float = 1.0) -> Region:
+        """The region of a model's factors."""
+        counts = tuple(len(each.levels) if isinstance(each := self.codings[name], Categories) else 0 for name in names)
+        if not self.constraints:
+            return Region(Solid(shape, radius, counts.count(0)) if 0 in counts else None, counts)
+        if shape != "box":
+            raise LinkfitError("Constraints and mixtures cut a box, not a sphere. Leave out region=.")
+        box = radius * np.outer([-1, 1], np.ones(len(self.ranges)))
+        rows, low, high = within_box(self.constraints, box)
+        kept = np.isin(list(self.ranges), names)
+        limits = joined(int(kept.sum()), Limits(np.eye(kept.sum()), *box[:, kept]), Limits(rows[:, kept], low, high))
+        texts = " and ".join(each.text for each in self.constraints)
+        polytope = Polytope(limits.normalised(), f"{Solid(shape, radius, 1)}, where {texts}")
+        if not polytope.axes.size:
+            raise LinkfitError(f"Only one setting meets {texts}. Loosen a constraint, or widen a range.")
+        return Region(polytope, counts)
+
+
+def numeric_ranges(codings: Codings) -> dict[str, Coding]:
+    """The range of each factor that is numeric."""
+    numeric = {name: each for name, each in codings.items() if not isinstance(each, Categories)}
+    return {name: each.coding if isinstance(each, Listed) else each for name, each in numeric.items()}
+
+
+def factor_space(
+    codings: Codings, constraints: Constraints, sheets: Sequence[RunSheet] = (), *, stated: bool = True
+) -> FactorSpace:
+    """The factors under the constraints that were written, and under the total of any mixture in the sheets.
+
+    Unless the ranges were `stated`, those of a mixture's components are what its runs span.
+    """
+    if constraints and not numeric_ranges(codings):
+        raise LinkfitError("Constraints are on numeric factors, and there are none. Leave out constraints=.")
+    written = _space(codings, constraints)
+    if not (sheets and written.ranges and all(name in sheet.frame for sheet in sheets for name in written.ranges)):
+        return written
+    runs = np.vstack([np.column_stack([numbers_in(sheet.frame, name) for name in written.ranges]) for sheet in sheets])
+    found = []
+    spans: dict[str, Coding] = {}
+    for total in totals(runs):
+        names = written.named_in(total.rows)
+        sums = runs @ total.rows[0]
+        equated = set(names) <= set(written.equated)
+        # The runs of a thin band nearly have a total too.
+        band = set(names) <= set(written.tied) and not equated and not math.isclose(sums.min(), sums.max())
+        if len(names) > 1 and not band:
+            columns = zip(names, runs.T[total.rows[0] != 0].tolist(), strict=True)
+            spans |= {name: Coding(min(values), max(values)) for name, values in columns}
+            found += [f"{' + '.join(spelled(names))} = {total.low[0]:.10g}"] * (not equated)
+    return _space(codings if stated else {**codings, **spans}, [*found, *(each.text for each in written.constraints)])
+
+
+def _space(codings: Codings, constraints: Constraints) -> FactorSpace:
+    return FactorSpace(codings, read_constraints(constraints, numeric_ranges(codings)))
