@@ -61,6 +61,7 @@ nav:
       - Reports: report.md
       - Ridge regression: ridge.md
       - The lasso: lasso.md
+      - An experiment, start to end: experiments.md
       - Designs of experiments: designs.md
       - Response surfaces: surfaces.md
       - Large data: large.md
