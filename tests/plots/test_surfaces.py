@@ -90,11 +90,9 @@ def test_more_components_are_held(drawn):
     assert fit.plot(x=["d", "a", "b"]).axes[0].get_title("left").startswith("c = 0.2")
 
 
-def test_a_cubic_mixture_keeps_its_diagnostics_as_the_default():
-    fit = mixture("abc").update(". ~ . + a:b:c")
-    assert len(fit.plot().axes) == 4
-    with pytest.raises(lk.LinkfitError, match="not a quadratic"):
-        fit.plot("ternary")
+def test_a_cubic_mixture_has_the_ternary_plot_as_its_default():
+    assert drawn(mixture("abc").update(". ~ . + a:b:c").plot(), "best")
+    assert len(mixture("abc").update(". ~ . + exp(a)").plot().axes) == 4
 
 
 def test_a_triangle_needs_three_free_components(runs):

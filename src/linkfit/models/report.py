@@ -168,10 +168,13 @@ def of_surface(fit: Any) -> Iterator[Piece]:
         yield plots(fit, "Estimates", "Plots of the effects", "half_normal", "pareto")
         yield plots(fit, "Effects", "Interaction plots", "interaction")
         yield Piece("Tests", "Test for curvature", lambda _: [_test(fit.curvature_test())])
-    yield Piece("Response surface", "Canonical analysis", partial(_canonical, fit))
+    quadratic = not fit._surface.higher_order
+    if quadratic:
+        yield Piece("Response surface", "Canonical analysis", partial(_canonical, fit))
     yield Piece("Response surface", "Best settings", partial(_best_settings, fit))
-    yield Piece("Response surface", "Steepest ascent", partial(_steepest, fit))
-    kinds = ["contour"] if fit._surface.mixture else ["contour", "surface", "path"]
+    if quadratic:
+        yield Piece("Response surface", "Steepest ascent", partial(_steepest, fit))
+    kinds = ["contour"] if fit._surface.mixture else ["contour", "surface", *["path"] * quadratic]
     yield plots(fit, "Response surface", "Plots of the surface", *kinds)
     yield Piece("Tests", "Tests of terms", partial(_term_tests, fit, 1))
 

@@ -342,7 +342,7 @@ class SurfaceFit(LinearFit):
     ) -> Optimum:
         """Find the best settings, and the best level of each categorical variable that is not a block.
 
-        The optimum is global, also on a saddle.
+        A quadratic's optimum is global, also on a saddle. With terms of higher order it comes from a thorough search.
 
         Parameters
         ----------

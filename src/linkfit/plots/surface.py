@@ -71,13 +71,14 @@ def _conditions(surface: Surface, naming: Naming) -> list[str]:
 
 
 def _view(cases: Cases, x: Shown, y: str | None, at: At, goal: str | None, constraints: Constraints) -> _SurfaceView:
-    """Slices through the optimum, which is the minimum only if the surface is a bowl or that was asked for."""
+    """Slices through the optimum, which is the minimum only for a quadratic bowl or if that was asked for."""
     surface, fixed = hold(Surface(cases.estimate, {}), at)
     region = constrained(choose_region(surface, None, {}, fixed), constraints, surface.codings)
     check_choice("goal", goal or "max", ("max", "min"))
     best = best_of(surface, goal or "max", region, choices(surface))
     _, free = surface.plane
-    if goal is None and surface.curved and np.linalg.eigvalsh(free.T @ best.surface.rising.square @ free)[0] > 0:
+    bends = not best.surface.higher_order and best.surface.curved
+    if goal is None and bends and np.linalg.eigvalsh(free.T @ best.surface.rising.square @ free)[0] > 0:
         goal = "min"
         best = best_of(surface, goal, region, choices(surface))
     point = surface.decode(best.point)
@@ -114,7 +115,7 @@ def _levels(view: _SurfaceView, sheets: list[Floats]) -> tuple[Floats, str]:
 
 
 def _mark_stationary(ax: Axes, view: _SurfaceView, part: Slice) -> None:
-    """Mark where the slice is level, if that is in view and is not the optimum."""
+    """Mark where a quadratic's slice is level, if that is in view and is not the optimum."""
     surface = view.surface
     origin = surface.encode(view.best)
     axes = (surface.encode(view.best + part.sides) - origin).T
@@ -169,10 +170,11 @@ def _contours(view: _SurfaceView, ax: object) -> Figure:
         if (runs := view.runs(part)).size:
             panel.plot(*runs, label="Runs", gid="runs", **RUN)
         panel.plot(*part.place(view.best), label=view.best_name, gid="best", **BEST)
-        _mark_stationary(panel, view, part)
+        if not view.surface.higher_order:
+            _mark_stationary(panel, view, part)
+            _outline_region(panel, view.surface, part)
         part.shade_unexplored(panel, view.rooms(part))
         part.rule_out(panel, view.region.imposed, view.surface.encode(part.points))
-        _outline_region(panel, view.surface, part)
     return _finish(panels, filled, view, own=ax is None)
 
 
@@ -219,7 +221,7 @@ def default_kind(surface: Surface) -> str | None:
     """The ternary plot, for a mixture that has one."""
     try:
         return "ternary" if _has_triangle(surface) and surface.estimable else None
-    except LinkfitError:  # The model is not a quadratic.
+    except LinkfitError:  # The model is not a polynomial.
         return None
 
 

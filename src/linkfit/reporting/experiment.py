@@ -12,7 +12,7 @@ from linkfit.render import numbers
 from linkfit.render.summary import frame_lines
 from linkfit.surface import analysis, screening
 from linkfit.surface.canonical import canonical
-from linkfit.surface.conditions import combinations_of, one_shape, shaping, spell_levels
+from linkfit.surface.conditions import combinations_of, hold, one_shape, shaping, spell_levels
 from linkfit.surface.runs import is_block
 from linkfit.surface.surface import Surface
 
@@ -39,10 +39,20 @@ def curvature_sections(surface: Surface) -> Sections:
 def shape_sections(whole: Surface) -> Sections:
     """The stationary point or the way uphill, for each level of the variables that change them."""
     try:
+        if whole.higher_order:
+            return {"The surface": _higher_order(whole)}
         cases = list(combinations_of(shaping(whole)))
         return dict(_shape(whole, levels) for levels in (cases if len(cases) <= _MOST_SHAPES_SHOWN else [{}]))
     except LinkfitError as error:
         return {"The surface": [str(error)]}
+
+
+def _higher_order(whole: Surface) -> list[str]:
+    cases = [hold(whole, levels)[0] for levels in combinations_of(shaping(whole))]
+    if not any(each.estimable for each in cases):
+        cases[0].require_estimable()
+    see = ', and plot("contour") to see the shape' * (whole.plane[1].shape[1] > 1)
+    return [f"It has terms of third or higher order. Use optimize() for the best settings{see}."]
 
 
 def _shape(whole: Surface, levels: dict[str, object]) -> tuple[str, list[str]]:

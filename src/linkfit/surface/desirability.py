@@ -11,14 +11,13 @@ import numpy as np
 from linkfit.arrays import Floats, Mask
 from linkfit.errors import LinkfitError, LinkfitWarning, check_choice, warn
 from linkfit.fitting.estimate import Estimate
+from linkfit.surface.coding import AS_IS
 from linkfit.surface.conditions import At, choices, combinations_of, hold
 from linkfit.surface.constraints import Constraints
-from linkfit.surface.optimum import checked_bounds, choose_region, warn_if_far, warn_if_impossible
-from linkfit.surface.overlap import DISJOINT, Overlap, overlap_of
-from linkfit.surface.region import TOLERANCE, snapped
+from linkfit.surface.optimum import checked_bounds, choose_region, constrained, warn_if_far, warn_if_impossible
+from linkfit.surface.overlap import DISJOINT, Overlap, descend, overlap_of, shared_region
 from linkfit.surface.surface import Surface
 
-_STARTS = 12
 _SCALING_TRIALS = 512
 _POLISHED_LEVELS = 8
 _RULED_OUT = "No settings that all the fits explored meet the constraints. Loosen one, or use region='box'."
@@ -107,7 +106,7 @@ class JointGoals:
         heights = self._heights(self.overlap.natural(points))
         overall = np.exp(self._pulls @ np.log(np.clip(heights, 1e-300, 1.0)))
         merit = np.where(heights.min(axis=0) > 0, overall, np.maximum(heights.min(axis=0), -1e300))
-        return np.where(self.overlap.room(points).min(axis=-1) >= -TOLERANCE, merit, -np.inf)
+        return np.where(self.overlap.contains(points), merit, -np.inf)
 
     def _surplus(self, point: Floats, worth: Floats) -> list[float]:
         """By how much each response beats the value that has a given worth, on the scale on which it is smooth."""
@@ -117,13 +116,11 @@ class JointGoals:
             for worst, best in goal.ramps:
                 needed, near, far = surface.scale.forward(worst + np.array([own, 0.9, 0.8]) * (best - worst))
                 width = 10 * abs(near - far) or 1.0
-                found.append(float(surface.quadratic(z) - needed) * surface.scale.sign * np.sign(best - worst) / width)
+                found.append(float(surface.fitted(z) - needed) * surface.scale.sign * np.sign(best - worst) / width)
         return found
 
     def _polish(self, start: Floats) -> Floats:
         """Climb by a smooth problem, in which each goal's worth is a variable that its ramps bound."""
-        from scipy.optimize import NonlinearConstraint, minimize
-
         size = len(start)
         worth = np.clip(self._heights(self.overlap.natural(start)), 1e-3, 1.0)
 
@@ -133,28 +130,14 @@ class JointGoals:
         def loss(both: Floats) -> float:
             return float(-self._pulls @ np.log(both[size:]))
 
-        found = minimize(
-            loss,
-            np.concatenate([start, worth], dtype=np.float64),
-            method="SLSQP",
-            # A flat goal's limit can bind, and rounding must not carry the point across it.
-            bounds=[(-math.inf, math.inf)] * size + [(1e-9 if pull else 1e-7, 1.0) for pull in self._pulls],
-            constraints=NonlinearConstraint(slack, 0.0, np.inf),
-            options={"ftol": 1e-13, "maxiter": 200},
-        )
-        return np.asarray(found.x[:size])
+        # A flat goal's limit can bind, and rounding must not carry the point across it.
+        bounds = [(-math.inf, math.inf)] * size + [(1e-9 if pull else 1e-7, 1.0) for pull in self._pulls]
+        return descend(loss, np.concatenate([start, worth]), slack, bounds)[:size]
 
     @cached_property
     def starts(self) -> Floats:
-        """The best trial points that lie apart, the best first, as the very best all lie on one hill."""
-        trials = self.overlap.trials
-        left = trials[np.argsort(-self.merit(trials))]
-        chosen: list[Floats] = []
-        apart = 0.15 * np.linalg.norm(np.ptp(trials, axis=0))
-        while len(left) and len(chosen) < _STARTS:
-            chosen.append(left[0])
-            left = left[np.linalg.norm(left - left[0], axis=1) > apart]
-        return np.array(chosen)
+        """The points from which to climb, the best first."""
+        return self.overlap.starts(self.merit)
 
     def best(self) -> tuple[float, Floats]:
         """The highest merit that is found, and its point."""
@@ -176,7 +159,8 @@ def compromise(
     factors = list(dict.fromkeys(name for surface in surfaces for name in surface.factors))
     sides = checked_bounds(bounds, factors)
     regions = [choose_region(surface, shape, sides, fixed) for surface, fixed in held]
-    overlap = overlap_of(surfaces, regions, factors, sides, constraints)
+    shared = constrained(shared_region(surfaces, regions, factors), constraints, dict.fromkeys(factors, AS_IS))
+    overlap = overlap_of(surfaces, regions, factors, shared, sides)
     joints = [
         JointGoals(goals, [_held(surface, levels)[0] for surface in surfaces], levels, overlap)
         for levels in combinations_of(_shared_choices(surfaces))
@@ -191,7 +175,7 @@ def compromise(
         raise LinkfitError(_RULED_OUT if len(overlap.constraints.rows) else DISJOINT)
     if merit <= 0:
         warn(LinkfitWarning("No settings in the region meet every goal's limits. These come nearest. Relax a limit."))
-    natural = snapped(overlap.natural(best), overlap.box, TOLERANCE * np.ptp(overlap.box, axis=0))
+    natural = overlap.settings(best)
     warn_if_far(surfaces, overlap.coded(natural))
     for surface, point in zip(joint.surfaces, overlap.coded(natural), strict=True):
         warn_if_impossible(surface, point)

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +17,10 @@ from linkfit.surface.conditions import choices, combinations_of, conditions, hol
 from linkfit.surface.constraints import Constraints, read_constraints, within_box
 from linkfit.surface.explored import describe, plain_box
 from linkfit.surface.intervals import predictions
+from linkfit.surface.overlap import Overlap, overlap_of, shared_region
+from linkfit.surface.polynomial import Polynomial
 from linkfit.surface.quadratic import Quadratic
-from linkfit.surface.region import TOLERANCE, SearchRegion, joined
+from linkfit.surface.region import MOST_COUPLED, TOLERANCE, SearchRegion, joined, snapped
 from linkfit.surface.surface import Surface
 
 
@@ -118,7 +122,7 @@ def warn_if_far(surfaces: Sequence[Surface], points: Sequence[Floats]) -> None:
 def warn_if_impossible(surface: Surface, point: Floats) -> None:
     """Warn if the fitted value at the best point is one that the response's transform cannot give."""
     scale = surface.scale
-    fitted = surface.quadratic(point)
+    fitted = surface.fitted(point)
     if not scale.reaches(fitted):
         warn(
             ExtrapolationWarning(
@@ -186,44 +190,85 @@ class Best(NamedTuple):
     merit: tuple[float, float]
 
 
+@dataclass(frozen=True)
+class _Peaks:
+    """The highest points of functions of a surface's factors, in one region."""
+
+    surface: Surface
+    region: SearchRegion
+
+    @cached_property
+    def _overlap(self) -> Overlap:
+        alone = [self.surface], [self.region], self.surface.factors
+        return overlap_of(*alone, shared_region(*alone))
+
+    def of(self, function: Quadratic | Polynomial) -> Floats:
+        """It is exact for a quadratic, and in a box for what is straight along each factor. Otherwise it is sought."""
+        region, encode = self.region, self.surface.encode
+        if isinstance(function, Quadratic):
+            return region.highest(function)
+        # A large constant would drown the differences that give the slopes.
+        varying = replace(function, constant=0.0)
+        free = np.ptp(region.box, axis=0) > 0
+        box = math.isinf(region.radius) and not len(region.limits.rows)
+        if box and free.sum() <= MOST_COUPLED and (function.powers[:, free] <= 1).all():
+            corners = np.array([*product(*map(np.unique, region.box.T))])
+            return np.asarray(corners[varying(corners).argmax()])
+        found = encode(self._overlap.highest(lambda natural: varying(encode(natural))))
+        return snapped(found, region.box, TOLERANCE * region.unit)
+
+
 def best_of(surface: Surface, goal: str | float, region: SearchRegion, among: Mapping[str, list[object]]) -> Best:
     """The best point over all combinations of some levels, other than those that the design cannot estimate."""
     cases = [(hold(surface, levels)[0], levels) for levels in combinations_of(among)]
     estimable = [(each, levels) for each, levels in cases if each.estimable]
     # With none, the first says why.
-    found = (Best(each, levels, *_search(each, goal, region)) for each, levels in estimable or cases)
+    peaks = _Peaks(surface, region)
+    found = (Best(each, levels, *_search(each, goal, peaks)) for each, levels in estimable or cases)
     return max(found, key=lambda best: best.merit)
 
 
-def _search(surface: Surface, goal: str | float, region: SearchRegion) -> tuple[Floats, tuple[float, float]]:
+def _search(surface: Surface, goal: str | float, peaks: _Peaks) -> tuple[Floats, tuple[float, float]]:
     if isinstance(goal, str):
-        toward = surface.rising if goal == "max" else -surface.rising
-        point = region.highest(toward)
+        toward = surface.fitted if (goal == "max") == (surface.scale.sign > 0) else -surface.fitted
+        point = peaks.of(toward)
         return point, (float(toward(point)), 0.0)
-    point, miss, share = _aimed(surface.quadratic, float(surface.scale.forward(np.array(goal))), region)
+    point, miss, share = _aimed(surface.fitted, float(surface.scale.forward(np.array(goal))), peaks)
     return point, (-miss, -share)
 
 
-def _aimed(quadratic: Quadratic, target: float, region: SearchRegion) -> tuple[Floats, float, float]:
+def _aimed(fitted: Quadratic | Polynomial, target: float, peaks: _Peaks) -> tuple[Floats, float, float]:
     """Grow the region from its middle until it meets the target: the point, its miss and the share of the size."""
     from scipy.optimize import brentq
 
-    middle = region.middle
+    middle = peaks.region.middle
     assert middle is not None
-    sign = 1.0 if target >= quadratic(middle) else -1.0
-    toward = quadratic if sign > 0 else -quadratic
+    sign = 1.0 if target >= fitted(middle) else -1.0
+    toward = fitted if sign > 0 else -fitted
+    extremes = {0.0: middle}
+
+    def excess(point: Floats) -> float:
+        return float(toward(point)) - sign * target
 
     def extreme(share: float) -> Floats:
-        origin = (1 - share) * middle
-        return origin + share * region.highest(toward.along(origin, share * np.eye(len(middle)))) if share else middle
+        if share not in extremes:
+            origin = (1 - share) * middle
+            extremes[share] = origin + share * peaks.of(toward.scaled(origin, share))
+        return extremes[share]
 
-    def excess(share: float) -> float:
-        return float(toward(extreme(share))) - sign * target
-
-    if (spare := excess(1.0)) < 0:
+    if (spare := excess(extreme(1.0))) < 0:
         return extreme(1.0), -spare, 1.0
-    share = float(brentq(excess, 0.0, 1.0, xtol=1e-14))
-    return extreme(share), 0.0, share
+    if isinstance(fitted, Quadratic):
+        share = float(brentq(lambda share: excess(extreme(share)), 0.0, 1.0, xtol=1e-14))
+        return extreme(share), 0.0, share
+    # A search may overlook a peak at some sizes. The line to a point that passes the target is sure to meet it.
+    brentq(lambda share: excess(extreme(share)), 0.0, 1.0, xtol=1e-6)
+    share = min(share for share, point in extremes.items() if excess(point) >= 0)
+    move = extremes[share] - middle
+    back = 0.0
+    if excess(extremes[share] - move) < 0:
+        back = float(brentq(lambda back: excess(extremes[share] - back * move), 0.0, 1.0, xtol=1e-14))
+    return extremes[share] - back * move, 0.0, share * (1 - back)
 
 
 def checked_goal(goal: object) -> str | float:
@@ -236,7 +281,7 @@ def checked_goal(goal: object) -> str | float:
 
 
 def optimize(surface: Surface, goal: str | float, region: SearchRegion, level: float) -> Optimum:
-    """The global maximum or minimum in a region, or the most central point that meets a target."""
+    """The maximum or minimum in a region, or the most central point that meets a target."""
     surface, levels, point, merit = best_of(surface, goal, region, choices(surface))
     scale = surface.scale
     forms = surface.forms(point[None])

@@ -32,6 +32,10 @@ class Quadratic:
         """The quadratic in `z` at the point ``origin + axes @ z``."""
         return Quadratic(float(self(origin)), self.gradient(origin) @ axes, axes.T @ self.square @ axes)
 
+    def scaled(self, origin: Floats, share: float) -> "Quadratic":
+        """The quadratic in `z` at the point ``origin + share * z``."""
+        return self.along(origin, share * np.eye(len(origin)))
+
 
 def on_sphere(quadratic: Quadratic, radii: Floats) -> Floats:
     """The highest point at each distance from the origin: Hoerl's ridge analysis."""

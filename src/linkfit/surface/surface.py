@@ -1,7 +1,7 @@
-"""The quadratic that a fit makes of its factors.
+"""The polynomial that a fit makes of its factors.
 
-It is read off the model's own rows at a few points, not from the names of its coefficients. So each of its parts is
-a linear combination with a covariance, and a model that is not quadratic shows itself.
+It is read off the model's own rows at a few points, not from the names of its coefficients. So each part of a
+quadratic is a linear combination with a covariance, and a model that is not quadratic shows itself.
 """
 
 from collections.abc import Collection, Mapping
@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from linkfit.arrays import Floats
+from linkfit.arrays import Floats, Ints
 from linkfit.data.columns import Numbers
 from linkfit.data.table import Table
 from linkfit.errors import DataWarning, LinkfitError, listing, warn
@@ -21,7 +21,8 @@ from linkfit.inference.effects import row_forms
 from linkfit.inference.forms import Forms
 from linkfit.matrices.grid import Input, Setting, grid, model_rows
 from linkfit.surface.coding import AS_IS, Coding
-from linkfit.surface.explored import distinct_runs, explore
+from linkfit.surface.explored import distinct_runs, explore, plain_box
+from linkfit.surface.polynomial import MOST_MONOMIALS, MOST_POWER, Polynomial, powers_of
 from linkfit.surface.quadratic import Quadratic
 from linkfit.surface.region import SearchRegion
 from linkfit.surface.transform import ResponseScale, own_range, response_scale
@@ -147,20 +148,49 @@ class Surface:
         """The fitted response at some points, with its covariance."""
         return row_forms(self.estimate, self.rows(points))
 
+    def _rows_around(self, steps: Floats) -> tuple[Floats, Floats]:
+        """Points at some half-ranges from the middle of the box, and their rows."""
+        points = self.box.mean(axis=0) + plain_box(self.box).unit * steps
+        # A mixture's runs say nothing of other totals, so it is read only where it has its own.
+        origin, axes = self.plane
+        points = origin + points @ axes @ axes.T
+        return points, self.rows(points)
+
+    @property
+    def _powers(self) -> Ints | None:
+        formula = self.estimate.design.encoder.formula
+        return self.estimate.remembered("powers", lambda: powers_of(formula, self.factors))
+
     @cached_property
+    def higher_order(self) -> bool:
+        """Whether the model is a polynomial of third or higher order."""
+        return self._powers is not None and self._powers.sum(axis=1).max() > 2 and self._parts is None
+
+    @property
     def parts(self) -> tuple[Floats, Floats, Floats]:
-        """The rows that give the constant, each linear part, and each entry of the square part."""
+        """The rows that give a quadratic's constant, each linear part, and each entry of the square part."""
+        if self._parts is not None:
+            return self._parts
+        if self.higher_order:
+            raise LinkfitError(
+                "Canonical analysis, the stationary region and paths need a quadratic, and this model has terms of "
+                "third or higher order. Use optimize() for the best settings, or keep only the terms of SO()."
+            )
+        raise LinkfitError(
+            f"The model is not a polynomial in its factors, with up to {MOST_MONOMIALS:,} terms and powers up to "
+            f"{MOST_POWER}. Keep only their products and powers, or make a factor of a column such as a logarithm."
+        )
+
+    @cached_property
+    def _parts(self) -> tuple[Floats, Floats, Floats] | None:
         size = len(self.codings)
         middle = self.box.mean(axis=0)
-        half = np.where(np.ptp(self.box, axis=0) > 0, np.ptp(self.box, axis=0) / 2, 1.0)
+        half = plain_box(self.box).unit
         steps = np.eye(size)
         one, other = np.triu_indices(size, 1)
         # One more point, in no special place, tells whether the differences describe the whole model.
         trial = np.sin(np.arange(1.0, size + 1)) * 0.9
-        points = middle + half * np.vstack([np.zeros(size), trial, steps, -steps, (steps[one] + steps[other])])
-        # A mixture's runs say nothing of other totals, so its quadratic is level across them.
-        origin, axes = self.plane
-        rows = self.rows(origin + points @ axes @ axes.T)
+        _, rows = self._rows_around(np.vstack([np.zeros(size), trial, steps, -steps, steps[one] + steps[other]]))
         centre = rows[0]
         up = rows[2 : 2 + size]
         down = rows[2 + size : 2 + 2 * size]
@@ -170,10 +200,7 @@ class Surface:
         square[one, other] = square[other, one] = (rows[2 + 2 * size :] - up[one] - up[other] + centre) / 2
         noise = 1e-9 * np.abs(rows).max(axis=0)
         if (np.abs(centre + trial @ (linear + np.tensordot(trial, square, 1)) - rows[1]) > 100 * noise).any():
-            raise LinkfitError(
-                "The model is not a quadratic in its factors. Keep only their first-order terms, two-way interactions "
-                "and squares, as in SO()."
-            )
+            return None
         linear, square = (np.where(np.abs(part) > 1e-3 * noise, part, 0.0) for part in (linear, square))
         linear = linear / half[:, None]
         square = square / np.outer(half, half)[..., None]
@@ -188,22 +215,46 @@ class Surface:
         values = row_forms(self.estimate, np.vstack([constant, linear, *square])).values
         return Quadratic(float(values[0]), values[1 : size + 1], values[size + 1 :].reshape(size, size))
 
-    @property
+    @cached_property
+    def _polynomial(self) -> Polynomial:
+        """The polynomial through the fit at points in no special place, which is NaN if it cannot be estimated."""
+        powers = self._powers
+        assert powers is not None
+        # Points that crowd towards the ends of each range tell high powers apart best.
+        angles = np.random.default_rng(0).uniform(0, np.pi, (2 * len(powers) + 30, len(self.codings)))
+        points, rows = self._rows_around(np.cos(angles))
+        return Polynomial.through(points, row_forms(self.estimate, rows).values, powers)
+
+    @cached_property
     def estimable(self) -> bool:
-        """Whether the design can estimate the whole quadratic."""
+        """Whether the design can estimate the whole surface."""
+        if self.higher_order:
+            return not np.isnan(self._polynomial.constant)
         found = self.coefficients
         return not (np.isnan(found.constant) or np.isnan(found.linear).any() or np.isnan(found.square).any())
+
+    def require_estimable(self) -> None:
+        """Refuse a design that cannot, by the names of the terms."""
+        if not self.estimable:
+            names, kept = self.estimate.design.encoder.column_names, self.estimate.solution.columns
+            runs = "runs" if self.higher_order else "runs, such as axial ones with lk.doe.augment"
+            raise LinkfitError(
+                f"This design cannot estimate the whole surface, as {listing(np.delete(names, kept))} cannot be told "
+                f"from other terms. Add {runs}, or fit fewer terms."
+            )
 
     @property
     def quadratic(self) -> Quadratic:
         """The quadratic, all of which the design must be able to estimate."""
-        if not self.estimable:
-            names, kept = self.estimate.design.encoder.column_names, self.estimate.solution.columns
-            raise LinkfitError(
-                f"This design cannot estimate the whole surface, as {listing(np.delete(names, kept))} cannot be told "
-                "from other terms. Add runs, such as axial ones with lk.doe.augment, or fit fewer terms."
-            )
-        return self.coefficients
+        found = self.coefficients
+        self.require_estimable()
+        return found
+
+    @property
+    def fitted(self) -> Quadratic | Polynomial:
+        """The same for a model of any order."""
+        self.require_estimable()
+        return self._polynomial if self.higher_order else self.coefficients
 
     @property
     def rising(self) -> Quadratic:
@@ -212,7 +263,7 @@ class Surface:
 
     def predicted(self, points: Floats) -> Floats:
         """The response at some points, in its own units."""
-        return self.scale.back(self.quadratic(points))
+        return self.scale.back(self.fitted(points))
 
     @property
     def curved(self) -> bool:
