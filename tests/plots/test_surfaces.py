@@ -90,7 +90,7 @@ def test_more_components_are_held(drawn):
     assert fit.plot(x=["d", "a", "b"]).axes[0].get_title("left").startswith("c = 0.2")
 
 
-def test_a_cubic_mixture_has_the_ternary_plot_as_its_default():
+def test_a_cubic_mixture_has_the_ternary_plot_as_its_default(drawn):
     assert drawn(mixture("abc").update(". ~ . + a:b:c").plot(), "best")
     assert len(mixture("abc").update(". ~ . + exp(a)").plot().axes) == 4
 

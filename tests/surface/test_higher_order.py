@@ -60,7 +60,7 @@ def problem(kind, seed):
 KINDS = ["cut", "held", "sphere cut", "simplex", "simplex cut", "levels", "log", "inverse"]
 
 
-@pytest.mark.parametrize(("seed", "kind"), enumerate(KINDS))
+@pytest.mark.parametrize(("seed", "kind"), [*enumerate(KINDS)])
 def test_no_point_of_a_dense_grid_is_better(seed, kind):
     fit, options, grid, back = problem(kind, seed)
     fitted = fit.predict(grid)
@@ -94,6 +94,12 @@ def test_a_multilinear_optimum_is_exactly_the_best_corner(size):
     fit = lk.rsm(f"y ~ {' * '.join(names)}", runs)
     for goal, row in [("max", runs["y"].idxmax()), ("min", runs["y"].idxmin())]:
         assert fit.optimize(goal).point.tolist() == runs.loc[row, [*names]].tolist()
+
+
+@pytest.mark.filterwarnings("ignore::linkfit.LinkfitWarning")
+def test_a_product_of_factors_far_from_zero_is_not_taken_for_a_quadratic():
+    runs = pd.DataFrame(product([1000.0, 1010.0], repeat=3), columns=[*"abc"]).assign(y=[1, 5, 6, 2, 7, 3, 2, 6.5])
+    assert lk.rsm("y ~ a * b * c", runs).optimize().point.tolist() == [1010, 1000, 1000]
 
 
 @pytest.mark.filterwarnings("ignore:The fit is perfect")

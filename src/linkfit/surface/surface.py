@@ -164,25 +164,16 @@ class Surface:
     @cached_property
     def higher_order(self) -> bool:
         """Whether the model is a polynomial of third or higher order."""
-        return self._powers is not None and self._powers.sum(axis=1).max() > 2 and self._parts is None
+        return self._powers is not None and bool(self._powers.sum(axis=1).max() > 2)
 
-    @property
+    @cached_property
     def parts(self) -> tuple[Floats, Floats, Floats]:
         """The rows that give a quadratic's constant, each linear part, and each entry of the square part."""
-        if self._parts is not None:
-            return self._parts
         if self.higher_order:
             raise LinkfitError(
                 "Canonical analysis, the stationary region and paths need a quadratic, and this model has terms of "
                 "third or higher order. Use optimize() for the best settings, or keep only the terms of SO()."
             )
-        raise LinkfitError(
-            f"The model is not a polynomial in its factors, with up to {MOST_MONOMIALS:,} terms and powers up to "
-            f"{MOST_POWER}. Keep only their products and powers, or make a factor of a column such as a logarithm."
-        )
-
-    @cached_property
-    def _parts(self) -> tuple[Floats, Floats, Floats] | None:
         size = len(self.codings)
         middle = self.box.mean(axis=0)
         half = plain_box(self.box).unit
@@ -200,7 +191,10 @@ class Surface:
         square[one, other] = square[other, one] = (rows[2 + 2 * size :] - up[one] - up[other] + centre) / 2
         noise = 1e-9 * np.abs(rows).max(axis=0)
         if (np.abs(centre + trial @ (linear + np.tensordot(trial, square, 1)) - rows[1]) > 100 * noise).any():
-            return None
+            raise LinkfitError(
+                f"The model is not a polynomial in its factors, with up to {MOST_MONOMIALS:,} terms and powers up to "
+                f"{MOST_POWER}. Keep only their products and powers, and make a column of any other function."
+            )
         linear, square = (np.where(np.abs(part) > 1e-3 * noise, part, 0.0) for part in (linear, square))
         linear = linear / half[:, None]
         square = square / np.outer(half, half)[..., None]
