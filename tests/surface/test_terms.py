@@ -150,3 +150,9 @@ def test_each_fit_predicts_a_compromise_as_it_is():
     fits = [lk.rsm("y ~ Block + SO(Time, Temp)", sheet), lk.rsm("cost ~ Line + Time + Feed", sheet)]
     best = lk.desirability([lk.maximize(fits[0], 75, 82), lk.minimize(fits[1], 125, 145)])
     assert_allclose([fit.predict(best).item() for fit in fits], best.predicted)
+
+
+def test_a_full_cubic_mixture_in_plain_terms_keeps_to_its_simplex():
+    blends = lk.doe.mixture(["a", "b", "c"], degree=4, seed=1)
+    fit = lk.rsm("y ~ 0 + a * b * c + a:b:I(a - b)", blends.assign(y=blends.c + np.sin(blends.run) / 50))
+    assert fit.optimize().point.tolist() == pytest.approx([0, 0, 1])

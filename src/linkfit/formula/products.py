@@ -58,10 +58,20 @@ def grouped_names(formula: Formula) -> list[str]:
 
 
 def polynomial_names(formula: Formula) -> list[str]:
-    """The columns that enter only by products."""
-    others = (*(node for node in formula.variables if products_of(node) is None), *formula.offsets)
+    """The columns that enter only by products, or by their sums and differences."""
+    others = (*(node for node in formula.variables if not _is_homogeneous(node)), *formula.offsets)
     elsewhere = {name.name for node in others for name in names_in(node)}
     return [name for name in formula.predictor_names if name not in elsewhere]
+
+
+def _is_homogeneous(node: Node) -> bool:
+    """Whether a variable adds and multiplies columns without any constant, which would be in their natural units."""
+    match node:
+        case Call("I" | "(", (inner,), ()):
+            return _is_homogeneous(inner)
+        case Chain(operators, operands) if set(operators) <= {"+", "-", "*"}:
+            return all(map(_is_homogeneous, operands))
+    return products_of(node) is not None
 
 
 def surface_factors(formula: Formula, coding: Iterable[tuple[str, float, float]]) -> list[str]:
