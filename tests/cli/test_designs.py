@@ -99,3 +99,18 @@ def test_a_sheet_is_never_overwritten(tmp_path):
 def test_mistakes(line, message):
     with pytest.raises(lk.LinkfitError, match=message):
         run(line)
+
+
+@pytest.mark.parametrize(
+    ("line", "plan"),
+    [
+        ("augment {} --center 2", lambda path: doe.augment(path, center=2, seed=2)),
+        ("optimal --augment {} --runs 14", lambda path: doe.optimal(augment=path, runs=14, seed=2)),
+    ],
+)
+def test_a_saved_sheet_is_augmented_without_naming_its_factors(line, plan, tmp_path):
+    first, second = tmp_path / "first.csv", tmp_path / "second.csv"
+    doe.save(doe.factorial(FACTORS, seed=1).assign(y=range(8)), first)
+    run(f"{line.format(first)} --seed 2 -o {second}")
+    columns = [*FACTORS, "y"]
+    assert_frame_equal(pd.read_csv(second)[columns], plan(first)[columns], check_dtype=False)

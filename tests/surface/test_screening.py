@@ -122,3 +122,59 @@ def test_an_interaction_plot_of_a_full_model_joins_the_cell_means(runs):
     ax = lk.rsm("y ~ A * B * C * D", runs).plot("interaction", x="A", y="C").axes[0]
     drawn = [line.get_ydata() for line in ax.lines if line.get_gid() == "means"]
     assert_allclose(drawn, runs.pivot_table("y", "C", "A"))
+
+
+def test_lenths_error_takes_in_the_effects_that_the_model_leaves_out(runs, tmp_path):
+    fit = lk.rsm("y ~ A * C + A * D", runs)
+    fit.save(tmp_path / "fit.json")
+    for each in (fit, lk.load(tmp_path / "fit.json")):
+        assert_allclose(each.effects("lenth").std_error, 2.625)
+        assert each.effects("lenth").attrs["df"][0] == 5
+
+    def points(fit):
+        found = np.vstack([each.get_offsets() for each in fit.plot("half_normal").axes[0].collections])
+        return np.sort(found, axis=0)
+
+    assert_allclose(points(fit), points(lk.rsm("y ~ .^4", runs)))
+
+
+def test_the_scatter_of_reached_settings_does_not_separate_aliases():
+    random = np.random.default_rng(1)
+    plan = lk.doe.fractional(dict.fromkeys("ABCDEF", (10, 20)), runs=16, seed=1)
+    sheet = plan.assign(**{name: plan[name] + random.normal(0, 0.1, 16) for name in "ABCDEF"})
+    sheet["y"] = sheet.A + 0.2 * (sheet.A - 15) * (sheet.B - 15) + random.normal(0, 0.3, 16)
+    with pytest.warns(lk.AliasWarning):
+        found, planned = (lk.rsm("y ~ .^2", each).effects() for each in (sheet, plan.assign(y=sheet.y)))
+    assert found.aliases.to_dict() == planned.aliases.to_dict()
+    alone = lk.rsm(f"y ~ {' + '.join(found.index)}", sheet)
+    assert_allclose(found.effect, 2 * alone.coef[found.index])
+
+
+def test_where_text_interacts_the_summary_has_effects_and_their_aliases():
+    half = lk.doe.fractional({**RANGES, "B": ["old", "new"]}, generators=["D = ABC"], randomize=False)
+    fit = lk.rsm("y ~ A * B", half.assign(y=[45, 100, 45, 65, 75, 60, 80, 96]))
+    # The coefficient of A:B[old] has the other sign, so the sentence must not name it.
+    assert fit.aliases() == ["A:B is aliased. It estimates A:B + C:D."]
+    assert "\nEffects:\n" in str(fit)
+    assert "\nEffects:\n" not in str(fit.update(". ~ A * C + B"))
+
+
+def test_the_dot_of_a_run_sheet_is_its_factors(runs):
+    assert lk.rsm("y ~ .", runs.assign(other=RATES[::-1])).terms == list(RANGES)
+
+
+def test_text_in_a_group_and_numbered_blocks_are_told_the_way(runs):
+    with pytest.raises(lk.FormulaError, match="write it outside"):
+        lk.rsm("y ~ FO(A, B)", runs.assign(B=np.where(runs.B_coded > 0, "new", "old")))
+    numbered = runs.assign(block=[1, 2, 3, 4, 4, 3, 2, 1, 2, 1, 4, 3, 3, 4, 1, 2])
+    with pytest.warns(lk.DataWarning, match=r"write factor\(block\)"):
+        lk.rsm("y ~ block + A", numbered)
+    assert lk.rsm("y ~ factor(block) + A", numbered).df_residual == 11
+
+
+def test_a_lack_of_fit_that_no_term_mends_points_to_the_scale(runs):
+    # Advance rates of a drill: Daniel (1976), Applications of Statistics to Industrial Experimentation.
+    rates = [1.68, 1.98, 3.28, 3.44, 4.98, 5.70, 9.97, 9.07, 2.07, 2.44, 4.09, 4.53, 7.77, 9.43, 11.75, 16.3]
+    fit = lk.rsm("y ~ B + C + D", runs.assign(y=rates))
+    assert "box_cox()" in str(fit.check())
+    assert "log(y)" in str(fit.box_cox())

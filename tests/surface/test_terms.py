@@ -1,5 +1,7 @@
 """Plain and single terms of a surface, its equation in natural units, and confirmation runs."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -150,3 +152,44 @@ def test_each_fit_predicts_a_compromise_as_it_is():
     fits = [lk.rsm("y ~ Block + SO(Time, Temp)", sheet), lk.rsm("cost ~ Line + Time + Feed", sheet)]
     best = lk.desirability([lk.maximize(fits[0], 75, 82), lk.minimize(fits[1], 125, 145)])
     assert_allclose([fit.predict(best).item() for fit in fits], best.predicted)
+
+
+def test_step_finds_the_published_interaction_in_a_plackett_burman_design():
+    # Fatigue of castings: Hamada and Wu (1992), Journal of Quality Technology 24, 130-137.
+    signs = "++-+++- +-+++-- -+++--- +++---+ ++---+- +---+-+ ---+-++ --+-++- -+-++-+ +-++-++ -++-+++ -------"
+    runs = pd.DataFrame([[int(f"{sign}1") for sign in row] for row in signs.split()], columns=list("ABCDEFG"))
+    runs["y"] = [6.058, 4.733, 4.625, 5.899, 7, 5.752, 5.682, 6.607, 5.818, 5.917, 5.863, 4.809]
+    chosen = lk.rsm("y ~ .", runs).step("~ .^2")
+    assert chosen.terms == ["F", "G", "F:G"]
+    assert chosen.steps.aicc.iloc[-1] == pytest.approx(chosen.aic + 2 * 5 * 6 / (12 - 5 - 1))
+    assert "by AICc" in str(chosen)
+
+
+def test_step_finds_a_square_without_a_slope_and_stops_short_of_the_noise():
+    sheet, random = lk.doe.definitive_screening(6, extra_runs=4, seed=1), np.random.default_rng(1)
+    real, extra = {"x1", "x2", "x3", "x4", "x2:x3", "PQ(x4)"}, []
+    for _ in range(4):
+        y = sheet.eval("4 * x1 + 3 * x2 - 2 * x3 + 3 * x2 * x3 - 5 * x4**2") + random.normal(size=17)
+        terms = set(lk.rsm("y ~ .", sheet.assign(y=y)).step("~ SO(x1, x2, x3, x4, x5, x6)").terms)
+        assert terms >= real
+        extra.append(len(terms - real))
+    assert np.mean(extra) <= 1
+
+
+@pytest.fixture
+def blends():
+    sheet = lk.doe.mixture(["R", "F", "S"], total=100, lower={"R": 40}, interior=True, seed=1)
+    noise = np.random.default_rng(1).normal(0, 0.2, len(sheet))
+    return sheet.assign(y=sheet.eval("10 * R_coded + 8 * S_coded + 12 * R_coded * S_coded") + noise)
+
+
+def test_a_mixtures_plain_first_order_terms_stay_together(blends):
+    plain, grouped = (lk.rsm(f"y ~ 0 + {terms}", blends) for terms in (".^2", "FO(R, F, S) + TWI(R, F, S)"))
+    pd.testing.assert_frame_equal(plain.anova(type=2), grouped.anova(type=2))
+    assert "FO(R, F, S)" in plain.step(criterion="bic").terms
+
+
+def test_a_mixtures_natural_equation_is_scheffes(blends):
+    text = str(lk.rsm("y ~ 0 + .^2", blends).equation(8, units="natural")).partition("=")[2]
+    found = [float(each.split("*")[0].replace(" ", "")) for each in re.split(r"\s(?=[-+] )", text)]
+    assert_allclose(found, lk.lm("y ~ 0 + (R + F + S)^2", blends).coef, rtol=1e-6)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
 from cyclopts import App, Parameter
@@ -256,6 +257,7 @@ def optimal(
     blocks: str | None = None,
     constraint: list[str] | None = None,
     augment: str | None = None,
+    step: _Step = None,
     sheet: SheetOptions = _PRINT,
 ) -> None:
     """The best design found for a model and a number of runs.
@@ -281,12 +283,29 @@ def optimal(
     constraint
         A linear limit in natural units, as in "Time + Temp <= 265". Repeat the option for more.
     augment
-        The file of a run sheet to add runs to.
+        The file of a run sheet to add runs to. Its factors need not be named again.
     """
-    search = {"criterion": criterion, "levels": levels, "starts": starts}
+    search = {"criterion": criterion, "levels": levels, "starts": starts, "step": _steps(step)}
     further = {"blocks": _blocks(blocks), "constraints": constraint, "augment": augment}
     given = {name: value for name, value in further.items() if value is not None}
-    _deliver(lk.doe.optimal, factors, sheet, model=model, runs=runs, center=center, **search, **given)
+    parse = (lambda _: None) if augment and not factors else None
+    _deliver(lk.doe.optimal, factors, sheet, parse, model=model, runs=runs, center=center, **search, **given)
+
+
+@app.command(name="augment")
+def add_axial(file: str, /, *, center: int = 3, step: _Step = None, sheet: SheetOptions = _PRINT) -> None:
+    """Add a block of axial runs to a two-level sheet, for a second-order model.
+
+    Example: linkfit design augment runs.xlsx -o more.xlsx
+
+    Parameters
+    ----------
+    file
+        The run sheet, whose results are kept.
+    center
+        Runs at the centre, in the new block (3).
+    """
+    _deliver(lk.doe.augment, [file], sheet, itemgetter(0), center=center, step=_steps(step))
 
 
 def _deliver(

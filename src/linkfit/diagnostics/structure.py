@@ -64,6 +64,8 @@ def _mend(estimate: Estimate, study: Study) -> tuple[str, Remedy | None]:
         for advice, remedy in options:
             if remedy.estimate and remedy.sound(estimate) and _is_better(remedy.estimate, estimate, study):
                 return advice, remedy
+    if study.factors and estimate.linear:
+        return "The response may need another scale, or the model another term. See box_cox().", None
     return "A variable may be missing, or a term not yet tried. See plot('residuals').", None
 
 

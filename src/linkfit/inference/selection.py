@@ -134,6 +134,12 @@ class _Pool:
         absent = {at: self.design.encoder.formula.reaches[at] for at in upper if at not in current}
         return [at for at, term in absent.items() if len(term) == 1 or not any(o < term for o in absent.values())]
 
+    def pairs(self, current: Sequence[int], upper: Sequence[int]) -> list[tuple[int, int]]:
+        """Each term of the upper scope that cannot be added for lack of just one other, after that other."""
+        absent = {at: self.design.encoder.formula.reaches[at] for at in upper if at not in current}
+        lacking = {at: [other for other in absent if absent[other] < term] for at, term in absent.items()}
+        return [(others[0], at) for at, others in lacking.items() if len(others) == 1]
+
 
 def _pool(estimate: Estimate, *scopes: Formula) -> _Pool:
     design = estimate.design
@@ -236,7 +242,12 @@ def step(estimate: Estimate, scope: Scope, direction: str, criterion: str) -> tu
         outer = [] if direction == "forward" else [terms[at] for at in outermost([whole[at] for at in terms])]
         moves = {f"- {labels[at]}": [other for other in terms if other != at] for at in outer if at not in kept}
         moves |= {f"+ {labels[at]}": [*terms, at] for at in pool.addable(terms, upper)}
-        if not (move := _best_move(pool, fit, moves, score, path[-1][-1])):
+        move = _best_move(pool, fit, moves, score, path[-1][-1])
+        if not move and _is_surface(estimate):
+            # In a design, a factor may act only by its square or an interaction.
+            moves = {f"+ {labels[one]} + {labels[two]}": [*terms, one, two] for one, two in pool.pairs(terms, upper)}
+            move = _best_move(pool, fit, moves, score, path[-1][-1])
+        if not move:
             break
         terms = moves[move]
         before = fit
@@ -246,6 +257,16 @@ def step(estimate: Estimate, scope: Scope, direction: str, criterion: str) -> tu
     steps = pd.DataFrame(path, columns=["change", "df", "deviance", "df_residual", name])
     unchanged = len(path) == 1 and pool.design.size == estimate.design.size
     return (estimate if unchanged else pool.alone(terms)), steps
+
+
+def _is_surface(estimate: Estimate) -> bool:
+    return bool(estimate.linear and estimate.design.arguments.coding)
+
+
+def _corrected_aic(fit: Estimate, attained: Attained) -> float:
+    """The AIC for few rows (Hurvich and Tsai, 1989, Biometrika 76, 297-307)."""
+    room = fit.design.nobs - attained.rank - fit.nuisance - 1
+    return fit.criterion(2 * fit.design.nobs / room, attained) if room > 0 else math.inf
 
 
 def _bounds(estimate: Estimate, scope: Scope) -> tuple[Formula, Formula]:
@@ -261,12 +282,16 @@ def _bounds(estimate: Estimate, scope: Scope) -> tuple[Formula, Formula]:
 def _criterion(start: Estimate, pool: _Pool, criterion: str) -> tuple[str, Callable[[Estimate, Attained], float]]:
     """A criterion's name, and its value for a fit. Without a likelihood, it is the scaled deviance plus the penalty."""
     name = str(criterion).lower()
-    check_choice("criterion", name, ("aic", "bic"))
+    check_choice("criterion", name, ("aic", "aicc", "bic") if _is_surface(start) else ("aic", "bic"))
     penalty = bic_penalty if name == "bic" else lambda _: 2.0
     if not math.isnan(start.loglik):
         exact = start.likelihood.dispersion is None and (start.solution.perfect or not start.df_residual)
         if exact or math.isinf(start.loglik):
             raise LinkfitError("The fit is perfect, so it has no finite criterion. Start from a smaller model.")
+        if name == "aicc":
+            if start.df_residual < 2:
+                raise LinkfitError("The model has too many terms for the AICc. Start from a smaller model.")
+            return name, _corrected_aic
         return name, lambda fit, attained: fit.criterion(penalty(fit), attained)
     if start.likelihood.shape_estimated:
         raise LinkfitError(

@@ -194,6 +194,12 @@ def find_suspects(gram: Gram, free: Ints, threshold: float) -> tuple[Ints, Float
     return np.flatnonzero(free >= parts.block)[bad], residuals, shares
 
 
+def independent_columns(x: Floats) -> Ints:
+    """The columns of a small, well scaled matrix that are not combinations of earlier ones."""
+    products = x.T @ x
+    return np.flatnonzero(_skipping_cholesky(products, products.diagonal(), 1e-11)[0])
+
+
 def _skipping_cholesky(matrix: Floats, squares: Floats, threshold: float) -> tuple[Mask, Floats]:
     """Factorize in order, passing over each column whose pivot is under the threshold."""
     lower, clearance = cholesky(matrix, squares)

@@ -492,7 +492,7 @@ class LikelihoodFit(Fitted):
 
     @property
     def _criterion(self) -> str | None:
-        return None if self._steps is None else str(self._steps.columns[-1]).upper()
+        return None if self._steps is None else str(self._steps.columns[-1]).upper().replace("AICC", "AICc")
 
     def _measures(self) -> list[str]:
         return deviance_lines(self._statistics())

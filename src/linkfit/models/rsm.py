@@ -46,7 +46,7 @@ from linkfit.surface.canonical import Canonical, canonical
 from linkfit.surface.conditions import At, hold, hold_others, one_shape
 from linkfit.surface.confirmation import predict_at, settings_in
 from linkfit.surface.constraints import Constraints
-from linkfit.surface.factors import with_codings, with_updated_codings
+from linkfit.surface.factors import warn_if_blocks_are_numbers, with_codings, with_updated_codings
 from linkfit.surface.optimum import Optimum
 from linkfit.surface.stationary import StationaryRegion, stationary_region
 from linkfit.surface.surface import Surface, factors_of, warn_if_uncentred
@@ -149,17 +149,22 @@ class SurfaceFit(LinearFit):
         self,
         scope: Scope = None,
         direction: Literal["both", "backward", "forward"] = "both",
-        criterion: Literal["aic", "bic"] = "aic",
+        criterion: Literal["aic", "aicc", "bic"] | None = None,
     ) -> Any:
         """Choose among single terms. A factor's first-order term stays while its square or an interaction does.
 
         Parameters
         ----------
-        scope, direction, criterion
-            As for any linear fit. Groups such as `SO` are taken apart, also in the scope.
+        scope, direction
+            As for any linear fit. Groups such as `SO` are taken apart, also in the scope. If no single change helps,
+            a square or an interaction may enter together with a first-order term that it lacks.
+        criterion : {"aic", "aicc", "bic"}, optional
+            The default is the AIC. If the scope has terms enough to fit every run, the AIC would go on until they
+            nearly do, so the default is then the AICc, its form for few runs.
         """
         estimate, scope = terms.single_scope(self._surface, scope)
-        chosen = LinearFit.step(replace(self, _estimate=estimate), scope, direction, criterion)
+        name: Any = terms.default_criterion(estimate, scope, direction) if criterion is None else criterion
+        chosen = LinearFit.step(replace(self, _estimate=estimate), scope, direction, name)
         assert chosen._steps is not None
         steps = chosen._steps.assign(change=chosen._steps["change"].map(single_label))
         return replace(self._refit(chosen._estimate), _steps=steps, _choices=chosen._choices)
@@ -398,7 +403,7 @@ class SurfaceFit(LinearFit):
         plain, surface = super().summary(), self._surface
         if self._screens:
             return replace(plain, tabled=False, measures=[], sections=experiment.screening_sections(surface))
-        sections: experiment.Sections = {"Aliases": aliases} if (aliases := self.aliases()) else {}
+        sections = experiment.effect_sections(surface) | ({"Aliases": aliases} if (aliases := self.aliases()) else {})
         sections |= experiment.anova_sections(self.anova()) | experiment.curvature_sections(surface)
         return replace(plain, sections=sections | experiment.shape_sections(surface))
 
@@ -476,6 +481,7 @@ def rsm(
     formula : str
         A formula whose factors are in `FO` (first order), `TWI` (two-way interactions), `PQ` (pure quadratics) or
         `SO` (all three), such as ``"y ~ Block + SO(Time, Temp)"``, or are plain terms, as in ``"y ~ A * B * C"``.
+        On a run sheet, `.` is its factors.
     data : table or path
         As for `lm`, with the factors in natural units.
     coding : dict, optional
@@ -498,4 +504,5 @@ def rsm(
     request = with_codings(make_request(formula, data, weights, freq, subset), coding)
     fit = SurfaceFit(checked(fit_model(request, LEAST_SQUARES)))
     warn_if_uncentred(fit._surface, coding or ())
+    warn_if_blocks_are_numbers(fit._estimate)
     return fit

@@ -29,13 +29,17 @@ _MOST_LINES = 8
 
 
 class _Ranked(NamedTuple):
-    """Effects from the largest down, each scaled to the precision of the best known one."""
+    """Effects from the largest down, each scaled to the precision of the best known one.
+
+    The `spare` ones are the sizes of those that the model leaves out.
+    """
 
     names: list[str]
     values: Floats
     error: float
     margins: Floats
     notes: list[str]
+    spare: Floats
 
     @property
     def significant(self) -> Mask:
@@ -59,7 +63,8 @@ class _Ranked(NamedTuple):
         notes += [f"High: {spell_levels(highs)}."] * bool(highs)
         notes += ["* has aliases: see effects()."] * bool(table["aliases"].any())
         names = [cases.naming.reworded(name) + "*" * bool(held) for name, held in table["aliases"].items()]  # type: ignore[arg-type]
-        return cls([names[at] for at in order], values[order], float(errors.min()), margin[order], notes)
+        spare = screening.contrasts(surface).spare * screening.contrasts(surface).spreads.min()
+        return cls([names[at] for at in order], values[order], float(errors.min()), margin[order], notes, spare)
 
 
 def _by_sign(values: Floats) -> list[tuple[Mask, str, str]]:
@@ -74,12 +79,16 @@ def _size_label(cases: Cases) -> str:
 def half_normal(cases: Cases, ax: object, *, method: str | None = None, level: float = 0.95) -> Figure:
     """Daniel's plot, in which the effects that are noise lie on a line through the origin."""
     ranked, panel = _Ranked.of(cases, method, level), style.axes(ax)
-    sizes, count = np.abs(ranked.values), len(ranked.values)
-    quantiles = ndtri(1 - (np.arange(count) + 0.5) / count / 2)
+    sizes = np.abs(ranked.values)
+    places = np.argsort(np.argsort(-np.append(sizes, ranked.spare), kind="stable"))
+    every = ndtri(1 - (places + 0.5) / len(places) / 2)
+    quantiles, rest = np.split(every, [len(sizes)])
+    if len(rest):
+        panel.scatter(ranked.spare, rest, 18, style.GREY, marker="x", label="Not in the model", gid="spare")
     for (own, colour, name), marker in zip(_by_sign(ranked.values), "os", strict=False):
         panel.scatter(sizes[own], quantiles[own], 26, colour, marker=marker, zorder=3, label=name, gid="effects")
     if ranked.error > 0:
-        top = 1.1 * quantiles[0]
+        top = 1.1 * every.max()
         panel.plot([0, top * ranked.error], [0, top], color=style.GREY, linewidth=0.9, gid="guide")
     panel.legend(loc="lower right", fontsize=style.SMALL, edgecolor="none")
     named = np.flatnonzero(ranked.significant)[:_MOST_NAMED].tolist()

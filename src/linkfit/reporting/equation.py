@@ -11,7 +11,7 @@ from linkfit.formula.syntax import Call, Constant, spell, title
 from linkfit.render.latex import math_name
 from linkfit.render.results import Equation
 from linkfit.render.sheet import WIDTH, one_line
-from linkfit.reporting.natural import Summand, coded_products, digits_needed, multiplied_out
+from linkfit.reporting.natural import Summand, as_scheffe, coded_products, digits_needed, multiplied_out
 from linkfit.reporting.random_effects import random_legend, random_symbols
 from linkfit.reporting.remarks import left_out
 from linkfit.reporting.subject import Subject
@@ -50,7 +50,7 @@ def build_equation(subject: Subject, labels: dict[str, str], digits: int, *, nat
         names = Names(part.encoder, labels)
         summands, shown = list(_coefficients(part, names, output, natural=natural)), digits
         if natural:
-            coded, summands = summands, multiplied_out(summands, subject.coding)
+            coded, summands = summands, as_scheffe(subject, multiplied_out(summands, subject.coding))
             shown = digits_needed(subject, coded, summands, digits)
         plain, typeset = (list(_written(part, names, summands, shown, way)) or ["0"] for way in (_TEXT, _LATEX))
         left = _left(subject, names, output, _TEXT)

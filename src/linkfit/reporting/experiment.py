@@ -59,6 +59,19 @@ def _shape(whole: Surface, levels: dict[str, object]) -> tuple[str, list[str]]:
 def screening_sections(surface: Surface) -> Sections:
     """The effects of a saturated two-level fit, the largest first, and the model to go on with."""
     table = screening.effects(surface, None)
+    return {"Effects, by Lenth's method": _effect_lines(table), "Next": _next_steps(surface, table)}
+
+
+def effect_sections(surface: Surface) -> Sections:
+    """The effects of a model without squares, if its coefficients do not show them, as where text interacts."""
+    with suppress(LinkfitError):
+        if not (screening.has_squares(surface) or screening.contrasts(surface).are_coefficients):
+            caution = "Judge a term by its effect here. Its coefficient above depends on the other terms."
+            return {"Effects": [*_effect_lines(screening.effects(surface, None)), caution]}
+    return {}
+
+
+def _effect_lines(table: pd.DataFrame) -> list[str]:
     shown = table.iloc[(-table["effect"].abs()).argsort(kind="stable")]
     both = numbers.column([*shown["effect"], *shown["std_error"]])
     columns = [
@@ -70,7 +83,7 @@ def screening_sections(surface: Surface) -> Sections:
         ["Aliases" * bool(shown["aliases"].any()), *shown["aliases"]],
     ]
     lines = [line.rstrip() for line in numbers.grid(columns, left=(0, 4, 5))]
-    return {"Effects, by Lenth's method": [*lines, *table.attrs["notes"]], "Next": _next_steps(surface, table)}
+    return [*lines, *table.attrs["notes"]]
 
 
 def _next_steps(surface: Surface, table: pd.DataFrame) -> list[str]:

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain, product
+from itertools import chain, compress, product
 from typing import NamedTuple
 
 from linkfit.errors import LinkfitError
@@ -44,6 +44,22 @@ def multiplied_out(summands: Iterable[Summand], coding: Mapping[str, tuple[float
             parts[key, others].append(value * math.prod(weight for _, weight in chosen))
     found = (Summand(math.fsum(values), *key) for key, values in parts.items())
     return sorted(found, key=lambda each: len(each.factors) + len(each.others))
+
+
+def as_scheffe(subject: Subject, natural: list[Summand]) -> list[Summand]:
+    """A mixture's polynomial with its constant shared among the components, if the model has no intercept."""
+    surface = subject.surface
+    if not (surface and surface.mixture) or subject.encoder.formula.intercept:
+        return natural
+    limits = surface.explored.limits
+    members = limits.rows[limits.equal][0] != 0
+    total = float(surface.decode(surface.middle)[members].sum())
+    shares = list(compress(surface.factors, members))
+    spread = (
+        [each] if each.factors or each.others else [Summand(each.value / total, (name,), ()) for name in shares]
+        for each in natural
+    )
+    return multiplied_out(chain.from_iterable(spread), {})
 
 
 def _line(name: str, low: float, high: float) -> Iterator[tuple[Product, float]]:

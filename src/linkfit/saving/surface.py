@@ -50,10 +50,8 @@ def _of_two_levels(saved: Mapping[str, Any]) -> Iterator[tuple[str, object]]:
     if own := saved["effects"]:
         factors = list(map(tuple, own["factors"]))
         weights = floats(own["weights"]).reshape(len(factors), -1)
-        yield (
-            "contrasts",
-            Contrasts(own["names"], factors, own["aliases"], weights, floats(own["spreads"]), own["highs"]),
-        )
+        spreads, spare = floats(own["spreads"]), floats(own.get("spare", []))
+        yield "contrasts", Contrasts(own["names"], factors, own["aliases"], weights, spreads, own["highs"], spare)
     if own := saved["curvature"]:
         yield "curvature test", TestResult(**own)
 

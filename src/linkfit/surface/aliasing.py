@@ -12,7 +12,7 @@ import numpy as np
 from linkfit.arrays import Floats, Ints
 from linkfit.formula.products import product_name
 from linkfit.matrices.grouping import distinct
-from linkfit.surface.coded import coded_runs, multiplied
+from linkfit.surface.coded import CodedRuns, coded_runs, multiplied
 from linkfit.surface.runs import is_block, other_columns
 from linkfit.surface.surface import Surface
 
@@ -20,7 +20,7 @@ _LEAST_WEIGHT = 0.05
 
 
 class Alias(NamedTuple):
-    """A coefficient, and the weight with which its estimate takes in each omitted effect, the greatest first."""
+    """An effect, and the weight with which its estimate takes in each omitted effect, the greatest first."""
 
     term: str
     weights: Mapping[str, float]
@@ -47,7 +47,7 @@ def find_aliases(surface: Surface) -> list[Alias]:
 def _aliases(surface: Surface) -> Iterator[Alias]:
     if (runs := coded_runs(surface)) is None:
         return
-    encoder, factors = surface.estimate.design.encoder, runs.factors
+    encoder, factors = surface.estimate.design.encoder, runs.planned
     modelled = [each for each in runs.products if each]
     squares = [(name, name) for name in factors] if any(len(set(each)) < len(each) for each in modelled) else []
     fitted = {tuple(sorted(runs.products[at] or ())) for at in runs.kept}
@@ -58,15 +58,22 @@ def _aliases(surface: Surface) -> Iterator[Alias]:
     blocks = _block_columns(surface)
     names = [*map(product_name, omitted), *blocks]
     z = np.array([multiplied(factors, each) for each in omitted]).reshape(len(omitted), len(runs.y)).T
-    matrix = np.linalg.lstsq(runs.roots * runs.x[:, runs.kept], runs.roots * z)[0].round(9)
+    matrix = np.linalg.lstsq(runs.roots * runs.x_planned[:, runs.kept], runs.roots * z)[0].round(9)
     # Any square is partly like the others. Only one that the design cannot separate is news.
     is_square = np.array([each in squares for each in omitted], dtype=bool)
     matrix[(np.abs(matrix) < _LEAST_WEIGHT) | (is_square & (np.abs(matrix) != 1))] = 0
     for at, weights in zip(runs.kept, matrix, strict=True):
-        row = np.append(weights, [_is_constant_within(runs.x[:, at], each) for each in blocks.values()])
+        row = np.append(weights, [_is_constant_within(runs.x_planned[:, at], each) for each in blocks.values()])
         if row.any() and not (encoder.formula.intercept and at == 0):
             order = np.lexsort((-np.abs(row), np.abs(row) != 1))[: np.count_nonzero(row)]
-            yield Alias(encoder.column_names[at], {names[each]: float(row[each]) for each in order})
+            yield Alias(column_name(surface, runs, at), {names[each]: float(row[each]) for each in order})
+
+
+def column_name(surface: Surface, runs: CodedRuns, at: int) -> str:
+    """A column's name, or its product's if it has text, whose coefficient may have another sign and size."""
+    own = runs.products[at] or ()
+    has_text = any(each.categorical and name in own for name, each in surface.others.items())
+    return product_name(own) if has_text else surface.estimate.design.encoder.column_names[at]
 
 
 def _block_columns(surface: Surface) -> dict[str, Ints]:

@@ -13,8 +13,10 @@ from linkfit.formula.encoder import Encoder, Variable
 from linkfit.formula.products import Product, products_of
 from linkfit.formula.syntax import Call, Node, names_in
 from linkfit.formula.values import numeric_column
+from linkfit.linalg.rank import independent_columns
 from linkfit.matrices.grid import model_rows
 from linkfit.matrices.layout import read_variable
+from linkfit.surface.coding import REACHED
 from linkfit.surface.runs import MOST_RUNS, is_block, other_columns
 from linkfit.surface.surface import Surface
 
@@ -28,13 +30,14 @@ class CodedRuns(NamedTuple):
 
     Attributes
     ----------
-    factors
-        The coded settings of each of the design's factors, in the order of the data's columns.
+    factors, planned
+        The coded settings of each of the design's factors, in the order of the data's columns. And the same as a run
+        sheet planned them, where they were nearly reached.
     products, kept
         For each of the model's columns, the factors that are multiplied in it, if it is such a product. And which
-        columns are not aliased.
-    own, x
-        The model matrix, and the same with those products in coded units.
+        columns are not aliased in the plan. The scatter of the settings may part others, but far too little.
+    own, x, x_planned
+        The model matrix, and the same with those products in coded units, as they were run and as planned.
     y, roots, counts
         The response less any offset, a column of the roots of the weights, and how often each row occurred.
     levels
@@ -42,10 +45,12 @@ class CodedRuns(NamedTuple):
     """
 
     factors: Mapping[str, Floats]
+    planned: Mapping[str, Floats]
     products: list[Product | None]
     kept: Ints
     own: Floats
     x: Floats
+    x_planned: Floats
     y: Floats
     roots: Floats
     counts: Floats
@@ -64,16 +69,24 @@ def _coded_runs(surface: Surface) -> CodedRuns | None:
     table, encoder = estimate.data.sample.table, estimate.design.encoder
     products = [each if each and set(each) <= set(factors) else None for each in _column_products(encoder)]
     own = model_rows(estimate.design, table)[0]
-    x = own.copy()
-    for at, each in enumerate(products):
-        if each:
-            x[:, at] = multiplied(factors, each)
+    stated = _planned({name: table[name] for name in encoder.inputs}, other_columns(estimate.data))
+    planned = {name: _as_planned(coded, stated.get(name, coded)) for name, coded in factors.items()}
+    x, x_planned = (_in_coded_units(own, products, each) for each in (factors, planned))
+    kept = estimate.solution.columns if np.allclose(x, x_planned) else independent_columns(x_planned)
     ones = np.ones(len(table))
     y, weights, counts = estimate.rows.join(
         lambda block: np.array([block.y - block.known(), block.weighted(np.ones(len(block.y))), block.counts()])
     )
     levels = np.column_stack([ones, *(read_variable(each, table) for each in encoder.variables if each.levels)])
-    return CodedRuns(factors, products, estimate.solution.columns, own, x, y, np.sqrt(weights)[:, None], counts, levels)
+    return CodedRuns(factors, planned, products, kept, own, x, x_planned, y, np.sqrt(weights)[:, None], counts, levels)
+
+
+def _as_planned(reached: Floats, planned: Floats) -> Floats:
+    return np.where(np.abs(reached - planned) < REACHED, planned, reached)
+
+
+def _in_coded_units(own: Floats, products: list[Product | None], factors: Mapping[str, Floats]) -> Floats:
+    return np.column_stack([multiplied(factors, each) if each else own[:, at] for at, each in enumerate(products)])
 
 
 def multiplied(factors: Mapping[str, Floats], names: Product) -> Floats:

@@ -15,7 +15,7 @@ from linkfit.errors import DataError, DataWarning, LinkfitError, warn
 # Natural values that were rounded for the run sheet stay within this many coded units.
 _ROUNDING = 0.05
 # The settings that a lab reached are expected within this many of the plan.
-_REACHED = 0.25
+REACHED = 0.25
 _EXACT = 1e-6
 
 
@@ -68,7 +68,7 @@ def recover_coding(natural: Floats, coded: Floats, name: str, stated: Stated | N
     coding = planned or _shown(natural, coded, name)
     misses = np.abs(coding.encode(natural) - coded)
     # Where the rows must show the coding and most are exact, a small miss is a slip too.
-    allowed = _REACHED if planned or np.median(misses) > _EXACT else _ROUNDING
+    allowed = REACHED if planned or np.median(misses) > _EXACT else _ROUNDING
     if misfits := int((misses > allowed).sum()):
         warn(
             DataWarning(
@@ -101,7 +101,7 @@ def _shown(natural: Floats, coded: Floats, name: str) -> Coding:
     found = Coding(float(first - half * (ends[0] + 1)), float(last + half * (1 - ends[1])))
     # Settings as they were reached scatter about the plan, whose ends are the roundest numbers within that scatter.
     scatter = float(np.median(np.abs(found.encode(natural) - coded)[np.isin(coded, ends)]))
-    reach = half * min(2 * _ROUNDING + 4 * scatter, _REACHED)
+    reach = half * min(2 * _ROUNDING + 4 * scatter, REACHED)
     return Coding(*(_roundest(end, reach) for end in found)) if scatter > _EXACT else found
 
 

@@ -1,5 +1,6 @@
 """Which of a formula's columns are the factors of its surface, and how each is coded."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import cast
@@ -7,15 +8,20 @@ from typing import cast
 from linkfit.data.columns import Column, Numbers
 from linkfit.data.source import Batched, Source, match_names, must_stream
 from linkfit.data.stated import stated_in
-from linkfit.errors import DataError, FormulaError, LinkfitError, check_choice
+from linkfit.errors import DataError, DataWarning, FormulaError, LinkfitError, check_choice, warn
+from linkfit.fitting.estimate import Estimate
+from linkfit.formula.parser import parse_formula
 from linkfit.formula.products import grouped_names, polynomial_names, surface_factors
-from linkfit.formula.syntax import Name
+from linkfit.formula.syntax import Name, spell
 from linkfit.formula.terms import Formula, is_group
 from linkfit.matrices.request import Request, resolve_formula
 from linkfit.surface.coding import AS_IS, Coding, as_coding, recover_coding
 from linkfit.surface.runs import is_block, read_ahead
+from linkfit.surface.surface import factors_of
 
 Given = Mapping[str, object] | None
+# Days and weeks may be meant as a trend.
+_NUMBERED = re.compile("bl|rep", re.IGNORECASE)
 
 
 def with_codings(request: Request, given: Given) -> Request:
@@ -24,13 +30,33 @@ def with_codings(request: Request, given: Given) -> Request:
     The factors are the columns in FO, TWI and PQ, and the plain numbers that have a coding. In a formula without such
     groups, on data that is no run sheet, all plain numbers are factors but blocks.
     """
-    coded = _coded(request, given, covariates=())
+    coded = _coded(_without_dot(request), given, covariates=())
     if not coded.coding:
         raise FormulaError(
             "A response surface needs a numeric factor, as in 'y ~ SO(a, b)' or 'y ~ a * b'. "
             "If all factors are text with two levels, use their columns of -1 and 1, such as a run sheet's a_coded."
         )
     return coded
+
+
+def _without_dot(request: Request) -> Request:
+    """On a run sheet, `.` is the factors, and not the run's number, the coded columns or another response."""
+    names = request.source.names
+    apart = [name for name in names if not _has_coded(name, names)]
+    if len(apart) == len(names) or all(each.name != "." for each in parse_formula(request.formula).names):
+        return request
+    return replace(request, formula=str(resolve_formula(request, apart)))
+
+
+def warn_if_blocks_are_numbers(estimate: Estimate) -> None:
+    """Warn of a block that is numbered 1, 2, 3, ..., and so is fitted as a straight line in its number."""
+    encoder, factors = estimate.design.encoder, factors_of(estimate)
+    for variable, node in zip(encoder.variables, encoder.formula.variables, strict=True):
+        if isinstance(node, Name) and not variable.levels and _NUMBERED.match(node.name) and is_block(node.name):
+            low, high = estimate.ranges[node.name]
+            if node.name not in factors and high - low > 1:
+                message = f"{node.name} is fitted as a straight line in its number. For a shift in each, write "
+                warn(DataWarning(f"{message}factor({spell(node)})."))
 
 
 def with_updated_codings(request: Request, given: Given, old: Formula, *, new_data: bool) -> Request:
@@ -89,8 +115,9 @@ def _from_sheet(source: Source, name: str) -> Coding:
         raise DataError(
             f"{name}_coded is not all numbers, so it does not tell the coding. Correct it, or pass coding=."
         )
-    return (
-        recover_coding(natural.floats(), coded.floats(), name, stated_in(source))
-        if isinstance(natural, Numbers)
-        else AS_IS
-    )
+    if not isinstance(natural, Numbers):
+        raise FormulaError(
+            f"{name} is not all numbers, which FO, TWI, PQ and SO need. If it holds categories, "
+            "write it outside them, as in 'y ~ Supplier * FO(a, b)'. Otherwise correct the sheet."
+        )
+    return recover_coding(natural.floats(), coded.floats(), name, stated_in(source))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from itertools import combinations
+from itertools import chain, combinations, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -15,15 +15,17 @@ from linkfit.formula.values import categorical
 from linkfit.inference.distributions import f_tail, two_sided
 from linkfit.inference.forms import degrees_of_freedom, evaluate_forms
 from linkfit.inference.result import TestResult
-from linkfit.surface.aliasing import find_aliases
-from linkfit.surface.coded import CodedRuns, coded_runs
+from linkfit.linalg.rank import independent_columns
+from linkfit.surface.aliasing import column_name, find_aliases
+from linkfit.surface.coded import CodedRuns, coded_runs, multiplied
+from linkfit.surface.coding import REACHED
 from linkfit.surface.conditions import spell_levels
 from linkfit.surface.surface import Surface
 
 LENTH = "lenth"
 RESIDUAL = "residual"
-# Settings as they were reached still count as a corner or the centre within so many coded units.
-_NEAR = 0.25
+_MOST_SPARE_RUNS = 256
+_MOST_SPARE = 512
 _MOST_PARTIAL = 3
 _FEWEST_FOR_LENTH = 3
 
@@ -39,6 +41,8 @@ class Contrasts(NamedTuple):
         A row of weights on the coefficients for each, and its standard error for a residual deviation of 1.
     highs
         For each categorical variable among the factors, its level that is +1.
+    spare
+        The design's further effects, which the model leaves in its residuals, each over its spread.
     """
 
     names: list[str]
@@ -47,6 +51,13 @@ class Contrasts(NamedTuple):
     weights: Floats
     spreads: Floats
     highs: dict[str, str]
+    spare: Floats
+
+    @property
+    def are_coefficients(self) -> bool:
+        """Whether each effect is a multiple of one coefficient, so that a table of those has the same tests."""
+        sizes = np.abs(self.weights)
+        return bool(((sizes > 1e-8 * sizes.max(axis=1, keepdims=True)).sum(axis=1) == 1).all())
 
 
 def contrasts(surface: Surface) -> Contrasts:
@@ -63,12 +74,28 @@ def _contrasts(surface: Surface) -> Contrasts:
     # The model's own columns may be in natural units, or code text as 0 and 1.
     inverse = np.linalg.pinv(runs.roots * runs.x[:, runs.kept])[places]
     weights = np.zeros((len(places), len(runs.products)))
-    weights[:, runs.kept] = 2 * inverse @ (runs.roots * runs.own[:, runs.kept])
+    fitted = estimate.solution.columns
+    weights[:, fitted] = 2 * inverse @ (runs.roots * runs.own[:, fitted])
     aliases = {alias.term: alias.weights for alias in find_aliases(surface)}
-    held = [_spelled(aliases.get(estimate.names[runs.kept[at]], {})) for at in places]
+    held = [_spelled(aliases.get(column_name(surface, runs, runs.kept[at]), {})) for at in places]
     factors = [products[at] for at in places]
     spreads = 2 * np.linalg.norm(inverse, axis=1)
-    return Contrasts(list(map(product_name, factors)), factors, held, weights, spreads, dict(_highs(surface, runs)))
+    names, highs = list(map(product_name, factors)), dict(_highs(surface, runs))
+    return Contrasts(names, factors, held, weights, spreads, highs, _spare(runs))
+
+
+def _spare(runs: CodedRuns) -> Floats:
+    """What each further product of the factors adds to the model, from the lowest order up."""
+    if len(runs.y) > _MOST_SPARE_RUNS:
+        return np.empty(0)
+    orders = (combinations(runs.factors, size) for size in range(1, len(runs.factors) + 1))
+    further, known = list(islice(chain.from_iterable(orders), _MOST_SPARE)), len(runs.kept)
+    planned = np.column_stack([runs.x_planned[:, runs.kept], *(multiplied(runs.planned, each) for each in further)])
+    added = [multiplied(runs.factors, further[at - known]) for at in independent_columns(planned) if at >= known]
+    axes = np.linalg.qr(runs.roots * np.column_stack([runs.x[:, runs.kept], *added]))[0][:, known:]
+    y = runs.roots[:, 0] * runs.y
+    sizes = np.abs(y @ axes)
+    return np.where(sizes > 1e-12 * np.linalg.norm(y), sizes, 0.0)
 
 
 def _highs(surface: Surface, runs: CodedRuns) -> Iterator[tuple[str, str]]:
@@ -112,8 +139,9 @@ def effects(surface: Surface, method: str | None) -> pd.DataFrame:
     forms = evaluate_forms(estimate, found.weights)
     values = np.where(np.abs(forms.values) > 1e-12 * np.abs(estimate.solution.finite).max(), forms.values, 0.0)
     if method == LENTH:
-        sigma = pseudo_standard_error(values / found.spreads) if len(values) >= _FEWEST_FOR_LENTH else math.nan
-        errors, df = (sigma or math.nan) * found.spreads, np.full(len(values), len(values) / 3)
+        pool = np.append(values / found.spreads, found.spare)
+        sigma = pseudo_standard_error(pool) if len(pool) >= _FEWEST_FOR_LENTH else math.nan
+        errors, df = (sigma or math.nan) * found.spreads, np.full(len(values), len(pool) / 3)
     elif estimate.df_residual:
         errors, df = forms.errors, degrees_of_freedom(estimate, forms)
     else:
@@ -122,11 +150,11 @@ def effects(surface: Surface, method: str | None) -> pd.DataFrame:
         p_values = two_sided(values / errors, df)
     columns = {"effect": values, "std_error": errors, "p_value": p_values, "aliases": found.aliases}
     table = pd.DataFrame(columns, pd.Index(found.names, name="term"))
-    table.attrs.update(method=method, df=df.tolist(), notes=list(_notes(surface, table, method)))
+    table.attrs.update(method=method, df=df.tolist(), notes=list(_notes(surface, table, method, df[0])))
     return table
 
 
-def _notes(surface: Surface, table: pd.DataFrame, method: str) -> Iterator[str]:
+def _notes(surface: Surface, table: pd.DataFrame, method: str, df: float) -> Iterator[str]:
     yield f"An effect is the mean of {surface.scale.fitted_name} where its term is +1, less that where it is -1."
     if highs := contrasts(surface).highs:
         yield f"The levels that count as +1 are {spell_levels(highs)}."
@@ -136,7 +164,7 @@ def _notes(surface: Surface, table: pd.DataFrame, method: str) -> Iterator[str]:
         yield "Lenth's method needs three effects, and some noise in the smaller ones, so there are no tests."
     else:
         yield (
-            f"The errors are Lenth's, from the smaller effects, with t on {len(table) / 3:.3g} degrees of freedom. "
+            f"The errors are Lenth's, from the smaller effects, with t on {df:.3g} degrees of freedom. "
             "If more than about a third of the effects are real, they are too large."
         )
 
@@ -166,9 +194,9 @@ def _curvature_test(surface: Surface) -> TestResult:
     runs = _required(surface)
     sizes = np.abs(np.array(list(runs.factors.values())))
     # Text has no centre, so the runs at that of the numbers are at one of its levels.
-    sizes = sizes[(sizes < _NEAR).any(axis=1)]
-    centre: Mask = np.asarray((sizes < _NEAR).all(axis=0))
-    used = centre | (np.abs(sizes - 1) < _NEAR).all(axis=0)
+    sizes = sizes[(sizes < REACHED).any(axis=1)]
+    centre: Mask = np.asarray((sizes < REACHED).all(axis=0))
+    used = centre | (np.abs(sizes - 1) < REACHED).all(axis=0)
     if not centre.any() or centre[used].all():
         raise LinkfitError("The test for curvature needs corners and runs at the centre. Plan them with center=3.")
     flat = [at for at in runs.kept if len(set(own := runs.products[at] or ())) == len(own)]

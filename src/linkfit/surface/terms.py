@@ -9,7 +9,9 @@ import pandas as pd
 
 from linkfit.fitting.estimate import Estimate, fit_model
 from linkfit.formula.products import in_single_terms
-from linkfit.formula.terms import Formula
+from linkfit.formula.syntax import Name, spell
+from linkfit.formula.terms import Formula, expand
+from linkfit.formula.update import term_keys
 from linkfit.inference.distributions import f_tail
 from linkfit.inference.goodness import pure_error
 from linkfit.inference.selection import Scope, read_scope
@@ -29,7 +31,7 @@ def single_terms(surface: Surface, *wider: Formula) -> Estimate:
     for each in wider:
         asked = replace(request, formula=f"{formula} + {each.right}")
         codings = {own[0]: own for own in with_updated_codings(asked, None, formula, new_data=False).coding} | codings
-    apart = in_single_terms(formula, _kept_whole(surface))
+    apart = _in_single_terms(formula, surface)
     if apart == formula and set(codings.values()) == set(request.coding):
         return estimate
     request = replace(
@@ -40,14 +42,41 @@ def single_terms(surface: Surface, *wider: Formula) -> Estimate:
 
 def single_scope(surface: Surface, scope: Scope) -> tuple[Estimate, Scope]:
     """The fit in single terms, and a scope of `step` in the same."""
-    whole, sides = _kept_whole(surface), scope if isinstance(scope, Mapping) else {"upper": scope or "~ ."}
-    read = {side: in_single_terms(read_scope(surface.estimate, each), whole) for side, each in sides.items()}
+    sides = scope if isinstance(scope, Mapping) else {"upper": scope or "~ ."}
+    read = {side: _in_single_terms(read_scope(surface.estimate, each), surface) for side, each in sides.items()}
     return single_terms(surface, *read.values()), {side: f"~ {each.right}" for side, each in read.items()}
 
 
-def _kept_whole(surface: Surface) -> list[str]:
-    """The kinds of group that are not to be taken apart."""
-    return ["FO"] * surface.mixture
+def default_criterion(estimate: Estimate, scope: Scope, direction: str) -> str:
+    """The AICc if the single terms that `step` may use could leave no residual, and otherwise the AIC.
+
+    The AICc cannot start from under two residual degrees of freedom.
+    """
+    formula = estimate.design.encoder.formula
+    upper = scope.get("upper") if isinstance(scope, Mapping) and direction != "backward" else None
+    further = set(term_keys(read_scope(estimate, upper or "~ ."))) - set(term_keys(formula))
+    return "aicc" if 2 <= estimate.df_residual <= len(further) else "aic"
+
+
+def _with_shares_together(formula: Formula, surface: Surface) -> Formula:
+    """A mixture's formula with FO for its components' first-order terms, if it has each as a plain one."""
+    if formula.intercept or not surface.mixture:
+        return formula
+    shares = np.compress(surface.explored.limits.rows.any(axis=0), surface.factors).tolist()
+    plain = {
+        node.name: term
+        for term in formula.terms
+        if len(term) == 1 and isinstance(node := formula.variables[term[0]], Name) and node.name in shares
+    }
+    if len(plain) < len(shares):
+        return formula
+    group = f"FO({', '.join(map(formula.written, plain.values()))})"
+    rest = formula.with_terms(term for term in formula.terms if term not in plain.values())
+    return expand(f"{spell(formula.response) if formula.response else ''} ~ {group} + {rest.right}")
+
+
+def _in_single_terms(formula: Formula, surface: Surface) -> Formula:
+    return _with_shares_together(in_single_terms(formula, whole=["FO"] * surface.mixture), surface)
 
 
 def press(estimate: Estimate) -> float:
