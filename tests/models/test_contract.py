@@ -94,7 +94,9 @@ def test_every_fit_with_inference(fit):
     assert fit.wald_test(fit.terms[1]).statistic >= 0
     assert {"estimate", "std_error", "lower", "upper", "p_value"} <= set(fit.contrast("g"))
     for type_ in (1, 2, 3):
-        assert list(fit.anova(type_).index[: len(fit.terms)]) == fit.terms
+        apart = type_ == 2 and isinstance(fit, lk.SurfaceFit)
+        terms = ["g", "x", "z", "x^2", "z^2", "x:z"] if apart else fit.terms
+        assert list(fit.anova(type_).index[: len(terms)]) == terms
     smaller = fit.update(". ~ . - g")
     tests = fit.drop1().loc["g"], smaller.add1("g").loc["g"], lk.anova(smaller, fit).iloc[1]
     # As in R, drop1 and add1 hold a negative binomial's theta, which differs between the two fits.
