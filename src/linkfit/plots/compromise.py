@@ -13,7 +13,7 @@ from linkfit.arrays import Floats
 from linkfit.errors import LinkfitError, check_choice
 from linkfit.plots import slices, style, titles
 from linkfit.plots.naming import Naming
-from linkfit.plots.slices import BEST, FactorSpace, Slice
+from linkfit.plots.slices import BEST, Slice, SliceSpace
 from linkfit.reporting.labels import checked_labels
 from linkfit.reporting.terms import Labels
 from linkfit.surface.conditions import conditions
@@ -31,7 +31,7 @@ class CompromiseView:
     """The goals, the space around their compromise, the coverage of any bands, and each fit's names."""
 
     joint: JointGoals
-    space: FactorSpace
+    space: SliceSpace
     level: float
     namings: list[Naming]
 
@@ -45,7 +45,7 @@ class CompromiseView:
         held = np.ptp(joint.overlap.box, axis=0) == 0
         box = np.where(held, np.transpose([ranges[name] for name in factors]), joint.overlap.box)
         names = {name for name, fixed in zip(factors, held, strict=True) if fixed}
-        space = FactorSpace(factors, point, box, names, slices.blends(joint.surfaces))
+        space = SliceSpace(factors, point, box, names, slices.blends(joint.surfaces))
         return cls(joint, space, level, [Naming(estimate.design.encoder, given) for estimate in estimates])
 
     @property

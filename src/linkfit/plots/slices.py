@@ -293,7 +293,7 @@ def blends(surfaces: Sequence[Surface]) -> list[list[str]]:
 
 
 @dataclass(frozen=True)
-class FactorSpace:
+class SliceSpace:
     """The factors, a point and their ranges in natural units, the factors that are held, and those of each mixture."""
 
     factors: list[str]

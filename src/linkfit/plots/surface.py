@@ -82,9 +82,7 @@ def _view(cases: Cases, x: Shown, y: str | None, at: At, goal: str | None, const
         goal = "min"
         best = best_of(surface, goal, region, choices(surface))
     point = surface.decode(best.point)
-    space = slices.FactorSpace(
-        surface.factors, point, surface.decode(surface.box), set(fixed), slices.blends([surface])
-    )
+    space = slices.SliceSpace(surface.factors, point, surface.decode(surface.box), set(fixed), slices.blends([surface]))
     if not (found := space.slices(x, y)):
         raise LinkfitError(space.needs + ("" if surface.mixture else " For one, use plot('effect')."))
     where = "within the constraints" if region.constraints else "in the region explored"
