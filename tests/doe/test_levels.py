@@ -52,7 +52,7 @@ def test_a_second_order_design_is_repeated_at_each_level(plan):
 @pytest.mark.parametrize(
     "labels",
     [["1", "2", "7"], ["01", "1.50"], ["NA", "EU"], ["NA", "null"], ["None", "=x", "-y"], ["true", "false"],
-     ["2024-01-05", "2024-02-05"], ['a, "b"', " é;"]],
+     ["2024-01-05", "2024-02-05"], ['a, "b"', " é;"], ["1,5", "2,5"], ["1,000", "2,000"]],
 )  # fmt: skip
 def test_labels_survive_a_file(tmp_path, suffix, labels):
     sheet = doe.factorial(RANGES | {"Tool": labels}, center=1, seed=1)

@@ -1,6 +1,7 @@
 """What a run sheet states about its factors, and the labels of its categories as they were planned."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -17,11 +18,12 @@ from linkfit.errors import DataError, collecting
 STATEMENT = "factor_coding"
 """Holds each factor's (low, high) or levels as JSON: a key of a frame's `attrs`, and in a file a column.
 
-That has it in every row, so any row may be removed.
+The column has it in every row, so any row may be removed.
 """
 
 # Far more than a run sheet has, and few enough to read at once.
 _MOST_ROWS = 100_000
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 
 Stated = Mapping[str, Sequence[object]]
 
@@ -54,7 +56,7 @@ def label_key(cell: object) -> str:
     """A label without what typing and files change: case, spaces, a guarding apostrophe and a number's form."""
     key = "".join(str(cell).split()).lstrip("'").casefold()
     with suppress(ValueError):
-        return repr(float(key))
+        return repr(float(key.replace(",", "" if _THOUSANDS.fullmatch(key) else ".")))
     return key
 
 
@@ -74,6 +76,11 @@ def as_levels(cells: Iterable[object], levels: Sequence[str], coded: Floats | No
             planned = np.abs(coded - setting) < 1 / len(levels)
             found = [level if each is None and here else each for each, here in zip(found, planned, strict=True)]
     return found
+
+
+def made_numeric(found: Iterable[str | None], levels: Sequence[str], *, from_file: bool) -> bool:
+    """Whether numbers were put in place of a category's labels. Only a file turns labels such as 1 into numbers."""
+    return not from_file or set(levels).isdisjoint(found)
 
 
 def with_labels(source: Source) -> Source:
@@ -96,6 +103,8 @@ def _relabelled(source: Source, factor: str, levels: Sequence[str]) -> dict[str,
     natural, coded = source.fetch(names)
     cells = _cells(natural)
     found = as_levels(cells, levels, coded.floats() if isinstance(coded, Numbers) else None)
+    if isinstance(natural, Numbers) and made_numeric(found, levels, from_file=STATEMENT in source.names):
+        return {}
     # Plain text with digits could be refused as mistyped numbers.
     doubtful = isinstance(natural, Factor) and natural.is_text and any(map(str.isdigit, "".join(levels)))
     if found == cells and not doubtful:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
 
@@ -39,6 +40,16 @@ def positive(name: str, value: object, under: float = math.inf) -> float:
     return float(value)
 
 
+def not_negative(name: str, value: object) -> float:
+    """Check a size that may be 0."""
+    return 0.0 if isinstance(value, Real) and value == 0 else positive(name, value)
+
+
+def as_list(given: object) -> list[Any]:
+    """The items of a collection. Text, or anything else, is one item."""
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
 def check_runs(count: int, advice: str = "Use a fractional or an optimal design.") -> None:
     """Refuse a design that is too large, before it is built."""
     if count > MOST_RUNS:
@@ -49,15 +60,12 @@ def as_codings(factors: Factors, least: int = 1, most: int = MOST_FACTORS) -> Co
     """The coding of each factor. A count stands for x1, x2, ..., whose natural units are the coded ones."""
     if not isinstance(factors, Mapping | Integral):
         raise LinkfitError(f"Give a number of factors, or a dict such as {{'Time': (80, 90)}}, not {factors!r}.")
-    count = whole("For this design, the number of factors", _count(factors), least, most)
+    given = len(factors) if isinstance(factors, Mapping) else factors
+    count = whole("For this design, the number of factors", given, least, most)
     if not isinstance(factors, Mapping):
         return {f"x{at + 1}": AS_IS for at in range(count)}
     check_new_names(factors, [RUN, ORDER, BLOCK, STATEMENT])
-    return {name: as_factor_coding(name, given) for name, given in factors.items()}
-
-
-def _count(factors: Factors) -> int:
-    return len(factors) if isinstance(factors, Mapping) else factors
+    return {name: as_factor_coding(name, levels) for name, levels in factors.items()}
 
 
 def check_new_names(names: Iterable[object], columns: Iterable[str]) -> None:
@@ -74,8 +82,7 @@ def check_new_names(names: Iterable[object], columns: Iterable[str]) -> None:
 
 def chosen(names: str | Sequence[str] | None, known: Sequence[str]) -> list[int]:
     """The positions of some factors, or of all if none is named."""
-    names = known if names is None else [names] if isinstance(names, str) else names
-    if not isinstance(names, Iterable) or not (names := list(names)):
+    if not (names := as_list(known if names is None else names)):
         raise LinkfitError(f"Name at least one factor, as in [{known[0]!r}].")
     for name in names:
         check_choice("factor", name, known)

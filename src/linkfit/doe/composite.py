@@ -140,9 +140,9 @@ def augment(
     active = chosen(factors, names)
     levels = np.unique(old.planned[:, categorical(old.codings)], axis=0)
     star = _axial_block(alpha, len(active), old.corners.sum() / len(levels), len(old.frame) / len(levels), center)
-    points = at_categories(star @ np.eye(len(names))[active], old.codings, levels)
-    check_levels(old.codings, np.vstack([old.planned, points]).round(9))
-    frame = add_block(old, points, seed, randomize, step=step)
+    star = star @ np.eye(len(names))[active]
+    check_levels({name: old.codings[name] for name in names}, np.vstack([old.numeric, star]).round(9))
+    frame = add_block(old, at_categories(star, old.codings, levels), seed, randomize, step=step)
     return _checked(frame, [names[at] for at in active], "alpha='face'")
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from linkfit.arrays import Floats
 from linkfit.doe.aberration import MOST_BASE, Columns, least_aberration, parities, resolution_of
-from linkfit.doe.arguments import MOST_RUNS, check_runs, whole
+from linkfit.doe.arguments import MOST_RUNS, as_list, check_runs, whole
 from linkfit.errors import LinkfitError, suggestion
 
 # By custom no factor is called I, which stands for the column of ones.
@@ -136,7 +136,7 @@ def _best(count: int, base: int) -> Cube:
 
 
 def _generated(names: Sequence[str], generators: Generators) -> Cube:
-    texts = generators.split(",") if isinstance(generators, str) else generators
+    texts = generators.split(",") if isinstance(generators, str) else as_list(generators)
     rules: dict[str, tuple[int, list[str]]] = {}
     for text in texts:
         if not isinstance(text, str) or not (match := _GENERATOR.fullmatch(text)):

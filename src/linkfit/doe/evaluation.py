@@ -110,7 +110,7 @@ class Evaluation:
         points
             The factors' settings, in natural units. The variance is infinite where a design cannot predict.
         """
-        frame = points if isinstance(points, pd.DataFrame) else pd.DataFrame(dict(points))
+        frame = points if isinstance(points, pd.DataFrame) else _settings(points)
         names = self._yardstick.model.names
 
         def at_points(design: Appraisal) -> Floats:
@@ -166,7 +166,7 @@ class Evaluation:
             points = space.region(larger.names).landmarks
             own = model.matrix(points[:, [larger.names.index(name) for name in model.names]])
             columns = larger.matrix(points)
-            left = inform(own, np.zeros(len(own), dtype=int)).regress(columns)[1]
+            left = inform(own).regress(columns)[1]
             if (omitted := np.linalg.norm(left, axis=0) > 1e-7 * np.linalg.norm(columns, axis=0)).any():
                 return larger, omitted
         raise LinkfitError(f"The model already holds every term of {formulas[-1]!r}. Pass a larger one.")
@@ -230,6 +230,15 @@ def evaluate(
     yardstick.check()
     appraisals = {name: Appraisal(sheet, yardstick) for name, sheet in sheets.items()}
     return Evaluation(appraisals, space, positive("effect", effect, 1000), positive("significance", significance, 1))
+
+
+def _settings(points: Mapping[str, object]) -> pd.DataFrame:
+    """Columns of settings as a table. A single value stands for all rows."""
+    try:
+        columns = dict(points)
+        return pd.DataFrame(columns, index=[0] if all(map(np.isscalar, columns.values())) else None)
+    except (TypeError, ValueError):
+        raise LinkfitError("Give the points as a DataFrame, or as a dict of equally long lists by factor.") from None
 
 
 def _in_common_units(label: str, sheet: RunSheet, space: FactorSpace) -> RunSheet:

@@ -114,7 +114,7 @@ def anneal(search: Exchange, passes: int, start: int, rng: np.random.Generator) 
 
 
 @dataclass(frozen=True)
-class _Trader:
+class _Exchanger:
     """Chooses among exchanges of rows, and keeps the inverse of X'X up to date in place."""
 
     inverse: Floats
@@ -122,7 +122,7 @@ class _Trader:
     temperature: float
     rng: np.random.Generator
 
-    def trade(self, old: Floats, new: Floats) -> int | None:
+    def exchange(self, old: Floats, new: Floats) -> int | None:
         """Which of some new rows takes the place of the old one, or of its own among several, if any does."""
         gains = _gains(self.inverse, old, new, self.weights)
         if self.temperature:
@@ -143,13 +143,13 @@ def _pass(search: Exchange, start: Floats, moves: Moves, temperature: float, rng
     points = start.copy()
     # Each pass starts afresh, so that rounding in the updates cannot build up.
     x = search.matrix(points)
-    trader = _Trader(np.asarray(np.linalg.inv(_information(x)), dtype=float), search.weights, temperature, rng)
+    exchanger = _Exchanger(np.asarray(np.linalg.inv(_information(x)), dtype=float), search.weights, temperature, rng)
     x = x[len(search.held) :]
     width = len(search.model.columns)
     near = moves.neighbours(points)
     if temperature and near.shape[1] > _MOST_NEIGHBOURS:
         near = rng.choice(near, _MOST_NEIGHBOURS, replace=False, axis=1)
-    far = _shortlist(search, trader.inverse[:width, :width], x[:, :width], rng)
+    far = _shortlist(search, exchanger.inverse[:width, :width], x[:, :width], rng)
     offers = np.concatenate([near, search.coarse.candidates[far]], axis=1)
     count = max(_MOST_CELLS // (offers.shape[1] * width), 1)
     for first in range(0, len(points), count):
@@ -157,7 +157,7 @@ def _pass(search: Exchange, start: Floats, moves: Moves, temperature: float, rng
         offered = np.repeat(x[part, None], offers.shape[1], axis=1)
         offered[..., :width] = np.concatenate([search.rows(near[part]), search.candidates[far[part]]], axis=1)
         for at, rows in enumerate(offered, first):
-            if (best := trader.trade(x[at], rows)) is not None:
+            if (best := exchanger.exchange(x[at], rows)) is not None:
                 points[at], x[at] = offers[at, best], rows[best]
     blocks = search.blocks[len(search.held) :]
     for at in range(len(points) if len(set(blocks)) > 1 else 0):
@@ -165,7 +165,7 @@ def _pass(search: Exchange, start: Floats, moves: Moves, temperature: float, rng
         # A swap changes X'X just as if the first of these rows were exchanged for the second.
         old = (x[others] - x[at]) / np.sqrt(2)
         new = np.hstack([old[:, :width], -old[:, width:]])
-        if (best := trader.trade(old, new)) is not None:
+        if (best := exchanger.exchange(old, new)) is not None:
             pair = [at, int(others[best])]
             points[pair], x[pair, :width] = points[pair[::-1]], x[pair[::-1], :width]
     return points

@@ -73,8 +73,9 @@ def block_shifts(x: Floats, blocks: Ints) -> Floats:
     return np.asarray((sums / counts[:, None] - x.mean(axis=0))[blocks])
 
 
-def inform(x: Floats, blocks: Ints) -> Information:
+def inform(x: Floats, blocks: Ints | None = None) -> Information:
     """Decompose a model matrix. Block effects average to zero over the runs, so the intercept is their mean."""
+    blocks = np.zeros(len(x), dtype=np.intp) if blocks is None else blocks
     counts = np.bincount(blocks)
     shifts = block_shifts(x, blocks)
     left, sizes, right = np.linalg.svd(x - shifts, full_matrices=False)

@@ -1,8 +1,9 @@
 """Factors that take only the levels in a list: text, or a few numbers."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -80,17 +81,20 @@ FactorCoding = Coding | Listed | Categories
 
 def as_factor_coding(name: str, given: object) -> FactorCoding:
     """Two numbers are a range. Text, or more numbers, are levels."""
-    items = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else []
-    text = len(items) > 1 and all(isinstance(each, str) and each.strip() for each in items)
+    items = list(islice(given, MOST_LEVELS + 1)) if np.iterable(given) and not isinstance(given, str) else []
+    if len(items) > MOST_LEVELS:
+        raise LinkfitError(f"{name} has more levels than the limit of {MOST_LEVELS}. Give a (low, high) pair.")
+    text = bool(items) and all(isinstance(each, str) and each.strip() for each in items)
+    if text and len(items) == 1:
+        raise LinkfitError(f"{name} has only the level {items[0]!r}, so it is no factor. Add a level, or leave it out.")
+    if text and isinstance(given, Set):
+        # The order of a set changes from one process to the next, and a seed must repeat the design.
+        items.sort()
     if not (text or len(items) > 2):
         return as_coding(name, given)
     numbers = as_numbers(items).tolist()
     if not (text or (numbers and all(map(math.isfinite, numbers)))):
         raise LinkfitError(f"The levels of {name} must be all text or all finite numbers, not {given!r}.")
-    if len(items) > MOST_LEVELS:
-        raise LinkfitError(
-            f"{name} has {len(items):,} levels, and the limit is {MOST_LEVELS}. Give a (low, high) pair."
-        )
     keys = list(map(label_key, items))
     if repeated := [level for level, key in zip(items, keys, strict=True) if keys.count(key) > 1]:
         raise LinkfitError(
@@ -98,6 +102,11 @@ def as_factor_coding(name: str, given: object) -> FactorCoding:
             "List each level once, and repeat runs by replicates=."
         )
     return Categories(tuple(map(str, items))) if text else Listed(tuple(sorted(numbers)))
+
+
+def pseudocomponent(least: float, spare: float) -> Coding:
+    """A mixture's coding: 0 at a lower bound, and 1 with all that is spare. A fit then has Scheffe's coefficients."""
+    return Coding(*(float(f"{least + side * spare:.14g}") for side in (-1, 1)))
 
 
 def categorical(codings: Mapping[str, FactorCoding]) -> Mask:

@@ -38,8 +38,7 @@ class Yardstick:
 
     @cached_property
     def _everywhere(self) -> Information:
-        rows = self.model.matrix(self.region.landmarks)
-        return inform(rows, np.zeros(len(rows), dtype=int))
+        return inform(self.model.matrix(self.region.landmarks))
 
     @cached_property
     def blending(self) -> Mask:
@@ -130,6 +129,10 @@ class Appraisal:
         """A number for each run, which is shared by those with the same settings in the same block."""
         return np.unique(np.column_stack([self.sheet.blocks, self.points.round(8)]), axis=0, return_inverse=True)[1]
 
+    @property
+    def _df_pure_error(self) -> int:
+        return len(self.points) - int(self._replicates.max()) - 1
+
     def omitted(self, larger: Model) -> tuple[Floats, Floats]:
         """The regression of another model's columns on this one's: the alias matrix, and what is left of them."""
         columns = larger.matrix(self.sheet.settings(larger.names))
@@ -141,7 +144,7 @@ class Appraisal:
         # A column that varies among replicates would add to the pure error too.
         steady = np.isclose(block_shifts(left, self._replicates) + left.mean(axis=0), left, atol=1e-6).all(axis=0)
         shift = np.where(steady, effects**2 * np.square(left).sum(axis=0), np.nan)
-        pure = len(left) - int(self._replicates.max()) - 1
+        pure = self._df_pure_error
         return f_power(self.information.df_residual - pure or math.nan, pure, shift, significance)
 
     @cached_property
@@ -170,7 +173,7 @@ class Appraisal:
         runs = len(self.points)
         blocks = self.sheet.blocks
         information = self.information
-        pure = runs - int(self._replicates.max()) - 1
+        pure = self._df_pure_error
         solid = self.yardstick.region.solid
         return {
             "runs": runs,

@@ -18,7 +18,7 @@ from linkfit.doe.moves import Moves
 from linkfit.doe.region import even_levels
 from linkfit.doe.rounding import settable
 from linkfit.doe.settings import Step, as_steps
-from linkfit.doe.sheet import RunSheet, SheetLike, add_block, coded_column, read_sheet, run_sheet
+from linkfit.doe.sheet import RunSheet, SheetLike, add_block, coded_column, factor_names, read_sheet, run_sheet
 from linkfit.doe.space import FactorSpace, factor_space
 from linkfit.errors import DataError, FormulaError, LinkfitError, check_choice, collecting, listing
 from linkfit.parallel.threads import single_blas
@@ -112,7 +112,7 @@ def optimal(
     order = np.lexsort([*points.T, np.arange(len(points)) < len(centre)])
     points = _as_printed(space, points)
     parts = [points[order][added[order] == label] for label in labels]
-    # The search has seen to the steps that were given, and any more rounding could break a constraint.
+    # The search kept to the steps that were given, and any more rounding could break a constraint.
     exact = dict.fromkeys([*fine.increments, *compress(space.codings, fine.sliding)], 0.0)
     if old is None:
         return run_sheet(space.printed, parts, seed, randomize, step=exact)
@@ -136,11 +136,10 @@ def _study(
 def design_model(space: FactorSpace, formula: str | None) -> Model:
     """A model that can choose the settings of every factor."""
     model = space.model(space.formula("SO") if formula is None else formula)
-    implied = space.equated
-    used = [*model.layout.encoder.formula.predictor_names, *implied]
+    used = [*model.layout.encoder.formula.predictor_names, *space.equated]
     if unused := [name for name in space.codings if name not in used]:
         raise FormulaError(f"The model leaves out {listing(unused)}, so it cannot choose the settings. Add a term.")
-    if listed := [name for name in implied if space.codings[name] != space.ranges[name]]:
+    if listed := [name for name in space.equated if space.codings[name] != space.ranges[name]]:
         raise LinkfitError(f"An equation needs factors that take any value. Give {listing(listed)} a (low, high) pair.")
     return model
 
@@ -154,7 +153,7 @@ def _as_printed(space: FactorSpace, points: Floats) -> Floats:
 
 def _recoded(old: RunSheet, space: FactorSpace) -> RunSheet:
     """Earlier runs in the search's units. A coded column is kept unless its factor's range or levels have changed."""
-    if others := [name for name in map(str, old.frame) if name + CODED in old.frame and name not in old.codings]:
+    if others := [name for name in factor_names(old.frame) if name not in old.codings]:
         raise LinkfitError(f"The sheet also varies {listing(others)}. Add that to the factors, or drop its columns.")
     own: Codings = {}
     with suppress(DataError), collecting():
@@ -192,10 +191,10 @@ def _coarse(model: Model, fine: Moves) -> Moves:
         moves = replace(fine, steps=np.unique(fine.steps[places]))
         if not len(points := moves.candidates):
             raise LinkfitError("None of the listed levels was found to meet the constraints. Loosen one.")
-        if not (lost := model.lost(inform(model.matrix(points), np.zeros(len(points), dtype=int)).estimable)):
+        if not (lost := model.lost(inform(model.matrix(points)).estimable)):
             return moves
     within = " within the constraints" * bool(fine.space.constraints)
-    advice = "Remove any term that repeats others, or raise levels=."
+    advice = f"Remove any term that repeats others, or {'lower step=' if fine.increments else 'raise levels='}."
     if fine.space.shares:
         advice = f"A mixture's model has no intercept and no squares, as in {fine.space.formula('SO')!r}."
     raise LinkfitError(f"No design with {len(fine.steps)} levels{within} can estimate {listing(lost)}. {advice}")

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from linkfit.arrays import Floats
-from linkfit.doe.arguments import Codings, positive
+from linkfit.doe.arguments import Codings, not_negative
 from linkfit.doe.levels import FactorCoding
 from linkfit.errors import LinkfitError, check_choice
 from linkfit.surface.coding import AS_IS, Coding
@@ -26,7 +26,7 @@ def as_steps(step: Step, codings: Codings) -> dict[str, float]:
     given = step if isinstance(step, Mapping) else {} if step is None else dict.fromkeys(ranges, step)
     for name in given:
         check_choice("range in step=", name, ranges)
-    return {name: 0.0 if size == 0 else positive("step", size) for name, size in given.items()}
+    return {name: not_negative("step", size) for name, size in given.items()}
 
 
 def settings_of(name: str, coding: FactorCoding, coded: Floats, step: float | None) -> tuple[NDArray[Any], Floats]:

@@ -2,17 +2,19 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 
 from linkfit.arrays import Floats, Ints, Mask
 from linkfit.data.files import read
-from linkfit.data.stated import STATEMENT, Stated, stated_levels, statement
+from linkfit.data.source import match_names
+from linkfit.data.stated import STATEMENT, Stated, as_levels, made_numeric, stated_levels, statement
 from linkfit.data.write import PathLike, write_table
 from linkfit.doe.arguments import (
     BLOCK,
@@ -22,6 +24,7 @@ from linkfit.doe.arguments import (
     Codings,
     Factors,
     as_codings,
+    as_list,
     check_new_names,
     check_runs,
     generator,
@@ -83,6 +86,10 @@ class RunSheet:
                     "Judge the design with lk.doe.evaluate, and add runs with lk.doe.optimal."
                 )
 
+    def amounts(self, name: str) -> Floats:
+        """A numeric factor's planned settings in natural units."""
+        return settings_of(name, self.codings[name], self.planned[:, list(self.codings).index(name)], 0.0)[0]
+
     def settings(self, names: Sequence[str]) -> Floats:
         """The actual coded settings of some factors."""
         return self.actual[:, [list(self.codings).index(name) for name in names]]
@@ -116,16 +123,10 @@ def at_categories(numeric: Floats, codings: Codings, levels: Floats) -> Floats:
 
 
 def run_sheet(
-    codings: Codings,
-    blocks: Sequence[Floats],
-    seed: int | None,
-    randomize: bool,
-    *,
-    step: Step = None,
-    exact: bool = False,
+    codings: Codings, blocks: Sequence[Floats], seed: int | None, randomize: bool, *, step: Step = None
 ) -> pd.DataFrame:
-    """The sheet of some blocks of coded points, each given in standard order. Unless `exact`, settings are rounded."""
-    steps = as_steps(0 if exact else step, codings)
+    """The sheet of some blocks of coded points, each given in standard order."""
+    steps = as_steps(step, codings)
     sizes = [len(block) for block in blocks]
     check_runs(total := sum(sizes))
     block = np.repeat(np.arange(len(blocks)), sizes)
@@ -155,12 +156,10 @@ def _stated(frame: pd.DataFrame) -> Stated:
     return statement(frame.get(STATEMENT, [frame.attrs.get(STATEMENT)]))
 
 
-def add_block(
-    sheet: RunSheet, points: Floats, seed: int | None, randomize: bool, *, step: Step = None, exact: bool = False
-) -> pd.DataFrame:
+def add_block(sheet: RunSheet, points: Floats, seed: int | None, randomize: bool, *, step: Step = None) -> pd.DataFrame:
     """A sheet with more runs, as a block of their own. The old rows keep all that was typed into them."""
     old = sheet.frame.drop(columns=STATEMENT, errors="ignore")
-    new = run_sheet(sheet.codings, [points], seed, randomize, step=step, exact=exact)
+    new = run_sheet(sheet.codings, [points], seed, randomize, step=step)
     check_runs(len(old) + len(new))
     for place, name in enumerate((RUN, ORDER)):
         if name not in old:
@@ -178,26 +177,37 @@ def read_sheet(sheet: SheetLike, coding: Factors | None = None) -> RunSheet:
     """Understand a sheet from its columns alone. With `coding`, it need have no coded columns."""
     frame = _frame(sheet)
     check_runs(len(frame))
+    spellings = match_names([BLOCK], [str(column) for column in frame.columns])
+    frame = frame.rename(columns={spelling: name for name, spelling in spellings.items()})
     if coding is None:
-        names = [name for name in frame.columns if f"{name}{CODED}" in frame]
-        planned = {name: numbers_in(frame, name + CODED) for name in names}
+        planned = {name: numbers_in(frame, name + CODED) for name in factor_names(frame)}
         stated = _stated(frame)
-        codings: Codings = {name: _recovered(frame, name, planned[name], stated) for name in names}
+        codings: Codings = {name: _recovered(frame, name, planned[name], stated) for name in planned}
     else:
         planned = {}
         codings = as_codings(coding)
     if not codings:
         raise DataError(f"This is not a run sheet: it has no pair of columns such as Time and Time{CODED}.")
     actual = {name: coded_column(frame, name, codings[name]) for name in codings}
-    frame = frame.copy()
     for name, each in codings.items():
         if isinstance(each, Categories):
             frame[name] = each.decode(actual[name])
+            # Without a statement, the levels that are left are numbered afresh.
+            if planned and not np.isclose(planned[name][:, None], each.settings).any(axis=1).all():
+                frame[name + CODED] = planned[name] = actual[name]
     blocks = pd.factorize(frame[BLOCK])[0] if BLOCK in frame else np.zeros(len(frame), dtype=np.intp)
     if blocks.min() < 0:
         raise DataError(f"{BLOCK} is empty in row {frame.index[int(blocks.argmin())]}. Give every run its block.")
     as_planned, as_run = (np.column_stack(list(columns.values())) for columns in (planned or actual, actual))
     return RunSheet(frame, codings, as_planned, beyond_rounding(as_run, as_planned), blocks)
+
+
+def factor_names(frame: pd.DataFrame) -> list[str]:
+    """The columns that have a coded one. A coded column on its own would be a factor that goes unseen."""
+    coded = [name.removesuffix(CODED) for name in map(str, frame.columns) if name.endswith(CODED)]
+    if alone := [name for name in coded if name not in frame]:
+        raise DataError(f"The sheet has {alone[0]}{CODED} but no {alone[0]}. Rename or drop the two columns together.")
+    return [name for name in frame.columns if name in coded]
 
 
 def coded_column(frame: pd.DataFrame, name: str, coding: FactorCoding) -> Floats:
@@ -209,15 +219,26 @@ def coded_column(frame: pd.DataFrame, name: str, coding: FactorCoding) -> Floats
 
 
 def _recovered(frame: pd.DataFrame, name: str, planned: Floats, stated: Stated) -> FactorCoding:
-    """A factor as the sheet states it. Otherwise one of mostly text has the commonest text at each coded value."""
-    levels = stated_levels(stated, str(name))
-    if not levels and pd.to_numeric(frame[name], errors="coerce").count() < frame[name].count() / 2:
-        levels = list(frame[name].astype(object).map(str).groupby(planned).agg(lambda texts: texts.mode().iloc[0]))
+    """A factor as the sheet states it, unless its rows show that it has been changed since."""
+    cells = frame[name]
+    levels = stated_levels(stated, name)
     given = as_factor_coding(name, levels) if levels else None
     if isinstance(given, Categories):
-        return given
-    coding = recover_coding(numbers_in(frame, name), planned, str(name), stated)
+        found = as_levels(cells, given.levels, planned)
+        if not (is_numeric_dtype(cells) and made_numeric(found, given.levels, from_file=STATEMENT in frame)):
+            # A new label is a slip, unless a stated one has gone.
+            renamed = set(found) - {None, *levels} and set(levels) - set(found)
+            return _shown_categories(name, found, planned) if renamed else given
+    elif given is None and pd.to_numeric(cells, errors="coerce").count() < cells.count() / 2:
+        return _shown_categories(name, cells, planned)
+    coding = recover_coding(numbers_in(frame, name), planned, name, stated)
     return given if isinstance(given, Listed) and given.coding == coding else coding
+
+
+def _shown_categories(name: str, cells: Iterable[object], planned: Floats) -> FactorCoding:
+    """The commonest text at each coded value."""
+    commonest = pd.Series(map(str, cells)).groupby(planned).agg(lambda texts: texts.mode().iloc[0])
+    return as_factor_coding(name, list(dict.fromkeys(commonest)))
 
 
 def _frame(sheet: SheetLike) -> pd.DataFrame:
@@ -246,8 +267,8 @@ def numbers_in(frame: pd.DataFrame, name: str) -> Floats:
 
 def with_responses(sheet: pd.DataFrame, responses: str | Sequence[str]) -> pd.DataFrame:
     """A sheet for a file: with an empty column for each result, and with any statement of its factors as a column."""
-    names = [responses] if isinstance(responses, str) else list(responses)
-    check_new_names(names, map(str, sheet.columns))
+    names = as_list(responses)
+    check_new_names(names, [*map(str, sheet.columns), STATEMENT])
     if STATEMENT in sheet.attrs and STATEMENT not in sheet:
         sheet = sheet.assign(**{STATEMENT: sheet.attrs[STATEMENT]})
     # The statement is long, and would push the results off the page.
@@ -274,6 +295,8 @@ def save(sheet: pd.DataFrame, path: PathLike, *, responses: str | Sequence[str] 
     overwrite
         Replace the file if there is one. By default that is refused, as it may hold results.
     """
+    if not isinstance(path, str | os.PathLike):
+        raise LinkfitError(f"Give the name of a file, such as 'runs.xlsx', not {path!r}.")
     if not overwrite:
         check_unused(path)
     write_table(with_responses(_frame(sheet), responses), path)

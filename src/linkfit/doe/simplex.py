@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 
 from linkfit.arrays import Floats
-from linkfit.doe.arguments import as_codings, check_new_names, check_runs, chosen, positive, whole
+from linkfit.doe.arguments import as_codings, check_new_names, check_runs, chosen, not_negative, positive, whole
+from linkfit.doe.levels import pseudocomponent
 from linkfit.doe.sheet import run_sheet
 from linkfit.errors import LinkfitError, check_choice
-from linkfit.surface.coding import Coding
+
+_ADVICE = "Use a lattice of lower degree."
 
 
 def mixture(
@@ -46,7 +48,7 @@ def mixture(
     Returns
     -------
     DataFrame
-        The run sheet. Its coded columns are the pseudo-components: each one's share of what is left, from 0 to 1.
+        The run sheet. Its coded columns are the pseudocomponents: each one's share of what is left, from 0 to 1.
     """
     names = _names(components)
     least = _lower_bounds(names, lower)
@@ -62,11 +64,9 @@ def mixture(
         checks = np.vstack([centroid, (centroid + np.eye(len(names))) / 2])
         blends = np.vstack([blends, *(each for each in checks if not np.isclose(blends, each).all(axis=1).any())])
     check_runs(len(blends) * whole("replicates", replicates, 1))
-    # Coded 0 is the lower bound and coded 1 the vertex, so a fit in coded units has Scheffe's coefficients.
-    ends = ([float(f"{bound + side * left:.14g}") for side in (-1, 1)] for bound in least)
-    codings = {name: Coding(*pair) for name, pair in zip(names, ends, strict=True)}
+    codings = {name: pseudocomponent(bound, left) for name, bound in zip(names, least, strict=True)}
     # Rounded amounts would miss the total.
-    return run_sheet(codings, [np.tile(blends, (replicates, 1))], seed, randomize, exact=True)
+    return run_sheet(codings, [np.tile(blends, (replicates, 1))], seed, randomize, step=0)
 
 
 def _names(components: int | Sequence[str]) -> list[str]:
@@ -83,7 +83,7 @@ def _lower_bounds(names: Sequence[str], lower: Mapping[str, float] | None) -> li
         raise LinkfitError(f"lower is a dict of amounts by component, as in {{{names[0]!r}: 0.1}}.")
     given = lower or {}
     chosen(list(given) or None, names)
-    return [0.0 if given.get(name, 0) == 0 else positive(f"The lower bound of {name}", given[name]) for name in names]
+    return [not_negative(f"The lower bound of {name}", given.get(name, 0)) for name in names]
 
 
 def _blends(count: int, degree: int | str) -> Floats:
@@ -91,13 +91,9 @@ def _blends(count: int, degree: int | str) -> Floats:
     picks: list[tuple[int, ...]]
     if isinstance(degree, str):
         check_choice("degree", degree, ["centroid"])
-        _check_blends(2**count - 1)
+        check_runs(2**count - 1, _ADVICE)
         picks = [pick for size in range(1, count + 1) for pick in combinations(range(count), size)]
     else:
-        _check_blends(math.comb(count + whole("degree", degree, 1, 100) - 1, degree))
+        check_runs(math.comb(count + whole("degree", degree, 1, 100) - 1, degree), _ADVICE)
         picks = sorted(combinations_with_replacement(range(count), degree), key=lambda pick: len(set(pick)))
     return np.array([np.bincount(pick, minlength=count) / len(pick) for pick in picks])
-
-
-def _check_blends(count: int) -> None:
-    check_runs(count, "Use a lattice of lower degree.")

@@ -8,13 +8,13 @@ from functools import cached_property
 import numpy as np
 
 from linkfit.arrays import Floats
-from linkfit.doe.arguments import Codings
-from linkfit.doe.levels import Categories, Listed
-from linkfit.doe.model import Model, check_size, compile_model, polynomial, scheffe, spelled
+from linkfit.doe.arguments import CODED, Codings, as_list
+from linkfit.doe.levels import Categories, Listed, pseudocomponent
+from linkfit.doe.model import MOST_COLUMNS, Model, check_size, compile_model, polynomial, scheffe, spelled
 from linkfit.doe.polytope import Polytope
 from linkfit.doe.region import Region, Solid
 from linkfit.doe.sheet import RunSheet, numbers_in
-from linkfit.errors import LinkfitError
+from linkfit.errors import FormulaError, LinkfitError
 from linkfit.surface.coding import Coding
 from linkfit.surface.constraints import Constraint, Constraints, read_constraints, within_box
 from linkfit.surface.explored import totals
@@ -70,11 +70,16 @@ class FactorSpace:
         codings = dict(self.codings)
         for name, share in self.shares.items():
             low, high = self.ranges[name]
-            codings[name] = Coding(*(float(f"{low + side * (high - low) / share.high:.14g}") for side in (-1, 1)))
+            codings[name] = pseudocomponent(low, (high - low) / share.high)
         return codings
 
     def formula(self, order: str) -> str:
         """The whole model of order FO or SO."""
+        if order == "SO" and math.comb(len(self.ranges), 2) > MOST_COLUMNS:
+            raise FormulaError(
+                f"The second order in {len(self.ranges)} factors has too many coefficients, as the limit is "
+                f"{MOST_COLUMNS}. Pass a model with fewer terms."
+            )
         return scheffe(order, self.codings, self.shares) if self.shares else polynomial(order, self.codings)
 
     def model(self, formula: str, keep: Sequence[str] = ()) -> Model:
@@ -114,26 +119,53 @@ def factor_space(
 
     Unless the ranges were `stated`, those of a mixture's components are what its runs span.
     """
-    if constraints and not numeric_ranges(codings):
-        raise LinkfitError("Constraints are on numeric factors, and there are none. Leave out constraints=.")
     written = _space(codings, constraints)
-    if not (sheets and written.ranges and all(name in sheet.frame for sheet in sheets for name in written.ranges)):
+    if not (sheets and written.ranges):
         return written
-    runs = np.vstack([np.column_stack([numbers_in(sheet.frame, name) for name in written.ranges]) for sheet in sheets])
+    mixtures = _mixtures(written, sheets)
+    if len(sheets) > 1 and any(_mixtures(written, [sheet]).keys() - mixtures.keys() for sheet in sheets):
+        raise LinkfitError("The designs are not all mixtures with the same components and total. Evaluate them apart.")
     found = []
     spans: dict[str, Coding] = {}
-    for total in totals(runs):
-        names = written.named_in(total.rows)
-        sums = runs @ total.rows[0]
-        equated = set(names) <= set(written.equated)
-        # The runs of a thin band nearly have a total too.
-        band = set(names) <= set(written.tied) and not equated and not math.isclose(sums.min(), sums.max())
-        if len(names) > 1 and not band:
-            columns = zip(names, runs.T[total.rows[0] != 0].tolist(), strict=True)
-            spans |= {name: Coding(min(values), max(values)) for name, values in columns}
-            found += [f"{' + '.join(spelled(names))} = {total.low[0]:.10g}"] * (not equated)
+    for names, total in mixtures.items():
+        for name, amounts in zip(names, _amounts(sheets, names).T.tolist(), strict=True):
+            spans[name] = Coding(min(amounts), max(amounts))
+        if not set(names) <= set(written.equated):
+            found.append(f"{' + '.join(spelled(names))} = {total:.10g}")
     return _space(codings if stated else {**codings, **spans}, [*found, *(each.text for each in written.constraints)])
 
 
+def _mixtures(space: FactorSpace, sheets: Sequence[RunSheet]) -> dict[tuple[str, ...], float]:
+    """The components and the total of each mixture that all the sheets hold."""
+    if not all(space.ranges.keys() <= numeric_ranges(sheet.codings).keys() for sheet in sheets):
+        return {}
+    runs = _amounts(sheets, list(space.ranges))
+    found = {}
+    for total in totals(runs):
+        names = space.named_in(total.rows)
+        sums = runs @ total.rows[0]
+        cut = set(names) <= set(space.tied) and not set(names) <= set(space.equated)
+        # The runs of a thin band nearly have a total too.
+        band = cut and not math.isclose(sums.min(), sums.max())
+        if len(names) > 1 and not band and not any(_coded_as_ranges(sheet, names) for sheet in sheets):
+            found[tuple(names)] = float(total.low[0])
+    return found
+
+
+def _coded_as_ranges(sheet: RunSheet, names: Sequence[str]) -> bool:
+    """Whether coded columns show that a constant sum is an accident of a few runs. Pseudocomponents sum to 1."""
+    if not all(name + CODED in sheet.frame for name in names):
+        return False
+    return round(float(np.median(sum(numbers_in(sheet.frame, name + CODED) for name in names)))) != 1
+
+
+def _amounts(sheets: Sequence[RunSheet], names: Sequence[str]) -> Floats:
+    """Planned amounts meet a total and its bounds exactly, which those that were weighed out do not."""
+    return np.vstack([np.column_stack([sheet.amounts(name) for name in names]) for sheet in sheets])
+
+
 def _space(codings: Codings, constraints: Constraints) -> FactorSpace:
-    return FactorSpace(codings, read_constraints(constraints, numeric_ranges(codings)))
+    texts = [] if constraints is None else as_list(constraints)
+    if texts and not numeric_ranges(codings):
+        raise LinkfitError("Constraints are on numeric factors, and there are none. Leave out constraints=.")
+    return FactorSpace(codings, read_constraints(texts, numeric_ranges(codings)))
