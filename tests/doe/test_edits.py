@@ -80,6 +80,17 @@ def test_weighing_errors_leave_a_mixture_its_total_and_bounds(error):
     assert added.x1.max() == 100
 
 
+@pytest.mark.parametrize("amount", [0, 50])
+def test_a_component_that_was_held_needs_the_equation(amount):
+    done = doe.mixture(3, 4, total=100, seed=1).query(f"x3 == {amount}")
+    with pytest.raises(lk.LinkfitError, match="x3 does not vary"):
+        doe.optimal(augment=done, runs=14)
+    ranges = dict.fromkeys(["x1", "x2", "x3"], (0, 100))
+    sheet = doe.optimal(ranges, constraints="x1 + x2 + x3 = 100", augment=done, runs=14, starts=1, seed=1)
+    assert_allclose(sheet[list(ranges)].sum(axis=1), 100)
+    assert sheet.x3.max() == 100
+
+
 @pytest.mark.parametrize(
     ("request_", "message"),
     [

@@ -15,7 +15,7 @@ from linkfit.doe.measures import Appraisal, Yardstick
 from linkfit.doe.model import Model, cubic_terms
 from linkfit.doe.region import Region, Solid
 from linkfit.doe.sheet import RunSheet, SheetLike, coded_column, read_sheet
-from linkfit.doe.space import FactorSpace, factor_space
+from linkfit.doe.space import DesignSpace, design_space
 from linkfit.doe.views import describe, draw
 from linkfit.errors import LinkfitError, check_choice, listing
 from linkfit.surface.constraints import Constraints
@@ -35,7 +35,7 @@ class Evaluation:
     """
 
     _designs: Mapping[str, Appraisal]
-    _space: FactorSpace
+    _space: DesignSpace
     effect: float
     significance: float
 
@@ -222,7 +222,7 @@ def evaluate(
     if not blocks:
         sheets = {name: replace(sheet, blocks=np.zeros_like(sheet.blocks)) for name, sheet in sheets.items()}
     codings = {name: each for sheet in sheets.values() for name, each in sheet.codings.items()}
-    space = factor_space(codings, constraints, list(sheets.values()), stated=coding is not None)
+    space = design_space(codings, constraints, list(sheets.values()), stated=coding is not None)
     sheets = {name: _in_common_units(name, sheet, space) for name, sheet in sheets.items()}
     compiled = space.model(space.formula(_order(list(sheets.values()), space)) if model is None else model)
     _check_factors(sheets, compiled)
@@ -241,7 +241,7 @@ def _settings(points: Mapping[str, object]) -> pd.DataFrame:
         raise LinkfitError("Give the points as a DataFrame, or as a dict of equally long lists by factor.") from None
 
 
-def _in_common_units(label: str, sheet: RunSheet, space: FactorSpace) -> RunSheet:
+def _in_common_units(label: str, sheet: RunSheet, space: DesignSpace) -> RunSheet:
     """Categories and constraints are in natural units, so their factors must be coded alike in all designs."""
     codings = dict(sheet.codings)
     actual = sheet.actual.copy()
@@ -256,7 +256,7 @@ def _in_common_units(label: str, sheet: RunSheet, space: FactorSpace) -> RunShee
     return replace(sheet, codings=codings, actual=actual)
 
 
-def _order(sheets: list[RunSheet], space: FactorSpace) -> str:
+def _order(sheets: list[RunSheet], space: DesignSpace) -> str:
     """FO for designs with two levels and a centre, or with only the vertices of a mixture, and otherwise SO."""
     if space.shares:
         few = all(
@@ -283,7 +283,7 @@ def _named(designs: SheetLike | list[SheetLike] | Mapping[str, SheetLike]) -> Ma
 
 
 def _region(
-    sheets: list[RunSheet], space: FactorSpace, names: tuple[str, ...], shape: str | None, radius: float | None
+    sheets: list[RunSheet], space: DesignSpace, names: tuple[str, ...], shape: str | None, radius: float | None
 ) -> Region:
     numeric = [name for name in names if name in space.ranges]
     points = np.vstack([sheet.settings(numeric) for sheet in sheets])

@@ -10,7 +10,7 @@ from linkfit.arrays import Floats, Mask
 from linkfit.doe.levels import Categories, FactorCoding
 from linkfit.doe.polytope import Polytope
 from linkfit.doe.region import Region, lattice
-from linkfit.doe.space import FactorSpace
+from linkfit.doe.space import DesignSpace
 from linkfit.surface.coding import Coding
 
 _MOST_CANDIDATES = 3_000
@@ -28,7 +28,7 @@ class Moves:
         For some factors, the natural step in which a lab can set them.
     """
 
-    space: FactorSpace
+    space: DesignSpace
     region: Region
     steps: Floats
     increments: Mapping[str, float]

@@ -19,7 +19,7 @@ from linkfit.doe.region import even_levels
 from linkfit.doe.rounding import settable
 from linkfit.doe.settings import Step, as_steps
 from linkfit.doe.sheet import RunSheet, SheetLike, add_block, coded_column, factor_names, read_sheet, run_sheet
-from linkfit.doe.space import FactorSpace, factor_space
+from linkfit.doe.space import DesignSpace, design_space
 from linkfit.errors import DataError, FormulaError, LinkfitError, check_choice, collecting, listing
 from linkfit.parallel.threads import single_blas
 from linkfit.surface.constraints import Constraints
@@ -123,17 +123,17 @@ def optimal(
 
 def _study(
     factors: Factors | None, constraints: Constraints, augment: SheetLike | None
-) -> tuple[FactorSpace, RunSheet | None]:
+) -> tuple[DesignSpace, RunSheet | None]:
     if augment is not None:
         old = read_sheet(augment, factors)
-        space = factor_space(old.codings, constraints, [old], stated=factors is not None)
+        space = design_space(old.codings, constraints, [old], stated=factors is not None)
         return space, _recoded(old, space)
     if factors is None:
         raise LinkfitError("Give the factors, as in {'Time': (80, 90)}, or a sheet to add to as augment=.")
-    return factor_space(as_codings(factors), constraints), None
+    return design_space(as_codings(factors), constraints), None
 
 
-def design_model(space: FactorSpace, formula: str | None) -> Model:
+def design_model(space: DesignSpace, formula: str | None) -> Model:
     """A model that can choose the settings of every factor."""
     model = space.model(space.formula("SO") if formula is None else formula)
     used = [*model.layout.encoder.formula.predictor_names, *space.equated]
@@ -144,14 +144,14 @@ def design_model(space: FactorSpace, formula: str | None) -> Model:
     return model
 
 
-def _as_printed(space: FactorSpace, points: Floats) -> Floats:
+def _as_printed(space: DesignSpace, points: Floats) -> Floats:
     """Points with a mixture's components as pseudocomponents."""
     columns = zip(space.codings, points.T, strict=True)
     printed = [space.shares[name].decode(values) if name in space.shares else values for name, values in columns]
     return np.column_stack(printed).round(13)
 
 
-def _recoded(old: RunSheet, space: FactorSpace) -> RunSheet:
+def _recoded(old: RunSheet, space: DesignSpace) -> RunSheet:
     """Earlier runs in the search's units. A coded column is kept unless its factor's range or levels have changed."""
     if others := [name for name in factor_names(old.frame) if name not in old.codings]:
         raise LinkfitError(f"The sheet also varies {listing(others)}. Add that to the factors, or drop its columns.")

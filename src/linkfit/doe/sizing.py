@@ -8,7 +8,7 @@ from scipy import special
 from linkfit.doe.arguments import Factors, as_codings, positive, whole
 from linkfit.doe.evaluation import evaluate
 from linkfit.doe.optimum import MOST_OPTIMAL_RUNS, design_model, optimal
-from linkfit.doe.space import factor_space
+from linkfit.doe.space import design_space
 from linkfit.errors import LinkfitError
 from linkfit.formula.encoder import INTERCEPT
 from linkfit.surface.constraints import Constraints
@@ -47,7 +47,7 @@ def runs_for_power(
     effect = positive("effect", effect, 1000)
     if power <= positive("significance", significance, 1):
         raise LinkfitError(f"Any design has a power over the significance of {significance:g}. Ask for more, as 0.8.")
-    space = factor_space(as_codings(factors), constraints)
+    space = design_space(as_codings(factors), constraints)
     formula = space.formula("SO") if model is None else model
 
     def weakest(runs: int) -> float:

@@ -22,7 +22,7 @@ from linkfit.surface.region import Limits, joined
 
 
 @dataclass(frozen=True)
-class FactorSpace:
+class DesignSpace:
     """Some factors, and the constraints on the numeric ones."""
 
     codings: Codings
@@ -112,9 +112,9 @@ def numeric_ranges(codings: Codings) -> dict[str, Coding]:
     return {name: each.coding if isinstance(each, Listed) else each for name, each in numeric.items()}
 
 
-def factor_space(
+def design_space(
     codings: Codings, constraints: Constraints, sheets: Sequence[RunSheet] = (), *, stated: bool = True
-) -> FactorSpace:
+) -> DesignSpace:
     """The factors under the constraints that were written, and under the total of any mixture in the sheets.
 
     Unless the ranges were `stated`, those of a mixture's components are what its runs span.
@@ -128,14 +128,21 @@ def factor_space(
     found = []
     spans: dict[str, Coding] = {}
     for names, total in mixtures.items():
+        equated = set(names) <= set(written.equated)
+        held = [name for name in written.ranges if not np.ptp(_amounts(sheets, [name]))]
+        if held and not (equated and stated):
+            raise LinkfitError(
+                f"{held[0]} does not vary, so the runs do not show whether it is part of their mixture. "
+                "Give each factor's range, and the mixture's equation as constraints=."
+            )
         for name, amounts in zip(names, _amounts(sheets, names).T.tolist(), strict=True):
             spans[name] = Coding(min(amounts), max(amounts))
-        if not set(names) <= set(written.equated):
+        if not equated:
             found.append(f"{' + '.join(spelled(names))} = {total:.10g}")
     return _space(codings if stated else {**codings, **spans}, [*found, *(each.text for each in written.constraints)])
 
 
-def _mixtures(space: FactorSpace, sheets: Sequence[RunSheet]) -> dict[tuple[str, ...], float]:
+def _mixtures(space: DesignSpace, sheets: Sequence[RunSheet]) -> dict[tuple[str, ...], float]:
     """The components and the total of each mixture that all the sheets hold."""
     if not all(space.ranges.keys() <= numeric_ranges(sheet.codings).keys() for sheet in sheets):
         return {}
@@ -153,10 +160,11 @@ def _mixtures(space: FactorSpace, sheets: Sequence[RunSheet]) -> dict[tuple[str,
 
 
 def _coded_as_ranges(sheet: RunSheet, names: Sequence[str]) -> bool:
-    """Whether coded columns show that a constant sum is an accident of a few runs. Pseudocomponents sum to 1."""
+    """Whether coded columns show that a constant sum is an accident of a few runs."""
     if not all(name + CODED in sheet.frame for name in names):
         return False
-    return round(float(np.median(sum(numbers_in(sheet.frame, name + CODED) for name in names)))) != 1
+    # Pseudocomponents sum to 1, less the share of any that is held constant.
+    return not 0.05 < np.median(sum(numbers_in(sheet.frame, name + CODED) for name in names)) < 1.5
 
 
 def _amounts(sheets: Sequence[RunSheet], names: Sequence[str]) -> Floats:
@@ -164,8 +172,8 @@ def _amounts(sheets: Sequence[RunSheet], names: Sequence[str]) -> Floats:
     return np.vstack([np.column_stack([sheet.amounts(name) for name in names]) for sheet in sheets])
 
 
-def _space(codings: Codings, constraints: Constraints) -> FactorSpace:
+def _space(codings: Codings, constraints: Constraints) -> DesignSpace:
     texts = [] if constraints is None else as_list(constraints)
     if texts and not numeric_ranges(codings):
         raise LinkfitError("Constraints are on numeric factors, and there are none. Leave out constraints=.")
-    return FactorSpace(codings, read_constraints(texts, numeric_ranges(codings)))
+    return DesignSpace(codings, read_constraints(texts, numeric_ranges(codings)))
