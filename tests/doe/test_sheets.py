@@ -126,3 +126,8 @@ def test_without_its_statement_a_sheet_of_reached_settings_gives_the_planned_cod
         sheet[name] += random.normal(0, 0.02 * (high - low), len(sheet))
     sheet.assign(y=random.normal(size=len(sheet))).to_csv(tmp_path / "runs.csv")
     assert lk.rsm("y ~ SO(Time, Dose)", tmp_path / "runs.csv").coding == planned
+
+
+def test_new_units_replace_the_stated_coding_also_where_low_is_zero():
+    sheet = doe.factorial({"T": (0, 10), "U": (1, 2)}, seed=1)
+    assert set(doe.augment(sheet.assign(T=sheet["T"] * 60), alpha="face")["T"]) == {0, 300, 600}

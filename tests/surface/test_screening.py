@@ -178,3 +178,20 @@ def test_a_lack_of_fit_that_no_term_mends_points_to_the_scale(runs):
     fit = lk.rsm("y ~ B + C + D", runs.assign(y=rates))
     assert "box_cox()" in str(fit.check())
     assert "log(y)" in str(fit.box_cox())
+
+
+def test_an_experiment_in_text_alone_has_the_same_effects(runs, tmp_path):
+    text = pd.DataFrame({name: np.where(runs[f"{name}_coded"] > 0, "+", "-") for name in RANGES}).assign(y=RATES)
+    fit = lk.rsm("y ~ A * B * C * D", text)
+    assert_allclose(fit.effects().effect[list(EFFECTS)], list(EFFECTS.values()))
+    smaller = eval(str(fit).splitlines()[-1])
+    assert smaller.step().effects().effect["A:C"] == pytest.approx(-18.125)
+    assert [fit.plot(kind).axes for kind in ("pareto", "interaction")]
+    smaller.report(tmp_path / "report.html")
+    smaller.save(tmp_path / "fit.json")
+    assert str(lk.load(tmp_path / "fit.json")) == str(smaller)
+    for ask in (smaller.optimize, smaller.canonical, smaller.steepest, lambda: smaller.plot("contour")):
+        with pytest.raises(lk.LinkfitError, match="no numeric factor"):
+            ask()
+    with pytest.raises(lk.LinkfitError, match="no numeric factor"):
+        lk.desirability([lk.maximize(smaller, 50, 100)])

@@ -199,3 +199,16 @@ def test_a_mixtures_natural_equation_is_scheffes(blends):
     text = str(lk.rsm("y ~ 0 + .^2", blends).equation(8, units="natural")).partition("=")[2]
     found = [float(each.split("*")[0].replace(" ", "")) for each in re.split(r"\s(?=[-+] )", text)]
     assert_allclose(found, lk.lm("y ~ 0 + (R + F + S)^2", blends).coef, rtol=1e-6)
+
+
+def test_a_design_keeps_its_constraints_through_a_file_a_fit_and_more_runs(tmp_path):
+    sheet = lk.doe.optimal({"A": (80, 90), "B": (170, 180)}, runs=10, constraints="A + B <= 265", seed=1)
+    lk.doe.save(sheet.assign(y=sheet.A + 2 * sheet.B + np.sin(sheet.run) / 10), path := tmp_path / "runs.csv")
+    fit = lk.rsm("y ~ SO(A, B)", path)
+    fit.save(tmp_path / "fit.json")
+    points = [each.optimize().point for each in (fit, lk.load(tmp_path / "fit.json"))]
+    assert_allclose([*points, lk.desirability([lk.maximize(fit, 400, 500)]).point], [[85, 180]] * 3)
+    assert_allclose(fit.optimize(region="box").point, [90, 180])
+    assert lk.doe.optimal(augment=path, runs=14, seed=1).eval("A + B").max() <= 265
+    stated, given = (lk.doe.evaluate(path, constraints=each).measures for each in (None, "A + B <= 265"))
+    pd.testing.assert_frame_equal(stated, given)

@@ -21,6 +21,9 @@ STATEMENT = "factor_coding"
 The column has it in every row, so any row may be removed.
 """
 
+CONSTRAINTS = "(constraints)"
+"""The entry of a statement that lists the constraints under which the runs were planned."""
+
 # Far more than a run sheet has, and few enough to read at once.
 _MOST_ROWS = 100_000
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
@@ -50,6 +53,11 @@ def stated_in(source: Source) -> Stated:
 def stated_levels(stated: Stated, name: str) -> Sequence[object]:
     """A factor's (low, high) or levels, if they are stated."""
     return next((stated[key] for key in match_names([name], list(stated)).values()), ())
+
+
+def stated_constraints(stated: Stated) -> list[str]:
+    """The constraints under which the runs were planned."""
+    return list(map(str, stated.get(CONSTRAINTS, ())))
 
 
 def label_key(cell: object) -> str:

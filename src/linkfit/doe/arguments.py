@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from linkfit.data.source import fold_name
-from linkfit.data.stated import STATEMENT
+from linkfit.data.stated import CONSTRAINTS, STATEMENT
 from linkfit.doe.levels import FactorCoding, as_factor_coding
 from linkfit.errors import LinkfitError, check_choice
 from linkfit.surface.coding import AS_IS
@@ -64,7 +64,7 @@ def as_codings(factors: Factors, least: int = 1, most: int = MOST_FACTORS) -> Co
     count = whole("For this design, the number of factors", given, least, most)
     if not isinstance(factors, Mapping):
         return {f"x{at + 1}": AS_IS for at in range(count)}
-    check_new_names(factors, [RUN, ORDER, BLOCK, STATEMENT])
+    check_new_names(factors, [RUN, ORDER, BLOCK, STATEMENT, CONSTRAINTS])
     return {name: as_factor_coding(name, levels) for name, levels in factors.items()}
 
 

@@ -207,7 +207,8 @@ def evaluate(
     radius
         The region's radius in coded units, by default just enough to hold every run.
     constraints
-        Linear limits in natural units, which cut the box. The total of a mixture is found without them.
+        Linear limits in natural units, which cut the box. The default is those under which all the designs were
+        planned. The total of a mixture is found without them.
     effect
         The coefficient to detect, over sigma. A main effect of 1 moves the response by 2 sigma from low to high,
         or between two categories. In a mixture, each term moves it that far over the region.
@@ -222,6 +223,9 @@ def evaluate(
     if not blocks:
         sheets = {name: replace(sheet, blocks=np.zeros_like(sheet.blocks)) for name, sheet in sheets.items()}
     codings = {name: each for sheet in sheets.values() for name, each in sheet.codings.items()}
+    if constraints is None and region is None:
+        first, *others = (sheet.constraints for sheet in sheets.values())
+        constraints = [each for each in first if all(each in other for other in others)]
     space = design_space(codings, constraints, list(sheets.values()), stated=coding is not None)
     sheets = {name: _in_common_units(name, sheet, space) for name, sheet in sheets.items()}
     compiled = space.model(space.formula(_order(list(sheets.values()), space)) if model is None else model)

@@ -18,7 +18,16 @@ from linkfit.doe.moves import Moves
 from linkfit.doe.region import even_levels
 from linkfit.doe.rounding import settable
 from linkfit.doe.settings import Step, as_steps
-from linkfit.doe.sheet import RunSheet, SheetLike, add_block, coded_column, factor_names, read_sheet, run_sheet
+from linkfit.doe.sheet import (
+    RunSheet,
+    SheetLike,
+    add_block,
+    coded_column,
+    factor_names,
+    read_sheet,
+    run_sheet,
+    with_constraints,
+)
 from linkfit.doe.space import DesignSpace, design_space
 from linkfit.errors import DataError, FormulaError, LinkfitError, check_choice, collecting, listing
 from linkfit.parallel.threads import single_blas
@@ -64,6 +73,7 @@ def optimal(
         How many blocks the new runs form, or the size of each. Each block has a fixed effect.
     constraints
         Linear limits in natural units, such as `["A + B <= 100"]`. An equation `"a + b + c = 1"` makes a mixture.
+        The default is those of `augment`.
     augment
         Runs that were already made, as a sheet or its file. They are kept, and the new ones follow in a new block.
     levels
@@ -115,10 +125,10 @@ def optimal(
     # The search kept to the steps that were given, and any more rounding could break a constraint.
     exact = dict.fromkeys([*fine.increments, *compress(space.codings, fine.sliding)], 0.0)
     if old is None:
-        return run_sheet(space.printed, parts, seed, randomize, step=exact)
+        return with_constraints(run_sheet(space.printed, parts, seed, randomize, step=exact), space.inequalities)
     for part, stream in zip(parts, generator(seed).integers(2**32, size=len(parts)), strict=True):
         old = replace(old, frame=add_block(old, part, int(stream), randomize, step=exact))
-    return old.frame
+    return with_constraints(old.frame, space.inequalities)
 
 
 def _study(
@@ -126,7 +136,9 @@ def _study(
 ) -> tuple[DesignSpace, RunSheet | None]:
     if augment is not None:
         old = read_sheet(augment, factors)
-        space = design_space(old.codings, constraints, [old], stated=factors is not None)
+        space = design_space(
+            old.codings, old.constraints if constraints is None else constraints, [old], stated=factors is not None
+        )
         return space, _recoded(old, space)
     if factors is None:
         raise LinkfitError("Give the factors, as in {'Time': (80, 90)}, or a sheet to add to as augment=.")

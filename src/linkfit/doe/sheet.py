@@ -14,7 +14,16 @@ from pandas.api.types import is_numeric_dtype
 from linkfit.arrays import Floats, Ints, Mask
 from linkfit.data.files import read
 from linkfit.data.source import match_names
-from linkfit.data.stated import STATEMENT, Stated, as_levels, made_numeric, stated_levels, statement
+from linkfit.data.stated import (
+    CONSTRAINTS,
+    STATEMENT,
+    Stated,
+    as_levels,
+    made_numeric,
+    stated_constraints,
+    stated_levels,
+    statement,
+)
 from linkfit.data.write import PathLike, write_table
 from linkfit.doe.arguments import (
     BLOCK,
@@ -56,6 +65,11 @@ class RunSheet:
     planned: Floats
     actual: Floats
     blocks: Ints
+
+    @property
+    def constraints(self) -> list[str]:
+        """Those that it states."""
+        return stated_constraints(_stated(self.frame))
 
     @property
     def standard_order(self) -> Ints:
@@ -149,6 +163,13 @@ def _with_statement(frame: pd.DataFrame, codings: Codings) -> pd.DataFrame:
     if any(coding != AS_IS for coding in codings.values()):
         levels = {name: coding if isinstance(coding, Coding) else coding.levels for name, coding in codings.items()}
         frame.attrs[STATEMENT] = json.dumps(levels, ensure_ascii=False)
+    return frame
+
+
+def with_constraints(frame: pd.DataFrame, constraints: Sequence[str]) -> pd.DataFrame:
+    """A sheet that also states the constraints that its runs keep to."""
+    if constraints:
+        frame.attrs[STATEMENT] = json.dumps({**_stated(frame), CONSTRAINTS: constraints}, ensure_ascii=False)
     return frame
 
 

@@ -38,6 +38,11 @@ class DesignSpace:
         """All the constraints, on the coded numeric factors."""
         return joined(len(self.ranges), *(each.limits for each in self.constraints))
 
+    @property
+    def inequalities(self) -> list[str]:
+        """The constraints that are no equations, as they were written."""
+        return [each.text for each in self.constraints if not each.limits.equal.any()]
+
     def named_in(self, rows: Floats) -> list[str]:
         """The factors that some rows of the limits involve."""
         return [name for name, column in zip(self.ranges, rows.T, strict=True) if column.any()]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from itertools import chain, product
 
+from linkfit.formula.encoder import Encoder
 from linkfit.formula.parser import parse_expression, parse_formula
 from linkfit.formula.syntax import Call, Chain, Constant, Name, Node, names_in, spell, with_children
 from linkfit.formula.terms import GROUP_PRODUCTS, Formula, Term, expand, is_group
@@ -74,9 +75,15 @@ def _is_homogeneous(node: Node) -> bool:
     return products_of(node) is not None
 
 
-def surface_factors(formula: Formula, coding: Iterable[tuple[str, float, float]]) -> list[str]:
-    """The columns in groups, and then any others that the formula reads and that have a coding."""
-    coded = {name for name, _, _ in coding}
+def surface_factors(encoder: Encoder, coding: Iterable[tuple[str, float, float]]) -> list[str]:
+    """The columns in groups, and then any other numbers that the formula reads and that have a coding."""
+    formula = encoder.formula
+    text = {
+        node.name
+        for node, each in zip(formula.variables, encoder.variables, strict=True)
+        if each.levels and isinstance(node, Name)
+    }
+    coded = {name for name, _, _ in coding} - text
     return list(dict.fromkeys([*grouped_names(formula), *filter(coded.__contains__, formula.predictor_names)]))
 
 

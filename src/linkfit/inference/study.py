@@ -44,7 +44,7 @@ def study_of(estimate: Estimate) -> Study:
     """Classify a fit."""
 
     def classify() -> Study:
-        factors = surface_factors(estimate.design.encoder.formula, estimate.design.arguments.coding)
+        factors = surface_factors(estimate.design.encoder, estimate.design.arguments.coding)
         return Study(_outcome(estimate), estimate.spec.sandwich is not None, tuple(factors))
 
     return estimate.remembered("study", classify)

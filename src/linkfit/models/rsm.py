@@ -430,14 +430,13 @@ class SurfaceFit(LinearFit):
         return "Response surface, in coded units"
 
     def _facts(self) -> dict[str, str]:
-        pairs = [(name, self.coding[name]) for name in self.coding if name in self._surface.coded]
-        coded = [f"{name} ({low:g}, {high:g})" for name, (low, high) in pairs]
-        return super()._facts() | ({"Coding": ", ".join(coded)} if coded else {})
+        coded = experiment.spelled_codings(self._surface)
+        return super()._facts() | ({"Coding": coded} if coded else {})
 
     def _revised(self, formula: str | None, changes: Mapping[str, Any]) -> tuple[Request, ModelSpec]:
         request = revised(self._estimate, formula, changes, (*GLM_ARGUMENTS, "coding"))
         request, spec = with_family(request, self._estimate.spec, changes)
-        old = self._estimate.design.encoder.formula
+        old = self._estimate.design.encoder
         return with_updated_codings(request, changes.get("coding"), old, new_data="data" in changes), spec
 
     def _subject(self) -> Subject:
@@ -460,7 +459,8 @@ class SurfaceFit(LinearFit):
         )
 
     def _refit(self, estimate: Estimate) -> LikelihoodFit:
-        if estimate.linear and factors_of(estimate) and not (estimate.mixed or estimate.smooth):
+        coded = {name for name, _, _ in estimate.design.arguments.coding} & set(estimate.design.encoder.inputs)
+        if estimate.linear and (coded or factors_of(estimate)) and not (estimate.mixed or estimate.smooth):
             return SurfaceFit(estimate)
         return super()._refit(estimate)
 

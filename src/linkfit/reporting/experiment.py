@@ -21,6 +21,17 @@ _MOST_SHAPES_SHOWN = 6
 _UNTESTABLE = {False: "no run is replicated.", True: "the model has a coefficient for each distinct run."}
 
 
+def spelled_codings(surface: Surface) -> str:
+    """The values that are coded -1 and +1. A mixture's components run from 0 instead."""
+    limits = surface.explored.limits
+    shares = limits.rows[limits.equal].any(axis=0) & surface.mixture
+    return ", ".join(
+        f"{name} (0 at {(low + high) / 2:g}, 1 at {high:g})" if share else f"{name} ({low:g}, {high:g})"
+        for (name, (low, high)), share in zip(surface.codings.items(), shares, strict=True)
+        if name in surface.coded
+    )
+
+
 def anova_sections(table: pd.DataFrame) -> Sections:
     """The analysis of variance, and why it has no test of lack of fit if it has none."""
     lack, pure = table.loc["Lack of fit", "df"], table.loc["Pure error", "df"]

@@ -21,7 +21,7 @@ _BEND = (0.5, -1.0, 0.5)
 def surface_products(subject: Subject) -> dict[int, list[Product]]:
     """The products in each term that reads a surface's factors, or nothing if they also enter in another way."""
     encoder = subject.encoder
-    factors = set(surface_factors(encoder.formula, subject.estimate.design.arguments.coding))
+    factors = set(surface_factors(encoder, subject.estimate.design.arguments.coding))
     found = {}
     for number, term in enumerate(encoder.formula.terms):
         if any(factors & inputs_of(encoder, at) for at in term):

@@ -34,6 +34,7 @@ def describe_surface(surface: Surface) -> dict[str, Any]:
         "response_range": surface.response_range,
         "centred": centred_statistics(surface),
         "aliases": [[alias.term, list(alias.weights.items())] for alias in find_aliases(surface)],
+        "constraints": surface.constraints,
         "press": press(surface.estimate),
         "effects": _if_any(lambda: contrasts(surface)._asdict()),
         "curvature": _if_any(lambda: asdict(curvature_test(surface))),
@@ -70,6 +71,7 @@ def restore_surface(saved: Mapping[str, Any], estimate: Estimate) -> dict[Hashab
         "response range": saved["response_range"] and tuple(map(float, saved["response_range"])),
         "centred": statistics(saved["centred"]),
         "aliases": [Alias(term, dict(weights)) for term, weights in saved["aliases"]],
+        "constraints": list(map(str, saved["constraints"])),
         "press": float(saved["press"]),
         **dict(_of_two_levels(saved)),
     }
@@ -96,5 +98,6 @@ def _from_version_1(radius: float, surface: Surface) -> dict[Hashable, Any]:
         "response range": positive_range(design.response),
         "centred": centred,
         "aliases": [],
+        "constraints": [],
         "press": math.nan,
     }

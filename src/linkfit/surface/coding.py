@@ -54,7 +54,7 @@ def as_coding(name: str, pair: object) -> Coding:
     """Check a (low, high) pair that a user gave."""
     values = as_numbers(pair)
     low, high = values.tolist() if len(values) == 2 else (math.nan, math.nan)
-    if not -math.inf < low < high < math.inf:
+    if not -1e150 < low < high < 1e150:
         raise LinkfitError(f"{name} needs a pair of numbers (low, high) with low under high, not {pair!r}.")
     return Coding(low, high)
 
@@ -84,7 +84,11 @@ def _planned(natural: Floats, coded: Floats, name: str, stated: Sequence[object]
     if not (levels := as_numbers(stated).tolist()):
         return None
     coding = as_coding(f"In {STATEMENT}, {name}", (min(levels), max(levels)))
-    return coding if 2 * (np.abs(coding.encode(natural) - coded) > 1).sum() <= len(coded) else None
+    misses = np.abs(coding.encode(natural) - coded)
+    # A change of units or range moves all the rows of a level alike, which a slip does not.
+    varied = len(coded) > 2 and np.ptp(coded) > 0 and np.ptp(natural) > 0
+    rescaled = varied and misses.max() > REACHED and np.corrcoef(natural, coded)[0, 1] > 0.999
+    return None if rescaled or 2 * (misses > 1).sum() > len(coded) else coding
 
 
 def _shown(natural: Floats, coded: Floats, name: str) -> Coding:

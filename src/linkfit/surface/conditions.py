@@ -33,6 +33,7 @@ def hold(surface: Surface, at: At) -> tuple[Surface, dict[str, float]]:
 
 def hold_others(surface: Surface, at: At) -> Surface:
     """The same, for an analysis in which all the factors move."""
+    surface.require_factors()
     surface, fixed = hold(surface, at)
     if fixed:
         raise LinkfitError(

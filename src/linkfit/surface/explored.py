@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial, reduce
 
@@ -10,11 +11,13 @@ import pandas as pd
 
 from linkfit.arrays import Floats, Mask
 from linkfit.data.columns import Numbers
+from linkfit.data.stated import stated_constraints, stated_in
 from linkfit.data.table import Table
+from linkfit.errors import LinkfitError
 from linkfit.formula.values import numeric_column
 from linkfit.matrices.design import Dataset
-from linkfit.surface.coding import Coding
-from linkfit.surface.constraints import in_coded_units
+from linkfit.surface.coding import REACHED, Coding
+from linkfit.surface.constraints import in_coded_units, read_constraints
 from linkfit.surface.region import MOST_COUPLED, Limits, SearchRegion, joined
 from linkfit.surface.runs import MOST_RUNS, other_columns
 
@@ -63,10 +66,12 @@ def simplex(box: Floats, sums: Limits, codings: Mapping[str, Coding]) -> SearchR
 
 def explore(data: Dataset, codings: Mapping[str, Coding], box: Floats) -> SearchRegion:
     """The region of a design's runs, in coded units. It never leaves the range of any factor."""
+    if not codings:
+        return plain_box(box)
     natural = distinct_runs(data, list(codings))
     if sums := [*totals(natural)] or [*_remainders(data, list(codings), natural)]:
         return simplex(box, joined(len(codings), *sums), codings)
-    runs = np.column_stack([coding.encode(x) for coding, x in zip(codings.values(), natural.T, strict=True)])
+    runs = _coded_runs(data, codings)
     region = plain_box(box)
     size = len(codings)
     # Coded units suit a design that lost a run, and the ranges suit one with no coding. The smaller ball is right.
@@ -76,6 +81,22 @@ def explore(data: Dataset, codings: Mapping[str, Coding], box: Floats) -> Search
     ]
     region = within_ball(region, *min(balls, key=lambda ball: np.prod(ball[1] * ball[2])))
     return replace(region, limits=_bands(runs))
+
+
+def planned_constraints(data: Dataset, codings: Mapping[str, Coding]) -> list[str]:
+    """Those that a run sheet states, if they concern only these factors, and the runs have not left them since."""
+    kept = []
+    for text in stated_constraints(stated_in(data.request.source)):
+        with suppress(LinkfitError):
+            (constraint,) = read_constraints([text], codings)
+            if constraint.limits.normalised().room(_coded_runs(data, codings)).min() > -REACHED:
+                kept.append(text)
+    return kept
+
+
+def _coded_runs(data: Dataset, codings: Mapping[str, Coding]) -> Floats:
+    natural = distinct_runs(data, list(codings))
+    return np.column_stack([coding.encode(x) for coding, x in zip(codings.values(), natural.T, strict=True)])
 
 
 def _constant_sums(runs: Floats) -> list[Mask]:

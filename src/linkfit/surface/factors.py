@@ -10,10 +10,11 @@ from linkfit.data.source import Batched, Source, match_names, must_stream
 from linkfit.data.stated import stated_in
 from linkfit.errors import DataError, DataWarning, FormulaError, LinkfitError, check_choice, warn
 from linkfit.fitting.estimate import Estimate
+from linkfit.formula.encoder import Encoder
 from linkfit.formula.parser import parse_formula
 from linkfit.formula.products import grouped_names, polynomial_names, surface_factors
 from linkfit.formula.syntax import Name, spell
-from linkfit.formula.terms import Formula, is_group
+from linkfit.formula.terms import is_group
 from linkfit.matrices.request import Request, resolve_formula
 from linkfit.surface.coding import AS_IS, Coding, as_coding, recover_coding
 from linkfit.surface.runs import is_block, read_ahead
@@ -33,8 +34,7 @@ def with_codings(request: Request, given: Given) -> Request:
     coded = _coded(_without_dot(request), given, covariates=())
     if not coded.coding:
         raise FormulaError(
-            "A response surface needs a numeric factor, as in 'y ~ SO(a, b)' or 'y ~ a * b'. "
-            "If all factors are text with two levels, use their columns of -1 and 1, such as a run sheet's a_coded."
+            "A response surface needs factors that are plain columns, as in 'y ~ SO(a, b)' or 'y ~ a * b'."
         )
     return coded
 
@@ -59,12 +59,14 @@ def warn_if_blocks_are_numbers(estimate: Estimate) -> None:
                 warn(DataWarning(f"{message}factor({spell(node)})."))
 
 
-def with_updated_codings(request: Request, given: Given, old: Formula, *, new_data: bool) -> Request:
+def with_updated_codings(request: Request, given: Given, old: Encoder, *, new_data: bool) -> Request:
     """The same for a refit. A factor keeps its coding, unless another is given or a new run sheet has its own."""
     names, factors = request.source.names, surface_factors(old, request.coding)
     kept = {name: (low, high) for name, low, high in request.coding if not (new_data and _has_coded(name, names))}
     kept = {name: pair for name, pair in kept.items() if match_names([name], names)}
-    unchanged = old.predictor_names if not grouped_names(old) else resolve_formula(request).predictor_names
+    unchanged = (
+        old.formula.predictor_names if not grouped_names(old.formula) else resolve_formula(request).predictor_names
+    )
     covariates = [name for name in unchanged if name not in factors]
     return _coded(request, {**kept, **given} if isinstance(given, Mapping) else given or kept, covariates)
 
@@ -92,6 +94,9 @@ def _coded(request: Request, given: Given, covariates: Collection[str]) -> Reque
             codings[name] = _from_sheet(source, name)
         elif name in grouped or not (grouped or on_sheet or name in covariates or is_block(name)):
             codings[name] = AS_IS
+    # An experiment in text alone has no surface to code, but is to be analysed as an experiment.
+    text = [name for name in polynomial_names(formula) if name not in plain and not is_block(name)]
+    codings = codings or dict.fromkeys(text, AS_IS)
     return replace(request, coding=tuple((name, *coding) for name, coding in codings.items()))
 
 

@@ -135,7 +135,16 @@ def warn_if_impossible(surface: Surface, point: Floats) -> None:
 def choose_region(
     surface: Surface, shape: str | None, bounds: Mapping[str, Coding], fixed: Mapping[str, float]
 ) -> SearchRegion:
-    """The region to search: by default the one explored, unless bounds or held values lie beyond it."""
+    """The region to search: by default the one explored, within the constraints under which it was planned."""
+    surface.require_factors()
+    region = _shaped_region(surface, shape, bounds, fixed)
+    return region if shape else constrained(region, surface.constraints, surface.codings)
+
+
+def _shaped_region(
+    surface: Surface, shape: str | None, bounds: Mapping[str, Coding], fixed: Mapping[str, float]
+) -> SearchRegion:
+    """That of the shape asked for, or else the one explored unless bounds or held values lie beyond it."""
     explored = surface.explored
     mixture = explored.name == "simplex"
     if shape is not None:
@@ -164,7 +173,9 @@ def constrained(region: SearchRegion, constraints: Constraints, codings: Mapping
     if not (read := read_constraints(constraints, codings)):
         return region
     added = within_box(read, region.box, region.limits)
-    region = replace(region, limits=joined(len(codings), region.limits, added), constraints=len(added.rows))
+    region = replace(
+        region, limits=joined(len(codings), region.limits, added), constraints=region.constraints + len(added.rows)
+    )
     if region.middle is None:
         raise LinkfitError(
             f"No settings in the explored {region.name} meet {listing(repr(each.text) for each in read)}. "

@@ -21,7 +21,7 @@ from linkfit.inference.effects import row_forms
 from linkfit.inference.forms import Forms
 from linkfit.matrices.grid import Input, Setting, grid, model_rows
 from linkfit.surface.coding import AS_IS, Coding
-from linkfit.surface.explored import distinct_runs, explore, plain_box
+from linkfit.surface.explored import distinct_runs, explore, plain_box, planned_constraints
 from linkfit.surface.polynomial import MOST_MONOMIALS, MOST_POWER, Polynomial, powers_of
 from linkfit.surface.quadratic import Quadratic
 from linkfit.surface.region import SearchRegion
@@ -30,7 +30,7 @@ from linkfit.surface.transform import ResponseScale, own_range, response_scale
 
 def factors_of(estimate: Estimate) -> list[str]:
     """The factors of a fit's surface, if it has one."""
-    return surface_factors(estimate.design.encoder.formula, estimate.design.arguments.coding)
+    return surface_factors(estimate.design.encoder, estimate.design.arguments.coding)
 
 
 @dataclass(frozen=True)
@@ -79,11 +79,13 @@ class Surface:
 
     def decode(self, points: Floats) -> Floats:
         """Coded points in natural units."""
-        return np.stack([coding.decode(points[..., at]) for at, coding in enumerate(self.codings.values())], axis=-1)
+        columns = [coding.decode(points[..., at]) for at, coding in enumerate(self.codings.values())]
+        return np.stack(columns, axis=-1) if columns else points
 
     def encode(self, points: Floats) -> Floats:
         """Natural points in coded units."""
-        return np.stack([coding.encode(points[..., at]) for at, coding in enumerate(self.codings.values())], axis=-1)
+        columns = [coding.encode(points[..., at]) for at, coding in enumerate(self.codings.values())]
+        return np.stack(columns, axis=-1) if columns else points
 
     def series(self, values: Floats, name: str) -> "pd.Series[float]":
         """A value for each factor."""
@@ -92,12 +94,12 @@ class Surface:
     @cached_property
     def runs(self) -> Floats:
         """The distinct design points."""
-        return self.encode(distinct_runs(self.estimate.data, self.factors))
+        return self.encode(distinct_runs(self.estimate.data, self.factors)) if self.factors else np.empty((1, 0))
 
     @cached_property
     def box(self) -> Floats:
         """The least and greatest value of each factor, as two rows."""
-        return self.encode(np.array([self.estimate.ranges[name] for name in self.factors]).T)
+        return self.encode(np.array([self.estimate.ranges[name] for name in self.factors]).reshape(-1, 2).T)
 
     @property
     def radius(self) -> float:
@@ -110,6 +112,12 @@ class Surface:
     def explored(self) -> SearchRegion:
         """The region that the runs explored."""
         return self.estimate.remembered("explored", lambda: explore(self.estimate.data, self.codings, self.box))
+
+    @property
+    def constraints(self) -> list[str]:
+        """Those that its run sheet states."""
+        estimate = self.estimate
+        return estimate.remembered("constraints", lambda: planned_constraints(estimate.data, self.codings))
 
     @property
     def mixture(self) -> bool:
@@ -169,6 +177,7 @@ class Surface:
     @cached_property
     def parts(self) -> tuple[Floats, Floats, Floats]:
         """The rows that give a quadratic's constant, each linear part, and each entry of the square part."""
+        self.require_factors()
         if self.higher_order:
             raise LinkfitError(
                 "Canonical analysis, the stationary region and paths need a quadratic, and this model has terms of "
@@ -227,14 +236,19 @@ class Surface:
         found = self.coefficients
         return not (np.isnan(found.constant) or np.isnan(found.linear).any() or np.isnan(found.square).any())
 
+    def require_factors(self) -> None:
+        """Refuse an experiment in text alone."""
+        if not self.factors:
+            raise LinkfitError("The model has no numeric factor, so no surface. For the best levels, use means().")
+
     def require_estimable(self) -> None:
         """Refuse a design that cannot, by the names of the terms."""
         if not self.estimable:
             names, kept = self.estimate.design.encoder.column_names, self.estimate.solution.columns
-            runs = "runs" if self.higher_order else "runs, such as axial ones with lk.doe.augment"
             raise LinkfitError(
                 f"This design cannot estimate the whole surface, as {listing(np.delete(names, kept))} cannot be told "
-                f"from other terms. Add {runs}, or fit fewer terms."
+                "from other terms. Add runs with lk.doe.augment or lk.doe.optimal(augment=), or fit fewer terms, "
+                "such as those that step() adds to the first-order ones."
             )
 
     @property

@@ -27,10 +27,12 @@ def single_terms(surface: Surface, *wider: Formula) -> Estimate:
     """
     estimate = surface.estimate
     formula, request = estimate.design.encoder.formula, estimate.data.request
-    codings = {name: (name, *coding) for name, coding in surface.codings.items()}
+    codings = {own[0]: own for own in request.coding} | {name: (name, *each) for name, each in surface.codings.items()}
     for each in wider:
         asked = replace(request, formula=f"{formula} + {each.right}")
-        codings = {own[0]: own for own in with_updated_codings(asked, None, formula, new_data=False).coding} | codings
+        codings = {
+            own[0]: own for own in with_updated_codings(asked, None, estimate.design.encoder, new_data=False).coding
+        } | codings
     apart = _in_single_terms(formula, surface)
     if apart == formula and set(codings.values()) == set(request.coding):
         return estimate
