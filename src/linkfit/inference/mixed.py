@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import pairwise, starmap
+from itertools import pairwise, product, starmap
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,7 @@ from linkfit.errors import BoundaryWarning, LinkfitError, LinkfitWarning, check_
 from linkfit.fitting.estimate import Estimate
 from linkfit.fitting.mixed.estimate import MixedEstimate
 from linkfit.fitting.mixed.identification import unidentified
+from linkfit.formula.encoder import Encoder
 from linkfit.formula.random import RandomFactor
 from linkfit.inference.comparison import TEST_NAMES, choose_test, columns_of, sum_coded, wald_beyond
 from linkfit.inference.distributions import chi_square_tail
@@ -94,7 +95,7 @@ def compare_mixed(estimates: Sequence[Estimate], test: str | None) -> pd.DataFra
     ordered = sorted(estimates, key=_size)
     for smaller, larger in pairwise(ordered):
         _require_nested(smaller, larger)
-    if any(each.smooth for each in ordered) and not all(starmap(_same_columns, pairwise(ordered))):
+    if any(each.smooth for each in ordered) and not all(starmap(_same_names, pairwise(ordered))):
         return _compare_curves(ordered, test)
     if test is not None and str(test).lower() not in ("lrt", "chisq"):
         raise LinkfitError("Fits with random effects compare by their likelihoods. Leave out test=, or use anova().")
@@ -151,10 +152,14 @@ def _without_groups(estimate: Estimate) -> Estimate:
     return (estimate.mixed and estimate.mixed.plain) or estimate
 
 
+def _same_names(one: Estimate, other: Estimate) -> bool:
+    return one.design.encoder.column_names == other.design.encoder.column_names
+
+
 def _same_columns(one: Estimate, other: Estimate) -> bool:
     """The REML criterion changes even with the units of a fixed column."""
     one, other = _without_groups(one), _without_groups(other)
-    if one.design.encoder.column_names != other.design.encoder.column_names:
+    if not _same_names(one, other):
         return False
     if one.mixed or other.mixed:  # Loaded, so the names are all that is known.
         return True
@@ -176,12 +181,22 @@ def _parts(factor: RandomFactor) -> frozenset[str]:
 
 
 def _effects(estimate: Estimate) -> set[tuple[frozenset[str], frozenset[str]]]:
-    """Each variance and covariance, by its grouping and its columns."""
+    """Each variance and covariance that a fit can have, by its grouping and its columns."""
     return {
-        (_parts(factor), frozenset(factor.columns[at] for at in pair))
+        (_parts(factor), frozenset(pair))
         for factor in estimate.design.encoder.random
-        for pair in np.argwhere(factor.mask).tolist()
+        for encoder, correlated in zip(factor.encoders, factor.correlated, strict=True)
+        for pair in (product(_spanned(encoder), repeat=2) if correlated else zip(encoder.column_names))
     }
+
+
+def _spanned(encoder: Encoder) -> list[str]:
+    """The columns, and those of other codings: all the levels of a factor are its contrasts and the intercept."""
+    if not (encoder.formula.intercept or any(all(term.full) for term in encoder.terms)):
+        return list(encoder.column_names)
+    mains = [encoder.variables[term.variables[0]] for term in encoder.terms if len(term.variables) == 1]
+    recoded = [name for each in mains for full in (True, False) for name in each.column_names(full=full)]
+    return ["(Intercept)", *encoder.column_names, *recoded]
 
 
 def _variances(estimate: Estimate) -> int:

@@ -1,0 +1,32 @@
+"""Random terms are nested by what their columns span, however a factor is coded."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import linkfit as lk
+
+pytestmark = pytest.mark.filterwarnings("ignore::linkfit.BoundaryWarning")
+
+
+def compared(*terms):
+    d = lk.datasets.load("sleepstudy").assign(f=lambda d: np.where(d.Days > 4, "late", "early"))
+    return lk.anova(*(lk.lm(f"Reaction ~ Days + f + ({term} Subject)", d) for term in terms))
+
+
+@pytest.mark.parametrize(
+    ("terms", "with_intercepts"),
+    [
+        (("1 |", "0 + f |"), ("1 |", "f |")),
+        (("Days |", "0 + f + Days |"), ("Days |", "f + Days |")),
+        (("0 + f |", "f + Days |"), ("f |", "f + Days |")),
+    ],
+)
+def test_all_levels_of_a_factor_are_its_contrasts_and_the_intercept(terms, with_intercepts):
+    assert_allclose(compared(*terms), compared(*with_intercepts), rtol=1e-4)
+
+
+@pytest.mark.parametrize("larger", ["0 + f ||", "0 + f:Days |", "0 + Days |"])
+def test_uncorrelated_levels_and_slopes_do_not_make_an_intercept(larger):
+    with pytest.raises(lk.LinkfitError, match="not nested"):
+        compared("1 |", larger)
