@@ -10,9 +10,10 @@ from linkfit.fitting.estimate import Estimate
 from linkfit.fitting.mixed.estimate import MixedEstimate
 from linkfit.formula.calls import bind
 from linkfit.formula.encoder import Variable
+from linkfit.formula.evaluate import constant_arguments
 from linkfit.formula.random import RandomFactor
 from linkfit.formula.syntax import Call, Chain, Name, Node, spell, title
-from linkfit.formula.terms import grouping_parts
+from linkfit.formula.terms import grouping_parts, is_smooth
 from linkfit.inference.distributions import chi_square_tail
 from linkfit.inference.study import Study
 from linkfit.matrices.layout import read_variable
@@ -123,12 +124,13 @@ def missing_slope(estimate: Estimate, _: Study) -> Verdict:
 def _slopes(estimate: MixedEstimate) -> Iterator[tuple[RandomFactor, str, Remedy]]:
     """Each main effect that varies within the groups of a factor, with the model that lets its slope differ."""
     table = estimate.data.sample.table
+    lines = {variable.name: (variable, written) for variable, written in (*_lines(estimate), *_margins(estimate))}
     for factor in estimate.factors:
         if factor.correlated != (True,) or len(factor.levels) < FEW_GROUPS:
             continue
         (term,), codes = terms_of(estimate, factor), factor.groups(table).codes
         present = {each.name for each in factor.encoders[0].variables}
-        for variable, written in (each for each in _lines(estimate) if each[0].name not in present):
+        for variable, written in (each for name, each in lines.items() if name not in present):
             values = np.ravel(read_variable(variable, table))
             one = np.empty(len(factor.levels))
             one[codes] = values
@@ -146,3 +148,20 @@ def _lines(estimate: MixedEstimate) -> Iterator[tuple[Variable, Node]]:
             yield encoder.variables[term.variables[0]], written
         elif isinstance(written, Call) and written.function in _CURVES and isinstance(x := bind(written)["x"], Name):
             yield Variable(x, title(x), columns=(title(x),)), x
+
+
+def _margins(estimate: MixedEstimate) -> Iterator[tuple[Variable, Node]]:
+    """The columns in which a smooth includes a straight line, whether for all rows or for each level."""
+    encoder = estimate.design.encoder
+    for term in encoder.terms:
+        at, *others = sorted(term.variables, key=lambda each: bool(encoder.variables[each].levels))
+        written, frozen = encoder.formula.variables[at], encoder.variables[at].expression
+        if is_smooth(written) and is_smooth(frozen) and all(encoder.variables[each].levels for each in others):
+            for x, read, basis in zip(*map(_inside, (written, frozen)), constant_arguments(frozen)["bs"], strict=True):
+                if basis == "cr":
+                    yield Variable(read, title(x), columns=(title(x),)), x
+
+
+def _inside(smooth: Call) -> Sequence[Node]:
+    x = bind(smooth)["x"]
+    return x.arguments if isinstance(x, Call) and x.function == "cbind" else (x,)
