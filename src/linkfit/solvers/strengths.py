@@ -17,6 +17,8 @@ from linkfit.solvers.mixed.search import Probe, minimize
 
 # Keeps a strength finite where its root is 0, and the curve then straight to about this many degrees of freedom.
 _LEAST_SQUARE = 1e-9
+# What the unpenalized columns leave of another's squares is rounding, under this share.
+_ALIASED = 1e-11
 _STARTS = (10.0, 0.3, 300.0)
 _FURTHER_STARTS = (1e5, 1e7, 1e9, 1e11)
 
@@ -72,11 +74,15 @@ class SmoothnessCriterion:
         return _strengths(self.roughness, roots)
 
     def starts(self) -> list[Floats]:
-        """Roots from nearly straight up to those that free most columns, as there may be several minima."""
+        """Roots from nearly straight up to those that free most columns, as there may be several minima.
+
+        A curve whose bends other terms can all make stays straight, as no smoothness is better than another.
+        """
         with np.errstate(divide="ignore"):
             freeing = np.sqrt(np.median(self.roughness.sum(axis=0) / np.abs(self.curvature.diagonal())))
         further = (each for each in _FURTHER_STARTS if each < 30 * freeing)
-        return [np.full(len(self.roughness), each) for each in (*_STARTS, *further)]
+        bending = self.roughness @ np.abs(self.curvature.diagonal()) > 0
+        return [np.where(bending, each, 0.0) for each in (*_STARTS, *further)]
 
     def __call__(self, roots: Floats) -> Smoothness | None:
         """Minus twice the restricted log-likelihood, with the coefficients and their degrees of freedom."""
@@ -158,11 +164,12 @@ class Penalties:
         at = about.coef[own]
         deviance = about.value - about.score[free] @ move + at @ (2 * score + curvature @ at)
         unit = self.dispersion or 1.0
+        kept = curvature.diagonal() > _ALIASED * gram.diagonal()[own]
         criterion = SmoothnessCriterion(
-            (curvature + curvature.T) / (2 * unit),
-            (score + curvature @ at) / unit,
+            np.outer(kept, kept) * (curvature + curvature.T) / (2 * unit),
+            kept * (score + curvature @ at) / unit,
             float(deviance) / unit,
-            tilt[own] - tilt[free] @ ratios,
+            kept * (tilt[own] - tilt[free] @ ratios),
             self.roughness,
             None if self.dispersion else self.nobs - len(free),
         )
