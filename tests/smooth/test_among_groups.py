@@ -80,6 +80,43 @@ def test_a_flat_curve_between_few_unequal_groups_is_seldom_rejected():
     assert np.mean([fit.smooths.p_value.item() < 0.05 for fit in fits]) < 0.11
 
 
+def sloped(seed, groups, height):
+    """A wave within groups, each of which has a slope of its own."""
+    random = np.random.default_rng(seed)
+    g = np.repeat(np.arange(groups), random.integers(8, 16, groups))
+    x = random.random(len(g))
+    intercepts, slopes = random.normal(size=(2, groups))[:, g]
+    y = height * np.sin(3 * np.pi * x) + intercepts + 3 * slopes * (x - 0.5) + 0.5 * random.normal(size=len(g))
+    return pd.DataFrame({"g": g, "x": x, "z": random.random(len(g)), "f": random.choice(["a", "b"], len(g)), "y": y})
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_bends_within_few_groups_do_not_use_up_the_degrees_of_freedom_of_a_random_slope(seed):
+    fit = lk.lm("y ~ s(x) + (x | g)", sloped(seed, groups=6, height=2))
+    assert fit.smooths.p_value.item() < 0.01
+
+
+@pytest.mark.parametrize(
+    ("term", "slope"), [("s(x)", "x"), ("s(x, by = f)", "x"), ("te(z, x, k = 3)", "x"), ("s(sqrt(x))", "sqrt(x)")]
+)
+def test_a_missing_random_slope_is_found_inside_a_smooth(term, slope):
+    (finding,) = lk.lm(f"y ~ {term} + (1 | g)", sloped(0, groups=15, height=0)).check()
+    assert finding.step == f'fit.update(". ~ . - (1 | g) + (1 + {slope} | g)")'
+
+
+@pytest.mark.parametrize("groups", ["", " + (1 | Subject)"])
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+@pytest.mark.parametrize("terms", ["factor(Days) + s(Days)", "s(Days, k = 6) + factor(Days)"])
+def test_a_curve_adds_nothing_to_the_factor_of_its_variable(terms, family, groups):
+    d = lk.datasets.load("sleepstudy").round()
+    with pytest.warns(lk.AliasWarning):
+        fit = lk.glm(f"Reaction ~ {terms}{groups}", d, family)
+    # The days are balanced, so their means stand in the ratios of the responses' whatever the groups' variance.
+    ratios = fit.fitted.groupby(d.Days).mean() / d.Reaction.groupby(d.Days).mean()
+    assert_allclose(ratios, ratios[0], rtol=1e-5)
+    assert fit.df_residual == pytest.approx(lk.glm(f"Reaction ~ factor(Days){groups}", d, family).df_residual)
+
+
 def test_a_curve_may_have_a_knot_for_each_group():
     d = table(4, groups=10, size=20).assign(y=lambda d: d.y + 0.5 * (d.g - 4) ** 2)
     fit = lk.lm("y ~ s(x) + s(g) + (1 | g)", d)
@@ -124,6 +161,12 @@ def test_fits_compare_in_their_fixed_terms_or_in_their_random_ones():
     assert lk.anova(fit.update(". ~ . - (1 | g)"), fit).df.iloc[-1] == 1
     with pytest.raises(lk.LinkfitError, match="not both"):
         lk.anova(lk.lm("y ~ z", d), fit)
+
+
+def test_poisson_and_negbin_fits_of_one_formula_compare_by_their_likelihoods():
+    poisson, negbin = (lk.glm("over ~ s(x, k = 6) + (1 | g)", table(6), family) for family in ("poisson", "negbin"))
+    last = lk.anova(poisson, negbin).iloc[-1]
+    assert (last.df, last.statistic) == pytest.approx((1, 2 * (negbin.loglik - poisson.loglik)))
 
 
 def test_too_few_knots_are_found_and_the_step_mends_them():

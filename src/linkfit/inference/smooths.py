@@ -58,11 +58,13 @@ def columns_test(estimate: SmoothEstimate, columns: Ints, name: str) -> TestResu
     others = np.setdiff1d(columns, np.concatenate(own))
     forms = [np.eye(len(covariance))[others]]
     pairs = []
+    bends = [0.0] * len(others)
     df = float(len(others))
     for each in filter(len, own):
         directions, share = _leading(estimate, covariance, each)
         forms.append(directions)
         df += len(directions) - (1 - share) % 1
+        bends += [0.0, *[1.0] * (len(directions) - 2), share][: len(directions)]
         pairs += [(sum(map(len, forms)) - 1, share)] * (share < 1)
     weights = np.concatenate(forms)
     if not len(weights):
@@ -72,18 +74,20 @@ def columns_test(estimate: SmoothEstimate, columns: Ints, name: str) -> TestResu
     statistic = z @ z - sum((1 - share) * z[at] ** 2 for at, share in pairs)
     # This term gives a fractional direction the variance of a chi-square. Its sign is arbitrary, so both count.
     cross = sum(z[at - 1] * z[at] * math.sqrt(2 * share * (1 - share)) for at, share in pairs)
-    behind = _denominator(estimate, weights, df - len(others) - len(forms[1:]))
+    behind = _denominator(estimate, weights, np.array(bends))
     low, middle, high = (scaled_test(name, float(statistic + each), df, behind) for each in (-cross, 0, cross))
     return replace(middle, p_value=(low.p_value + high.p_value) / 2)
 
 
-def _denominator(estimate: SmoothEstimate, weights: Floats, bends: float) -> float:
+def _denominator(estimate: SmoothEstimate, weights: Floats, bends: Floats) -> float:
     """Among groups, the least of Satterthwaite's degrees of freedom, as a penalty overstates those where it acts.
 
     Bends that were chosen by chance hide some of the variance between few groups, so each costs one more.
+    One within the groups has many degrees of freedom of its own, and costs less in proportion.
     """
     if errors := estimate.mixed and estimate.mixed.variance_errors:
-        return max(min(float(errors.degrees(weights).min()), estimate.design.nobs) - bends, 1.0)
+        degrees = np.minimum(errors.degrees(weights), estimate.design.nobs)
+        return max(float(degrees.min() * (1 - (bends / degrees).sum())), 1.0)
     return estimate.df_dispersion
 
 
