@@ -122,7 +122,7 @@ class LikelihoodFit(Fitted):
             The coverage.
         method : {"profile", "wald"}
             Profile-likelihood limits are solved for exactly, are penalized under `firth`, and are one-sided for an
-            infinite estimate. A robust fit always has Wald's.
+            infinite estimate. Robust, mixed, smooth and conditional fits always have Wald's.
         """
         limits, _ = tidy.limits(self._estimate, method, level, self._coefficient_places)
         return pd.DataFrame(

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from contextlib import suppress
 
+import numpy as np
 import pandas as pd
 
 from linkfit.errors import LinkfitError
@@ -24,7 +25,7 @@ _UNTESTABLE = {False: "no run is replicated.", True: "the model has a coefficien
 def spelled_codings(surface: Surface) -> str:
     """The values that are coded -1 and +1. A mixture's components run from 0 instead."""
     limits = surface.explored.limits
-    shares = limits.rows[limits.equal].any(axis=0) & surface.mixture
+    shares = np.asarray(limits.rows[limits.equal].any(axis=0) & surface.mixture)
     return ", ".join(
         f"{name} (0 at {(low + high) / 2:g}, 1 at {high:g})" if share else f"{name} ({low:g}, {high:g})"
         for (name, (low, high)), share in zip(surface.codings.items(), shares, strict=True)
