@@ -93,7 +93,7 @@ def test_a_poor_design_gives_what_it_can(sheet):
     with pytest.warns(lk.AliasWarning):
         cube = lk.rsm("y ~ SO(A, B)", sheet[sheet.Block == "B1"])
     assert_allclose(cube.direction, cube.update(". ~ FO(A, B)").direction)
-    with pytest.raises(lk.LinkfitError, match="axial"):
+    with pytest.raises(lk.LinkfitError, match=r"B\^2 cannot be told.*lk.doe.augment"):
         cube.optimize()
 
 
