@@ -169,3 +169,10 @@ def test_augment_has_both_kinds_of_mean(grouped):
     rows = fit.augment()
     np.testing.assert_allclose(rows.typical, fit.predict(random=False))
     np.testing.assert_allclose(rows.fitted + rows.residual, rows["count"])
+
+
+def test_inflation_is_that_of_the_covariance(grouped):
+    d = grouped()
+    fit = lk.lm("y ~ x + t + eta + (1 | g)", d)
+    covariance = fit.vcov.iloc[1:, 1:].to_numpy()
+    assert fit.vif().gvif.to_numpy() == pytest.approx(np.diag(covariance) * np.diag(np.linalg.inv(covariance)))

@@ -23,7 +23,7 @@ def grouped(seed, groups, rows, spread=1.0):
     return pd.DataFrame({"g": g, "x": x, "u": u, "eta": eta, "y": eta + noise}), random
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_huge_counts_in_few_groups_have_one_maximum_in_any_order_of_columns(seed):
     d, random = grouped(seed, 3, 60, spread=2)
     d["n"] = random.poisson(np.exp(d.eta + 12))

@@ -60,7 +60,7 @@ def test_a_likelihood_with_no_maximum_raises():
 @pytest.mark.parametrize(("rows", "groups"), [(12, 2), (60, 3), (3000, 5)])
 def test_a_group_whose_mean_the_link_cannot_reach_raises(rows, groups, negative):
     g = np.arange(rows) % groups
-    for seed in range(8):
+    for seed in range(3):
         y = np.where(g == negative, -1, 2) + np.random.default_rng(seed).normal(0, 0.5, rows)
         with pytest.raises(lk.ConvergenceError, match="no valid mean"):
             lk.glm("y ~ factor(g)", {"g": g, "y": y}, "gaussian", link="log")

@@ -15,7 +15,7 @@ RESIDUALS = ("deviance", "pearson", "response", "working")
 def predictor(glm: Glm, coef: Floats, block: Block) -> Floats:
     """The linear predictor, which is infinite in separated rows."""
     eta = block.predictor(coef)
-    return eta if block.settled is None else np.where(block.settled, glm.sides(block.y) * np.inf, eta)
+    return eta if block.settled is None else np.where(block.settled, np.copysign(np.inf, glm.sides(block.y)), eta)
 
 
 def fitted(glm: Glm, coef: Floats, block: Block) -> Floats:

@@ -131,7 +131,7 @@ def _limits(estimate: Estimate, x: Matrix, eta: Floats) -> tuple[Floats, Floats 
     own = signs[: index.linear]
     if index.count > 1 and estimate.likelihood.separable:
         own = limit.row_signs(index, x, np.eye(index.linear, index.count))
-    return np.where(own != 0, own * np.inf, eta), signs
+    return np.where(own != 0, np.copysign(np.inf, own), eta), signs
 
 
 def _gradient(estimate: Estimate, x: Matrix, eta: Floats, signs: Floats | None) -> Floats:

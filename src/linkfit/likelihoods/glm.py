@@ -248,7 +248,9 @@ class Glm(Likelihood, Separable, Bounded):
         )
 
     def mean(self, eta: Floats, signs: Floats | None = None) -> Floats:
-        return self.link.inverse(eta[0] if signs is None else np.where(signs[0] != 0, signs[0] * np.inf, eta[0]))
+        return self.link.inverse(
+            eta[0] if signs is None else np.where(signs[0] != 0, np.copysign(np.inf, signs[0]), eta[0])
+        )
 
     def jacobian(self, eta: Floats, signs: Floats | None = None) -> Floats:
         slopes = self.link.derivative(eta)

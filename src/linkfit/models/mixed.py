@@ -36,6 +36,10 @@ Groups = Literal["typical", "average"]
 _LATENT = {"logit": math.pi**2 / 3, "probit": 1.0, "cloglog": math.pi**2 / 6}
 
 
+def _is_ratio(test: Test) -> bool:
+    return str(test).lower() in ("lrt", "chisq")
+
+
 class _ByFactor(dict[str, pd.DataFrame]):
     """Frames by the name of a grouping, in which `b:a` is `a:b`."""
 
@@ -220,12 +224,27 @@ class MixedFit(LikelihoodFit, SingleMean):
         """
         return self._estimate.remembered("check", lambda: diagnostics.mixed.check(self._estimate))
 
+    def vif(self) -> pd.DataFrame:
+        """The variance inflation factor of each fixed term, as for a linear model."""
+        return diagnostics.collinearity.vif(self._estimate)
+
     # Tests.
 
     def _for(self, test: Test) -> LikelihoodFit:
         """The fit on which a test is made."""
-        by_likelihood = str(test).lower() in ("lrt", "chisq")
-        return replace(self, _estimate=self._estimate.by_likelihood) if by_likelihood else self
+        return replace(self, _estimate=self._estimate.by_likelihood) if _is_ratio(test) else self
+
+    def _changes(
+        self, table_of: Callable[..., pd.DataFrame], test: Test, by_f: Callable[[], pd.DataFrame]
+    ) -> pd.DataFrame:
+        """Deviances by maximum likelihood. Its variances are too small for F tests, which are of the fit as it is."""
+        by_ratio = self._estimate.linear and not self._estimate.smooth
+        table = table_of(self._for("lrt"), test="lrt" if by_ratio else test)
+        if self._estimate.linear and not _is_ratio(test):
+            tests = by_f()
+            table[["statistic", "p_value"]] = tests[["statistic", "p_value"]]
+            table.attrs["test"] = tests.attrs["test"]
+        return table
 
     def anova(self, type: Literal[1, 2, 3] = 1, test: Test = None) -> pd.DataFrame:
         """Test each fixed term: by F with Satterthwaite's degrees of freedom, or in a GLM by likelihood ratio.
@@ -260,23 +279,18 @@ class MixedFit(LikelihoodFit, SingleMean):
         scope, test
             As for any fit. The tests are those of ``anova(type=2)``.
         """
-        by_ratio = self._estimate.linear and not self._estimate.smooth
-        table = LikelihoodFit.drop1(self._for("lrt"), scope, "lrt" if by_ratio else test)
-        if self._estimate.linear and str(test).lower() not in ("lrt", "chisq"):
-            tests = self.anova(2, test)
-            table[["statistic", "p_value"]] = tests[["statistic", "p_value"]]
-            table.attrs["test"] = tests.attrs["test"]
-        return table
+        return self._changes(partial(LikelihoodFit.drop1, scope=scope), test, lambda: self.anova(2, test))
 
     def add1(self, scope: str | Sequence[str], test: Test = None) -> pd.DataFrame:
-        """Test the addition of each fixed term, on fits by maximum likelihood.
+        """Test the addition of each fixed term. Deviances and AIC are of fits by maximum likelihood.
 
         Parameters
         ----------
         scope, test
-            As for any fit.
+            As for any fit. Each test is the one that `drop1` makes of the larger model.
         """
-        return LikelihoodFit.add1(self._for("lrt"), scope, test)
+        table_of = partial(LikelihoodFit.add1, scope=scope)
+        return self._changes(table_of, test, lambda: table_of(self, test=test))
 
     def step(
         self,

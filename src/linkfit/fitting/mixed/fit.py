@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,7 @@ from linkfit.likelihoods.glm import Glm
 from linkfit.linalg.rows import Block, Rows, joined
 from linkfit.matrices.design import Dataset
 from linkfit.parallel.spread import Local
-from linkfit.solvers.mixed.laplace import ConditionalLikelihood, LaplaceCriterion
+from linkfit.solvers.mixed.laplace import ByShape, ConditionalLikelihood, LaplaceCriterion
 from linkfit.solvers.mixed.linear import LinearCriterion, fixed_covariance
 from linkfit.solvers.mixed.maximum import maximize_laplace, maximize_linear
 from linkfit.solvers.mixed.rows import GroupSums
@@ -119,10 +119,7 @@ def _generalized(plain: Estimate, arrangement: MixedArrangement) -> MixedEstimat
 
     # Theta matters in proportion to the counts.
     unit = max(float(whole.y.mean()), 1.0)
-
-    @lru_cache(maxsize=4)
-    def likelihood_at(*shape: float) -> ConditionalLikelihood:
-        return _row_likelihood(_with_shape(glm, unit, *shape), plain.rows, replace(whole, offset=None))
+    likelihood = ByShape(partial(_row_likelihood, glm, plain.rows, replace(whole, offset=None), unit))
 
     assert plain.spec.mixing
     points = plain.spec.mixing.points
@@ -130,7 +127,7 @@ def _generalized(plain: Estimate, arrangement: MixedArrangement) -> MixedEstimat
     known = whole.predictor(plain.solution.coef)
     count = len(arrangement.free)
     centre = plain.solution.coef[arrangement.free]
-    criterion = LaplaceCriterion(rows, known, centre, np.eye(count), strengths, known, lambda at: likelihood_at(*at))
+    criterion = LaplaceCriterion(rows, known, centre, np.eye(count), strengths, known, likelihood)
     # The groups will take some of the extra variance.
     shape = np.array([max(0.5 * unit / glm.family.theta, 0.01) ** 0.5]) if glm.shape_estimated else _NONE  # type: ignore[attr-defined]
     smoothed = smooth_laplace(criterion, layout, shape, points, penalties) if plain.smooth else None
@@ -172,7 +169,10 @@ def _with_shape(glm: Glm, unit: float, spread: float | None = None) -> Glm:
     return replace(glm, family=NegativeBinomial(theta), theta_se=math.nan)  # type: ignore[call-arg]
 
 
-def _row_likelihood(glm: Glm, rows: Rows, whole: Block) -> ConditionalLikelihood:
+def _row_likelihood(
+    glm: Glm, rows: Rows, whole: Block, unit: float, spread: float | None = None
+) -> ConditionalLikelihood:
+    glm = _with_shape(glm, unit, spread)
     evaluator = RowEvaluator(glm, cost.pays(2_000 * len(whole.y)))
 
     def terms(eta: Floats) -> Floats:

@@ -63,6 +63,8 @@ def _require_groups(factor: RandomFactor, nobs: int, *, linear: bool) -> None:
     if groups * width > nobs - linear and (linear or width > 1):
         what = "one row in each group" if groups == nobs else f"{groups * width:,} effects for {nobs:,} rows"
         remedy = "Remove its term" if groups == nobs else "Use fewer random slopes"
+        if linear and groups < nobs:
+            remedy += ", or for any covariance within groups drop the term and use robust(cluster=)"
         raise DataError(f"{factor.name} has {what}, so its variance cannot be told from the residual one. {remedy}.")
 
 

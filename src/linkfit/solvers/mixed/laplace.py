@@ -7,8 +7,8 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
-from typing import NamedTuple
+from functools import cached_property, lru_cache, partial
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -19,6 +19,7 @@ from linkfit.solvers.mixed.criterion import Marginal
 from linkfit.solvers.mixed.elimination import Elimination
 from linkfit.solvers.mixed.rows import GroupedRows, GroupSums
 
+T = TypeVar("T")
 _STEP = 1e-4
 _MOST_STEPS = 200
 _AT_MODE = 1e-9
@@ -51,6 +52,21 @@ class ConditionalLikelihood(NamedTuple):
         if self.exact:
             return np.asarray((above[2] - below[2]) / (2 * step))
         return np.asarray((2 * at[1] - above[1] - below[1]) / step**2)
+
+
+class ByShape(Generic[T]):
+    """A function of any shape, which keeps its last few results. Unlike an `lru_cache`, it can be pickled."""
+
+    def __init__(self, function: Callable[..., T]) -> None:
+        self._function = function
+        self._cached = lru_cache(maxsize=4)(function)
+
+    def __call__(self, shape: Floats) -> T:
+        """Its result."""
+        return self._cached(*shape)
+
+    def __reduce__(self) -> tuple[type, tuple[Callable[..., T]]]:
+        return ByShape, (self._function,)
 
 
 class _Mode(NamedTuple):
@@ -98,7 +114,7 @@ class LaplaceCriterion:
     axes: Floats
     strengths: Floats
     joint: Floats
-    likelihood: Callable[[Floats], ConditionalLikelihood]
+    likelihood: ByShape[ConditionalLikelihood]
     points: int = 1
     _last: list[Floats] = field(default_factory=list)
 
@@ -162,14 +178,13 @@ class LaplaceCriterion:
     # The integral over penalized coefficients.
 
     @cached_property
-    def joint_sums(self) -> Callable[..., GroupSums]:
+    def joint_sums(self) -> ByShape[GroupSums]:
         """Gives the cross-products of all columns at a shape, under the weights of the joint mode."""
-        rows, joint, likelihood = self.rows, self.joint, self.likelihood
-        return lru_cache(maxsize=4)(lambda *shape: rows.sums(likelihood(np.array(shape)).curved(joint)[2]))
+        return ByShape(partial(_weighted_sums, self.rows, self.joint, self.likelihood))
 
     def joint_system(self, roots: Sequence[Floats], shape: Floats) -> Elimination:
         """The equations of those, with the penalty."""
-        sums = self.joint_sums(*shape).plus_diagonal(self.strengths)
+        sums = self.joint_sums(shape).plus_diagonal(self.strengths)
         return Elimination(sums, roots, self.rows.counts, len(sums.rest))
 
     def tilt(self, roots: Sequence[Floats], shape: Floats) -> Floats:
@@ -296,6 +311,12 @@ class LaplaceCriterion:
             sums += score * place, slope, node * slope
         slopes = [np.array([[-2 * sums[0].sum()]])]
         return _Averaged(float(-2 * totals.sum()), scores, slopes, sums[1], 1 - width * sums[2] / 2)
+
+
+def _weighted_sums(
+    rows: GroupedRows, eta: Floats, likelihood: ByShape[ConditionalLikelihood], *shape: float
+) -> GroupSums:
+    return rows.sums(likelihood(np.array(shape)).curved(eta)[2])
 
 
 def _solve(system: Elimination, scores: Sequence[Floats], fixed: Floats) -> tuple[list[Floats], Floats]:

@@ -161,7 +161,7 @@ def _laplace_round(
     move, shape = best.point.found.coef, others[count:]
     # Its slope in the coefficients themselves, as a great strength magnifies what the search left of the penalty's.
     found = replace(criterion, strengths=np.zeros(count), axes=np.eye(count))(roots, np.append(move, shape))
-    gram = _net_of_groups(criterion.joint_sums(*shape), found.elimination)
+    gram = _net_of_groups(criterion.joint_sums(shape), found.elimination)
     about = Expansion(criterion.centre + move, found.value, -found.gradient[:count] / 2, gram)
     return Smoothed(criterion, best, strengths, about, criterion.tilt(roots, shape), found.value)
 
