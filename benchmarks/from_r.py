@@ -131,6 +131,12 @@ CASES = {
         "se(vcov(glmmTMB::glmmTMB(cbind(incidence, size - incidence) ~ factor(period), herds,"
         " glmmTMB::betabinomial))$cond)",
     ),
+    # This comes before logistf is loaded, after which mgcv cannot read a random effect's formula.
+    "smooth and groups": Case(
+        'lk.lm("accel ~ s(times) + (1 | g)", crash.assign(g=crash.index % 7)).fitted',
+        'fitted(mgcv::gam(accel ~ s(times, bs = "cr") + s(g, bs = "re"), method = "REML",'
+        " data = transform(crash, g = factor((seq_along(times) - 1) %% 7))))",
+    ),
     "firth": Case("log.update(firth=True).coef", "coef(logistf::logistf(G, births))"),
     "firth intervals": Case("log.update(firth=True).confint()", "confint(logistf::logistf(G, births))"),
     "firth tests": Case('log.update(firth=True).tidy(test="lrt").p_value', "logistf::logistf(G, births)$prob"),
@@ -370,11 +376,6 @@ CASES = {
     "new group": Case(
         'mixed.predict({"Days": [3], "Subject": [1]})',
         "predict(mixed, data.frame(Days = 3, Subject = 1), allow.new.levels = TRUE)",
-    ),
-    "smooth and groups": Case(
-        'lk.lm("accel ~ s(times) + (1 | g)", crash.assign(g=crash.index % 7)).fitted',
-        'fitted(mgcv::gam(accel ~ s(times, bs = "cr") + s(g, bs = "re"), method = "REML",'
-        " data = transform(crash, g = factor((seq_along(times) - 1) %% 7))))",
     ),
     "lmer": Case("[*mixed.coef, *mixed.se]", "coef(summary(mixed))[, 1:2] |> c()", "[*MIXED.fe_params, *MIXED.bse_fe]"),
     "Satterthwaite": Case("mixed.tidy().df", 'coef(summary(mixed))[, "df"]', tolerance=1e-3),

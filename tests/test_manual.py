@@ -63,3 +63,10 @@ def test_the_readme_links_to_files_that_exist():
 def test_the_api_page_has_every_public_name():
     listed = re.findall(r"^::: linkfit\.(\w+)$", (ROOT / "docs" / "api.md").read_text("utf-8"), re.MULTILINE)
     assert set(listed) == set(lk.__all__)
+
+
+def test_the_menu_and_the_readme_have_every_page():
+    # The site's builder passes over a page that its menu lacks.
+    pages = {page.name for page in PAGES[1:]}
+    assert set(re.findall(r'"([\w-]+\.md)"', (ROOT / "zensical.toml").read_text("utf-8"))) == pages
+    assert set(re.findall(r"\(docs/([\w-]+\.md)", README.read_text("utf-8"))) == pages - {"api.md"}
