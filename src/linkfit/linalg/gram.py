@@ -117,6 +117,14 @@ def cholesky(matrix: Floats, squares: Floats) -> tuple[Floats, float]:
     return lower, 0.0 if failed else float((np.square(lower.diagonal()) / squares).min())
 
 
+def lower_factor(matrix: Floats) -> Floats:
+    """The factor of a matrix that should be positive definite. SciPy's own checks cost more than a small factor."""
+    lower, failed = dpotrf(matrix, lower=True)
+    if failed:
+        raise np.linalg.LinAlgError
+    return np.asarray(lower)
+
+
 @dataclass(frozen=True, slots=True)
 class Cholesky:
     """The inverse of a Gram matrix on chosen positions, taken as zero elsewhere.

@@ -9,10 +9,11 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg.lapack import dpotrs
 
 from linkfit.arrays import Floats, Ints
 from linkfit.errors import ConvergenceError
+from linkfit.linalg.gram import lower_factor
 from linkfit.solvers.mixed.search import Probe, minimize
 
 # Keeps a strength finite where its root is 0, and the curve then straight to about this many degrees of freedom.
@@ -89,13 +90,14 @@ class SmoothnessCriterion:
         strengths = self.strengths(roots)
         scales = strengths.sum(axis=0) ** -0.5
         with suppress(np.linalg.LinAlgError), np.errstate(all="ignore"):
-            factor = cho_factor(self.curvature * np.outer(scales, scales) + np.eye(len(scales)), check_finite=False)
-            inverse = cho_solve(factor, np.eye(len(scales)), check_finite=False)
+            identity = np.eye(len(scales))
+            lower = lower_factor(scales[:, None] * self.curvature * scales + identity)
+            inverse = dpotrs(lower, identity, lower=True)[0]
             u = inverse @ (scales * self.pull)
             left = self.deviance - u @ (scales * self.pull)
             dispersion = left / self.df if self.df else 1.0
             fit = self.df * np.log(dispersion) if self.df else left
-            value = fit + 2 * np.log(factor[0].diagonal()).sum() + self.tilt @ (scales * u)
+            value = fit + 2 * np.log(lower.diagonal()).sum() + self.tilt @ (scales * u)
             freedom = 1 - inverse.diagonal()
             slopes = 2 * (freedom - np.square(u) / dispersion + u * (inverse @ (scales * self.tilt)))
             gradient = strengths @ (slopes * np.square(scales)) * roots / (np.square(roots) + _LEAST_SQUARE)

@@ -176,7 +176,7 @@ def _row_likelihood(
     evaluator = RowEvaluator(glm, cost.pays(2_000 * len(whole.y)))
 
     def terms(eta: Floats) -> Floats:
-        found: Floats = evaluator(whole, eta[None, None], curved=True)[0]
+        found = evaluator(whole, eta.reshape(-1, 1, len(whole.y)), curved=True).swapaxes(0, 1).reshape(-1, *eta.shape)
         return found if whole.weights is None else np.multiply(found, whole.weights, out=found)
 
     if math.isnan(saturated := glm.saturated(rows, 1.0)):

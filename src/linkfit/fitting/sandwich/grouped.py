@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -45,17 +46,23 @@ def roots(keys: Ints, values: Floats) -> Grouped:
 
 def sum_by_key(keys: Ints, values: Floats) -> Keyed:
     """The distinct keys in order, and the sum of each one's rows."""
+    distinct, adding = adding_by_key(keys)
+    return distinct, np.asarray(adding @ values)
+
+
+def adding_by_key(keys: Ints) -> tuple[Ints, sparse.csc_array]:
+    """The distinct keys in order, and the matrix that adds up each one's rows."""
     which, distinct = pd.factorize(keys, sort=True)
     count = len(keys)
-    adding = sparse.csc_array((np.ones(count), which, np.arange(count + 1)), shape=(len(distinct), count))
-    return distinct, np.asarray(adding @ values)
+    return distinct, sparse.csc_array((np.ones(count), which, np.arange(count + 1)), shape=(len(distinct), count))
 
 
 def split_by_key(keys: Ints, values: Floats) -> dict[int, Floats]:
     """Each group's rows, in order of the keys."""
     order = np.argsort(keys, kind="stable")
     distinct, starts = np.unique(keys[order], return_index=True)
-    return dict(zip(distinct.tolist(), np.split(values[order], starts)[1:], strict=True))
+    ordered, spans = values[order], pairwise([*starts.tolist(), len(keys)])
+    return {key: ordered[start:stop] for key, (start, stop) in zip(distinct.tolist(), spans, strict=True)}
 
 
 def triangle(values: Floats) -> Floats:

@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from linkfit.arrays import Floats, Mask
 from linkfit.fitting.sandwich.clusters import Cells, Clustering, Spectra, inflation
-from linkfit.fitting.sandwich.grouped import sum_by_key
+from linkfit.fitting.sandwich.grouped import adding_by_key
 from linkfit.fitting.sandwich.whitening import EXACT
 
 # Beyond this order, the small part that the covariances between clusters play is left out of a joint test.
@@ -29,6 +30,10 @@ class Satterthwaite:
     def _others(self) -> Mask:
         return np.isin(np.arange(self.clustering.count), self.spectra.owners, invert=True)
 
+    @cached_property
+    def _adding(self) -> sparse.csc_array:
+        return adding_by_key(self.spectra.owners)[1]
+
     def singly(self, forms: Floats) -> Floats:
         """The degrees of freedom of each of some whitened forms."""
         units = forms / np.maximum(np.linalg.norm(forms, axis=1, keepdims=True), 1e-300)
@@ -45,22 +50,22 @@ class Satterthwaite:
 
     def _degrees(self, units: Floats, others: Floats) -> float:
         """For orthonormal forms, given the sum of their variances in each cluster that has no spectrum."""
-        owners, values, vectors = self.spectra
+        _, values, vectors = self.spectra
         count = len(units)
         along = vectors @ units.T
         measured = along * np.sqrt(np.where(values > EXACT, 0.0, values))[:, None]
-        own = _cross_products(owners, measured, measured)
+        own = _cross_products(self._adding, measured, measured)
         mean = np.square(measured).sum() + others.sum()
         variance = _pair_variance(own) + 2 * others @ others
         if count * min(len(own), units.shape[1]) <= _LARGEST_CROSS:
-            variance += _between(_cross_products(owners, along * (values * inflation(values))[:, None], vectors))
+            variance += _between(_cross_products(self._adding, along * (values * inflation(values))[:, None], vectors))
         df = count * (count + 1) * (mean / count) ** 2 / variance if variance > 0 else np.nan
         return float(np.clip(df, 1, self.clustering.count - 1))
 
 
-def _cross_products(owners: np.ndarray, left: Floats, right: Floats) -> Floats:
+def _cross_products(adding: sparse.csc_array, left: Floats, right: Floats) -> Floats:
     """For each cluster, the cross-products of its rows of two matrices."""
-    return np.stack([sum_by_key(owners, right * column[:, None])[1] for column in left.T], axis=1)
+    return np.stack([adding @ (right * column[:, None]) for column in left.T], axis=1)
 
 
 def _pair_variance(covariances: Floats) -> float:

@@ -36,8 +36,8 @@ def survey_meat(data: Dataset, rows: Rows, whitening: Whitening) -> Survey:
     clustering = Clustering.of(rows, whitening, roles) if "cluster" in roles else None
     meat = cluster_meat(clustering, reduce_bias=False).meat if clustering else row_meat(rows, whitening, 0)
     used = _units(data.sample, roles)
-    sizes = used["count"].groupby(used["strata"]).sum()
-    drawn = _drawn(data, roles).reindex(sizes.index).fillna(sizes).to_numpy()
+    keys, sizes = used.by_stratum()
+    drawn = _drawn(data, roles, keys, sizes)
     if (lonely := int((drawn < 2).sum())) and "strata" in roles:
         raise DataError(
             f"{lonely:,} of the {len(drawn):,} strata hold only one {'cluster' if clustering else 'row'}, so the "
@@ -46,41 +46,60 @@ def survey_meat(data: Dataset, rows: Rows, whitening: Whitening) -> Survey:
     factors = drawn / np.maximum(drawn - 1, 1)
     if "strata" not in roles:
         return Survey(meat.scaled(factors[0]), int(sizes.sum()), 1)
-    keys = sizes.index.to_numpy()
     if clustering:
-        strata = np.searchsorted(keys, used.sort_values("unit")["strata"].to_numpy())
+        strata = np.searchsorted(keys, used.strata)
         means = sum_by_key(strata, meat.dense)[1] / drawn[:, None]
         spread = one_root((meat.dense - means[strata]) * np.sqrt(factors[strata, None]))
     else:
         means = whitening.sum(rows, partial(_stratum_totals, whitening, keys)).merged()[1] / drawn[:, None]
         spread = whitening.sum(rows, partial(_centred_rows, whitening, keys, means, factors))
-    left_out = one_root(means * np.sqrt((drawn - sizes.to_numpy()) * factors)[:, None])
+    left_out = one_root(means * np.sqrt((drawn - sizes) * factors)[:, None])
     root = (spread + left_out).merged()[1]
     return Survey(dense_meat(whitening, root, meat.unmeasured), int(sizes.sum()), len(sizes))
 
 
-def _units(sample: Sample, roles: list[str]) -> pd.DataFrame:
-    """The `count` of units in each stratum: a row for each cluster with its key as `unit`, or else for the stratum."""
+class _Units(NamedTuple):
+    """The stratum of each cluster, in order of the clusters' keys, or else strata with their numbers of rows."""
 
-    def of_table(table: Table) -> pd.DataFrame:
+    strata: np.ndarray
+    counts: Floats
+
+    def by_stratum(self) -> tuple[Ints, Floats]:
+        return sum_by_key(self.strata, self.counts)
+
+
+def _units(sample: Sample, roles: list[str]) -> _Units:
+    def of_table(table: Table) -> tuple[np.ndarray, np.ndarray]:
         groups = {"strata": np.zeros(len(table), dtype=np.uint64), **table.attached}
         if "cluster" in roles:
-            return pd.DataFrame({"strata": groups["strata"], "unit": joint_keys(groups, roles)}).drop_duplicates()
-        strata, counts = sum_by_key(groups["strata"], np.ones(len(table)) if table.freq is None else table.freq)
-        return pd.DataFrame({"strata": strata, "count": counts})
+            return _distinct(groups["strata"], joint_keys(groups, roles))
+        return sum_by_key(groups["strata"], np.ones(len(table)) if table.freq is None else table.freq)
 
-    found = pd.concat(sample.parts.each(of_table), ignore_index=True)
-    return found.drop_duplicates().assign(count=1.0) if "cluster" in roles else found
+    strata, values = map(np.concatenate, zip(*sample.parts.each(of_table), strict=True))
+    if "cluster" not in roles:
+        return _Units(strata, values)
+    strata, _ = _distinct(strata, values)
+    return _Units(strata, np.ones(len(strata)))
 
 
-def _drawn(data: Dataset, roles: list[str]) -> "pd.Series[float]":
-    """The number of units in each stratum of the whole sample, before any subset or missing value."""
-    request, sample = data.request, data.sample
-    if request.subset is not None or sample.dropped:
-        nodes = [node for role in ("weights", *roles) if (node := request.node(role))]
-        sample = select_sample(replace(request, subset=None, complete=()), [], nodes)
-    units = _units(sample, roles)
-    return units["count"].groupby(units["strata"]).sum()
+def _distinct(strata: np.ndarray, clusters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The stratum of each distinct cluster, and those clusters in order."""
+    which, distinct = pd.factorize(clusters, sort=True)
+    found = np.empty(len(distinct), strata.dtype)
+    found[which] = strata
+    return found, distinct
+
+
+def _drawn(data: Dataset, roles: list[str], keys: Ints, used: Floats) -> Floats:
+    """The number of units in some strata of the whole sample, before any subset or missing value."""
+    request = data.request
+    if request.subset is None and not data.sample.dropped:
+        return used
+    nodes = [node for role in ("weights", *roles) if (node := request.node(role))]
+    whole = select_sample(replace(request, subset=None, complete=()), [], nodes)
+    strata, counts = _units(whole, roles).by_stratum()
+    at = pd.Index(strata).get_indexer(pd.Index(keys))
+    return np.where(at < 0, used, counts[at])
 
 
 def _strata(keys: np.ndarray, block: Block) -> Ints:

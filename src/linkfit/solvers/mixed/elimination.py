@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import cho_solve, cholesky, lapack
+from scipy.linalg import lapack
 
 from linkfit.arrays import Floats
 from linkfit.linalg import stacked
+from linkfit.linalg.gram import lower_factor
 from linkfit.linalg.matrix import mirrored
 from linkfit.solvers.mixed.rows import GroupedRows, GroupSums
 
@@ -115,11 +116,11 @@ class Elimination:
     @cached_property
     def lower(self) -> Floats:
         """Its Cholesky factor."""
-        return np.asarray(cholesky(self.curvature[: self.size, : self.size], lower=True, check_finite=False))
+        return lower_factor(self.curvature[: self.size, : self.size])
 
     def solved(self, right: Floats) -> Floats:
         """The inverse curvature of the rest's unknowns times a vector."""
-        return np.asarray(cho_solve((self.lower, True), right, check_finite=False)) if self.size else right
+        return np.asarray(lapack.dpotrs(self.lower, right, lower=True)[0]) if self.size else right
 
     def inverse(self, size: int) -> Floats:
         """The inverse curvature of the first columns of the rest."""
@@ -151,7 +152,8 @@ class Uncertainty:
     @cached_property
     def _of_rest(self) -> Floats:
         """The same in the effects, with zeros for what is held."""
-        padded = np.pad(self.inverse, (0, len(self.of.reduced) - len(self.inverse)))
+        padded = np.zeros_like(self.of.reduced)
+        padded[: len(self.inverse), : len(self.inverse)] = self.inverse
         return self.of.rooted(self.of.rooted(padded).T)
 
     @cached_property

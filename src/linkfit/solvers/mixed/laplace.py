@@ -4,15 +4,15 @@ Both are taken about the effects' modes, which move with the parameters. The gra
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 from scipy.linalg import solve_triangular
-from scipy.special import logsumexp, roots_hermitenorm
+from scipy.special import roots_hermitenorm
 
 from linkfit.arrays import Floats
 from linkfit.solvers.mixed.criterion import Marginal
@@ -25,10 +25,11 @@ _MOST_STEPS = 200
 _AT_MODE = 1e-9
 _NEAR_MODE = 1e-4
 _ROUGHLY_AT_MODE = 0.1
+_NODE_CELLS = 16_000
 
 
 class ConditionalLikelihood(NamedTuple):
-    """Gives each row's weighted deviance, score and expected curvature from its predictor.
+    """Gives each row's weighted deviance, score and expected curvature from its predictor, or from several.
 
     The curvature is `exact` if it is the observed one. `constant` turns the deviance into -2 log-likelihood.
     """
@@ -287,30 +288,44 @@ class LaplaceCriterion:
 
     def _quadrature(self, mode: _Mode, likelihood: ConditionalLikelihood, *, scored: bool) -> _Averaged:
         (factor,), root = self.rows.factors, float(mode.system.roots[0][0, 0])
-        nodes, weights = roots_hermitenorm(self.points)
-        nodes, weights = nodes[weights > 1e-200], weights[weights > 1e-200]
+        nodes, log_weights = _quadrature_rule(self.points)
         width = np.sqrt(mode.system.lead_inverse[0, 0])
         places = mode.u[0] + nodes[:, None] * width
         reach = factor.times(root * width[None])
 
-        def at_nodes() -> Iterator[Floats]:
-            return (likelihood.terms(mode.eta + node * reach) for node in nodes)
+        size = max(_NODE_CELLS // len(reach), 1)
+        starts = range(0, len(nodes), size)
 
-        deviances = np.array([np.bincount(factor.codes, terms[0], factor.count) for terms in at_nodes()])
-        logs = (np.log(weights / weights.sum()) + nodes**2 / 2)[:, None] - (deviances + places**2) / 2
-        totals = logsumexp(logs, axis=0)
+        # Few rows take all nodes at once, and so need them only once.
+        @lru_cache(maxsize=1)
+        def terms_from(start: int) -> Floats:
+            return likelihood.terms(mode.eta + nodes[start : start + size, None] * reach)
+
+        deviances = np.concatenate([factor.totals(terms_from(start)[0]) for start in starts])
+        logs = log_weights[:, None] - (deviances + places**2) / 2
+        highest = logs.max(axis=0)
+        heights = np.exp(logs - highest)
+        areas = heights.sum(axis=0)
+        chances = heights / areas
         scores = np.zeros(len(reach))
-        sums = np.zeros((3, factor.count))
-        for node, chance, place, terms in zip(
-            nodes, np.exp(logs - totals), places, at_nodes() if scored else (), strict=False
-        ):
-            weighted = chance[factor.codes] * terms[1]
-            scores += weighted
-            score = factor.back(weighted)[0]
-            slope = 2 * (chance * place - root * score)
-            sums += score * place, slope, node * slope
-        slopes = [np.array([[-2 * sums[0].sum()]])]
-        return _Averaged(float(-2 * totals.sum()), scores, slopes, sums[1], 1 - width * sums[2] / 2)
+        by_group = np.zeros_like(chances)
+        for start in reversed(starts) if scored else ():
+            own = slice(start, start + size)
+            weighted = chances[own].take(factor.codes, axis=1) * terms_from(start)[1]
+            scores += weighted.sum(axis=0)
+            by_group[own] = factor.back(weighted.T)[0].T
+        pulls = 2 * (chances * places - root * by_group)
+        slopes = [np.array([[-2 * np.vdot(by_group, places)]])]
+        value = float(-2 * (highest + np.log(areas)).sum())
+        return _Averaged(value, scores, slopes, pulls.sum(axis=0), 1 - width * (nodes @ pulls) / 2)
+
+
+@cache
+def _quadrature_rule(points: int) -> tuple[Floats, Floats]:
+    """Gauss and Hermite's nodes, and the logs of their weights for an integrand that includes the normal density."""
+    nodes, weights = roots_hermitenorm(points)
+    kept = weights > 1e-200
+    return nodes[kept], np.log(weights[kept] / weights.sum()) + nodes[kept] ** 2 / 2
 
 
 def _weighted_sums(

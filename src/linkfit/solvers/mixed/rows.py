@@ -32,13 +32,25 @@ class FactorRows:
         codes = self.codes.astype(np.int32, copy=False)
         return [sparse.csc_array((each, codes, starts), shape=(self.count, len(codes))) for each in self.z]
 
+    @cached_property
+    def _columns(self) -> list[Any]:
+        return [each.T for each in self._transposed]
+
     def back(self, values: Floats) -> Floats:
-        """Z' values, by column and group."""
+        """Z' values, by column and group. The values may have a last axis."""
         return np.array([each @ values for each in self._transposed])
+
+    @cached_property
+    def _members(self) -> "FactorRows":
+        return FactorRows(self.codes, np.ones((1, len(self.codes))), self.count)
+
+    def totals(self, values: Floats) -> Floats:
+        """Each group's sum in each row of some values."""
+        return np.asarray(self._members.back(values.T)[0].T)
 
     def times(self, effects: Floats) -> Floats:
         """Z effects."""
-        first, *others = (each.T @ own for each, own in zip(self._transposed, effects, strict=True))
+        first, *others = (each @ own for each, own in zip(self._columns, effects, strict=True))
         return np.asarray(sum(others, first))
 
     def crossed(self, other: Any) -> tuple[Any, ...]:
@@ -47,7 +59,7 @@ class FactorRows:
 
     def to_sparse(self) -> Any:
         """Z, with all groups of one column before those of the next."""
-        return sparse.hstack([each.T for each in self._transposed], format="csr")
+        return sparse.hstack(self._columns, format="csr")
 
 
 class GroupSums(NamedTuple):
@@ -75,7 +87,10 @@ class GroupSums(NamedTuple):
         """With more on the last columns' own squares."""
         if not added.any():
             return self
-        return self._replace(rest=self.rest + np.diag(np.pad(added, (len(self.rest) - len(added), 0))))
+        rest = self.rest.copy()
+        last = np.arange(len(rest) - len(added), len(rest))
+        rest[last, last] += added
+        return self._replace(rest=rest)
 
     def times(self, vector: Floats) -> Floats:
         """The lead's cross-products with a combination of the rest."""
@@ -127,11 +142,9 @@ class GroupedRows:
             return columns if weights is None else columns * weights
 
         def with_lead(columns: Floats) -> Floats:
-            out = np.empty((len(lead.z), len(columns), lead.count))
-            sums = map_all(lead.back, list(columns)) if columns.size > _THREADED_CELLS else map(lead.back, columns)
-            for at, each in enumerate(sums):
-                out[:, at] = each
-            return out
+            if columns.size > _THREADED_CELLS:
+                return np.stack(map_all(lead.back, list(columns)), axis=1)
+            return np.ascontiguousarray(lead.back(columns.T).swapaxes(1, 2))
 
         dense = weighted(self.dense)
         own, across, corner = with_lead(weighted(lead.z)), with_lead(dense), dense @ self.dense.T
