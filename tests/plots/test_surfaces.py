@@ -50,9 +50,9 @@ def test_contours_mark_the_saddle_and_shade_what_is_unexplored_or_ruled_out(runs
     assert_allclose(drawn(figure, "stationary")[0].get_xydata()[0], fit.canonical().point)
     assert_allclose(drawn(figure, "best")[0].get_xydata()[0], fit.optimize(constraints=rule).point)
     assert (covered(drawn(figure, "ruled out")[0], points) == (points.A + 5 * points.B < 93)).all()
-    assert (
-        covered(drawn(figure, "unexplored")[0], points) == (np.hypot((points.A - 85) / 5, points.B - 2) > 2**0.5)
-    ).all()
+    # The sheet rounds its axial runs, so the farthest is a little beyond the root of 2.
+    beyond = np.hypot((points.A - 85) / 5, points.B - 2) > np.hypot((runs.A - 85) / 5, runs.B - 2).max()
+    assert (covered(drawn(figure, "unexplored")[0], points) == beyond).all()
 
 
 def test_a_stationary_point_out_of_view_is_not_marked(runs, drawn):

@@ -18,8 +18,9 @@ from linkfit.fitting.estimate import Estimate
 from linkfit.fitting.predict import predict
 from linkfit.inference.study import Study, study_of
 from linkfit.matrices.grouping import distinct, read_column
-from linkfit.plots.naming import Naming, shown_order, shown_places
 from linkfit.plots.style import literal, shortened
+from linkfit.reporting.naming import Naming
+from linkfit.reporting.ordering import shown_order, shown_places
 
 Kinds = Mapping[str, Callable[..., Figure]]
 """Plots by name."""

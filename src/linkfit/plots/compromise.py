@@ -12,9 +12,9 @@ from matplotlib.figure import Figure
 from linkfit.arrays import Floats
 from linkfit.errors import LinkfitError, check_choice
 from linkfit.plots import slices, style, titles
-from linkfit.plots.naming import Naming
 from linkfit.plots.slices import BEST, Slice, SliceSpace
 from linkfit.reporting.labels import checked_labels
+from linkfit.reporting.naming import Naming
 from linkfit.reporting.terms import Labels
 from linkfit.surface.conditions import conditions
 from linkfit.surface.desirability import JointGoals

@@ -21,10 +21,11 @@ from linkfit.plots import style
 from linkfit.plots.cases import Cases
 from linkfit.plots.condense import bin_means, equal_bins
 from linkfit.plots.marks import MANY
-from linkfit.plots.naming import Naming, in_order
 from linkfit.prediction import parts
 from linkfit.prediction.bands import confidence_band, outcome_bands
 from linkfit.render.numbers import number
+from linkfit.reporting.naming import Naming
+from linkfit.reporting.ordering import in_order
 
 FEW_CURVES = 6
 """A variable with up to so many values splits a curve unasked."""

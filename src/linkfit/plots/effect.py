@@ -19,7 +19,7 @@ from linkfit.plots.cases import Cases, Kinds
 from linkfit.plots.choice import TermNames, chosen_names, variables_of
 from linkfit.plots.curves import Course, Settings
 from linkfit.plots.limits import Heights, overflow_notes, panel_ranges, shared_range
-from linkfit.plots.naming import in_order, shown_order
+from linkfit.reporting.ordering import in_order, shown_order
 
 _MOST_PANELS = 12
 _LITTLE_WEIGHT = 0.1

@@ -15,10 +15,10 @@ from linkfit.plots import style
 from linkfit.plots.cases import Cases, Kinds
 from linkfit.plots.choice import TermNames, variables_of
 from linkfit.plots.ladder import Rung, draw_ladder
-from linkfit.plots.naming import shown_places
 from linkfit.plots.scales import EffectScale, effect_scale
 from linkfit.render.rounding import percent
 from linkfit.reporting.effect_table import lines, measure
+from linkfit.reporting.ordering import shown_places
 from linkfit.reporting.subject import Subject
 
 _MOST = 60

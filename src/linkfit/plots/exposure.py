@@ -13,6 +13,7 @@ from linkfit.effects import scale
 from linkfit.plots import marks, style, titles
 from linkfit.plots.cases import Cases
 from linkfit.prediction.observed import offset_is_exposure
+from linkfit.reporting.naming import Unabridged
 
 MOST_PANELS = 12
 PANEL = (5.0, 3.9)
@@ -96,7 +97,7 @@ def band_names(index: pd.Index) -> list[str]:
         # A dash would be lost among the hyphens of dates and the signs of numbers.
         between = " to " if "-" in "".join(ends) else "\N{EN DASH}"
         pairs = zip(ends[: len(present)], ends[len(present) :], strict=True)
-        names: Sequence[str] = [style.Unabridged(between.join(pair)) for pair in pairs]
+        names: Sequence[str] = [Unabridged(between.join(pair)) for pair in pairs]
     else:
         names = _distinct_names(present)
     remaining = iter(names)

@@ -38,7 +38,7 @@ from linkfit.plots import (
     titles,
 )
 from linkfit.plots.cases import Cases, Kinds
-from linkfit.plots.naming import Naming
+from linkfit.reporting.naming import Naming
 from linkfit.reporting.terms import Labels
 
 # For every fit, ridge and the lasso among them.

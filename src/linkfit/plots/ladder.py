@@ -93,7 +93,7 @@ def draw_ladder(
         offset += widths[name]
 
     style.name_axes(axes, title, style.literal(scale.name, _LONGEST) + " (log scale)" * scale.ratio)
-    top = axes.set_title(title, loc="left", fontsize=style.LARGE, color=style.INK, pad=_ROW + 6)
+    top = style.set_title(axes, title, clearance=_ROW)
     top.set_transform(top.get_transform() + ScaledTranslation(-hang / 72, 0, axes.figure.dpi_scale_trans))
     lines = marks.caption(axes, notes, whole if ax is None else style.extent(axes)[0], hang)
     figure = style.figure_of(axes)

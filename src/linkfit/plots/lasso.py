@@ -12,6 +12,7 @@ from linkfit.plots.cases import Cases, Kinds
 from linkfit.plots.choice import TermNames, chosen_columns
 from linkfit.regularization.lasso.estimate import LassoEstimate, chosen_places
 
+_COUNTS_HEIGHT = 26
 _COUNTS = 7
 
 
@@ -29,6 +30,7 @@ def _penalty_axis(estimate: LassoEstimate, ax: object, title: str, y: str) -> Ax
     top.set_xlabel("Slopes that are not zero", fontsize=style.SMALL)
     top.tick_params(labelsize=style.SMALL, color=style.GREY, length=3)
     top.spines["top"].set_color(style.GREY)
+    style.set_title(axes, title, clearance=_COUNTS_HEIGHT)
     return axes
 
 

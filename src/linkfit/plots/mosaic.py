@@ -16,7 +16,7 @@ from linkfit.errors import LinkfitError, check_choice
 from linkfit.plots import marks, style
 from linkfit.plots.cases import Cases, Kinds
 from linkfit.plots.choice import chosen_names
-from linkfit.plots.naming import shown_order, shown_places
+from linkfit.reporting.ordering import shown_order, shown_places
 
 _MOST_CELLS = 1000
 _SIDES = ("left", "top", "right", "bottom")

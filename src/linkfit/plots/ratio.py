@@ -21,9 +21,9 @@ from linkfit.plots import curves, marks, style
 from linkfit.plots.cases import Cases, Kinds
 from linkfit.plots.curves import Course
 from linkfit.plots.limits import Heights, overflow_notes, shared_range
-from linkfit.plots.naming import in_order
 from linkfit.plots.scales import effect_scale, ratio_ticks
 from linkfit.render.rounding import percent
+from linkfit.reporting.ordering import in_order
 from linkfit.reporting.terms import is_curve
 
 _MOST_IN_RUG = 500

@@ -21,8 +21,8 @@ from linkfit.plots import exposure, marks, style
 from linkfit.plots.cases import Cases, Kinds
 from linkfit.plots.choice import TermNames, chosen_terms, listed
 from linkfit.plots.limits import Heights, overflow_notes, shared_range
-from linkfit.plots.naming import Naming
 from linkfit.plots.scales import ratio_ticks
+from linkfit.reporting.naming import Naming
 
 _MOST_LINES = len(style.PALETTE)
 

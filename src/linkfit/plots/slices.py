@@ -17,7 +17,7 @@ from matplotlib.tri import Triangulation
 from linkfit.arrays import Floats, Ints
 from linkfit.errors import LinkfitError, check_choice
 from linkfit.plots import style
-from linkfit.plots.naming import Naming
+from linkfit.reporting.naming import Naming
 from linkfit.surface.region import Limits, SearchRegion
 from linkfit.surface.surface import Surface
 

@@ -13,10 +13,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
+from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
 
 from linkfit.arrays import Floats
 from linkfit.errors import LinkfitError
+from linkfit.reporting.naming import Unabridged
 
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
 BLUE, RED, GREEN, PURPLE, ORANGE, SKY = "#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"
@@ -34,12 +36,6 @@ _MOST_IN_LEGEND = 14
 _DASHES = ("-", "--", ":", "-.")
 _SINGLE = (6.4, 4.4)
 _PANEL = (4.4, 3.4)
-
-
-class Unabridged(str):
-    """A label that the user wrote for the figure, which is never shortened."""
-
-    __slots__ = ()
 
 
 def _png(figure: Figure) -> bytes:
@@ -93,6 +89,8 @@ def _styled(ax: Axes) -> Axes:
         ax.set_axisbelow(True)
         for axis in (ax.xaxis, ax.yaxis):
             axis.get_offset_text().set_fontsize(SMALL)
+        # Over the ticks, where it is clear of the title.
+        ax.yaxis.get_offset_text().set_horizontalalignment("right")
     return ax
 
 
@@ -116,9 +114,17 @@ def width(text: str, *, bold: bool = False) -> float:
     return 1.03 * text_to_path.get_text_width_height_descent(letters, font, False)[0]
 
 
+def set_title(ax: Axes, title: str, *, held: bool = False, clearance: float = 0) -> Text:
+    """Set a title, which may say what is `held`, some points higher than usual."""
+    # Matplotlib's search for the height lays out the ticks anew, and only a second axis at the top needs that.
+    y = None if ax.child_axes and not clearance else 1
+    role = "held" if held else "title"
+    return ax.set_title(title, loc="left", pad=6 + clearance, y=y, fontsize=LARGE, color=INK, gid=role)
+
+
 def name_axes(ax: Axes, title: str, x: str = "", y: str = "", *, held: bool = False) -> None:
     """Set the title, which may say what is `held`, and the axis labels. Users' text must be `literal`."""
-    ax.set_title(title, loc="left", fontsize=LARGE, color=INK, gid="held" if held else "title")
+    set_title(ax, title, held=held)
     ax.set_xlabel(x, fontsize=NORMAL, color=INK)
     ax.set_ylabel(y, fontsize=NORMAL, color=INK)
 

@@ -12,11 +12,12 @@ from linkfit.plots import style
 from linkfit.plots.cases import Cases, Kinds
 from linkfit.plots.estimates import compared
 from linkfit.plots.ladder import Rung, draw_ladder
-from linkfit.plots.naming import Naming, shown_order
 from linkfit.plots.scales import effect_scale
 from linkfit.render.rounding import p_value, percent
 from linkfit.reporting.counts import spell_count
 from linkfit.reporting.intervals import IntervalEstimate
+from linkfit.reporting.naming import Naming
+from linkfit.reporting.ordering import shown_order
 
 _COUNTS = {"n": "N", "events": "Events"}
 _TEST = "P for interaction"

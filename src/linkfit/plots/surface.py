@@ -14,8 +14,8 @@ from linkfit.arrays import Floats
 from linkfit.errors import LinkfitError, check_choice
 from linkfit.plots import slices, style
 from linkfit.plots.cases import Cases, Kinds
-from linkfit.plots.naming import Naming
 from linkfit.plots.slices import BEST, RUN, BlendSlice, Slice
+from linkfit.reporting.naming import Naming
 from linkfit.surface import analysis
 from linkfit.surface.canonical import canonical
 from linkfit.surface.conditions import At, choices, conditions, hold, hold_others

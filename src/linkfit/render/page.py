@@ -1,23 +1,13 @@
 """A report as one HTML page, with its pictures inside it and no script."""
 
-import base64
-import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib import metadata, resources
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-from linkfit.errors import LinkfitWarning, warn
 from linkfit.render import html
 from linkfit.render.results import Explanation, ResultTable
 from linkfit.render.sheet import Sheet
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-# Sharp on paper, at about 50 kB a plot. A wide figure is shrunk to the page, so it needs fewer dots.
-_DOTS_PER_INCH = 160
-_MOST_DOTS = 1400
 
 
 class Text(NamedTuple):
@@ -33,22 +23,6 @@ class Picture(NamedTuple):
     address: str
     inches: float
     description: str
-
-    @classmethod
-    def of(cls, figure: "Figure") -> "Picture":
-        """Draw a figure. Its titles and captions describe it."""
-        from linkfit.render.glyphs import replace_missing  # Here, as matplotlib takes long to import.
-
-        captions = [text.get_text() for ax in figure.axes for text in ax.texts if text.get_gid() == "caption"]
-        words = "; ".join(filter(None, [*(ax.get_title("left") for ax in figure.axes), *captions]))
-        description = " ".join(words.split()).replace(r"\$", "$")
-        if replace_missing(figure):
-            warn(LinkfitWarning("The plots' font lacks some letters of these names."))
-        buffer = io.BytesIO()
-        inches = figure.get_figwidth()
-        figure.savefig(buffer, format="png", dpi=min(_DOTS_PER_INCH, _MOST_DOTS / inches), metadata={"Software": None})
-        address = f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
-        return cls(address, inches, description or "Plot")
 
 
 Part = str | Text | Picture | Sheet | ResultTable | Explanation

@@ -1,11 +1,32 @@
-"""Put the rows of means, average effects and contrasts in the order that a reader expects of their levels."""
+"""Put levels, and the rows of results by level, in the order that a reader expects."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 
+import numpy as np
 import pandas as pd
 
 from linkfit.data.order import natural_order
+from linkfit.matrices.grid import Setting
+
+
+def shown_order(levels: Iterable[object]) -> list[int]:
+    """The positions of some levels, in the order in which to show them."""
+    values = list(levels)
+    if not all(isinstance(value, str) for value in values):
+        return list(range(len(values)))
+    return natural_order([*map(str, values)])
+
+
+def shown_places(levels: Sequence[object]) -> list[int]:
+    """Where each of some levels is shown."""
+    return [*map(int, np.argsort(shown_order(levels)))]
+
+
+def in_order(setting: Setting) -> Setting:
+    """All of a variable's levels, in the order in which to show them."""
+    order = np.array(shown_order(setting.labels), dtype=np.intp)
+    return Setting(setting.values.take(order), setting.labels[order])
 
 
 def in_natural_order(result: pd.DataFrame) -> pd.DataFrame:

@@ -1,21 +1,16 @@
-"""What a figure calls the variables and their levels, and the order in which it shows them."""
+"""What figures, reports and tables of effects call the columns of the data and their values."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
 from linkfit.data.columns import label
-from linkfit.data.order import natural_order
 from linkfit.effects.terms import columns_read
 from linkfit.fitting.estimate import Estimate
 from linkfit.formula.encoder import Encoder
 from linkfit.formula.syntax import title
 from linkfit.formula.terms import within
-from linkfit.matrices.grid import Setting
-from linkfit.plots.style import Unabridged
 from linkfit.reporting.labels import checked_labels
 from linkfit.reporting.terms import Labels, Names
 
@@ -23,6 +18,12 @@ from linkfit.reporting.terms import Labels, Names
 _BEFORE = r"(^|\b(?:of|for|in|by|and|with|times|[Aa]t) |[:,] )"
 _AFTER = r"(?=$|[.,:;](?: |$)| (?:=|and|per|by|at|too|enters|times) )"
 _BAND = re.compile(r"cut\(([\w.]+),|([\w.]+) ?[<>]")
+
+
+class Unabridged(str):
+    """A label that the user wrote for the figure, which is never shortened."""
+
+    __slots__ = ()
 
 
 @dataclass(frozen=True)
@@ -113,22 +114,3 @@ def _spelled_out(encoder: Encoder, labels: Mapping[str, str]) -> list[tuple[str,
                     text = ": ".join(filter(None, [group.label, line.label]))
                     found.append((within(part, own.column_names[line.column]), within(part, text), True))
     return found
-
-
-def shown_order(levels: Iterable[object]) -> list[int]:
-    """The positions of some levels, in the order in which to show them."""
-    values = list(levels)
-    if not all(isinstance(value, str) for value in values):
-        return list(range(len(values)))
-    return natural_order([*map(str, values)])
-
-
-def shown_places(levels: Sequence[object]) -> list[int]:
-    """Where each of some levels is shown."""
-    return [*map(int, np.argsort(shown_order(levels)))]
-
-
-def in_order(setting: Setting) -> Setting:
-    """All of a variable's levels, in the order in which to show them."""
-    order = np.array(shown_order(setting.labels), dtype=np.intp)
-    return Setting(setting.values.take(order), setting.labels[order])
