@@ -92,7 +92,7 @@ def test_subgroups_are_drawn_with_their_counts_and_tests(births, drawn):
 def test_subgroups_beyond_the_model_take_labels(fit):
     labels = {**LABELS, "ht": "Hypertension", "ht[0]": "No", "ht[1]": "Yes", "age > 25[True]": "Older"}
     figure = fit.plot("subgroups", x="smoke", by=["ht", "age > 25"], labels=labels)
-    assert rows(figure) == ["Overall", "Hypertension", "No", "Yes", "Years > 25", "False", "Older"]
+    assert rows(figure) == ["Overall", "Hypertension", "No", "Yes", "Years > 25", "No", "Older"]
 
 
 def test_the_ratio_is_rs_and_its_band_closes_at_the_reference(births, drawn):
@@ -228,3 +228,72 @@ def test_a_report_is_labelled_throughout(births, tmp_path):
     below_findings = page[page.rindex(">Estimates<") :]
     assert "Effect of Years" in below_findings
     assert not any(name in below_findings for name in (">age<", "factor(race)", ">race<", " age "))
+
+
+def test_a_reports_terms_are_named_as_in_its_table(births, tmp_path):
+    lk.lm("bwt ~ age + factor(race)", births).report(tmp_path / "report.html", labels={"age": "Years"})
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "factor(race)" not in page[page.index("Tests of terms") :]
+
+
+@pytest.mark.parametrize("name", ["report.md", "report.PDF", "report.docx"])
+def test_a_report_is_not_written_under_another_formats_name(fit, tmp_path, name):
+    with pytest.raises(lk.LinkfitError, match=r"must end in \.html"):
+        fit.report(tmp_path / name)
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_subgroups_of_a_labelled_indicator_name_its_values(fit):
+    labels = {**LABELS, "smoke[0]": "Never", "smoke[1]": "Daily"}
+    shown = " ".join(texts(fit.plot("subgroups", x="smoke", by="race", labels=labels)))
+    assert "Tobacco: Daily vs Never, by subgroup" in shown
+    assert "increase" not in shown
+
+
+def test_by_gives_an_effect_plot_a_curve_for_each_level(fit, drawn):
+    figure = fit.plot("effect", x="age", by="race", labels=LABELS)
+    given = fit.plot("effect", x="age", at={"race": [1, 2, 3]})
+    assert [line.get_label() for line in drawn(figure, "curve")] == ["White", "Black", "Other"]
+    assert_allclose(*([line.get_xydata() for line in drawn(each, "curve")] for each in (figure, given)))
+
+
+@pytest.mark.parametrize(
+    ("shift", "scale", "dtype", "shown"),
+    [(0, 1, float, "0"), (0, 1, "float32", "0"), (1e-9, 1e-9, float, "1e-09"), (2020.5, 0.1, float, "2020.5")],
+)
+def test_a_held_mean_has_the_digits_that_its_range_calls_for(births, shift, scale, dtype, shown):
+    z = (shift + scale * (births.lwt - births.lwt.mean()) / births.lwt.std()).astype(dtype)
+    figure = lk.lm("bwt ~ age + z", births.assign(z=z)).plot("effect", x="age")
+    assert f"At z = {shown}. " in " ".join(texts(figure))
+
+
+@pytest.fixture(scope="module")
+def dated(births):
+    day = pd.Timestamp("2020-01-01") + pd.to_timedelta(10 * (births.lwt - 80), "D")
+    return lk.glm("low ~ day + age", births.assign(day=day), "binomial")
+
+
+@pytest.mark.parametrize("kind", ["effect", "ratio", "residuals", "binned", "pairs", "probability"])
+def test_dates_are_drawn_as_dates(dated, kind):
+    figure = dated.plot(kind, x=["day", "age"] if kind == "probability" else "day")
+    ax = figure.axes[-2 if kind == "pairs" else 0]
+    places = {tick.get_text(): tick.get_position()[0] for tick in ax.get_xticklabels()}
+    assert places["2021"] == (pd.Timestamp("2021") - pd.Timestamp("1970")).days
+
+
+def test_captions_and_legends_spell_dates(dated, births, drawn):
+    mean = pd.Timestamp("2020-01-01") + pd.Timedelta(days=round(10 * (births.lwt.mean() - 80)))
+    assert f"At day = {mean:%Y-%m-%d}." in " ".join(texts(dated.plot("effect", x="age")))
+    assert "2022-03-04" in texts(
+        dated.plot("effect", x="age", at={"day": pd.to_datetime(["2021-01-01", "2022-03-04"])})
+    )
+    assert any(text.startswith("2020-01-01 to") for text in texts(dated.plot("box", x="day")))
+    figure = dated.plot("ratio", x="day", reference=pd.Timestamp("1971-01-01") + pd.Timedelta(days=18_000))
+    assert drawn(figure, "reference")[0].get_xdata() == 18_365
+    assert "Reference: 2020-04-13." in " ".join(texts(figure))
+
+
+def test_outcomes_take_the_labels_of_their_column(births):
+    figure = lk.multinom("factor(race) ~ age", births).plot("forest", labels=LABELS)
+    assert rows(figure) == ["Black vs White", "Years", "Other vs White", "Years"]
+    assert "Each outcome is against White." in " ".join(texts(figure))

@@ -50,8 +50,8 @@ def test_contours_mark_the_saddle_and_shade_what_is_unexplored_or_ruled_out(runs
     assert_allclose(drawn(figure, "stationary")[0].get_xydata()[0], fit.canonical().point)
     assert_allclose(drawn(figure, "best")[0].get_xydata()[0], fit.optimize(constraints=rule).point)
     assert (covered(drawn(figure, "ruled out")[0], points) == (points.A + 5 * points.B < 93)).all()
-    # The sheet rounds its axial runs, so the farthest is a little beyond the root of 2.
-    beyond = np.hypot((points.A - 85) / 5, points.B - 2) > np.hypot((runs.A - 85) / 5, runs.B - 2).max()
+    # The ellipse through the axial runs, which the sheet has rounded.
+    beyond = np.hypot((points.A - 85) / (runs.A.max() - 85), (points.B - 2) / (runs.B.max() - 2)) > 1
     assert (covered(drawn(figure, "unexplored")[0], points) == beyond).all()
 
 

@@ -1,9 +1,11 @@
 import math
 
+import pandas as pd
 import pytest
 
 import linkfit as lk
 from linkfit.render import numbers
+from linkfit.render.sheet import frame_sheet
 
 
 def test_linear_summary_has_the_figures_of_r():
@@ -39,3 +41,16 @@ def test_html_escapes_levels(frame):
 )
 def test_spelling_of_numbers(spell, value, text):
     assert spell(value) == text
+
+
+def test_a_negligible_sum_of_squares_leaves_the_others_plain():
+    sheet = frame_sheet(pd.DataFrame({"sum_sq": [656.1, 1e-7], "estimate": [656.1, 1e-7]}))
+    assert [list(row.cells) for row in sheet.rows] == [["656.100", "6.561e+02"], ["0.000", "1.000e-07"]]
+
+
+def test_a_surface_without_squares_or_replicates_says_so_briefly():
+    runs = pd.DataFrame({"a": [-1, 1] * 4, "b": [-1, -1, 1, 1] * 2, "block": [*"pppp", *"qqqq"]})
+    text = " ".join(str(lk.rsm("y ~ block + a * b", runs.assign(y=[3, 5, 4, 9, 2, 6, 4, 8]))).split())
+    assert "can have no peak" in text
+    assert "no run is replicated within a block" in text
+    assert not any(words in text for words in ("Canonical", "Pure error"))

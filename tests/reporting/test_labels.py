@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import linkfit as lk
+from linkfit.reporting.effect_table import build_table
 
 LABELS = {
     "low": "Weight",
@@ -130,3 +131,46 @@ def test_the_forest_prints_the_tables_rows_with_the_reference_in_its_place(birth
 def test_subgroups_say_what_the_overall_effect_is_not_adjusted_for(births):
     notes = lk.glm("low ~ smoke + age", births, "binomial").subgroups("smoke", by=["ui", "age > 25"]).attrs["notes"]
     assert [note for note in notes if "overall effect is not" in note] == ["The overall effect is not adjusted for ui."]
+
+
+RACES = {"race": "Group", "race[1]": "White", "race[2]": "Black", "race[3]": "Other", "age": "Years"}
+
+
+@pytest.mark.parametrize("response", ["race", "factor(race)"])
+def test_a_multinomial_response_takes_labels(births, flat, response):
+    fit = lk.multinom(f"{response} ~ age", births)
+    table = flat(fit.table(labels=RACES))
+    assert all(text in table for text in ("Response: Group", "Black vs White", "Other vs White", "against White."))
+    words = flat(fit.explain(labels=RACES))
+    assert "the odds of Group = Black against White" in words
+    assert "for Other." in words
+    assert "log(P(Group = Other) / P(Group = White))" in fit.equation(labels=RACES)
+
+
+def test_an_ordinal_response_takes_labels(births, flat):
+    fit = lk.ordinal("ordered(race) ~ age", births)
+    table = flat(fit.table(labels=RACES, intercept=True))
+    assert all(text in table for text in ("White|Black", "Black|Other", "White < Black < Other"))
+    assert "White|Black" in fit.equation(labels=RACES)
+
+
+def test_labels_reach_into_a_response_an_offset_and_an_equation(births, flat):
+    labels = {"bwt": "Grams", "lwt": "Pounds", "age": "Years"}
+    fit = lk.lm("log(bwt) ~ scale(age) + ns(lwt, 2) + offset(log(lwt))", births)
+    assert "Response: log(Grams)" in flat(fit.table(labels=labels))
+    assert not any(name in fit.equation(labels=labels) for name in labels)
+
+
+def test_counts_name_the_value_that_they_are_of(births):
+    labels = {"smoke[0]": "Never", "smoke[1]": "Daily"}
+    table = lk.glm("low ~ smoke", births, "binomial").table(counts=True, labels=labels)
+    assert any(note.startswith("Counts for smoke (Daily) are") for note in table.notes)
+
+
+def test_a_table_of_effects_takes_labels(births, flat):
+    fit = lk.glm("low ~ factor(race) + age", births, "binomial")
+    for result in (fit.means("race", over="rows"), fit.marginal(), fit.contrast("race"), fit.means("age", by="race")):
+        table = build_table(fit._subject(), result, 2, None, RACES)
+        assert "Black" in flat(table)
+        assert not {"race", "age"} & {word.strip(".,:") for word in flat(table).split()}
+        assert table.to_frame().estimate.tolist() == result.estimate.tolist()

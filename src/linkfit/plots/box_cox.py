@@ -6,6 +6,7 @@ from matplotlib.figure import Figure
 from linkfit.diagnostics.box_cox import best_power, spell_power
 from linkfit.plots import style
 from linkfit.plots.cases import Cases, Kinds
+from linkfit.render.rounding import percent
 
 _STEPS = 41
 
@@ -20,7 +21,7 @@ def box_cox(cases: Cases, ax: object, *, level: float = 0.95) -> Figure:
     powers = np.union1d(np.linspace(first, last, _STEPS), np.linspace(lower, upper, _STEPS // 3))
     panel = style.axes(ax)
     panel.plot(powers, [best.profile(power) - best.peak for power in powers], color=style.BLUE, gid="profile")
-    panel.axvspan(lower, upper, color=style.BLUE, alpha=0.15, linewidth=0, label=f"{100 * level:g}% interval")
+    panel.axvspan(lower, upper, color=style.BLUE, alpha=0.15, linewidth=0, label=f"{percent(level)} interval")
     panel.plot(best.power, 0, "o", color=style.BLUE, clip_on=False, label=f"Best: {best.power:.3g}")
     name = style.shortened(cases.naming.of(cases.estimate.design.response.name))
     if best.step:

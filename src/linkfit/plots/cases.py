@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from linkfit.arrays import Floats, Ints
-from linkfit.data.columns import Column, is_numeric
+from linkfit.data.columns import Column, Dates, is_numeric
 from linkfit.diagnostics import influence, outliers
 from linkfit.errors import LinkfitError, check_choice
 from linkfit.fitting import per_row
@@ -36,6 +36,7 @@ class Axis:
     name: str
     values: Floats
     levels: tuple[str, ...] = ()
+    dates: bool = False
 
 
 def level_axis(naming: Naming, name: str, codes: Floats, levels: Sequence[object]) -> Axis:
@@ -47,7 +48,7 @@ def level_axis(naming: Naming, name: str, codes: Floats, levels: Sequence[object
 def _column_axis(naming: Naming, name: str, column: Column, *, as_levels: bool = False) -> Axis:
     """A column of the data as an axis, with NaN where it is missing."""
     if is_numeric(column) and not as_levels:
-        return Axis(literal(naming.of(name)), column.floats())
+        return Axis(literal(naming.of(name)), column.floats(), dates=isinstance(column, Dates))
     codes, labels = distinct(column)
     return level_axis(naming, name, codes.astype(np.float64), list(labels))
 

@@ -12,7 +12,9 @@ from matplotlib.figure import Figure
 from linkfit.arrays import Floats
 from linkfit.errors import LinkfitError, check_choice
 from linkfit.plots import slices, style, titles
-from linkfit.plots.slices import BEST, Slice, SliceSpace
+from linkfit.plots.slice_space import SliceSpace, blends
+from linkfit.plots.slices import BEST, Slice
+from linkfit.render.rounding import percent
 from linkfit.reporting.labels import checked_labels
 from linkfit.reporting.naming import Naming
 from linkfit.reporting.terms import Labels
@@ -45,8 +47,8 @@ class CompromiseView:
         held = np.ptp(joint.overlap.box, axis=0) == 0
         box = np.where(held, np.transpose([ranges[name] for name in factors]), joint.overlap.box)
         names = {name for name, fixed in zip(factors, held, strict=True) if fixed}
-        space = SliceSpace(factors, point, box, names, slices.blends(joint.surfaces))
-        return cls(joint, space, level, [Naming(estimate.design.encoder, given) for estimate in estimates])
+        space = SliceSpace(factors, point, box, names, blends(joint.surfaces))
+        return cls(joint, space, level, [Naming(estimate, given) for estimate in estimates])
 
     @property
     def responses(self) -> list[str]:
@@ -165,7 +167,7 @@ def _draw_trace(view: CompromiseView, column: Sequence[Axes], points: Floats, at
     ):
         found = predictions(surface, surface.forms(coded), view.level)
         if np.isfinite(found.confidence).any():
-            band = f"{100 * view.level:g}% confidence"
+            band = f"{percent(view.level)} confidence"
             panel.fill_between(x, *slices.finite(found.confidence), color=style.BLUE, alpha=0.18, lw=0, label=band)
         panel.plot(x, slices.finite(found.predicted), color=style.BLUE, gid="response")
         # A limit far from the response would flatten its curve.

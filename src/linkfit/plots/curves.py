@@ -7,13 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from linkfit.arrays import Floats, Ints, Mask
-from linkfit.data.columns import Factor
+from linkfit.data.columns import Dates, Factor
 from linkfit.data.table import Table
 from linkfit.errors import LinkfitError, listing
 from linkfit.fitting.estimate import Estimate
 from linkfit.fitting.predict import Prediction, predict
 from linkfit.formula.encoder import Variable
-from linkfit.formula.syntax import Call, names_in, title
+from linkfit.formula.syntax import names_in
+from linkfit.formula.values import numeric_column
 from linkfit.inference.goodness import is_binary
 from linkfit.matrices.grid import Input, Setting, grid, numbers
 from linkfit.matrices.layout import read_offset, read_variable
@@ -23,7 +24,6 @@ from linkfit.plots.condense import bin_means, equal_bins
 from linkfit.plots.marks import MANY
 from linkfit.prediction import parts
 from linkfit.prediction.bands import confidence_band, outcome_bands
-from linkfit.render.numbers import number
 from linkfit.reporting.naming import Naming
 from linkfit.reporting.ordering import in_order
 
@@ -76,7 +76,7 @@ def path_of(estimate: Estimate, each: Input, given: Setting | None) -> Course:
         ticks = np.arange(len(setting), dtype=np.float64)
         return Course(each.name, setting, ticks, np.where(places < 0, np.nan, places), True)
     x = _keys(estimate, each, estimate.data.sample.table)
-    ends = x if given is None else np.asarray(given.labels, dtype=np.float64)
+    ends = x if given is None else numeric_column(given.values)
     low, high = np.nanmin(ends), np.nanmax(ends)
     logged = 0 < 30 * low < high and any(reader.name.startswith("log") for reader in _readers(estimate, each.name))
     steps = np.geomspace(low, high, 200) if logged else np.linspace(low, high, 200)
@@ -108,25 +108,6 @@ def require_few(settings: Settings) -> None:
         raise LinkfitError(
             f"That makes {count:,} curves, and over {_MOST_CURVES} cannot be told apart. Give fewer values in at=."
         )
-
-
-def exposure_name(estimate: Estimate, given: Settings) -> str | None:
-    """What a rate is per, if the model is of a rate and the user has not asked for the count at some exposure."""
-    offsets = estimate.design.encoder.formula.offsets
-    if not offsets or not estimate.likelihood.scales_with_exposure:
-        return None
-    read = {node.name for offset in offsets for node in names_in(offset)}
-    if (read - predictors(estimate)) & set(given):
-        return None
-    match offsets:
-        case (Call("log", (exposure,), ()),):
-            return title(exposure)
-    return f"exp({' + '.join(map(title, offsets))})"
-
-
-def predictors(estimate: Estimate) -> set[str]:
-    """The columns that the terms read, which leaves out those that only an offset does."""
-    return {node.name for variable in estimate.design.encoder.variables for node in names_in(variable.expression)}
 
 
 def valid_means(estimate: Estimate, prediction: Prediction) -> Floats:
@@ -246,4 +227,15 @@ def spelled(naming: Naming, settings: Settings) -> str:
 def spelled_value(naming: Naming, name: str, setting: Setting) -> str:
     """The one value of a setting."""
     value = setting.labels[0]
-    return style.shortened(naming.level(name, value, number(value, 4) if isinstance(value, float) else str(value)), 20)
+    if isinstance(setting.values, Dates) and not naming.estimate.inputs[name].categorical:
+        value = float(setting.values.floats()[0])
+    plain = naming.number(name, value) if isinstance(value, float) else str(value)
+    return style.shortened(naming.level(name, value, plain), 20)
+
+
+def level_names(naming: Naming, path: Course) -> list[str]:
+    """What to call each step of a discrete path."""
+    name = path.name
+    if naming.is_date(name) and not naming.estimate.inputs[name].categorical:
+        return [naming.number(name, days) for days in numeric_column(path.setting.values)]
+    return [naming.level(name, value) for value in path.setting.labels]

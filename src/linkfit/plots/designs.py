@@ -76,8 +76,5 @@ def maps(designs: Mapping[str, VarianceMap], scaled: bool, ax: object) -> Figure
         title = style.literal(name) if len(designs) > 1 else "Prediction variance"
         style.name_axes(panel, title, *map(style.literal, one.names))
         panel.set_box_aspect(1)
-    figure = style.figure_of(panels[0])
-    bar = figure.colorbar(filled, ax=panels, shrink=0.85)
-    bar.set_label(_quantity(scaled), fontsize=style.NORMAL, color=style.INK)
-    bar.ax.tick_params(labelsize=style.SMALL)
-    return figure
+    style.colour_bar(filled, panels, _quantity(scaled), shrink=0.85)
+    return style.figure_of(panels[0])

@@ -3,22 +3,26 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from linkfit.arrays import Floats, Mask
+from linkfit.effects import scale
 from linkfit.effects.selection import drawn_predictors, kept_terms
+from linkfit.effects.terms import predictors
 from linkfit.errors import LinkfitError
 from linkfit.fitting.estimate import Estimate
 from linkfit.inference.distributions import check_level
-from linkfit.inference.effects import At, chosen_settings, require_input, term_inputs
+from linkfit.inference.effects import At, Names, chosen_settings, require_input, term_inputs
 from linkfit.plots import curves, marks, style
 from linkfit.plots.cases import Cases, Kinds
 from linkfit.plots.choice import TermNames, chosen_names, variables_of
 from linkfit.plots.curves import Course, Settings
 from linkfit.plots.limits import Heights, overflow_notes, panel_ranges, shared_range
+from linkfit.render.rounding import percent
 from linkfit.reporting.ordering import in_order, shown_order
 
 _MOST_PANELS = 12
@@ -49,21 +53,23 @@ def effect(
     *,
     x: str | Sequence[str] | None = None,
     terms: TermNames = None,
+    by: Names = None,
     at: At = None,
     level: float = 0.95,
 ) -> Figure:
-    """A panel for each variable. One value in `at` holds another variable, and several give a curve each."""
+    """A panel for each variable. One value in `at` holds another variable. Several, or `by`, give a curve each."""
     estimate = cases.estimate
     check_level(level)
     x = variables_of(estimate, x, terms)
     given = chosen_settings(estimate, None, at)
-    every = list(dict.fromkeys(name for names in term_inputs(estimate) for name in names))
-    usual = [name for name in every if name not in given] or every
+    splits = {name: in_order(setting) for name, setting in chosen_settings(estimate, by, None).items()}
+    every = predictors(estimate.design.encoder)
+    usual = [name for name in every if name not in given | splits] or every
     wanted = [require_input(estimate, name).name for name in chosen_names(x, usual)]
     if not wanted:
         raise LinkfitError("The model has no predictors, so no effects to draw. Use predict() for its mean.")
     shown, remark = drawn_predictors(estimate, wanted, _MOST_PANELS) if x is None else (wanted, "")
-    plans = [plan for name in shown for plan in _plans(estimate, name, given)]
+    plans = [plan for name in shown for plan in _plans(estimate, name, given, splits)]
     panels = style.panels(len(plans), ax, size=(4.6, 3.8))
     drawn = [_draw(panel, cases, plan, level) for panel, plan in zip(panels, plans, strict=True)]
     heights_drawn = [heights for heights, _ in drawn]
@@ -84,14 +90,14 @@ def effect(
     return figure
 
 
-def _plans(estimate: Estimate, name: str, given: Settings) -> list[_Plan]:
+def _plans(estimate: Estimate, name: str, given: Settings, splits: Settings) -> list[_Plan]:
     """The panels of one variable."""
     path = curves.path_of(estimate, estimate.inputs[name], given.get(name))
-    others = _others(estimate, name, given)
-    predictors = curves.predictors(estimate)
-    exposure = curves.exposure_name(estimate, given) if name in predictors else None
+    others = _others(estimate, name, {**splits, **given})
+    read = predictors(estimate.design.encoder)
+    exposure = scale.exposure(estimate) if name in read and scale.is_rate(estimate, given) else None
     if exposure:
-        others = {key: setting for key, setting in others.items() if key in predictors}
+        others = {key: setting for key, setting in others.items() if key in read}
     groups = _groups(estimate, others)
     # Several outcomes need the colours, so their groups get a panel each.
     parts = [[group] for group in groups] if estimate.likelihood.outcomes else [groups]
@@ -180,9 +186,11 @@ def _finish(ax: Axes, cases: Cases, plan: _Plan, notes: list[str]) -> None:
     """Give a panel its ticks, its names and its caption."""
     estimate, path, naming = cases.estimate, plan.path, cases.naming
     if path.discrete:
-        marks.level_ticks(ax, [naming.level(path.name, value) for value in path.setting.labels])
+        marks.level_ticks(ax, curves.level_names(naming, path))
     elif path.logarithmic:
         marks.log_ticks(ax, path.steps[0], path.steps[-1])
+    elif naming.is_date(path.name):
+        marks.date_ticks(ax.xaxis)
     title = f"Effect of {style.literal(naming.of(path.name), 28)}"
     if estimate.likelihood.outcomes and plan.split:
         title = style.literal(curves.spelled(naming, plan.split), 60)
@@ -203,7 +211,9 @@ def _curve(
     if path.discrete:
         # Several outcomes are joined so that the eye can follow each.
         dashes = look["linestyle"] if joined else "none"
-        ax.plot(steps, mean, color=look["color"], ls=dashes, lw=1, marker="D", ms=5, label=name, zorder=4, gid="curve")
+        # The edge sets the estimate off from the rows behind it.
+        marker: dict[str, Any] = {"marker": "D", "ms": 6, "mec": style.INK, "mew": 0.8}
+        ax.plot(steps, mean, color=look["color"], ls=dashes, lw=1, label=name, zorder=4, gid="curve", **marker)
     else:
         ax.plot(steps, mean, **look, linewidth=2, label=name, zorder=4, gid="curve")
     if band is not None:
@@ -224,7 +234,7 @@ def _data(ax: Axes, cases: Cases, x: Floats, y: Floats, weights: Floats, place: 
         return
     x = x + np.random.default_rng(0).uniform(-shake, shake, len(x))
     sizes = marks.areas(weights, 22 if few else 8)
-    ax.scatter(x, y, sizes, colour, alpha=0.45, linewidths=0, rasterized=not few, gid="rows")
+    ax.scatter(x, y, sizes, colour, alpha=0.45 if few else 0.2, linewidths=0, rasterized=not few, gid="rows")
 
 
 def _data_note(cases: Cases, plan: _Plan, *, adjusted: bool) -> str:
@@ -243,7 +253,7 @@ def _interval_note(estimate: Estimate, path: Course, heights: Heights, level: fl
         return "No confidence limits are drawn, as Wald's do not hold for a fit on the boundary."
     if not any(np.isfinite(band).any() for band in heights.bands):
         return ""
-    note = f"{'Bars' if path.discrete else 'Band'}: {100 * level:g}% confidence"
+    note = f"{'Bars' if path.discrete else 'Band'}: {percent(level)} confidence"
     return (
         f"{note}."
         if np.isfinite(heights.bands).all()

@@ -1,12 +1,9 @@
 """Means, average effects and contrasts, with their intervals."""
 
-from collections.abc import Collection
-
 import pandas as pd
 from matplotlib.figure import Figure
 
-from linkfit.data.columns import label
-from linkfit.effects import contrast, frames, marginal, means
+from linkfit.effects import contrast, marginal, means
 from linkfit.effects.terms import predictors
 from linkfit.errors import LinkfitError
 from linkfit.fitting.estimate import Estimate
@@ -17,8 +14,8 @@ from linkfit.plots.choice import TermNames, variables_of
 from linkfit.plots.ladder import Rung, draw_ladder
 from linkfit.plots.scales import EffectScale, effect_scale
 from linkfit.render.rounding import percent
-from linkfit.reporting.effect_table import lines, measure
-from linkfit.reporting.ordering import shown_places
+from linkfit.reporting.effect_table import lines, measure, with_labels
+from linkfit.reporting.ordering import in_natural_order
 from linkfit.reporting.subject import Subject
 
 _MOST = 60
@@ -37,7 +34,7 @@ def of_means(
 ) -> Figure:
     """The result of `means`."""
     estimate = cases.estimate
-    return _draw(cases, means.means(estimate, x or _first_factor(estimate), by, at, over, level, groups), ax, at)
+    return _draw(cases, means.means(estimate, x or _first_factor(estimate), by, at, over, level, groups), ax)
 
 
 def of_marginal(
@@ -53,12 +50,8 @@ def of_marginal(
     level: float = 0.95,
 ) -> Figure:
     """The result of `marginal`."""
-    return _draw(
-        cases,
-        marginal.marginal(cases.estimate, variables_of(cases.estimate, x, terms), effect, by, at, level, groups),
-        ax,
-        at,
-    )
+    names = variables_of(cases.estimate, x, terms)
+    return _draw(cases, marginal.marginal(cases.estimate, names, effect, by, at, level, groups), ax)
 
 
 def of_contrast(
@@ -78,7 +71,7 @@ def of_contrast(
     if not isinstance(x, str | None):
         raise LinkfitError(f"A contrast is of one variable, not {x!r}. Put the others in by=.")
     options = contrast.Options(1, exponentiate, level, against, adjust)
-    return _draw(cases, contrast.contrast(estimate, x or _first_factor(estimate), by, at, options), ax, at)
+    return _draw(cases, contrast.contrast(estimate, x or _first_factor(estimate), by, at, options), ax)
 
 
 def _first_factor(estimate: Estimate) -> str:
@@ -89,56 +82,10 @@ def _first_factor(estimate: Estimate) -> str:
     return next((name for name in names if estimate.inputs[name].categorical), names[0])
 
 
-def compared(cases: Cases, name: str, value: object) -> tuple[tuple[int, ...], str]:
-    """Where a level or a comparison of two, as in "b vs a", stands in natural order, and its label."""
-    naming, text = cases.naming, frames.spelled(value)
-    variable = cases.estimate.inputs.get(name)
-    if variable is None:
-        return (), naming.level(name, value, text)
-    levels = list(variable.spread.labels)
-    places = dict(zip(map(label, levels), shown_places(levels), strict=True))
-    if text not in places:
-        # A level may itself hold " vs ".
-        pieces = text.split(" vs ")
-        for later, earlier in ((" vs ".join(pieces[:at]), " vs ".join(pieces[at:])) for at in range(1, len(pieces))):
-            if later in places and earlier in places:
-                return (places[earlier], places[later]), f"{naming.level(name, later)} vs {naming.level(name, earlier)}"
-    return (places[text],) if variable.categorical and text in places else (), naming.level(name, value, text)
-
-
-def _arranged(cases: Cases, result: pd.DataFrame, given: Collection[str]) -> pd.DataFrame:
-    """A result with labels in its index, and with levels in natural order unless the user has `given` them."""
-    naming = cases.naming
-    names = [str(name) for name in result.index.names]
-    averages = result.attrs["kind"] == "marginal" and names[:2] == ["variable", "contrast"]
-    keys = [key if isinstance(key, tuple) else (key,) for key in result.index]
-    seen: dict[tuple[object, ...], int] = {}
-    ranks, texts = [], []
-    for key in keys:
-        owners = ["", key[0], *names[2:]] if averages else names
-        owners = [
-            cases.estimate.design.response.name if name == "outcome" and name not in cases.estimate.inputs else name
-            for name in owners
-        ]
-        found = [compared(cases, owner, value) for owner, value in zip(owners, key, strict=True)]
-        first = [(seen.setdefault(key[: at + 1], len(seen)),) for at in range(len(key))]
-        ranks.append(
-            [
-                rank if rank and owner not in given else met
-                for owner, (rank, _), met in zip(owners, found, first, strict=True)
-            ]
-        )
-        own = [text for _, text in found]
-        texts.append((naming.of(own[0]), *own[1:]) if averages or result.index.names == [None] else tuple(own))
-    headings = [name if averages and at < 2 else naming.of(name) for at, name in enumerate(names)]
-    labelled = result.set_axis(pd.MultiIndex.from_tuples(texts, names=headings))
-    return labelled.iloc[sorted(range(len(keys)), key=ranks.__getitem__)]
-
-
-def _draw(cases: Cases, result: pd.DataFrame, ax: object, at: At) -> Figure:
+def _draw(cases: Cases, result: pd.DataFrame, ax: object) -> Figure:
     """A row for each estimate, under the headings that its table has."""
     attrs, naming = result.attrs, cases.naming
-    shown = _arranged(cases, result.iloc[:_MOST], at or ())
+    shown = with_labels(naming, in_natural_order(result).iloc[:_MOST])
     found = lines(shown)
     rungs = []
     for place, line in enumerate(found):

@@ -74,8 +74,8 @@ def _panel(ax: Axes, cases: Cases, table: pd.DataFrame, name: str, data: object,
     index = groups.index.get_level_values(0)
     ordered = isinstance(index, pd.IntervalIndex) or index.dtype.kind in "fiumM"
     kept, omitted = (np.arange(len(index)), "") if ordered else exposure.largest(ax, _exposure(groups))
-    # The group of missing values is no neighbour of the lowest.
-    joined = np.logical_and(ordered, index[kept].notna())
+    # The group of missing values is no neighbour of the lowest, and two values make no trend.
+    joined = np.logical_and(ordered and len(index) > 2, index[kept].notna())
     if count == 1:
         draw_rates(ax, groups.iloc[kept], {"actual": "Actual", "expected": "Expected"}, joined)
     else:

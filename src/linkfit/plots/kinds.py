@@ -104,8 +104,6 @@ def _of_groups(estimate: Estimate, kind: str | None, *, held_out: bool) -> Itera
     """How random effects bear on reading a plot."""
     if kind in _TYPICAL and any(group_notes(estimate)):
         yield "For a typical group, whose random effects are 0."
-    elif estimate.mixed and kind in ("diagnostics", "residuals", "binned"):
-        yield "Small groups make residuals rise with the fit."
     elif estimate.mixed and kind in {*lift.KINDS, *lorenz.KINDS, "calibration"} and not held_out:
         yield "The groups' effects were fitted to these same rows."
 

@@ -12,6 +12,7 @@ from linkfit.plots.experience import draw_rates, exposure_bars
 from linkfit.prediction.calibration import calibration_table
 from linkfit.prediction.expected import BANDS, actual_expected, lift_table
 from linkfit.prediction.observed import observe
+from linkfit.render.rounding import percent
 
 
 def lift(
@@ -62,7 +63,7 @@ def calibration(
     ends = np.array([ax.get_xlim(), ax.get_ylim()])
     ax.set(xlim=(ends.min(), ends.max()), ylim=(ends.min(), ends.max()))
     marks.diagonal(ax)
-    bars = f"Bars: {100 * level:g}% intervals for the observed, which take the rows as independent."
+    bars = f"Bars: {percent(level)} intervals for the observed, which take the rows as independent."
     bars += " A band with too few rows has none." * bool(table["upper"].isna().any())
     across, up = (f"{exposure.rate_name(cases)}, {which}" for which in ("predicted", "observed"))
     return marks.finish(ax, "Calibration", across, up, exposure.rows_note(data, table["n"].sum()), bars)

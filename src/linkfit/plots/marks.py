@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import XAxis, YAxis
 from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
@@ -22,6 +23,7 @@ MANY = 3000
 """Beyond this many rows, points would hide each other."""
 _DENSITY = LinearSegmentedColormap.from_list("density", ["#8CC4E8", style.BLUE, "#04263F"])
 _MOST_TICKS = 30
+_DATE_WIDTH = 6 * style.LETTER
 
 
 def areas(weights: Floats, usual: float = 18) -> Floats:
@@ -61,7 +63,7 @@ def draw_rows(
     """Finish a plot of one point for each row. It names the flagged rows, and those of the highest `interest`."""
     across = jittered(x)
     more = points(ax, across, y.values, cases.counts)
-    level_ticks(ax, x.levels)
+    ticks(ax, x)
     named = {} if interest is None else cases.highest(interest)
     return finish(ax, title, x.name, y.name, *notes, *more, flag(ax, across, y.values, cases.flagged, named))
 
@@ -134,6 +136,22 @@ def plain_log_ticks(axis: XAxis | YAxis, low: float, high: float) -> None:
     axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]) if decades < 0.8 else wide)
     axis.set_minor_locator(NullLocator())
     axis.set_major_formatter("{x:g}")
+
+
+def date_ticks(axis: XAxis | YAxis) -> None:
+    """Write days since 1970 as dates. That is also how matplotlib counts them, unless the user has changed it."""
+    if date2num(np.datetime64(0, "D")) == 0:  # type: ignore[no-untyped-call]
+        room = extent(axis.axes)[int(isinstance(axis, YAxis))]
+        locator = AutoDateLocator("UTC", minticks=2, maxticks=int(np.clip(room / _DATE_WIDTH, 6, 8)))  # type: ignore[no-untyped-call]
+        axis.set_major_locator(locator)
+        axis.set_major_formatter(ConciseDateFormatter(locator, "UTC"))  # type: ignore[no-untyped-call]
+
+
+def ticks(ax: Axes, along: Axis, *, vertical: bool = False) -> None:
+    """Name the levels or the dates of an axis, if it has those."""
+    level_ticks(ax, along.levels, vertical=vertical)
+    if along.dates:
+        date_ticks(ax.yaxis if vertical else ax.xaxis)
 
 
 def level_ticks(ax: Axes, levels: Sequence[str], *, vertical: bool = False) -> None:

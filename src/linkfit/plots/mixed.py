@@ -20,6 +20,7 @@ from linkfit.matrices.layout import read_offset
 from linkfit.plots import marks, residuals, response, rootogram, style
 from linkfit.plots.cases import Axis, Cases, Kinds
 from linkfit.plots.choice import chosen_names
+from linkfit.render.rounding import percent
 
 _MOST_PANELS = 10
 _MOST_NAMED = 30
@@ -141,7 +142,7 @@ def _caterpillar(ax: Axes, varying: _Varying, level: float, scale: str) -> None:
         marks.level_ticks(ax, [varying.levels[at] for at in shown], vertical=True)
     else:
         ax.yaxis.set_major_formatter("{x:,.0f}")
-    notes = [f"Lines: {100 * level:g}% intervals, given the fixed effects and variances." if half.any() else _NO_SPREAD]
+    notes = [f"Lines: {percent(level)} intervals, given the fixed effects and variances." if half.any() else _NO_SPREAD]
     notes += [f"{len(shown)} of {count:,} groups, at even ranks from first to last."] if len(shown) < count else []
     marks.finish(ax, varying.title, scale, "" if named else "Rank of the group", *notes)
 

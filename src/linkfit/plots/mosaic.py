@@ -83,9 +83,7 @@ def _tiles(ax: Axes, tiles: Floats, residuals: Floats, empty: Mask) -> None:
     ax.add_collection(shapes)
     across, down = corners[empty].mean(axis=1).T
     ax.scatter(across, down, 16, colours(norm(residuals[empty])), edgecolors=style.GREY, linewidths=0.6)
-    bar = ax.figure.colorbar(shapes, ax=ax, shrink=0.6, extendfrac="auto", extendrect=True)
-    bar.set_label("Pearson residual", fontsize=style.NORMAL)
-    bar.ax.tick_params(labelsize=style.SMALL)
+    style.colour_bar(shapes, ax, "Pearson residual", shrink=0.6, extendfrac="auto", extendrect=True)
     ax.set(xlim=(-0.01, 1.01), ylim=(1.01, -0.01), xticks=[], yticks=[])
     ax.spines[:].set_visible(False)
 

@@ -46,9 +46,9 @@ def pairs(cases: Cases, ax: object, *, x: str | Sequence[str] | None = None, ter
         else:
             marks.points(panel, values[column], values[row], cases.counts, size=10)
             panel.yaxis.set_major_locator(MaxNLocator(4))
-            marks.level_ticks(panel, variables[row].levels, vertical=True)
+            marks.ticks(panel, variables[row], vertical=True)
         panel.xaxis.set_major_locator(MaxNLocator(3))
-        marks.level_ticks(panel, variables[column].levels)
+        marks.ticks(panel, variables[column])
         panel.tick_params(labelbottom=row == count - 1, labelleft=column == 0)
         style.name_axes(panel, "", variables[column].name * (row == count - 1), variables[row].name * (column == 0))
     if len(shown) < len(names):

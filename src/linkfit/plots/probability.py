@@ -11,11 +11,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from linkfit.arrays import Floats, Ints
+from linkfit.effects.terms import predictors
 from linkfit.errors import LinkfitError
 from linkfit.fitting.estimate import Estimate
 from linkfit.fitting.predict import predict
 from linkfit.formula.values import numeric_column
-from linkfit.inference.effects import At, chosen_settings, require_input, term_inputs
+from linkfit.inference.effects import At, chosen_settings, require_input
 from linkfit.inference.goodness import is_binary
 from linkfit.matrices.grid import Input, Setting, grid, numbers
 from linkfit.plots import curves, marks, style
@@ -57,6 +58,9 @@ def probability(cases: Cases, ax: object, *, x: str | Sequence[str] | None = Non
     lines = _contours(ax, across, up, means)
     if set(names) & set(given):
         ax.set(xlim=across[[0, -1]], ylim=up[[0, -1]])
+    for axis, name in zip((ax.xaxis, ax.yaxis), names, strict=True):
+        if cases.naming.is_date(name):
+            marks.date_ticks(axis)
     whose = f"Marks: the rows with {curves.spelled(cases.naming, chosen)}." if chosen else ""
     rest = "The marks are not adjusted for the variables held." if len(chosen) < len(held) else ""
     notes = lines, *curves.held_notes(cases, held), whose, rest, marked
@@ -67,7 +71,7 @@ def probability(cases: Cases, ax: object, *, x: str | Sequence[str] | None = Non
 def _steps(name: str, given: Setting | None, values: Floats, rows: Ints) -> Floats:
     """Even steps over the range that the user gives, or else that of the marked rows if they have one."""
     if given is not None:
-        values = np.asarray(given.labels, dtype=np.float64)
+        values = numeric_column(given.values)
     elif len(np.unique(values[rows])) > 1:
         values = values[rows]
     if not np.ptp(values):
@@ -90,7 +94,7 @@ def _rows_at(estimate: Estimate, settings: Settings) -> Ints:
 
 def _chosen_pair(estimate: Estimate, x: object, held: Sequence[str]) -> list[Input]:
     """The two variables that the user names, or else the first two that are measured."""
-    every = dict.fromkeys(name for names in term_inputs(estimate) for name in names if name not in held)
+    every = [name for name in predictors(estimate.design.encoder) if name not in held]
     numeric = [estimate.inputs[name] for name in every if not estimate.inputs[name].categorical]
     usual = [each.name for each in sorted(numeric, key=partial(curves.has_levels, estimate))[:2]]
     pair = [require_input(estimate, name) for name in chosen_names(x, usual)]
@@ -124,9 +128,7 @@ def _shares(ax: Axes, cases: Cases, rows: Ints, values: Floats) -> str:
     weights, (x, y, shares) = bin_means(places, cases.weights[rows], *values[:, rows], cases.y[rows])
     sizes = marks.areas(weights, 60 if len(x) < 500 else 12)
     points = ax.scatter(x, y, sizes, shares, cmap=_SHARES, vmin=0, vmax=1, ec=style.GREY, lw=0.5, gid="rows")
-    bar = ax.figure.colorbar(points, ax=ax, shrink=0.7)
-    bar.set_label("Observed share", fontsize=style.NORMAL)
-    bar.ax.tick_params(labelsize=style.SMALL)
+    style.colour_bar(points, ax, "Observed share", shrink=0.7)
     return "Larger marks have more trials." if len(x) and np.ptp(weights) else ""
 
 

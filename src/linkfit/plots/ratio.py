@@ -1,7 +1,9 @@
 """A number's odds, rate or mean ratio against a reference value."""
 
 import math
+from datetime import date, timedelta
 from itertools import product
+from numbers import Real
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -15,6 +17,7 @@ from linkfit.effects.variables import Settings, given_settings, readers
 from linkfit.errors import LinkfitError, listing
 from linkfit.fitting.estimate import Estimate
 from linkfit.fitting.excerpt import excerpt
+from linkfit.formula.values import numeric_column
 from linkfit.inference.effects import At, Names, chosen_settings, require_input
 from linkfit.matrices.grid import Input
 from linkfit.plots import curves, marks, style
@@ -23,9 +26,11 @@ from linkfit.plots.curves import Course
 from linkfit.plots.limits import Heights, overflow_notes, shared_range
 from linkfit.plots.scales import effect_scale, ratio_ticks
 from linkfit.render.rounding import percent
+from linkfit.reporting.inputs import spell_value
 from linkfit.reporting.ordering import in_order
 from linkfit.reporting.terms import is_curve
 
+_TIMES = (date, timedelta, np.datetime64, np.timedelta64)
 _MOST_IN_RUG = 500
 _DATA_HEIGHT = 0.1
 """The share of the panel's height that the histogram takes."""
@@ -78,13 +83,14 @@ def ratio(
         axes.plot(origin, float(scale.ratio), "o", mfc="white", mec=style.INK, ms=5, zorder=5, gid="reference")
     if path.logarithmic:
         marks.log_ticks(axes, steps[0], steps[-1])
+    elif naming.is_date(name):
+        marks.date_ticks(axes.xaxis)
     overflow = _set_range(axes, values, logarithmic=scale.ratio)
     held = {key: setting for key, setting in settings.items() if key not in splits}
     called = style.shortened(naming.of(name))
-    # A median needs no more digits than the axis can show.
-    shown = round(origin, 3 - math.floor(math.log10(np.ptp(steps)))) if reference is None else origin
+    shown = naming.number(name, origin) if reference is None else spell_value(estimate.design, name, origin)
     notes = (
-        f"Reference: {shown:.10g}{', the median' * (reference is None)}{', in each group' * bool(splits)}.",
+        f"Reference: {shown}{', the median' * (reference is None)}{', in each group' * bool(splits)}.",
         f"At {curves.spelled(naming, held)}." if held else "",
         f"Band: {percent(level)} pointwise confidence.",
         _draw_data(axes, path, sample.counts, sampled=sample.estimate.rows.size < estimate.rows.size),
@@ -117,13 +123,12 @@ def _number(estimate: Estimate, x: object) -> Input:
 
 
 def _reference(estimate: Estimate, name: str, value: object) -> float:
-    if isinstance(value, bool) or not (
-        isinstance(value, int | float | np.integer | np.floating) and math.isfinite(value)
-    ):
-        raise LinkfitError(f"reference= takes one value of {name}, as a number, not {value!r}.")
-    # For its warning of a value far outside the data.
-    given_settings(estimate, {name: value})
-    return float(value)
+    is_number = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+    if not (is_number or (name in estimate.design.times and isinstance(value, _TIMES))):
+        kind = "a date, a duration or days" if name in estimate.design.times else "a number"
+        raise LinkfitError(f"reference= takes one value of {name}, as {kind}, not {value!r}.")
+    # This also warns of a value far outside the data.
+    return float(numeric_column(given_settings(estimate, {name: value})[name].values)[0])
 
 
 def _settings(estimate: Estimate, name: str, by: Names, given: Settings) -> Settings:

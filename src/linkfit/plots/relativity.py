@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
+from matplotlib.dates import date2num
 from matplotlib.figure import Figure
 
 from linkfit.arrays import Floats, Ints
@@ -22,6 +22,7 @@ from linkfit.plots.cases import Cases, Kinds
 from linkfit.plots.choice import TermNames, chosen_terms, listed
 from linkfit.plots.limits import Heights, overflow_notes, shared_range
 from linkfit.plots.scales import ratio_ticks
+from linkfit.render.rounding import percent
 from linkfit.reporting.naming import Naming
 
 _MOST_LINES = len(style.PALETTE)
@@ -44,7 +45,7 @@ def relativity(
     plan = rating_plan(estimate, at, base, level)
     tables = _chosen(estimate, plan.tables[1:], x, terms)
     panels = exposure.panels_for(len(tables), ax, chosen=x is not None or terms is not None)
-    intervals = "" if estimate.shrunk else f"With {100 * level:g}% Wald intervals."
+    intervals = "" if estimate.shrunk else f"With {percent(level)} Wald intervals."
     for panel, table in zip(panels, tables, strict=False):
         _panel(panel, cases.naming, plan, table, intervals if panel is panels[0] else "")
     return style.figure_of(panels[0])
@@ -133,8 +134,7 @@ def _grid(ax: Axes, axis: RatingAxis, values: Floats) -> tuple[Ints, Floats, str
     places, labels = grid[kept], axis.labels[kept].infer_objects()
     if isinstance(labels, pd.DatetimeIndex):
         places = date2num(labels.tz_localize(None))  # type: ignore[no-untyped-call]
-        ax.xaxis.set_major_locator(locator := AutoDateLocator(maxticks=7))  # type: ignore[no-untyped-call]
-        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+        marks.date_ticks(ax.xaxis)
     missing = f"Where it is missing: {listing(map(exposure.spelled, values[0, :, -1]))}."
     return kept, places, missing if len(kept) < len(grid) else ""
 

@@ -1,7 +1,7 @@
 """Plots of the residuals: their trend, distribution and spread."""
 
 import math
-from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -18,6 +18,9 @@ from linkfit.plots import marks, style
 from linkfit.plots.cases import Axis, Cases, Kinds
 from linkfit.plots.condense import bin_means, equal_bins
 from linkfit.render.numbers import number
+from linkfit.render.rounding import percent
+from linkfit.reporting.inputs import spell_date
+from linkfit.reporting.naming import Unabridged
 
 _MOST_REPEATS = 200_000
 _MOST_BOXES = 40
@@ -30,7 +33,13 @@ def residuals(cases: Cases, ax: object, *, x: str | None = None, y: str | None =
     ax = style.axes(ax)
     marks.guides(ax, y=[0], dashed=False)
     marks.smooth(ax, cases, across, up)
-    return marks.draw_rows(ax, cases, "Residuals (Tukey-Anscombe)", across, up, interest=np.abs(up.values))
+    note = _trend_note(cases, x)
+    return marks.draw_rows(ax, cases, "Residuals (Tukey-Anscombe)", across, up, note, interest=np.abs(up.values))
+
+
+def _trend_note(cases: Cases, x: str | None) -> str:
+    along_fit = x in (None, "fitted", "linear_predictor")
+    return "Small groups make residuals rise with the fit." if cases.estimate.mixed and along_fit else ""
 
 
 def scale(cases: Cases, ax: object, *, x: str | None = None) -> Figure:
@@ -127,13 +136,13 @@ def binned(cases: Cases, ax: object, *, x: str = "fitted", level: float = 0.95) 
     else:
         ax.fill_between(centres, -half, half, color=style.GREY, alpha=0.18, linewidth=0, gid="band")
     ax.scatter(centres, gaps, 22, np.where(np.abs(gaps) > half, style.RED, style.BLUE).tolist(), zorder=3, gid="bins")
-    marks.level_ticks(ax, across.levels)
-    note = f"If the model holds and rows are independent, about {100 * level:g}% of the bins lie in the shaded range."
+    marks.ticks(ax, across)
+    note = f"If the model holds and rows are independent, about {percent(level)} of the bins lie in the shaded range."
     if across.levels and [x] in term_inputs(estimate):
         note = "The model fits each of these levels, so their means are near 0 whether or not it holds."
     elif len(centres) <= estimate.solution.rank and (np.abs(gaps) < 1e-6 * half).all():
         note = "The model fits each of these bins, so their means are 0 whether or not it holds."
-    return marks.finish(ax, "Binned residuals", across.name, "Mean of observed - fitted", note)
+    return marks.finish(ax, "Binned residuals", across.name, "Mean of observed - fitted", note, _trend_note(cases, x))
 
 
 def _weighted_variances(cases: Cases) -> Floats:
@@ -190,8 +199,9 @@ def _grouped(axis: Axis, counts: Floats) -> Axis:
     places = np.full(len(counts), np.nan)
     places[kept] = bins = equal_bins(axis.values[kept], counts[kept], 6)
     parts = (axis.values[places == place] for place in np.unique(bins))
-    names = (" to ".join(dict.fromkeys([number(part.min(), 3), number(part.max(), 3)])) for part in parts)
-    return replace(axis, values=places, levels=tuple(names))
+    spell = spell_date if axis.dates else partial(number, digits=3)
+    names = (Unabridged(" to ".join(dict.fromkeys(map(spell, (part.min(), part.max()))))) for part in parts)
+    return Axis(axis.name, places, tuple(names))
 
 
 KINDS: Kinds = {"residuals": residuals, "qq": qq, "scale": scale, "predicted": predicted, "binned": binned, "box": box}

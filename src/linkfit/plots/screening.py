@@ -17,6 +17,7 @@ from linkfit.inference.forms import margins
 from linkfit.plots import marks, style
 from linkfit.plots.cases import Cases, Kinds
 from linkfit.plots.labels import name_points
+from linkfit.render.rounding import percent
 from linkfit.reporting.terms import CROSS
 from linkfit.surface import screening
 from linkfit.surface.conditions import At, choices, conditions, hold, spell_levels
@@ -92,7 +93,7 @@ def half_normal(cases: Cases, ax: object, *, method: str | None = None, level: f
         panel.plot([0, top * ranked.error], [0, top], color=style.GREY, linewidth=0.9, gid="guide")
     panel.legend(loc="lower right", fontsize=style.SMALL, edgecolor="none")
     named = np.flatnonzero(ranked.significant)[:_MOST_NAMED].tolist()
-    what = f"Named: significant at {100 * (1 - level):.3g}%." if named else "None is significant. The largest is named."
+    what = f"Named: significant at {percent(1 - level)}." if named else "None is significant. The largest is named."
     panel.margins(0.08)
     name_points(panel, sizes, quantiles, {at: ranked.names[at] for at in named or [0]})
     notes = ["Effects that are noise lie near the line.", what] if ranked.error > 0 else []
@@ -112,7 +113,7 @@ def pareto(cases: Cases, ax: object, *, method: str | None = None, level: float 
     notes = [f"The largest {len(values)} of {len(ranked.values):,}."] * (len(values) < len(ranked.values))
     if ranked.error > 0:
         marks.guides(panel, x=[ranked.margins.max()])
-        notes.append(f"Beyond the line, an effect by itself is significant at {100 * (1 - level):.3g}%.")
+        notes.append(f"Beyond the line, an effect by itself is significant at {percent(1 - level)}.")
     return marks.finish(panel, "Pareto plot", _size_label(cases), "", *notes, *ranked.notes)
 
 
@@ -172,7 +173,7 @@ def _draw_pair(
         ax.vlines(places, *ends, color=style.series(number)["color"], linewidth=1, gid="band")
     marks.level_ticks(ax, [naming.level(pair[0], each, label(each)) for each in across])
     style.legend(ax, style.literal(naming.of(pair[1])))
-    notes = [f"Bars: {100 * level:g}% intervals."] * bool(cases.estimate.df_residual)
+    notes = [f"Bars: {percent(level)} intervals."] * bool(cases.estimate.df_residual)
     notes += ["Other factors are midway."] * bool(set(surface.factors) - {*pair, *fixed})
     notes += [
         f"{name} = {surface.codings[name].decode(np.array(value)):.6g}."

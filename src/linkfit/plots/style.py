@@ -11,6 +11,7 @@ from typing import Any
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.text import Text
@@ -90,7 +91,7 @@ def _styled(ax: Axes) -> Axes:
         for axis in (ax.xaxis, ax.yaxis):
             axis.get_offset_text().set_fontsize(SMALL)
         # Over the ticks, where it is clear of the title.
-        ax.yaxis.get_offset_text().set_horizontalalignment("right")
+        ax.yaxis.get_offset_text().set(horizontalalignment="right", x=-0.02)
     return ax
 
 
@@ -146,6 +147,14 @@ def legend(ax: Axes, title: str | None = None, *, outside: bool = False) -> None
         alignment="left",
         **place,
     )
+
+
+def colour_bar(colours: ScalarMappable, beside: Axes | list[Axes], name: str, **look: Any) -> None:
+    """Add the key of some colours."""
+    first = beside[0] if isinstance(beside, list) else beside
+    bar = first.figure.colorbar(colours, ax=beside, **look)
+    bar.set_label(name, fontsize=NORMAL, color=INK)
+    bar.ax.tick_params(labelsize=SMALL)
 
 
 def series(at: int) -> dict[str, Any]:

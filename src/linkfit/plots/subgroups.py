@@ -10,16 +10,17 @@ from linkfit.effects.subgroups import OVERALL, subgroups
 from linkfit.inference.effects import Names
 from linkfit.plots import style
 from linkfit.plots.cases import Cases, Kinds
-from linkfit.plots.estimates import compared
 from linkfit.plots.ladder import Rung, draw_ladder
 from linkfit.plots.scales import effect_scale
 from linkfit.render.rounding import p_value, percent
 from linkfit.reporting.counts import spell_count
+from linkfit.reporting.effect_table import comparison_label
 from linkfit.reporting.intervals import IntervalEstimate
 from linkfit.reporting.naming import Naming
 from linkfit.reporting.ordering import shown_order
 
 _COUNTS = {"n": "N", "events": "Events"}
+_ANSWERS = {"False": "No", "True": "Yes"}
 _TEST = "P for interaction"
 
 
@@ -39,11 +40,14 @@ def of_subgroups(
     result = subgroups(estimate, x, by, per, False, level)
     exposure = result.attrs["exposure"]
     title = f"Effect of {style.literal(naming.of(exposure))} by subgroup"
+    indicator = per == 1 and "contrast" not in result.index.names and _has_named_values(naming, exposure)
     sections = {"": result}
     if "contrast" in result.index.names:
         texts = result.index.get_level_values("contrast")
-        found = sorted((*compared(cases, exposure, text), text) for text in texts.unique())
-        sections = {shown: result[texts == text] for _, shown, text in found}
+        found = texts.unique()[shown_order(texts.unique())]
+        sections = {comparison_label(naming, exposure, text): result[texts == text] for text in found}
+    elif indicator:
+        sections = {f"{naming.level(exposure, 1)} vs {naming.level(exposure, 0)}": result}
     rungs = []
     for heading, rows in sections.items():
         if len(sections) > 1:
@@ -51,15 +55,20 @@ def of_subgroups(
         elif heading:
             title = f"{style.literal(naming.of(exposure))}: {style.literal(heading, 60)}, by subgroup"
         rungs += (replace(rung, bold=rung.bold and len(sections) == 1) for rung in _rungs(naming, rows, level))
+    # The frame's notes are of the link scale, and of a number.
+    replaced = ["on the scale of"] * scale.ratio + ["an increase of"] * indicator
     notes = [
         f"Lines: {percent(level)} {'t' if estimate.linear and not estimate.spec.sandwich else 'Wald'} intervals.",
         f"Event: {cases.event}." if cases.event else f"Response: {naming.of(estimate.design.response.name)}.",
         "Counts and tests are of all the comparisons together." if len(sections) > 1 else "",
-        # The table's notes are of the link scale.
-        *(naming.reworded(note) for note in result.attrs["notes"] if not (scale.ratio and "on the scale of" in note)),
+        *(naming.reworded(note) for note in result.attrs["notes"] if not any(words in note for words in replaced)),
     ]
     counts = [heading for name, heading in _COUNTS.items() if name in result]
     return draw_ladder(ax, rungs, scale, level, title, notes, before=counts, after=[_TEST])
+
+
+def _has_named_values(naming: Naming, name: str) -> bool:
+    return all(f"{name}[{value}]" in naming.given for value in (0, 1))
 
 
 def _rungs(naming: Naming, result: pd.DataFrame, level: float) -> Iterator[Rung]:
@@ -77,7 +86,8 @@ def _rungs(naming: Naming, result: pd.DataFrame, level: float) -> Iterator[Rung]
             if name == OVERALL:
                 yield Rung("Overall", found, bold=True, overall=True, cells=cells)
             else:
-                yield Rung(naming.level(name, levels[at]), found, indented=True, cells=cells)
+                text = naming.level(name, levels[at], _ANSWERS.get(str(levels[at])))
+                yield Rung(text, found, indented=True, cells=cells)
 
 
 KINDS: Kinds = {"subgroups": of_subgroups}

@@ -14,6 +14,7 @@ from linkfit.arrays import Floats
 from linkfit.errors import LinkfitError, check_choice
 from linkfit.plots import slices, style
 from linkfit.plots.cases import Cases, Kinds
+from linkfit.plots.slice_space import SliceSpace, blends
 from linkfit.plots.slices import BEST, RUN, BlendSlice, Slice
 from linkfit.reporting.naming import Naming
 from linkfit.surface import analysis
@@ -82,7 +83,7 @@ def _view(cases: Cases, x: Shown, y: str | None, at: At, goal: str | None, const
         goal = "min"
         best = best_of(surface, goal, region, choices(surface))
     point = surface.decode(best.point)
-    space = slices.SliceSpace(surface.factors, point, surface.decode(surface.box), set(fixed), slices.blends([surface]))
+    space = SliceSpace(surface.factors, point, surface.decode(surface.box), set(fixed), blends([surface]))
     if not (found := space.slices(x, y)):
         raise LinkfitError(space.needs + ("" if surface.mixture else " For one, use plot('effect')."))
     where = "within the constraints" if region.constraints else "in the region explored"
@@ -149,13 +150,11 @@ def _outline_region(ax: Axes, surface: Surface, part: Slice) -> None:
 
 
 def _finish(panels: list[Axes], colours: ScalarMappable, view: _SurfaceView, *, own: bool) -> Figure:
-    figure = style.figure_of(panels[0])
-    bar = figure.colorbar(colours, ax=panels, shrink=0.8, aspect=28, pad=0.1 if panels[0].name == "3d" else 0.03)
-    bar.set_label(view.response, fontsize=style.NORMAL)
-    bar.ax.tick_params(labelsize=style.SMALL)
+    pad = 0.1 if panels[0].name == "3d" else 0.03
+    style.colour_bar(colours, panels, view.response, shrink=0.8, aspect=28, pad=pad)
     if own:
         slices.legend_below(panels)
-    return figure
+    return style.figure_of(panels[0])
 
 
 def _contours(view: _SurfaceView, ax: object) -> Figure:
@@ -212,7 +211,7 @@ def ternary(
 
 
 def _has_triangle(surface: Surface) -> bool:
-    return any(len(blend) > 2 for blend in slices.blends([surface]))
+    return any(len(blend) > 2 for blend in blends([surface]))
 
 
 def default_kind(surface: Surface) -> str | None:

@@ -24,6 +24,17 @@ def column(values: Iterable[float], digits: int = 4) -> list[str]:
     return [f"{value + 0.0:{style}}" if math.isfinite(value) else number(value) for value in values]
 
 
+def amounts(values: Iterable[float], digits: int = 4) -> list[str]:
+    """As `column`, for sizes among which a negligible one may show as 0, and so not make the rest scientific."""
+    values = list(values)
+    texts = column(values, digits)
+    largest = max((abs(value) for value in values if math.isfinite(value)), default=0.0)
+    if not (any("e" in text for text in texts) and 0.01 <= largest < 1e9):
+        return texts
+    decimals = max(digits + 1 - math.floor(math.log10(largest)), 0)
+    return [f"{value:z.{decimals}f}" if math.isfinite(value) else number(value) for value in values]
+
+
 def p_value(p: float) -> str:
     """A p-value to three digits. One that is under the precision of the arithmetic is given as a bound."""
     return "NaN" if math.isnan(p) else "<2e-16" if p < 2e-16 else f"{p:.2e}" if p < 1e-4 else f"{p:#.3g}"

@@ -11,6 +11,7 @@ import pandas as pd
 from linkfit.render import numbers
 
 WIDTH = 88
+_AMOUNTS = ("sum_sq", "mean_sq", "deviance", "statistic")
 
 
 class Row(NamedTuple):
@@ -96,9 +97,10 @@ def frame_sheet(frame: pd.DataFrame) -> Sheet:
     def spelled(name: object, values: "pd.Series[float]") -> list[str]:
         if name == "p_value":
             texts = [*map(numbers.p_value, values)]
+        elif name in ("df", "resid_df"):
+            texts = [f"{value:.1f}".removesuffix(".0") for value in values]
         else:
-            degrees = [f"{value:.1f}".removesuffix(".0") for value in values]
-            texts = degrees if name in ("df", "resid_df") else numbers.column(values)
+            texts = numbers.amounts(values) if name in _AMOUNTS else numbers.column(values)
         return ["" if pd.isna(value) else text for value, text in zip(values, texts, strict=True)]
 
     columns = (spelled(name, values) for name, values in frame.items())

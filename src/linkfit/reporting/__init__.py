@@ -7,6 +7,7 @@ from linkfit.deferred import on_first_use
 __all__ = [
     "effect_table",
     "equation",
+    "experiment",
     "explain",
     "intervals",
     "labels",
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from linkfit.reporting import (
         effect_table,
         equation,
+        experiment,
         explain,
         intervals,
         labels,

@@ -14,6 +14,7 @@ from linkfit.formula.derivative import jumps, reads
 from linkfit.formula.encoder import CodedTerm
 from linkfit.render import rounding
 from linkfit.reporting.intervals import IntervalEstimate
+from linkfit.reporting.labels import labelled_likelihood
 from linkfit.reporting.ordering import in_natural_order
 from linkfit.reporting.subject import Subject
 from linkfit.reporting.terms import Names, joined
@@ -37,7 +38,7 @@ def average_sentences(subject: Subject, names: Names, level: float, *, intervals
     except LinkfitError:
         # There is no such variable, or they have too many effects. The sentences on the coefficients stand alone.
         return
-    outcomes = estimate.likelihood.outcomes
+    outcomes = labelled_likelihood(subject.estimate, names.labels).outcomes
     quantity = scale.quantity(estimate, rate=scale.is_rate(estimate, ()), name=names.of, event=subject.event(names))
     points = quantity.startswith("probability")
     unit = " percentage points" if points else ""

@@ -9,15 +9,16 @@ import numpy as np
 
 from linkfit.arrays import Floats
 from linkfit.data.table import Table
+from linkfit.effects import scale
 from linkfit.errors import listing
 from linkfit.formula.encoder import Variable
-from linkfit.formula.syntax import Call, Chain, title, walk
+from linkfit.formula.syntax import Chain, walk
 from linkfit.likelihoods.base import Likelihood
 from linkfit.linalg.rows import Block
 from linkfit.matrices.layout import read_variable
 from linkfit.render.numbers import number
 from linkfit.reporting.subject import Subject
-from linkfit.reporting.terms import Group, Names
+from linkfit.reporting.terms import Group, Names, named_values
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,11 @@ class Counts:
         """What is counted, where that is not plain."""
         headings = self.headings(labels)
         names = Names(self.subject.estimate.design.encoder, labels)
-        marked = [names.variable(at) for at, each in enumerate(names.encoder.variables) if each in self.indicators]
+        marked = [
+            names.variable(at) + (f" ({values[1]})" if (values := named_values(labels, each.name)) else "")
+            for at, each in enumerate(names.encoder.variables)
+            if each in self.indicators
+        ]
         if marked:
             totals = self._named(self.totals, 0)
             # Each outcome or part has its own events.
@@ -115,11 +120,8 @@ def _exposure(subject: Subject) -> str | None:
     offsets = design.encoder.formula.offsets
     if subject.tabulated or (offsets and ratio not in ("rate", "hazard")):
         return None
-    match offsets:
-        case (Call("log", (inner,), ()),):
-            return title(inner)
-        case (_, *_):
-            return f"exp({' + '.join(map(title, offsets))})"
+    if offsets:
+        return scale.exposure(estimate)
     divided = any(isinstance(node, Chain) and "/" in node.operators for node in walk(design.response.expression))
     is_rate = subject.kind == "count" and (divided or not design.whole)
     if is_rate and design.arguments.weights is not None and not estimate.spec.surveyed:

@@ -101,7 +101,7 @@ def _written(subject: Subject, names: Names, summands: list[Summand], digits: in
         symbols = [way.figure(_figure(abs(value), digits)), *map(way.name, (*powers, *others))]
         yield ("- " if value < 0 else "+ ") + way.times.join(symbols)
     yield from (f"+ {way.times.join(map(way.name, symbols))}" for symbols in random_symbols(subject, names))
-    yield from (f"+ {way.name(title(offset))}" for offset in subject.encoder.formula.offsets)
+    yield from (f"+ {way.name(names.relabelled(title(offset)))}" for offset in subject.encoder.formula.offsets)
 
 
 def _figure(value: float, digits: int) -> str:
@@ -114,7 +114,7 @@ def _symbols(names: Names, at: int, full: bool) -> list[str]:
     columns = names.encoder.variables[at].column_names(full=full)
     if function_of(names.encoder, at) in SURFACE_GROUPS:
         return [names.of(column.replace(":", " * ")) for column in columns]
-    return [*map(names.of, columns)]
+    return [names.labels.get(column) or names.relabelled(column) for column in columns]
 
 
 def _lines(summands: list[str], plain: list[str], width: int, used: int) -> list[str]:
@@ -133,9 +133,9 @@ def _lines(summands: list[str], plain: list[str], width: int, used: int) -> list
 
 def _legend(subject: Subject, names: Names, digits: int, *, natural: bool) -> Iterator[str]:
     encoder, estimate = subject.encoder, subject.estimate
-    for place in estimate.index.free_places:
+    for place, name in zip(estimate.index.free_places, subject.free_names(names), strict=True):
         value = _figure(estimate.solution.estimates[place], digits)
-        yield f"{estimate.likelihood.free_name}: {estimate.names[place]} = {value}"
+        yield f"{estimate.likelihood.free_name}: {name} = {value}"
     if any(any(map(names.by_level, term.variables, term.full)) for term in subject.terms.values()):
         yield "A condition in [ ] is 1 where it holds, and otherwise 0."
     for name, (low, high) in () if natural else subject.coding.items():
@@ -147,10 +147,11 @@ def _legend(subject: Subject, names: Names, digits: int, *, natural: bool) -> It
             case _ if variable.name in subject.coding:
                 continue
             case Call("scale", (inner,), (("center", Constant(float(center))), ("scale", Constant(float(scale))))):
-                yield f"{names.variable(at)} is {_standardized(spell(inner), center, scale)}."
+                (symbol,) = _symbols(names, at, False)
+                yield f"{symbol} is {_standardized(names.relabelled(spell(inner)), center, scale)}."
             case _ if function in _BASES or (variable.levels and variable.contrast != "treatment"):
                 kind = f"{variable.contrast} contrasts" if variable.levels else "basis functions"
-                yield f"{variable.name} enters by {kind}, as in model_matrix()."
+                yield f"{names.relabelled(variable.name)} enters by {kind}, as in model_matrix()."
     yield from random_legend(subject, names, digits)
     yield from left_out(subject)
     if subject.estimate.aliased:

@@ -1,6 +1,7 @@
 """The sections that the summary of a response surface has beyond a linear fit's."""
 
 import json
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -18,8 +19,11 @@ from linkfit.surface.runs import is_block
 from linkfit.surface.surface import Surface
 
 Sections = dict[str, Sequence[str]]
+NO_PEAK = (
+    "A model without squares can have no peak. Use optimize() for the best settings, and steepest() for a path "
+    "beyond them. To look for a peak, add axial runs and fit SO()."
+)
 _MOST_SHAPES_SHOWN = 6
-_UNTESTABLE = {False: "no run is replicated.", True: "the model has a coefficient for each distinct run."}
 
 
 def spelled_codings(surface: Surface) -> str:
@@ -36,8 +40,12 @@ def spelled_codings(surface: Surface) -> str:
 def anova_sections(table: pd.DataFrame) -> Sections:
     """The analysis of variance, and why it has no test of lack of fit if it has none."""
     lack, pure = table.loc["Lack of fit", "df"], table.loc["Pure error", "df"]
-    remark = [] if lack and pure else ["Lack of fit cannot be tested: " + _UNTESTABLE[bool(pure)]]
-    return {"Analysis of variance": [*frame_lines(table), *remark]}
+    if lack and pure:
+        return {"Analysis of variance": frame_lines(table)}
+    lines = frame_lines(table.drop(["Lack of fit", "Pure error"]))
+    where = " within a block" * any(map(is_block, re.findall(r"\w+", " ".join(table.index))))
+    reason = "the model has a coefficient for each distinct run" if pure else f"no run is replicated{where}"
+    return {"Analysis of variance": [*lines, f"Lack of fit cannot be tested: {reason}."]}
 
 
 def curvature_sections(surface: Surface) -> Sections:
@@ -53,16 +61,28 @@ def shape_sections(whole: Surface) -> Sections:
     try:
         if whole.higher_order:
             return {"The surface": _higher_order(whole)}
+        if only_twisted(whole):
+            _require_any_estimable(whole)
+            return {"The surface": [NO_PEAK]}
         cases = list(combinations_of(shaping(whole)))
         return dict(_shape(whole, levels) for levels in (cases if len(cases) <= _MOST_SHAPES_SHOWN else [{}]))
     except LinkfitError as error:
         return {"The surface": [str(error)]}
 
 
-def _higher_order(whole: Surface) -> list[str]:
+def only_twisted(surface: Surface) -> bool:
+    """Whether interactions alone bend a surface, so that its stationary point is a saddle that tells nothing."""
+    return surface.curved and not (surface.mixture or screening.has_squares(surface))
+
+
+def _require_any_estimable(whole: Surface) -> None:
     cases = [hold(whole, levels)[0] for levels in combinations_of(shaping(whole))]
     if not any(each.estimable for each in cases):
         cases[0].require_estimable()
+
+
+def _higher_order(whole: Surface) -> list[str]:
+    _require_any_estimable(whole)
     see = ', and plot("contour") to see the shape' * (whole.plane[1].shape[1] > 1)
     return [f"It has terms of third or higher order. Use optimize() for the best settings{see}."]
 

@@ -16,6 +16,7 @@ from linkfit.reporting.averages import average_sentences
 from linkfit.reporting.changes import Effect
 from linkfit.reporting.effects import find_effects
 from linkfit.reporting.intervals import IntervalEstimate, choose_method, coefficient_intervals, method_name
+from linkfit.reporting.labels import labelled_likelihood
 from linkfit.reporting.quantities import quantity
 from linkfit.reporting.random_effects import grouping_notes
 from linkfit.reporting.remarks import cautions, degrees, left_out
@@ -112,7 +113,7 @@ def _sentence(subject: Subject, effect: Effect, quantity: str, value: float, poi
         return f"{changes[0]} is associated with {size} {quantity}"
     if len(changes) == 2 and subject.tabulated:
         return f"the odds ratio between {joined(changes)} is {point}"
-    measure = f"the {'ratio' if ratio else 'difference'} in {quantity} that goes with {changes[0]}"
+    measure = f"the {'ratio of' if ratio else 'difference in'} {quantity} that goes with {changes[0]}"
     if len(changes) > 2:
         measure = f"for {quantity}, the interaction between {joined(changes[:-1])}"
     verb = f"is multiplied by {point}" if ratio else f"changes by {signed}"
@@ -137,7 +138,7 @@ def _notes(subject: Subject, names: Names) -> Iterator[str]:
     yield f"These are associations in {rows}{held}. By themselves they do not show cause."
     if offsets := subject.encoder.formula.offsets:
         yield f"Each is at a fixed value of the offset, {names.relabelled(' + '.join(map(title, offsets)))}."
-    yield from subject.estimate.likelihood.scale_notes
+    yield from labelled_likelihood(subject.estimate, names.labels).scale_notes
     yield from grouping_notes(subject, names)
     yield from group_notes(subject.estimate)
     yield from left_out(subject)

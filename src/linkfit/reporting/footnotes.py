@@ -7,6 +7,7 @@ from linkfit.errors import listing
 from linkfit.reporting.conditions import condition
 from linkfit.reporting.curves import collapsed
 from linkfit.reporting.intervals import method_name
+from linkfit.reporting.labels import labelled_likelihood
 from linkfit.reporting.quantities import quantity
 from linkfit.reporting.remarks import cautions, degrees, left_out, units
 from linkfit.reporting.subject import Subject
@@ -42,7 +43,10 @@ def sample(subject: Subject, labels: dict[str, str], *, counts: bool = False) ->
         shown.append("Counts are of the rows sampled, without their weights.")
     elif counts and subject.kind == "proportion" and design.moments.weight != design.nobs:
         shown.append("N counts trials, with any weights.")
-    return " ".join([f"{subject.title}.", *shown])
+    title = subject.title.replace(
+        subject.estimate.likelihood.title, labelled_likelihood(subject.estimate, names.labels).title
+    )
+    return " ".join([f"{title}.", *shown])
 
 
 def abbreviations(subjects: Collection[Subject], *, exponentiate: bool, interval: bool) -> str:
@@ -102,7 +106,7 @@ def reading(subject: Subject, labels: dict[str, str], *, intercept: bool, expone
     if subject.ratio is None and subject.estimate.likelihood.link.name != "identity":
         whose = "Estimates" if len(subject.parts) == 1 else "The first part's estimates"
         yield f"{whose} are differences in {quantity(subject, Names(subject.encoder, labels))}."
-    yield from subject.estimate.likelihood.scale_notes
+    yield from labelled_likelihood(subject.estimate, labels).scale_notes
     yield from group_notes(subject.estimate)
     for part in subject.parts:
         names = Names(part.encoder, labels)

@@ -41,7 +41,10 @@ def is_straight(probes: Columns) -> bool:
 
 def spell_value(design: Design, name: str, x: float) -> str:
     """A value of an input, as a date if it is one."""
-    if not isinstance(design.times.get(name), Dates):
-        return f"{x + 0.0:.12g}"
-    moment = np.datetime64(round(x * 86_400), "s")
+    return spell_date(x) if isinstance(design.times.get(name), Dates) else f"{x + 0.0:.12g}"
+
+
+def spell_date(days: float) -> str:
+    """So many days after 1970 began, with the time unless that is midnight."""
+    moment = np.datetime64(round(days * 86_400), "s")
     return str(moment).removesuffix("T00:00:00").replace("T", " ")

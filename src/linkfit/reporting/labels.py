@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 
@@ -12,14 +12,16 @@ from linkfit.errors import LinkfitError, suggestion
 from linkfit.fitting.estimate import Estimate
 from linkfit.formula.encoder import INTERCEPT, Encoder
 from linkfit.formula.parser import parse_expression
-from linkfit.formula.syntax import Node, names_in, title
-from linkfit.reporting.terms import Labels
+from linkfit.formula.syntax import Call, Name, Node, names_in, title
+from linkfit.likelihoods.base import Likelihood
+from linkfit.reporting.terms import Labels, Names
 
 UNKNOWN = "Unknown"
 """The row of a column's missing values."""
 # A level may itself end in a bracket, as in "(0,50]".
 _LEVEL = re.compile(r"\[.*?\](?=:|$)")
 _NEARLY = 0.8
+_AS_FACTOR = ("factor", "as.factor", "ordered", "as.ordered", "relevel")
 
 
 @dataclass(frozen=True)
@@ -106,7 +108,20 @@ def checked_labels(labels: Labels, estimates: Sequence[Estimate]) -> dict[str, s
     columns = [name for each in estimates for name in each.data.request.source.names] if at_hand else None
     found = Nameable(names, levels, columns).checked(labels)
     # The label of "factor(race)[1]" is also that of "race[1]".
-    return {short[key]: text for key, text in found.items() if key in short} | found
+    found = {short[key]: text for key, text in found.items() if key in short} | found
+    return {key: text for each in estimates for key, text in _of_response(each, found)} | found
+
+
+def _of_response(estimate: Estimate, labels: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """The labels that a response such as `factor(grade)` or `log(weight)` takes from its columns."""
+    encoder, response = estimate.design.encoder, estimate.design.response
+    match encoder.formula.response:
+        case Call(function, (Name(column), *_), _) if function in _AS_FACTOR:
+            ends = ["", *(f"[{level}]" for level in response.levels)]
+            yield from ((response.name + end, labels[column + end]) for end in ends if column + end in labels)
+        case _ if response.event is None:
+            if (text := Names(encoder, labels).relabelled(response.name)) != response.name:
+                yield response.name, text
 
 
 def _names(encoder: Encoder) -> Iterator[str]:
@@ -122,3 +137,13 @@ def _parsed(text: str) -> Node | None:
         return parse_expression(text)
     except LinkfitError:
         return None
+
+
+def labelled_likelihood(estimate: Estimate, labels: Mapping[str, str]) -> Likelihood:
+    """The likelihood with labels for any outcomes, so that whatever it says has them too."""
+    design, likelihood = estimate.design, estimate.likelihood
+    if not (likelihood.outcomes and labels):
+        return likelihood
+    response = design.response
+    levels = tuple(labels.get(f"{response.name}[{level}]", level) for level in response.levels)
+    return likelihood.prepared(replace(design, response=replace(response, levels=levels)))

@@ -15,6 +15,7 @@ from linkfit.formula.encoder import CodedTerm, Encoder
 from linkfit.formula.syntax import Call, Name
 from linkfit.formula.terms import MEAN, part_name
 from linkfit.likelihoods.base import Wording
+from linkfit.reporting.labels import labelled_likelihood
 from linkfit.reporting.terms import Group, Line, Names
 from linkfit.surface.surface import Surface
 
@@ -176,13 +177,16 @@ class Subject:
         """The kind of its response."""
         return self.estimate.likelihood.response_type.kind
 
+    def free_names(self, names: Names) -> list[str]:
+        """What the free parameters, such as thresholds, are called."""
+        return [each.name for each in labelled_likelihood(self.estimate, names.labels).predictors if each.free]
+
     def wording(self, output: int, names: Names) -> Wording:
         """How to speak of one linear predictor."""
         response = self.estimate.design.response
         name = names.of(response.name)
-        return self.estimate.likelihood.wording(
-            output, name, f"P({self.event(names)})" if response.event else f"E[{name}]"
-        )
+        mean = f"P({self.event(names)})" if response.event else f"E[{name}]"
+        return labelled_likelihood(self.estimate, names.labels).wording(output, name, mean)
 
     def heading_of(self, output: int, names: Names, *, exponentiate: bool) -> str:
         """The heading of a linear predictor's rows in a table. That of a part says what its estimates are."""
@@ -199,9 +203,8 @@ class Subject:
             groups = [group for group in groups if group.term is not None]
         if (groups and not intercept) or self.part != self.parts[-1].part:
             return groups
-        labels = estimate.names
-        free = enumerate(estimate.index.free_places.tolist(), len(self.columns))
-        lines = [Line(frozenset([labels[place]]), labels[place], column) for column, place in free]
+        free = enumerate(zip(estimate.index.free_places, self.free_names(names), strict=True), len(self.columns))
+        lines = [Line(frozenset([estimate.names[place]]), label, column) for column, (place, label) in free]
         name = estimate.likelihood.free_name
         if lines and estimate.likelihood.distributional:
             # It is the logarithm of what its name says.

@@ -1,13 +1,9 @@
 """Which refits a report can afford. The size decides and not the clock, so a fit gets the same report anywhere."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from linkfit import reporting
 from linkfit.errors import ConvergenceError
-
-if TYPE_CHECKING:
-    pass
-
 
 # So many refits cost a small multiple of the fit, and so much work (refits by rows by coefficients) a few seconds.
 _FEW_REFITS = 10

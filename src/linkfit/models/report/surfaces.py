@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from linkfit import surface
+from linkfit import reporting, surface
 from linkfit.models.report.pieces import sheet
 from linkfit.render import rounding
 from linkfit.render.numbers import number
@@ -25,6 +25,9 @@ def two_level_effects(fit: Any, naming: "Naming") -> Iterator[Part]:
 
 def canonical(fit: Any, naming: "Naming") -> Iterator[Part]:
     """The stationary point and the principal axes."""
+    if reporting.experiment.only_twisted(fit._surface):
+        yield reporting.experiment.NO_PEAK
+        return
     found = fit.canonical()
     yield naming.reworded(found.verdict)
     if found.point.notna().all():
