@@ -169,8 +169,10 @@ class Cases:
 
     def highest(self, values: Floats, count: int = 3) -> dict[int, str]:
         """The labels of the few rows with the highest finite values, by position."""
-        order = np.argsort(-values, kind="stable")
-        return self.labels(order[np.isfinite(values[order])][:count])
+        rows = np.flatnonzero(np.isfinite(values))
+        if len(rows) > count:
+            rows = rows[values[rows] >= np.partition(values[rows], -count)[-count]]
+        return self.labels(rows[np.argsort(-values[rows], kind="stable")][:count])
 
     def measure(self, name: str) -> Floats:
         """One column of `influence`."""

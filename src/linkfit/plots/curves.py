@@ -177,8 +177,9 @@ def observed(
         y = 1.0 * (y == np.arange(len(estimate.likelihood.outcomes))[:, None])
     fitted = np.atleast_2d(cases.fitted)[:, rows] / exposure
     if is_pooled(cases) and len(x):
-        count = len(path.steps) if path.discrete else int(np.clip(np.sqrt(cases.counts[rows].sum()) / 2, 3, 25))
-        weights, values = bin_means(equal_bins(x, weights, count), weights, x, *y, *fitted)
+        count = int(np.clip(np.sqrt(cases.counts[rows].sum()) / 2, 3, 25))
+        bins = x.astype(np.intp) if path.discrete else equal_bins(x, weights, count)
+        weights, values = bin_means(bins, weights, x, *y, *fitted)
         x = values[0]
         y, fitted = np.split(values[1:], 2)
     if means is None:

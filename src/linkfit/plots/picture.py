@@ -35,5 +35,5 @@ def _png(figure: Figure) -> bytes:
     canvas.draw()  # type: ignore[no-untyped-call]
     pixels = canvas.buffer_rgba()  # type: ignore[no-untyped-call]
     buffer = io.BytesIO()
-    imsave(buffer, pixels, format="png", origin="upper", dpi=figure.dpi, metadata={"Software": None})
+    imsave(buffer, pixels, format="png", origin="upper", dpi=figure.dpi, metadata={"Software": ""})
     return buffer.getvalue()

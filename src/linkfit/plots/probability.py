@@ -58,9 +58,8 @@ def probability(cases: Cases, ax: object, *, x: str | Sequence[str] | None = Non
     lines = _contours(ax, across, up, means)
     if set(names) & set(given):
         ax.set(xlim=across[[0, -1]], ylim=up[[0, -1]])
-    for axis, name in zip((ax.xaxis, ax.yaxis), names, strict=True):
-        if cases.naming.is_date(name):
-            marks.date_ticks(axis)
+    for name in filter(cases.naming.is_date, names):
+        marks.date_ticks(ax.xaxis if name == names[0] else ax.yaxis)
     whose = f"Marks: the rows with {curves.spelled(cases.naming, chosen)}." if chosen else ""
     rest = "The marks are not adjusted for the variables held." if len(chosen) < len(held) else ""
     notes = lines, *curves.held_notes(cases, held), whose, rest, marked
