@@ -297,3 +297,14 @@ def test_outcomes_take_the_labels_of_their_column(births):
     figure = lk.multinom("factor(race) ~ age", births).plot("forest", labels=LABELS)
     assert rows(figure) == ["Black vs White", "Years", "Other vs White", "Years"]
     assert "Each outcome is against White." in " ".join(texts(figure))
+
+
+def test_the_caution_on_small_groups_stands_under_the_residuals(births):
+    figure = lk.lm("bwt ~ age + (1 | band)", births).plot()
+    assert ["Small groups" in " ".join(texts(ax)) for ax in figure.axes] == [True, False, False]
+    assert not figure.get_suptitle()
+
+
+def test_no_line_joins_the_rates_of_an_indicator(fit):
+    lines = fit.plot("actual_expected", by="smoke").axes[0].get_lines()
+    assert all(np.isnan(line.get_ydata()).all() for line in lines if line.get_linestyle() != "None")
