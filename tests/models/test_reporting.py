@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 import linkfit as lk
-from linkfit.models import report as reporting
+from linkfit.models.report import cost as reporting
 
 BROWSER = shutil.which("chromium") or shutil.which("chromium-browser")
 PLAIN = ["Findings", "Estimates", "What the model says"]

@@ -170,7 +170,7 @@ def test_counts_name_the_value_that_they_are_of(births):
 def test_a_table_of_effects_takes_labels(births, flat):
     fit = lk.glm("low ~ factor(race) + age", births, "binomial")
     for result in (fit.means("race", over="rows"), fit.marginal(), fit.contrast("race"), fit.means("age", by="race")):
-        table = build_table(fit._subject(), result, 2, None, RACES)
+        table = fit.effect_table(result, labels=RACES)
         assert "Black" in flat(table)
         assert not {"race", "age"} & {word.strip(".,:") for word in flat(table).split()}
         assert table.to_frame().estimate.tolist() == result.estimate.tolist()

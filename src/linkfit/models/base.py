@@ -230,7 +230,7 @@ class Fitted(Deployable, ABC):
         return effects.marginal.marginal(self._estimate, variables, effect, by, at, level)
 
     def effect_table(
-        self, result: pd.DataFrame | None = None, *, digits: int = 2, title: str | None = None
+        self, result: pd.DataFrame | None = None, *, labels: Labels = None, digits: int = 2, title: str | None = None
     ) -> ResultTable:
         """Means, average effects or contrasts as a table, with footnotes on what was held, averaged and adjusted.
 
@@ -239,7 +239,7 @@ class Fitted(Deployable, ABC):
         result : pandas.DataFrame, optional
             What this fit's `means`, `marginal` or `contrast` returned. Its rows may have been chosen or renamed.
             By default, `marginal()`.
-        digits, title
+        labels, digits, title
             As for `table`.
 
         Returns
@@ -248,7 +248,7 @@ class Fitted(Deployable, ABC):
         """
         reporting.table.check_digits(digits)
         shown = self.marginal() if result is None else result
-        return reporting.effect_table.build_table(self._subject(), shown, digits, title)
+        return reporting.effect_table.build_table(self._subject(), shown, digits, title, labels)
 
     def cross_validate(self, folds: object = 10, groups: object = None, seed: Seed = None) -> pd.DataFrame:
         """Score each fold of the rows by a fit to the others.
@@ -453,7 +453,7 @@ class Fitted(Deployable, ABC):
         Parameters
         ----------
         path : str or path
-            The file, which is replaced whole or not at all.
+            The file, which is replaced whole or not at all. Any suffix must be `.html` or `.htm`.
         title : str, optional
             The heading. By default, the kind of model.
         labels : dict, optional

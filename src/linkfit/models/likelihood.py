@@ -455,7 +455,7 @@ class LikelihoodFit(Fitted):
         **options
             For "means", "marginal" and "contrast": `by`, `over`, `effect`, `groups`, `against` and `adjust`, as those
             methods take them. So do `at`, `level` and `exponentiate`. For "subgroups": `by` and `per`.
-            For "ratio": `reference`, and `by` for a curve at each level of a variable that interacts with `x`.
+            For "effect" and "ratio": `by`, for a curve at each level of a variable. For "ratio": `reference`.
             For "lift", "double_lift", "calibration", "gini", "roc" and "actual_expected": held-out `data`, `unseen`
             as for `score`, and where there are bands their number, `bands`. "actual_expected" takes `by` for `x`.
             For "relativity": `base` and `at`, as for `rating_table`.

@@ -101,7 +101,7 @@ def measure(subject: Subject, result: pd.DataFrame) -> str:
     return f"Log {subject.ratio.name}" if subject.ratio else "Difference on the link scale"
 
 
-def build_table(subject: Subject, result: object, digits: int, title: str | None, labels: Labels = None) -> ResultTable:
+def build_table(subject: Subject, result: object, digits: int, title: str | None, labels: Labels) -> ResultTable:
     """The table of a result, or of some of its rows."""
     if not (
         isinstance(result, pd.DataFrame) and "kind" in result.attrs and {"estimate", "lower", "upper"} <= {*result}
