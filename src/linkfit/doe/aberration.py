@@ -1,4 +1,4 @@
-"""Exchange for regular two-level fractions of minimum aberration.
+"""The search for regular two-level fractions of minimum aberration.
 
 A fraction of 2^m runs has m base factors. Any column is a product of some of them, held as the bits of an integer.
 """
@@ -8,7 +8,7 @@ from math import comb
 
 import numpy as np
 
-from linkfit.arrays import Ints
+from linkfit.arrays import Floats, Ints
 
 MOST_BASE = 9
 """The search covers fractions of up to 2^9 runs."""
@@ -76,17 +76,35 @@ def least_aberration(factors: int, base: int) -> Columns:
 
 def _extend(beam: list[Columns], pool: Ints, table: Ints) -> list[Columns]:
     """The best fractions that one more column from the pool gives."""
-    values = _krawtchouk(len(beam[0]) + 1)
-    switches = table.astype(np.float64)
-    added = [np.setdiff1d(pool, columns) for columns in beam]
+    values = _krawtchouk(len(beam[0]) + 1).astype(np.float64)
+    steps = np.diff(values, axis=0)
+    added = np.array([pool[unused] for unused in (pool[:, None] != np.array(beam)[:, None]).all(axis=2)])
     lengths = []
     for columns, new in zip(beam, added, strict=True):
-        # A new column adds one to the distance of the runs that it switches, so one product scores all columns.
+        # A new column adds one to the distance of the runs that it switches, so one transform scores all columns.
         distances = table[list(columns)].sum(axis=0)
-        changes = (switches @ (values[distances + 1] - values[distances]))[new].astype(np.int64)
-        lengths.append((values[distances].sum(axis=0) + changes) // len(table))
-    picks = _leaders(np.vstack(lengths), len(table))
-    return [(*beam[row], int(added[row][at])) for row, at in zip(*np.divmod(picks, len(added[0])), strict=True)]
+        signed = _walsh(steps[distances])
+        totals = np.bincount(distances, minlength=len(values)) @ values + (signed[0] - signed[new]) / 2
+        lengths.append((totals / len(table)).astype(np.int64))
+    rows, places = np.divmod(_leaders(np.vstack(lengths), len(table)), added.shape[1])
+    return [(*beam[row], int(added[row, at])) for row, at in zip(rows, places, strict=True)]
+
+
+def _walsh(values: Floats) -> Floats:
+    """For each column of a cube, the sum of its runs' values, negated where it switches the run.
+
+    The matrix of those signs is the Kronecker product of two that are far smaller.
+    """
+    base = len(values).bit_length() - 1
+    outer = _signs(base // 2)
+    inner = _signs(base - base // 2)
+    halfway = inner @ values.reshape(len(outer), len(inner), -1)
+    return (outer @ halfway.reshape(len(outer), -1)).reshape(values.shape)
+
+
+@cache
+def _signs(base: int) -> Floats:
+    return 1.0 - 2 * parities(base, np.arange(2**base))
 
 
 def _best(beam: list[Columns], table: Ints) -> list[Columns]:
@@ -95,7 +113,17 @@ def _best(beam: list[Columns], table: Ints) -> list[Columns]:
 
 def _leaders(lengths: Ints, runs: int) -> Ints:
     """The first row with each of the best patterns, the best first."""
-    # Each fraction that is kept costs the square of its runs. Resolution V for 23 factors in 512 runs needs 250.
+    # Resolution V for 23 factors in 512 runs needs a beam of 250.
     width = 500 if runs <= 128 else 250 if runs <= 256 or lengths.shape[1] <= 23 else 60
-    order = np.lexsort(lengths.T[::-1])
-    return np.asarray(order[np.r_[True, np.diff(lengths[order], axis=0).any(axis=1)]][:width])
+    rows = np.arange(len(lengths))
+    ranks = np.zeros(len(lengths), dtype=np.int64)
+    for counts in lengths.T:
+        own = counts[rows]
+        if most := own.max():
+            # A row whose shorter words already rank it beyond the beam needs no more sorting.
+            keys = ranks * (most + 1) + own
+            best = np.unique(keys)[:width]
+            kept = keys <= best[-1]
+            rows = rows[kept]
+            ranks = np.searchsorted(best, keys[kept])
+    return np.asarray(rows[np.unique(ranks, return_index=True)[1]])
