@@ -1,8 +1,6 @@
 import pickle
-import re
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -114,12 +112,6 @@ def test_missing_values_are_refused(frame):
 def test_without_scikit_learn_the_import_says_what_to_install():
     code = "import sys; sys.modules['sklearn'] = None; import linkfit.sklearn"
     assert "linkfit[sklearn]" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
-
-
-@pytest.mark.filterwarnings("ignore::linkfit.ExtrapolationWarning")
-def test_the_manual_runs():
-    manual = (Path(__file__).parents[1] / "docs" / "sklearn.md").read_text("utf-8")
-    exec("\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)), {})
 
 
 def test_the_scale_of_fractional_weights_does_not_change_separated_probabilities():

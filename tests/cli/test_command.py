@@ -8,11 +8,13 @@ import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
 import linkfit as lk
+from linkfit.cli.advice import summary_of
 from linkfit.cli.app import app
 
 
@@ -35,12 +37,14 @@ def test_module_prints_the_summary_and_warns_on_standard_error():
 def test_options_reach_the_fit(run, frame, tmp_path, line, family, options):
     frame.to_csv(path := tmp_path / "d.txt", sep="\t", index=False)
     expected = lk.glm("k ~ x + g", frame, family, **options)
-    assert run(f"glm '{path}' 'k ~ x + g' {line}") == (0, f"{expected}\n", "")
+    assert run(f"glm '{path}' 'k ~ x + g' {line}") == (0, f"{summary_of(expected)}\n", "")
 
 
 @pytest.mark.parametrize(
     ("line", "message"),
     [
+        ("design fractional 5", "--resolution, --runs or --generators"),
+        ("design optimal 2", "--runs needs a value. linkfit design optimal --help"),
         ("lm example:quine 'Days ~ Agee'", "'Age'"),
         ("lm example:quin 'Days ~ Age'", "'quine'"),
         ("lm absent.csv 'y ~ x'", "absent.csv"),
@@ -113,7 +117,7 @@ def strict(text):
 @pytest.mark.parametrize("line", KINDS)
 def test_each_command_prints_and_saves_the_librarys_fit(run, folder, frame, line):
     expected = KINDS[line](frame)
-    assert run(line) == (0, f"{expected}\n", "")
+    assert run(line) == (0, f"{summary_of(expected)}\n", "")
     status, output, errors = run(f"{line} --json --save m.json")
     assert (status, errors) == (0, "")
     assert_allclose([row["estimate"] for row in strict(output)["coefficients"]], expected.tidy()["estimate"], atol=1e-9)
@@ -316,3 +320,33 @@ def test_a_screen_gives_its_effects_and_an_optimum_keeps_to_constraints(run, fol
     best = strict(run("rsm runs.csv 'y ~ A + B' --optimize max --constraint 'A + B <= 14' --json")[1])["optimum"]
     assert best["point"] == pytest.approx({"A": 10, "B": 4})
     assert "--optimize" in run("rsm runs.csv 'y ~ A + B' --constraint 'A <= 1'")[2]
+
+
+@pytest.mark.filterwarnings("ignore::linkfit.LinkfitWarning")
+@pytest.mark.parametrize(
+    ("command", "formula", "options", "fault"),
+    [("glm", "'spread ~ 1'", "--family poisson", "Overdispersion"), ("lm", "'bent ~ x'", "", "Curvature")],
+)
+def test_a_checks_next_step_runs_from_a_shell_and_mends_the_fault(run, folder, frame, command, formula, options, fault):
+    spread = np.random.default_rng(0).negative_binomial(1, 0.1, len(frame))
+    frame.assign(spread=spread, bent=3 * (frame.x - 3) ** 2 + frame.z).to_csv("d.csv", index=False)
+    printed = run(f"{command} d.csv {formula} {options} --check")[1]
+    assert f"- {fault}" in printed
+    assert "()" not in printed
+    step = re.search("Next: run it again with (.*)", printed)[1]
+    status, printed, _ = run(f"{command} d.csv {formula * step.startswith('--')} {step} --check")
+    assert status == 0
+    assert f"- {fault}" not in printed
+
+
+@pytest.mark.filterwarnings("default::linkfit.DataWarning")
+def test_the_coding_that_a_warning_gives_ends_the_warning(run, folder, frame):
+    frame.rename(columns={"n": "n (g)"}).to_csv("d.csv", index=False)
+    line = "rsm d.csv 'y ~ x + `n (g)`'"
+    coding = re.search("as in (--coding .*)\\.", run(line)[2])[1]
+    assert run(f"{line} {coding}")[::2] == (0, "")
+
+
+@pytest.mark.filterwarnings("default::linkfit.DataWarning")
+def test_a_designs_warning_names_the_option(run):
+    assert "pass --inscribed," in run("design ccd a=0:1 b=5:6")[2]

@@ -66,11 +66,6 @@ def test_levels_and_components(capsys, line, expected):
     )
 
 
-def test_a_warning_names_the_option():
-    with pytest.warns(lk.DataWarning, match="pass --inscribed"):
-        run("ccd a=0:1 b=5:6")
-
-
 def test_a_sheet_is_never_overwritten(tmp_path):
     path = tmp_path / "runs.xlsx"
     run(f"ccd 2 --response Yield -o '{path}'")
@@ -93,7 +88,6 @@ def test_a_sheet_is_never_overwritten(tmp_path):
         ("ccd 2 --step x1", "NAME=NUMBER"),
         ("mixture a=0.1 b", "--lower"),
         ("optimal 2 --runs 8 --blocks two", "sizes such as"),
-        ("fractional 5", "--resolution, --runs or --generators"),
     ],
 )
 def test_mistakes(line, message):
@@ -114,3 +108,13 @@ def test_a_saved_sheet_is_augmented_without_naming_its_factors(line, plan, tmp_p
     run(f"{line.format(first)} --seed 2 -o {second}")
     columns = [*FACTORS, "y"]
     assert_frame_equal(pd.read_csv(second)[columns], plan(first)[columns], check_dtype=False)
+
+
+@pytest.mark.parametrize("constraint", ["", "--constraint 'a + b <= 13.3'"])
+@pytest.mark.parametrize(("step", "sizes"), [("2", [2, 2]), ("a=0.5", [0.5, 0.01])])
+def test_an_optimal_design_keeps_to_its_steps(capsys, constraint, step, sizes):
+    run(f"optimal a=0:10 b=0:10 --runs 8 --starts 3 --seed 1 --step {step} {constraint}")
+    settings = pd.read_csv(io.StringIO(capsys.readouterr().out))[["a", "b"]]
+    counts = (settings / sizes).to_numpy()
+    assert counts == pytest.approx(counts.round(), abs=1e-9)
+    assert not constraint or settings.sum(axis=1).max() <= 13.3 + 1e-12

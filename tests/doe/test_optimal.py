@@ -192,3 +192,16 @@ def test_an_augmented_mixture_keeps_its_total():
 def test_impossible_requests(options, message):
     with pytest.raises(lk.LinkfitError, match=message):
         optimal(**{"factors": TWO, "runs": 9} | options)
+
+
+def test_a_few_runs_that_share_a_sum_by_chance_are_no_mixture():
+    made = pd.DataFrame({"Time": [80, 85, 90], "Temp": [180, 175, 170]})
+    sheet = optimal(TWO, "~ Time * Temp", runs=8, augment=made)
+    assert {(80, 170), (90, 180)} <= set(zip(sheet.Time, sheet.Temp, strict=True))
+
+
+@pytest.mark.parametrize("total", [1, 40])
+def test_the_pure_components_of_a_plain_table_are_a_mixture(total):
+    made = pd.DataFrame(total * np.eye(3), columns=list("abc"))
+    sheet = optimal(dict.fromkeys("abc", (0, total)), runs=9, augment=made)
+    assert_allclose(sheet[list("abc")].sum(axis=1), total)

@@ -1,11 +1,18 @@
+from functools import cache
+
 import numpy as np
 import pytest
 
 import linkfit as lk
 
 
+@cache
+def composite(size):
+    return lk.doe.ccd(size, blocks=1, center=5, seed=1)
+
+
 def found(truth, size=2, noise=1e-3, seed=0, model="SO({0})"):
-    runs = lk.doe.ccd(size, blocks=1, center=5, seed=1)
+    runs = composite(size)
     names = [f"x{at + 1}" for at in range(size)]
     y = truth(*runs[names].to_numpy().T) + np.random.default_rng(seed).normal(0, noise, len(runs))
     return lk.rsm(f"y ~ {model.format(', '.join(names))}", runs.assign(y=y)).canonical()

@@ -159,3 +159,17 @@ def test_a_saved_mixture_stays_one(blends, tmp_path):
     old = lk.load(path)
     assert str(old.optimize()) == str(fit.optimize())
     assert old.r_squared == pytest.approx(fit.r_squared)
+
+
+def test_a_design_in_a_box_is_no_mixture_because_some_runs_sum_to_100():
+    runs = lk.doe.fractional(dict.fromkeys("ABC", (0, 50)), generators="C = -AB", replicates=2, seed=1)
+    fit = lk.rsm("y ~ A + B + C", runs.assign(y=runs.A + runs.B + runs.C + np.sin(runs.run)))
+    assert_allclose(fit.effects().effect, 2 * fit.coef[1:])
+    assert fit.optimize().region == "box"
+
+
+@pytest.mark.filterwarnings("ignore::linkfit.AliasWarning")
+def test_a_few_runs_on_a_diagonal_are_no_mixture():
+    runs = {"A": [80, 85.1, 90] * 2, "B": [180, 175, 170] * 2, "y": [1, 3, 2, 2, 4, 2]}
+    fit = lk.rsm("y ~ A + B", runs, coding={"A": (80, 90), "B": (170, 180)})
+    assert_allclose(fit.fitted, lk.lm("y ~ A + B", runs).fitted)

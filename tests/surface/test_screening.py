@@ -73,7 +73,7 @@ def test_a_block_that_the_model_leaves_out_is_an_alias(runs):
 
 @pytest.mark.parametrize("factors", [3, 4])
 def test_lenths_test_holds_its_level_also_after_a_lost_run(factors):
-    random, sheet = np.random.default_rng(factors), lk.doe.factorial(factors, seed=1)
+    random, sheet = np.random.default_rng(factors), lk.doe.factorial(factors, seed=1).filter(regex=r"^x\d$")
     formula = f"y ~ ({' + '.join(f'x{at + 1}' for at in range(factors))})^{factors - 1}"
     fits = (lk.rsm(formula, sheet[1:].assign(y=random.normal(size=len(sheet) - 1))) for _ in range(150))
     assert np.mean([fit.effects().p_value < 0.05 for fit in fits]) < 0.05
@@ -195,3 +195,21 @@ def test_an_experiment_in_text_alone_has_the_same_effects(runs, tmp_path):
             ask()
     with pytest.raises(lk.LinkfitError, match="no numeric factor"):
         lk.desirability([lk.maximize(smaller, 50, 100)])
+
+
+@pytest.mark.parametrize("other", [["u", "v", "w"], [1.0, 2.0, 3.0, 4.0, 6.0, 20.0]], ids=["levels", "covariate"])
+def test_an_effect_is_the_mean_over_a_variable_that_it_interacts_with(runs, other):
+    runs = pd.concat([runs.assign(M=each) for each in other], ignore_index=True)
+    runs["y"] += np.repeat(np.arange(len(other)) ** 2, 16) * runs.A_coded * (1 + runs.C_coded) + np.sin(runs.index)
+    effects = lk.rsm("y ~ M * A * C", runs).effects().effect
+    signs = {"A": runs.A_coded, "C": runs.C_coded, "A:C": runs.A_coded * runs.C_coded}
+    assert effects.to_dict() == pytest.approx({name: 2 * (runs.y * sign).mean() for name, sign in signs.items()})
+
+
+@pytest.mark.filterwarnings("ignore::linkfit.AliasWarning")
+def test_an_interaction_that_is_lost_to_blocks_has_a_step_that_gives_the_optimum():
+    sheet = lk.doe.factorial(3, blocks=2, seed=1)
+    fit = lk.rsm("y ~ Block + x1 * x2 * x3", sheet.assign(y=sheet.x1 - sheet.x2 + sheet.x3 + 9 * (sheet.Block == "B2")))
+    with pytest.raises(lk.LinkfitError, match="cannot estimate") as refusal:
+        fit.optimize()
+    assert eval(str(refusal.value).partition("without: ")[2]).optimize().point.tolist() == [1, -1, 1]

@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from operator import itemgetter
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import App, Parameter
 
 import linkfit as lk
-from linkfit.cli.options import ranges
-from linkfit.errors import LinkfitError, collecting, warn
+from linkfit.cli.options import by_name, ranges
+from linkfit.errors import LinkfitError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,9 +33,7 @@ _Step = Annotated[
     list[str] | None,
     Parameter(help="Round settings to this step, or for one factor NAME=STEP, which may be repeated. 0 is exact."),
 ]
-_KEYWORD = re.compile(r"\b(resolution|runs|generators|blocks|levels|replicates|step|total|lower)=")
 _DECIMAL_COMMAS = re.compile(r"-?\d+(,\d+)?:-?\d+(,\d+)?")
-_Value = TypeVar("_Value")
 
 
 @Parameter(name="*", group="Run sheet")
@@ -323,13 +321,7 @@ def _deliver(
     if sheet.output is not None:
         # Saving would refuse too, but only after a search.
         check_unused(sheet.output)
-    try:
-        with collecting() as doubts:
-            runs = plan((parse or _factors)(texts), seed=sheet.seed, randomize=not sheet.standard_order, **options)
-    except LinkfitError as error:
-        raise LinkfitError(_as_options(str(error))) from None
-    for doubt in doubts:
-        warn(type(doubt)(_as_options(str(doubt))))
+    runs = plan((parse or _factors)(texts), seed=sheet.seed, randomize=not sheet.standard_order, **options)
     runs = with_responses(runs, sheet.response or ())
     if sheet.output is None:
         print_csv([runs])
@@ -337,17 +329,12 @@ def _deliver(
         lk.doe.save(runs, sheet.output)
 
 
-def _as_options(message: str) -> str:
-    """A message with the command's options in place of the functions' keywords."""
-    return _KEYWORD.sub(r"--\1", message).replace("inscribed=True", "--inscribed").replace("extra_runs", "--extra-runs")
-
-
 def _factors(texts: Sequence[str]) -> "Factors":
     if not texts:
         raise LinkfitError("Name the factors, as in Time=80:90 Temp=170:180, or give their number.")
     if len(texts) == 1 and texts[0].isdecimal():
         return int(texts[0])
-    return _by_name([_levels(text) if "," in text.partition("=")[2] else ranges([text]).popitem() for text in texts])
+    return by_name([_levels(text) if "," in text.partition("=")[2] else ranges([text]).popitem() for text in texts])
 
 
 def _levels(text: str) -> tuple[str, Sequence[float] | Sequence[str]]:
@@ -380,7 +367,7 @@ def _amounts(texts: Sequence[str], option: str) -> dict[str, float]:
         pairs = [(name, float(amount)) for name, amount in (text.rsplit("=", 1) for text in texts)]
     except ValueError:
         raise LinkfitError(f"Cannot read {option} {' '.join(texts)}. Write NAME=NUMBER, once for each name.") from None
-    return _by_name(pairs)
+    return by_name(pairs)
 
 
 def _blocks(text: str | None) -> int | list[int] | None:
@@ -388,10 +375,3 @@ def _blocks(text: str | None) -> int | list[int] | None:
         return None if text is None else [int(size) for size in text.split(",")] if "," in text else int(text)
     except ValueError:
         raise LinkfitError(f"--blocks takes a count, or sizes such as 4,4,6, not {text!r}.") from None
-
-
-def _by_name(pairs: Sequence[tuple[str, _Value]]) -> dict[str, _Value]:
-    names = [name for name, _ in pairs]
-    if twice := [name for name in names if names.count(name) > 1]:
-        raise LinkfitError(f"{twice[0]} is given twice. Give each factor once.")
-    return dict(pairs)

@@ -1,8 +1,8 @@
 """The options that the commands share. Help and parsing need only these, so they do not import pandas."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from cyclopts import Parameter
 
@@ -187,18 +187,26 @@ class Job:
 
 
 PLAIN = Job()
+_Value = TypeVar("_Value")
 
 
 def ranges(texts: Iterable[str]) -> dict[str, tuple[float, float]]:
     """Read factors written as NAME=LOW:HIGH."""
-    factors = {}
-    for text in texts:
-        name, _, pair = text.rpartition("=")
-        try:
-            low, high = map(float, pair.split(":") if name else ())
-        except ValueError:
-            raise LinkfitError(f"Cannot read the factor {text!r}. Write NAME=LOW:HIGH, as in Time=80:90.") from None
-        if name in factors:
-            raise LinkfitError(f"{name} is given twice. Give each factor once.")
-        factors[name] = low, high
-    return factors
+    return by_name([*map(_range, texts)])
+
+
+def _range(text: str) -> tuple[str, tuple[float, float]]:
+    name, _, pair = text.rpartition("=")
+    try:
+        low, high = map(float, pair.split(":") if name else ())
+    except ValueError:
+        raise LinkfitError(f"Cannot read the factor {text!r}. Write NAME=LOW:HIGH, as in Time=80:90.") from None
+    return name, (low, high)
+
+
+def by_name(pairs: Sequence[tuple[str, _Value]]) -> dict[str, _Value]:
+    """What was given for each factor, which may be named only once."""
+    names = [name for name, _ in pairs]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise LinkfitError(f"{twice[0]} is given twice. Give each factor once.")
+    return dict(pairs)

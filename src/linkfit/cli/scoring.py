@@ -1,6 +1,5 @@
 """The work of the commands that apply a saved fit to new rows."""
 
-import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
@@ -11,6 +10,7 @@ import pandas as pd
 import linkfit as lk
 from linkfit import progress
 from linkfit.cli.arguments import opened, refuse_overwriting
+from linkfit.cli.document import print_json, records
 from linkfit.cli.kept import kept_names, with_kept
 from linkfit.cli.messages import tell
 from linkfit.cli.options import FileOptions, MachineOptions
@@ -22,7 +22,6 @@ from linkfit.effects.terms import columns_read
 from linkfit.errors import DataError, LinkfitError, LinkfitWarning, collecting, warn
 from linkfit.parallel.threads import on_one_thread
 from linkfit.prediction.gaps import count_gaps
-from linkfit.saving.document import plain
 
 _CAUSES = {
     "missing": "with a missing value",
@@ -130,6 +129,6 @@ def score(model: str, data: str, unseen: str, file: FileOptions, machine: Machin
     with opened(data, wanted, file, machine) as table:
         scores = fit.score(table, unseen=unseen)
     if as_json:
-        print(json.dumps(plain(scores.astype(object).where(scores.notna(), None).to_dict()), indent=2, allow_nan=False))
+        print_json(records(scores.to_frame().T)[0])
     else:
         print_csv([scores.rename_axis("measure").reset_index(name="value")])

@@ -1,6 +1,5 @@
 """The work of the commands that fit."""
 
-import json
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, replace
@@ -9,7 +8,9 @@ from typing import Any, cast
 import pandas as pd
 
 import linkfit as lk
+from linkfit.cli.advice import findings_of, summary_of
 from linkfit.cli.arguments import opened, refuse_overwriting
+from linkfit.cli.document import describe_effects, describe_fit, print_json, records
 from linkfit.cli.exports import check_rates_name, write_rates, write_sql
 from linkfit.cli.options import Job, Output
 from linkfit.compiler import cost
@@ -19,7 +20,6 @@ from linkfit.fitting.choice import PART_ARGUMENTS, parse_part
 from linkfit.formula.parser import parse_formula
 from linkfit.formula.syntax import names_in
 from linkfit.render.numbers import grid, number
-from linkfit.saving.document import plain
 
 # About what choosing terms, profiling or checking costs, in fits.
 _REFITS = 20
@@ -49,17 +49,16 @@ def run(job: Job, fitter: Callable[..., Any], data: str, formula: str, optimize:
         means = {name: _means(fit, name, chosen=output.step) for name in output.means or ()}
         marginal = [fit.marginal()] if output.marginal else []
         if output.json:
-            described = _described(fit, best)
-            described |= {"means": {name: _effects(result) for name, result in means.items()}} if means else {}
-            described |= {"marginal": _effects(marginal[0])} if marginal else {}
-            print(json.dumps(plain(described), indent=2, allow_nan=False))
+            described = describe_fit(fit, best)
+            described |= {"means": {name: describe_effects(result) for name, result in means.items()}} if means else {}
+            described |= {"marginal": describe_effects(marginal[0])} if marginal else {}
+            print_json(described)
         else:
             path = [_path(fit.steps)] if output.step else []
-            shown = fit.table(exponentiate=fit._subject().ratio is not None) if output.table else fit
+            shown = fit.table(exponentiate=fit._subject().ratio is not None) if output.table else summary_of(fit)
             effects = [fit.effect_table(result) for result in (*means.values(), *marginal)]
-            print(
-                *path, shown, *effects, *([best] if best else []), *([fit.check()] if output.check else []), sep="\n\n"
-            )
+            findings = [findings_of(fit)] if output.check else []
+            print(*path, shown, *effects, *([best] if best else []), *findings, sep="\n\n")
 
 
 def _export(fit: Any, output: Output) -> None:
@@ -101,7 +100,7 @@ def run_by_group(job: Job, by: list[str], data: str, formula: str, model: Mappin
     with opened(data, wanted, job.file, job.machine) as table, cost.foreseeing(1):
         lines = lk.by_group(formula, table, by=by, **model, **asdict(job.rows)).reset_index(allow_duplicates=True)
     if job.output.json:
-        print(json.dumps(plain(_records(lines)), indent=2, allow_nan=False, default=str))
+        print_json(records(lines))
     else:
         print_csv([lines])
 
@@ -113,58 +112,3 @@ def _path(steps: pd.DataFrame) -> str:
         for name, column in steps.drop(columns="change").items()
     ]
     return "\n".join(grid([["change", *(change or "<start>" for change in steps["change"])], *numbers]))
-
-
-def _described(fit: Any, best: Any) -> dict[str, Any]:
-    summary = fit.summary()
-    table = fit.tidy()
-    described = {
-        "model": summary.title,
-        "formula": fit.formula,
-        **{name.lower(): fact for name, fact in summary.facts.items() if name not in ("Formula", "Rows")},
-        "coefficients": _records(
-            table.rename_axis(table.index.names if table.index.nlevels > 1 else "term").reset_index()
-        ),
-        "statistics": _records(fit.glance().assign(n_dropped=fit.n_dropped))[0],
-        "notes": summary.notes,
-    }
-    if (name := fit._estimate.likelihood.free_name) in summary.sections:
-        free = summary.sections[name][0].set_axis(["estimate", "std_error"], axis=1)
-        described[name.lower()] = _records(free.rename_axis("term").reset_index())
-    if fit._estimate.mixed:
-        described["groups"] = {each.name: len(each.levels) for each in fit._estimate.factors}
-        described["random"] = _records(fit.variances(None).reset_index())
-    if fit._estimate.smooth:
-        described["smooths"] = _records(fit.smooths.reset_index())
-    if not summary.tabled:
-        described["effects"] = _records(fit.effects().reset_index())
-    if others := getattr(fit, "parts", [])[1:]:
-        described["parts"] = {name: _records(fit.part(name).rename_axis("term").reset_index()) for name in others}
-    if (steps := getattr(fit, "steps", None)) is not None:
-        described["steps"] = _records(steps)
-    if best:
-        described["optimum"] = {
-            "point": best.point.to_dict(),
-            "levels": best.levels,
-            "predicted": best.predicted,
-            "confidence": best.confidence,
-            "prediction": best.prediction,
-            "region": best.region,
-            "notes": best.notes,
-        }
-    return described
-
-
-def _effects(result: pd.DataFrame) -> dict[str, Any]:
-    """Means or average effects. A variable that has the name of a result's column gets a leading dot."""
-    names = [
-        f".{name}" if name in result or result.index.names[at + 1 :].count(name) else str(name)
-        for at, name in enumerate(result.index.names)
-    ]
-    rows = _records(result.rename_axis(index=names).reset_index())
-    return {"title": result.attrs["title"], "rows": rows, "notes": result.attrs["notes"]}
-
-
-def _records(frame: pd.DataFrame) -> list[Any]:
-    """A dict for each row, with null for NaN."""
-    return frame.astype(object).where(frame.notna(), None).to_dict("records")

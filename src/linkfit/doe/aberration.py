@@ -99,7 +99,7 @@ def _walsh(values: Floats) -> Floats:
     outer = _signs(base // 2)
     inner = _signs(base - base // 2)
     halfway = inner @ values.reshape(len(outer), len(inner), -1)
-    return (outer @ halfway.reshape(len(outer), -1)).reshape(values.shape)
+    return np.asarray(outer @ halfway.reshape(len(outer), -1)).reshape(values.shape)
 
 
 @cache

@@ -11,7 +11,7 @@ from linkfit.data.source import fold_name
 from linkfit.data.stated import CONSTRAINTS, STATEMENT
 from linkfit.doe.levels import FactorCoding, as_factor_coding
 from linkfit.errors import LinkfitError, check_choice
-from linkfit.surface.coding import AS_IS
+from linkfit.surface.coding import AS_IS, as_number
 
 MOST_FACTORS = 47
 MOST_RUNS = 10_000
@@ -34,10 +34,10 @@ def whole(name: str, value: object, least: int, most: int = MOST_RUNS) -> int:
 
 def positive(name: str, value: object, under: float = math.inf) -> float:
     """Check a size."""
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < under:
+    if isinstance(value, bool) or not 0 < as_number(value) < under:
         bound = f" and under {under:,g}" if under < math.inf else ""
         raise LinkfitError(f"{name} must be a number over 0{bound}, not {value!r}.")
-    return float(value)
+    return as_number(value)
 
 
 def not_negative(name: str, value: object) -> float:

@@ -11,7 +11,7 @@ from linkfit.arrays import Floats, Mask
 from linkfit.doe.arguments import RUN, Factors, positive
 from linkfit.doe.information import inform
 from linkfit.doe.levels import Categories
-from linkfit.doe.measures import Appraisal, Yardstick
+from linkfit.doe.measures import DesignMeasures, ModelRegion
 from linkfit.doe.model import Model, cubic_terms
 from linkfit.doe.region import Region, Solid
 from linkfit.doe.sheet import RunSheet, SheetLike, coded_column, read_sheet
@@ -34,7 +34,7 @@ class Evaluation:
         The size of coefficient, in units of sigma, and the level of the test for which `power` is given.
     """
 
-    _designs: Mapping[str, Appraisal]
+    _designs: Mapping[str, DesignMeasures]
     _space: DesignSpace
     effect: float
     significance: float
@@ -47,18 +47,18 @@ class Evaluation:
     @property
     def std_error(self) -> pd.DataFrame:
         """The standard error of each coefficient over sigma, with a column for each design."""
-        return self._by_design(lambda design: design.std_error, self._yardstick.model.columns)
+        return self._by_design(lambda design: design.std_error, self._target.model.columns)
 
     @property
     def power(self) -> pd.DataFrame:
         """The chance of detecting each term, with a column for each design. A term's categories are tested together."""
-        return self._by_design(lambda design: design.power(self.effect, self.significance), self._yardstick.model.terms)
+        return self._by_design(lambda design: design.power(self.effect, self.significance), self._target.model.terms)
 
     @property
     def lost_run(self) -> pd.DataFrame:
         """By design and run: its `leverage`, and the `d_loss` and the largest `std_error_rise` if it were lost."""
 
-        def costs(design: Appraisal) -> pd.DataFrame:
+        def costs(design: DesignMeasures) -> pd.DataFrame:
             frame = design.sheet.frame
             return pd.DataFrame(design.lost_run, index=pd.Index(frame.get(RUN, frame.index), name=RUN))
 
@@ -76,9 +76,9 @@ class Evaluation:
         larger, omitted = self._larger(model)
         names = np.compress(omitted, larger.columns)
 
-        def weights(design: Appraisal) -> pd.DataFrame:
+        def weights(design: DesignMeasures) -> pd.DataFrame:
             matrix = design.omitted(larger)[0][:, omitted].round(12) + 0.0
-            return pd.DataFrame(matrix, index=list(self._yardstick.model.columns), columns=names)
+            return pd.DataFrame(matrix, index=list(self._target.model.columns), columns=names)
 
         return self._stacked(weights)
 
@@ -111,9 +111,9 @@ class Evaluation:
             The factors' settings, in natural units. The variance is infinite where a design cannot predict.
         """
         frame = points if isinstance(points, pd.DataFrame) else _settings(points)
-        names = self._yardstick.model.names
+        names = self._target.model.names
 
-        def at_points(design: Appraisal) -> Floats:
+        def at_points(design: DesignMeasures) -> Floats:
             coded = [coded_column(frame, name, design.sheet.codings[name]) for name in names]
             return design.variance(np.column_stack(coded))
 
@@ -145,18 +145,19 @@ class Evaluation:
         return draw(self._designs, kind, x, y, scaled, ax)
 
     @property
-    def _yardstick(self) -> Yardstick:
-        return next(iter(self._designs.values())).yardstick
+    def _target(self) -> ModelRegion:
+        return next(iter(self._designs.values())).target
 
-    def _by_design(self, measure: Callable[[Appraisal], Floats], index: Iterable[str]) -> pd.DataFrame:
+    def _by_design(self, measure: Callable[[DesignMeasures], Floats], index: Iterable[str]) -> pd.DataFrame:
         return pd.DataFrame({name: measure(design) for name, design in self._designs.items()}, index=list(index))
 
-    def _stacked(self, table: Callable[[Appraisal], pd.DataFrame]) -> pd.DataFrame:
+    def _stacked(self, table: Callable[[DesignMeasures], pd.DataFrame]) -> pd.DataFrame:
         return pd.concat({name: table(design) for name, design in self._designs.items()})
 
     def _larger(self, formula: str | None) -> tuple[Model, Mask]:
         """A larger model, and which of its columns the evaluated one could not fit anywhere in the region."""
-        space, model = self._space, self._yardstick.model
+        space = self._space
+        model = self._target.model
         second = space.formula("SO")
         # The third order is tried only if the model holds all of the second.
         formulas = [second, " + ".join([second, *cubic_terms(space.codings)])] if formula is None else [formula]
@@ -176,9 +177,9 @@ class Evaluation:
         test = f"Power to detect a coefficient of {self.effect:g} sigma {level}"
         if self._space.shares:
             test = f"Power to detect a term that moves the response by {2 * self.effect:g} sigma, {level}"
-        elif any(self._yardstick.region.counts):
+        elif any(self._target.region.counts):
             test += f", or categories {2 * self.effect:g} sigma apart"
-        return describe(self._yardstick, self.measures, test, self.power, self.notes)
+        return describe(self._target, self.measures, test, self.power, self.notes)
 
 
 def evaluate(
@@ -230,10 +231,10 @@ def evaluate(
     sheets = {name: _in_common_units(name, sheet, space) for name, sheet in sheets.items()}
     compiled = space.model(space.formula(_order(list(sheets.values()), space)) if model is None else model)
     _check_factors(sheets, compiled)
-    yardstick = Yardstick(compiled, _region(list(sheets.values()), space, compiled.names, region, radius))
-    yardstick.check()
-    appraisals = {name: Appraisal(sheet, yardstick) for name, sheet in sheets.items()}
-    return Evaluation(appraisals, space, positive("effect", effect, 1000), positive("significance", significance, 1))
+    target = ModelRegion(compiled, _region(list(sheets.values()), space, compiled.names, region, radius))
+    target.check()
+    measured = {name: DesignMeasures(sheet, target) for name, sheet in sheets.items()}
+    return Evaluation(measured, space, positive("effect", effect, 1000), positive("significance", significance, 1))
 
 
 def _settings(points: Mapping[str, object]) -> pd.DataFrame:

@@ -1,6 +1,5 @@
 """Factors that take only the levels in a list: text, or a few numbers."""
 
-import math
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
 from itertools import islice
@@ -13,7 +12,7 @@ from linkfit.arrays import Floats, Ints, Mask
 from linkfit.data.stated import as_levels, label_key
 from linkfit.doe.region import even_levels
 from linkfit.errors import DataError, LinkfitError, listing
-from linkfit.surface.coding import Coding, as_coding, as_numbers
+from linkfit.surface.coding import LARGEST, Coding, as_coding, as_numbers
 
 MOST_LEVELS = 50
 
@@ -93,7 +92,7 @@ def as_factor_coding(name: str, given: object) -> FactorCoding:
     if not (text or len(items) > 2):
         return as_coding(name, given)
     numbers = as_numbers(items).tolist()
-    if not (text or (numbers and all(map(math.isfinite, numbers)))):
+    if not (text or (numbers and all(abs(each) < LARGEST for each in numbers))):
         raise LinkfitError(f"The levels of {name} must be all text or all finite numbers, not {given!r}.")
     keys = list(map(label_key, items))
     if repeated := [level for level, key in zip(items, keys, strict=True) if keys.count(key) > 1]:

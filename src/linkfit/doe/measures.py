@@ -22,7 +22,7 @@ _MOST_SETTINGS = 200
 
 
 @dataclass(frozen=True)
-class Yardstick:
+class ModelRegion:
     """The model and the region on which designs are judged."""
 
     model: Model
@@ -84,21 +84,21 @@ class Yardstick:
 
 
 @dataclass(frozen=True)
-class Appraisal:
-    """One design against a yardstick."""
+class DesignMeasures:
+    """The measures of one design, for a model in a region."""
 
     sheet: RunSheet
-    yardstick: Yardstick
+    target: ModelRegion
 
     @cached_property
     def points(self) -> Floats:
         """The coded settings of the model's factors."""
-        return self.sheet.settings(self.yardstick.model.names)
+        return self.sheet.settings(self.target.model.names)
 
     @cached_property
     def information(self) -> Information:
         """What the runs tell about the coefficients."""
-        return inform(self.yardstick.model.matrix(self.points), self.sheet.blocks)
+        return inform(self.target.model.matrix(self.points), self.sheet.blocks)
 
     @cached_property
     def complete(self) -> bool:
@@ -107,20 +107,20 @@ class Appraisal:
 
     def variance(self, points: Floats) -> Floats:
         """The variance of the prediction at coded points, over the error variance."""
-        return self.information.variance(self.yardstick.model.matrix(points))
+        return self.information.variance(self.target.model.matrix(points))
 
     @property
     def std_error(self) -> Floats:
         """Each coefficient's standard error over sigma, or NaN if it has no estimate."""
-        variance = self.information.variance(np.eye(len(self.yardstick.model.columns)))
+        variance = self.information.variance(np.eye(len(self.target.model.columns)))
         return np.where(np.isfinite(variance), np.sqrt(variance), np.nan)
 
     def power(self, effect: float, significance: float) -> Floats:
         """The least chance that each term's test rejects, when the term's size is `effect` times sigma."""
-        yardstick = self.yardstick
-        terms = yardstick.model.terms.values()
-        variance = np.array([self.information.variance(rows).max() for rows in yardstick.contrasts.values()])
-        tested = np.isfinite(variance) & [not yardstick.blending[columns].any() for columns in terms]
+        target = self.target
+        terms = target.model.terms.values()
+        variance = np.array([self.information.variance(rows).max() for rows in target.contrasts.values()])
+        tested = np.isfinite(variance) & [not target.blending[columns].any() for columns in terms]
         shift = np.where(tested, effect**2 / variance, np.nan)
         return f_power(np.array(list(map(len, terms))), self.information.df_residual, shift, significance)
 
@@ -159,7 +159,7 @@ class Appraisal:
         kept = left * (1 - 1 / runs) / np.where(sizes > 1, 1 - 1 / sizes, 1)
         shares = np.square(information.influence / self.std_error[:, None])
         # The intercept is seldom of interest, and with blocks its meaning would change.
-        largest = shares[int(self.yardstick.model.layout.encoder.formula.intercept) :].max(axis=0)
+        largest = shares[int(self.target.model.layout.encoder.formula.intercept) :].max(axis=0)
         rise = np.sqrt(1 + np.divide(largest, left, out=np.full(runs, np.inf), where=left > 0)) - 1
         costs = {"d_loss": 1 - kept ** (1 / len(shares)), "std_error_rise": np.where(alone, 0, rise)}
         unknown = 0 if self.complete else np.nan
@@ -174,7 +174,7 @@ class Appraisal:
         blocks = self.sheet.blocks
         information = self.information
         pure = self._df_pure_error
-        solid = self.yardstick.region.solid
+        solid = self.target.region.solid
         return {
             "runs": runs,
             "blocks": int(blocks.max()) + 1,
@@ -192,7 +192,7 @@ class Appraisal:
 
     def _precision(self) -> dict[str, float]:
         """The efficiencies and the variance of prediction, which are 0 and infinite if a coefficient is lost."""
-        region = self.yardstick.region
+        region = self.target.region
         matrix = self.information.matrix
         runs = len(self.points)
         ratios = dict.fromkeys("dagi", 0.0)
@@ -201,10 +201,10 @@ class Appraisal:
         most = math.inf
         if self.complete:
             determinant = Criterion().value(matrix)
-            mean = 1 / Criterion(self.yardstick.moments).value(matrix) / runs
+            mean = 1 / Criterion(self.target.moments).value(matrix) / runs
             inside = self.points[region.inside(self.points)]
             most = float(self.variance(np.vstack([region.landmarks, region.sample, inside])).max())
-            ratios |= {letter: rule.value(matrix) / best for letter, (rule, best) in self.yardstick.ideals.items()}
+            ratios |= {letter: rule.value(matrix) / best for letter, (rule, best) in self.target.ideals.items()}
             ratios["g"] = len(matrix) / (runs * most)
         # The ideals are approached from below, so a design that is itself ideal could seem to beat them.
         cap = 1.0 if region.holds(self.points) else math.inf
@@ -218,7 +218,7 @@ class Appraisal:
     def notes(self) -> Iterator[str]:
         """What this design cannot do."""
         measures = self.measures
-        if lost := self.yardstick.model.lost(self.information.estimable):
+        if lost := self.target.model.lost(self.information.estimable):
             yield (
                 f"It cannot estimate the model: there is no separate estimate of {listing(lost)}. So its efficiencies "
                 "are 0 and it cannot predict throughout the region. Add runs, or use a smaller model."
@@ -232,11 +232,11 @@ class Appraisal:
             yield "The model fits every distinct point exactly, so lack of fit cannot be tested. Add other points."
         if vital := int((self.information.leverage >= _VITAL).sum()):
             yield f"The leverage is 1 for {vital} of its runs, so a bad result there would leave no residual."
-        if self.yardstick.blending.any():
+        if self.target.blending.any():
             yield "A component's own coefficient is a response and not an effect, so it has no test."
         if measures["orthogonal_blocks"] is False:
             yield "Its blocks are not orthogonal to the model, so the fit must include Block."
-        if not self.yardstick.region.holds(self.points):
+        if not self.target.region.holds(self.points):
             yield "Some runs lie outside the region, so an efficiency can exceed 1."
 
 

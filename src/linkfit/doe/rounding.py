@@ -33,7 +33,8 @@ def settable(search: Exchange, points: Floats) -> Floats:
     distinct, copies = np.unique(points[:, numeric].round(12), axis=0, return_inverse=True)
 
     def nearest(point: Floats, least: int) -> Floats:
-        for digits in range(least, _MOST_DIGITS + 1):
+        # Fine steps may be too short to make up for the rounding of another factor.
+        for digits in (*range(least, _MOST_DIGITS + 1), *reversed(range(least))):
             # A factor at its low or its high stays there.
             steps = np.where(np.isnan(given), coarsest / 10**digits, given) * moves.sliding[numeric] * (abs(point) < 1)
             if (found := polytope.nearest(point, zero, steps)) is not None:
@@ -43,11 +44,16 @@ def settable(search: Exchange, points: Floats) -> Floats:
         # An equation such as 3 * A = 1 has no solution in decimals.
         return point
 
+    tried = []
     for least in range(_MOST_DIGITS + 1):
-        points[:, numeric] = np.array([nearest(point, least) for point in distinct])[copies]
-        if search.loss(points[-search.runs :]) <= allowed:
-            break
-    return points
+        rounded = points.copy()
+        rounded[:, numeric] = np.array([nearest(point, least) for point in distinct])[copies]
+        if (loss := search.loss(rounded[-search.runs :])) <= allowed:
+            return rounded
+        tried.append((loss, rounded))
+    # The steps that were given cost more than is allowed, and further digits of other factors do not win that back.
+    allowed = min(loss for loss, _ in tried) + _ROUNDING_LOSS
+    return next(rounded for loss, rounded in tried if loss <= allowed)
 
 
 def _merged(search: Exchange, points: Floats) -> Floats:

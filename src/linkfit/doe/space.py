@@ -17,8 +17,8 @@ from linkfit.doe.sheet import RunSheet, numbers_in
 from linkfit.errors import FormulaError, LinkfitError
 from linkfit.surface.coding import Coding
 from linkfit.surface.constraints import Constraint, Constraints, read_constraints, within_box
-from linkfit.surface.explored import totals
 from linkfit.surface.region import Limits, joined
+from linkfit.surface.shares import is_chance, totals
 
 
 @dataclass(frozen=True)
@@ -159,15 +159,15 @@ def _mixtures(space: DesignSpace, sheets: Sequence[RunSheet]) -> dict[tuple[str,
         cut = set(names) <= set(space.tied) and not set(names) <= set(space.equated)
         # The runs of a thin band nearly have a total too.
         band = cut and not math.isclose(sums.min(), sums.max())
-        if len(names) > 1 and not band and not any(_coded_as_ranges(sheet, names) for sheet in sheets):
+        if len(names) > 1 and not band and not any(_sum_by_chance(space, sheet, names) for sheet in sheets):
             found[tuple(names)] = float(total.low[0])
     return found
 
 
-def _coded_as_ranges(sheet: RunSheet, names: Sequence[str]) -> bool:
-    """Whether coded columns show that a constant sum is an accident of a few runs."""
+def _sum_by_chance(space: DesignSpace, sheet: RunSheet, names: Sequence[str]) -> bool:
+    """Whether a constant sum is an accident of a few runs. Coded columns settle that, and so does an equation."""
     if not all(name + CODED in sheet.frame for name in names):
-        return False
+        return not set(names) <= set(space.equated) and is_chance(_amounts([sheet], names))
     # Pseudocomponents sum to 1, less the share of any that is held constant.
     return not 0.05 < np.median(sum(numbers_in(sheet.frame, name + CODED) for name in names)) < 1.5
 

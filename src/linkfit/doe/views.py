@@ -10,7 +10,7 @@ import pandas as pd
 
 from linkfit.arrays import Floats
 from linkfit.doe.arguments import chosen
-from linkfit.doe.measures import Appraisal, Yardstick
+from linkfit.doe.measures import DesignMeasures, ModelRegion
 from linkfit.doe.polytope import Polytope
 from linkfit.doe.region import Solid, grid
 from linkfit.doe.space import numeric_ranges
@@ -42,18 +42,18 @@ _MOST_CELLS = 24
 
 
 def describe(
-    yardstick: Yardstick, measures: pd.DataFrame, test: str, power: pd.DataFrame, notes: Mapping[str, list[str]]
+    target: ModelRegion, measures: pd.DataFrame, test: str, power: pd.DataFrame, notes: Mapping[str, list[str]]
 ) -> str:
     """The measures, the power and the notes, with a column for each design."""
     rows = [["", *measures.index]]
-    shown = {key: row for key, row in _ROWS.items() if yardstick.region.solid or not key.startswith("rotat")}
+    shown = {key: row for key, row in _ROWS.items() if target.region.solid or not key.startswith("rotat")}
     rows += ([title, *(_cell(value, style) for value in measures[key])] for key, (title, style) in shown.items())
     rows += ([f"  {name}", *(_cell(value, ".3f") for value in row)] for name, row in power.iterrows())
     table = numbers.grid(list(zip(*rows, strict=True)))
     table.insert(len(shown) + 1, f"\n{test}")
     remarks = [f"{name}: {note}" if len(notes) > 1 else note for name in notes for note in notes[name]]
     wrapped = [textwrap.fill(remark, 100, subsequent_indent="  ") for remark in remarks]
-    return "\n".join([f"Model: {yardstick.model}", f"Region: {yardstick.region}", "", *table, "", *wrapped]).rstrip()
+    return "\n".join([f"Model: {target.model}", f"Region: {target.region}", "", *table, "", *wrapped]).rstrip()
 
 
 def _cell(value: float | None, style: str) -> str:
@@ -65,7 +65,7 @@ def _cell(value: float | None, style: str) -> str:
 
 
 def draw(
-    designs: Mapping[str, Appraisal], kind: str | None, x: str | None, y: str | None, scaled: bool, ax: object
+    designs: Mapping[str, DesignMeasures], kind: str | None, x: str | None, y: str | None, scaled: bool, ax: object
 ) -> "Figure":
     """Plot the prediction variance of those designs that have one."""
     from linkfit.plots import designs as plots
@@ -82,7 +82,7 @@ def draw(
     shown = {name: (one, len(one.points) if scaled else 1) for name, one in designs.items() if one.complete}
     if kind == "contour":
         return plots.maps({name: _map(one, x, y, scale) for name, (one, scale) in shown.items()}, scaled, ax)
-    solid = next(iter(designs.values())).yardstick.region.solid
+    solid = next(iter(designs.values())).target.region.solid
     if kind == "dispersion" and not solid:
         raise LinkfitError(
             "A region with categories or constraints has no distance from a centre. Use plot('fraction')."
@@ -95,13 +95,13 @@ def draw(
     return plots.curves(curves, solid.farthest if solid else 1.0, scaled, ax)
 
 
-def _fraction(design: Appraisal) -> Floats:
+def _fraction(design: DesignMeasures) -> Floats:
     """Evenly spaced quantiles of the variance over the region, ending at its largest value."""
-    quantiles = np.quantile(design.variance(design.yardstick.region.sample), np.linspace(0, 1, 400, endpoint=False))
+    quantiles = np.quantile(design.variance(design.target.region.sample), np.linspace(0, 1, 400, endpoint=False))
     return np.array([*quantiles, design.measures["max_variance"]])
 
 
-def _dispersion(design: Appraisal, region: Solid) -> Floats:
+def _dispersion(design: DesignMeasures, region: Solid) -> Floats:
     """The least and greatest variance in the region at evenly spaced distances from the centre."""
     bounds = []
     for distance in np.linspace(0, region.farthest, 41):
@@ -111,11 +111,11 @@ def _dispersion(design: Appraisal, region: Solid) -> Floats:
     return np.array(bounds).T
 
 
-def _map(design: Appraisal, x: str | None, y: str | None, scale: int) -> "VarianceMap":
+def _map(design: DesignMeasures, x: str | None, y: str | None, scale: int) -> "VarianceMap":
     from linkfit.plots.designs import VarianceMap
 
-    region = design.yardstick.region
-    ranges = numeric_ranges({name: design.sheet.codings[name] for name in design.yardstick.model.names})
+    region = design.target.region
+    ranges = numeric_ranges({name: design.sheet.codings[name] for name in design.target.model.names})
     names = list(ranges)
     if len(names) < 2 or (x and x == y) or region.numeric is None:
         raise LinkfitError("A contour plot needs two different numeric factors. Use plot('fraction').")

@@ -102,7 +102,8 @@ class Compromise:
 
 def compromise_at(joint: JointGoals, natural: Floats, level: float) -> Compromise:
     """The responses and their worth at some settings."""
-    overlap, surfaces = joint.overlap, joint.surfaces
+    overlap = joint.overlap
+    surfaces = joint.surfaces
     codings = {name: coding for surface in reversed(surfaces) for name, coding in surface.codings.items()}
     coded = [float(codings[name].encode(x)) for name, x in zip(overlap.factors, natural, strict=True)]
     names = [surface.scale.name for surface in surfaces]

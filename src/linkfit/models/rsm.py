@@ -2,25 +2,23 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
-from numbers import Integral
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 import pandas as pd
 
+from linkfit import progress
 from linkfit.diagnostics.finding import Findings
-from linkfit.errors import LinkfitError, check_choice
+from linkfit.errors import check_choice
 from linkfit.fitting.choice import with_family
 from linkfit.fitting.estimate import Estimate, fit_model
 from linkfit.fitting.spec import ModelSpec
 from linkfit.formula.products import single_label
 from linkfit.inference import comparison
-from linkfit.inference.comparison import with_mean_squares
 from linkfit.inference.findings import checked
 from linkfit.inference.result import TestResult
 from linkfit.inference.selection import Scope
-from linkfit.inference.study import is_saturated_screen
 from linkfit.matrices.request import Request
 from linkfit.models import report
 from linkfit.models.base import Unseen
@@ -41,15 +39,17 @@ from linkfit.reporting.terms import Labels
 from linkfit.saving.frames import describe_frame, restore_frame
 from linkfit.saving.surface import describe_surface, restore_surface
 from linkfit.surface import analysis, mixture, optimum, screening, terms
-from linkfit.surface.aliasing import find_aliases
+from linkfit.surface.aliasing import alias_sentences
+from linkfit.surface.anova import surface_anova
 from linkfit.surface.canonical import Canonical, canonical
 from linkfit.surface.conditions import At, hold, hold_others, one_shape
 from linkfit.surface.confirmation import predict_at, settings_in
 from linkfit.surface.constraints import Constraints
-from linkfit.surface.factors import warn_if_blocks_are_numbers, with_codings, with_updated_codings
+from linkfit.surface.factors import warn_if_blocks_are_numbers, warn_if_uncentred, with_codings, with_updated_codings
 from linkfit.surface.optimum import Optimum
+from linkfit.surface.screening import needs_lenth
 from linkfit.surface.stationary import StationaryRegion, stationary_region
-from linkfit.surface.surface import Surface, factors_of, warn_if_uncentred
+from linkfit.surface.surface import Surface, factors_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -127,7 +127,8 @@ class SurfaceFit(LinearFit):
         test
             As for any linear fit.
         """
-        estimate, surface = self._estimate, self._surface
+        estimate = self._estimate
+        surface = self._surface
         if not (centred := mixture.centred_statistics(surface)):
             return super().global_test(test)
         if (chosen := comparison.choose_test(estimate, test)) == "wald":
@@ -240,9 +241,7 @@ class SurfaceFit(LinearFit):
         most : int
             How many partial aliases to name for each estimate. Whole ones are all named.
         """
-        if not (isinstance(most, Integral) and most >= 1):
-            raise LinkfitError(f"most must be a whole number of at least 1, not {most!r}.")
-        return [alias.sentence(most) for alias in find_aliases(self._surface)]
+        return alias_sentences(self._surface, most)
 
     def check(self) -> Findings:
         """Look for faults as for any linear fit, and note each estimate's aliases in the design.
@@ -262,21 +261,12 @@ class SurfaceFit(LinearFit):
         type, test
             As for any linear fit. Type 2 tests each single term, after all that do not contain it.
         """
-        estimate = self._estimate
-
-        def compute() -> pd.DataFrame:
-            tested = terms.single_terms(self._surface) if str(type) in ("2", "II") else estimate
-            found = LinearFit(tested).anova(type, test)
-            if explicit := mixture.with_intercept(Surface(tested, {})):
-                sequential = str(type) in ("1", "I")
-                found = mixture.centred_anova(found, LinearFit(explicit).anova(type, test), sequential=sequential)
-            table = pd.concat([found, estimate.remembered("pure error", lambda: terms.error_rows(estimate))])
-            table = table.rename(index=single_label) if str(type) in ("2", "II") else table
-            table.attrs.update(found.attrs)
-            return with_mean_squares(table)
-
-        # The default one is saved with the fit.
-        return estimate.remembered("surface anova", compute).copy() if (type, test) == (1, None) else compute()
+        compute = partial(surface_anova, self._surface, type, test)
+        with progress.activity("Testing terms"):
+            if (type, test) != (1, None):
+                return compute()
+            # The default one is saved with the fit.
+            return self._estimate.remembered("surface anova", compute).copy()
 
     def canonical(self, at: At = None) -> Canonical:
         """The stationary point, the curvature along each principal axis, and what kind of point it is.
@@ -385,7 +375,7 @@ class SurfaceFit(LinearFit):
         """
         from linkfit.plots import kinds, screening, surface
 
-        kind = kind or ("half_normal" if self._screens else surface.default_kind(self._surface))
+        kind = kind or ("half_normal" if needs_lenth(self._surface) else surface.default_kind(self._surface))
         if kind in ("means", "marginal"):
             self._require_free_variables(f"a plot of {kind}()")
         if kind == "effect":
@@ -400,34 +390,27 @@ class SurfaceFit(LinearFit):
 
         A saturated two-level fit shows its effects instead, with Lenth's test.
         """
-        plain, surface = super().summary(), self._surface
-        if self._screens:
+        plain = super().summary()
+        surface = self._surface
+        if needs_lenth(surface):
             return replace(plain, tabled=False, measures=[], sections=experiment.screening_sections(surface))
         sections = experiment.effect_sections(surface) | ({"Aliases": aliases} if (aliases := self.aliases()) else {})
-        sections |= experiment.anova_sections(self.anova()) | experiment.curvature_sections(surface)
-        return replace(plain, sections=sections | experiment.shape_sections(surface))
-
-    @property
-    def _screens(self) -> bool:
-        """Whether it is saturated, and has effects of two-level factors."""
-        with suppress(LinkfitError):
-            return is_saturated_screen(self._estimate) and bool(screening.contrasts(self._surface))
-        return False
+        if "Pure error" in (table := self.anova()).index:
+            sections |= experiment.anova_sections(table)
+        sections |= experiment.curvature_sections(surface) | experiment.shape_sections(surface)
+        return replace(plain, sections=sections)
 
     def _measures(self) -> list[str]:
         lines = super()._measures()
-        predicted = (
-            []
-            if math.isnan(self.predicted_r_squared)
-            else [f"Predicted R-squared: {number(self.predicted_r_squared, 4)}"]
-        )
-        return [*lines[:2], *predicted, *lines[2:]]
+        if not math.isnan(predicted := self.predicted_r_squared):
+            lines.insert(2, f"Predicted R-squared: {number(predicted, 4)}")
+        return lines
 
     def _statistics(self) -> dict[str, float]:
         return super()._statistics() | mixture.centred_statistics(self._surface)
 
     def _title(self) -> str:
-        return "Response surface, in coded units"
+        return "Response surface, in coded units" if self._surface.coded else "Response surface"
 
     def _facts(self) -> dict[str, str]:
         coded = experiment.spelled_codings(self._surface)

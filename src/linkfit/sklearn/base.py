@@ -2,9 +2,10 @@
 
 # ruff: noqa: N803 - scikit-learn calls the predictors X.
 
+import sys
 from collections.abc import Callable
 from numbers import Real
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -175,7 +176,7 @@ def rule_of(penalty: object, rules: tuple[str, str]) -> str | None:
     """The rule that chooses the penalty, or None if it is a number."""
     if isinstance(penalty, str) and penalty in rules:
         return penalty
-    if not (isinstance(penalty, Real) and 0 <= float(penalty) < np.inf):
+    if not (isinstance(penalty, Real) and 0 <= cast(float, penalty) <= sys.float_info.max):
         raise LinkfitError(f"penalty must be a number from 0 up, {rules[0]!r} or {rules[1]!r}, not {penalty!r}.")
     return None
 

@@ -157,7 +157,8 @@ class GLMClassifier(Classifier, _Glm):
 
 def _smoothed(given: TrainingRows) -> TrainingRows:
     """Each row once for each class. As every class then has weight everywhere, nothing can separate them."""
-    frame, outcomes = given.frame, given.y
+    frame = given.frame
+    outcomes = given.y
     weights = np.ones(len(frame)) if given.weights is None else given.weights
     # Weights that are not whole count nothing and have no natural unit, so there an observation is an average row.
     observations = weights.sum() if (weights == np.rint(weights)).all() else len(weights)

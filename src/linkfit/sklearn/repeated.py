@@ -18,7 +18,9 @@ def _scaled(node: Node, times: int) -> Node:
     node = with_children(node, lambda child: _scaled(child, times))
     if not (isinstance(node, Call) and node.function == "lump"):
         return node
-    bound, place, learn = bind(node), node.place, function_of(node).learn
+    bound = bind(node)
+    place = node.place
+    learn = function_of(node).learn
     assert learn is not None
     least = bound.get("min", Constant(signature(learn).parameters["min"].default, place))
     bound["min"] = Chain(("*",), (Constant(times, place), Call("(", (least,), (), place)), place)

@@ -5,11 +5,13 @@ The effects are those of all the design's factors, also of the ones that the for
 
 from collections.abc import Iterator, Mapping
 from itertools import combinations
+from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
 
 from linkfit.arrays import Floats, Ints
+from linkfit.errors import LinkfitError
 from linkfit.formula.products import product_name
 from linkfit.matrices.grouping import distinct
 from linkfit.surface.coded import CodedRuns, coded_runs, multiplied
@@ -44,10 +46,18 @@ def find_aliases(surface: Surface) -> list[Alias]:
     return surface.estimate.remembered("aliases", lambda: list(_aliases(surface)))
 
 
+def alias_sentences(surface: Surface, most: int) -> list[str]:
+    """The same in words, with up to `most` partial aliases for each."""
+    if not (isinstance(most, Integral) and most >= 1):
+        raise LinkfitError(f"most must be a whole number of at least 1, not {most!r}.")
+    return [alias.sentence(most) for alias in find_aliases(surface)]
+
+
 def _aliases(surface: Surface) -> Iterator[Alias]:
     if (runs := coded_runs(surface)) is None:
         return
-    encoder, factors = surface.estimate.design.encoder, runs.planned
+    encoder = surface.estimate.design.encoder
+    factors = runs.planned
     modelled = [each for each in runs.products if each]
     squares = [(name, name) for name in factors] if any(len(set(each)) < len(each) for each in modelled) else []
     fitted = {tuple(sorted(runs.products[at] or ())) for at in runs.kept}

@@ -102,7 +102,7 @@ def canonical(surface: Surface) -> Canonical:
     _, free = surface.plane
     values, vectors = (part[..., ::-1] for part in np.linalg.eigh(free.T @ surface.quadratic.square @ free))
     vectors = free @ vectors
-    vectors = vectors * np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(len(values))])
+    vectors = vectors * np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(len(values))]) + 0.0
     kind = _kind(surface, shape)
     inside = surface.explored.contains(point)
     established = _established(surface, shape, kind)

@@ -66,8 +66,10 @@ def _coded_runs(surface: Surface) -> CodedRuns | None:
     if not (factors := _design_factors(surface)):
         return None
     estimate = surface.estimate
-    table, encoder = estimate.data.sample.table, estimate.design.encoder
-    products = [each if each and set(each) <= set(factors) else None for each in _column_products(encoder)]
+    table = estimate.data.sample.table
+    encoder = estimate.design.encoder
+    written = _column_products(encoder)
+    products = [each if each and set(each) <= set(factors) else None for each in written]
     own = model_rows(estimate.design, table)[0]
     stated = _planned({name: table[name] for name in encoder.inputs}, other_columns(estimate.data))
     planned = {name: _as_planned(coded, stated.get(name, coded)) for name, coded in factors.items()}
@@ -78,7 +80,23 @@ def _coded_runs(surface: Surface) -> CodedRuns | None:
         lambda block: np.array([block.y - block.known(), block.weighted(np.ones(len(block.y))), block.counts()])
     )
     levels = np.column_stack([ones, *(read_variable(each, table) for each in encoder.variables if each.levels)])
-    return CodedRuns(factors, planned, products, kept, own, x, x_planned, y, np.sqrt(weights)[:, None], counts, levels)
+    roots = np.sqrt(weights)[:, None]
+    x = _with_centred_crossings(x, roots, written, set(factors))
+    return CodedRuns(factors, planned, products, kept, own, x, x_planned, y, roots, counts, levels)
+
+
+def _with_centred_crossings(x: Floats, roots: Floats, written: list[Product], factors: set[str]) -> Floats:
+    """The same model, in which an effect is the mean over a variable that it interacts with and that is no factor.
+
+    As written, it would be the effect where a covariate is 0, or at the first of several levels.
+    """
+    centred = x.copy()
+    names = list(map(set, written))
+    for at, own in enumerate(names):
+        if own & factors and own - factors:
+            within = x[:, [each <= own & factors or not each & factors for each in names]]
+            centred[:, at] -= within @ np.linalg.lstsq(roots * within, roots[:, 0] * x[:, at])[0]
+    return centred
 
 
 def _as_planned(reached: Floats, planned: Floats) -> Floats:
@@ -116,7 +134,8 @@ def _variable_products(written: Node, variable: Variable, *, full: bool) -> list
 
 def _design_factors(surface: Surface) -> dict[str, Floats]:
     """The coded settings of every factor of the design, in the order of the data's columns."""
-    design, data = surface.estimate.design, surface.estimate.data
+    design = surface.estimate.design
+    data = surface.estimate.data
     if not data.sample.in_memory or design.size > MOST_RUNS or surface.explored.name == "simplex":
         return {}
     order = [fold_name(name) for name in data.request.source.names]

@@ -1,6 +1,7 @@
 """The map between a factor's natural units and its coded ones."""
 
 import math
+import sys
 from collections.abc import Iterable, Sequence
 from itertools import count
 from numbers import Real
@@ -17,6 +18,8 @@ _ROUNDING = 0.05
 # The settings that a lab reached are expected within this many of the plan.
 REACHED = 0.25
 _EXACT = 1e-6
+# The square of a setting must be finite too.
+LARGEST = 1e150
 
 
 class Coding(NamedTuple):
@@ -26,20 +29,34 @@ class Coding(NamedTuple):
     high: float
 
     @property
+    def middle(self) -> float:
+        """The natural value that is coded 0."""
+        return (self.low + self.high) / 2
+
+    @property
     def half(self) -> float:
         """One coded unit, in natural units."""
         return (self.high - self.low) / 2
 
     def encode(self, natural: Floats) -> Floats:
         """Natural values as coded ones."""
-        return (natural - (self.low + self.high) / 2) / self.half
+        return (natural - self.middle) / self.half
 
     def decode(self, coded: Floats) -> Floats:
         """Coded values as natural ones."""
-        return (self.low + self.high) / 2 + coded * self.half
+        return self.middle + coded * self.half
 
 
 AS_IS = Coding(-1.0, 1.0)
+
+
+def as_number(given: object) -> float:
+    """A user's number, or NaN for anything else. An integer beyond the range of floats is infinite."""
+    if not isinstance(given, Real):
+        return math.nan
+    if isinstance(given, int) and abs(given) > sys.float_info.max:
+        return math.inf if given > 0 else -math.inf
+    return float(given)
 
 
 def as_numbers(given: object) -> Floats:
@@ -47,14 +64,14 @@ def as_numbers(given: object) -> Floats:
     if isinstance(given, np.ndarray):
         given = given.tolist()
     items = list(given) if isinstance(given, Iterable) else [given]
-    return np.array(items if all(isinstance(item, Real) for item in items) else [], dtype=np.float64)
+    return np.array([*map(as_number, items)] if all(isinstance(item, Real) for item in items) else [])
 
 
 def as_coding(name: str, pair: object) -> Coding:
     """Check a (low, high) pair that a user gave."""
     values = as_numbers(pair)
     low, high = values.tolist() if len(values) == 2 else (math.nan, math.nan)
-    if not -1e150 < low < high < 1e150:
+    if not -LARGEST < low < high < LARGEST:
         raise LinkfitError(f"{name} needs a pair of numbers (low, high) with low under high, not {pair!r}.")
     return Coding(low, high)
 

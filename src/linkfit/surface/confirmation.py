@@ -1,7 +1,6 @@
 """Predictions at settings that an analysis found, for a run that confirms them."""
 
 from collections.abc import Mapping
-from numbers import Real
 from typing import Protocol, runtime_checkable
 
 import numpy as np
@@ -10,6 +9,7 @@ import pandas as pd
 from linkfit.errors import LinkfitError, check_choice, listing
 from linkfit.inference.distributions import critical
 from linkfit.inference.forms import margins
+from linkfit.surface.coding import as_number
 from linkfit.surface.conditions import hold
 from linkfit.surface.optimum import warn_if_far
 from linkfit.surface.surface import Surface
@@ -47,11 +47,12 @@ def predict_at(
     if interval is None:
         return pd.Series(forms.values, name="fit")
     check_choice("kind of interval", interval, ("confidence", "prediction"))
-    error, half = forms.errors, margins(estimate, forms, level)
+    error = forms.errors
+    half = margins(estimate, forms, level)
     if interval == "prediction":
-        if not (runs is None or (isinstance(runs, Real) and float(runs) > 0)):
+        if not (weight := 1.0 if runs is None else as_number(runs)) > 0:
             raise LinkfitError(f"For one point, weights= is a positive number, such as that of the runs, not {runs!r}.")
-        error = np.sqrt(np.square(error) + estimate.dispersion / float(runs or 1))
+        error = np.sqrt(np.square(error) + estimate.dispersion / weight)
         half = critical(level, estimate.df_dispersion) * error
     columns = {"fit": forms.values, "std_error": error, "lower": forms.values - half, "upper": forms.values + half}
     return pd.DataFrame(columns)

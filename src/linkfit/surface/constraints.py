@@ -41,7 +41,7 @@ def read_constraints(given: Constraints, codings: Mapping[str, Coding]) -> list[
 
 def in_coded_units(limits: Limits, codings: Mapping[str, Coding]) -> Limits:
     """Limits on natural values as limits on coded ones."""
-    zero, half = np.array([(coding.decode(np.zeros(())), coding.half) for coding in codings.values()]).T
+    zero, half = np.array([(coding.middle, coding.half) for coding in codings.values()]).T
     return limits.along(zero, np.diag(half))
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from linkfit.arrays import Floats, Mask
 from linkfit.errors import LinkfitError, LinkfitWarning, check_choice, warn
 from linkfit.fitting.estimate import Estimate
-from linkfit.surface.coding import AS_IS
+from linkfit.surface.coding import AS_IS, as_number
 from linkfit.surface.conditions import At, choices, combinations_of, hold
 from linkfit.surface.constraints import Constraints
 from linkfit.surface.optimum import checked_bounds, choose_region, constrained, warn_if_far, warn_if_impossible
@@ -53,9 +53,7 @@ class Goal:
 
 def check_limits(importance: float, *limits: float) -> None:
     """Refuse limits that do not rise, or an importance that is not positive."""
-    numbers = all(
-        isinstance(value, int | float | np.number) and math.isfinite(value) for value in (importance, *limits)
-    )
+    numbers = all(math.isfinite(as_number(value)) for value in (importance, *limits))
     if not (numbers and importance > 0 and all(low < high for low, high in pairwise(limits))):
         raise LinkfitError(f"A goal needs limits that rise and a positive importance, not {limits} and {importance!r}.")
 

@@ -5,10 +5,12 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import cast
 
+import numpy as np
+
 from linkfit.data.columns import Column, Numbers
 from linkfit.data.source import Batched, Source, match_names, must_stream
 from linkfit.data.stated import stated_in
-from linkfit.errors import DataError, DataWarning, FormulaError, LinkfitError, check_choice, warn
+from linkfit.errors import DataError, DataWarning, FormulaError, LinkfitError, check_choice, listing, warn
 from linkfit.fitting.estimate import Estimate
 from linkfit.formula.encoder import Encoder
 from linkfit.formula.parser import parse_formula
@@ -18,7 +20,7 @@ from linkfit.formula.terms import is_group
 from linkfit.matrices.request import Request, resolve_formula
 from linkfit.surface.coding import AS_IS, Coding, as_coding, recover_coding
 from linkfit.surface.runs import is_block, read_ahead
-from linkfit.surface.surface import factors_of
+from linkfit.surface.surface import Surface, factors_of
 
 Given = Mapping[str, object] | None
 # Days and weeks may be meant as a trend.
@@ -48,9 +50,27 @@ def _without_dot(request: Request) -> Request:
     return replace(request, formula=str(resolve_formula(request, apart)))
 
 
+def warn_if_uncentred(surface: Surface, given: Collection[str]) -> None:
+    """Warn of factors that have no coding, not even one `given` as (-1, 1), and look to be in natural units."""
+    low, high = surface.box
+    far = np.abs(low + high) / 2 > (high - low) / 4
+    if far.any() and surface.explored.name == "simplex":
+        far &= ~surface.explored.limits.rows.any(axis=0)
+    coded = {*surface.coded, *given}
+    if places := {name: at for at, name in enumerate(surface.factors) if far[at] and name not in coded}:
+        example = ", ".join(f"{name!r}: ({low[at]:g}, {high[at]:g})" for name, at in places.items())
+        warn(
+            DataWarning(
+                f"Not centred near 0, and with no coding: {listing(places)}. Directions and eigenvalues depend on "
+                f"the units. Give the cube's corners, as in coding={{{example}}}."
+            )
+        )
+
+
 def warn_if_blocks_are_numbers(estimate: Estimate) -> None:
     """Warn of a block that is numbered 1, 2, 3, ..., and so is fitted as a straight line in its number."""
-    encoder, factors = estimate.design.encoder, factors_of(estimate)
+    encoder = estimate.design.encoder
+    factors = factors_of(estimate)
     for variable, node in zip(encoder.variables, encoder.formula.variables, strict=True):
         if isinstance(node, Name) and not variable.levels and _NUMBERED.match(node.name) and is_block(node.name):
             low, high = estimate.ranges[node.name]
@@ -61,7 +81,8 @@ def warn_if_blocks_are_numbers(estimate: Estimate) -> None:
 
 def with_updated_codings(request: Request, given: Given, old: Encoder, *, new_data: bool) -> Request:
     """The same for a refit. A factor keeps its coding, unless another is given or a new run sheet has its own."""
-    names, factors = request.source.names, surface_factors(old, request.coding)
+    names = request.source.names
+    factors = surface_factors(old, request.coding)
     kept = {name: (low, high) for name, low, high in request.coding if not (new_data and _has_coded(name, names))}
     kept = {name: pair for name, pair in kept.items() if match_names([name], names)}
     unchanged = (
@@ -72,7 +93,8 @@ def with_updated_codings(request: Request, given: Given, old: Encoder, *, new_da
 
 
 def _coded(request: Request, given: Given, covariates: Collection[str]) -> Request:
-    source, formula = request.source, resolve_formula(request)
+    source = request.source
+    formula = resolve_formula(request)
     for argument in (each for node in formula.variables if is_group(node) for each in node.arguments):
         if not isinstance(argument, Name):
             raise argument.place.error("The factors of a surface are plain columns. Make a column of this.")

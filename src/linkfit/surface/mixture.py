@@ -8,7 +8,6 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-import pandas as pd
 
 from linkfit.arrays import Floats
 from linkfit.data.columns import Numbers
@@ -19,7 +18,8 @@ from linkfit.formula.values import numeric_column
 from linkfit.inference.coefficients import linear_statistics
 from linkfit.matrices.build import assemble
 from linkfit.matrices.layout import choose_layout
-from linkfit.surface.explored import distinct_runs, totals
+from linkfit.surface.runs import distinct_runs
+from linkfit.surface.shares import fitted_totals
 from linkfit.surface.surface import Surface
 
 _OF_SQUARES = ("r_squared", "adj_r_squared", "sigma")
@@ -34,7 +34,7 @@ def refuse_rounded(surface: Surface) -> None:
     if np.count_nonzero([surface.estimate.ranges[name][0] >= 0 for name in surface.factors]) < 2:
         return
     runs = distinct_runs(surface.estimate.data, surface.factors)
-    for limits in totals(runs):
+    for limits in fitted_totals(surface.estimate.data, runs):
         members = limits.rows[0] != 0
         total = float(limits.low[0])
         sums = runs[:, members].sum(axis=1)
@@ -71,7 +71,8 @@ def with_intercept(surface: Surface) -> Estimate | None:
 
 
 def _refit(surface: Surface) -> Estimate | None:
-    estimate, old = surface.estimate, surface.estimate.data
+    estimate = surface.estimate
+    old = surface.estimate.data
     limits = surface.explored.limits
     middle = surface.decode(surface.middle)
     mixtures = [(np.compress(row != 0, surface.factors).tolist(), middle[row != 0].sum()) for row in limits.rows]
@@ -116,13 +117,3 @@ def about_mean(estimate: Estimate, total: float) -> dict[str, float]:
     spec = replace(estimate.spec, sandwich=None)
     classical = Estimate(spec, counted, estimate.likelihood, estimate.solution, None, {"null_deviance": total})
     return linear_statistics(classical) | {"null_deviance": total, "df_null": classical.df_null}
-
-
-def centred_anova(table: pd.DataFrame, explicit: pd.DataFrame, *, sequential: bool) -> pd.DataFrame:
-    """A fit's table of terms, with the rows that counted the mean taken from the fit with an intercept."""
-    changed = (table["df"] != explicit["df"]).to_numpy()
-    if sequential:
-        changed = np.logical_or.accumulate(changed[::-1])[::-1]
-    centred = table.copy()
-    centred.loc[changed] = explicit.loc[changed]
-    return centred

@@ -12,7 +12,7 @@ import pandas as pd
 
 from linkfit.arrays import Floats
 from linkfit.errors import ExtrapolationWarning, LinkfitError, LinkfitWarning, check_choice, listing, warn
-from linkfit.surface.coding import Coding, as_coding
+from linkfit.surface.coding import Coding, as_coding, as_number
 from linkfit.surface.conditions import choices, combinations_of, conditions, hold, spell_levels
 from linkfit.surface.constraints import Constraints, read_constraints, within_box
 from linkfit.surface.explored import describe, plain_box
@@ -83,8 +83,9 @@ def settings_at(surface: Surface, point: Floats) -> dict[str, object]:
 
 
 def settings_lines(point: "pd.Series[float]", coded: "pd.Series[float]", levels: Mapping[str, object]) -> list[str]:
-    """Settings as text."""
-    table = pd.DataFrame({"natural": point, "coded": coded}).to_string(float_format="{:.6g}".format)
+    """Settings as text, with their coded values if those differ."""
+    columns = {"setting": point} if np.array_equal(point, coded) else {"natural": point, "coded": coded}
+    table = pd.DataFrame(columns).to_string(float_format="{:.6g}".format)
     return [table, spell_levels(levels)] if levels else [table]
 
 
@@ -215,7 +216,8 @@ class _Peaks:
 
     def of(self, function: Quadratic | Polynomial) -> Floats:
         """It is exact for a quadratic, and in a box for what is straight along each factor. Otherwise it is sought."""
-        region, encode = self.region, self.surface.encode
+        region = self.region
+        encode = self.surface.encode
         if isinstance(function, Quadratic):
             return region.highest(function)
         # A large constant would drown the differences that give the slopes.
@@ -284,8 +286,8 @@ def _aimed(fitted: Quadratic | Polynomial, target: float, peaks: _Peaks) -> tupl
 
 def checked_goal(goal: object) -> str | float:
     """A user's goal: "max", "min" or a target."""
-    if isinstance(goal, int | float | np.number) and not isinstance(goal, bool) and math.isfinite(float(goal)):
-        return float(goal)
+    if not isinstance(goal, bool) and math.isfinite(target := as_number(goal)):
+        return target
     if not (isinstance(goal, str) and goal in ("max", "min")):
         raise LinkfitError(f"goal must be 'max', 'min' or a number to aim at, not {goal!r}.")
     return goal

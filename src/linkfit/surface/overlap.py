@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from linkfit.arrays import Floats, Mask
+from linkfit.arrays import Floats, Ints, Mask
 from linkfit.errors import LinkfitError
 from linkfit.surface.explored import plain_box
 from linkfit.surface.region import TOLERANCE, Limits, SearchRegion, joined, snapped
@@ -55,7 +55,11 @@ class Overlap:
 
     def coded(self, natural: Floats) -> list[Floats]:
         """Settings in the coded units of each fit."""
-        return [s.encode(natural[..., [self.factors.index(name) for name in s.factors]]) for s in self.surfaces]
+        return [each.encode(natural[..., places]) for each, places in zip(self.surfaces, self._places, strict=True)]
+
+    @cached_property
+    def _places(self) -> list[Ints]:
+        return [np.array([self.factors.index(name) for name in each.factors]) for each in self.surfaces]
 
     def room(self, points: Floats) -> Floats:
         """How far some points are inside each side and each ball."""

@@ -30,7 +30,8 @@ class Polynomial:
     def through(cls, points: Floats, values: Floats, powers: Ints) -> "Polynomial":
         """The one with these powers that takes some values, which is NaN if any of them is."""
         level = float(values.mean())
-        centre, unit = points.mean(axis=0), np.ptp(points, axis=0) / 2
+        centre = points.mean(axis=0)
+        unit = np.ptp(points, axis=0) / 2
         weights = np.linalg.pinv(_monomials_at((points - centre) / unit, powers), 1e-12) @ (values - level)
         return cls(level, weights, powers, centre, unit)
 

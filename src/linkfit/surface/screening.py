@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from itertools import chain, combinations, islice
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from linkfit.formula.values import categorical
 from linkfit.inference.distributions import f_tail, two_sided
 from linkfit.inference.forms import degrees_of_freedom, evaluate_forms
 from linkfit.inference.result import TestResult
+from linkfit.inference.study import is_saturated_screen
 from linkfit.linalg.rank import independent_columns
 from linkfit.surface.aliasing import column_name, find_aliases
 from linkfit.surface.coded import CodedRuns, coded_runs, multiplied
@@ -65,8 +67,16 @@ def contrasts(surface: Surface) -> Contrasts:
     return surface.estimate.remembered("contrasts", lambda: _contrasts(surface))
 
 
+def needs_lenth(surface: Surface) -> bool:
+    """Whether a fit is saturated, and has effects of two-level factors."""
+    with suppress(LinkfitError):
+        return is_saturated_screen(surface.estimate) and bool(contrasts(surface))
+    return False
+
+
 def _contrasts(surface: Surface) -> Contrasts:
-    runs, estimate = _required(surface), surface.estimate
+    runs = _required(surface)
+    estimate = surface.estimate
     products = [runs.products[at] for at in runs.kept]
     places = [at for at, own in enumerate(products) if own and len(set(own)) == len(own)]
     if not places:
@@ -80,7 +90,8 @@ def _contrasts(surface: Surface) -> Contrasts:
     held = [_spelled(aliases.get(column_name(surface, runs, runs.kept[at]), {})) for at in places]
     factors = [products[at] for at in places]
     spreads = 2 * np.linalg.norm(inverse, axis=1)
-    names, highs = list(map(product_name, factors)), dict(_highs(surface, runs))
+    names = list(map(product_name, factors))
+    highs = dict(_highs(surface, runs))
     return Contrasts(names, factors, held, weights, spreads, highs, _spare(runs))
 
 
@@ -89,7 +100,8 @@ def _spare(runs: CodedRuns) -> Floats:
     if len(runs.y) > _MOST_SPARE_RUNS:
         return np.empty(0)
     orders = (combinations(runs.factors, size) for size in range(1, len(runs.factors) + 1))
-    further, known = list(islice(chain.from_iterable(orders), _MOST_SPARE)), len(runs.kept)
+    further = list(islice(chain.from_iterable(orders), _MOST_SPARE))
+    known = len(runs.kept)
     planned = np.column_stack([runs.x_planned[:, runs.kept], *(multiplied(runs.planned, each) for each in further)])
     added = [multiplied(runs.factors, further[at - known]) for at in independent_columns(planned) if at >= known]
     axes = np.linalg.qr(runs.roots * np.column_stack([runs.x[:, runs.kept], *added]))[0][:, known:]
@@ -108,6 +120,8 @@ def _highs(surface: Surface, runs: CodedRuns) -> Iterator[tuple[str, str]]:
 def _required(surface: Surface) -> CodedRuns:
     if surface.explored.name == "simplex":
         raise LinkfitError("The shares of a mixture cannot be set low and high by themselves. Use anova() or plot().")
+    if not surface.estimate.data.sample.in_memory:
+        raise LinkfitError("This needs the runs in memory, and they are on disk. Allow more memory, or use tidy().")
     if (runs := coded_runs(surface)) is None:
         raise LinkfitError(
             f"These rows do not show which settings of {listing(surface.factors)} are low and high. "
@@ -133,7 +147,8 @@ def pseudo_standard_error(values: Floats) -> float:
 
 def effects(surface: Surface, method: str | None) -> pd.DataFrame:
     """Each effect with its error, test and aliases. ``attrs`` has the `method`, the `df` of each, and `notes`."""
-    estimate, found = surface.estimate, contrasts(surface)
+    estimate = surface.estimate
+    found = contrasts(surface)
     method = method or (RESIDUAL if estimate.df_residual else LENTH)
     check_choice("method", method, (LENTH, RESIDUAL))
     forms = evaluate_forms(estimate, found.weights)
@@ -141,9 +156,11 @@ def effects(surface: Surface, method: str | None) -> pd.DataFrame:
     if method == LENTH:
         pool = np.append(values / found.spreads, found.spare)
         sigma = pseudo_standard_error(pool) if len(pool) >= _FEWEST_FOR_LENTH else math.nan
-        errors, df = (sigma or math.nan) * found.spreads, np.full(len(values), len(pool) / 3)
+        errors = (sigma or math.nan) * found.spreads
+        df = np.full(len(values), len(pool) / 3)
     elif estimate.df_residual:
-        errors, df = forms.errors, degrees_of_freedom(estimate, forms)
+        errors = forms.errors
+        df = degrees_of_freedom(estimate, forms)
     else:
         raise LinkfitError("The model has a coefficient for each run, so there is no residual. Use method='lenth'.")
     with np.errstate(all="ignore"):
@@ -200,7 +217,8 @@ def _curvature_test(surface: Surface) -> TestResult:
     if not centre.any() or centre[used].all():
         raise LinkfitError("The test for curvature needs corners and runs at the centre. Plan them with center=3.")
     flat = [at for at in runs.kept if len(set(own := runs.products[at] or ())) == len(own)]
-    x, y = (runs.roots * runs.x[:, flat])[used], (runs.roots[:, 0] * runs.y)[used]
+    x = (runs.roots * runs.x[:, flat])[used]
+    y = (runs.roots[:, 0] * runs.y)[used]
     # What the model's terms leave of the response, and of the mark of a centre run.
     both = np.column_stack([y, (runs.roots[:, 0] * centre)[used]])
     left, mark = (both - x @ np.linalg.lstsq(x, both)[0]).T

@@ -4,7 +4,8 @@ It is read off the model's own rows at a few points, not from the names of its c
 quadratic is a linear combination with a covariance, and a model that is not quadratic shows itself.
 """
 
-from collections.abc import Collection, Mapping
+import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,17 +15,18 @@ import pandas as pd
 from linkfit.arrays import Floats, Ints
 from linkfit.data.columns import Numbers
 from linkfit.data.table import Table
-from linkfit.errors import DataWarning, LinkfitError, listing, warn
+from linkfit.errors import LinkfitError, listing
 from linkfit.fitting.estimate import Estimate
 from linkfit.formula.products import surface_factors
 from linkfit.inference.effects import row_forms
 from linkfit.inference.forms import Forms
 from linkfit.matrices.grid import Input, Setting, grid, model_rows
 from linkfit.surface.coding import AS_IS, Coding
-from linkfit.surface.explored import distinct_runs, explore, plain_box, planned_constraints
+from linkfit.surface.explored import explore, plain_box, planned_constraints
 from linkfit.surface.polynomial import MOST_MONOMIALS, MOST_POWER, Polynomial, powers_of
 from linkfit.surface.quadratic import Quadratic
 from linkfit.surface.region import SearchRegion
+from linkfit.surface.runs import distinct_runs
 from linkfit.surface.transform import ResponseScale, own_range, response_scale
 
 
@@ -77,15 +79,18 @@ class Surface:
         response = self.estimate.design.response
         return self.estimate.remembered("response scale", lambda: response_scale(response, self.response_range))
 
+    @cached_property
+    def _units(self) -> Floats:
+        """Each factor's coded zero and coded unit in natural units, as two rows."""
+        return np.array([(each.middle, each.half) for each in self.codings.values()]).reshape(-1, 2).T
+
     def decode(self, points: Floats) -> Floats:
         """Coded points in natural units."""
-        columns = [coding.decode(points[..., at]) for at, coding in enumerate(self.codings.values())]
-        return np.stack(columns, axis=-1) if columns else points
+        return np.asarray(self._units[0] + points * self._units[1])
 
     def encode(self, points: Floats) -> Floats:
         """Natural points in coded units."""
-        columns = [coding.encode(points[..., at]) for at, coding in enumerate(self.codings.values())]
-        return np.stack(columns, axis=-1) if columns else points
+        return np.asarray((points - self._units[0]) / self._units[1])
 
     def series(self, values: Floats, name: str) -> "pd.Series[float]":
         """A value for each factor."""
@@ -243,13 +248,26 @@ class Surface:
 
     def require_estimable(self) -> None:
         """Refuse a design that cannot, by the names of the terms."""
-        if not self.estimable:
-            names, kept = self.estimate.design.encoder.column_names, self.estimate.solution.columns
-            raise LinkfitError(
-                f"This design cannot estimate the whole surface, as {listing(np.delete(names, kept))} cannot be told "
-                "from other terms. Add runs with lk.doe.augment or lk.doe.optimal(augment=), or fit fewer terms, "
-                "such as those that step() adds to the first-order ones."
-            )
+        if self.estimable:
+            return
+        encoder = self.estimate.design.encoder
+        lost = np.delete(np.arange(len(encoder.column_names)), self.estimate.solution.columns)
+        terms = {
+            label: len(term.variables)
+            for label, term in zip(encoder.formula.term_labels, encoder.terms, strict=True)
+            if np.isin(term.columns, lost).any()
+        }
+        advice = (
+            "Add runs with lk.doe.augment or lk.doe.optimal(augment=), or fit fewer terms, "
+            "such as those that step() adds to the first-order ones."
+        )
+        if terms and min(terms.values()) > 2:
+            change = json.dumps(" - ".join([". ~ .", *terms]), ensure_ascii=False)
+            advice = f"Interactions of three or more factors are seldom large. To do without: fit.update({change})"
+        raise LinkfitError(
+            f"This design cannot estimate the whole surface, as {listing(np.take(encoder.column_names, lost))} "
+            f"cannot be told from other terms. {advice}"
+        )
 
     @property
     def quadratic(self) -> Quadratic:
@@ -282,20 +300,3 @@ class Surface:
         """The slopes at a point, with their covariance."""
         _, linear, square = self.parts
         return row_forms(self.estimate, linear + 2 * np.tensordot(point, square, 1))
-
-
-def warn_if_uncentred(surface: Surface, given: Collection[str]) -> None:
-    """Warn of factors that have no coding, not even one `given` as (-1, 1), and look to be in natural units."""
-    low, high = surface.box
-    far = np.abs(low + high) / 2 > (high - low) / 4
-    if far.any() and surface.explored.name == "simplex":
-        far &= ~surface.explored.limits.rows.any(axis=0)
-    coded = {*surface.coded, *given}
-    if names := [name for name, off in zip(surface.factors, far, strict=True) if off and name not in coded]:
-        at = surface.factors.index(names[0])
-        warn(
-            DataWarning(
-                f"Not centred near 0, and with no coding: {listing(names)}. Directions and eigenvalues depend on "
-                f"the units. Give the cube's corners, as in coding={{{names[0]!r}: ({low[at]:g}, {high[at]:g})}}."
-            )
-        )

@@ -1,19 +1,15 @@
-"""A surface's single terms, and how well they fit the runs."""
+"""A surface's single terms, and what the choice among them needs."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from linkfit.fitting.estimate import Estimate, fit_model
 from linkfit.formula.products import in_single_terms
 from linkfit.formula.syntax import Name, spell
 from linkfit.formula.terms import Formula, expand
 from linkfit.formula.update import term_keys
-from linkfit.inference.distributions import f_tail
-from linkfit.inference.goodness import pure_error
 from linkfit.inference.selection import Scope, read_scope
 from linkfit.linalg.rows import Block
 from linkfit.surface.factors import with_updated_codings
@@ -26,7 +22,8 @@ def single_terms(surface: Surface, *wider: Formula) -> Estimate:
     A mixture's first-order terms stay together, as they hold its mean.
     """
     estimate = surface.estimate
-    formula, request = estimate.design.encoder.formula, estimate.data.request
+    formula = estimate.design.encoder.formula
+    request = estimate.data.request
     codings = {own[0]: own for own in request.coding} | {name: (name, *each) for name, each in surface.codings.items()}
     for each in wider:
         asked = replace(request, formula=f"{formula} + {each.right}")
@@ -95,13 +92,3 @@ def press(estimate: Estimate) -> float:
         return estimate.rows.sum(of_block)
 
     return estimate.remembered("press", compute)
-
-
-def error_rows(estimate: Estimate) -> pd.DataFrame:
-    """The residual sum of squares, split into lack of fit and pure error. The test is NaN if either is lacking."""
-    pure, _, df_pure = pure_error(estimate)
-    df = estimate.df_residual - df_pure
-    lack = max(estimate.solution.deviance - pure, 0.0)
-    statistic = lack / df / (pure / df_pure) if df and df_pure and not estimate.solution.is_rounding(pure) else math.nan
-    rows = [(df, lack, statistic, f_tail(statistic, df, df_pure)), (df_pure, pure, math.nan, math.nan)]
-    return pd.DataFrame(rows, ["Lack of fit", "Pure error"], ["df", "sum_sq", "statistic", "p_value"])

@@ -1,0 +1,76 @@
+"""The next steps that a summary or a check gives as Python, as what to run from a shell."""
+
+import ast
+import re
+import shlex
+from dataclasses import replace
+from typing import Any
+
+from linkfit.cli.messages import respelled
+from linkfit.diagnostics.finding import Findings
+from linkfit.errors import LinkfitError, collecting
+from linkfit.fitting.choice import PART_ARGUMENTS
+from linkfit.models.linear import LinearFit
+from linkfit.render.summary import Summary
+
+_OPTIONS = ("family", "link", "firth", "cluster", *PART_ARGUMENTS)
+_UPDATE = re.compile(r'fit\.update\(".*"\)$')
+
+
+def summary_of(fit: Any) -> Summary:
+    """A fit's summary, with the advice in its sections and notes."""
+
+    def spelled(part: Any) -> Any:
+        return _UPDATE.sub(lambda step: _rerun(fit, step[0]), respelled(part)) if isinstance(part, str) else part
+
+    summary: Summary = fit.summary()
+    sections = {name: [*map(spelled, parts)] for name, parts in summary.sections.items()}
+    return replace(summary, sections=sections, notes=[*map(respelled, summary.notes)])
+
+
+def findings_of(fit: Any) -> Findings:
+    """What a fit's checks find, with the step that mends each."""
+    findings: Findings = fit.check()
+    found = (
+        replace(each, message=respelled(each.message), step=each.step and _rerun(fit, each.step)) for each in findings
+    )
+    return replace(findings, found=tuple(found))
+
+
+def _rerun(fit: Any, step: str) -> str:
+    """The formula and the options that do what a step does. One that the command cannot do stays as Python."""
+    if not step.startswith("fit."):
+        return respelled(step)
+    if "with_dispersion()" in step and fit.family.name in ("poisson", "binomial"):
+        step = step.replace("with_dispersion()", f'update(family="quasi{fit.family.name}")')
+    options: dict[str, object] = {}
+    changed = fit
+    has_formula = False
+    try:
+        with collecting():
+            for method, arguments, keywords in _calls(ast.parse(step, mode="eval").body):
+                changed = getattr(changed, method)(*arguments, **keywords)
+                options |= keywords
+                has_formula |= method == "update" and bool(arguments)
+    except (ValueError, SyntaxError, LinkfitError):
+        return step
+    if (sandwich := changed._estimate.spec.sandwich) and sandwich != fit._estimate.spec.sandwich:
+        options["robust"] = sandwich.kind
+    words = [changed.formula] if has_formula else []
+    for name, value in options.items():
+        words += [f"--{name}"] if value is True else [f"--{name}", str(value)]
+    is_glm = isinstance(fit, LinearFit) and not isinstance(changed, LinearFit)
+    return f"run {'linkfit glm' if is_glm else 'it again'} with {shlex.join(words)}"
+
+
+def _calls(node: ast.expr) -> list[tuple[str, list[Any], dict[str, Any]]]:
+    """The methods that are called on `fit` in turn, and their arguments. Anything else is a ValueError."""
+    match node:
+        case ast.Name("fit"):
+            return []
+        case ast.Call(ast.Attribute(inner, "update" | "robust" as method), arguments, keywords) if all(
+            each.arg in _OPTIONS for each in keywords
+        ):
+            named = {str(each.arg): ast.literal_eval(each.value) for each in keywords}
+            return [*_calls(inner), (method, [*map(ast.literal_eval, arguments)], named)]
+    raise ValueError(ast.unparse(node))
