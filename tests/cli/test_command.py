@@ -302,14 +302,13 @@ def test_by_prints_each_groups_coefficients(run):
     assert "--by prints only" in run("lm example:warpbreaks 'breaks ~ 1' --by wool --cluster tension")[2]
 
 
-def test_a_model_in_parts_is_fitted_and_predicts(run, tmp_path):
-    model = tmp_path / "fit.json"
-    _, out, _ = run(f"glm example:bioChemists 'art ~ ment' --family poisson --hurdle '~ phd' --json --save {model}")
-    fit = lk.glm("art ~ ment", lk.datasets.load("bioChemists"), "poisson", hurdle="~ phd")
+def test_a_model_in_parts_is_fitted_and_predicts(run, folder, frame):
+    _, out, _ = run("glm d.csv 'k ~ x' --family poisson --hurdle '~ z' --json --save m.json")
+    fit = lk.glm("k ~ x", frame, "poisson", hurdle="~ z")
     zero = json.loads(out)["parts"]["zero"]
     assert [row["estimate"] for row in zero] == pytest.approx(fit.part("zero")["estimate"].tolist())
-    run(f"predict {model} example:bioChemists --scale zero -o {tmp_path / 'p.csv'}")
-    assert pd.read_csv(tmp_path / "p.csv")["fit"].tolist() == pytest.approx(fit.predict(scale="zero").tolist())
+    run("predict m.json d.csv --scale zero -o p.csv")
+    assert pd.read_csv("p.csv")["fit"].tolist() == pytest.approx(fit.predict(scale="zero").tolist())
 
 
 def test_a_screen_gives_its_effects_and_an_optimum_keeps_to_constraints(run, folder):

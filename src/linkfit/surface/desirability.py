@@ -106,16 +106,18 @@ class JointGoals:
         merit = np.where(heights.min(axis=0) > 0, overall, np.maximum(heights.min(axis=0), -1e300))
         return np.where(self.overlap.contains(points), merit, -np.inf)
 
-    def _surplus(self, point: Floats, worth: Floats) -> list[float]:
+    def _surplus(self, points: Floats, worth: Floats) -> Floats:
         """By how much each response beats the value that has a given worth, on the scale on which it is smooth."""
         found = []
-        coded = self.overlap.coded(self.overlap.natural(point))
-        for goal, surface, z, own in zip(self.goals, self.surfaces, coded, worth, strict=True):
+        coded = self.overlap.coded(self.overlap.natural(points))
+        for goal, surface, z, own in zip(self.goals, self.surfaces, coded, worth.T, strict=True):
+            scale = surface.scale
             for worst, best in goal.ramps:
-                needed, near, far = surface.scale.forward(worst + np.array([own, 0.9, 0.8]) * (best - worst))
+                needed = scale.forward(worst + own * (best - worst))
+                near, far = scale.forward(worst + np.array([0.9, 0.8]) * (best - worst))
                 width = 10 * abs(near - far) or 1.0
-                found.append(float(surface.fitted(z) - needed) * surface.scale.sign * np.sign(best - worst) / width)
-        return found
+                found.append((surface.fitted(z) - needed) * scale.sign * np.sign(best - worst) / width)
+        return np.stack(found, axis=-1)
 
     def _polish(self, start: Floats) -> Floats:
         """Climb by a smooth problem, in which each goal's worth is a variable that its ramps bound."""
@@ -123,10 +125,11 @@ class JointGoals:
         worth = np.clip(self._heights(self.overlap.natural(start)), 1e-3, 1.0)
 
         def slack(both: Floats) -> Floats:
-            return np.append(self._surplus(both[:size], both[size:]), self.overlap.room(both[:size]))
+            points, worths = np.split(both, [size], axis=-1)
+            return np.concatenate([self._surplus(points, worths), self.overlap.room(points)], axis=-1)
 
-        def loss(both: Floats) -> float:
-            return float(-self._pulls @ np.log(both[size:]))
+        def loss(both: Floats) -> Floats:
+            return np.asarray(-np.log(both[..., size:]) @ self._pulls)
 
         # A flat goal's limit can bind, and rounding must not carry the point across it.
         bounds = [(-math.inf, math.inf)] * size + [(1e-9 if pull else 1e-7, 1.0) for pull in self._pulls]

@@ -6,7 +6,7 @@ What has no exact maximum there is searched for by climbing from the best of man
 import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from linkfit.surface.surface import Surface
 DISJOINT = "No point lies within the regions of all the fits. Move the values in at=, or use region='box'."
 _TRIALS = 8_192
 _STARTS = 12
+_DIFFERENCE = 2.0**-26
 
 
 @dataclass(frozen=True)
@@ -112,8 +113,8 @@ class Overlap:
         """The settings at which a smooth function of them is the highest that is found."""
         spread = float(np.ptp(height(self.natural(self.trials)))) or 1.0
 
-        def loss(point: Floats) -> float:
-            return -float(height(self.natural(point))) / spread
+        def loss(points: Floats) -> Floats:
+            return -height(self.natural(points)) / spread
 
         def merit(points: Floats) -> Floats:
             return np.where(self.contains(points), height(self.natural(points)), -np.inf)
@@ -126,25 +127,35 @@ class Overlap:
 
 
 def descend(
-    loss: Callable[[Floats], float],
+    loss: Callable[[Floats], Floats],
     start: Floats,
     slack: Callable[[Floats], Floats],
     bounds: Sequence[tuple[float, float]] | None = None,
 ) -> Floats:
-    """A local minimum of a smooth loss, among the points at which no slack is negative."""
-    from scipy.optimize import NonlinearConstraint, minimize
+    """A local minimum of a smooth loss, among the points at which no slack is negative.
+
+    Both functions take a point, or a matrix with a point in each row.
+    """
+    from scipy.optimize import minimize
 
     if not len(start):
         return start
     found = minimize(
-        loss,
+        lambda point: float(loss(point)),
         np.asarray(start, dtype=np.float64),
+        jac=partial(_slopes, loss),
         method="SLSQP",
         bounds=bounds,
-        constraints=NonlinearConstraint(slack, 0.0, np.inf),
+        constraints={"type": "ineq", "fun": slack, "jac": partial(_slopes, slack)},
         options={"ftol": 1e-13, "maxiter": 200},
     )
     return np.asarray(found.x)
+
+
+def _slopes(function: Callable[[Floats], Floats], point: Floats) -> Floats:
+    """Forward differences, from one call for all directions."""
+    values = function(point + _DIFFERENCE * np.eye(len(point) + 1, len(point)))
+    return np.ascontiguousarray((values[:-1] - values[-1]).T / _DIFFERENCE)
 
 
 def shared_region(surfaces: Sequence[Surface], regions: Sequence[SearchRegion], factors: list[str]) -> SearchRegion:
