@@ -114,3 +114,12 @@ def test_a_constraint_may_join_the_factors_of_different_fits(sheet):
 def test_constraints_beyond_the_region_are_refused(sheet, constraint):
     with pytest.raises(lk.LinkfitError, match="Loosen"):
         lk.desirability([lk.maximize(lk.rsm("y ~ SO(A, B)", sheet), 60, 90)], constraints=[constraint])
+
+
+def test_a_target_that_many_settings_meet_is_met_near_the_middle():
+    runs = lk.doe.factorial(2, center=2, seed=1)
+    fit = lk.rsm("y ~ x1 + x2", runs.assign(y=runs.x1 + runs.x2 + (runs.std_order > 4) * (runs.std_order - 5.5)))
+    best = lk.desirability([lk.target(fit, 0, 0.5, 1)])
+    assert best.desirability == pytest.approx(1)
+    # The line of such settings runs from (-0.5, 1) to (1, -0.5).
+    assert best.point.tolist() == pytest.approx([0.25, 0.25], abs=0.25)

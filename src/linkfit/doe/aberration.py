@@ -104,7 +104,7 @@ def _walsh(values: Floats) -> Floats:
 
 @cache
 def _signs(base: int) -> Floats:
-    return 1.0 - 2 * parities(base, np.arange(2**base))
+    return np.where(parities(base, np.arange(2**base)), -1.0, 1.0)
 
 
 def _best(beam: list[Columns], table: Ints) -> list[Columns]:

@@ -11,7 +11,7 @@ import pandas as pd
 from linkfit.arrays import Floats, Mask
 from linkfit.doe.aberration import shortest_word, word_lengths
 from linkfit.doe.arguments import BLOCK, whole
-from linkfit.doe.sheet import SheetLike, read_sheet
+from linkfit.doe.reading import SheetLike, read_sheet
 from linkfit.errors import LinkfitError, listing
 from linkfit.formula.encoder import INTERCEPT
 

@@ -12,9 +12,10 @@ from linkfit.doe.cube import Generators, choose_cube
 from linkfit.doe.information import inform
 from linkfit.doe.levels import Categories, categorical, check_levels
 from linkfit.doe.model import compile_model, polynomial
+from linkfit.doe.reading import SheetLike, read_sheet
 from linkfit.doe.region import grid
 from linkfit.doe.settings import Step
-from linkfit.doe.sheet import SheetLike, add_block, at_categories, read_sheet, run_sheet, with_center
+from linkfit.doe.sheet import add_block, at_categories, run_sheet, with_center
 from linkfit.errors import AliasWarning, DataWarning, LinkfitError, check_choice, listing, warn
 from linkfit.surface.coding import Coding
 

@@ -13,8 +13,8 @@ from linkfit.doe.information import inform
 from linkfit.doe.levels import Categories
 from linkfit.doe.measures import DesignMeasures, ModelRegion
 from linkfit.doe.model import Model, cubic_terms
+from linkfit.doe.reading import RunSheet, SheetLike, coded_column, read_sheet
 from linkfit.doe.region import Region, Solid
-from linkfit.doe.sheet import RunSheet, SheetLike, coded_column, read_sheet
 from linkfit.doe.space import DesignSpace, design_space
 from linkfit.doe.views import describe, draw
 from linkfit.errors import LinkfitError, check_choice, listing

@@ -10,9 +10,10 @@ from linkfit.doe.arguments import Factors, as_codings, check_runs, chosen, whole
 from linkfit.doe.blocking import in_blocks, split_cube, split_grid
 from linkfit.doe.cube import Generators, choose_cube
 from linkfit.doe.levels import check_levels
+from linkfit.doe.reading import SheetLike, read_sheet
 from linkfit.doe.region import even_levels
 from linkfit.doe.settings import Step
-from linkfit.doe.sheet import SheetLike, add_block, read_sheet, run_sheet, with_center
+from linkfit.doe.sheet import add_block, run_sheet, with_center
 from linkfit.errors import DataWarning, LinkfitError, warn
 from linkfit.surface.coding import Coding
 

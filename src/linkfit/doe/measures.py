@@ -12,8 +12,8 @@ from linkfit.arrays import Floats, Ints, Mask
 from linkfit.doe.efficiency import Criterion
 from linkfit.doe.information import Information, block_shifts, inform
 from linkfit.doe.model import Model
+from linkfit.doe.reading import RunSheet
 from linkfit.doe.region import Region, Solid
-from linkfit.doe.sheet import RunSheet
 from linkfit.errors import FormulaError, listing
 from linkfit.parallel.threads import single_blas
 

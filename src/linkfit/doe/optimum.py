@@ -15,19 +15,11 @@ from linkfit.doe.exchange import Exchange, anneal
 from linkfit.doe.information import inform
 from linkfit.doe.model import Model
 from linkfit.doe.moves import Moves
+from linkfit.doe.reading import RunSheet, SheetLike, coded_column, factor_names, read_sheet
 from linkfit.doe.region import even_levels
 from linkfit.doe.rounding import settable
 from linkfit.doe.settings import Step, as_steps
-from linkfit.doe.sheet import (
-    RunSheet,
-    SheetLike,
-    add_block,
-    coded_column,
-    factor_names,
-    read_sheet,
-    run_sheet,
-    with_constraints,
-)
+from linkfit.doe.sheet import add_block, run_sheet, with_constraints
 from linkfit.doe.space import DesignSpace, design_space
 from linkfit.errors import DataError, FormulaError, LinkfitError, check_choice, collecting, listing
 from linkfit.parallel.threads import single_blas

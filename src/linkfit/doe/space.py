@@ -12,8 +12,8 @@ from linkfit.doe.arguments import CODED, Codings, as_list
 from linkfit.doe.levels import Categories, Listed, pseudocomponent
 from linkfit.doe.model import MOST_COLUMNS, Model, check_size, compile_model, polynomial, scheffe, spelled
 from linkfit.doe.polytope import Polytope
+from linkfit.doe.reading import RunSheet, numbers_in
 from linkfit.doe.region import Region, Solid
-from linkfit.doe.sheet import RunSheet, numbers_in
 from linkfit.errors import FormulaError, LinkfitError
 from linkfit.surface.coding import Coding
 from linkfit.surface.constraints import Constraint, Constraints, read_constraints, within_box

@@ -16,6 +16,7 @@ from linkfit.surface.conditions import At, choices, combinations_of, hold
 from linkfit.surface.constraints import Constraints
 from linkfit.surface.optimum import checked_bounds, choose_region, constrained, warn_if_far, warn_if_impossible
 from linkfit.surface.overlap import DISJOINT, Overlap, descend, overlap_of, shared_region
+from linkfit.surface.region import TOLERANCE
 from linkfit.surface.surface import Surface
 
 _SCALING_TRIALS = 512
@@ -141,9 +142,11 @@ class JointGoals:
         return self.overlap.starts(self.merit)
 
     def best(self) -> tuple[float, Floats]:
-        """The highest merit that is found, and its point."""
+        """The highest merit that is found, and its point. Of several that meet every goal in full, the most central."""
         candidates = np.vstack([self.starts, *map(self._polish, self.starts)])
         merits = self.merit(candidates)
+        if len(full := candidates[merits > 1 - TOLERANCE]):
+            return float(merits.max()), full[np.linalg.norm(full, axis=1).argmin()]
         return float(merits.max()), candidates[merits.argmax()]
 
 

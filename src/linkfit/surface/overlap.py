@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -140,7 +141,9 @@ def descend(
 
     if not len(start):
         return start
-    found = minimize(
+    # SciPy's types take only flat arrays of a known shape.
+    solve: Callable[..., Any] = minimize
+    found = solve(
         lambda point: float(loss(point)),
         np.asarray(start, dtype=np.float64),
         jac=partial(_slopes, loss),
