@@ -86,7 +86,11 @@ class Exchange:
 
     def loss(self, points: Floats) -> float:
         """The logarithm of what is minimised, per coefficient, rounded so that ties do not hang on the machine."""
-        matrix = _information(self.matrix(points))
+        return self.loss_of(self.matrix(points))
+
+    def loss_of(self, x: Floats) -> float:
+        """The same for a design's `matrix`."""
+        matrix = _information(x)
         if self.weights is None:
             return round(-float(np.linalg.slogdet(matrix)[1]) / len(self._basis), 8)
         return round(float(np.log(np.trace(np.linalg.solve(matrix, self.weights)))), 8)
@@ -101,14 +105,16 @@ def anneal(search: Exchange, passes: int, start: int, rng: np.random.Generator) 
     # Some optima cannot be reached from those of the coarse levels, so most of the later starts go without them.
     first = search.fine if start > _COARSE_STARTS and start % 3 else search.coarse
     points = rng.choice(first.candidates, search.runs)
+    x = search.matrix(points)
     # One exchange matters less in a design with runs to spare.
     scale = (len(search.model.columns) / len(search.blocks)) ** 2
     for temperature in scale * np.geomspace(_HOT, _COLD, passes):
-        points = _pass(search, points, first, temperature, rng)
+        _pass(search, points, x, first, temperature, rng)
     for moves in (first, search.fine):
         for _ in range(_MOST_PASSES):
-            before, points = points, _pass(search, points, moves, 0.0, rng)
-            if search.loss(points) > search.loss(before) - _LEAST_PROGRESS:
+            before = search.loss_of(x)
+            _pass(search, points, x, moves, 0.0, rng)
+            if search.loss_of(x) > before - _LEAST_PROGRESS:
                 break
     return points
 
@@ -138,11 +144,14 @@ class _Exchanger:
         return best
 
 
-def _pass(search: Exchange, start: Floats, moves: Moves, temperature: float, rng: np.random.Generator) -> Floats:
-    """Offer each run its neighbours and some far points, and then the place of each run in another block."""
-    points = start.copy()
-    # Each pass starts afresh, so that rounding in the updates cannot build up.
-    x = search.matrix(points)
+def _pass(
+    search: Exchange, points: Floats, x: Floats, moves: Moves, temperature: float, rng: np.random.Generator
+) -> None:
+    """Offer each run its neighbours and some far points, and then the place of each run in another block.
+
+    The points and their `matrix` are changed in place.
+    """
+    # Each pass inverts afresh, so that rounding in the updates cannot build up.
     exchanger = _Exchanger(np.asarray(np.linalg.inv(_information(x)), dtype=float), search.weights, temperature, rng)
     x = x[len(search.held) :]
     width = len(search.model.columns)
@@ -158,7 +167,8 @@ def _pass(search: Exchange, start: Floats, moves: Moves, temperature: float, rng
         offered[..., :width] = np.concatenate([search.rows(near[part]), search.candidates[far[part]]], axis=1)
         for at, rows in enumerate(offered, first):
             if (best := exchanger.exchange(x[at], rows)) is not None:
-                points[at], x[at] = offers[at, best], rows[best]
+                points[at] = offers[at, best]
+                x[at] = rows[best]
     blocks = search.blocks[len(search.held) :]
     for at in range(len(points) if len(set(blocks)) > 1 else 0):
         others = np.flatnonzero(blocks != blocks[at])
@@ -167,8 +177,8 @@ def _pass(search: Exchange, start: Floats, moves: Moves, temperature: float, rng
         new = np.hstack([old[:, :width], -old[:, width:]])
         if (best := exchanger.exchange(old, new)) is not None:
             pair = [at, int(others[best])]
-            points[pair], x[pair, :width] = points[pair[::-1]], x[pair[::-1], :width]
-    return points
+            points[pair] = points[pair[::-1]]
+            x[pair, :width] = x[pair[::-1], :width]
 
 
 def _shortlist(search: Exchange, inverse: Floats, old: Floats, rng: np.random.Generator) -> Ints:

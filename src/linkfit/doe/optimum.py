@@ -30,6 +30,10 @@ _MOST_LEVELS = 201
 _MOST_STARTS = 10_000
 # How often, by default, a run is offered an exchange.
 _EFFORT = 25_000
+# After this many, the search may stop if its starts agree.
+_LEAST_EFFORT = 2_500
+_AGREEING = 4
+_SAME_LOSS = 5e-4
 
 
 def optimal(
@@ -72,7 +76,8 @@ def optimal(
         How many evenly spaced settings a continuous factor may take. Use 3 for only low, middle and high.
         A constrained factor also takes others.
     starts
-        How many random designs are improved. The default falls from 24 to 1 as the problem grows.
+        How many random designs are improved. The default falls from 24 to 1 as the problem grows, and stops early
+        once most of them end equally well.
     center
         How many runs of each new block are held at the centre.
     step, seed, randomize
@@ -223,7 +228,21 @@ def _best(search: Exchange, starts: int | None, seed: int | None) -> Floats:
     """The best of several starts. A larger model repays slower cooling more than it does further starts."""
     width = len(search.model.columns)
     passes = min(5 + width**2 // 10, _EFFORT // search.runs)
-    count = int(np.clip(_EFFORT // (search.runs * (passes + 10)), 1, 24)) if starts is None else starts
+    offers = search.runs * (passes + 10)
+    count = int(np.clip(_EFFORT // offers, 1, 24)) if starts is None else starts
     streams = generator(seed).spawn(whole("starts", count, 1, _MOST_STARTS))
+    designs = []
+    losses = []
     with closing(progress.track(streams, "Searching for a design")) as tracked:
-        return min((anneal(search, passes, at, stream) for at, stream in enumerate(tracked)), key=search.loss)
+        for at, stream in enumerate(tracked):
+            designs.append(anneal(search, passes, at, stream))
+            losses.append(search.loss(designs[-1]))
+            if starts is None and len(losses) * offers >= _LEAST_EFFORT and _agree(losses):
+                break
+    return designs[int(np.argmin(losses))]
+
+
+def _agree(losses: Sequence[float]) -> bool:
+    """Whether several starts, and at least half of all, ended at the best design so far or at one as good."""
+    count = sum(loss <= min(losses) + _SAME_LOSS for loss in losses)
+    return count >= max(_AGREEING, len(losses) / 2)
