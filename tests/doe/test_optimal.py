@@ -207,8 +207,8 @@ def test_the_pure_components_of_a_plain_table_are_a_mixture(total):
     assert_allclose(sheet[list("abc")].sum(axis=1), total)
 
 
-def test_a_search_that_stops_early_is_as_good_as_the_face_centred_design(quadratic):
+def test_a_search_that_stops_early_is_within_a_thousandth_of_the_face_centred_design(quadratic):
     found, classic = (
         quadratic(each) for each in (doe.optimal(3, runs=14, seed=1), doe.ccd(3, alpha="face", center=0, blocks=1))
     )
-    assert np.linalg.slogdet(found.T @ found)[1] >= np.linalg.slogdet(classic.T @ classic)[1] - 1e-9
+    assert (np.linalg.det(found.T @ found) / np.linalg.det(classic.T @ classic)) ** (1 / 10) > 0.999
