@@ -290,7 +290,7 @@ def is_offered(model, setting, route=None):
         # A penalty shares a slope among columns that are alike.
         not (shrunk and route is by_an_aliased_term),
         not (setting == "freq" and route in (by_counts, by_rows_of_no_count)),
-        # Without the rows, CR2 gives a combination the least degrees of freedom of its coefficients.
+        # Without the rows, CR2 has no intervals for combinations.
         not (setting == "clustered" and route is by_saving),
         model != "loglinear" or (setting in ("plain", "freq") and route not in (None, by_an_aliased_term)),
     ]
@@ -334,6 +334,14 @@ def effects_of_means(fit):
     return np.ravel(means.loc["b"] - means.loc["a"]), np.ravel(fit.marginal("g").estimate.loc["g", "b vs a"])
 
 
+def a_mean_and_a_prediction(fit):
+    """With their intervals, whose degrees of freedom are those of neither coefficient."""
+    row, typical = {"x": 1.5, "g": "b", "u": 0.5, "z": 0.0, "rare": 0}, {"random": False} if hasattr(fit, "icc") else {}
+    at = {name: value for name, value in row.items() if name in fit._estimate.inputs}
+    predicted = fit.predict(pd.DataFrame([row]), interval="confidence", **typical)
+    return predicted.to_numpy(), fit.means(at=at).to_numpy()
+
+
 def an_update_and_back(fit):
     return fit.update(". ~ . + w").update(". ~ . - w"), fit
 
@@ -366,6 +374,7 @@ IDENTITIES = {
     scores_of_own_rows: {"matched"},
     totals_of_own_rows: {"matched"},
     effects_of_means: {"matched"},
+    a_mean_and_a_prediction: {*RIDGES, *LASSOS, "matched", "multinomial", "ordinal"},
     an_update_and_back: set(),
     # As in R, theta is held at that of the fit that is asked.
     a_dropped_and_an_added_term: {*RIDGES, *LASSOS, "negbin"},

@@ -179,15 +179,19 @@ def test_the_origin_of_a_column_changes_no_prediction(fitter, fit, data):
     assert_allclose(fitter(moved).predict(moved, interval="confidence"), fit.predict(data, interval="confidence"), 1e-6)
 
 
-@pytest.mark.parametrize("robust", [False, True])
+@pytest.mark.parametrize("robust", [None, "HC1", "CR2"])
 def test_a_saved_fit_is_whole(fit, data, tmp_path, robust):
-    fit = fit.robust(cluster="year") if robust else fit
+    fit = fit.robust(robust, cluster="year") if robust else fit
     fit.save(tmp_path / "fit.json")
     loaded = lk.load(tmp_path / "fit.json")
     assert loaded._estimate.training is None
     assert str(loaded) == str(fit)
     assert_allclose(loaded.vcov, fit.vcov, rtol=1e-12)
-    assert_allclose(loaded.predict(data, interval="confidence"), fit.predict(data, interval="confidence"), rtol=1e-12)
+    expected = fit.predict(data, interval="confidence")
+    if robust == "CR2":
+        # A row's degrees of freedom need the clusters' own rows.
+        expected.loc[:, [name[-1] in ("lower", "upper") or name in ("lower", "upper") for name in expected]] = np.nan
+    assert_allclose(loaded.predict(data, interval="confidence"), expected, rtol=1e-12)
     assert_same(lk.load(tmp_path / "fit.json", data), fit)
 
 

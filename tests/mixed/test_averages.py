@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import integrate, special, stats
@@ -95,3 +96,17 @@ def test_crossed_factors_and_a_varying_factor_add_their_variances(rows):
     cov = fit.random_cov["g"].to_numpy()
     total = np.array([cov[0, 0], cov.sum()]) + fit.random_cov["t"].iloc[0, 0]
     assert_allclose(fit.means("f", groups="average").estimate, fit.means("f").estimate * np.exp(total / 2))
+
+
+@pytest.mark.parametrize("random", [" + (1 | g)", ""])
+def test_a_prediction_at_the_middle_of_the_years_rests_on_the_groups_alone(random):
+    """The groups are balanced, so its interval is that of the mean of their four means."""
+    draw = np.random.default_rng(0)
+    d = pd.DataFrame({"g": np.repeat(np.arange(4), 21), "year": np.tile(np.arange(2000, 2021), 4)})
+    d["y"] = draw.normal(size=4)[d.g] + draw.normal(0, 0.5, len(d))
+    fit, new = lk.lm("y ~ year" + random, d), {"year": [2010]}
+    if random:
+        found = fit.predict(new, interval="confidence", random=False)
+    else:
+        found = fit.robust(cluster="g").predict(new, interval="confidence")
+    assert_allclose(found.iloc[0, 2:], stats.ttest_1samp(d.groupby("g").y.mean(), 0).confidence_interval(), rtol=1e-4)

@@ -30,3 +30,9 @@ def test_all_levels_of_a_factor_are_its_contrasts_and_the_intercept(terms, with_
 def test_uncorrelated_levels_and_slopes_do_not_make_an_intercept(larger):
     with pytest.raises(lk.LinkfitError, match="not nested"):
         compared("1 |", larger)
+
+
+def test_a_random_slope_that_update_adds_is_of_the_number_beside_its_factor(grouped):
+    d = grouped(slope=0.5).assign(week=lambda d: d.t % 3)
+    changed = lk.lm("y ~ factor(week) + (1 | g)", d).update(". ~ . - (1 | g) + (1 + week | g)")
+    assert list(changed.random_cov["g"]) == ["(Intercept)", "week"]

@@ -6,7 +6,6 @@ import pandas as pd
 import pytest
 
 import linkfit as lk
-from linkfit.reporting.effect_table import build_table
 
 LABELS = {
     "low": "Weight",

@@ -8,6 +8,7 @@ import numpy as np
 
 from linkfit.arrays import Floats, Mask
 from linkfit.data.table import Table
+from linkfit.fitting.degrees import row_degrees
 from linkfit.fitting.estimate import Estimate
 from linkfit.likelihoods.base import Likelihood
 from linkfit.linalg.matrix import Matrix
@@ -32,9 +33,9 @@ class Prediction(NamedTuple):
         If asked for: the derivative of `mean` in each working coefficient, along the last axis but one.
     guessed, settled
         The rows whose prediction depends on an aliased coefficient, and on an infinite one.
-    predictors, signs, covariance
-        Of a model in parts: all finite predictors, their limits, and if the variance is asked for their covariance.
-        Its `variance` is that of the mean.
+    predictors, signs, covariance, predictor_df
+        Of a model in parts: all finite predictors, their limits, and if the variance is asked for their covariance
+        and df. Its `variance` is that of the mean.
     """
 
     eta: Floats
@@ -47,6 +48,7 @@ class Prediction(NamedTuple):
     predictors: Floats = _NONE
     signs: Floats = _NONE
     covariance: Floats = _NONE
+    predictor_df: Floats = _NONE
 
 
 _Variance = Callable[[Matrix, Floats, Floats | None], Floats]
@@ -70,7 +72,7 @@ def _no_prediction(estimate: Estimate) -> Prediction:
     mean = np.empty((len(likelihood.outcomes), 0)) if likelihood.outcomes else _NONE
     gradient = np.empty((*mean.shape[:-1], estimate.index.size, 0))
     count = estimate.index.count
-    of_parts = np.empty((count, 0)), np.empty((count, 0)), np.empty((count, count, 0))
+    of_parts = np.empty((count, 0)), np.empty((count, 0)), np.empty((count, count, 0)), np.empty((count, 0))
     return Prediction(eta, mean, mean, _NONE, gradient, _NONE.astype(bool), _NONE.astype(bool), *of_parts)
 
 
@@ -91,16 +93,29 @@ def _predict(estimate: Estimate, variance: _Variance | None, gradient: bool, uns
         eta=eta if estimate.likelihood.predictor_names else eta[0],
         mean=estimate.likelihood.mean(finite, signs),
         variance=variance(x, finite, signs) if variance and not parts else _NONE,
-        df=_degrees(estimate, stored) if variance else _NONE,
+        df=_degrees(estimate, stored, x, finite, signs) if variance else _NONE,
         gradient=_gradient(estimate, x, finite, signs) if gradient else _NONE,
         guessed=estimate.solution.inestimable(x),
         settled=settled,
     )
-    return (
-        _with_parts(estimate, found, finite, signs, variance(x, finite, signs) if variance else None)
-        if parts
-        else found
-    )
+    if not parts:
+        return found
+    if not variance:
+        return _with_parts(estimate, found, finite, signs, None)
+    df = row_degrees(estimate, stored, x, lambda: np.eye(index.count)[..., None] * np.ones(len(x)))
+    found = found._replace(predictor_df=np.broadcast_to(df, finite.shape))
+    return _with_parts(estimate, found, finite, signs, variance(x, finite, signs))
+
+
+def _degrees(estimate: Estimate, stored: Matrix, x: Matrix, eta: Floats, signs: Floats | None) -> Floats:
+    """Those of what `variance` is of."""
+    likelihood = estimate.likelihood
+
+    def amounts() -> Floats:
+        return likelihood.jacobian(eta, signs) if len(eta) > 1 or likelihood.outcomes else np.ones((1, *eta.shape))
+
+    df = row_degrees(estimate, stored, x, amounts)
+    return df if len(df) > 1 else df[0]
 
 
 def _with_parts(
@@ -169,16 +184,3 @@ def _variances_of_outcomes(estimate: Estimate, x: Matrix, eta: Floats, signs: Fl
         _gradient(estimate, x.take(run), eta[:, run], None if signs is None else signs[:, run]) for run in runs
     )
     return np.hstack([[np.square(estimate.covariance.whiten(each.T)).sum(axis=1) for each in run] for run in gradients])
-
-
-def _degrees(estimate: Estimate, x: Matrix) -> Floats:
-    """For each encoded row, the least degrees of freedom of the coefficients that it involves."""
-    known = np.nan_to_num(estimate.df_coefficients, nan=-np.inf, posinf=np.inf)
-    most = known.max(initial=-np.inf) if known.size else estimate.df_dispersion
-    if (known == most).all():
-        return np.full(len(x), most)
-    linear, free = estimate.index.split(np.where(known > 0, known, most))
-    stored = np.full(x.width, most)
-    stored[estimate.design.layout.positions] = linear.min(axis=0)
-    dense = np.where(x.dense != 0, stored[x.coded :, None], most)
-    return np.asarray(np.concatenate([dense, stored[x.codes]]).min(axis=0, initial=free.min(initial=most)))

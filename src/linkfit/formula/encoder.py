@@ -252,7 +252,8 @@ def learn_encoder(
         levels = used_levels(written, categorical(evaluate(variable.expression, table)), table, size)
         if len(levels) < 2:
             raise DataError(
-                f"{title(written)} has only one level, {levels[0]!r}, in the rows used. Remove it from the formula."
+                f"{title(written)} has only one level, {levels[0]!r}, in the rows used, after any "
+                "subset and missing values. Remove it from the formula."
             )
         variables[at] = Variable(variable.expression, variable.name, levels, variable.contrast)
     offsets = tuple([freeze(offset, tables) for offset in formula.offsets])

@@ -21,7 +21,8 @@ from linkfit.formula.terms import MEAN, PARTS, Formula, expand, is_group, is_ran
 def updated(encoder: Encoder, text: str, *, aliases: bool = False) -> Formula:
     """The formula that results when each `.` stands for that side of the encoder's formula.
 
-    Where the right side has a dot, or with `aliases`, `rank` means the term written `factor(rank)`.
+    Where the right side has a dot, or with `aliases`, `rank` means the term written `factor(rank)`, but not within a
+    random term.
     """
     if isinstance(text, str) and "~" not in text:
         text = f"~ {'. ' if text.lstrip().startswith(('+', '-')) else ''}{text}"
@@ -131,7 +132,7 @@ def _aliases(encoder: Encoder) -> dict[str, Node]:
 def _substituted(node: Node, stand_ins: Mapping[str, Node], *, calls: bool) -> Node:
     if isinstance(node, Name):
         return stand_ins.get(node.name, node)
-    if isinstance(node, Chain):
+    if isinstance(node, Chain) and (calls or not is_random(node)):
         return replace(node, operands=tuple(_substituted(part, stand_ins, calls=calls) for part in node.operands))
     if isinstance(node, Call) and (calls or node.function in ("(", "-", "+", *PARTS)):
         return replace(node, arguments=tuple(_substituted(part, stand_ins, calls=calls) for part in node.arguments))

@@ -22,6 +22,7 @@ def describe_covariance(covariance: Covariance | RobustCovariance, index: Parame
         "unmeasured": describe_covariance(covariance.unmeasured, index),
         "own": {"rows": own.row, "columns": own.col, "values": own.data},
         **{name: getattr(covariance, name) for name in ("mix", "noise", "df", "clusters", "strata", "hotelling")},
+        "even": covariance.even,
     }
 
 
@@ -43,6 +44,7 @@ def restore_covariance(saved: Mapping[str, Any], index: ParameterIndex) -> Covar
         tuple(saved["clusters"]),
         saved["strata"],
         saved["hotelling"],
+        even=saved.get("even", False),
     )
 
 

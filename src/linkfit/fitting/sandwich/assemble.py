@@ -78,7 +78,8 @@ def _clustered(
     leverages = tuple(Satterthwaite(clusterings[way], _own_spectra(clusterings[way], fits[way])) for way in single)
     df = np.min([_degrees(design, solution, each, fits[way]) for each, way in zip(leverages, single, strict=True)], 0)
     unmeasured = np.isnan(plain.variances(solution.index)) | ~np.isfinite(solution.estimates)
-    return replace(plain, df=np.where(unmeasured, np.nan, df), hotelling=True, leverages=leverages)
+    even = all(each.is_even for each in leverages)
+    return replace(plain, df=np.where(unmeasured, np.nan, df), hotelling=True, leverages=leverages, even=even)
 
 
 def _own_spectra(clustering: Clustering, fit: ClusterFit) -> Spectra:

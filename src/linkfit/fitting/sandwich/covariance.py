@@ -1,7 +1,6 @@
 """A sandwich covariance, with what it cannot measure and the degrees of freedom of what it can."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -9,16 +8,18 @@ import numpy as np
 from scipy import sparse
 
 from linkfit.arrays import Floats
+from linkfit.errors import DataWarning, warn
 from linkfit.fitting.covariance import Covariance
 from linkfit.fitting.sandwich.grouped import triangle
 from linkfit.fitting.sandwich.satterthwaite import Satterthwaite
 from linkfit.linalg.gram import Gram
 from linkfit.linalg.matrix import Matrix
 from linkfit.linalg.parameters import ParameterIndex
-from linkfit.parallel.spread import NoRows
+from linkfit.parallel.spread import no_rows
 
 # An estimate has no robust error if the residuals are blind to more than this share of its model-based variance.
 _MOST_UNMEASURED = 0.01
+LACKING = "CR2 intervals need the rows for their degrees of freedom, so they are NaN. Use lk.load(path, data=...)."
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,10 @@ class RobustCovariance:
     clusters, strata
         The number of clusters in each way of clustering, and of a survey's strata.
     hotelling, leverages
-        Whether this is CR2, and while the rows are at hand, what gives any combination its own degrees of freedom.
+        Whether this is CR2, and what gives any combination its own degrees of freedom. That can reveal rows, and so is
+        not saved.
+    even
+        Whether every combination has so many degrees of freedom that those of its coefficients will do.
     """
 
     bread: Covariance
@@ -51,6 +55,7 @@ class RobustCovariance:
     strata: int = 0
     hotelling: bool = False
     leverages: tuple[Satterthwaite, ...] = ()
+    even: bool = False
 
     @cached_property
     def _dense(self) -> Covariance:
@@ -111,27 +116,41 @@ class RobustCovariance:
     def _row_variances(self, forms: tuple[Gram, Gram, Gram], x: Matrix) -> Floats:
         return self._measured(*(x.quadratic(form) for form in forms))
 
-    def degrees(self, weights: Floats, index: ParameterIndex) -> Floats:
-        """The degrees of freedom of each of some combinations of the model's coefficients.
+    @property
+    def lacks_degrees(self) -> bool:
+        """Whether combinations need degrees of freedom of their own, which a loaded fit cannot give."""
+        return self.hotelling and not (self.leverages or self.even)
 
-        Without the rows, or where it involves the levels of a very wide factor, a combination gets the least of its
-        coefficients'.
-        """
+    def degrees(self, weights: Floats, index: ParameterIndex) -> Floats:
+        """The degrees of freedom of each of some combinations of the model's coefficients."""
         involved = weights != 0
         df = np.fmin.reduce(np.where(involved, self.df, np.nan), axis=1, initial=np.nan)
-        whitened = self.bread.whiten(index.lift(weights))
-        width = len(self.bread.root)
-        exact = (involved.sum(axis=1) > 1) & ~whitened[:, width:].any(axis=1)
-        if self.leverages and exact.any():
-            with suppress(NoRows):
-                df[exact] = np.min([each.singly(whitened[exact, :width]) for each in self.leverages], axis=0)
-        return np.asarray(np.where(np.isnan(df), np.fmin.reduce(self.df, axis=None, initial=np.inf), df))
+        df[np.isnan(df)] = np.fmin.reduce(self.df, axis=None, initial=np.inf)
+        several = involved.sum(axis=1) > 1
+        df[several] = self.refined(index.lift(weights[several]), df[several])
+        return np.asarray(df)
+
+    def refined(self, forms: Floats, least: Floats, *, many: bool = False) -> Floats:
+        """The degrees of freedom of some working forms, given the `least` of their coefficients'.
+
+        Those stand for a form that involves the levels of a very wide factor.
+        """
+        if self.lacks_degrees and len(forms):
+            warn(DataWarning(LACKING))
+            return np.full(len(forms), np.nan)
+        if not self.leverages:
+            return least
+        dense, on_levels = np.hsplit(self.bread.whiten(forms), [len(self.bread.root)])
+        exact = ~on_levels.any(axis=1)
+        df = np.full(len(forms), np.nan)
+        df[exact] = np.min([each.singly(dense[exact], many=many) for each in self.leverages], axis=0)
+        return np.where(np.isnan(df), least, df)
 
     def joint_degrees(self, weights: Floats, index: ParameterIndex, rank: int) -> float:
         """The degrees of freedom behind the covariance of some combinations, `rank` of which are independent."""
-        whitened = self.bread.whiten(index.lift(weights))
-        width = len(self.bread.root)
-        if self.leverages and rank > 1 and not whitened[:, width:].any():
-            with suppress(NoRows):
-                return min(each.jointly(whitened[:, :width], rank) for each in self.leverages)
+        if self.lacks_degrees and np.count_nonzero(weights) > 1:
+            no_rows()
+        dense, on_levels = np.hsplit(self.bread.whiten(index.lift(weights)), [len(self.bread.root)])
+        if self.leverages and rank > 1 and not on_levels.any():
+            return min(each.jointly(dense, rank) for each in self.leverages)
         return float(self.degrees(weights, index).min())
