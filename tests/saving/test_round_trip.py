@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import linkfit as lk
-from linkfit.saving.document import read_document
+from linkfit.saving.document import read_document, write_document
 
 pytestmark = pytest.mark.filterwarnings("ignore::linkfit.LinkfitWarning")
 
@@ -148,6 +148,25 @@ def test_a_version_1_fit_keeps_its_rows_where_a_term_now_sees_missing_values(fra
     old = lk.lm("y ~ ifelse(is.na(z), 0, z)", data.dropna())
     path = Path(__file__).parent / "version1" / "incomplete.json"
     assert_allclose(lk.load(path, data).coef, old.coef)
+
+
+def test_a_version_2_surface_opens_without_the_parts_that_came_later(frame, path):
+    fit = lk.rsm("y ~ SO(x, z)", frame)
+    fit.save(path)
+    saved = read_document(path)
+    for part in ("constraints", "press", "effects", "curvature"):
+        del saved["surface"][part]
+    write_document(path, saved)
+    assert str(lk.load(path).canonical()) == str(fit.canonical())
+    assert "Predicted R-squared" not in str(lk.load(path))
+
+
+def test_a_version_2_conditional_fit_opens_without_its_count_of_events(frame, path):
+    fit = lk.glm("cbind(hit, n) ~ x + strata(g)", frame, "binomial")
+    fit.save(path)
+    saved = read_document(path)
+    write_document(path, saved | {"strata": saved["strata"][:2]})
+    assert_array_equal(lk.load(path).glance(), fit.glance())
 
 
 def test_loaded_fits_are_compared_by_their_terms(frame, path):

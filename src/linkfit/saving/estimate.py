@@ -97,7 +97,7 @@ def restore_estimate(saved: Mapping[str, Any], *, wide: bool = False) -> Estimat
     known["inputs"] = {name: restore_input(name, each) for name, each in rows["inputs"].items()}
     known["ranges"] = {name: (float(low), float(high)) for name, (low, high) in rows["ranges"].items()}
     known["fingerprint"] = floats(rows["fingerprint"])
-    known["df_unsettled"] = saved.get("df_unsettled", saved["df_residual"])
+    known["df_unsettled"] = saved["df_unsettled"]
     return Estimate(spec, design, likelihood, solution, None, known)
 
 

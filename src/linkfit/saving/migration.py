@@ -12,7 +12,21 @@ _NO_SURVEY = {"surveyed": False, "implied": False, "strata": None}
 
 def migrated(saved: dict[str, Any], version: int) -> dict[str, Any]:
     """The description as the present format has it."""
-    return _from_version_1(saved) if version == 1 else saved
+    return _completed(_from_version_1(saved) if version == 1 else saved)
+
+
+def _completed(saved: dict[str, Any]) -> dict[str, Any]:
+    """With the parts that version 2 has gained since its first files."""
+    saved = {"df_unsettled": saved["df_residual"], **saved, "model": {"mixing": None} | saved["model"]}
+    if saved["kind"] == "ridge":
+        free = [0] if Encoder.from_json(saved["encoder"]).formula.intercept else []
+        saved["ridge"] = {"unpenalized": [], "free": free} | saved["ridge"]
+    if saved["kind"] == "rsm":
+        saved["surface"] = {"constraints": [], "press": "NaN", "effects": None, "curvature": None} | saved["surface"]
+    if saved["kind"] == "conditional" and len(saved["strata"]) == 2:
+        _, events, _ = saved["rows"]["moments"]
+        saved["strata"] = [*saved["strata"], round(events)]
+    return saved
 
 
 def _from_version_1(saved: dict[str, Any]) -> dict[str, Any]:

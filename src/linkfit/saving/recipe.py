@@ -93,7 +93,7 @@ def restore_model(saved: Mapping[str, Any], arrays: Mapping[str, PerRow]) -> Mod
     """The model, with any `arrays` that are given again for its clusters and strata."""
     likelihood = restore_likelihood(saved["likelihood"])
     sandwich = _restore_sandwich(saved, arrays)
-    mixing = Mixing(**saved["mixing"]) if saved.get("mixing") else None
+    mixing = Mixing(**saved["mixing"]) if saved["mixing"] else None
     return ModelSpec(likelihood, _PENALTIES[saved["penalty"]], sandwich, saved["tabulated"], saved["surveyed"], mixing)
 
 

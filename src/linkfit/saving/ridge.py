@@ -33,19 +33,19 @@ def describe_ridge(estimate: RidgeEstimate) -> dict[str, Any]:
 def restore_tuning(saved: Mapping[str, Any]) -> Tuning:
     """How the penalty was chosen."""
     lambdas = saved["lambdas"] and tuple(saved["lambdas"])
-    return Tuning(lambdas, saved["select"], saved["standardize"], tuple(saved.get("unpenalized", ())))
+    return Tuning(lambdas, saved["select"], saved["standardize"], tuple(saved["unpenalized"]))
 
 
 def restore_ridge(saved: Mapping[str, Any], plain: Estimate) -> RidgeEstimate:
     """The ridge estimate, from the ordinary one that was restored from the same file."""
     basis = plain.solution.basis
     columns = np.array(saved["columns"], dtype=np.intp)
-    free = np.array(saved.get("free", range(plain.design.encoder.formula.intercept)), dtype=np.intp)
+    free = np.array(saved["free"], dtype=np.intp)
     scaling = Scaling.of(basis, columns, floats(saved["scales"]), free)
     values, vectors, means = (floats(saved["spectrum"][name]) for name in ("values", "vectors", "means"))
     point = _path(saved["point"], basis)
     known: dict[Hashable, Any] = {
-        # A file without "free" has one flat row of means, even if the model has no intercept.
+        # An early file has one flat row of means, even if the model has no intercept.
         "components": Components(values, vectors, means.reshape(-1, len(columns))[: len(free)]),
         "dispersion": float(saved["dispersion"]),
         "classical": {name: float(saved[name]) for name in ("hkb", "lw")},
