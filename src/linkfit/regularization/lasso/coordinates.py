@@ -7,13 +7,13 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from linkfit.arrays import Floats, Ints
 from linkfit.formula.encoder import CodedTerm
 from linkfit.linalg.rows import Block
 from linkfit.linalg.subset import Subset
 from linkfit.matrices.design import Design
+from linkfit.regularization.lasso.entries import Entries
 from linkfit.regularization.lasso.folds import Folded, by_fold, others
 
 # A variance under this share of a column's mean square is rounding.
@@ -113,38 +113,38 @@ class Coordinates:
     """
 
     weight: float
-    to_sets: sparse.csc_array
-    to_working: sparse.csc_array
+    to_sets: Entries
+    to_working: Entries
     free: int
     starts: Ints
     weights: Floats
     spread: Floats
 
     @cached_property
-    def from_working(self) -> sparse.csr_array:
+    def from_working(self) -> Entries:
         """Turns a score of the working coefficients into the mean score of the coordinates."""
-        return sparse.csr_array(self.to_working.T / self.weight)
+        rows, columns, values, _ = self.to_working
+        return Entries(columns, rows, values / self.weight, self.size)
 
     @property
     def size(self) -> int:
         """The number of coordinates."""
-        return int(self.to_sets.shape[1])
+        return self.free + int(self.starts[-1])
 
     def lengths(self, values: Floats) -> Floats:
-        """The length of each group, in a vector over the penalized coordinates."""
-        if len(self.weights) == len(values):
-            return np.abs(values)
-        return np.sqrt(np.add.reduceat(np.square(values), self.starts[:-1]))
-
-    def spread_out(self, by_group: np.ndarray) -> np.ndarray:
-        """Each group's value at each of its coordinates."""
-        return by_group if len(by_group) == self.starts[-1] else np.repeat(by_group, np.diff(self.starts))
+        """The length of each group, in a vector over the coordinates."""
+        penalized = values[self.free :]
+        if len(self.weights) == len(penalized):
+            return np.abs(penalized)
+        return np.sqrt(np.add.reduceat(np.square(penalized), self.starts[:-1]))
 
     def of_null(self, coef: Floats) -> Floats:
         """The coordinates of working coefficients that are zero but for the free ones."""
-        z = np.zeros(self.size)
+        rows, columns, values, _ = self.to_working
         # Each free coordinate is a multiple of one coefficient.
-        z[: self.free] = coef[self.to_working.indices[: self.free]] / self.to_working.data[: self.free]
+        own = columns < self.free
+        z = np.zeros(self.size)
+        z[columns[own]] = coef[rows[own]] / values[own]
         return z
 
 
@@ -155,7 +155,7 @@ def learn_coordinates(sums: ColumnSums, roles: Roles, fold: int, *, intercept: b
     variances = squares - np.square(means)
     spread = np.sqrt(np.where(variances > _CONSTANT * squares, variances, 0.0))
     single, free = roles.single[spread[roles.single] > 0], roles.free[squares[roles.free] > 0]
-    pieces = [_Entries(single, np.arange(len(single)), 1 / spread[single])]
+    pieces = [(single, np.arange(len(single)), 1 / spread[single])]
     ranks = [1] * len(single)
     count = len(single)
     for term, crossed in zip(roles.terms, sums.crossed, strict=True):
@@ -163,38 +163,36 @@ def learn_coordinates(sums: ColumnSums, roles: Roles, fold: int, *, intercept: b
         covariance = others(crossed, fold) / weight - np.outer(means[at], means[at]) * intercept
         whitening = _apart(covariance, spread[at] if intercept else np.sqrt(squares[at]), term.margins)
         if rank := whitening.shape[1]:
-            pieces.append(_Entries(np.repeat(at, rank), np.tile(count + np.arange(rank), len(at)), whitening.ravel()))
+            pieces.append((np.repeat(at, rank), np.tile(count + np.arange(rank), len(at)), whitening.ravel()))
             ranks.append(rank)
             count += rank
-    penalized = _Entries(*map(np.concatenate, zip(*pieces, strict=True)))
-    unpenalized = _Entries(free, np.arange(len(free)), 1 / np.sqrt(squares[free]))
-    sets, stored = roles.sets, len(means)
+    penalized = Entries.joined(pieces, len(means))
+    unpenalized = Entries(free, np.arange(len(free)), 1 / np.sqrt(squares[free]), len(means))
+    sets = roles.sets
     # Only differences between outcomes matter, so the first needs no free coefficients.
     linear = max(sets - 1, 1)
     lead = linear * len(free)
-    placed = [unpenalized.placed(sets - linear + at, stored, at, linear) for at in range(linear)]
-    placed += [penalized.placed(at, stored, lead + at, sets) for at in range(sets)]
-    rows, columns, values = map(np.concatenate, zip(*placed, strict=True))
-    to_sets = sparse.csc_array((values, (rows, columns)), shape=(sets * stored, lead + count * sets))
-    to_working = to_sets
-    if sets > 1:
-        against_first = np.hstack([-np.ones((linear, 1)), np.eye(linear)])
-        to_working = sparse.csc_array(sparse.kron(against_first, sparse.identity(stored), format="csr") @ to_sets)
+    placed = [_placed(unpenalized, sets - linear + at, at, linear) for at in range(linear)]
+    placed += [_placed(penalized, at, lead + at, sets) for at in range(sets)]
+    to_sets = Entries.joined(placed, sets * len(means))
+    to_working = to_sets if sets == 1 else _against_first(to_sets, len(means))
     sizes = np.array(ranks, dtype=np.intp) * sets if roles.together else np.ones(count * sets, dtype=np.intp)
     weights = np.sqrt(np.array(ranks, dtype=np.float64)) if roles.together else np.ones(count * sets)
     return Coordinates(weight, to_sets, to_working, lead, np.append(0, np.cumsum(sizes)), weights, spread)
 
 
-class _Entries(NamedTuple):
-    """The entries of a sparse matrix from coordinates to the coefficients of the stored columns."""
+def _placed(entries: Entries, which: int, first: int, stride: int) -> tuple[Ints, Ints, Floats]:
+    """The entries for one of several sets, whose coordinates take turns."""
+    return which * entries.height + entries.rows, first + stride * entries.columns, entries.values
 
-    rows: Ints
-    columns: Ints
-    values: Floats
 
-    def placed(self, which: int, stored: int, first: int, stride: int) -> "_Entries":
-        """The same for one of several sets, whose coordinates take turns."""
-        return _Entries(which * stored + self.rows, first + stride * self.columns, self.values)
+def _against_first(to_sets: Entries, stored: int) -> Entries:
+    """Each later set's coefficients less those of the first."""
+    rows, columns, values, height = to_sets
+    first = rows < stored
+    later = rows[~first] - stored, columns[~first], values[~first]
+    less = [(rows[first] + start, columns[first], -values[first]) for start in range(0, height - stored, stored)]
+    return Entries.joined([later, *less], height - stored)
 
 
 def _apart(covariance: Floats, spread: Floats, margins: int) -> Floats:

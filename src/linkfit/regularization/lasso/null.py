@@ -17,6 +17,7 @@ from linkfit.parallel.spread import Part, changed, load
 from linkfit.regularization.lasso.folds import Folded, fold_of
 from linkfit.solvers.problem import Problem
 from linkfit.solvers.shape import solve_with_shape
+from linkfit.solvers.solution import Solution
 from linkfit.solvers.solve import solve
 
 
@@ -51,10 +52,12 @@ def check_folds(folded: Folded, design: Design, likelihood: Likelihood, free: In
     if not (likelihood.separable and len(free)):
         return
     problem = narrowed(folded.rows, design, likelihood, free)
+    # All folds but one hold one of these halves whole, and more rows cannot undo finite and unique estimates.
+    halves = (_fit_without(problem, half) for half in (folds[::2], folds[1::2]))
+    if all(not half.limit and len(half.columns) == len(free) for half in halves):
+        return
     for fold in folds:
-        blocks = problem.rows.blocks.expand(partial(_without, fold))[0]
-        rows = Rows(blocks, blocks.sum(lambda block: len(block.y)))
-        if solve(replace(problem, rows=rows), goal="value").solution.limit:
+        if _fit_without(problem, [fold]).limit:
             where = " at some values of the unpenalized terms" if len(free) > design.encoder.formula.intercept else ""
             raise DataError(
                 f"One fold has every row of some outcome of {design.response.name}{where}, so the other folds cannot "
@@ -62,8 +65,13 @@ def check_folds(folded: Folded, design: Design, likelihood: Likelihood, free: In
             )
 
 
-def _without(fold: int, part: Part[Block]) -> tuple[list[Part[Block]], None]:
-    made = changed(lambda block: block.take(fold_of(block) != fold), part)
+def _fit_without(problem: Problem, folds: list[int]) -> Solution:
+    blocks = problem.rows.blocks.expand(partial(_without, folds))[0]
+    return solve(replace(problem, rows=Rows(blocks, blocks.sum(lambda block: len(block.y)))), goal="value").solution
+
+
+def _without(folds: list[int], part: Part[Block]) -> tuple[list[Part[Block]], None]:
+    made = changed(lambda block: block.take(~np.isin(fold_of(block), folds)), part)
     return [made] if len(load(made).y) else [], None
 
 

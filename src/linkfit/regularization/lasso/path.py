@@ -6,16 +6,17 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from linkfit import settings
-from linkfit.arrays import Floats
+from linkfit.arrays import Floats, Ints
 from linkfit.errors import DataError
 from linkfit.likelihoods.base import Likelihood
 from linkfit.parallel.threads import map_all
 from linkfit.regularization.lasso.coordinates import ColumnSums, Coordinates, Roles, learn_coordinates
-from linkfit.regularization.lasso.descent import MOST_NONZERO, Ask, Asking, Descent, Found, Schedule
+from linkfit.regularization.lasso.descent import MOST_NONZERO, Ask, Asking, Descent, Found
+from linkfit.regularization.lasso.entries import times_matrix, times_vector
 from linkfit.regularization.lasso.folds import WHOLE
+from linkfit.regularization.lasso.schedule import Schedule
 from linkfit.regularization.lasso.summed import Summed, is_summable
 from linkfit.regularization.lasso.sweeps import Slopes, Sweeper
 
@@ -88,10 +89,11 @@ class LassoTracer:
             deviance, score = summed.deviance.sum(), summed.score.sum(axis=0)
         else:
             deviance, score, _ = self.sweeper.answers([WHOLE], [Ask(self.null, None)])[0]
-        pulls = whole.lengths((whole.from_working @ score)[whole.free :]) / whole.weights
+        score = times_vector(whole.from_working, score)
+        pulls = whole.lengths(score) / whole.weights
         # Only in a linear model are the score and the residuals in the same units.
         rounding = 1e-12 * (deviance / whole.weight) ** 0.5 if self.likelihood.quadratic else 0.0
-        free = np.abs(whole.from_working @ score)[: whole.free].max(initial=0)
+        free = np.abs(score[: whole.free]).max(initial=0)
         return float(pulls.max()) if pulls.max() > max(rounding, 100 * free) else 0.0
 
     @property
@@ -151,11 +153,12 @@ class LassoTracer:
     def _fits(self, schedule: Schedule, folds: list[int]) -> dict[int, Slopes]:
         coordinates = {fold: self.whole if fold == WHOLE else self._coordinates(fold) for fold in folds}
         if summed := self._summed:
-            every = np.arange(len(self.null))
             # Steps cost no sweeps here, so they may as well be exact.
             exact = schedule._replace(tolerance=TOLERANCE / 1000)
-            paths = {fold: own.to_sets @ summed.path(own, fold, exact).T for fold, own in coordinates.items()}
-            return {fold: Slopes(every, path.T[:, None]) for fold, path in paths.items()}
+            return {
+                fold: _slopes(own, np.arange(own.size), summed.path(own, fold, exact))
+                for fold, own in coordinates.items()
+            }
         likelihood = self.sweeper.likelihood
         searches = {
             fold: Descent(own, likelihood.quadratic, 1e-14 * likelihood.energy / own.weight).follow(
@@ -163,7 +166,7 @@ class LassoTracer:
             )
             for fold, own in coordinates.items()
         }
-        return {fold: _slopes(coordinates[fold], found) for fold, found in _together(self.sweeper, searches).items()}
+        return {fold: _found(coordinates[fold], found) for fold, found in _together(self.sweeper, searches).items()}
 
 
 def _together(sweeper: Sweeper, searches: Mapping[int, Asking[Found]]) -> dict[int, Found]:
@@ -185,14 +188,20 @@ def _together(sweeper: Sweeper, searches: Mapping[int, Asking[Found]]) -> dict[i
     return results
 
 
-def _slopes(coordinates: Coordinates, found: Found) -> Slopes:
-    stored = len(coordinates.spread)
-    ends = np.cumsum([0, *(len(places) for places, _ in found)])
+def _found(coordinates: Coordinates, found: Found) -> Slopes:
     places = np.concatenate([np.empty(0, dtype=np.intp), *(places for places, _ in found)])
     values = np.concatenate([np.empty(0), *(values for _, values in found)])
-    z = sparse.csc_array((values, places, ends), shape=(coordinates.size, len(found)))
-    entries = (coordinates.to_sets @ z).tocoo()
-    positions, inner = np.unique(entries.row % stored, return_inverse=True)
-    coef = np.zeros((len(found), entries.shape[0] // stored, len(positions)))
-    coef[entries.col, entries.row // stored, inner] = entries.data
-    return Slopes(positions.astype(np.intp), coef)
+    penalties = np.repeat(np.arange(len(found)), [len(places) for places, _ in found])
+    kept = values != 0
+    used = np.bincount(places[kept], minlength=coordinates.size) > 0
+    z = np.zeros((len(found), used.sum()))
+    z[penalties[kept], (np.cumsum(used) - 1)[places[kept]]] = values[kept]
+    return _slopes(coordinates, np.flatnonzero(used), z)
+
+
+def _slopes(coordinates: Coordinates, places: Ints, z: Floats) -> Slopes:
+    """The coefficients, from a row for each penalty of the coordinates at some places."""
+    stored = len(coordinates.spread)
+    positions, to_sets = coordinates.to_sets.narrowed(places, coordinates.size, stored)
+    coef = times_matrix(to_sets, z.T.copy()).T
+    return Slopes(positions, coef.reshape(len(z), coordinates.to_sets.height // stored, len(positions)))

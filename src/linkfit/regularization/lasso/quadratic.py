@@ -1,70 +1,57 @@
 """One fit's deviance as a quadratic in its working set: the groups that are not zero, or that soon may not be."""
 
-from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from linkfit.arrays import Floats, Ints, Mask
+from linkfit.compiler.jit import compiled
 from linkfit.errors import ConvergenceError
 from linkfit.linalg.coordinate import Penalized, minimize
-from linkfit.linalg.updating import UpdatedFactor
+from linkfit.linalg.updating import UpdatedFactor, dot, subtract
 from linkfit.regularization.lasso.coordinates import Coordinates
+from linkfit.regularization.lasso.entries import Entries, times_matrix
 
 _SINGULAR = 1e-14
 
 
-class Strength(NamedTuple):
-    """The multiples of the groups' lengths and of half their squares, and the error allowed in a slope."""
+class WorkingSet(NamedTuple):
+    """Some of the groups of some coordinates.
 
-    l1: float
-    l2: float
-    slack: float
-
-
-@dataclass(frozen=True)
-class WorkingSet:
-    """Some of the groups of some coordinates."""
+    Attributes
+    ----------
+    places
+        The free coordinates and those of the groups.
+    starts
+        Where each group starts among the penalized ones of `places`.
+    positions, moves
+        The stored columns that it moves, and how each coordinate moves their coefficients.
+    """
 
     coordinates: Coordinates
     groups: Mask
+    places: Ints
+    starts: Ints
+    positions: Ints
+    moves: Entries
 
-    @cached_property
-    def places(self) -> Ints:
-        """The free coordinates and those of the groups."""
-        free = self.coordinates.free
-        return np.append(np.arange(free), free + np.flatnonzero(self.coordinates.spread_out(self.groups)))
-
-    @cached_property
-    def starts(self) -> Ints:
-        """Where each group starts among the penalized ones of `places`."""
-        return np.append(0, np.cumsum(np.diff(self.coordinates.starts)[self.groups]))
-
-    @cached_property
-    def weights(self) -> Floats:
-        """What each group's length is multiplied by."""
-        return self.coordinates.weights[self.groups]
-
-    @cached_property
-    def columns(self) -> tuple[Ints, sparse.csr_array]:
-        """The positions of the stored columns that it moves, and how each coordinate moves their coefficients."""
-        moves = self.coordinates.to_working[:, self.places]
-        stored = len(self.coordinates.spread)
-        positions, inner = np.unique(moves.indices % stored, return_inverse=True)
-        shape = len(self.places), moves.shape[0] // stored * len(positions)
-        return positions, sparse.csr_array(
-            (moves.data, moves.indices // stored * len(positions) + inner, moves.indptr), shape
-        )
+    @classmethod
+    def of(cls, coordinates: Coordinates, groups: Mask) -> "WorkingSet":
+        """The set of the groups that are marked."""
+        free = coordinates.free
+        sizes = np.diff(coordinates.starts)
+        places = np.append(np.arange(free), free + np.flatnonzero(np.repeat(groups, sizes)))
+        positions, moves = coordinates.to_working.narrowed(places, coordinates.size, len(coordinates.spread))
+        return cls(coordinates, groups, places, np.append(0, np.cumsum(sizes[groups])), positions, moves)
 
 
-@dataclass(frozen=True, slots=True)
-class WorkingQuadratic:
+class WorkingQuadratic(NamedTuple):
     """The curvature of the mean deviance over two, with the free coordinates at their best for any others.
 
     Attributes
     ----------
+    places, starts, weights
+        The working set's coordinates, where its groups start, and what their lengths are multiplied by.
     inverse, ratios
         The inverse curvature of the free coordinates, and how far those fall back as each other one rises.
     curvature, steepest
@@ -73,7 +60,9 @@ class WorkingQuadratic:
         What one search leaves for the next.
     """
 
-    working: WorkingSet
+    places: Ints
+    starts: Ints
+    weights: Floats
     inverse: Floats
     ratios: Floats
     curvature: Floats
@@ -82,11 +71,14 @@ class WorkingQuadratic:
 
     @classmethod
     def of(cls, working: WorkingSet, gram: Floats, same: "WorkingQuadratic | None" = None) -> "WorkingQuadratic":
-        """From the information on the working set's `columns`. One with the `same` curvature hands on its factor."""
-        moves, free = working.columns[1], working.coordinates.free
-        whole = moves @ (moves @ gram).T
-        whole /= working.coordinates.weight
-        if not np.isfinite(whole.diagonal()).all():
+        """From the information at the working set's `positions`. One with the `same` curvature hands on its factor."""
+        coordinates = working.coordinates
+        free = coordinates.free
+        rows, columns, values, _ = working.moves
+        back = Entries(columns, rows, values / coordinates.weight**0.5, len(working.places))
+        whole = times_matrix(back, times_matrix(back, np.ascontiguousarray(gram)).T.copy())
+        steepest = float(whole.diagonal().max(initial=0))
+        if not steepest < np.inf:
             raise ConvergenceError("The lasso's weights overflowed. Use larger lambdas, or another link.")
         # A fold can leave free columns collinear.
         values, vectors = np.linalg.eigh(whole[:free, :free])
@@ -95,28 +87,52 @@ class WorkingQuadratic:
         ratios = inverse @ whole[:free, free:]
         curvature = np.ascontiguousarray(whole[free:, free:] - whole[free:, :free] @ ratios)
         factor = same._factor_on(working) if same else UpdatedFactor.empty(len(curvature))
-        return cls(working, inverse, ratios, curvature, float(whole.diagonal().max(initial=0)), factor)
+        weights = coordinates.weights[working.groups]
+        return cls(working.places, working.starts, weights, inverse, ratios, curvature, steepest, factor)
 
     def _factor_on(self, working: WorkingSet) -> UpdatedFactor:
         free = working.coordinates.free
         places = np.full(working.coordinates.size, -1)
         places[working.places[free:]] = np.arange(len(working.places) - free)
-        return self.factor.moved(places[self.working.places[free:]], len(working.places) - free)
+        return self.factor.moved(places[self.places[free:]], len(working.places) - free)
 
-    def minima(self, z: Floats, score: Floats, strengths: list[Strength]) -> Floats:
-        """A row for the minimum under each penalty in turn, given the score at `z`. All are over `working.places`."""
-        working, free = self.working, len(self.inverse)
-        out = np.empty((len(strengths), len(z)))
-        moving, slope = z[free:].copy(), score[free:] - score[:free] @ self.ratios
-        for row, (l1, l2, slack) in zip(out, strengths, strict=True):
-            problem = Penalized(self.curvature, working.starts, l1 * working.weights, l2)
-            if not minimize(problem, self.factor, slope, moving, slack / 100):
-                raise not_converged(l1 + l2)
-            row[free:] = moving
-        out[:, :free] = z[:free] + self.inverse @ score[:free] - (out[:, free:] - z[free:]) @ self.ratios.T
+    def minima(self, z: Floats, score: Floats, strengths: Floats) -> Floats:
+        """A row for the minimum under each of a `Schedule`'s strengths in turn, given the score at `z`."""
+        out = np.zeros((len(strengths), len(z)))
+        if (reached := _fill_minima(self, z, score, strengths, out)) < len(strengths):
+            raise not_converged(strengths[reached])
         return out
 
 
-def not_converged(lam: float) -> ConvergenceError:
+@compiled
+def _fill_minima(model: WorkingQuadratic, z: Floats, score: Floats, strengths: Floats, out: Floats) -> int:
+    """Fill the rows of `out` at the working set's places, and say how many minima were reached."""
+    places, starts, weights, inverse, ratios, curvature, _, factor = model
+    free = len(inverse)
+    moving, slope, moved = np.empty(len(curvature)), np.empty(len(curvature)), np.empty(len(curvature))
+    limits = np.empty(len(weights))
+    for at in range(len(moving)):
+        moving[at] = z[places[free + at]]
+        slope[at] = score[places[free + at]]
+    for at in range(free):
+        subtract(slope, score[at], ratios[at])
+    for row in range(len(strengths)):
+        for group in range(len(weights)):
+            limits[group] = strengths[row, 0] * weights[group]
+        problem = Penalized(curvature, starts, limits, strengths[row, 1])
+        if not minimize(problem, factor, slope, moving, strengths[row, 2] / 100):
+            return row
+        for at in range(len(moving)):
+            out[row, places[free + at]] = moving[at]
+            moved[at] = moving[at] - z[places[free + at]]
+        for at in range(free):
+            out[row, at] = z[at] + dot(inverse[at], score) - dot(ratios[at], moved)
+    return len(strengths)
+
+
+def not_converged(strength: Floats) -> ConvergenceError:
     """The error for a penalty at which no minimum was found."""
-    return ConvergenceError(f"The lasso did not converge at lambda = {lam:.4g}. Give larger lambdas, or another link.")
+    l1, l2, _ = strength
+    return ConvergenceError(
+        f"The lasso did not converge at lambda = {l1 + l2:.4g}. Give larger lambdas, or another link."
+    )

@@ -10,9 +10,10 @@ from linkfit.arrays import Floats
 from linkfit.linalg.rows import Block
 from linkfit.matrices.design import Design
 from linkfit.regularization.lasso.coordinates import ColumnSums, Coordinates, Roles
-from linkfit.regularization.lasso.descent import Schedule
+from linkfit.regularization.lasso.entries import times_vector
 from linkfit.regularization.lasso.folds import Folded, by_fold, others
 from linkfit.regularization.lasso.quadratic import WorkingQuadratic, WorkingSet
+from linkfit.regularization.lasso.schedule import Schedule
 from linkfit.regularization.lasso.sweeps import Slopes
 
 _FEW_COLUMNS = 150
@@ -48,12 +49,10 @@ class Summed(NamedTuple):
 
     def path(self, coordinates: Coordinates, fold: int, schedule: Schedule) -> Floats:
         """The coordinates at each penalty, of the fit that leaves out a fold."""
-        working = WorkingSet(coordinates, np.ones(len(coordinates.weights), dtype=bool))
-        positions = working.columns[0]
-        gram, start = others(self.gram, fold), coordinates.of_null(self.null)
-        model = WorkingQuadratic.of(working, gram[np.ix_(positions, positions)])
-        score = coordinates.from_working @ others(self.score, fold)
-        return model.minima(start, score, [schedule.strength(lam) for lam in schedule.lambdas.tolist()])
+        working = WorkingSet.of(coordinates, np.ones(len(coordinates.weights), dtype=bool))
+        model = WorkingQuadratic.of(working, others(self.gram, fold)[np.ix_(working.positions, working.positions)])
+        score = times_vector(coordinates.from_working, others(self.score, fold))
+        return model.minima(coordinates.of_null(self.null), score, schedule.strengths())
 
     def held_out(self, fits: Mapping[int, Slopes]) -> Floats:
         """By fold and penalty, the deviance of a fold's rows under the fit that left them out."""

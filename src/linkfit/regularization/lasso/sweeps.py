@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +21,7 @@ from linkfit.matrices.design import Design
 from linkfit.regularization.lasso.descent import Answer, Ask
 from linkfit.regularization.lasso.folds import Folded, by_fold, fold_of
 
+_FEW_COLUMNS = 30
 _MOST_PREDICTORS = 200_000
 # Rough nanoseconds that compiled terms save on one row, in all the sweeps of one fit.
 _SAVED = 4_000
@@ -56,33 +57,41 @@ class Sweeper:
     design: Design
     likelihood: Likelihood
 
-    @property
+    @cached_property
     def _terms(self) -> RowEvaluator:
         folded, likelihood = self.folded, self.likelihood
         saved = _SAVED * folded.rows.size * (folded.count + 1) * len(likelihood.predictors)
         return RowEvaluator(likelihood, not likelihood.quadratic and cost.pays(saved))
 
-    @property
+    @cached_property
     def is_wide(self) -> bool:
         """Whether there are more columns than rows."""
         return self.design.basis.stored > self.design.size
 
     def subset(self, positions: Ints) -> Subset:
-        """The columns at some stored positions."""
+        """The columns at some stored positions, in rising order."""
+        if len(positions) == self.design.basis.stored:
+            return self._every
         return Subset.of(self.design.basis, self.design.layout.coded, positions)
+
+    @cached_property
+    def _every(self) -> Subset:
+        return Subset.of(self.design.basis, self.design.layout.coded, np.arange(self.design.basis.stored))
 
     def answers(self, folds: Sequence[int], asks: Sequence[Ask]) -> list[Answer]:
         """One sweep for some asks, each of which leaves out a fold."""
         coef = np.array([ask.coef for ask in asks]).reshape(len(asks), -1, self.design.basis.stored)
-        used = np.flatnonzero(coef.any(axis=(0, 1)))
-        # A copy of the columns in use pays only if they are few.
-        used = used if 3 * len(used) < coef.shape[-1] else np.arange(coef.shape[-1])
+        used = None
+        # A copy of the columns in use pays only if they are few among many.
+        if coef.shape[-1] > _FEW_COLUMNS and 3 * len(nonzero := np.flatnonzero(coef.any(axis=(0, 1)))) < coef.shape[-1]:
+            used = self.subset(nonzero)
+            coef = coef[..., nonzero]
         curved = {at: self.subset(ask.positions) for at, ask in enumerate(asks) if ask.positions is not None}
         scored = any(ask.scored for ask in asks)
-        sweep = partial(_sweep, self._terms, np.array(folds), self.subset(used), coef[..., used], curved, scored)
+        sweep = partial(_sweep, self._terms, np.array(folds), used, coef, curved, scored)
         deviances, scores, *grams = self.folded.rows.sum(sweep)
         found = dict(zip(curved, grams, strict=True))
-        return [Answer(float(deviances[at]), scores[at], found.get(at)) for at in range(len(asks))]
+        return list(map(Answer, deviances.tolist(), scores, map(found.get, range(len(asks)))))
 
     def held_out(self, fits: Mapping[int, Slopes]) -> Floats:
         """By fold and penalty, the deviance of a fold's rows under the fit that left them out."""
@@ -105,14 +114,15 @@ class Sweeper:
 def _sweep(
     row_terms: RowEvaluator,
     folds: Ints,
-    used: Subset,
+    used: Subset | None,
     coef: Floats,
     curved: Mapping[int, Subset],
     scored: bool,
     block: Block,
 ) -> tuple[Floats, ...]:
     fits, count, _ = coef.shape
-    terms = row_terms(block, used.times(block.x, coef), curved=bool(curved))
+    eta = used.times(block.x, coef) if used else block.x.times(coef.reshape(fits * count, -1)).reshape(fits, count, -1)
+    terms = row_terms(block, eta, curved=bool(curved))
     terms = terms if curved else terms[:, : 1 + count]
     _weigh(terms, folds, read_only(fold_of(block)), read_only(np.empty(0) if block.weights is None else block.weights))
     with np.errstate(all="ignore"):
