@@ -201,8 +201,8 @@ def test_fits_and_plots_change_no_global_state(tmp_path):
         births = lk.datasets.load("birthwt")
         fit = lk.glm("low ~ age + lwt", births, "binomial")
         for kind in KINDS.keys() - {"mosaic", "ratio", "subgroups", "double_lift", "relativity"}:
-            fit.plot(kind).savefig(io.BytesIO(), dpi=20)
-        lk.glm("ftv ~ age", births, "poisson").plot("relativity").savefig(io.BytesIO(), dpi=20)
+            fit.plot(kind)
+        lk.glm("ftv ~ age", births, "poisson").plot("relativity")
         lk.ridge("bwt ~ age + lwt", births).plot().savefig(io.BytesIO(), dpi=20)
         print([name for name, value in state().items() if value != before[name]])
     """

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import psutil
 import pytest
+from threadpoolctl import threadpool_info
 
 import linkfit as lk
 from linkfit import settings
@@ -44,11 +45,12 @@ def test_default_budget_is_half_of_the_machine_or_its_container(monkeypatch, tmp
 @pytest.mark.parametrize("given", [1, 2])
 def test_openmp_binding_the_main_thread_takes_no_cores_from_linkfit(given):
     pytest.importorskip("sklearn")
+    library = next(each["filepath"] for each in threadpool_info() if each["user_api"] == "openmp")
     cores = set(sorted(os.sched_getaffinity(0))[:given])
     code = f"""
-import os
+import ctypes, os
 os.sched_setaffinity(0, {cores})
-import sklearn.ensemble
+ctypes.CDLL({library!r})
 from linkfit import settings
 from linkfit.parallel.threads import ordered_map
 bound = os.sched_getaffinity(0)

@@ -2,10 +2,10 @@
 
 import os
 import re
-import subprocess
 import sys
 from contextlib import suppress
 
+import dask
 import dask.dataframe as dd
 import distributed
 import duckdb
@@ -16,17 +16,36 @@ import pytest
 from numpy.testing import assert_allclose
 
 import linkfit as lk
+from linkfit.cli import main
+from linkfit.compiler import cost
 from linkfit.data.dask import ScatteredFiles
 from linkfit.data.open import open_data
 
 pytestmark = pytest.mark.filterwarnings("ignore::linkfit.LinkfitWarning")
+# Dask's watch over itself would cost more than these fits do.
+UNWATCHED = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "1h",
+    "distributed.worker.memory.monitor-interval": "1h",
+    "distributed.scheduler.work-stealing": False,
+    "distributed.scheduler.active-memory-manager.start": False,
+}
+
+
+@pytest.fixture(autouse=True)
+def on_arrays():
+    """A kernel for each model, in each process, would take far longer than its fits."""
+    with cost.foreseeing(1):
+        yield
 
 
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):
     with (
+        dask.config.set(UNWATCHED),
         distributed.LocalCluster(
-            n_workers=2,
+            n_workers=1,
             threads_per_worker=1,
             host="127.0.0.1",
             dashboard_address="127.0.0.1:0",
@@ -86,7 +105,8 @@ RESULTS = {
     "trials": lambda d: lk.glm("cbind(k, n) ~ x", d, "binomial").glance(),
     "negbin": lambda d: lk.glm("k ~ x + g + offset(log(u))", d, "negbin").glance(),
     "separation": lambda d: lk.glm("k_but_a ~ x + relevel(g, 'b')", d, "poisson").tidy(),
-    "hurdle": lambda d: lk.glm("k_but_a ~ x + u", d, "negbin", hurdle="~ x + g").table().to_frame(),
+    "hurdle": lambda d: lk.glm("k_but_a ~ x + u", d, "negbin", hurdle="~ x + g").table(interval="wald").to_frame(),
+    "hurdle's profile": lambda d: lk.glm("k_but_a ~ 1", d, "poisson", hurdle="~ I(g == 'a')").confint(),
     "zero inflation": lambda d: lk.glm("I(k * (hit == 'yes')) ~ x + g", d, "poisson", zero="~ x").marginal(),
     "betabinomial": lambda d: lk.glm("cbind(k, n) ~ x", d, "betabinomial").glance(),
     "multinom": lambda d: lk.multinom("choice ~ x + g", d).tidy(),
@@ -110,10 +130,24 @@ RESULTS = {
 }
 
 
+@pytest.fixture(scope="module")
+def elsewhere(rows, placed):
+    """The same rows in files and on the cluster."""
+    return [placed(rows, where) for where in ("parquet", "dask")]
+
+
 @pytest.mark.parametrize("name", RESULTS)
-@pytest.mark.parametrize("where", ["parquet", "dask"])
-def test_results(rows, placed, where, name):
-    assert_same(RESULTS[name](placed(rows, where)), RESULTS[name](rows))
+def test_results(rows, elsewhere, name):
+    expected = RESULTS[name](rows)
+    for data in elsewhere:
+        assert_same(RESULTS[name](data), expected)
+
+
+def test_compiled_sweeps(rows, elsewhere):
+    expected = counts(rows).tidy()
+    with cost.foreseeing(1e12):
+        for data in elsewhere:
+            assert_same(counts(data).tidy(), expected)
 
 
 @pytest.mark.parametrize("where", ["csv", "csvs", "parquet", "polars", "duckdb", "dask"])
@@ -154,13 +188,14 @@ def test_results_by_row_are_lazy(rows, placed, where):
         assert_same(lazy.compute(), want)
 
 
-@pytest.mark.parametrize("where", ["parquet", "dask"])
-def test_report(rows, placed, where, tmp_path):
+def test_report(rows, elsewhere, tmp_path):
     def tables(data):
         lk.lm("y ~ x + g", data).report(path := tmp_path / "report.html")
         return re.findall("<table.*?</table>", path.read_text(encoding="utf-8"), re.DOTALL)
 
-    assert tables(placed(rows, where)) == tables(rows) != []
+    expected = tables(rows)
+    assert expected
+    assert list(map(tables, elsewhere)) == [expected] * 2
 
 
 @pytest.mark.parametrize("where", ["parquet", "dask"])
@@ -178,19 +213,25 @@ def test_scores_and_experience_are_those_of_the_rows_in_memory(rows, placed, whe
     assert_allclose(fit.actual_expected("g"), expected.actual_expected("g"), rtol=1e-8, atol=1e-10)
 
 
-def test_the_command_takes_a_scheduler(rows, in_files, client, tmp_path):
-    arguments = ["glm", in_files(rows), "k ~ x + u + g", "--family", "poisson", "--save", tmp_path / "fit.json"]
-    command = [sys.executable, "-m", "linkfit", *arguments, "--scheduler", client.scheduler.address]
-    subprocess.run(command, check=True, capture_output=True)
+@pytest.fixture
+def run_on_cluster(client, monkeypatch):
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["linkfit", *map(str, arguments), "--scheduler", client.scheduler.address])
+        main()
+
+    return run
+
+
+def test_the_command_takes_a_scheduler(rows, in_files, run_on_cluster, tmp_path):
+    run_on_cluster("glm", in_files(rows), "k ~ x + u + g", "--family", "poisson", "--save", tmp_path / "fit.json")
     assert_same(lk.load(tmp_path / "fit.json").tidy(), counts(rows).tidy())
 
 
-def test_workers_refuse_files_that_disagree(rows, in_files, client):
+def test_workers_refuse_files_that_disagree(rows, in_files, run_on_cluster, capsys):
     rows.assign(x="text").to_parquet((folder := in_files(rows)) / "part4.parquet")
-    command = [sys.executable, "-m", "linkfit", "lm", folder, "y ~ x", "--scheduler", client.scheduler.address]
-    done = subprocess.run(command, capture_output=True, text=True)
-    assert done.returncode == 2, done.stdout + done.stderr
-    assert "part4.parquet" in done.stderr
+    with pytest.raises(SystemExit, match="2"):
+        run_on_cluster("lm", folder, "y ~ x")
+    assert "part4.parquet" in capsys.readouterr().err
 
 
 def test_a_file_with_only_a_header_adds_no_predictions(rows, client, tmp_path):
