@@ -158,7 +158,11 @@ class Reading:
 def assumed_marks(cells: Iterable[str], sep: str | None) -> Marks:
     """Weigh the cells at the top of a file that fit only one decimal mark, and then its separator."""
     marked = {cell for cell in cells if "." in cell or "," in cell}
-    shown = {"".join(mark for mark in NUMBER if NUMBER[mark].fullmatch(cell)) for cell in marked} & set(NUMBER)
+    shown = {
+        mark
+        for mark, other in (".,", ",.")
+        if not all(map(NUMBER[other].fullmatch, filter(NUMBER[mark].fullmatch, marked)))
+    }
     agreed = min(shown) if len(shown) == 1 else None
     if sep == ",":  # A quoted "1,2" is too little to turn this file's points into thousands.
         return {".": None if agreed == "," else ".", ",": agreed}

@@ -80,9 +80,13 @@ def _add_corner(rows: list[list[str]], fewest: int) -> None:
 
 def _sniffed(text: str) -> Iterator[str]:
     """The sniffer's verdicts. A title or a note among a few lines defeats it, so it is shown several samples."""
+    bare = re.sub('"[^"]*"|[\'"]', "x", text)
+    if len(present := [sep for sep in _SEPARATORS if sep in bare]) < 2:
+        yield from present
+        return
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_SEPARATORS)
-    lines = [line for line in re.sub('"[^"]*"|[\'"]', "x", text).split("\n") if re.search(f"[{_SEPARATORS}]", line)]
+    lines = [line for line in bare.split("\n") if re.search(f"[{_SEPARATORS}]", line)]
     middle = lines[len(lines) // 2 :]
     for sample in (middle[:4], lines[:4], middle[:1], lines[:1]):
         with suppress(csv.Error):

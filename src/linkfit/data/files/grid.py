@@ -14,7 +14,7 @@ from linkfit.arrays import Floats
 from linkfit.data.files.cells import Marks, Reading, parse_numbers
 from linkfit.data.files.layout import HEAD, Names
 from linkfit.data.files.options import ReadOptions
-from linkfit.data.files.table import Piece, matching
+from linkfit.data.files.table import Piece, Strings, matching
 from linkfit.data.text import NUMBER
 from linkfit.data.threads import map_columns
 from linkfit.errors import DataWarning, warn
@@ -82,15 +82,17 @@ class Grid:
             yield self._without_totals(foot)
 
     def _without_totals(self, foot: Any) -> Any:
-        rows = [list(map(str.strip, row[:-1])) for row in zip(*foot.to_pydict().values(), strict=True)]
-        labels = [next(filter(None, row), "") for row in rows]
+        rows = list(zip(*(cells.to_pylist() for cells in foot.columns[:-1]), strict=True))
+        labels = [next(filter(None, map(str.strip, row)), "") for row in rows]
         summaries = [at for at in range(len(rows))[-5:] if _SUMMARY.fullmatch(labels[at])]
         kept = np.ones(len(rows), bool)
         for at in summaries or [len(rows) - 1]:
             if labels.count(labels[at]) > 1:  # It is a level.
                 continue
             place = self._place(foot, at)
-            if self._is_total(foot[: at + 1], rows[at], is_named=bool(_TOTAL.fullmatch(labels[at]))):
+            if self._is_total(
+                foot[: at + 1], [cell.strip() for cell in rows[at]], is_named=bool(_TOTAL.fullmatch(labels[at]))
+            ):
                 kept[at] = False
                 warn(DataWarning(f"Left out {place}, which is a row of totals ({labels[at]!r})."))
             elif summaries:
@@ -102,16 +104,15 @@ class Grid:
         mark = self.options.decimal or self.marks[","] or "."
         if not (fields := [field for field, cell in enumerate(row) if NUMBER[mark].fullmatch(cell)]):
             return is_named and sum(map(bool, row)) == 1
-        values = _values(foot.select(fields), mark)
         # A row that is small beside the last ones is no total, which spares most files a second pass.
-        if not is_named and (len(foot) < 4 or (np.abs(values[-1]) < 0.9 * np.abs(values[:-1].sum(0))).any()):
+        if not is_named and (len(foot) < 4 or any(_ends_small(foot.column(field), mark) for field in fields)):
             return False
         sums, terms = np.zeros((2, len(fields)))
         for block in self.blocks():
             above = _values(block.filter(pc.less(block["place"], foot["place"][-1])).select(fields), mark)
             sums += above.sum(0)
             terms += np.count_nonzero(above, 0)
-        agree = np.isclose(values[-1], sums, rtol=_ROUNDING if is_named else 1e-9)
+        agree = np.isclose(_values(foot[-1:].select(fields), mark)[0], sums, rtol=_ROUNDING if is_named else 1e-9)
         count = (agree & (terms > 1)).sum()  # To equal one other cell is too common to mean anything.
         return bool(count > 0 if is_named else agree.all() and count >= (2 if row[0] else 1))
 
@@ -125,6 +126,13 @@ def _filled(block: Any) -> Any:
         if blank.any():
             blank &= np.asarray(pc.equal(pc.utf8_trim_whitespace(cells), ""))
     return block.filter(~blank) if blank.any() else block
+
+
+def _ends_small(cells: Strings, mark: str) -> bool:
+    """Whether the last number is less than the sum of the others. Arrow would take longer to compile the pattern."""
+    numbers = list(filter(NUMBER[mark].fullmatch, map(str.strip, cells.to_pylist())))
+    *others, last = np.nan_to_num(parse_numbers(pa.array(numbers), mark), posinf=0, neginf=0).tolist()
+    return bool(abs(last) < 0.9 * abs(sum(others)))
 
 
 def _values(table: Any, mark: str) -> Floats:

@@ -34,7 +34,7 @@ def find_header(rows: Sequence[Row], wanted: Collection[str]) -> int:
     words = commonest(count_words(rows[at]) for at in full[-9:])
     data = next(at for at in full if count_words(rows[at]) <= words)
     # Notes may be as full as the data, but an empty row then sets the header off from them.
-    set_off = {at for at in filled if min(filled) < at < data and at - 1 not in filled and are_names(rows[at])}
+    set_off = {at for at in filled if data > at > min(filled) and at - 1 not in filled and are_names(rows[at])}
 
     def merit(at: int) -> tuple[object, ...]:
         row = rows[at]
@@ -44,10 +44,10 @@ def find_header(rows: Sequence[Row], wanted: Collection[str]) -> int:
         return count_wanted(row, wanted), count_words(row[1:length]), spans, is_wordy(row), not is_note, at in set_off
 
     def is_candidate(at: int) -> bool:
-        named = count_wanted(rows[at], wanted)
+        row = rows[at]
         if at <= full[0]:
-            return 2 * filled[at] >= usual or at == min(filled) or named > 1
-        return (named > 0 or at in set_off) and filled[at] >= usual - 1 and is_wordy(rows[at])
+            return 2 * filled[at] >= usual or at == min(filled) or count_wanted(row, wanted) > 1
+        return filled[at] >= usual - 1 and is_wordy(row) and (at in set_off or count_wanted(row, wanted) > 0)
 
     return max(filter(is_candidate, filled), key=merit)
 
