@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from linkfit import diagnostics
-from linkfit.errors import LinkfitError, listing
+from linkfit.errors import LinkfitError, listing, warn
 from linkfit.families import Family, Link
 from linkfit.fitting.choice import with_family
 from linkfit.fitting.spec import ModelSpec
@@ -22,16 +22,8 @@ from linkfit.models.report import Piece
 from linkfit.models.request import make_request
 from linkfit.models.update import revised
 from linkfit.regularization.arguments import free_terms
-from linkfit.regularization.estimate import (
-    RidgeEstimate,
-    Tuning,
-    constant_columns,
-    criteria,
-    fit_ridge,
-    lambda_at_edge,
-    lambda_index,
-    ridge_findings,
-)
+from linkfit.regularization.estimate import RidgeEstimate, Tuning, criteria, fit_ridge, lambda_index
+from linkfit.regularization.findings import constant_columns, lambda_at_edge, ridge_findings
 from linkfit.render.numbers import number
 from linkfit.render.summary import Summary
 from linkfit.saving.estimate import restore_estimate
@@ -120,7 +112,7 @@ class RidgeFit(ShrunkenMean):
         request = revised(self._estimate, formula, changes, ("family", "link", "event", *Tuning._fields))
         request, spec = with_family(request, self._estimate.spec, changes)
         tuning = Tuning.of(**{name: changes.get(name, getattr(self._estimate.tuning, name)) for name in Tuning._fields})
-        return RidgeFit(fit_ridge(request, spec, tuning))
+        return RidgeFit(_estimated(request, spec, tuning))
 
     def bias(self, true_coef: "pd.Series[float] | Mapping[str, float] | ArrayLike") -> "pd.Series[float]":
         """The bias of the estimates, if the true coefficients were these.
@@ -255,15 +247,22 @@ class RidgeFit(ShrunkenMean):
     def _again(self, request: Request, spec: ModelSpec) -> Self:
         estimate = self._estimate
         tuning = estimate.tuning if estimate.chosen else estimate.tuning._replace(lambdas=(self.lam,))
-        return replace(self, _estimate=fit_ridge(request, spec, tuning))
+        return replace(self, _estimate=_estimated(request, spec, tuning))
 
     def _on_draw(self, request: Request, spec: ModelSpec) -> Self:
         """At this penalty, as a row that is left out would still have its copies in the fit."""
-        return replace(self, _estimate=fit_ridge(request, spec, self._estimate.tuning._replace(lambdas=(self.lam,))))
+        return replace(self, _estimate=_estimated(request, spec, self._estimate.tuning._replace(lambdas=(self.lam,))))
 
     def _with_rows(self, request: Request, spec: ModelSpec) -> Self:
-        again = fit_ridge(request, spec, self._estimate.tuning)
+        again = _estimated(request, spec, self._estimate.tuning)
         return replace(self, _estimate=again if again.lam == self.lam else again.at(self.lam))
+
+
+def _estimated(request: Request, spec: ModelSpec, tuning: Tuning) -> RidgeEstimate:
+    estimate = fit_ridge(request, spec, tuning)
+    for finding in ridge_findings(estimate):
+        warn(finding)
+    return estimate
 
 
 def ridge(
@@ -319,4 +318,4 @@ def ridge(
     """
     spec = ModelSpec(for_family(family, link))
     tuning = Tuning.of(lambdas, select, standardize, unpenalized)
-    return RidgeFit(fit_ridge(make_request(formula, data, weights, freq, subset, event), spec, tuning))
+    return RidgeFit(_estimated(make_request(formula, data, weights, freq, subset, event), spec, tuning))

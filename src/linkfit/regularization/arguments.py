@@ -16,8 +16,9 @@ MOST_LAMBDAS = 10_000
 
 def checked_lambdas(lambdas: object) -> Floats:
     """A user's penalties."""
-    values = np.atleast_1d(np.asarray(lambdas, dtype=object))
-    values = np.array(values.tolist() if all(isinstance(value, Real) for value in values) else [])
+    # By way of objects, as NumPy would refuse a ragged list in its own words.
+    items = np.atleast_1d(np.asarray(lambdas, dtype=object)).tolist()
+    values = np.array(items if all(issubclass(kind, Real) for kind in set(map(type, items))) else [])
     if values.dtype.kind not in "iuf" or not 1 <= len(values) <= MOST_LAMBDAS:
         raise LinkfitError(f"lambdas must be from 1 to {MOST_LAMBDAS:,} numbers.")
     if not (np.isfinite(values) & (values >= 0)).all():

@@ -11,15 +11,7 @@ import pandas as pd
 
 from linkfit import progress
 from linkfit.arrays import Floats, Ints
-from linkfit.errors import (
-    AliasWarning,
-    ConvergenceError,
-    LinkfitError,
-    LinkfitWarning,
-    check_choice,
-    listing,
-    warn,
-)
+from linkfit.errors import ConvergenceError, LinkfitError, LinkfitWarning, check_choice, warn
 from linkfit.fitting.covariance import Covariance
 from linkfit.fitting.estimate import Estimate, Training, known_or_computed
 from linkfit.fitting.spec import ModelSpec
@@ -29,7 +21,6 @@ from linkfit.matrices.design import Dataset
 from linkfit.matrices.request import Request
 from linkfit.parallel.blas import single_blas
 from linkfit.parallel.spread import no_rows
-from linkfit.regularization.advice import Advice
 from linkfit.regularization.arguments import checked_lambdas, checked_terms, free_columns, require_open_link
 from linkfit.regularization.path import RidgePath, Tracer, prepare
 from linkfit.regularization.remote import remote_values
@@ -225,10 +216,7 @@ def fit_ridge(request: Request, spec: ModelSpec, tuning: Tuning) -> RidgeEstimat
             "Use select='gcv', or for positive responses link='log'."
         )
     best = _best(path, design.nobs, tuning.select)
-    estimate = _estimate(tracer, spec, tuning, path, RidgePath(*(part[best : best + 1] for part in path)))
-    for finding in ridge_findings(estimate):
-        warn(finding)
-    return estimate
+    return _estimate(tracer, spec, tuning, path, RidgePath(*(part[best : best + 1] for part in path)))
 
 
 def _prepared(data: Dataset, glm: Glm, tuning: Tuning) -> Tracer:
@@ -236,50 +224,7 @@ def _prepared(data: Dataset, glm: Glm, tuning: Tuning) -> Tracer:
 
 
 def _remote(tracer: Tracer) -> LinkfitWarning | None:
-    columns = np.union1d(tracer.scaling.free, tracer.scaling.columns)
-    return remote_values(tracer.data, tracer.glm, tracer.null, columns, tracer.gram)
-
-
-def ridge_findings(estimate: RidgeEstimate) -> list[LinkfitWarning]:
-    """Constant columns, and a best penalty at the edge of those tried."""
-    edge = lambda_at_edge(estimate)
-    found = [constant_columns(estimate), LinkfitWarning(edge.message) if edge else None]
-    return [each for each in found if each]
-
-
-def constant_columns(estimate: Estimate) -> LinkfitWarning | None:
-    """A warning of the columns that are left out as constant, if there are any."""
-    names = estimate.design.encoder.column_names
-    constant = [names[at] for at in np.setdiff1d(np.arange(len(names)), estimate.solution.columns)]
-    return AliasWarning(f"Constant, so not estimated (NaN): {listing(constant)}. Remove them.") if constant else None
-
-
-def lambda_at_edge(estimate: RidgeEstimate) -> Advice | None:
-    """What to do, if the best penalty is the least or the greatest of those tried."""
-    lambdas = estimate.path.lambdas
-    if not (estimate.chosen and estimate.lam in (lambdas.min() or math.nan, lambdas.max())):
-        return None
-    edge = f"The best lambda by {estimate.tuning.select}, {estimate.lam:.4g}, is at the edge of those tried."
-    message, call = _edge_advice(estimate)
-    return Advice(f"{edge} {message}", call)
-
-
-def _edge_advice(estimate: RidgeEstimate) -> Advice:
-    largest = estimate.lam == estimate.path.lambdas.max()
-    if not largest and estimate.tuning.select == "gcv" and estimate.df_effective < 1:
-        message = "With as many columns as rows, GCV favours a fit through every point. Use select='loocv'."
-        return Advice(message, 'update(select="loocv")')
-    if estimate.tuning.lambdas is not None:
-        return Advice("Widen the grid, or leave out lambdas= to search all values.", "update(lambdas=None)")
-    if largest:
-        predictors = "penalized predictors" if estimate.scaling.free_slopes else "predictors"
-        return Advice(f"By that criterion the {predictors}, as they are, do not help to predict.")
-    if estimate.likelihood.separable and estimate.df_effective >= 1:
-        return Advice(
-            "The data may be separated, and then the slopes grow without limit as lambda falls. "
-            "Choose a penalty with at(), or use lk.glm with firth=True."
-        )
-    return Advice("Less shrinkage is better still, so the fit is all but unpenalized. Choose a penalty with at().")
+    return remote_values(tracer.data, tracer.glm, tracer.null, tracer.scaling.fitted, tracer.gram)
 
 
 def _best(path: RidgePath, nobs: int, select: str) -> int:

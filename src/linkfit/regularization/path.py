@@ -27,6 +27,8 @@ from linkfit.solvers.solve import solve
 
 # Rows are taken in runs whose work arrays stay in a core's cache.
 _RUN_CELLS = 60_000
+# With fewer rows than this for each term that it might save, a decomposition costs more than it saves.
+_ROWS_FOR_A_TERM = 100
 # A leverage this near to 1 is 1 but for rounding. Without a penalty, the other rows then say nothing of that row.
 _NO_ROOM = 1e-11
 # The same for a leverage among the free columns, which may be less well conditioned.
@@ -74,9 +76,7 @@ class Tracer:
 
     def problem(self, lam: float) -> Problem:
         """The problem at one penalty."""
-        scaling = self.scaling
-        columns = np.union1d(scaling.free, scaling.columns)
-        return Problem(self.data.rows, self.design.basis, columns, self.glm, scaling.penalty(lam))
+        return Problem(self.data.rows, self.design.basis, self.scaling.fitted, self.glm, self.scaling.penalty(lam))
 
     def trace(self, lambdas: Floats) -> RidgePath:
         """Fit at each penalty."""
@@ -97,7 +97,8 @@ class Tracer:
         spectrum = self.spectrum
         inverses = 1 / (spectrum.values + lambdas[:, None])
         amounts = inverses * (spectrum.forms @ self.score)
-        factors = _low_rank(amounts, np.sqrt(spectrum.values)), _low_rank(inverses, spectrum.values)
+        rows = self.data.rows.size
+        factors = _low_rank(amounts, np.sqrt(spectrum.values), rows), _low_rank(inverses, spectrum.values, rows)
         deviance, loocv, weight = self.data.rows.sum(
             partial(_linear_errors, spectrum, self.null, *factors, np.flatnonzero(lambdas == 0))
         )
@@ -192,11 +193,13 @@ def _decomposed(data: Dataset, glm: Glm, scaling: Scaling, gram: Gram, coef: Flo
     return decompose(scaling, gram, data.rows.join(weighted) if data.rows.size < len(scaling.columns) else None)
 
 
-def _low_rank(matrix: Floats, units: Floats) -> tuple[Floats, Floats]:
+def _low_rank(matrix: Floats, units: Floats, rows: int) -> tuple[Floats, Floats]:
     """Two factors whose product is the matrix to full precision. Functions of lambda this smooth need few terms.
 
     `units` has the size of what each column will multiply, by which its precision is judged.
     """
+    if len(units) <= len(matrix) and rows < _ROWS_FOR_A_TERM * len(units):
+        return matrix, np.eye(len(units))
     matrix = matrix * units
     sizes = np.abs(matrix).max(axis=1, keepdims=True) + 1e-300
     left, values, right = np.linalg.svd(matrix / sizes, full_matrices=False)

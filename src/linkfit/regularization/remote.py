@@ -25,13 +25,11 @@ def remote_values(data: Dataset, glm: Glm, null: Floats, columns: Ints, gram: Gr
     """
     design = data.design
     encoder = design.encoder
-    numeric = [
-        column
-        for term in encoder.terms
-        if len(term.variables) == 1 and not encoder.variables[term.variables[0]].levels
-        for column in term.columns
-    ]
-    columns = np.intersect1d(np.array(numeric, dtype=np.intp), columns)
+    numeric = np.zeros(encoder.width, dtype=bool)
+    for term in encoder.terms:
+        if len(term.variables) == 1 and not encoder.variables[term.variables[0]].levels:
+            numeric[term.columns.start : term.columns.stop] = True
+    columns = columns[numeric[columns]]
     if design.nobs < _FEWEST_ROWS or not len(columns):
         return None
     positions = design.basis.positions[columns]

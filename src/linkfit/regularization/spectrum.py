@@ -49,6 +49,11 @@ class Scaling:
         return cls(columns, basis.positions[columns], scales, basis.intercept, free, basis.positions[free])
 
     @property
+    def fitted(self) -> Ints:
+        """The free and the penalized columns, in the model's order."""
+        return np.sort(np.concatenate([self.free, self.columns]))
+
+    @property
     def free_slopes(self) -> int:
         """The number of unpenalized columns beside the intercept."""
         return len(self.free) - (self.intercept is not None)
@@ -124,14 +129,17 @@ def choose_scaling(design: Design, gram: Gram, free: Ints, *, standardize: bool)
     varied = squares > 1e-13 * gram.squares()[positions] + 1e-30 * design.moments.weight * np.square(origins)
     if not varied.any():
         raise FormulaError("Ridge needs a predictor that varies. Add one to the formula.")
-    penalized = varied & ~np.isin(columns, free)
+    is_free = np.zeros(design.encoder.width, dtype=bool)
+    is_free[free] = True
+    penalized = varied & ~is_free[columns]
+    is_free[columns[~varied]] = False
     if not penalized.any():
         raise FormulaError(
             "Every term that varies is unpenalized, so there is nothing to shrink. Use lk.lm or lk.glm, "
             "or name fewer terms in unpenalized=."
         )
     scales = np.sqrt(squares[penalized] / design.moments.weight) if standardize else np.ones(penalized.sum())
-    scaling = Scaling.of(basis, columns[penalized], scales, np.setdiff1d(free, columns[~varied]))
+    scaling = Scaling.of(basis, columns[penalized], scales, np.flatnonzero(is_free))
     _require_independent(design, gram, scaling)
     return scaling
 
