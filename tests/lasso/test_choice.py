@@ -228,3 +228,20 @@ def test_columns_with_nothing_to_add_are_named(d):
     with pytest.raises(lk.DataError, match="Every slope is zero"):
         lk.lasso('y ~ g + I(g == "c")', d, unpenalized="g")
     assert lk.lasso('hit ~ g + I(g == "c")', d, "binomial", unpenalized="g", lambdas=0.1, folds=None).selected == ["g"]
+
+
+def test_text_does_not_pass_for_true(d):
+    with pytest.raises(lk.LinkfitError, match="whole_terms must be True or False"):
+        lk.lasso("y ~ x0", d, whole_terms="no")
+    with pytest.raises(lk.LinkfitError, match="standardize must be True or False"):
+        lk.ridge("y ~ x0", d, standardize="no")
+
+
+def test_update_takes_the_multinomial_family_in_any_case(d):
+    fit = lk.lasso("y ~ x0", d, lambdas=0.1, folds=None)
+    assert list(fit.update("kind ~ .", family="Multinomial").coef) == ["lo", "mid", "hi"]
+
+
+def test_an_outcome_in_two_folds_of_one_half_is_not_refused(d):
+    d["rare"] = d.index.isin([d.fold.eq(0).idxmax(), d.fold.eq(2).idxmax()])
+    assert np.isfinite(lk.lasso("rare ~ x0", d, "binomial", lambdas=LAMBDAS, folds="fold").criteria.deviance).all()

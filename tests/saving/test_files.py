@@ -1,3 +1,4 @@
+import io
 import json
 import math
 
@@ -47,6 +48,13 @@ def test_paths_that_do_not_exist_are_named(saved):
     for act in (lk.load, lk.load(saved).save):
         with pytest.raises(lk.DataError, match="absent"):
             act(absent)
+
+
+@pytest.mark.parametrize("path", [None, 3, "", "a\0b", io.StringIO("y,x"), pd.DataFrame({"x": [1]})])
+def test_what_is_no_path_is_refused(saved, path):
+    for act in (lk.load, lk.load(saved).save, lk.read):
+        with pytest.raises(lk.DataError, match="path of a file"):
+            act(path)
 
 
 def test_reformatting_does_no_harm(saved):

@@ -1,26 +1,21 @@
 """Sources that are decoded on the workers of a Dask cluster."""
 
 from abc import ABC, abstractmethod
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NoReturn
 
 import pandas as pd
 
-from linkfit import settings
 from linkfit.data.columns import Column, Factor, label
 from linkfit.data.frames import PandasSource
+from linkfit.data.partitions import computed
 from linkfit.data.source import Batched
 from linkfit.data.table import Table, read_batches
 from linkfit.errors import DataError
 from linkfit.parallel.cluster import Cluster, Held
 from linkfit.parallel.spread import Local, Streamed, no_rows
-
-_MOST_PARTITIONS_AT_ONCE = 16
-# So many tasks may read one partition for its own columns, without its being shared among partitions.
-_FEW_READERS = 8
 
 
 class Distributed(ABC):
@@ -63,7 +58,7 @@ class DaskSource(Distributed):
         try:
             client = default_client()
         except ValueError:
-            return Streamed(lambda: map(decode, _computed(partitions)))
+            return Streamed(lambda: map(decode, computed(partitions)))
         futures = client.map(lambda partition: Held(Local([decode(partition)])), client.compute(partitions), pure=False)
         return Cluster(client, futures, len(futures))
 
@@ -108,56 +103,6 @@ class AbsentSource:
     def fetch(self, names: Sequence[str]) -> NoReturn:
         """Refuse."""
         no_rows()
-
-
-def _computed(partitions: Sequence[Any]) -> Iterator[pd.DataFrame]:
-    """Delayed partitions in order, computed a few at a time so that they share their upstream work.
-
-    The rounds start small and grow while they stay well within the memory budget.
-    """
-    graph = _with_broadcasts_computed(dict(partitions[0].dask), len(partitions))
-    keys = [partition.key for partition in partitions]
-    count = 1
-    largest = 1
-    while keys:
-        frames = _run(graph, keys[:count])
-        del keys[:count]
-        largest = max(largest, *(frame.memory_usage(deep=True).sum() for frame in frames))
-        count = max(1, min(4 * count, _MOST_PARTITIONS_AT_ONCE, settings.memory() // (8 * largest)))
-        while frames:
-            yield frames.pop(0)
-
-
-def _with_broadcasts_computed(graph: dict[Any, Any], partitions: int) -> dict[Any, Any]:
-    """A graph that holds the results which every partition reads, such as a column's mean.
-
-    Any one partition needs them in memory. Computed along with the partitions, they would keep all of those there.
-    """
-    from dask.core import get_deps, toposort
-    from dask.task_spec import DataNode
-
-    needs, readers = get_deps(graph)
-    stages: defaultdict[int, set[Any]] = defaultdict(set)
-    depth: dict[Any, int] = {}
-    for key in toposort(graph, needs):
-        depth[key] = max((depth[need] for need in needs[key]), default=0)
-        if needs[key] and len(readers[key]) >= partitions > _FEW_READERS:
-            depth[key] += 1
-            # A shuffle's barrier stands for the filling of a store on disk, so the two are kept together.
-            beside = set.intersection(*(needs[reader] for reader in readers[key]))
-            stages[depth[key]] |= {key, *(other for other in beside if not needs[other])}
-    for _, stage in sorted(stages.items()):
-        keys = list(stage)
-        graph |= {key: DataNode(key, result) for key, result in zip(keys, _run(graph, keys), strict=True)}
-    return graph
-
-
-def _run(graph: Mapping[Any, Any], keys: list[Any]) -> list[Any]:
-    from dask import threaded
-    from dask.base import get_scheduler
-    from dask.optimization import cull
-
-    return list((get_scheduler() or threaded.get)(cull(graph, keys)[0], keys))
 
 
 def _decoded(wanted: Mapping[str, str], partition: pd.DataFrame) -> Table:

@@ -25,10 +25,19 @@ _FORMULA = re.compile(r"^(?=[=@\t\r]|[-+](?![\d.]+$).)")
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
 
 
+def checked_path(path: object) -> str:
+    """A user's path as text. An empty one would silently mean the current folder."""
+    text = os.fspath(path) if isinstance(path, str | os.PathLike) else None
+    if not (isinstance(text, str) and text and "\0" not in text):
+        given = repr(path) if isinstance(path, str | None) else f"a {type(path).__name__}"
+        raise DataError(f"Give the path of a file, not {given}.")
+    return text
+
+
 @contextmanager
 def atomically(path: PathLike) -> Iterator[Path]:
     """Give a fresh file to fill, which takes the place of `path` only if all goes well."""
-    target = Path(path).expanduser().resolve()
+    target = Path(checked_path(path)).expanduser().resolve()
     draft = target.with_name(f".{secrets.token_hex(6)}{target.suffix}")
     try:
         if target.exists() and not target.is_file():
@@ -70,7 +79,7 @@ def print_csv(frames: Iterable[pd.DataFrame], verbatim: Collection[str] = ()) ->
 
 def write_batches(frames: Iterable[pd.DataFrame], path: PathLike, verbatim: Collection[str] = ()) -> None:
     """Write frames that have the same columns as one file. Only for .xlsx is more than one held at a time."""
-    suffix = Path(path).suffix.lower()
+    suffix = Path(checked_path(path)).suffix.lower()
     if suffix not in (*_SEPARATORS, ".parquet", ".xlsx"):
         raise DataError(f"Cannot write {path}. Name a .csv, .tsv, .parquet or .xlsx file.")
     with atomically(path) as draft:

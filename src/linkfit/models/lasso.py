@@ -372,15 +372,18 @@ class MultinomialLassoFit(LassoPathFit, ByOutcome):
 def _with_model(request: Request, spec: ModelSpec, changes: Mapping[str, Any]) -> tuple[Request, ModelSpec]:
     """A request and its model with any new `family`, `link` and `event`."""
     was_multinomial = not spec.likelihood.has_family
-    if not (changes["family"] == "multinomial" if "family" in changes else was_multinomial):
+    if not (_is_multinomial(changes["family"]) if "family" in changes else was_multinomial):
         return with_family(request, spec, changes)
-    return replace(request, event=changes.get("event", request.event if was_multinomial else None)), _spec(
-        "multinomial", changes.get("link")
-    )
+    event = changes.get("event", request.event if was_multinomial else None)
+    return replace(request, event=event), _spec("multinomial", changes.get("link"))
+
+
+def _is_multinomial(family: object) -> bool:
+    return isinstance(family, str) and family.lower() == "multinomial"
 
 
 def _spec(family: str | Family, link: str | Link | None) -> ModelSpec:
-    if not (isinstance(family, str) and family.lower() == "multinomial"):
+    if not _is_multinomial(family):
         return ModelSpec(for_family(family, link))
     if link is not None:
         raise LinkfitError("The multinomial family has no choice of link. Leave out link=.")

@@ -1,7 +1,7 @@
 """Check the arguments that ridge and the lasso share."""
 
 from collections.abc import Iterable
-from numbers import Real
+from numbers import Integral, Real
 
 import numpy as np
 
@@ -24,6 +24,13 @@ def checked_lambdas(lambdas: object) -> Floats:
     if not (np.isfinite(values) & (values >= 0)).all():
         raise LinkfitError("A lambda must be finite and not negative.")
     return values.astype(np.float64)
+
+
+def checked_flag(name: str, value: object) -> bool:
+    """A user's True or False. Text such as "no" would count as true."""
+    if not isinstance(value, Integral | np.bool_):
+        raise LinkfitError(f"{name} must be True or False, not {value!r:.40}.")
+    return bool(value)
 
 
 def checked_terms(unpenalized: object) -> tuple[str, ...]:

@@ -21,7 +21,13 @@ from linkfit.matrices.design import Dataset
 from linkfit.matrices.request import Request
 from linkfit.parallel.blas import single_blas
 from linkfit.parallel.spread import no_rows
-from linkfit.regularization.arguments import checked_lambdas, checked_terms, free_columns, require_open_link
+from linkfit.regularization.arguments import (
+    checked_flag,
+    checked_lambdas,
+    checked_terms,
+    free_columns,
+    require_open_link,
+)
 from linkfit.regularization.path import RidgePath, Tracer, prepare
 from linkfit.regularization.remote import remote_values
 from linkfit.regularization.spectrum import Components, Scaling, Spectrum
@@ -47,7 +53,7 @@ class Tuning(NamedTuple):
         """Check a user's choices."""
         check_choice("value of select", select, ("loocv", "gcv"))
         grid = None if lambdas is None else tuple(checked_lambdas(lambdas).tolist())
-        return cls(grid, select, bool(standardize), checked_terms(unpenalized))
+        return cls(grid, select, checked_flag("standardize", standardize), checked_terms(unpenalized))
 
 
 @dataclass(frozen=True, kw_only=True)

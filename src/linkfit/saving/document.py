@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from linkfit.data.write import PathLike, write_text
+from linkfit.data.write import PathLike, checked_path, write_text
 from linkfit.errors import DataError
 from linkfit.saving.migration import migrated
 
@@ -44,7 +44,7 @@ def write_document(path: PathLike, fit: Mapping[str, Any]) -> None:
 
 def read_document(path: PathLike) -> dict[str, Any]:
     """Read the description of a fit, making sure that it is whole."""
-    file = Path(path).expanduser()
+    file = Path(checked_path(path)).expanduser()
     try:
         if file.stat().st_size > MOST_BYTES:
             raise DataError(f"{file} is over the limit of 2 GB, so it is not a saved fit.")

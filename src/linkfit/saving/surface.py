@@ -59,21 +59,26 @@ def _of_two_levels(saved: Mapping[str, Any]) -> Iterator[tuple[str, object]]:
 
 def restore_surface(saved: Mapping[str, Any], estimate: Estimate) -> dict[Hashable, Any]:
     """The results that an estimate without its rows must remember."""
-    if "region" not in saved:
-        return _from_version_1(float(saved["radius"]), Surface(estimate, {}))
+    radius = float(saved["radius"])
+    return {
+        "radius": radius,
+        "constraints": list(map(str, saved["constraints"])),
+        "press": float(saved["press"]),
+        **dict(_of_two_levels(saved)),
+        **(_with_region(saved) if "region" in saved else _from_version_1(radius, Surface(estimate, {}))),
+    }
+
+
+def _with_region(saved: Mapping[str, Any]) -> dict[Hashable, Any]:
     region = saved["region"]
     box, centre, unit = (floats(region[name]) for name in ("box", "centre", "unit"))
     rows, low, high = (floats(region["limits"][name]) for name in Limits._fields)
     limits = Limits(rows.reshape(len(low), len(centre)), low, high)
     return {
-        "radius": float(saved["radius"]),
         "explored": SearchRegion(region["name"], box, limits, centre, unit, float(region["radius"])),
         "response range": saved["response_range"] and tuple(map(float, saved["response_range"])),
         "centred": statistics(saved["centred"]),
         "aliases": [Alias(term, dict(weights)) for term, weights in saved["aliases"]],
-        "constraints": list(map(str, saved["constraints"])),
-        "press": float(saved["press"]),
-        **dict(_of_two_levels(saved)),
     }
 
 
@@ -92,12 +97,4 @@ def _from_version_1(radius: float, surface: Surface) -> dict[Hashable, Any]:
         region = simplex(surface.box, Limits(np.ones((1, size)), floats(wholes), floats(wholes)), surface.codings)
         weight, first, second = design.moments
         centred = {} if intercept else about_mean(estimate, second - first**2 / weight)
-    return {
-        "radius": radius,
-        "explored": region,
-        "response range": positive_range(design.response),
-        "centred": centred,
-        "aliases": [],
-        "constraints": [],
-        "press": math.nan,
-    }
+    return {"explored": region, "response range": positive_range(design.response), "centred": centred, "aliases": []}

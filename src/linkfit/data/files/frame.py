@@ -1,6 +1,5 @@
 """A whole file as a pandas frame."""
 
-import os
 from collections.abc import Collection, Sequence
 
 import pandas as pd
@@ -9,11 +8,12 @@ from linkfit.data.columns import Column, Dates, Durations, Factor, Flags
 from linkfit.data.convert import as_times
 from linkfit.data.files.options import ReadOptions
 from linkfit.data.files.source import open_file
+from linkfit.data.write import PathLike
 from linkfit.errors import DataWarning, warn
 
 
 def read(
-    path: str | os.PathLike[str],
+    path: PathLike,
     *,
     sheet: str | int | None = None,
     sep: str | None = None,

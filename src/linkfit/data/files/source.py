@@ -1,6 +1,5 @@
 """One file, or many with the same columns, as a source."""
 
-import os
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from copy import copy
@@ -15,6 +14,7 @@ from linkfit.data.files.paths import find_files
 from linkfit.data.files.snapshot import Snapshot
 from linkfit.data.files.table import Piece
 from linkfit.data.source import batch_rows, fold_name
+from linkfit.data.write import PathLike, checked_path
 from linkfit.errors import DataError, listing
 
 _WORK_IT_OUT = ReadOptions()
@@ -118,14 +118,12 @@ class FileSource:
             yield from file.verbatim([places[self.names.index(name)] for name in names], batch_rows(len(names)))
 
 
-def open_file(
-    path: str | os.PathLike[str], options: ReadOptions = _WORK_IT_OUT, wanted: Collection[str] = ()
-) -> FileSource:
+def open_file(path: PathLike, options: ReadOptions = _WORK_IT_OUT, wanted: Collection[str] = ()) -> FileSource:
     """Open a file, or those of a glob or a directory as one table.
 
     The `wanted` names are those that the caller expects. They help to find the sheet and the header.
     """
-    paths = find_files(os.fspath(path))
+    paths = find_files(checked_path(path))
     alone = len(paths) == 1
     wanted = set(map(fold_name, wanted))
     files = [Snapshot(each, options, wanted, alone=alone) for each in paths]

@@ -22,7 +22,13 @@ from linkfit.matrices.request import Request, Unheld
 from linkfit.parallel.blas import single_blas
 from linkfit.parallel.spread import no_rows
 from linkfit.penalties.elastic import ElasticPenalty
-from linkfit.regularization.arguments import checked_lambdas, checked_terms, free_columns, require_open_link
+from linkfit.regularization.arguments import (
+    checked_flag,
+    checked_lambdas,
+    checked_terms,
+    free_columns,
+    require_open_link,
+)
 from linkfit.regularization.lasso.coordinates import Roles
 from linkfit.regularization.lasso.descent import MOST_NONZERO
 from linkfit.regularization.lasso.folds import MOST_FOLDS, Folded, given_folds, random_folds, unfolded
@@ -71,7 +77,8 @@ class LassoTuning(NamedTuple):
         marks = int(folds) if isinstance(folds, Integral) else folds if isinstance(folds, str | None) else Unheld.ARRAY
         drawn = generator(seed).integers(2**53)
         kept = int(seed) if isinstance(seed, Integral) else int(drawn)
-        return cls(float(alpha), grid, marks, select, checked_terms(unpenalized), bool(whole_terms), kept)
+        together = checked_flag("whole_terms", whole_terms)
+        return cls(float(alpha), grid, marks, select, checked_terms(unpenalized), together, kept)
 
     def best(self, path: LassoPath) -> int:
         """The place of the chosen penalty on a path."""
