@@ -243,10 +243,15 @@ def _judge(
         worst = max(worst, abs(score[at]))
         size += abs(z[at])
     for group in range(len(weights)):
-        gap, length = _gap(score, z, free + starts[group], free + starts[group + 1], l1 * weights[group], l2)
+        first, last = free + starts[group], free + starts[group + 1]
+        limit = l1 * weights[group]
+        if last == first + 1 and not z[first]:  # Nearly every group of a wide table, which needs no roots.
+            gap = abs(score[first]) - limit
+        else:
+            gap, length = _gap(score, z, first, last, limit, l2)
+            value += length * (limit + l2 / 2 * length)
+            size += length
         gaps[group] = gap
-        value += length * (l1 * weights[group] + l2 / 2 * length)
-        size += length
         # A score that is not a number must never pass.
         worst = max(worst, gap) if gap < math.inf else math.inf
         if not inside[group]:

@@ -85,7 +85,8 @@ class WorkingQuadratic(NamedTuple):
         kept = values > _SINGULAR * values.max(initial=0)
         inverse = (vectors[:, kept] / values[kept]) @ vectors[:, kept].T
         ratios = inverse @ whole[:free, free:]
-        curvature = np.ascontiguousarray(whole[free:, free:] - whole[free:, :free] @ ratios)
+        curvature = np.dot(whole[free:, :free], -ratios)
+        curvature += whole[free:, free:]
         factor = same._factor_on(working) if same else UpdatedFactor.empty(len(curvature))
         weights = coordinates.weights[working.groups]
         return cls(working.places, working.starts, weights, inverse, ratios, curvature, steepest, factor)
