@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 import pandas as pd
 
 from linkfit.data.columns import Column, Dates, Durations, Factor, Flags
-from linkfit.data.convert import as_times
+from linkfit.data.convert import as_times, to_pandas
 from linkfit.data.files.options import ReadOptions
 from linkfit.data.files.source import open_file
 from linkfit.data.write import PathLike
@@ -88,6 +88,4 @@ def _series(column: Column) -> pd.Series:
         return pd.Series(levels, dtype="str" if column.is_text else None)
     if isinstance(column, Dates | Durations):
         return as_times(column)
-    if isinstance(column, Flags):
-        return pd.Series(column.values).astype("boolean" if column.missing().any() else "bool")
-    return pd.Series(column.values)
+    return pd.Series(to_pandas(column) if isinstance(column, Flags) else column.values)

@@ -1,5 +1,6 @@
 """A sparse matrix as the list of its entries. A path takes thousands of small products, for which SciPy's are slow."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ class Entries(NamedTuple):
     height: int
 
     @classmethod
-    def joined(cls, parts: list[tuple[Ints, Ints, Floats]], height: int) -> "Entries":
+    def joined(cls, parts: Sequence[tuple[Ints, Ints, Floats]], height: int) -> "Entries":
         """The matrix with the rows, columns and values of all the parts."""
         rows, columns, values = map(np.concatenate, zip(*parts, strict=True))
         return cls(rows, columns, values, height)
