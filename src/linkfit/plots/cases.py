@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from linkfit.arrays import Floats, Ints
-from linkfit.data.columns import Column, is_numeric
+from linkfit.data.columns import Column, Dates, is_numeric
 from linkfit.diagnostics import influence, outliers
 from linkfit.errors import LinkfitError, check_choice
 from linkfit.fitting import per_row
@@ -18,8 +18,9 @@ from linkfit.fitting.estimate import Estimate
 from linkfit.fitting.predict import predict
 from linkfit.inference.study import Study, study_of
 from linkfit.matrices.grouping import distinct, read_column
-from linkfit.plots.naming import Naming, shown_order, shown_places
 from linkfit.plots.style import literal, shortened
+from linkfit.reporting.naming import Naming
+from linkfit.reporting.ordering import shown_order, shown_places
 
 Kinds = Mapping[str, Callable[..., Figure]]
 """Plots by name."""
@@ -35,6 +36,7 @@ class Axis:
     name: str
     values: Floats
     levels: tuple[str, ...] = ()
+    dates: bool = False
 
 
 def level_axis(naming: Naming, name: str, codes: Floats, levels: Sequence[object]) -> Axis:
@@ -46,7 +48,7 @@ def level_axis(naming: Naming, name: str, codes: Floats, levels: Sequence[object
 def _column_axis(naming: Naming, name: str, column: Column, *, as_levels: bool = False) -> Axis:
     """A column of the data as an axis, with NaN where it is missing."""
     if is_numeric(column) and not as_levels:
-        return Axis(literal(naming.of(name)), column.floats())
+        return Axis(literal(naming.of(name)), column.floats(), dates=isinstance(column, Dates))
     codes, labels = distinct(column)
     return level_axis(naming, name, codes.astype(np.float64), list(labels))
 
@@ -167,8 +169,10 @@ class Cases:
 
     def highest(self, values: Floats, count: int = 3) -> dict[int, str]:
         """The labels of the few rows with the highest finite values, by position."""
-        order = np.argsort(-values, kind="stable")
-        return self.labels(order[np.isfinite(values[order])][:count])
+        rows = np.flatnonzero(np.isfinite(values))
+        if len(rows) > count:
+            rows = rows[values[rows] >= np.partition(values[rows], -count)[-count]]
+        return self.labels(rows[np.argsort(-values[rows], kind="stable")][:count])
 
     def measure(self, name: str) -> Floats:
         """One column of `influence`."""
