@@ -11,11 +11,12 @@ import numpy as np
 from linkfit.arrays import Floats, Mask
 from linkfit.errors import LinkfitError, LinkfitWarning, check_choice, warn
 from linkfit.fitting.estimate import Estimate
-from linkfit.surface.coding import AS_IS
+from linkfit.surface.coding import AS_IS, as_number
 from linkfit.surface.conditions import At, choices, combinations_of, hold
 from linkfit.surface.constraints import Constraints
 from linkfit.surface.optimum import checked_bounds, choose_region, constrained, warn_if_far, warn_if_impossible
 from linkfit.surface.overlap import DISJOINT, Overlap, descend, overlap_of, shared_region
+from linkfit.surface.region import TOLERANCE
 from linkfit.surface.surface import Surface
 
 _SCALING_TRIALS = 512
@@ -53,9 +54,7 @@ class Goal:
 
 def check_limits(importance: float, *limits: float) -> None:
     """Refuse limits that do not rise, or an importance that is not positive."""
-    numbers = all(
-        isinstance(value, int | float | np.number) and math.isfinite(value) for value in (importance, *limits)
-    )
+    numbers = all(math.isfinite(as_number(value)) for value in (importance, *limits))
     if not (numbers and importance > 0 and all(low < high for low, high in pairwise(limits))):
         raise LinkfitError(f"A goal needs limits that rise and a positive importance, not {limits} and {importance!r}.")
 
@@ -108,16 +107,18 @@ class JointGoals:
         merit = np.where(heights.min(axis=0) > 0, overall, np.maximum(heights.min(axis=0), -1e300))
         return np.where(self.overlap.contains(points), merit, -np.inf)
 
-    def _surplus(self, point: Floats, worth: Floats) -> list[float]:
+    def _surplus(self, points: Floats, worth: Floats) -> Floats:
         """By how much each response beats the value that has a given worth, on the scale on which it is smooth."""
         found = []
-        coded = self.overlap.coded(self.overlap.natural(point))
-        for goal, surface, z, own in zip(self.goals, self.surfaces, coded, worth, strict=True):
+        coded = self.overlap.coded(self.overlap.natural(points))
+        for goal, surface, z, own in zip(self.goals, self.surfaces, coded, worth.T, strict=True):
+            scale = surface.scale
             for worst, best in goal.ramps:
-                needed, near, far = surface.scale.forward(worst + np.array([own, 0.9, 0.8]) * (best - worst))
+                needed = scale.forward(worst + own * (best - worst))
+                near, far = scale.forward(worst + np.array([0.9, 0.8]) * (best - worst))
                 width = 10 * abs(near - far) or 1.0
-                found.append(float(surface.fitted(z) - needed) * surface.scale.sign * np.sign(best - worst) / width)
-        return found
+                found.append((surface.fitted(z) - needed) * scale.sign * np.sign(best - worst) / width)
+        return np.stack(found, axis=-1)
 
     def _polish(self, start: Floats) -> Floats:
         """Climb by a smooth problem, in which each goal's worth is a variable that its ramps bound."""
@@ -125,10 +126,11 @@ class JointGoals:
         worth = np.clip(self._heights(self.overlap.natural(start)), 1e-3, 1.0)
 
         def slack(both: Floats) -> Floats:
-            return np.append(self._surplus(both[:size], both[size:]), self.overlap.room(both[:size]))
+            points, worths = np.split(both, [size], axis=-1)
+            return np.concatenate([self._surplus(points, worths), self.overlap.room(points)], axis=-1)
 
-        def loss(both: Floats) -> float:
-            return float(-self._pulls @ np.log(both[size:]))
+        def loss(both: Floats) -> Floats:
+            return np.asarray(-np.log(both[..., size:]) @ self._pulls)
 
         # A flat goal's limit can bind, and rounding must not carry the point across it.
         bounds = [(-math.inf, math.inf)] * size + [(1e-9 if pull else 1e-7, 1.0) for pull in self._pulls]
@@ -140,9 +142,11 @@ class JointGoals:
         return self.overlap.starts(self.merit)
 
     def best(self) -> tuple[float, Floats]:
-        """The highest merit that is found, and its point."""
+        """The highest merit that is found, and its point. Of several that meet every goal in full, the most central."""
         candidates = np.vstack([self.starts, *map(self._polish, self.starts)])
         merits = self.merit(candidates)
+        if len(full := candidates[merits > 1 - TOLERANCE]):
+            return float(merits.max()), full[np.linalg.norm(full, axis=1).argmin()]
         return float(merits.max()), candidates[merits.argmax()]
 
 
