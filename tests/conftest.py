@@ -54,3 +54,9 @@ def storage():
             yield
 
     return patched
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    """Let reports make their figures but not the pixels, which take most of their time."""
+    monkeypatch.setattr("linkfit.plots.picture._png", lambda figure: b"")

@@ -232,10 +232,12 @@ OF_SOME_FAMILIES = {"dose", "goodness_of_fit", "hosmer_lemeshow", "dispersion_te
 OF_SOME_FAMILIES |= {"rating_table", "subgroups"}
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_every_member_answers(fit, tmp_path):
     assert set(refusals(fit, tmp_path)) <= OF_SOME_FAMILIES
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_every_member_of_a_loaded_fit_answers_or_asks_for_the_rows(fit, tmp_path):
     fit.save(tmp_path / "fit.json")
     refused = refusals(lk.load(tmp_path / "fit.json"), tmp_path)

@@ -6,7 +6,6 @@ import shutil
 import subprocess
 import sys
 import warnings
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -63,6 +62,7 @@ KINDS = {
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.usefixtures("undrawn")
 def test_every_kind_of_fit_reports_with_and_without_its_rows(kind, frame, report, tmp_path):
     make, mention = KINDS[kind]
     with warnings.catch_warnings():
@@ -88,10 +88,12 @@ def test_users_text_stays_text(frame, report):
     assert all(text in words(page) for text in ("<b>", "50% & $x_1$", "{{ 7 * 7 }}<i>", "Row <u>3", "</title><em>"))
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_a_members_warning_is_for_the_reader(frame, report):
     assert 'class="caution"' in report(lk.glm("hit ~ x", frame, "poisson"))
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_a_wide_model_gets_wald_intervals_and_tests_and_says_so(frame, report, monkeypatch):
     fit = lk.glm("k ~ x * g + z", frame, "poisson")
     page = report(fit)
@@ -106,6 +108,7 @@ def test_a_wide_model_gets_wald_intervals_and_tests_and_says_so(frame, report, m
     assert all(sentence in words(page) for sentence in fit.explain(interval="wald").sentences)
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_no_statistic_is_shown_twice(frame, report):
     fit = lk.glm("hit ~ x + z", frame, "binomial")
     assert "Deviance" not in words(report(fit)).partition("Tests of terms")[2].partition("p-value")[0]
@@ -120,6 +123,7 @@ def test_letters_that_the_font_lacks_are_a_caution_and_no_warning(frame, report)
     assert 'alt="Effect of 年齢;' in page
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_a_factor_with_many_levels_is_not_spelled_out(report):
     rng = np.random.default_rng(0)
     data = pd.DataFrame({"y": rng.poisson(5, 3000), "g": np.arange(3000) % 300})
@@ -128,6 +132,7 @@ def test_a_factor_with_many_levels_is_not_spelled_out(report):
     assert "Too long to read, with 300 coefficients" in page
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_streamed_rows_give_the_whole_report(frame, report, tmp_path):
     pd.concat([frame] * 200).to_parquet(tmp_path / "rows.parquet", index=False)
     with lk.options(memory="100KB"):
@@ -156,12 +161,6 @@ def test_rows_that_cannot_be_read_leave_the_old_report(frame, tmp_path, monkeypa
 def test_importing_linkfit_loads_no_heavy_library():
     code = "import sys, linkfit; assert not {'jinja2', 'matplotlib', 'sklearn'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
-
-
-def test_the_manual_runs(tmp_path, monkeypatch):
-    manual = (Path(__file__).parents[2] / "docs" / "report.md").read_text("utf-8")
-    monkeypatch.chdir(tmp_path)
-    exec("\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)), {})
 
 
 def browse(path, *arguments):

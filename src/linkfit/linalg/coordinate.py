@@ -43,7 +43,7 @@ def minimize(problem: Penalized, factor: UpdatedFactor, score: Floats, z: Floats
             return change <= slack
         spent += 1
         price = 2 + size * size / (4 * len(z)) / (10 if plain else 1)
-        remaining = math.log(slack / change) / math.log(change / before) if change < before else 0.0
+        remaining = math.log(slack / change) / math.log(change / before) if change < before < math.inf else 0.0
         before = change
         if not plain:
             factor.size[0] = 0
@@ -63,7 +63,7 @@ def _sweep(problem: Penalized, score: Floats, z: Floats, slack: float) -> tuple[
     pull = np.empty(len(z))
     for group in range(len(l1)):
         first, last = starts[group], starts[group + 1]
-        gap, radius = _gap(score, z, first, last, l1[group], l2)
+        gap, radius = optimality_gap(score, z, first, last, l1[group], l2)
         if not gap < math.inf:
             return math.nan, 0
         if not radius and gap <= slack:
@@ -94,7 +94,7 @@ def _sweep(problem: Penalized, score: Floats, z: Floats, slack: float) -> tuple[
 
 
 @compiled
-def _gap(score: Floats, z: Floats, first: int, last: int, l1: float, l2: float) -> tuple[float, float]:
+def optimality_gap(score: Floats, z: Floats, first: int, last: int, l1: float, l2: float) -> tuple[float, float]:
     """How far a group is from the optimality conditions, and its length."""
     radius = 0.0
     for at in range(first, last):

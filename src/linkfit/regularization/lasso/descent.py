@@ -13,7 +13,7 @@ import numpy as np
 
 from linkfit.arrays import Floats, Ints, Mask
 from linkfit.compiler.jit import compiled
-from linkfit.linalg.coordinate import _gap
+from linkfit.linalg.coordinate import optimality_gap
 from linkfit.regularization.lasso.coordinates import Coordinates
 from linkfit.regularization.lasso.entries import times_vector
 from linkfit.regularization.lasso.quadratic import WorkingQuadratic, WorkingSet, not_converged
@@ -248,7 +248,7 @@ def _judge(
         if last == first + 1 and not z[first]:  # Nearly every group of a wide table, which needs no roots.
             gap = abs(score[first]) - limit
         else:
-            gap, length = _gap(score, z, first, last, limit, l2)
+            gap, length = optimality_gap(score, z, first, last, limit, l2)
             value += length * (limit + l2 / 2 * length)
             size += length
         gaps[group] = gap
