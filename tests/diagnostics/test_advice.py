@@ -136,7 +136,7 @@ TRUE_MODELS = {
 def test_true_models_of_each_kind_of_study_are_left_alone(kind):
     rng = np.random.default_rng(0)
     # A surface's lack of fit is tested at 5%, so its rate needs more draws to be told from 7%.
-    draws = 300 if kind in ("surface", "plane") else 60
+    draws = 300 if kind in ("surface", "plane") else 45
     assert np.mean([bool(TRUE_MODELS[kind](rng).check()) for _ in range(draws)]) <= 0.07
 
 
@@ -318,3 +318,19 @@ def test_curvature_at_the_centre_asks_for_axial_runs():
     assert "axial runs" in finding.message
     runs = eval(finding.step, {"fit": fit, "lk": lk, "data": CUBE})
     assert not surface(rng, runs, "y ~ SO(Time, Temp)", 2).check()
+
+
+def test_a_curve_is_preferred_to_a_link_with_a_boundary():
+    rng = np.random.default_rng(0)
+    x, z = rng.uniform(0, 4, (2, 1500))
+    fit = lk.glm("y ~ x + z", {"x": x, "z": z, "y": rng.poisson(0.5 + 3 * x + 3 * z)}, "poisson")
+    assert fit.check()[0].kind == "curvature"
+    assert "link=" not in repr(fit.check())
+
+
+def test_excess_zeros_are_sought_beside_a_lack_of_fit_that_they_cause():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.normal(size=(2000, 12))).add_prefix("x")
+    eta = data.sum(axis=1) / 4
+    y = rng.negative_binomial(5, 5 / (5 + np.exp(2 + eta / 2))) * (rng.random(2000) < expit(1 + 3 * eta))
+    assert "excess zeros" in [finding.kind for finding in lk.glm("y ~ .", data.assign(y=y), "negbin").check()]

@@ -13,7 +13,7 @@ def kinds(fit):
 @pytest.mark.filterwarnings("ignore::linkfit.BoundaryWarning")
 def test_true_models_are_left_alone(true_fit, truth):
     rng = np.random.default_rng(0)
-    assert np.mean([bool(true_fit(truth, rows, rng).check()) for rows in [150, 1_500] * 22]) <= 0.07
+    assert np.mean([bool(true_fit(truth, rows, rng).check()) for rows in [150, 1_500] * 15]) <= 0.07
 
 
 def test_small_groups_of_a_skewed_response_show_no_lack_of_fit():

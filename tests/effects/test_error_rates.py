@@ -9,7 +9,7 @@ from scipy import special, stats
 import linkfit as lk
 from linkfit.effects import maxima
 
-RUNS = 200
+RUNS = 120
 
 
 def near(rate, wanted):

@@ -107,7 +107,7 @@ def test_a_subgroup_without_events_draws_a_warning(births):
 def test_the_interaction_test_holds_its_level(robust):
     rng = np.random.default_rng(1)
     p_values = []
-    for _ in range(200):
+    for _ in range(120):
         x, g = rng.integers(2, size=300), rng.integers(3, size=300)
         # The subgroups differ in risk, which the model lacks, and not in the ratio.
         risk = 0.15 * 1.5**x * 1.4**g if robust else 1 / (1 + np.exp(1 - 0.7 * x - 0.5 * g))

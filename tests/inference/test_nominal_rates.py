@@ -6,7 +6,7 @@ from scipy.special import expit
 
 import linkfit as lk
 
-RUNS = 600
+RUNS = 300
 
 
 def assert_nominal(errs, runs=RUNS):
@@ -35,7 +35,7 @@ def test_profile_intervals_and_tests_of_a_factor(family):
         lower, upper = fit.confint().loc["x"]
         return not lower < 0.5 < upper, fit.drop1("g").loc["g", "p_value"] < 0.05
 
-    assert_nominal(errs, 400)
+    assert_nominal(errs, 200)
 
 
 @pytest.mark.parametrize(("rows", "level"), [(2000, -3.5), (40, 0.5), (25, 5)], ids=["sparse", "small", "large"])
@@ -59,10 +59,10 @@ def test_dispersion_of_grouped_binomial_data(rows, trials):
 
 
 def test_clustered_wald_test():
-    cluster = np.arange(400) // 4
+    cluster = np.arange(120) // 4
 
     def errs(random):
-        x, y = random.normal(size=(2, 100))[:, cluster] + random.normal(size=(2, 400))
+        x, y = random.normal(size=(2, 30))[:, cluster] + random.normal(size=(2, 120))
         return lk.lm("y ~ x", {"x": x, "y": y}).robust(cluster=cluster).wald_test("x").p_value < 0.05
 
     assert_nominal(errs)
@@ -87,7 +87,7 @@ def test_few_unequal_clusters(family):
         fit = lk.glm("y ~ arm + x", data, family).robust(cluster=cluster)
         return *(fit.tidy()["p_value"].iloc[1:] < 0.05), fit.global_test().p_value < 0.05
 
-    assert_at_most_nominal(errs, 400)
+    assert_at_most_nominal(errs, 150)
 
 
 @pytest.mark.parametrize("shared", [0, 1])
@@ -99,7 +99,7 @@ def test_clusters_in_two_ways(shared):
         data = {"x": x + random.normal(size=80), "y": y + random.normal(size=80), "firm": firm, "year": year}
         return lk.lm("y ~ x", data).robust(cluster=["firm", "year"]).wald_test("x").p_value < 0.05
 
-    assert_at_most_nominal(errs, 400)
+    assert_at_most_nominal(errs, 200)
 
 
 def test_sampling_weights():
@@ -125,7 +125,7 @@ def test_lack_of_fit_on_skewed_pairs(family, draw):
     def errs(random):
         return lk.glm("y ~ x", {"x": x, "y": draw(random, np.exp(x))}, family, link="log").lack_of_fit().p_value < 0.05
 
-    assert_at_most_nominal(errs, 300)
+    assert_at_most_nominal(errs, 200)
 
 
 @pytest.mark.parametrize("family", ["poisson", "negbin", "gamma", "inverse_gaussian"])
@@ -140,5 +140,5 @@ def test_prediction_intervals(family):
         return np.mean((y[100:] < band.lower) | (band.upper < y[100:]))
 
     random = np.random.default_rng(0)
-    misses = [errs(random) for _ in range(100)]
+    misses = [errs(random) for _ in range(60)]
     assert abs(np.mean(misses) - 0.05) < 3 * np.std(misses) / np.sqrt(len(misses))

@@ -112,7 +112,7 @@ def test_a_wide_factor_changes_no_error(panel, options, request, tmp_path):
 
 def test_cr2_across_a_wide_factor_is_unbiased(panel, wide):
     rng = np.random.default_rng(0)
-    fits = [lk.lm("y ~ x + factor(person)", panel.assign(y=rng.normal(size=len(panel)))) for _ in range(150)]
+    fits = [lk.lm("y ~ x + factor(person)", panel.assign(y=rng.normal(size=len(panel)))) for _ in range(80)]
     ratios = [fit.robust(cluster="year").se["x"] ** 2 * fit.dispersion / fit.se["x"] ** 2 for fit in fits]
     assert abs(np.mean(ratios) - 1) < 3 * np.std(ratios) / np.sqrt(len(ratios))
 

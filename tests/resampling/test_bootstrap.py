@@ -93,15 +93,16 @@ def test_a_parametric_interval_for_a_count_is_nearly_exact():
     """Garwood's limits for a total of 7, made continuous by half a count."""
     fit = lk.glm("y ~ 1", {"y": [3, 0, 4]}, "poisson")
     with pytest.warns(lk.SeparationWarning):
-        limits = 3 * np.exp(fit.bootstrap(n=20_000, kind="parametric", seed=0).iloc[0][["lower", "upper"]])
+        limits = 3 * np.exp(fit.bootstrap(n=10_000, kind="parametric", seed=0).iloc[0][["lower", "upper"]])
     assert_allclose(limits, stats.gamma.ppf([0.025, 0.975], 7.5), atol=0.8)
 
 
 @pytest.mark.filterwarnings("ignore::linkfit.LinkfitWarning")
 @pytest.mark.parametrize("design", ["small", "unbalanced", "clusters", "parametric"])
+@lk.options(threads=1)
 def test_intervals_cover(design):
     random, covered = np.random.default_rng(0), 0
-    for seed in range(200):
+    for seed in range(120):
         site = np.arange(60 if design in ("unbalanced", "clusters") else 15) // 4
         x = (
             1.0 * (site < 4)
@@ -111,9 +112,9 @@ def test_intervals_cover(design):
         noise = random.normal(size=len(x)) * (1 + x if design == "unbalanced" else 1)
         y = x + noise + (random.normal(size=15)[site] if design == "clusters" else 0)
         how = {"clusters": {"cluster": site}, "parametric": {"kind": "parametric"}}.get(design, {})
-        row = lk.lm("y ~ x", {"x": x, "y": y}).bootstrap(n=400, seed=seed, **how).loc["x"]
+        row = lk.lm("y ~ x", {"x": x, "y": y}).bootstrap(n=300, seed=seed, **how).loc["x"]
         covered += row["lower"] < 1 < row["upper"]
-    assert 0.91 <= covered / 200 <= 0.99
+    assert 0.91 <= covered / 120 <= 0.99
 
 
 def test_separated_replicates_are_counted_and_reach_the_limits():

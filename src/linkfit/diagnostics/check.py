@@ -43,11 +43,24 @@ class Review:
     doubtful: dict[str, float] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
     remarks: dict[str, str] = field(default_factory=dict)
+    # With each verdict is its estimate, so that no other takes that one's id.
+    _verdicts: dict[tuple[int, Check], tuple[Estimate, Verdict]] = field(default_factory=dict)
+
+    def verdict(self, look: Check) -> Verdict:
+        """What a check says of the fit so far. Its trial models are not fitted twice."""
+        key = id(self.estimate), look
+        if key not in self._verdicts:
+            self._verdicts[key] = self.estimate, look(self.estimate, study_of(self.estimate))
+        return self._verdicts[key][1]
+
+    def trial(self) -> "Review":
+        """A review of the fit so far whose findings are not recorded here."""
+        return Review(self.estimate, _verdicts=self._verdicts)
 
     def run(self, kind: str, look: Check) -> Verdict:
         """Make one check and record its result."""
         try:
-            verdict = look(self.estimate, study_of(self.estimate))
+            verdict = self.verdict(look)
         except Irrelevant:
             return Verdict()
         except (NoRows, DataError):
@@ -84,6 +97,10 @@ class Review:
         """Record why some checks were not made."""
         self.skipped |= dict.fromkeys(kinds, reason)
 
+    def findings(self) -> Findings:
+        """What the checks have found."""
+        return Findings(tuple(self.found), tuple(self.looked), self.doubtful, self.skipped, remarks=self.remarks)
+
 
 def check(estimate: Estimate) -> Findings:
     """Run every check that bears on a fit."""
@@ -101,7 +118,7 @@ def check(estimate: Estimate) -> Findings:
         else:
             _judge_residuals(review)
         review.run("collinearity", collinearity)
-    return Findings(tuple(review.found), tuple(review.looked), review.doubtful, review.skipped, remarks=review.remarks)
+    return review.findings()
 
 
 def _warned(estimate: Estimate) -> Review:
@@ -136,7 +153,7 @@ def _untestable(estimate: Estimate) -> str | None:
 def _judge_residuals(review: Review) -> None:
     verdict = review.run("curvature", curves.curvature)
     for _ in range(_MOST_TERMS):
-        if _unmended(verdict) or _untestable(review.estimate) or not _has_symptom(review.estimate):
+        if _unmended(verdict) or _untestable(review.estimate) or not _has_symptom(review):
             break
         if not (verdict := review.run("missing term", interactions.missing_term)).message:
             break
@@ -173,19 +190,27 @@ def _unmended(verdict: Verdict) -> bool:
 
 
 def _judge_despite_misfit(review: Review) -> None:
-    """Make the one check that wrong means cannot mislead, and name the others as skipped."""
+    """Make the checks that wrong means hardly mislead, and name the others as skipped."""
     kinds = spread.relevant(review.estimate)
     if "dispersion" in kinds and spread.varies_within_replicates(review.estimate):
         review.run("dispersion", spread.dispersion)
         kinds.remove("dispersion")
+    # An estimated theta takes up a misfit, and a part for the zeros may be just what the means lack.
+    if "excess zeros" in kinds and review.estimate.likelihood.shape_estimated:
+        review.run("excess zeros", spread.excess_zeros)
+        kinds.remove("excess zeros")
+        if review.estimate.likelihood.distributional:
+            _judge_parts(review)
+            return
     review.skip(kinds, "the lack of fit would distort them")
 
 
-def _has_symptom(estimate: Estimate) -> bool:
+def _has_symptom(review: Review) -> bool:
     """Whether anything shows that a missing term could cause. Searching all true models would cost time and errors."""
+    estimate = review.estimate
     if symptoms.fits_badly(estimate) or symptoms.bends_with_the_fit(estimate) < LEVEL:
         return True
-    trial = Review(estimate)
+    trial = review.trial()
     return any(trial.run(kind, _SPREAD[kind]).message for kind in spread.relevant(estimate))
 
 

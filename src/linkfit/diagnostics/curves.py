@@ -1,4 +1,4 @@
-"""The check for curvature, and the curves and scales that mend it."""
+"""The check for curvature, and the curves that mend it."""
 
 from dataclasses import replace
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from linkfit.diagnostics import probes
 from linkfit.diagnostics.interactions import missing_term
+from linkfit.diagnostics.scales import other_scale
 from linkfit.diagnostics.symptoms import bends, evidence, fits_badly, improvement, is_straight, level_of
 from linkfit.diagnostics.verdict import (
     LEVEL,
@@ -22,12 +23,11 @@ from linkfit.diagnostics.verdict import (
 from linkfit.errors import LinkfitError, listing
 from linkfit.fitting.estimate import Estimate
 from linkfit.formula.parser import parse_expression
-from linkfit.formula.syntax import Name, names_in, spell
+from linkfit.formula.syntax import names_in, spell
 from linkfit.inference.study import Study
 
-_FEW_VALUES = 4
-_OTHER_LINKS = {"proportion": ("logit", "probit", "cloglog", "cauchit"), "count": ("log", "sqrt", "identity")}
-_CONTINUOUS_LINKS = ("log", "identity", "inverse")
+FEW_VALUES = 4
+"""With no more values than these, a curve is a factor."""
 
 
 def curvature(estimate: Estimate, study: Study) -> Verdict:
@@ -49,7 +49,9 @@ def curvature(estimate: Estimate, study: Study) -> Verdict:
     if curves and curved and len(bent) > 1 and _is_centre_alone(estimate, curved):
         return _needs_axial_runs(estimate, study, least, curves)
     enough = curved and len(bent) == 1 and is_straight(curved)
-    if not (enough or study.factors) and (scale := other_scale(estimate, study)):
+    curvable = curves is not None and curves.sound(estimate)
+    # A link with a boundary can predict impossible means and takes no part for zeros, so it is the last resort.
+    if not (enough or study.factors) and (scale := other_scale(estimate, study, bounded=not curvable)):
         message = (
             f"Curvature: the residuals bend ({evidence(estimate, least)}), and on another scale they do not. "
             "The coefficients will then describe that scale."
@@ -59,7 +61,7 @@ def curvature(estimate: Estimate, study: Study) -> Verdict:
         # Only the fitted values show it, and the later checks look for the cause.
         return Verdict(least)
     message = bend_message(bent, evidence(estimate, least))
-    if curves and curves.sound(estimate):
+    if curvable:
         return Verdict(least, message, curves)
     return Verdict(least, f"{message} The rows cannot estimate a curve. See plot('residuals').")
 
@@ -84,7 +86,7 @@ def _curves(estimate: Estimate, study: Study, bent: list[str]) -> Remedy:
     """Give some predictors a curve each: squares on a surface, and otherwise the simplest that the rows allow."""
     if study.factors and (squared := [name for name in study.factors if name in bent]):
         return update(estimate, f". ~ . + PQ({spelled(squared)})")
-    values = probes.trends(estimate).few_values(estimate, bent, _FEW_VALUES)
+    values = probes.trends(estimate).few_values(estimate, bent, FEW_VALUES)
 
     def curved(curve: str) -> Remedy:
         forms = {name: "factor({})" if few else curve for name, few in zip(bent, values, strict=True)}
@@ -152,35 +154,3 @@ def _needs_axial_runs(estimate: Estimate, study: Study, p_value: float, curves: 
     coded = {name: (low, high) for name, low, high in estimate.design.arguments.coding} == corners
     step = f"lk.doe.ccd({'fit.coding' if coded else corners})"
     return Verdict(p_value, f"{message} They are the second block of this design.", curves, step)
-
-
-def other_scale(estimate: Estimate, study: Study) -> Remedy | None:
-    """Another link, or a transform of the response, that fits better and under which nothing bends."""
-    # An offset is on the scale of this link, and means nothing on another.
-    if estimate.design.encoder.offsets or study.outcome in ("table", "person-time") or study.robust:
-        return None
-    links = _OTHER_LINKS.get(estimate.family.response, _CONTINUOUS_LINKS)
-    options = [(update(estimate, link=link), 1.0) for link in links if link != estimate.likelihood.link.name]
-    if estimate.linear and isinstance(estimate.design.encoder.formula.response, Name):
-        # Box and Cox's Jacobian puts each sum of squares in the units of the response.
-        centre = np.exp(estimate.rows.sum(lambda block: block.counted(np.log(block.y))) / estimate.design.nobs)
-        transforms = [(update(estimate, "log(.) ~ ."), centre**2), (update(estimate, "sqrt(.) ~ ."), 4 * centre)]
-        # A negative response has neither.
-        options = [*(transforms if centre >= 0 else ()), *options[:1]]
-    if not affordable(estimate, len(options)):
-        return None
-    for option, units in options:
-        if (
-            (other := option.estimate)
-            and option.sound(estimate)
-            and _fits_better(other, units, estimate)
-            and is_straight(other)
-        ):
-            return option
-    return None
-
-
-def _fits_better(other: Estimate, units: float, estimate: Estimate) -> bool:
-    if estimate.likelihood.shape_estimated:
-        return other.loglik > estimate.loglik
-    return other.solution.deviance * units < estimate.solution.deviance

@@ -20,6 +20,7 @@ from linkfit.diagnostics.verdict import (
     columns_read,
     spelled,
     update,
+    with_shape_held,
 )
 from linkfit.fitting.estimate import Estimate
 from linkfit.fitting.spec import Sandwich
@@ -39,7 +40,8 @@ def missing_term(estimate: Estimate, study: Study) -> Verdict:
         raise Irrelevant
     if len(candidates) > _MOST_CANDIDATES or not affordable(estimate, len(candidates)):
         raise Skipped("there are too many to try, so use add1() on the likely ones")
-    tests = selection.add1(estimate, candidates, None).dropna(subset="p_value")
+    tests = estimate.remembered("interactions", lambda: selection.add1(with_shape_held(estimate), candidates, None))
+    tests = tests.dropna(subset="p_value")
     if study.outcome != "table" and estimate.df_residual >= spread.FEW_DF:
         # A coefficient for each of many rows explains nothing: that is dispersion.
         tests = tests[tests["df"] < estimate.df_residual]

@@ -40,21 +40,21 @@ def check(estimate: MixedEstimate) -> Findings:
             for _ in range(_MOST_ROUNDS):
                 if not review.run(kind, look).remedy:
                     break
-        review.run("curvature", _curvature)
+        review.run("curvature", partial(_curvature, review))
         _judge_spread(review)
         review.run("collinearity", collinearity)
     review.skip(["influence"], "a model with random effects has no such check")
-    return Findings(tuple(review.found), tuple(review.looked), review.doubtful, review.skipped, remarks=review.remarks)
+    return review.findings()
 
 
-def _curvature(estimate: Estimate, study: Study) -> Verdict:
+def _curvature(review: Review, estimate: Estimate, study: Study) -> Verdict:
     """A missing slope or a wrong scale can pass for a curve. So a bend must outlast the remedies for those."""
     if not estimate.mixed:
         return curves.curvature(estimate, study)
     verdict = mixed_curves.curvature(estimate, study)
     for look in (random_terms.missing_slope, _unequal_variance) if verdict.message else ():
         with suppress(Irrelevant, Skipped):
-            remedy = _once(look)(estimate, study).remedy
+            remedy = review.verdict(look).remedy
             if remedy and remedy.estimate:
                 p_value = min(mixed_curves.bends(mixed_of(remedy.estimate)).values())
                 if p_value >= LEVEL:
@@ -64,9 +64,9 @@ def _curvature(estimate: Estimate, study: Study) -> Verdict:
 
 def _judge_spread(review: Review) -> None:
     """A missing slope and a wrong variance each pass for the other. The slope comes first if it mends both."""
-    slope = {"a missing random slope": _once(random_terms.missing_slope)}
-    spread = {"dispersion": _once(_dispersion), "unequal variance": _once(_unequal_variance)}
-    trial = Review(review.estimate)
+    slope: dict[str, Check] = {"a missing random slope": random_terms.missing_slope}
+    spread: dict[str, Check] = {"dispersion": _dispersion, "unequal variance": _unequal_variance}
+    trial = review.trial()
     faults = {kind for kind, look in (slope | spread).items() if trial.run(kind, look).message}
     checks = spread | slope if faults & set(spread) else slope | spread
     checks |= {"outliers": _outlying_rows, "outlying groups": _outlying_groups}
@@ -77,11 +77,6 @@ def _judge_spread(review: Review) -> None:
                 [each for each in list(checks)[at:] if each not in spread], "the wrong variance would distort them"
             )
             return
-
-
-def _once(look: Check) -> Check:
-    """A check that does not fit its trial models twice."""
-    return lambda estimate, study: estimate.remembered(look, lambda: look(estimate, study))
 
 
 def _in_memory(estimate: Estimate) -> MixedEstimate:

@@ -15,14 +15,14 @@ from linkfit.diagnostics import curves, extremes, probes, spread, symptoms
 from linkfit.diagnostics.check import Check, Review
 from linkfit.diagnostics.finding import Findings, spell_p
 from linkfit.diagnostics.relaxed import fully_relaxed, partly_relaxed
+from linkfit.diagnostics.scales import other_scale
 from linkfit.diagnostics.verdict import LEVEL, Irrelevant, Skipped, Verdict, affordable, columns_read, quoted, update
-from linkfit.errors import collecting, listing
+from linkfit.errors import collecting
 from linkfit.fitting.estimate import Estimate
 from linkfit.formula.update import find_term
 from linkfit.inference.study import Study
 
 _MOST_CURVES = 3
-_FEW_VALUES = 4
 _SPLINE = "ns({}, df = 3)"
 _CURVES = ("poly({}, 2)", _SPLINE, "ns({}, df = 6)")
 _QUASI = {"poisson": "quasipoisson", "binomial": "quasibinomial"}
@@ -56,7 +56,7 @@ def check(
             review.skip(["curvature", *_spread_kinds(estimate)], "the wrong family would distort them")
         else:
             _judge_residuals(review, df_effective, unpenalized)
-    return Findings(tuple(review.found), tuple(review.looked), review.doubtful, review.skipped, remarks=review.remarks)
+    return review.findings()
 
 
 def own_verdicts(
@@ -132,11 +132,12 @@ def _curvature(unpenalized: Sequence[str], plain: Estimate, study: Study) -> Ver
         return Verdict(least)
     bent = _bent(p_values)
     one_alone = len(bent) == 1 and not p_values.get(None, 1.0) < LEVEL
-    if not one_alone and (call := _other_scale(plain, study)):
+    if not one_alone and (scale := other_scale(plain, study, bounded=False)):
         message = f"Curvature: the residuals bend ({spell_p(least)}), and on another scale they do not."
-        return Verdict(least, message, step=f"{{fit}}.{call}")
+        return Verdict(least, message, step=f"{{fit}}.{scale.call}")
     if bent:
-        return Verdict(least, _bent_message(bent, least), step=_step(plain, _best_curves(plain, bent), unpenalized))
+        step = _step(plain, _best_curves(plain, bent), unpenalized)
+        return Verdict(least, curves.bend_message(bent, spell_p(least)), step=step)
     message = (
         f"Curvature: the residuals bend with the fitted values ({spell_p(least)}). "
         "An interaction may be missing, or the link may be wrong."
@@ -155,7 +156,8 @@ def _leading_curvature(unpenalized: Sequence[str], plain: Estimate, study: Study
         remark = f"Curvature was looked for only in {len(p_values)} of the predictors with the largest slopes."
         return Verdict(least, remark=remark)
     bent = _bent(p_values)
-    message = f"{_bent_message(bent, least)} Too strong a penalty on related predictors can look the same."
+    message = curves.bend_message(bent, spell_p(least))
+    message += " Too strong a penalty on related predictors can look the same."
     return Verdict(least, message, step=_step(plain, _curves(plain, bent, _SPLINE), unpenalized))
 
 
@@ -173,11 +175,6 @@ def _bent(p_values: Mapping[str | None, float]) -> list[str]:
     return [name for name in ranked if name and p_values[name] < LEVEL][:_MOST_CURVES]
 
 
-def _bent_message(bent: list[str], p_value: float) -> str:
-    effects = f"effect of {bent[0]} is not a straight line" if len(bent) == 1 else f"effects of {listing(bent)} bend"
-    return f"Curvature: the {effects} ({spell_p(p_value)})."
-
-
 def _read_once(estimate: Estimate) -> set[str]:
     """The variables whose columns of the data enter no other term."""
     encoder = estimate.design.encoder
@@ -187,19 +184,11 @@ def _read_once(estimate: Estimate) -> set[str]:
     return {variable.name for variable, read in pairs if all(uses[name] == 1 for name in read)}
 
 
-def _other_scale(plain: Estimate, study: Study) -> str | None:
-    """The call for a link or a transform under which nothing bends, unless a penalized fit would refuse the link."""
-    remedy = curves.other_scale(plain, study)
-    if remedy is None or remedy.estimate is None or np.isfinite(remedy.estimate.likelihood.valid_range).any():
-        return None
-    return remedy.call
-
-
 def _curves(plain: Estimate, bent: list[str], form: str) -> dict[str, str]:
     """For each of some terms as it is written, a curve of this form, or a factor if it has few values."""
     encoder = plain.design.encoder
     written = {variable.name: encoder.formula.written((at,)) for at, variable in enumerate(encoder.variables)}
-    few = probes.trends(plain).few_values(plain, bent, _FEW_VALUES)
+    few = probes.trends(plain).few_values(plain, bent, curves.FEW_VALUES)
     forms = ["factor({})" if levels else form for levels in few]
     return {written[name]: own.format(written[name]) for name, own in zip(bent, forms, strict=True)}
 

@@ -30,6 +30,8 @@ from linkfit.inference.study import Study, study_of
 _LEAST_DF = 5
 _FEWEST_ZEROS = 10
 _NEARLY_AS_GOOD = 10.0
+# In ordinary fits: inflated zeros with terms of their own have many maxima, and need a search from many starts.
+_MIXTURE_COST = 200
 FEW_DF = 15
 """Under so many residual degrees of freedom, the spread of the residuals says little."""
 DROPPING = "update(data=fit.augment().drop(index="
@@ -176,10 +178,14 @@ def _hurdle_test(estimate: Estimate) -> float:
 
 def _zero_part(estimate: Estimate) -> Remedy | None:
     """Of the simplest models for the zeros, the one of least AIC, if any improves on the fit."""
-    choices = [("zero", "~ 1"), ("hurdle", "~ ."), ("zero", "~ .")][: 3 if affordable(estimate, 20) else 2]
-    # The zeros may be all that made the counts look overdispersed.
-    families = [None, "poisson"] if estimate.likelihood.shape_estimated else [None]
-    tried = [_with_zero_part(estimate, *choice, family) for choice in choices for family in families]
+    constant, hurdle, full = ("zero", "~ 1"), ("hurdle", "~ ."), ("zero", "~ .")
+    choices = [constant, hurdle, full] if affordable(estimate, _MIXTURE_COST) else [constant, hurdle]
+    tried = [_with_zero_part(estimate, *choice) for choice in choices]
+    if estimate.likelihood.shape_estimated:
+        # The zeros may be all that made the counts look overdispersed. A hurdle, which is quick to fit, shows that.
+        own, plain = tried[1].estimate, _with_zero_part(estimate, *hurdle, "poisson").estimate
+        if not (own and plain and plain.criterion(2) > own.criterion(2) + 2 * _NEARLY_AS_GOOD):
+            tried += [_with_zero_part(estimate, *choice, "poisson") for choice in choices]
     aic = {at: each.estimate.criterion(2) for at, each in enumerate(tried) if each.estimate}
     better = sorted((at for at in aic if aic[at] < estimate.criterion(2)), key=aic.__getitem__)
     # One with an estimate on an edge gives way to any that is nearly as good.

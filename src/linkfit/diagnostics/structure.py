@@ -18,7 +18,7 @@ from linkfit.diagnostics.verdict import (
     update,
 )
 from linkfit.fitting.estimate import Estimate
-from linkfit.formula.syntax import Call, spell
+from linkfit.formula.syntax import Call, Node, spell
 from linkfit.inference.study import Study
 
 _MOST_CROSSED = 5
@@ -81,7 +81,7 @@ def _richer_models(estimate: Estimate) -> Iterator[tuple[str, Remedy]]:
     """A more flexible curve in each predictor, and then all interactions up to some order."""
     encoder = estimate.design.encoder
     pairs = zip(encoder.variables, encoder.formula.variables, strict=True)
-    numeric = [variable.name for variable, node in pairs if not variable.levels and len(columns_read(node)) == 1]
+    numeric = [variable.name for variable, node in pairs if not variable.levels and _can_bend(estimate, node)]
     for df in (4, 8, 16):
         for name in numeric:
             curved = with_curves(estimate, {name: f"ns({{}}, df = {df})"})
@@ -89,6 +89,12 @@ def _richer_models(estimate: Estimate) -> Iterator[tuple[str, Remedy]]:
     if len(encoder.variables) == len(encoder.inputs) <= _MOST_CROSSED:
         for order in range(2, len(encoder.variables) + 1):
             yield "Several interactions together follow them.", update(estimate, f". ~ .^{order}")
+
+
+def _can_bend(estimate: Estimate, node: Node) -> bool:
+    """Whether an expression reads one column, which has over two values."""
+    name, *others = columns_read(node)
+    return not others and len(estimate.inputs[name].spread) > 2
 
 
 def _is_better(richer: Estimate, estimate: Estimate, study: Study) -> bool:

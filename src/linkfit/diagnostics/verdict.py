@@ -15,6 +15,7 @@ from linkfit.fitting.estimate import Estimate, fit_model
 from linkfit.formula.syntax import Name, Node, Place, names_in, spell
 from linkfit.formula.update import updated
 from linkfit.inference.robust import with_sandwich
+from linkfit.likelihoods.registry import for_family
 
 LEVEL = 0.005
 """The level of each test, low enough that all of them together stay quiet on most true models."""
@@ -106,6 +107,13 @@ def with_dispersion(estimate: Estimate) -> Remedy:
     """The remedy of an estimated dispersion."""
     spec = replace(estimate.spec, likelihood=estimate.glm.rescaled(None))
     return Remedy("with_dispersion()", lambda: estimate.respecified(spec))
+
+
+def with_shape_held(estimate: Estimate) -> Estimate:
+    """The same fit with any estimated theta or power taken as given, so that no trial model searches for its own."""
+    if not estimate.likelihood.shape_estimated:
+        return estimate
+    return estimate.respecified(replace(estimate.spec, likelihood=for_family(estimate.family, estimate.glm.link)))
 
 
 def affordable(estimate: Estimate, fits: int) -> bool:
