@@ -99,9 +99,11 @@ def test_a_small_design_seldom_gets_needless_advice():
         (lambda rows: lk.lm("y ~ x + offset(w)", rows), "offset"),
         (lambda rows: lk.lm("y ~ 0 + x", rows), "needs an intercept"),
         (lambda rows: lk.lm("y ~ x", rows[:3]), "saturated"),
+        (lambda rows: lk.lm("y ~ x", rows[:2], freq="3 * n"), "perfect"),
         (lambda rows: lk.lm("y ~ x", rows).robust(), "plain fit"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:The fit is perfect")
 def test_what_has_no_likelihood_of_powers_is_refused(rows, make, cause):
     with pytest.raises(lk.LinkfitError, match=cause):
         make(rows).box_cox()

@@ -125,3 +125,31 @@ def test_rows_on_disk_give_the_same_findings(tmp_path):
         streamed = lk.lm("y ~ x", tmp_path / "rows.parquet")
         assert kinds(streamed) == kinds(whole) == {"curvature", "unequal variance", "outliers"}
         np.testing.assert_allclose(streamed.outliers()["cooks_d"], whole.outliers()["cooks_d"])
+
+
+def test_a_slope_is_sought_along_visits_that_enter_as_a_factor():
+    rng = np.random.default_rng(0)
+    subject, week = np.divmod(np.arange(200), 5)
+    data = {"subject": subject, "week": week, "y": rng.normal(rng.normal(size=40)[subject] * (week - 2))}
+    data["y"] += rng.normal(size=40)[subject]
+    (finding,) = lk.lm("y ~ factor(week) + (1 | subject)", data).check()
+    assert "(1 + week | subject)" in finding.step
+
+
+def test_least_squares_is_not_cleared_of_separation(frame):
+    assert "separation" not in lk.lm("z ~ x", frame).check().looked
+    assert "separation" in lk.glm("hit ~ x", frame, "binomial").check().looked
+
+
+def test_unequal_variance_names_the_power_that_ends_it():
+    rng = np.random.default_rng(0)
+    g = np.arange(200) % 4
+    (finding, *_) = lk.lm("y ~ factor(g)", {"g": g, "y": rng.lognormal(g / 2, 0.3)}).check()
+    assert "Or fit log(y)" in finding.message
+
+
+def test_a_lack_of_fit_that_a_finding_cites_is_not_cleared():
+    x = np.repeat(np.arange(8.0), 3)
+    result = lk.lm("y ~ x", {"x": x, "y": x**2 + np.tile([-1, 0, 1], 8)}).check()
+    assert "lack of fit p" in result[0].message
+    assert "lack of fit" not in " ".join(result.coverage())

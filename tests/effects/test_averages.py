@@ -194,3 +194,37 @@ def test_a_factor_with_many_levels():
     d = pd.DataFrame({"shop": rng.integers(0, 600, 20_000), "x": rng.normal(size=20_000), "k": rng.poisson(3, 20_000)})
     fit = lk.glm("k ~ factor(shop) + x", d, "poisson")
     assert_allclose(fit.marginal("shop", "ratio"), fit.contrast("shop", exponentiate=True), rtol=1e-7)
+
+
+def test_dates_and_whole_numbers_label_results_as_they_are():
+    d = make().assign(day=lambda d: pd.Timestamp("2024-01-01", tz="Europe/Oslo") + pd.to_timedelta(d["k"] * 2, "D"))
+    d["day"] += pd.to_timedelta(d["year"] - 2000, "D")
+    fit = lk.lm("y ~ g * day + hit", d)
+    quartiles = d["day"].quantile([0.25, 0.5, 0.75]).tolist()
+    for result in (fit.means("day"), fit.contrast("g", by="day"), fit.marginal("g", by="day")):
+        assert result.index.unique("day").tolist() == quartiles
+    assert_allclose(fit.means("day"), fit.means("day", at={"day": quartiles}))
+    assert fit.means("hit").index.dtype.kind == "i"
+    assert "2024-01" in str(fit.effect_table(fit.means("day")))
+
+
+def test_a_contrast_averages_each_term_over_its_own_factors():
+    rng = np.random.default_rng(0)
+    d = pd.DataFrame(rng.integers(0, 3, (400, 20))).add_prefix("f").astype(str)
+    fit = lk.lm(f"y ~ arm * ({' + '.join(d)})", d.assign(arm=rng.choice(list("ab"), 400), y=rng.normal(size=400)))
+    crossed = fit.coef[fit.coef.index.str.contains(":")]
+    assert_allclose(fit.contrast("arm")["estimate"], fit.coef["arm[b]"] + crossed.sum() / 3)
+
+
+def test_a_contrast_of_a_large_number_keeps_its_digits():
+    d = make().assign(x=lambda d: 1e12 + np.rint(1e3 * d["x"]))
+    fit = lk.lm("y ~ x * g", d)
+    assert_allclose(fit.contrast("x")["estimate"], fit.coef["x"] + fit.coef[["x:g[b]", "x:g[c]"]].sum() / 3, rtol=1e-7)
+
+
+def test_a_term_in_place_of_a_variable_or_a_coefficient_says_what_to_give():
+    fit = lk.lm("y ~ g * h", make())
+    with pytest.raises(lk.LinkfitError, match=r"contrast\('g', by='h'\)"):
+        fit.contrast("g:h")
+    with pytest.raises(lk.LinkfitError, match="g is a term"):
+        fit.contrast("g - h")

@@ -137,3 +137,10 @@ def test_the_interaction_test_holds_its_level(robust):
 def test_a_mistake_says_what_to_give(births, arguments, message):
     with pytest.raises(lk.LinkfitError, match=message):
         lk.glm("low ~ smoke + age", births, "binomial").subgroups(*arguments)
+
+
+def test_counts_are_whole_and_no_note_is_repeated():
+    herds = lk.datasets.load("cbpp").assign(late=lambda d: d.period.astype(int) > 2, big=lambda d: d["size"] > 12)
+    table = lk.glm("cbind(incidence, size - incidence) ~ late + (1 | herd)", herds, "binomial").subgroups("late", "big")
+    assert table["n"].dtype.kind == "i"
+    assert len(set(table.attrs["notes"])) == len(table.attrs["notes"])

@@ -172,3 +172,13 @@ def test_the_trace_is_iteratively_reweighted_least_squares(frame):
     step = np.linalg.solve(x.T @ (x * (mu * (1 - mu))[:, None]), x.T @ (frame.hit - mu))
     assert_allclose(steps.iloc[1, 1:], start + step)
     assert_allclose(steps.iloc[-1], [fit.deviance, *fit.coef], rtol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore::linkfit.AliasWarning")
+def test_an_aliased_term_has_no_sum_of_squares(frame):
+    assert lk.lm("y ~ x + z + I(x / 3 - z / 7) + g", frame).anova()["sum_sq"].iloc[2] == 0
+
+
+def test_the_rule_of_thumb_is_written_out_for_many_rows():
+    fit = lk.glm("y ~ 1", {"y": [8, 12], "n": [20_000, 20_001]}, "poisson", freq="n")
+    assert "from 39,600 to 40,400" in fit.goodness_of_fit().remark

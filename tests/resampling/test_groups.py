@@ -9,18 +9,10 @@ from numpy.testing import assert_allclose
 
 import linkfit as lk
 from linkfit.errors import collecting
-from linkfit.resampling import groups
+from linkfit.resampling import batches, groups
 
 pytestmark = pytest.mark.filterwarnings("ignore::linkfit.LinkfitWarning")
 COLUMNS = ["estimate", "std_error", "statistic", "p_value"]
-
-
-@pytest.fixture(autouse=True, scope="module")
-def batches():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(groups, "_FEW_GROUPS", 0)
-        patch.setattr(groups, "_FIT_NANOSECONDS", np.inf)
-        yield
 
 
 def assert_like_single_fits(formula, data, family, by, **more):
@@ -74,6 +66,29 @@ def test_plain_groups_need_no_fit_of_their_own(data, monkeypatch, storage):
     with storage(block_rows=100):
         table = lk.by_group("count ~ x + g", data, "poisson", by="year %% 4")
     assert (table["note"] == "").all()
+
+
+@pytest.mark.parametrize("formula", ["count ~ x + g + offset(log(times))", "count ~ 0 + x"])
+def test_compiled_batches_agree(data, formula, monkeypatch):
+    monkeypatch.setattr(batches, "_FEW_GROUPS", 0)
+    assert_like_single_fits(formula, data.assign(shop=np.arange(240) % 6), "poisson", "shop", weights="times")
+
+
+def test_a_group_that_the_subset_leaves_out_is_no_failure(data):
+    with collecting() as doubts:
+        table = lk.by_group("amount ~ x", data, by="g", subset="g != 'b'")
+    assert table.index.unique("g").tolist() == ["a", "c"]
+    assert not doubts
+    with pytest.raises(lk.DataError, match="subset"):
+        lk.by_group("amount ~ x", data, by="g", subset="x > 99")
+
+
+def test_times_that_differ_by_nanoseconds_are_not_merged(data):
+    timed = data.assign(at=pd.Timestamp("2024-01-01") + pd.to_timedelta(data["times"], "ns"))
+    with pytest.raises(lk.DataError, match="too fine"):
+        lk.by_group("amount ~ x", timed, by="at")
+    with pytest.raises(lk.DataError, match="too fine"):
+        lk.lm("amount ~ x", timed).cross_validate("at")
 
 
 def test_a_bad_value_fails_only_its_own_group(data):

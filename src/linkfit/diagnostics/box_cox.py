@@ -122,6 +122,8 @@ def _profile(estimate: Estimate) -> PowerProfile:
         )
     if least == most:
         raise LinkfitError(f"{name} is the same in every row, so all powers fit alike. Check the data.")
+    if estimate.solution.perfect:
+        raise LinkfitError("The fit is perfect, so no residuals tell one power from another. Drop some terms.")
     centre = math.exp(estimate.rows.sum(lambda block: block.counted(np.log(block.y))) / estimate.design.nobs)
     # The square of a higher power would overflow.
     return PowerProfile(estimate, centre, min(_REACH, 300 / (math.log(most) - math.log(least) + 1)))

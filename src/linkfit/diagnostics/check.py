@@ -39,12 +39,17 @@ class Review:
     estimate: Estimate
     code: str = "fit"
     found: list[Finding] = field(default_factory=list)
-    looked: list[str] = field(default_factory=lambda: ["separation", "aliasing"])
+    looked: list[str] = field(default_factory=list)
     doubtful: dict[str, float] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
     remarks: dict[str, str] = field(default_factory=dict)
     # With each verdict is its estimate, so that no other takes that one's id.
     _verdicts: dict[tuple[int, Check], tuple[Estimate, Verdict]] = field(default_factory=dict)
+
+    @classmethod
+    def after_fitting(cls, estimate: Estimate) -> "Review":
+        """A review that counts what every fit looks for. Least squares cannot be separated."""
+        return cls(estimate, looked=["aliasing"] if estimate.linear else ["separation", "aliasing"])
 
     def verdict(self, look: Check) -> Verdict:
         """What a check says of the fit so far. Its trial models are not fitted twice."""
@@ -123,7 +128,7 @@ def check(estimate: Estimate) -> Findings:
 
 def _warned(estimate: Estimate) -> Review:
     """A review that starts with what the fit warned of."""
-    review = Review(estimate)
+    review = Review.after_fitting(estimate)
     penalizable = Firth.suits(estimate.likelihood) and not estimate.spec.tabulated
     for warning in findings(estimate):
         kind = _WARNINGS.get(type(warning), "data")

@@ -66,7 +66,9 @@ class Findings:
     def coverage(self) -> list[str]:
         """Sentences on the checks that found no fault, and on those that were not made."""
         troubled = {each.kind for each in self.found} | set(self.doubtful) | set(self.remarks)
-        clear = [kind for kind in self.looked if kind not in troubled]
+        # What a finding gives as its evidence is gone only once that is mended.
+        cited = " ".join(each.message for each in self.found)
+        clear = [kind for kind in self.looked if kind not in troubled and f"{kind} p " not in cited]
         weak = [f"{kind} ({spell_p(p_value)})" for kind, p_value in self.doubtful.items()]
         opening = "Beyond that, no" if self.found or self.remarks else "No"
         sentences = list(self.remarks.values())

@@ -32,7 +32,7 @@ _MOST_ROUNDS = 3
 def check(estimate: MixedEstimate) -> Findings:
     """Run every check that bears on a fit with random effects."""
     estimate.require_rows()
-    review = Review(estimate)
+    review = Review.after_fitting(estimate)
     review.found += [Finding("aliasing", str(each)) for each in findings(estimate) if isinstance(each, AliasWarning)]
     # The fits that are only tried are not the user's, and nor are their warnings.
     with collecting(), np.errstate(all="ignore"):

@@ -40,6 +40,7 @@ def _require_room(estimate: Estimate, fits: int) -> None:
 
 
 def _extended(estimate: Estimate, remedy: Remedy) -> _Trial:
+    _require_room(estimate, 1)
     if remedy.estimate is None:
         raise Skipped("the larger model could not be fitted")
     return _Trial(likelihood_ratio(estimate, remedy.estimate).p_value, remedy)
@@ -49,7 +50,6 @@ def overdispersion(estimate: Estimate, study: Study) -> Verdict:
     """Whether the Poisson counts of a model with a zero part vary too much."""
     if estimate.likelihood.response_type.name != "poisson":
         raise Irrelevant
-    _require_room(estimate, 1)
     p_value, remedy = _extended(estimate, update(estimate, family="negbin"))
     if not p_value < LEVEL:
         return Verdict(p_value)
@@ -80,7 +80,6 @@ def excess_zeros(estimate: Estimate, study: Study) -> Verdict:
     """Whether counts without a zero part need one."""
     if estimate.likelihood.response_type.kind != "count" or "zero" in estimate.design.encoder.formula.intercepts:
         raise Irrelevant
-    _require_room(estimate, 1)
     p_value, remedy = _extended(estimate, update(estimate, zero="~ 1"))
     if not p_value < LEVEL:
         return Verdict(p_value)

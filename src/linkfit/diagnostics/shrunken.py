@@ -45,7 +45,7 @@ def check(
         The names of its unpenalized terms.
     """
     estimate.require_rows()
-    review = Review(estimate, looked=[])
+    review = Review(estimate)
     # The fits that are only tried are not the user's, and nor are their warnings.
     with collecting(), np.errstate(all="ignore"):
         for kind, verdict in own.items():

@@ -6,6 +6,7 @@ from numbers import Integral
 import numpy as np
 
 from linkfit.diagnostics import extremes, probes
+from linkfit.diagnostics.box_cox import best_power, spell_power
 from linkfit.diagnostics.finding import spell_p
 from linkfit.diagnostics.outliers import Worst
 from linkfit.diagnostics.verdict import (
@@ -20,7 +21,7 @@ from linkfit.diagnostics.verdict import (
     update,
     with_dispersion,
 )
-from linkfit.errors import listing
+from linkfit.errors import LinkfitError, listing
 from linkfit.fitting.estimate import Estimate
 from linkfit.inference import goodness
 from linkfit.inference.distributions import chi_square_tail, two_sided
@@ -32,6 +33,7 @@ _FEWEST_ZEROS = 10
 _NEARLY_AS_GOOD = 10.0
 # In ordinary fits: inflated zeros with terms of their own have many maxima, and need a search from many starts.
 _MIXTURE_COST = 200
+_POWER_COST = 20
 FEW_DF = 15
 """Under so many residual degrees of freedom, the spread of the residuals says little."""
 DROPPING = "update(data=fit.augment().drop(index="
@@ -129,7 +131,18 @@ def unequal_variance(estimate: Estimate, study: Study) -> Verdict:
         f"Unequal variance: the spread of the residuals {how} ({spell_p(p_value)}), so the standard errors may be "
         "wrong. Robust errors allow for that. Prediction intervals need weights, or another family."
     )
-    return Verdict(p_value, message, robust(estimate))
+    return Verdict(p_value, message + _power_advice(estimate), robust(estimate))
+
+
+def _power_advice(estimate: Estimate) -> str:
+    """A sentence on the power of the response that Box and Cox's likelihood recommends, if there is one."""
+    if not (estimate.linear and affordable(estimate, _POWER_COST)):
+        return ""
+    try:
+        power = best_power(estimate, 0.95).recommended
+    except LinkfitError:
+        return ""
+    return "" if power == 1 else f" Or fit {spell_power(estimate.design.response.name, power)}, as box_cox() advises."
 
 
 def has_unequal_variance(estimate: Estimate) -> bool:

@@ -66,7 +66,7 @@ def _mend(estimate: Estimate, study: Study) -> tuple[str, Remedy | None]:
                 return advice, remedy
     if study.factors and estimate.linear:
         return "The response may need another scale, or the model another term. See box_cox().", None
-    return "A variable may be missing, or a term not yet tried. See plot('residuals').", None
+    return "No term that was tried ends it, so a variable may be missing. See plot('residuals').", None
 
 
 def _second_order(estimate: Estimate, study: Study) -> Iterator[tuple[str, Remedy]]:

@@ -3,24 +3,28 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from linkfit.arrays import Floats, Ints
+from linkfit.arrays import Floats, Ints, Mask
 from linkfit.effects import frames, scale
 from linkfit.effects.adjust import METHODS, adjust
 from linkfit.effects.averages import require_room
-from linkfit.effects.means import held_notes
+from linkfit.effects.grid import grid_changes
+from linkfit.effects.held import held_notes, held_values
 from linkfit.effects.terms import columns_read
-from linkfit.effects.variables import averaged_levels, level_notes, require_no_offset
+from linkfit.effects.variables import Settings, level_notes, partners, require_known_levels, require_no_offset
 from linkfit.errors import LinkfitError, check_choice
 from linkfit.fitting.estimate import Estimate
 from linkfit.formula.terms import part_name
+from linkfit.formula.update import find_term
+from linkfit.formula.values import numeric
 from linkfit.inference import effects
 from linkfit.inference.distributions import check_level
 from linkfit.inference.forms import Forms, degrees_of_freedom
-from linkfit.matrices.grid import Input, Setting, grid, model_rows, numbers
+from linkfit.matrices.grid import Input, Setting, numbers
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,7 @@ def contrast(
         options.check(factor=variable.categorical)
         table, notes = _of_variable(estimate, variable, effects.chosen_settings(estimate, by, at), options)
     else:
+        _refuse_interaction(estimate, what)
         forms, index = effects.combination(estimate, what)
         options.check(factor=False)
         if by or at or options.per != 1:
@@ -84,61 +89,93 @@ def contrast(
     return frames.described(estimate, table, "contrast", title, measure, options.level, notes, ratio=ratio)
 
 
+def _refuse_interaction(estimate: Estimate, what: object) -> None:
+    """An interaction of one column is also a coefficient, and any other is no combination."""
+    if not isinstance(what, str) or what in estimate.names:
+        return
+    term = find_term(estimate.design.encoder, what)
+    if term is not None and len(names := effects.term_inputs(estimate)[term]) > 1:
+        raise LinkfitError(
+            f"{what} reads several variables. For the effect of one at each level of another, use "
+            f"contrast({names[0]!r}, by={names[1]!r}). To test the term, use wald_test({what!r})."
+        )
+
+
+class _Changes(NamedTuple):
+    """Changes in the model's columns and offset by subgroup and comparison, and which need a level that the fit lacks.
+
+    The comparisons have `labels` if they are shown. They are among so many distinct `levels`.
+    """
+
+    rows: Floats
+    lacking: Mask
+    labels: pd.Index | None
+    levels: int = 0
+
+
 def _of_variable(
     estimate: Estimate, variable: Input, settings: dict[str, Setting], options: Options
 ) -> tuple[pd.DataFrame, list[str]]:
     """Other variables that interact with it are held at their mean, or averaged equally over their levels."""
-    design, name = estimate.design, variable.name
-    own = settings.pop(name, variable.spread if variable.categorical else variable.typical)
-    if variable.categorical and (options.per != 1 or len(own) < 2):
+    name = variable.name
+    require_no_offset(estimate, variable)
+    for key, setting in settings.items():
+        require_known_levels(estimate, key, setting)
+    own = settings.pop(name, None)
+    if variable.categorical:
+        changes = _between_levels(estimate, name, variable.spread if own is None else own, settings, options)
+    else:
+        changes = _along_number(estimate, variable, own, settings, options.per)
+    forms = effects.row_forms(estimate, changes.rows.reshape(-1, changes.rows.shape[-1]))
+    forms.values[changes.lacking.repeat(estimate.index.linear)] = np.nan
+    shown = [(key, setting.labels) for key, setting in settings.items()]
+    shown += [] if changes.labels is None else [(name, changes.labels)]
+    if outcomes := estimate.likelihood.predictor_names:
+        shown.append(("outcome", pd.Index(outcomes)))
+    elif estimate.design.encoder.formula.parts:
+        forms, parts = _of_parts_with(estimate, name, forms)
+        shown += [("part", pd.Index(parts))] * (parts != ["mean"])
+    index = frames.typed_index(estimate, effects.product_index(shown)) if shown else pd.Index([name])
+    families = np.arange(len(index))[None]
+    if variable.categorical:
+        groups, pairs = changes.lacking.shape
+        families = families.reshape(groups, pairs, -1).swapaxes(1, 2).reshape(-1, pairs)
+    table, notes = _table(estimate, forms, index, families, changes.levels, options)
+    interacting = set(partners(estimate, name))
+    held = held_values(estimate, (each for each in estimate.inputs if each in interacting), settings)
+    table.attrs["held"] = held
+    return table, [*_change_notes(estimate, variable, options.per), *held_notes(estimate, held), *notes]
+
+
+def _between_levels(estimate: Estimate, name: str, levels: Setting, settings: Settings, options: Options) -> _Changes:
+    if options.per != 1 or len(levels) < 2:
         raise LinkfitError(
             f"{name} is a factor, so its levels are compared with the first. Give two or more, and no per=."
         )
-    interacting = {other for names in effects.term_inputs(estimate) if name in names for other in names}
-    others = [each for each in estimate.inputs.values() if each.name in interacting - {name, *settings}]
-    averaged = {each.name: levels for each in others if (levels := averaged_levels(estimate, each))}
-    require_no_offset(estimate, variable)
-    rate = scale.is_rate(estimate, [name])
+    zeros = np.zeros(len(levels), dtype=np.intp)
+    first = Setting(levels.values.take(zeros), levels.labels[zeros])
+    rows, lacking = grid_changes(estimate, {**settings, name: levels}, name, first)
+    rows = rows.reshape(-1, len(levels), rows.shape[1])
+    lacking = lacking.reshape(-1, len(levels))
+    earlier, later = _pairs(len(levels), options.against)
+    require_room(estimate, len(rows) * len(later))
+    labels = pd.Index([f"{a} vs {b}" for a, b in zip(levels.labels[later], levels.labels[earlier], strict=True)])
+    # Levels that the formula merges are one mean to Tukey's method.
+    distinct = np.unique(rows, axis=1).shape[1] if options.method == "tukey" else len(levels)
+    return _Changes(rows[:, later] - rows[:, earlier], lacking[:, later] | lacking[:, earlier], labels, distinct)
 
-    def rows_at(setting: Setting) -> Floats:
-        table = grid(design, estimate.inputs, {**settings, name: setting, **averaged})
-        columns, offsets = model_rows(design, table)
-        rows = np.column_stack([columns, offsets * (not rate)])
-        return np.asarray(rows.reshape(-1, len(setting), math.prod(map(len, averaged.values())), rows.shape[1]))
 
-    if variable.categorical:
-        rows = rows_at(own)
-        earlier, later = _pairs(len(own), options.against)
-        require_room(estimate, len(rows) * len(later))
-        labels = pd.Index([f"{a} vs {b}" for a, b in zip(own.labels[later], own.labels[earlier], strict=True)])
-        # Differences first, so that what the levels share cancels exactly.
-        means = (rows - rows[:, :1]).mean(axis=2)
-        changes = means[:, later] - means[:, earlier]
-        # Levels that the formula merges are one mean to Tukey's method.
-        distinct = np.unique(means, axis=1).shape[1]
-    else:
-        # A variable with two values is compared between them, however it enters.
-        two_valued = tuple(variable.spread.labels) == estimate.ranges.get(name)
-        labels = variable.spread.labels[:1] if own is variable.typical and two_valued else own.labels
-        start = np.asarray(labels, dtype=np.float64)
-        distinct = 0
-        changes = (rows_at(numbers(start + options.per)) - rows_at(numbers(start))).mean(axis=2)
-    shown = [(key, setting.labels) for key, setting in settings.items()]
-    shown += [(name, labels)] if variable.categorical or own is not variable.typical else []
-    forms = effects.row_forms(estimate, changes.reshape(-1, changes.shape[-1]))
-    if outcomes := estimate.likelihood.predictor_names:
-        shown.append(("outcome", pd.Index(outcomes)))
-    elif design.encoder.formula.parts:
-        forms, parts = _of_parts_with(estimate, name, forms)
-        shown += [("part", pd.Index(parts))] * (parts != ["mean"])
-    index = effects.product_index(shown) if shown else pd.Index([name])
-    families = np.arange(len(index))[None]
-    if variable.categorical:
-        families = families.reshape(len(changes), len(labels), -1).swapaxes(1, 2).reshape(-1, len(labels))
-    table, notes = _table(estimate, forms, index, families, distinct, options)
-    held = {each.name: "averaged" if each.name in averaged else each.typical.labels[0] for each in others}
-    table.attrs["held"] = held
-    return table, [*_change_notes(estimate, variable, options.per, rate=rate), *held_notes(estimate, held), *notes]
+def _along_number(
+    estimate: Estimate, variable: Input, given: Setting | None, settings: Settings, per: float
+) -> _Changes:
+    # A variable with two values is compared between them, however it enters.
+    two_valued = tuple(variable.spread.labels) == estimate.ranges.get(variable.name)
+    default = variable.spread.only(0) if two_valued else variable.typical
+    start = numeric((default if given is None else given).values)
+    rows, lacking = grid_changes(
+        estimate, {**settings, variable.name: numbers(start + per)}, variable.name, numbers(start)
+    )
+    return _Changes(rows, lacking, None if given is None else given.labels)
 
 
 def _of_parts_with(estimate: Estimate, name: str, forms: Forms) -> tuple[Forms, list[str]]:
@@ -149,7 +186,7 @@ def _of_parts_with(estimate: Estimate, name: str, forms: Forms) -> tuple[Forms, 
     return Forms(*(each[kept] for each in forms)), [part for part, reads in reading.items() if reads]
 
 
-def _change_notes(estimate: Estimate, variable: Input, per: float, *, rate: bool) -> Iterator[str]:
+def _change_notes(estimate: Estimate, variable: Input, per: float) -> Iterator[str]:
     name = variable.name
     if not variable.categorical:
         unit = f" day{'s' * (per != 1)}" if name in estimate.design.times else ""
@@ -158,7 +195,7 @@ def _change_notes(estimate: Estimate, variable: Input, per: float, *, rate: bool
     if name in columns_read(estimate.design.encoder.offsets):
         yield (
             f"These compare rates per unit of {scale.exposure(estimate)}."
-            if rate
+            if scale.is_rate(estimate, [name])
             else f"The offset changes with {name} too."
         )
 

@@ -2,11 +2,13 @@
 
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from linkfit.arrays import Floats, Mask
+from linkfit.data.columns import Dates, Numbers
 from linkfit.effects import scale
 from linkfit.effects.averages import Populations
 from linkfit.effects.integrated import group_notes, widened
@@ -18,6 +20,7 @@ from linkfit.inference.distributions import check_level
 from linkfit.inference.effects import wald_or_profile
 from linkfit.inference.forms import forms_table, linearized
 from linkfit.inference.robust import describe_errors
+from linkfit.prediction.expected import as_labels
 
 ERRORS = ["std_error", "lower", "upper", "p_value"]
 BIASED = "The penalty biases these estimates, so they have no valid standard errors or intervals."
@@ -32,6 +35,26 @@ def lacks_degrees(estimate: Estimate) -> bool:
 def outcome_labels(estimate: Estimate) -> list[tuple[str, pd.Index]]:
     """The labels of a row's means, if it has several."""
     return [("outcome", pd.Index(outcomes))] if (outcomes := estimate.likelihood.outcomes) else []
+
+
+def typed_labels(estimate: Estimate, name: object, labels: pd.Index) -> pd.Index:
+    """The values of a column as times if it holds those, and otherwise as integers if they are whole."""
+    if labels.dtype.kind != "f":
+        return labels
+    values = labels.to_numpy()
+    kind = estimate.design.times.get(str(name))
+    if isinstance(kind, Dates):
+        kind = replace(kind, zone=dict(estimate.design.encoder.zones).get(str(name)))
+    whole = np.array_equal(values, np.rint(values).clip(-1e15, 1e15))
+    example = kind if isinstance(kind, Numbers) else Numbers(np.empty(0, int if whole else float))
+    return as_labels(values, example).rename(labels.name)
+
+
+def typed_index(estimate: Estimate, index: pd.Index) -> pd.Index:
+    """The same for each level of a result's index."""
+    if not isinstance(index, pd.MultiIndex):
+        return typed_labels(estimate, index.name, index)
+    return index.set_levels([typed_labels(estimate, level.name, level) for level in index.levels])
 
 
 def delta_table(

@@ -73,7 +73,7 @@ def marginal(
         model.random,
         lambda random: _estimated(estimate, replace(model, random=random), effects, populations, effect),
     )
-    index = _index(effects, [*populations.labels, *frames.outcome_labels(estimate)])
+    index = frames.typed_index(estimate, _index(effects, [*populations.labels, *frames.outcome_labels(estimate)]))
     ratio = effect != "difference"
     linear = effect != "odds_ratio" and curve.has_link(estimate.likelihood, "log" if ratio else "identity")
     table = frames.delta_table(estimate, found, index, level, ratio=ratio, linear=linear, variance_slopes=slopes)

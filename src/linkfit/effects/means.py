@@ -1,7 +1,6 @@
 """The mean at each level of some variables: on a balanced grid, or standardized to the rows."""
 
 import math
-from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +13,7 @@ from linkfit.effects import curve, frames, scale
 from linkfit.effects.averages import Populations, average, require_room, require_rows
 from linkfit.effects.counterfactual import Counterfactuals
 from linkfit.effects.grid import grid_offsets, grid_rows, grid_variances
+from linkfit.effects.held import held_notes, held_values
 from linkfit.effects.integrated import EffectDistribution, integrated, with_variance_slopes
 from linkfit.effects.quantities import Quantities
 from linkfit.effects.run import MeanModel
@@ -21,7 +21,6 @@ from linkfit.effects.selection import kept_predictors
 from linkfit.effects.terms import columns_read
 from linkfit.effects.variables import (
     Settings,
-    averaged_levels,
     column_names,
     given_settings,
     level_notes,
@@ -68,8 +67,10 @@ def means(
             else:
                 notes += scale.written_scale_notes(estimate)
     notes += level_notes(estimate, [*within, *names])
-    if dates := [name for name in table.index.names if isinstance(estimate.design.times.get(str(name)), Dates)]:
-        notes.append(f"{listing(dates)} is in days since 1970, unless at= gives dates.")
+    table.index = frames.typed_index(estimate, table.index)
+    dates = [name for name in [*within, *names] if isinstance(estimate.design.times.get(name), Dates)]
+    if dates := [name for name in dates if estimate.inputs[name].categorical]:
+        notes.append(f"The levels of {listing(dates)} are days since 1970, unless at= gives dates.")
     if rate or scale.is_transformed(estimate):
         table.columns.name = quantity
     title = f"{'Standardized' if over == 'rows' else 'Estimated'} {quantity}"
@@ -111,7 +112,6 @@ def _standardized(
 
 
 def _on_grid(estimate: Estimate, model: MeanModel, settings: Settings, level: float) -> tuple[pd.DataFrame, list[str]]:
-    require_room(estimate, math.prod(map(len, settings.values())))
     rows, lacking = grid_rows(estimate, settings)
     x = Matrix.of(estimate.index.basis.lift(rows).T)
     eta, signs = model.at(x, None if model.rate else grid_offsets(estimate, settings))
@@ -124,7 +124,7 @@ def _on_grid(estimate: Estimate, model: MeanModel, settings: Settings, level: fl
             estimate, model.random, settings, Quantities.of(eta[0], x.dense.T, (drift, 0.0)), index, level
         )
     elif estimate.likelihood.has_family:
-        limits = eta[0] if signs is None else np.where(signs[0] != 0, signs[0] * np.inf, eta[0])
+        limits = eta[0] if signs is None else np.where(signs[0] != 0, np.copysign(np.inf, signs[0]), eta[0])
         found = Quantities.of(limits, x.dense.T, (drift, 0.0), invalid)
         table = _from_link(estimate, frames.delta_table(estimate, found, index, level, linear=True), jacobian[0, 0])
     else:
@@ -205,22 +205,4 @@ def _carried_back(table: pd.DataFrame, inverse: scale.BackTransform) -> pd.DataF
 def _held(estimate: Estimate, settings: Settings, *, rate: bool) -> dict[str, object]:
     encoder = estimate.design.encoder
     names = dict.fromkeys([*kept_predictors(estimate), *(() if rate else columns_read(encoder.offsets))])
-    others = [estimate.inputs[name] for name in names if name not in settings]
-    return {
-        each.name: "averaged" if averaged_levels(estimate, each) else float(each.typical.labels[0]) for each in others
-    }
-
-
-def held_notes(estimate: Estimate, held: Mapping[str, object]) -> Iterator[str]:
-    """Which factors were averaged, and where numbers were held."""
-    if factors := [name for name, value in held.items() if isinstance(value, str)]:
-        where = "" if curve.has_link(estimate.likelihood, "identity") else ", on the link scale"
-        yield f"Averaged equally over the levels of {listing(factors)}{where}."
-    times = estimate.design.times
-    numbers = [
-        name if name in times else f"{name} = {frames.spelled(value)}"
-        for name, value in held.items()
-        if name not in factors
-    ]
-    if numbers:
-        yield f"Held at the mean: {listing(numbers)}."
+    return held_values(estimate, names, settings)

@@ -12,6 +12,7 @@ from linkfit.arrays import Floats, Ints
 from linkfit.data.columns import Column, Dates, Numbers, is_numeric, label
 from linkfit.data.order import natural_order
 from linkfit.data.table import Table
+from linkfit.effects.frames import typed_labels
 from linkfit.errors import LinkfitError, suggestion
 from linkfit.fitting.estimate import Estimate
 from linkfit.formula.calls import bind, gives_labels
@@ -22,7 +23,7 @@ from linkfit.formula.syntax import Call, Name, names_in, title, walk
 from linkfit.formula.values import categorical, numeric
 from linkfit.matrices.grid import present_values
 from linkfit.matrices.layout import read_variable
-from linkfit.prediction.expected import as_labels, readable
+from linkfit.prediction.expected import readable
 
 _MOST_LISTED = 150
 _STEPS = 20
@@ -124,9 +125,7 @@ def _of_column(estimate: Estimate, name: str, given: object) -> RatingAxis:
         return RatingAxis(name, column.spread.labels, column.spread.values, 0)
     grid = _grid(estimate, name) if given is None else np.unique(numeric(column.at(given).values))
     typical = int(np.abs(grid - numeric(column.typical.values)).argmin())
-    whole = np.array_equal(grid, np.rint(grid).clip(-1e15, 1e15))
-    kind = estimate.design.times.get(name)
-    labels = as_labels(grid, kind if isinstance(kind, Numbers) else Numbers(np.empty(0, int if whole else float)))
+    labels = typed_labels(estimate, name, pd.Index(grid))
     if _may_be_missing(estimate, name):
         grid = np.append(grid, np.nan)
         labels = labels.astype(object).append(pd.Index([NA_LEVEL]))

@@ -8,10 +8,10 @@ import pandas as pd
 
 from linkfit.arrays import Floats
 from linkfit.data.table import Table
-from linkfit.effects import frames, scale
-from linkfit.effects.grid import grid_offsets, grid_rows
-from linkfit.effects.means import held_notes
-from linkfit.effects.variables import Settings, averaged_levels
+from linkfit.effects import frames
+from linkfit.effects.grid import grid_changes
+from linkfit.effects.held import held_notes, held_values
+from linkfit.effects.variables import Settings, partners
 from linkfit.errors import LinkfitError
 from linkfit.fitting.estimate import Estimate
 from linkfit.formula.values import numeric_column
@@ -28,12 +28,6 @@ def require_one_predictor(estimate: Estimate, what: str) -> None:
             f"{what} needs a model with one linear predictor, and this has one for each outcome or part. "
             "Use contrast() or marginal(), or the plot 'effect'."
         )
-
-
-def partners(estimate: Estimate, name: str) -> list[str]:
-    """The columns that share a term with one."""
-    shared = (other for names in effects.term_inputs(estimate) if name in names for other in names)
-    return [other for other in dict.fromkeys(shared) if other != name]
 
 
 def median(estimate: Estimate, name: str) -> float:
@@ -54,12 +48,8 @@ def against_reference(
     As in a contrast, other variables that interact with it are held at their mean or averaged over their levels.
     """
     check_level(level)
-    cells = {**settings, name: numbers(np.append(values, reference))}
-    rows, _ = grid_rows(estimate, cells)
-    offsets = None if scale.is_rate(estimate, [name]) else grid_offsets(estimate, cells)
-    rows = np.column_stack([rows, np.zeros(len(rows)) if offsets is None else offsets])
-    rows = rows.reshape(-1, len(values) + 1, rows.shape[1])
-    changes = (rows[:, :-1] - rows[:, -1:]).reshape(-1, rows.shape[2])
+    start = numbers(np.full(len(values), reference))
+    changes, _ = grid_changes(estimate, {**settings, name: numbers(values)}, name, start)
     index = effects.product_index([*((key, each.labels) for key, each in settings.items()), (name, pd.Index(values))])
     # What does not change has no error, and so no degrees of freedom to ask for.
     moved = np.abs(changes).max(axis=1) > 1e-13 * np.abs(changes).max()
@@ -74,9 +64,7 @@ def against_reference(
 
 
 def _notes(estimate: Estimate, name: str, settings: Settings, table: pd.DataFrame) -> Iterator[str]:
-    others = (estimate.inputs[other] for other in partners(estimate, name) if other not in settings)
-    held = {each.name: "averaged" if averaged_levels(estimate, each) else each.typical.labels[0] for each in others}
-    yield from held_notes(estimate, held)
+    yield from held_notes(estimate, held_values(estimate, partners(estimate, name), settings))
     if not np.isfinite(table["estimate"]).all():
         yield "There is no curve where aliasing or separation leaves it undetermined."
     elif table["lower"].isna().any():

@@ -13,9 +13,10 @@ from linkfit.data.table import Table
 from linkfit.effects import frames
 from linkfit.effects.contrast import Options, contrast
 from linkfit.effects.crossing import Crossing, banding, cross, crossed_terms, uncrossed
-from linkfit.effects.means import held_notes
-from linkfit.effects.reference import partners, require_one_predictor
-from linkfit.effects.variables import Grouping, grouping, readers
+from linkfit.effects.held import held_notes
+from linkfit.effects.integrated import group_notes
+from linkfit.effects.reference import require_one_predictor
+from linkfit.effects.variables import Grouping, grouping, partners, readers
 from linkfit.errors import DataWarning, LinkfitError, SeparationWarning, listing, warn
 from linkfit.fitting.estimate import Estimate
 from linkfit.formula.syntax import Name
@@ -107,7 +108,8 @@ def _within(estimate: Estimate, x: str, crossing: Crossing, options: Options) ->
         effects = contrast(larger, x, groups.name, None, options)
     else:
         effects = contrast(larger, x, None, {groups.name: numeric(groups.setting.values)}, options)
-    levels = [label(each) for each in groups.setting.labels]
+    values = frames.typed_labels(larger, groups.name, groups.setting.labels)
+    levels = list(values.astype(str)) if values.dtype.kind in "Mm" else [label(each) for each in values]
     table = _labelled(effects, larger, x, crossing.name, levels, _counts(larger, groups))
     test = _interaction_test(larger, x, groups.name)
     table["interaction_p"] = test.p_value
@@ -136,7 +138,8 @@ def _labelled(
         keys["contrast"] = effects.index.get_level_values(-1).tolist()
     table = effects.set_axis(pd.MultiIndex.from_arrays([*keys.values()], names=[*keys]))
     for place, (column, values) in enumerate(zip(("n", "events"), counts, strict=False)):
-        table.insert(place, column, np.repeat(values, each))
+        whole = np.allclose(values, np.rint(values), rtol=0, atol=1e-6)
+        table.insert(place, column, np.repeat(np.rint(values).astype(np.int64) if whole else values, each))
     return table
 
 
@@ -158,12 +161,13 @@ def _tally(design: Design, likelihood: Likelihood, surveyed: bool, groups: Group
 
 
 def _own_notes(estimate: Estimate, effects: pd.DataFrame, where: str) -> Iterator[str]:
-    """A contrast's notes. What is held differs between the models, and the errors are named once for all."""
+    """A contrast's notes. What is held differs between the models, and the errors and groups are named once for all."""
     held = list(held_notes(estimate, effects.attrs["held"]))
+    shared = list(group_notes(estimate))
     for note in effects.attrs["notes"]:
         if note in held:
             yield f"{where}: {note[0].lower()}{note[1:]}"
-        elif not note.startswith("Standard errors"):
+        elif not (note in shared or note.startswith("Standard errors")):
             yield note
 
 

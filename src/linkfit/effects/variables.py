@@ -17,7 +17,7 @@ from linkfit.fitting.estimate import Estimate
 from linkfit.formula.encoder import Variable
 from linkfit.formula.syntax import Call, Chain, Name, walk
 from linkfit.formula.values import categorical, numeric
-from linkfit.inference.effects import At, Names, chosen_settings, require_input
+from linkfit.inference.effects import At, Names, chosen_settings, require_input, term_inputs
 from linkfit.matrices.grid import Input, Setting, describe_input, grid, numbers
 from linkfit.matrices.layout import read_variable
 from linkfit.matrices.new_rows import extrapolations
@@ -122,12 +122,17 @@ def _count_others(name: str, values: np.ndarray, table: Table) -> int:
     return int((numeric(table[name])[:, None] != values).all(axis=1).sum())
 
 
+def require_known_levels(estimate: Estimate, name: str, setting: Setting) -> None:
+    """Refuse a level that the fit lacks, as a prediction does."""
+    if estimate.inputs[name].categorical and not setting.labels.isin(estimate.inputs[name].spread.labels).all():
+        grid(estimate.design, estimate.inputs, {name: setting})
+
+
 def given_settings(estimate: Estimate, at: At) -> dict[str, Setting]:
     """The values of `at`. An unknown level is refused, and a number far outside the data draws a warning."""
     settings = chosen_settings(estimate, None, at)
     for name, setting in settings.items():
-        if estimate.inputs[name].categorical and not setting.labels.isin(estimate.inputs[name].spread.labels).all():
-            grid(estimate.design, estimate.inputs, {name: setting})
+        require_known_levels(estimate, name, setting)
         if name in estimate.ranges and name in predictors(estimate.design.encoder):
             table = Table({name: setting.values}, pd.RangeIndex(len(setting)), range(len(setting)))
             for doubt in extrapolations({name: estimate.ranges[name]}, table):
@@ -162,3 +167,9 @@ def grouping(estimate: Estimate, name: str) -> Grouping | None:
         return Grouping(name, spread, None) if takes_only(estimate, name, numeric(spread.values)) else None
     own = (each for each in readers(estimate, name) if columns_read([each.expression]) == [name])
     return Grouping(name, spread, next((each for each in own if each.levels == tuple(spread.labels)), None))
+
+
+def partners(estimate: Estimate, name: str) -> list[str]:
+    """The columns that share a term with one."""
+    shared = (other for names in term_inputs(estimate) if name in names for other in names)
+    return [other for other in dict.fromkeys(shared) if other != name]

@@ -1,7 +1,7 @@
 """Tests between nested sets of one design's columns: the global test, analysis of deviance, and dropping terms."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -173,22 +173,31 @@ def global_test(estimate: Estimate, test: str | None) -> TestResult:
     return judge_change(estimate, chosen, estimate.null_deviance - estimate.solution.deviance, df, subject)
 
 
-def anova_table(estimate: Estimate, kind: object, test: str | None, *, squares: bool) -> pd.DataFrame:
-    """Test each term after the earlier ones (1), after all that do not contain it (2), or after all others (3)."""
+def anova_type(kind: object) -> str:
+    """A type of analysis of variance, as "1", "2" or "3"."""
     number = {"I": "1", "II": "2", "III": "3"}.get(str(kind), str(kind))
     check_choice("type", number, ("1", "2", "3"))
+    return number
+
+
+def adjusted_for(terms: Sequence[frozenset[int]], number: str) -> Iterator[list[int]]:
+    """For each term, the others after which that type tests it."""
+    for at, term in enumerate(terms):
+        others = range(at if number == "1" else len(terms))
+        yield [other for other in others if other != at and not (number == "2" and term < terms[other])]
+
+
+def anova_table(estimate: Estimate, kind: object, test: str | None, *, squares: bool) -> pd.DataFrame:
+    """Test each term after the earlier ones (1), after all that do not contain it (2), or after all others (3)."""
+    number = anova_type(kind)
     nest = Nest(sum_coded(estimate) if number == "3" else estimate, choose_test(estimate, test))
     encoder = nest.estimate.design.encoder
     rows = []
-    terms = encoder.formula.reaches
-    for at, term in enumerate(terms):
-        others = [
-            other
-            for other in range(at if number == "1" else len(terms))
-            if other != at and not (number == "2" and term < terms[other])
-        ]
+    for at, others in enumerate(adjusted_for(encoder.formula.reaches, number)):
         low, high, result = nest.compare(columns_of(encoder, others), columns_of(encoder, [*others, at]))
-        rows.append((result.df, max(low.objective - high.objective, 0.0), result.statistic, result.p_value))
+        # What an aliased term seems to gain is rounding.
+        gain = 0.0 if high.rank == low.rank else max(low.objective - high.objective, 0.0)
+        rows.append((result.df, gain, result.statistic, result.p_value))
     index = list(encoder.formula.term_labels)
     if squares:
         index.append("Residuals")

@@ -79,9 +79,8 @@ def goodness_of_fit(estimate: Estimate, kind: str) -> TestResult:
     statistic = (estimate.solution.deviance if kind == "deviance" else estimate.pearson) / estimate.dispersion
     df = estimate.df_unsettled
     spread = 2 * math.sqrt(df)
-    remark = (
-        f"Rule of thumb for a model that fits: df ± 2·sqrt(df), from {max(df - spread, 0):.4g} to {df + spread:.4g}."
-    )
+    low, high = (f"{end:,.0f}" if df >= 100 else f"{end:.4g}" for end in (max(df - spread, 0), df + spread))
+    remark = f"Rule of thumb for a model that fits: df ± 2·sqrt(df), from {low} to {high}."
     return TestResult(
         f"{kind.capitalize()} goodness-of-fit test", statistic, df, chi_square_tail(statistic, df), remark=remark
     )

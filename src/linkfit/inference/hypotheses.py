@@ -72,6 +72,10 @@ def equations(estimate: Estimate, text: str) -> list[Floats]:
     marked = re.sub(rf"(?<![\w.])`?({known})`?(?![\w.\[])", lambda match: f" `{places[match[1]]}` ", text)
     if unknown := re.search(r"(?<![\w.])[^\W\d][\w.]*(\[[^\]]*\])?", marked):
         choices = list(dict.fromkeys([*estimate.design.encoder.formula.term_labels, *filter(None, names)]))
+        if unknown[0] in choices:
+            raise LinkfitError(
+                f"{unknown[0]} is a term, and a sum or an equation needs coefficients. {suggestion(unknown[0], names)}"
+            )
         raise LinkfitError(f"The model has no term or coefficient {unknown[0]!r}. {suggestion(unknown[0], choices)}")
 
     def place(node: Name) -> int:

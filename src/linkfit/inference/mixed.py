@@ -7,13 +7,21 @@ from itertools import pairwise, product, starmap
 import numpy as np
 import pandas as pd
 
-from linkfit.errors import BoundaryWarning, LinkfitError, LinkfitWarning, check_choice, listing
+from linkfit.errors import BoundaryWarning, LinkfitError, LinkfitWarning, listing
 from linkfit.fitting.estimate import Estimate
 from linkfit.fitting.mixed.estimate import MixedEstimate
 from linkfit.fitting.mixed.identification import unidentified
 from linkfit.formula.encoder import Encoder
 from linkfit.formula.random import RandomFactor
-from linkfit.inference.comparison import TEST_NAMES, choose_test, columns_of, sum_coded, wald_beyond
+from linkfit.inference.comparison import (
+    TEST_NAMES,
+    adjusted_for,
+    anova_type,
+    choose_test,
+    columns_of,
+    sum_coded,
+    wald_beyond,
+)
 from linkfit.inference.distributions import chi_square_tail
 from linkfit.inference.forms import evaluate_forms, wald
 from linkfit.inference.lineage import parameter_count
@@ -71,16 +79,13 @@ def term_test(estimate: MixedEstimate, term: int, after: Sequence[int]) -> TestR
 
 def f_table(estimate: MixedEstimate, kind: object) -> pd.DataFrame:
     """A test of each fixed term of a linear model, as lmerTest's."""
-    number = {"I": "1", "II": "2", "III": "3"}.get(str(kind), str(kind))
-    check_choice("type", number, ("1", "2", "3"))
+    number = anova_type(kind)
     tested = sum_coded(estimate).mixed if number == "3" else estimate
     assert tested
     formula = tested.design.encoder.formula
-    terms = formula.reaches
     rows = []
-    for at, term in enumerate(terms):
-        earlier = range(at if number == "1" else len(terms))
-        result = term_test(tested, at, [each for each in earlier if not (number == "2" and term < terms[each])])
+    for at, others in enumerate(adjusted_for(formula.reaches, number)):
+        result = term_test(tested, at, others)
         squares = result.statistic * estimate.dispersion
         df_residual = result.df_residual if result.df else math.nan
         rows.append((result.df, df_residual, squares * result.df, squares, result.statistic, result.p_value))

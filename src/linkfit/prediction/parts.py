@@ -35,7 +35,7 @@ def of_part(estimate: Estimate, prediction: Prediction, part: str, level: float 
     at = _position(estimate, part)
     assert at is not None
     sign = prediction.signs[at]
-    eta = np.where(sign != 0, sign * np.inf, prediction.predictors[at])
+    eta = np.where(sign != 0, np.copysign(np.inf, sign), prediction.predictors[at])
     assert estimate.likelihood.distributional is not None
     link = estimate.likelihood.distributional.part_link(part)
     if level is None:

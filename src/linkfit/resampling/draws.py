@@ -11,9 +11,12 @@ import pandas as pd
 from numpy.random import Generator
 
 from linkfit.arrays import Floats, Ints
+from linkfit.data.columns import Numbers
+from linkfit.data.source import Source
+from linkfit.data.table import Table
 from linkfit.errors import DataError, LinkfitError
 from linkfit.fitting.estimate import Estimate
-from linkfit.matrices.grouping import read_groups
+from linkfit.matrices.grouping import read_column, read_groups
 
 _MOST_DRAWS = 1_000_000
 _CELLS_AT_ONCE = 250_000
@@ -123,10 +126,24 @@ def frequencies(estimate: Estimate) -> Floats:
     return np.ones(len(table)) if table.freq is None else table.freq
 
 
+def exact_groups(source: Source, rows: Table, role: str, marks: object) -> tuple[Ints, pd.Index]:
+    """As `read_groups`, but refuse times that would be merged, as they are held in days."""
+    codes, labels = read_groups(source, rows, role, marks)
+    if (
+        labels.dtype.kind in "Mm"
+        and isinstance(column := read_column(source, rows, role, marks), Numbers)
+        and column.rounded
+    ):
+        raise DataError(
+            f"{role}= has times too fine to tell its groups apart. Round them to milliseconds, or number the groups."
+        )
+    return codes, labels
+
+
 def marked(estimate: Estimate, role: str, marks: object) -> tuple[Ints, pd.Index]:
     """The group that an argument gives each row used, and the groups' labels. There must be two or more."""
     table = estimate.data.sample.table
-    codes, labels = read_groups(estimate.data.request.source, table, role, marks)
+    codes, labels = exact_groups(estimate.data.request.source, table, role, marks)
     if codes.min() < 0:
         raise DataError(
             f"{role}= has no value in row {table.label(int(codes.argmin()))}. Fill it in, or refit without it."
