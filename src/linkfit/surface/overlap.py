@@ -6,11 +6,12 @@ What has no exact maximum there is searched for by climbing from the best of man
 import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
-from linkfit.arrays import Floats, Mask
+from linkfit.arrays import Floats, Ints, Mask
 from linkfit.errors import LinkfitError
 from linkfit.surface.explored import plain_box
 from linkfit.surface.region import TOLERANCE, Limits, SearchRegion, joined, snapped
@@ -19,6 +20,7 @@ from linkfit.surface.surface import Surface
 DISJOINT = "No point lies within the regions of all the fits. Move the values in at=, or use region='box'."
 _TRIALS = 8_192
 _STARTS = 12
+_DIFFERENCE = 2.0**-26
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,11 @@ class Overlap:
 
     def coded(self, natural: Floats) -> list[Floats]:
         """Settings in the coded units of each fit."""
-        return [s.encode(natural[..., [self.factors.index(name) for name in s.factors]]) for s in self.surfaces]
+        return [each.encode(natural[..., places]) for each, places in zip(self.surfaces, self._places, strict=True)]
+
+    @cached_property
+    def _places(self) -> list[Ints]:
+        return [np.array([self.factors.index(name) for name in each.factors]) for each in self.surfaces]
 
     def room(self, points: Floats) -> Floats:
         """How far some points are inside each side and each ball."""
@@ -108,8 +114,8 @@ class Overlap:
         """The settings at which a smooth function of them is the highest that is found."""
         spread = float(np.ptp(height(self.natural(self.trials)))) or 1.0
 
-        def loss(point: Floats) -> float:
-            return -float(height(self.natural(point))) / spread
+        def loss(points: Floats) -> Floats:
+            return -height(self.natural(points)) / spread
 
         def merit(points: Floats) -> Floats:
             return np.where(self.contains(points), height(self.natural(points)), -np.inf)
@@ -122,25 +128,37 @@ class Overlap:
 
 
 def descend(
-    loss: Callable[[Floats], float],
+    loss: Callable[[Floats], Floats],
     start: Floats,
     slack: Callable[[Floats], Floats],
     bounds: Sequence[tuple[float, float]] | None = None,
 ) -> Floats:
-    """A local minimum of a smooth loss, among the points at which no slack is negative."""
-    from scipy.optimize import NonlinearConstraint, minimize
+    """A local minimum of a smooth loss, among the points at which no slack is negative.
+
+    Both functions take a point, or a matrix with a point in each row.
+    """
+    from scipy.optimize import minimize
 
     if not len(start):
         return start
-    found = minimize(
-        loss,
+    # SciPy's types take only flat arrays of a known shape.
+    solve: Callable[..., Any] = minimize
+    found = solve(
+        lambda point: float(loss(point)),
         np.asarray(start, dtype=np.float64),
+        jac=partial(_slopes, loss),
         method="SLSQP",
         bounds=bounds,
-        constraints=NonlinearConstraint(slack, 0.0, np.inf),
+        constraints={"type": "ineq", "fun": slack, "jac": partial(_slopes, slack)},
         options={"ftol": 1e-13, "maxiter": 200},
     )
     return np.asarray(found.x)
+
+
+def _slopes(function: Callable[[Floats], Floats], point: Floats) -> Floats:
+    """Forward differences, from one call for all directions."""
+    values = function(point + _DIFFERENCE * np.eye(len(point) + 1, len(point)))
+    return np.ascontiguousarray((values[:-1] - values[-1]).T / _DIFFERENCE)
 
 
 def shared_region(surfaces: Sequence[Surface], regions: Sequence[SearchRegion], factors: list[str]) -> SearchRegion:
