@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from linkfit.diagnostics import curves, interactions, parts, spread, structure, suitability, symptoms
+from linkfit.diagnostics import curves, interactions, odd_rows, parts, spread, structure, suitability, symptoms, zeros
 from linkfit.diagnostics.collinearity import collinearity
 from linkfit.diagnostics.finding import Finding, Findings
 from linkfit.diagnostics.verdict import LEVEL, USUAL_LEVEL, Irrelevant, Skipped, Verdict
@@ -25,9 +25,9 @@ _WARNINGS: dict[type, str] = {SeparationWarning: "separation", AliasWarning: "al
 _SPREAD: dict[str, Check] = {
     "dispersion": spread.dispersion,
     "unequal variance": spread.unequal_variance,
-    "excess zeros": spread.excess_zeros,
-    "outliers": spread.outliers,
-    "influence": spread.influence,
+    "excess zeros": zeros.excess_zeros,
+    "outliers": odd_rows.outliers,
+    "influence": odd_rows.influence,
 }
 _MOST_TERMS = 3
 
@@ -202,7 +202,7 @@ def _judge_despite_misfit(review: Review) -> None:
         kinds.remove("dispersion")
     # An estimated theta takes up a misfit, and a part for the zeros may be just what the means lack.
     if "excess zeros" in kinds and review.estimate.likelihood.shape_estimated:
-        review.run("excess zeros", spread.excess_zeros)
+        review.run("excess zeros", zeros.excess_zeros)
         kinds.remove("excess zeros")
         if review.estimate.likelihood.distributional:
             _judge_parts(review)
@@ -221,9 +221,9 @@ def _has_symptom(review: Review) -> bool:
 
 def _chained(code: str, call: str) -> str:
     """Code followed by a call. Terms that are added one after another go into one formula, and rows into one list."""
-    if call.startswith(spread.DROPPING):
+    if call.startswith(odd_rows.DROPPING):
         # Each list has the rows of the one before.
-        code = code.partition(f".{spread.DROPPING}")[0]
+        code = code.partition(f".{odd_rows.DROPPING}")[0]
     adding = 'update(". ~ . + '
     if call.startswith(adding) and code.rpartition(").")[2].removeprefix("fit.").startswith(adding):
         return code.removesuffix('")') + " + " + call.removeprefix(adding)

@@ -22,6 +22,10 @@ from linkfit.matrices.layout import MOST_COLUMNS
 _HIGH_VIF = 10
 
 
+def _triangle(matrix: Floats) -> Floats:
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
+
+
 class _Slopes(NamedTuple):
     """The columns whose slopes are finite, and square roots of those slopes' covariance and of its inverse."""
 
@@ -32,7 +36,7 @@ class _Slopes(NamedTuple):
     @classmethod
     def of(cls, columns: Ints, root: Floats) -> "_Slopes":
         """From any root. By QR, as squaring it would lose just the digits that matter here."""
-        triangle = np.linalg.qr(root, mode="r")
+        triangle = _triangle(root)
         return cls(columns, triangle, np.linalg.inv(triangle).T)
 
 
@@ -85,7 +89,7 @@ def _inflation(estimate: Estimate, slopes: _Slopes) -> tuple[Floats, Floats]:
 
 
 def _log_volume(columns: Floats) -> float:
-    sides = np.linalg.norm(columns) if columns.shape[1] == 1 else np.linalg.qr(columns, mode="r").diagonal()
+    sides = np.linalg.norm(columns) if columns.shape[1] == 1 else _triangle(columns).diagonal()
     return float(np.log(np.abs(sides)).sum())
 
 

@@ -7,11 +7,10 @@ outliers. So the tests are those of a plain fit, made with the penalty lifted. O
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import partial
-from numbers import Integral
 
 import numpy as np
 
-from linkfit.diagnostics import curves, extremes, probes, spread, symptoms
+from linkfit.diagnostics import curves, odd_rows, probes, spread, symptoms
 from linkfit.diagnostics.check import Check, Review
 from linkfit.diagnostics.finding import Findings, spell_p
 from linkfit.diagnostics.relaxed import fully_relaxed, partly_relaxed
@@ -252,17 +251,15 @@ def _unequal_variance(plain: Estimate, study: Study) -> Verdict:
 
 def _outliers(plain: Estimate, study: Study) -> Verdict:
     """Whether some rows are further from the fit than its family allows."""
-    verdict = spread.outliers(plain, study)
+    verdict = odd_rows.outliers(plain, study)
     if not verdict.message:
         return verdict
-    rows = extremes.extreme_rows(plain, LEVEL).outlying
+    rows = odd_rows.extremes_of(plain).outlying
     data = plain.data
-    literal = rows.count == len(rows.labels) and all(isinstance(label, str | Integral) for label in rows.labels)
+    labels = odd_rows.literals(plain, rows.labels) if rows.count == len(rows.labels) else None
     # A subset has a value for each row of the data, and `fitted` only for those that were used.
-    aligned = data.sample.in_memory and len(data.request.source.labels) == data.sample.size
-    if not (literal and aligned and data.sample.table.labels.is_unique):
+    if not (labels and len(data.request.source.labels) == data.sample.size):
         return Verdict(message=verdict.message)
-    labels = ", ".join(quoted(label) if isinstance(label, str) else str(label) for label in rows.labels)
     return Verdict(message=verdict.message, step=f"{{fit}}.update(subset=~{{fit}}.fitted.index.isin([{labels}]))")
 
 

@@ -14,8 +14,9 @@ from linkfit.effects.adjust import METHODS, adjust
 from linkfit.effects.averages import require_room
 from linkfit.effects.grid import grid_changes
 from linkfit.effects.held import held_notes, held_values
+from linkfit.effects.reference import partners
 from linkfit.effects.terms import columns_read
-from linkfit.effects.variables import Settings, level_notes, partners, require_known_levels, require_no_offset
+from linkfit.effects.variables import Settings, level_notes, require_known_levels, require_no_offset
 from linkfit.errors import LinkfitError, check_choice
 from linkfit.fitting.estimate import Estimate
 from linkfit.formula.terms import part_name

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -54,7 +55,8 @@ def typed_index(estimate: Estimate, index: pd.Index) -> pd.Index:
     """The same for each level of a result's index."""
     if not isinstance(index, pd.MultiIndex):
         return typed_labels(estimate, index.name, index)
-    return index.set_levels([typed_labels(estimate, level.name, level) for level in index.levels])
+    levels: Any = [typed_labels(estimate, level.name, level) for level in index.levels]
+    return index.set_levels(levels)
 
 
 def delta_table(

@@ -32,7 +32,7 @@ from linkfit.inference.distributions import check_level
 from linkfit.inference.effects import At, Names, product_index
 from linkfit.linalg.matrix import Matrix
 from linkfit.matrices.grid import combinations
-from linkfit.prediction.bands import mean_limits
+from linkfit.prediction.bands import carried_over, mean_limits
 
 
 def means(
@@ -161,19 +161,16 @@ def _over_groups(
 
 def _from_link(estimate: Estimate, table: pd.DataFrame, slopes: Floats) -> pd.DataFrame:
     """A table of linear predictors as one of means."""
-    inverse = estimate.likelihood.link.inverse
     low, high = estimate.likelihood.valid_range
     eta = table["estimate"].to_numpy()
-    mean = inverse(eta)
-    lower, upper = np.sort(inverse(np.clip(table[["lower", "upper"]].to_numpy().T, low, high)), axis=0)
-    # An interval that holds a pole of the link holds means of every size.
-    pole = ((mean < lower) | (upper < mean)) & (low < eta) & (eta < high)
+    mean = estimate.likelihood.link.inverse(eta)
+    lower, upper = carried_over(estimate.likelihood, eta, mean, table[["lower", "upper"]].to_numpy().T)
     valid = np.where((eta < low - 1e-8) | (eta > high + 1e-8), np.nan, 1.0)
     return table.assign(
         estimate=mean,
         std_error=valid * table["std_error"].to_numpy() * np.abs(slopes),
-        lower=valid * np.where(pole, -np.inf, lower),
-        upper=valid * np.where(pole, np.inf, upper),
+        lower=valid * lower,
+        upper=valid * upper,
     )
 
 

@@ -1,24 +1,20 @@
 """A number's effect along its range, against a reference value."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from linkfit.arrays import Floats
-from linkfit.data.table import Table
 from linkfit.effects import frames
 from linkfit.effects.grid import grid_changes
 from linkfit.effects.held import held_notes, held_values
-from linkfit.effects.variables import Settings, partners
+from linkfit.effects.variables import Settings
 from linkfit.errors import LinkfitError
 from linkfit.fitting.estimate import Estimate
-from linkfit.formula.values import numeric_column
 from linkfit.inference import effects
 from linkfit.inference.distributions import check_level
-from linkfit.matrices.grid import numbers
-from linkfit.parallel.values import Piece, Values
+from linkfit.matrices.grid import numbers, present_values
 
 
 def require_one_predictor(estimate: Estimate, what: str) -> None:
@@ -30,14 +26,15 @@ def require_one_predictor(estimate: Estimate, what: str) -> None:
         )
 
 
+def partners(estimate: Estimate, name: str) -> list[str]:
+    """The columns that share a term with one."""
+    shared = (other for names in effects.term_inputs(estimate) if name in names for other in names)
+    return [other for other in dict.fromkeys(shared) if other != name]
+
+
 def median(estimate: Estimate, name: str) -> float:
     """The median of a column in the rows used, each as often as it occurred."""
-    return float(Values(estimate.data.sample.parts.view(partial(_present, name))).quantiles(np.array([0.5]))[0])
-
-
-def _present(name: str, table: Table) -> Piece:
-    table = table.where(~table[name].missing())
-    return numeric_column(table[name]), table.freq
+    return float(present_values(estimate.data, name).quantiles(np.array([0.5]))[0])
 
 
 def against_reference(

@@ -15,8 +15,8 @@ from linkfit.effects.contrast import Options, contrast
 from linkfit.effects.crossing import Crossing, banding, cross, crossed_terms, uncrossed
 from linkfit.effects.held import held_notes
 from linkfit.effects.integrated import group_notes
-from linkfit.effects.reference import require_one_predictor
-from linkfit.effects.variables import Grouping, grouping, partners, readers
+from linkfit.effects.reference import partners, require_one_predictor
+from linkfit.effects.variables import Grouping, grouping, readers
 from linkfit.errors import DataWarning, LinkfitError, SeparationWarning, listing, warn
 from linkfit.fitting.estimate import Estimate
 from linkfit.formula.syntax import Name

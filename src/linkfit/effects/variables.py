@@ -17,7 +17,7 @@ from linkfit.fitting.estimate import Estimate
 from linkfit.formula.encoder import Variable
 from linkfit.formula.syntax import Call, Chain, Name, walk
 from linkfit.formula.values import categorical, numeric
-from linkfit.inference.effects import At, Names, chosen_settings, require_input, term_inputs
+from linkfit.inference.effects import At, Names, chosen_settings, require_input
 from linkfit.matrices.grid import Input, Setting, describe_input, grid, numbers
 from linkfit.matrices.layout import read_variable
 from linkfit.matrices.new_rows import extrapolations
@@ -35,15 +35,7 @@ def column_names(estimate: Estimate, names: Names) -> list[str]:
 
 def readers(estimate: Estimate, name: str) -> list[Variable]:
     """The formula's variables that read a column."""
-
-    def by_column() -> dict[str, list[Variable]]:
-        found: dict[str, list[Variable]] = {}
-        for variable in estimate.design.encoder.variables:
-            for column in columns_read([variable.expression]):
-                found.setdefault(column, []).append(variable)
-        return found
-
-    return estimate.remembered("readers", by_column).get(name, [])
+    return estimate.design.encoder.readers.get(name, [])
 
 
 def is_number(estimate: Estimate, name: str) -> bool:
@@ -167,9 +159,3 @@ def grouping(estimate: Estimate, name: str) -> Grouping | None:
         return Grouping(name, spread, None) if takes_only(estimate, name, numeric(spread.values)) else None
     own = (each for each in readers(estimate, name) if columns_read([each.expression]) == [name])
     return Grouping(name, spread, next((each for each in own if each.levels == tuple(spread.labels)), None))
-
-
-def partners(estimate: Estimate, name: str) -> list[str]:
-    """The columns that share a term with one."""
-    shared = (other for names in term_inputs(estimate) if name in names for other in names)
-    return [other for other in dict.fromkeys(shared) if other != name]

@@ -39,18 +39,22 @@ def confidence_band(estimate: Estimate, prediction: Prediction, scale: str, leve
     """The Wald interval of the linear predictor, on that scale or carried over to the mean's."""
     eta = prediction.eta
     error = np.sqrt(prediction.variance)
-    link = estimate.likelihood.link
-    ends = estimate.glm.ends
     limits = eta + np.outer([-1, 1], criticals(level, prediction.df) * error)
     if scale == "link":
         return {"fit": eta, "std_error": error, "lower": limits[0], "upper": limits[1]}
     with np.errstate(all="ignore"):
-        lower, upper = np.sort(link.inverse(np.clip(limits, ends.low, ends.high)), axis=0)
-        # An interval that holds a pole of the link holds means of every size.
-        pole = ((prediction.mean < lower) | (upper < prediction.mean)) & (ends.low < eta) & (eta < ends.high)
-        error = error * np.abs(link.derivative(eta))
-    lower, upper = np.where(pole, -np.inf, lower), np.where(pole, np.inf, upper)
+        lower, upper = carried_over(estimate.likelihood, eta, prediction.mean, limits)
+        error = error * np.abs(estimate.likelihood.link.derivative(eta))
     return _band(estimate, prediction, error, lower, upper)
+
+
+def carried_over(likelihood: Likelihood, eta: Floats, mean: Floats, limits: Floats) -> tuple[Floats, Floats]:
+    """The limits of linear predictors as those of their means."""
+    low, high = likelihood.valid_range
+    lower, upper = np.sort(likelihood.link.inverse(np.clip(limits, low, high)), axis=0)
+    # An interval that holds a pole of the link holds means of every size.
+    pole = ((mean < lower) | (upper < mean)) & (low < eta) & (eta < high)
+    return np.where(pole, -np.inf, lower), np.where(pole, np.inf, upper)
 
 
 def outcome_bands(prediction: Prediction, level: float) -> dict[str, Floats]:
