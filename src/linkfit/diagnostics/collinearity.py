@@ -37,7 +37,7 @@ class _Slopes(NamedTuple):
     def of(cls, columns: Ints, root: Floats) -> "_Slopes":
         """From any root. By QR, as squaring it would lose just the digits that matter here."""
         triangle = _triangle(root)
-        return cls(columns, triangle, np.linalg.inv(triangle).T)
+        return cls(columns, triangle, np.asarray(np.linalg.inv(triangle).T))
 
 
 def _slopes(estimate: Estimate) -> _Slopes:
