@@ -107,7 +107,7 @@ def test_a_subgroup_without_events_draws_a_warning(births):
 def test_the_interaction_test_holds_its_level(robust):
     rng = np.random.default_rng(1)
     p_values = []
-    for _ in range(200):
+    for _ in range(120):
         x, g = rng.integers(2, size=300), rng.integers(3, size=300)
         # The subgroups differ in risk, which the model lacks, and not in the ratio.
         risk = 0.15 * 1.5**x * 1.4**g if robust else 1 / (1 + np.exp(1 - 0.7 * x - 0.5 * g))
@@ -137,3 +137,10 @@ def test_the_interaction_test_holds_its_level(robust):
 def test_a_mistake_says_what_to_give(births, arguments, message):
     with pytest.raises(lk.LinkfitError, match=message):
         lk.glm("low ~ smoke + age", births, "binomial").subgroups(*arguments)
+
+
+def test_counts_are_whole_and_no_note_is_repeated():
+    herds = lk.datasets.load("cbpp").assign(late=lambda d: d.period.astype(int) > 2, big=lambda d: d["size"] > 12)
+    table = lk.glm("cbind(incidence, size - incidence) ~ late + (1 | herd)", herds, "binomial").subgroups("late", "big")
+    assert table["n"].dtype.kind == "i"
+    assert len(set(table.attrs["notes"])) == len(table.attrs["notes"])

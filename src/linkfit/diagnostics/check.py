@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from linkfit.diagnostics import curves, interactions, parts, spread, structure, suitability, symptoms
+from linkfit.diagnostics import curves, interactions, odd_rows, parts, spread, structure, suitability, symptoms, zeros
 from linkfit.diagnostics.collinearity import collinearity
 from linkfit.diagnostics.finding import Finding, Findings
 from linkfit.diagnostics.verdict import LEVEL, USUAL_LEVEL, Irrelevant, Skipped, Verdict
@@ -25,9 +25,9 @@ _WARNINGS: dict[type, str] = {SeparationWarning: "separation", AliasWarning: "al
 _SPREAD: dict[str, Check] = {
     "dispersion": spread.dispersion,
     "unequal variance": spread.unequal_variance,
-    "excess zeros": spread.excess_zeros,
-    "outliers": spread.outliers,
-    "influence": spread.influence,
+    "excess zeros": zeros.excess_zeros,
+    "outliers": odd_rows.outliers,
+    "influence": odd_rows.influence,
 }
 _MOST_TERMS = 3
 
@@ -39,15 +39,33 @@ class Review:
     estimate: Estimate
     code: str = "fit"
     found: list[Finding] = field(default_factory=list)
-    looked: list[str] = field(default_factory=lambda: ["separation", "aliasing"])
+    looked: list[str] = field(default_factory=list)
     doubtful: dict[str, float] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
     remarks: dict[str, str] = field(default_factory=dict)
+    # With each verdict is its estimate, so that no other takes that one's id.
+    _verdicts: dict[tuple[int, Check], tuple[Estimate, Verdict]] = field(default_factory=dict)
+
+    @classmethod
+    def after_fitting(cls, estimate: Estimate) -> "Review":
+        """A review that counts what every fit looks for. Least squares cannot be separated."""
+        return cls(estimate, looked=["aliasing"] if estimate.linear else ["separation", "aliasing"])
+
+    def verdict(self, look: Check) -> Verdict:
+        """What a check says of the fit so far. Its trial models are not fitted twice."""
+        key = id(self.estimate), look
+        if key not in self._verdicts:
+            self._verdicts[key] = self.estimate, look(self.estimate, study_of(self.estimate))
+        return self._verdicts[key][1]
+
+    def trial(self) -> "Review":
+        """A review of the fit so far whose findings are not recorded here."""
+        return Review(self.estimate, _verdicts=self._verdicts)
 
     def run(self, kind: str, look: Check) -> Verdict:
         """Make one check and record its result."""
         try:
-            verdict = look(self.estimate, study_of(self.estimate))
+            verdict = self.verdict(look)
         except Irrelevant:
             return Verdict()
         except (NoRows, DataError):
@@ -84,6 +102,10 @@ class Review:
         """Record why some checks were not made."""
         self.skipped |= dict.fromkeys(kinds, reason)
 
+    def findings(self) -> Findings:
+        """What the checks have found."""
+        return Findings(tuple(self.found), tuple(self.looked), self.doubtful, self.skipped, remarks=self.remarks)
+
 
 def check(estimate: Estimate) -> Findings:
     """Run every check that bears on a fit."""
@@ -101,12 +123,12 @@ def check(estimate: Estimate) -> Findings:
         else:
             _judge_residuals(review)
         review.run("collinearity", collinearity)
-    return Findings(tuple(review.found), tuple(review.looked), review.doubtful, review.skipped, remarks=review.remarks)
+    return review.findings()
 
 
 def _warned(estimate: Estimate) -> Review:
     """A review that starts with what the fit warned of."""
-    review = Review(estimate)
+    review = Review.after_fitting(estimate)
     penalizable = Firth.suits(estimate.likelihood) and not estimate.spec.tabulated
     for warning in findings(estimate):
         kind = _WARNINGS.get(type(warning), "data")
@@ -136,7 +158,7 @@ def _untestable(estimate: Estimate) -> str | None:
 def _judge_residuals(review: Review) -> None:
     verdict = review.run("curvature", curves.curvature)
     for _ in range(_MOST_TERMS):
-        if _unmended(verdict) or _untestable(review.estimate) or not _has_symptom(review.estimate):
+        if _unmended(verdict) or _untestable(review.estimate) or not _has_symptom(review):
             break
         if not (verdict := review.run("missing term", interactions.missing_term)).message:
             break
@@ -173,27 +195,35 @@ def _unmended(verdict: Verdict) -> bool:
 
 
 def _judge_despite_misfit(review: Review) -> None:
-    """Make the one check that wrong means cannot mislead, and name the others as skipped."""
+    """Make the checks that wrong means hardly mislead, and name the others as skipped."""
     kinds = spread.relevant(review.estimate)
     if "dispersion" in kinds and spread.varies_within_replicates(review.estimate):
         review.run("dispersion", spread.dispersion)
         kinds.remove("dispersion")
+    # An estimated theta takes up a misfit, and a part for the zeros may be just what the means lack.
+    if "excess zeros" in kinds and review.estimate.likelihood.shape_estimated:
+        review.run("excess zeros", zeros.excess_zeros)
+        kinds.remove("excess zeros")
+        if review.estimate.likelihood.distributional:
+            _judge_parts(review)
+            return
     review.skip(kinds, "the lack of fit would distort them")
 
 
-def _has_symptom(estimate: Estimate) -> bool:
+def _has_symptom(review: Review) -> bool:
     """Whether anything shows that a missing term could cause. Searching all true models would cost time and errors."""
+    estimate = review.estimate
     if symptoms.fits_badly(estimate) or symptoms.bends_with_the_fit(estimate) < LEVEL:
         return True
-    trial = Review(estimate)
+    trial = review.trial()
     return any(trial.run(kind, _SPREAD[kind]).message for kind in spread.relevant(estimate))
 
 
 def _chained(code: str, call: str) -> str:
     """Code followed by a call. Terms that are added one after another go into one formula, and rows into one list."""
-    if call.startswith(spread.DROPPING):
+    if call.startswith(odd_rows.DROPPING):
         # Each list has the rows of the one before.
-        code = code.partition(f".{spread.DROPPING}")[0]
+        code = code.partition(f".{odd_rows.DROPPING}")[0]
     adding = 'update(". ~ . + '
     if call.startswith(adding) and code.rpartition(").")[2].removeprefix("fit.").startswith(adding):
         return code.removesuffix('")') + " + " + call.removeprefix(adding)

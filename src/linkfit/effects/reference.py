@@ -1,24 +1,20 @@
 """A number's effect along its range, against a reference value."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from linkfit.arrays import Floats
-from linkfit.data.table import Table
-from linkfit.effects import frames, scale
-from linkfit.effects.grid import grid_offsets, grid_rows
-from linkfit.effects.means import held_notes
-from linkfit.effects.variables import Settings, averaged_levels
+from linkfit.effects import frames
+from linkfit.effects.grid import grid_changes
+from linkfit.effects.held import held_notes, held_values
+from linkfit.effects.variables import Settings
 from linkfit.errors import LinkfitError
 from linkfit.fitting.estimate import Estimate
-from linkfit.formula.values import numeric_column
 from linkfit.inference import effects
 from linkfit.inference.distributions import check_level
-from linkfit.matrices.grid import numbers
-from linkfit.parallel.values import Piece, Values
+from linkfit.matrices.grid import numbers, present_values
 
 
 def require_one_predictor(estimate: Estimate, what: str) -> None:
@@ -38,12 +34,7 @@ def partners(estimate: Estimate, name: str) -> list[str]:
 
 def median(estimate: Estimate, name: str) -> float:
     """The median of a column in the rows used, each as often as it occurred."""
-    return float(Values(estimate.data.sample.parts.view(partial(_present, name))).quantiles(np.array([0.5]))[0])
-
-
-def _present(name: str, table: Table) -> Piece:
-    table = table.where(~table[name].missing())
-    return numeric_column(table[name]), table.freq
+    return float(present_values(estimate.data, name).quantiles(np.array([0.5]))[0])
 
 
 def against_reference(
@@ -54,12 +45,8 @@ def against_reference(
     As in a contrast, other variables that interact with it are held at their mean or averaged over their levels.
     """
     check_level(level)
-    cells = {**settings, name: numbers(np.append(values, reference))}
-    rows, _ = grid_rows(estimate, cells)
-    offsets = None if scale.is_rate(estimate, [name]) else grid_offsets(estimate, cells)
-    rows = np.column_stack([rows, np.zeros(len(rows)) if offsets is None else offsets])
-    rows = rows.reshape(-1, len(values) + 1, rows.shape[1])
-    changes = (rows[:, :-1] - rows[:, -1:]).reshape(-1, rows.shape[2])
+    start = numbers(np.full(len(values), reference))
+    changes, _ = grid_changes(estimate, {**settings, name: numbers(values)}, name, start)
     index = effects.product_index([*((key, each.labels) for key, each in settings.items()), (name, pd.Index(values))])
     # What does not change has no error, and so no degrees of freedom to ask for.
     moved = np.abs(changes).max(axis=1) > 1e-13 * np.abs(changes).max()
@@ -74,9 +61,7 @@ def against_reference(
 
 
 def _notes(estimate: Estimate, name: str, settings: Settings, table: pd.DataFrame) -> Iterator[str]:
-    others = (estimate.inputs[other] for other in partners(estimate, name) if other not in settings)
-    held = {each.name: "averaged" if averaged_levels(estimate, each) else each.typical.labels[0] for each in others}
-    yield from held_notes(estimate, held)
+    yield from held_notes(estimate, held_values(estimate, partners(estimate, name), settings))
     if not np.isfinite(table["estimate"]).all():
         yield "There is no curve where aliasing or separation leaves it undetermined."
     elif table["lower"].isna().any():

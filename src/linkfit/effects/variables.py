@@ -35,15 +35,7 @@ def column_names(estimate: Estimate, names: Names) -> list[str]:
 
 def readers(estimate: Estimate, name: str) -> list[Variable]:
     """The formula's variables that read a column."""
-
-    def by_column() -> dict[str, list[Variable]]:
-        found: dict[str, list[Variable]] = {}
-        for variable in estimate.design.encoder.variables:
-            for column in columns_read([variable.expression]):
-                found.setdefault(column, []).append(variable)
-        return found
-
-    return estimate.remembered("readers", by_column).get(name, [])
+    return estimate.design.encoder.readers.get(name, [])
 
 
 def is_number(estimate: Estimate, name: str) -> bool:
@@ -122,12 +114,17 @@ def _count_others(name: str, values: np.ndarray, table: Table) -> int:
     return int((numeric(table[name])[:, None] != values).all(axis=1).sum())
 
 
+def require_known_levels(estimate: Estimate, name: str, setting: Setting) -> None:
+    """Refuse a level that the fit lacks, as a prediction does."""
+    if estimate.inputs[name].categorical and not setting.labels.isin(estimate.inputs[name].spread.labels).all():
+        grid(estimate.design, estimate.inputs, {name: setting})
+
+
 def given_settings(estimate: Estimate, at: At) -> dict[str, Setting]:
     """The values of `at`. An unknown level is refused, and a number far outside the data draws a warning."""
     settings = chosen_settings(estimate, None, at)
     for name, setting in settings.items():
-        if estimate.inputs[name].categorical and not setting.labels.isin(estimate.inputs[name].spread.labels).all():
-            grid(estimate.design, estimate.inputs, {name: setting})
+        require_known_levels(estimate, name, setting)
         if name in estimate.ranges and name in predictors(estimate.design.encoder):
             table = Table({name: setting.values}, pd.RangeIndex(len(setting)), range(len(setting)))
             for doubt in extrapolations({name: estimate.ranges[name]}, table):
