@@ -166,7 +166,10 @@ CASES = {
         f"{LM.statsmodels}.HC3_se",
         f"sandwich::vcovHC({LM.r})",
     ),
-    "clustered": Case(f"{LOGIT.ours}.robust(cluster='id').se", r=f"sandwich::vcovCL({LOGIT.r}, d$id[!is.na(d$x)])"),
+    "clustered": Case(
+        f"{LOGIT.ours}.robust('HC0', cluster='id').se", r=f"sandwich::vcovCL({LOGIT.r}, d$id[!is.na(d$x)])"
+    ),
+    "CR2": Case(f"{LM.ours}.robust(cluster='id').tidy()", r=f"estimatr::lm_robust(y ~ {TERMS}, d, clusters = id)"),
     "survey": Case(
         f"lk.glm('hit ~ {TERMS}', d, 'binomial', weights='w').robust(cluster='id', strata='plan').se",
         r=f"survey::svyglm(hit ~ {TERMS}, survey::svydesign(~id, strata = ~plan, weights = ~w, data = d, nest = TRUE), "

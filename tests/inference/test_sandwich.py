@@ -1,5 +1,7 @@
 """Robust covariances against R, and against their definitions written out with matrices over all the rows."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -105,9 +107,10 @@ def test_a_wide_factor_changes_no_error(panel, options, request, tmp_path):
     fit = lk.glm("y ~ x + odd + factor(person)", data, "poisson").robust(**options)
     assert fit._estimate.design.layout.lead
     fit.save(tmp_path / "fit.json")
-    for each in (fit, lk.load(tmp_path / "fit.json")):
-        for found, wanted in zip(results(each), expected, strict=True):
-            assert_allclose(found, wanted, rtol=1e-5, atol=1e-12)
+    with nullcontext() if "kind" in options else pytest.warns(lk.DataWarning, match="CR2 intervals need the rows"):
+        loaded = results(lk.load(tmp_path / "fit.json"))
+    for found, wanted in zip((*results(fit), *loaded), 2 * expected, strict=True):
+        assert_allclose(found, wanted, rtol=1e-5, atol=1e-12)
 
 
 def test_cr2_across_a_wide_factor_is_unbiased(panel, wide):

@@ -14,11 +14,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from linkfit import progress
 from linkfit.arrays import Floats, Ints, Mask
 from linkfit.errors import DataError, LinkfitError
 from linkfit.fitting.covariance import Covariance
-from linkfit.fitting.sandwich.grouped import Grouped, roots, split_by_key, sum_by_key, totals
+from linkfit.fitting.sandwich.grouped import Grouped, each_group, roots, sum_by_key, totals
 from linkfit.fitting.sandwich.whitening import EXACT, Meat, Whitening
 from linkfit.linalg.rows import Block, Rows
 
@@ -118,12 +117,8 @@ class Clustering:
         stacked = roots(cells.cluster[within], cells.information_rows[within])
         if chosen.any():
             stacked += self.whitening.sum(self.rows, partial(_information_roots, self.whitening, chosen))
-        found = [Spectra(np.empty(0, dtype=np.intp), np.empty(0), np.empty((0, self.whitening.width)))]
-        for owner, root in split_by_key(*stacked.merged()).items():
-            progress.tick()
-            _, sizes, vectors = np.linalg.svd(root, full_matrices=False)
-            found.append(Spectra(np.full(len(sizes), owner), np.square(sizes), vectors))
-        return Spectra(*map(np.concatenate, zip(*found, strict=True)))
+        owners, found = each_group(_spectrum, *stacked.merged())
+        return Spectra(owners, found[:, 0], found[:, 1:])
 
     def _total(self, function: partial[Floats]) -> Floats:
         return self.whitening.sum(self.rows, lambda block: totals(_numbers(block), function(block))).merged()[1]
@@ -134,6 +129,12 @@ def joint_keys(groups: object, roles: Sequence[str]) -> np.ndarray:
     assert isinstance(groups, dict)
     keys: np.ndarray = reduce(lambda joint, role: pd.util.hash_array(joint) ^ groups[role], roles[1:], groups[roles[0]])
     return keys
+
+
+def _spectrum(roots: Floats) -> Floats:
+    """For each of a stack of roots, a row for each eigenvalue of its cross-products, followed by the eigenvector."""
+    _, sizes, vectors = np.linalg.svd(roots, full_matrices=False)
+    return np.concatenate([np.square(sizes)[..., None], vectors], axis=-1)
 
 
 def _numbered(keys: np.ndarray, roles: Sequence[str], block: Block) -> Block:

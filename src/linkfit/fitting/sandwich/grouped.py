@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from linkfit import progress
 from linkfit.arrays import Floats, Ints
 
 Keyed = tuple[Ints, Floats]
@@ -41,7 +42,7 @@ def totals(keys: Ints, values: Floats) -> Grouped:
 
 def roots(keys: Ints, values: Floats) -> Grouped:
     """For each group, no more rows than columns that have the same cross-products as its own."""
-    return Grouped(_triangles, ((keys, values),))
+    return Grouped(partial(each_group, triangle), ((keys, values),))
 
 
 def sum_by_key(keys: Ints, values: Floats) -> Keyed:
@@ -57,20 +58,22 @@ def adding_by_key(keys: Ints) -> tuple[Ints, sparse.csc_array]:
     return distinct, sparse.csc_array((np.ones(count), which, np.arange(count + 1)), shape=(len(distinct), count))
 
 
-def split_by_key(keys: Ints, values: Floats) -> dict[int, Floats]:
-    """Each group's rows, in order of the keys."""
+def each_group(function: Callable[[Floats], Floats], keys: Ints, values: Floats) -> Keyed:
+    """New rows for each group, in order of the keys. The function takes and gives a stack of groups of one size."""
     order = np.argsort(keys, kind="stable")
-    distinct, starts = np.unique(keys[order], return_index=True)
-    ordered, spans = values[order], pairwise([*starts.tolist(), len(keys)])
-    return {key: ordered[start:stop] for key, (start, stop) in zip(distinct.tolist(), spans, strict=True)}
+    distinct, starts, sizes = np.unique(keys[order], return_index=True, return_counts=True)
+    owners, found = [keys[:0]], [function(values[None, :0])[0]]
+    for size in np.unique(sizes).tolist():
+        progress.tick()
+        alike = sizes == size
+        stack = function(values[order[starts[alike, None] + np.arange(size)]])
+        owners.append(distinct[alike].repeat(stack.shape[1]))
+        found.append(stack.reshape(len(owners[-1]), stack.shape[2]))
+    keys = np.concatenate(owners)
+    order = np.argsort(keys, kind="stable")
+    return keys[order], np.concatenate(found)[order]
 
 
 def triangle(values: Floats) -> Floats:
     """No more rows than columns that have the same cross-products. By QR, so that small ones keep their digits."""
-    return np.asarray(np.linalg.qr(values, mode="r")) if len(values) > values.shape[1] > 0 else values
-
-
-def _triangles(keys: Ints, values: Floats) -> Keyed:
-    parts = {key: triangle(part) for key, part in split_by_key(keys, values).items()}
-    owners = np.repeat(np.array(list(parts), dtype=keys.dtype), [len(part) for part in parts.values()])
-    return owners, np.concatenate([values[:0], *parts.values()])
+    return np.asarray(np.linalg.qr(values, mode="r")) if values.shape[-2] > values.shape[-1] > 0 else values
