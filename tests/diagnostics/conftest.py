@@ -4,6 +4,14 @@ import pytest
 from scipy.special import expit
 
 import linkfit as lk
+from linkfit.compiler import cost
+
+
+@pytest.fixture(autouse=True)
+def uncompiled():
+    """What a check finds does not depend on the sweep, and few of these models are fitted often enough to repay one."""
+    with cost.foreseeing(0):
+        yield
 
 
 def tweedie(rng, mu, dispersion):

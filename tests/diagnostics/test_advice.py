@@ -330,7 +330,7 @@ def test_a_curve_is_preferred_to_a_link_with_a_boundary():
 
 def test_excess_zeros_are_sought_beside_a_lack_of_fit_that_they_cause():
     rng = np.random.default_rng(0)
-    data = pd.DataFrame(rng.normal(size=(2000, 12))).add_prefix("x")
+    data = pd.DataFrame(rng.normal(size=(1000, 12))).add_prefix("x")
     eta = data.sum(axis=1) / 4
-    y = rng.negative_binomial(5, 5 / (5 + np.exp(2 + eta / 2))) * (rng.random(2000) < expit(1 + 3 * eta))
+    y = rng.negative_binomial(5, 5 / (5 + np.exp(2 + eta / 2))) * (rng.random(1000) < expit(1 + 3 * eta))
     assert "excess zeros" in [finding.kind for finding in lk.glm("y ~ .", data.assign(y=y), "negbin").check()]

@@ -130,6 +130,8 @@ def test_the_way_to_the_same_model_does_not_matter(model, storage, monkeypatch):
     # With an alias, whole rows are encoded again for each level.
     assert_same(MODELS[model](f"{right} + I(2 * z)", d, freq="n"), fit)
     monkeypatch.setattr(averages, "_RUN_ROWS", 64)
+    # The averages are what is tested, and they use no likelihood's compiled sweep.
+    monkeypatch.setattr("linkfit.likelihoods.sweep._is_worth_compiling", lambda *_: False)
     with storage(block_rows=64):
         assert_same(MODELS[model](right, d, freq="n"), fit)
 

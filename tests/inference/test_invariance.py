@@ -26,6 +26,9 @@ FITS = {
     "multinom": partial(lk.multinom, "n ~ x + g"),
 }
 
+# Each likelihood's sweep takes seconds to compile, and all of them read the blocks by the same code.
+COMPILED = {"weighted lm", "rate", "missing", "aliased", "timestamp", "separated"}
+
 
 @pytest.fixture
 def data(frame):
@@ -59,6 +62,8 @@ def results(fit):
 def test_freq_in_coded_blocks_equals_repeated_dense_rows(data, kind, monkeypatch):
     expected = results(FITS[kind](data.loc[data.index.repeat(data.times)]))
     monkeypatch.setattr("linkfit.linalg.rows._BLOCK_ROWS", 32)
+    if kind not in COMPILED:
+        monkeypatch.setattr("linkfit.likelihoods.sweep._is_worth_compiling", lambda *_: False)
     for name, value in {"_MOST_DUMMY_CELLS": 0, "_LEAST_LEAD": 2}.items():
         monkeypatch.setattr(layout, name, value)
     for member, found in results(FITS[kind](data, freq="times")).items():
