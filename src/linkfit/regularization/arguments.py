@@ -1,7 +1,7 @@
 """Check the arguments that ridge and the lasso share."""
 
 from collections.abc import Iterable
-from numbers import Real
+from numbers import Integral, Real
 
 import numpy as np
 
@@ -16,13 +16,21 @@ MOST_LAMBDAS = 10_000
 
 def checked_lambdas(lambdas: object) -> Floats:
     """A user's penalties."""
-    values = np.atleast_1d(np.asarray(lambdas, dtype=object))
-    values = np.array(values.tolist() if all(isinstance(value, Real) for value in values) else [])
+    # By way of objects, as NumPy would refuse a ragged list in its own words.
+    items = np.atleast_1d(np.asarray(lambdas, dtype=object)).tolist()
+    values = np.array(items if all(issubclass(kind, Real) for kind in set(map(type, items))) else [])
     if values.dtype.kind not in "iuf" or not 1 <= len(values) <= MOST_LAMBDAS:
         raise LinkfitError(f"lambdas must be from 1 to {MOST_LAMBDAS:,} numbers.")
     if not (np.isfinite(values) & (values >= 0)).all():
         raise LinkfitError("A lambda must be finite and not negative.")
     return values.astype(np.float64)
+
+
+def checked_flag(name: str, value: object) -> bool:
+    """A user's True or False. Text such as "no" would count as true."""
+    if not isinstance(value, Integral | np.bool_):
+        raise LinkfitError(f"{name} must be True or False, not {value!r:.40}.")
+    return bool(value)
 
 
 def checked_terms(unpenalized: object) -> tuple[str, ...]:
