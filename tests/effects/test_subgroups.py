@@ -144,3 +144,10 @@ def test_counts_are_whole_and_no_note_is_repeated():
     table = lk.glm("cbind(incidence, size - incidence) ~ late + (1 | herd)", herds, "binomial").subgroups("late", "big")
     assert table["n"].dtype.kind == "i"
     assert len(set(table.attrs["notes"])) == len(table.attrs["notes"])
+
+
+@pytest.mark.parametrize("right", ["smoke", "smoke + day"])
+def test_subgroups_of_dates_are_named_by_them(births, right):
+    dated = births.assign(day=pd.Timestamp("2024-01-01") + pd.to_timedelta(births.race, "D"))
+    table = lk.lm(f"bwt ~ {right}", dated).subgroups("smoke", "day")
+    assert table.loc["day"].index.tolist() == ["2024-01-02", "2024-01-03", "2024-01-04"]

@@ -1,19 +1,17 @@
 """Checks of a model's random terms: too few groups, more variances than the data bear, and a missing slope."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from linkfit.data.columns import is_numeric
 from linkfit.diagnostics.finding import spell_p
-from linkfit.diagnostics.verdict import LEVEL, Irrelevant, Remedy, Skipped, Verdict, affordable, columns_read, update
+from linkfit.diagnostics.verdict import LEVEL, Irrelevant, Remedy, Skipped, Verdict, affordable, update
 from linkfit.fitting.estimate import Estimate
 from linkfit.fitting.mixed.estimate import MixedEstimate
 from linkfit.formula.calls import bind
 from linkfit.formula.encoder import Variable
 from linkfit.formula.evaluate import constant_arguments
-from linkfit.formula.parser import parse_formula
 from linkfit.formula.random import RandomFactor
 from linkfit.formula.syntax import Call, Chain, Name, Node, spell, title
 from linkfit.formula.terms import grouping_parts, is_smooth
@@ -45,13 +43,6 @@ def terms_of(estimate: Estimate, factor: RandomFactor) -> list[Chain]:
 
 def replacing(estimate: Estimate, terms: Sequence[Chain], new: str = "") -> Remedy:
     """The remedy of another term in place of some random ones."""
-    encoder = estimate.design.encoder
-    pairs = zip(encoder.variables, encoder.formula.variables, strict=True)
-    factors = {variable.name for variable, node in pairs if variable.levels and not isinstance(node, Name)}
-    if new and factors & columns_read(parse_formula(f"~ {new}").right):
-        # Beside a dot, the name of a number would stand for its factor.
-        kept = tuple(term for term in encoder.formula.random if term not in terms)
-        return update(estimate, f"{replace(encoder.formula, random=kept)} + {new}")
     gone = "".join(f" - ({spell(term.operands[0])} {term.operators[0]} {spell(term.operands[1])})" for term in terms)
     return update(estimate, f". ~ .{gone}" + (f" + {new}" if new else ""))
 

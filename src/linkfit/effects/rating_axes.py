@@ -101,10 +101,16 @@ def _columns_of(variable: Variable) -> list[str]:
 
 def _of_factor(estimate: Estimate, name: str, variable: Variable, place: int) -> RatingAxis:
     order = natural_order(variable.levels)
-    labels = pd.Index(variable.levels)
+    labels = level_labels(estimate, variable)
+    return RatingAxis(name, labels[order], Numbers(np.array(order)), order.index(0), variable, place)
+
+
+def level_labels(estimate: Estimate, variable: Variable) -> pd.Index:
+    """A factor's levels, with any numbers of days as dates."""
+    labels: pd.Index = pd.Index(variable.levels)
     if dates := dates_of(estimate, variable):
         labels = labels.str.replace(r"-?\d[\d.]*", lambda days: spelled_date(float(days[0]), dates), regex=True)
-    return RatingAxis(name, labels[order], Numbers(np.array(order)), order.index(0), variable, place)
+    return labels
 
 
 def dates_of(estimate: Estimate, variable: Variable) -> Dates | None:

@@ -15,6 +15,7 @@ from linkfit.effects.contrast import Options, contrast
 from linkfit.effects.crossing import Crossing, banding, cross, crossed_terms, uncrossed
 from linkfit.effects.held import held_notes
 from linkfit.effects.integrated import group_notes
+from linkfit.effects.rating_axes import level_labels
 from linkfit.effects.reference import partners, require_one_predictor
 from linkfit.effects.variables import Grouping, grouping, readers
 from linkfit.errors import DataWarning, LinkfitError, SeparationWarning, listing, warn
@@ -108,7 +109,8 @@ def _within(estimate: Estimate, x: str, crossing: Crossing, options: Options) ->
         effects = contrast(larger, x, groups.name, None, options)
     else:
         effects = contrast(larger, x, None, {groups.name: numeric(groups.setting.values)}, options)
-    values = frames.typed_labels(larger, groups.name, groups.setting.labels)
+    values = level_labels(larger, groups.factor) if groups.factor else groups.setting.labels
+    values = frames.typed_labels(larger, groups.name, values)
     levels = list(values.astype(str)) if values.dtype.kind in "Mm" else [label(each) for each in values]
     table = _labelled(effects, larger, x, crossing.name, levels, _counts(larger, groups))
     test = _interaction_test(larger, x, groups.name)
