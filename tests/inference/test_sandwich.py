@@ -93,6 +93,7 @@ def test_the_series_for_light_clusters_equals_their_decomposition(panel, monkeyp
     [{"kind": "HC0"}, {"kind": "HC3"}, {"cluster": "town"}, {"kind": "HC1", "cluster": "year"}],
     ids=str,
 )
+@pytest.mark.filterwarnings("ignore:CR2 intervals need the rows")
 def test_a_wide_factor_changes_no_error(panel, options, request, tmp_path):
     # One person has a single row, and one coefficient rests on a single row of another.
     data = panel.drop(index=panel.index[panel.person == 7][1:]).assign(odd=lambda d: 1.0 * (d.index == d.index[-1]))
@@ -242,3 +243,15 @@ def test_degrees_of_freedom_beside_a_wide_factor_that_crosses_few_unequal_cluste
     request.getfixturevalue("wide")
     found = lk.lm("y ~ arm + factor(item)", data).robust(cluster="site").tidy().loc["arm"]
     assert_allclose(found[["std_error", "df"]], expected[["std_error", "df"]], rtol=0.15)
+
+
+def test_without_its_rows_a_cr2_fit_has_errors_but_no_limits_for_combinations(panel, tmp_path):
+    fit = lk.lm("y ~ x + z", panel).robust(cluster="town")
+    fit.save(tmp_path / "fit.json")
+    loaded = lk.load(tmp_path / "fit.json")
+    assert_allclose(loaded.contrast("x"), fit.contrast("x"))
+    for ask in (lambda each: each.means(), lambda each: each.contrast("x - z")):
+        with pytest.warns(lk.DataWarning, match="need the rows"):
+            found = ask(loaded)
+        assert_allclose(found["std_error"], ask(fit)["std_error"])
+        assert found["lower"].isna().all()

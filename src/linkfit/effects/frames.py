@@ -14,8 +14,9 @@ from linkfit.effects import scale
 from linkfit.effects.averages import Populations
 from linkfit.effects.integrated import group_notes, widened
 from linkfit.effects.quantities import Quantities
-from linkfit.errors import AliasWarning, BoundaryWarning, DataWarning, SeparationWarning, listing, warn
+from linkfit.errors import AliasWarning, BoundaryWarning, SeparationWarning, listing, warn
 from linkfit.fitting.estimate import Estimate
+from linkfit.fitting.sandwich.covariance import LACKING
 from linkfit.formula.syntax import title
 from linkfit.inference.distributions import check_level
 from linkfit.inference.effects import wald_or_profile
@@ -26,11 +27,6 @@ from linkfit.prediction.expected import as_labels
 ERRORS = ["std_error", "lower", "upper", "p_value"]
 BIASED = "The penalty biases these estimates, so they have no valid standard errors or intervals."
 Labels = Sequence[tuple[str, pd.Index]]
-
-
-def lacks_degrees(estimate: Estimate) -> bool:
-    """Whether each result would need degrees of freedom of its own, from rows that the fit does not have."""
-    return bool(estimate.robust and estimate.robust.hotelling and not estimate.has_rows)
 
 
 def outcome_labels(estimate: Estimate) -> list[tuple[str, pd.Index]]:
@@ -88,8 +84,6 @@ def delta_table(
         if estimate.solution.on_boundary:
             measured[:] = False
             warn(BoundaryWarning("The maximum is on the boundary, where Wald intervals do not hold, so they are NaN."))
-    if lacks_degrees(estimate):
-        table[["lower", "upper", "p_value"]] = np.nan
     if not measured.all():
         table.loc[~measured, ERRORS] = np.nan
     return table
@@ -122,10 +116,8 @@ def reasons(estimate: Estimate, found: Quantities, table: pd.DataFrame) -> Itera
         text = f"Some means lie outside the family's range, so treat with care: {named(table.index, invalid)}."
         warn(BoundaryWarning(text))
         yield text
-    if lacks_degrees(estimate):
-        text = "CR2 intervals need the rows for their degrees of freedom, so they are NaN. Use lk.load(path, data=...)."
-        warn(DataWarning(text))
-        yield text
+    if estimate.robust and estimate.robust.lacks_degrees and table["lower"].isna().any():
+        yield LACKING
     lacking = table["std_error"].isna().to_numpy() & ~open_rows
     if estimate.shrunk:
         yield BIASED
