@@ -190,7 +190,7 @@ def test_a_saved_fit_is_whole(fit, data, tmp_path, robust):
     expected = fit.predict(data, interval="confidence")
     if robust == "CR2":
         # A row's degrees of freedom need the clusters' own rows.
-        expected.loc[:, [name[-1] in ("lower", "upper") or name in ("lower", "upper") for name in expected]] = np.nan
+        expected.loc[:, expected.columns.str.match("lower|upper")] = np.nan
     assert_allclose(loaded.predict(data, interval="confidence"), expected, rtol=1e-12)
     assert_same(lk.load(tmp_path / "fit.json", data), fit)
 

@@ -4,14 +4,16 @@ import ast
 import re
 import shlex
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from linkfit.cli.messages import respelled
-from linkfit.diagnostics.finding import Findings
 from linkfit.errors import LinkfitError, collecting
 from linkfit.fitting.choice import PART_ARGUMENTS
 from linkfit.models.linear import LinearFit
 from linkfit.render.summary import Summary
+
+if TYPE_CHECKING:
+    from linkfit.diagnostics.finding import Findings
 
 _OPTIONS = ("family", "link", "firth", "cluster", *PART_ARGUMENTS)
 _UPDATE = re.compile(r'fit\.update\(".*"\)$')
@@ -28,7 +30,7 @@ def summary_of(fit: Any) -> Summary:
     return replace(summary, sections=sections, notes=[*map(respelled, summary.notes)])
 
 
-def findings_of(fit: Any) -> Findings:
+def findings_of(fit: Any) -> "Findings":
     """What a fit's checks find, with the step that mends each."""
     findings: Findings = fit.check()
     found = (

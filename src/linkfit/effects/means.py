@@ -30,6 +30,7 @@ from linkfit.errors import LinkfitError, check_choice, listing
 from linkfit.fitting.estimate import Estimate
 from linkfit.inference.distributions import check_level
 from linkfit.inference.effects import At, Names, product_index
+from linkfit.likelihoods.limits import at_limits
 from linkfit.linalg.matrix import Matrix
 from linkfit.matrices.grid import combinations
 from linkfit.prediction.bands import carried_over, mean_limits
@@ -124,7 +125,7 @@ def _on_grid(estimate: Estimate, model: MeanModel, settings: Settings, level: fl
             estimate, model.random, settings, Quantities.of(eta[0], x.dense.T, (drift, 0.0)), index, level
         )
     elif estimate.likelihood.has_family:
-        limits = eta[0] if signs is None else np.where(signs[0] != 0, np.copysign(np.inf, signs[0]), eta[0])
+        limits = eta[0] if signs is None else at_limits(eta[0], signs[0])
         found = Quantities.of(limits, x.dense.T, (drift, 0.0), invalid)
         table = _from_link(estimate, frames.delta_table(estimate, found, index, level, linear=True), jacobian[0, 0])
     else:

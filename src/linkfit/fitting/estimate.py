@@ -38,7 +38,7 @@ from linkfit.parallel.threads import single_blas
 from linkfit.solvers.problem import Guess, Problem, null_problem
 from linkfit.solvers.shape import solve_with_shape
 from linkfit.solvers.solution import Attained, ObjectiveAtMinimum, Solution, Solved
-from linkfit.solvers.solve import measure, solve
+from linkfit.solvers.solve import measure, measure_constant, solve
 
 if TYPE_CHECKING:
     from linkfit.fitting.conditional import ConditionalEstimate
@@ -347,8 +347,11 @@ class Estimate:
     @known_or_computed
     def null_deviance(self) -> float:
         """The deviance with only the offset and, if the model has one, the intercept."""
+        problem, formula = null_problem(self.problem), self.design.encoder.formula
+        if formula.intercept and not formula.offsets and self.likelihood.has_family and self.glm.has_valid_mean:
+            return measure_constant(problem)
         try:
-            return solve(null_problem(self.problem)).solution.deviance
+            return solve(problem).solution.deviance
         except ConvergenceError:
             # The offset alone can give invalid means where the full model does not.
             return math.nan

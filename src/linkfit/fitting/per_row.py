@@ -5,6 +5,7 @@ import numpy as np
 from linkfit.arrays import Floats
 from linkfit.likelihoods.base import Likelihood
 from linkfit.likelihoods.glm import Glm
+from linkfit.likelihoods.limits import at_limits
 from linkfit.linalg.gram import Gram
 from linkfit.linalg.rows import Block
 from linkfit.solvers.solution import Solution
@@ -15,7 +16,7 @@ RESIDUALS = ("deviance", "pearson", "response", "working")
 def predictor(glm: Glm, coef: Floats, block: Block) -> Floats:
     """The linear predictor, which is infinite in separated rows."""
     eta = block.predictor(coef)
-    return eta if block.settled is None else np.where(block.settled, np.copysign(np.inf, glm.sides(block.y)), eta)
+    return eta if block.settled is None else at_limits(eta, block.settled * glm.sides(block.y))
 
 
 def fitted(glm: Glm, coef: Floats, block: Block) -> Floats:

@@ -11,6 +11,7 @@ from linkfit.data.table import Table
 from linkfit.fitting.degrees import row_degrees
 from linkfit.fitting.estimate import Estimate
 from linkfit.likelihoods.base import Likelihood
+from linkfit.likelihoods.limits import at_limits
 from linkfit.linalg.matrix import Matrix
 from linkfit.linalg.rows import block_rows
 from linkfit.matrices.layout import encode, measure, read_offset
@@ -146,7 +147,7 @@ def _limits(estimate: Estimate, x: Matrix, eta: Floats) -> tuple[Floats, Floats 
     own = signs[: index.linear]
     if index.count > 1 and estimate.likelihood.separable:
         own = limit.row_signs(index, x, np.eye(index.linear, index.count))
-    return np.where(own != 0, np.copysign(np.inf, own), eta), signs
+    return at_limits(eta, own), signs
 
 
 def _gradient(estimate: Estimate, x: Matrix, eta: Floats, signs: Floats | None) -> Floats:

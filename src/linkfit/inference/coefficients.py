@@ -61,8 +61,9 @@ def wald_table(estimate: Estimate) -> pd.DataFrame:
     p_value = two_sided(statistic, estimate.df_coefficients)
     columns = {"estimate": values, "std_error": errors, "statistic": statistic, "p_value": p_value}
     if (estimate.robust and estimate.robust.hotelling) or (estimate.mixed and estimate.linear):
-        columns["df"] = estimate.df_coefficients.copy()
-    return pd.DataFrame(columns, index=_index(estimate.names).view())
+        columns["df"] = estimate.df_coefficients
+    names = _index(tuple(columns)).view()
+    return pd.DataFrame(np.array(list(columns.values())).T, _index(estimate.names).view(), names, copy=False)
 
 
 def bic_penalty(estimate: Estimate) -> float:

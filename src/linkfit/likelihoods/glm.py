@@ -14,6 +14,7 @@ from linkfit.families import FAMILIES, LINKS, Family, Link, NegativeBinomial, Tw
 from linkfit.families.builtin import BINOMIAL, GAUSSIAN, POISSON, base_family, is_binomial, is_gaussian, is_whole, quasi
 from linkfit.likelihoods.base import Ancestry, Derivatives, Likelihood, Predictor, RatioKind, RowTerms, Wording
 from linkfit.likelihoods.glm_terms import Terms, terms_of, within_range
+from linkfit.likelihoods.limits import at_limits
 from linkfit.likelihoods.optional import Bounded, Separable
 from linkfit.likelihoods.tweedie_dispersion import summarize
 from linkfit.linalg.rows import Block, Rows
@@ -140,6 +141,11 @@ class Glm(Likelihood, Separable, Bounded):
         return next(mean for mean in choices if low < mean < high and mean)
 
     @property
+    def has_valid_mean(self) -> bool:
+        """Whether `centre` is the mean response, which is then the estimate of a constant under any link."""
+        return self.centre == self.moments.first / self.moments.weight
+
+    @property
     def constant(self) -> Floats:
         return self.link.link(np.array([self.centre]))
 
@@ -248,9 +254,7 @@ class Glm(Likelihood, Separable, Bounded):
         )
 
     def mean(self, eta: Floats, signs: Floats | None = None) -> Floats:
-        return self.link.inverse(
-            eta[0] if signs is None else np.where(signs[0] != 0, np.copysign(np.inf, signs[0]), eta[0])
-        )
+        return self.link.inverse(eta[0] if signs is None else at_limits(eta[0], signs[0]))
 
     def jacobian(self, eta: Floats, signs: Floats | None = None) -> Floats:
         slopes = self.link.derivative(eta)

@@ -7,6 +7,7 @@ from linkfit.arrays import Floats, Ints
 from linkfit.fitting.estimate import Estimate
 from linkfit.fitting.predict import Prediction, variance_of_mean
 from linkfit.inference.distributions import critical, criticals
+from linkfit.likelihoods.limits import at_limits
 from linkfit.likelihoods.optional import Distributional
 from linkfit.parallel.threads import map_all
 from linkfit.prediction.bands import ROWS_AT_ONCE, mean_limits, search_quantile
@@ -17,17 +18,21 @@ Columns = dict[str, Floats]
 def of_mean(estimate: Estimate, prediction: Prediction, level: float | None, *, conditional: bool) -> Columns:
     """The overall mean, or if `conditional` that of the responses which the zero part does not give."""
     likelihood, mean, variance = estimate.likelihood, prediction.mean, prediction.variance
+    df = prediction.df
     if conditional and (at := _position(estimate, "zero")) is not None:
         eta = prediction.predictors.copy()
         eta[at] = -np.inf
         signs = np.where(np.arange(len(eta))[:, None] == at, 0.0, prediction.signs)
         mean = likelihood.mean(eta, signs)
-        variance = variance_of_mean(likelihood, eta, None, prediction.covariance) if level else variance
+        if level:
+            variance = variance_of_mean(likelihood, eta, None, prediction.covariance)
+            df = prediction.predictor_df[0]
     if level is None:
         return {"fit": mean}
     error = np.sqrt(variance)
-    lower, upper = mean_limits(likelihood, mean, criticals(level, prediction.df) * error)
-    return {"fit": mean, "std_error": np.where(np.isnan(lower), np.nan, error), "lower": lower, "upper": upper}
+    lower, upper = mean_limits(likelihood, mean, criticals(level, df) * error)
+    at_edge = np.isnan(lower) & ~np.isnan(df)
+    return {"fit": mean, "std_error": np.where(at_edge, np.nan, error), "lower": lower, "upper": upper}
 
 
 def of_part(estimate: Estimate, prediction: Prediction, part: str, level: float | None) -> Columns:
@@ -35,13 +40,13 @@ def of_part(estimate: Estimate, prediction: Prediction, part: str, level: float 
     at = _position(estimate, part)
     assert at is not None
     sign = prediction.signs[at]
-    eta = np.where(sign != 0, np.copysign(np.inf, sign), prediction.predictors[at])
+    eta = at_limits(prediction.predictors[at], sign)
     assert estimate.likelihood.distributional is not None
     link = estimate.likelihood.distributional.part_link(part)
     if level is None:
         return {"fit": link.inverse(eta)}
     error = np.where(sign != 0, np.nan, np.sqrt(prediction.covariance[at, at]))
-    half = criticals(level, prediction.df) * error
+    half = criticals(level, prediction.predictor_df[at]) * error
     limits = {"lower": link.inverse(eta - half), "upper": link.inverse(eta + half)}
     return {"fit": link.inverse(eta), "std_error": error * link.derivative(eta), **limits}
 

@@ -76,20 +76,22 @@ class Summary:
         return html.fragment([*parts, *(html.paragraph(f"Note: {note}", marked) for note in self.notes)])
 
     def _sheet(self) -> Sheet:
-        table = self.coefficients
+        frame = self.coefficients
+        # As lists, since each look at a frame costs more than writing a column.
+        table = dict(zip(frame.columns.tolist(), frame.to_numpy().T.tolist(), strict=True))
         if "p_value" not in table:
-            return frame_sheet(table.rename(columns={"estimate": "Estimate", "std_error": "Std. Error"}))
+            return frame_sheet(frame.rename(columns={"estimate": "Estimate", "std_error": "Std. Error"}))
         both = numbers.column([*table["estimate"], *table["std_error"]])
         marks = [numbers.stars(p) for p in table["p_value"]]
         statistics = [f"{z:.3f}" if abs(z) < 1e6 else number(z, 3) for z in table["statistic"]]
         p_values = [numbers.p_value(p) for p in table["p_value"]]
-        columns = [both[: len(table)], both[len(table) :], statistics, p_values, marks]
+        columns = [both[: len(frame)], both[len(frame) :], statistics, p_values, marks]
         header = ["", "Estimate", "Std. Error", f"{self.statistic} value", f"Pr(>|{self.statistic}|)", ""]
         if "df" in table:
             header.insert(3, "df")
             columns.insert(2, [number(df, 3) for df in table["df"]])
         rows = []
-        for at, (name, *cells) in enumerate(zip(table.index, *columns, strict=True)):
+        for at, (name, *cells) in enumerate(zip(frame.index.tolist(), *columns, strict=True)):
             rows += [Row(self.headings[at], bold=True)] if at in self.headings else []
             rows.append(Row(name, cells, indented=bool(self.headings)))
         return Sheet(header, rows, notes=[numbers.STAR_LEGEND] if any(marks) else [])

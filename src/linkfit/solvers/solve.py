@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from linkfit.errors import ConvergenceError
+from linkfit.likelihoods.sweep import evaluate
 from linkfit.linalg.gram import Cholesky
 from linkfit.solvers.descent import Minimum
 from linkfit.solvers.infimum import find_infimum
@@ -67,6 +68,14 @@ def measure(problem: Problem, guess: Guess | None = None) -> Attained:
     """Find the value of the minimum alone, which needs fewer steps than its position."""
     with np.errstate(all="ignore"):
         return _attained(_lowest(problem, guess, "value")[1])
+
+
+def measure_constant(problem: Problem) -> float:
+    """The least deviance of an intercept alone, where the likelihood's `constant` is its estimate but for rounding."""
+    likelihood = problem.likelihood
+    point = evaluate(problem.rows, likelihood, likelihood.index(problem.basis), likelihood.constant, True)
+    assert point.gram is not None
+    return max(point.value - float(point.score[0] ** 2 / point.gram.squares()[0]), 0.0)
 
 
 def _lowest(problem: Problem, guess: Guess | None, goal: Goal) -> tuple[Space, Minimum]:
