@@ -204,7 +204,9 @@ def test_units_origins_and_frequencies_do_not_matter(family):
 
 
 @pytest.mark.parametrize("family", ["gaussian", "poisson"])
-def test_codes_in_many_blocks_give_the_same(storage, family):
+@pytest.mark.parametrize("in_full", [0, 16])
+def test_codes_in_many_blocks_give_the_same(storage, monkeypatch, family, in_full):
+    monkeypatch.setattr("linkfit.fitting.mixed.arrangement._FEW_CODED", in_full)
     d = table(7, 300)
     fit = lk.glm("n ~ x * factor(b) + f + (x | a) + (1 | times)", d, family)
     with storage(block_rows=64):

@@ -44,7 +44,7 @@ def restore_covariance(saved: Mapping[str, Any], index: ParameterIndex) -> Covar
         tuple(saved["clusters"]),
         saved["strata"],
         saved["hotelling"],
-        even=saved.get("even", False),
+        even=saved["even"],
     )
 
 

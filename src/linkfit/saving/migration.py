@@ -18,6 +18,8 @@ def migrated(saved: dict[str, Any], version: int) -> dict[str, Any]:
 def _completed(saved: dict[str, Any]) -> dict[str, Any]:
     """With the parts that version 2 has gained since its first files."""
     saved = {"df_unsettled": saved["df_residual"], **saved, "model": {"mixing": None} | saved["model"]}
+    if "covariance" in saved:
+        saved["covariance"] = {"even": False} | saved["covariance"]
     if saved["kind"] == "ridge":
         free = [0] if Encoder.from_json(saved["encoder"]).formula.intercept else []
         saved["ridge"] = {"unpenalized": [], "free": free} | saved["ridge"]

@@ -18,6 +18,9 @@ from linkfit.matrices.random import groups_in
 from linkfit.solvers.mixed.criterion import Triangles
 from linkfit.solvers.mixed.rows import FactorRows, GroupedRows
 
+# So few columns of factors cost less in full than as a sparse matrix.
+_FEW_CODED = 16
+
 
 @dataclass(frozen=True)
 class MixedArrangement:
@@ -66,6 +69,8 @@ class MixedArrangement:
         coded, dense = np.split(self.free, [np.searchsorted(self.free, x.coded)])
         columns = [*(x.dense[at] for at in dense - x.coded), *([] if response is None else [response])]
         sparse = replace(x, dense=x.dense[:0]).to_sparse(coded) if len(coded) else None
+        if sparse is not None and len(coded) <= _FEW_CODED:
+            columns, sparse = [*sparse.T.toarray(), *columns], None
         return GroupedRows(factors, np.array(columns).reshape(len(columns), len(x)), sparse)
 
 

@@ -21,6 +21,8 @@ ROOT_SCALE = 0.1
 _ZERO = 1e-4
 _BALANCINGS = 3
 _FEWEST_POINTS = 7
+# With so many rows in a group, Laplace's approximation is near enough for a start.
+_LARGE_GROUP = 30
 FEW_GROUPS = 30
 # Other starts are tried only where they cost little.
 _FEW_COLUMNS = 200
@@ -120,7 +122,8 @@ def approach_laplace(
 ) -> tuple[LaplaceCriterion, Found]:
     """Roughly the same."""
     criterion, *start = _laplace_start(criterion, layout, shape, near)
-    criterion = replace(criterion, points=points or (_FEWEST_POINTS if layout.size == 1 else 1))
+    small = len(criterion.known) < _LARGE_GROUP * criterion.rows.counts[0]
+    criterion = replace(criterion, points=points or (_FEWEST_POINTS if layout.size == 1 and small else 1))
     return criterion, approach(partial(probe, criterion, layout), *start)
 
 
