@@ -234,7 +234,8 @@ def numbers(result, place=()):
         yield from numbers(result.tidy(), place)
     elif hasattr(result, "to_frame"):
         frame = result.to_frame()
-        yield from numbers(frame.set_axis(list(frame.select_dtypes("str").fillna("").itertuples(False, None))), place)
+        names = [name for name in frame if frame[name].dtype == "str"]
+        yield from numbers(frame.fillna(dict.fromkeys(names, "")).set_index(names) if names else frame, place)
     elif isinstance(result, list | tuple | np.ndarray):
         yield from numbers(dict(enumerate(result)), place)
     elif is_dataclass(result):
