@@ -349,3 +349,13 @@ def test_the_coding_that_a_warning_gives_ends_the_warning(run, folder, frame):
 @pytest.mark.filterwarnings("default::linkfit.DataWarning")
 def test_a_designs_warning_names_the_option(run):
     assert "pass --inscribed," in run("design ccd a=0:1 b=5:6")[2]
+
+
+@pytest.mark.filterwarnings("ignore::linkfit.AliasWarning")
+def test_the_advice_of_a_failed_search_is_a_formula_that_runs(run, folder):
+    runs = lk.doe.factorial(dict.fromkeys("ABC", (-1, 1)), replicates=2, seed=1)[["A", "B", "C"]]
+    runs.assign(half=runs.prod(axis=1) > 0, y=np.sqrt(np.arange(16))).to_csv("runs.csv", index=False)
+    status, _, errors = run("rsm runs.csv 'y ~ half + A * B * C' --optimize max")
+    assert status == 2
+    formula = errors.partition("run it again with ")[2]
+    assert run(f"rsm runs.csv {formula} --optimize max")[0] == 0

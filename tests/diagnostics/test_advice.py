@@ -334,3 +334,11 @@ def test_excess_zeros_are_sought_beside_a_lack_of_fit_that_they_cause():
     eta = data.sum(axis=1) / 4
     y = rng.negative_binomial(5, 5 / (5 + np.exp(2 + eta / 2))) * (rng.random(1000) < expit(1 + 3 * eta))
     assert "excess zeros" in [finding.kind for finding in lk.glm("y ~ .", data.assign(y=y), "negbin").check()]
+
+
+def test_zeros_in_the_wrong_rows_are_not_said_to_be_too_many_in_all():
+    rng = np.random.default_rng(0)
+    g = np.tile([0, 1], 500)
+    y = rng.negative_binomial(2, 2 / (2 + np.where(g, 4, 2))) * (rng.random(1000) < np.where(g, 0.5, 1))
+    (found,) = (each for each in lk.glm("y ~ g", {"y": y, "g": g}, "negbin").check() if each.kind == "excess zeros")
+    assert f"some rows have too many, though in all there are {(y == 0).sum()} where" in found.message

@@ -153,3 +153,12 @@ def test_a_lack_of_fit_that_a_finding_cites_is_not_cleared():
     result = lk.lm("y ~ x", {"x": x, "y": x**2 + np.tile([-1, 0, 1], 8)}).check()
     assert "lack of fit p" in result[0].message
     assert "lack of fit" not in " ".join(result.coverage())
+
+
+@pytest.mark.parametrize("center", [0, 3])
+def test_only_centre_runs_clear_a_two_level_design_of_curvature(center):
+    runs = lk.doe.factorial({"A": (1, 3), "B": (2, 6), "C": (0, 1)}, replicates=2, center=center, seed=1)
+    runs["y"] = runs.A + runs.B + np.random.default_rng(0).normal(size=len(runs))
+    found = lk.rsm("y ~ A + B + C", runs).check()
+    assert ("curvature" in found.looked) == bool(center)
+    assert ("add centre runs" in found.skipped.get("curvature", "")) != bool(center)

@@ -13,6 +13,8 @@ import pytest
 
 import linkfit as lk
 from linkfit.models.report import cost as reporting
+from linkfit.models.report import pieces, regression
+from linkfit.reporting.naming import Naming
 
 BROWSER = shutil.which("chromium") or shutil.which("chromium-browser")
 PLAIN = ["Findings", "Estimates", "What the model says"]
@@ -184,3 +186,20 @@ def test_a_browser_fits_it_to_a_phone_and_prints_it(frame, report, tmp_path):
     assert b"<title>true,true</title>" in browse(tmp_path / "phone.html", "--dump-dom")
     browse(tmp_path / "report.html", f"--print-to-pdf={tmp_path / 'report.pdf'}")
     assert 2 <= len(re.findall(rb"/Type /Page\b", (tmp_path / "report.pdf").read_bytes())) <= 10
+
+
+def test_a_factorial_without_replicates_has_plain_headings_and_no_pure_error():
+    runs = lk.doe.factorial(3, seed=1).assign(y=np.sqrt(np.arange(8)))
+    fit = lk.rsm("y ~ .", runs)
+    naming = Naming.checked(fit._estimate, None)
+    (tests,) = regression.term_tests(fit, 1, naming)
+    assert tests.rows[-1].label == "Residuals"
+    effects = pieces.sheet(fit.effects()[["effect", "std_error"]], naming, "Effects", "Term")
+    assert [each for each in (*tests.header, *effects.header) if "_" in each] == []
+
+
+def test_flagged_rows_say_how_they_differ_from_the_findings_and_the_plots():
+    fit = lk.glm("breaks ~ wool + tension", lk.datasets.load("warpbreaks"), "poisson")
+    (rows,) = regression.flagged_rows(fit)
+    assert "milder than those of the findings" in " ".join(rows.notes)
+    assert "deviance residual" in " ".join(rows.notes)

@@ -148,3 +148,12 @@ def test_two_fits_on_the_same_axes_both_stay_in_view(frame, draw):
         draw(lk.lm("y ~ x", frame.assign(y=frame.y + shift)), "effect", ax=ax)
     low, high = ax.get_ylim()
     assert low < frame.y.min() < frame.y.max() + 100 < high
+
+
+def test_a_few_huge_amounts_are_counted_off_the_chart(draw, drawn):
+    rng = np.random.default_rng(0)
+    cost = np.append(rng.gamma(2, 500, 497), [4e4, 5e4, 6e4])
+    fit = lk.glm("cost ~ g", {"cost": cost, "g": np.tile(["a", "b"], 250)}, "gamma", link="log")
+    (ax,) = draw(fit, "effect").axes
+    assert np.quantile(cost, 0.98) < ax.get_ylim()[1] < 1e4
+    assert f"Off the chart: {(cost > ax.get_ylim()[1]).sum()} points." in caption(drawn, ax)

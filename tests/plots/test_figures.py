@@ -250,6 +250,12 @@ def test_the_subgroups_of_a_labelled_indicator_name_its_values(fit):
     assert "increase" not in shown
 
 
+def test_the_subgroups_of_an_indicator_compare_1_with_0(fit):
+    shown = " ".join(texts(fit.plot("subgroups", x="smoke", by="race")))
+    assert "smoke: 1 vs 0, by subgroup" in shown
+    assert "increase" not in shown
+
+
 def test_by_gives_an_effect_plot_a_curve_for_each_level(fit, drawn):
     figure = fit.plot("effect", x="age", by="race", labels=LABELS)
     given = fit.plot("effect", x="age", at={"race": [1, 2, 3]})

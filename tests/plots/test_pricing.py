@@ -229,3 +229,10 @@ def test_a_linear_fit_of_any_sign_has_no_shares_or_relativities(frame):
     for kind, message in [("gini", "negative"), ("relativity", "link='log'")]:
         with pytest.raises(lk.LinkfitError, match=message):
             lk.lm("z ~ x", frame).plot(kind)
+
+
+def test_the_one_interval_of_two_levels_is_in_view():
+    fit = lk.glm("k ~ g", {"k": [50, 55], "g": ["a", "b"]}, "poisson")
+    low, high = fit.plot("relativity").axes[0].get_ylim()
+    margin = np.exp(1.96 * np.sqrt(1 / 50 + 1 / 55))
+    assert low < 1.1 / margin < 1.1 * margin < high

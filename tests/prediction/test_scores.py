@@ -119,3 +119,10 @@ def test_unseen_levels_are_refused_left_out_or_taken_as_the_reference():
         fit.score(new)
     assert_series_equal(fit.score(new, unseen="missing"), fit.score(NEW[NEW.g != "120+"]))
     assert_series_equal(fit.score(new, unseen="reference"), fit.score(NEW.replace("120+", "0-39")))
+
+
+def test_rows_that_the_subset_would_leave_out_are_blamed_on_that(frame):
+    fit = lk.glm("k ~ x", frame, "gamma", link="log", subset="k > 0")
+    with pytest.raises(lk.DataError, match=r"subset= does not apply to other data.* k is 0 in row"):
+        fit.score(frame)
+    assert_series_equal(fit.score(frame.query("k > 0")), fit.score())

@@ -126,3 +126,17 @@ def test_cells_without_their_margins_are_given_as_means(frame):
     with pytest.warns(lk.AliasWarning):
         sentence = lk.lm("y ~ g:factor(hit)", frame).explain().sentences[0]
     assert f"estimated as {frame.y[(frame.g == 'a') & (frame.hit == 0)].mean():.2f}" in sentence
+
+
+def test_averages_say_when_they_are_not_the_populations():
+    herds = lk.datasets.load("cbpp")
+    formula = "cbind(incidence, size - incidence) ~ period"
+    mixed, plain = (lk.glm(formula + more, herds, "binomial").explain() for more in (" + (1 | herd)", ""))
+    assert ["in a typical group differs" in each for each in mixed.averages] == [True] * 3
+    assert 'marginal(groups="average")' in " ".join(mixed.notes)
+    assert "group" not in plain
+
+
+def test_beside_risk_ratios_the_averages_are_in_percentage_points():
+    said = lk.glm("low ~ smoke", lk.datasets.load("birthwt"), "poisson").robust().explain()
+    assert f"probability of low = 1 differs by {100 * (30 / 74 - 29 / 115):+.1f} percentage points" in said.averages[0]

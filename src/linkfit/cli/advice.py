@@ -23,11 +23,16 @@ def summary_of(fit: Any) -> Summary:
     """A fit's summary, with the advice in its sections and notes."""
 
     def spelled(part: Any) -> Any:
-        return _UPDATE.sub(lambda step: _rerun(fit, step[0]), respelled(part)) if isinstance(part, str) else part
+        return with_rerun(fit, respelled(part)) if isinstance(part, str) else part
 
     summary: Summary = fit.summary()
     sections = {name: [*map(spelled, parts)] for name, parts in summary.sections.items()}
     return replace(summary, sections=sections, notes=[*map(respelled, summary.notes)])
+
+
+def with_rerun(fit: Any, text: str) -> str:
+    """A text with any update at its end as the formula to run with."""
+    return _UPDATE.sub(lambda step: _rerun(fit, step[0]), text)
 
 
 def findings_of(fit: Any) -> "Findings":

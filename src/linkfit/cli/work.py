@@ -8,7 +8,7 @@ from typing import Any, cast
 import pandas as pd
 
 import linkfit as lk
-from linkfit.cli.advice import findings_of, summary_of
+from linkfit.cli.advice import findings_of, summary_of, with_rerun
 from linkfit.cli.arguments import opened, refuse_overwriting
 from linkfit.cli.document import describe_effects, describe_fit, print_json, records
 from linkfit.cli.exports import check_rates_name, write_rates, write_sql
@@ -40,7 +40,10 @@ def run(job: Job, fitter: Callable[..., Any], data: str, formula: str, optimize:
         fit = fit.step() if output.step else fit
         if job.errors.are_given:
             fit = fit.robust(job.errors.robust, cluster=job.errors.cluster, strata=job.errors.strata)
-        best = optimize(fit) if optimize else None
+        try:
+            best = optimize(fit) if optimize else None
+        except LinkfitError as error:
+            raise LinkfitError(with_rerun(fit, str(error))) from None
         if output.save:
             fit.save(output.save)
         if output.report:

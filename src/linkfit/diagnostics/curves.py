@@ -13,6 +13,7 @@ from linkfit.diagnostics.verdict import (
     USUAL_LEVEL,
     Irrelevant,
     Remedy,
+    Skipped,
     Verdict,
     affordable,
     columns_read,
@@ -38,6 +39,8 @@ def curvature(estimate: Estimate, study: Study) -> Verdict:
     if not names:
         raise Irrelevant
     least = float(p_values.min())
+    if least >= USUAL_LEVEL and _has_corners_alone(estimate, study):
+        raise Skipped("no factor has over two settings, so add centre runs")
     level = level_of(study) if fits_badly(estimate) else LEVEL
     bent = [name for at in np.argsort(p_values) if p_values[at] < level and (name := names[at])]
     if not least < level:
@@ -64,6 +67,13 @@ def curvature(estimate: Estimate, study: Study) -> Verdict:
     if curvable:
         return Verdict(least, message, curves)
     return Verdict(least, f"{message} The rows cannot estimate a curve. See plot('residuals').")
+
+
+def _has_corners_alone(estimate: Estimate, study: Study) -> bool:
+    """Whether each factor of a surface has two settings, between which no bend can show."""
+    trend = probes.trends(estimate)
+    factors = [name for name in study.factors if name in trend.names]
+    return bool(factors) and all(trend.few_values(estimate, factors, 2))
 
 
 def bend_message(bent: list[str], grounds: str) -> str:

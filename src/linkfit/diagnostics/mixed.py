@@ -89,7 +89,10 @@ def _dispersion(estimate: Estimate, study: Study) -> Verdict:
     mixed = mixed_of(estimate)
     if study.single_events or mixed.family.name not in ("poisson", "binomial"):
         raise Irrelevant
-    message = "The responses vary more within their groups than the {} family allows ({}), so the errors are too small."
+    message = (
+        "Overdispersion: the responses vary more within their groups than the {} family allows ({}), so the errors "
+        "are too small."
+    )
     if mixed.family.name == "poisson" and affordable(mixed, REFIT_COST):
         remedy = update(mixed, family="negbin")
         if after := remedy.estimate:

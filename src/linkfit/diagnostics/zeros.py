@@ -29,7 +29,7 @@ def excess_zeros(estimate: Estimate, study: Study) -> Verdict:
     testable = not p_value < LEVEL and observed >= _FEWEST_ZEROS and affordable(estimate, 4)
     if testable and (by_hurdle := 2 * _hurdle_test(estimate)) < p_value:
         p_value = by_hurdle
-        evidence = "a model with a part for the zeros fits much better"
+        evidence = f"some rows have too many, though in all {evidence}. A part for the zeros fits much better"
     if not p_value < LEVEL:
         return Verdict(p_value)
     message = (

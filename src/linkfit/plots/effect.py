@@ -21,7 +21,7 @@ from linkfit.plots import curves, marks, style
 from linkfit.plots.cases import Cases, Kinds
 from linkfit.plots.choice import TermNames, chosen_names, variables_of
 from linkfit.plots.curves import Course, Settings
-from linkfit.plots.limits import Heights, overflow_notes, panel_ranges, shared_range
+from linkfit.plots.limits import Heights, in_tails, overflow_notes, panel_ranges, shared_range
 from linkfit.render.rounding import percent
 from linkfit.reporting.ordering import in_order, shown_order
 
@@ -162,9 +162,9 @@ def _draw(ax: Axes, cases: Cases, plan: _Plan, level: float) -> tuple[Heights, l
             _curve(ax, path, shift, mean, band, place, style.escaped(name), joined=bool(outcomes))
             if with_data and len(x):
                 _data(ax, cases, x + shift, y, weights, place, 0.2 * path.discrete / count)
-                light = weights < _LITTLE_WEIGHT * weights.mean()
-                heights.needed.append(y[~light])
-                heights.optional.append(y[light])
+                optional = (weights < _LITTLE_WEIGHT * weights.mean()) | in_tails(y)
+                heights.needed.append(y[~optional])
+                heights.optional.append(y[optional])
     if count > 1:
         named = (style.shortened(naming.of(name), 24) for name in ([response] if outcomes else plan.split))
         style.legend(ax, style.escaped(", ".join(named)), outside=True)

@@ -6,10 +6,11 @@ from statistics import median_low
 
 import numpy as np
 
-from linkfit.arrays import Floats
+from linkfit.arrays import Floats, Mask
 
 Range = tuple[float, float] | None
 _FLAT = 1 / 8
+_POINTS_FOR_ONE_IN_A_TAIL = 50
 
 
 @dataclass
@@ -19,6 +20,14 @@ class Heights:
     needed: list[Floats] = field(default_factory=list)
     optional: list[Floats] = field(default_factory=list)
     bands: list[Floats] = field(default_factory=list)
+
+
+def in_tails(values: Floats) -> Mask:
+    """Which of many values are the few highest and lowest. In view, a long tail would flatten the effect."""
+    ordered = np.sort(_finite([values]))
+    if not (few := len(ordered) // _POINTS_FOR_ONE_IN_A_TAIL):
+        return np.zeros(len(values), dtype=bool)
+    return np.asarray((values < ordered[few]) | (values > ordered[-1 - few]))
 
 
 def _finite(parts: Sequence[Floats]) -> Floats:
@@ -33,7 +42,9 @@ def shared_range(panels: Sequence[Heights]) -> Range:
         return None
     bands = [band for panel in panels for band in panel.bands]
     # Each band has one vote, whether it is a curve of many steps or the bars of a few levels.
-    usual = [median_low(widths) for band in bands if (widths := _finite([band[1] - band[0]]).tolist())]
+    # A reference level has no width, and so no say.
+    widths = (_finite([band[1] - band[0]]) for band in bands)
+    usual = [median_low(each[each > 0].tolist()) for each in widths if (each > 0).any()]
     reach = max(np.ptp(needed) / 2, 1.5 * median_low(usual or [0.0]))
     others = _finite([*bands, *(part for panel in panels for part in panel.optional)])
     shown = np.append(needed, others.clip(needed.min() - reach, needed.max() + reach))
@@ -64,5 +75,5 @@ def overflow_notes(panel: Heights, low: float, high: float) -> list[str]:
 
     notes = ["The confidence limits run off the chart."] if beyond(panel.bands) else []
     if lost := beyond(panel.optional):
-        notes.append(f"Off the chart: {lost:,} {'point' if lost == 1 else 'points'} of little weight.")
+        notes.append(f"Off the chart: {lost:,} {'point' if lost == 1 else 'points'}.")
     return notes

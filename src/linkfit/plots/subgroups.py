@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from linkfit.effects.subgroups import OVERALL, subgroups
+from linkfit.effects.variables import takes_only
 from linkfit.inference.effects import Names
 from linkfit.plots import style
 from linkfit.plots.cases import Cases, Kinds
@@ -40,7 +41,7 @@ def of_subgroups(
     result = subgroups(estimate, x, by, per, False, level)
     exposure = result.attrs["exposure"]
     title = f"Effect of {style.literal(naming.of(exposure))} by subgroup"
-    indicator = per == 1 and "contrast" not in result.index.names and _has_named_values(naming, exposure)
+    indicator = per == 1 and "contrast" not in result.index.names and takes_only(estimate, exposure, (0, 1))
     sections = {"": result}
     if "contrast" in result.index.names:
         texts = result.index.get_level_values("contrast")
@@ -65,10 +66,6 @@ def of_subgroups(
     ]
     counts = [heading for name, heading in _COUNTS.items() if name in result]
     return draw_ladder(ax, rungs, scale, level, title, notes, before=counts, after=[_TEST])
-
-
-def _has_named_values(naming: Naming, name: str) -> bool:
-    return all(f"{name}[{value}]" in naming.given for value in (0, 1))
 
 
 def _rungs(naming: Naming, result: pd.DataFrame, level: float) -> Iterator[Rung]:

@@ -179,7 +179,12 @@ def _known(usable: Callable[[Table], Table], part: Part[Table]) -> tuple[list[Pa
 
 def _outcomes(estimate: Estimate, rival: Estimate | None, unseen: str, held_out: bool, table: Table) -> Outcomes:
     design = estimate.design
-    y, trials = read_response(design.response, table, estimate.likelihood.response_type)
+    try:
+        y, trials = read_response(design.response, table, estimate.likelihood.response_type)
+    except DataError as error:
+        if design.arguments.subset is None:
+            raise
+        raise DataError(f"The fit's subset= does not apply to other data, so filter that first. {error}") from None
     ones = np.ones(len(y))
     freq, prior, trials = (
         ones if each is None else each for each in (table.freq, table.attached.get("weights"), trials)

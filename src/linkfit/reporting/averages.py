@@ -39,8 +39,13 @@ def average_sentences(subject: Subject, names: Names, level: float, *, intervals
         # There is no such variable, or they have too many effects. The sentences on the coefficients stand alone.
         return
     outcomes = labelled_likelihood(subject.estimate, names.labels).outcomes
-    quantity = scale.quantity(estimate, rate=scale.is_rate(estimate, ()), name=names.of, event=subject.event(names))
+    event = subject.event(names)
+    if subject.ratio and subject.ratio.quantity == "probability" and subject.kind == "count":
+        # Poisson's risk ratios are of a probability, and so are these.
+        event = f"{names.of(estimate.design.response.name)} = 1"
+    quantity = scale.quantity(estimate, rate=scale.is_rate(estimate, ()), name=names.of, event=event)
     points = quantity.startswith("probability")
+    quantity += " in a typical group" * is_of_typical_group(subject)
     unit = " percentage points" if points else ""
     numbers = result[["estimate", "lower", "upper"]].to_numpy() * (100 if points else 1)
     largest = result["estimate"].abs().groupby(level=0).max()
@@ -58,6 +63,11 @@ def average_sentences(subject: Subject, names: Names, level: float, *, intervals
         if outcomes:
             sizes = [f"{size} for {outcome}" for size, outcome in zip(sizes, outcomes, strict=True)]
         yield f"{_change(subject, names, *result.index[at][:2])}, the {quantity} differs by {joined(sizes)}."
+
+
+def is_of_typical_group(subject: Subject) -> bool:
+    """Whether the averages differ from the population's, as under a link they do where groups have random effects."""
+    return bool((mixed := subject.estimate.mixed) and not mixed.linear)
 
 
 def _needs_average(subject: Subject, terms: list[CodedTerm], name: str) -> bool:

@@ -12,7 +12,7 @@ from linkfit.inference.effects import row_forms
 from linkfit.inference.forms import margins
 from linkfit.render import rounding
 from linkfit.render.results import Explanation
-from linkfit.reporting.averages import average_sentences
+from linkfit.reporting.averages import average_sentences, is_of_typical_group
 from linkfit.reporting.changes import Effect
 from linkfit.reporting.effects import find_effects
 from linkfit.reporting.intervals import IntervalEstimate, choose_method, coefficient_intervals, method_name
@@ -40,6 +40,8 @@ def build_explanation(subject: Subject, labels: dict[str, str], level: float, in
     notes = [*_notes(subject, names), *_method_notes(subject, method, methods)]
     if averages and method == "profile" and not (subject.estimate.linear or subject.estimate.solution.on_boundary):
         notes.append("The averages have Wald intervals.")
+    if averages and is_of_typical_group(subject):
+        notes.append('The average effects in the whole population are those of marginal(groups="average").')
     return Explanation.of(sentences, [*notes, *cautions(subject)], averages)
 
 

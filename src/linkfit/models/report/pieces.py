@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 
 _HEADINGS = {"p_value": "p-value", "sum_sq": "Sum of squares", "df": "df", "gvif": "GVIF"}
+_HEADINGS |= {"mean_sq": "Mean square", "std_error": "Standard error"}
 _HEADINGS |= {name: name.upper() for name in ("aic", "bic", "qaic", "qbic")}
 NO_ROWS = "This saved or copied fit does not hold its rows. Use lk.load(path, data=...)."
 
@@ -61,6 +62,6 @@ def test_sentence(result: TestResult) -> str:
 
 def sheet(frame: pd.DataFrame, naming: "Naming", title: str, label: str, *notes: str) -> Sheet:
     """A frame as a table, with labels for the terms in its index."""
-    header = [label, *(_HEADINGS.get(name, name.capitalize()) for name in frame.columns)]
+    header = [label, *(_HEADINGS.get(name, name.replace("_", " ").capitalize()) for name in frame.columns)]
     named = frame.rename(index=lambda name: naming.term(name) if isinstance(name, str) else name)
     return replace(frame_sheet(named), header=header, title=title, notes=[*map(naming.reworded, notes)])

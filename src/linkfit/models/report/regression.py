@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 _PROFILE_REFITS = 2000
 _MOST_SPELLED = 60
 _MOST_EFFECTS = 12
+# The parts of a surface's residuals. Either alone is all of them.
+_SPLIT = ["Lack of fit", "Pure error"]
 _MOST_FLAGGED = 20
 
 
@@ -112,6 +114,8 @@ def term_tests(fit: Any, kind: int, naming: "Naming") -> Iterator[Part]:
         # With a known dispersion the change in deviance is the statistic itself, and a Wald test does not use it.
         if "deviance" in table and (fit._estimate.likelihood.dispersion == 1 or fit._estimate.spec.sandwich):
             table = table.drop(columns="deviance")
+        if set(_SPLIT) <= set(table.index) and not table.loc[_SPLIT, "df"].all():
+            table = table.drop(_SPLIT)
         yield sheet(table, naming, "Tests of terms", "Term", note)
         return
     terms = [fit.terms[at] for at in outermost(fit._estimate.design.encoder.formula.reaches)]
@@ -162,4 +166,7 @@ def flagged_rows(fit: Any) -> Iterator[Part]:
     count = rows.attrs["flagged"]
     note = f"Flagged: {count:,} of {fit._estimate.design.size:,} rows, worst first"
     note += f". These are the first {len(rows)}." if count > len(rows) else "."
-    yield Explanation.of([f"Row {label}: {why}." for label, why in zip(labels, rows["reason"], strict=True)], [note])
+    notes = [note, "These cut-offs are milder than those of the findings, and a sound model often has such rows."]
+    if not fit._estimate.linear:
+        notes.append("A standardized residual here is the deviance residual's, not Pearson's.")
+    yield Explanation.of([f"Row {label}: {why}." for label, why in zip(labels, rows["reason"], strict=True)], notes)
