@@ -51,6 +51,7 @@ def test_overdispersion(model, grouped):
     data = data.assign(count=random.poisson(data.t * mean), hits=random.binomial(data.t, mean / (1 + mean)))
     fit = fitted(model, data)
     assert "a missing random slope" not in [each.kind for each in fit.check()]
+    assert "- Overdispersion: " in repr(fit.check())
     assert_mended(fit, data, "dispersion")
 
 
