@@ -248,6 +248,31 @@ def test_degrees_of_freedom_beside_a_wide_factor_that_crosses_few_unequal_cluste
     assert_allclose(found[["std_error", "df"]], expected[["std_error", "df"]], rtol=0.15)
 
 
+def band_degrees(band):
+    """The degrees of freedom of each 95% interval."""
+    grid = np.geomspace(0.9, 1e4, 2_000)
+    return np.interp((band["fit"] - band["upper"]) / band["std_error"], stats.t.ppf(0.025, grid), grid)
+
+
+def test_predictions_from_clusters_of_many_sizes_have_their_own_degrees_of_freedom(panel):
+    plain = lk.lm("y ~ x + z + g", panel)
+    rows = plain.model_matrix().to_numpy()[:4]
+    expected = [cr2_by_definition(plain, panel["person"].to_numpy(), row[None])[1] for row in rows]
+    band = plain.robust(cluster="person").predict(panel.head(4), interval="confidence")
+    assert_allclose(band_degrees(band), expected, rtol=1e-4)
+
+
+def test_a_rare_reference_level_of_a_wide_factor_does_not_widen_other_predictions(wide):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.normal(size=(600, 2)), columns=["x", "y"])
+    data = data.assign(site=np.arange(600) % 12, item=np.append(rng.integers(1, 40, 598), [0, 0]))
+    plain = lk.lm("y ~ x + factor(item)", data)
+    rows = plain.model_matrix().to_numpy()[:6]
+    expected = [cr2_by_definition(plain, data["site"].to_numpy(), row[None])[1] for row in rows]
+    band = plain.robust(cluster="site").predict(data.head(6), interval="confidence")
+    assert_allclose(band_degrees(band), expected, rtol=0.15)
+
+
 def test_without_its_rows_a_cr2_fit_has_errors_but_no_limits_for_combinations(panel, tmp_path):
     fit = lk.lm("y ~ x + z", panel).robust(cluster="town")
     fit.save(tmp_path / "fit.json")

@@ -13,6 +13,7 @@ from linkfit.fitting.estimate import Estimate
 from linkfit.fitting.sandwich.covariance import RobustCovariance
 from linkfit.linalg.matrix import Matrix
 from linkfit.linalg.rows import block_rows
+from linkfit.parallel.threads import single_blas
 
 # Each row costs the square of the columns.
 _MOST_MIXED_COLUMNS = 300
@@ -31,7 +32,8 @@ def row_degrees(estimate: Estimate, stored: Matrix, x: Matrix, amounts: Callable
         own = errors.degrees(estimate.index.basis.undo(x).T)
         return np.where(np.isnan(own), least, own)[None]
     if (robust := estimate.robust) and robust.hotelling and not robust.even:
-        return np.array([_clustered(estimate, robust, x, each, least) for each in amounts()])
+        with single_blas():
+            return np.array([_clustered(estimate, robust, x, each, least) for each in amounts()])
     return least[None]
 
 

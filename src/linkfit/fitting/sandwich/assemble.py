@@ -75,11 +75,17 @@ def _clustered(
     plain = replace(_covariance(solution, whitening, meat, min(counts) - 1), clusters=counts)
     if not cr2:
         return plain
-    leverages = tuple(Satterthwaite(clusterings[way], _own_spectra(clusterings[way], fits[way])) for way in single)
+    leverages = tuple(_leverages(clusterings[way], fits[way]) for way in single)
     df = np.min([_degrees(design, solution, each, fits[way]) for each, way in zip(leverages, single, strict=True)], 0)
     unmeasured = np.isnan(plain.variances(solution.index)) | ~np.isfinite(solution.estimates)
     even = all(each.is_even for each in leverages)
     return replace(plain, df=np.where(unmeasured, np.nan, df), hotelling=True, leverages=leverages, even=even)
+
+
+def _leverages(clustering: Clustering, fit: ClusterFit) -> Satterthwaite:
+    whitening = clustering.whitening
+    level_df = level_degrees(fit.cells, whitening.levels)[np.flatnonzero(whitening.bread.extra)]
+    return Satterthwaite(clustering, _own_spectra(clustering, fit), level_df)
 
 
 def _own_spectra(clustering: Clustering, fit: ClusterFit) -> Spectra:

@@ -131,19 +131,14 @@ class RobustCovariance:
         return np.asarray(df)
 
     def refined(self, forms: Floats, least: Floats, *, many: bool = False) -> Floats:
-        """The degrees of freedom of some working forms, given the `least` of their coefficients'.
-
-        Those stand for a form that involves the levels of a very wide factor.
-        """
+        """The degrees of freedom of some working forms, or where they have none the `least` of their coefficients'."""
         if self.lacks_degrees and len(forms):
             warn(DataWarning(LACKING))
             return np.full(len(forms), np.nan)
         if not self.leverages:
             return least
         dense, on_levels = np.hsplit(self.bread.whiten(forms), [len(self.bread.root)])
-        exact = ~on_levels.any(axis=1)
-        df = np.full(len(forms), np.nan)
-        df[exact] = np.min([each.singly(dense[exact], many=many) for each in self.leverages], axis=0)
+        df = np.min([each.with_levels(dense, on_levels, many=many) for each in self.leverages], axis=0)
         return np.where(np.isnan(df), least, df)
 
     def joint_degrees(self, weights: Floats, index: ParameterIndex, rank: int) -> float:

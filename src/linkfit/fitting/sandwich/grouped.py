@@ -1,6 +1,6 @@
 """Summaries with rows for each group, which add up across blocks wherever a group's rows lie."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -58,16 +58,21 @@ def adding_by_key(keys: Ints) -> tuple[Ints, sparse.csc_array]:
     return distinct, sparse.csc_array((np.ones(count), which, np.arange(count + 1)), shape=(len(distinct), count))
 
 
+def rows_by_size(keys: Ints) -> Iterator[Ints]:
+    """For each size of group, the positions of the rows of each group of that size."""
+    order = np.argsort(keys, kind="stable")
+    _, starts, sizes = np.unique(keys[order], return_index=True, return_counts=True)
+    return (order[starts[sizes == size, None] + np.arange(size)] for size in np.unique(sizes).tolist())
+
+
 def each_group(function: Callable[[Floats], Floats], keys: Ints, values: Floats) -> Keyed:
     """New rows for each group, in order of the keys. The function takes and gives a stack of groups of one size."""
-    order = np.argsort(keys, kind="stable")
-    distinct, starts, sizes = np.unique(keys[order], return_index=True, return_counts=True)
-    owners, found = [keys[:0]], [function(values[None, :0])[0]]
-    for size in np.unique(sizes).tolist():
+    owners = [keys[:0]]
+    found = [function(values[None, :0])[0]]
+    for rows in rows_by_size(keys):
         progress.tick()
-        alike = sizes == size
-        stack = function(values[order[starts[alike, None] + np.arange(size)]])
-        owners.append(distinct[alike].repeat(stack.shape[1]))
+        stack = function(values[rows])
+        owners.append(keys[rows[:, 0]].repeat(stack.shape[1]))
         found.append(stack.reshape(len(owners[-1]), stack.shape[2]))
     keys = np.concatenate(owners)
     order = np.argsort(keys, kind="stable")

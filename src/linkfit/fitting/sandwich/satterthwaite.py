@@ -11,9 +11,9 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from linkfit.arrays import Floats, Mask
+from linkfit.arrays import Floats, Ints, Mask
 from linkfit.fitting.sandwich.clusters import Cells, Clustering, Spectra, inflation
-from linkfit.fitting.sandwich.grouped import adding_by_key
+from linkfit.fitting.sandwich.grouped import adding_by_key, rows_by_size
 from linkfit.fitting.sandwich.whitening import EXACT
 from linkfit.parallel.spread import NoRows
 
@@ -26,10 +26,14 @@ _RUN_CELLS = 500_000
 
 @dataclass(frozen=True)
 class Satterthwaite:
-    """The leverages of one clustering. Only clusters that have `spectra` are taken to be correlated with each other."""
+    """The leverages of one clustering. Only clusters that have `spectra` are taken to be correlated with each other.
+
+    `level_df` are the degrees of freedom of the mean of each level of a very wide factor.
+    """
 
     clustering: Clustering
     spectra: Spectra
+    level_df: Floats
 
     @property
     def is_even(self) -> bool:
@@ -48,15 +52,33 @@ class Satterthwaite:
     def _adding(self) -> sparse.csc_array:
         return adding_by_key(self.spectra.owners)[1]
 
+    @cached_property
+    def _stacks(self) -> list[tuple[Ints, Floats]]:
+        """For each length of spectrum, the places of those clusters' values, and their vectors as CR2 weighs them."""
+        owners, values, vectors = self.spectra
+        weighted = vectors * (values * inflation(values))[:, None]
+        return [(rows, weighted[rows]) for rows in rows_by_size(owners)]
+
     def singly(self, forms: Floats, *, many: bool = False) -> Floats:
         """The degrees of freedom of each of some whitened forms. For `many`, the rows are not read."""
         units = forms / np.maximum(np.linalg.norm(forms, axis=1, keepdims=True), 1e-300)
         others = None if many else self._other_variances(units)
-        step = max(_RUN_CELLS // max(self.spectra.vectors.size, 1), 1)
+        step = max(_RUN_CELLS // max(self._adding.shape[0] * units.shape[1], 1), 1)
         df = np.empty(len(units))
         for start in range(0, len(units), step):
             run = slice(start, start + step)
             df[run] = self._degrees(units[run, None], None if others is None else others[:, run])
+        return df
+
+    def with_levels(self, dense: Floats, on_levels: Floats, *, many: bool = False) -> Floats:
+        """The same for forms that may also involve levels, whose variances are taken to err together with the rest."""
+        df = self.singly(dense, many=many)
+        if not (some := on_levels.any(axis=1)).any():
+            return df
+        # The standard deviation of an estimated variance is in proportion to it, over the root of its df.
+        shares = np.column_stack([np.square(dense[some]).sum(axis=1), np.square(on_levels[some])])
+        spread = shares[:, 1:] @ np.fmin(self.level_df**-0.5, 1) + shares[:, 0] * np.fmin(df[some] ** -0.5, 1)
+        df[some] = np.square(shares.sum(axis=1) / spread)
         return df
 
     def jointly(self, forms: Floats, rank: int) -> float:
@@ -75,28 +97,41 @@ class Satterthwaite:
         """For each of some sets of orthonormal forms, given the sums of their variances in the `others` by set."""
         _, values, vectors = self.spectra
         size = units.shape[1]
-        along = units @ vectors.T
-        own = self._cross_products(along * self._measured, along.swapaxes(1, 2))
+        along = np.tensordot(vectors, units, axes=(1, 2))
+        own = self._shares(along)
         if others is None:
             # All the clusters' shares of a form's variance add up to 1, and the others are taken to be alike.
             count = self._others.sum()
-            rest = np.maximum(size - (np.square(along) @ values).sum(axis=1), 0.0) * (count > 0)
+            rest = np.maximum(size - np.tensordot(values, np.square(along), 1).sum(axis=1), 0.0) * (count > 0)
             squares = np.square(rest) / max(count, 1)
         else:
-            rest, squares = others.sum(axis=0), np.square(others).sum(axis=0)
+            rest = others.sum(axis=0)
+            squares = np.square(others).sum(axis=0)
         mean = np.einsum("ngss->n", own) + rest
         variance = _pair_variance(own) + 2 * squares
         if size * min(own.shape[1], units.shape[2]) <= _LARGEST_CROSS:
-            variance += _between(self._cross_products(along * (values * inflation(values)), vectors[None]))
+            variance += _between(self._pulls(along))
         df = size * (size + 1) * np.square(mean / size) / np.where(variance > 0, variance, np.nan)
         return np.asarray(np.clip(df, 1, self.clustering.count - 1))
 
-    def _cross_products(self, left: Floats, right: Floats) -> Floats:
-        """By set and cluster, the part of the product ``left @ right`` that comes from the cluster's own spectrum."""
-        sets, size, length = left.shape
-        parts = (left[:, at].T[:, :, None] * right.swapaxes(0, 1) for at in range(size))
-        sums = np.array([self._adding @ each.reshape(length, sets * right.shape[2]) for each in parts])
-        return sums.reshape(size, self._adding.shape[0], sets, right.shape[2]).transpose(2, 1, 0, 3)
+    def _shares(self, along: Floats) -> Floats:
+        """By set and cluster, its part of the forms' covariance, from their lengths `along` each eigenvector."""
+        length, sets, size = along.shape
+        weighted = along * self._measured[:, None, None]
+        sums = [self._adding @ (along[..., at, None] * weighted).reshape(length, sets * size) for at in range(size)]
+        return np.reshape(sums, (size, self._adding.shape[0], sets, size)).transpose(2, 1, 0, 3)
+
+    def _pulls(self, along: Floats) -> Floats:
+        """By set, cluster in any order, and form: the cluster's information, as CR2 weighs it, times the form."""
+        length, sets, size = along.shape
+        width = self.spectra.vectors.shape[1]
+        flat = along.reshape(length, sets * size)
+        pulls = np.empty((sets * size, self._adding.shape[0], width))
+        start = 0
+        for rows, vectors in self._stacks:
+            np.matmul(flat[rows].swapaxes(1, 2), vectors, out=pulls[:, start : start + len(rows)].swapaxes(0, 1))
+            start += len(rows)
+        return pulls.reshape(sets, size, start, width).swapaxes(1, 2)
 
 
 def _pair_variance(covariances: Floats) -> Floats:
