@@ -87,9 +87,11 @@ def _terms(power: float, rate: Floats, strided: bool) -> tuple[Floats, Floats]:
     places = first + np.arange(int((high - first).max()) + 3)[:, None]
     least, most = places[0].min(), places[-1].max()
     if most - least < places.size:
-        steps, which = np.arange(least, most + 1), places - least
+        steps = np.arange(least, most + 1)
+        which = places - least
     else:
-        steps, which = places.ravel(), np.arange(places.size).reshape(places.shape)
+        steps = places.ravel()
+        which = np.arange(places.size).reshape(places.shape)
     counts = np.square(stride * steps) if strided else steps.astype(np.float64)
     constants = math.log(shape) / 2 - LOG_TAU - remainder(np.array([counts, shape * counts])).value.sum(axis=0)
     if strided:

@@ -47,7 +47,8 @@ def choose_model(request: Request, **arguments: object) -> tuple[Request, ModelS
 def with_mixing(spec: ModelSpec, changes: Mapping[str, Any]) -> ModelSpec:
     """A model that may have random terms, with any new `reml` and `points`."""
     old = spec.mixing or Mixing()
-    reml, points = changes.get("reml", old.reml), changes.get("points", old.points)
+    reml = changes.get("reml", old.reml)
+    points = changes.get("points", old.points)
     if not isinstance(reml, bool | np.bool_):
         raise LinkfitError(f"reml= is True or False, not {reml!r:.40}.")
     if points is not None and (isinstance(points, bool) or points not in range(1, MOST_POINTS + 1)):

@@ -128,7 +128,8 @@ def solve_conditional(data: Dataset, spec: ModelSpec, columns: Ints | None) -> C
 
 
 def _require_suited(data: Dataset, spec: ModelSpec) -> None:
-    likelihood, formula = spec.likelihood, data.design.encoder.formula
+    likelihood = spec.likelihood
+    formula = data.design.encoder.formula
     logistic = likelihood.has_family and as_glm(likelihood).family.name == "binomial" and likelihood.dispersion == 1
     if not (logistic and likelihood.link == LINKS["logit"]):
         raise LinkfitError("strata() is for family='binomial' with the logit link. Otherwise use factor() of them.")
@@ -140,7 +141,8 @@ def _require_suited(data: Dataset, spec: ModelSpec) -> None:
 
 def _trials(data: Dataset, columns: Ints) -> tuple[Floats, Floats, Floats, Ints]:
     """The columns, the outcome, the offset and the stratum of each single trial."""
-    block, table = joined(data.rows.each(lambda own: own)), data.sample.table
+    block = joined(data.rows.each(lambda own: own))
+    table = data.sample.table
     keys = [groups_of(freeze(node, table), table) for node in data.design.encoder.formula.strata]
     trials = block.weighted(np.ones(len(block.y)))
     times = np.concatenate([trials * block.y, trials * (1 - block.y)])
@@ -162,7 +164,8 @@ def _trials(data: Dataset, columns: Ints) -> tuple[Floats, Floats, Floats, Ints]
 
 def _informative(x: Floats, y: Floats, offset: Floats, codes: Ints) -> MatchedSets:
     """The strata that have both outcomes. The rarer is quicker to count, and with the signs changed it is the event."""
-    sizes, events = np.bincount(codes), np.bincount(codes, y).astype(np.intp)
+    sizes = np.bincount(codes)
+    events = np.bincount(codes, y).astype(np.intp)
     rarer = np.minimum(events, sizes - events)
     if not rarer.any():
         raise DataError("No stratum has both outcomes, so nothing can be compared within one. Check strata().")

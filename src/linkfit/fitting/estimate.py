@@ -126,7 +126,8 @@ class Estimate:
 
         A place that its part lacks has an empty name.
         """
-        names, likelihood = self.design.encoder.column_names, self.likelihood
+        names = self.design.encoder.column_names
+        likelihood = self.likelihood
         if likelihood.predictor_names:
             names = tuple(f"{outcome}:{name}" for outcome in likelihood.predictor_names for name in names)
         elif (owned := self.index.owned) is not None:
@@ -347,7 +348,8 @@ class Estimate:
     @known_or_computed
     def null_deviance(self) -> float:
         """The deviance with only the offset and, if the model has one, the intercept."""
-        problem, formula = null_problem(self.problem), self.design.encoder.formula
+        problem = null_problem(self.problem)
+        formula = self.design.encoder.formula
         if formula.intercept and not formula.offsets and self.likelihood.has_family and self.glm.has_valid_mean:
             return measure_constant(problem)
         try:

@@ -78,7 +78,8 @@ def _no_prediction(estimate: Estimate) -> Prediction:
 
 
 def _predict(estimate: Estimate, variance: _Variance | None, gradient: bool, unseen: str, table: Table) -> Prediction:
-    layout, index = estimate.design.layout, estimate.index
+    layout = estimate.design.layout
+    index = estimate.index
     stored = encode(layout, table, reference_codes(layout.encoder, table) if unseen == "reference" else None)
     measure(layout, stored, table)
     x = index.basis.apply(stored)
@@ -140,7 +141,8 @@ def variance_of_mean(likelihood: Likelihood, eta: Floats, signs: Floats | None, 
 
 def _limits(estimate: Estimate, x: Matrix, eta: Floats) -> tuple[Floats, Floats | None]:
     """The linear predictors with any that separation makes infinite, and the limits of the likelihood's contrasts."""
-    limit, index = estimate.solution.limit, estimate.index
+    limit = estimate.solution.limit
+    index = estimate.index
     signs = estimate.solution.contrast_signs(estimate.likelihood, x)
     if limit is None or signs is None:
         return eta, None

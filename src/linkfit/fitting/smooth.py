@@ -46,7 +46,8 @@ def curves(encoder: Encoder) -> Iterator[SmoothCurve]:
             continue
         if axes[1:]:
             raise FormulaError(f"{encoder.formula.term_labels[number]} crosses smooths. For a surface, use te(x, z).")
-        call, at = variables[axes[0]].expression, term.variables[axes[0]]
+        call = variables[axes[0]].expression
+        at = term.variables[axes[0]]
         assert isinstance(call, Call)
         names = [each.column_names(full=full) for each, full in zip(variables, term.full, strict=True)]
         columns = np.moveaxis(np.array(term.columns).reshape(list(map(len, names)), order="F"), axes[0], -1)
@@ -160,7 +161,8 @@ def effective_degrees(
 
 
 def _estimate(straight: Estimate, solved: Solved, penalized: Ints, strengths: Floats) -> SmoothEstimate:
-    design, (solution, optimum) = straight.design, solved
+    design = straight.design
+    (solution, optimum) = solved
     own = design.basis.positions[penalized]
     root, extra = optimum.factor.root()
     held = (root[:, own].T @ root[:, own] + np.diag(extra[own])) * strengths

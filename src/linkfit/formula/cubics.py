@@ -14,7 +14,8 @@ def evaluate_cubics(knots: Floats, table: Floats, x: Floats, out: Floats) -> Non
 
     `table` is by spline, piece and power, from the third down. It has a piece before the knots and one after them.
     """
-    pieces, t = np.empty(_RUN, dtype=np.uint64), np.empty(_RUN)
+    pieces = np.empty(_RUN, dtype=np.uint64)
+    t = np.empty(_RUN)
     for start in range(0, len(x), _RUN):
         own = x[start : start + _RUN]
         for row in range(len(own)):
@@ -25,7 +26,9 @@ def evaluate_cubics(knots: Floats, table: Floats, x: Floats, out: Floats) -> Non
         for row in range(len(own)):
             t[row] = own[row] - knots[pieces[row] - np.uint64(pieces[row] > 0)]
         for spline in range(len(table)):
-            powers, into = table[spline], out[spline, start : start + _RUN]
+            powers = table[spline]
+            into = out[spline, start : start + _RUN]
             for row in range(len(own)):
-                at, u = pieces[row], t[row]
+                at = pieces[row]
+                u = t[row]
                 into[row] = ((powers[at, 0] * u + powers[at, 1]) * u + powers[at, 2]) * u + powers[at, 3]

@@ -18,7 +18,7 @@ from linkfit.formula.learned import exponents
 from linkfit.formula.parser import parse_expression
 from linkfit.formula.syntax import Call, Chain, Constant, Name, Node, names_in, spell, title, walk, with_children
 from linkfit.formula.terms import Formula, expand, unwrapped, within
-from linkfit.formula.values import ColumnSet, categorical, count, describe, numeric
+from linkfit.formula.values import ColumnSet, categorical, count, describe, numeric, present_levels
 
 if TYPE_CHECKING:
     from linkfit.formula.random import RandomFactor
@@ -140,7 +140,10 @@ class Encoder:
             names += (within(owner, name) for name in own) if owner else own
         if len(set(names)) < len(names):
             seen: Counter[str] = Counter()
-            names = [seen.update([name]) or (name if seen[name] == 1 else f"{name}.{seen[name]}") for name in names]
+            for at, name in enumerate(names):
+                seen[name] += 1
+                if seen[name] > 1:
+                    names[at] = f"{name}.{seen[name]}"
         return tuple(names)
 
     def part(self, name: str) -> "Encoder":
@@ -304,10 +307,9 @@ def used_levels(written: Node, factor: Factor, table: Table, size: int = 0) -> t
         )
     # Some rows from all along a column nearly always show every level.
     stride = max(len(factor.codes) // (_ROWS_PER_LEVEL * len(factor.levels)), 1)
-    counts = factor.take(slice(None, None, stride)).counts()
-    if stride > 1 and not counts.all():
-        counts = factor.counts()
-    levels = tuple([level for level, n in zip(factor.levels, counts.tolist(), strict=True) if n])
+    levels = present_levels(factor.take(slice(None, None, stride)))
+    if stride > 1 and len(levels) < len(factor.levels):
+        levels = present_levels(factor)
     if len(levels) > MOST_LEVELS or len(levels) > max(1_000, 0.9 * (size or len(table))):
         raise DataError(
             f"{title(written)} has {len(levels):,} levels in {size or len(table):,} rows, so it looks like an "

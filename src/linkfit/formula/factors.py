@@ -20,6 +20,7 @@ from linkfit.formula.values import (
     number,
     numeric_column,
     numeric_vector,
+    present_levels,
     scalar,
     switch,
     vector,
@@ -29,10 +30,6 @@ from linkfit.parallel.values import Values
 Vector = tuple[Scalar, ...]
 CODINGS = (*CONTRASTS, "SAS")
 OTHER = "(Other)"
-
-
-def _present(x: Factor) -> tuple[str, ...]:
-    return tuple(level for level, n in zip(x.levels, x.counts(), strict=True) if n)
 
 
 def _learn_factor(
@@ -52,7 +49,7 @@ def _learn_factor(
         constants["exclude"] = ()
     if labels is not None:
         # Labels go to levels by position, so those must not depend on the rows being predicted.
-        return constants | {"levels": levels or _present(x), "labels": labels}
+        return constants | {"levels": levels or present_levels(x), "labels": labels}
     return constants if levels is None else constants | {"levels": levels}
 
 
@@ -71,7 +68,7 @@ def _factor(
 
 
 def _learn_add_na(freq: Floats | None, x: Factor, ifany: bool = False) -> Constants:
-    if NA_LEVEL in _present(x) and x.missing().any():
+    if NA_LEVEL in present_levels(x) and x.missing().any():
         raise Misuse('finds both missing values and a level "NA". Name the first: ifelse(is.na(x), "missing", x)')
     return {}
 
@@ -86,7 +83,7 @@ def _relabelled(x: Factor, labels: Vector | None) -> Factor:
 
 def _learn_relevel(freq: Floats | None, x: Factor, ref: Scalar) -> Constants:
     level = _level_meant(x.levels, ref)
-    if level not in (present := _present(x)):
+    if level not in (present := present_levels(x)):
         raise Misuse(f"finds no level {level!r} in the rows used. {suggestion(level, present).rstrip('.')}")
     return {"ref": level}
 
@@ -197,7 +194,7 @@ def _learn_contrast(
     name = str(contrast[0] if contrast else "").removeprefix("contr.")
     if name not in CODINGS or len(contrast) > 2:
         raise Misuse(f"has no contrast {name!r}. {suggestion(name, CODINGS).rstrip('.')}")
-    levels = _present(x)
+    levels = present_levels(x)
     if how_many not in (0, len(levels) - 1):
         raise Misuse("keeps all of a factor's contrasts. For a trend of low degree, use poly() on its scores")
     if name == "SAS":
@@ -234,7 +231,7 @@ FUNCTIONS = {
     "as.factor": Function(_factor, _X),
     "as.ordered": Function(_factor, _X),
     "as.character": Function(as_text, {"x": anything}),
-    "droplevels": Function(lambda x: _factor(x, _present(x)), _X),
+    "droplevels": Function(lambda x: _factor(x, present_levels(x)), _X),
     "addNA": Function(with_na_level, {**_X, "ifany": switch}, _learn_add_na),
     "relevel": Function(_relevel, {**_X, "ref": scalar}, _learn_relevel),
     "infreq": Function(_infreq, {**_X, "first": vector}, _learn_infreq),

@@ -89,9 +89,12 @@ def _in_whole_microseconds(days: Floats) -> Floats:
 
 def _indistinct(node: Node, column: Numbers | Factor) -> DataError:
     if isinstance(column, Dates | Durations):
-        cause, step = "times too fine", "Round them to milliseconds, or number the groups"
+        cause = "times too fine"
+        step = "Round them to milliseconds, or number the groups"
     elif isinstance(column, Factor):
-        cause, step = "categories whose labels are too inexact", "Store them as valid text, or number the groups"
+        cause = "categories whose labels are too inexact"
+        step = "Store them as valid text, or number the groups"
     else:
-        cause, step = "values that are infinite, or too large", "Store them as text"
+        cause = "values that are infinite, or too large"
+        step = "Store them as text"
     return DataError(f"{title(node)} has {cause} to tell its groups apart. {step}.")

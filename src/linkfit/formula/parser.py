@@ -75,11 +75,9 @@ def _with_single_bars(node: Node) -> Node:
     if isinstance(node, Call) and node.function not in ("(", "!", "-", "+"):
         return node
     node = with_children(node, _with_single_bars)
-    return (
-        replace(node, operators=("|",) * len(node.operators))
-        if isinstance(node, Chain) and "||" in node.operators
-        else node
-    )
+    if isinstance(node, Chain) and "||" in node.operators:
+        return replace(node, operators=("|",) * len(node.operators))
+    return node
 
 
 class _Token(NamedTuple):

@@ -14,7 +14,6 @@ Product = tuple[str, ...]
 """The columns that are multiplied. A square has its column twice."""
 
 _MOST_POWER = 9
-_SECOND_ORDER = ("FO", "TWI", "PQ")
 
 
 def products_of(node: Node) -> list[Product] | None:
@@ -102,7 +101,7 @@ def taken_apart(node: Node, whole: Collection[str] = ()) -> Node:
     if not isinstance(node, Call) or node.function in ("(", "+", "-"):
         return _with_terms(node, lambda each: taken_apart(each, whole))
     if node.function == "SO":
-        groups = [replace(node, function=each) for each in _SECOND_ORDER if each != "TWI" or node.arguments[1:]]
+        groups = [replace(node, function=each) for each in GROUP_PRODUCTS if each != "TWI" or node.arguments[1:]]
         return parse_expression(f"({' + '.join(spell(taken_apart(each, whole)) for each in groups)})")
     found = None if node.function in whole or node.keywords else products_of(node)
     if not found or not (is_group(node) or len(found[0]) == 2):

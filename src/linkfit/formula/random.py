@@ -1,6 +1,6 @@
 """The random terms of a formula, gathered by the factor that groups the rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -16,6 +16,7 @@ from linkfit.formula.evaluate import describe_row, freeze
 from linkfit.formula.groups import groups_of
 from linkfit.formula.syntax import Call, Chain, Node, names_in, spell, title
 from linkfit.formula.terms import Formula, expand, grouping_parts
+from linkfit.formula.values import present_levels
 
 MOST_COLUMNS = 30
 
@@ -89,8 +90,7 @@ def _learned(terms: Sequence[Chain], tables: Tables, size: int) -> RandomFactor:
     groups = groups_of(key, table)
     if groups.codes.min() < 0:
         raise DataError(f"{title(written)} has no level for {describe_row(key, table, int(groups.codes.argmin()))}.")
-    counts = groups.counts()
-    levels = groups.levels if counts.all() else tuple(_present(groups.levels, counts.tolist()))
+    levels = present_levels(groups)
     encoders = tuple(learn_encoder(varying(term), tables, size=size) for term in terms)
     factor = RandomFactor(title(written), key, levels, encoders, tuple(term.operators == ("|",) for term in terms))
     if len(set(factor.columns)) < len(factor.columns):
@@ -103,7 +103,3 @@ def _learned(terms: Sequence[Chain], tables: Tables, size: int) -> RandomFactor:
             f"For a factor f, use (1 | {factor.name}) + (1 | {factor.name}:f)."
         )
     return factor
-
-
-def _present(levels: Sequence[str], counts: Sequence[int]) -> Iterator[str]:
-    return (level for level, count in zip(levels, counts, strict=True) if count)

@@ -77,7 +77,8 @@ def _pieces(knots: bytes, values: bytes, derivative: int) -> Floats:
     x = np.frombuffer(knots)
     y = np.frombuffer(values).reshape(len(x), -1)
     spline = CubicSpline(x, y, bc_type="periodic" if len(y.T) < len(x) else "natural")
-    slopes, ends = spline(x[[0, -1]], 1), y[[0, -1]]
+    slopes = spline(x[[0, -1]], 1)
+    ends = y[[0, -1]]
     lines = np.array([0 * ends, 0 * ends, slopes, ends])
     table = np.concatenate([lines[:, :1], spline.c, lines[:, 1:]], axis=1).T
     for _ in range(derivative):

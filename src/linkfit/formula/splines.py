@@ -70,14 +70,12 @@ def _bs(x: Floats, knots: Floats, degree: int, boundary_knots: Floats, intercept
 
 def _ns(x: Floats, knots: Floats, boundary_knots: Floats, intercept: bool = False) -> ColumnSet:
     """Cubic splines that are straight at the boundary knots and beyond them."""
-    inner, ends = knots, boundary_knots
-    nearest = np.clip(x, ends[0], ends[1])
-    basis = _splines(nearest, inner, ends, 3, intercept)
+    nearest = np.clip(x, *boundary_knots)
+    basis = _splines(nearest, knots, boundary_knots, 3, intercept)
     if (outside := np.flatnonzero(x != nearest)).size:
-        basis[:, outside] += (x - nearest)[outside] * _splines(
-            nearest[outside], inner, ends, 3, intercept, derivative=1
-        )
-    return ColumnSet(_straight(inner, ends, intercept) @ basis)
+        slopes = _splines(nearest[outside], knots, boundary_knots, 3, intercept, derivative=1)
+        basis[:, outside] += (x - nearest)[outside] * slopes
+    return ColumnSet(_straight(knots, boundary_knots, intercept) @ basis)
 
 
 def bs_slopes(x: Floats, knots: Floats, degree: int, boundary_knots: Floats, intercept: bool = False) -> Floats:

@@ -354,7 +354,8 @@ class _Algebra:
         return [Call("TWI", tuple(nodes[at] for at in group), (), formula.place) for group in groups]
 
     def _main_effects(self, nodes: Iterable[Node]) -> _Terms:
-        known, part = self.variables, self._part
+        known = self.variables
+        part = self._part
         return {frozenset([known.setdefault((part, spell(node)), (len(known), node))[0]]): None for node in nodes}
 
     def _chain(self, node: Chain, adding: bool) -> _Terms:

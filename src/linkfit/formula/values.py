@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -115,6 +116,11 @@ def categorical(value: Value) -> Factor:
     return labelled_factor(codes, distinct.tolist())
 
 
+def present_levels(factor: Factor) -> tuple[str, ...]:
+    """The levels that some row has."""
+    return tuple(compress(factor.levels, factor.counts().tolist()))
+
+
 def labelled(value: Value) -> Factor:
     """A column as a factor, or a constant as a factor of one row, which broadcasts."""
     if isinstance(value, Factor | Numbers):
@@ -192,6 +198,6 @@ def describe(value: Value) -> str:
         return f"{'text' if value.is_text else 'a factor'}{f' such as {value.levels[0]!r}' if value.levels else ''}"
     if isinstance(value, Numbers):
         return "a column"
-    return (
-        "several columns" if isinstance(value, ColumnSet) else "a vector" if isinstance(value, tuple) else repr(value)
-    )
+    if isinstance(value, ColumnSet):
+        return "several columns"
+    return "a vector" if isinstance(value, tuple) else repr(value)

@@ -17,14 +17,20 @@ from linkfit.compiler.jit import compiled, inlined
 @compiled
 def conditional_terms(x: Floats, eta: Floats, sizes: Ints, events: Ints) -> tuple[float, Floats, Floats]:
     """The deviance, score and information of strata whose rows follow one another, with the `events` first."""
-    groups, width = events.max() + 1, x.shape[1]
-    log_odds, means, covariances = np.empty(groups), np.zeros((groups, width)), np.zeros((groups, width, width))
-    loglik, score, information = 0.0, np.zeros(width), np.zeros((width, width))
+    groups = events.max() + 1
+    width = x.shape[1]
+    log_odds = np.empty(groups)
+    means = np.zeros((groups, width))
+    covariances = np.zeros((groups, width, width))
+    loglik = 0.0
+    score = np.zeros(width)
+    information = np.zeros((width, width))
     gap = np.empty(width)
     end = 0
     for stratum in range(len(sizes)):
         start, end, count = end, end + sizes[stratum], events[stratum]
-        log_odds[0], log_odds[1 : count + 1] = 0.0, -np.inf
+        log_odds[0] = 0.0
+        log_odds[1 : count + 1] = -np.inf
         for row in range(start, start + count):
             for taken in range(row - start + 1, 0, -1):
                 _merge(log_odds, means, covariances, taken, -1, x[row], eta[row], gap)

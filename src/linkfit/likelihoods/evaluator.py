@@ -30,15 +30,9 @@ class RowEvaluator:
             out = np.empty((fits, size, rows))
             terms_kernel(name, function)(parameters, read_only(block.y), eta, out, spare, curved)
             return out
-        flat, out = eta.swapaxes(0, 1).reshape(count, -1), np.empty((size, fits * rows))
+        flat = eta.swapaxes(0, 1).reshape(count, -1)
+        out = np.empty((size, fits * rows))
+        scratch = np.empty((spare, fits * rows))
         with np.errstate(all="ignore"):
-            function(
-                parameters,
-                np.tile(block.y, fits),
-                block.settled_rows,
-                flat,
-                out,
-                np.empty((spare, fits * rows)),
-                curved,
-            )
+            function(parameters, np.tile(block.y, fits), block.settled_rows, flat, out, scratch, curved)
         return out.reshape(size, fits, rows).swapaxes(0, 1)

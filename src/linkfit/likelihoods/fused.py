@@ -33,7 +33,9 @@ class FusedSweep:
     @cached_property
     def _call(self) -> tuple[Callable[..., Any], tuple[Any, ...], Plan]:
         """The kernel, and its arguments that are the same for every block. It is made where the blocks are."""
-        terms, index, x = self.likelihood.row_terms, self.index, self.shape
+        terms = self.likelihood.row_terms
+        index = self.index
+        x = self.shape
         assert self.likelihood.compiled_name
         pairs = terms.pairs if self.curvature else ()
         orders, plan = _plan(index.linear, index.count, pairs, terms.scratch, len(x.dense), x.cross_width, x.is_wide)
@@ -59,7 +61,8 @@ class FusedSweep:
     def read_all(self, products: Products) -> tuple[Floats, Floats, Floats]:
         """For each task on a narrow matrix without codes: the deviance, the score and the whole information."""
         sums, backs, _, _, corners = products
-        index, width = self.index, self.shape.width
+        index = self.index
+        width = self.shape.width
         free = len(index.absorbs)
         parts = [sums[:, 1 + free :, None, None], backs[:, index.linear :, :, None], corners[:, :, :width, :width]]
         by_order = [iter(part.swapaxes(0, 1)) for part in parts]
@@ -72,7 +75,8 @@ class FusedSweep:
     def read(self, products: Products) -> tuple[float, Floats, Gram | None]:
         """The deviance, the score and any information of one task, from the sum of the blocks' parts."""
         sums, backs, squares, tables, corners = (part[0] for part in products)
-        index, x = self.index, self.shape
+        index = self.index
+        x = self.shape
         free = len(index.absorbs)
         score = index.joined(backs[: index.linear], sums[1 : 1 + free])
         if not self.curvature:

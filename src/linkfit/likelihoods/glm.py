@@ -346,7 +346,8 @@ class Glm(Likelihood, Separable, Bounded):
         return None if isinstance(self.family, NegativeBinomial) or rows.sum(fractional) else "totals"
 
     def saturated(self, rows: Rows, dispersion: float) -> float:
-        family, density = self.family, self.family.log_density
+        family = self.family
+        density = self.family.log_density
         poisson = family.response == "count" and not isinstance(family, NegativeBinomial)
         counted = self.counted(rows) if poisson else "responses"
         if density is None or not counted:

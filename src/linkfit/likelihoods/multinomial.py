@@ -64,7 +64,8 @@ def _softmax(eta: Floats, excluded: Mask, rows: int, scratch: Floats) -> None:
 
 def _shares(eta: Floats, excluded: Mask | None) -> Floats:
     """The probabilities of all outcomes."""
-    count, rows = len(eta) + 1, eta.shape[1]
+    count = len(eta) + 1
+    rows = eta.shape[1]
     out = np.empty((2 * count + 2, rows))
     _softmax(eta, np.empty((0, 0), dtype=bool) if excluded is None else excluded, rows, out)
     return out[:count]
@@ -73,7 +74,8 @@ def _shares(eta: Floats, excluded: Mask | None) -> Floats:
 def _row_terms(
     parameters: Floats, y: Floats, settled: Mask, eta: Floats, out: Floats, scratch: Floats, curved: bool
 ) -> None:
-    count, rows = len(eta) + 1, len(y)
+    count = len(eta) + 1
+    rows = len(y)
     _softmax(eta, settled, rows, scratch)
     shares, logs, _, total = _parts(scratch)
     for row in each(rows):

@@ -158,7 +158,8 @@ class Cholesky:
         inverse = dtrtri(self.lower, lower=True)[0] if len(root) else self.lower
         root[:, parts.rest] = inverse
         if parts.block:
-            root[:, parts.lead], extra[parts.lead] = -inverse @ parts.ratios.T, 1 / parts.diagonal
+            root[:, parts.lead] = -inverse @ parts.ratios.T
+            extra[parts.lead] = 1 / parts.diagonal
         return root, extra
 
     def inverse(self) -> Gram:

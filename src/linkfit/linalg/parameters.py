@@ -249,7 +249,8 @@ class ParameterIndex:
         for (one, other), own in products:
             rows, columns = self.span(one), self.span(other)
             if isinstance(own, Gram) and self.linear == 1:
-                diagonal, table[rows, : x.width - lead] = own.diagonal, own.table
+                diagonal = own.diagonal
+                table[rows, : x.width - lead] = own.table
                 continue
             part = own.to_array() if isinstance(own, Gram) else own[:, None]
             skipped = max(lead - rows.start, 0)

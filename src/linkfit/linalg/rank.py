@@ -189,7 +189,8 @@ def find_suspects(gram: Gram, free: Ints, threshold: float) -> tuple[Ints, Float
     slopes[:, good] = -solve_triangular(lower, half, lower=True, trans="T").T
     slopes[np.arange(len(bad)), bad] = 1.0
     residuals = np.zeros((len(bad), parts.size))
-    residuals[:, parts.rest], residuals[:, parts.lead] = slopes, -slopes @ parts.ratios.T
+    residuals[:, parts.rest] = slopes
+    residuals[:, parts.lead] = -slopes @ parts.ratios.T
     shares = (parts.schur.diagonal()[bad] - np.square(half).sum(axis=0)) / parts.squares[bad]
     return np.flatnonzero(free >= parts.block)[bad], residuals, shares
 

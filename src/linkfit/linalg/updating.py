@@ -63,7 +63,8 @@ def _forward(upper: Floats, right: Floats) -> None:
 @compiled
 def solve(factor: UpdatedFactor, right: Floats) -> None:
     """Multiply by the matrix's inverse, in place."""
-    upper, size = factor.upper, len(right)
+    upper = factor.upper
+    size = len(right)
     _forward(upper, right)
     for row in range(size - 1, -1, -1):
         right[row] = (right[row] - dot(right[row + 1 :], upper[row, row + 1 : size])) / upper[row, row]
@@ -72,7 +73,8 @@ def solve(factor: UpdatedFactor, right: Floats) -> None:
 @compiled
 def append(factor: UpdatedFactor, place: int, column: Floats, square: float) -> None:
     """Add a place, given the matrix's entries with the earlier places, which are overwritten, and with itself."""
-    upper, size = factor.upper, len(column)
+    upper = factor.upper
+    size = len(column)
     _forward(upper, column)
     for row in range(size):
         upper[row, size] = column[row]
@@ -84,7 +86,8 @@ def append(factor: UpdatedFactor, place: int, column: Floats, square: float) -> 
 @compiled
 def remove(factor: UpdatedFactor, at: int) -> None:
     """Take out the column at an index, and rotate the later rows back into a triangle."""
-    upper, size = factor.upper, factor.size[0] - 1
+    upper = factor.upper
+    size = factor.size[0] - 1
     moved = np.empty(size - at)
     for row in range(size + 1):
         first = max(at, row - 1)

@@ -81,7 +81,8 @@ def _require_offered(formula: Formula, *, parts: bool, random: bool) -> None:
 
 def with_mean_weight_one(dataset: Dataset, wanted: ResponseType) -> Dataset:
     """The rows with their prior weights divided by their mean, as the scale of sampling weights means nothing."""
-    sample, design = dataset.sample, dataset.design
+    sample = dataset.sample
+    design = dataset.design
     mean = sample.parts.sum(lambda table: total(table.attached["weights"], table.freq)) / design.nobs
     parts = sample.parts.map(lambda table: table.attach(weights=table.attached["weights"] / mean))
     return assemble(dataset.request, replace(sample, parts=parts), design.response, wanted, design.layout)

@@ -82,7 +82,8 @@ def numbers(values: Floats) -> Setting:
 
 def describe_input(dataset: Dataset, name: str) -> Input:
     """Summarize one of the columns that a design's right side reads."""
-    encoder, tables = dataset.design.encoder, dataset.sample.tables
+    encoder = dataset.design.encoder
+    tables = dataset.sample.tables
     reads = [(v, {n.name for n in names_in(v.expression)}) for v in encoder.readers.get(name, ())]
     readers = [(variable, bool(variable.levels) and len(names) == 1) for variable, names in reads]
     factors = [variable for variable, alone in readers if alone]

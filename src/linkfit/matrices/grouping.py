@@ -14,7 +14,7 @@ from linkfit.data.table import Table
 from linkfit.errors import DataError
 from linkfit.formula.evaluate import evaluate, freeze
 from linkfit.formula.syntax import title
-from linkfit.formula.values import describe
+from linkfit.formula.values import describe, present_levels
 from linkfit.matrices.request import argument_node, per_row, read_table
 
 
@@ -43,7 +43,7 @@ def keys_of(by: object, rows: int) -> list[object]:
 def distinct(column: Column) -> tuple[Ints, pd.Index]:
     """Each row's place among the distinct values, or -1 if it is missing, and those values in order."""
     if isinstance(column, Factor):
-        present = [level for level, n in zip(column.levels, column.counts(), strict=True) if n]
+        present = list(present_levels(column))
         return column.recoded(present).codes, pd.Index(present)
     codes, values = pd.factorize(column.values, sort=True)
     return codes, pd.Index(np.asarray(values, dtype=bool) if isinstance(column, Flags) else values)

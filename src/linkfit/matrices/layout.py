@@ -114,11 +114,9 @@ def choose_layout(encoder: Encoder, rows: int, *, wide: bool = False) -> Layout:
             f"This model has {encoder.width:,} columns, and the limit is {MOST_WIDE_COLUMNS:,}. "
             "Use fewer interactions, or group rare levels."
         )
-    codable = (
-        [term for term in encoder.terms if _cells(encoder, term) > 1]
-        if _wants_codes(encoder, rows, encoder.width)
-        else []
-    )
+    codable = []
+    if _wants_codes(encoder, rows, encoder.width):
+        codable = [term for term in encoder.terms if _cells(encoder, term) > 1]
     if not _wants_codes(encoder, rows, sum(map(_size, codable))):
         codable = []
     codable.sort(key=lambda term: -_cells(encoder, term))
@@ -150,8 +148,8 @@ def _arranged(encoder: Encoder, codable: Sequence[CodedTerm], dense_terms: tuple
     for term in codable:
         for columns in _slot_columns(encoder, term):
             positions[columns] = start + 1 + np.arange(len(columns))
-            start = start + 1 + len(columns)
-            slots = slots + 1
+            start += 1 + len(columns)
+            slots += 1
     dense = [0] * encoder.formula.intercept + [column for term in dense_terms for column in term.columns]
     positions[dense] = range(start, start + len(dense))
     lead = widest + 1 if widest >= _LEAST_LEAD else 0
@@ -228,9 +226,10 @@ def encode(layout: Layout, table: Table, given: Mapping[int, np.ndarray] | None 
         numeric = [read(at) for at in term.variables if read(at).ndim == 2]
         for multiplier in _product(numeric) if numeric else [None]:
             np.add(cells, start, out=codes[slot], dtype=np.int32, casting="unsafe")
-            scaled |= {} if multiplier is None else {slot: multiplier}
-            slot = slot + 1
-            start = start + 1 + _cells(encoder, term)
+            if multiplier is not None:
+                scaled[slot] = multiplier
+            slot += 1
+            start += 1 + _cells(encoder, term)
     multipliers = np.ones((layout.slots if scaled else 0, rows))
     for slot, multiplier in scaled.items():
         multipliers[slot] = multiplier

@@ -248,10 +248,8 @@ def _choose(
     if spill is None:
         return [table] if len(table) else [], (tally, incomplete)
     step = block_rows(len(table.columns))
-    return [spill.keep(table.part(start, start + step).compact(), 1) for start in range(0, len(table), step)], (
-        tally,
-        incomplete,
-    )
+    kept = [spill.keep(table.part(start, start + step).compact(), 1) for start in range(0, len(table), step)]
+    return kept, (tally, incomplete)
 
 
 def _require_rows(tally: Counter[str], subset: Node | None, incomplete: Sequence[str], roles: Iterable[str]) -> None:
@@ -271,18 +269,12 @@ def _require_rows(tally: Counter[str], subset: Node | None, incomplete: Sequence
 def check_text(tables: Tables, nodes: Iterable[Node]) -> None:
     """Refuse text that looks like spoiled numbers, unless the expressions say that it holds labels."""
     text = {name for name, column in tables.example.columns.items() if isinstance(column, Factor) and column.is_text}
-    names = (
-        [
-            name
-            for name in dict.fromkeys(name for node in nodes for name in unconfirmed_names(node, CONVERSIONS))
-            if name in text
-        ]
-        if text
-        else []
-    )
-    for name, table in zip(
-        names, tables.digests([level_key(Name(name, Place(name, 0, 0))) for name in names]), strict=True
-    ):
+    if not text:
+        return
+    unconfirmed = dict.fromkeys(name for node in nodes for name in unconfirmed_names(node, CONVERSIONS))
+    names = [name for name in unconfirmed if name in text]
+    digests = tables.digests([level_key(Name(name, Place(name, 0, 0))) for name in names])
+    for name, table in zip(names, digests, strict=True):
         if isinstance(column := table[name], Factor):
             refuse_numbers_as_text(name, column, table.labels, table.freq)
 

@@ -72,7 +72,8 @@ class BatchSolution(NamedTuple):
 
 def solve_batch(batch: Batch, start: Floats, precision: float = PRECISION) -> BatchSolution:
     """Search from a row of coefficients for each problem, until the decrement is under `precision` dispersions."""
-    count, size = len(start), len(batch.spanning)
+    count = len(start)
+    size = len(batch.spanning)
     found = BatchSolution(np.zeros(count, dtype=bool), start.copy(), np.full((count, size, size), np.nan))
     going = np.arange(count)
     rows = np.diff(batch.spans)[:, 0]

@@ -41,7 +41,8 @@ def _follow_barrier(objective: Objective, bounded: Bounded, coef: Floats) -> Min
         if not minimum.reached:
             break
         objective = replace(minimum.objective, likelihood=likelihood)
-        before, coef = coef, minimum.step.point.coef
+        before = coef
+        coef = minimum.step.point.coef
         # The path is nearly straight in the strength of the barrier.
         ahead = coef + _SHRINK * (coef - before) if stage else coef
         wider = gap

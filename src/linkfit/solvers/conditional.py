@@ -166,7 +166,8 @@ def maximize(sets: MatchedSets) -> ConditionalMaximum:
             "The fit did not converge: some rows are so extreme that rounding hides the rest. "
             "Take the log of a skewed column, and check any offset."
         )
-    coef, root = axes @ step.point.coef, _root(step) @ axes.T
+    coef = axes @ step.point.coef
+    root = _root(step) @ axes.T
     return ConditionalMaximum(columns, columns[_flat(step)], coef, root, step.point.value, step.number)
 
 

@@ -50,7 +50,8 @@ class Continuation:
         for start in starts:
             deviance, coef = self._descend(start + (value - self.form @ start) * self._shortest)
             if deviance < least:
-                least, self.found[value] = deviance, coef
+                least = deviance
+                self.found[value] = coef
             if least < enough:
                 break
         return least

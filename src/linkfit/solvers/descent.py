@@ -84,7 +84,8 @@ def restart(objective: Objective, likelihood: Likelihood, hope: Floats, safe: Fl
 
 def _take_limit(objective: Objective, step: Step) -> tuple[Objective, Point, Inverse] | None:
     """Set aside the outcomes that a step shows to be separated, if it shows any more than are known."""
-    separable, index = objective.likelihood.separable, objective.index
+    separable = objective.likelihood.separable
+    index = objective.index
     assert separable is not None
     taken = None
     while limit := find_limit(objective.rows, separable, index, objective.spanning, step):

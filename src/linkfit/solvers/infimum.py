@@ -22,7 +22,8 @@ _LEAST_KEPT = 1e-100
 
 def find_infimum(objective: Objective, point: Point, inverse: Inverse) -> Minimum:
     """Search by the means that suit the likelihood, or raise."""
-    likelihood, penalty = objective.likelihood, objective.penalty
+    likelihood = objective.likelihood
+    penalty = objective.penalty
     if bounded := likelihood.bounded:
         minimum = descend_within_bounds(objective, bounded, point, inverse)
     elif likelihood.exact or (penalty and not penalty.adds_curvature):
@@ -41,7 +42,8 @@ def find_infimum(objective: Objective, point: Point, inverse: Inverse) -> Minimu
 
 def _is_plateau(minimum: Minimum) -> bool:
     """Whether the search ended only because some means have sunk so far that the likelihood no longer feels them."""
-    objective, gram = minimum.objective, minimum.step.point.gram
+    objective = minimum.objective
+    gram = minimum.step.point.gram
     likelihood = objective.likelihood
     if likelihood.concave or likelihood.heavy_tailed or likelihood.bounded or objective.goal == "value":
         return False
@@ -53,7 +55,8 @@ def _is_plateau(minimum: Minimum) -> bool:
 
 def _by_observed_curvature(stalled: Minimum) -> Minimum:
     """Go on by Newton's method where Fisher scoring zigzags, as it does when a far-out row is fitted badly."""
-    likelihood, coef = stalled.objective.likelihood, stalled.step.point.coef
+    likelihood = stalled.objective.likelihood
+    coef = stalled.step.point.coef
     found = restart(stalled.objective, likelihood.with_observed_curvature(), coef, coef)
     # The covariance is still that of the expected information.
     minimum = stand_at(replace(found.objective, likelihood=likelihood), found.coef, stalled.steps + found.steps)

@@ -25,7 +25,8 @@ _STEEP = 4.0
 
 def is_well_determined(minimum: Minimum, mixing: int) -> bool:
     """Whether the rows leave the mixing predictor little room."""
-    objective, factor = minimum.objective, minimum.step.inverse
+    objective = minimum.objective
+    factor = minimum.step.inverse
     assert isinstance(factor, Cholesky)
     span = objective.index.span(mixing)
     if objective.limit and objective.limit.directions[:, span].any():

@@ -89,7 +89,8 @@ def _judge(objective: Objective, faded: float, step: Step, small: bool) -> Verdi
 
 def _take_limit(objective: Objective, point: Point, likelihood: Distributional) -> tuple[Objective, Point] | None:
     """Go to the limit of the directions that no row feels, if there are new ones and the limit is no worse."""
-    rows, index = objective.rows, objective.index
+    rows = objective.rows
+    index = objective.index
     pivots, directions = loose_directions(
         rows, partial(_holding, likelihood, index, point.coef), index, objective.spanning
     )
@@ -134,7 +135,8 @@ def _without_idle_slopes(objective: Objective, likelihood: Distributional, coef:
 
     Also return the forms that keep it so, as those of rows far out in each column.
     """
-    index, intercept = objective.index, objective.index.basis.intercept
+    index = objective.index
+    intercept = objective.index.basis.intercept
     forms = [np.empty((0, index.size))]
     if intercept is None:
         return coef, forms[0]

@@ -165,7 +165,8 @@ def _combine(mix: Floats, vectors: Floats) -> Floats:
 
 
 def _holding(separable: Separable, index: ParameterIndex, step: Step, block: Block) -> Mapping[Pair, Floats]:
-    eta, move = index.predictors(block, step.point.coef), index.times(block.x, step.direction)
+    eta = index.predictors(block, step.point.coef)
+    move = index.times(block.x, step.direction)
     suspects = separable.receding(block, eta, move)
     return separable.holding(block, suspects if block.settled is None else suspects | block.settled)
 

@@ -71,7 +71,8 @@ def solve_with_shape(problem: Problem, guess: Guess | None = None, *, restricted
 
 
 def _highest(problem: Problem, search: ShapeSearch, limit: _ProfilePoint, restricted: bool) -> _ProfilePoint:
-    rows, coef = limit.fit.optimum.objective.rows, limit.fit.solution.coef
+    rows = limit.fit.optimum.objective.rows
+    coef = limit.fit.solution.coef
     exact = partial(_restricted, problem, search) if restricted else partial(_refitted, problem, search, "curvature")
     refits = _greatest_leverage(limit.fit) > _HIGH_LEVERAGE
     rough = partial(_refitted, problem, search, "value") if refits else partial(_held, search.held(rows, coef))
@@ -95,7 +96,8 @@ def _highest(problem: Problem, search: ShapeSearch, limit: _ProfilePoint, restri
 
 def _scan(profile: _Profile, search: ShapeSearch, limit: _ProfilePoint) -> Iterator[_ProfilePoint]:
     """Points from near the limit down to where none can be the highest."""
-    point, best = limit, limit.loglik
+    point = limit
+    best = limit.loglik
     for position in search.scan:
         point = profile(position, point.fit)
         yield point
@@ -125,7 +127,8 @@ def _ascend(profile: _Profile, position: float, near: Solved, ceiling: float) ->
         if settled or min(abs(step), high - low) < 1e-11 or position >= ceiling:
             return point
         position = position + step if low < position + step < high else (low + high) / 2
-        before, near = point, point.fit
+        before = point
+        near = point.fit
     raise ConvergenceError("The estimate of the family's shape, such as theta, did not converge. Give it a fixed one.")
 
 

@@ -76,7 +76,9 @@ class Smoothing:
         penalties = Penalties(*self._positions, self.roughness, self.nobs, dispersion).scaled(point.gram.squares())
         tilt = np.zeros(index.size)
         last: _Round | None = None
-        lowest, reach, before = math.inf, math.inf, np.zeros(len(self.roughness))
+        lowest = math.inf
+        reach = math.inf
+        before = np.zeros(len(self.roughness))
         # Under the weights of straight lines, a few rows that they miss can seem to say nothing.
         bent_first = self.nobs < _FEW_ROWS and not problem.likelihood.quadratic
         for rounds in range(_MOST_ROUNDS):
@@ -107,8 +109,11 @@ class Smoothing:
                 continue
             if rounds > _MOST_ROUNDS / 2 and abs(lowest - value) < _SLIGHT:
                 return solved, penalty.strengths
-            last, lowest, before = _Round(found, solved, penalty.strengths), min(lowest, value), step
-            point, tilt = self._unpenalized(solved, penalty), self._tilt(solved)
+            last = _Round(found, solved, penalty.strengths)
+            lowest = min(lowest, value)
+            before = step
+            point = self._unpenalized(solved, penalty)
+            tilt = self._tilt(solved)
             if rounds > _FREE_ROUNDS and dispersion and point.value < _SLIGHT:
                 break
         if point.value < _SEPARATED * straight.solution.deviance:

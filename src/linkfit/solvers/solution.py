@@ -158,7 +158,8 @@ class Solved(NamedTuple):
 
     def guess(self) -> Guess | None:
         """A start for a nearby problem on the same stored columns, if this one is ordinary."""
-        solution, penalty = self.solution, self.optimum.objective.penalty
+        solution = self.solution
+        penalty = self.optimum.objective.penalty
         # A guess has the information alone, without any penalty's curvature.
         if solution.limit or solution.basis.steps or solution.on_boundary or (penalty and penalty.adds_curvature):
             return None

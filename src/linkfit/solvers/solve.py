@@ -36,7 +36,8 @@ def solved_at(problem: Problem, minimum: Guess) -> Solved:
 
 
 def _read_off(space: Space, minimum: Minimum) -> Solved:
-    objective, step = minimum.objective, minimum.step
+    objective = minimum.objective
+    step = minimum.step
     assert isinstance(step.inverse, Cholesky)
     index = space.index
     coef = minimum.coef

@@ -67,7 +67,8 @@ def find_spans(problem: Problem, gram: Gram, weigh: Weigh) -> list[Span]:
     if all(columns is problem.columns for columns in wanted):
         return [find_span(problem.rows, problem.basis, problem.columns, gram, weigh)] * len(wanted)
     spans = []
-    rows, basis = problem.rows, problem.basis
+    rows = problem.rows
+    basis = problem.basis
     for columns in wanted:
         spans.append(span := find_span(rows, basis, columns, gram, weigh))
         rows = span.rows

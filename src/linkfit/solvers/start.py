@@ -265,7 +265,8 @@ def _fit_sample(problem: Problem, rows: Rows) -> tuple[Gram, Floats, int] | None
 
 def _start_of_sample(problem: Problem) -> Start | None:
     """From a sample of the sample if that is large enough, and otherwise from a regression."""
-    rows, likelihood = problem.rows, problem.likelihood
+    rows = problem.rows
+    likelihood = problem.likelihood
     if rows.size > _WORTH_SAMPLING * _SAMPLE_STRIDE / 2 and (normal := _fit_samples(problem)):
         return _warm_start(problem, *normal)
     gram, products = _normal_equations(rows, likelihood, likelihood.start)

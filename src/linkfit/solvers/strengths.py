@@ -156,7 +156,9 @@ class Penalties:
 
     def criterion(self, about: Expansion, tilt: Floats) -> tuple[SmoothnessCriterion, Callable[[Floats], Floats]]:
         """The criterion of an expansion, and what gives all the coefficients from the penalized ones."""
-        free, own, gram = self.free, self.penalized, about.gram
+        free = self.free
+        own = self.penalized
+        gram = about.gram
         sizes = np.sqrt(gram.diagonal()[free])
         right = np.column_stack([gram[np.ix_(free, own)], about.score[free]]) / sizes[:, None]
         solved = np.linalg.solve(gram[np.ix_(free, free)] / np.outer(sizes, sizes), right) / sizes[:, None]

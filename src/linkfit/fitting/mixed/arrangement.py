@@ -70,7 +70,8 @@ class MixedArrangement:
         columns = [*(x.dense[at] for at in dense - x.coded), *([] if response is None else [response])]
         sparse = replace(x, dense=x.dense[:0]).to_sparse(coded) if len(coded) else None
         if sparse is not None and len(coded) <= _FEW_CODED:
-            columns, sparse = [*sparse.T.toarray(), *columns], None
+            columns = [*sparse.T.toarray(), *columns]
+            sparse = None
         return GroupedRows(factors, np.array(columns).reshape(len(columns), len(x)), sparse)
 
 

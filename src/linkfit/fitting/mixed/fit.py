@@ -52,7 +52,9 @@ def solve_mixed(data: Dataset, spec: ModelSpec, columns: Ints | None) -> MixedEs
 
 
 def _linear(plain: Estimate, arrangement: MixedArrangement) -> MixedEstimate:
-    design, rows, layout = plain.design, plain.rows, arrangement.layout
+    design = plain.design
+    rows = plain.rows
+    layout = arrangement.layout
     # The roots are to be in units of a typical row's standard deviation, whatever the scale of the weights.
     mean_weight = design.moments.weight / design.nobs
     penalties, strengths = penalties_of(plain, arrangement.free, mean_weight)
@@ -106,7 +108,9 @@ def _sums(arrangement: MixedArrangement, coef: Floats, unit: float, blocks: Sequ
 
 def _generalized(plain: Estimate, arrangement: MixedArrangement) -> MixedEstimate:
     blocks = list(plain.rows.each(lambda block: block))
-    whole, layout, glm = joined(blocks), arrangement.layout, plain.glm
+    whole = joined(blocks)
+    layout = arrangement.layout
+    glm = plain.glm
     rows = arrangement.rows(blocks, whole)
     if glm.family.response == "proportion":
         for at, own in zip(arrangement.order, rows.factors, strict=True):
@@ -193,7 +197,8 @@ def _estimate(
     root: Floats,
 ) -> MixedEstimate:
     """The estimate, given the free coefficients and a root of their covariance."""
-    index, best = plain.index, maximized.best
+    index = plain.index
+    best = maximized.best
     coef = plain.solution.coef.copy()
     coef[arrangement.free] = free
     whole_root = np.zeros((len(root), index.size))
@@ -226,7 +231,8 @@ def _estimate(
 
 def _group_effects(maximized: Maximized) -> list[GroupEffects]:
     found = maximized.best.point.found
-    system, scale = found.elimination, math.sqrt(found.dispersion)
+    system = found.elimination
+    scale = math.sqrt(found.dispersion)
     variances = system.uncertainty(system.random).variances([each.T for each in maximized.whitenings])
     parts = zip(system.roots, maximized.whitenings, found.modes, variances, strict=True)
     return [

@@ -20,7 +20,8 @@ def unidentified(estimate: MixedEstimate) -> list[str]:
     vectors = np.random.default_rng(0).standard_normal((widest, estimate.design.size))
     owners, products = [], []
     for at, whitening in zip(maximized.order, maximized.whitenings, strict=True):
-        factor, (codes, z) = estimate.factors[at], estimate.groups_of_rows(at)
+        factor = estimate.factors[at]
+        (codes, z) = estimate.groups_of_rows(at)
         rows = FactorRows(codes, whitening @ z, len(factor.levels))
         sums = np.stack([rows.back(each)[:, codes] for each in vectors], axis=1)
         for one, other in np.argwhere(np.tril(factor.mask)).tolist():

@@ -29,7 +29,8 @@ class SmoothMixedEstimate(MixedEstimate, SmoothEstimate):
 
 def penalties_of(plain: Estimate, free: Ints, unit: float = 1.0) -> tuple[Penalties, Floats]:
     """Any on the `free` stored columns, and their strengths in the fit without groups, for weights in some `unit`."""
-    design, penalty = plain.design, plain.optimum.objective.penalty
+    design = plain.design
+    penalty = plain.optimum.objective.penalty
     if not (plain.smooth and isinstance(penalty, QuadraticPenalty)):
         places = np.arange(len(free))
         return Penalties(places, places[:0], np.empty((0, 0)), design.nobs, None), np.zeros(len(free))
@@ -44,7 +45,8 @@ def penalties_of(plain: Estimate, free: Ints, unit: float = 1.0) -> tuple[Penalt
 
 def with_curves(mixed: MixedEstimate, free: Ints, smoothed: Smoothed[Any]) -> SmoothMixedEstimate:
     """The estimate with its curves' degrees of freedom, and with a deviance that leaves out their penalties."""
-    design, strengths = mixed.design, smoothed.strengths
+    design = mixed.design
+    strengths = smoothed.strengths
     gram = np.zeros((mixed.index.size,) * 2)
     gram[np.ix_(free, free)] = smoothed.about.gram
     columns = np.flatnonzero(np.isin(design.basis.positions, free[strengths > 0]))

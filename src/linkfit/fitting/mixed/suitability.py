@@ -29,7 +29,8 @@ _LINKS = {"binomial": ("logit", "probit", "cloglog"), "poisson": ("log",), "negb
 
 def require_model(data: Dataset, spec: ModelSpec) -> None:
     """Refuse what the model and the sizes alone rule out."""
-    likelihood, design = spec.likelihood, data.design
+    likelihood = spec.likelihood
+    design = data.design
     if spec.surveyed:
         raise LinkfitError("Random effects take no sampling weights. Use robust(cluster=) on a fit without them.")
     if spec.penalty or spec.sandwich or not likelihood.has_family:
@@ -57,7 +58,8 @@ def require_model(data: Dataset, spec: ModelSpec) -> None:
 
 
 def _require_groups(factor: RandomFactor, nobs: int, *, linear: bool) -> None:
-    groups, width = len(factor.levels), int(factor.mask.sum(axis=0).max())
+    groups = len(factor.levels)
+    width = int(factor.mask.sum(axis=0).max())
     if groups < 2:
         raise DataError(f"{factor.name} has only one group in the rows used, so it has no variance. Remove its term.")
     if groups * width > nobs - linear and (linear or width > 1):

@@ -98,7 +98,8 @@ def _own_spectra(clustering: Clustering, fit: ClusterFit) -> Spectra:
 
 def _degrees(design: Design, solution: Solution, leverages: Satterthwaite, fit: ClusterFit) -> Floats:
     """Satterthwaite's degrees of freedom of each of the model's coefficients."""
-    whitening, basis = leverages.clustering.whitening, solution.basis
+    whitening = leverages.clustering.whitening
+    basis = solution.basis
     forms = solution.index.to_model(whitening.bread.root).T
     is_level = solution.index.positions < whitening.levels
     df = np.empty(len(forms))
@@ -111,7 +112,8 @@ def _degrees(design: Design, solution: Solution, leverages: Satterthwaite, fit: 
 
 
 def _covariance(solution: Solution, whitening: Whitening, meat: Meat, df: float) -> RobustCovariance:
-    mix, size = meat.dense, solution.coef.size
+    mix = meat.dense
+    size = solution.coef.size
     if meat.by_level.nnz:
         scaled = sparse.coo_array(meat.by_level * whitening.scales)
         own = sparse.csr_array((scaled.data, (scaled.row, scaled.col)), shape=(len(mix), size))

@@ -108,7 +108,8 @@ class RobustCovariance:
 
     def of_rows(self, lead: int) -> Callable[[Matrix], Floats]:
         """The function that gives the variance of the linear predictor of each working row."""
-        root, cross = self.bread.root, self._cross
+        root = self.bread.root
+        cross = self._cross
         diagonal = 2 * (cross * root).sum(axis=0) + self._own_squares
         form = self._dense.form(lead) + Gram(diagonal[:lead], cross.T @ root[:, lead:])
         return partial(self._row_variances, (form, self.bread.form(lead), self.unmeasured.form(lead)))

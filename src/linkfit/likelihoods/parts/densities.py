@@ -141,7 +141,9 @@ def beta(tails_at: Callable[[Floats], Tails], density_slope: DensitySlope) -> De
 
     def density(y: Floats, size: Floats, m: Floats, t: Floats) -> LogDensity:
         tails = tails_at(m)
-        mean, rest, precision = exp(tails.log_event), exp(tails.log_rest), exp(t)
+        mean = exp(tails.log_event)
+        rest = exp(tails.log_rest)
+        precision = exp(t)
         a, b = mean * precision, rest * precision
         of_a, of_b, of_both = remainder(a), remainder(b), remainder(precision)
         gap = y * rest - (1 - y) * mean

@@ -146,7 +146,8 @@ class Parts(Likelihood, Distributional):
         )
 
     def start(self, block: Block) -> tuple[Floats | None, Floats]:
-        y, centre = block.y, self._typical[0]
+        y = block.y
+        centre = self._typical[0]
         targets = np.outer(self.constant, np.ones(len(y)))
         if self.family.kind == "count":
             near = np.where(y > 0, y, centre / 2 if self.zeros else 0.0) + 0.4

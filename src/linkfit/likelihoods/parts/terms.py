@@ -82,7 +82,8 @@ def truncated(density: Density, at_zero: AtZero) -> Held:
 
     def held(_: float, y: Floats, size: Floats, m: Floats, t: Floats) -> LogDensity:
         near, shape = within_range(m, t, True)
-        whole, zero = density(y, size, near, shape), at_zero(near, shape)
+        whole = density(y, size, near, shape)
+        zero = at_zero(near, shape)
         positive = -expm1(zero.value)
         chance = exp(zero.value)
         by_m, by_t = zero.m / positive, zero.t / positive
@@ -138,7 +139,8 @@ def hurdle(held: Held) -> Terms:
 
     def terms(own: float, y: Floats, size: Floats, m: Floats, z: Floats, t: Floats) -> RowLikelihood:
         zero = y == 0
-        found, tails = held(own, y, size, m, t), logit_tails(z)
+        found = held(own, y, size, m, t)
+        tails = logit_tails(z)
         none = 0 * y
         return RowLikelihood(
             where(zero, tails.log_event, tails.log_rest + found.value),
@@ -162,7 +164,8 @@ def inflated(density: Density) -> Terms:
     def terms(own: float, y: Floats, size: Floats, m: Floats, z: Floats, t: Floats) -> RowLikelihood:
         zero = y == 0
         near, shape = within_range(m, t, False)
-        count, tails = density(y, size, near, shape), logit_tails(z)
+        count = density(y, size, near, shape)
+        tails = logit_tails(z)
         # The chances that a zero is an excess one, and that it is a count.
         cause = logit_tails(z - count.value)
         excess, share = where(zero, cause.rest_slope, 0.0), where(zero, cause.event_slope, 1.0)
@@ -203,7 +206,9 @@ def filling(
     def fill(
         parameters: Floats, y: Floats, settled: Mask, eta: Floats, out: Floats, scratch: Floats, curved: bool
     ) -> None:
-        fixed, own, count = parameters[0], parameters[1], len(eta)
+        fixed = parameters[0]
+        own = parameters[1]
+        count = len(eta)
         for row in each(len(y)):
             size: Any = scratch[0, row] if sized else 1.0
             t = eta[count - 1, row] if shaped else fixed

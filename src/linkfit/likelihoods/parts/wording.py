@@ -72,7 +72,8 @@ def unfit_parts(family: PartFamily, extra: Collection[str]) -> str:
 
 def uninformative(family: PartFamily, zeros: str | None, design: Design) -> str | None:
     """Why the responses cannot inform this model, if they cannot."""
-    name, moments = design.response.name, design.moments
+    name = design.response.name
+    moments = design.moments
     if zeros and not moments.first:
         return f"{name} is 0 in every row, so there is nothing to fit but the zeros. Check the data and any subset."
     binary = design.whole and math.isclose(moments.first, moments.second, rel_tol=1e-12)

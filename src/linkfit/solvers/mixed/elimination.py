@@ -87,7 +87,8 @@ class Elimination:
     @cached_property
     def reduced(self) -> Floats:
         """The rest's cross-products, less what the lead's effects explain."""
-        sums, split = self.sums, self.sums.split
+        sums = self.sums
+        split = self.sums.split
         out = sums.rest.copy()
         pushed = stacked.times(self.spread, sums.dense)
         out[split:, split:] -= sum(one @ other.T for one, other in zip(pushed, sums.dense, strict=True))
@@ -159,7 +160,8 @@ class Uncertainty:
     @cached_property
     def _passed(self) -> Floats:
         """For each of the lead's groups, the variance that the rest passes on to its score."""
-        sums, split = self.of.sums, self.of.sums.split
+        sums = self.of.sums
+        split = self.of.sums.split
         if not len(self.inverse):
             return np.zeros_like(sums.own)
         pulled = self._of_rest[split:, split:] @ sums.dense

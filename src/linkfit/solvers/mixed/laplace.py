@@ -131,7 +131,8 @@ class LaplaceCriterion:
         likelihood = self.likelihood(shape)
         mode = self._mode(self._random, roots, known, likelihood)
         averaged = self._averaged(mode, likelihood, scored=True)
-        factors, system = self.rows.factors, mode.system
+        factors = self.rows.factors
+        system = mode.system
         uncertainty = system.uncertainty(system.size)
         shares = averaged.shares if isinstance(averaged.shares, float) else averaged.shares[factors[0].codes]
         direct = shares * uncertainty.of_rows(self._random) * likelihood.bend(mode.eta, mode.terms)
@@ -246,7 +247,8 @@ class LaplaceCriterion:
         """Newton's method in the effects and in any fixed columns of `rows`."""
         factors = rows.factors
         coef = np.zeros(len(rows.dense) + (0 if rows.coded is None else rows.coded.shape[1]))
-        moves, move = [np.zeros_like(each) for each in u], coef
+        moves = [np.zeros_like(each) for each in u]
+        move = coef
         strengths, centre = self.strengths[: len(coef)], self.centre[: len(coef)]
         ceiling = math.inf
         for _ in range(_MOST_STEPS):
@@ -260,7 +262,9 @@ class LaplaceCriterion:
                     break
                 moves, move = [each / 2 for each in moves], move / 2
                 continue
-            u, coef, ceiling = tried, coef + move, value + 1e-12 * (1 + abs(value))
+            u = tried
+            coef = coef + move
+            ceiling = value + 1e-12 * (1 + abs(value))
             sums = rows.sums(terms[2]).plus_diagonal(strengths)
             system = Elimination(sums, roots, rows.counts, len(sums.rest))
             scores = [root.T @ each.back(terms[1]) - own for root, each, own in zip(roots, factors, u, strict=True)]
@@ -287,7 +291,8 @@ class LaplaceCriterion:
         return _Averaged(mode.value + outside, scores, slopes, 0.0, 1.0)
 
     def _quadrature(self, mode: _Mode, likelihood: ConditionalLikelihood, *, scored: bool) -> _Averaged:
-        (factor,), root = self.rows.factors, float(mode.system.roots[0][0, 0])
+        (factor,) = self.rows.factors
+        root = float(mode.system.roots[0][0, 0])
         nodes, log_weights = _quadrature_rule(self.points)
         width = np.sqrt(mode.system.lead_inverse[0, 0])
         places = mode.u[0] + nodes[:, None] * width

@@ -105,7 +105,8 @@ def maximize_laplace(
     criterion = replace(criterion, points=_enough(criterion, layout, x) if adapting else points or 1)
     while True:
         best = minimize(partial(probe, criterion, layout), x, scales, curvature)
-        x, curvature = best.point.x, best.curvature
+        x = best.point.x
+        curvature = best.curvature
         if not adapting or (enough := _enough(criterion, layout, x)) == criterion.points:
             break
         criterion = replace(criterion, points=enough)
@@ -135,7 +136,8 @@ def _laplace_start(
     roots: list[Floats] = [np.eye(len(mask)) / 2 for mask in layout.masks]
     if near:
         roots, others = layout.unpacked(near.point.x)
-        roots, shape = layout.off_zero(roots), np.maximum(np.abs(others[count:]), ROOT_SCALE)
+        roots = layout.off_zero(roots)
+        shape = np.maximum(np.abs(others[count:]), ROOT_SCALE)
     with suppress(FloatingPointError, np.linalg.LinAlgError), np.errstate(all="ignore"):
         for _ in range(1 if near else _BALANCINGS):
             criterion, rough = criterion.recentred(roots, shape)
@@ -156,7 +158,8 @@ def _enough(criterion: LaplaceCriterion, layout: Triangles, x: Floats) -> int:
             finer = replace(criterion, points=2 * points + 1).value(*layout.unpacked(x))
             if abs(finer - value) < tolerance:
                 break
-            points, value = 2 * points + 1, finer
+            points = 2 * points + 1
+            value = finer
     return points
 
 

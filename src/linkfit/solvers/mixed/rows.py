@@ -147,7 +147,9 @@ class GroupedRows:
             return np.ascontiguousarray(lead.back(columns.T).swapaxes(1, 2))
 
         dense = weighted(self.dense)
-        own, across, corner = with_lead(weighted(lead.z)), with_lead(dense), dense @ self.dense.T
+        own = with_lead(weighted(lead.z))
+        across = with_lead(dense)
+        corner = dense @ self.dense.T
         if (rest := self.sparse_rest) is None:
             return GroupSums(own, across, (), corner)
         scaled = rest if weights is None else sparse.diags_array(weights) @ rest

@@ -90,7 +90,9 @@ def minimize(
     point = _required(function(start))
     curvature = np.full((len(start), len(start)), np.nan) if known is None else known
     curvature, beside, noise = _measured(function, point, scales, curvature)
-    centre, fresh, age = point, known is None, 0
+    centre = point
+    fresh = known is None
+    age = 0
     for steps in range(_MOST_STEPS):
         sizes = np.maximum(np.abs(point.x), scales)
         move, downhill = _moves(point, curvature, sizes)
@@ -107,10 +109,14 @@ def minimize(
             point = found
         elif found:
             curvature = _updated(curvature, found.x - point.x, found.gradient - point.gradient)
-            point, fresh, age = found, False, age + 1
+            point = found
+            fresh = False
+            age = age + 1
         if not found or age >= _FRESH_EVERY or downhill is not None:
             curvature, beside, noise = _measured(function, point, scales, np.full_like(curvature, np.nan))
-            centre, fresh, age = point, True, 0
+            centre = point
+            fresh = True
+            age = 0
     raise ConvergenceError("The search for the variances did not converge. Use fewer random slopes, or (x || g).")
 
 
@@ -151,7 +157,8 @@ def _measured(function: Function[T], point: Probe[T], scales: Floats, known: Flo
     for at, each in zip(np.flatnonzero(wanted).tolist(), beside, strict=True):
         found[at] = (each.gradient - point.gradient) / (each.x[at] - point.x[at])
     found[np.ix_(~wanted, wanted)] = found[np.ix_(wanted, ~wanted)].T
-    curvature, noise = (found + found.T) / 2, _noise(point, beside)
+    curvature = (found + found.T) / 2
+    noise = _noise(point, beside)
     if wanted.all():
         values, axes = _principal(curvature, sizes)
         # The lack of symmetry shows the error, which in a narrow valley can exceed the curvature along its floor.
@@ -175,7 +182,8 @@ def _refined(function: Function[T], point: Probe[T], sizes: Floats, measured: _M
     reach = max(10 * _NEAR, min(measured.noise**0.5, 0.01))
     for _ in range(_REFINEMENTS):
         measured = _measured_along(function, point, axes * np.minimum(0.01 / np.sqrt(np.abs(values)), reach))
-        before, (values, axes) = values, _principal(measured.curvature, sizes)
+        before = values
+        (values, axes) = _principal(measured.curvature, sizes)
         if np.allclose(before, values, rtol=0.5, atol=_IDLE):
             break
     return measured

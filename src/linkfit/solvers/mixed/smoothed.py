@@ -121,7 +121,8 @@ def _alternated(
         found = _smoothness(penalties, fit, last, afresh=not rounds)
         if last and np.abs(found.found.freedom - last.found.freedom).sum() < tolerance:
             return fit, found
-        last, strengths = found, penalties.strengths(found.x)
+        last = found
+        strengths = penalties.strengths(found.x)
     raise ConvergenceError("The smoothness and the variances did not settle. Lower k, or use fewer random slopes.")
 
 
@@ -158,7 +159,8 @@ def _laplace_round(
     )
     roots, others = layout.unpacked(best.point.x)
     count = len(strengths)
-    move, shape = best.point.found.coef, others[count:]
+    move = best.point.found.coef
+    shape = others[count:]
     # Its slope in the coefficients themselves, as a great strength magnifies what the search left of the penalty's.
     found = replace(criterion, strengths=np.zeros(count), axes=np.eye(count))(roots, np.append(move, shape))
     gram = _net_of_groups(criterion.joint_sums(shape), found.elimination)
