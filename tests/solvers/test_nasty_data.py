@@ -165,3 +165,20 @@ def test_a_profile_limit_raises_the_deviance_by_the_critical_amount(name, seed):
     for limit in fit.confint().loc["x"].replace([np.inf, -np.inf], np.nan).dropna():
         held = fit.update(f"y ~ offset({limit:.20f} * x)")
         assert_allclose(held.deviance - fit.deviance, reach**2 * fit.dispersion, rtol=2e-3)
+
+
+@pytest.mark.parametrize("first", [1.0, 1 - 1e-14])
+def test_shares_at_their_end_but_for_rounding_are_fitted_under_the_identity_link(first):
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        data = {"x": rng.normal(size=80), "w": rng.uniform(0.5, 3, 80), "y": np.append(first, np.ones(79))}
+        fit = lk.glm("y ~ x", data, "quasibinomial", link="identity", weights="w")
+        assert_allclose(fit.fitted, 1.0, atol=1e-6)
+
+
+@pytest.mark.parametrize("unit", [1e-100, 1e100])
+def test_the_null_deviance_follows_the_unit_of_the_response(unit):
+    rng = np.random.default_rng(1)
+    y = rng.gamma(5, 0.1, 80)
+    fit = lk.glm("y ~ x", {"x": rng.normal(size=80), "y": y * unit}, "inverse_gaussian", link="identity")
+    assert_allclose(fit.null_deviance * unit, (np.square(y / y.mean() - 1) / y).sum())

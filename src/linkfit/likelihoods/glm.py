@@ -137,7 +137,9 @@ class Glm(Likelihood, Separable, Bounded):
         """The mean response, or where that is not a valid mean, one of the responses' size."""
         weight, first, second = self.moments
         low, high = _valid_means(self.family.means, self.link)
-        choices = (first / weight, math.sqrt(second / weight), 0.5, low / 2 + high / 2, low + 1, high - 1)
+        # Rounding alone could take this below the mean, and so to just within the range.
+        size = max(math.sqrt(second / weight), abs(first / weight))
+        choices = (first / weight, size, 0.5, low / 2 + high / 2, low + 1, high - 1)
         return next(mean for mean in choices if low < mean < high and mean)
 
     @property

@@ -41,6 +41,9 @@ def interior_point(span: Span, valid: tuple[float, float], centre: float, coef: 
     while margin > 1e-9 and len(broken := np.concatenate(list(span.rows.each(worst)))):
         from scipy.optimize import linprog
 
+        # In a margin as narrow as rounding, a constraint can seem broken however often it is met.
+        if set(map(bytes, broken)) <= set(map(bytes, rows)):
+            break
         rows = np.concatenate([rows, broken])
         count = len(span.free)
         best = linprog(

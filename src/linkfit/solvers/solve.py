@@ -74,9 +74,12 @@ def measure(problem: Problem, guess: Guess | None = None) -> Attained:
 def measure_constant(problem: Problem) -> float:
     """The least deviance of an intercept alone, where the likelihood's `constant` is its estimate but for rounding."""
     likelihood = problem.likelihood
-    point = evaluate(problem.rows, likelihood, likelihood.index(problem.basis), likelihood.constant, True)
-    assert point.gram is not None
-    return max(point.value - float(point.score[0] ** 2 / point.gram.squares()[0]), 0.0)
+    with np.errstate(all="ignore"):
+        point = evaluate(problem.rows, likelihood, likelihood.index(problem.basis), likelihood.constant, True)
+        assert point.gram is not None
+        # The step first, as the score's square can overflow.
+        step = point.score[0] / point.gram.squares()[0]
+        return max(point.value - float(step * point.score[0]), 0.0)
 
 
 def _lowest(problem: Problem, guess: Guess | None, goal: Goal) -> tuple[Space, Minimum]:
