@@ -1,5 +1,8 @@
 """On heavy tails, rare levels and sentinel values, the fit is the highest maximum, whatever the order of the rows."""
 
+from contextlib import suppress
+from itertools import count
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -167,7 +170,7 @@ def test_a_profile_limit_raises_the_deviance_by_the_critical_amount(name, seed):
         assert_allclose(held.deviance - fit.deviance, reach**2 * fit.dispersion, rtol=2e-3)
 
 
-@pytest.mark.parametrize("first", [1.0, 1 - 1e-14])
+@pytest.mark.parametrize("first", [1.0, 1 - 6e-15])
 def test_shares_at_their_end_but_for_rounding_are_fitted_under_the_identity_link(first):
     for seed in range(6):
         rng = np.random.default_rng(seed)
@@ -182,3 +185,18 @@ def test_the_null_deviance_follows_the_unit_of_the_response(unit):
     y = rng.gamma(5, 0.1, 80)
     fit = lk.glm("y ~ x", {"x": rng.normal(size=80), "y": y * unit}, "inverse_gaussian", link="identity")
     assert_allclose(fit.null_deviance * unit, (np.square(y / y.mean() - 1) / y).sum())
+
+
+def test_the_search_for_a_start_ends_where_an_offset_rounds_its_margin_away(monkeypatch):
+    linprog = optimize.linprog
+    calls = count()
+
+    def counted(*arguments, **options):
+        assert next(calls) < 50
+        return linprog(*arguments, **options)
+
+    monkeypatch.setattr(optimize, "linprog", counted)
+    data = {"x": np.random.default_rng(0).normal(size=80), "y": np.append(1 - 1e-10, np.ones(79))}
+    with suppress(lk.ConvergenceError):
+        lk.glm("y ~ x + offset(1e6 * x)", data, "quasibinomial", link="identity")
+    assert next(calls) > 0

@@ -137,10 +137,10 @@ class Glm(Likelihood, Separable, Bounded):
         """The mean response, or where that is not a valid mean, one of the responses' size."""
         weight, first, second = self.moments
         low, high = _valid_means(self.family.means, self.link)
-        # Rounding alone could take this below the mean, and so to just within the range.
-        size = max(math.sqrt(second / weight), abs(first / weight))
-        choices = (first / weight, size, 0.5, low / 2 + high / 2, low + 1, high - 1)
-        return next(mean for mean in choices if low < mean < high and mean)
+        choices = (first / weight, math.sqrt(second / weight), 0.5, low / 2 + high / 2, low + 1, high - 1)
+        valid = (mean for mean in choices if low < mean < high and mean)
+        # Within rounding of an end there is no room to search.
+        return next(mean for mean in valid if not any(math.isclose(mean, end, rel_tol=1e-13) for end in (low, high)))
 
     @property
     def has_valid_mean(self) -> bool:
