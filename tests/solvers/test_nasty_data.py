@@ -170,7 +170,7 @@ def test_a_profile_limit_raises_the_deviance_by_the_critical_amount(name, seed):
         assert_allclose(held.deviance - fit.deviance, reach**2 * fit.dispersion, rtol=2e-3)
 
 
-@pytest.mark.parametrize("first", [1.0, 1 - 6e-15])
+@pytest.mark.parametrize("first", [1.0, 1 - 6e-15, 1 - 1e-7])
 def test_shares_at_their_end_but_for_rounding_are_fitted_under_the_identity_link(first):
     for seed in range(6):
         rng = np.random.default_rng(seed)
@@ -196,7 +196,7 @@ def test_the_search_for_a_start_ends_where_an_offset_rounds_its_margin_away(monk
         return linprog(*arguments, **options)
 
     monkeypatch.setattr(optimize, "linprog", counted)
-    data = {"x": np.random.default_rng(0).normal(size=80), "y": np.append(1 - 1e-10, np.ones(79))}
+    data = {"x": np.random.default_rng(0).normal(size=80), "y": np.append(1e-10, np.zeros(79))}
     with suppress(lk.ConvergenceError):
         lk.glm("y ~ x + offset(1e6 * x)", data, "quasibinomial", link="identity")
     assert next(calls) > 0

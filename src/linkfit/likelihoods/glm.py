@@ -139,8 +139,9 @@ class Glm(Likelihood, Separable, Bounded):
         low, high = _valid_means(self.family.means, self.link)
         choices = (first / weight, math.sqrt(second / weight), 0.5, low / 2 + high / 2, low + 1, high - 1)
         valid = (mean for mean in choices if low < mean < high and mean)
-        # Within rounding of an end there is no room to search.
-        return next(mean for mean in valid if not any(math.isclose(mean, end, rel_tol=1e-13) for end in (low, high)))
+        # A search takes its scale from the way between this and a boundary, which must be well over rounding.
+        boundaries = [y for y, _ in self.ends.boundaries]
+        return next(mean for mean in valid if not any(math.isclose(mean, y, rel_tol=1e-5) for y in boundaries))
 
     @property
     def has_valid_mean(self) -> bool:

@@ -43,7 +43,7 @@ def interior_point(span: Span, valid: tuple[float, float], centre: float, coef: 
 
         # In a margin as narrow as rounding, a constraint can seem broken however often it is met.
         if set(map(bytes, broken)) <= set(map(bytes, rows)):
-            break
+            return np.full_like(coef, np.nan)
         rows = np.concatenate([rows, broken])
         count = len(span.free)
         best = linprog(
