@@ -138,7 +138,10 @@ class Glm(Likelihood, Separable, Bounded):
         weight, first, second = self.moments
         low, high = _valid_means(self.family.means, self.link)
         choices = (first / weight, math.sqrt(second / weight), 0.5, low / 2 + high / 2, low + 1, high - 1)
-        return next(mean for mean in choices if low < mean < high and mean)
+        valid = (mean for mean in choices if low < mean < high and mean)
+        # A search takes its scale from the way between this and a boundary, which must be well over rounding.
+        boundaries = [y for y, _ in self.ends.boundaries]
+        return next(mean for mean in valid if not any(math.isclose(mean, y, rel_tol=1e-5) for y in boundaries))
 
     @property
     def has_valid_mean(self) -> bool:
@@ -346,7 +349,8 @@ class Glm(Likelihood, Separable, Bounded):
         return None if isinstance(self.family, NegativeBinomial) or rows.sum(fractional) else "totals"
 
     def saturated(self, rows: Rows, dispersion: float) -> float:
-        family, density = self.family, self.family.log_density
+        family = self.family
+        density = self.family.log_density
         poisson = family.response == "count" and not isinstance(family, NegativeBinomial)
         counted = self.counted(rows) if poisson else "responses"
         if density is None or not counted:

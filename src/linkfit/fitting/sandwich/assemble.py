@@ -75,11 +75,17 @@ def _clustered(
     plain = replace(_covariance(solution, whitening, meat, min(counts) - 1), clusters=counts)
     if not cr2:
         return plain
-    leverages = tuple(Satterthwaite(clusterings[way], _own_spectra(clusterings[way], fits[way])) for way in single)
+    leverages = tuple(_leverages(clusterings[way], fits[way]) for way in single)
     df = np.min([_degrees(design, solution, each, fits[way]) for each, way in zip(leverages, single, strict=True)], 0)
     unmeasured = np.isnan(plain.variances(solution.index)) | ~np.isfinite(solution.estimates)
     even = all(each.is_even for each in leverages)
     return replace(plain, df=np.where(unmeasured, np.nan, df), hotelling=True, leverages=leverages, even=even)
+
+
+def _leverages(clustering: Clustering, fit: ClusterFit) -> Satterthwaite:
+    whitening = clustering.whitening
+    level_df = level_degrees(fit.cells, whitening.levels)[np.flatnonzero(whitening.bread.extra)]
+    return Satterthwaite(clustering, _own_spectra(clustering, fit), level_df)
 
 
 def _own_spectra(clustering: Clustering, fit: ClusterFit) -> Spectra:
@@ -92,7 +98,8 @@ def _own_spectra(clustering: Clustering, fit: ClusterFit) -> Spectra:
 
 def _degrees(design: Design, solution: Solution, leverages: Satterthwaite, fit: ClusterFit) -> Floats:
     """Satterthwaite's degrees of freedom of each of the model's coefficients."""
-    whitening, basis = leverages.clustering.whitening, solution.basis
+    whitening = leverages.clustering.whitening
+    basis = solution.basis
     forms = solution.index.to_model(whitening.bread.root).T
     is_level = solution.index.positions < whitening.levels
     df = np.empty(len(forms))
@@ -105,7 +112,8 @@ def _degrees(design: Design, solution: Solution, leverages: Satterthwaite, fit: 
 
 
 def _covariance(solution: Solution, whitening: Whitening, meat: Meat, df: float) -> RobustCovariance:
-    mix, size = meat.dense, solution.coef.size
+    mix = meat.dense
+    size = solution.coef.size
     if meat.by_level.nnz:
         scaled = sparse.coo_array(meat.by_level * whitening.scales)
         own = sparse.csr_array((scaled.data, (scaled.row, scaled.col)), shape=(len(mix), size))
