@@ -29,10 +29,11 @@ def critical(level: float, df: float) -> float:
 
 
 def criticals(level: float, df: Floats) -> Floats:
-    """`critical` for each of many degrees of freedom, few of which are distinct."""
+    """`critical` for each of many degrees of freedom, which are often the same."""
     check_level(level)
     distinct, which = np.unique(df, return_inverse=True)
-    return np.array([critical(level, each) for each in distinct])[which]
+    tail = (1 - level) / 2
+    return -np.where(np.isinf(distinct), special.ndtri(tail), special.stdtrit(distinct, tail))[which]
 
 
 def chi_square_tail(statistic: float, df: float) -> float:
