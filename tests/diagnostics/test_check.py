@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import linkfit as lk
-from linkfit.inference import goodness
+from linkfit.inference import replicates
 
 
 def kinds(fit):
@@ -75,8 +75,8 @@ def test_a_strong_sign_is_not_called_weak_and_every_check_is_accounted_for():
 
 
 def test_replicates_are_sought_once(frame, monkeypatch):
-    calls, find = [], goodness.replicate_groups
-    monkeypatch.setattr(goodness, "replicate_groups", lambda estimate: calls.append(1) or find(estimate))
+    calls, find = [], replicates.replicate_groups
+    monkeypatch.setattr(replicates, "replicate_groups", lambda estimate: calls.append(1) or find(estimate))
     lk.lm("z ~ x", frame).check()
     assert len(calls) == 1
 

@@ -181,3 +181,9 @@ def test_refusals_name_the_cause(d, options, message):
 def test_only_a_log_link_multiplies(d):
     with pytest.raises(lk.LinkfitError, match="link='log'"):
         lk.lm("n ~ area", d).rating_table()
+
+
+@pytest.mark.parametrize("argument", ["at", "base"])
+def test_an_array_in_place_of_a_dict_is_refused(frame, argument):
+    with pytest.raises(lk.LinkfitError, match=f"{argument}="):
+        lk.glm("k ~ x", frame, "poisson").rating_table(**{argument: np.arange(3)})

@@ -71,3 +71,8 @@ def test_a_quasi_fit_is_chosen_by_the_largest_model_s_dispersion(frame):
 def test_refusals(frame, use, message):
     with pytest.raises(lk.LinkfitError, match=message):
         use(lk.lm("y ~ x + g", frame))
+
+
+def test_the_columns_of_a_frame_are_a_scope(frame):
+    fit = lk.lm("y ~ 1", frame)
+    assert fit.step(frame[["x", "z"]].columns).formula == fit.step("~ x + z").formula != fit.formula

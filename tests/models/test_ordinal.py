@@ -228,3 +228,8 @@ def test_separation_leaves_the_other_probabilities_their_errors(model):
     assert row["std_error[1]"] == pytest.approx(np.sqrt(0.25 * 0.75 / 40))
     assert row["fit[2]"] == 0
     assert np.isnan(row["upper[2]"])
+
+
+def test_a_frozen_set_gives_no_order(frame):
+    with pytest.raises(lk.LinkfitError, match="lowest first"):
+        lk.ordinal("g ~ x", frame, levels=frozenset(frame.g))

@@ -17,7 +17,7 @@ from linkfit.diagnostics.verdict import (
 )
 from linkfit.errors import LinkfitError
 from linkfit.fitting.estimate import Estimate
-from linkfit.inference import goodness
+from linkfit.inference import goodness, replicates
 from linkfit.inference.distributions import chi_square_tail, two_sided
 from linkfit.inference.study import Study, study_of
 
@@ -86,7 +86,7 @@ def varies_within_replicates(estimate: Estimate) -> bool:
     """Whether replicated rows vary more than a dispersion of 1 allows, which no model for the means can account for."""
     if not estimate.data.sample.in_memory:
         return False
-    _, pearson, df = goodness.pure_error(estimate)
+    _, pearson, df = replicates.pure_error(estimate)
     return chi_square_tail(pearson, df) < LEVEL
 
 

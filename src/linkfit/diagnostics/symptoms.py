@@ -9,6 +9,7 @@ from linkfit.errors import LinkfitError
 from linkfit.fitting.estimate import Estimate
 from linkfit.inference import goodness
 from linkfit.inference.nested import fall_in_deviance
+from linkfit.inference.replicates import has_small_settings, lack_of_fit, pure_error
 from linkfit.inference.study import Study, study_of
 
 
@@ -41,16 +42,16 @@ def _fit_p_value(estimate: Estimate, study: Study) -> float:
 def _against_replicates(estimate: Estimate, study: Study) -> float:
     if not estimate.data.sample.in_memory:
         raise Skipped("the rows are not in memory")
-    deviance, pearson, df_pure = goodness.pure_error(estimate)
+    deviance, pearson, df_pure = pure_error(estimate)
     df = estimate.df_residual - df_pure
     if not df_pure:
         raise Skipped("no rows are replicated")
     if df <= 0:
         raise Irrelevant
-    if estimate.family.closed and goodness.has_small_settings(estimate):
+    if estimate.family.closed and has_small_settings(estimate):
         raise Skipped("the groups of replicates have too few counts")
     if estimate.family.dispersion is None:
-        return goodness.lack_of_fit(estimate).p_value
+        return lack_of_fit(estimate).p_value
     return probes.gain_p_value(estimate, estimate.solution.deviance - deviance, df, pearson, df_pure)
 
 

@@ -84,7 +84,7 @@ def rating_plan(estimate: Estimate, at: object, base: object, level: float) -> R
         raise LinkfitError("Relativities multiply only in a model with one predictor and link='log'. Use to_sql().")
     if estimate.mixed:
         raise LinkfitError("A rating table has no place for random effects. Use to_sql(), or coef and random_effects.")
-    if not isinstance(at := at or {}, Mapping):
+    if not isinstance(at := {} if at is None else at, Mapping):
         raise LinkfitError(f"at= takes a grid for each number, as in {{'age': range(18, 91)}}, not {at!r:.40}.")
     coef = estimate.solution.finite
     selects = bool(estimate.spec.penalty and estimate.spec.penalty.selects)
@@ -151,7 +151,7 @@ def _bases(axes: Sequence[RatingAxis], base: object, exposures: Mapping[_Axes, F
         if not exposures:
             raise LinkfitError("base='largest' needs the rows. Use lk.load(path, data=...), or name the levels.")
         return {axis: int(exposures[axis,].argmax()) for axis in axes}
-    if not isinstance(base := base or {}, Mapping):
+    if not isinstance(base := {} if base is None else base, Mapping):
         raise LinkfitError(f"base= is 'largest', or levels by variable such as {{'area': 'C'}}, not {base!r:.40}.")
     names = [axis.name for axis in axes]
     for name in base.keys() - names:

@@ -1,28 +1,23 @@
-"""Tests of whether a model fits: deviance and Pearson, Hosmer-Lemeshow, dispersion, and lack of fit."""
+"""Tests of whether a model fits: deviance and Pearson, Hosmer-Lemeshow, and dispersion."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
-from itertools import chain
 
 import numpy as np
-import pandas as pd
 
-from linkfit.arrays import Floats, Ints
+from linkfit.arrays import Floats
 from linkfit.errors import DataWarning, LinkfitError, check_choice, warn
 from linkfit.fitting import per_row
 from linkfit.fitting.estimate import Estimate
-from linkfit.formula.syntax import names_in
 from linkfit.inference.distributions import chi_square_tail, normal_equivalent, two_sided
-from linkfit.inference.result import TestResult, scaled_test
+from linkfit.inference.result import TestResult
 from linkfit.linalg.gram import Gram
 from linkfit.linalg.rows import Block
-from linkfit.matrices.grouping import distinct
-from linkfit.matrices.layout import read_variable
 from linkfit.parallel.values import Values
 
-_SMALL_GROUP = 5
-_SMALL_SHARE = 0.2
+SMALL_GROUP = 5
+SMALL_SHARE = 0.2
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -48,7 +43,8 @@ def is_binary(estimate: Estimate) -> bool:
     return estimate.likelihood.response_type.kind == "proportion" and not estimate.rows.sum(grouped)
 
 
-def _require_likelihood(estimate: Estimate) -> None:
+def require_unsurveyed(estimate: Estimate) -> None:
+    """Refuse a fit whose weights are sampling weights."""
     if estimate.spec.surveyed:
         raise LinkfitError(
             "This test would count sampling weights as observations. Add a curve or an interaction, and test that."
@@ -56,7 +52,7 @@ def _require_likelihood(estimate: Estimate) -> None:
 
 
 def _require_spare_rows(estimate: Estimate, what: str) -> None:
-    _require_likelihood(estimate)
+    require_unsurveyed(estimate)
     if is_binary(estimate):
         raise LinkfitError(
             f"Ungrouped binary data say nothing about {what}, as their variance follows from their mean. "
@@ -75,7 +71,7 @@ def goodness_of_fit(estimate: Estimate, kind: str) -> TestResult:
             "With an estimated dispersion the deviance has no scale to be tested against. "
             "Use lack_of_fit() if rows are replicated, or with_dispersion(phi) if the dispersion is known."
         )
-    _warn_if_small(estimate, small_groups(estimate), estimate.design.nobs, "rows")
+    warn_if_small(estimate, _small_groups(estimate), estimate.design.nobs, "rows")
     statistic = (estimate.solution.deviance if kind == "deviance" else estimate.pearson) / estimate.dispersion
     df = estimate.df_unsettled
     spread = 2 * math.sqrt(df)
@@ -86,27 +82,28 @@ def goodness_of_fit(estimate: Estimate, kind: str) -> TestResult:
     )
 
 
-def small_groups(estimate: Estimate) -> float:
+def _small_groups(estimate: Estimate) -> float:
     """The number of rows with under five trials or expected counts."""
     if estimate.glm.family.response == "continuous":
         return 0.0
 
     def count(block: Block) -> float:
-        small = block.prior() * _unit_sizes(estimate, block) < _SMALL_GROUP
+        small = block.prior() * unit_sizes(estimate, block) < SMALL_GROUP
         return block.counted(small if block.settled is None else small & ~block.settled)
 
     return estimate.rows.sum(count)
 
 
-def _unit_sizes(estimate: Estimate, block: Block) -> Floats:
+def unit_sizes(estimate: Estimate, block: Block) -> Floats:
     """The trials or the expected count that each unit of a row's weight stands for."""
     if estimate.family.response == "proportion":
         return np.ones(len(block.y))
     return per_row.fitted(estimate.glm, estimate.solution.coef, block)
 
 
-def _warn_if_small(estimate: Estimate, small: float, total: int, groups: str) -> None:
-    if small > _SMALL_SHARE * total:
+def warn_if_small(estimate: Estimate, small: float, total: int, groups: str) -> None:
+    """Warn if too many of some groups are too small for the chi-square distribution."""
+    if small > SMALL_SHARE * total:
         sizes = "trials" if estimate.family.response == "proportion" else "expected counts"
         instead = "hosmer_lemeshow()" if is_binary(estimate) else "dispersion_test()"
         warn(
@@ -121,7 +118,7 @@ def hosmer_lemeshow(estimate: Estimate, groups: int) -> TestResult:
     """Compare events with their expected number in groups cut at quantiles of the fitted probability."""
     if estimate.family.response != "proportion":
         raise LinkfitError(f"The Hosmer-Lemeshow test is for binomial models, not {estimate.family.name} ones.")
-    _require_likelihood(estimate)
+    require_unsurveyed(estimate)
     if not isinstance(groups, int | np.integer) or not 3 <= groups <= 1_000:
         raise LinkfitError(f"groups must be a whole number from 3 to 1,000, not {groups!r}.")
     fitted = partial(per_row.fitted, estimate.glm, estimate.solution.coef)
@@ -198,76 +195,3 @@ def _excess_spread(estimate: Estimate, unscaled: Gram, block: Block) -> tuple[fl
     third = 8 * variance**3 * np.maximum(1 + 2 * bend / size, 0.0) + 4 * np.square(variance * slope)
     parts = (damping * excess, 2 * np.square(damping * variance) * share, damping**3 * third * share)
     return block.counted(parts[0]), block.counted(parts[1]), block.counted(parts[2])
-
-
-def replicate_groups(estimate: Estimate) -> Ints:
-    """For each row, which distinct setting of the predictors it has."""
-    encoder, table = estimate.design.encoder, estimate.data.sample.table
-    numeric = encoder.numeric_expressions
-    names = {name.name: None for node in numeric for name in names_in(node)}
-    numbers = (distinct(table[name])[0] for name in names)
-    factors = (read_variable(variable, table) for variable in encoder.variables if variable.levels)
-    groups = np.zeros(len(table), dtype=np.int64)
-    for key in chain(numbers, factors):
-        # A key is -1 where a term such as ifelse() lets a missing value through.
-        groups, settings = pd.factorize(groups * (int(key.max()) + 2) + key)
-        if len(settings) == len(groups):
-            break
-    return groups
-
-
-def pure_error(estimate: Estimate) -> tuple[float, float, int]:
-    """The deviance and Pearson's statistic about the means of replicated rows, and their degrees of freedom."""
-    return estimate.remembered("spread of replicates", lambda: _pure_error(estimate))
-
-
-def _pure_error(estimate: Estimate) -> tuple[float, float, int]:
-    glm = estimate.glm
-    groups = replicate_groups(estimate)
-    y, weights = estimate.rows.join(lambda block: np.array([block.y, block.weighted(np.ones(len(block.y)))]))
-    mu: Floats = (np.bincount(groups, weights * y) / np.bincount(groups, weights))[groups]
-    varied = y != mu
-    y = y[varied]
-    mu = mu[varied]
-    weights = weights[varied]
-    pearson = float(weights @ (np.square(y - mu) / glm.family.variance(mu)))
-    return float(weights @ glm.family.deviance(y, mu)), pearson, estimate.design.nobs - int(groups.max()) - 1
-
-
-def _small_settings(estimate: Estimate) -> tuple[int, int]:
-    """How many settings of the predictors have under five trials or expected counts, and how many there are."""
-    sizes = np.bincount(replicate_groups(estimate), estimate.rows.join(lambda b: b.weighted(_unit_sizes(estimate, b))))
-    return int((sizes < _SMALL_GROUP).sum()), len(sizes)
-
-
-def has_small_settings(estimate: Estimate) -> bool:
-    """Whether too many settings of the predictors have too few counts for the chi-square distribution."""
-    small, total = estimate.remembered("small settings", lambda: _small_settings(estimate))
-    return small > _SMALL_SHARE * total
-
-
-def lack_of_fit(estimate: Estimate) -> TestResult:
-    """Test the model against one with a free mean for each distinct setting of its predictors."""
-    _require_likelihood(estimate)
-    deviance, pearson, df_pure = pure_error(estimate)
-    df = estimate.df_residual - df_pure
-    known = estimate.family.dispersion
-    if not df_pure:
-        raise LinkfitError(
-            "No two rows have the same predictors, so there is no pure error. The test needs replicates."
-        )
-    if df <= 0:
-        raise LinkfitError(
-            "The model has a coefficient for each distinct setting of its predictors, so it cannot lack fit."
-        )
-    # In small groups Pearson's pure error runs low if the response is skewed, and the deviance if it is often zero.
-    if (
-        not (dispersion := known or max(pearson, deviance) / df_pure)
-        > 1e-28 * estimate.glm.energy / estimate.design.nobs
-    ):
-        raise LinkfitError("The replicates agree exactly, so there is no pure error to test against.")
-    if known and estimate.family.response != "continuous":
-        _warn_if_small(estimate, *_small_settings(estimate), "settings of the predictors")
-    change = estimate.solution.deviance - deviance
-    result = scaled_test("Lack-of-fit test against pure error", change / dispersion, df, math.inf if known else df_pure)
-    return replace(result, remark=f"Lack of fit {change:.5g} on {df} df, pure error {deviance:.5g} on {df_pure} df.")

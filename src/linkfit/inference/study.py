@@ -9,7 +9,8 @@ import numpy as np
 from linkfit.fitting.estimate import Estimate, fit_model
 from linkfit.fitting.spec import has_fractional_weights
 from linkfit.formula.products import products_of, surface_factors
-from linkfit.inference.goodness import is_binary, pure_error
+from linkfit.inference.goodness import is_binary
+from linkfit.inference.replicates import pure_error
 from linkfit.linalg.rows import Block
 
 Outcome = Literal["measurement", "count", "grouped", "binary", "person-time", "table", "category"]

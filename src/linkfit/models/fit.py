@@ -15,7 +15,7 @@ from linkfit.families import NegativeBinomial, Tweedie
 from linkfit.families.builtin import base_family
 from linkfit.fitting import per_row
 from linkfit.fitting.spec import ModelSpec
-from linkfit.inference import goodness
+from linkfit.inference import goodness, replicates
 from linkfit.inference.result import TestResult
 from linkfit.matrices.request import Request
 from linkfit.models import report
@@ -149,7 +149,7 @@ class Fit(LikelihoodFit, SingleMean):
 
     def lack_of_fit(self) -> TestResult:
         """Test the model against the pure error of rows whose predictors are all the same."""
-        return goodness.lack_of_fit(self._estimate)
+        return replicates.lack_of_fit(self._estimate)
 
     def with_dispersion(self, phi: float | None = None) -> Self:
         """The same estimates with another dispersion, which scales all errors and tests.

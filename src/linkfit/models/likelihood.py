@@ -12,7 +12,7 @@ from linkfit import diagnostics, effects, progress
 from linkfit.errors import LinkfitError, listing
 from linkfit.fitting.estimate import Estimate, fit_model
 from linkfit.fitting.spec import ModelSpec
-from linkfit.inference import coefficients, comparison, findings, hypotheses, robust, selection, tidy
+from linkfit.inference import coefficients, comparison, findings, hypotheses, robust, selection, stepwise, tidy
 from linkfit.inference.findings import checked
 from linkfit.inference.result import TestResult
 from linkfit.inference.trace import trace
@@ -39,7 +39,7 @@ class LikelihoodFit(Fitted):
     """The members of a fit by maximum likelihood, whatever the likelihood."""
 
     _steps: pd.DataFrame | None = None
-    _choices: tuple[selection.Choice, ...] = ()
+    _choices: tuple[stepwise.Choice, ...] = ()
 
     @property
     def df_residual(self) -> int:
@@ -329,10 +329,10 @@ class LikelihoodFit(Fitted):
             The chosen fit, with the path to it in `steps`.
         """
         with progress.activity("Choosing terms"):
-            chosen, steps = selection.step(self._estimate, scope, direction, criterion)
+            chosen, steps = stepwise.step(self._estimate, scope, direction, criterion)
         choices = (
             *(() if self._steps is None else self._choices),
-            selection.Choice(self._estimate.design.encoder.formula, self._estimate.spec, scope, direction, criterion),
+            stepwise.Choice(self._estimate.design.encoder.formula, self._estimate.spec, scope, direction, criterion),
         )
         estimate = chosen if chosen is self._estimate else checked(chosen)
         return replace(self, _estimate=estimate, _steps=steps, _choices=choices)
@@ -541,7 +541,7 @@ class LikelihoodFit(Fitted):
         for _, then, scope, direction, criterion in self._choices:
             # Under the model of that time, as the dispersion or the errors may have been changed since.
             start = fit_model(request, replace(then, sandwich=spec.sandwich if then.sandwich else None))
-            chosen, steps = selection.step(start, scope, direction, criterion)
+            chosen, steps = stepwise.step(start, scope, direction, criterion)
             request = replace(request, formula=str(chosen.design.encoder.formula))
         return replace(self, _estimate=checked(fit_model(request, spec)), _steps=steps)
 

@@ -173,7 +173,8 @@ def _crossings(likelihood: PartlyParallel, solution: Solution, block: Block) -> 
 def _order(levels: object) -> tuple[str, ...] | None:
     if levels is None:
         return None
-    order = () if isinstance(levels, str | set) or not isinstance(levels, Iterable) else tuple(map(label, levels))
+    ordered = isinstance(levels, Iterable) and not isinstance(levels, str | set | frozenset)
+    order = tuple(map(label, cast(Iterable[object], levels))) if ordered else ()
     if len(set(order)) < max(len(order), 2):
         raise LinkfitError(
             f"levels= lists each level once, lowest first, as in ['low', 'mid', 'high'], not {levels!r:.60}."

@@ -18,7 +18,7 @@ from linkfit.formula.products import single_label
 from linkfit.inference import comparison
 from linkfit.inference.findings import checked
 from linkfit.inference.result import TestResult
-from linkfit.inference.selection import Scope
+from linkfit.inference.stepwise import Scope
 from linkfit.matrices.request import Request
 from linkfit.models import report
 from linkfit.models.base import Unseen

@@ -9,7 +9,7 @@ from linkfit.fitting.estimate import Estimate
 from linkfit.formula.products import single_label
 from linkfit.inference.comparison import anova_table, with_mean_squares
 from linkfit.inference.distributions import f_tail
-from linkfit.inference.goodness import pure_error
+from linkfit.inference.replicates import pure_error
 from linkfit.surface.mixture import with_intercept
 from linkfit.surface.surface import Surface
 from linkfit.surface.terms import single_terms

@@ -10,7 +10,8 @@ from linkfit.formula.products import in_single_terms
 from linkfit.formula.syntax import Name, spell
 from linkfit.formula.terms import Formula, expand
 from linkfit.formula.update import term_keys
-from linkfit.inference.selection import Scope, read_scope
+from linkfit.inference.candidates import read_scope
+from linkfit.inference.stepwise import Scope, or_current
 from linkfit.linalg.rows import Block
 from linkfit.surface.factors import with_updated_codings
 from linkfit.surface.surface import Surface
@@ -41,7 +42,7 @@ def single_terms(surface: Surface, *wider: Formula) -> Estimate:
 
 def single_scope(surface: Surface, scope: Scope) -> tuple[Estimate, Scope]:
     """The fit in single terms, and a scope of `step` in the same."""
-    sides = scope if isinstance(scope, Mapping) else {"upper": scope or "~ ."}
+    sides = scope if isinstance(scope, Mapping) else {"upper": or_current(scope)}
     read = {side: _in_single_terms(read_scope(surface.estimate, each), surface) for side, each in sides.items()}
     return single_terms(surface, *read.values()), {side: f"~ {each.right}" for side, each in read.items()}
 
@@ -53,7 +54,7 @@ def default_criterion(estimate: Estimate, scope: Scope, direction: str) -> str:
     """
     formula = estimate.design.encoder.formula
     upper = scope.get("upper") if isinstance(scope, Mapping) and direction != "backward" else None
-    further = set(term_keys(read_scope(estimate, upper or "~ ."))) - set(term_keys(formula))
+    further = set(term_keys(read_scope(estimate, or_current(upper)))) - set(term_keys(formula))
     return "aicc" if 2 <= estimate.df_residual <= len(further) else "aic"
 
 

@@ -210,7 +210,7 @@ class Parts(Likelihood, Distributional):
         return np.asarray((vectors * np.sqrt(np.maximum(values, 0.0))[:, None]).T / units[:, None])
 
     def obstacle(self, design: Design) -> str | None:
-        return wording.failure(self.family, self.zeros, design)
+        return wording.failure(design)
 
     @property
     def distributional(self) -> Self:

@@ -87,7 +87,7 @@ def uninformative(family: PartFamily, zeros: str | None, design: Design) -> str 
     return None
 
 
-def failure(family: PartFamily, zeros: str | None, design: Design) -> str:
+def failure(design: Design) -> str:
     """The likely cause of a failed search, and the next step."""
     parts = listing(name for name in design.encoder.formula.intercepts if name)
     step = f"Use fewer terms, above all in the {parts} part" if parts else "Use fewer terms, or another link"
