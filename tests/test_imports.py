@@ -113,9 +113,13 @@ def test_the_first_fit_adds_no_blas_and_no_warning_filter():
         import linkfit as lk
         from threadpoolctl import threadpool_info
 
-        before = threadpool_info(), list(warnings.filters)
+        def state():
+            # The libraries come in no fixed order.
+            return {each["filepath"]: each for each in threadpool_info()}, list(warnings.filters)
+
+        before = state()
         lk.glm("breaks ~ tension", lk.datasets.load("warpbreaks"), "poisson").summary()
-        print(before == (threadpool_info(), warnings.filters))
+        print(before == state())
     """
     assert run(code) == "True\n"
 
