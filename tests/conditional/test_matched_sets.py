@@ -128,3 +128,10 @@ def test_a_saved_fit_is_whole(tmp_path):
 def test_refusals(formula, family, message):
     with pytest.raises(lk.LinkfitError, match=message):
         lk.glm(formula, matched(), family)
+
+
+def test_only_fits_within_the_same_strata_are_pooled():
+    fit, other = (lk.glm(FORMULA, matched(seed), "binomial") for seed in (0, 1))
+    assert_allclose(lk.pool([fit, other]).coef, (fit.coef + other.coef) / 2)
+    with pytest.raises(lk.LinkfitError, match="different strata, so they cannot be pooled: set, against age"):
+        lk.pool([fit, lk.glm("y ~ x + z + strata(age)", matched(1), "binomial")])

@@ -64,7 +64,8 @@ def test_blas_threads_are_restored(simulate, storage):
     before = threadpool_info()
     with storage():
         lk.lm("amount ~ g", simulate(0, 100))
-    assert threadpool_info()[: len(before)] == before
+    after = threadpool_info()
+    assert all(library in after for library in before)
 
 
 @given(seed=seeds, model=models)

@@ -94,6 +94,8 @@ def _model_traits(estimate: Estimate) -> Iterator[_Trait]:
         "Give every fit the same levels, and merge any outcome that some imputations lack.",
     )
     yield _Trait("terms", (formula.intercept, formula.term_labels, *map(spell, formula.offsets)), str(formula))
+    yield _plain("random terms", " + ".join(f"({spell(term)})" for term in formula.random) or "none")
+    yield _plain("strata", ", ".join(map(spell, formula.strata)) or "none")
     yield _plain("weights", "none" if design.arguments.weights is None else "some")
     yield _plain("kinds of standard error", _error_words(estimate), "Call robust() alike on every fit.")
 

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from linkfit.errors import LinkfitError, check_choice, warn
-from linkfit.formula.syntax import spell
 from linkfit.inference.coefficients import coefficient_index, of_coefficients
 from linkfit.inference.distributions import check_level
 from linkfit.inference.poolable import require_poolable
@@ -211,8 +210,6 @@ def pool(fits: Iterable[Fitted], *, df_complete: float | None = None) -> PooledF
         raise LinkfitError(f"df_complete must be a positive number or math.inf, not {df_complete!r}.")
     estimates = tuple(fit._estimate for fit in given)
     require_poolable(estimates)
-    if len({tuple(map(spell, each.design.encoder.formula.random)) for each in estimates}) > 1:
-        raise LinkfitError("These fits have different random terms, so they cannot be pooled. Give all one formula.")
     pooled = Pooled(estimates, None if df_complete is None else float(df_complete))
     for warning in pooled.warnings():
         warn(warning)
