@@ -215,6 +215,15 @@ def test_a_line_is_tested_against_its_smooth_by_the_bends_alone():
     assert f" {comparison.df.iloc[1]:.1f} " in str(comparison)
 
 
+def test_an_alias_is_kept_in_mind_beside_nearly_collinear_columns():
+    d = table(16).assign(year=lambda d: 2000 + d.z, twice=lambda d: 2 * d.times)
+    with pytest.warns(lk.AliasWarning, match="not estimated"):
+        fit = lk.lm("y ~ s(x) + times + twice + year + I(year^2)", d)
+    assert_allclose(fit.predict(d), fit.fitted)
+    with pytest.warns(lk.AliasWarning, match="cannot determine"):
+        fit.predict(d.assign(twice=4)[:20])
+
+
 def test_a_plain_term_has_one_degree_of_freedom_whatever_the_curves_do():
     d = table(17)
     d["wave"] = np.sin(2 * np.pi * d.x) + (d.times - 2) / 100

@@ -162,19 +162,18 @@ def effective_degrees(
 
 def _estimate(straight: Estimate, solved: Solved, penalized: Ints, strengths: Floats) -> SmoothEstimate:
     design = straight.design
-    (solution, optimum) = solved
+    solution, optimum = solved
     own = design.basis.positions[penalized]
     root, extra = optimum.factor.root()
     held = (root[:, own].T @ root[:, own] + np.diag(extra[own])) * strengths
     gram = optimum.gram.to_array()
     gram[own, own] -= strengths
     freedom, reference, information = effective_degrees(design, solution.columns, penalized, held, gram)
-    null = None if straight.solution.basis.steps else straight.solution.null
     return SmoothEstimate(
         straight.spec,
         design,
         optimum.objective.likelihood,
-        replace(solution, null=null, objective=solution.deviance, freedom=freedom),
+        replace(solution, null=straight.solution.null, objective=solution.deviance, freedom=freedom),
         Training(straight.data, optimum),
         reference=reference,
         information=information,
