@@ -283,6 +283,7 @@ def test_edges_are_exact_and_named():
     ("formula", "options", "message"),
     [
         ("y ~ x + (1 | u)", {}, "one row in each group"),
+        ("n ~ x + (x | u)", {"family": "poisson"}, "too many.*fewer random slopes"),
         ("hit ~ x + (1 | u)", {"family": "binomial"}, "one binary response in each group"),
         ("y ~ x + (1 | I(a * 0))", {}, "only one group"),
         ("y ~ factor(a) + (1 | a)", {}, "fixed or a random term"),

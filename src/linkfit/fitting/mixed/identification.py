@@ -21,7 +21,7 @@ def unidentified(estimate: MixedEstimate) -> list[str]:
     owners, products = [], []
     for at, whitening in zip(maximized.order, maximized.whitenings, strict=True):
         factor = estimate.factors[at]
-        (codes, z) = estimate.groups_of_rows(at)
+        codes, z = estimate.groups_of_rows(at)
         rows = FactorRows(codes, whitening @ z, len(factor.levels))
         sums = np.stack([rows.back(each)[:, codes] for each in vectors], axis=1)
         for one, other in np.argwhere(np.tril(factor.mask)).tolist():

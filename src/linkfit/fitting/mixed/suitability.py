@@ -62,12 +62,16 @@ def _require_groups(factor: RandomFactor, nobs: int, *, linear: bool) -> None:
     width = int(factor.mask.sum(axis=0).max())
     if groups < 2:
         raise DataError(f"{factor.name} has only one group in the rows used, so it has no variance. Remove its term.")
-    if groups * width > nobs - linear and (linear or width > 1):
-        what = "one row in each group" if groups == nobs else f"{groups * width:,} effects for {nobs:,} rows"
+    effects = groups * width
+    crowded = f"{effects:,} effects for {nobs:,} rows"
+    if linear and effects >= nobs:
+        what = "one row in each group" if groups == nobs else crowded
         remedy = "Remove its term" if groups == nobs else "Use fewer random slopes"
-        if linear and groups < nobs:
+        if groups < nobs:
             remedy += ", or for any covariance within groups drop the term and use robust(cluster=)"
         raise DataError(f"{factor.name} has {what}, so its variance cannot be told from the residual one. {remedy}.")
+    if effects > nobs and width > 1:
+        raise DataError(f"{factor.name} has {crowded}, too many to estimate their variances. Use fewer random slopes.")
 
 
 def require_finite(plain: Estimate) -> None:
