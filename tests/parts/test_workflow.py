@@ -78,6 +78,20 @@ def test_effects_are_on_the_overall_mean(students, part):
     assert_allclose(fit.means(at=at), fit.predict(pd.DataFrame([at]), interval="confidence"))
 
 
+def test_errors_of_means_beyond_a_hurdle_with_theta_fixed(students):
+    fit = lk.glm("art ~ 1", students, lk.NegativeBinomial(2), hurdle="~ 1")
+    overall, positive, zero = (
+        fit.predict(students[:1], scale, "confidence").iloc[0] for scale in ("response", "conditional", "zero")
+    )
+    # The overall mean is the product of two independent estimates.
+    expected = np.hypot((1 - zero.fit) * positive.std_error, positive.fit * zero.std_error)
+    assert overall.std_error == pytest.approx(expected)
+    # The positive counts are of an exponential family, in which a mean's variance is the counts' over their number.
+    counts = stats.nbinom(2, 2 / (2 + np.exp(fit.coef.iloc[0])))
+    variance = counts.moment(2) / counts.sf(0) - positive.fit**2
+    assert positive.std_error == pytest.approx(np.sqrt(variance / (students.art > 0).sum()))
+
+
 def test_a_table_has_a_section_for_each_part(inflated):
     table = inflated.table(exponentiate=True, interval="wald", counts=True)
     assert "Counts (incidence rate ratio)" in str(table)

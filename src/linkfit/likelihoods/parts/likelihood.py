@@ -308,7 +308,7 @@ class Parts(Likelihood, Distributional):
         scaled = mean * inverse(LINKS["logit"], -eta[_ZERO])
         if not self._truncated:
             return scaled
-        if not self.family.shape:
+        if not self.family.shape or self.theta == math.inf:
             return scaled / (1 - inverse(LINKS["log"], -mean))
         theta = inverse(LINKS["log"], eta[-1]) if self._has_shape else self.theta
         return scaled / (1 - (1 + mean / theta) ** -theta)  # type: ignore[operator]
@@ -325,7 +325,8 @@ class Parts(Likelihood, Distributional):
             zero = self.family.at_zero(m, t)
             odds = 1 / np.expm1(-zero.value)
             slopes[0] += mean * (odds * zero.m)
-            slopes[-1] += mean * (odds * zero.t)
+            if self._has_shape:
+                slopes[-1] += mean * (odds * zero.t)
         if signs is not None:
             slopes[np.abs(slopes) * self.units[:, None] < self._nothing] = 0.0
         return slopes[None]
