@@ -170,9 +170,9 @@ def test_a_part_in_the_formula_is_never_dropped_quietly(students):
     assert (
         written.terms == lk.glm("art ~ fem + dispersion(fem)", students, "negbin").terms == ["fem", "dispersion(fem)"]
     )
-    with pytest.raises(lk.FormulaError, match="already has"):
+    with pytest.raises(lk.FormulaError, match=r"already has.*Take them out"):
         lk.glm("art ~ fem + zero(ment)", students, "poisson", zero="~ 1")
-    with pytest.raises(lk.FormulaError, match="zero= or hurdle="):
+    with pytest.raises(lk.FormulaError, match=r"Take them out.*zero= or hurdle="):
         lk.glm("I(phd / 9) ~ fem + zero(ment)", students, "beta")
 
 

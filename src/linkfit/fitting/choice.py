@@ -37,10 +37,10 @@ _INSTEAD = {
 def choose_model(request: Request, **arguments: object) -> tuple[Request, ModelSpec]:
     """The request and the model of a new fit."""
     given = {name: value for name, value in arguments.items() if value is not None or name not in PART_ARGUMENTS}
-    if parts := given.keys() & PART_ARGUMENTS:
-        written = resolve_formula(request).intercepts
-        if twice := [name for name in parts if ("dispersion" if name == "dispersion" else "zero") in written]:
-            raise FormulaError(f"The formula already has the part that {twice[0]}= is for. Give its terms only there.")
+    for name in PART_ARGUMENTS:
+        part = "zero" if name == "hurdle" else name
+        if name in given and part in resolve_formula(request).intercepts:
+            raise FormulaError(f"The formula already has terms in {part}(). Take them out, and give them in {name}=.")
     return with_family(request, _GAUSSIAN, given)
 
 
@@ -63,7 +63,7 @@ def with_family(request: Request, spec: ModelSpec, changes: Mapping[str, Any]) -
     link = changes.get("link", None if "family" in changes else old.link)
     zeros = _zeros(old.zeros if isinstance(old, Parts) else None, changes)
     modelled = False
-    # The last test only spares plain fits the time.
+    # A plain fit is spared the parsing. Only dispersion() can be written in a formula without its argument.
     if isinstance(old, Parts) or changes.keys() & PART_ARGUMENTS or "dispersion" in request.formula:
         formula = _with_parts(resolve_formula(request), zeros, changes)
         parts = expand(formula).intercepts

@@ -67,7 +67,9 @@ def unfit_parts(family: PartFamily, extra: Collection[str]) -> str:
     """Why a formula's parts are not those of the model."""
     if "dispersion" in extra:
         return f"This {family.name} model has no dispersion to give terms to. Remove them, or use family='negbin'."
-    return "Terms in zero() need a model for the zeros, and that needs terms. Give zero= or hurdle=, as in '~ 1'."
+    if extra:
+        return "Terms in zero() need a model for the zeros. Take them out, and give them in zero= or hurdle=."
+    return "A model for the zeros needs terms. Give zero= or hurdle=, as in '~ 1'."
 
 
 def uninformative(family: PartFamily, zeros: str | None, design: Design) -> str | None:
