@@ -302,6 +302,7 @@ def test_edges_are_exact_and_named():
         ("hit ~ (1 | a)", {"family": "binomial", "weights": "w"}, "sampling weights"),
         ("hit ~ (x | a)", {"family": "binomial", "points": 5}, "single scalar"),
         ("hit ~ (1 | a)", {"family": "binomial", "points": 0}, "whole number"),
+        ("hit ~ (1 | a)", {"family": "binomial", "points": np.array([3, 5])}, "whole number"),
     ],
 )
 def test_refusals_name_the_cause(formula, options, message):

@@ -27,7 +27,7 @@ PART_ARGUMENTS = ("zero", "hurdle", "dispersion")
 _ONLY_IN_PARTS = [name for name in PART_FAMILIES if name not in FAMILIES]
 _GAUSSIAN = ModelSpec(for_family("gaussian"))
 _INSTEAD = {
-    "binomial": "For counts of successes that vary too much, use family='betabinomial'",
+    "binomial": "For counts of successes that vary too much, use family='betabinomial', with no zero part",
     "poisson": "Use family='negbin'",
     "quasipoisson": "Use family='negbin'",
     "tweedie": "A Tweedie model has its own zeros. Otherwise use family='gamma' with hurdle=",
@@ -51,7 +51,7 @@ def with_mixing(spec: ModelSpec, changes: Mapping[str, Any]) -> ModelSpec:
     points = changes.get("points", old.points)
     if not isinstance(reml, bool | np.bool_):
         raise LinkfitError(f"reml= is True or False, not {reml!r:.40}.")
-    if points is not None and (isinstance(points, bool) or points not in range(1, MOST_POINTS + 1)):
+    if points is not None and (isinstance(points, bool) or np.ndim(points) or points not in range(1, MOST_POINTS + 1)):
         raise LinkfitError(f"points= is a whole number from 1 to {MOST_POINTS}, not {points!r:.40}.")
     return replace(spec, mixing=Mixing(bool(reml), points and int(points)))
 

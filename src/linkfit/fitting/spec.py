@@ -1,6 +1,5 @@
 """What kind of model is fitted to a design."""
 
-import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -76,8 +75,7 @@ class ModelSpec:
         single = design.whole and not design.response.grouped
         if self.likelihood.response_type.kind == "count":
             # A Poisson model of risk ratios.
-            binary = math.isclose(design.moments.first, design.moments.second, rel_tol=1e-12)
-            single = single and binary and not design.encoder.offsets
+            single = single and design.binary and not design.encoder.offsets
         return single and has_fractional_weights(data)
 
 

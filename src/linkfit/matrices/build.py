@@ -70,7 +70,10 @@ def build_dataset(
 def _require_offered(formula: Formula, *, parts: bool, random: bool) -> None:
     if formula.parts and not parts:
         name = formula.parts[1].name
-        raise FormulaError(f"This model has no {name} part for the terms in {name}(). Use lk.glm with {name}='~ ...'.")
+        raise FormulaError(
+            f"This model has no {name} part for the terms in {name}(). Take them out, and give them to lk.glm "
+            f"as {name}='~ ...'."
+        )
     if formula.random and not random:
         raise formula.random[0].place.error("Only lk.lm and lk.glm fit random effects. Use factor(g) for the groups.")
     if formula.strata and not random:

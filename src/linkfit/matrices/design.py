@@ -1,5 +1,6 @@
 """A formula compiled against its data: the plain facts that remain, and the rows themselves."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -61,6 +62,11 @@ class Design:
     def encoder(self) -> Encoder:
         """The frozen formula."""
         return self.layout.encoder
+
+    @property
+    def binary(self) -> bool:
+        """For counts or shares, whether each is 0 or 1, and so equals its square."""
+        return math.isclose(self.moments.first, self.moments.second, rel_tol=1e-11)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """A fit as it is presented: its parts and terms, and what its coefficients measure."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -133,9 +132,8 @@ class Subject:
 
     @property
     def binary(self) -> bool:
-        """For counts or shares, whether each is 0 or 1, and so equals its square."""
-        moments = self.estimate.design.moments
-        return math.isclose(moments.first, moments.second, rel_tol=1e-11)
+        """For counts or shares, whether each is 0 or 1."""
+        return self.estimate.design.binary
 
     @property
     def mixture(self) -> bool:

@@ -78,8 +78,7 @@ def uninformative(family: PartFamily, zeros: str | None, design: Design) -> str 
     moments = design.moments
     if zeros and not moments.first:
         return f"{name} is 0 in every row, so there is nothing to fit but the zeros. Check the data and any subset."
-    binary = design.whole and math.isclose(moments.first, moments.second, rel_tol=1e-12)
-    if binary and zeros:
+    if zeros and design.whole and design.binary:
         return f"{name} is only ever 0 or 1, which cannot inform two parts. Use family='binomial'."
     if family.kind == "proportion" and math.isclose(moments.weight, design.nobs):
         return (
