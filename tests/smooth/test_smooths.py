@@ -283,3 +283,15 @@ def test_a_curve_near_the_edge_of_a_log_link_settles(seed):
     fit, line = (lk.glm(f"y ~ {right}", d, "binomial", link="log") for right in ("s(x)", "x"))
     assert fit.deviance < line.deviance + 1e-6
     assert fit.fitted.max() < 1
+
+
+@pytest.mark.parametrize("gap", [1e-7, 1e-9])
+@pytest.mark.parametrize(("response", "family"), [("y", "gaussian"), ("over", lk.NegativeBinomial())])
+def test_nearly_collinear_columns_beside_a_smooth_span_the_same_model(response, family, gap):
+    d = table(2)
+    near = d.assign(times=d.z + gap * d.times)
+    plain, close = (lk.glm(f"{response} ~ s(x) + z + times", rows, family) for rows in (d, near))
+    assert_allclose(close.coef["times"] * gap, plain.coef["times"], rtol=1e-5)
+    assert_allclose(close.se["times"] * gap, plain.se["times"], rtol=1e-5)
+    assert_allclose(close.predict(near, interval="confidence"), plain.predict(d, interval="confidence"), atol=1e-5)
+    assert_allclose(close.aic, plain.aic)

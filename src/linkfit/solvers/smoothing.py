@@ -15,7 +15,9 @@ from linkfit.arrays import Floats, Ints
 from linkfit.errors import ConvergenceError, DataError
 from linkfit.likelihoods.glm import as_glm
 from linkfit.likelihoods.sweep import Point, evaluate
+from linkfit.linalg.basis import Basis
 from linkfit.linalg.gram import square
+from linkfit.linalg.parameters import ParameterIndex
 from linkfit.linalg.rows import Block
 from linkfit.penalties.quadratic import QuadraticPenalty
 from linkfit.solvers.problem import Guess, Problem
@@ -50,6 +52,15 @@ def _places(smoothness: Smoothness) -> Floats:
     return np.log1p(np.abs(smoothness.x))
 
 
+def _with_index(solved: Solved, index: ParameterIndex) -> Solved:
+    """The same working coefficients, with another way back to the model's."""
+    solution, optimum = solved
+    return Solved(
+        replace(solution, index=index, finite=index.to_model(solution.coef)),
+        replace(optimum, objective=replace(optimum.objective, index=index)),
+    )
+
+
 @dataclass(frozen=True)
 class Smoothing:
     """A problem in which some `penalized` columns have a row of `roughness` for each penalty, and `nobs` rows."""
@@ -67,10 +78,22 @@ class Smoothing:
 
     def solve(self, straight: Solved) -> tuple[Solved, Floats]:
         """The fit and each column's strength, from the fit without the penalized columns."""
+        solution, optimum = straight
+        basis = solution.basis
+        if not basis.steps:
+            return self._search(straight)
+        # No penalty holds nearly collinear columns apart, so search on their stand-ins as if those were the model's.
+        positions = basis.positions.copy()
+        positions[solution.columns] = optimum.objective.spanning
+        working = Basis(positions, basis.width, basis.intercept)
+        problem = replace(self.problem, rows=optimum.objective.rows, basis=working)
+        solved, strengths = replace(self, problem=problem)._search(straight)
+        return _with_index(solved, solution.index), strengths
+
+    def _search(self, straight: Solved) -> tuple[Solved, Floats]:
         problem = replace(self.problem, likelihood=straight.optimum.objective.likelihood)
         index = problem.likelihood.index(problem.basis)
-        coef = straight.solution.basis.unmixed(straight.solution.coef)
-        point = evaluate(problem.rows, problem.likelihood, index, coef, True)
+        point = evaluate(problem.rows, problem.likelihood, index, straight.solution.coef, True)
         assert point.gram
         dispersion = self.problem.likelihood.dispersion
         penalties = Penalties(*self._positions, self.roughness, self.nobs, dispersion).scaled(point.gram.squares())
