@@ -69,6 +69,15 @@ def test_limits_far_out_under_complete_separation_mirror_with_the_baseline():
     assert_allclose(last.confint().loc["1"], -first.confint().loc["3"][["upper", "lower"]], rtol=1e-5)
 
 
+def test_the_limit_of_a_separated_level_is_the_same_beside_nearly_collinear_columns(frame, storage):
+    data = frame.assign(n=frame.n.mask((frame.g == "b") & (frame.n == 2), 1))
+    near = data.assign(x=data.z + 1e-4 * data.x)
+    with storage():
+        with pytest.warns(lk.SeparationWarning):
+            plain, close = (lk.multinom("n ~ g + z + x", rows) for rows in (data, near))
+        assert_allclose(*(fit.confint().xs("g[b]", level="term") for fit in (close, plain)), rtol=1e-5)
+
+
 @pytest.mark.parametrize(
     ("use", "message"),
     [

@@ -45,6 +45,9 @@ def _among_predictors(problem: Problem, predictor: int, column: int, value: floa
     """The other predictors keep the column, so it stays in the model, and the search leaves one coefficient alone."""
     # Last in line, so that no working column that stands in for a collinear one is made from it.
     order = np.append(problem.columns[problem.columns != column], column)
+    if problem.basis.positions[column] < problem.rows.shape.lead:
+        # A diagonal block would be eliminated first, whatever the order.
+        problem = replace(problem, rows=problem.rows.map(_without_diagonal_block))
     with np.errstate(all="ignore"):
         space, objective, *_ = next(find_starts(problem.on(order), None))
         position = predictor * space.index.basis.width + int(space.working[predictor][-1])
@@ -74,6 +77,10 @@ def _descend_held(objective: Objective, position: int, value: float, halvings: i
 
 def _uncentred(origin: Floats, block: Block) -> Block:
     return replace(block, x=replace(block.x, dense=block.x.dense + origin[block.x.coded :, None]))
+
+
+def _without_diagonal_block(block: Block) -> Block:
+    return replace(block, x=replace(block.x, lead=0))
 
 
 def _offset(held: Floats, block: Block) -> Block:
