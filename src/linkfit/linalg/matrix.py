@@ -158,7 +158,7 @@ class Matrix:
             return np.asarray((self.dense * weight) @ self.dense.T)
         width = len(self.dense)
         few = width <= _FEW_COLUMNS
-        total = np.zeros((len(self.dense), len(self.dense)))
+        total = np.zeros((width, width))
         step = min(max(_CACHED_VALUES // width, 4 * width), _SMALL_PRODUCT // width**2 if few else len(weight))
         if not few and weight.max(initial=0) == 0 > weight.min(initial=0):
             return -self.dense_gram(-weight)

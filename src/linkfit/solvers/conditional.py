@@ -99,7 +99,8 @@ def independent(differences: Floats) -> tuple[Ints, Floats]:
     kept: list[int] = []
     for at in range(differences.shape[1]):
         left = np.asarray(np.linalg.qr(square[:, [*kept, at]], "r"))[-1, -1]
-        kept += [at] if abs(left) > _ALIASED * np.linalg.norm(square[:, at]) else []
+        if abs(left) > _ALIASED * np.linalg.norm(square[:, at]):
+            kept.append(at)
     return np.array(kept, dtype=np.intp), np.linalg.qr(square[:, kept])[0].T @ square
 
 

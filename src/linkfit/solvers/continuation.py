@@ -57,10 +57,11 @@ class Continuation:
         return least
 
     def _invert(self, gram: Gram) -> Along:
-        # The curvature along the form has no part in a step, and need not be positive. Make it so.
-        single = np.count_nonzero(self.form[: len(gram.diagonal)]) <= 1
-        steep = gram.plus_square(self.form * math.sqrt(single * _AMPLE * self.objective.length(self._shortest)))
-        return Along.of(damped(self.objective, steep), self.form)
+        # The curvature along the form has no part in a step, and need not be positive. Make it so,
+        # unless the form's square would fill in the diagonal block.
+        if np.count_nonzero(self.form[: len(gram.diagonal)]) <= 1:
+            gram = gram.plus_square(self.form * math.sqrt(_AMPLE * self.objective.length(self._shortest)))
+        return Along.of(damped(self.objective, gram), self.form)
 
     def _descend(self, start: Floats) -> tuple[float, Floats]:
         if (point := anchored_fit(self.objective, self._invert, start)) is None:

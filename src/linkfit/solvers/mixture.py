@@ -39,12 +39,11 @@ def is_well_determined(minimum: Minimum, mixing: int) -> bool:
 def mixture_starts(objective: Objective, mixing: int, near: Floats) -> Iterator[Floats]:
     """Some coefficients with the mixing predictor changed in several ways. None depends on the order of the rows."""
     index = objective.index
-    span = index.span(mixing)
     ones = index.intercepts(np.eye(index.count)[mixing])
     rest = near.copy()
-    rest[span] = 0.0
+    rest[index.span(mixing)] = 0.0
     yield rest + _LOW * ones
-    for direction in _directions(objective, span, ones):
+    for direction in _directions(objective, mixing, ones):
         for way in (direction, -direction):
             yield rest + _SLOPE * way + _LOW * ones
             own, others = np.max([*objective.rows.each(partial(_farthest, objective, mixing, way))], axis=0)
@@ -56,9 +55,9 @@ def mixture_starts(objective: Objective, mixing: int, near: Floats) -> Iterator[
                 yield rest + (way - own * ones) * _STEEP
 
 
-def _directions(objective: Objective, span: slice, ones: Floats) -> Iterator[Floats]:
+def _directions(objective: Objective, mixing: int, ones: Floats) -> Iterator[Floats]:
     """Standardized columns of the mixing predictor, and blends of them."""
-    own = objective.spanning[(span.start <= objective.spanning) & (objective.spanning < span.stop)]
+    own = objective.spanning_of(mixing)
     columns = np.asarray(own[ones[own] == 0, None] == np.arange(len(ones)), dtype=np.float64)
     weight = objective.length(ones) or objective.likelihood.energy
 

@@ -69,6 +69,11 @@ class Objective:
         """The positions of the coefficients that the unsettled outcomes determine."""
         return self.spanning[~np.isin(self.spanning, self.limit.pivots)] if self.limit else self.spanning
 
+    def spanning_of(self, predictor: int) -> Ints:
+        """The positions of the coefficients that one predictor has."""
+        span = self.index.span(predictor)
+        return np.asarray(self.spanning[(span.start <= self.spanning) & (self.spanning < span.stop)])
+
     def unpenalized(self, coef: Floats, curvature: bool) -> Point:
         """The deviance at some coefficients."""
         point = evaluate(self.rows, self.likelihood, self.index, coef, curvature and not self.constant)

@@ -16,7 +16,8 @@ _MOST_COLUMNS = 200
 def refine(rows: Rows, basis: Basis, factor: Cholesky, coef: Floats, deviance: float) -> tuple[Floats, float]:
     """Improve the model's coefficients and their residual sum of squares, where that is cheap or needed."""
     cheap = rows.size * basis.width <= _CHEAP_CELLS
-    for _ in range(2 if basis.steps and basis.width <= _MOST_COLUMNS else cheap):
+    needed = basis.steps and basis.width <= _MOST_COLUMNS
+    for _ in range(2 if needed else 1 if cheap else 0):
         squares, halves = zip(*rows.each(partial(_normal_residual, basis, coef)), strict=True)
         high, low = _sum(np.concatenate(halves), axis=0)
         score = basis.lift(high + low)

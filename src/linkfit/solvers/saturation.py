@@ -21,7 +21,7 @@ from linkfit.linalg.rows import Block
 from linkfit.solvers.descent import Minimum
 from linkfit.solvers.newton import Step, Verdict, minimize
 from linkfit.solvers.objective import Objective
-from linkfit.solvers.separation import Limit, constraints, limit_within, loose_directions
+from linkfit.solvers.separation import Limit, constraints, limit_within, loose_directions, probe_of
 
 # A limit is looked for when the curvature is this share of the metric, and the search has nearly ended.
 _FADED = 1e-6
@@ -104,7 +104,7 @@ def _take_limit(objective: Objective, point: Point, likelihood: Distributional) 
         return None
     far = objective.evaluate(coef + _way_out(objective, likelihood, coef, limit), True)
     assert far.gram is not None
-    probe = np.random.default_rng(0).uniform(1, 2, len(limit.pivots)) @ limit.directions
+    probe = probe_of(limit.directions)
     level = abs(probe @ far.gram.times(probe)) < _FADED / 10 * objective.length(probe)
     slack = 1e-13 * abs(point.value) + _NEARLY * objective.unit(point) + objective.noise
     return (replace(objective, limit=limit), far) if level and far.value <= point.value + slack else None
@@ -136,7 +136,7 @@ def _without_idle_slopes(objective: Objective, likelihood: Distributional, coef:
     Also return the forms that keep it so, as those of rows far out in each column.
     """
     index = objective.index
-    intercept = objective.index.basis.intercept
+    intercept = index.basis.intercept
     forms = [np.empty((0, index.size))]
     if intercept is None:
         return coef, forms[0]
@@ -148,9 +148,8 @@ def _without_idle_slopes(objective: Objective, likelihood: Distributional, coef:
     below, felt, above = objective.rows.sum(seen)
     squares = objective.metric.squares()
     for at in range(index.linear):
-        span = index.span(at)
-        own = objective.spanning[(span.start <= objective.spanning) & (objective.spanning < span.stop)]
-        first = span.start + intercept
+        own = objective.spanning_of(at)
+        first = index.span(at).start + intercept
         if felt[likelihood.combinations[:, at] != 0].any() or bool(below[at]) == bool(above[at]) or first not in own:
             continue
         side = 1.0 if above[at] else -1.0

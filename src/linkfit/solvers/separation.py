@@ -71,7 +71,7 @@ class Limit:
         def moves(rows: Matrix, along: Floats) -> tuple[Floats, Floats]:
             return contrasts @ index.times(rows, along), np.abs(contrasts) @ index.term_sizes(rows, along)
 
-        moving = np.flatnonzero(without_rounding(*moves(x, _probe(directions))).any(axis=0))
+        moving = np.flatnonzero(without_rounding(*moves(x, probe_of(directions))).any(axis=0))
         signs = np.zeros((len(contrasts), len(x)))
         signs[:, moving] = self.signs(*moves(x.take(moving), directions))
         return signs
@@ -127,7 +127,7 @@ def evened(margins: Floats) -> Floats:
 
 def moved(margins: Floats, limit: Limit) -> Mask:
     """The rows of `margins` that the limit's directions move."""
-    return np.asarray(_combine(margins, _probe(limit.directions)) != 0)
+    return np.asarray(_combine(margins, probe_of(limit.directions)) != 0)
 
 
 def limit_of_margins(margins: Floats) -> Limit | None:
@@ -147,7 +147,7 @@ def limit_of_margins(margins: Floats) -> Limit | None:
 
 def settle(rows: Rows, separable: Separable, index: ParameterIndex, limit: Limit) -> Rows:
     """Mark the outcomes that the limit's directions move."""
-    return rows.map(partial(_settled, separable, index, _probe(limit.directions)))
+    return rows.map(partial(_settled, separable, index, probe_of(limit.directions)))
 
 
 def count_settled(rows: Rows) -> int:
@@ -206,7 +206,7 @@ def _evening_weights(x: Matrix, stored: int) -> Floats:
     return np.asarray(1 / np.square(np.minimum(farthest, _FARTHEST)))
 
 
-def _probe(directions: Floats) -> Floats:
+def probe_of(directions: Floats) -> Floats:
     """One direction that moves whatever any of them does."""
     return np.random.default_rng(0).uniform(1, 2, len(directions)) @ directions
 
@@ -219,7 +219,7 @@ def _moves(margins_of: Margins, index: ParameterIndex, block: Block, direction: 
 
 def constraints(rows: Rows, margins_of: Margins, index: ParameterIndex, directions: Floats) -> Floats:
     """A row for each distinct outcome that the directions move. One with no limit must stay, so it has both signs."""
-    keys, blocks = zip(*rows.each(partial(_moving_rows, margins_of, index, _probe(directions))), strict=True)
+    keys, blocks = zip(*rows.each(partial(_moving_rows, margins_of, index, probe_of(directions))), strict=True)
     first = np.zeros(sum(map(len, keys)), dtype=bool)
     first[np.unique(np.concatenate(keys), return_index=True)[1]] = True
     found = [np.empty((0, len(directions)))]

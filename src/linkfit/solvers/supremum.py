@@ -50,7 +50,7 @@ def find_supremum(problem: Problem, guess: Guess | None, goal: Goal) -> tuple[Sp
         if found.reached and (best is None or found.value < best.value - 1e-7 * objective.unit(point)):
             best = found
             if likelihood.mixing is None or is_well_determined(best, likelihood.mixing):
-                rough = rough[-1:] * bool(best.objective.limit)
+                rough = [point] if best.objective.limit else []
                 break
     if best is None:
         raise ConvergenceError("No search reached a maximum of the likelihood.")
