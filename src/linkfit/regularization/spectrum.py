@@ -16,7 +16,7 @@ from linkfit.penalties.quadratic import QuadraticPenalty
 _ZERO = 1e-13
 _ROUNDING = 1e-15
 # The least squared sine between an unpenalized column and the others. Below it, X'WX leaves too few digits.
-_COLLINEAR = 1e-9
+COLLINEAR = 1e-9
 _STRONGEST = 1e290
 # Columns whose spreads differ by more than this are evened out before they are decomposed.
 _UNEVEN = 30
@@ -146,11 +146,11 @@ def choose_scaling(design: Design, gram: Gram, free: Ints, *, standardize: bool)
 
 def _require_independent(design: Design, gram: Gram, scaling: Scaling) -> None:
     """Refuse free columns that are collinear, as no penalty decides among them."""
-    if factorize(gram, scaling.free_positions).clearance > _COLLINEAR:
+    if factorize(gram, scaling.free_positions).clearance > COLLINEAR:
         return
     # In full, so that it is the later columns that are blamed.
     whole = Gram(np.empty(0), gram.to_array())
-    suspects = find_suspects(whole, scaling.free_positions, _COLLINEAR)[0]
+    suspects = find_suspects(whole, scaling.free_positions, COLLINEAR)[0]
     named = listing(design.encoder.column_names[column] for column in scaling.free[suspects])
     raise FormulaError(
         f"The unpenalized columns are collinear, or all but so: the others determine {named or 'one of them'}. "

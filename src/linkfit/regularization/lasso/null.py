@@ -9,12 +9,14 @@ from linkfit.arrays import Floats, Ints
 from linkfit.errors import DataError, LinkfitError, listing
 from linkfit.likelihoods.base import Likelihood
 from linkfit.linalg.basis import Basis
+from linkfit.linalg.gram import factorize
 from linkfit.linalg.rows import Block, Rows
 from linkfit.linalg.subset import Subset
 from linkfit.matrices.design import Design
 from linkfit.matrices.layout import MOST_COLUMNS
 from linkfit.parallel.spread import Part, changed, load
 from linkfit.regularization.lasso.folds import Folded, fold_of
+from linkfit.regularization.spectrum import COLLINEAR
 from linkfit.solvers.problem import Problem
 from linkfit.solvers.shape import solve_with_shape
 from linkfit.solvers.solution import Solution
@@ -33,10 +35,13 @@ def fit_null(rows: Rows, design: Design, likelihood: Likelihood, free: Ints) -> 
     """The working coefficients with no penalized slopes, and the likelihood with any shape estimated there."""
     if len(free) * likelihood.responses > MOST_COLUMNS:
         raise LinkfitError(f"The limit is {MOST_COLUMNS:,} unpenalized coefficients. Leave fewer terms unpenalized.")
-    solution, optimum = solve_with_shape(narrowed(rows, design, likelihood, free))
+    problem = narrowed(rows, design, likelihood, free)
+    solution, optimum = solve_with_shape(problem)
     names = np.array(design.encoder.column_names[: free.max(initial=0) + 1])[free]
     if aliased := np.delete(names, solution.columns).tolist():
         raise DataError(f"The unpenalized columns are collinear: {listing(aliased)}. Penalize or remove their terms.")
+    if _all_but_collinear(problem, solution):
+        raise DataError("The unpenalized columns are all but collinear. Centre them, use poly(), or penalize them.")
     if solution.limit or solution.perfect:
         response = design.response.name
         if len(free) > design.encoder.formula.intercept:
@@ -45,6 +50,14 @@ def fit_null(rows: Rows, design: Design, likelihood: Likelihood, free: Ints) -> 
     coef = np.zeros((len(likelihood.predictors), design.basis.stored))
     coef[:, design.basis.positions[free]] = solution.index.split(solution.finite)[0]
     return coef.ravel(), optimum.objective.likelihood
+
+
+def _all_but_collinear(problem: Problem, solution: Solution) -> bool:
+    """Whether a path would lose its digits, as it has no stand-ins for nearly collinear columns."""
+    if not solution.basis.steps:
+        return False
+    gram = problem.rows.sum(lambda block: block.x.gram(block.prior()))
+    return not factorize(gram, problem.basis.positions[problem.columns]).clearance > COLLINEAR
 
 
 def check_folds(folded: Folded, design: Design, likelihood: Likelihood, free: Ints, folds: list[int]) -> None:
@@ -79,7 +92,8 @@ def check_unpenalized(rows: Rows, design: Design, likelihood: Likelihood) -> Non
     """Refuse a penalty of zero unless the plain fit has finite and unique estimates."""
     columns = np.arange(design.encoder.width)
     if len(columns) <= design.size and len(columns) * likelihood.responses <= MOST_COLUMNS:
-        solution = solve(Problem(rows, design.basis, columns, likelihood), goal="value").solution
-        if not solution.limit and len(solution.columns) == len(columns):
+        problem = Problem(rows, design.basis, columns, likelihood)
+        solution = solve(problem, goal="value").solution
+        if not solution.limit and len(solution.columns) == len(columns) and not _all_but_collinear(problem, solution):
             return
     raise DataError("With a lambda of 0 these columns are collinear, separated or too many. Use a positive lambda.")
