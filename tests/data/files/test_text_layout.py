@@ -220,7 +220,7 @@ def test_names_that_differ_only_in_case(saved):
         (CLEAN, {"sheet": 1}, "not a workbook"),
         (bytes(range(256)), {}, "not text"),
         (b"y,x\n\0\1\2", {}, "not text"),
-        (gzip.compress(CLEAN.encode())[:-9], {}, "damaged gzip"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], {}, "damaged gzip"),
         (b"PK\x03\x04junk", {}, "as a workbook"),
         (b"PAR1\x15junk", {}, "as Parquet"),
         (b"<stata_dta>junk", {}, "as Stata data"),
