@@ -205,3 +205,21 @@ def test_separated_rows_leave_an_estimated_dispersion_alone(simulated):
     with collecting():
         fit = lk.glm("I(cost * (g != 'c')) ~ x + g", data, "tweedie")
     assert_allclose(fit.tidy()[:3], fit.update(subset="g != 'c'").tidy(), rtol=1e-4)
+
+
+@pytest.mark.parametrize(("response", "family"), [("k", "negbin"), ("cbind(k, 60 - k)", "betabinomial")])
+def test_a_level_of_zeros_says_nothing_of_its_dispersion(frame, response, family):
+    data = frame.assign(k=frame.k.clip(upper=60) * (frame.g != "c"))
+    with collecting() as warnings:
+        fit = lk.glm(f"{response} ~ g", data, family, dispersion="~ g")
+    others = fit.update(subset="g != 'c'").part("dispersion").estimate
+    assert_allclose(fit.part("dispersion").estimate, [*others, np.nan], rtol=1e-5)
+    assert not any("overdispersion" in str(each) for each in warnings)
+
+
+def test_a_dispersion_without_terms_is_one(frame):
+    fit = lk.glm("k ~ x", frame, "negbin", dispersion="~ 0")
+    assert (fit.theta, fit.theta_se) == (1, None)
+    assert "Theta: 1 (fixed)" in str(fit)
+    assert_allclose(fit.coef, lk.glm("k ~ x", frame, lk.NegativeBinomial(theta=1)).coef, rtol=1e-6)
+    assert lk.glm("y ~ x", frame, dispersion="~ 0").dispersion == 1

@@ -150,6 +150,7 @@ def test_every_function_of_a_formula(scored, right):
         ("n", {"family": "negbin", "hurdle": "~ u"}),
         ("n", {"family": lk.NegativeBinomial(theta=2), "hurdle": "~ 1"}),
         ("n", {"family": lk.NegativeBinomial(theta=np.inf), "hurdle": "~ 1"}),
+        ("n", {"family": lk.NegativeBinomial(theta=1e13), "hurdle": "~ 1"}),
         ("I(y * hit)", {"family": "gamma", "link": "log", "hurdle": "~ x"}),
         ("u", {"family": "beta", "dispersion": "~ t"}),
     ],

@@ -98,6 +98,8 @@ class PartsFit(LikelihoodFit):
         if self.family.shape != name or "dispersion" not in self.parts:
             return None, None
         places = self._places("dispersion")
+        if not places:  # "~ 0" holds its log at 0.
+            return 1.0, None
         if len(places) != 1 or estimate.design.encoder.formula.intercepts.get("dispersion") is False:
             return None, None
         with np.errstate(over="ignore"):
@@ -232,12 +234,13 @@ class PartsFit(LikelihoodFit):
     def _measures(self) -> list[str]:
         lines = likelihood_lines(self._statistics())
         value, error = self._shape(str(self.family.shape))
-        if self._likelihood.theta:
-            lines.append(f"Theta: {number(self._likelihood.theta)} (fixed)")
-        elif value is not None and error is not None:
-            detail = f" (standard error {number(error, 3)})" if math.isfinite(error) else ""
-            lines.append(f"{str(self.family.shape).capitalize()}: {number(value)}{detail}")
-        return lines
+        value = self._likelihood.theta or value
+        if value is None:
+            return lines
+        shape = f"{str(self.family.shape).capitalize()}: {number(value)}"
+        if error is None:
+            return [*lines, f"{shape} (fixed)"]
+        return [*lines, f"{shape} (standard error {number(error, 3)})" if math.isfinite(error) else shape]
 
     def _statistics(self) -> dict[str, float]:
         shapes = {"theta": self.theta, "precision": self.precision}

@@ -39,6 +39,8 @@ _LEAST_VARIANCE = 1e-11
 # A predictor that a row does not feel is at a limit if it is beyond this, and otherwise means nothing to that row.
 _FAR = 4.0
 _PROBE = 10.0
+# Beyond this theta, Poisson's chance of a zero is nearer the truth than the rounded power that SQL would work out.
+_POISSON_THETA = 1e8
 # The position of a zero part's predictor.
 _ZERO = 1
 # The curvature has a row for each column in each part.
@@ -251,6 +253,9 @@ class Parts(Likelihood, Distributional):
             moved[0] = 0.0
             felt[0] = (block.y != 0) | (not self.zeros)
         sides = np.where(felt, 0.0, np.where(np.abs(moved) > _FAR, np.sign(moved), np.nan))
+        if self._has_shape and self.family.kind != "continuous":
+            # A count that its mean alone makes certain is no sign that there is no overdispersion.
+            sides[-1, (sides[-1] > 0) & (sides[0] != 0)] = np.nan
         if self.zeros == "hurdle":
             others = np.arange(len(eta))[:, None] != _ZERO
             sides[others & (block.y == 0)] = np.nan
@@ -308,7 +313,7 @@ class Parts(Likelihood, Distributional):
         scaled = mean * inverse(LINKS["logit"], -eta[_ZERO])
         if not self._truncated:
             return scaled
-        if not self.family.shape or self.theta == math.inf:
+        if not self.family.shape or (self.theta or 0.0) > _POISSON_THETA:
             return scaled / (1 - inverse(LINKS["log"], -mean))
         theta = inverse(LINKS["log"], eta[-1]) if self._has_shape else self.theta
         return scaled / (1 - (1 + mean / theta) ** -theta)  # type: ignore[operator]
