@@ -15,7 +15,8 @@ from scipy import sparse
 from linkfit.arrays import Floats, Ints
 from linkfit.parallel.threads import map_all
 
-_THREADED_CELLS = 500_000
+# Longer columns are summed one at a time, as turning them into rows would cost more than the sums.
+_LONG = 30_000
 
 
 @dataclass(frozen=True)
@@ -142,7 +143,7 @@ class GroupedRows:
             return columns if weights is None else columns * weights
 
         def with_lead(columns: Floats) -> Floats:
-            if columns.size > _THREADED_CELLS:
+            if len(columns) and columns.shape[1] > _LONG:
                 return np.stack(map_all(lead.back, list(columns)), axis=1)
             return np.ascontiguousarray(lead.back(columns.T).swapaxes(1, 2))
 
