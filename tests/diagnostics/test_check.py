@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import linkfit as lk
+from linkfit.diagnostics import probes, symptoms
 from linkfit.inference import replicates
 
 
@@ -20,6 +21,35 @@ def test_small_groups_of_a_skewed_response_show_no_lack_of_fit():
     rng, x = np.random.default_rng(0), np.arange(40) // 2 / 20
     fits = [lk.glm("y ~ x", {"x": x, "y": rng.gamma(0.7, np.exp(x))}, "gamma", link="log") for _ in range(60)]
     assert np.mean([bool(fit.check()) for fit in fits]) <= 0.07
+
+
+def _cells(family, rng, misfit=0.0, noise=1.5):
+    """Many small groups of rows whose tails are longer than the family's."""
+    cell = rng.integers(400, size=1_000)
+    y = np.exp(4 + cell / 400 + rng.normal(0, misfit, 400)[cell]) * rng.lognormal(0, noise, len(cell))
+    return {"x": cell / 400, "y": y if family == "gamma" else rng.poisson(y)}
+
+
+@pytest.mark.parametrize("family", ["gamma", "poisson", "quasipoisson", "negbin"])
+def test_long_tails_are_not_taken_for_a_lack_of_fit(family):
+    rng = np.random.default_rng(0)
+    fits = [lk.glm("y ~ x", _cells(family, rng), family, link="log") for _ in range(10)]
+    assert not any(symptoms.fits_badly(fit._estimate) for fit in fits)
+
+
+@pytest.mark.parametrize("misfit", [0.4, 3])
+def test_slight_and_gross_misfits_show_despite_the_allowance_for_long_tails(misfit):
+    rng = np.random.default_rng(0)
+    fits = [lk.glm("y ~ x", _cells("gamma", rng, misfit, 0.5), "gamma", link="log") for _ in range(10)]
+    assert all(symptoms.fits_badly(fit._estimate) for fit in fits)
+
+
+def test_replicates_are_as_alike_by_frequency_as_when_repeated():
+    rows = pd.DataFrame(_cells("gamma", np.random.default_rng(0)))[:100].assign(n=[1] * 95 + [2] * 5, w=[1, 3] * 50)
+    counted = lk.glm("y ~ x", rows, "gamma", link="log", weights="w", freq="n")
+    repeated = lk.glm("y ~ x", rows.loc[rows.index.repeat(rows.n)], "gamma", link="log", weights="w")
+    first, second = (probes.alike_in_replicates(fit._estimate, rows.x.nunique() - 2) for fit in (counted, repeated))
+    assert first == pytest.approx(second)
 
 
 def test_collinearity_is_named_but_not_that_of_a_power(frame):
