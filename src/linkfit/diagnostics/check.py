@@ -207,7 +207,7 @@ def _judge_despite_misfit(review: Review) -> None:
         if review.estimate.likelihood.distributional:
             _judge_parts(review)
             return
-    review.skip(kinds, "the lack of fit would distort them")
+    review.skip(kinds, "the lack of fit would mislead such a check")
 
 
 def _has_symptom(review: Review) -> bool:
