@@ -338,6 +338,20 @@ def test_a_checks_next_step_runs_from_a_shell_and_mends_the_fault(run, folder, f
     assert f"- {fault}" not in printed
 
 
+@pytest.mark.parametrize("kind", ["zero", "hurdle"])
+def test_the_next_step_of_a_model_in_parts_gives_each_part_as_its_option(run, folder, kind):
+    rng = np.random.default_rng(0)
+    x, z = rng.normal(size=(2, 600))
+    counts = rng.poisson(np.exp(1.5 + x / 3)) * (rng.logistic(size=600) < 2 * z)
+    pd.DataFrame({"k": counts, "x": x, "z": z}).to_csv("d.csv", index=False)
+    printed = run(f"glm d.csv 'k ~ x + z' --family poisson --{kind} '~ x' --check")[1]
+    step = re.findall("Next: run it again with (.*)", printed)[-1]
+    assert step.endswith(f"--{kind} '~ x + z'")
+    status, printed, _ = run(f"glm d.csv {step} --family poisson --check")
+    assert status == 0
+    assert "Next:" not in printed
+
+
 @pytest.mark.filterwarnings("default::linkfit.DataWarning")
 def test_the_coding_that_a_warning_gives_ends_the_warning(run, folder, frame):
     frame.rename(columns={"n": "n (g)"}).to_csv("d.csv", index=False)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from linkfit.cli.messages import respelled
 from linkfit.errors import LinkfitError, collecting
 from linkfit.fitting.choice import PART_ARGUMENTS
+from linkfit.formula.terms import MEAN
 from linkfit.models.linear import LinearFit
 from linkfit.render.summary import Summary
 
@@ -63,11 +64,24 @@ def _rerun(fit: Any, step: str) -> str:
         return step
     if (sandwich := changed._estimate.spec.sandwich) and sandwich != fit._estimate.spec.sandwich:
         options["robust"] = sandwich.kind
-    words = [changed.formula] if has_formula else []
+    words = []
+    if has_formula:
+        formula, parts = _in_parts(changed)
+        words.append(formula)
+        options |= parts
     for name, value in options.items():
         words += [f"--{name}"] if value is True else [f"--{name}", str(value)]
     is_glm = isinstance(fit, LinearFit) and not isinstance(changed, LinearFit)
     return f"run {'linkfit glm' if is_glm else 'it again'} with {shlex.join(words)}"
+
+
+def _in_parts(fit: Any) -> tuple[str, dict[str, str]]:
+    """The formula of a fit's mean, and an option for each other part, as a formula may not repeat those."""
+    formula = fit._estimate.design.encoder.formula
+    if not formula.parts:
+        return fit.formula, {}
+    options = {"zero": fit._estimate.likelihood.zeros, "dispersion": "dispersion"}
+    return str(formula.part(MEAN)), {options[name]: f"~ {formula.part(name).right}" for name, _ in formula.parts[1:]}
 
 
 def _calls(node: ast.expr) -> list[tuple[str, list[Any], dict[str, Any]]]:

@@ -19,6 +19,7 @@ _CALLS = (
     (r"(?<=[Uu]se )means\(\)", "--means"),
     (r"(?<=that )step\(\)", "--step"),
     (r'plot\("half_normal"\) or plot\("pareto"\)|plot\("contour"\)', "--report"),
+    (r"plot\('residuals'\)", "the residual plots in --report"),
     (r"\bcheck\(\)(?= looks)", "--check"),
     (r"\bwith_dispersion\(\)", "a quasi family"),
 )
