@@ -54,6 +54,14 @@ def test_unusable_factors(factors):
         doe.factorial(factors)
 
 
+def test_a_plain_table_is_augmented_once_it_has_the_columns_that_its_refusal_asks_for():
+    runs = pd.DataFrame({"a": [5, 7, 5, 7], "b": [20, 20, 30, 30]})
+    with pytest.raises(lk.DataError, match="Add such a column for each factor, with -1 at its low"):
+        doe.augment(runs)
+    added = doe.augment(runs.assign(a_coded=[-1, 1, -1, 1], b_coded=[-1, -1, 1, 1]), alpha="face")[4:]
+    assert set(zip(added.a, added.b, strict=True)) == {(5, 25), (7, 25), (6, 20), (6, 30), (6, 25)}
+
+
 def test_unusable_sheets():
     sheet = doe.factorial(FACTORS, seed=1)
     with pytest.raises(lk.DataError, match="not a run sheet"):

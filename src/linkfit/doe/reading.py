@@ -114,7 +114,10 @@ def read_sheet(sheet: SheetLike, coding: Factors | None = None) -> RunSheet:
         planned = {}
         codings = as_codings(coding)
     if not codings:
-        raise DataError(f"This is not a run sheet: it has no pair of columns such as Time and Time{CODED}.")
+        raise DataError(
+            f"This is not a run sheet: it has no pair of columns such as Time and Time{CODED}. "
+            "Add such a column for each factor, with -1 at its low setting and 1 at its high one."
+        )
     actual = {name: coded_column(frame, name, codings[name]) for name in codings}
     for name, each in codings.items():
         if isinstance(each, Categories):
