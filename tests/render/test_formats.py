@@ -116,3 +116,8 @@ def test_digits_adapt(values, ratio, texts):
 @pytest.mark.parametrize(("p", "text"), [(0.0384, "0.038"), (0.0004, "<0.001"), (0.04996, "0.04996"), (1, ">0.999")])
 def test_a_p_value_is_never_rounded_up_to_the_threshold(p, text):
     assert rounding.p_value(p) == text
+
+
+def test_estimates_that_differ_only_in_their_last_bits_round_alike():
+    below, above = (rounding.estimates([0.075 + noise, -0.31, 0.46]) for noise in (-1e-15, 1e-15))
+    assert below == above

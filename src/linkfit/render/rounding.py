@@ -60,4 +60,5 @@ def _rounded(value: float, decimals: int, digits: int) -> str:
         return f"{value:.{digits}e}"
     if decimals > _MOST_DIGITS and 0 < abs(value) < 1e-4:
         return f"{value:.{max(decimals + _exponent(value), 1)}e}"
-    return f"{value:z.{decimals}f}"
+    # Estimates that are equal but for their last bits must fall on the same side of a tie.
+    return f"{float(f'{value:.12g}'):z.{decimals}f}"
