@@ -314,3 +314,14 @@ def test_the_caution_on_small_groups_stands_under_the_residuals(births):
 def test_no_line_joins_the_rates_of_an_indicator(fit):
     lines = fit.plot("actual_expected", by="smoke").axes[0].get_lines()
     assert all(np.isnan(line.get_ydata()).all() for line in lines if line.get_linestyle() != "None")
+
+
+def test_a_forest_says_at_which_level_a_main_effect_within_an_interaction_holds():
+    fit = lk.glm("low ~ smoke * factor(race) + age", lk.datasets.load("birthwt"), "binomial")
+
+    def words(terms):
+        figure = fit.plot("forest", terms=terms, labels=LABELS, interval="wald")
+        return " ".join(" ".join(each.get_text() for each in figure.findobj(Text)).split())
+
+    assert "conditional on it: Tobacco where Group is White." in words(["smoke"])
+    assert "conditional" not in words(["age"])

@@ -7,7 +7,6 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from linkfit.errors import LinkfitError, listing
-from linkfit.fitting.estimate import Estimate
 from linkfit.inference.coefficients import wald_table
 from linkfit.plots import style
 from linkfit.plots.cases import Cases, Kinds
@@ -15,6 +14,7 @@ from linkfit.plots.choice import TermNames, chosen_terms
 from linkfit.plots.ladder import Rung, draw_ladder
 from linkfit.plots.scales import effect_scale
 from linkfit.render.rounding import percent
+from linkfit.reporting.footnotes import interaction_notes
 from linkfit.reporting.intervals import IntervalEstimate, choose_method, coefficient_intervals, method_name
 from linkfit.reporting.subject import Subject
 from linkfit.reporting.terms import Group, Names, has_curve
@@ -57,7 +57,7 @@ def forest(
         "An arrow is an interval without end." if any(map(_is_open, rungs)) else "",
         f"Event: {cases.event}." if cases.event else "",
         cases.naming.reworded(estimate.likelihood.reading_note),
-        _interaction_note(estimate, wanted),
+        *dict.fromkeys(note for part in subject.parts for note in rows.conditions(part, cases)),
         f"Not shown, as the coefficients of a curve mean nothing singly: {left_out}." if curved else "",
         f"The {len(shown)} of {len(slopes):,} coefficients that are furthest from 0 in standard errors."
         if len(shown) < len(slopes)
@@ -77,17 +77,26 @@ class _Forest:
 
     def of_part(self, part: Subject, cases: Cases, *, exponentiate: bool) -> Iterator[Rung]:
         """The rows of each of a part's linear predictors, under its heading if it has one."""
-        formula = part.estimate.design.encoder.formula
-        numbers = [at for at, term in enumerate(formula.terms) if formula.owner(term[0]) == part.part]
         names = Names(part.encoder, cases.naming.given)
-        groups = {numbers[each.term]: each for each in part.groups(names, intercept=False) if each.term is not None}
+        groups = self._groups(part, names)
         for output in part.shown_outputs:
-            rungs = [rung for at in self.terms if at in groups for rung in self._of_term(part, output, groups[at])]
+            rungs = [rung for group in groups for rung in self._of_term(part, output, group)]
             if rungs and (heading := part.heading_of(output, names, exponentiate=exponentiate)):
                 yield Rung(heading, bold=True)
                 yield from (rung if rung.indented else _plain(rung) for rung in rungs)
             else:
                 yield from rungs
+
+    def conditions(self, part: Subject, cases: Cases) -> Iterator[str]:
+        """A warning not to read a main effect as an overall one, above all if its interaction is not drawn."""
+        names = Names(part.encoder, cases.naming.given)
+        return interaction_notes(part, names, self._groups(part, names))
+
+    def _groups(self, part: Subject, names: Names) -> list[Group]:
+        formula = part.estimate.design.encoder.formula
+        numbers = [at for at, term in enumerate(formula.terms) if formula.owner(term[0]) == part.part]
+        groups = {numbers[each.term]: each for each in part.groups(names, intercept=False) if each.term is not None}
+        return [groups[at] for at in self.terms if at in groups]
 
     def _of_term(self, part: Subject, output: int, group: Group) -> list[Rung]:
         rungs = []
@@ -110,15 +119,6 @@ def _plain(rung: Rung) -> Rung:
 
 def _is_open(rung: Rung) -> bool:
     return rung.found is not None and bool(np.isinf([rung.found.lower, rung.found.upper]).any())
-
-
-def _interaction_note(estimate: Estimate, shown: Sequence[int]) -> str:
-    """A warning not to read a main effect as an overall one, above all if its interaction is not drawn."""
-    terms = [set(term) for term in estimate.design.encoder.formula.terms]
-    crossed = [term for term in terms if len(term) > 1]
-    if not any(terms[at] < other for at in shown for other in crossed):
-        return ""
-    return "A main effect within an interaction holds only where the other variable is coded 0."
 
 
 KINDS: Kinds = {"forest": forest}

@@ -124,7 +124,7 @@ def _of_terms(subject: Subject, names: Names, intercept: bool, exponentiate: boo
     groups = subject.groups(names, intercept=intercept)
     if subject.tabulated and exponentiate and any(len(term) == 2 for term in encoder.formula.terms):
         yield "The ratio of a two-way interaction is an odds ratio."
-    yield from _conditions(subject, names, groups)
+    yield from interaction_notes(subject, names, groups)
     yield from _surface(subject)
     yield from _shrunken_levels(subject, groups)
     for at in subject.variables:
@@ -168,7 +168,8 @@ def _baselines(subject: Subject, groups: list[Group], *, exponentiate: bool) -> 
         yield f"For {listing(baselines)}, an estimate is {what} itself where all else is zero, not a comparison."
 
 
-def _conditions(subject: Subject, names: Names, groups: list[Group]) -> Iterator[str]:
+def interaction_notes(subject: Subject, names: Names, groups: list[Group]) -> Iterator[str]:
+    """Where those of some groups' estimates hold whose terms lie within an interaction."""
     terms = {number: set(names.encoder.formula.terms[number]) for number in subject.terms}
     higher = [term for term in terms.values() if len(term) > 1]
     conditional = []
