@@ -143,3 +143,9 @@ def test_one_free_factor_has_only_a_profile(runs, drawn):
     assert len(drawn(best.plot(), "desirability")) == 1
     with pytest.raises(lk.LinkfitError, match="two different factors"):
         best.plot("overlay")
+
+
+def test_an_interaction_plot_rises_along_a_factor_of_text_whose_effect_is_positive(drawn):
+    runs = {"rate": ["Low", "High"] * 4, "load": ["Low"] * 4 + ["High"] * 4, "y": [1, 3, 2, 4, 2, 7, 3, 8]}
+    figure = lk.rsm("y ~ rate * load", runs).plot("interaction", x="rate")
+    assert_allclose([line.get_ydata() for line in drawn(figure, "means")], [[1.5, 3.5], [2.5, 7.5]])

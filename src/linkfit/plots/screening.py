@@ -146,9 +146,10 @@ def interaction(
 
 
 def _settings(surface: Surface, name: str) -> list[object]:
-    """A categorical variable's levels, or a factor's low and high in natural units."""
+    """A categorical variable's levels with any high one last, or a factor's low and high in natural units."""
     if name not in surface.codings:
-        return choices(surface)[name][:_MOST_LINES]
+        high = screening.contrasts(surface).highs.get(name)
+        return sorted(choices(surface)[name][:_MOST_LINES], key=lambda level: label(level) == high)
     least, most = surface.estimate.ranges[name]
     coding = surface.codings[name]
     return list(coding) if name in surface.coded or least <= -1 < 1 <= most <= 3 else [least, most]
