@@ -325,3 +325,9 @@ def test_a_forest_says_at_which_level_a_main_effect_within_an_interaction_holds(
 
     assert "conditional on it: Tobacco where Group is White." in words(["smoke"])
     assert "conditional" not in words(["age"])
+
+
+def test_a_forest_names_the_part_whose_terms_are_conditional():
+    fit = lk.glm("ftv ~ age", lk.datasets.load("birthwt"), "poisson", hurdle="~ smoke * age")
+    words = " ".join(each.get_text() for each in fit.plot("forest", interval="wald").findobj(Text))
+    assert "Zeros: Terms within an interaction" in " ".join(words.split())

@@ -14,7 +14,7 @@ from linkfit.plots.choice import TermNames, chosen_terms
 from linkfit.plots.ladder import Rung, draw_ladder
 from linkfit.plots.scales import effect_scale
 from linkfit.render.rounding import percent
-from linkfit.reporting.footnotes import interaction_notes
+from linkfit.reporting.footnotes import about_part, interaction_notes
 from linkfit.reporting.intervals import IntervalEstimate, choose_method, coefficient_intervals, method_name
 from linkfit.reporting.subject import Subject
 from linkfit.reporting.terms import Group, Names, has_curve
@@ -57,7 +57,7 @@ def forest(
         "An arrow is an interval without end." if any(map(_is_open, rungs)) else "",
         f"Event: {cases.event}." if cases.event else "",
         cases.naming.reworded(estimate.likelihood.reading_note),
-        *dict.fromkeys(note for part in subject.parts for note in rows.conditions(part, cases)),
+        *(note for part in subject.parts for note in rows.conditions(part, cases)),
         f"Not shown, as the coefficients of a curve mean nothing singly: {left_out}." if curved else "",
         f"The {len(shown)} of {len(slopes):,} coefficients that are furthest from 0 in standard errors."
         if len(shown) < len(slopes)
@@ -90,7 +90,7 @@ class _Forest:
     def conditions(self, part: Subject, cases: Cases) -> Iterator[str]:
         """A warning not to read a main effect as an overall one, above all if its interaction is not drawn."""
         names = Names(part.encoder, cases.naming.given)
-        return interaction_notes(part, names, self._groups(part, names))
+        return about_part(part, names, interaction_notes(part, names, self._groups(part, names)))
 
     def _groups(self, part: Subject, names: Names) -> list[Group]:
         formula = part.estimate.design.encoder.formula

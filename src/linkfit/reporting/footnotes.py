@@ -101,6 +101,12 @@ def curves(subject: Subject, labels: dict[str, str], test: str | None) -> str:
     return f"{note} Its p-value is a joint test that its coefficients{scope} are all zero." if test else note
 
 
+def about_part(part: Subject, names: Names, notes: Iterator[str]) -> Iterator[str]:
+    """Some notes, each after the heading of its part if the model has several."""
+    opening = f"{part.wording(part.outputs[0], names).heading}: " if len(part.parts) > 1 else ""
+    return (opening + note for note in notes)
+
+
 def reading(subject: Subject, labels: dict[str, str], *, intercept: bool, exponentiate: bool) -> Iterator[str]:
     """Whatever keeps an estimate from meaning what it seems to."""
     if subject.ratio is None and subject.estimate.likelihood.link.name != "identity":
@@ -110,8 +116,7 @@ def reading(subject: Subject, labels: dict[str, str], *, intercept: bool, expone
     yield from group_notes(subject.estimate)
     for part in subject.parts:
         names = Names(part.encoder, labels)
-        opening = f"{part.wording(part.outputs[0], names).heading}: " if len(subject.parts) > 1 else ""
-        yield from (opening + note for note in _of_terms(part, names, intercept, exponentiate))
+        yield from about_part(part, names, _of_terms(part, names, intercept, exponentiate))
     if subject.estimate.aliased:
         yield "An aliased column is constant or a combination of earlier ones, whose estimates include its effect."
     yield from left_out(subject)
