@@ -338,6 +338,13 @@ def test_a_checks_next_step_runs_from_a_shell_and_mends_the_fault(run, folder, f
     assert f"- {fault}" not in printed
 
 
+def test_a_tables_notes_name_options(run, folder, frame):
+    frame.to_csv("d.csv", index=False)
+    printed = run("glm d.csv 'k ~ x' --family poisson --hurdle '~ 1' --table")[1]
+    assert "--marginal" in printed
+    assert "marginal()" not in printed
+
+
 @pytest.mark.parametrize("kind", ["zero", "hurdle"])
 def test_the_next_step_of_a_model_in_parts_gives_each_part_as_its_option(run, folder, kind):
     rng = np.random.default_rng(0)

@@ -11,6 +11,7 @@ from linkfit.errors import LinkfitError, collecting
 from linkfit.fitting.choice import PART_ARGUMENTS
 from linkfit.formula.terms import MEAN
 from linkfit.models.linear import LinearFit
+from linkfit.render.results import ResultTable
 from linkfit.render.summary import Summary
 
 if TYPE_CHECKING:
@@ -29,6 +30,12 @@ def summary_of(fit: Any) -> Summary:
     summary: Summary = fit.summary()
     sections = {name: [*map(spelled, parts)] for name, parts in summary.sections.items()}
     return replace(summary, sections=sections, notes=[*map(respelled, summary.notes)])
+
+
+def table_of(fit: Any) -> ResultTable:
+    """A fit's table, of ratios where its link gives them, with the advice in its notes."""
+    table: ResultTable = fit.table(exponentiate=fit._subject().ratio is not None)
+    return replace(table, _sheet=replace(table._sheet, notes=tuple(map(respelled, table.notes))))
 
 
 def with_rerun(fit: Any, text: str) -> str:

@@ -17,6 +17,8 @@ _CALLS = (
     (r"lk\.doe\.augment(\(data\))?", "linkfit design augment"),
     (r"(?<=[Uu]se )optimize\(\)", "--optimize"),
     (r"(?<=[Uu]se )means\(\)", "--means"),
+    (r"(?<=[Uu]se )marginal\(\)", "--marginal"),
+    (r"(?<=and )steepest\(\)", "the library's steepest()"),
     (r"(?<=that )step\(\)", "--step"),
     (r'plot\("half_normal"\) or plot\("pareto"\)|plot\("contour"\)', "--report"),
     (r"plot\('residuals'\)", "the residual plots in --report"),

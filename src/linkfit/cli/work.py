@@ -8,7 +8,7 @@ from typing import Any, cast
 import pandas as pd
 
 import linkfit as lk
-from linkfit.cli.advice import findings_of, summary_of, with_rerun
+from linkfit.cli.advice import findings_of, summary_of, table_of, with_rerun
 from linkfit.cli.arguments import opened, refuse_overwriting
 from linkfit.cli.document import describe_effects, describe_fit, print_json, records
 from linkfit.cli.exports import check_rates_name, write_rates, write_sql
@@ -58,7 +58,7 @@ def run(job: Job, fitter: Callable[..., Any], data: str, formula: str, optimize:
             print_json(described)
         else:
             path = [_path(fit.steps)] if output.step else []
-            shown = fit.table(exponentiate=fit._subject().ratio is not None) if output.table else summary_of(fit)
+            shown = table_of(fit) if output.table else summary_of(fit)
             effects = [fit.effect_table(result) for result in (*means.values(), *marginal)]
             findings = [findings_of(fit)] if output.check else []
             print(*path, shown, *effects, *([best] if best else []), *findings, sep="\n\n")
