@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import linkfit as lk
+from linkfit.errors import collecting
 
 R = json.loads((Path(__file__).parents[1] / "reference" / "figures.json").read_text())
 NUMBERS = ["estimate", "std_error", "lower", "upper", "p_value"]
@@ -151,3 +152,12 @@ def test_subgroups_of_dates_are_named_by_them(births, right):
     dated = births.assign(day=pd.Timestamp("2024-01-01") + pd.to_timedelta(births.race, "D"))
     table = lk.lm(f"bwt ~ {right}", dated).subgroups("smoke", "day")
     assert table.loc["day"].index.tolist() == ["2024-01-02", "2024-01-03", "2024-01-04"]
+
+
+def test_a_subgroup_that_has_only_unexposed_rows_is_named(frame):
+    data = frame.assign(hit=frame.hit * (frame.g != "c"))
+    with collecting() as warnings:
+        table = lk.lm("y ~ hit", data).subgroups("hit", by="g")
+    assert table.estimate.isna().tolist() == [False, False, False, True]
+    assert [str(each) for each in warnings if "effect of hit where g is c" in str(each)]
+    assert not any("at=" in str(each) for each in warnings)

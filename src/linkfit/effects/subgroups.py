@@ -18,7 +18,7 @@ from linkfit.effects.integrated import group_notes
 from linkfit.effects.rating_axes import level_labels
 from linkfit.effects.reference import partners, require_one_predictor
 from linkfit.effects.variables import Grouping, grouping, readers
-from linkfit.errors import DataWarning, LinkfitError, SeparationWarning, listing, warn
+from linkfit.errors import AliasWarning, DataWarning, LinkfitError, SeparationWarning, collecting, listing, warn
 from linkfit.fitting.estimate import Estimate
 from linkfit.formula.syntax import Name
 from linkfit.formula.values import numeric
@@ -105,14 +105,21 @@ def _as_subgroups(estimate: Estimate, pair: list[str], name: str) -> int:
 def _within(estimate: Estimate, x: str, crossing: Crossing, options: Options) -> pd.DataFrame:
     """The rows of one subgroup variable."""
     larger, groups = crossing.estimate, crossing.groups
-    if larger.inputs[groups.name].categorical:
-        effects = contrast(larger, x, groups.name, None, options)
-    else:
-        effects = contrast(larger, x, None, {groups.name: numeric(groups.setting.values)}, options)
+    # A contrast's own advice is for arguments that a subgroup analysis does not have.
+    with collecting(AliasWarning) as gaps:
+        if larger.inputs[groups.name].categorical:
+            effects = contrast(larger, x, groups.name, None, options)
+        else:
+            effects = contrast(larger, x, None, {groups.name: numeric(groups.setting.values)}, options)
     values = level_labels(larger, groups.factor) if groups.factor else groups.setting.labels
     values = frames.typed_labels(larger, groups.name, values)
     levels = list(values.astype(str)) if values.dtype.kind in "Mm" else [label(each) for each in values]
     table = _labelled(effects, larger, x, crossing.name, levels, _counts(larger, groups))
+    if gaps:
+        where = f"{crossing.name} is {_levels_of(table[table['estimate'].isna()])}"
+        warn(
+            AliasWarning(f"The rows cannot show the effect of {x} where {where}. Merge levels, or simplify the model.")
+        )
     test = _interaction_test(larger, x, groups.name)
     table["interaction_p"] = test.p_value
     notes = [
@@ -122,6 +129,10 @@ def _within(estimate: Estimate, x: str, crossing: Crossing, options: Options) ->
     name = test.name if test.name.startswith(("F ", "Wald")) else test.name.lower()
     table.attrs = {"notes": notes, "test": name, "column": groups.name, "added": crossing.added}
     return table
+
+
+def _levels_of(rows: pd.DataFrame) -> str:
+    return listing(dict.fromkeys(rows.index.get_level_values("level")))
 
 
 def _interaction_test(larger: Estimate, x: str, column: str) -> TestResult:
@@ -167,7 +178,7 @@ def _own_notes(estimate: Estimate, effects: pd.DataFrame, where: str) -> Iterato
     held = list(held_notes(estimate, effects.attrs["held"]))
     shared = list(group_notes(estimate))
     for note in effects.attrs["notes"]:
-        if note in held:
+        if note in held or note.startswith("Not estimable"):
             yield f"{where}: {note[0].lower()}{note[1:]}"
         elif not (note in shared or note.startswith("Standard errors")):
             yield note
@@ -190,7 +201,7 @@ def _crossing_notes(estimate: Estimate, crossing: Crossing, test: TestResult, ta
         warn(DataWarning(f"{text} Its effects and test are of just those."))
         yield text
     if larger.solution.limit and (lacking := table["std_error"].isna().to_numpy()).any():
-        levels = listing(dict.fromkeys(table.index.get_level_values("level")[lacking]))
+        levels = _levels_of(table[lacking])
         firth = "" if larger.stratified else ", or use firth=True"
         warn(SeparationWarning(f"No finite effect where {name} is {levels}. Merge rare levels{firth}."))
     if test.remark:
