@@ -1,3 +1,4 @@
+import gc
 from contextlib import contextmanager
 
 import numpy as np
@@ -11,6 +12,8 @@ from linkfit.matrices import layout
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
+# By default, collecting garbage among all that is loaded takes a twentieth of the run.
+gc.set_threshold(20_000)
 
 
 @pytest.fixture
