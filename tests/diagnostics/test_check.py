@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import linkfit as lk
-from linkfit.diagnostics import probes, symptoms
+from linkfit.diagnostics import symptoms
 from linkfit.inference import replicates
 
 
@@ -44,11 +44,21 @@ def test_slight_and_gross_misfits_show_despite_the_allowance_for_long_tails(misf
     assert all(symptoms.fits_badly(fit._estimate) for fit in fits)
 
 
+def test_the_test_of_lack_of_fit_says_when_long_tails_explain_it():
+    rng = np.random.default_rng(0)
+    with pytest.warns(lk.DataWarning, match="Long tails"):
+        result = lk.glm("y ~ x", _cells("poisson", rng), "poisson").lack_of_fit()
+    assert "Long tails" in str(result)
+    assert "tails" not in str(lk.glm("y ~ x", _cells("gamma", rng, 0.4, 0.5), "gamma", link="log").lack_of_fit())
+
+
 def test_replicates_are_as_alike_by_frequency_as_when_repeated():
     rows = pd.DataFrame(_cells("gamma", np.random.default_rng(0)))[:100].assign(n=[1] * 95 + [2] * 5, w=[1, 3] * 50)
     counted = lk.glm("y ~ x", rows, "gamma", link="log", weights="w", freq="n")
     repeated = lk.glm("y ~ x", rows.loc[rows.index.repeat(rows.n)], "gamma", link="log", weights="w")
-    first, second = (probes.alike_in_replicates(fit._estimate, rows.x.nunique() - 2) for fit in (counted, repeated))
+    first, second = (
+        replicates._alike_in_replicates(fit._estimate, rows.x.nunique() - 2) for fit in (counted, repeated)
+    )
     assert first == pytest.approx(second)
 
 
@@ -192,3 +202,9 @@ def test_only_centre_runs_clear_a_two_level_design_of_curvature(center):
     found = lk.rsm("y ~ A + B + C", runs).check()
     assert ("curvature" in found.looked) == bool(center)
     assert ("add centre runs" in found.skipped.get("curvature", "")) != bool(center)
+
+
+def test_replicates_that_agree_exactly_leave_the_classical_test_to_decide(frame):
+    fit = lk.glm("k ~ x", frame.assign(k=5 * frame.k + 20, n=3), "negbin", freq="n")
+    assert fit.lack_of_fit().statistic == pytest.approx(fit.deviance)
+    assert "excess zeros" not in kinds(fit)

@@ -13,7 +13,6 @@ from linkfit.fitting import per_row
 from linkfit.fitting.estimate import Estimate
 from linkfit.fitting.sandwich.grouped import Grouped, totals
 from linkfit.inference.distributions import chi_square_tail, f_tail, two_sided
-from linkfit.inference.replicates import replicate_groups
 from linkfit.inference.study import study_of
 from linkfit.linalg.gram import Gram, factorize
 from linkfit.linalg.rows import Block
@@ -181,30 +180,6 @@ def _robustly(
     # The effective number of units gives the degrees of freedom.
     p_values = [two_sided(score / np.sqrt(variance), np.maximum(1 / few, 1)) for variance, few in found]
     return np.asarray(np.max(p_values, axis=0))
-
-
-def alike_in_replicates(estimate: Estimate, df: int) -> float:
-    """The p-value of residuals that agree within replicates, on the `df` of lack of fit.
-
-    The products of pairs give their own variance, so the test assumes nothing of any row's spread or tails.
-    """
-
-    def columns(block: Block) -> Floats:
-        residuals = per_row.residuals(estimate.glm, estimate.solution.coef, "pearson", block)
-        return np.array([residuals, block.prior(), block.counts()])
-
-    residuals, prior, counts = estimate.rows.join(columns)
-    groups = replicate_groups(estimate)
-    shares = residuals * np.sqrt(prior / np.bincount(groups, counts * prior)[groups])
-    sums, squares, fourths = (np.bincount(groups, counts * shares**power) for power in (1, 2, 4))
-    # The fit has taken up the rest of the settings' degrees of freedom.
-    excess = sums @ sums - squares.sum() * df / len(sums)
-    variance = 2 * np.sum(np.square(squares) - fourths) * df / len(sums)
-    if not variance > 0:
-        return 1.0
-    # The sum is as skewed as a chi-square on the settings that have pairs.
-    paired = min(df, int(np.count_nonzero(np.bincount(groups, counts) > 1)))
-    return chi_square_tail(max(paired + excess * math.sqrt(2 * paired / variance), 0.0), paired)
 
 
 def unequal_variance(estimate: Estimate, trend: Trend) -> tuple[Floats, float]:

@@ -8,13 +8,9 @@ from linkfit.diagnostics.verdict import LEVEL, USUAL_LEVEL, Irrelevant, Skipped
 from linkfit.errors import LinkfitError
 from linkfit.fitting.estimate import Estimate
 from linkfit.inference import goodness
-from linkfit.inference.distributions import chi_square_tail, f_tail
 from linkfit.inference.nested import fall_in_deviance
-from linkfit.inference.replicates import has_small_settings, lack_of_fit, pure_error
+from linkfit.inference.replicates import classical_test, despite_long_tails, has_small_settings, pure_error
 from linkfit.inference.study import Study, study_of
-
-# The factor by which long tails alone may raise the lack of fit over the pure error.
-_TAILS_EXPLAIN = 4
 
 
 def level_of(study: Study) -> float:
@@ -54,19 +50,11 @@ def _against_replicates(estimate: Estimate, study: Study) -> float:
         raise Irrelevant
     if estimate.family.closed and has_small_settings(estimate):
         raise Skipped("the groups of replicates have too few counts")
-    gain = estimate.solution.deviance - deviance
-    if (known := estimate.family.dispersion) is None:
-        p_value = lack_of_fit(estimate).p_value
+    if estimate.family.dispersion is None:
+        p_value = classical_test(estimate).p_value
     else:
-        p_value = probes.gain_p_value(estimate, gain, df, pearson, df_pure)
-    trusted = known and not estimate.likelihood.shape_estimated and chi_square_tail(pearson / known, df_pure) > LEVEL
-    if trusted or estimate.linear or df_pure < probes.ENOUGH_FOR_SANDWICH:
-        return p_value
-    # With longer tails than the family's, the pure error of small groups runs low even if the means are right.
-    alike = probes.alike_in_replicates(estimate, df)
-    # A gross misfit gives the residuals such tails that a few settings decide that test.
-    gross = f_tail(gain / df / (_TAILS_EXPLAIN * max(pearson, deviance) / df_pure), df, df_pure)
-    return max(p_value, min(alike, gross))
+        p_value = probes.gain_p_value(estimate, estimate.solution.deviance - deviance, df, pearson, df_pure)
+    return max(p_value, despite_long_tails(estimate))
 
 
 def fits_badly(estimate: Estimate) -> bool:
