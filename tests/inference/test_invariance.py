@@ -74,3 +74,16 @@ def test_a_contrast_that_avoids_the_alias_is_estimable(data):
     plain, aliased = lk.glm("hit ~ x + g", data, "binomial"), FITS["aliased"](data)
     assert_allclose(aliased.contrast("g"), plain.contrast("g"), rtol=1e-6)
     assert lk.lm("y ~ x + twice", data.assign(twice=2 * data.x)).contrast("x").isna().all(axis=None)
+
+
+def test_a_part_keeps_its_intercept_beside_a_mean_without_one():
+    """From pscl's zeroinfl(art ~ 0 + fem + ment | ment, bioChemists)."""
+    fit = lk.glm("art ~ 0 + fem + ment", lk.datasets.load("bioChemists"), "poisson", zero="~ ment")
+    assert fit.loglik == pytest.approx(-1613.05421703, rel=1e-10)
+    assert_allclose(fit.part("zero")["estimate"], [-0.65842758, -0.12525651], rtol=1e-5)
+
+
+def test_a_new_formula_for_a_part_takes_a_missing_intercept_only_through_its_dot(data):
+    fit = lk.glm("y ~ x", data, dispersion="~ 0 + w")
+    assert fit.update(dispersion="~ z").formula == "y ~ x + dispersion(z)"
+    assert fit.update(dispersion="~ . + z").formula == "y ~ x + dispersion(0 + w + z)"

@@ -11,7 +11,7 @@ from linkfit.families import LINKS, Family, Link, NegativeBinomial, get_family, 
 from linkfit.families.builtin import FAMILIES
 from linkfit.fitting.spec import Mixing, ModelSpec
 from linkfit.formula.parser import parse_formula
-from linkfit.formula.syntax import Node
+from linkfit.formula.syntax import Node, names_in, spell
 from linkfit.formula.terms import MEAN, Formula, expand, within
 from linkfit.formula.update import undotted
 from linkfit.likelihoods.base import Likelihood
@@ -103,10 +103,15 @@ def _with_parts(formula: Formula, zeros: Zeros | None, changes: Mapping[str, Any
     for part, argument in (("zero", zeros), ("dispersion", "dispersion")):
         if argument and changes.get(argument) is not None:
             dot = formula.part(part if part in rights else MEAN)
-            rights[part] = undotted(
-                parse_part(argument, changes[argument]), replace(dot, offsets=(), random=(), strata=())
-            )
+            rights[part] = _written_out(parse_part(argument, changes[argument]), dot)
     return " + ".join([str(formula.part(MEAN)), *(within(name, right) for name, right in rights.items())])
+
+
+def _written_out(right: Node, dot: Formula) -> str:
+    """A part's right side as text. Only through a dot does it take anything from `dot`, such as a missing intercept."""
+    if all(each.name != "." for each in names_in(right)):
+        return spell(right)
+    return undotted(right, replace(dot, offsets=(), random=(), strata=()))
 
 
 def parse_part(argument: str, text: object) -> Node:
