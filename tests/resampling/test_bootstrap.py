@@ -12,6 +12,7 @@ from pandas.testing import assert_frame_equal
 from scipy import stats
 
 import linkfit as lk
+from linkfit.resampling import results
 from linkfit.resampling.intervals import accelerations, bca
 
 short_runs = pytest.mark.filterwarnings("ignore:A limit of")
@@ -241,3 +242,17 @@ def test_what_cannot_be_drawn_is_refused(data, tmp_path):
     data.to_parquet(path := tmp_path / "d.parquet", index=False)
     with lk.options(memory="1KB"), pytest.raises(lk.LinkfitError, match="in memory"):
         lk.lm("amount ~ x", path).bootstrap()
+
+
+@short_runs
+def test_limits_among_groups_reach_as_far_as_their_own_degrees_of_freedom(monkeypatch):
+    """In 5 balanced groups of 6, a slope within them has 24 degrees of freedom, and the grand mean 4."""
+    draw = np.random.default_rng(1)
+    group, year = np.arange(30) % 5, 2010 + np.arange(30) // 5
+    data = pd.DataFrame({"g": group, "year": year, "y": 3 * draw.normal(size=5)[group] + draw.normal(size=30)})
+    reaches = []
+    monkeypatch.setattr(results, "bca", lambda *given: reaches.append(given[-1]) or bca(*given))
+    for origin in (0, 2012.5):
+        fit = lk.lm("y ~ year + (1 | g)", data.assign(year=year - origin))
+        fit.bootstrap(lambda each: [each.coef["year"], each.fitted.mean() + 1], n=20, seed=1)
+    assert_allclose(reaches, stats.t.ppf(0.975, [24, 4, 24, 4]), rtol=1e-4)

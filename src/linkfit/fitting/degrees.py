@@ -28,13 +28,18 @@ def row_degrees(estimate: Estimate, stored: Matrix, x: Matrix, amounts: Callable
     least = _least_of_coefficients(estimate, stored)
     if (mixed := estimate.mixed) and (errors := mixed.satterthwaite):
         if estimate.index.size > _MOST_MIXED_COLUMNS:
-            return np.minimum(least, min(len(each.levels) for each in mixed.factors) - 1)[None]
+            return np.minimum(least, df_between_groups(mixed))[None]
         own = errors.degrees(estimate.index.basis.undo(x).T)
         return np.where(np.isnan(own), least, own)[None]
     if (robust := estimate.robust) and robust.hotelling and not robust.even:
         with single_blas():
             return np.array([_clustered(estimate, robust, x, each, least) for each in amounts()])
     return least[None]
+
+
+def df_between_groups(estimate: Estimate) -> int:
+    """Those of a mean that rests on the random factor with the fewest groups."""
+    return min(len(each.levels) for each in estimate.design.encoder.random) - 1
 
 
 def _clustered(estimate: Estimate, robust: RobustCovariance, x: Matrix, amounts: Floats, least: Floats) -> Floats:

@@ -12,6 +12,7 @@ from numpy.random import Generator
 from linkfit import progress
 from linkfit.arrays import Floats
 from linkfit.errors import LinkfitError, check_choice
+from linkfit.fitting.degrees import df_between_groups
 from linkfit.fitting.estimate import Estimate
 from linkfit.formula.syntax import Name
 from linkfit.inference.distributions import check_level, criticals
@@ -110,8 +111,20 @@ def _of_responses(
         _require_same_meaning(statistic)
     replicates = _replicated(statistic, lots, count, "Bootstrap")
     acceleration = _score_accelerations(estimate, lots, replicates.values)
-    reach = criticals(level, np.full(len(acceleration), max(estimate.df_dispersion, 1.0)))
+    reach = criticals(level, np.maximum(_model_degrees(estimate, np.asarray(statistic.observed)), 1.0))
     return Replication(statistic.observed, replicates, acceleration, reach)
+
+
+def _model_degrees(estimate: Estimate, observed: Floats) -> Floats:
+    """The degrees of freedom behind the spread of each value of a statistic.
+
+    Among groups, a coefficient has its own. Any other value may rest on the groups alone, though no coefficient does.
+    """
+    if not (estimate.mixed and estimate.mixed.satterthwaite):
+        return np.full(len(observed), float(estimate.df_dispersion))
+    same = observed[:, None] == estimate.solution.estimates
+    own = np.where(same.any(axis=1), estimate.df_coefficients[same.argmax(axis=1)], np.nan)
+    return np.where(np.isnan(own), min(estimate.df_dispersion, df_between_groups(estimate.mixed)), own)
 
 
 def _require_same_meaning(statistic: OfFit) -> None:
