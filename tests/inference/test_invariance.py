@@ -87,3 +87,11 @@ def test_a_new_formula_for_a_part_takes_a_missing_intercept_only_through_its_dot
     fit = lk.glm("y ~ x", data, dispersion="~ 0 + w")
     assert fit.update(dispersion="~ z").formula == "y ~ x + dispersion(z)"
     assert fit.update(dispersion="~ . + z").formula == "y ~ x + dispersion(0 + w + z)"
+
+
+def test_penalized_tests_do_not_depend_on_the_origin_of_a_time(data):
+    """The penalty of the larger model is a determinant, in which a far origin makes x:g all but collinear with g."""
+    near = data.assign(x=np.round(64 * data.x) / 64)
+    fits = [lk.glm("hit ~ x * g", near.assign(x=near.x + origin), "binomial", firth=True) for origin in (2**26, 0)]
+    assert_allclose(*(fit.drop1().p_value for fit in fits), rtol=1e-5)
+    assert_allclose(*(fit.global_test().statistic for fit in fits), rtol=1e-5)

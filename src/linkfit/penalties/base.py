@@ -35,8 +35,8 @@ class Penalty(ABC):
     def check(self, likelihood: Likelihood) -> None:  # noqa: B027 (most suit any likelihood)
         """Refuse a likelihood that it does not suit."""
 
-    def within(self, columns: Ints) -> Self:
-        """The penalty of the model with these columns, under which smaller models are tested against that one."""
+    def within(self, positions: Ints) -> Self:
+        """The penalty of the model with these working columns, under which smaller models are tested against it."""
         return self
 
     def value(self, coef: Floats, index: ParameterIndex) -> float | None:

@@ -19,7 +19,7 @@ _FAMILIES = ("binomial", "poisson")
 
 @dataclass(frozen=True, eq=False)
 class Firth(Penalty):
-    """Minus the log determinant of the information: of some `columns`, or by default of the model's own."""
+    """Minus the log determinant of the information: of the working columns at `positions`, or the model's own."""
 
     name = "firth"
     title = "Firth's penalty"
@@ -27,7 +27,7 @@ class Firth(Penalty):
     adds_curvature = False
     needs_curvature = True
     least_unit = 1.0
-    columns: Ints | None = None
+    positions: Ints | None = None
 
     @classmethod
     def chosen(cls, firth: object) -> Self | None:
@@ -49,14 +49,14 @@ class Firth(Penalty):
                 f"{likelihood.link.name} link."
             )
 
-    def within(self, columns: Ints) -> Self:
-        return replace(self, columns=columns)
+    def within(self, positions: Ints) -> Self:
+        return replace(self, positions=positions)
 
     def added_to(
         self, point: Point, rows: Rows, likelihood: Likelihood, index: ParameterIndex, spanning: Ints
     ) -> Point:
         assert point.gram is not None
-        factor = factorize(point.gram, spanning if self.columns is None else index.basis.positions[self.columns])
+        factor = factorize(point.gram, spanning if self.positions is None else self.positions)
         if not (factor.clearance > 0 and math.isfinite(point.value)):
             return point._replace(value=math.nan)
         glm = as_glm(likelihood)

@@ -33,10 +33,10 @@ def held_minimum(problem: Problem, place: int, value: float, near: Guess | None)
         return _among_predictors(problem, predictor, column, value)
     held = np.zeros(index.size)
     held[problem.basis.positions[column]] = value
-    smaller = problem.on(problem.columns[problem.columns != column], within=problem.columns)
-    rows = problem.rows.map(partial(_offset, held[: problem.basis.width]))
+    moved = replace(problem, rows=problem.rows.map(partial(_offset, held[: problem.basis.width])))
+    smaller = moved.on(problem.columns[problem.columns != column], within=problem.columns)
     try:
-        return measure(replace(smaller, rows=rows), near and near._replace(coef=near.coef - held)).objective
+        return measure(smaller, near and near._replace(coef=near.coef - held)).objective
     except NoValidStart:
         return math.inf
 

@@ -10,6 +10,7 @@ from linkfit.likelihoods.base import Likelihood
 from linkfit.linalg.basis import Basis
 from linkfit.linalg.gram import Gram
 from linkfit.linalg.matrix import Matrix
+from linkfit.linalg.rank import find_span
 from linkfit.linalg.rows import Block, Rows
 from linkfit.penalties.base import Penalty
 
@@ -35,7 +36,10 @@ class Problem:
         """The problem with other columns: under its own penalty, or for a test under that of a larger model."""
         if self.penalty is None or within is None or len(within) == len(columns):
             return replace(self, columns=columns)
-        return replace(self, columns=columns, penalty=self.penalty.within(within))
+        # The penalty is taken on the larger model's columns, so those must be well conditioned too.
+        gram = self.rows.sum(lambda block: block.x.gram(None))
+        span = find_span(self.rows, self.basis, within, gram, lambda block: None)
+        return Problem(span.rows, span.basis, columns, self.likelihood, self.penalty.within(span.free))
 
 
 class Guess(NamedTuple):

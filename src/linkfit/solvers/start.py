@@ -65,6 +65,9 @@ def find_starts(problem: Problem, guess: Guess | None, *, sample: bool = True) -
     if problem.penalty and problem.penalty.shrinks:
         yield from filter(None, [_shrunken_start(problem, guess)])
         return
+    if problem.basis.steps:
+        # A guess is of the stored columns alone.
+        guess = None
     if (guess or (sample and likelihood.concave)) and not likelihood.bounded:
         normal = (guess.gram, guess.gram.times(guess.coef)) if guess else _fit_samples(problem)
         if normal and (start := _warm_start(problem, *normal)) and _is_plausible(start):
