@@ -95,3 +95,9 @@ def test_penalized_tests_do_not_depend_on_the_origin_of_a_time(data):
     fits = [lk.glm("hit ~ x * g", near.assign(x=near.x + origin), "binomial", firth=True) for origin in (2**26, 0)]
     assert_allclose(*(fit.drop1().p_value for fit in fits), rtol=1e-5)
     assert_allclose(*(fit.global_test().statistic for fit in fits), rtol=1e-5)
+
+
+def test_a_joint_test_with_a_curve_does_not_depend_on_the_origin_of_a_time(data):
+    near = data.assign(x=np.round(64 * data.x) / 64)
+    fits = [lk.lm("y ~ x * g + s(z, k = 5)", near.assign(x=near.x + origin)) for origin in (2**26, 0)]
+    assert_allclose(*(fit.global_test().statistic for fit in fits), rtol=1e-5)

@@ -69,8 +69,10 @@ def columns_test(estimate: SmoothEstimate, columns: Ints, name: str) -> TestResu
     weights = np.concatenate(forms)
     if not len(weights):
         return scaled_test(name, math.nan, 0, estimate.df_dispersion)
-    lower = np.linalg.cholesky(weights @ covariance @ weights.T)
-    z = np.linalg.solve(lower, weights @ estimate.solution.finite)
+    # From the covariance's root, as the covariance itself squares the condition of columns such as a date's.
+    lifted = estimate.index.lift(weights)
+    upper = np.linalg.qr(estimate.covariance.whiten(lifted).T).R
+    z = np.linalg.solve(upper.T, lifted @ estimate.solution.coef) * np.sign(upper.diagonal())
     statistic = z @ z - sum((1 - share) * z[at] ** 2 for at, share in pairs)
     # This term gives a fractional direction the variance of a chi-square. Its sign is arbitrary, so both count.
     cross = sum(z[at - 1] * z[at] * math.sqrt(2 * share * (1 - share)) for at, share in pairs)
