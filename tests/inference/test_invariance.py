@@ -101,3 +101,12 @@ def test_a_joint_test_with_a_curve_does_not_depend_on_the_origin_of_a_time(data)
     near = data.assign(x=np.round(64 * data.x) / 64)
     fits = [lk.lm("y ~ x * g + s(z, k = 5)", near.assign(x=near.x + origin)) for origin in (2**26, 0)]
     assert_allclose(*(fit.global_test().statistic for fit in fits), rtol=1e-5)
+
+
+@pytest.mark.parametrize("errors", [{"kind": "HC0"}, {"cluster": "id"}])
+def test_a_robust_joint_test_does_not_depend_on_the_origin_of_a_time(data, errors):
+    near = data.assign(x=np.round(64 * data.x) / 64)
+    fits = [lk.glm("hit ~ x * g", near.assign(x=near.x + origin), "binomial") for origin in (2**26, 0)]
+    far, plain = (fit.robust(**errors).global_test() for fit in fits)
+    assert far.df == plain.df
+    assert far.p_value == pytest.approx(plain.p_value, rel=1e-5)

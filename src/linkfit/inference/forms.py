@@ -15,6 +15,10 @@ from linkfit.inference.sizes import require_square
 from linkfit.linalg.matrix import Matrix
 
 NO_ERROR = "an estimate is infinite, or has no standard error"
+# A direction with under this share of the greatest standard deviation only repeats the others.
+_REPEATED = 1e-12
+# Clusters' scores sum to zero only as nearly as the search converged, and the rest must not pass for variance.
+_UNINFORMED = 1e-7
 
 
 class Forms(NamedTuple):
@@ -102,17 +106,12 @@ def wald(estimate: Estimate, name: str, forms: Forms) -> TestResult:
 
         if (columns := whole_columns(estimate.smooth, forms.weights, forms.values)) is not None:
             return columns_test(estimate.smooth, columns, name)
-    left, sizes, _ = np.linalg.svd(forms.root / errors[:, None], full_matrices=False)
-    # Clusters' scores sum to zero only as nearly as the search converged, and the rest must not pass for variance.
-    kept = sizes > (1e-7 if estimate.spec.sandwich else 1e-12) * sizes.max(initial=0)
-    standard = forms.values / errors
-    along = left[:, kept].T @ standard
-    if not np.allclose(left[:, kept] @ along, standard, rtol=1e-6, atol=1e-6):
+    if (scores := _independent_scores(estimate, forms)) is None:
         return untestable(
             estimate, name, len(errors), "the hypotheses contradict each other, or outnumber the clusters"
         )
-    statistic = float(np.square(along / sizes[kept]).sum())
-    rank = int(kept.sum())
+    statistic = float(scores @ scores)
+    rank = len(scores)
     if variances := estimate.mixed and estimate.mixed.satterthwaite:
         return scaled_test(name, statistic, rank, variances.joint_degrees(forms.weights, rank))
     if not (robust := estimate.robust):
@@ -123,6 +122,32 @@ def wald(estimate: Estimate, name: str, forms: Forms) -> TestResult:
     if not (spare := df - rank + 1) > 0:
         return untestable(estimate, name, rank, "too few clusters inform so many hypotheses at once")
     return scaled_test(name, statistic * spare / df, rank, spare)
+
+
+def _independent_scores(estimate: Estimate, forms: Forms) -> Floats | None:
+    """Uncorrelated z scores that hold all of some estimates, or None if part of those lies where nothing varies."""
+    robust = estimate.robust
+    # A sandwich is judged against its bread, so that estimates which are merely correlated all count.
+    root = robust.bread.whiten(estimate.index.lift(forms.weights)) if robust else forms.root
+    lengths = np.linalg.norm(root, axis=1)
+    # The bread lacks the dispersion.
+    unit = (forms.errors / lengths).max()
+    values = forms.values / (unit * lengths)
+    if (mix := _decorrelation(root / lengths[:, None], values, _REPEATED)) is None:
+        return None
+    scores = np.asarray(mix @ values)
+    if not robust:
+        return scores
+    mix = _decorrelation(mix @ (forms.root / (unit * lengths[:, None])), scores, _UNINFORMED)
+    return None if mix is None else mix @ scores
+
+
+def _decorrelation(root: Floats, values: Floats, least: float) -> Floats | None:
+    """The combinations with unit variance and no correlation, unless some values lie partly outside them."""
+    left, sizes, _ = np.linalg.svd(root, full_matrices=False)
+    kept = sizes > least * sizes.max(initial=0)
+    left = left[:, kept]
+    return (left / sizes[kept]).T if np.allclose(left @ (left.T @ values), values, rtol=1e-6, atol=1e-6) else None
 
 
 def untestable(estimate: Estimate, name: str, df: int, reason: str) -> TestResult:
