@@ -74,3 +74,39 @@ def test_a_contrast_that_avoids_the_alias_is_estimable(data):
     plain, aliased = lk.glm("hit ~ x + g", data, "binomial"), FITS["aliased"](data)
     assert_allclose(aliased.contrast("g"), plain.contrast("g"), rtol=1e-6)
     assert lk.lm("y ~ x + twice", data.assign(twice=2 * data.x)).contrast("x").isna().all(axis=None)
+
+
+def test_a_part_keeps_its_intercept_beside_a_mean_without_one():
+    """From pscl's zeroinfl(art ~ 0 + fem + ment | ment, bioChemists)."""
+    fit = lk.glm("art ~ 0 + fem + ment", lk.datasets.load("bioChemists"), "poisson", zero="~ ment")
+    assert fit.loglik == pytest.approx(-1613.05421703, rel=1e-10)
+    assert_allclose(fit.part("zero")["estimate"], [-0.65842758, -0.12525651], rtol=1e-5)
+
+
+def test_a_new_formula_for_a_part_takes_a_missing_intercept_only_through_its_dot(data):
+    fit = lk.glm("y ~ x", data, dispersion="~ 0 + w")
+    assert fit.update(dispersion="~ z").formula == "y ~ x + dispersion(z)"
+    assert fit.update(dispersion="~ . + z").formula == "y ~ x + dispersion(0 + w + z)"
+
+
+def test_penalized_tests_do_not_depend_on_the_origin_of_a_time(data):
+    """The penalty of the larger model is a determinant, in which a far origin makes x:g all but collinear with g."""
+    near = data.assign(x=np.round(64 * data.x) / 64)
+    fits = [lk.glm("hit ~ x * g", near.assign(x=near.x + origin), "binomial", firth=True) for origin in (2**26, 0)]
+    assert_allclose(*(fit.drop1().p_value for fit in fits), rtol=1e-5)
+    assert_allclose(*(fit.global_test().statistic for fit in fits), rtol=1e-5)
+
+
+def test_a_joint_test_with_a_curve_does_not_depend_on_the_origin_of_a_time(data):
+    near = data.assign(x=np.round(64 * data.x) / 64)
+    fits = [lk.lm("y ~ x * g + s(z, k = 5)", near.assign(x=near.x + origin)) for origin in (2**26, 0)]
+    assert_allclose(*(fit.global_test().statistic for fit in fits), rtol=1e-5)
+
+
+@pytest.mark.parametrize("errors", [{"kind": "HC0"}, {"cluster": "id"}])
+def test_a_robust_joint_test_does_not_depend_on_the_origin_of_a_time(data, errors):
+    near = data.assign(x=np.round(64 * data.x) / 64)
+    fits = [lk.glm("hit ~ x * g", near.assign(x=near.x + origin), "binomial") for origin in (2**26, 0)]
+    far, plain = (fit.robust(**errors).global_test() for fit in fits)
+    assert far.df == plain.df
+    assert far.p_value == pytest.approx(plain.p_value, rel=1e-5)
