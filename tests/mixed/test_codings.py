@@ -36,3 +36,12 @@ def test_a_random_slope_that_update_adds_is_of_the_number_beside_its_factor(grou
     d = grouped(slope=0.5).assign(week=lambda d: d.t % 3)
     changed = lk.lm("y ~ factor(week) + (1 | g)", d).update(". ~ . - (1 | g) + (1 + week | g)")
     assert list(changed.random_cov["g"]) == ["(Intercept)", "week"]
+
+
+def test_degrees_of_freedom_do_not_depend_on_the_origin_of_a_year(frame, tmp_path):
+    site = np.arange(len(frame)) % 7
+    data = frame.assign(site=site, t=np.arange(len(frame)) % 8, y=frame.y + 2 * np.sin(site))
+    far, near = (lk.lm("y ~ g + t + I(t^2) + I(t^3) + (1 | site)", data.assign(t=data.t + at)) for at in (2015, 0))
+    far.save(tmp_path / "fit.json")
+    for fit in (far, lk.load(tmp_path / "fit.json")):
+        assert_allclose(fit.means("g"), near.means("g"), rtol=1e-4)

@@ -52,13 +52,19 @@ def restore_mixed(saved: Mapping[str, Any], fixed: Estimate) -> MixedEstimate:
         {**fixed.known, "dispersion": float(saved["dispersion"])},
         groups=tuple(map(_effects, factors, saved["factors"])),
         points=int(saved["points"]),
-        variance_errors=errors
-        and VarianceErrors(
-            floats(errors["covariance"]).reshape(width, width), floats(errors["changes"]).reshape(-1, width, width)
-        ),
+        variance_errors=errors and _variance_errors(width, errors),
         plain=None,
         maximized=None,
         root_errors=saved["root_errors"] and _root_errors(factors, width, saved["root_errors"]),
+    )
+
+
+def _variance_errors(width: int, saved: Mapping[str, Any]) -> VarianceErrors:
+    free = len(saved["covariance"])
+    return VarianceErrors(
+        floats(saved["covariance"]).reshape(free, free),
+        floats(saved["changes"]).reshape(len(saved["changes"]), free, free),
+        floats(saved["to_model"]).reshape(free, width),
     )
 
 
