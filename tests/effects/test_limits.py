@@ -243,3 +243,11 @@ def test_odd_names_orders_and_responses(frame):
         lk.lm("log(y / x) ~ g", frame).marginal(effect="ratio")
     rare = lk.glm("y ~ g", {"g": ["a", "b"] * 12, "y": [1, 1, 0, 1] + [0] * 20}, "binomial")
     assert rare.means("g", over="rows")["lower"].tolist() == [0, 0]
+
+
+def test_the_units_of_a_column_give_no_mean_on_the_boundary_an_interval(frame):
+    data = frame.assign(k=frame["k"] * (frame["g"] != "c"))
+    for unit in (1e-12, 1):
+        with collecting():
+            fit = lk.glm("k ~ 0 + g + x", data.assign(x=unit * data.x), "poisson", link="identity")
+            assert fit.means("g")["lower"].isna().all()

@@ -76,8 +76,10 @@ def delta_table(
         forms = widened(estimate, forms, np.where(measured[:, None], variance_slopes, 0.0))
     if linear and estimate.solution.on_boundary:
         # A profile needs a single coefficient, and differences of averages leave rounding in the others.
-        sizes = np.abs(forms.weights)
-        forms = forms._replace(weights=np.where(sizes > 1e-10 * sizes.max(axis=1, keepdims=True), forms.weights, 0.0))
+        # A small weight may also come of its column's units, and then its product with the coefficient is not small.
+        sizes = np.abs([forms.weights, forms.weights * estimate.solution.finite])
+        counted = (sizes > 1e-10 * sizes.max(axis=-1, keepdims=True)).any(axis=0)
+        forms = forms._replace(weights=np.where(counted, forms.weights, 0.0))
         table = wald_or_profile(estimate, forms, index, level, ratio)
     else:
         table = forms_table(estimate, forms, index, level, ratio)
