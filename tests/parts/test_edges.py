@@ -223,3 +223,27 @@ def test_a_dispersion_without_terms_is_one(frame):
     assert "Theta: 1 (fixed)" in str(fit)
     assert_allclose(fit.coef, lk.glm("k ~ x", frame, lk.NegativeBinomial(theta=1)).coef, rtol=1e-6)
     assert lk.glm("y ~ x", frame, dispersion="~ 0").dispersion == 1
+
+
+@pytest.mark.parametrize("part", ["zero", "hurdle"])
+def test_a_row_that_is_slightly_along_a_separating_column_is_at_its_limit(frame, part):
+    rare = np.arange(len(frame)) < 4
+    data = frame.assign(rare=1 * rare, k=frame.k * ~rare * frame.hit)
+    with collecting():
+        fit = lk.glm("k ~ g + rare", data, "poisson", **{part: "~ 1" if part == "zero" else "~ rare"})
+        means = fit.means("g")
+        if part == "zero":
+            conditional = fit.predict({"g": ["a"], "rare": [0.02]}, "conditional", "confidence")
+            assert_allclose(conditional, [[0, np.nan, np.nan, np.nan]])
+        slight, whole = (fit.predict({"g": ["a"], "rare": [each]}, interval="prediction") for each in (0.02, 1))
+    assert_allclose(means, [[0, np.nan, np.nan, np.nan]] * 3)
+    assert_allclose(slight, whole, atol=1e-12)
+
+
+def test_a_fit_that_leaves_a_coefficient_open_is_saved_whole(frame, tmp_path):
+    rare = np.arange(len(frame)) < 4
+    data = frame.assign(rare=1 * rare, y=frame.y * ~rare * frame.hit)
+    with collecting():
+        fit = lk.glm("y ~ x + rare", data, "gamma", link="log", hurdle="~ x")
+        fit.save(tmp_path / "fit.json")
+        assert_allclose(lk.load(tmp_path / "fit.json").predict(data), fit.predict(data))

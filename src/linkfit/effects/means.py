@@ -181,6 +181,8 @@ def _with_limits(estimate: Estimate, found: Quantities, index: pd.Index, level: 
         table = frames.delta_table(estimate, found.flat(), index, level)
         mean, upper = table[["estimate", "upper"]].to_numpy().T
         table["lower"], table["upper"] = mean_limits(estimate.likelihood, mean, upper - mean)
+        # A mean at an end of its range is only a limit.
+        table.loc[(table["std_error"] == 0) & table["lower"].isna(), "std_error"] = np.nan
         return table
     share = found.values
     # Not one less the share, which has no digits left where that outcome is all but sure.

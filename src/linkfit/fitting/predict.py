@@ -127,6 +127,8 @@ def _with_parts(
     low, high = estimate.likelihood.response_type.means
     # An edge of one part leaves the mean an ordinary one, as where there are no excess zeros.
     settled = found.settled & ~((low < found.mean) & (found.mean < high))
+    assert estimate.likelihood.distributional
+    eta = estimate.likelihood.distributional.taken_out(eta, signs)
     found = found._replace(predictors=eta, signs=np.zeros_like(eta) if signs is None else signs, settled=settled)
     if covariance is None:
         return found

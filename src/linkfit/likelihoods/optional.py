@@ -101,6 +101,10 @@ class Distributional(ABC):
         """For each combination and row: 0 if the row feels it, its sign if it is too far out, and otherwise NaN."""
 
     @abstractmethod
+    def taken_out(self, eta: Floats, signs: Floats | None) -> Floats:
+        """The predictors, with those that run off far out. The solver has done that only for the fitted rows."""
+
+    @abstractmethod
     def is_unbounded(self, edges: tuple[Edge, ...]) -> bool:
         """Whether the likelihood is infinite with its predictors at some edges."""
 

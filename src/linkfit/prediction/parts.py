@@ -25,7 +25,7 @@ def of_mean(estimate: Estimate, prediction: Prediction, level: float | None, *, 
         signs = np.where(np.arange(len(eta))[:, None] == at, 0.0, prediction.signs)
         mean = likelihood.mean(eta, signs)
         if level:
-            variance = variance_of_mean(likelihood, eta, None, prediction.covariance)
+            variance = variance_of_mean(likelihood, eta, signs, prediction.covariance)
             df = prediction.predictor_df[0]
     if level is None:
         return {"fit": mean}

@@ -14,6 +14,7 @@ from linkfit.formula.parser import parse_expression
 from linkfit.formula.syntax import spell
 from linkfit.likelihoods.base import Likelihood
 from linkfit.linalg.basis import Basis
+from linkfit.linalg.parameters import ParameterIndex
 from linkfit.matrices.design import Design
 from linkfit.matrices.layout import choose_layout
 from linkfit.matrices.response import Moments, Response
@@ -134,10 +135,16 @@ def _restore_solution(saved: Mapping[str, Any], basis: Basis, likelihood: Likeli
         null=None if saved["null"] is None else unpacked(basis, saved["null"]),
         coef=unpacked_parameters(index, saved["coef"]),
         finite=floats(saved["finite"]),
-        limit=limit and Limit(unpacked_parameters(index, limit["directions"]), floats(limit["normals"])),
+        limit=limit and _restore_limit(limit, index),
         deviance=float(saved["deviance"]),
         objective=float(saved["objective"]),
         noise=float(saved["noise"]),
         steps=saved["iterations"],
         on_boundary=saved["on_boundary"],
     )
+
+
+def _restore_limit(saved: Mapping[str, Any], index: ParameterIndex) -> Limit:
+    directions = unpacked_parameters(index, saved["directions"])
+    # An empty list does not say how wide it is.
+    return Limit(directions, floats(saved["normals"]).reshape(len(saved["normals"]), len(directions)))

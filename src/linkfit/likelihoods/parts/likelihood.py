@@ -39,6 +39,8 @@ _LEAST_VARIANCE = 1e-11
 # A predictor that a row does not feel is at a limit if it is beyond this, and otherwise means nothing to that row.
 _FAR = 4.0
 _PROBE = 10.0
+# A predictor of this size is at its limit, to rounding.
+_OUT_OF_REACH = 100.0
 # Beyond this theta, Poisson's chance of a zero is nearer the truth than the rounded power that SQL would work out.
 _POISSON_THETA = 1e8
 # The position of a zero part's predictor.
@@ -294,7 +296,17 @@ class Parts(Likelihood, Distributional):
     def _mean(self, eta: Floats) -> Floats:
         return self._scale(eta) * self.link.inverse(self._within_range(eta)[0])
 
+    def taken_out(self, eta: Floats, signs: Floats | None) -> Floats:
+        if signs is None:
+            return eta
+        sides = np.nan_to_num(signs)
+        if self._truncated and self._has_shape:
+            # The ratio of the mean to theta may stay finite while both go to a limit.
+            sides[[0, -1]] *= sides[0] != sides[-1]
+        return np.where(sides != 0, sides * np.maximum(sides * eta, _OUT_OF_REACH), eta)
+
     def mean(self, eta: Floats, signs: Floats | None = None) -> Floats:
+        eta = self.taken_out(eta, signs)
         mean = self._mean(eta)
         if signs is None:
             return mean
@@ -319,6 +331,7 @@ class Parts(Likelihood, Distributional):
         return scaled / (1 - (1 + mean / theta) ** -theta)  # type: ignore[operator]
 
     def jacobian(self, eta: Floats, signs: Floats | None = None) -> Floats:
+        eta = self.taken_out(eta, signs)
         m, t = self._within_range(eta)
         scale = self._scale(eta)
         mean = scale * self.link.inverse(m)
