@@ -20,7 +20,7 @@ from linkfit.fitting.sandwich.covariance import LACKING
 from linkfit.formula.syntax import title
 from linkfit.inference.distributions import check_level
 from linkfit.inference.effects import wald_or_profile
-from linkfit.inference.forms import forms_table, linearized
+from linkfit.inference.forms import Forms, forms_table, linearized
 from linkfit.inference.robust import describe_errors
 from linkfit.prediction.expected import as_labels
 
@@ -75,12 +75,7 @@ def delta_table(
     if variance_slopes is not None:
         forms = widened(estimate, forms, np.where(measured[:, None], variance_slopes, 0.0))
     if linear and estimate.solution.on_boundary:
-        # A profile needs a single coefficient, and differences of averages leave rounding in the others.
-        # A small weight may also come of its column's units, and then its product with the coefficient is not small.
-        sizes = np.abs([forms.weights, forms.weights * estimate.solution.finite])
-        counted = (sizes > 1e-10 * sizes.max(axis=-1, keepdims=True)).any(axis=0)
-        forms = forms._replace(weights=np.where(counted, forms.weights, 0.0))
-        table = wald_or_profile(estimate, forms, index, level, ratio)
+        table = wald_or_profile(estimate, _without_rounding(estimate, forms), index, level, ratio)
     else:
         table = forms_table(estimate, forms, index, level, ratio)
         if estimate.solution.on_boundary:
@@ -89,6 +84,15 @@ def delta_table(
     if not measured.all():
         table.loc[~measured, ERRORS] = np.nan
     return table
+
+
+def _without_rounding(estimate: Estimate, forms: Forms) -> Forms:
+    """A profile needs the rows and a single coefficient, and differences of averages leave rounding in the others."""
+    if estimate.training is None:
+        return forms
+    squares = estimate.rows.sum(lambda block: block.x.gram(None)).squares()[estimate.index.basis.positions]
+    sizes = np.abs(forms.weights) / np.sqrt(np.where(squares > 0, squares, 1.0))
+    return forms._replace(weights=np.where(sizes > 1e-10 * sizes.max(axis=1, keepdims=True), forms.weights, 0.0))
 
 
 def spelled(value: object) -> str:
