@@ -213,3 +213,33 @@ def test_an_interaction_that_is_lost_to_blocks_has_a_step_that_gives_the_optimum
     with pytest.raises(lk.LinkfitError, match="cannot estimate") as refusal:
         fit.optimize()
     assert eval(str(refusal.value).partition("without: ")[2]).optimize().point.tolist() == [1, -1, 1]
+
+
+@pytest.mark.parametrize(("levels", "term"), [(["old", "new"], "S"), ((3, 4), "factor(S)")])
+def test_effects_follow_a_category_that_the_lab_changed(levels, term):
+    runs = lk.doe.factorial({"A": (10, 20), "B": (1, 2), "S": levels}, replicates=2, randomize=False)
+    runs.loc[0, "S"] = levels[1]
+    side = np.where(runs["S"] == levels[1], 1, -1)
+    runs["y"] = 2 * runs.A_coded + 3 * side + runs.A_coded * side
+    runs.loc[[7, 15], "y"] += [0.1, -0.1]  # two runs at the same settings
+    table = lk.rsm(f"y ~ A * {term} + B", runs).effects()
+    assert_allclose(table.effect[["A", "B", "S", "A:S"]], [4, 0, 6, 2], atol=1e-10)
+
+
+@pytest.mark.parametrize(("levels", "term"), [(["q", "p", "r"], "S"), ([1, 2, 3], "factor(S)")])
+def test_the_two_categories_that_are_left_of_three_are_low_and_high(levels, term):
+    runs = lk.doe.factorial({"A": (10, 20), "B": (1, 2), "S": levels}, randomize=False)
+    side = np.where(runs["S"] == levels[1], 1, -1)
+    runs["y"] = np.where(runs["S"] == levels[2], np.nan, 2 * runs.A_coded + 3 * side + runs.A_coded * side)
+    runs["y"] += 0.1 * runs.A_coded * runs.B_coded
+    fit = lk.rsm(f"y ~ A * {term} + B", runs)
+    assert_allclose(fit.effects().effect[["A", "B", "S", "A:S"]], [4, 0, 6, 2], atol=1e-10)
+    assert not fit.aliases()
+
+
+def test_a_sheets_factor_has_its_effect_although_it_is_named_as_a_block_is():
+    runs = lk.doe.factorial({"A": (10, 20), "B": (1, 2), "Plate": ["steel", "glass"]}, randomize=False)
+    runs["y"] = 2 * runs.A_coded + 3 * runs.Plate_coded + runs.A_coded * runs.Plate_coded
+    runs["y"] += 0.1 * runs.A_coded * runs.B_coded
+    table = lk.rsm("y ~ A * Plate + B", runs).effects()
+    assert_allclose(table.effect[["A", "Plate", "A:Plate"]], [4, 6, 2])

@@ -1,6 +1,6 @@
 """An experiment's runs with every factor coded from -1 to +1, also text and those that the formula leaves out."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import chain, product
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from linkfit.formula.syntax import Call, Node, names_in
 from linkfit.formula.values import numeric_column
 from linkfit.linalg.rank import independent_columns
 from linkfit.matrices.grid import model_rows
+from linkfit.matrices.grouping import distinct
 from linkfit.matrices.layout import read_variable
 from linkfit.surface.coding import REACHED
 from linkfit.surface.runs import MOST_RUNS, is_block, other_columns
@@ -71,7 +72,7 @@ def _coded_runs(surface: Surface) -> CodedRuns | None:
     written = _column_products(encoder)
     products = [each if each and set(each) <= set(factors) else None for each in written]
     own = model_rows(estimate.design, table)[0]
-    stated = _planned({name: table[name] for name in encoder.inputs}, other_columns(estimate.data))
+    stated = _planned(surface)
     planned = {name: _as_planned(coded, stated.get(name, coded)) for name, coded in factors.items()}
     x, x_planned = (_in_coded_units(own, products, each) for each in (factors, planned))
     kept = estimate.solution.columns if np.allclose(x, x_planned) else independent_columns(x_planned)
@@ -144,7 +145,7 @@ def _design_factors(surface: Surface) -> dict[str, Floats]:
     guessed = {name: coded for name, column in read.items() if (coded := _as_factor(column)) is not None}
     numbers = {name: coding.encode(numeric_column(data.sample.table[name])) for name, coding in surface.codings.items()}
     if any(f"{name}_coded" in order for name in order):
-        factors = guessed | _planned(read, others) | numbers
+        factors = guessed | _planned(surface) | numbers
     elif set(surface.factors) <= {*guessed, *surface.coded}:
         factors = numbers | guessed | {name: numbers[name] for name in surface.coded}
         factors |= _balanced(others, np.array(list(factors.values())))
@@ -156,15 +157,32 @@ def _design_factors(surface: Surface) -> dict[str, Floats]:
     return {name: factors[name] for name in ordered} if len(ordered) <= _MOST_FACTORS else {}
 
 
-def _planned(read: Mapping[str, Column], others: Mapping[str, Column]) -> dict[str, Floats]:
-    """A run sheet's coded columns, by the names that a formula has for them. Over two categories are no scale."""
-    columns = {fold_name(name): (name, column) for name, column in (*others.items(), *read.items())}
-    found = {}
+def _on_sheet(surface: Surface) -> Iterator[tuple[str, Column, Floats]]:
+    """Each factor of a run sheet, by the name that a formula has for it, with its natural and its coded column."""
+    data = surface.estimate.data
+    others = other_columns(data)
+    read = {name: data.sample.table[name] for name in surface.estimate.design.encoder.inputs}
+    columns = {fold_name(name): (name, column) for name, column in (others | read).items()}
     for name, coded in others.items():
         own, natural = columns.get(fold_name(name).removesuffix("_coded"), (name, coded))
-        nominal = isinstance(natural, Factor) and np.count_nonzero(natural.counts()) > 2
-        if own != name and isinstance(coded, Numbers) and not nominal:
-            found[own] = coded.floats()
+        if own != name and isinstance(coded, Numbers):
+            yield own, natural, coded.floats()
+
+
+def _planned(surface: Surface) -> dict[str, Floats]:
+    """The coded settings that a run sheet has. Categories are a scale only if the rows have just two."""
+    found = {}
+    for name, natural, coded in _on_sheet(surface):
+        if not (isinstance(natural, Factor) or (name in surface.others and surface.others[name].categorical)):
+            found[name] = coded
+            continue
+        places, levels = distinct(natural)
+        if len(levels) == 2:
+            # The coded column tells only which is high, as a run may have had the other, or a third may be gone.
+            rises = coded[places == 1].mean() >= coded[places == 0].mean()
+            found[name] = (2.0 * places - 1) * (1 if rises else -1)
+        elif not isinstance(natural, Factor):
+            found[name] = coded
     return found
 
 
