@@ -243,3 +243,13 @@ def test_a_sheets_factor_has_its_effect_although_it_is_named_as_a_block_is():
     runs["y"] += 0.1 * runs.A_coded * runs.B_coded
     table = lk.rsm("y ~ A * Plate + B", runs).effects()
     assert_allclose(table.effect[["A", "Plate", "A:Plate"]], [4, 6, 2])
+
+
+@pytest.mark.parametrize(
+    ("levels", "formula"), [([1, 2, 3, 4], "A * B + C"), ([100, 120, 400], "A * B + C"), (["p", "q", "r"], "A * B")]
+)
+def test_the_pure_error_for_curvature_is_among_runs_at_the_same_level(levels, formula):
+    runs = lk.doe.factorial({"A": (10, 20), "B": (1, 2), "C": levels}, center=3, randomize=False)
+    runs["y"] = 3 * runs.C_coded**2 + np.random.default_rng(0).normal(0, 0.1, len(runs))
+    repeats = len(runs) - len(runs.drop_duplicates(["A", "B", "C"]))
+    assert lk.rsm(f"y ~ {formula}", runs).curvature_test().df_residual == repeats

@@ -24,6 +24,7 @@ from linkfit.surface.surface import Surface
 _MOST_FACTORS = 47
 _MOST_LEVELS = 5
 _HIGH_LABELS = ("+", "high", "hi", "h")
+_PLAIN_SETTINGS = np.array([-1.0, 0.0, 1.0])
 
 
 class CodedRuns(NamedTuple):
@@ -41,8 +42,8 @@ class CodedRuns(NamedTuple):
         The model matrix, and the same with those products in coded units, as they were run and as planned.
     y, roots, counts
         The response less any offset, a column of the roots of the weights, and how often each row occurred.
-    levels
-        The level of each of the model's categorical variables, blocks among them, in a column for each.
+    aims
+        Rows that are equal for the runs that were planned alike, and are at the same levels of the model's blocks.
     """
 
     factors: Mapping[str, Floats]
@@ -55,7 +56,7 @@ class CodedRuns(NamedTuple):
     y: Floats
     roots: Floats
     counts: Floats
-    levels: Floats
+    aims: Floats
 
 
 def coded_runs(surface: Surface) -> CodedRuns | None:
@@ -76,14 +77,16 @@ def _coded_runs(surface: Surface) -> CodedRuns | None:
     planned = {name: _as_planned(coded, stated.get(name, coded)) for name, coded in factors.items()}
     x, x_planned = (_in_coded_units(own, products, each) for each in (factors, planned))
     kept = estimate.solution.columns if np.allclose(x, x_planned) else independent_columns(x_planned)
-    ones = np.ones(len(table))
     y, weights, counts = estimate.rows.join(
         lambda block: np.array([block.y - block.known(), block.weighted(np.ones(len(block.y))), block.counts()])
     )
-    levels = np.column_stack([ones, *(read_variable(each, table) for each in encoder.variables if each.levels)])
+    settings = [_aimed_at(coded, stated.get(name, _PLAIN_SETTINGS)) for name, coded in planned.items()]
+    levels = [read_variable(each, table) for each in encoder.variables if each.levels]
+    categories = [natural.codes for _, natural, _ in _on_sheet(surface) if isinstance(natural, Factor)]
+    aims = np.column_stack([*settings, *levels, *categories])
     roots = np.sqrt(weights)[:, None]
     x = _with_centred_crossings(x, roots, written, set(factors))
-    return CodedRuns(factors, planned, products, kept, own, x, x_planned, y, roots, counts, levels)
+    return CodedRuns(factors, planned, products, kept, own, x, x_planned, y, roots, counts, aims)
 
 
 def _with_centred_crossings(x: Floats, roots: Floats, written: list[Product], factors: set[str]) -> Floats:
@@ -102,6 +105,12 @@ def _with_centred_crossings(x: Floats, roots: Floats, written: list[Product], fa
 
 def _as_planned(reached: Floats, planned: Floats) -> Floats:
     return np.where(np.abs(reached - planned) < REACHED, planned, reached)
+
+
+def _aimed_at(reached: Floats, settings: Floats) -> Floats:
+    """The nearest of a factor's planned settings, where one is near."""
+    levels = np.unique(settings)
+    return _as_planned(reached, levels[np.searchsorted((levels[:-1] + levels[1:]) / 2, reached)])
 
 
 def _in_coded_units(own: Floats, products: list[Product | None], factors: Mapping[str, Floats]) -> Floats:

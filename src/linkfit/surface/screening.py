@@ -240,8 +240,7 @@ def _curvature_test(surface: Surface) -> TestResult:
 
 def _pure_error(runs: CodedRuns, used: Mask, residuals: Floats) -> tuple[float, int]:
     """The spread of weighted residuals among the runs that were planned alike, and its degrees of freedom."""
-    planned = np.column_stack([*(each.round() for each in runs.factors.values()), runs.levels])[used]
-    groups: Ints = np.unique(planned, axis=0, return_inverse=True)[1].ravel()
+    groups: Ints = np.unique(runs.aims[used], axis=0, return_inverse=True)[1].ravel()
     roots = runs.roots[used, 0]
     means = np.bincount(groups, roots * residuals) / np.bincount(groups, np.square(roots))
     return float(np.square(residuals - roots * means[groups]).sum()), round(runs.counts[used].sum()) - len(means)
