@@ -123,3 +123,16 @@ def test_a_target_that_many_settings_meet_is_met_near_the_middle():
     assert best.desirability == pytest.approx(1)
     # The line of such settings runs from (-0.5, 1) to (1, -0.5).
     assert best.point.tolist() == pytest.approx([0.25, 0.25], abs=0.25)
+
+
+@pytest.mark.parametrize("term", ["log(B)", "factor(B)"])
+def test_a_factor_that_is_a_covariate_of_another_fit_must_be_held(term):
+    runs = lk.doe.factorial({"A": (0, 10), "B": (1, 9)}, levels=3, randomize=False)
+    noise = 0.004 * (runs.A - 5) * (runs.B - 5)
+    runs = runs.assign(total=runs.A + runs.B + noise, cost=runs.A + np.log(runs.B) + noise)
+    cost = lk.rsm(f"cost ~ FO(A) + {term}", runs)
+    goals = [lk.maximize(lk.rsm("total ~ FO(A, B)", runs), 0, 20), lk.minimize(cost, 0, 10)]
+    with pytest.raises(lk.LinkfitError, match="B is a factor of one fit"):
+        lk.desirability(goals)
+    best = lk.desirability(goals, at={"B": 9})
+    assert best.predicted["cost"] == pytest.approx(best.point["A"] + np.log(9))

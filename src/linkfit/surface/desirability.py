@@ -161,6 +161,7 @@ def compromise(
     held = [_held(Surface(goal.estimate, {}), at or {}) for goal in goals]
     surfaces = [surface for surface, _ in held]
     factors = list(dict.fromkeys(name for surface in surfaces for name in surface.factors))
+    _check_followed(surfaces, factors)
     sides = checked_bounds(bounds, factors)
     regions = [choose_region(surface, shape, sides, fixed) for surface, fixed in held]
     shared = constrained(shared_region(surfaces, regions, factors), constraints, dict.fromkeys(factors, AS_IS))
@@ -184,6 +185,16 @@ def compromise(
     for surface, point in zip(joint.surfaces, overlap.coded(natural), strict=True):
         warn_if_impossible(surface, point)
     return joint, natural
+
+
+def _check_followed(surfaces: Sequence[Surface], factors: Sequence[str]) -> None:
+    """Refuse a factor of one fit that another would hold at some other value while it moves."""
+    for surface in surfaces:
+        if still := [name for name in surface.others if name in factors and name not in surface.held]:
+            raise LinkfitError(
+                f"{still[0]} is a factor of one fit, but a covariate or a category in that of {surface.scale.name}, "
+                f"which cannot follow it. Refit that with FO({still[0]}) or PQ({still[0]}), or hold it with at=."
+            )
 
 
 def _with_scaled_ramps(joints: Sequence[JointGoals]) -> list[JointGoals]:
