@@ -9,6 +9,8 @@ from scipy.spatial.distance import pdist
 
 import linkfit as lk
 from linkfit import doe
+from linkfit.doe.reading import read_sheet
+from linkfit.doe.sheet import with_constraints
 
 TWO = {"Time": (80, 90), "Temp": (170, 180)}
 SHARES = dict.fromkeys("abc", (0, 1))
@@ -212,3 +214,27 @@ def test_a_search_that_stops_early_is_within_a_thousandth_of_the_face_centred_de
         quadratic(each) for each in (doe.optimal(3, runs=14, seed=1), doe.ccd(3, alpha="face", center=0, blocks=1))
     )
     assert (np.linalg.det(found.T @ found) / np.linalg.det(classic.T @ classic)) ** (1 / 10) > 0.999
+
+
+def test_a_sheet_keeps_an_equation_that_is_no_mixtures(tmp_path):
+    factors = {"A": (0, 10), "B": (0, 10), "C": (0, 12)}
+    equation = ["A + 2 * B = C"]
+    sheet = optimal(factors, "~ A * B", runs=6, constraints=equation)
+    doe.save(sheet, path := tmp_path / "runs.csv")
+    more = optimal(None, "~ A * B", augment=path, runs=10)
+    assert_allclose(more.A + 2 * more.B, more.C, atol=1e-12)
+    told = doe.evaluate(sheet, "~ A * B", constraints=equation)
+    pd.testing.assert_frame_equal(doe.evaluate(path, "~ A * B").measures, told.measures)
+
+
+@pytest.mark.parametrize("extend", [doe.fold_over, doe.augment])
+def test_added_runs_that_break_a_sheets_constraint_draw_a_warning(extend):
+    limits = ["A + B + C + D <= 30", "A - B <= 30"]
+    sheet = doe.factorial(dict.fromkeys("ABCD", (0, 10)), randomize=False).iloc[:-1]
+    sheet = with_constraints(sheet, limits)
+    options = {"alpha": 4} if extend is doe.augment else {}
+    with pytest.warns(lk.DataWarning) as caught:
+        more = extend(sheet, **options)
+    broken = (more[list("ABCD")].sum(axis=1) > 30).sum()
+    assert any(f"{limits[0]!r}, which {broken} of" in str(each.message) for each in caught)
+    assert read_sheet(more).constraints == limits[1:]

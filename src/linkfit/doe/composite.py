@@ -15,7 +15,7 @@ from linkfit.doe.model import compile_model, polynomial
 from linkfit.doe.reading import SheetLike, read_sheet
 from linkfit.doe.region import grid
 from linkfit.doe.settings import Step
-from linkfit.doe.sheet import add_block, at_categories, run_sheet, with_center
+from linkfit.doe.sheet import add_block, at_categories, run_sheet, with_center, with_old_constraints
 from linkfit.errors import AliasWarning, DataWarning, LinkfitError, check_choice, listing, warn
 from linkfit.surface.coding import Coding
 
@@ -144,7 +144,7 @@ def augment(
     star = star @ np.eye(len(names))[active]
     check_levels({name: old.codings[name] for name in names}, np.vstack([old.numeric, star]).round(9))
     frame = add_block(old, at_categories(star, old.codings, levels), seed, randomize, step=step)
-    return _checked(frame, [names[at] for at in active], "alpha='face'")
+    return _checked(with_old_constraints(frame, old), [names[at] for at in active], "alpha='face'")
 
 
 def _axial_block(alpha: str | float, factors: int, corners: float, cube_runs: float, center: int) -> Floats:

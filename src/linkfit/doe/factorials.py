@@ -13,7 +13,7 @@ from linkfit.doe.levels import check_levels
 from linkfit.doe.reading import SheetLike, read_sheet
 from linkfit.doe.region import even_levels
 from linkfit.doe.settings import Step
-from linkfit.doe.sheet import add_block, run_sheet, with_center
+from linkfit.doe.sheet import add_block, run_sheet, with_center, with_old_constraints
 from linkfit.errors import DataWarning, LinkfitError, warn
 from linkfit.surface.coding import Coding
 
@@ -148,4 +148,4 @@ def fold_over(
     mirror[:, chosen(factors, list(old.codings))] *= -1
     if set(map(tuple, mirror)) == set(map(tuple, points)):
         warn(DataWarning("This fold-over only repeats the runs, so it separates no effects. Reverse other factors."))
-    return add_block(old, mirror, seed, randomize)
+    return with_old_constraints(add_block(old, mirror, seed, randomize), old)

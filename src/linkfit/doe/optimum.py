@@ -122,10 +122,10 @@ def optimal(
     # The search kept to the steps that were given, and any more rounding could break a constraint.
     exact = dict.fromkeys([*fine.increments, *compress(space.codings, fine.sliding)], 0.0)
     if old is None:
-        return with_constraints(run_sheet(space.printed, parts, seed, randomize, step=exact), space.inequalities)
+        return with_constraints(run_sheet(space.printed, parts, seed, randomize, step=exact), space.stated)
     for part, stream in zip(parts, generator(seed).integers(2**32, size=len(parts)), strict=True):
         old = replace(old, frame=add_block(old, part, int(stream), randomize, step=exact))
-    return with_constraints(old.frame, space.inequalities)
+    return with_constraints(old.frame, space.stated)
 
 
 def _study(

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
@@ -28,10 +29,13 @@ from linkfit.doe.arguments import (
     whole,
 )
 from linkfit.doe.levels import Listed, categorical
-from linkfit.doe.reading import RunSheet, as_frame, numbers_in, stated_by
+from linkfit.doe.reading import RunSheet, as_frame, coded_column, numbers_in, stated_by
 from linkfit.doe.settings import Step, as_steps, settings_of
-from linkfit.errors import DataError, LinkfitError
+from linkfit.doe.space import numeric_ranges
+from linkfit.errors import DataError, DataWarning, LinkfitError, warn
 from linkfit.surface.coding import AS_IS, Coding
+from linkfit.surface.constraints import read_constraints
+from linkfit.surface.region import TOLERANCE
 
 
 def with_center(points: Floats, center: int, codings: Codings | None = None) -> Floats:
@@ -113,6 +117,25 @@ def add_block(sheet: RunSheet, points: Floats, seed: int | None, randomize: bool
     used = set(old[BLOCK])
     new[BLOCK] = next(label for at in count(len(used) + 1) if (label := f"B{at}") not in used)
     return _with_statement(pd.concat([old, new], ignore_index=True), sheet.codings)
+
+
+def with_old_constraints(frame: pd.DataFrame, old: RunSheet) -> pd.DataFrame:
+    """A sheet with added runs, which still states the constraints that those meet. It warns of the others."""
+    ranges = numeric_ranges(old.codings)
+    added = np.column_stack([coded_column(frame, name, each) for name, each in old.codings.items()])[len(old.frame) :]
+    kept = []
+    for text in old.constraints:
+        # One on a factor that has since been renamed or dropped no longer applies.
+        with suppress(LinkfitError):
+            limits = read_constraints([text], ranges)[0].limits.normalised()
+            if broken := int((limits.room(added[:, ~categorical(old.codings)]) < -TOLERANCE).any(axis=1).sum()):
+                advice = "To keep to it, add runs with lk.doe.optimal(augment=)."
+                warn(
+                    DataWarning(f"The sheet was planned under {text!r}, which {broken} of the new runs break. {advice}")
+                )
+            else:
+                kept.append(text)
+    return with_constraints(frame, kept)
 
 
 def with_responses(sheet: pd.DataFrame, responses: str | Sequence[str]) -> pd.DataFrame:

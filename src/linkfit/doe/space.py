@@ -39,9 +39,13 @@ class DesignSpace:
         return joined(len(self.ranges), *(each.limits for each in self.constraints))
 
     @property
-    def inequalities(self) -> list[str]:
-        """The constraints that are no equations, as they were written."""
-        return [each.text for each in self.constraints if not each.limits.equal.any()]
+    def stated(self) -> list[str]:
+        """The constraints as they were written, but for a mixture's total, which its runs show."""
+
+        def is_total(limits: Limits) -> bool:
+            return bool(limits.equal.all()) and self._shares_of(limits) == self.shares != {}
+
+        return [each.text for each in self.constraints if not is_total(each.limits)]
 
     def named_in(self, rows: Floats) -> list[str]:
         """The factors that some rows of the limits involve."""
@@ -60,7 +64,10 @@ class DesignSpace:
     @cached_property
     def shares(self) -> dict[str, Coding]:
         """A mixture's pseudocomponents at coded -1 and +1: each one's share of what the lows leave over."""
-        for row, total, _ in zip(*self.limits.only(self.limits.equal), strict=True):
+        return self._shares_of(self.limits)
+
+    def _shares_of(self, limits: Limits) -> dict[str, Coding]:
+        for row, total, _ in zip(*limits.only(limits.equal), strict=True):
             ranges = {name: self.ranges[name] for name in self.named_in(row[None])}
             weights = row[row != 0] / [each.half for each in ranges.values()]
             spare = (total + row.sum()) / weights[0]
