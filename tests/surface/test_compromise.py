@@ -136,3 +136,29 @@ def test_a_factor_that_is_a_covariate_of_another_fit_must_be_held(term):
         lk.desirability(goals)
     best = lk.desirability(goals, at={"B": 9})
     assert best.predicted["cost"] == pytest.approx(best.point["A"] + np.log(9))
+
+
+@pytest.fixture
+def cut():
+    """A sheet whose best corner is ruled out, with a response that is each factor."""
+    runs = lk.doe.optimal({"A": (0, 10), "B": (0, 10)}, runs=8, constraints=["A + B <= 17"], starts=1, seed=1)
+    noise = np.random.default_rng(0).normal(0, 0.001, len(runs))
+    return runs.assign(y=runs.A + noise, z=runs.B - noise, total=runs.A + runs.B + noise)
+
+
+def test_a_sheets_constraint_holds_however_the_formula_spells_its_factors(cut):
+    assert lk.rsm("total ~ FO(a, b)", cut).optimize().point.sum() == pytest.approx(17)
+
+
+def test_a_sheets_constraint_holds_where_only_the_fits_together_have_its_factors(cut, tmp_path):
+    lk.rsm("y ~ FO(A)", cut).save(tmp_path / "y.json")
+    lk.rsm("z ~ FO(B)", cut).save(tmp_path / "z.json")
+    fits = [lk.load(tmp_path / name) for name in ("y.json", "z.json")]
+    assert_allclose(lk.desirability([lk.maximize(fit, 0, 20) for fit in fits]).point, 8.5, atol=0.01)
+    assert fits[0].optimize().point["A"] == 10
+
+
+def test_a_factor_that_two_fits_spell_differently_is_refused(cut):
+    goals = [lk.maximize(lk.rsm("y ~ FO(A)", cut), 0, 20), lk.minimize(lk.rsm("total ~ FO(a, B)", cut), 0, 20)]
+    with pytest.raises(lk.LinkfitError, match="Spell it alike"):
+        lk.desirability(goals)

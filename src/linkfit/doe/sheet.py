@@ -3,7 +3,6 @@
 import json
 import os
 from collections.abc import Sequence
-from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
@@ -34,7 +33,7 @@ from linkfit.doe.settings import Step, as_steps, settings_of
 from linkfit.doe.space import numeric_ranges
 from linkfit.errors import DataError, DataWarning, LinkfitError, warn
 from linkfit.surface.coding import AS_IS, Coding
-from linkfit.surface.constraints import read_constraints
+from linkfit.surface.constraints import applicable
 from linkfit.surface.region import TOLERANCE
 
 
@@ -121,20 +120,15 @@ def add_block(sheet: RunSheet, points: Floats, seed: int | None, randomize: bool
 
 def with_old_constraints(frame: pd.DataFrame, old: RunSheet) -> pd.DataFrame:
     """A sheet with added runs, which still states the constraints that those meet. It warns of the others."""
-    ranges = numeric_ranges(old.codings)
-    added = np.column_stack([coded_column(frame, name, each) for name, each in old.codings.items()])[len(old.frame) :]
+    points = np.column_stack([coded_column(frame, name, each) for name, each in old.codings.items()])
+    added = points[len(old.frame) :, ~categorical(old.codings)]
     kept = []
-    for text in old.constraints:
-        # One on a factor that has since been renamed or dropped no longer applies.
-        with suppress(LinkfitError):
-            limits = read_constraints([text], ranges)[0].limits.normalised()
-            if broken := int((limits.room(added[:, ~categorical(old.codings)]) < -TOLERANCE).any(axis=1).sum()):
-                advice = "To keep to it, add runs with lk.doe.optimal(augment=)."
-                warn(
-                    DataWarning(f"The sheet was planned under {text!r}, which {broken} of the new runs break. {advice}")
-                )
-            else:
-                kept.append(text)
+    for text, limits in applicable(old.constraints, numeric_ranges(old.codings)):
+        if broken := int((limits.normalised().room(added) < -TOLERANCE).any(axis=1).sum()):
+            advice = "To keep to it, add runs with lk.doe.optimal(augment=)."
+            warn(DataWarning(f"The sheet was planned under {text!r}, which {broken} of the new runs break. {advice}"))
+        else:
+            kept.append(text)
     return with_constraints(frame, kept)
 
 

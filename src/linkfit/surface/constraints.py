@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from linkfit.arrays import Floats
+from linkfit.data.source import match_names
 from linkfit.errors import FormulaError, LinkfitError, listing, suggestion
 from linkfit.formula.linear import NotLinear, linear_weights
 from linkfit.formula.parser import parse_expression
@@ -39,6 +41,15 @@ def read_constraints(given: Constraints, codings: Mapping[str, Coding]) -> list[
     return [Constraint(text, in_coded_units(joined(len(names), *_limits(text, names)), codings)) for text in texts]
 
 
+def applicable(texts: Iterable[str], codings: Mapping[str, Coding]) -> list[Constraint]:
+    """Those of a run sheet's constraints that concern only some factors."""
+    found = []
+    for text in texts:
+        with suppress(LinkfitError):
+            found += read_constraints([text], codings)
+    return found
+
+
 def in_coded_units(limits: Limits, codings: Mapping[str, Coding]) -> Limits:
     """Limits on natural values as limits on coded ones."""
     zero, half = np.array([(coding.middle, coding.half) for coding in codings.values()]).T
@@ -47,9 +58,9 @@ def in_coded_units(limits: Limits, codings: Mapping[str, Coding]) -> Limits:
 
 def _limits(text: str, names: Sequence[str]) -> Iterator[Limits]:
     def place(node: Name) -> int:
-        if node.name not in names:
+        if not (found := match_names([node.name], names)):
             raise LinkfitError(f"In {text!r}, {node.name!r} is not a numeric factor. {suggestion(node.name, names)}")
-        return names.index(node.name)
+        return names.index(found[node.name])
 
     pieces = _RELATION.split(text)
     try:

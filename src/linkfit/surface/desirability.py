@@ -4,16 +4,17 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import combinations, pairwise
 
 import numpy as np
 
 from linkfit.arrays import Floats, Mask
+from linkfit.data.source import fold_name
 from linkfit.errors import LinkfitError, LinkfitWarning, check_choice, warn
 from linkfit.fitting.estimate import Estimate
 from linkfit.surface.coding import AS_IS, as_number
 from linkfit.surface.conditions import At, choices, combinations_of, hold
-from linkfit.surface.constraints import Constraints
+from linkfit.surface.constraints import Constraints, applicable
 from linkfit.surface.optimum import checked_bounds, choose_region, constrained, warn_if_far, warn_if_impossible
 from linkfit.surface.overlap import DISJOINT, Overlap, descend, overlap_of, shared_region
 from linkfit.surface.region import TOLERANCE
@@ -161,10 +162,13 @@ def compromise(
     held = [_held(Surface(goal.estimate, {}), at or {}) for goal in goals]
     surfaces = [surface for surface, _ in held]
     factors = list(dict.fromkeys(name for surface in surfaces for name in surface.factors))
+    _check_spellings(surfaces)
     _check_followed(surfaces, factors)
     sides = checked_bounds(bounds, factors)
     regions = [choose_region(surface, shape, sides, fixed) for surface, fixed in held]
-    shared = constrained(shared_region(surfaces, regions, factors), constraints, dict.fromkeys(factors, AS_IS))
+    shared = shared_region(surfaces, regions, factors)
+    for limits in ([] if shape else _spanning(surfaces, factors), constraints):
+        shared = constrained(shared, limits, dict.fromkeys(factors, AS_IS))
     overlap = overlap_of(surfaces, regions, factors, shared, sides)
     joints = [
         JointGoals(goals, [_held(surface, levels)[0] for surface in surfaces], levels, overlap)
@@ -185,6 +189,21 @@ def compromise(
     for surface, point in zip(joint.surfaces, overlap.coded(natural), strict=True):
         warn_if_impossible(surface, point)
     return joint, natural
+
+
+def _spanning(surfaces: Sequence[Surface], factors: Sequence[str]) -> list[str]:
+    """The constraints of the run sheets that are on the factors of several fits, so that no fit's region has them."""
+    stated = dict.fromkeys(text for surface in surfaces for text in surface.constraints)
+    own = {each.text for surface in surfaces for each in applicable(surface.constraints, surface.codings)}
+    return [each.text for each in applicable(stated, dict.fromkeys(factors, AS_IS)) if each.text not in own]
+
+
+def _check_spellings(surfaces: Sequence[Surface]) -> None:
+    """Refuse a column that two formulas spell differently, which would get a setting for each."""
+    inputs = [{*surface.factors, *choices(surface)} for surface in surfaces]
+    for one, other in combinations(sorted(set().union(*inputs)), 2):
+        if fold_name(one) == fold_name(other) and not any({one, other} <= each for each in inputs):
+            raise LinkfitError(f"One fit has {one} and another has {other}. Spell it alike in all the formulas.")
 
 
 def _check_followed(surfaces: Sequence[Surface], factors: Sequence[str]) -> None:

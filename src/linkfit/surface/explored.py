@@ -1,19 +1,19 @@
 """The region that the runs explored: a box, a sphere, or the simplex of a mixture."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from linkfit.arrays import Floats
+from linkfit.data.columns import Numbers
 from linkfit.data.stated import stated_constraints, stated_in
-from linkfit.errors import LinkfitError
+from linkfit.formula.values import numeric_column
 from linkfit.matrices.design import Dataset
 from linkfit.surface.coding import REACHED, Coding
-from linkfit.surface.constraints import in_coded_units, read_constraints
+from linkfit.surface.constraints import applicable, in_coded_units
 from linkfit.surface.region import MOST_COUPLED, Limits, SearchRegion, joined
-from linkfit.surface.runs import distinct_runs
+from linkfit.surface.runs import distinct_runs, other_columns
 from linkfit.surface.shares import fitted_totals, remainders
 
 # Settings as they were reached, and not as planned, still count as corners.
@@ -61,15 +61,20 @@ def explore(data: Dataset, codings: Mapping[str, Coding], box: Floats) -> Search
 
 
 def planned_constraints(data: Dataset, codings: Mapping[str, Coding]) -> list[str]:
-    """Those that a run sheet states, if they concern only these factors, and the runs have not left them since."""
-    kept = []
-    for text in stated_constraints(stated_in(data.request.source)):
-        with suppress(LinkfitError):
-            (constraint,) = read_constraints([text], codings)
-            runs = _encoded(distinct_runs(data, list(codings)), codings)
-            if constraint.limits.normalised().room(runs).min() > -REACHED:
-                kept.append(text)
-    return kept
+    """Those that a run sheet states, if the runs have not left them since. Some may be on factors that a fit lacks."""
+    if not (codings and (texts := stated_constraints(stated_in(data.request.source)))):
+        return []
+    if data.sample.in_memory:
+        table = data.sample.table
+        columns = other_columns(data) | {name: table[name] for name in data.design.encoder.inputs}
+        numbers = {name: column.floats() for name, column in columns.items() if type(column) is Numbers}
+        spans = {name: Coding(x.min(), x.max()) for name, x in numbers.items() if 0 < np.ptp(x) < np.inf}
+        codings = {**spans, **codings}
+        natural = np.column_stack([numeric_column(columns[name]) for name in codings])
+    else:
+        natural = distinct_runs(data, list(codings))
+    runs = _encoded(natural, codings)
+    return [each.text for each in applicable(texts, codings) if each.limits.normalised().room(runs).min() > -REACHED]
 
 
 def _encoded(natural: Floats, codings: Mapping[str, Coding]) -> Floats:

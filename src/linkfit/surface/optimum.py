@@ -14,7 +14,7 @@ from linkfit.arrays import Floats
 from linkfit.errors import ExtrapolationWarning, LinkfitError, LinkfitWarning, check_choice, listing, warn
 from linkfit.surface.coding import Coding, as_coding, as_number
 from linkfit.surface.conditions import choices, combinations_of, conditions, hold, spell_levels
-from linkfit.surface.constraints import Constraints, read_constraints, within_box
+from linkfit.surface.constraints import Constraints, applicable, read_constraints, within_box
 from linkfit.surface.explored import describe, plain_box
 from linkfit.surface.intervals import predictions
 from linkfit.surface.overlap import Overlap, overlap_of, shared_region
@@ -139,7 +139,8 @@ def choose_region(
     """The region to search: by default the one explored, within the constraints under which it was planned."""
     surface.require_factors()
     region = _shaped_region(surface, shape, bounds, fixed)
-    return region if shape else constrained(region, surface.constraints, surface.codings)
+    planned = [] if shape else applicable(surface.constraints, surface.codings)
+    return constrained(region, [each.text for each in planned], surface.codings)
 
 
 def _shaped_region(

@@ -120,7 +120,7 @@ class Surface:
 
     @property
     def constraints(self) -> list[str]:
-        """Those that its run sheet states."""
+        """Those that its run sheet states, also on factors that it lacks."""
         estimate = self.estimate
         return estimate.remembered("constraints", lambda: planned_constraints(estimate.data, self.codings))
 
