@@ -253,3 +253,8 @@ def test_the_pure_error_for_curvature_is_among_runs_at_the_same_level(levels, fo
     runs["y"] = 3 * runs.C_coded**2 + np.random.default_rng(0).normal(0, 0.1, len(runs))
     repeats = len(runs) - len(runs.drop_duplicates(["A", "B", "C"]))
     assert lk.rsm(f"y ~ {formula}", runs).curvature_test().df_residual == repeats
+
+
+def test_an_infinite_coded_value_of_a_factor_that_is_left_out_does_not_stop_the_effects(runs):
+    runs.loc[0, "B_coded"] = np.inf
+    assert_allclose(lk.rsm("y ~ A * C", runs).effects().effect, [EFFECTS[name] for name in ("A", "C", "A:C")])

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from linkfit.arrays import Floats
-from linkfit.data.columns import Column
+from linkfit.data.columns import Column, Numbers
 from linkfit.data.files.source import FileSource
 from linkfit.data.source import match_names
 from linkfit.data.table import Table
@@ -74,4 +74,8 @@ def other_columns(data: Dataset) -> dict[str, Column]:
         with suppress(LinkfitError), collecting():
             if name not in used:
                 found[name] = Table({name: source.fetch([name])[0]}, source.labels, sample.table.rows)[name]
-    return {name: column for name, column in found.items() if not column.missing().any()}
+    return {name: column for name, column in found.items() if _is_complete(column)}
+
+
+def _is_complete(column: Column) -> bool:
+    return bool(np.isfinite(column.floats()).all()) if type(column) is Numbers else not column.missing().any()
