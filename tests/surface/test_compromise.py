@@ -162,3 +162,11 @@ def test_a_factor_that_two_fits_spell_differently_is_refused(cut):
     goals = [lk.maximize(lk.rsm("y ~ FO(A)", cut), 0, 20), lk.minimize(lk.rsm("total ~ FO(a, B)", cut), 0, 20)]
     with pytest.raises(lk.LinkfitError, match="Spell it alike"):
         lk.desirability(goals)
+
+
+def test_new_units_of_a_constrained_factor_draw_a_warning(cut):
+    tenths = cut.assign(A=cut.A / 10)
+    with pytest.warns(lk.DataWarning, match="units or the range of A changed"):
+        fit = lk.rsm("total ~ FO(A, B)", tenths)
+    best = fit.optimize(region="box", constraints=["10 * A + B <= 17"])
+    assert best.predicted == pytest.approx(17, abs=0.01)

@@ -1,6 +1,7 @@
 """The map between a factor's natural units and its coded ones."""
 
 import math
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from itertools import count
@@ -10,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from linkfit.arrays import Floats
-from linkfit.data.stated import STATEMENT, Stated, stated_levels
-from linkfit.errors import DataError, DataWarning, LinkfitError, warn
+from linkfit.data.stated import STATEMENT, Stated, stated_constraints, stated_levels
+from linkfit.errors import DataError, DataWarning, LinkfitError, listing, warn
 
 # Natural values that were rounded for the run sheet stay within this many coded units.
 _ROUNDING = 0.05
@@ -83,6 +84,8 @@ def recover_coding(natural: Floats, coded: Floats, name: str, stated: Stated | N
     coded = coded[known]
     planned = _planned(natural, coded, name, stated_levels(stated or {}, name))
     coding = planned or _shown(natural, coded, name)
+    if stated and not planned and stated_levels(stated, name):
+        _warn_if_constrained(name, stated)
     misses = np.abs(coding.encode(natural) - coded)
     # Where the rows must show the coding and most are exact, a small miss is a slip too.
     allowed = REACHED if planned or np.median(misses) > _EXACT else _ROUNDING
@@ -94,6 +97,19 @@ def recover_coding(natural: Floats, coded: Floats, name: str, stated: Stated | N
             )
         )
     return coding
+
+
+def _warn_if_constrained(name: str, stated: Stated) -> None:
+    """Warn of the constraints on a factor whose units or range were changed. The rows cannot tell which it was."""
+    word = re.compile(rf"(?<![\w.]){re.escape(name)}(?![\w.])", re.IGNORECASE)
+    if texts := list(filter(word.search, stated_constraints(stated))):
+        warn(
+            DataWarning(
+                f"The units or the range of {name} changed since the sheet was planned under "
+                f"{listing(map(repr, texts))}. If it was the units, pass constraints= in the new ones, "
+                "and to optimize also region='box'."
+            )
+        )
 
 
 def _planned(natural: Floats, coded: Floats, name: str, stated: Sequence[object]) -> Coding | None:
