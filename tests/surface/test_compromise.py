@@ -123,3 +123,50 @@ def test_a_target_that_many_settings_meet_is_met_near_the_middle():
     assert best.desirability == pytest.approx(1)
     # The line of such settings runs from (-0.5, 1) to (1, -0.5).
     assert best.point.tolist() == pytest.approx([0.25, 0.25], abs=0.25)
+
+
+@pytest.mark.parametrize("term", ["log(B)", "factor(B)"])
+def test_a_factor_that_is_a_covariate_of_another_fit_must_be_held(term):
+    runs = lk.doe.factorial({"A": (0, 10), "B": (1, 9)}, levels=3, randomize=False)
+    noise = 0.004 * (runs.A - 5) * (runs.B - 5)
+    runs = runs.assign(total=runs.A + runs.B + noise, cost=runs.A + np.log(runs.B) + noise)
+    cost = lk.rsm(f"cost ~ FO(A) + {term}", runs)
+    goals = [lk.maximize(lk.rsm("total ~ FO(A, B)", runs), 0, 20), lk.minimize(cost, 0, 10)]
+    with pytest.raises(lk.LinkfitError, match="B is a factor of one fit"):
+        lk.desirability(goals)
+    best = lk.desirability(goals, at={"B": 9})
+    assert best.predicted["cost"] == pytest.approx(best.point["A"] + np.log(9))
+
+
+@pytest.fixture
+def cut():
+    """A sheet whose best corner is ruled out, with a response that is each factor."""
+    runs = lk.doe.optimal({"A": (0, 10), "B": (0, 10)}, runs=8, constraints=["A + B <= 17"], starts=1, seed=1)
+    noise = np.random.default_rng(0).normal(0, 0.001, len(runs))
+    return runs.assign(y=runs.A + noise, z=runs.B - noise, total=runs.A + runs.B + noise)
+
+
+def test_a_sheets_constraint_holds_however_the_formula_spells_its_factors(cut):
+    assert lk.rsm("total ~ FO(a, b)", cut).optimize().point.sum() == pytest.approx(17)
+
+
+def test_a_sheets_constraint_holds_where_only_the_fits_together_have_its_factors(cut, tmp_path):
+    lk.rsm("y ~ FO(A)", cut).save(tmp_path / "y.json")
+    lk.rsm("z ~ FO(B)", cut).save(tmp_path / "z.json")
+    fits = [lk.load(tmp_path / name) for name in ("y.json", "z.json")]
+    assert_allclose(lk.desirability([lk.maximize(fit, 0, 20) for fit in fits]).point, 8.5, atol=0.01)
+    assert fits[0].optimize().point["A"] == 10
+
+
+def test_a_factor_that_two_fits_spell_differently_is_refused(cut):
+    goals = [lk.maximize(lk.rsm("y ~ FO(A)", cut), 0, 20), lk.minimize(lk.rsm("total ~ FO(a, B)", cut), 0, 20)]
+    with pytest.raises(lk.LinkfitError, match="Spell it alike"):
+        lk.desirability(goals)
+
+
+def test_new_units_of_a_constrained_factor_draw_a_warning(cut):
+    tenths = cut.assign(A=cut.A / 10)
+    with pytest.warns(lk.DataWarning, match="units or the range of A changed"):
+        fit = lk.rsm("total ~ FO(A, B)", tenths)
+    best = fit.optimize(region="box", constraints=["10 * A + B <= 17"])
+    assert best.predicted == pytest.approx(17, abs=0.01)
