@@ -12,6 +12,7 @@ from linkfit.arrays import Floats, Ints
 from linkfit.errors import ConvergenceError, LinkfitError, LinkfitWarning, check_choice, warn
 from linkfit.fitting.estimate import Estimate, solve_model
 from linkfit.formula.encoder import Encoder
+from linkfit.inference.aliases import preferring
 from linkfit.inference.forms import NO_ERROR, evaluate_forms, unit_weights, untestable, wald
 from linkfit.inference.result import TestResult, scaled_test
 from linkfit.linalg.rank import find_span
@@ -127,6 +128,9 @@ def df_between(smaller: Estimate, larger: Estimate) -> int:
 
 def wald_beyond(fit: Estimate, smaller: Ints, df: int, subject: str = "") -> TestResult:
     """The Wald test that a fit needs no columns but some. If those span more than they seem to, it is undefined."""
+    if fit.smooth or fit.mixed:
+        # These may have no other test, so their columns are chosen again to define it.
+        fit = preferring(fit, smaller)
     tested = np.setdiff1d(fit.solution.columns, smaller)
     name = f"Wald test {subject}".rstrip()
     if np.isnan(fit.std_errors[fit.index.places(tested)]).any():

@@ -13,6 +13,7 @@ from linkfit.fitting.mixed.estimate import MixedEstimate
 from linkfit.fitting.mixed.identification import unidentified
 from linkfit.formula.encoder import Encoder
 from linkfit.formula.random import RandomFactor
+from linkfit.inference.aliases import preferring
 from linkfit.inference.comparison import (
     TEST_NAMES,
     adjusted_for,
@@ -59,9 +60,13 @@ def edges(estimate: MixedEstimate) -> Iterator[LinkfitWarning]:
 
 def term_test(estimate: MixedEstimate, term: int, after: Sequence[int]) -> TestResult:
     """Wald's test of a term as it enters after some others, with the variances of the whole model."""
-    encoder, fitted = estimate.design.encoder, estimate.solution.columns
+    encoder = estimate.design.encoder
+    larger = columns_of(encoder, [*after, term])
+    ordered = preferring(estimate, columns_of(encoder, after), larger).mixed
+    assert ordered
+    estimate, fitted = ordered, ordered.solution.columns
     tested = np.intersect1d(encoder.terms[term].columns, fitted).astype(np.intp)
-    later = np.setdiff1d(fitted, columns_of(encoder, [*after, term]))
+    later = np.setdiff1d(fitted, larger)
     weights = np.eye(encoder.width)[tested]
     if len(later) and estimate.smooth:
         # Without the later columns the curves would have another smoothness.

@@ -85,20 +85,21 @@ def fall_in_deviance(smaller: Estimate, larger: Estimate) -> float:
 
 def _change(smaller: Estimate, larger: Estimate) -> float:
     if larger.spec.penalty:
-        constrained = larger.attained_by(shared_columns(smaller, larger), larger.solution.columns)
+        fitted = larger.solution.columns
+        constrained = larger.attained_by(np.intersect1d(shared_columns(smaller, larger), fitted), fitted)
         return constrained.objective - larger.solution.objective
     return max(fall_in_deviance(smaller, larger), 0.0)
 
 
 def shared_columns(smaller: Estimate, larger: Estimate) -> Ints:
-    """The larger fit's columns that the smaller has too."""
+    """The larger fit's columns that the smaller has too, aliased or not."""
     small, large = smaller.design.encoder, larger.design.encoder
     places = {name: at for at, name in enumerate(large.column_names)}
     if larger.smooth:
         places = straight_columns(large) | places
     if not set(small.column_names) <= set(places) or small.offsets != large.offsets:
         raise LinkfitError("For a Wald or penalized test, write the smaller model as the larger one less some terms.")
-    return np.intersect1d(np.array([places[name] for name in small.column_names], np.intp), larger.solution.columns)
+    return np.unique(np.array([places[name] for name in small.column_names], np.intp))
 
 
 def same_rows(one: Estimate, other: Estimate) -> bool:
