@@ -110,3 +110,10 @@ def test_a_prediction_at_the_middle_of_the_years_rests_on_the_groups_alone(rando
     else:
         found = fit.robust(cluster="g").predict(new, interval="confidence")
     assert_allclose(found.iloc[0, 2:], stats.ttest_1samp(d.groupby("g").y.mean(), 0).confidence_interval(), rtol=1e-4)
+
+
+def test_the_icc_of_a_rate_is_that_of_its_count_in_any_unit_of_exposure():
+    herds = lk.datasets.load("cbpp").assign(days=lambda d: 365 * d["size"], rate=lambda d: d.incidence / d.days)
+    counts = lk.glm("incidence ~ period + offset(log(days)) + (1 | herd)", herds, "poisson")
+    rates = lk.glm("rate ~ period + (1 | herd)", herds, "poisson", weights="days")
+    assert rates.icc == pytest.approx(counts.icc, rel=1e-4)

@@ -101,10 +101,12 @@ class MixedFit(LikelihoodFit, SingleMean):
         estimate = self._estimate
         between = sum(each.variance for each in estimate.groups)
         weight, total, _ = estimate.design.moments
+        # A row's variance is divided by its weight, so a rate with its exposure is a count with an offset.
+        share = self.nobs / weight
         if estimate.linear:
-            within = self.dispersion * self.nobs / weight
+            within = self.dispersion * share
         else:
-            within = _LATENT.get(self.link.name) or math.log1p(weight / total + 1 / (self.theta or math.inf))
+            within = _LATENT.get(self.link.name) or math.log1p(share * (weight / total + 1 / (self.theta or math.inf)))
         return between / (between + within)
 
     @property
