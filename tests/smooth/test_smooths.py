@@ -304,3 +304,16 @@ def test_nearly_collinear_columns_beside_a_smooth_span_the_same_model(response, 
     assert_allclose(close.se["times"] * gap, plain.se["times"], rtol=1e-5)
     assert_allclose(close.predict(near, interval="confidence"), plain.predict(d, interval="confidence"), atol=1e-5)
     assert_allclose(close.aic, plain.aic)
+
+
+@pytest.mark.parametrize("family", ["negbin", "tweedie"])
+def test_deviances_of_fewer_terms_hold_the_shape(family):
+    d = table(0, 200)
+    random = np.random.default_rng(0)
+    counts = random.negative_binomial(2, 2 / (2 + np.exp(np.sin(6 * d.x) + (d.g == "a"))))
+    d["y"] = counts if family == "negbin" else random.gamma(2.0 * counts)
+    fit = lk.glm("y ~ g + s(x, k = 5)", d, family)
+    held = lk.NegativeBinomial(fit.theta) if family == "negbin" else lk.Tweedie(power=fit.power)
+    smaller = [lk.glm(f"y ~ {term}", d, held).deviance for term in ("s(x, k = 5)", "g")]
+    assert_allclose(fit.drop1().deviance.iloc[1:], smaller, rtol=1e-5)
+    assert_allclose(fit.anova(2).deviance + fit.deviance, smaller, rtol=1e-5)

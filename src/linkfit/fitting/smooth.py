@@ -88,8 +88,8 @@ class SmoothEstimate(Estimate):
         return None
 
     def attained_by(self, columns: Ints, within: Ints | None = None) -> Attained:
-        """How well other columns fit, with their smoothness chosen again."""
-        return self.refit(columns=columns).solution.attained
+        """How well other columns fit with their own smoothness. Any shape is held, so that deviances compare."""
+        return solve_smooth(self.data, replace(self.spec, likelihood=self.likelihood), columns).solution.attained
 
 
 def solve_smooth(data: Dataset, spec: ModelSpec, columns: Ints | None) -> Estimate:
