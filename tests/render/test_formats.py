@@ -121,3 +121,8 @@ def test_a_p_value_is_never_rounded_up_to_the_threshold(p, text):
 def test_estimates_that_differ_only_in_their_last_bits_round_alike():
     below, above = (rounding.estimates([0.075 + noise, -0.31, 0.46]) for noise in (-1e-15, 1e-15))
     assert below == above
+
+
+def test_a_ratio_that_is_all_but_one_keeps_the_digits_of_its_effect():
+    texts = rounding.estimates([3.2e-12, 2e-12, 4.4e-12], ratio=True)
+    assert texts == ["1.0000000000032", "1.0000000000020", "1.0000000000044"]

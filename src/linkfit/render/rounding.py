@@ -61,4 +61,4 @@ def _rounded(value: float, decimals: int, digits: int) -> str:
     if decimals > _MOST_DIGITS and 0 < abs(value) < 1e-4:
         return f"{value:.{max(decimals + _exponent(value), 1)}e}"
     # Estimates that are equal but for their last bits must fall on the same side of a tie.
-    return f"{float(f'{value:.12g}'):z.{decimals}f}"
+    return f"{round(value, decimals + _MOST_DIGITS):z.{decimals}f}"
